@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.25)
+project(reprise VERSION 0.1.0 DESCRIPTION "Record GPU work once, replay it as HIP graphs" LANGUAGES CXX)
+
+option(REPRISE_BUILD_TESTS "Build the tests" OFF)
+option(REPRISE_WARNINGS_AS_ERRORS "Fail the build on a warning" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+include(cmake/Reprise.cmake)
+
+# Lowest layer first: a layer links only those before it.
+foreach(layer src/core src/driver src/device module graph src/onnx src/ir src/ops src/compiler src/runtime src/cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
+    add_subdirectory(${layer})
+  endif()
+endforeach()
+
+if(REPRISE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,35 @@
+# What every target of the project is compiled with: the internal include roots and the warnings.
+function(reprise_internal target)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+  # GCC 12 warns falsely inside std::string and std::vector when it optimises.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+  set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${REPRISE_WARNINGS_AS_ERRORS})
+  target_link_libraries(${target} PRIVATE fmt::fmt)
+endfunction()
+
+# One layer: the static library reprise_<name>.
+function(reprise_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LAYERS;LIBRARIES")
+  add_library(reprise_${name} STATIC ${ARG_SOURCES})
+  reprise_internal(reprise_${name})
+  list(TRANSFORM ARG_LAYERS PREPEND reprise_)
+  target_include_directories(reprise_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  target_compile_features(reprise_${name} PUBLIC cxx_std_20)
+  target_link_libraries(reprise_${name} PUBLIC ${ARG_LAYERS} PRIVATE ${ARG_LIBRARIES})
+endfunction()
+
+# Makes the text of FILES, joined in order, available to `target` as
+# `namespace reprise::embedded { extern const std::string_view <symbol>; }`.
+function(reprise_embed target symbol)
+  list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE files)
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.cpp)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DSYMBOL=${symbol} "-DFILES=${files}" -DOUTPUT=${output} -P ${script}
+    DEPENDS ${files} ${script}
+    VERBATIM)
+  target_sources(${target} PRIVATE ${output})
+  set_source_files_properties(${output} PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
+endfunction()

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "reprise/device.hpp"
+#include "reprise/tensor.hpp"
+
+namespace reprise {
+
+namespace runtime {
+class LoadedModel;
+}
+
+/// An input or output as the model declares it.
+struct TensorInfo {
+  std::string name;
+  ElementType type = ElementType::float32;
+  Shape shape;           ///< -1 where the model leaves an extent open.
+  bool has_rank = true;  ///< False if the model declares no shape at all.
+};
+
+/// An ONNX model on a device. A cheap handle, safe to share between threads. All its sessions and plans share its
+/// weights and kernels, and keep it alive.
+class Model {
+ public:
+  /// Reads and checks the model; kernels are compiled once input shapes are known. The file and its external data are
+  /// mapped, and must not change while the model lives.
+  static Model load(const Device& device, const std::filesystem::path& path);
+  /// The same from a copy of `bytes`. Such a model cannot have external data.
+  static Model from_bytes(const Device& device, std::span<const std::byte> bytes);
+
+  const Device& device() const noexcept;
+  /// The inputs that a run must be given. An input with an initializer is a weight, and is not listed.
+  const std::vector<TensorInfo>& inputs() const noexcept;
+  const std::vector<TensorInfo>& outputs() const noexcept;
+
+ private:
+  friend class Session;
+  explicit Model(std::shared_ptr<runtime::LoadedModel> loaded);
+
+  std::shared_ptr<runtime::LoadedModel> loaded_;
+};
+
+}  // namespace reprise

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "reprise/stream.hpp"
+#include "reprise/tensor.hpp"
+
+namespace reprise {
+
+namespace runtime {
+class BoundPlan;
+}
+
+/// A model compiled for one set of input shapes, as one graph from pinned inputs to pinned outputs. Use it from one
+/// thread at a time, and leave its inputs and outputs alone while a run is in flight.
+class Plan {
+ public:
+  /// A run in flight. It must not outlive its plan.
+  class Run {
+   public:
+    /// Returns when the outputs are ready. Throws if the data held an index that was out of range.
+    void wait() const;
+
+   private:
+    friend class Plan;
+    explicit Run(runtime::BoundPlan& plan) : plan_{&plan} {}
+    runtime::BoundPlan* plan_;
+  };
+
+  Plan(Plan&&) noexcept;
+  Plan& operator=(Plan&&) noexcept;
+  /// Waits for a run in flight.
+  ~Plan();
+
+  /// Pinned memory that stays in place for the plan's life. T must be the element type, or std::byte.
+  template <class T>
+  std::span<T> input(std::string_view name) {
+    return elements<T>(input_tensor(name));
+  }
+  template <class T>
+  std::span<const T> output(std::string_view name) const {
+    return elements<const T>(output_tensor(name));
+  }
+  /// The same memory with its type and shape. Copies of these tensors keep it alive.
+  const Tensor& input_tensor(std::string_view name) const;
+  const Tensor& output_tensor(std::string_view name) const;
+
+  /// Queues the graph. No allocation, look-up or compilation.
+  Run replay(Stream& stream);
+  /// Queues the same kernels as plain launches.
+  Run launch(Stream& stream);
+
+  /// The model's kernels, without the copies that stage inputs and outputs.
+  std::size_t kernel_count() const noexcept;
+
+ private:
+  friend class Session;
+  explicit Plan(std::unique_ptr<runtime::BoundPlan> plan);
+
+  template <class T>
+  static std::span<T> elements(const Tensor& tensor) {
+    using Element = std::remove_const_t<T>;
+    std::span<const Element> all;
+    if constexpr (std::is_same_v<Element, std::byte>) {
+      all = tensor.bytes();
+    } else {
+      all = tensor.values<Element>();
+    }
+    return {const_cast<Element*>(all.data()), all.size()};
+  }
+
+  std::unique_ptr<runtime::BoundPlan> plan_;
+};
+
+}  // namespace reprise

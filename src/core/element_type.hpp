@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "core/error.hpp"
+#include "reprise/element_type.hpp"
+
+namespace reprise {
+
+constexpr bool is_half(ElementType type) { return type == ElementType::float16 || type == ElementType::bfloat16; }
+constexpr bool is_float(ElementType type) {
+  return is_half(type) || type == ElementType::float32 || type == ElementType::float64;
+}
+
+/// Calls `visitor(std::type_identity<T>{})` with the C++ type that stores `type`.
+template <class Visitor>
+decltype(auto) visit_type(ElementType type, Visitor&& visitor) {
+  switch (type) {
+    case ElementType::float32: return visitor(std::type_identity<float>{});
+    case ElementType::float64: return visitor(std::type_identity<double>{});
+    case ElementType::float16: return visitor(std::type_identity<Float16>{});
+    case ElementType::bfloat16: return visitor(std::type_identity<BFloat16>{});
+    case ElementType::boolean: return visitor(std::type_identity<bool>{});
+    case ElementType::int8: return visitor(std::type_identity<std::int8_t>{});
+    case ElementType::int16: return visitor(std::type_identity<std::int16_t>{});
+    case ElementType::int32: return visitor(std::type_identity<std::int32_t>{});
+    case ElementType::int64: return visitor(std::type_identity<std::int64_t>{});
+    case ElementType::uint8: return visitor(std::type_identity<std::uint8_t>{});
+    case ElementType::uint16: return visitor(std::type_identity<std::uint16_t>{});
+    case ElementType::uint32: return visitor(std::type_identity<std::uint32_t>{});
+    case ElementType::uint64: return visitor(std::type_identity<std::uint64_t>{});
+  }
+  fail(ErrorCode::invalid_argument, "{} is not an element type", static_cast<int>(type));
+}
+
+}  // namespace reprise

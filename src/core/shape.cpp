@@ -1,0 +1,42 @@
+#include "core/shape.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+
+namespace reprise {
+
+std::int64_t element_count(const Shape& shape) {
+  std::int64_t count = 1;  // leaves out zero extents, so that the strides of an empty tensor are bounded too
+  bool empty = false;
+  for (const std::int64_t extent : shape) {
+    if (extent < 0) fail(ErrorCode::invalid_argument, "shape {} has the negative extent {}", to_string(shape), extent);
+    if (extent > kMaxElements / count) {
+      fail(ErrorCode::invalid_argument, "shape {} has more than the limit of 2^48 elements", to_string(shape));
+    }
+    empty = empty || extent == 0;
+    count *= std::max<std::int64_t>(extent, 1);
+  }
+  return empty ? 0 : count;
+}
+
+Shape dense_strides(const Shape& shape) {
+  Shape strides(shape.size());
+  std::int64_t stride = 1;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    strides[axis] = stride;
+    stride *= shape[axis];
+  }
+  return strides;
+}
+
+std::string to_string(const Shape& shape) {
+  std::string text = "[";
+  for (const std::int64_t extent : shape) {
+    if (text.size() > 1) text += ", ";
+    text += extent == -1 ? "?" : std::to_string(extent);
+  }
+  return text + "]";
+}
+
+}  // namespace reprise

@@ -1,0 +1,7 @@
+#include "reprise/version.hpp"
+
+namespace reprise {
+
+std::string_view version() noexcept { return REPRISE_VERSION; }
+
+}  // namespace reprise

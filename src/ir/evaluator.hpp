@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "ir/program.hpp"
+
+namespace reprise::ir {
+
+/// Computes values on the host: shapes while lowering, weights in the layout that kernels read, and the reference in
+/// tests. Results are kept for the evaluator's life. The program may grow between calls.
+class Evaluator {
+ public:
+  /// Gives the value of the program's input number `index`, or throws.
+  using Inputs = std::function<Tensor(std::int64_t index)>;
+
+  explicit Evaluator(const Program& program, Inputs inputs = {}) : program_{program}, inputs_{std::move(inputs)} {}
+
+  Tensor evaluate(Value value);
+
+ private:
+  const Program& program_;
+  Inputs inputs_;
+  std::map<Value, Tensor> results_;
+};
+
+}  // namespace reprise::ir

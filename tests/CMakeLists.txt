@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+
+# One GoogleTest program, bin/<name>_tests, as one CTest test. Its sources are built without optimisation, which halves
+# their compile time.
+function(reprise_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LIBRARIES")
+  add_executable(${name}_tests ${ARG_SOURCES})
+  reprise_internal(${name}_tests)
+  target_compile_options(${name}_tests PRIVATE -O0)
+  target_link_libraries(${name}_tests PRIVATE ${ARG_LIBRARIES} GTest::gmock GTest::gtest_main)
+  add_test(NAME ${name} COMMAND ${name}_tests)
+endfunction()
+
+foreach(suite core driver device module graph onnx ir ops compiler runtime cli)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${suite}/CMakeLists.txt)
+    add_subdirectory(${suite})
+  endif()
+endforeach()
