@@ -1,0 +1,238 @@
+#include "ir/builder.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/element_type.hpp"
+#include "core/shape.hpp"
+
+namespace reprise::ir {
+namespace {
+
+constexpr ErrorCode kInvalid = ErrorCode::invalid_model;
+
+Digest key_of(const Node& node, const Program& program) {
+  Hasher hasher;
+  hasher.add(node.op).add(node.type).add(node.shape).add(node.function).add(node.axis).add(node.index);
+  hasher.add(node.offset).add(node.strides).add(node.before).add(node.identity).add(node.zero_empty_rows);
+  for (const Value operand : node.operands) hasher.add(program[operand].key);
+  return hasher.digest();
+}
+
+std::size_t arity_of(Function function) {
+  if (function == Function::select) return 3;
+  return function >= Function::add ? 2 : 1;
+}
+
+void check_domain(Function function, ElementType type) {
+  const bool floats_only = function >= Function::floor && function <= Function::is_nan;
+  const bool integers_only =
+      function == Function::bit_not || (function >= Function::bit_and && function <= Function::shift_right);
+  if (is_float(type) ? integers_only : floats_only) fail(kInvalid, "{} does not take {}", name_of(function), name_of(type));
+}
+
+template <class T>
+T saturate(double value) {
+  if constexpr (std::is_same_v<T, bool> || std::is_floating_point_v<T>) {
+    return static_cast<T>(value);
+  } else if constexpr (std::is_integral_v<T>) {
+    using Limits = std::numeric_limits<T>;
+    if (value >= static_cast<double>(Limits::max())) return Limits::max();
+    return value > static_cast<double>(Limits::lowest()) ? static_cast<T>(value) : Limits::lowest();
+  } else {
+    return T{static_cast<float>(value)};
+  }
+}
+
+Tensor scalar_tensor(ElementType type, double value) {
+  Tensor tensor{type, {}};
+  visit_type(type, [&]<class T>(std::type_identity<T>) { tensor.mutable_values<T>()[0] = saturate<T>(value); });
+  return tensor;
+}
+
+}  // namespace
+
+Shape broadcast_shapes(const Shape& a, const Shape& b) {
+  Shape result = a.size() >= b.size() ? a : b;
+  const Shape& other = a.size() >= b.size() ? b : a;
+  for (std::size_t axis = 0; axis < other.size(); ++axis) {
+    std::int64_t& extent = result[result.size() - other.size() + axis];
+    if (extent == 1) extent = other[axis];
+    if (other[axis] != 1 && other[axis] != extent) {
+      fail(kInvalid, "shapes {} and {} do not broadcast", to_string(a), to_string(b));
+    }
+  }
+  return result;
+}
+
+Tensor identity_of(Function function, ElementType type) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  switch (function) {
+    case Function::add: return scalar_tensor(type, 0);
+    case Function::mul: return scalar_tensor(type, 1);
+    case Function::min: return scalar_tensor(type, kInfinity);
+    case Function::max: return scalar_tensor(type, type == ElementType::boolean ? 0 : -kInfinity);
+    default: fail(ErrorCode::internal, "{} is not a reduction", name_of(function));
+  }
+}
+
+Program Builder::finish(std::vector<Value> outputs) && {
+  program_.outputs = std::move(outputs);
+  return std::move(program_);
+}
+
+Value Builder::add(Node node) {
+  node.size = element_count(node.shape);
+  // Later stages never meet an operation on nothing.
+  if (node.size == 0 && node.op != Op::input && node.op != Op::constant) return constant(Tensor{node.type, node.shape});
+  node.is_constant = node.op != Op::input && node.op != Op::scores &&
+                     std::ranges::all_of(node.operands, [&](Value operand) { return program_[operand].is_constant; });
+  node.key = key_of(node, program_);
+  const auto [entry, is_new] = known_.try_emplace(node.key, Value{static_cast<std::int32_t>(program_.nodes.size())});
+  if (is_new) {
+    node.origins.clear();
+    program_.nodes.push_back(std::move(node));
+  }
+  Node& stored = program_.nodes[entry->second.id];
+  if (!stored.is_constant) {
+    for (const int origin : origins_) {
+      if (std::ranges::find(stored.origins, origin) == stored.origins.end()) stored.origins.push_back(origin);
+    }
+  }
+  return entry->second;
+}
+
+Value Builder::input(ElementType type, Shape shape) {
+  const Value value = add({.op = Op::input, .type = type, .shape = std::move(shape), .index = std::ssize(program_.inputs)});
+  program_.inputs.push_back(value);
+  return value;
+}
+
+Value Builder::add_constant(const Tensor& data, Digest identity) {
+  return add({.op = Op::constant, .type = data.type(), .shape = data.shape(), .data = data, .identity = identity});
+}
+
+Value Builder::constant(const Tensor& data) { return add_constant(data, digest_of(data.bytes())); }
+
+Value Builder::weight(const Tensor& data) {
+  // Equal small constants should be one node, wherever they are stored.
+  if (data.bytes().size() <= 64) return constant(data);
+  return add_constant(data, {.low = reinterpret_cast<std::uintptr_t>(data.bytes().data())});
+}
+
+Value Builder::scalar(ElementType type, double value) { return constant(scalar_tensor(type, value)); }
+
+Value Builder::full(ElementType type, Shape shape, double value) {
+  return broadcast(scalar(type, value), std::move(shape));
+}
+
+Value Builder::iota(std::int64_t extent) { return add({.op = Op::iota, .type = ElementType::int64, .shape = {extent}}); }
+
+Value Builder::add_map(Function function, ElementType type, std::vector<Value> operands) {
+  // Along an axis that every operand merely repeats, compute once and repeat the result.
+  const Shape whole = shape(operands[0]);
+  Shape needed = whole;
+  for (std::size_t axis = 0; axis < whole.size() && function != Function::copy; ++axis) {
+    const auto repeats = [&](Value x) { return program_[x].op == Op::view && program_[x].strides[axis] == 0; };
+    if (whole[axis] > 1 && std::ranges::all_of(operands, repeats)) needed[axis] = 1;
+  }
+  if (needed != whole) {
+    for (Value& operand : operands) operand = view(operand, needed, dense_strides(whole));
+  }
+  return broadcast(
+      add({.op = Op::map, .type = type, .shape = needed, .operands = std::move(operands), .function = function}), whole);
+}
+
+Value Builder::map(Function function, std::vector<Value> operands) {
+  if (operands.size() != arity_of(function) || function == Function::cast) {
+    fail(ErrorCode::internal, "wrong operands for {}", name_of(function));
+  }
+  const ElementType operand_type = type(operands.back());
+  check_domain(function, operand_type);
+  Shape common;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const ElementType expected = function == Function::select && i == 0 ? ElementType::boolean : operand_type;
+    if (type(operands[i]) != expected) {
+      fail(kInvalid, "{} got {} where it needs {}", name_of(function), name_of(type(operands[i])), name_of(expected));
+    }
+    common = broadcast_shapes(common, shape(operands[i]));
+  }
+  for (Value& operand : operands) operand = broadcast(operand, common);
+  const bool is_test = function == Function::is_nan || (function >= Function::equal && function <= Function::less_equal);
+  return add_map(function, is_test ? ElementType::boolean : operand_type, std::move(operands));
+}
+
+Value Builder::cast(Value x, ElementType to) { return type(x) == to ? x : add_map(Function::cast, to, {x}); }
+
+Value Builder::gather(Value data, Value indices, std::int64_t axis) {
+  Shape result = shape(data);
+  if (axis < 0 || axis >= rank(data)) fail(kInvalid, "shape {} has no axis {} to gather along", to_string(result), axis);
+  if (is_float(type(indices))) fail(kInvalid, "indices must be integers, not {}", name_of(type(indices)));
+  if (result[axis] == 0 && program_[indices].size > 0) {
+    fail(kInvalid, "cannot gather along the empty axis {} of shape {}", axis, to_string(result));
+  }
+  const std::int64_t extent = result[axis];
+  const Shape picked = shape(indices);
+  result.insert(result.erase(result.begin() + axis), picked.begin(), picked.end());
+  indices = cast(indices, ElementType::int64);
+  if (const Node& node = program_[indices]; node.op == Op::constant && node.size == 1) {
+    const std::int64_t index = node.data->values<std::int64_t>()[0];
+    if (index >= -extent && index < extent) return reshape(slice(data, axis, index < 0 ? index + extent : index, 1), result);
+  }
+  return add({.op = Op::gather, .type = type(data), .shape = result, .operands = {data, indices}, .axis = axis});
+}
+
+Value Builder::reduce(Function function, Value x, Axes axes, bool keep_axes) {
+  const Shape whole = shape(x);
+  std::ranges::sort(axes);
+  if (std::ranges::adjacent_find(axes) != axes.end() || (!axes.empty() && (axes[0] < 0 || axes.back() >= rank(x)))) {
+    fail(kInvalid, "axes {} are not distinct axes of shape {}", to_string(axes), to_string(whole));
+  }
+  Axes order;
+  Shape kept;
+  Shape result;
+  std::int64_t length = 1;
+  for (std::int64_t axis = 0; axis < rank(x); ++axis) {
+    const bool reduced = std::ranges::binary_search(axes, axis);
+    if (reduced) {
+      length *= whole[axis];
+    } else {
+      order.push_back(axis);
+      kept.push_back(whole[axis]);
+    }
+    if (!reduced || keep_axes) result.push_back(reduced ? 1 : whole[axis]);
+  }
+  const Tensor identity = identity_of(function, type(x));
+  if (length == 0) return broadcast(constant(identity), result);
+  if (length == 1) return reshape(x, result);
+  order.insert(order.end(), axes.begin(), axes.end());
+  Shape rows = kept;
+  rows.push_back(length);
+  const Value operand = reshape(transpose(x, order), rows);
+  return reshape(add({.op = Op::reduce, .type = type(x), .shape = kept, .operands = {operand}, .function = function}), result);
+}
+
+Value Builder::contract(Value a, Value b) {
+  const Shape left = shape(a);
+  const Shape right = shape(b);
+  if (left.size() != 3 || right.size() != 3 || left[0] != right[0] || left[2] != right[2]) {
+    fail(kInvalid, "cannot contract {} with {}: the inner dimensions differ", to_string(left), to_string(right));
+  }
+  if (type(a) != type(b) || type(a) == ElementType::boolean) {
+    fail(kInvalid, "cannot multiply {} by {}", name_of(type(a)), name_of(type(b)));
+  }
+  const Shape result{left[0], left[1], right[1]};
+  if (left[2] == 0) return full(type(a), result, 0);
+  return add({.op = Op::contract, .type = type(a), .shape = result, .operands = {a, b}});
+}
+
+Value Builder::rebuild(Node node, std::vector<Value> operands) {
+  switch (node.op) {
+    case Op::input: return input(node.type, node.shape);
+    case Op::map: return add_map(node.function, node.type, std::move(operands));
+    case Op::view: return view(operands[0], node.shape, node.strides, node.offset);
+    default: node.operands = std::move(operands); return add(std::move(node));
+  }
+}
+
+}  // namespace reprise::ir

@@ -1,0 +1,183 @@
+// The Builder's calls that only move elements.
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/shape.hpp"
+#include "ir/builder.hpp"
+#include "ir/strides.hpp"
+
+namespace reprise::ir {
+namespace {
+
+constexpr ErrorCode kInvalid = ErrorCode::invalid_model;
+
+/// Rewrites a view of the view `inner` to read `inner`'s operand, if strides can say the same. They can when stepping
+/// along the outer axes never carries from one inner axis into the next.
+bool compose(const Node& inner, const Shape& shape, Shape& strides, std::int64_t& offset) {
+  const std::vector<Dimension> dimensions = coalesce(inner.shape, inner.strides);
+  const auto coordinates = [&](std::int64_t flat) {
+    Shape result(dimensions.size());
+    for (std::size_t i = dimensions.size(); i-- > 0; flat /= dimensions[i].extent) result[i] = flat % dimensions[i].extent;
+    return result;
+  };
+  const Shape first = coordinates(offset);
+  Shape lowest = first;
+  Shape highest = first;
+  Shape composed(shape.size());
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const Shape second = coordinates(offset + strides[axis]);
+    for (std::size_t i = 0; i < dimensions.size(); ++i) {
+      const std::int64_t step = second[i] - first[i];
+      if (step != 0 && shape[axis] > dimensions[i].extent) return false;
+      (step < 0 ? lowest : highest)[i] += step * (shape[axis] - 1);
+      if (lowest[i] < 0 || highest[i] >= dimensions[i].extent) return false;
+      composed[axis] += step * dimensions[i].stride;
+    }
+  }
+  strides = composed;
+  offset = inner.offset;
+  for (std::size_t i = 0; i < dimensions.size(); ++i) offset += first[i] * dimensions[i].stride;
+  return true;
+}
+
+void check_bounds(const Node& source, const Shape& shape, const Shape& strides, std::int64_t offset) {
+  std::int64_t lowest = offset;
+  std::int64_t highest = offset;
+  bool fits = offset >= 0 && offset < source.size;
+  for (std::size_t axis = 0; axis < shape.size() && fits; ++axis) {
+    const std::int64_t room = source.size / std::max<std::int64_t>(shape[axis] - 1, 1);
+    fits = strides[axis] >= -room && strides[axis] <= room;
+    if (fits) (strides[axis] < 0 ? lowest : highest) += strides[axis] * (shape[axis] - 1);
+  }
+  if (!fits || lowest < 0 || highest >= source.size) {
+    fail(kInvalid, "a view of shape {} reaches outside its source of shape {}", to_string(shape), to_string(source.shape));
+  }
+}
+
+}  // namespace
+
+Value Builder::view(Value x, Shape shape, Shape strides, std::int64_t offset) {
+  if (shape.size() != strides.size()) fail(ErrorCode::internal, "a view needs one stride for each axis");
+  if (element_count(shape) == 0) return constant(Tensor{type(x), shape});
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) strides[axis] = 0;
+  }
+  check_bounds(program_[x], shape, strides, offset);
+  const std::vector<int> own_origins = origins_;
+  while (program_[x].op == Op::view && compose(program_[x], shape, strides, offset)) {
+    origins_.insert(origins_.end(), program_[x].origins.begin(), program_[x].origins.end());
+    x = program_[x].operands[0];
+  }
+  Node node{.op = Op::view, .type = type(x), .shape = shape, .operands = {x}, .offset = offset, .strides = strides};
+  const bool changes_nothing = shape == program_[x].shape && is_dense(node);
+  const Value result = changes_nothing ? x : add(std::move(node));
+  origins_ = own_origins;
+  return result;
+}
+
+Value Builder::reshape(Value x, Shape to) {
+  if (element_count(to) != program_[x].size) fail(kInvalid, "cannot reshape {} to {}", to_string(shape(x)), to_string(to));
+  const Shape strides = dense_strides(to);
+  return view(x, std::move(to), strides);
+}
+
+Value Builder::transpose(Value x, const Axes& permutation) {
+  const Shape from = shape(x);
+  const Shape from_strides = dense_strides(from);
+  Axes sorted = permutation;
+  std::ranges::sort(sorted);
+  Shape to;
+  Shape strides;
+  for (std::int64_t i = 0; i < std::ssize(sorted) || i < rank(x); ++i) {
+    if (sorted.size() != from.size() || sorted[i] != i) {
+      fail(kInvalid, "{} is not a permutation of the axes of shape {}", to_string(permutation), to_string(from));
+    }
+  }
+  for (const std::int64_t axis : permutation) {
+    to.push_back(from[axis]);
+    strides.push_back(from_strides[axis]);
+  }
+  return view(x, to, strides);
+}
+
+Value Builder::broadcast(Value x, Shape to) {
+  const Shape from = shape(x);
+  if (from == to) return x;
+  if (broadcast_shapes(from, to) != to) fail(kInvalid, "cannot broadcast {} to {}", to_string(from), to_string(to));
+  const Shape from_strides = dense_strides(from);
+  Shape strides(to.size());
+  for (std::size_t axis = 0; axis < from.size(); ++axis) {
+    if (from[axis] != 1) strides[to.size() - from.size() + axis] = from_strides[axis];
+  }
+  return view(x, std::move(to), strides);
+}
+
+Value Builder::slice(Value x, std::int64_t axis, std::int64_t start, std::int64_t count, std::int64_t step) {
+  Shape to = shape(x);
+  if (axis < 0 || axis >= rank(x)) fail(kInvalid, "shape {} has no axis {} to slice", to_string(to), axis);
+  const std::int64_t extent = to[axis];
+  if (count <= 1) step = 1;
+  const auto inside = [&](std::int64_t position) { return position >= 0 && position < extent; };
+  if (count < 0 || (count > 0 && (!inside(start) || count > extent || step < -extent || step > extent ||
+                                  std::abs(step) > extent / std::max<std::int64_t>(count - 1, 1) || !inside(start + (count - 1) * step)))) {
+    fail(kInvalid, "{} elements from {} in steps of {} do not fit axis {} of {}", count, start, step, axis, to_string(to));
+  }
+  Shape strides = dense_strides(to);
+  const std::int64_t offset = count == 0 ? 0 : start * strides[axis];
+  strides[axis] *= step;
+  to[axis] = count;
+  return view(x, to, strides, offset);
+}
+
+Value Builder::pad(Value x, Shape before, Shape after, Value fill) {
+  Shape to = shape(x);
+  if (before.size() != to.size() || after.size() != to.size()) {
+    fail(kInvalid, "padding {} and {} does not fit shape {}", to_string(before), to_string(after), to_string(to));
+  }
+  if (type(fill) != type(x) || program_[fill].size != 1) fail(kInvalid, "the padding must be one {}", name_of(type(x)));
+  fill = reshape(fill, {});
+  for (std::int64_t axis = 0; axis < rank(x); ++axis) {
+    if (std::max(before[axis], after[axis]) > kMaxElements || std::min(before[axis], after[axis]) < -kMaxElements) {
+      fail(kInvalid, "the padding of axis {} is too large", axis);
+    }
+    const std::int64_t start = std::max<std::int64_t>(-before[axis], 0);
+    const std::int64_t end = to[axis] + std::min<std::int64_t>(after[axis], 0);
+    to[axis] += before[axis] + after[axis];
+    before[axis] = std::max<std::int64_t>(before[axis], 0);
+    x = slice(x, axis, start, std::max<std::int64_t>(end - start, 0));
+  }
+  if (program_[x].size == 0) return broadcast(fill, to);
+  if (to == shape(x)) return x;
+  return add({.op = Op::pad, .type = type(x), .shape = to, .operands = {x, fill}, .before = std::move(before)});
+}
+
+Value Builder::concat(std::vector<Value> parts, std::int64_t axis) {
+  if (parts.empty() || axis < 0 || axis >= rank(parts[0])) fail(kInvalid, "there is no axis {} to join along", axis);
+  const ElementType element = type(parts[0]);
+  Shape to = shape(parts[0]);
+  to[axis] = 0;
+  for (const Value part : parts) {
+    Shape expected = to;
+    if (rank(part) > axis) expected[axis] = shape(part)[axis];
+    if (shape(part) != expected || type(part) != element) {
+      fail(kInvalid, "cannot join {} {} and {} {} along axis {}", name_of(element), to_string(shape(parts[0])),
+           name_of(type(part)), to_string(shape(part)), axis);
+    }
+    to[axis] += expected[axis];
+    element_count(to);
+  }
+  std::erase_if(parts, [&](Value part) { return program_[part].size == 0; });
+  // A tree of narrow joins can be cut into several kernels, which take only so many arguments.
+  constexpr std::ptrdiff_t kWidest = 32;
+  while (std::ssize(parts) > kWidest) {
+    std::vector<Value> joined;
+    for (std::ptrdiff_t i = 0; i < std::ssize(parts); i += kWidest) {
+      joined.push_back(concat({parts.begin() + i, parts.begin() + std::min(i + kWidest, std::ssize(parts))}, axis));
+    }
+    parts = joined;
+  }
+  if (parts.size() == 1) return parts[0];
+  return add({.op = Op::concat, .type = element, .shape = to, .operands = std::move(parts), .axis = axis});
+}
+
+}  // namespace reprise::ir
