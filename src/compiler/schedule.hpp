@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ir/program.hpp"
+
+namespace reprise::compiler {
+
+/// Every buffer starts at a multiple of this.
+inline constexpr std::size_t kBufferAlignment = 256;
+
+struct Buffer {
+  enum class Kind {
+    input,
+    output,
+    constant,  ///< Holds `value`, which the host evaluates.
+    arena,     ///< An intermediate result, at `offset` in the arena.
+    status,    ///< One int32, zero before a run. A kernel sets it to 1 + an index into Schedule::faults.
+  };
+
+  Kind kind = Kind::arena;
+  ir::Value value;  ///< Gives the type and, except for outputs, the shape. None for the status.
+  std::size_t bytes = 0;
+  std::size_t offset = 0;
+  /// An input that is read about once, or an output that is only written: it may as well stay in host memory.
+  bool streamed = false;
+};
+
+/// A kernel's text, with a placeholder for each integer. Whether an integer becomes a literal or an argument is
+/// decided later, by KernelLibrary.
+struct KernelTemplate {
+  std::string kind;        ///< "map", "row", "contraction" or "attention".
+  std::string parameters;  ///< The pointers.
+  std::string body;
+  std::vector<std::int64_t> integers;
+  int threads = 1;
+};
+
+struct Launch {
+  KernelTemplate kernel;
+  std::int64_t blocks = 1;
+  std::vector<std::size_t> buffers;  ///< The pointer arguments. The first is written, as is the status; the rest are read.
+  std::vector<int> origins;          ///< The source model's nodes in this kernel, ascending.
+  bool uses_matrix_unit = false;
+};
+
+/// A program as launches that run in order, and the memory that they use.
+struct Schedule {
+  ir::Program program;  ///< After the passes. Its inputs and outputs have the types and shapes of the original's.
+  std::vector<Buffer> buffers;
+  std::vector<std::size_t> inputs;  ///< Into `buffers`, in the program's order.
+  std::vector<std::size_t> outputs;
+  std::vector<Launch> launches;
+  std::vector<std::vector<int>> faults;  ///< The origins of each gather that can meet an index out of range.
+  std::size_t arena_bytes = 0;
+};
+
+}  // namespace reprise::compiler
