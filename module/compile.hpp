@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+#include "reprise/module.hpp"
+
+namespace reprise {
+
+/// Compiles HIP C++17 through the disk cache, with no device, and returns the code object. Safe from many threads.
+///
+/// `target` is an AMD architecture ("gfx942", by hipRTC), an NVIDIA one ("sm_90", by NVRTC, to a cubin), or "cpu" or
+/// "cpu:CHIP" (by the system's compiler, to a file that the cpu provider loads).
+/// Throws no_device if that compiler is missing, invalid_argument if it does not know the architecture, and
+/// compilation, with the log, if the source is at fault.
+std::vector<std::byte> compile_code_object(std::string_view target, std::string_view source,
+                                           const CompileOptions& options = {});
+
+}  // namespace reprise
