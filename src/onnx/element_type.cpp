@@ -1,0 +1,24 @@
+#include "onnx/element_type.hpp"
+
+#include <map>
+
+#include "core/error.hpp"
+
+namespace reprise::onnx {
+
+ElementType element_type_from(std::int64_t number, std::string_view owner) {
+  static const std::map<std::int64_t, std::string_view> kLacking{
+      {8, "string"},      {14, "complex64"},      {15, "complex128"}, {17, "float8e4m3fn"}, {18, "float8e4m3fnuz"},
+      {19, "float8e5m2"}, {20, "float8e5m2fnuz"}, {21, "uint4"},      {22, "int4"},         {23, "float4e2m1"},
+      {24, "float8e8m0"}, {25, "uint2"},          {26, "int2"}};
+  if (number <= 0) fail(ErrorCode::invalid_model, "{} has no element type", owner);
+  if (const auto lacking = kLacking.find(number); lacking != kLacking.end()) {
+    fail(ErrorCode::unsupported, "{} has the element type {}, which is not supported", owner, lacking->second);
+  }
+  if (number > static_cast<std::int64_t>(ElementType::bfloat16)) {
+    fail(ErrorCode::unsupported, "{} has the element type number {}, which is not supported", owner, number);
+  }
+  return static_cast<ElementType>(number);
+}
+
+}  // namespace reprise::onnx

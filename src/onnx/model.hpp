@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "reprise/tensor.hpp"
+
+/// An ONNX file as plain data. The domain "ai.onnx" is always spelled "".
+namespace reprise::onnx {
+
+inline constexpr std::size_t kMaxRank = 32;
+/// How deep subgraphs, and calls of functions, may nest.
+inline constexpr int kMaxNesting = 64;
+
+/// An input or output as the graph declares it.
+struct ValueInfo {
+  std::string name;
+  ElementType type = ElementType::float32;
+  Shape shape;                       ///< -1 where the extent is open.
+  std::vector<std::string> symbols;  ///< For each axis, the name of its open extent, or empty.
+  bool has_rank = false;             ///< False if no shape is declared.
+  bool has_type = false;             ///< True for every input of a model. Outputs may be declared by name alone.
+};
+
+struct Graph;
+
+/// In a function's body: the value of the calling node's attribute of this name.
+struct AttributeReference {
+  std::string name;
+};
+
+/// std::monostate stands for the kinds that no supported operator takes, such as sparse tensors.
+using Attribute =
+    std::variant<std::monostate, std::int64_t, float, std::string, Tensor, std::shared_ptr<const Graph>,
+                 std::vector<std::int64_t>, std::vector<float>, std::vector<std::string>, AttributeReference>;
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+struct Node {
+  std::string name;
+  std::string domain;
+  std::string op_type;
+  std::string overload;
+  std::vector<std::string> inputs;   ///< An empty name is an optional input left out.
+  std::vector<std::string> outputs;  ///< Likewise.
+  Attributes attributes;
+};
+
+struct Graph {
+  std::vector<ValueInfo> inputs;  ///< Without those that have an initializer.
+  std::vector<ValueInfo> outputs;
+  std::map<std::string, Tensor, std::less<>> initializers;
+  std::vector<Node> nodes;            ///< Producers come before their users.
+  std::vector<std::string> captures;  ///< The values of enclosing graphs that this one, or one inside it, reads.
+};
+
+/// The version of each domain.
+using Opsets = std::map<std::string, std::int64_t, std::less<>>;
+
+/// An operator that the model defines itself.
+struct Function {
+  std::string domain;
+  std::string name;
+  std::string overload;
+  Opsets opsets;
+  Attributes defaults;
+  Graph body;
+};
+
+/// Its tensors keep the files that they read mapped.
+struct Model {
+  Graph graph;
+  Opsets opsets;
+  std::vector<Function> functions;
+};
+
+/// "name (OpType)". A node without a name goes by its first output's.
+std::string describe(const Node& node);
+
+}  // namespace reprise::onnx

@@ -1,0 +1,270 @@
+// Field numbers are those of onnx.proto.
+#include "onnx/reader.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "onnx/element_type.hpp"
+#include "onnx/order.hpp"
+#include "onnx/tensor_reader.hpp"
+
+namespace reprise::onnx {
+namespace {
+
+using namespace wire;
+
+constexpr ErrorCode kInvalid = ErrorCode::invalid_model;
+constexpr ErrorCode kUnsupported = ErrorCode::unsupported;
+
+std::string read_domain(Message& message) {
+  std::string domain = message.get_string();
+  return domain == "ai.onnx" ? "" : domain;
+}
+
+void read_opset(Message message, Opsets& opsets) {
+  std::string domain;
+  std::int64_t version = 0;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case bytes(1): domain = read_domain(message); break;
+      case varint(2): version = message.get_int64(); break;
+      default: message.skip();
+    }
+  }
+  opsets[domain] = std::max(opsets[domain], version);
+}
+
+void read_dimension(Message message, ValueInfo& info) {
+  if (info.shape.size() == kMaxRank) fail(kUnsupported, "'{}' has more than the limit of {} axes", info.name, kMaxRank);
+  info.shape.push_back(-1);
+  info.symbols.emplace_back();
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case varint(1): info.shape.back() = std::max<std::int64_t>(message.get_int64(), -1); break;
+      case bytes(2): info.symbols.back() = message.get_string(); break;
+      default: message.skip();
+    }
+  }
+}
+
+void read_tensor_type(Message message, ValueInfo& info) {
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case varint(1): {
+        const std::int64_t number = message.get_int64();
+        info.has_type = number != 0;
+        if (info.has_type) info.type = element_type_from(number, fmt::format("'{}'", info.name));
+        break;
+      }
+      case bytes(2):
+        info.has_rank = true;
+        for (Message shape = message.get_message(); shape.next(1, protozero::pbf_wire_type::length_delimited);) {
+          read_dimension(shape.get_message(), info);
+        }
+        break;
+      default: message.skip();
+    }
+  }
+}
+
+ValueInfo read_value_info(Message message) {
+  ValueInfo info;
+  Message type;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case bytes(1): info.name = message.get_string(); break;
+      case bytes(2): type = message.get_message(); break;
+      default: message.skip();
+    }
+  }
+  if (info.name.empty()) fail(kInvalid, "an input or output of a graph has no name");
+  while (type.next()) {
+    switch (type.tag_and_type()) {
+      case bytes(1): read_tensor_type(type.get_message(), info); break;
+      case bytes(4): fail(kUnsupported, "'{}' is a sequence; only tensors are supported", info.name);
+      case bytes(5): fail(kUnsupported, "'{}' is a map; only tensors are supported", info.name);
+      case bytes(8): fail(kUnsupported, "'{}' is a sparse tensor; only dense ones are supported", info.name);
+      case bytes(9): fail(kUnsupported, "'{}' is an optional; only tensors are supported", info.name);
+      default: type.skip();
+    }
+  }
+  return info;
+}
+
+/// What an attribute of this AttributeType holds when its value, being zero or empty, is left out.
+Attribute empty_attribute(std::int64_t type) {
+  switch (type) {
+    case 1: return 0.0f;
+    case 2: return std::int64_t{0};
+    case 3: return std::string{};
+    case 6: return std::vector<float>{};
+    case 7: return std::vector<std::int64_t>{};
+    case 8: return std::vector<std::string>{};
+    default: return {};
+  }
+}
+
+template <class T>
+std::vector<T>& list_in(Attribute& attribute) {
+  if (!std::holds_alternative<std::vector<T>>(attribute)) attribute = std::vector<T>{};
+  return std::get<std::vector<T>>(attribute);
+}
+
+class ModelReader {
+ public:
+  explicit ModelReader(TensorReader tensors) : tensors_{std::move(tensors)} {}
+
+  Model read(Message message) {
+    Model model;
+    std::optional<Message> graph;
+    while (message.next()) {
+      switch (message.tag_and_type()) {
+        case bytes(7): graph = message.get_message(); break;
+        case bytes(8): read_opset(message.get_message(), model.opsets); break;
+        case bytes(25): model.functions.push_back(read_function(message.get_message())); break;
+        default: message.skip();
+      }
+    }
+    if (!graph) fail(kInvalid, "not an ONNX model: it holds no graph");
+    model.graph = read_graph(*graph, 0);
+    if (model.opsets.empty()) fail(kInvalid, "the model names no operator set; the file may be cut short");
+    if (model.graph.outputs.empty()) fail(kInvalid, "the model has no outputs");
+    for (const ValueInfo& input : model.graph.inputs) {
+      if (!input.has_type) fail(kInvalid, "the input '{}' has no element type", input.name);
+    }
+    return model;
+  }
+
+ private:
+  void read_attribute(Message message, int depth, Attributes& attributes) {
+    std::string name;
+    std::string reference;
+    std::int64_t type = 0;
+    Attribute value;
+    while (message.next()) {
+      switch (message.tag_and_type()) {
+        case bytes(1): name = message.get_string(); break;
+        case fixed32(2): value = message.get_float(); break;
+        case varint(3): value = message.get_int64(); break;
+        case bytes(4): value = message.get_string(); break;
+        case bytes(5): value = tensors_.read(message.get_message()).tensor; break;
+        case bytes(6): value = std::make_shared<const Graph>(read_graph(message.get_message(), depth + 1)); break;
+        case fixed32(7): list_in<float>(value).push_back(message.get_float()); break;
+        case bytes(7): append(list_in<float>(value), message.get_packed_float()); break;
+        case varint(8): list_in<std::int64_t>(value).push_back(message.get_int64()); break;
+        case bytes(8): append(list_in<std::int64_t>(value), message.get_packed_int64()); break;
+        case bytes(9): list_in<std::string>(value).push_back(message.get_string()); break;
+        case varint(20): type = message.get_int64(); break;
+        case bytes(21): reference = message.get_string(); break;
+        default: message.skip();
+      }
+    }
+    if (std::holds_alternative<std::monostate>(value)) value = empty_attribute(type);
+    if (!reference.empty()) value = AttributeReference{reference};
+    attributes[name] = std::move(value);
+  }
+
+  Node read_node(Message message, int depth) {
+    Node node;
+    while (message.next()) {
+      switch (message.tag_and_type()) {
+        case bytes(1): node.inputs.push_back(message.get_string()); break;
+        case bytes(2): node.outputs.push_back(message.get_string()); break;
+        case bytes(3): node.name = message.get_string(); break;
+        case bytes(4): node.op_type = message.get_string(); break;
+        case bytes(5): read_attribute(message.get_message(), depth, node.attributes); break;
+        case bytes(7): node.domain = read_domain(message); break;
+        case bytes(8): node.overload = message.get_string(); break;
+        default: message.skip();
+      }
+    }
+    if (node.op_type.empty()) fail(kInvalid, "the node '{}' names no operator", node.name);
+    return node;
+  }
+
+  Graph read_graph(Message message, int depth) {
+    if (depth > kMaxNesting) fail(kUnsupported, "subgraphs nest deeper than the limit of {}", kMaxNesting);
+    Graph graph;
+    while (message.next()) {
+      switch (message.tag_and_type()) {
+        case bytes(1): graph.nodes.push_back(read_node(message.get_message(), depth)); break;
+        case bytes(5): {
+          NamedTensor initializer = tensors_.read(message.get_message());
+          graph.initializers[initializer.name] = std::move(initializer.tensor);
+          break;
+        }
+        case bytes(11): graph.inputs.push_back(read_value_info(message.get_message())); break;
+        case bytes(12): graph.outputs.push_back(read_value_info(message.get_message())); break;
+        case bytes(15): fail(kUnsupported, "sparse initializers are not supported");
+        default: message.skip();
+      }
+    }
+    std::erase_if(graph.inputs, [&](const ValueInfo& input) { return graph.initializers.contains(input.name); });
+    order_nodes(graph, depth > 0);
+    return graph;
+  }
+
+  Function read_function(Message message) {
+    Function function;
+    while (message.next()) {
+      switch (message.tag_and_type()) {
+        case bytes(1): function.name = message.get_string(); break;
+        case bytes(4): function.body.inputs.push_back({.name = message.get_string()}); break;
+        case bytes(5): function.body.outputs.push_back({.name = message.get_string()}); break;
+        case bytes(7): function.body.nodes.push_back(read_node(message.get_message(), 0)); break;
+        case bytes(9): read_opset(message.get_message(), function.opsets); break;
+        case bytes(10): function.domain = read_domain(message); break;
+        case bytes(11): read_attribute(message.get_message(), 0, function.defaults); break;
+        case bytes(13): function.overload = message.get_string(); break;
+        default: message.skip();
+      }
+    }
+    order_nodes(function.body, false);
+    return function;
+  }
+
+  TensorReader tensors_;
+};
+
+/// Runs `parse` on a file's one message, and puts the file's name in any error.
+template <class Parse>
+auto parse_file(const SharedBytes& file, const std::optional<std::filesystem::path>& path, std::string_view kind,
+                const Parse& parse) {
+  const std::string name = path ? fmt::format("'{}'", path->string()) : "the model's bytes";
+  try {
+    if (file.bytes.empty()) fail(kInvalid, "the file is empty");
+    reject_lfs_pointer(file.bytes, "the file");
+    return parse(TensorReader{file.owner, path},
+                 Message{reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()});
+  } catch (const Error& error) {
+    fail(error.code(), "{}: {}", name, error.what());
+  } catch (const protozero::exception&) {
+    fail(kInvalid, "{}: not an ONNX {}, or one that is truncated or damaged", name, kind);
+  } catch (const std::filesystem::filesystem_error& error) {
+    fail(ErrorCode::io, "{}: cannot find '{}': {}", name, error.path1().string(), error.code().message());
+  }
+}
+
+Model parse_model(const SharedBytes& file, const std::optional<std::filesystem::path>& path) {
+  return parse_file(file, path, "model", [](TensorReader tensors, Message message) {
+    return ModelReader{std::move(tensors)}.read(message);
+  });
+}
+
+}  // namespace
+
+Model read_model(const std::filesystem::path& path) { return parse_model(map_file(path), path); }
+
+Model read_model_bytes(std::span<const std::byte> bytes) {
+  const auto copy = std::make_shared<const std::vector<std::byte>>(bytes.begin(), bytes.end());
+  return parse_model({*copy, copy}, std::nullopt);
+}
+
+NamedTensor read_named_tensor(const std::filesystem::path& path) {
+  return parse_file(map_file(path), path, "tensor",
+                    [](TensorReader tensors, Message message) { return tensors.read(message); });
+}
+
+Tensor read_tensor(const std::filesystem::path& path) { return read_named_tensor(path).tensor; }
+
+}  // namespace reprise::onnx

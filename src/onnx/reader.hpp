@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+
+#include "onnx/model.hpp"
+
+/// Errors name the file: ErrorCode::io if it cannot be read, invalid_model if it breaks the format's rules, and
+/// unsupported for a type that ElementType lacks.
+namespace reprise::onnx {
+
+/// Maps the file and its external data, which must not change while the model or one of its tensors lives.
+Model read_model(const std::filesystem::path& path);
+/// Reads a copy of `bytes`. Such a model cannot have external data.
+Model read_model_bytes(std::span<const std::byte> bytes);
+
+/// Reads a TensorProto file, such as the input_0.pb of ONNX's test data.
+Tensor read_tensor(const std::filesystem::path& path);
+
+struct NamedTensor {
+  std::string name;  ///< May be empty.
+  Tensor tensor;
+};
+NamedTensor read_named_tensor(const std::filesystem::path& path);
+
+}  // namespace reprise::onnx
