@@ -16,6 +16,7 @@ class Evaluator {
 
   explicit Evaluator(const Program& program, Inputs inputs = {}) : program_{program}, inputs_{std::move(inputs)} {}
 
+  /// The result may share its elements with a constant, an input or another result: do not write to it.
   Tensor evaluate(Value value);
 
  private:

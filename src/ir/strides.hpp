@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
+#include "core/shape.hpp"
 #include "ir/program.hpp"
 
 namespace reprise::ir {
@@ -34,6 +36,37 @@ inline bool is_dense(const Node& view) {
 /// Whether a node is a view that keeps all its operand's elements, in their order.
 inline bool is_reshape(const Program& program, const Node& node) {
   return node.op == Op::view && node.size == program[node.operands[0]].size && is_dense(node);
+}
+
+/// A view's axes, from the one with the longest stride in its operand to the one with the shortest.
+inline std::vector<std::int64_t> storage_order(const Node& view) {
+  std::vector<std::int64_t> order;
+  for (std::int64_t axis = 0; axis < std::ssize(view.shape); ++axis) order.push_back(axis);
+  const auto rank = [&](std::int64_t axis) { return view.shape[axis] == 1 ? kMaxElements : view.strides[axis]; };
+  std::ranges::stable_sort(order, [&](std::int64_t a, std::int64_t b) { return rank(a) > rank(b); });
+  return order;
+}
+
+/// The view of `view` that lists its elements in their operand's order.
+inline Node inverse(const Node& view) {
+  Node result{.op = Op::view};
+  const Shape strides = dense_strides(view.shape);
+  for (const std::int64_t axis : storage_order(view)) {
+    result.shape.push_back(view.shape[axis]);
+    result.strides.push_back(strides[axis]);
+  }
+  return result;
+}
+
+/// Whether a node is a view that keeps each of its operand's elements once: a mix of reshapes and transposes.
+inline bool is_permutation(const Program& program, const Node& node) {
+  if (node.op != Op::view || node.size != program[node.operands[0]].size) return false;
+  Node sorted{.offset = node.offset};
+  for (const std::int64_t axis : storage_order(node)) {
+    sorted.shape.push_back(node.shape[axis]);
+    sorted.strides.push_back(node.strides[axis]);
+  }
+  return is_dense(sorted);
 }
 
 }  // namespace reprise::ir

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/program.hpp"
+
+/// Facts about a program that passes and fusion share.
+namespace reprise::compiler {
+
+/// One T for each value of a program.
+template <class T>
+class PerValue {
+ public:
+  explicit PerValue(const ir::Program& program, T initial = {}) : cells_(program.nodes.size(), Cell{initial}) {}
+
+  T& operator[](ir::Value value) { return cells_[value.id].content; }
+  const T& operator[](ir::Value value) const { return cells_[value.id].content; }
+
+ private:
+  struct Cell {
+    T content;
+  };
+  std::vector<Cell> cells_;
+};
+
+/// Every value, operands first.
+std::vector<ir::Value> values_of(const ir::Program& program);
+
+class Uses {
+ public:
+  explicit Uses(const ir::Program& program);
+
+  /// Distinct, and ascending.
+  const std::vector<ir::Value>& users(ir::Value value) const { return users_[value]; }
+  bool is_output(ir::Value value) const { return outputs_[value] > 0; }
+  /// Users, and places among the outputs.
+  std::size_t count(ir::Value value) const { return users_[value].size() + outputs_[value]; }
+
+ private:
+  PerValue<std::vector<ir::Value>> users_;
+  PerValue<std::size_t> outputs_;
+};
+
+/// The views that only reorder, outermost first, between a value and the `source` that they read.
+struct Reordering {
+  ir::Value source;
+  std::vector<ir::Value> views;
+};
+Reordering reordering_of(const ir::Program& program, ir::Value value);
+
+/// The first value below `value` that is no view.
+ir::Value under_views(const ir::Program& program, ir::Value value);
+
+}  // namespace reprise::compiler

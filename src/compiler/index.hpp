@@ -1,0 +1,102 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "ir/program.hpp"
+
+namespace reprise::compiler {
+
+using AtomId = int;
+
+/// A position in a tensor: a constant plus a weighted sum of atoms.
+struct Index {
+  Index(std::int64_t value = 0) : constant{value} {}
+
+  std::map<AtomId, std::int64_t> terms;
+  std::int64_t constant;
+
+  auto operator<=>(const Index&) const = default;
+};
+
+Index operator+(Index a, const Index& b);
+Index operator*(Index a, std::int64_t factor);
+inline Index operator-(const Index& a, const Index& b) { return a + b * -1; }
+
+/// What a sum cannot express. Its value lies in [0, extent).
+struct Atom {
+  enum class Kind {
+    variable,
+    quotient,   ///< operand / parameter
+    remainder,  ///< operand % parameter
+    confined,   ///< The operand, used only where it is known to lie in the extent.
+    clamped,    ///< min(operand, extent - 1)
+  };
+
+  Kind kind = Kind::variable;
+  Index operand;
+  std::int64_t parameter = 0;
+  std::int64_t extent = 1;
+};
+
+/// Index arithmetic that uses the atoms' ranges to simplify. This is what lets views fold into loads at no cost, and
+/// shows which loads can be vectors.
+class IndexAlgebra {
+ public:
+  struct Range {
+    std::int64_t low;
+    std::int64_t high;
+  };
+  struct Division {
+    Index quotient;
+    Index remainder;
+  };
+  /// The condition 0 <= index < extent.
+  struct Bound {
+    Index index;
+    std::int64_t extent;
+  };
+  struct Confined {
+    Index index;                     ///< Equal to the original where the condition holds.
+    std::optional<Bound> condition;  ///< None if it always does.
+  };
+
+  const Atom& atom(AtomId id) const { return atoms_[id]; }
+  Range range(const Index& index) const;
+  bool depends_on(const Index& index, const Index& variable) const;
+
+  /// A new unknown in [0, extent); the constant 0 if that is all there is.
+  Index variable(std::int64_t extent);
+  /// Rounds toward minus infinity.
+  Division divide(const Index& index, std::int64_t divisor);
+  /// Restricts to [0, extent). None if `index` is never there.
+  std::optional<Confined> confine(const Index& index, std::int64_t extent);
+  Index clamp(const Index& index, std::int64_t extent);
+
+  /// The operand's element that is element `index` of a view.
+  Index through(const ir::Node& view, const Index& index);
+  /// The inverse, for a view that keeps each of its operand's elements once.
+  Index back_through(const ir::Node& view, const Index& index);
+
+ private:
+  /// index = high * factor + low, with low in [0, factor).
+  struct Split {
+    std::int64_t factor;
+    Index high;
+    Index low;
+  };
+
+  Split split(const Index& index, std::int64_t factor) const;
+  Split largest_split(const Index& index, std::int64_t multiple) const;
+  Index intern(Atom atom);
+  Index rejoin(Index index);
+
+  std::vector<Atom> atoms_;
+  std::map<std::tuple<Atom::Kind, Index, std::int64_t, std::int64_t>, AtomId> known_;
+};
+
+}  // namespace reprise::compiler

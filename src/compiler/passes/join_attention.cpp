@@ -1,0 +1,136 @@
+#include <algorithm>
+#include <map>
+
+#include "compiler/index.hpp"
+#include "compiler/passes/passes.hpp"
+#include "compiler/passes/rewriter.hpp"
+#include "core/element_type.hpp"
+#include "ir/strides.hpp"
+
+namespace reprise::compiler {
+namespace {
+
+using ir::Function;
+using ir::Op;
+using ir::Value;
+
+// Wider heads would not fit the kernel's registers and shared memory.
+constexpr std::int64_t kMaxHeadSize = 256;
+constexpr int kMaxLogitDepth = 24;
+
+/// Looks for softmax(maps(contract)) in the first operand of one contraction.
+class Matcher {
+ public:
+  Matcher(const ir::Program& program, Value second)
+      : program_{program}, second_{second}, weights_{program[program[second].operands[0]]}, passed_{second} {}
+
+  std::optional<Value> rewrite(Rewriter& rewriter) {
+    Value weights = peel(program_[second_].operands[0]);
+    const bool zero_empty_rows = replaces_nan_by_zero(weights);
+    if (zero_empty_rows) weights = operand(weights, 2);
+    if (!is(weights, Function::div)) return std::nullopt;
+    const Value powers = operand(weights, 0);
+    if (!is(powers, Function::exp) || !is_row_reduction(program_[weights].operands[1], Function::add, powers)) {
+      return std::nullopt;
+    }
+    const Value shifted = operand(powers, 0);
+    if (!is(shifted, Function::sub)) return std::nullopt;
+    const Value logits = operand(shifted, 0);
+    if (!is_row_reduction(program_[shifted].operands[1], Function::max, logits)) return std::nullopt;
+
+    const std::optional<Value> mapped = rebuild_on_scores(rewriter, logits, 0);
+    if (!mapped) return std::nullopt;
+    const std::vector<Value> first = rewriter.operands(*first_);
+    const Value shaped = rewriter.builder().reshape(*mapped, weights_.shape);
+    rewriter.stand_for(passed_);
+    const ir::Node& result = program_[second_];
+    return rewriter.builder().rebuild(
+        {.op = Op::attention, .type = result.type, .shape = result.shape, .zero_empty_rows = zero_empty_rows},
+        {first[0], first[1], rewriter(result.operands[1]), shaped});
+  }
+
+ private:
+  bool is(Value value, Function function) const {
+    return program_[value].op == Op::map && program_[value].function == function;
+  }
+
+  /// Skips reshapes, and casts between float types.
+  Value peel(Value value) {
+    for (;; value = program_[value].operands[0]) {
+      passed_.push_back(value);
+      const ir::Node& node = program_[value];
+      const bool is_float_cast = is(value, Function::cast) && is_float(node.type) && is_float(program_[node.operands[0]].type);
+      if (!is_float_cast && !ir::is_reshape(program_, node)) return value;
+    }
+  }
+
+  Value operand(Value value, std::size_t i) { return peel(program_[value].operands[i]); }
+
+  bool replaces_nan_by_zero(Value value) {
+    if (!is(value, Function::select)) return false;
+    const Value test = operand(value, 0);
+    const ir::Node& fill = program_[under_views(program_, program_[value].operands[1])];
+    return is(test, Function::is_nan) && operand(test, 0) == operand(value, 2) && fill.op == Op::constant &&
+           fill.size == 1 && std::ranges::all_of(fill.data->bytes(), [](std::byte b) { return b == std::byte{0}; });
+  }
+
+  /// Whether each element of `value` is the reduction of its own row of `source`.
+  bool is_row_reduction(Value value, Function function, Value source) {
+    const std::int64_t keys = weights_.shape[2];
+    IndexAlgebra algebra;
+    const Index row = algebra.variable(weights_.size / keys);
+    Index index = row * keys + algebra.variable(keys);
+    for (value = peel(value); program_[value].op == Op::view; value = operand(value, 0)) {
+      index = algebra.through(program_[value], index);
+    }
+    const ir::Node& node = program_[value];
+    return node.op == Op::reduce && node.function == function && index == row &&
+           program_[node.operands[0]].shape.back() == keys && operand(value, 0) == source;
+  }
+
+  /// `value` as a function of the scores, or nothing if no map leads from it to a contraction that fits.
+  std::optional<Value> rebuild_on_scores(Rewriter& rewriter, Value value, int depth) {
+    if (const auto known = rebuilt_.find(value); known != rebuilt_.end()) return known->second;
+    const ir::Node& node = program_[value];
+    std::optional<Value> result;
+    if (node.op == Op::contract && !first_ && node.shape == weights_.shape && node.type == weights_.type &&
+        program_[node.operands[0]].shape[2] <= kMaxHeadSize) {
+      first_ = value;
+      rewriter.stand_for({value});
+      result = rewriter.builder().rebuild({.op = Op::scores, .type = node.type, .shape = node.shape, .index = second_.id}, {});
+    } else if (depth < kMaxLogitDepth && (node.op == Op::map || ir::is_reshape(program_, node))) {
+      std::vector<Value> operands = rewriter.operands(value);
+      bool found = false;
+      for (std::size_t i = 0; i < operands.size(); ++i) {
+        const std::optional<Value> replaced = rebuild_on_scores(rewriter, node.operands[i], depth + 1);
+        operands[i] = replaced.value_or(operands[i]);
+        found = found || replaced;
+      }
+      rewriter.stand_for({value});
+      if (found) result = rewriter.builder().rebuild(node, operands);
+    }
+    return rebuilt_[value] = result;
+  }
+
+  const ir::Program& program_;
+  Value second_;
+  const ir::Node& weights_;
+  std::vector<Value> passed_;
+  std::optional<Value> first_;
+  std::map<Value, std::optional<Value>> rebuilt_;
+};
+
+}  // namespace
+
+ir::Program join_attention(const ir::Program& program) {
+  return Rewriter::apply(program, [&](Rewriter& rewriter, Value value) -> std::optional<Value> {
+    const ir::Node& node = program[value];
+    const bool has_unit = node.type == ElementType::float32 || is_half(node.type);
+    if (node.op != Op::contract || !has_unit || node.shape[2] > kMaxHeadSize) return std::nullopt;
+    const std::optional<Value> joined = Matcher{program, value}.rewrite(rewriter);
+    rewriter.stand_for({value});
+    return joined;
+  });
+}
+
+}  // namespace reprise::compiler

@@ -1,0 +1,100 @@
+#include <algorithm>
+#include <map>
+
+#include "compiler/passes/passes.hpp"
+#include "compiler/passes/rewriter.hpp"
+
+namespace reprise::compiler {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+class Merger {
+ public:
+  explicit Merger(const ir::Program& program) : program_{program}, uses_{program} {}
+
+  std::optional<Value> rewrite(Rewriter& rewriter, Value value) {
+    if (!merged_.contains(value) && has_weights(value)) merge(rewriter, program_[value].operands[0]);
+    const auto found = merged_.find(value);
+    return found == merged_.end() ? std::nullopt : std::optional{found->second};
+  }
+
+ private:
+  bool has_weights(Value value) const {
+    return program_[value].op == Op::contract && program_[program_[value].operands[1]].is_constant;
+  }
+
+  /// A constant that is the same in every row, as a bias is.
+  bool is_per_column(Value value) const {
+    const ir::Node& node = program_[value];
+    return node.is_constant && (node.shape[1] == 1 || (node.op == Op::view && node.strides[1] == 0));
+  }
+
+  /// The siblings' next steps, if each has just one, and it is the same map of itself and of per-column constants.
+  std::vector<Value> common_step(const std::vector<Value>& siblings) const {
+    std::vector<Value> steps;
+    for (const Value sibling : siblings) {
+      if (uses_.count(sibling) != 1 || uses_.is_output(sibling)) return {};
+      steps.push_back(uses_.users(sibling)[0]);
+      const ir::Node& step = program_[steps.back()];
+      const ir::Node& first = program_[steps.front()];
+      if (step.op != Op::map || step.function != first.function || step.type != first.type) return {};
+      for (std::size_t i = 0; i < step.operands.size(); ++i) {
+        if (first.operands[i] == siblings[0] ? step.operands[i] != sibling : !is_per_column(step.operands[i])) return {};
+      }
+    }
+    return steps;
+  }
+
+  Value join_operands(Rewriter& rewriter, const std::vector<Value>& nodes, std::size_t i, bool first_row_only) const {
+    std::vector<Value> parts;
+    for (const Value node : nodes) {
+      const Value part = rewriter(program_[node].operands[i]);
+      parts.push_back(first_row_only ? rewriter.builder().slice(part, 1, 0, 1) : part);
+    }
+    return rewriter.builder().concat(parts, first_row_only ? 2 : 1);
+  }
+
+  void merge(Rewriter& rewriter, Value shared) {
+    std::vector<Value> siblings;
+    for (const Value user : uses_.users(shared)) {
+      if (has_weights(user)) siblings.push_back(user);
+    }
+    if (siblings.size() < 2) return;
+    ir::Builder& builder = rewriter.builder();
+    rewriter.stand_for(siblings);
+    Value whole = builder.contract(rewriter(shared), join_operands(rewriter, siblings, 1, false));
+    while (true) {
+      builder.set_origins({});
+      std::int64_t column = 0;
+      for (const Value sibling : siblings) {
+        merged_[sibling] = builder.slice(whole, 2, column, program_[sibling].shape[2]);
+        column += program_[sibling].shape[2];
+      }
+      const std::vector<Value> steps = common_step(siblings);
+      if (steps.empty()) return;
+      rewriter.stand_for(steps);
+      std::vector<Value> operands = program_[steps[0]].operands;
+      for (std::size_t i = 0; i < operands.size(); ++i) {
+        const bool is_own = operands[i] == siblings[0];
+        operands[i] = is_own ? whole : builder.broadcast(join_operands(rewriter, steps, i, true), builder.shape(whole));
+      }
+      whole = builder.rebuild(program_[steps[0]], operands);
+      siblings = steps;
+    }
+  }
+
+  const ir::Program& program_;
+  Uses uses_;
+  std::map<Value, Value> merged_;
+};
+
+}  // namespace
+
+ir::Program merge_siblings(const ir::Program& program) {
+  Merger merger{program};
+  return Rewriter::apply(program, [&](Rewriter& rewriter, Value value) { return merger.rewrite(rewriter, value); });
+}
+
+}  // namespace reprise::compiler

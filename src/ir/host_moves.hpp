@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/program.hpp"
+
+/// The primitives that only move elements, on the host. Weights are repacked with them, so they must be fast.
+namespace reprise::ir::host {
+
+/// Shares the elements if they are consecutive in `source`.
+Tensor view(const Node& node, const Tensor& source);
+Tensor pad(const Node& node, const Tensor& source, const Tensor& fill);
+Tensor concat(const Node& node, const std::vector<Tensor>& parts);
+/// Throws ErrorCode::invalid_argument for an index out of range.
+Tensor gather(const Node& node, const Tensor& data, const Tensor& indices);
+Tensor select(const Tensor& condition, const Tensor& when_true, const Tensor& when_false);
+
+}  // namespace reprise::ir::host

@@ -1,0 +1,73 @@
+#pragma once
+
+// What differs between the three kernel compilers. No device header includes a system header: hipRTC has none.
+// The generated source defines RP_WAVE, RP_EARLY_START and one RP_UNIT_ macro first.
+
+#define RP_DEVICE __device__ __forceinline__
+
+// Arrays stay in registers only if every index is a constant, so these loops must unroll on a GPU.
+#if defined(__REPRISE_CPU__)
+#define RP_EACH(i, n) for (int i = 0; (i) < (n); ++(i))
+#else
+#define RP_EACH(i, n) _Pragma("unroll") for (int i = 0; (i) < (n); ++(i))
+#endif
+
+// Defines `name` with one element for each lane `l`.
+#define RP_LANES(type, name, lanes, ...) \
+  type name[lanes];                      \
+  RP_EACH (l, lanes) (name)[l] = __VA_ARGS__
+
+namespace rp {
+
+constexpr int kWave = RP_WAVE;
+
+template <class To, class From>
+RP_DEVICE To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  union {
+    From from;
+    To to;
+  } both{from};
+  return both.to;
+}
+
+/// Lets the next kernel start loading its weights.
+RP_DEVICE void release_next() {
+#if RP_EARLY_START
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+/// Only constants may be read before this, and nothing written.
+RP_DEVICE void await_previous() {
+#if RP_EARLY_START
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+RP_DEVICE int shuffle_xor(int word, int mask) {
+#if defined(__CUDA_ARCH__)
+  return __shfl_xor_sync(~0u, word, mask);
+#else
+  return __shfl_xor(word, mask);
+#endif
+}
+
+// For results that are rounded to float16, where two units in a float's last place are never seen.
+#if defined(__REPRISE_CPU__)
+RP_DEVICE float fast_exp(float x) { return ::expf(x); }
+#else
+RP_DEVICE float fast_exp(float x) { return __expf(x); }
+#endif
+#if defined(__CUDA_ARCH__)
+RP_DEVICE float fast_div(float a, float b) {
+  float quotient;
+  asm("div.full.f32 %0, %1, %2;" : "=f"(quotient) : "f"(a), "f"(b));
+  return quotient;
+}
+#else
+RP_DEVICE float fast_div(float a, float b) { return a / b; }
+#endif
+RP_DEVICE float fast_sigmoid(float x) { return fast_div(1.0f, 1.0f + fast_exp(-x)); }
+
+}  // namespace rp
