@@ -28,7 +28,8 @@ void check_domain(Function function, ElementType type) {
   const bool floats_only = function >= Function::floor && function <= Function::is_nan;
   const bool integers_only =
       function == Function::bit_not || (function >= Function::bit_and && function <= Function::shift_right);
-  if (is_float(type) ? integers_only : floats_only) fail(kInvalid, "{} does not take {}", name_of(function), name_of(type));
+  if (is_float(type) ? integers_only : floats_only)
+    fail(kInvalid, "{} does not take {}", name_of(function), name_of(type));
 }
 
 template <class T>
@@ -103,7 +104,8 @@ Value Builder::add(Node node) {
 }
 
 Value Builder::input(ElementType type, Shape shape) {
-  const Value value = add({.op = Op::input, .type = type, .shape = std::move(shape), .index = std::ssize(program_.inputs)});
+  const Value value =
+      add({.op = Op::input, .type = type, .shape = std::move(shape), .index = std::ssize(program_.inputs)});
   program_.inputs.push_back(value);
   return value;
 }
@@ -126,7 +128,9 @@ Value Builder::full(ElementType type, Shape shape, double value) {
   return broadcast(scalar(type, value), std::move(shape));
 }
 
-Value Builder::iota(std::int64_t extent) { return add({.op = Op::iota, .type = ElementType::int64, .shape = {extent}}); }
+Value Builder::iota(std::int64_t extent) {
+  return add({.op = Op::iota, .type = ElementType::int64, .shape = {extent}});
+}
 
 Value Builder::add_map(Function function, ElementType type, std::vector<Value> operands) {
   // Along an axis that every operand merely repeats, compute once and repeat the result.
@@ -140,7 +144,8 @@ Value Builder::add_map(Function function, ElementType type, std::vector<Value> o
     for (Value& operand : operands) operand = view(operand, needed, dense_strides(whole));
   }
   return broadcast(
-      add({.op = Op::map, .type = type, .shape = needed, .operands = std::move(operands), .function = function}), whole);
+      add({.op = Op::map, .type = type, .shape = needed, .operands = std::move(operands), .function = function}),
+      whole);
 }
 
 Value Builder::map(Function function, std::vector<Value> operands) {
@@ -158,7 +163,8 @@ Value Builder::map(Function function, std::vector<Value> operands) {
     common = broadcast_shapes(common, shape(operands[i]));
   }
   for (Value& operand : operands) operand = broadcast(operand, common);
-  const bool is_test = function == Function::is_nan || (function >= Function::equal && function <= Function::less_equal);
+  const bool is_test =
+      function == Function::is_nan || (function >= Function::equal && function <= Function::less_equal);
   return add_map(function, is_test ? ElementType::boolean : operand_type, std::move(operands));
 }
 
@@ -166,7 +172,8 @@ Value Builder::cast(Value x, ElementType to) { return type(x) == to ? x : add_ma
 
 Value Builder::gather(Value data, Value indices, std::int64_t axis) {
   Shape result = shape(data);
-  if (axis < 0 || axis >= rank(data)) fail(kInvalid, "shape {} has no axis {} to gather along", to_string(result), axis);
+  if (axis < 0 || axis >= rank(data))
+    fail(kInvalid, "shape {} has no axis {} to gather along", to_string(result), axis);
   if (is_float(type(indices))) fail(kInvalid, "indices must be integers, not {}", name_of(type(indices)));
   if (result[axis] == 0 && program_[indices].size > 0) {
     fail(kInvalid, "cannot gather along the empty axis {} of shape {}", axis, to_string(result));
@@ -177,7 +184,8 @@ Value Builder::gather(Value data, Value indices, std::int64_t axis) {
   indices = cast(indices, ElementType::int64);
   if (const Node& node = program_[indices]; node.op == Op::constant && node.size == 1) {
     const std::int64_t index = node.data->values<std::int64_t>()[0];
-    if (index >= -extent && index < extent) return reshape(slice(data, axis, index < 0 ? index + extent : index, 1), result);
+    if (index >= -extent && index < extent)
+      return reshape(slice(data, axis, index < 0 ? index + extent : index, 1), result);
   }
   return add({.op = Op::gather, .type = type(data), .shape = result, .operands = {data, indices}, .axis = axis});
 }
@@ -209,7 +217,8 @@ Value Builder::reduce(Function function, Value x, Axes axes, bool keep_axes) {
   Shape rows = kept;
   rows.push_back(length);
   const Value operand = reshape(transpose(x, order), rows);
-  return reshape(add({.op = Op::reduce, .type = type(x), .shape = kept, .operands = {operand}, .function = function}), result);
+  return reshape(add({.op = Op::reduce, .type = type(x), .shape = kept, .operands = {operand}, .function = function}),
+                 result);
 }
 
 Value Builder::contract(Value a, Value b) {

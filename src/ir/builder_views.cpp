@@ -17,7 +17,8 @@ bool compose(const Node& inner, const Shape& shape, Shape& strides, std::int64_t
   const std::vector<Dimension> dimensions = coalesce(inner.shape, inner.strides);
   const auto coordinates = [&](std::int64_t flat) {
     Shape result(dimensions.size());
-    for (std::size_t i = dimensions.size(); i-- > 0; flat /= dimensions[i].extent) result[i] = flat % dimensions[i].extent;
+    for (std::size_t i = dimensions.size(); i-- > 0; flat /= dimensions[i].extent)
+      result[i] = flat % dimensions[i].extent;
     return result;
   };
   const Shape first = coordinates(offset);
@@ -50,7 +51,8 @@ void check_bounds(const Node& source, const Shape& shape, const Shape& strides, 
     if (fits) (strides[axis] < 0 ? lowest : highest) += strides[axis] * (shape[axis] - 1);
   }
   if (!fits || lowest < 0 || highest >= source.size) {
-    fail(kInvalid, "a view of shape {} reaches outside its source of shape {}", to_string(shape), to_string(source.shape));
+    fail(kInvalid, "a view of shape {} reaches outside its source of shape {}", to_string(shape),
+         to_string(source.shape));
   }
 }
 
@@ -76,7 +78,8 @@ Value Builder::view(Value x, Shape shape, Shape strides, std::int64_t offset) {
 }
 
 Value Builder::reshape(Value x, Shape to) {
-  if (element_count(to) != program_[x].size) fail(kInvalid, "cannot reshape {} to {}", to_string(shape(x)), to_string(to));
+  if (element_count(to) != program_[x].size)
+    fail(kInvalid, "cannot reshape {} to {}", to_string(shape(x)), to_string(to));
   const Shape strides = dense_strides(to);
   return view(x, std::move(to), strides);
 }
@@ -119,8 +122,10 @@ Value Builder::slice(Value x, std::int64_t axis, std::int64_t start, std::int64_
   if (count <= 1) step = 1;
   const auto inside = [&](std::int64_t position) { return position >= 0 && position < extent; };
   if (count < 0 || (count > 0 && (!inside(start) || count > extent || step < -extent || step > extent ||
-                                  std::abs(step) > extent / std::max<std::int64_t>(count - 1, 1) || !inside(start + (count - 1) * step)))) {
-    fail(kInvalid, "{} elements from {} in steps of {} do not fit axis {} of {}", count, start, step, axis, to_string(to));
+                                  std::abs(step) > extent / std::max<std::int64_t>(count - 1, 1) ||
+                                  !inside(start + (count - 1) * step)))) {
+    fail(kInvalid, "{} elements from {} in steps of {} do not fit axis {} of {}", count, start, step, axis,
+         to_string(to));
   }
   Shape strides = dense_strides(to);
   const std::int64_t offset = count == 0 ? 0 : start * strides[axis];
