@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# Sourced by every script: where things are, and how they are installed and built.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+build=$(realpath -m "${REPRISE_BUILD_DIR:-$root/build}")
+# Outside the checkout, so that a fresh clone finds it again.
+tools=$(realpath -m "${REPRISE_TOOLS_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/reprise-tools}")
+results=$build/results
+venv=$tools/venv
+
+say() { printf '%s\n' "$*" >&2; }
+
+# Prints the comment at the top of the calling script.
+usage() { sed -n '2,/^[^#]/s/^# \?//p' "$0"; }
+
+install_packages() {
+  local package missing=() as_root=()
+  if ! command -v dpkg-query >/dev/null; then
+    say "This is not Debian or Ubuntu. Make sure that the equivalents of these are installed: $*"
+    return
+  fi
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  say "Installing ${missing[*]}"
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+install_build_packages() {
+  install_packages g++ cmake ninja-build libfmt-dev libspdlog-dev libcli11-dev nlohmann-json3-dev libprotozero-dev \
+    libboost-context-dev libxxhash-dev "$@"
+}
+
+install_test_packages() { install_build_packages libgtest-dev libgmock-dev "$@"; }
+
+install_venv() {
+  local requirements=$root/scripts/requirements.txt
+  cmp -s "$requirements" "$venv/requirements.txt" && return
+  install_packages python3-venv ca-certificates
+  say "Installing the Python packages of scripts/requirements.txt into $venv"
+  python3 -m venv --clear "$venv"
+  "$venv/bin/pip" install --quiet --requirement "$requirements"
+  cp "$requirements" "$venv/requirements.txt"
+}
+
+# configure PRESET FOLDER
+configure() { cmake -S "$root" -B "$2" --preset "$1" --log-level=WARNING >&2; }
+
+# build_preset PRESET FOLDER [ARGUMENTS FOR cmake --build]
+build_preset() { configure "$1" "$2" && cmake --build "$2" --parallel "$(nproc)" "${@:3}" >&2; }
+
+# step NAME COMMAND...: runs the command and records its outcome for tally.
+step() {
+  local outcome=passed
+  say "== $1"
+  "${@:2}" || outcome=failed
+  record "$outcome" "$1"
+}
+
+# record passed|failed|skipped TEXT
+record() { mkdir -p "$results" && printf '%s %s\n' "$1" "$2" >>"$results/steps.txt"; }
+
+# Prints what failed or was skipped, then the totals. Fails if anything failed.
+tally() { python3 "$root/scripts/lib/tally.py" "$results"; }
