@@ -1,0 +1,172 @@
+// Grows groups forward from contractions and reductions. A group ends at a value that all paths from its anchor pass
+// through, so that it has one result, and nothing inside it is needed elsewhere.
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <set>
+
+#include "compiler/fusion/steps.hpp"
+#include "compiler/index.hpp"
+
+namespace reprise::compiler {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+constexpr std::size_t kMaxMembers = 128;
+
+struct Walk {
+  std::vector<Value> members;     ///< Ascending, from the anchor on.
+  std::vector<std::size_t> ends;  ///< The numbers of members after which a group may end.
+};
+
+template <class Admits>
+Walk walk_from(const FusionState& state, Value anchor, const Admits& admits) {
+  Walk walk;
+  std::set<Value> frontier{anchor};
+  while (!frontier.empty() && walk.members.size() < kMaxMembers) {
+    const Value value = frontier.extract(frontier.begin()).value();
+    if (value != anchor && !admits(value)) break;
+    walk.members.push_back(value);
+    if (frontier.empty() && state.program[value].op != Op::view) walk.ends.push_back(walk.members.size());
+    if (state.uses.is_output(value)) break;
+    frontier.insert(state.uses.users(value).begin(), state.uses.users(value).end());
+  }
+  return walk;
+}
+
+void commit(FusionState& state, Group group, const std::vector<Value>& members) {
+  for (const Value member : members) {
+    state.pinned[member] = true;
+    state.result.placement[member] = member == group.root ? Placement::stored : Placement::inlined;
+  }
+  state.result.groups.push_back(std::move(group));
+}
+
+/// Checks that each row of a candidate's root reads only that row of each reduction.
+class RowCheck {
+ public:
+  RowCheck(const ir::Program& program, const std::set<Value>& members, std::int64_t rows, std::int64_t inner)
+      : program_{program}, members_{members}, inner_{inner}, outer_{algebra_.variable(rows / inner)},
+        within_{algebra_.variable(inner)}, rows_{rows} {}
+
+  bool holds() {
+    const Value root = *members_.rbegin();
+    const std::int64_t columns = program_[root].size / rows_;
+    return visit(root, (outer_ * columns + algebra_.variable(columns)) * inner_ + within_);
+  }
+
+ private:
+  bool visit(Value value, const Index& index) {
+    if (!members_.contains(value) || !seen_.emplace(value, index).second) return true;
+    if (seen_.size() > 8 * kMaxMembers) return false;
+    const ir::Node& node = program_[value];
+    if (node.op == Op::view) return visit(node.operands[0], algebra_.through(node, index));
+    if (node.op == Op::map) return std::ranges::all_of(node.operands, [&](Value operand) { return visit(operand, index); });
+    const std::int64_t length = program_[node.operands[0]].shape.back();
+    return index == outer_ * inner_ + within_ && visit(node.operands[0], index * length + algebra_.variable(length));
+  }
+
+  const ir::Program& program_;
+  const std::set<Value>& members_;
+  IndexAlgebra algebra_;
+  std::int64_t inner_;
+  Index outer_;
+  Index within_;
+  std::int64_t rows_;
+  std::set<std::pair<Value, Index>> seen_;
+};
+
+class RowGrouper {
+ public:
+  explicit RowGrouper(FusionState& state) : state_{state}, program_{state.program}, root_of_{state.program} {}
+
+  void run() {
+    for (const Value value : values_of(program_)) {
+      if (program_[value].op == Op::reduce && state_.result.placement[value] != Placement::folded && !is_grouped(value)) {
+        grow(value);
+      }
+    }
+    for (const auto& [root, draft] : drafts_) commit(state_, draft.group, {draft.members.begin(), draft.members.end()});
+  }
+
+ private:
+  struct Draft {
+    Group group;
+    std::set<Value> members;
+  };
+
+  bool is_grouped(Value value) const { return root_of_[value].id >= 0; }
+
+  void grow(Value reduction) {
+    const std::int64_t rows = program_[reduction].size;
+    Walk walk = walk_from(state_, reduction, [&](Value value) {
+      const ir::Node& node = program_[value];
+      return !state_.pinned[value] && (node.op == Op::map || node.op == Op::view || (node.op == Op::reduce && node.size == rows));
+    });
+    // The reduction alone, which is tried last, is always a group.
+    for (const std::size_t end : std::views::reverse(walk.ends)) {
+      walk.members.resize(end);
+      if (std::optional<Draft> draft = draft_of(walk.members, rows)) {
+        for (const Value member : draft->members) {
+          drafts_.erase(member);
+          root_of_[member] = draft->group.root;
+        }
+        drafts_[walk.members.back()] = std::move(*draft);
+        return;
+      }
+    }
+  }
+
+  /// An earlier group that the walk has entered joins as a whole: the mean and the mean square of a norm start apart.
+  std::optional<Draft> draft_of(const std::vector<Value>& walked, std::int64_t rows) const {
+    const Value root = walked.back();
+    Draft draft{{.kind = Group::Kind::row, .root = root}, {walked.begin(), walked.end()}};
+    for (const Value value : walked) {
+      if (root_of_[value] > root) return std::nullopt;
+      if (root_of_[value] == value) draft.members.insert(drafts_.at(value).members.begin(), drafts_.at(value).members.end());
+    }
+    // Threads are dealt out for the reductions, so a much longer row of results would be left with too few.
+    std::int64_t longest = 256;
+    for (const Value member : draft.members) {
+      if (program_[member].op != Op::reduce) continue;
+      if (program_[member].size != rows) return std::nullopt;
+      draft.group.anchors.push_back(member);
+      longest = std::max(longest, program_[program_[member].operands[0]].shape.back());
+    }
+    const std::int64_t size = program_[root].size;
+    if (draft.members.size() > kMaxMembers || size % rows != 0 || size / rows > longest) return std::nullopt;
+    Shape extents = program_[root].shape;
+    for (std::int64_t inner = 1; rows % inner == 0; inner *= extents.back(), extents.pop_back()) {
+      draft.group.inner = inner;
+      if (RowCheck{program_, draft.members, rows, inner}.holds()) return draft;
+      if (extents.empty()) break;
+    }
+    return std::nullopt;
+  }
+
+  FusionState& state_;
+  const ir::Program& program_;
+  PerValue<Value> root_of_;
+  std::map<Value, Draft> drafts_;
+};
+
+}  // namespace
+
+void group_epilogues(FusionState& state) {
+  const std::vector<Value> values = values_of(state.program);
+  // Backward, so that a sum of two products goes to the later one.
+  for (const Value anchor : std::views::reverse(values)) {
+    const Op op = state.program[anchor].op;
+    if ((op != Op::contract && op != Op::attention) || state.result.placement[anchor] == Placement::folded) continue;
+    Walk walk = walk_from(state, anchor, [&](Value value) { return state.program[value].op == Op::map && !state.pinned[value]; });
+    walk.members.resize(walk.ends.back());
+    const Group::Kind kind = op == Op::contract ? Group::Kind::contraction : Group::Kind::attention;
+    commit(state, {.kind = kind, .root = walk.members.back(), .anchors = {anchor}}, walk.members);
+  }
+}
+
+void group_rows(FusionState& state) { RowGrouper{state}.run(); }
+
+}  // namespace reprise::compiler

@@ -1,0 +1,81 @@
+#include "compiler/fusion/fusion.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "compiler/fusion/steps.hpp"
+#include "ir/strides.hpp"
+
+namespace reprise::compiler {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+bool is_anchor(const ir::Node& node) { return node.op == Op::contract || node.op == Op::attention || node.op == Op::reduce; }
+
+/// A constant that would be far larger than what it is made of, such as a causal mask, is cheaper to compute.
+bool should_fold(const ir::Node& node, std::int64_t footprint) {
+  constexpr std::int64_t kSmall = 4096;
+  if (!node.is_constant || node.op == Op::view || node.op == Op::iota) return false;
+  const bool is_layout = node.op == Op::map && node.function == ir::Function::copy;
+  return is_layout || is_anchor(node) || node.size <= std::max(kSmall, 2 * footprint);
+}
+
+void place_leaves(FusionState& state) {
+  for (const Value value : values_of(state.program)) {
+    const ir::Node& node = state.program[value];
+    std::int64_t sources = node.op == Op::input || node.op == Op::constant || is_anchor(node) ? node.size : 0;
+    state.pinned[value] = node.op == Op::scores;
+    for (const Value operand : node.operands) {
+      sources = std::min(sources + state.footprint[operand], node.size);
+      if (state.pinned[operand] && node.op != Op::attention) state.pinned[value] = true;
+    }
+    state.footprint[value] = sources;
+    if (node.op == Op::input) state.result.placement[value] = Placement::input;
+    if (should_fold(node, sources)) state.result.placement[value] = Placement::folded;
+  }
+}
+
+/// Lets the kernel that computes an output write it in place, if it can.
+bool write_in_place(FusionState& state, std::size_t output) {
+  const ir::Program& program = state.program;
+  auto [source, views] = reordering_of(program, program.outputs[output]);
+  std::vector<Group>& groups = state.result.groups;
+  const bool is_dense = std::ranges::all_of(views, [&](Value view) { return ir::is_dense(program[view]); });
+  const auto group = std::ranges::find_if(groups, [root = source](const Group& g) { return g.root == root && !g.is_copy; });
+  if (group == groups.end()) {
+    if (!is_dense || state.result.placement[source] != Placement::inlined || program[source].op == Op::view) return false;
+    state.result.placement[source] = Placement::stored;
+    groups.push_back({.root = source, .output = output});
+    return true;
+  }
+  const auto has_one_use = [&](Value value) { return state.uses.count(value) == 1; };
+  if (group->output || !(is_dense || (has_one_use(source) && std::ranges::all_of(views, has_one_use)))) return false;
+  group->output = output;
+  if (!is_dense) group->reordering = std::move(views);
+  return true;
+}
+
+void group_outputs(FusionState& state) {
+  for (std::size_t output = 0; output < state.program.outputs.size(); ++output) {
+    const Value value = state.program.outputs[output];
+    if (state.program[value].size == 0 || write_in_place(state, output)) continue;
+    state.result.groups.push_back({.root = value, .output = output, .is_copy = true});
+  }
+}
+
+}  // namespace
+
+Fusion fuse(const ir::Program& program) {
+  FusionState state{program};
+  place_leaves(state);
+  group_epilogues(state);
+  group_rows(state);
+  group_outputs(state);
+  place_the_rest(state);
+  std::ranges::stable_sort(state.result.groups, {}, [](const Group& group) { return std::tuple{group.root, group.is_copy}; });
+  return std::move(state.result);
+}
+
+}  // namespace reprise::compiler

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "compiler/analysis.hpp"
+
+namespace reprise::compiler {
+
+/// Where a kernel finds a value.
+enum class Placement : std::uint8_t {
+  inlined,  ///< It computes the elements that it needs.
+  input,
+  folded,  ///< In a constant buffer; a single element is in the kernel's text.
+  stored,  ///< Another kernel has written it.
+};
+
+/// What one kernel computes.
+struct Group {
+  enum class Kind { map, row, contraction, attention };
+
+  Kind kind = Kind::map;
+  ir::Value root;                  ///< The value that it writes.
+  std::vector<ir::Value> anchors;  ///< The contraction or attention, or the row's reductions in order.
+  /// Of a row group: the root is [rows / inner, columns, inner], and each row needs only its own reductions.
+  std::int64_t inner = 1;
+
+  std::optional<std::size_t> output;  ///< Writes into this output of the program, and not into the arena.
+  std::vector<ir::Value> reordering;  ///< The views from that output down to the root.
+  bool is_copy = false;               ///< Serves only the output: the root has a placement of its own.
+};
+
+struct Fusion {
+  PerValue<Placement> placement;
+  std::vector<Group> groups;  ///< In an order in which they can run.
+};
+
+Fusion fuse(const ir::Program& program);
+
+}  // namespace reprise::compiler

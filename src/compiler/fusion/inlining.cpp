@@ -1,0 +1,138 @@
+// Decides, from the results backward, which values are worth a kernel and a trip through memory.
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+#include "compiler/fusion/steps.hpp"
+#include "core/shape.hpp"
+
+namespace reprise::compiler {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+// About what a kernel boundary costs, in element operations spread over a GPU.
+constexpr double kKernelCost = 4e6;
+// Bounds compile time, and keeps a kernel's pointers within the 4 KiB that arguments may take.
+constexpr std::size_t kMaxOperands = 256;
+constexpr std::size_t kMaxPaths = 4;
+// A block of a contraction loads each operand again for about this many rows or columns of the other.
+constexpr std::int64_t kTypicalBlock = 32;
+
+/// One way in which a kernel reaches a value. Users on the same path share the work.
+struct Path {
+  std::size_t group;
+  Digest route;
+  auto operator<=>(const Path&) const = default;
+};
+/// The elements computed on each path.
+using Demand = std::map<Path, double>;
+
+bool is_move(const ir::Node& node) { return node.op == Op::pad || (node.op == Op::concat && node.operands.size() <= 4); }
+
+double own_cost(const ir::Node& node) {
+  if (node.op == Op::view) return 0;
+  if (node.op != Op::map) return 2.0 * static_cast<double>(node.operands.size());
+  using enum ir::Function;
+  const bool is_slow = (node.function >= sqrt && node.function <= atanh) || (node.function >= div && node.function <= pow);
+  return is_slow ? 12 : 1;
+}
+
+class Placer {
+ public:
+  explicit Placer(FusionState& state) : state_{state}, program_{state.program}, demand_{program_}, cost_{program_} {}
+
+  void run() {
+    const std::vector<Value> values = values_of(program_);
+    for (const Value value : values) {
+      if (state_.result.placement[value] != Placement::inlined) continue;
+      cost_[value] = own_cost(program_[value]);
+      for (const Value operand : program_[value].operands) cost_[value] = std::min(cost_[value] + cost_[operand], 100.0);
+    }
+    for (std::size_t group = 0; group < state_.result.groups.size(); ++group) begin(group);
+    for (const Value value : std::views::reverse(values)) place(value);
+  }
+
+ private:
+  void begin(std::size_t group) {
+    const Group& begun = state_.result.groups[group];
+    operands_.push_back(0);
+    (begun.is_copy ? demand_[begun.root] : own_demand_[begun.root])[{group, {}}] = static_cast<double>(program_[begun.root].size);
+  }
+
+  void place(Value value) {
+    Placement& placement = state_.result.placement[value];
+    if (placement == Placement::inlined && !demand_[value].empty() && should_store(value)) {
+      placement = Placement::stored;
+      state_.result.groups.push_back({.root = value});
+      begin(state_.result.groups.size() - 1);
+    }
+    if (placement == Placement::inlined) pass_on(value, demand_[value]);
+    if (placement == Placement::stored) pass_on(value, own_demand_.at(value));
+    demand_[value].clear();
+  }
+
+  bool should_store(Value value) const {
+    const ir::Node& node = program_[value];
+    const Demand& demand = demand_[value];
+    if (state_.pinned[value] || node.op == Op::view || node.op == Op::iota) return false;
+    // The products under a reduction, for one, may be far too many to store.
+    if (node.size > std::max<std::int64_t>(8 * state_.footprint[value], 1 << 16) && demand.size() <= 4 * kMaxPaths &&
+        demand.size() * node.operands.size() < kMaxOperands && !is_full(demand, 2 * kMaxOperands)) {
+      return false;
+    }
+    if (is_full(demand, kMaxOperands)) return true;
+    if (is_move(node) && demand.size() <= 4 * kMaxPaths) return false;
+    const bool has_one_kernel = demand.begin()->first.group == demand.rbegin()->first.group;
+    if (demand.size() > kMaxPaths || (!has_one_kernel && cost_[value] > 1)) return true;
+    double evaluations = 0;
+    for (const double count : std::views::values(demand)) evaluations += count;
+    const auto size = static_cast<double>(node.size);
+    return evaluations > kMaxPaths * size && (evaluations - size) * cost_[value] > kKernelCost;
+  }
+
+  bool is_full(const Demand& demand, std::size_t limit) const {
+    return std::ranges::any_of(demand, [&](const auto& entry) { return operands_[entry.first.group] > limit; });
+  }
+
+  /// The elements of operand `i` that are computed for `count` elements of `node`.
+  double evaluations_of(const ir::Node& node, std::size_t i, double count) const {
+    const auto size = static_cast<double>(program_[node.operands[i]].size);
+    const auto blocks = [&](std::size_t axis) { return static_cast<double>(ceil_div(node.shape[axis], kTypicalBlock)); };
+    switch (node.op) {
+      case Op::reduce: return size;
+      case Op::contract: return size * blocks(i == 0 ? 2 : 1);
+      case Op::attention: return i == 1 || i == 2 ? 2 * size * blocks(1) : size;
+      default: return count;
+    }
+  }
+
+  void pass_on(Value value, const Demand& demand) {
+    const ir::Node& node = program_[value];
+    const bool is_anchor = node.op == Op::reduce || node.op == Op::contract || node.op == Op::attention;
+    for (const auto& [path, count] : demand) {
+      if (node.op != Op::view) operands_[path.group] += node.operands.size();
+      for (std::size_t i = 0; i < node.operands.size(); ++i) {
+        Path next = path;
+        // An anchor is computed once, however it is reached.
+        if (node.op != Op::map) next.route = Hasher{}.add(is_anchor ? Digest{} : path.route).add(value.id).add(i).digest();
+        double& known = demand_[node.operands[i]][next];
+        known = std::max(known, evaluations_of(node, i, count));
+      }
+    }
+  }
+
+  FusionState& state_;
+  const ir::Program& program_;
+  PerValue<Demand> demand_;
+  std::map<Value, Demand> own_demand_;  ///< Of a stored value, by the group that stores it.
+  PerValue<double> cost_;               ///< Of one element, if all that can be inlined below it is.
+  std::vector<std::size_t> operands_;   ///< Of each group, so far.
+};
+
+}  // namespace
+
+void place_the_rest(FusionState& state) { Placer{state}.run(); }
+
+}  // namespace reprise::compiler

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "compiler/fusion/fusion.hpp"
+
+/// The steps of fuse(), in order.
+namespace reprise::compiler {
+
+struct FusionState {
+  explicit FusionState(const ir::Program& source)
+      : program{source}, uses{source}, result{PerValue<Placement>{source}, {}}, pinned{source}, footprint{source} {}
+
+  const ir::Program& program;
+  Uses uses;
+  Fusion result;
+  PerValue<bool> pinned;             ///< Can be computed only inside one group.
+  PerValue<std::int64_t> footprint;  ///< The elements in memory that the value comes from, at most its own size.
+};
+
+/// Gives each contraction and attention the maps that follow it.
+void group_epilogues(FusionState& state);
+/// Gives each reduction a group, with all that follows it row by row: a softmax or a norm is one group.
+void group_rows(FusionState& state);
+/// Every other value is computed where it is used or, where that would repeat too much work, gets a group of its own.
+void place_the_rest(FusionState& state);
+
+}  // namespace reprise::compiler
