@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reprise/device.hpp"
+
+/// A command prints its result to standard output and its notes to the log, and throws if it cannot do its job.
+namespace reprise::cli {
+
+/// The command line. Each command reads the fields that it offers.
+struct Options {
+  std::string device;
+  std::string arch;
+  std::string model;
+  std::vector<std::string> inputs;  ///< Each NAME=FILE.
+  std::vector<std::string> shapes;  ///< Each NAME=1x128.
+  std::uint32_t seed = 0;
+  std::string output_folder;
+  std::vector<std::string> case_folders;
+  std::optional<double> rtol;
+  std::optional<double> atol;
+  std::optional<int> runs;
+  bool json = false;
+  bool dot = false;
+  bool source = false;
+};
+
+inline Device open_device(const Options& options) {
+  return options.device.empty() ? Device::best() : Device::open(options.device);
+}
+
+void devices(const Options& options);
+void run(const Options& options);
+/// False if a case failed.
+bool check(const Options& options);
+void inspect(const Options& options);
+void bench(const Options& options);
+void compile(const Options& options);
+
+}  // namespace reprise::cli

@@ -1,0 +1,60 @@
+#include "cli/compare.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "cli/elements.hpp"
+#include "core/element_type.hpp"
+#include "core/shape.hpp"
+
+namespace reprise::cli {
+namespace {
+
+constexpr int kShownDigits = 9;
+
+bool is_close(double actual, double expected, Tolerance tolerance) {
+  if (std::isnan(expected)) return std::isnan(actual);
+  if (std::isinf(expected) || std::isinf(actual)) return actual == expected;
+  return std::abs(actual - expected) <= tolerance.absolute + tolerance.relative * std::abs(expected);
+}
+
+std::vector<std::size_t> wrong_elements(const Tensor& actual, const Tensor& expected, Tolerance tolerance) {
+  std::vector<std::size_t> wrong;
+  if (is_float(expected.type())) {
+    const std::vector<double> got = as_doubles(actual);
+    const std::vector<double> wanted = as_doubles(expected);
+    for (std::size_t i = 0; i < got.size(); ++i) {
+      if (!is_close(got[i], wanted[i], tolerance)) wrong.push_back(i);
+    }
+    return wrong;
+  }
+  const std::size_t width = bytes_of(expected.type());
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    const auto element = [&](const Tensor& tensor) { return tensor.bytes().subspan(i * width, width); };
+    if (!std::ranges::equal(element(actual), element(expected))) wrong.push_back(i);
+  }
+  return wrong;
+}
+
+Shape position_of(std::int64_t index, const Shape& shape) {
+  Shape position = dense_strides(shape);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) position[axis] = index / position[axis] % shape[axis];
+  return position;
+}
+
+}  // namespace
+
+std::optional<std::string> difference(const Tensor& actual, const Tensor& expected, Tolerance tolerance) {
+  if (actual.type() != expected.type() || actual.shape() != expected.shape()) {
+    return fmt::format("got {}, expected {}", type_and_shape(actual.type(), actual.shape()),
+                       type_and_shape(expected.type(), expected.shape()));
+  }
+  const std::vector<std::size_t> wrong = wrong_elements(actual, expected, tolerance);
+  if (wrong.empty()) return std::nullopt;
+  const std::size_t first = wrong.front();
+  return fmt::format("{} of {} elements differ; at {} got {}, expected {}", wrong.size(), expected.size(),
+                     to_string(position_of(static_cast<std::int64_t>(first), expected.shape())),
+                     element_text(actual, first, kShownDigits), element_text(expected, first, kShownDigits));
+}
+
+}  // namespace reprise::cli

@@ -1,0 +1,44 @@
+#include "cli/compilation.hpp"
+
+#include "cli/inputs.hpp"
+#include "compiler/compile.hpp"
+#include "core/error.hpp"
+#include "onnx/reader.hpp"
+
+namespace reprise::cli {
+namespace {
+
+compiler::Target chosen_target(const Options& options) {
+  if (!options.arch.empty()) {
+    if (!options.device.empty()) fail(ErrorCode::invalid_argument, "give --arch or --device, not both");
+    return compiler::target_for(options.arch);
+  }
+  const DeviceInfo device = open_device(options).info();
+  compiler::Target target = compiler::target_for(device.provider == Provider::cpu ? device.spec : device.architecture);
+  target.compute_units = device.compute_units;
+  return target;
+}
+
+}  // namespace
+
+std::vector<std::string> Compilation::names_of(const std::vector<int>& origins) const {
+  std::vector<std::string> names;
+  names.reserve(origins.size());
+  for (const int origin : origins) names.push_back(node_names.at(origin));
+  return names;
+}
+
+Compilation compile_model(const Options& options) {
+  Compilation result{.model = onnx::read_model(options.model)};
+  ops::require_supported(result.model);
+  result.inputs = resolve_inputs(result.model.graph, options);
+  result.target = chosen_target(options);
+  ops::Lowered lowered = ops::lower(result.model, result.inputs);
+  result.fixed_inputs = std::move(lowered.read_inputs);
+  result.node_names = std::move(lowered.node_names);
+  result.schedule = compiler::compile(std::move(lowered.program), result.target);
+  result.linked = compiler::KernelLibrary{result.target}.link(result.schedule);
+  return result;
+}
+
+}  // namespace reprise::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "cli/commands.hpp"
+#include "ops/lower.hpp"
+
+namespace reprise::cli {
+
+/// The graph's inputs, in order, as --input and --shape give them. Only those given by --input have a value. An open
+/// extent follows a given one of the same name, and is otherwise 1, with a note in the log.
+std::vector<ops::InputSignature> resolve_inputs(const onnx::Graph& graph, const Options& options);
+
+}  // namespace reprise::cli

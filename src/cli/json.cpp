@@ -1,0 +1,154 @@
+#include "cli/json.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "cli/compilation.hpp"
+#include "core/error.hpp"
+#include "core/file.hpp"
+
+namespace reprise::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using compiler::Buffer;
+
+constexpr int kReportVersion = 1;
+constexpr int kPlanVersion = 1;
+
+/// Bytes of a name that are not UTF-8 become U+FFFD.
+std::string text_of(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
+
+Json device_entry(const DeviceInfo& device) {
+  return {{"spec", device.spec},
+          {"name", device.name},
+          {"provider", name_of(device.provider)},
+          {"architecture", device.architecture},
+          {"driver_version", device.driver_version},
+          {"wave_size", device.wave_size},
+          {"compute_units", device.compute_units},
+          {"memory_bytes", device.total_memory}};
+}
+
+Json latency_entry(const Latency& latency) {
+  return {{"runs", latency.runs}, {"p50_us", latency.p50_us}, {"p99_us", latency.p99_us}};
+}
+
+Json tensor_entry(const std::string& name, const ir::Node& node, std::size_t buffer) {
+  return {{"name", name}, {"type", name_of(node.type)}, {"shape", node.shape}, {"buffer", buffer}};
+}
+
+Json buffer_entry(const Buffer& buffer, std::size_t index, const PlanFiles& files) {
+  if (files.constant_offsets.contains(index)) {
+    return {{"kind", "constant"}, {"bytes", buffer.bytes}, {"offset", files.constant_offsets.at(index)}};
+  }
+  if (buffer.kind == Buffer::Kind::arena) {
+    return {{"kind", "arena"}, {"bytes", buffer.bytes}, {"offset", buffer.offset}};
+  }
+  if (buffer.kind == Buffer::Kind::status) return {{"kind", "status"}, {"bytes", buffer.bytes}};
+  return {{"kind", buffer.kind == Buffer::Kind::input ? "input" : "output"}, {"bytes", buffer.bytes}};
+}
+
+Json launch_entry(const Compilation& compilation, std::size_t index) {
+  const compiler::Launch& launch = compilation.schedule.launches[index];
+  const compiler::KernelCall& call = compilation.linked.calls[index];
+  const std::vector<compiler::Unit>& units = compilation.linked.units;
+  const auto unit = std::ranges::find_if(units, [&](const compiler::Unit& candidate) {
+    return std::ranges::count(candidate.functions, call.function) != 0;
+  });
+  Json arguments = Json::array();
+  for (const std::size_t buffer : launch.buffers) arguments.push_back({{"type", "buffer"}, {"value", buffer}});
+  for (const compiler::IntegerArgument& integer : call.integers) {
+    arguments.push_back({{"type", integer.bytes == 4 ? "int32" : "int64"}, {"value", integer.value}});
+  }
+  return {{"module", unit - units.begin()},
+          {"kernel", call.function},
+          {"grid", {launch.blocks, 1, 1}},
+          {"block", {launch.kernel.threads, 1, 1}},
+          {"shared_bytes", 0},
+          {"arguments", arguments},
+          {"nodes", compilation.names_of(launch.origins)}};
+}
+
+}  // namespace
+
+Tolerance read_tolerance(const std::filesystem::path& path) {
+  const SharedBytes file = map_file(path);
+  Json settings;
+  try {
+    settings = Json::parse(std::string_view{reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()});
+  } catch (const Json::exception& error) {
+    fail(ErrorCode::invalid_argument, "'{}' is not JSON in UTF-8: {}", path.string(), error.what());
+  }
+  if (!settings.is_object()) fail(ErrorCode::invalid_argument, "'{}' must hold a JSON object", path.string());
+  const auto number = [&](const char* key, double fallback) {
+    const auto found = settings.find(key);
+    if (found == settings.end()) return fallback;
+    if (!found->is_number() || found->get<double>() < 0) {
+      fail(ErrorCode::invalid_argument, "'{}': {} must be a number, 0 or more", path.string(), key);
+    }
+    return found->get<double>();
+  };
+  return {number("rtol", Tolerance{}.relative), number("atol", Tolerance{}.absolute)};
+}
+
+std::string survey_json(const DeviceSurvey& survey) {
+  Json devices = Json::array();
+  for (const DeviceInfo& device : survey.devices) devices.push_back(device_entry(device));
+  Json unavailable = Json::array();
+  for (const auto& [provider, reason] : survey.unavailable) {
+    unavailable.push_back({{"provider", name_of(provider)}, {"reason", reason}});
+  }
+  return text_of({{"version", kReportVersion}, {"devices", devices}, {"unavailable", unavailable}});
+}
+
+std::string bench_json(const DeviceInfo& device, std::size_t kernels, const Latency& replay, const Latency& launch) {
+  return text_of({{"version", kReportVersion},
+                  {"device", device_entry(device)},
+                  {"kernels", kernels},
+                  {"replay", latency_entry(replay)},
+                  {"launch", latency_entry(launch)}});
+}
+
+std::string inspection_json(const Compilation& compilation) {
+  Json launches = Json::array();
+  for (const compiler::Launch& launch : compilation.schedule.launches) {
+    launches.push_back({{"kind", launch.kernel.kind},
+                        {"matrix_unit", launch.uses_matrix_unit},
+                        {"blocks", launch.blocks},
+                        {"threads", launch.kernel.threads},
+                        {"nodes", compilation.names_of(launch.origins)}});
+  }
+  return text_of({{"version", kReportVersion},
+                  {"target", compilation.target.name},
+                  {"kernels", launches.size()},
+                  {"segments", kSegments},
+                  {"arena_bytes", compilation.schedule.arena_bytes},
+                  {"launches", launches}});
+}
+
+std::string plan_json(const Compilation& compilation, const PlanFiles& files) {
+  const compiler::Schedule& schedule = compilation.schedule;
+  const ir::Program& program = schedule.program;
+  const onnx::Graph& graph = compilation.model.graph;
+  Json plan{{"format", "reprise-plan"},           {"version", kPlanVersion},
+            {"target", compilation.target.name},  {"modules", files.modules},
+            {"constants", files.constants},       {"alignment", compiler::kBufferAlignment},
+            {"arena_bytes", schedule.arena_bytes}};
+  for (const char* list : {"inputs", "outputs", "buffers", "launches", "faults"}) plan[list] = Json::array();
+  for (std::size_t i = 0; i < schedule.inputs.size(); ++i) {
+    if (files.constant_offsets.contains(schedule.inputs[i])) continue;
+    plan["inputs"].push_back(tensor_entry(graph.inputs[i].name, program[program.inputs[i]], schedule.inputs[i]));
+  }
+  for (std::size_t i = 0; i < schedule.outputs.size(); ++i) {
+    plan["outputs"].push_back(tensor_entry(graph.outputs[i].name, program[program.outputs[i]], schedule.outputs[i]));
+  }
+  for (std::size_t i = 0; i < schedule.buffers.size(); ++i) {
+    plan["buffers"].push_back(buffer_entry(schedule.buffers[i], i, files));
+  }
+  for (std::size_t i = 0; i < schedule.launches.size(); ++i) plan["launches"].push_back(launch_entry(compilation, i));
+  for (const std::vector<int>& origins : schedule.faults) plan["faults"].push_back(compilation.names_of(origins));
+  return text_of(plan);
+}
+
+}  // namespace reprise::cli

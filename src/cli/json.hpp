@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "cli/compare.hpp"
+#include "cli/timing.hpp"
+#include "reprise/device.hpp"
+
+/// Every JSON format that the command reads or writes. docs/command-line.md and docs/plan-format.md describe them.
+namespace reprise::cli {
+
+struct Compilation;
+
+/// Reads `rtol` and `atol` from a case's data.json. One that is absent keeps its default.
+Tolerance read_tolerance(const std::filesystem::path& path);
+
+std::string survey_json(const DeviceSurvey& survey);
+std::string bench_json(const DeviceInfo& device, std::size_t kernels, const Latency& replay, const Latency& launch);
+std::string inspection_json(const Compilation& compilation);
+
+/// What lies beside a plan.json.
+struct PlanFiles {
+  std::vector<std::string> modules;  ///< One for each unit.
+  std::string constants;
+  std::map<std::size_t, std::size_t> constant_offsets;  ///< For each buffer in `constants`, where it begins.
+};
+std::string plan_json(const Compilation& compilation, const PlanFiles& files);
+
+}  // namespace reprise::cli

@@ -1,0 +1,134 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdio>
+
+#include "cli/commands.hpp"
+#include "cli/text.hpp"
+#include "reprise/version.hpp"
+
+namespace reprise::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kUsageError = 2;
+constexpr int kMaxRuns = 10'000'000;
+
+CLI::Option* add_device(CLI::App& command, Options& options) {
+  return command.add_option("--device", options.device, "hip[:N], cuda[:N], cpu or cpu:CHIP (default: the best one)")
+      ->type_name("DEVICE");
+}
+
+CLI::App& add_command(CLI::App& app, Options& options, const char* name, const char* description) {
+  CLI::App& command = *app.add_subcommand(name, description);
+  add_device(command, options);
+  return command;
+}
+
+void add_model(CLI::App& command, Options& options) {
+  command.add_option("model", options.model, "An ONNX file")->required()->type_name("FILE");
+  command.add_option("-i,--input", options.inputs, "An input's value, from a .npy or .pb file")
+      ->allow_extra_args(false)
+      ->type_name("NAME=FILE");
+  command.add_option("--shape", options.shapes, "An input's shape; extents left open are 1")
+      ->allow_extra_args(false)
+      ->type_name("NAME=1x128");
+}
+
+void add_seed(CLI::App& command, Options& options) {
+  command.add_option("--seed", options.seed, "For the random values of inputs that are not given (default: 0)");
+}
+
+void add_arch(CLI::App& command, Options& options) {
+  command.add_option("--arch", options.arch, "A target in place of the device's: gfx942, sm_90, cpu, cpu:gfx942, ...")
+      ->type_name("ARCH");
+}
+
+CLI::Option* add_json(CLI::App& command, Options& options) {
+  return command.add_flag("--json", options.json, "Print JSON");
+}
+
+void add_commands(CLI::App& app, Options& options, int& status) {
+  CLI::App* command = &add_command(app, options, "devices", "List the devices, and why other providers are missing");
+  add_json(*command, options);
+  command->callback([&] { devices(options); });
+
+  command = &add_command(app, options, "run", "Run a model and summarise its results");
+  add_model(*command, options);
+  add_seed(*command, options);
+  command->add_option("-o,--output", options.output_folder, "Write each result there as NAME.npy")->type_name("DIR");
+  command->callback([&] { run(options); });
+
+  command = &add_command(app, options, "check", "Run cases in ONNX's test-data layout");
+  command->add_option("folders", options.case_folders, "Cases, or folders of cases")->required()->type_name("DIR");
+  command->add_option("--rtol", options.rtol, "Relative tolerance (default: the case's data.json, else 1e-3)");
+  command->add_option("--atol", options.atol, "Absolute tolerance (default: the case's data.json, else 1e-7)");
+  command->callback([&] { status = check(options) ? 0 : kFailure; });
+
+  command = &add_command(app, options, "inspect", "Show a model's kernels, and the ONNX nodes in each");
+  add_model(*command, options);
+  add_arch(*command, options);
+  CLI::Option* json = add_json(*command, options);
+  CLI::Option* dot = command->add_flag("--dot", options.dot, "Print a Graphviz graph")->excludes(json);
+  command->add_flag("--source", options.source, "Print the generated kernels")->excludes(json)->excludes(dot);
+  command->callback([&] { inspect(options); });
+
+  command = &add_command(app, options, "bench", "Time a model from host to host, replayed and as plain launches");
+  add_model(*command, options);
+  add_seed(*command, options);
+  command->add_option("--runs", options.runs, "Timed runs of each kind (default: as many as take a second)")
+      ->check(CLI::Range(1, kMaxRuns));
+  add_json(*command, options);
+  command->callback([&] { bench(options); });
+
+  command = &add_command(app, options, "compile", "Write a model's code objects, constants and plan.json");
+  add_model(*command, options);
+  add_arch(*command, options);
+  command->add_option("-o,--output", options.output_folder, "The folder to write")->required()->type_name("DIR");
+  command->callback([&] { compile(options); });
+}
+
+void report(std::string_view message) {
+  std::fprintf(stderr, "reprise: error: %s\n", printable_lines(message).c_str());
+}
+
+int execute(int argc, char** argv) {
+  CLI::App app{"Runs ONNX models as replayed GPU graphs.", "reprise"};
+  app.set_version_flag("--version", fmt::format("reprise {}", version()));
+  app.require_subcommand(0, 1);
+  Options options;
+  int status = 0;
+  add_device(app, options);
+  add_commands(app, options, status);
+  try {
+    app.parse(argc, argv);
+    // Checked last, so that a misspelt command is reported by name.
+    if (app.get_subcommands().empty()) throw CLI::RequiredError{"A command"};
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    report(fmt::format("{} (see --help)", error.what()));
+    return kUsageError;
+  }
+  return status;
+}
+
+}  // namespace
+}  // namespace reprise::cli
+
+int main(int argc, char** argv) {
+  // A closed pipe or a file size limit then fails the write, which is reported.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    const int status = reprise::cli::execute(argc, argv);
+    reprise::cli::flush_output();
+    return status;
+  } catch (const std::bad_alloc&) {
+    reprise::cli::report("out of host memory");
+  } catch (const std::exception& error) {
+    reprise::cli::report(error.what());
+  }
+  return reprise::cli::kFailure;
+}

@@ -1,0 +1,74 @@
+#include "cli/prepare.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include "cli/elements.hpp"
+#include "cli/inputs.hpp"
+#include "cli/text.hpp"
+#include "core/element_type.hpp"
+#include "core/log.hpp"
+#include "core/shape.hpp"
+#include "onnx/reader.hpp"
+
+namespace reprise::cli {
+namespace {
+
+constexpr std::size_t kMaxRandomBytes = std::size_t{1} << 30;
+
+/// Uses the generator's bits alone: the standard's distributions differ between libraries.
+Tensor random_tensor(ElementType type, const Shape& shape, std::mt19937& generator) {
+  Tensor tensor{type, shape};
+  visit_type(type, [&]<class T>(std::type_identity<T>) {
+    for (T& value : tensor.mutable_values<T>()) {
+      if constexpr (std::is_integral_v<T>) {
+        value = static_cast<T>(generator() >> 31);
+      } else {
+        value = static_cast<T>(static_cast<float>(generator() >> 8) * 0x1p-24F);
+      }
+    }
+  });
+  return tensor;
+}
+
+Tensors input_values(const onnx::Graph& graph, const Options& options) {
+  std::vector<ops::InputSignature> signatures = resolve_inputs(graph, options);
+  std::mt19937 generator{options.seed};
+  Tensors values;
+  for (std::size_t i = 0; i < signatures.size(); ++i) {
+    auto& [type, shape, value] = signatures[i];
+    if (!value) {
+      // A slip in --shape must not fill the host's memory.
+      if (bytes_of(type, element_count(shape)) > kMaxRandomBytes) {
+        fail(ErrorCode::invalid_argument,
+             "the input '{}' would be {}, but random inputs are limited to {} GiB; use --input", graph.inputs[i].name,
+             type_and_shape(type, shape), kMaxRandomBytes >> 30);
+      }
+      value = random_tensor(type, shape, generator);
+      log::info("the input '{}' was not given; using random values, {}, seed {}", printable(graph.inputs[i].name),
+                type_and_shape(type, shape), options.seed);
+    }
+    values.emplace(graph.inputs[i].name, *value);
+  }
+  return values;
+}
+
+}  // namespace
+
+Plan prepare_with(Session& session, const Tensors& inputs) {
+  Plan plan = session.prepare({}, inputs);
+  for (const auto& [name, value] : inputs) std::ranges::copy(value.bytes(), plan.input<std::byte>(name).begin());
+  return plan;
+}
+
+PreparedModel prepare_model(const Options& options) {
+  // Model does not tell the names of open extents, so the file is read here too. It is mapped, not copied.
+  const onnx::Model description = onnx::read_model(options.model);
+  ops::require_supported(description);
+  const Tensors inputs = input_values(description.graph, options);
+  const Model model = Model::load(open_device(options), options.model);
+  Session session{model};
+  return {model, Stream{model.device()}, prepare_with(session, inputs)};
+}
+
+}  // namespace reprise::cli

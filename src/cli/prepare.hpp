@@ -1,0 +1,21 @@
+#pragma once
+
+#include "cli/commands.hpp"
+#include "reprise/session.hpp"
+
+namespace reprise::cli {
+
+/// A new plan for these inputs, with their values in place.
+Plan prepare_with(Session& session, const Tensors& inputs);
+
+struct PreparedModel {
+  Model model;
+  Stream stream;
+  Plan plan;
+};
+
+/// The command line's model on its device, ready to replay. Inputs that were not given hold seeded random values, with
+/// a note in the log: floats between 0 and 1, and otherwise 0 or 1, which suit indices, token types and masks.
+PreparedModel prepare_model(const Options& options);
+
+}  // namespace reprise::cli
