@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034  # The variables are for the scripts.
 # Sourced by every script: where things are, and how they are installed and built.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
@@ -34,7 +35,6 @@ install_build_packages() {
     libboost-context-dev libxxhash-dev "$@"
 }
 
-install_test_packages() { install_build_packages libgtest-dev libgmock-dev "$@"; }
 
 install_venv() {
   local requirements=$root/scripts/requirements.txt

@@ -1,0 +1,49 @@
+"""Calls the reprise command from Python."""
+
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+
+from onnx_cases import Array
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("REPRISE_BUILD_DIR") or ROOT / "build").resolve()
+PROGRAM = BUILD / "bin" / "reprise"
+
+
+def reprise(*arguments: str | Path) -> str:
+    """Its standard output. Raises, with all that it printed, unless it succeeds."""
+    run = subprocess.run([PROGRAM, *arguments], check=False, capture_output=True, text=True)
+    if run.returncode != 0:
+        raise RuntimeError(f"reprise {arguments[0]} ended with status {run.returncode}:\n{run.stdout}{run.stderr}")
+    return run.stdout
+
+
+def reprise_json(*arguments: str | Path) -> Any:
+    return json.loads(reprise(*arguments, "--json"))
+
+
+def input_options(inputs: dict[str, Array], folder: Path) -> list[str]:
+    """Saves the inputs in `folder`."""
+    options = []
+    for index, (name, value) in enumerate(inputs.items()):
+        np.save(path := folder / f"input_{index}.npy", value)
+        options += ["--input", f"{name}={path}"]
+    return options
+
+
+def shape_options(inputs: dict[str, Array]) -> list[str]:
+    return [word for name, value in inputs.items() for word in ("--shape", f"{name}={'x'.join(map(str, value.shape))}")]
+
+
+def run_model(model: Path, inputs: dict[str, Array], device: str) -> dict[str, Array]:
+    with tempfile.TemporaryDirectory() as temporary:
+        outputs = Path(temporary, "outputs")
+        reprise("run", model, "--device", device, "--output", outputs, *input_options(inputs, Path(temporary)))
+        return {unquote(path.stem): np.load(path) for path in outputs.iterdir()}
