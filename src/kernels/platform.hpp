@@ -4,13 +4,19 @@
 // The generated source defines RP_WAVE, RP_EARLY_START and one RP_UNIT_ macro first.
 
 #define RP_DEVICE __device__ __forceinline__
+#define RP_INLINE __attribute__((always_inline))
 
 // Arrays stay in registers only if every index is a constant, so these loops must unroll on a GPU.
 #if defined(__REPRISE_CPU__)
 #define RP_EACH(i, n) for (int i = 0; (i) < (n); ++(i))
+#define RP_OVERLAP
 #else
 #define RP_EACH(i, n) _Pragma("unroll") for (int i = 0; (i) < (n); ++(i))
+#define RP_OVERLAP _Pragma("unroll 4")
 #endif
+
+// A thread's share of a row. Unrolling puts several loads in flight.
+#define RP_STRIDE(i, first, end, stride) RP_OVERLAP for (Index i = (first); (i) < (end); (i) += (stride))
 
 // Defines `name` with one element for each lane `l`.
 #define RP_LANES(type, name, lanes, ...) \

@@ -5,6 +5,12 @@
 // How elements lie in memory, and the types that they are computed in.
 namespace rp {
 
+using Int8 = signed char;
+using UInt8 = unsigned char;
+using UInt16 = unsigned short;
+using Int64 = long long;
+using UInt64 = unsigned long long;
+
 struct Half {
   unsigned short bits;
 };
@@ -89,6 +95,11 @@ struct alignas(2 * N < 16 ? 2 * N : 16) Pack<T, N, true> {
     RP_EACH (i, N / 2) words[i] = narrow_pair<T>(lanes[2 * i], lanes[2 * i + 1]);
   }
 };
+
+// Defines the Pack `name` from one stored element for each lane `l`.
+#define RP_COLLECT(type, name, lanes, ...) \
+  rp::Pack<type, lanes> name;              \
+  RP_EACH (l, lanes) (name).put(l, __VA_ARGS__)
 
 template <class T, int N>
 RP_DEVICE Pack<T, N> pack(const Wide<T> (&lanes)[N]) {

@@ -33,7 +33,11 @@ void place_leaves(FusionState& state) {
     }
     state.footprint[value] = sources;
     if (node.op == Op::input) state.result.placement[value] = Placement::input;
-    if (should_fold(node, sources)) state.result.placement[value] = Placement::folded;
+    if (should_fold(node, sources)) {
+      state.result.placement[value] = Placement::folded;
+    } else if (node.op == Op::gather) {
+      state.result.gathers.push_back(value);
+    }
   }
 }
 

@@ -29,6 +29,14 @@ struct Path {
 /// The elements computed on each path.
 using Demand = std::map<Path, double>;
 
+bool has_one_kernel(const Demand& demand) { return demand.begin()->first.group == demand.rbegin()->first.group; }
+
+double total_of(const Demand& demand) {
+  double total = 0;
+  for (const double count : std::views::values(demand)) total += count;
+  return total;
+}
+
 bool is_move(const ir::Node& node) { return node.op == Op::pad || (node.op == Op::concat && node.operands.size() <= 4); }
 
 double own_cost(const ir::Node& node) {
@@ -70,6 +78,7 @@ class Placer {
     }
     if (placement == Placement::inlined) pass_on(value, demand_[value]);
     if (placement == Placement::stored) pass_on(value, own_demand_.at(value));
+    if (placement == Placement::input) state_.result.read_once[value] = is_read_once(value);
     demand_[value].clear();
   }
 
@@ -84,12 +93,18 @@ class Placer {
     }
     if (is_full(demand, kMaxOperands)) return true;
     if (is_move(node) && demand.size() <= 4 * kMaxPaths) return false;
-    const bool has_one_kernel = demand.begin()->first.group == demand.rbegin()->first.group;
-    if (demand.size() > kMaxPaths || (!has_one_kernel && cost_[value] > 1)) return true;
-    double evaluations = 0;
-    for (const double count : std::views::values(demand)) evaluations += count;
+    if (demand.size() > kMaxPaths || (!has_one_kernel(demand) && cost_[value] > 1)) return true;
+    const double evaluations = total_of(demand);
     const auto size = static_cast<double>(node.size);
     return evaluations > kMaxPaths * size && (evaluations - size) * cost_[value] > kKernelCost;
+  }
+
+  /// A few repeats of a small input, as when a token's number is read all along its row, cost less than a copy.
+  bool is_read_once(Value input) const {
+    constexpr double kFewReads = 1 << 18;
+    const Demand& demand = demand_[input];
+    return demand.empty() || (has_one_kernel(demand) &&
+                              total_of(demand) <= std::max(kFewReads, static_cast<double>(kMaxPaths * program_[input].size)));
   }
 
   bool is_full(const Demand& demand, std::size_t limit) const {

@@ -1,0 +1,262 @@
+#include "compiler/codegen/elements.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "core/element_type.hpp"
+#include "core/shape.hpp"
+#include "ir/evaluator.hpp"
+
+namespace reprise::compiler {
+namespace {
+
+using ir::Function;
+using ir::Op;
+using ir::Value;
+
+/// The bits of a tensor's first element in its wide type, as rp::literal takes them.
+std::int64_t wide_bits(const Tensor& scalar) {
+  return visit_type(scalar.type(), [&]<class T>(std::type_identity<T>) -> std::int64_t {
+    const T element = scalar.values<T>()[0];
+    if constexpr (std::is_same_v<T, double>) {
+      return std::bit_cast<std::int64_t>(element);
+    } else if constexpr (std::is_integral_v<T>) {
+      return static_cast<std::int64_t>(element);
+    } else {
+      return std::bit_cast<std::int32_t>(static_cast<float>(element));
+    }
+  });
+}
+
+std::string zero_of(ElementType type) { return fmt::format("{}{{}}", wide_name(type)); }
+
+std::string function_for(const ir::Node& node) {
+  if (node.function == Function::cast) return fmt::format("rp::cast<{}>", stored_name(node.type));
+  const bool has_fast = node.function == Function::exp || node.function == Function::div || node.function == Function::sigmoid;
+  return fmt::format("rp::{}{}", has_fast && node.type == ElementType::float16 ? "fast_" : "", name_of(node.function));
+}
+
+/// A position, split around one axis of a shape.
+struct Around {
+  Index outer;
+  Index along;
+  Index inner;
+};
+
+Around split_around(IndexAlgebra& algebra, const Index& index, std::int64_t extent, std::int64_t stride, std::int64_t size) {
+  const auto [rest, inner] = algebra.divide(index, stride);
+  if (extent * stride == size) return {0, rest, inner};
+  const auto [outer, along] = algebra.divide(rest, extent);
+  return {outer, along, inner};
+}
+
+}  // namespace
+
+void ElementWriter::provide(Value value, Expression elements) {
+  provided_[value] = {std::move(elements)};
+  origins_.insert(program_[value].origins.begin(), program_[value].origins.end());
+}
+
+Elements ElementWriter::get(Value value, const Index& index, const Guard& guard) {
+  if (const auto given = provided_.find(value); given != provided_.end()) return given->second;
+  const std::tuple key{value, index, guard ? guard->text : ""};
+  const auto found = known_.find(key);
+  if (found != known_.end() && writer_.identity(found->second.elements.scope) == found->second.scope_identity) {
+    return found->second.elements;
+  }
+  Elements elements = compute(value, index, guard);
+  known_[key] = {elements, writer_.identity(elements.scope)};
+  return elements;
+}
+
+Elements ElementWriter::get_or_zero(Value value, const Index& first, const Index& k, std::int64_t extent) {
+  const ElementType type = program_[value].type;
+  const auto confined = writer_.algebra().confine(k, extent);
+  if (!confined) return {{zero_of(type)}};
+  if (!confined->condition) return get(value, first + k);
+  const Expression is_inside = writer_.holds(*confined->condition);
+  const Elements elements = get(value, first + confined->index, is_inside);
+  return elements.zero_if_unwanted ? elements : choose(type, is_inside, elements, {{zero_of(type)}});
+}
+
+Elements ElementWriter::compute(Value value, const Index& index, const Guard& guard) {
+  const ir::Node& node = program_[value];
+  const Placement placement = fusion_.placement[value];
+  if (placement == Placement::folded && node.size == 1) return literal(ir::Evaluator{program_}.evaluate(value));
+  if (placement != Placement::inlined && (value != group_.root || group_.is_copy)) return load(value, index, guard);
+  origins_.insert(node.origins.begin(), node.origins.end());
+  switch (node.op) {
+    case Op::iota: return {writer_.define(wide_name(node.type), writer_.position(index))};
+    case Op::view: return get(node.operands[0], writer_.algebra().through(node, index), guard);
+    case Op::map: return map(node, index, guard);
+    case Op::pad: return pad(node, index, guard);
+    case Op::concat: return concat(node, index, guard);
+    case Op::gather: return gather(value, index, guard);
+    default: fail(ErrorCode::internal, "a {} was left inside another value's kernel", name_of(node.op));
+  }
+}
+
+Elements ElementWriter::literal(const Tensor& scalar) {
+  const std::int64_t bits = wide_bits(scalar);
+  const std::string_view type = wide_name(scalar.type());
+  if (bits == 0) return {{zero_of(scalar.type())}, "", true};
+  return {writer_.define(type, {fmt::format("rp::literal<{}>({})", type, writer_.integer(bits))})};
+}
+
+std::string ElementWriter::pointer_to(Value value) {
+  std::vector<Value>& reads = kernel_.reads;
+  const auto place = std::ranges::find(reads, value) - reads.begin();
+  if (place == std::ssize(reads)) reads.push_back(value);
+  return fmt::format("p{}", place);
+}
+
+Elements ElementWriter::load(Value value, const Index& index, const Guard& guard) {
+  const ElementType type = program_[value].type;
+  loads_.push_back({value, index});
+  const std::string from = pointer_to(value);
+  const Expression at = writer_.position(index);
+  const Expression wanted = guard.value_or(Expression{});
+  const bool is_constant = fusion_.placement[value] == Placement::folded;
+  Elements result{combine("", {at, wanted, {.scope = is_constant ? 0 : writer_.after_wait()}}), "", true};
+  std::string element = fmt::format("{}[{}]", from, at.text);
+  if (guard) element = fmt::format("{} ? {} : {}{{}}", wanted.text, element, stored_name(type));
+  if (result.lanes == 1) {
+    result.text = writer_.define(wide_name(type), combine(fmt::format("rp::widen({})", element), {result})).text;
+    return result;
+  }
+  result.pack = writer_.new_name();
+  result.text = result.pack + "[l]";
+  if (wanted.lanes == 1 && writer_.is_run(index, result.lanes, type)) {
+    const std::string first = writer_.position(index - writer_.lane(result.lanes)).text;
+    const std::string call = guard ? fmt::format("load_if<{}>({}, ", result.lanes, wanted.text) : fmt::format("load<{}>(", result.lanes);
+    writer_.write(fmt::format("const auto {} = rp::{}{} + ({}));", result.pack, call, from, first), result.scope);
+  } else {
+    writer_.write(fmt::format("RP_COLLECT({}, {}, {}, {});", stored_name(type), result.pack, result.lanes, element), result.scope);
+  }
+  return result;
+}
+
+Elements ElementWriter::map(const ir::Node& node, const Index& index, const Guard& guard) {
+  if (node.function == Function::copy) return get(node.operands[0], index, guard);
+  std::vector<Expression> operands;
+  std::string arguments;
+  for (const Value operand : node.operands) {
+    operands.push_back(get(operand, index, guard));
+    arguments += (arguments.empty() ? "" : ", ") + operands.back().text;
+  }
+  return {writer_.define(wide_name(node.type), combine(fmt::format("{}({})", function_for(node), arguments), operands))};
+}
+
+Guard ElementWriter::both(const Guard& a, const Guard& b) {
+  if (!a || !b) return a ? a : b;
+  return writer_.define("bool", combine(fmt::format("{} && {}", a->text, b->text), {*a, *b}));
+}
+
+Elements ElementWriter::choose(ElementType type, const Expression& first, const Elements& a, const Elements& b) {
+  Elements result{combine(fmt::format("{} ? {} : {}", first.text, a.text, b.text), {first, a, b})};
+  result.zero_if_unwanted = a.zero_if_unwanted && b.zero_if_unwanted;
+  if (first.lanes > 1 || a.pack.empty() || b.pack.empty()) {
+    result.text = writer_.define(wide_name(type), result).text;
+    return result;
+  }
+  result.pack = writer_.new_name();
+  result.text = result.pack + "[l]";
+  writer_.write(fmt::format("const auto {} = rp::choose({}, {}, {});", result.pack, first.text, a.pack, b.pack), result.scope);
+  return result;
+}
+
+Elements ElementWriter::pad(const ir::Node& node, const Index& index, const Guard& guard) {
+  IndexAlgebra& algebra = writer_.algebra();
+  const Shape& source = program_[node.operands[0]].shape;
+  Elements fill = get(node.operands[1], 0);
+  const bool fills_zero = fill.text == zero_of(node.type);
+  fill.zero_if_unwanted = fills_zero;
+  Index rest = index;
+  Index inside = 0;
+  Guard is_inside;
+  std::int64_t stride = 1;
+  for (std::size_t axis = source.size(); axis-- > 0; stride *= source[axis]) {
+    const auto [outer, along] = axis == 0 ? IndexAlgebra::Division{0, rest} : algebra.divide(rest, node.shape[axis]);
+    rest = outer;
+    const auto confined = source[axis] == node.shape[axis] ? IndexAlgebra::Confined{along, std::nullopt}
+                                                           : algebra.confine(along - node.before[axis], source[axis]);
+    if (!confined) return fill;
+    inside = inside + confined->index * stride;
+    if (confined->condition) is_inside = both(is_inside, writer_.holds(*confined->condition));
+  }
+  Elements elements = get(node.operands[0], inside, both(guard, is_inside));
+  if (!is_inside || (fills_zero && elements.zero_if_unwanted)) return elements;
+  return choose(node.type, *is_inside, elements, fill);
+}
+
+Elements ElementWriter::concat(const ir::Node& node, const Index& index, const Guard& guard) {
+  const std::int64_t stride = dense_strides(node.shape)[node.axis];
+  const Around at = split_around(writer_.algebra(), index, node.shape[node.axis], stride, node.size);
+  std::optional<Elements> result;
+  std::int64_t start = 0;
+  for (const Value part : node.operands) {
+    const std::int64_t extent = program_[part].shape[node.axis];
+    const auto confined = writer_.algebra().confine(at.along - std::exchange(start, start + extent), extent);
+    if (!confined) continue;
+    const Guard is_here = confined->condition ? Guard{writer_.holds(*confined->condition)} : std::nullopt;
+    const Elements elements = get(part, (at.outer * extent + confined->index) * stride + at.inner, both(guard, is_here));
+    result = result && is_here ? choose(node.type, *is_here, elements, *result) : elements;
+  }
+  if (!result) fail(ErrorCode::internal, "an index lies in no part of a concat");
+  return *result;
+}
+
+Elements ElementWriter::gather(Value value, const Index& index, const Guard& guard) {
+  const ir::Node& node = program_[value];
+  const Shape& source = program_[node.operands[0]].shape;
+  const std::int64_t stride = dense_strides(source)[node.axis];
+  const std::int64_t extent = source[node.axis];
+  const Around at = split_around(writer_.algebra(), index, program_[node.operands[1]].size, stride, node.size);
+  const Expression given = get(node.operands[1], at.along, guard);
+  const Expression wanted = guard.value_or(Expression{"true"});
+  kernel_.can_fault = true;
+  const auto fault = std::ranges::lower_bound(fusion_.gathers, value) - fusion_.gathers.begin() + 1;
+  const std::string call = fmt::format("rp::checked<Index>({}, {}, {}, status, {})", given.text, writer_.extent(extent),
+                                       wanted.text, writer_.integer(fault));
+  const Expression checked = writer_.define("Index", combine(call, {given, wanted, {.scope = writer_.after_wait()}}));
+  return get(node.operands[0], (at.outer * extent + writer_.variable(checked, extent)) * stride + at.inner, guard);
+}
+
+std::string ElementWriter::pack(const Elements& elements, ElementType type, int lanes) {
+  if (!elements.pack.empty()) return elements.pack;
+  const std::string name = writer_.new_name();
+  writer_.write(fmt::format("RP_LANES({}, {}, {}, {});", wide_name(type), name, lanes, elements.text));
+  return fmt::format("rp::pack<{}>({})", stored_name(type), name);
+}
+
+void ElementWriter::store_root(const Index& index, int lanes, const Guard& wanted) {
+  const ElementType type = program_[group_.root].type;
+  const Elements elements = get(group_.root, index);
+  Index to = index;
+  for (auto view = group_.reordering.rbegin(); view != group_.reordering.rend(); ++view) {
+    to = writer_.algebra().back_through(program_[*view], to);
+    origins_.insert(program_[*view].origins.begin(), program_[*view].origins.end());
+  }
+  const std::string condition = wanted ? fmt::format("if ({}) ", wanted->text) : "";
+  if (writer_.is_run(to, lanes, type)) {
+    const std::string packed = pack(elements, type, lanes);
+    writer_.write(fmt::format("{}rp::store(out + ({}), {});", condition, writer_.position(to - writer_.lane(lanes)).text, packed));
+  } else {
+    kernel_.scatters = lanes > 1 || !group_.reordering.empty();
+    writer_.write(fmt::format("{}RP_EACH (l, {}) out[{}] = rp::narrow<{}>({});", condition, lanes, writer_.position(to).text,
+                              stored_name(type), elements.text));
+  }
+}
+
+Kernel ElementWriter::finish(std::string kind, int threads, std::int64_t blocks) {
+  std::string parameters = fmt::format("{}* out", stored_name(program_[group_.root].type));
+  for (const Value read : kernel_.reads) parameters += fmt::format(", const {}* {}", stored_name(program_[read].type), pointer_to(read));
+  if (kernel_.can_fault) parameters += ", int* status";
+  kernel_.launch.kernel = std::move(writer_).finish(std::move(kind), std::move(parameters), threads);
+  kernel_.launch.blocks = blocks;
+  kernel_.launch.origins.assign(origins_.begin(), origins_.end());
+  return std::move(kernel_);
+}
+
+}  // namespace reprise::compiler

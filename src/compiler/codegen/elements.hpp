@@ -1,0 +1,74 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <tuple>
+
+#include "compiler/codegen/generate.hpp"
+#include "compiler/codegen/writer.hpp"
+
+namespace reprise::compiler {
+
+/// Elements of a value, in their wide type.
+struct Elements : Expression {
+  std::string pack;             ///< If not empty, an rp::Pack that holds them as they are stored.
+  bool zero_if_unwanted = false;  ///< They are zero where their guard is false; otherwise they are anything there.
+};
+
+/// True where elements are wanted. Elsewhere their index means nothing, and memory is not touched.
+using Guard = std::optional<Expression>;
+
+/// Writes the code that gives any elements of any value inside one group's kernel.
+class ElementWriter {
+ public:
+  struct Load {
+    ir::Value value;
+    Index index;
+  };
+
+  ElementWriter(const GroupInProgram& source, KernelWriter& writer)
+      : program_{source.program}, fusion_{source.fusion}, group_{source.group}, writer_{writer} {}
+
+  /// From now on `value` is this, at whatever index: the fusion has made sure that there is only one.
+  void provide(ir::Value value, Expression elements);
+  Elements get(ir::Value value, const Index& index, const Guard& guard = {});
+  /// The elements at `first + k`, and zero where k is not below `extent`.
+  Elements get_or_zero(ir::Value value, const Index& first, const Index& k, std::int64_t extent);
+  Elements literal(const Tensor& scalar);
+  Guard both(const Guard& a, const Guard& b);
+  /// As an rp::Pack of `lanes` elements.
+  std::string pack(const Elements& elements, ElementType type, int lanes);
+  /// Stores the group's root at `index`, in the innermost scope, if `wanted`.
+  void store_root(const Index& index, int lanes, const Guard& wanted);
+
+  const std::vector<Load>& loads() const { return loads_; }
+  /// Takes the writer's text.
+  Kernel finish(std::string kind, int threads, std::int64_t blocks);
+
+ private:
+  struct Known {
+    Elements elements;
+    int scope_identity;
+  };
+
+  Elements compute(ir::Value value, const Index& index, const Guard& guard);
+  Elements load(ir::Value value, const Index& index, const Guard& guard);
+  Elements map(const ir::Node& node, const Index& index, const Guard& guard);
+  Elements pad(const ir::Node& node, const Index& index, const Guard& guard);
+  Elements concat(const ir::Node& node, const Index& index, const Guard& guard);
+  Elements gather(ir::Value value, const Index& index, const Guard& guard);
+  Elements choose(ElementType type, const Expression& first, const Elements& a, const Elements& b);
+  std::string pointer_to(ir::Value value);
+
+  const ir::Program& program_;
+  const Fusion& fusion_;
+  const Group& group_;
+  KernelWriter& writer_;
+  std::map<ir::Value, Elements> provided_;
+  std::map<std::tuple<ir::Value, Index, std::string>, Known> known_;
+  std::vector<Load> loads_;
+  std::set<int> origins_;
+  Kernel kernel_;
+};
+
+}  // namespace reprise::compiler

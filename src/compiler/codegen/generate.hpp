@@ -1,0 +1,28 @@
+#pragma once
+
+#include "compiler/fusion/fusion.hpp"
+#include "compiler/schedule.hpp"
+#include "compiler/target.hpp"
+
+namespace reprise::compiler {
+
+/// A group's kernel, before its values have buffers. Its pointers are the result, `reads`, and perhaps the status.
+struct Kernel {
+  Launch launch;
+  std::vector<ir::Value> reads;
+  bool can_fault = false;
+  bool scatters = false;  ///< Neighbouring stores may lie far apart.
+};
+
+struct GroupInProgram {
+  const ir::Program& program;
+  const Fusion& fusion;
+  const Group& group;
+};
+
+/// For map and row groups.
+Kernel generate_rows(const GroupInProgram& source, const Target& target);
+Kernel generate_contraction(const GroupInProgram& source, const Target& target);
+Kernel generate_attention(const GroupInProgram& source, const Target& target);
+
+}  // namespace reprise::compiler

@@ -1,0 +1,174 @@
+// Map and row kernels. A team of neighbouring threads takes each row: it reduces, then writes the row's results. A map
+// is the case of one column and no reductions.
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "compiler/codegen/elements.hpp"
+#include "core/element_type.hpp"
+#include "core/shape.hpp"
+#include "ir/builder.hpp"
+
+namespace reprise::compiler {
+namespace {
+
+using ir::Value;
+
+std::int64_t power_of_two_above(std::int64_t value) {
+  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(value)));
+}
+
+class RowKernel {
+ public:
+  RowKernel(const GroupInProgram& source, const Target& target)
+      : source_{source}, program_{source.program}, group_{source.group}, target_{target}, elements_{source, writer_},
+        rows_{program_[group_.anchors.empty() ? group_.root : group_.anchors[0]].size},
+        columns_{program_[group_.root].size / rows_} {}
+
+  Kernel generate() {
+    deal_out_threads();
+    const Index row = open_rows();
+    for (const Value reduction : group_.anchors) reduce(reduction, row);
+    store(row);
+    return elements_.finish(group_.anchors.empty() ? "map" : "row", static_cast<int>(threads_), blocks_);
+  }
+
+ private:
+  std::int64_t length_of(Value reduction) const { return program_[program_[reduction].operands[0]].shape.back(); }
+
+  /// Whether most of what the first reduction reads has its neighbours in other rows, as in a channels-last pool.
+  bool rows_are_adjacent() const {
+    if (group_.anchors.empty()) return true;
+    KernelWriter writer;
+    ElementWriter probe{source_, writer};
+    const std::int64_t length = length_of(group_.anchors[0]);
+    const Index row = writer.variable("row", rows_);
+    const Index column = writer.variable("column", length);
+    probe.get(program_[group_.anchors[0]].operands[0], row * length + column);
+    std::int64_t votes = 0;
+    for (const auto& [value, index] : probe.loads()) {
+      for (const auto& [atom, weight] : index.terms) {
+        Index term;
+        term.terms[atom] = weight;
+        if (weight == 1) votes += writer.algebra().depends_on(term, column) ? -program_[value].size : program_[value].size;
+      }
+    }
+    return votes > 0;
+  }
+
+  /// As many as one wide access holds of the narrowest type at either end, and as divide `extent`.
+  int lanes_for(std::int64_t extent) const {
+    std::size_t bytes = bytes_of(program_[group_.root].type);
+    for (const Value reduction : group_.anchors) bytes = std::min(bytes, bytes_of(program_[reduction].type));
+    const int most = target_.max_threads == 1 ? 8 : static_cast<int>(std::min<std::size_t>(16 / bytes, 8));
+    return static_cast<int>(std::gcd<std::int64_t>(extent, most));
+  }
+
+  void deal_out_threads() {
+    constexpr std::int64_t kBlock = 128;
+    constexpr std::int64_t kLargestTeam = 512;
+    std::int64_t longest = columns_;
+    for (const Value reduction : group_.anchors) longest = std::max(longest, length_of(reduction));
+    lanes_in_row_ = !rows_are_adjacent();
+    row_lanes_ = lanes_in_row_ ? 1 : lanes_for(columns_ > 1 ? group_.inner : rows_);
+    const std::int64_t teams = rows_ / row_lanes_;
+    if (target_.max_threads == 1) {
+      turns_ = std::clamp<std::int64_t>(4096 / (longest * row_lanes_), 1, teams);
+    } else {
+      // One step for each thread is the least latency; with rows enough to fill the device, barriers only cost.
+      const std::int64_t to_fill = power_of_two_above(ceil_div(target_.compute_units * kLargestTeam, teams));
+      team_ = lanes_in_row_ ? std::min(power_of_two_above(longest / lanes_for(longest)), std::max(to_fill, kBlock))
+                            : std::min(power_of_two_above(ceil_div(longest, 4)), to_fill);
+      team_ = std::min(team_, kLargestTeam);
+      threads_ = team_ > target_.wave_size ? team_ : std::clamp<std::int64_t>(power_of_two_above(teams * team_), target_.wave_size, kBlock);
+      // HIP counts a grid's threads in 32 bits.
+      turns_ = ceil_div(teams * team_, std::int64_t{1} << 30);
+    }
+    blocks_ = ceil_div(teams, turns_ * (threads_ / team_));
+  }
+
+  /// Threads past the last row repeat it, since every thread must reach the barriers.
+  Index open_rows() {
+    const std::int64_t teams_in_block = threads_ / team_;
+    const Index block = writer_.variable("blockIdx.x", blocks_);
+    const Index team = writer_.variable(fmt::format("threadIdx.x / {}", team_), teams_in_block);
+    member_ = writer_.variable(fmt::format("threadIdx.x % {}", team_), team_);
+    writer_.await_previous();
+    if (turns_ > 1) writer_.open(fmt::format("for (int turn = 0; turn < {}; ++turn) {{", writer_.extent(turns_)), "}");
+    const Index slot = (block * turns_ + writer_.variable("turn", turns_)) * teams_in_block + team;
+    const std::int64_t teams = rows_ / row_lanes_;
+    if (writer_.algebra().range(slot).high >= teams) is_row_ = writer_.holds({slot, teams});
+    return writer_.algebra().clamp(slot, teams) * row_lanes_ + writer_.lane(row_lanes_);
+  }
+
+  int lanes_over(std::int64_t length) const { return lanes_in_row_ ? lanes_for(length) : row_lanes_; }
+
+  /// Calls `body(column, is_column)` for this thread's columns. Loops of one step and one length share their values.
+  template <class Body>
+  void for_columns(std::int64_t length, const Body& body) {
+    const int lanes = lanes_in_row_ ? lanes_for(length) : 1;
+    const std::int64_t runs = length / lanes;
+    if (runs <= team_) {
+      const Guard is_column = runs < team_ ? Guard{writer_.holds({member_, runs})} : std::nullopt;
+      body(writer_.algebra().clamp(member_, runs) * lanes + writer_.lane(lanes), is_column);
+      return;
+    }
+    const std::string run = writer_.new_name();
+    writer_.open(fmt::format("RP_STRIDE({}, {}, {}, {}) {{", run, writer_.position(member_).text, writer_.extent(runs), team_), "}");
+    body(writer_.variable(run, runs) * lanes + writer_.lane(lanes), Guard{});
+    writer_.close();
+  }
+
+  void reduce(Value reduction, const Index& row) {
+    const ir::Node& node = program_[reduction];
+    const std::int64_t length = length_of(reduction);
+    const int lanes = lanes_over(length);
+    const std::string_view type = wide_name(node.type);
+    const std::string sums = writer_.new_name();
+    const std::string function = fmt::format("rp::{}", name_of(node.function));
+    const std::string identity = elements_.literal(ir::identity_of(node.function, node.type)).text;
+    writer_.write(fmt::format("RP_LANES({}, {}, {}, {});", type, sums, lanes, identity));
+    for_columns(length, [&](const Index& column, const Guard& is_column) {
+      const std::string term = elements_.get(node.operands[0], row * length + column).text;
+      writer_.write(fmt::format("{}RP_EACH (l, {}) {}[l] = {}({}[l], {});", is_column ? fmt::format("if ({}) ", is_column->text) : "",
+                                lanes, sums, function, sums, term));
+    });
+    const std::string combiner = fmt::format("[]({0} a, {0} b) {{ return {1}(a, b); }}", type, function);
+    const std::string own = lanes_in_row_ ? fmt::format("rp::fold<{}>({}, {})", lanes, sums, combiner)
+                                          : fmt::format("{}[{}]", sums, lanes > 1 ? "l" : "0");
+    const std::string total = fmt::format("rp::across<{}>({}, {})", team_, own, combiner);
+    elements_.provide(reduction, writer_.define(type, {total, writer_.innermost(), row_lanes_}));
+  }
+
+  void store(const Index& row) {
+    const auto [outer, inner] = writer_.algebra().divide(row, columns_ > 1 ? group_.inner : 1);
+    const Index first = columns_ > 1 ? outer * (columns_ * group_.inner) + inner : row;
+    for_columns(columns_, [&](const Index& column, const Guard& is_column) {
+      elements_.store_root(first + column * group_.inner, lanes_over(columns_), elements_.both(is_row_, is_column));
+    });
+  }
+
+  const GroupInProgram& source_;
+  const ir::Program& program_;
+  const Group& group_;
+  const Target& target_;
+  KernelWriter writer_;
+  ElementWriter elements_;
+  std::int64_t rows_;
+  std::int64_t columns_;  ///< Of the root.
+
+  bool lanes_in_row_ = false;  ///< A thread's lanes are neighbouring columns, and not neighbouring rows.
+  int row_lanes_ = 1;
+  std::int64_t team_ = 1;
+  std::int64_t threads_ = 1;
+  std::int64_t turns_ = 1;  ///< The rows that a team takes, one after another.
+  std::int64_t blocks_ = 1;
+  Index member_;
+  Guard is_row_;
+};
+
+}  // namespace
+
+Kernel generate_rows(const GroupInProgram& source, const Target& target) { return RowKernel{source, target}.generate(); }
+
+}  // namespace reprise::compiler

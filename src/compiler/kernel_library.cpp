@@ -1,0 +1,115 @@
+#include "compiler/kernel_library.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <utility>
+
+#include "core/error.hpp"
+
+namespace reprise::embedded {
+extern const std::string_view kernel_headers;
+}
+
+namespace reprise::compiler {
+namespace {
+
+using Baked = std::vector<std::optional<std::int64_t>>;
+
+// Arguments may take 4 KiB, and the pointers need their share.
+constexpr std::ptrdiff_t kMaxIntegerArguments = 128;
+
+std::string prelude_for(const Target& target) {
+  constexpr std::array kUnits{"NONE", "MMA_SYNC", "MFMA", "WMMA_RDNA3", "WMMA_RDNA4"};
+  return fmt::format("#define RP_WAVE {}\n#define RP_EARLY_START {:d}\n#define RP_UNIT_{}\n{}", target.wave_size,
+                     target.early_start, kUnits.at(static_cast<std::size_t>(target.matrix_unit)), embedded::kernel_headers);
+}
+
+bool is_wide(std::int64_t value) { return !std::in_range<std::int32_t>(value); }
+
+/// Equal for templates that differ only in their integers' values.
+Digest form_of(const KernelTemplate& kernel) {
+  Hasher hasher;
+  hasher.add(kernel.parameters).add(kernel.body).add(kernel.threads);
+  for (const std::int64_t value : kernel.integers) hasher.add(is_wide(value));
+  return hasher.digest();
+}
+
+bool serves(const Baked& baked, const std::vector<std::int64_t>& integers) {
+  return std::ranges::equal(baked, integers, [](const auto& fixed, std::int64_t value) { return !fixed || *fixed == value; });
+}
+
+std::string literal_of(std::int64_t value) {
+  // The lowest value has no literal of its own.
+  if (value < 0) return fmt::format("(-{}{} - 1)", -(value + 1), is_wide(value) ? "LL" : "");
+  return fmt::format("{}{}", value, is_wide(value) ? "LL" : "");
+}
+
+/// All of a function's text that follows its name.
+std::string definition_of(const KernelTemplate& kernel, const Baked& baked) {
+  std::string text = "(" + kernel.parameters;
+  for (std::size_t i = 0; i < baked.size(); ++i) {
+    if (!baked[i]) text += fmt::format(", {} n{}", is_wide(kernel.integers[i]) ? "long long" : "int", i);
+  }
+  text += ") {\n";
+  std::string_view rest = kernel.body;
+  for (auto mark = rest.find('$'); mark != std::string_view::npos; mark = rest.find('$')) {
+    std::size_t i = 0;
+    const char* end = std::from_chars(rest.data() + mark + 1, rest.data() + rest.size(), i).ptr;
+    const std::optional<std::int64_t>& value = baked[i];
+    text += rest.substr(0, mark);
+    text += value ? literal_of(*value) : fmt::format("n{}", i);
+    rest.remove_prefix(end + 1 - rest.data());
+  }
+  return text + std::string{rest} + "}\n";
+}
+
+/// Leaves open what differs from the nearest of `earlier`, and what that had open.
+Baked generalise(const std::vector<std::int64_t>& integers, const std::vector<Baked>& earlier) {
+  Baked best{integers.begin(), integers.end()};
+  std::ptrdiff_t fewest = kMaxIntegerArguments + 1;
+  for (Baked baked : earlier) {
+    for (std::size_t i = 0; i < baked.size(); ++i) {
+      if (baked[i] != integers[i]) baked[i].reset();
+    }
+    if (const auto open = std::ranges::count(baked, std::optional<std::int64_t>{}); open < fewest) {
+      fewest = open;
+      best = std::move(baked);
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+KernelLibrary::Linked KernelLibrary::link(const Schedule& schedule, std::size_t max_units) {
+  Linked linked;
+  const auto before = variants_;
+  for (const Launch& launch : schedule.launches) {
+    const KernelTemplate& kernel = launch.kernel;
+    const Digest form = form_of(kernel);
+    std::vector<Variant>& variants = variants_[form];
+    auto variant = std::ranges::find_if(variants, [&](const Variant& known) { return serves(known.baked, kernel.integers); });
+    if (variant == variants.end()) {
+      std::vector<Baked> earlier;
+      if (before.contains(form)) {
+        for (const Variant& known : before.at(form)) earlier.push_back(known.baked);
+      }
+      Baked baked = generalise(kernel.integers, earlier);
+      const std::string definition = definition_of(kernel, baked);
+      const std::string name = kernel.kind + "_" + Hasher{}.add(definition).add(kernel.threads).digest().hex().substr(0, 16);
+      if (linked.units.size() < max_units) linked.units.push_back({.source = prelude_for(target_)});
+      Unit& unit = *std::ranges::min_element(linked.units, {}, [](const Unit& candidate) { return candidate.source.size(); });
+      unit.source += fmt::format("\nextern \"C\" __global__ void __launch_bounds__({}) {}{}", kernel.threads, name, definition);
+      unit.functions.push_back(name);
+      variant = variants.insert(variants.end(), {name, std::move(baked)});
+    }
+    KernelCall& call = linked.calls.emplace_back(KernelCall{variant->function});
+    for (std::size_t i = 0; i < kernel.integers.size(); ++i) {
+      if (!variant->baked[i]) call.integers.push_back({kernel.integers[i], is_wide(kernel.integers[i]) ? 8U : 4U});
+    }
+  }
+  return linked;
+}
+
+}  // namespace reprise::compiler

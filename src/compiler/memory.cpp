@@ -1,0 +1,34 @@
+#include "compiler/memory.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "core/shape.hpp"
+
+namespace reprise::compiler {
+
+void plan_arena(Schedule& schedule) {
+  std::vector<std::size_t> last_use(schedule.buffers.size());
+  for (std::size_t i = 0; i < schedule.launches.size(); ++i) {
+    for (const std::size_t buffer : schedule.launches[i].buffers) last_use[buffer] = i;
+  }
+  std::map<std::size_t, std::size_t> live;  // buffers by offset
+  const auto padded = [&](std::size_t buffer) {
+    return static_cast<std::size_t>(round_up(static_cast<std::int64_t>(schedule.buffers[buffer].bytes), kBufferAlignment));
+  };
+  for (std::size_t i = 0; i < schedule.launches.size(); ++i) {
+    const std::size_t written = schedule.launches[i].buffers[0];
+    if (schedule.buffers[written].kind != Buffer::Kind::arena) continue;
+    std::erase_if(live, [&](const auto& entry) { return last_use[entry.second] < i; });
+    std::size_t offset = 0;
+    for (const auto& [start, buffer] : live) {
+      if (offset + padded(written) <= start) break;
+      offset = start + padded(buffer);
+    }
+    live[offset] = written;
+    schedule.buffers[written].offset = offset;
+    schedule.arena_bytes = std::max(schedule.arena_bytes, offset + padded(written));
+  }
+}
+
+}  // namespace reprise::compiler
