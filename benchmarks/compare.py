@@ -19,7 +19,7 @@ from onnx_cases import Array
 from torch_timing import graph_latency
 
 # Relative to the float32 result's norm. Rounding to float16 at every step gives about a tenth of this.
-MAX_ERROR = 1e-2
+MAX_ERROR = 4e-3
 
 
 def relative_error(actual: Array, expected: Array) -> float:

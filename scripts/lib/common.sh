@@ -9,6 +9,10 @@ tools=$(realpath -m "${REPRISE_TOOLS_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/repris
 results=$build/results
 venv=$tools/venv
 
+build_packages=(g++ cmake ninja-build libfmt-dev libspdlog-dev libcli11-dev nlohmann-json3-dev libprotozero-dev
+  libboost-context-dev libxxhash-dev)
+test_packages=("${build_packages[@]}" libgtest-dev libgmock-dev python3)
+
 say() { printf '%s\n' "$*" >&2; }
 
 # Prints the comment at the top of the calling script.
@@ -29,12 +33,6 @@ install_packages() {
   "${as_root[@]}" apt-get update -qq >&2
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
-
-install_build_packages() {
-  install_packages g++ cmake ninja-build libfmt-dev libspdlog-dev libcli11-dev nlohmann-json3-dev libprotozero-dev \
-    libboost-context-dev libxxhash-dev "$@"
-}
-
 
 install_venv() {
   local requirements=$root/scripts/requirements.txt

@@ -138,6 +138,8 @@ def main() -> int:
             for name, step in STEPS.items():
                 if name in options.steps:
                     step(report, options)
+        if all(entry.outcome == "left out" for entry in report.entries[1:]):
+            report.fail("run a check", "everything was left out")
     return report.finish()
 
 

@@ -39,13 +39,21 @@ Assignments parse_assignments(const onnx::Graph& graph, const std::vector<std::s
   return assignments;
 }
 
-/// "1x128" or "1,128". No text is a scalar's shape.
+std::string_view trim(std::string_view text, std::string_view marks) {
+  text.remove_prefix(std::min(text.find_first_not_of(marks), text.size()));
+  return text.substr(0, text.find_last_not_of(marks) + 1);
+}
+
+/// "1x128", or as programs print it: "[1, 128]", "(128,)". No extent is a scalar's shape.
 Shape parse_shape(std::string_view name, std::string_view text) {
+  std::string_view list = trim(text, " []()");
+  if (list.ends_with(',')) list.remove_suffix(1);
   Shape shape;
-  for (std::size_t begin = 0; !text.empty() && begin <= text.size();) {
-    const std::size_t end = std::min(text.find_first_of("xX,", begin), text.size());
-    const auto [stop, error] = std::from_chars(text.data() + begin, text.data() + end, shape.emplace_back());
-    if (error != std::errc{} || stop != text.data() + end || shape.back() < 0) {
+  for (std::size_t begin = 0; !list.empty() && begin <= list.size();) {
+    const std::size_t end = std::min(list.find_first_of("xX,", begin), list.size());
+    const std::string_view digits = trim(list.substr(begin, end - begin), " ");
+    const auto [stop, error] = std::from_chars(digits.data(), digits.data() + digits.size(), shape.emplace_back());
+    if (error != std::errc{} || stop != digits.data() + digits.size() || shape.back() < 0) {
       fail(ErrorCode::invalid_argument, "--shape for '{}': '{}' is not a shape such as 1x128", name, text);
     }
     begin = end + 1;
@@ -54,7 +62,8 @@ Shape parse_shape(std::string_view name, std::string_view text) {
 }
 
 Tensor read_value(const onnx::ValueInfo& input, const std::filesystem::path& path) {
-  Tensor value = path.extension() == ".pb" ? onnx::read_tensor(path) : read_npy(path);
+  const bool is_proto = path.extension() == ".pb" || path.extension() == ".PB";
+  Tensor value = is_proto ? onnx::read_tensor(path) : read_npy(path);
   if (value.type() != input.type) {
     fail(ErrorCode::invalid_argument, "'{}' holds {}, but the input '{}' takes {}; save it with that type",
          path.string(), name_of(value.type()), input.name, name_of(input.type));

@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def plain_environment(monkeypatch, tmp_path):
+    """Each test works in an empty folder, on the cpu device, whatever the machine has."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("REPRISE_DEVICE", "cpu")
+    monkeypatch.delenv("REPRISE_LOG", raising=False)
+
+
+def folder_named_by(variable):
+    if not os.environ.get(variable):
+        pytest.skip(f"{variable} is not set")
+    return Path(os.environ[variable]).resolve(strict=True)
+
+
+@pytest.fixture(scope="session")
+def models():
+    return folder_named_by("REPRISE_TEST_DATA") / "models"
+
+
+@pytest.fixture(scope="session")
+def minilm():
+    return folder_named_by("REPRISE_TEST_MINILM")
+
+
+@pytest.fixture(scope="session")
+def rocm():
+    return folder_named_by("REPRISE_TEST_ROCM")

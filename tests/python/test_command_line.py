@@ -1,0 +1,130 @@
+"""What all commands share, and `devices` and `bench`."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from command import ROOT, reprise, reprise_json
+from support import DIGITS, POSED_DEVICES, UNKNOWN_OPERATOR, call, refusal, save
+
+COMMANDS = ["devices", "run", "check", "inspect", "bench", "compile"]
+MODEL_COMMANDS = [["run"], ["inspect"], ["bench"], ["compile", "-o", "out"]]
+
+
+def test_version_is_the_projects():
+    version = re.search(r"project\(reprise VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
+    assert reprise("--version") == f"reprise {version}\n"
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_and_manual_name_every_command_and_option(command):
+    manual = (ROOT / "docs/command-line.md").read_text()
+    assert re.search(rf"^ +{command} ", reprise("--help"), re.MULTILINE)
+    assert f"## {command}\n" in manual
+    options = re.findall(r"--[a-z]+", reprise(command, "--help"))
+    assert "--device" in options
+    assert [option for option in options if option not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "command"),
+        (["runn"], "runn"),
+        (["run"], "model"),
+        (["run", DIGITS, "--fast"], "--fast"),
+        (["run", DIGITS, "second.onnx"], "second.onnx"),
+        (["run", DIGITS, "--seed", "-1"], "--seed"),
+        (["run", DIGITS, "-i"], "--input"),
+        (["check"], "folders"),
+        (["check", ".", "--rtol", "tight"], "--rtol"),
+        (["inspect", DIGITS, "--json", "--dot"], "--dot"),
+        (["bench", DIGITS, "--runs", "0"], "--runs"),
+        (["compile", DIGITS], "--output"),
+    ],
+)
+def test_usage_mistakes(arguments, cause):
+    assert cause in refusal(*arguments, status=2)
+
+
+@pytest.mark.parametrize("command", MODEL_COMMANDS, ids=lambda command: command[0])
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        pytest.param(lambda path: None, "No such file", id="missing"),
+        pytest.param(Path.mkdir, "directory", id="folder"),
+        pytest.param(os.mkfifo, "regular file", id="pipe"),
+        pytest.param(Path.touch, "empty", id="empty"),
+        pytest.param(lambda path: path.write_bytes(DIGITS.read_bytes()[:1000]), "", id="truncated"),
+        pytest.param(lambda path: path.write_text("<!DOCTYPE html><html>Not found</html>"), "", id="web page"),
+        pytest.param(lambda path: path.write_text("version https://git-lfs.github.com/spec/v1\n"), "LFS", id="LFS"),
+    ],
+)
+def test_file_that_is_no_model(command, make, cause):
+    make(Path("my modèle.onnx"))
+    message = refusal(*command, "my modèle.onnx")
+    assert "my modèle.onnx" in message
+    assert cause in message
+    assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("command", MODEL_COMMANDS, ids=lambda command: command[0])
+def test_unsupported_operator_is_named(command):
+    assert "Frobnicate" in refusal(*command, save(UNKNOWN_OPERATOR))
+
+
+def test_closed_pipe_is_no_signal():
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert "standard output" in refusal("devices", stdout=writer)
+    os.close(writer)
+
+
+def test_devices_accounts_for_every_provider():
+    survey = reprise_json("devices")
+    assert {entry["provider"] for entry in survey["devices"] + survey["unavailable"]} == {"hip", "cuda", "cpu"}
+    assert {"cpu", *POSED_DEVICES} <= {device["spec"] for device in survey["devices"]}
+    text = reprise("devices")
+    for entry in survey["unavailable"]:
+        assert entry["reason"]
+        assert entry["reason"] in text
+
+
+@pytest.mark.parametrize(("device", "wave_size"), list(zip(POSED_DEVICES, [64, 32, 32, 32, 32], strict=True)))
+def test_posed_device_has_its_chips_wave_size(device, wave_size):
+    (found,) = reprise_json("devices", "--device", device)["devices"]
+    assert (found["architecture"], found["wave_size"]) == (device.removeprefix("cpu:"), wave_size)
+
+
+@pytest.mark.parametrize("device", ["tpu", "cpu:gfx1", "hip:99", "cuda:99", "hip:x"])
+def test_absent_device_is_an_error(device, monkeypatch):
+    assert device in refusal("run", DIGITS, "--device", device)
+    monkeypatch.setenv("REPRISE_DEVICE", device)
+    assert device in refusal("run", DIGITS)
+
+
+def test_option_chooses_the_device_before_the_environment(monkeypatch):
+    monkeypatch.setenv("REPRISE_DEVICE", "cpu:gfx1030")
+    assert reprise_json("inspect", DIGITS)["target"] == "cpu:gfx1030"
+    assert reprise_json("inspect", DIGITS, "--device", "cpu")["target"] == "cpu"
+    assert reprise_json("--device", "cpu", "inspect", DIGITS)["target"] == "cpu"
+
+
+def test_default_device_is_the_best_and_falling_back_is_said_once(monkeypatch):
+    monkeypatch.delenv("REPRISE_DEVICE")
+    best = reprise_json("devices")["devices"][0]["spec"]
+    run = call("run", DIGITS)
+    assert f"device:  {best} " in run.stdout
+    assert len([line for line in run.stderr.splitlines() if "cpu" in line]) == (best == "cpu")
+
+
+def test_bench_times_replay_and_plain_launches():
+    report = reprise_json("bench", DIGITS, "--runs", "7")
+    assert report["kernels"] == reprise_json("inspect", DIGITS)["kernels"]
+    for kind in ("replay", "launch"):
+        assert report[kind]["runs"] == 7
+        assert 0 < report[kind]["p50_us"] <= report[kind]["p99_us"]
+    rows = re.findall(r"^(\w+): +p50 \S+ us, p99 \S+ us", reprise("bench", DIGITS, "--runs", "3"), re.MULTILINE)
+    assert rows == ["replay", "launch"]

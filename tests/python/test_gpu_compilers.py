@@ -1,0 +1,70 @@
+"""The models' kernels through the real hipRTC and NVRTC. Nothing here runs them."""
+
+import ctypes.util
+import json
+import os
+import struct
+from pathlib import Path
+
+import pytest
+
+from command import reprise, shape_options
+from onnx_cases import read_data_sets
+from support import DIGITS, refusal
+from third_party import MODELS
+
+EM_CUDA, EM_AMDGPU = 190, 224
+# EF_AMDGPU_MACH, the low byte of an ELF header's flags.
+AMD_MACHINES = {"gfx90a": 0x3F, "gfx942": 0x4C, "gfx1030": 0x36, "gfx1100": 0x41, "gfx1151": 0x4A, "gfx1201": 0x4E}
+
+
+@pytest.fixture(params=[*MODELS, "minilm_fp16"])
+def case(request):
+    if request.param == "minilm_fp16":
+        return request.getfixturevalue("minilm") / "fp16"
+    return request.getfixturevalue("models") / request.param
+
+
+@pytest.fixture
+def hiprtc(rocm, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(rocm / "lib"))
+
+
+@pytest.fixture
+def nvrtc():
+    if not ctypes.util.find_library("nvrtc") and "nvrtc" not in os.environ.get("LD_LIBRARY_PATH", ""):
+        pytest.skip("NVRTC is not installed")
+
+
+def compiled_for(architecture, case):
+    """The ELF machine and flags of each code object, once it is seen to hold its kernels."""
+    shapes = shape_options(read_data_sets(case)[-1].inputs)
+    reprise("compile", case / "model.onnx", "--arch", architecture, "-o", "out", *shapes)
+    plan = json.loads(Path("out/plan.json").read_text())
+    modules = [Path("out", name).read_bytes() for name in plan["modules"]]
+    assert plan["target"] == architecture
+    assert plan["launches"]
+    for launch in plan["launches"]:
+        assert f"{launch['kernel']}\0".encode() in modules[launch["module"]]
+    assert all(module.startswith(b"\x7fELF") for module in modules)
+    Path("out", plan["constants"]).unlink()  # Large, and pytest keeps its folders.
+    return [struct.unpack_from("<18xH28xI", module) for module in modules]
+
+
+@pytest.mark.parametrize("architecture", AMD_MACHINES)
+def test_hiprtc_compiles(hiprtc, case, architecture):
+    headers = compiled_for(architecture, case)
+    assert {(machine, flags & 0xFF) for machine, flags in headers} == {(EM_AMDGPU, AMD_MACHINES[architecture])}
+
+
+def test_nvrtc_compiles(nvrtc, case):
+    assert {machine for machine, _ in compiled_for("sm_90", case)} == {EM_CUDA}
+
+
+def test_architecture_that_hiprtc_does_not_know(hiprtc):
+    assert "gfx950" in refusal("compile", DIGITS, "--arch", "gfx950", "-o", "out")
+    assert not Path("out").exists()
+
+
+def test_architecture_that_nvrtc_does_not_know(nvrtc):
+    assert "sm_11" in refusal("compile", DIGITS, "--arch", "sm_11", "-o", "out")

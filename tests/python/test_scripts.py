@@ -1,0 +1,117 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from command import BUILD, PROGRAM, ROOT, reprise_json
+from gpu_report import Report
+from onnx_cases import DataSet, write_case
+from support import NEGATE, UNKNOWN_OPERATOR, X, parse
+from third_party import MODELS
+from tidy import compile_commands, covering_sources, files_read_by, stamp_name
+
+
+def script(*command, **environment):
+    return subprocess.run(command, check=False, capture_output=True, text=True, env=os.environ | environment)
+
+
+def gpu_check(*arguments, build=BUILD, data=""):
+    command = [ROOT / "scripts/gpu-check", "--no-build", "--report", "the report.md", *arguments]
+    return script(*command, REPRISE_BUILD_DIR=str(build), REPRISE_TEST_DATA=data)
+
+
+def tally(cases, steps):
+    Path("suite.xml").write_text(f"<testsuites><testsuite>{cases}</testsuite></testsuites>")
+    Path("steps.txt").write_text(steps)
+    run = script(sys.executable, ROOT / "scripts/lib/tally.py", ".")
+    return run.returncode, run.stdout.splitlines()
+
+
+def test_tally():
+    good = '<testcase classname="A" name="good"/>'
+    bad = '<testcase classname="A" name="bad"><failure/><failure/></testcase>'
+    skip = '<testcase classname="A" name="later"><skipped message="a.cpp:1&#10;no GPU"/></testcase>'
+    assert tally(good + skip, "passed tests\n") == (0, ["SKIPPED A: no GPU", "1 passed, 0 failed"])
+    assert tally(good + bad, "") == (1, ["FAILED A.bad", "1 passed, 1 failed"])
+    assert tally(good, "failed left out: ROCm\n") == (1, ["FAILED left out: ROCm", "1 passed, 1 failed"])
+    assert tally("", "passed tests\n") == (1, ["0 passed, 0 failed"])
+
+
+def test_tidy_follows_a_change_through_headers():
+    Path("src/core").mkdir(parents=True)
+    one, other, outer, inner = (Path("src/core", name) for name in ("one.cpp", "other.cpp", "outer.hpp", "inner.hpp"))
+    one.write_text('#include "core/outer.hpp"\n#include <vector>\n')
+    outer.write_text('#include "inner.hpp"\n')
+    inner.touch()
+    other.touch()
+    reads = {source: files_read_by(source) for source in (one, other)}
+    assert reads == {one: {one, outer, inner}, other: {other}}
+    assert covering_sources({inner}, reads) == {one}
+    assert covering_sources({other}, reads) == {other}
+    stamps = {stamp_name("-O2", reads[one]), stamp_name("-O2", reads[one]), stamp_name("-O0", reads[one])}
+    inner.write_text("int x;")
+    assert len({*stamps, stamp_name("-O2", reads[one])}) == 3
+
+
+def test_tidy_stamps_do_not_depend_on_the_clone():
+    build = Path.cwd() / "build"
+    build.mkdir()
+    entry = {"file": str(Path.cwd() / "a.cpp"), "command": f"c++ -I{build} {Path.cwd()}/a.cpp"}
+    (build / "compile_commands.json").write_text(json.dumps([entry]))
+    assert compile_commands(build) == {Path("a.cpp"): "c++ -IBUILD ROOT/a.cpp"}
+
+
+def test_gpu_check_reports_each_case_and_a_skip_is_no_pass():
+    wrong, unsupported = MODELS[:2]
+    for name in MODELS:
+        model = parse(UNKNOWN_OPERATOR if name == unsupported else NEGATE)
+        write_case(Path("data/models", name), model, [DataSet({"x": X}, {"y": X if name == wrong else -X})])
+    run = gpu_check("--device", "cpu", "--steps", "models,minilm", data="data")
+    assert (run.returncode, run.stdout.splitlines()[-1]) == (1, "5 passed, 2 failed, 2 skipped")
+    report = Path("the report.md").read_text()
+    for name in MODELS:
+        assert f"| check {name} | {'failed' if name in (wrong, unsupported) else 'passed'} |" in report
+    assert "| MiniLM fp16 | left out |" in report
+    assert "6 of 6 elements differ" in report
+
+
+def test_gpu_check_that_runs_nothing_fails():
+    Path("bin").mkdir()
+    Path("bin/reprise").symlink_to(PROGRAM)
+    run = gpu_check("--device", "cpu", "--steps", "tests", build=Path.cwd())
+    assert run.returncode == 1
+    assert "LEFT OUT graph_tests" in run.stdout
+
+
+def test_gpu_check_does_not_fall_back_to_cpu(monkeypatch):
+    monkeypatch.delenv("REPRISE_DEVICE")
+    for variable in ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"):
+        monkeypatch.setenv(variable, "-1")
+    assert reprise_json("devices")["devices"][0]["provider"] == "cpu"
+    assert gpu_check().returncode == 1
+    report = Path("the report.md").read_text()
+    assert "| find a GPU | failed |" in report
+    assert "unavailable" in report
+
+
+@pytest.mark.parametrize("arguments", [["--steps", "tests,benhc"], ["--minilm", "absent"], ["--fast"]])
+def test_gpu_check_mistakes(arguments):
+    run = gpu_check(*arguments)
+    assert run.returncode == 2
+    assert arguments[-1].rpartition(",")[2] in run.stderr
+
+
+def test_report_survives_a_hang_and_a_crash():
+    report = Report(Path("report.md"), timeout=2)
+    report.run("hang", ["sh", "-c", "echo '# no heading'; sleep 600"])
+    report.run("crash", ["sh", "-c", "kill -TERM $$"])
+    report.timeout = 600
+    report.run("during", ["cp", "report.md", "during.md"])
+    assert report.finish() == 1
+    text = Path("report.md").read_text()
+    assert "\n    # no heading\n    (stopped after 2 s" in text
+    assert "| hang | failed |\n| crash | failed |\n| during | passed |" in text
+    assert "(it did not end)" in Path("during.md").read_text()
