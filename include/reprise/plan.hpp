@@ -49,9 +49,9 @@ class Plan {
   const Tensor& output_tensor(std::string_view name) const;
 
   /// Queues the graph. No allocation, look-up or compilation.
-  Run replay(Stream& stream);
+  Run replay(const Stream& stream);
   /// Queues the same kernels as plain launches.
-  Run launch(Stream& stream);
+  Run launch(const Stream& stream);
 
   /// The model's kernels, without the copies that stage inputs and outputs.
   std::size_t kernel_count() const noexcept;

@@ -33,8 +33,9 @@ class Session {
   /// Compiles a plan on first sight of these shapes, replays it and waits. The results are the caller's.
   Tensors run(const Tensors& inputs);
 
-  /// A new plan with memory of its own, for hot loops. An input whose shape the model fixes may be left out. An input
-  /// whose value decides a shape (Reshape's second, say) goes in `values`, and is then fixed for this plan.
+  /// A new plan with memory of its own, for hot loops. An input whose shape the model fixes may be left out. `values`
+  /// give inputs their shapes and first contents; the others start as zeros. An input whose value decides a shape
+  /// (Reshape's second, say) must be among them, and is then fixed for this plan.
   Plan prepare(const Shapes& shapes = {}, const Tensors& values = {});
 
  private:

@@ -2,8 +2,18 @@
 
 #include <charconv>
 
+#include "core/error.hpp"
+
 namespace reprise::compiler {
 namespace {
+
+/// A prefix and a number, which may hold a letter: "gfx90a".
+bool is_numbered(std::string_view processor, std::string_view prefix) {
+  if (!processor.starts_with(prefix)) return false;
+  const std::string_view number = processor.substr(prefix.size());
+  return number.size() >= 2 && number.size() <= 4 && number.find_first_not_of("0123456789") >= 2 &&
+         number.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
 
 Target amd_target(std::string_view processor) {
   const bool is_rdna = processor.starts_with("gfx1");
@@ -32,9 +42,15 @@ Target target_for(std::string_view name) {
   std::string_view processor = is_posed ? name.substr(4) : name;
   processor = processor.substr(0, processor.find(':'));
   Target target;
-  if (processor == "cpu") target = {.wave_size = 1, .max_threads = 1, .compute_units = 4};
-  if (processor.starts_with("gfx")) target = amd_target(processor);
-  if (processor.starts_with("sm_")) target = nvidia_target(processor.substr(3));
+  if (name == "cpu") {
+    target = {.wave_size = 1, .max_threads = 1, .compute_units = 4};
+  } else if (is_numbered(processor, "gfx")) {
+    target = amd_target(processor);
+  } else if (is_numbered(processor, "sm_")) {
+    target = nvidia_target(processor.substr(3));
+  } else {
+    fail(ErrorCode::invalid_argument, "'{}' is not an architecture; some are gfx942, gfx1201, sm_90 and cpu", name);
+  }
   target.name = name;
   target.early_start = target.early_start && !is_posed;
   return target;

@@ -1,0 +1,84 @@
+#include "runtime/loaded_model.hpp"
+
+#include <algorithm>
+#include <future>
+#include <thread>
+
+#include "compiler/compile.hpp"
+#include "ir/evaluator.hpp"
+#include "reprise/stream.hpp"
+
+namespace reprise::runtime {
+namespace {
+
+std::vector<TensorInfo> describe(const std::vector<onnx::ValueInfo>& values) {
+  std::vector<TensorInfo> result;
+  result.reserve(values.size());
+  for (const onnx::ValueInfo& value : values) result.push_back({value.name, value.type, value.shape, value.has_rank});
+  return result;
+}
+
+}  // namespace
+
+compiler::Target target_of(const DeviceInfo& device) {
+  compiler::Target target = compiler::target_for(device.provider == Provider::cpu ? device.spec : device.architecture);
+  // A posed device keeps the chip's figure, so that it runs the kernels that the chip would.
+  if (device.provider != Provider::cpu || device.architecture == "cpu") target.compute_units = device.compute_units;
+  return target;
+}
+
+LoadedModel::LoadedModel(Device device, onnx::Model model)
+    : device_{std::move(device)}, model_{std::move(model)}, target_{target_of(device_.info())},
+      inputs_{describe(model_.graph.inputs)}, outputs_{describe(model_.graph.outputs)}, library_{target_} {
+  ops::require_supported(model_);
+}
+
+LoadedSchedule LoadedModel::load(const std::vector<ops::InputSignature>& signature) {
+  ops::Lowered lowered = ops::lower(model_, signature);
+  LoadedSchedule loaded{.schedule = compiler::compile(std::move(lowered.program), target_),
+                        .fixed_inputs = std::move(lowered.read_inputs),
+                        .node_names = std::move(lowered.node_names)};
+  const std::scoped_lock lock{mutex_};
+  load_constants(loaded);
+  load_kernels(loaded);
+  return loaded;
+}
+
+void LoadedModel::load_kernels(LoadedSchedule& loaded) {
+  // The library must not remember functions that then fail to compile.
+  compiler::KernelLibrary library = library_;
+  auto [calls, units] = library.link(loaded.schedule, std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
+  std::vector<std::future<Module>> modules;
+  modules.reserve(units.size());
+  for (const compiler::Unit& unit : units) {
+    modules.push_back(std::async(std::launch::async, [this, &unit] { return Module::compile(device_, unit.source); }));
+  }
+  for (std::size_t i = 0; i < units.size(); ++i) {
+    const Module module = modules[i].get();
+    for (const std::string& name : units[i].functions) functions_.insert_or_assign(name, module.function(name));
+  }
+  library_ = std::move(library);
+  for (const compiler::KernelCall& call : calls) loaded.functions.push_back(functions_.at(call.function));
+  loaded.calls = std::move(calls);
+}
+
+void LoadedModel::load_constants(LoadedSchedule& loaded) {
+  const compiler::Schedule& schedule = loaded.schedule;
+  std::erase_if(constants_, [](const auto& entry) { return entry.second.expired(); });
+  const Stream stream{device_};
+  for (std::size_t i = 0; i < schedule.buffers.size(); ++i) {
+    const compiler::Buffer& buffer = schedule.buffers[i];
+    if (buffer.kind != compiler::Buffer::Kind::constant) continue;
+    std::weak_ptr<Memory>& known = constants_[schedule.program[buffer.value].key];
+    std::shared_ptr<Memory> memory = known.lock();
+    if (!memory) {
+      memory = std::make_shared<Memory>(Memory::device(device_, buffer.bytes));
+      stream.upload(ir::Evaluator{schedule.program}.evaluate(buffer.value).bytes(), *memory);
+      known = memory;
+    }
+    loaded.constants[i] = std::move(memory);
+  }
+  stream.wait();
+}
+
+}  // namespace reprise::runtime

@@ -1,0 +1,61 @@
+#include "runtime/signature.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "core/error.hpp"
+#include "core/shape.hpp"
+
+namespace reprise::runtime {
+namespace {
+
+constexpr ErrorCode kMistake = ErrorCode::invalid_argument;
+
+bool is_open(std::int64_t extent) { return extent < 0; }
+
+Shape shape_for(const TensorInfo& input, const Shapes& shapes, const std::optional<Tensor>& value) {
+  const auto given = shapes.find(input.name);
+  if (given == shapes.end()) {
+    if (value) return value->shape();
+    if (input.has_rank && std::ranges::none_of(input.shape, is_open)) return input.shape;
+    fail(kMistake, "the model leaves the shape of the input '{}' open, and none was given", input.name);
+  }
+  if (value && value->shape() != given->second) {
+    fail(kMistake, "the input '{}' was given the shape {}, and a value of shape {}", input.name, to_string(given->second),
+         to_string(value->shape()));
+  }
+  return given->second;
+}
+
+}  // namespace
+
+std::size_t place_of(const std::vector<TensorInfo>& tensors, std::string_view name, std::string_view role) {
+  const auto found = std::ranges::find(tensors, name, &TensorInfo::name);
+  if (found != tensors.end()) return found - tensors.begin();
+  std::string names;
+  for (const TensorInfo& tensor : tensors) names += fmt::format("{}'{}'", names.empty() ? "" : ", ", tensor.name);
+  fail(kMistake, "the model has no {} '{}'; it has {}", role, name, names.empty() ? "none" : names);
+}
+
+std::vector<ops::InputSignature> signature_of(const std::vector<TensorInfo>& inputs, const Shapes& shapes, const Tensors& values) {
+  for (const std::string& name : std::views::keys(shapes)) place_of(inputs, name, "input");
+  for (const std::string& name : std::views::keys(values)) place_of(inputs, name, "input");
+  std::vector<ops::InputSignature> signature;
+  for (const TensorInfo& input : inputs) {
+    const auto given = values.find(input.name);
+    const auto value = given == values.end() ? std::nullopt : std::optional{given->second};
+    if (value && value->type() != input.type) {
+      fail(kMistake, "the input '{}' must be {}, not {}", input.name, name_of(input.type), name_of(value->type()));
+    }
+    const Shape shape = shape_for(input, shapes, value);
+    const auto fits = [](std::int64_t declared, std::int64_t extent) { return is_open(declared) || declared == extent; };
+    if (input.has_rank && !std::ranges::equal(input.shape, shape, fits)) {
+      fail(kMistake, "the input '{}' must have the shape {}, not {}", input.name, to_string(input.shape), to_string(shape));
+    }
+    if (std::ranges::any_of(shape, is_open)) fail(kMistake, "the shape given for the input '{}' has a negative extent", input.name);
+    signature.push_back({input.type, shape, value});
+  }
+  return signature;
+}
+
+}  // namespace reprise::runtime

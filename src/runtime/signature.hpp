@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "ops/lower.hpp"
+#include "reprise/session.hpp"
+
+namespace reprise::runtime {
+
+/// What the caller gave, in the model's order. Throws invalid_argument for anything that its declarations rule out.
+std::vector<ops::InputSignature> signature_of(const std::vector<TensorInfo>& inputs, const Shapes& shapes, const Tensors& values);
+
+/// The place of `name` among a model's inputs or outputs; `role` says which, for the error that lists them.
+std::size_t place_of(const std::vector<TensorInfo>& tensors, std::string_view name, std::string_view role);
+
+}  // namespace reprise::runtime
