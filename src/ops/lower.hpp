@@ -9,6 +9,9 @@
 
 namespace reprise::ops {
 
+/// An input with more elements is data, and never decides a shape.
+inline constexpr std::int64_t kMaxShapeInput = 1024;
+
 /// One input of a run. `value` is read only if it decides a shape.
 struct InputSignature {
   ElementType type = ElementType::float32;
@@ -17,9 +20,9 @@ struct InputSignature {
 };
 
 struct Lowered {
-  ir::Program program;                  ///< Its inputs and outputs are the model's, in order.
+  ir::Program program;                   ///< Its inputs and outputs are the model's, in order.
   std::vector<std::size_t> read_inputs;  ///< The inputs whose values are baked into `program`, ascending.
-  std::vector<std::string> node_names;  ///< What ir::Node::origins counts: "name (OpType)".
+  std::vector<std::string> node_names;   ///< What ir::Node::origins counts: "name (OpType)".
 };
 
 /// Throws ErrorCode::unsupported, naming every node, operator and type that can never be lowered.

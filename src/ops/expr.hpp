@@ -1,0 +1,138 @@
+#pragma once
+
+#include <limits>
+#include <optional>
+#include <vector>
+
+#include "ir/builder.hpp"
+
+namespace reprise::ops {
+
+using ir::Axes;
+using ir::Function;
+/// Any list of integers: pads, strides, indices.
+using Ints = std::vector<std::int64_t>;
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+class Term;
+
+/// A value and its builder, so that operators read as formulas. Axes may count from the end, and are checked.
+class Expr {
+ public:
+  Expr(ir::Builder& builder, ir::Value value) : builder_{&builder}, value_{value} {}
+
+  ir::Builder& builder() const { return *builder_; }
+  ir::Value value() const { return value_; }
+  Shape shape() const;
+  ElementType type() const;
+  std::int64_t rank() const;
+  std::int64_t size() const;
+  bool is_constant() const;
+  /// `axis`, counted from the front.
+  std::int64_t axis(std::int64_t axis) const;
+  Axes axes(Axes axes) const;
+  /// The axes from `first` to the last.
+  Axes axes_from(std::int64_t first) const;
+  std::int64_t extent(std::int64_t axis) const;
+  /// The extents of the axes from `first` up to `end`, or to the last.
+  Shape extents(std::int64_t first, std::optional<std::int64_t> end = {}) const;
+
+  /// A number of this type.
+  Expr scalar(double number) const;
+  /// 0, 1, 2, ... along `axis`, as int64 that broadcasts against this.
+  Expr positions(std::int64_t axis) const;
+
+  Expr apply(Function function) const;
+  Expr cast(ElementType type) const;
+  /// Half types as float32, others as they are.
+  Expr wide() const;
+  /// Like wide(), with integers as float64.
+  Expr real() const;
+
+  Expr reshape(Shape shape) const;
+  /// Joins the axes from `first` up to `end` into one.
+  Expr merge(std::int64_t first, std::int64_t end) const;
+  /// Replaces `axis` with axes of these extents.
+  Expr split(std::int64_t axis, const Shape& extents) const;
+  /// Inserts `count` axes of one element, the first of which is `axis` of the result; -1 appends them.
+  Expr unsqueeze(std::int64_t axis, std::int64_t count = 1) const;
+  Expr transpose(const Axes& permutation) const;
+  Expr move_axis(std::int64_t from, std::int64_t to) const;
+  Expr broadcast(Shape shape) const;
+  Expr view(Shape shape, Shape strides) const;
+  Expr slice(std::int64_t axis, std::int64_t start, std::int64_t count, std::int64_t step = 1) const;
+  /// One position of `axis`, which is dropped.
+  Expr at(std::int64_t axis, std::int64_t position) const;
+  Expr flip(std::int64_t axis) const;
+  /// Negative amounts crop.
+  Expr pad(Shape before, Shape after, const Term& fill) const;
+  Expr pad_axis(std::int64_t axis, std::int64_t before, std::int64_t after, const Term& fill) const;
+  Expr gather(std::int64_t axis, Expr indices) const;
+
+  /// The reduced axes stay, with one element each.
+  Expr reduce(Function function, const Axes& axes) const;
+  Expr sum(const Axes& axes) const;
+  Expr mean(const Axes& axes) const;
+  /// Reduces the last axis and drops it.
+  Expr fold(Function function) const;
+
+ private:
+  Expr with(ir::Value value) const { return {*builder_, value}; }
+
+  ir::Builder* builder_;
+  ir::Value value_;
+};
+
+/// An operand in a formula: an expression, or a number that takes the other operand's type.
+class Term {
+ public:
+  Term(Expr expr) : expr_{expr} {}
+  Term(double number) : number_{number} {}
+
+  Expr beside(const Term& other) const { return expr_ ? *expr_ : other.expr_.value().scalar(number_); }
+
+ private:
+  std::optional<Expr> expr_;
+  double number_ = 0;
+};
+
+Expr binary(Function function, const Term& a, const Term& b);
+Expr operator+(const Term& a, const Term& b);
+Expr operator-(const Term& a, const Term& b);
+Expr operator*(const Term& a, const Term& b);
+Expr operator/(const Term& a, const Term& b);
+Expr operator%(const Term& a, const Term& b);
+Expr operator<(const Term& a, const Term& b);
+Expr operator<=(const Term& a, const Term& b);
+Expr operator>(const Term& a, const Term& b);
+Expr operator>=(const Term& a, const Term& b);
+Expr operator&(const Term& a, const Term& b);
+Expr operator|(const Term& a, const Term& b);
+Expr operator-(Expr x);
+Expr operator~(Expr x);
+Expr equal(const Term& a, const Term& b);
+Expr min(const Term& a, const Term& b);
+Expr max(const Term& a, const Term& b);
+Expr clamp(Expr x, const Term& lowest, const Term& highest);
+Expr select(Expr condition, const Term& when_true, const Term& when_false);
+/// Small whole and half exponents become products and roots.
+Expr pow(Expr x, double exponent);
+Expr abs(Expr x);
+Expr exp(Expr x);
+Expr log(Expr x);
+Expr sqrt(Expr x);
+Expr tanh(Expr x);
+Expr sigmoid(Expr x);
+
+Expr concat(const std::vector<Expr>& parts, std::int64_t axis);
+/// Joins along a new axis.
+Expr stack(std::vector<Expr> parts, std::int64_t axis);
+/// [B, M, K] and [B, N, K] give [B, M, N].
+Expr contract(Expr a, Expr b);
+
+/// `axis` counted from the front; throws unless it is one of `rank` axes.
+std::int64_t checked_axis(std::int64_t axis, std::int64_t rank);
+Shape join(Shape first, const Shape& second);
+
+}  // namespace reprise::ops

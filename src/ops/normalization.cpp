@@ -1,0 +1,149 @@
+// Norms are written out as reductions and maps, which the compiler fuses into one kernel. Half types are widened first.
+#include "ops/operators.hpp"
+
+namespace reprise::ops {
+namespace {
+
+struct Standardized {
+  Expr values;
+  Expr mean;
+  Expr inverse_deviation;
+};
+
+/// The variance is that of the centred values, so that it survives a large mean.
+Standardized standardize(Expr x, const Axes& axes, double epsilon, bool centre = true) {
+  const Expr mean = x.wide().mean(axes);
+  const Expr centred = centre ? x.wide() - mean : x.wide();
+  const Expr inverse = 1 / sqrt((centred * centred).mean(axes) + epsilon);
+  return {centred * inverse, mean, inverse};
+}
+
+/// Scales by input `scale` and adds input `bias`, if there is one.
+Expr affine(const Call& call, Expr x, std::size_t scale, std::size_t bias = kVariadic) {
+  x = x * call[scale].cast(x.type()).broadcast(x.shape());
+  return call.has(bias) ? x + call[bias].cast(x.type()).broadcast(x.shape()) : x;
+}
+
+Axes trailing_axes(const Call& call) { return call[0].axes_from(call[0].axis(call.integer("axis", -1))); }
+
+Results layer_norm(const Call& call) {
+  const auto [values, mean, inverse] = standardize(call[0], trailing_axes(call), call.number("epsilon", 1e-5f));
+  const ElementType stash = call.type("stash_type", ElementType::float32);
+  return {affine(call, values, 1, 2).cast(call[0].type()), mean.cast(stash), inverse.cast(stash)};
+}
+
+Results rms_norm(const Call& call) {
+  const Standardized result = standardize(call[0], trailing_axes(call), call.number("epsilon", 1e-5f), false);
+  return {affine(call, result.values, 1).cast(call[1].type()), result.inverse_deviation.cast(ElementType::float32)};
+}
+
+template <bool kCentre>
+Results skip_norm(const Call& call) {
+  const std::size_t bias = kCentre ? 4 : 3;
+  Expr sum = call[0].wide() + call[1].wide().broadcast(call[0].shape());
+  if (call.has(bias)) sum = sum + call[bias].wide().broadcast(sum.shape());
+  const auto [values, mean, inverse] = standardize(sum, {-1}, call.number("epsilon", 1e-12f), kCentre);
+  const ElementType type = call[0].type();
+  return {affine(call, values, 2, kCentre ? 3 : kVariadic).cast(type), mean.cast(ElementType::float32),
+          inverse.cast(ElementType::float32), sum.cast(type)};
+}
+
+Results embed_norm(const Call& call) {
+  const Expr ids = call.ranked(0, 2);
+  const Expr positions = call.has(8) ? call[8] : ids.positions(1);
+  Expr sum = call.ranked(2, 2).gather(0, ids).wide() + call.ranked(3, 2).gather(0, positions).wide();
+  if (call.has(1) && call.has(4)) sum = sum + call.ranked(4, 2).gather(0, call[1]).wide();
+  const Expr values = standardize(sum, {-1}, call.number("epsilon", 1e-12f)).values;
+  const Expr lengths = call.has(7) ? equal(call[7], 1).cast(ElementType::int32).fold(Function::add)
+                                   : call.full(ElementType::int32, {ids.extent(0)}, 0);
+  return {affine(call, values, 5, 6).cast(call[2].type()), lengths, sum.cast(call[2].type())};
+}
+
+/// A list with a number for each channel, ready to broadcast against `x`.
+Expr per_channel(Expr list, Expr x) {
+  return list.cast(x.wide().type()).reshape({x.extent(1)}).unsqueeze(-1, x.rank() - 2);
+}
+
+Results batch_norm(const Call& call) {
+  const Expr x = call[0].rank() == 1 ? call[0].unsqueeze(1) : call[0];
+  const auto parameter = [&](std::size_t input) {
+    return call.flag("spatial", true) ? per_channel(call[input], x)
+                                      : call[input].cast(x.wide().type()).reshape(x.extents(1));
+  };
+  const double epsilon = call.number("epsilon", 1e-5f);
+  const auto finish = [&](Expr y) { return y.cast(x.type()).reshape(call[0].shape()); };
+  if (!call.flag("training_mode")) {
+    if (call.wants(1)) unsupported("training mode before operator set 14");
+    return {finish((x.wide() - parameter(3)) * (parameter(1) / sqrt(parameter(4) + epsilon)) + parameter(2))};
+  }
+  const Axes axes = join({0}, x.axes_from(2));
+  const auto [values, mean, inverse] = standardize(x, axes, epsilon);
+  const double momentum = call.number("momentum", 0.9f);
+  const auto update = [&](std::size_t input, Expr current) {
+    return (parameter(input) * momentum + current * (1 - momentum)).reshape({x.extent(1)}).cast(call[input].type());
+  };
+  return {finish(values * parameter(1) + parameter(2)), update(3, mean), update(4, pow(x.wide() - mean, 2).mean(axes))};
+}
+
+Expr group_norm(const Call& call, std::int64_t groups, bool scale_per_group) {
+  const Expr x = call[0];
+  const Expr grouped = x.split(1, {groups, x.extent(1) / groups});
+  Expr values = standardize(grouped, grouped.axes_from(2), call.number("epsilon", 1e-5f)).values;
+  if (!scale_per_group) values = values.reshape(x.shape());
+  return (values * per_channel(call[1], values) + per_channel(call[2], values)).cast(x.type()).reshape(x.shape());
+}
+
+Expr any_group_norm(const Call& call) {
+  const std::int64_t groups = call.count("num_groups");
+  return group_norm(call, groups, call.opset() < 21 && call[1].size() == groups);
+}
+
+Expr instance_norm(const Call& call) {
+  return call[0].size() == 0 ? call[0] : group_norm(call, call[0].extent(1), false);
+}
+
+Expr mean_variance_norm(const Call& call) {
+  const Axes axes = call.integers("axes", Axes{0, 2, 3});
+  const Expr centred = call[0].wide() - call[0].wide().mean(axes);
+  return (centred / (sqrt((centred * centred).mean(axes)) + call.number("epsilon", 1e-9f))).cast(call[0].type());
+}
+
+Expr lp_norm(const Call& call) {
+  const Expr x = call[0].wide();
+  const Axes axes{call.integer("axis", -1)};
+  const std::int64_t p = call.integer("p", 2);
+  if (p != 1 && p != 2) invalid("'p' is {}, but must be 1 or 2", p);
+  const Expr norm = p == 1 ? abs(x).sum(axes) : sqrt((x * x).sum(axes));
+  return select(equal(norm, 0), 0, x / norm).cast(call[0].type());
+}
+
+Expr local_response_norm(const Call& call) {
+  const Expr x = call[0].wide().move_axis(1, -1);
+  const std::int64_t size = call.count("size");
+  const Expr squares = (x * x).pad_axis(-1, (size - 1) / 2, size / 2, 0);
+  const Expr sums =
+      squares.view(join(x.shape(), {size}), join(dense_strides(squares.shape()), {1})).fold(Function::add);
+  const Expr base = sums * (call.number("alpha", 1e-4f) / static_cast<double>(size)) + call.number("bias", 1);
+  return (x * pow(base, -call.number("beta", 0.75))).cast(call[0].type()).move_axis(-1, 1);
+}
+
+constexpr Operator kOperators[] = {
+    {"BatchNormalization", 5, batch_norm},
+    {"GroupNormalization", 3, any_group_norm},
+    {"InstanceNormalization", 3, instance_norm},
+    {"LRN", 1, local_response_norm},
+    {"LayerNormalization", 3, layer_norm},
+    {"LpNormalization", 1, lp_norm},
+    {"MeanVarianceNormalization", 1, mean_variance_norm},
+    {"RMSNormalization", 2, rms_norm},
+    {"SimplifiedLayerNormalization", 2, rms_norm},
+    {"com.microsoft.EmbedLayerNormalization", 9, embed_norm},
+    {"com.microsoft.SkipLayerNormalization", 5, skip_norm<true>},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", 4, skip_norm<false>},
+};
+
+}  // namespace
+
+Family normalization_operators() { return kOperators; }
+
+}  // namespace reprise::ops

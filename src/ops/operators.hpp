@@ -1,0 +1,57 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "ops/call.hpp"
+
+namespace reprise::ops {
+
+/// The newest version of the standard operator set whose meanings are implemented.
+inline constexpr std::int64_t kNewestOpset = 29;
+inline constexpr std::size_t kVariadic = -1;
+
+/// A row of a family's table. One function serves all versions of the operator.
+struct Operator {
+  constexpr Operator(std::string_view called, std::size_t inputs, Expr (*lower)(const Call&))
+      : name{called}, most_inputs{inputs}, one{lower} {}
+  constexpr Operator(std::string_view called, std::size_t inputs, Results (*lower)(const Call&))
+      : name{called}, most_inputs{inputs}, many{lower} {}
+
+  std::string_view name;  ///< "Add", or "com.microsoft.Gelu" outside the standard domain.
+  std::size_t most_inputs;
+  Expr (*one)(const Call&) = nullptr;
+  Results (*many)(const Call&) = nullptr;
+};
+
+using Family = std::span<const Operator>;
+
+Family activation_operators();
+Family attention_operators();
+Family control_operators();
+Family convolution_operators();
+Family elementwise_operators();
+Family generator_operators();
+Family indexing_operators();
+Family loss_operators();
+Family matmul_operators();
+Family normalization_operators();
+Family ordering_operators();
+Family pooling_operators();
+Family quantization_operators();
+Family recurrent_operators();
+Family reduction_operators();
+Family resize_operators();
+Family sampling_operators();
+Family scatter_operators();
+Family shape_operators();
+Family signal_operators();
+
+/// Every operator's name, sorted.
+std::vector<std::string_view> operator_names();
+
+/// Lowers `node` with the operator of its name.
+Results apply(const onnx::Node& node, const Call& call);
+
+}  // namespace reprise::ops

@@ -1,0 +1,106 @@
+#include <algorithm>
+
+#include "ops/formulas.hpp"
+#include "ops/operators.hpp"
+
+namespace reprise::ops {
+namespace {
+
+Expr drop_axes(const Call& call, Expr kept, const Axes& axes) {
+  if (call.flag("keepdims", true)) return kept;
+  Shape to;
+  for (const std::int64_t axis : kept.axes_from(0)) {
+    if (std::ranges::count(axes, axis) == 0) to.push_back(kept.extent(axis));
+  }
+  return kept.reshape(to);
+}
+
+template <Expr (*kFormula)(Expr, const Axes&)>
+Expr reduction(const Call& call) {
+  const Expr x = call[0];
+  Axes axes = x.axes(call.list("axes", 1).value_or(Axes{}));
+  if (axes.empty() && !call.flag("noop_with_empty_axes")) axes = x.axes_from(0);
+  std::ranges::sort(axes);
+  axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
+  return drop_axes(call, kFormula(x, axes).cast(x.type()), axes);
+}
+
+Expr largest(Expr x, const Axes& axes) { return x.reduce(Function::max, axes); }
+Expr smallest(Expr x, const Axes& axes) { return x.reduce(Function::min, axes); }
+Expr product(Expr x, const Axes& axes) { return x.wide().reduce(Function::mul, axes); }
+Expr sum(Expr x, const Axes& axes) { return x.wide().sum(axes); }
+Expr sum_of_squares(Expr x, const Axes& axes) { return sum(x.wide() * x.wide(), axes); }
+Expr norm_1(Expr x, const Axes& axes) { return sum(abs(x), axes); }
+Expr norm_2(Expr x, const Axes& axes) { return sqrt(sum_of_squares(x.real(), axes)); }
+Expr log_sum(Expr x, const Axes& axes) { return log(sum(x.real(), axes)); }
+
+Expr mean(Expr x, const Axes& axes) {
+  const bool may_overflow = !is_float(x.type()) && bytes_of(x.type()) < 8;
+  return (may_overflow ? x.cast(ElementType::int64) : x.wide()).mean(axes);
+}
+
+Expr log_sum_exp(Expr x, const Axes& axes) {
+  const Expr top = largest(x.real(), axes);
+  const Expr shift = select(abs(top) < kInfinity, top, 0);
+  return log(exp(x.real() - shift).sum(axes)) + shift;
+}
+
+template <Function kExtreme>
+Expr argument(const Call& call) {
+  const std::int64_t axis = call[0].axis(call.integer("axis", 0));
+  return drop_axes(call, position_of(kExtreme, call[0], axis, call.flag("select_last_index")), {axis});
+}
+
+/// The running fold along the last axis: a window behind each element, in two levels when the axis is long.
+Expr running(Function function, Expr rows, const Term& identity) {
+  constexpr std::int64_t kBlock = 32;
+  const std::int64_t count = rows.extent(0);
+  const std::int64_t length = rows.extent(1);
+  if (length <= 4 * kBlock) {
+    const Expr padded = rows.pad_axis(1, length - 1, 0, identity);
+    return padded.view({count, length, length}, {2 * length - 1, 1, 1}).fold(function);
+  }
+  const std::int64_t blocks = ceil_div(length, kBlock);
+  const Expr padded = rows.pad_axis(1, 0, blocks * kBlock - length, identity);
+  const Expr inside = running(function, padded.reshape({count * blocks, kBlock}), identity).split(0, {count, blocks});
+  const Expr before = running(function, inside.at(2, kBlock - 1), identity).pad_axis(1, 1, -1, identity);
+  return binary(function, before.unsqueeze(2), inside).merge(1, 3).slice(1, 0, length);
+}
+
+template <Function kFunction>
+Expr cumulative(const Call& call) {
+  const std::int64_t axis = call[0].axis(call.known_integer(call[1]));
+  if (call[0].size() == 0) return call[0];
+  const double identity = kFunction == Function::add ? 0 : 1;
+  Expr x = call[0].wide().move_axis(axis, -1);
+  if (call.flag("reverse")) x = x.flip(-1);
+  if (call.flag("exclusive")) x = x.pad_axis(-1, 1, -1, identity);
+  x = running(kFunction, x.merge(0, x.rank() - 1), identity).reshape(x.shape()).cast(call[0].type());
+  return (call.flag("reverse") ? x.flip(-1) : x).move_axis(-1, axis);
+}
+
+constexpr Operator kOperators[] = {
+    {"ArgMax", 1, argument<Function::max>},    {"ArgMin", 1, argument<Function::min>},
+    {"CumProd", 2, cumulative<Function::mul>}, {"CumSum", 2, cumulative<Function::add>},
+    {"ReduceL1", 2, reduction<norm_1>},        {"ReduceL2", 2, reduction<norm_2>},
+    {"ReduceLogSum", 2, reduction<log_sum>},   {"ReduceLogSumExp", 2, reduction<log_sum_exp>},
+    {"ReduceMax", 2, reduction<largest>},      {"ReduceMean", 2, reduction<mean>},
+    {"ReduceMin", 2, reduction<smallest>},     {"ReduceProd", 2, reduction<product>},
+    {"ReduceSum", 2, reduction<sum>},          {"ReduceSumSquare", 2, reduction<sum_of_squares>},
+};
+
+}  // namespace
+
+Expr position_of(Function extreme, Expr x, std::int64_t axis, bool last) {
+  if (x.extent(axis) == 0) invalid("axis {} of shape {} has no element to choose", axis, to_string(x.shape()));
+  // The cast to a half type rounds, so that an element compares equal however often it is computed.
+  const Expr rows = x.wide().cast(x.type()).move_axis(axis, -1);
+  Expr found = equal(rows, rows.reduce(extreme, {-1}));
+  if (is_float(x.type())) found = found | rows.apply(Function::is_nan);
+  const Expr candidates = select(found, rows.positions(-1), last ? 0 : x.extent(axis) - 1);
+  return candidates.reduce(last ? Function::max : Function::min, {-1}).move_axis(-1, axis);
+}
+
+Family reduction_operators() { return kOperators; }
+
+}  // namespace reprise::ops
