@@ -13,7 +13,7 @@
 namespace reprise {
 
 namespace runtime {
-class LoadedModel;
+struct LoadedModel;
 }
 
 /// An input or output as the model declares it.

@@ -1,9 +1,25 @@
 #include "reprise/model.hpp"
 
 #include "onnx/reader.hpp"
+#include "ops/lower.hpp"
 #include "runtime/loaded_model.hpp"
 
 namespace reprise {
+namespace {
+
+std::vector<TensorInfo> describe(const std::vector<onnx::ValueInfo>& values) {
+  std::vector<TensorInfo> result;
+  result.reserve(values.size());
+  for (const onnx::ValueInfo& value : values) result.push_back({value.name, value.type, value.shape, value.has_rank});
+  return result;
+}
+
+}  // namespace
+
+runtime::LoadedModel::LoadedModel(const Device& device, onnx::Model source)
+    : model{std::move(source)}, inputs{describe(model.graph.inputs)}, outputs{describe(model.graph.outputs)}, loader{device} {
+  ops::require_supported(model);
+}
 
 Model::Model(std::shared_ptr<runtime::LoadedModel> loaded) : loaded_{std::move(loaded)} {}
 
@@ -15,8 +31,8 @@ Model Model::from_bytes(const Device& device, std::span<const std::byte> bytes) 
   return Model{std::make_shared<runtime::LoadedModel>(device, onnx::read_model_bytes(bytes))};
 }
 
-const Device& Model::device() const noexcept { return loaded_->device(); }
-const std::vector<TensorInfo>& Model::inputs() const noexcept { return loaded_->inputs(); }
-const std::vector<TensorInfo>& Model::outputs() const noexcept { return loaded_->outputs(); }
+const Device& Model::device() const noexcept { return loaded_->loader.device(); }
+const std::vector<TensorInfo>& Model::inputs() const noexcept { return loaded_->inputs; }
+const std::vector<TensorInfo>& Model::outputs() const noexcept { return loaded_->outputs; }
 
 }  // namespace reprise

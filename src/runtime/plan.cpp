@@ -11,11 +11,11 @@ Plan& Plan::operator=(Plan&&) noexcept = default;
 Plan::~Plan() = default;
 
 const Tensor& Plan::input_tensor(std::string_view name) const {
-  return plan_->inputs()[runtime::place_of(plan_->model().inputs(), name, "input")];
+  return plan_->inputs()[runtime::place_of(plan_->model().inputs, name, "input")];
 }
 
 const Tensor& Plan::output_tensor(std::string_view name) const {
-  return plan_->outputs()[runtime::place_of(plan_->model().outputs(), name, "output")];
+  return plan_->outputs()[runtime::place_of(plan_->model().outputs, name, "output")];
 }
 
 Plan::Run Plan::replay(const Stream& stream) {

@@ -17,9 +17,9 @@ struct Session::State {
 
   /// The tensors in the model's order.
   std::vector<const Tensor*> in_order(const Tensors& inputs) const {
-    for (const auto& entry : inputs) runtime::place_of(model->inputs(), entry.first, "input");
+    for (const auto& entry : inputs) runtime::place_of(model->inputs, entry.first, "input");
     std::vector<const Tensor*> ordered;
-    for (const TensorInfo& input : model->inputs()) {
+    for (const TensorInfo& input : model->inputs) {
       const auto given = inputs.find(input.name);
       if (given == inputs.end()) fail(ErrorCode::invalid_argument, "the input '{}' was not given", input.name);
       ordered.push_back(&given->second);
@@ -33,7 +33,7 @@ struct Session::State {
     const auto found = std::ranges::find_if(plans, [&](const runtime::BoundPlan& plan) { return plan.accepts(ordered); });
     if (found == plans.end()) {
       // The new plan comes first, so that the weights never lose their last owner.
-      plans.emplace_front(model, runtime::signature_of(model->inputs(), {}, inputs));
+      plans.emplace_front(model, runtime::signature_of(model->inputs, {}, inputs));
       if (plans.size() > options.max_plans) plans.pop_back();
     } else {
       plans.splice(plans.begin(), plans, found);
@@ -62,13 +62,13 @@ Tensors Session::run(const Tensors& inputs) {
     const Tensor& output = plan.outputs()[place];
     Tensor result{output.type(), output.shape()};
     std::ranges::copy(output.bytes(), result.mutable_bytes().begin());
-    results.emplace(state_->model->outputs()[place].name, std::move(result));
+    results.emplace(state_->model->outputs[place].name, std::move(result));
   }
   return results;
 }
 
 Plan Session::prepare(const Shapes& shapes, const Tensors& values) {
-  return Plan{std::make_unique<runtime::BoundPlan>(state_->model, runtime::signature_of(state_->model->inputs(), shapes, values))};
+  return Plan{std::make_unique<runtime::BoundPlan>(state_->model, runtime::signature_of(state_->model->inputs, shapes, values))};
 }
 
 }  // namespace reprise

@@ -1,4 +1,4 @@
-#include "runtime/loaded_model.hpp"
+#include "runtime/schedule_loader.hpp"
 
 #include <algorithm>
 #include <future>
@@ -9,16 +9,6 @@
 #include "reprise/stream.hpp"
 
 namespace reprise::runtime {
-namespace {
-
-std::vector<TensorInfo> describe(const std::vector<onnx::ValueInfo>& values) {
-  std::vector<TensorInfo> result;
-  result.reserve(values.size());
-  for (const onnx::ValueInfo& value : values) result.push_back({value.name, value.type, value.shape, value.has_rank});
-  return result;
-}
-
-}  // namespace
 
 compiler::Target target_of(const DeviceInfo& device) {
   compiler::Target target = compiler::target_for(device.provider == Provider::cpu ? device.spec : device.architecture);
@@ -27,24 +17,15 @@ compiler::Target target_of(const DeviceInfo& device) {
   return target;
 }
 
-LoadedModel::LoadedModel(Device device, onnx::Model model)
-    : device_{std::move(device)}, model_{std::move(model)}, target_{target_of(device_.info())},
-      inputs_{describe(model_.graph.inputs)}, outputs_{describe(model_.graph.outputs)}, library_{target_} {
-  ops::require_supported(model_);
-}
-
-LoadedSchedule LoadedModel::load(const std::vector<ops::InputSignature>& signature) {
-  ops::Lowered lowered = ops::lower(model_, signature);
-  LoadedSchedule loaded{.schedule = compiler::compile(std::move(lowered.program), target_),
-                        .fixed_inputs = std::move(lowered.read_inputs),
-                        .node_names = std::move(lowered.node_names)};
+LoadedSchedule ScheduleLoader::load(ir::Program program) {
+  LoadedSchedule loaded{.schedule = compiler::compile(std::move(program), target_)};
   const std::scoped_lock lock{mutex_};
   load_constants(loaded);
   load_kernels(loaded);
   return loaded;
 }
 
-void LoadedModel::load_kernels(LoadedSchedule& loaded) {
+void ScheduleLoader::load_kernels(LoadedSchedule& loaded) {
   // The library must not remember functions that then fail to compile.
   compiler::KernelLibrary library = library_;
   auto [calls, units] = library.link(loaded.schedule, std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
@@ -62,7 +43,7 @@ void LoadedModel::load_kernels(LoadedSchedule& loaded) {
   loaded.calls = std::move(calls);
 }
 
-void LoadedModel::load_constants(LoadedSchedule& loaded) {
+void ScheduleLoader::load_constants(LoadedSchedule& loaded) {
   const compiler::Schedule& schedule = loaded.schedule;
   std::erase_if(constants_, [](const auto& entry) { return entry.second.expired(); });
   const Stream stream{device_};

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "compiler/kernel_library.hpp"
+#include "reprise/module.hpp"
+
+namespace reprise::runtime {
+
+compiler::Target target_of(const DeviceInfo& device);
+
+/// A schedule whose kernels and constants are on the device.
+struct LoadedSchedule {
+  compiler::Schedule schedule;
+  std::vector<compiler::KernelCall> calls;
+  std::vector<Function> functions;                           ///< One for each launch.
+  std::map<std::size_t, std::shared_ptr<Memory>> constants;  ///< By buffer.
+};
+
+/// Compiles one model's programs for one device, and lets them share kernels and weights. Safe to use from several
+/// threads.
+class ScheduleLoader {
+ public:
+  explicit ScheduleLoader(Device device) : device_{std::move(device)}, target_{target_of(device_.info())}, library_{target_} {}
+
+  const Device& device() const { return device_; }
+  LoadedSchedule load(ir::Program program);
+
+ private:
+  void load_kernels(LoadedSchedule& loaded);
+  void load_constants(LoadedSchedule& loaded);
+
+  Device device_;
+  compiler::Target target_;
+  std::mutex mutex_;
+  compiler::KernelLibrary library_;
+  std::map<std::string, Function> functions_;
+  /// Plans own them: many depend on a shape, and would otherwise pile up.
+  std::map<Digest, std::weak_ptr<Memory>> constants_;
+};
+
+}  // namespace reprise::runtime

@@ -1,0 +1,54 @@
+#include "compiler/kernel_library.hpp"
+
+#include <gtest/gtest.h>
+
+#include "compiler/compile.hpp"
+#include "compiler/programs.hpp"
+
+namespace reprise::compiler {
+namespace {
+
+Schedule encoder(std::int64_t tokens, int layers) {
+  testing::Programs p;
+  ir::Value x = p.given(ElementType::float16, {1, tokens, 64});
+  const ir::Value mask = p.given(ElementType::float16, {tokens});
+  for (int i = 0; i < layers; ++i) x = p.encoder(x, 2, mask);
+  return compile(p.with_outputs({x}), target_for("gfx942"));
+}
+
+std::size_t new_functions(KernelLibrary& library, const Schedule& schedule) {
+  std::size_t count = 0;
+  for (const Unit& unit : library.link(schedule, 3).units) count += unit.functions.size();
+  return count;
+}
+
+TEST(KernelLibrary, EqualLayersShareTheirFunctions) {
+  KernelLibrary library{target_for("gfx942")};
+  EXPECT_LE(new_functions(library, encoder(32, 4)), 7);
+  EXPECT_EQ(new_functions(library, encoder(32, 4)), 0);
+}
+
+TEST(KernelLibrary, TheFirstScheduleHasEveryIntegerBakedIn) {
+  for (const KernelCall& call : KernelLibrary{target_for("gfx942")}.link(encoder(33, 2)).calls) EXPECT_TRUE(call.integers.empty());
+}
+
+TEST(KernelLibrary, AGrowingLengthStopsCompiling) {
+  KernelLibrary library{target_for("gfx942")};
+  for (std::int64_t tokens = 33; tokens < 49; ++tokens) new_functions(library, encoder(tokens, 1));
+  std::size_t later = 0;
+  for (std::int64_t tokens = 49; tokens < 64; ++tokens) later += new_functions(library, encoder(tokens, 1));
+  EXPECT_LE(later, 3);
+}
+
+TEST(Target, KnowsEachFamilyAndRefusesATypo) {
+  EXPECT_EQ(target_for("gfx90a:sramecc+:xnack-").matrix_unit, MatrixUnit::mfma);
+  EXPECT_EQ(target_for("gfx1030").matrix_unit, MatrixUnit::none);
+  EXPECT_EQ(target_for("gfx1151").matrix_unit, MatrixUnit::wmma_rdna3);
+  EXPECT_EQ(target_for("cpu:gfx1201").matrix_unit, MatrixUnit::wmma_rdna4);
+  EXPECT_TRUE(target_for("sm_90").early_start);
+  EXPECT_FALSE(target_for("cpu:sm_90").early_start);
+  for (const char* typo : {"", "gfx", "sm90", "gfx942 -O0", "cpu:cpu"}) EXPECT_THROW(target_for(typo), Error) << typo;
+}
+
+}  // namespace
+}  // namespace reprise::compiler

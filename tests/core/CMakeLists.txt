@@ -1,0 +1,1 @@
+reprise_tests(core SOURCES core_test.cpp LIBRARIES reprise_core)

@@ -1,0 +1,67 @@
+#include "runtime/differential.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/shape.hpp"
+#include "ir/evaluator.hpp"
+#include "runtime/bound_schedule.hpp"
+
+namespace reprise::testing {
+namespace {
+
+template <class T>
+long double number(T element) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    return element;
+  } else {
+    return static_cast<float>(element);
+  }
+}
+
+::testing::AssertionResult is_near(const Tensor& actual, const Tensor& expected, double tolerance) {
+  if (actual.type() != expected.type() || actual.shape() != expected.shape()) {
+    return ::testing::AssertionFailure() << "the result is " << name_of(actual.type()) << to_string(actual.shape());
+  }
+  return visit_type(actual.type(), [&]<class T>(std::type_identity<T>) {
+    for (std::size_t i = 0; i < actual.size(); ++i) {
+      const long double got = number(actual.values<T>()[i]);
+      const long double wanted = number(expected.values<T>()[i]);
+      const bool is_close = is_float(actual.type()) && std::isfinite(wanted) && std::abs(got - wanted) <= tolerance * (1 + std::abs(wanted));
+      if (got != wanted && !is_close && !(std::isnan(got) && std::isnan(wanted))) {
+        return ::testing::AssertionFailure() << "element " << i << " of " << name_of(actual.type()) << to_string(actual.shape())
+                                             << " is " << got << ", not " << wanted;
+      }
+    }
+    return ::testing::AssertionSuccess();
+  });
+}
+
+}  // namespace
+
+const Device& test_device() {
+  static const Device device = Device::best();
+  return device;
+}
+
+std::size_t expect_as_evaluated(const Programs& programs, const std::vector<ir::Value>& outputs, double tolerance,
+                                runtime::ScheduleLoader* loader) {
+  const ir::Program program = programs.with_outputs(outputs);
+  ir::Evaluator evaluator{program, [&](std::int64_t index) { return programs.inputs[index]; }};
+  runtime::ScheduleLoader own{test_device()};
+  const runtime::LoadedSchedule loaded = (loader != nullptr ? *loader : own).load(program);
+  runtime::BoundSchedule bound{test_device(), loaded};
+  const Stream stream{test_device()};
+  for (std::size_t i = 0; i < programs.inputs.size(); ++i) bound.set_input(i, programs.inputs[i]);
+  for (const bool as_graph : {true, false}) {
+    for (const Tensor& output : bound.outputs()) std::fill_n(const_cast<std::byte*>(output.bytes().data()), output.bytes().size(), std::byte{0x71});
+    bound.start(stream, as_graph);
+    EXPECT_EQ(bound.wait(), std::nullopt);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      EXPECT_TRUE(is_near(bound.outputs()[i], evaluator.evaluate(program.outputs[i]), tolerance)) << "output " << i;
+    }
+  }
+  return loaded.schedule.launches.size();
+}
+
+}  // namespace reprise::testing

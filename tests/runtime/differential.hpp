@@ -1,0 +1,18 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "compiler/programs.hpp"
+#include "runtime/schedule_loader.hpp"
+
+namespace reprise::testing {
+
+/// The device that REPRISE_DEVICE names, or the best.
+const Device& test_device();
+
+/// Runs the program on the device, as a graph and as plain launches, and compares with the host's evaluator. Integers
+/// must be equal, and floats within `tolerance` times one plus the expected magnitude. Gives the number of kernels.
+std::size_t expect_as_evaluated(const Programs& programs, const std::vector<ir::Value>& outputs, double tolerance,
+                                runtime::ScheduleLoader* loader = nullptr);
+
+}  // namespace reprise::testing
