@@ -33,7 +33,7 @@ struct Atom {
     variable,
     quotient,   ///< operand / parameter
     remainder,  ///< operand % parameter
-    confined,   ///< The operand, used only where it is known to lie in the extent.
+    confined,   ///< The operand where that lies in the extent; elsewhere it is not used.
     clamped,    ///< min(operand, extent - 1)
   };
 

@@ -170,6 +170,12 @@ RP_DEVICE bool within(Index x, Index extent) {
   return Wrap<Index>(x) < Wrap<Index>(extent);
 }
 
+/// A position that is not used outside its extent, but must not make later arithmetic overflow there.
+template <class Index>
+RP_DEVICE Index confined(Index x, Index extent) {
+  return within(x, extent) ? x : 0;
+}
+
 /// A gather's index. One that is out of range reads element 0, and reports `fault` if the element is `wanted`.
 template <class Index>
 RP_DEVICE Index checked(long long index, Index extent, bool wanted, int* status, int fault) {

@@ -34,10 +34,10 @@ TEST(KernelLibrary, TheFirstScheduleHasEveryIntegerBakedIn) {
 
 TEST(KernelLibrary, AGrowingLengthStopsCompiling) {
   KernelLibrary library{target_for("gfx942")};
-  for (std::int64_t tokens = 33; tokens < 49; ++tokens) new_functions(library, encoder(tokens, 1));
+  for (std::int64_t tokens = 1; tokens <= 64; ++tokens) new_functions(library, encoder(tokens, 1));
   std::size_t later = 0;
-  for (std::int64_t tokens = 49; tokens < 64; ++tokens) later += new_functions(library, encoder(tokens, 1));
-  EXPECT_LE(later, 3);
+  for (std::int64_t tokens = 65; tokens <= 160; ++tokens) later += new_functions(library, encoder(tokens, 1));
+  EXPECT_LT(later, encoder(64, 1).launches.size());
 }
 
 TEST(Target, KnowsEachFamilyAndRefusesATypo) {

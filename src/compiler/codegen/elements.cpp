@@ -85,7 +85,8 @@ Elements ElementWriter::compute(Value value, const Index& index, const Guard& gu
   const Placement placement = fusion_.placement[value];
   if (placement == Placement::folded && node.size == 1) return literal(ir::Evaluator{program_}.evaluate(value));
   if (placement != Placement::inlined && (value != group_.root || group_.is_copy)) return load(value, index, guard);
-  origins_.insert(node.origins.begin(), node.origins.end());
+  // A broadcast is shared by all the nodes that need it, most of which are in other kernels.
+  if (node.op != Op::view || node.size <= program_[node.operands[0]].size) origins_.insert(node.origins.begin(), node.origins.end());
   switch (node.op) {
     case Op::iota: return {writer_.define(wide_name(node.type), writer_.position(index))};
     case Op::view: return get(node.operands[0], writer_.algebra().through(node, index), guard);

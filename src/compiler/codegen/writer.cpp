@@ -110,7 +110,7 @@ const Expression& KernelWriter::atom(AtomId id) {
     case Atom::Kind::quotient: call("quotient", source.parameter); break;
     case Atom::Kind::remainder: call("remainder", source.parameter); break;
     case Atom::Kind::clamped: call("min", source.extent - 1); break;
-    case Atom::Kind::confined: break;
+    case Atom::Kind::confined: call("confined", source.extent); break;
   }
   return atoms_[id] = define("Index", value);
 }
