@@ -4,7 +4,6 @@
 #include "cli/commands.hpp"
 #include "cli/compare.hpp"
 #include "cli/json.hpp"
-#include "cli/prepare.hpp"
 #include "cli/test_case.hpp"
 #include "cli/text.hpp"
 #include "core/error.hpp"
@@ -56,7 +55,7 @@ void check_case(const Device& device, const fs::path& folder, const Options& opt
   }
   Stream stream{device};
   for (const DataSet& set : sets) {
-    Plan plan = prepare_with(session, set.inputs);
+    Plan plan = session.prepare({}, set.inputs);
     const auto output_of = [&](const std::string& name) { return plan.output_tensor(name); };
     poison_outputs(plan, set.outputs);
     plan.replay(stream).wait();

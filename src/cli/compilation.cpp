@@ -4,19 +4,15 @@
 #include "compiler/compile.hpp"
 #include "core/error.hpp"
 #include "onnx/reader.hpp"
+#include "runtime/schedule_loader.hpp"
 
 namespace reprise::cli {
 namespace {
 
 compiler::Target chosen_target(const Options& options) {
-  if (!options.arch.empty()) {
-    if (!options.device.empty()) fail(ErrorCode::invalid_argument, "give --arch or --device, not both");
-    return compiler::target_for(options.arch);
-  }
-  const DeviceInfo device = open_device(options).info();
-  compiler::Target target = compiler::target_for(device.provider == Provider::cpu ? device.spec : device.architecture);
-  target.compute_units = device.compute_units;
-  return target;
+  if (options.arch.empty()) return runtime::target_of(open_device(options).info());
+  if (!options.device.empty()) fail(ErrorCode::invalid_argument, "give --arch or --device, not both");
+  return compiler::target_for(options.arch);
 }
 
 }  // namespace

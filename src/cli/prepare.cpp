@@ -1,6 +1,5 @@
 #include "cli/prepare.hpp"
 
-#include <algorithm>
 #include <random>
 
 #include "cli/elements.hpp"
@@ -55,20 +54,13 @@ Tensors input_values(const onnx::Graph& graph, const Options& options) {
 
 }  // namespace
 
-Plan prepare_with(Session& session, const Tensors& inputs) {
-  Plan plan = session.prepare({}, inputs);
-  for (const auto& [name, value] : inputs) std::ranges::copy(value.bytes(), plan.input<std::byte>(name).begin());
-  return plan;
-}
-
 PreparedModel prepare_model(const Options& options) {
   // Model does not tell the names of open extents, so the file is read here too. It is mapped, not copied.
   const onnx::Model description = onnx::read_model(options.model);
   ops::require_supported(description);
   const Tensors inputs = input_values(description.graph, options);
   const Model model = Model::load(open_device(options), options.model);
-  Session session{model};
-  return {model, Stream{model.device()}, prepare_with(session, inputs)};
+  return {model, Stream{model.device()}, Session{model}.prepare({}, inputs)};
 }
 
 }  // namespace reprise::cli

@@ -5,9 +5,6 @@
 
 namespace reprise::cli {
 
-/// A new plan for these inputs, with their values in place.
-Plan prepare_with(Session& session, const Tensors& inputs);
-
 struct PreparedModel {
   Model model;
   Stream stream;
