@@ -35,7 +35,7 @@ class Executable {
   void set_bytes(const AnyParam& param, std::span<const std::byte> value);
 
  private:
-  friend class Graph;
+  friend detail::Internal;
   explicit Executable(std::unique_ptr<detail::ExecutableState> state);
   std::unique_ptr<detail::ExecutableState> state_;
 };

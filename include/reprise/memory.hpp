@@ -38,6 +38,12 @@ class Memory {
 
  private:
   friend detail::Internal;
+  Memory(std::shared_ptr<const detail::Allocation> state, void* address, void* host, std::size_t size) noexcept
+      : state_{std::move(state)},
+        address_{static_cast<std::byte*>(address)},
+        host_{static_cast<std::byte*>(host)},
+        size_{size} {}
+
   std::shared_ptr<const detail::Allocation> state_;
   std::byte* address_ = nullptr;
   std::byte* host_ = nullptr;

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace reprise::detail {
+
+/// Derives edges from the bytes that nodes touch: a node waits for the last writer of what it touches, and for the
+/// readers of what it writes. Nodes are numbered as they are added. Each call returns the new node's dependencies, in
+/// ascending order.
+class Hazards {
+ public:
+  struct Touch {
+    std::uintptr_t begin = 0;
+    std::uintptr_t end = 0;
+    bool writes = false;
+  };
+
+  std::vector<std::size_t> add(std::span<const Touch> touches);
+  /// A node that may touch anything.
+  std::vector<std::size_t> add_barrier();
+
+ private:
+  struct History {
+    std::optional<std::size_t> writer;
+    std::vector<std::size_t> readers;  ///< Since the writer.
+  };
+  using Ranges = std::map<std::uintptr_t, History>;
+
+  Ranges::iterator split_at(std::uintptr_t address);
+
+  /// Each entry reaches to the next. Only what followed the last barrier is here.
+  Ranges ranges_{{0, {}}};
+  std::optional<std::size_t> barrier_;
+  std::vector<bool> has_successor_;
+};
+
+}  // namespace reprise::detail

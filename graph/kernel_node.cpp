@@ -1,0 +1,76 @@
+#include "graph/kernel_node.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+
+#include "core/error.hpp"
+
+namespace reprise {
+namespace {
+
+constexpr std::uint32_t kMaxBlocksX = 0x7fff'ffff;
+constexpr std::uint32_t kMaxBlocksYZ = 0xffff;
+constexpr std::uint32_t kMaxThreadsZOnNvidia = 64;
+
+}  // namespace
+
+Geometry cover(std::size_t items, std::uint32_t block) {
+  if (block == 0) fail(ErrorCode::invalid_argument, "a block needs at least one thread");
+  const std::size_t blocks = items == 0 ? 1 : (items - 1) / block + 1;
+  if (blocks > kMaxBlocksX) {
+    fail(ErrorCode::invalid_argument, "{} items are too many for one grid of {}-thread blocks", items, block);
+  }
+  return {static_cast<std::uint32_t>(blocks), block};
+}
+
+namespace detail {
+
+void Arguments::append(std::span<const std::byte> value) {
+  bytes_.insert(bytes_.end(), value.begin(), value.end());
+  sizes_.push_back(value.size());
+}
+
+void Arguments::set_pointer(std::size_t index, const void* pointer) {
+  std::memcpy(pointers().at(index), &pointer, sizeof pointer);
+}
+
+std::vector<void*> Arguments::pointers() const {
+  std::vector<void*> all(std::max<std::size_t>(sizes_.size(), 1));
+  auto* next = const_cast<std::byte*>(bytes_.data());
+  for (std::size_t index = 0; index < sizes_.size(); next += sizes_[index++]) all[index] = next;
+  return all;
+}
+
+// Drivers disagree on what they refuse, and some cut a size to 32 bits without a word.
+void check_geometry(const Function& function, const Geometry& geometry) {
+  const FunctionState& kernel = state_of(function);
+  const DeviceState& device = state_of(kernel.module->device);
+  const Dim3& grid = geometry.grid;
+  const Dim3& block = geometry.block;
+  const auto refuse = [&](const std::string& reason) {
+    fail(ErrorCode::invalid_argument, "cannot launch '{}' on {} as {}x{}x{} blocks of {}x{}x{} threads: {}",
+         kernel.name, device.info.spec, grid.x, grid.y, grid.z, block.x, block.y, block.z, reason);
+  };
+  if (std::min({grid.x, grid.y, grid.z, block.x, block.y, block.z}) == 0) refuse("no extent may be zero");
+  if (static_cast<double>(block.x) * block.y * block.z > kernel.max_threads) {
+    refuse(fmt::format("a block of this kernel has at most {} threads", kernel.max_threads));
+  }
+  if (grid.x > kMaxBlocksX || std::max(grid.y, grid.z) > kMaxBlocksYZ) {
+    refuse(fmt::format("a grid has at most {0}x{1}x{1} blocks", kMaxBlocksX, kMaxBlocksYZ));
+  }
+  if (device.is_amd() && std::uint64_t{grid.x} * block.x > UINT32_MAX) {
+    refuse("an AMD GPU takes fewer than 2^32 threads along a dimension");
+  }
+  if (device.info.architecture.starts_with("sm_") && block.z > kMaxThreadsZOnNvidia) {
+    refuse(fmt::format("an NVIDIA GPU takes at most {} threads along z", kMaxThreadsZOnNvidia));
+  }
+  const std::size_t shared_bytes = std::size_t{geometry.shared_bytes} + kernel.static_shared_bytes;
+  if (shared_bytes > device.info.max_shared_memory_per_block) {
+    refuse(fmt::format("it needs {} bytes of shared memory, and a block has {}", shared_bytes,
+                       device.info.max_shared_memory_per_block));
+  }
+}
+
+}  // namespace detail
+}  // namespace reprise

@@ -1,0 +1,64 @@
+#include "graph/param_block.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "core/error.hpp"
+#include "device/stream_state.hpp"
+#include "graph/services.hpp"
+
+namespace reprise::detail {
+namespace {
+
+constexpr std::size_t kWordBytes = 16;
+constexpr std::size_t kCountBytes = sizeof(std::uint32_t);
+
+Memory count_in(const Memory& memory) { return memory.slice(memory.size_bytes() - kCountBytes, kCountBytes); }
+
+}  // namespace
+
+ParamBlock::ParamBlock(std::span<const AnyParam> params, const Stream& setup)
+    : device_{setup.device()}, params_{params.begin(), params.end()} {
+  for (const AnyParam& param : params_) {
+    offsets_.push_back(values_.size());
+    values_.insert(values_.end(), param.initial().begin(), param.initial().end());
+    values_.resize((values_.size() + kWordBytes - 1) / kWordBytes * kWordBytes);
+  }
+  block_ = Memory::device(device_, values_.size() + kCountBytes);
+  ring_ = Memory::pinned(device_, kSlots * values_.size() + kCountBytes);
+  std::fill_n(count_in(ring_).host_address(), kCountBytes, std::byte{0});
+  REPRISE_HIP(state_of(device_), hipMemsetAsync, count_in(block_).device_address(), 0, kCountBytes, handle_of(setup));
+}
+
+const void* ParamBlock::address_of(std::size_t index) const {
+  return block_.slice(offsets_[index], 0).device_address();
+}
+
+KernelNode ParamBlock::head_node() const {
+  KernelNode node{.function = services_of(device_).refresh,
+                  .geometry = {1, geometry_for_bytes(device_, values_.size()).block}};
+  for (const Memory& memory : {ring_, block_, count_in(block_), count_in(ring_)}) {
+    node.arguments.append_pointer(memory.device_address());
+  }
+  node.arguments.append(by_value(kSlots).bytes);
+  node.arguments.append(by_value(static_cast<std::uint32_t>(values_.size() / kWordBytes)).bytes);
+  return node;
+}
+
+void ParamBlock::set(const AnyParam& param, std::span<const std::byte> value) {
+  const auto found = std::ranges::find(params_, param);
+  if (found == params_.end()) fail(ErrorCode::invalid_argument, "no node of this graph takes that Param");
+  if (value.size() != param.initial().size()) {
+    fail(ErrorCode::invalid_argument, "the Param holds {} bytes, not {}", param.initial().size(), value.size());
+  }
+  std::ranges::copy(value, values_.data() + offsets_[found - params_.begin()]);
+}
+
+void ParamBlock::stage(const Stream& stream) {
+  std::byte* const slots = ring_.host_address();
+  const std::atomic_ref taken{*reinterpret_cast<std::uint32_t*>(slots + kSlots * values_.size())};
+  if (runs_ - taken.load(std::memory_order_acquire) >= kSlots) stream.wait();
+  std::ranges::copy(values_, slots + runs_ % kSlots * values_.size());
+}
+
+}  // namespace reprise::detail

@@ -1,0 +1,72 @@
+// The kernels behind copies, fills and Params. They stand in for copy and memset nodes, which cost a hand-over between
+// engines on every GPU, and on AMD also keep a graph off its fast path.
+
+using Size = unsigned long long;
+
+struct alignas(16) Wide {
+  unsigned words[4];
+};
+
+/// Lets the next kernel start, and waits for the one before.
+__device__ __forceinline__ void take_turn() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+template <class Step>
+__device__ __forceinline__ void share_out(Size count, Step step) {
+  const Size stride = Size{gridDim.x} * blockDim.x;
+  for (Size i = Size{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += stride) step(i);
+}
+
+/// Covers the bytes from `to` with whole aligned words, and with single bytes at both ends. Steps take byte offsets.
+template <class Word, class WordStep, class ByteStep>
+__device__ __forceinline__ void cover(const char* to, Size bytes, WordStep word_step, ByteStep byte_step) {
+  const Size gap = (0 - reinterpret_cast<Size>(to)) % sizeof(Word);
+  const Size head = gap < bytes ? gap : bytes;
+  const Size body = (bytes - head) / sizeof(Word) * sizeof(Word);
+  share_out(body / sizeof(Word), [&](Size i) { word_step(head + i * sizeof(Word)); });
+  share_out(bytes - body, [&](Size i) { byte_step(i < head ? i : i + body); });
+}
+
+template <class Word>
+__device__ __forceinline__ void copy_as(const char* from, char* to, Size bytes) {
+  cover<Word>(
+      to, bytes, [&](Size at) { *reinterpret_cast<Word*>(to + at) = *reinterpret_cast<const Word*>(from + at); },
+      [&](Size at) { to[at] = from[at]; });
+}
+
+extern "C" __global__ void reprise_copy(const char* from, char* to, Size bytes) {
+  take_turn();
+  const Size skew = reinterpret_cast<Size>(from) ^ reinterpret_cast<Size>(to);
+  if (skew % sizeof(Wide) == 0) {
+    copy_as<Wide>(from, to, bytes);
+  } else if (skew % sizeof(unsigned) == 0) {
+    copy_as<unsigned>(from, to, bytes);
+  } else {
+    copy_as<char>(from, to, bytes);
+  }
+}
+
+extern "C" __global__ void reprise_fill(char* to, Size bytes, unsigned value) {
+  take_turn();
+  const unsigned word = value * 0x01010101u;
+  cover<Wide>(
+      to, bytes, [&](Size at) { *reinterpret_cast<Wide*>(to + at) = Wide{{word, word, word, word}}; },
+      [&](Size at) { to[at] = static_cast<char>(value); });
+}
+
+/// One block. Copies this run's slot of `ring` to `block`, and tells the host that the slot is free again.
+extern "C" __global__ void reprise_refresh(const Wide* ring, Wide* block, unsigned* runs, unsigned* taken,
+                                           unsigned slots, unsigned words) {
+  take_turn();
+  const unsigned run = *runs;
+  share_out(words, [&](Size i) { block[i] = ring[Size{run % slots} * words + i]; });
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    *runs = run + 1;
+    *static_cast<volatile unsigned*>(taken) = run + 1;
+  }
+}

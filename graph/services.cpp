@@ -1,0 +1,48 @@
+#include "graph/services.hpp"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "device/device_state.hpp"
+
+namespace reprise::embedded {
+extern const std::string_view service_kernels;
+}
+
+namespace reprise::detail {
+namespace {
+
+template <class Make>
+const auto& once_for(const Device& device, const Make& make) {
+  static std::mutex mutex;
+  static auto& known = *new std::map<const DeviceState*, decltype(make())>;
+  const std::scoped_lock lock{mutex};
+  const DeviceState* key = &state_of(device);
+  if (!known.contains(key)) known.emplace(key, make());
+  return known.at(key);
+}
+
+}  // namespace
+
+const Services& services_of(const Device& device) {
+  return once_for(device, [&] {
+    const Module module = Module::compile(device, embedded::service_kernels, {.name = "service_kernels.hip"});
+    return Services{module.function("reprise_copy"), module.function("reprise_fill"),
+                    module.function("reprise_refresh")};
+  });
+}
+
+const Stream& setup_stream_of(const Device& device) {
+  return once_for(device, [&] { return Stream{device}; });
+}
+
+Geometry geometry_for_bytes(const Device& device, std::size_t bytes) {
+  // One thread of a CPU moves memory about as fast as it can be moved, and more would only interleave.
+  if (device.info().architecture == "cpu") return {};
+  // A thread for each 16 bytes puts every read of host memory in flight at once.
+  const std::size_t most_threads = std::size_t{2048} * device.info().compute_units;
+  return cover(std::min(bytes / 16 + 1, most_threads), 128);
+}
+
+}  // namespace reprise::detail

@@ -1,0 +1,68 @@
+#include "module/disk_cache.hpp"
+
+#include <array>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+
+#include "core/error.hpp"
+#include "core/file.hpp"
+#include "core/log.hpp"
+
+namespace reprise::disk_cache {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// An entry is this, then the code.
+struct Header {
+  std::array<char, 12> magic{"reprise-obj"};
+  std::uint32_t version = 1;
+  Digest key;
+  Digest checksum;
+
+  bool operator==(const Header&) const = default;
+};
+
+fs::path folder() {
+  for (const auto& [variable, below] :
+       {std::pair{"REPRISE_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/reprise"}, {"HOME", "/.cache/reprise"}}) {
+    const char* value = std::getenv(variable);
+    if (value != nullptr && *value != '\0') return std::string{value} + below;
+  }
+  fail(ErrorCode::io, "there is no home folder");
+}
+
+fs::path path_of(const Digest& key) { return folder() / (key.hex() + ".code"); }
+
+}  // namespace
+
+std::optional<std::vector<std::byte>> find(const Digest& key) try {
+  const SharedBytes file = map_file(path_of(key));
+  Header header;
+  if (file.bytes.size() < sizeof header) return {};
+  std::memcpy(&header, file.bytes.data(), sizeof header);
+  const auto code = file.bytes.subspan(sizeof header);
+  if (header != Header{.key = key, .checksum = digest_of(code)}) return {};
+  return std::vector<std::byte>{code.begin(), code.end()};
+} catch (const Error&) {
+  return {};
+}
+
+void store(const Digest& key, std::span<const std::byte> code) try {
+  const Header header{.key = key, .checksum = digest_of(code)};
+  std::vector<std::byte> entry(sizeof header + code.size());
+  std::memcpy(entry.data(), &header, sizeof header);
+  std::memcpy(entry.data() + sizeof header, code.data(), code.size());
+  // The entries are executable code, so a new folder is its owner's alone.
+  if (fs::create_directories(folder())) fs::permissions(folder(), fs::perms::owner_all);
+  write_file(path_of(key), entry);
+} catch (const std::runtime_error& error) {
+  static std::once_flag said;
+  std::call_once(said, [&] {
+    log::warning("compiled kernels are not kept; set REPRISE_CACHE_DIR to a writable folder ({})", error.what());
+  });
+}
+
+}  // namespace reprise::disk_cache

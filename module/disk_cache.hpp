@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/hash.hpp"
+
+// Compiled code, kept between runs in REPRISE_CACHE_DIR, else in reprise/ under XDG_CACHE_HOME or ~/.cache.
+// Safe from many threads and processes. A cache that cannot be used costs time, never a result.
+namespace reprise::disk_cache {
+
+/// Nothing if the entry is absent, damaged or of another version.
+std::optional<std::vector<std::byte>> find(const Digest& key);
+void store(const Digest& key, std::span<const std::byte> code);
+
+}  // namespace reprise::disk_cache

@@ -1,0 +1,54 @@
+#pragma once
+
+// What the cpu provider and the code objects that it compiles agree on. Both sides are built from this text, and the
+// kernels' side has no standard header.
+namespace __reprise {
+
+/// Raise this with any change below: code objects are stored.
+constexpr unsigned kAbiVersion = 1;
+constexpr int kMaxWaveSize = 64;
+
+struct Index {
+  unsigned x, y, z;
+};
+
+/// Completes a wave operation. `lanes` has each lane's record, or null for a lane that takes no part.
+/// Returns null, or what was wrong.
+using Resolver = const char* (*)(void* const* lanes);
+
+/// The running thread of a kernel. A code object has one for each host thread.
+struct Context {
+  Index thread, block, block_size, grid_size;
+  unsigned lane;
+  void* dynamic_shared;
+  void* scheduler;
+  /// Null in a block of one thread.
+  void (*barrier)(void* scheduler);
+  void (*wave_operation)(void* scheduler, Resolver resolver, void* record);
+};
+
+struct Parameter {
+  unsigned size;
+  bool is_pointer;
+};
+
+struct Kernel {
+  void (*address)();
+  /// Runs one thread. `arguments` points at each argument's bytes.
+  void (*run)(void* const* arguments);
+  const Parameter* parameters;
+  unsigned parameter_count;
+  unsigned max_threads;
+  const Kernel* next;
+};
+
+/// A code object's one export, `__reprise_code_object`.
+struct CodeObject {
+  unsigned abi_version;
+  const char* architecture;
+  unsigned wave_size;
+  Context* (*context)();
+  const Kernel* kernels;
+};
+
+}  // namespace __reprise

@@ -1,0 +1,191 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+
+#include "core/error.hpp"
+#include "core/file.hpp"
+#include "driver/cpu/chips.hpp"
+#include "driver/cpu/process.hpp"
+#include "driver/cpu/rewrite.hpp"
+#include "driver/driver.hpp"
+
+namespace reprise::embedded {
+extern const std::string_view cpu_prelude;
+}
+
+namespace reprise::driver::cpu {
+namespace {
+
+constexpr std::string_view kArchitectureOption = "--offload-arch=";
+
+std::string host_compiler() {
+  const char* chosen = std::getenv("REPRISE_CXX");
+  return chosen != nullptr && *chosen != '\0' ? chosen : "c++";
+}
+
+// Hidden symbols keep one module's variables apart from another's, and let it unload. The rest gives a GPU's
+// arithmetic (fused multiply-adds, no errno, no traps) and allows the casts that kernels use for wide loads.
+const std::vector<std::string>& common_flags() {
+  static const auto& flags = *new std::vector<std::string>{"-std=c++17",
+                                                           "-march=native",
+                                                           "-fPIC",
+                                                           "-fvisibility=hidden",
+                                                           "-fno-exceptions",
+                                                           "-fno-rtti",
+                                                           "-fno-threadsafe-statics",
+                                                           "-fno-strict-aliasing",
+                                                           "-ffp-contract=fast",
+                                                           "-fno-math-errno",
+                                                           "-fno-trapping-math",
+                                                           "-w",
+                                                           "-pipe"};
+  return flags;
+}
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder() {
+    std::string pattern = std::filesystem::temp_directory_path() / "reprise-XXXXXX";
+    if (::mkdtemp(pattern.data()) == nullptr) {
+      fail(ErrorCode::io, "cannot create '{}': {}", pattern, std::generic_category().message(errno));
+    }
+    path_ = pattern;
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  std::string file(std::string_view name) const { return path_ / name; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+std::string read_text(const std::string& path) {
+  const SharedBytes file = map_file(path);
+  return {reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()};
+}
+
+void write_text(const std::string& path, std::string_view text) { write_file(path, std::as_bytes(std::span{text})); }
+
+struct Program {
+  std::string source;
+  std::string log;
+  std::string code;
+
+  bool run(const std::vector<std::string>& arguments) {
+    std::vector<std::string> command{host_compiler()};
+    command.insert(command.end(), common_flags().begin(), common_flags().end());
+    command.insert(command.end(), arguments.begin(), arguments.end());
+    const Finished finished = run_process(command);
+    log += finished.output;
+    return finished.succeeded;
+  }
+
+  bool compile(const Chip& chip) {
+    const TemporaryFolder folder;
+    const std::string input = folder.file("source.cpp");
+    const std::string expanded = folder.file("source.ii");
+    const std::string output = folder.file("code.so");
+    write_text(input,
+               fmt::format("#line 1 \"<prelude>\"\n{}\n#line 1 \"kernel.hip\"\n{}\n", embedded::cpu_prelude, source));
+    if (!run({"-E", "-D__REPRISE_CPU__", fmt::format("-D__REPRISE_CPU_{}__", chip.architecture),
+              fmt::format("-D__REPRISE_CHIP__=\"{}\"", chip.architecture),
+              fmt::format("-D__REPRISE_WAVE__={}", chip.wave_size), input, "-o", expanded})) {
+      return false;
+    }
+    write_text(expanded, rewrite(read_text(expanded)));
+    // A posed device spends its time switching fibers, so there a quick compile is worth more.
+    const bool is_posed = &chip != &kChips.front();
+    if (!run({is_posed ? "-O1" : "-O2", is_posed ? "-fno-tree-vectorize" : "-ftree-vectorize", "-shared", expanded,
+              "-o", output, "-nostdlib", "-Wl,-z,defs", "-lm", "-lc", "-lgcc"})) {
+      return false;
+    }
+    code = read_text(output);
+    return true;
+  }
+};
+
+Program& program_of(hiprtcProgram handle) { return *reinterpret_cast<Program*>(handle); }
+
+hiprtcResult create_program(hiprtcProgram* handle, const char* source, const char* /*name*/, int header_count,
+                            const char** /*headers*/, const char** /*header_names*/) {
+  if (header_count != 0) return HIPRTC_ERROR_INTERNAL_ERROR;
+  *handle = reinterpret_cast<hiprtcProgram>(new Program{.source = source});
+  return HIPRTC_SUCCESS;
+}
+
+hiprtcResult compile_program(hiprtcProgram handle, int count, const char** options) {
+  Program& program = program_of(handle);
+  const Chip* chip = nullptr;
+  for (const std::string_view option : std::span{options, options + count}) {
+    if (option.starts_with(kArchitectureOption)) chip = find_chip(option.substr(kArchitectureOption.size()));
+  }
+  try {
+    if (chip == nullptr) fail(ErrorCode::invalid_argument, "no known architecture among the options");
+    return program.compile(*chip) ? HIPRTC_SUCCESS : HIPRTC_ERROR_COMPILATION;
+  } catch (const std::exception& error) {
+    program.log += error.what();
+    return HIPRTC_ERROR_INTERNAL_ERROR;
+  }
+}
+
+template <std::string Program::*kField>
+hiprtcResult get_size(hiprtcProgram handle, std::size_t* size) {
+  *size = (program_of(handle).*kField).size();
+  return HIPRTC_SUCCESS;
+}
+
+template <std::string Program::*kField>
+hiprtcResult get_bytes(hiprtcProgram handle, char* bytes) {
+  std::ranges::copy(program_of(handle).*kField, bytes);
+  return HIPRTC_SUCCESS;
+}
+
+std::vector<std::string> options_for(const std::string& architecture) {
+  if (find_chip(architecture) == nullptr) {
+    std::vector<std::string_view> posed;
+    for (const Chip& chip : std::span{kChips}.subspan(1)) posed.push_back(chip.architecture);
+    fail(ErrorCode::invalid_argument, "the cpu provider cannot pose as '{}', only as {}", architecture,
+         fmt::join(posed, ", "));
+  }
+  return {std::string{kArchitectureOption} + architecture};
+}
+
+/// The predefined macros hold the compiler's version, and what -march=native means on this machine.
+std::string identity() try {
+  Program probe;
+  if (!probe.run({"-E", "-dM", "-x", "c++", "/dev/null"})) fail(ErrorCode::no_device, "{}", probe.log);
+  return fmt::format("{}\n{}\n{}", probe.log, fmt::join(common_flags(), " "), embedded::cpu_prelude);
+} catch (const Error& error) {
+  fail(error.code(), "the cpu provider needs a C++ compiler (install g++, or name one in REPRISE_CXX): {}",
+       error.what());
+}
+
+}  // namespace
+
+const Compiler& compiler() {
+  static const Compiler& loaded = *new Compiler{.rtc = {.hiprtcCreateProgram = create_program,
+                                                        .hiprtcDestroyProgram =
+                                                            [](hiprtcProgram* handle) {
+                                                              delete &program_of(*handle);
+                                                              return HIPRTC_SUCCESS;
+                                                            },
+                                                        .hiprtcCompileProgram = compile_program,
+                                                        .hiprtcGetProgramLogSize = get_size<&Program::log>,
+                                                        .hiprtcGetProgramLog = get_bytes<&Program::log>,
+                                                        .hiprtcGetCodeSize = get_size<&Program::code>,
+                                                        .hiprtcGetCode = get_bytes<&Program::code>},
+                                                .identity = identity(),
+                                                .options_for = options_for};
+  return loaded;
+}
+
+}  // namespace reprise::driver::cpu

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <exception>
+#include <new>
+
+#include "driver/types.hpp"
+
+namespace reprise::driver::cpu {
+
+/// How the provider's parts refuse a call. It never crosses the table.
+struct Failure : std::exception {
+  explicit Failure(hipError_t code) : status{code} {}
+  hipError_t status;
+};
+
+inline void require(bool holds, hipError_t otherwise = hipErrorInvalidValue) {
+  if (!holds) throw Failure{otherwise};
+}
+
+template <class Work>
+hipError_t status_of(const Work& work) noexcept {
+  try {
+    work();
+    return hipSuccess;
+  } catch (const Failure& failure) {
+    return failure.status;
+  } catch (const std::bad_alloc&) {
+    return hipErrorOutOfMemory;
+  } catch (const std::exception&) {
+    return hipErrorUnknown;
+  }
+}
+
+}  // namespace reprise::driver::cpu

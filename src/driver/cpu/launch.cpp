@@ -1,0 +1,91 @@
+#include "driver/cpu/launch.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+
+#include "core/log.hpp"
+#include "driver/cpu/block_runner.hpp"
+#include "driver/cpu/failure.hpp"
+#include "driver/cpu/memory.hpp"
+#include "driver/cpu/workers.hpp"
+
+namespace reprise::driver::cpu {
+namespace {
+
+constexpr std::chrono::microseconds kTimeToWake{40};
+// Every fiber stack takes two of the 65,530 mappings that Linux allows a process.
+constexpr std::uint64_t kMaxFibers = 16384;
+
+std::uint64_t volume(dim3 extent) { return std::uint64_t{extent.x} * extent.y * extent.z; }
+
+std::span<const __reprise::Parameter> parameters_of(const Function& function) {
+  return {function.kernel->parameters, function.kernel->parameter_count};
+}
+
+}  // namespace
+
+Launch::Launch(const hipKernelNodeParams& parameters)
+    : function_{static_cast<const Function*>(parameters.func)},
+      blocks_{parameters.gridDim},
+      threads_{parameters.blockDim},
+      shared_bytes_{parameters.sharedMemBytes} {
+  require(function_ != nullptr, hipErrorInvalidHandle);
+  require(parameters.extra == nullptr && (parameters.kernelParams != nullptr || parameters_of(*function_).empty()));
+  require(blocks_.x < 1U << 31 && blocks_.y < 1U << 16 && blocks_.z < 1U << 16 && volume(blocks_) > 0);
+  require(std::max({threads_.x, threads_.y, threads_.z}) <= kMaxThreadsPerBlock && volume(threads_) > 0);
+  require(volume(threads_) <= std::min<unsigned>(function_->kernel->max_threads, kMaxThreadsPerBlock));
+  require(shared_bytes_ <= static_cast<unsigned>(function_->chip->max_shared_bytes));
+  void* const* argument = parameters.kernelParams;
+  for (const __reprise::Parameter& parameter : parameters_of(*function_)) {
+    const auto* bytes = static_cast<const std::byte*>(*argument++);
+    arguments_.insert(arguments_.end(), bytes, bytes + parameter.size);
+  }
+  check_pointers();
+}
+
+void Launch::check_pointers() const {
+  const std::byte* argument = arguments_.data();
+  for (const __reprise::Parameter& parameter : parameters_of(*function_)) {
+    const void* pointer = nullptr;
+    if (parameter.is_pointer) std::memcpy(&pointer, argument, sizeof pointer);
+    require(pointer == nullptr || memory::is_reachable(pointer, 0), hipErrorInvalidDevicePointer);
+    argument += parameter.size;
+  }
+}
+
+void Launch::run() const {
+  thread_local std::vector<void*> pointers;
+  pointers.clear();
+  auto* argument = const_cast<std::byte*>(arguments_.data());
+  for (const __reprise::Parameter& parameter : parameters_of(*function_)) {
+    pointers.push_back(argument);
+    argument += parameter.size;
+  }
+  const Grid grid{function_, blocks_, threads_, shared_bytes_, pointers.data()};
+
+  const std::uint64_t blocks = volume(blocks_);
+  const std::uint64_t workers =
+      function_->is_brief ? 1
+                          : std::min<std::uint64_t>({blocks, kMaxFibers / volume(threads_), 0U + processor_count()});
+  const std::uint64_t share = workers == 1 ? blocks : std::max<std::uint64_t>(blocks / (8 * workers), 1);
+  std::atomic<std::uint64_t> next = 0;
+  std::atomic<hipError_t> status = hipSuccess;
+  const auto run_shares = [&] {
+    for (std::uint64_t first = 0; (first = next.fetch_add(share)) < blocks;) {
+      if (const char* fault = run_blocks(grid, first, std::min(first + share, blocks))) {
+        if (status.exchange(hipErrorLaunchFailure) == hipSuccess) log::warning("a kernel failed: {}", fault);
+        return;
+      }
+    }
+  };
+  const auto work = [&] {
+    if (const hipError_t failure = status_of(run_shares)) status = failure;
+  };
+  const auto start = std::chrono::steady_clock::now();
+  run_with_helpers(static_cast<int>(workers) - 1, std::cref(work));
+  function_->is_brief = std::chrono::steady_clock::now() - start < kTimeToWake;
+  require(status == hipSuccess, status);
+}
+
+}  // namespace reprise::driver::cpu

@@ -1,0 +1,85 @@
+#include "driver/cpu/module.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "driver/cpu/failure.hpp"
+#include "driver/cpu/memory.hpp"
+#include "driver/elf.hpp"
+
+namespace reprise::driver::cpu {
+namespace {
+
+constexpr const char* kExport = "__reprise_code_object";
+
+}  // namespace
+
+/// The image as a file in memory, opened by the dynamic loader.
+class Module::Mapping {
+ public:
+  Mapping() : descriptor_{::memfd_create("reprise-module", MFD_CLOEXEC)} {
+    require(descriptor_ >= 0, hipErrorOutOfMemory);
+  }
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+  ~Mapping() {
+    if (handle_ != nullptr) ::dlclose(handle_);
+    // The loader knows a library by its path. While it keeps this one, the number must not name another.
+    if (::dlopen(path().c_str(), RTLD_NOW | RTLD_NOLOAD) == nullptr) ::close(descriptor_);
+  }
+
+  /// Returns the address that the image's own addresses count from.
+  std::byte* open(std::span<const std::byte> image) {
+    require(::write(descriptor_, image.data(), image.size()) == std::ssize(image), hipErrorOutOfMemory);
+    handle_ = ::dlopen(path().c_str(), RTLD_NOW | RTLD_LOCAL);
+    link_map* loaded = nullptr;
+    require(handle_ != nullptr && ::dlinfo(handle_, RTLD_DI_LINKMAP, &loaded) == 0, hipErrorInvalidImage);
+    return reinterpret_cast<std::byte*>(loaded->l_addr);
+  }
+
+ private:
+  std::string path() const { return fmt::format("/proc/self/fd/{}", descriptor_); }
+
+  int descriptor_;
+  void* handle_ = nullptr;
+};
+
+Module::Module(std::span<const std::byte> image, const Chip& chip) : mapping_{std::make_unique<Mapping>()} {
+  // Looking first keeps the loader from running some other library's constructors.
+  const std::vector<Elf::Symbol> symbols = Elf{image}.symbols();
+  const auto exported = std::ranges::find(symbols, std::string_view{kExport}, &Elf::Symbol::name);
+  require(exported != symbols.end(), hipErrorNoBinaryForGpu);
+  std::byte* const base = mapping_->open(image);
+  const auto* code = reinterpret_cast<const __reprise::CodeObject*>(base + exported->address);
+  require(code->abi_version == __reprise::kAbiVersion, hipErrorInvalidImage);
+  require(code->architecture == chip.architecture, hipErrorNoBinaryForGpu);
+
+  std::map<const void*, const __reprise::Kernel*> kernels;
+  for (const auto* kernel = code->kernels; kernel != nullptr; kernel = kernel->next) {
+    kernels[reinterpret_cast<const void*>(kernel->address)] = kernel;
+  }
+  for (const Elf::Symbol& symbol : symbols) {
+    std::byte* const address = base + symbol.address;
+    if (symbol.is_variable) {
+      variables_[std::string{symbol.name}] = {address, symbol.size};
+    } else if (kernels.contains(address) && symbol.size > 0) {
+      Function& function = functions_[std::string{symbol.name}];
+      function.code = code;
+      function.kernel = kernels[address];
+      function.chip = &chip;
+    }
+  }
+  for (const auto& [name, bytes] : variables_) memory::add_range(bytes.data(), bytes.size());
+}
+
+Module::~Module() {
+  // Two symbols may name one variable, so a range may be gone already.
+  for (const auto& variable : variables_) status_of([&] { memory::remove_range(variable.second.data()); });
+}
+
+}  // namespace reprise::driver::cpu

@@ -1,0 +1,140 @@
+#pragma once
+
+#include "wave.hpp"
+
+// The posed chip's 16-bit matrix instruction, with that chip's lane layout. A layout says which element of A
+// (row, k), B (column, k) and the sums (row, column) lies at index `i` of a lane's operand.
+namespace __reprise {
+
+struct Place {
+  int first, second;
+};
+
+struct Cdna {
+  static constexpr int kA = 4, kB = 4, kSums = 4;
+  static Place a(int lane, int i) { return {lane % 16, lane / 16 * 4 + i}; }
+  static Place b(int lane, int i) { return a(lane, i); }
+  static Place sum(int lane, int i) { return {lane / 16 * 4 + i, lane % 16}; }
+};
+
+struct Rdna3 {
+  static constexpr int kA = 16, kB = 16, kSums = 8;
+  static Place a(int lane, int i) { return {lane % 16, i}; }
+  static Place b(int lane, int i) { return a(lane, i); }
+  static Place sum(int lane, int i) { return {2 * i + lane / 16, lane % 16}; }
+};
+
+struct Rdna4 {
+  static constexpr int kA = 8, kB = 8, kSums = 8;
+  static Place a(int lane, int i) { return {lane % 16, i / 4 * 8 + lane / 16 * 4 + i % 4}; }
+  static Place b(int lane, int i) { return a(lane, i); }
+  static Place sum(int lane, int i) { return {lane / 16 * 8 + i, lane % 16}; }
+};
+
+struct M16N8K16 {
+  static constexpr int kA = 8, kB = 4, kSums = 4;
+  static Place a(int lane, int i) { return {lane / 4 + i / 2 % 2 * 8, lane % 4 * 2 + i % 2 + i / 4 * 8}; }
+  static Place b(int lane, int i) { return {lane / 4, lane % 4 * 2 + i % 2 + i / 2 * 8}; }
+  static Place sum(int lane, int i) { return {lane / 4 + i / 2 * 8, lane % 4 * 2 + i % 2}; }
+};
+
+enum class Format { f16, bf16 };
+
+template <Format kFormat>
+__forceinline__ float widen(unsigned short bits) {
+  if constexpr (kFormat == Format::f16) return static_cast<float>(bits_as<_Float16>(bits));
+  return bits_as<float>(static_cast<unsigned>(bits) << 16);
+}
+
+template <class Layout>
+struct Operands {
+  unsigned short a[Layout::kA], b[Layout::kB];
+  float sums[Layout::kSums];
+};
+
+template <class Layout, Format kFormat>
+const char* resolve_product(void* const* lanes) {
+  using Record = Operands<Layout>;
+  using Row = float __attribute__((vector_size(64)));
+  constexpr int kDistinctLanes = 256 / Layout::kA;
+  float a[16][16];
+  Row b[16] = {};
+  for (int lane = 0; lane < warpSize; ++lane) {
+    if (lanes[lane] == nullptr) return "a matrix instruction needs every lane of the wave";
+    const Record& mine = *static_cast<Record*>(lanes[lane]);
+    if (lane >= kDistinctLanes) {
+      const Record& twin = *static_cast<Record*>(lanes[lane - kDistinctLanes]);
+      if (__builtin_memcmp(mine.a, twin.a, sizeof mine.a) != 0 ||
+          __builtin_memcmp(mine.b, twin.b, sizeof mine.b) != 0) {
+        return "both halves of the wave must give WMMA the same A and B";
+      }
+      continue;
+    }
+    for (int i = 0; i < Layout::kA; ++i) {
+      const auto [row, k] = Layout::a(lane, i);
+      a[row][k] = widen<kFormat>(mine.a[i]);
+    }
+    for (int i = 0; i < Layout::kB; ++i) {
+      const auto [column, k] = Layout::b(lane, i);
+      b[k][column] = widen<kFormat>(mine.b[i]);
+    }
+  }
+  Row product[16];
+  for (int row = 0; row < 16; ++row) {
+    Row sum{};
+    for (int k = 0; k < 16; ++k) sum += a[row][k] * b[k];
+    product[row] = sum;
+  }
+  for (int lane = 0; lane < warpSize; ++lane) {
+    for (int i = 0; i < Layout::kSums; ++i) {
+      const auto [row, column] = Layout::sum(lane, i);
+      static_cast<Record*>(lanes[lane])->sums[i] += product[row][column];
+    }
+  }
+  return nullptr;
+}
+
+template <class Layout, Format kFormat>
+__noinline__ void multiply(void* sums, const void* a, const void* b) {
+  Operands<Layout> record;
+  __builtin_memcpy(record.a, a, sizeof record.a);
+  __builtin_memcpy(record.b, b, sizeof record.b);
+  __builtin_memcpy(record.sums, sums, sizeof record.sums);
+  across_wave(resolve_product<Layout, kFormat>, &record);
+  __builtin_memcpy(sums, record.sums, sizeof record.sums);
+}
+
+template <class Layout, Format kFormat, class Operand, class Sums>
+__forceinline__ Sums amd_product(const Operand& a, const Operand& b, Sums sums) {
+  static_assert(sizeof a == 2 * Layout::kA && sizeof sums == 4 * Layout::kSums, "wrong vector width for this chip");
+  multiply<Layout, kFormat>(&sums, &a, &b);
+  return sums;
+}
+
+template <Format kFormat, int kModifiers, class Operand, class Sums>
+__forceinline__ Sums mfma(const Operand& a, const Operand& b, const Sums& sums) {
+  static_assert(kModifiers == 0, "cbsz, abid and blgp are not emulated");
+  return amd_product<Cdna, kFormat>(a, b, sums);
+}
+
+}  // namespace __reprise
+
+// As on the real compilers, only the chip's own builtins exist.
+#if defined(__REPRISE_CPU_gfx942__)
+#define __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, c, cbsz, abid, blgp) \
+  __reprise::mfma<__reprise::Format::f16, (cbsz) | (abid) | (blgp)>(a, b, c)
+#define __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(a, b, c, cbsz, abid, blgp) \
+  __reprise::mfma<__reprise::Format::bf16, (cbsz) | (abid) | (blgp)>(a, b, c)
+#elif defined(__REPRISE_CPU_gfx1151__)
+#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32 __reprise::amd_product<__reprise::Rdna3, __reprise::Format::f16>
+#define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32 __reprise::amd_product<__reprise::Rdna3, __reprise::Format::bf16>
+#elif defined(__REPRISE_CPU_gfx1201__)
+#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12 \
+  __reprise::amd_product<__reprise::Rdna4, __reprise::Format::f16>
+#define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32_gfx12 \
+  __reprise::amd_product<__reprise::Rdna4, __reprise::Format::bf16>
+#elif defined(__REPRISE_CPU_sm_90__)
+// These stand for PTX's mma.sync.aligned.m16n8k16.row.col: (float sums[4], const unsigned a[4], const unsigned b[2]).
+#define __reprise_mma_m16n8k16_f16 __reprise::multiply<__reprise::M16N8K16, __reprise::Format::f16>
+#define __reprise_mma_m16n8k16_bf16 __reprise::multiply<__reprise::M16N8K16, __reprise::Format::bf16>
+#endif

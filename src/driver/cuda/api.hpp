@@ -1,0 +1,122 @@
+#pragma once
+
+#include "driver/table.hpp"
+
+// The parts of cuda.h and nvrtc.h that the provider calls, under their exported names. Where a HIP type has the same
+// representation it stands in for CUDA's, so most entries go into the HIP table as they are: the two APIs share their
+// error numbers and flags too. The tests compare all of this with NVIDIA's headers.
+
+// clang-format off
+#define REPRISE_CUDA_ENTRIES(X)                                                                                       \
+  X(required, hipError_t, cuInit, unsigned)                                                                           \
+  X(required, hipError_t, cuDriverGetVersion, int*)                                                                   \
+  X(required, hipError_t, cuGetErrorName, hipError_t, const char**)                                                   \
+  X(required, hipError_t, cuDeviceGetCount, int*)                                                                     \
+  X(required, hipError_t, cuDeviceGet, hipDevice_t*, int)                                                             \
+  X(required, hipError_t, cuDeviceGetName, char*, int, hipDevice_t)                                                   \
+  X(required, hipError_t, cuDeviceGetAttribute, int*, DeviceAttribute, hipDevice_t)                                   \
+  X(required, hipError_t, cuDeviceTotalMem_v2, std::size_t*, hipDevice_t)                                             \
+  X(required, hipError_t, cuDevicePrimaryCtxRetain, Context*, hipDevice_t)                                            \
+  X(required, hipError_t, cuCtxSetCurrent, Context)                                                                   \
+  X(required, hipError_t, cuCtxGetDevice, hipDevice_t*)                                                               \
+  X(required, hipError_t, cuCtxSynchronize, void)                                                                     \
+  X(required, hipError_t, cuMemAlloc_v2, void**, std::size_t)                                                         \
+  X(required, hipError_t, cuMemFree_v2, void*)                                                                        \
+  X(required, hipError_t, cuMemHostAlloc, void**, std::size_t, unsigned)                                              \
+  X(required, hipError_t, cuMemFreeHost, void*)                                                                       \
+  X(required, hipError_t, cuMemHostGetDevicePointer_v2, void**, void*, unsigned)                                      \
+  X(required, hipError_t, cuMemcpyAsync, void*, const void*, std::size_t, hipStream_t)                                \
+  X(required, hipError_t, cuMemsetD8Async, void*, unsigned char, std::size_t, hipStream_t)                            \
+  X(required, hipError_t, cuStreamCreate, hipStream_t*, unsigned)                                                     \
+  X(required, hipError_t, cuStreamDestroy_v2, hipStream_t)                                                            \
+  X(required, hipError_t, cuStreamSynchronize, hipStream_t)                                                           \
+  X(required, hipError_t, cuStreamWaitEvent, hipStream_t, hipEvent_t, unsigned)                                       \
+  X(required, hipError_t, cuEventCreate, hipEvent_t*, unsigned)                                                       \
+  X(required, hipError_t, cuEventDestroy_v2, hipEvent_t)                                                              \
+  X(required, hipError_t, cuEventRecord, hipEvent_t, hipStream_t)                                                     \
+  X(required, hipError_t, cuEventQuery, hipEvent_t)                                                                   \
+  X(required, hipError_t, cuEventSynchronize, hipEvent_t)                                                             \
+  X(required, hipError_t, cuModuleLoad, hipModule_t*, const char*)                                                    \
+  X(required, hipError_t, cuModuleLoadData, hipModule_t*, const void*)                                                \
+  X(required, hipError_t, cuModuleUnload, hipModule_t)                                                                \
+  X(required, hipError_t, cuModuleGetFunction, hipFunction_t*, hipModule_t, const char*)                              \
+  X(required, hipError_t, cuModuleGetGlobal_v2, void**, std::size_t*, hipModule_t, const char*)                       \
+  X(required, hipError_t, cuFuncGetAttribute, int*, hipFunction_attribute, hipFunction_t)                             \
+  X(required, hipError_t, cuFuncSetAttribute, hipFunction_t, hipFunction_attribute, int)                              \
+  X(optional, hipError_t, cuFuncGetParamInfo, hipFunction_t, std::size_t, std::size_t*, std::size_t*)                 \
+  X(required, hipError_t, cuLaunchKernel, hipFunction_t, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,  \
+    unsigned, hipStream_t, void**, void**)                                                                            \
+  X(required, hipError_t, cuGraphCreate, hipGraph_t*, unsigned)                                                       \
+  X(required, hipError_t, cuGraphDestroy, hipGraph_t)                                                                 \
+  X(required, hipError_t, cuGraphAddKernelNode_v2, hipGraphNode_t*, hipGraph_t, const hipGraphNode_t*, std::size_t,   \
+    const KernelNodeParams*)                                                                                          \
+  X(optional, hipError_t, cuGraphAddDependencies_v2, hipGraph_t, const hipGraphNode_t*, const hipGraphNode_t*,        \
+    const EdgeData*, std::size_t)                                                                                     \
+  X(required, hipError_t, cuGraphInstantiateWithFlags, hipGraphExec_t*, hipGraph_t, unsigned long long)               \
+  X(required, hipError_t, cuGraphUpload, hipGraphExec_t, hipStream_t)                                                 \
+  X(required, hipError_t, cuGraphLaunch, hipGraphExec_t, hipStream_t)                                                 \
+  X(required, hipError_t, cuGraphExecKernelNodeSetParams_v2, hipGraphExec_t, hipGraphNode_t, const KernelNodeParams*) \
+  X(required, hipError_t, cuGraphExecDestroy, hipGraphExec_t)
+
+#define REPRISE_NVRTC_ENTRIES(X)                                                                                      \
+  X(required, hiprtcResult, nvrtcVersion, int*, int*)                                                                 \
+  X(required, hiprtcResult, nvrtcGetNumSupportedArchs, int*)                                                          \
+  X(required, hiprtcResult, nvrtcGetSupportedArchs, int*)                                                             \
+  X(required, hiprtcResult, nvrtcCreateProgram, hiprtcProgram*, const char*, const char*, int, const char**,          \
+    const char**)                                                                                                     \
+  X(required, hiprtcResult, nvrtcDestroyProgram, hiprtcProgram*)                                                      \
+  X(required, hiprtcResult, nvrtcCompileProgram, hiprtcProgram, int, const char**)                                    \
+  X(required, hiprtcResult, nvrtcGetProgramLogSize, hiprtcProgram, std::size_t*)                                      \
+  X(required, hiprtcResult, nvrtcGetProgramLog, hiprtcProgram, char*)                                                 \
+  X(required, hiprtcResult, nvrtcGetCUBINSize, hiprtcProgram, std::size_t*)                                           \
+  X(required, hiprtcResult, nvrtcGetCUBIN, hiprtcProgram, char*)
+// clang-format on
+
+namespace reprise::driver::cuda {
+
+using Context = struct OpaqueContext*;
+
+enum class DeviceAttribute : int {
+  max_threads_per_block = 1,
+  max_shared_memory_per_block = 8,
+  warp_size = 10,
+  multiprocessor_count = 16,
+  compute_capability_major = 75,
+  compute_capability_minor = 76,
+  max_shared_memory_per_block_optin = 97,
+};
+
+constexpr int kFunctionMaxDynamicSharedBytes = 8;
+constexpr unsigned char kPortProgrammatic = 1;
+constexpr unsigned char kDependencyProgrammatic = 1;
+
+struct KernelNodeParams {
+  hipFunction_t func;
+  dim3 grid;
+  dim3 block;
+  unsigned sharedMemBytes;
+  void** kernelParams;
+  void** extra;
+  void* kern;
+  Context ctx;
+};
+
+struct EdgeData {
+  unsigned char from_port;
+  unsigned char to_port;
+  unsigned char type;
+  unsigned char reserved[5];
+};
+
+struct Api {
+  REPRISE_CUDA_ENTRIES(REPRISE_DECLARE_ENTRY)
+};
+
+struct Nvrtc {
+  REPRISE_NVRTC_ENTRIES(REPRISE_DECLARE_ENTRY)
+};
+
+/// The major version of the NVRTC that compiler() uses.
+int compiler_major();
+
+}  // namespace reprise::driver::cuda

@@ -1,0 +1,78 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/error.hpp"
+#include "driver/cuda/api.hpp"
+#include "driver/driver.hpp"
+#include "driver/library.hpp"
+
+namespace reprise::embedded {
+extern const std::string_view cuda_preamble;
+}
+
+namespace reprise::driver::cuda {
+namespace {
+
+const Library& nvrtc_library() {
+  static const Library& library = *[] {
+    const char* home = std::getenv("CUDA_HOME");
+    return new Library{{"libnvrtc.so.13", "libnvrtc.so.12"},
+                       {"", std::string{home != nullptr && *home != '\0' ? home : "/usr/local/cuda"} + "/lib64"}};
+  }();
+  return library;
+}
+
+const Nvrtc& nvrtc() {
+  static const Nvrtc resolved = [] {
+    const Library& library = nvrtc_library();
+    Nvrtc table;
+    REPRISE_NVRTC_ENTRIES(REPRISE_RESOLVE_ENTRY)
+    return table;
+  }();
+  return resolved;
+}
+
+std::vector<std::string> options_for(const std::string& architecture) {
+  int count = 0;
+  nvrtc().nvrtcGetNumSupportedArchs(&count);
+  std::vector<int> known(count);
+  nvrtc().nvrtcGetSupportedArchs(known.data());
+  if (std::ranges::none_of(known, [&](int number) { return architecture == fmt::format("sm_{}", number); })) {
+    fail(ErrorCode::invalid_argument, "NVRTC in {} does not know '{}'; it knows sm_{}", nvrtc_library().path(),
+         architecture, fmt::join(known, ", sm_"));
+  }
+  // HIP lets device code call a constexpr function that is not marked __device__.
+  return {"--gpu-architecture=" + architecture, "--std=c++17", "--device-as-default-execution-space"};
+}
+
+Compiler load() {
+  const Nvrtc& api = nvrtc();
+  return {.rtc = {.hiprtcCreateProgram = api.nvrtcCreateProgram,
+                  .hiprtcDestroyProgram = api.nvrtcDestroyProgram,
+                  .hiprtcCompileProgram = api.nvrtcCompileProgram,
+                  .hiprtcGetProgramLogSize = api.nvrtcGetProgramLogSize,
+                  .hiprtcGetProgramLog = api.nvrtcGetProgramLog,
+                  .hiprtcGetCodeSize = api.nvrtcGetCUBINSize,
+                  .hiprtcGetCode = api.nvrtcGetCUBIN},
+          .identity = nvrtc_library().identity(),
+          .preamble = std::string{embedded::cuda_preamble},
+          .options_for = options_for};
+}
+
+}  // namespace
+
+int compiler_major() {
+  int major = 0;
+  int minor = 0;
+  nvrtc().nvrtcVersion(&major, &minor);
+  return major;
+}
+
+const Compiler& compiler() {
+  static const Compiler& loaded = *new Compiler{load()};
+  return loaded;
+}
+
+}  // namespace reprise::driver::cuda

@@ -1,0 +1,211 @@
+#include "driver/driver.hpp"
+
+#include <array>
+#include <atomic>
+
+#include "core/error.hpp"
+#include "driver/cuda/api.hpp"
+#include "driver/library.hpp"
+
+namespace reprise::driver::cuda {
+namespace {
+
+// Written once, by load(), before any entry can be called.
+Api cu;
+
+// The primary context is the one that the CUDA runtime uses too, so memory can be shared with its users.
+hipError_t set_device(int ordinal) {
+  static std::array<std::atomic<Context>, 64> contexts;
+  if (ordinal < 0 || ordinal >= std::ssize(contexts)) return hipErrorInvalidDevice;
+  Context context = contexts[ordinal].load(std::memory_order_acquire);
+  if (context == nullptr) {
+    hipDevice_t device = 0;
+    if (const hipError_t status = cu.cuDeviceGet(&device, ordinal)) return status;
+    if (const hipError_t status = cu.cuDevicePrimaryCtxRetain(&context, device)) return status;
+    contexts[ordinal].store(context, std::memory_order_release);
+  }
+  return cu.cuCtxSetCurrent(context);
+}
+
+const char* error_name(hipError_t status) {
+  const char* name = nullptr;
+  return cu.cuGetErrorName(status, &name) == hipSuccess && name != nullptr ? name : "an unknown CUDA error";
+}
+
+hipError_t get_attribute(int* value, hipDeviceAttribute_t attribute, int ordinal) {
+  using enum DeviceAttribute;
+  const auto get = [&](DeviceAttribute native) { return cu.cuDeviceGetAttribute(value, native, ordinal); };
+  switch (attribute) {
+    case hipDeviceAttributeMaxThreadsPerBlock: return get(max_threads_per_block);
+    case hipDeviceAttributeMultiprocessorCount: return get(multiprocessor_count);
+    case hipDeviceAttributeMaxSharedMemoryPerBlock: return get(max_shared_memory_per_block);
+    case hipDeviceAttributeSharedMemPerBlockOptin: return get(max_shared_memory_per_block_optin);
+    case hipDeviceAttributeWarpSize: return get(warp_size);
+  }
+  return hipErrorInvalidValue;
+}
+
+/// HIP waits for the device before it frees; CUDA does not promise to.
+template <hipError_t (*Api::*kFree)(void*)>
+hipError_t free_when_idle(void* memory) {
+  const hipError_t waited = cu.cuCtxSynchronize();
+  const hipError_t freed = (cu.*kFree)(memory);
+  return waited != hipSuccess ? waited : freed;
+}
+
+/// CUDA wants an opt-in above 48 KiB of shared memory; HIP does not. The limit is set to its maximum, so that one use
+/// of a function never lowers it under another.
+hipError_t allow_shared_memory(hipFunction_t function, unsigned dynamic_bytes) {
+  if (dynamic_bytes == 0) return hipSuccess;
+  constexpr auto kLimit = static_cast<hipFunction_attribute>(kFunctionMaxDynamicSharedBytes);
+  int allowed = 0;
+  if (const hipError_t status = cu.cuFuncGetAttribute(&allowed, kLimit, function)) return status;
+  if (dynamic_bytes <= static_cast<unsigned>(allowed)) return hipSuccess;
+  hipDevice_t device = 0;
+  int total = 0;
+  int fixed = 0;
+  if (const hipError_t status = cu.cuCtxGetDevice(&device)) return status;
+  if (const hipError_t status = get_attribute(&total, hipDeviceAttributeSharedMemPerBlockOptin, device)) return status;
+  if (const hipError_t status = cu.cuFuncGetAttribute(&fixed, HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function)) {
+    return status;
+  }
+  return cu.cuFuncSetAttribute(function, kLimit, total - fixed);
+}
+
+// `extra` is refused throughout: its markers differ between the two APIs, and Reprise never uses it.
+hipError_t launch_kernel(hipFunction_t function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                         unsigned block_y, unsigned block_z, unsigned shared_bytes, hipStream_t stream,
+                         void** arguments, void** extra) {
+  if (extra != nullptr) return hipErrorInvalidValue;
+  if (const hipError_t status = allow_shared_memory(function, shared_bytes)) return status;
+  return cu.cuLaunchKernel(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, arguments,
+                           nullptr);
+}
+
+hipError_t translate(const hipKernelNodeParams& from, KernelNodeParams& to) {
+  if (from.extra != nullptr) return hipErrorInvalidValue;
+  to = {.func = static_cast<hipFunction_t>(from.func),
+        .grid = from.gridDim,
+        .block = from.blockDim,
+        .sharedMemBytes = from.sharedMemBytes,
+        .kernelParams = from.kernelParams};
+  return allow_shared_memory(to.func, to.sharedMemBytes);
+}
+
+hipError_t add_kernel_node(hipGraphNode_t* node, hipGraph_t graph, const hipGraphNode_t* dependencies,
+                           std::size_t count, const hipKernelNodeParams* parameters) {
+  KernelNodeParams native{};
+  if (const hipError_t status = translate(*parameters, native)) return status;
+  return cu.cuGraphAddKernelNode_v2(node, graph, count == 0 ? nullptr : dependencies, count, &native);
+}
+
+hipError_t set_kernel_node(hipGraphExec_t exec, hipGraphNode_t node, const hipKernelNodeParams* parameters) {
+  KernelNodeParams native{};
+  if (const hipError_t status = translate(*parameters, native)) return status;
+  return cu.cuGraphExecKernelNodeSetParams_v2(exec, node, &native);
+}
+
+Table make_table() {
+  return {
+      .hipInit = cu.cuInit,
+      .hipRuntimeGetVersion = cu.cuDriverGetVersion,
+      .hipGetErrorName = error_name,
+      .hipGetDeviceCount = cu.cuDeviceGetCount,
+      .hipSetDevice = set_device,
+      .hipDeviceGetName = cu.cuDeviceGetName,
+      .hipDeviceGetAttribute = get_attribute,
+      .hipDeviceTotalMem = cu.cuDeviceTotalMem_v2,
+      .hipDeviceSynchronize = cu.cuCtxSynchronize,
+      .hipMalloc = cu.cuMemAlloc_v2,
+      .hipFree = free_when_idle<&Api::cuMemFree_v2>,
+      .hipHostMalloc = cu.cuMemHostAlloc,
+      .hipHostFree = free_when_idle<&Api::cuMemFreeHost>,
+      .hipHostGetDevicePointer = cu.cuMemHostGetDevicePointer_v2,
+      .hipMemcpyAsync = [](void* to, const void* from, std::size_t bytes, hipMemcpyKind,
+                           hipStream_t stream) { return cu.cuMemcpyAsync(to, from, bytes, stream); },
+      .hipMemsetAsync = [](void* to, int value, std::size_t bytes,
+                           hipStream_t stream) { return cu.cuMemsetD8Async(to, value, bytes, stream); },
+      .hipStreamCreateWithFlags = cu.cuStreamCreate,
+      .hipStreamDestroy = cu.cuStreamDestroy_v2,
+      .hipStreamSynchronize = cu.cuStreamSynchronize,
+      .hipStreamWaitEvent = cu.cuStreamWaitEvent,
+      .hipEventCreateWithFlags = cu.cuEventCreate,
+      .hipEventDestroy = cu.cuEventDestroy_v2,
+      .hipEventRecord = cu.cuEventRecord,
+      .hipEventQuery = cu.cuEventQuery,
+      .hipEventSynchronize = cu.cuEventSynchronize,
+      .hipModuleLoad = cu.cuModuleLoad,
+      .hipModuleLoadData = cu.cuModuleLoadData,
+      .hipModuleUnload = cu.cuModuleUnload,
+      .hipModuleGetFunction = cu.cuModuleGetFunction,
+      .hipModuleGetGlobal = cu.cuModuleGetGlobal_v2,
+      .hipFuncGetAttribute = cu.cuFuncGetAttribute,
+      .hipModuleLaunchKernel = launch_kernel,
+      .hipGraphCreate = cu.cuGraphCreate,
+      .hipGraphDestroy = cu.cuGraphDestroy,
+      .hipGraphAddKernelNode = add_kernel_node,
+      .hipGraphInstantiate = [](hipGraphExec_t* exec, hipGraph_t graph, hipGraphNode_t*, char*,
+                                std::size_t) { return cu.cuGraphInstantiateWithFlags(exec, graph, 0); },
+      .hipGraphUpload = cu.cuGraphUpload,
+      .hipGraphLaunch = cu.cuGraphLaunch,
+      .hipGraphExecKernelNodeSetParams = set_kernel_node,
+      .hipGraphExecDestroy = cu.cuGraphExecDestroy,
+  };
+}
+
+std::string architecture(int ordinal) {
+  int major = 0;
+  int minor = 0;
+  cu.cuDeviceGetAttribute(&major, DeviceAttribute::compute_capability_major, ordinal);
+  cu.cuDeviceGetAttribute(&minor, DeviceAttribute::compute_capability_minor, ordinal);
+  return fmt::format("sm_{}{}", major, minor);
+}
+
+ParameterSizes parameter_sizes(hipFunction_t function, const std::string& /*name*/,
+                               std::span<const std::byte> /*image*/) {
+  if (cu.cuFuncGetParamInfo == nullptr) return {};
+  // There is no call for the count: the first index that is refused ends the list.
+  std::vector<std::size_t> sizes;
+  for (std::size_t offset = 0, size = 0;; sizes.push_back(size)) {
+    const hipError_t status = cu.cuFuncGetParamInfo(function, sizes.size(), &offset, &size);
+    if (status == hipErrorInvalidValue) return sizes;
+    if (status != hipSuccess) return {};
+  }
+}
+
+hipError_t add_early_edge(hipGraph_t graph, hipGraphNode_t from, hipGraphNode_t to) {
+  const EdgeData edge{.from_port = kPortProgrammatic, .type = kDependencyProgrammatic};
+  return cu.cuGraphAddDependencies_v2(graph, &from, &to, &edge, 1);
+}
+
+Driver load() {
+  const Library library{{"libcuda.so.1"}, {""}};
+  Api& table = cu;
+  REPRISE_CUDA_ENTRIES(REPRISE_RESOLVE_ENTRY)
+  int count = 0;
+  hipError_t status = cu.cuInit(0);
+  if (status == hipSuccess) status = cu.cuDeviceGetCount(&count);
+  if (status != hipSuccess || count == 0) {
+    fail(ErrorCode::no_device, "{} finds no NVIDIA GPU ({})", library.path(), error_name(status));
+  }
+  int version = 0;
+  cu.cuDriverGetVersion(&version);
+  if (compiler_major() > version / 1000) {
+    fail(ErrorCode::no_device, "the driver is for CUDA {} and cannot run what NVRTC {} builds; update the driver",
+         version / 1000, compiler_major());
+  }
+  return {make_table(),
+          {.architecture = architecture,
+           .parameter_sizes = parameter_sizes,
+           .add_early_edge = cu.cuGraphAddDependencies_v2 != nullptr ? add_early_edge : nullptr},
+          fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10)};
+}
+
+}  // namespace
+
+const Driver& driver() {
+  static const Driver& loaded = *new Driver{load()};
+  return loaded;
+}
+
+}  // namespace reprise::driver::cuda

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "driver/table.hpp"
+
+namespace reprise::driver {
+
+/// The size of each of a kernel's parameters; nothing where the driver cannot tell.
+using ParameterSizes = std::optional<std::vector<std::size_t>>;
+
+/// What HIP cannot say.
+struct Extensions {
+  /// "gfx942", "sm_90" or "cpu".
+  std::string (*architecture)(int ordinal) = nullptr;
+  ParameterSizes (*parameter_sizes)(hipFunction_t function, const std::string& name,
+                                    std::span<const std::byte> image) = nullptr;
+  /// Adds an edge that lets `to` start before `from` has ended. Null where there is no such edge.
+  hipError_t (*add_early_edge)(hipGraph_t graph, hipGraphNode_t from, hipGraphNode_t to) = nullptr;
+};
+
+struct Driver {
+  Table hip;
+  Extensions extensions;
+  std::string version;
+};
+
+/// A kernel compiler. It needs no device, and may be called from several threads.
+struct Compiler {
+  RtcTable rtc;
+  /// Whatever changes its output besides the source and the options.
+  std::string identity;
+  /// Goes before every source, to make the language HIP.
+  std::string preamble;
+  /// Throws invalid_argument for an architecture that the compiler does not know.
+  std::vector<std::string> (*options_for)(const std::string& architecture) = nullptr;
+};
+
+// The three providers. Each call loads on first use and for good, or throws no_device with the reason.
+// A driver that loads has at least one device.
+namespace hip {
+const Driver& driver();
+const Compiler& compiler();
+}  // namespace hip
+
+namespace cuda {
+const Driver& driver();
+const Compiler& compiler();
+}  // namespace cuda
+
+namespace cpu {
+const Driver& driver();
+const Compiler& compiler();
+}  // namespace cpu
+
+}  // namespace reprise::driver

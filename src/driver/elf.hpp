@@ -1,0 +1,47 @@
+#pragma once
+
+#include <elf.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace reprise::driver {
+
+/// A view of a 64-bit little-endian ELF file, which is what all three compilers emit. Whatever points outside the
+/// bytes throws invalid_argument.
+class Elf {
+ public:
+  struct Symbol {
+    std::string_view name;
+    std::string_view section;
+    std::uint64_t address = 0;
+    std::uint64_t size = 0;
+    bool is_variable = false;
+    bool is_local = false;
+    bool is_writable = false;
+  };
+
+  static bool has_magic(std::span<const std::byte> bytes) noexcept;
+  /// The bytes of an image that came without a length. Its header is trusted, as HIP's loader trusts it.
+  static std::span<const std::byte> extent_of(const void* image);
+
+  explicit Elf(std::span<const std::byte> bytes);
+
+  /// The symbols that the file defines.
+  std::vector<Symbol> symbols() const;
+  /// The content of each note of this owner and type.
+  std::vector<std::span<const std::byte>> notes(std::string_view owner, std::uint32_t type) const;
+
+ private:
+  std::span<const std::byte> content(const Elf64_Shdr& section) const;
+  std::string_view text(std::size_t section, std::size_t offset) const;
+
+  std::span<const std::byte> bytes_;
+  Elf64_Ehdr header_{};
+  std::vector<Elf64_Shdr> sections_;
+};
+
+}  // namespace reprise::driver

@@ -1,0 +1,79 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/error.hpp"
+#include "driver/driver.hpp"
+#include "driver/hip/libraries.hpp"
+
+namespace reprise::driver::hip {
+namespace {
+
+const Library& rtc_library() {
+  static const Library& library = *new Library{compiler_library()};
+  return library;
+}
+
+/// The code object manager, which holds the compiler proper. hipRTC either links it or loads it on first use.
+const Library& comgr_library() {
+  static const Library& library = *new Library{[] {
+    void (*linked)() = nullptr;
+    rtc_library().resolve(linked, "amd_comgr_get_isa_count", Need::optional);
+    if (linked != nullptr) return rtc_library();
+    const std::string& path = rtc_library().path();
+    return Library{{"libamd_comgr.so.3", "libamd_comgr.so.2"}, {path.substr(0, path.rfind('/')), ""}};
+  }()};
+  return library;
+}
+
+std::vector<std::string> known_processors() {
+  int (*get_count)(std::size_t*) = nullptr;
+  int (*get_name)(std::size_t, const char**) = nullptr;
+  comgr_library().resolve(get_count, "amd_comgr_get_isa_count", Need::required);
+  comgr_library().resolve(get_name, "amd_comgr_get_isa_name", Need::required);
+  std::size_t count = 0;
+  get_count(&count);
+  std::vector<std::string> processors;
+  for (std::size_t index = 0; index < count; ++index) {
+    const char* name = nullptr;
+    if (get_name(index, &name) != 0) continue;
+    const std::string_view isa = name;  // "amdgcn-amd-amdhsa--gfx942"
+    processors.emplace_back(isa.substr(isa.find("--") + 2));
+  }
+  return processors;
+}
+
+std::vector<std::string> options_for(const std::string& architecture) {
+  // hipRTC kills the process when it is given a processor that it does not know, or a feature that the processor
+  // lacks. Features are left out, since such code runs under either setting.
+  const std::string processor = architecture.substr(0, architecture.find(':'));
+  const std::vector<std::string> known = known_processors();
+  if (std::ranges::find(known, processor) == known.end()) {
+    fail(ErrorCode::invalid_argument, "hipRTC in {} does not know '{}'; it knows {}", rtc_library().path(),
+         architecture, fmt::join(known, ", "));
+  }
+  return {"--offload-arch=" + processor, "-std=c++17", "-O3"};
+}
+
+Compiler load() {
+  const Library& library = rtc_library();
+  RtcTable table;
+  REPRISE_HIPRTC_ENTRIES(REPRISE_RESOLVE_ENTRY)
+  // hiprtcVersion says 9.0 in every release, so the files stand for the version.
+  std::string identity = library.identity() + '\n' + comgr_library().identity();
+  for (const char* variable : {"HIPRTC_COMPILE_OPTIONS_APPEND", "HIPRTC_LINK_OPTIONS_APPEND"}) {
+    const char* value = std::getenv(variable);
+    identity += fmt::format("\n{}", value != nullptr ? value : "");
+  }
+  return {.rtc = table, .identity = identity, .options_for = options_for};
+}
+
+}  // namespace
+
+const Compiler& compiler() {
+  static const Compiler& loaded = *new Compiler{load()};
+  return loaded;
+}
+
+}  // namespace reprise::driver::hip
