@@ -5,13 +5,7 @@ add_executable(reprise_cli
   bench.cpp check.cpp compare.cpp compilation.cpp compile.cpp devices.cpp elements.cpp inputs.cpp inspect.cpp json.cpp
   main.cpp npy.cpp prepare.cpp run.cpp test_case.cpp text.cpp timing.cpp)
 reprise_internal(reprise_cli)
-target_link_libraries(reprise_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
-if(TARGET reprise_runtime)
-  target_link_libraries(reprise_cli PRIVATE reprise_runtime)
-else()
-  target_link_libraries(reprise_cli PRIVATE reprise_core)
-  set_target_properties(reprise_cli PROPERTIES EXCLUDE_FROM_ALL ON)
-endif()
+target_link_libraries(reprise_cli PRIVATE reprise_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(reprise_cli PROPERTIES OUTPUT_NAME reprise)
 # Parsing options and printing JSON take no time, but optimising their libraries does.
 set_source_files_properties(json.cpp main.cpp PROPERTIES COMPILE_OPTIONS -O0)
