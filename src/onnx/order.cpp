@@ -15,6 +15,21 @@ constexpr std::size_t kGiven = -1;  // the producer of inputs and initializers
 
 using Producers = std::unordered_map<std::string_view, std::size_t>;
 
+/// Edited models hold several constants of one name. As in ONNX Runtime, the last Constant node stands.
+void drop_replaced_constants(Graph& graph) {
+  std::set<std::string> names;
+  std::vector<Node> kept;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (node->op_type == "Constant" && node->domain.empty() && node->outputs.size() == 1) {
+      graph.initializers.erase(node->outputs[0]);
+      if (!names.insert(node->outputs[0]).second) continue;
+    }
+    kept.push_back(std::move(*node));
+  }
+  std::ranges::reverse(kept);
+  graph.nodes = std::move(kept);
+}
+
 Producers producers_of(const Graph& graph) {
   Producers producers;
   const auto define = [&](const std::string& name, std::size_t node) {
@@ -47,6 +62,7 @@ std::string describe(const Node& node) {
 }
 
 void order_nodes(Graph& graph, bool is_nested) {
+  drop_replaced_constants(graph);
   const Producers producers = producers_of(graph);
   std::set<std::string_view> captures;
   std::vector<std::vector<std::size_t>> users(graph.nodes.size());

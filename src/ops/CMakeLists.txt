@@ -1,6 +1,7 @@
 reprise_layer(ops
   SOURCES
     call.cpp expr.cpp lowering.cpp operators.cpp window.cpp
-    activations.cpp control.cpp convolution.cpp einsum.cpp elementwise.cpp generators.cpp indexing.cpp matmul.cpp
-    normalization.cpp pooling.cpp recurrent.cpp reductions.cpp shapes.cpp
+    activations.cpp attention.cpp control.cpp convolution.cpp einsum.cpp elementwise.cpp generators.cpp indexing.cpp
+    losses.cpp matmul.cpp normalization.cpp ordering.cpp pooling.cpp quantization.cpp recurrent.cpp reductions.cpp
+    resize.cpp sampling.cpp scatter.cpp shapes.cpp signal.cpp
   LAYERS ir onnx)

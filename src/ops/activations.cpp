@@ -45,6 +45,8 @@ Expr mish(const Call& /*call*/, Expr x) { return x * tanh(softplus(x)); }
 Expr swish(const Call& call, Expr x) { return x * sigmoid(x * call.number("alpha", 1)); }
 Expr quick_gelu(const Call& call, Expr x) { return x * sigmoid(x * call.number("alpha", 1.702)); }
 Expr any_gelu(const Call& call, Expr x) { return gelu(x, call.choice("approximate", {"none", "tanh"}) == "tanh"); }
+Expr swish_gate(const Call& call, Expr x) { return swish(call, x) * call[1].wide(); }
+Expr gelu_gate(const Call& call, Expr x) { return any_gelu(call, x) * call[1].wide(); }
 Expr bias_gelu(const Call& call, Expr x) { return gelu(x + call[1].wide(), false); }
 Expr fast_gelu(const Call& call, Expr x) { return gelu(call.has(1) ? x + call[1].wide() : x, true); }
 
@@ -73,6 +75,7 @@ Expr hardmax(Expr x, std::int64_t axis) {
 constexpr Operator kOperators[] = {
     {"Celu", 1, widened<celu>},
     {"Elu", 1, [](const Call& call) { return by_name(call, "elu"); }},
+    {"GeGLU", 2, widened<gelu_gate>},
     {"Gelu", 1, widened<any_gelu>},
     {"HardSigmoid", 1, [](const Call& call) { return by_name(call, "hardsigmoid"); }},
     {"HardSwish", 1, widened<hard_swish>},
@@ -88,6 +91,7 @@ constexpr Operator kOperators[] = {
     {"Softmax", 1, along_axis<softmax>},
     {"Softplus", 1, [](const Call& call) { return by_name(call, "softplus"); }},
     {"Softsign", 1, [](const Call& call) { return by_name(call, "softsign"); }},
+    {"SwiGLU", 2, widened<swish_gate>},
     {"Swish", 1, widened<swish>},
     {"Tanh", 1, [](const Call& call) { return tanh(call[0]); }},
     {"ThresholdedRelu", 1, [](const Call& call) { return by_name(call, "thresholdedrelu"); }},

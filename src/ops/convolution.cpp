@@ -140,7 +140,22 @@ Expr fused_conv(const Call& call) {
   return activate(call.text("activation"), y.wide(), given(0), given(1)).cast(y.type());
 }
 
+Results causal_conv(const Call& call) {
+  const Expr x = call.ranked(0, 3);
+  const Expr weights = call.ranked(1, 3);
+  const std::int64_t history = weights.extent(2) - 1;
+  const Shape state{x.extent(0), x.extent(1), history};
+  const Expr all = concat({call.has(3) ? call[3].reshape(state) : call.full(x.type(), state, 0), x}, 2);
+  Window window{Shape{history + 1}};
+  window.output = {x.extent(2)};
+  Expr y =
+      finish(correlate(all.move_axis(1, 2), weights.reshape({x.extent(1), 1, history + 1, 1}), window), bias_of(call));
+  if (call.choice("activation", {"none", "silu", "swish"}) != "none") y = y * sigmoid(y);
+  return {y, all.slice(2, x.extent(2), history)};
+}
+
 constexpr Operator kOperators[] = {
+    {"CausalConvWithState", 4, causal_conv},
     {"Col2Im", 3, col_to_im},
     {"Conv", 3, [](const Call& call) { return convolve(call, call[0], call[1], bias_of(call)); }},
     {"ConvTranspose", 3, conv_transpose},

@@ -38,7 +38,9 @@ Expr power(const Call& call) {
   const Expr base = call[0];
   const Expr exponent = second(call);
   if (is_float(base.type()) && exponent.is_constant() && exponent.size() == 1) {
-    const Expr result = pow(base.wide(), call.known_numbers(exponent)[0]).cast(base.type());
+    // Left in a half type, a square is not rounded, and so cannot overflow, on its way into a variance.
+    const double number = call.known_numbers(exponent)[0];
+    const Expr result = pow(number == 2 || number == 3 ? base : base.wide(), number).cast(base.type());
     return result.broadcast(ir::broadcast_shapes(base.shape(), exponent.shape()));
   }
   // The exponent keeps its fraction and its range, whatever the base's type.
@@ -92,6 +94,15 @@ Results dropout(const Call& call) {
   const bool trains = call.has(2) && call.known_integer(call[2]) != 0;
   if (trains && (!call.has(1) || call.known_numbers(call[1].reshape({}))[0] != 0)) unsupported("training mode");
   return {call[0], call.full(call.opset() < 10 ? call[0].type() : ElementType::boolean, call[0].shape(), 1)};
+}
+
+/// Exporters leave masks that hide nothing; loading one would cost more than the rest of an attention's logits.
+Expr where(const Call& call) {
+  const Expr chosen = select(call[0], call[1], call[2]);
+  if (!call[0].is_constant() || call[0].size() > 1 << 20 || chosen.size() == 0) return chosen;
+  const Tensor condition = call.known(call[0]);
+  const std::span<const bool> flags = condition.values<bool>();
+  return std::ranges::find(flags, !flags[0]) == flags.end() ? call[flags[0] ? 1 : 2].broadcast(chosen.shape()) : chosen;
 }
 
 Expr identity(const Call& call) { return call[0]; }
@@ -156,7 +167,7 @@ constexpr Operator kOperators[] = {
     {"Sub", 2, of_two<Function::sub>},
     {"Sum", kVariadic, [](const Call& call) { return total(call).cast(call[0].type()); }},
     {"Tan", 1, of_one<Function::tan>},
-    {"Where", 3, [](const Call& call) { return select(call[0], call[1], call[2]); }},
+    {"Where", 3, where},
     {"Xor", 2, of_two<Function::bit_xor>},
 };
 

@@ -9,10 +9,11 @@ namespace {
 Expr scaled(Expr x, double factor) { return factor == 1 ? x : (x.real() * factor).cast(x.type()); }
 
 Expr gemm(const Call& call) {
-  const auto operand = [&](std::size_t input, std::string_view transposed) {
-    return call.flag(transposed) ? call.ranked(input, 2).transpose({1, 0}) : call.ranked(input, 2);
+  const auto transposed = [&](Expr x, std::string_view flag) {
+    return call.flag(flag) && x.rank() > 1 ? x.move_axis(-1, -2) : x;
   };
-  const Expr product = scaled(matmul(operand(0, "transA"), operand(1, "transB")), call.number("alpha", 1));
+  const Expr a = transposed(call.opset() < 29 ? call.ranked(0, 2) : call[0], "transA");
+  const Expr product = scaled(matmul(a, transposed(call.ranked(1, 2), "transB")), call.number("alpha", 1));
   const double beta = call.number("beta", 1);
   return call.has(2) && beta != 0 ? product + scaled(call[2], beta).broadcast(product.shape()) : product;
 }
@@ -37,7 +38,26 @@ Expr fused_matmul(const Call& call) {
                 call.number("alpha", 1));
 }
 
+/// Gaussian elimination with partial pivoting, a column at a time.
+Expr determinant(const Call& call) {
+  Expr x = call[0].wide();
+  if (x.extent(-1) != x.extent(-2)) invalid("the matrices of shape {} are not square", to_string(x.shape()));
+  require_within(x.extent(-1), kMaxSteps, "rows");
+  Expr result = x.scalar(1).broadcast(join(x.extents(0, x.rank() - 2), {1, 1}));
+  for (std::int64_t size = x.extent(-1); size > 0; --size) {
+    const Expr chosen = position_of(Function::max, abs(x.slice(-1, 0, 1)), -2);
+    const Expr top = x.slice(-2, 0, 1);
+    const Expr pivot_row = gather_elements(x, chosen.broadcast(top.shape()), -2);
+    const Expr pivot = pivot_row.slice(-1, 0, 1);
+    const Expr rest = select(equal(x.positions(-2), chosen), top, x).slice(-2, 1, size - 1);
+    result = result * select(equal(chosen, 0), pivot, -pivot);
+    x = (rest - select(equal(pivot, 0), 0, rest.slice(-1, 0, 1) / pivot) * pivot_row).slice(-1, 1, size - 1);
+  }
+  return result.reshape(result.extents(0, result.rank() - 2)).cast(call[0].type());
+}
+
 constexpr Operator kOperators[] = {
+    {"Det", 1, determinant},
     {"Einsum", kVariadic, [](const Call& call) { return einsum(call.text("equation"), call.inputs()); }},
     {"Gemm", 3, gemm},
     {"MatMul", 2, [](const Call& call) { return matmul(call[0], call[1]); }},

@@ -103,7 +103,8 @@ Expr instance_norm(const Call& call) {
 }
 
 Expr mean_variance_norm(const Call& call) {
-  const Axes axes = call.integers("axes", Axes{0, 2, 3});
+  Axes axes = call.integers("axes", Axes{0, 2, 3});
+  if (axes.empty()) axes = call[0].axes_from(0);
   const Expr centred = call[0].wide() - call[0].wide().mean(axes);
   return (centred / (sqrt((centred * centred).mean(axes)) + call.number("epsilon", 1e-9f))).cast(call[0].type());
 }

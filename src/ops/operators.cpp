@@ -13,11 +13,12 @@ using Table = std::map<std::string_view, const Operator*>;
 const Table& table() {
   static const Table all = [] {
     Table result;
-    for (const Family family : {
-             activation_operators(), control_operators(), convolution_operators(), elementwise_operators(),
-             generator_operators(), indexing_operators(), matmul_operators(), normalization_operators(),
-             pooling_operators(), recurrent_operators(), reduction_operators(), shape_operators(), /*MORE*/
-         }) {
+    for (const Family family :
+         {activation_operators(),   attention_operators(),     control_operators(),   convolution_operators(),
+          elementwise_operators(),  generator_operators(),     indexing_operators(),  loss_operators(),
+          matmul_operators(),       normalization_operators(), ordering_operators(),  pooling_operators(),
+          quantization_operators(), recurrent_operators(),     reduction_operators(), resize_operators(),
+          sampling_operators(),     scatter_operators(),       shape_operators(),     signal_operators()}) {
       for (const Operator& each : family) result[each.name] = &each;
     }
     return result;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 
 #include "ops/formulas.hpp"
 #include "ops/operators.hpp"
@@ -28,13 +29,21 @@ Expr reduction(const Call& call) {
 Expr largest(Expr x, const Axes& axes) { return x.reduce(Function::max, axes); }
 Expr smallest(Expr x, const Axes& axes) { return x.reduce(Function::min, axes); }
 Expr product(Expr x, const Axes& axes) { return x.wide().reduce(Function::mul, axes); }
-Expr sum(Expr x, const Axes& axes) { return x.wide().sum(axes); }
+Expr sum(Expr x, const Axes& axes) { return x.sum(axes); }
 Expr sum_of_squares(Expr x, const Axes& axes) { return sum(x.wide() * x.wide(), axes); }
 Expr norm_1(Expr x, const Axes& axes) { return sum(abs(x), axes); }
 Expr norm_2(Expr x, const Axes& axes) { return sqrt(sum_of_squares(x.real(), axes)); }
 Expr log_sum(Expr x, const Axes& axes) { return log(sum(x.real(), axes)); }
 
 Expr mean(Expr x, const Axes& axes) {
+  std::uint64_t count = 1;
+  for (const std::int64_t axis : axes) count *= x.extent(axis);
+  const bool count_is_exact = count > 1 && count <= 1 << 14 && count >> std::countr_zero(count) < 256;
+  if (is_half(x.type()) && !x.is_constant() && count_is_exact) {
+    // With no cast back, a variance stays unrounded inside its norm. The exact scaling keeps a stored sum in range.
+    const double scale = 1 / static_cast<double>(std::bit_ceil(count));
+    return (x * scale).sum(axes) / (static_cast<double>(count) * scale);
+  }
   const bool may_overflow = !is_float(x.type()) && bytes_of(x.type()) < 8;
   return (may_overflow ? x.cast(ElementType::int64) : x.wide()).mean(axes);
 }
