@@ -1,5 +1,6 @@
 """Sums a folder of test results: JUnit files, and the steps.txt in which the scripts record each step's outcome."""
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -9,24 +10,35 @@ from xml.etree import ElementTree
 Result = tuple[str, str]
 """An outcome ("passed", "failed" or "skipped"), and what had it."""
 
+# The line that ends one GoogleTest case. Before a skip stands its reason.
+GTEST_CASE = re.compile(r"^(?:(.+)\n+)?\[ +(OK|FAILED|SKIPPED) +\] (.+) \(\d+ ms\)$", re.MULTILINE)
+
+
+def gtest_results(run: str, output: str) -> Iterator[Result]:
+    for line_before, verdict, name in GTEST_CASE.findall(output):
+        if verdict == "SKIPPED":
+            yield "skipped", f"{run}: {line_before}"
+        else:
+            yield "passed" if verdict == "OK" else "failed", f"{run}: {name}"
+
 
 def junit_results(path: Path) -> Iterator[Result]:
+    """To CTest a run of a GoogleTest program is one test, so its cases are read from what it printed."""
     for case in ElementTree.parse(path).iter("testcase"):
-        name = f"{case.get('classname')}.{case.get('name')}"
+        group, name = case.get("classname", ""), case.get("name", "")
+        inner = list(gtest_results(name, case.findtext("system-out", "")))
+        yield from inner
         if case.find("failure") is not None or case.find("error") is not None:
-            yield "failed", name
+            if all(outcome != "failed" for outcome, _ in inner):
+                yield "failed", f"{group}: {name}"
         elif (skip := case.find("skipped")) is not None:
-            # GoogleTest puts the source position on a line before the reason.
-            reason = skip.get("message", "").strip().rpartition("\n")[2]
-            yield "skipped", f"{case.get('classname')}: {reason}"
-        elif case.get("status") == "notrun":
-            yield "skipped", f"{name}: disabled"
-        else:
+            yield "skipped", f"{group}: {skip.get('message')}"
+        elif not inner:
             yield "passed", name
 
 
 def step_results(path: Path) -> Iterator[Result]:
-    """A step that passed is no test. One that failed counts, because a crashed program writes no JUnit file."""
+    """A step that passed is no test. One that failed counts, because it may have left no JUnit file."""
     for line in path.read_text().splitlines():
         outcome, _, text = line.partition(" ")
         if outcome != "passed":
@@ -34,7 +46,7 @@ def step_results(path: Path) -> Iterator[Result]:
 
 
 def main(folder: Path) -> int:
-    results = [result for path in sorted(folder.rglob("*.xml")) for result in junit_results(path)]
+    results = [result for path in sorted(folder.glob("*.xml")) for result in junit_results(path)]
     results += step_results(folder / "steps.txt")
     for wanted in ("skipped", "failed"):
         for text, count in Counter(text for outcome, text in results if outcome == wanted).items():

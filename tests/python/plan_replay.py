@@ -5,7 +5,7 @@ from ctypes import CDLL, addressof, byref, c_int32, c_int64, c_size_t, c_uint, c
 
 import numpy as np
 
-HOST_TO_DEVICE, DEVICE_TO_HOST = 1, 2
+MEMCPY_DEFAULT = 4
 INTEGERS = {"int32": c_int32, "int64": c_int64}
 
 
@@ -27,18 +27,18 @@ class Hip:
     def allocate(self, size):
         return self.create("hipMalloc", c_size_t(max(size, 1))).value
 
-    def copy(self, to, source, size, direction):
+    def copy(self, to, source, size):
         if size:
-            self.call("hipMemcpyAsync", c_void_p(to), c_void_p(source), c_size_t(size), direction, self.stream)
+            self.call("hipMemcpyAsync", c_void_p(to), c_void_p(source), c_size_t(size), MEMCPY_DEFAULT, self.stream)
         self.call("hipStreamSynchronize", self.stream)
 
     def write(self, address, data):
         host = create_string_buffer(data)
-        self.copy(address, addressof(host), len(data), HOST_TO_DEVICE)
+        self.copy(address, addressof(host), len(data))
 
     def read(self, address, size):
         host = create_string_buffer(size)
-        self.copy(addressof(host), address, size, DEVICE_TO_HOST)
+        self.copy(addressof(host), address, size)
         return host.raw
 
 

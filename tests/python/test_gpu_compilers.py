@@ -27,7 +27,7 @@ def case(request):
 
 @pytest.fixture
 def hiprtc(rocm, monkeypatch):
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(rocm / "lib"))
+    monkeypatch.setenv("REPRISE_HIP_PATH", str(rocm))
 
 
 @pytest.fixture

@@ -12,13 +12,13 @@ from onnx_cases import read_data_sets
 from plan_replay import Hip, IndexOutOfRangeError, Replayer
 from support import DIGITS, LOOK_UP, RESHAPE, X, refusal, save
 
-# The stand-in for libamdhip64 runs this target's code objects.
+# The stand-in for libamdhip64 runs these code objects. They hold the kernels that a gfx942 would get.
 TARGET = "cpu:gfx942"
 
 
 @pytest.fixture(scope="module")
 def hip():
-    return Hip(next((BUILD / "lib/stand-in").glob("libamdhip64.so*")))
+    return Hip(BUILD / "lib/stand-in/libamdhip64.so.6")
 
 
 def compiled(model, inputs):
