@@ -69,7 +69,7 @@ Executable BoundSchedule::record(const Device& device, const LoadedSchedule& loa
     const compiler::Launch& launch = schedule.launches[i];
     const Geometry geometry{static_cast<std::uint32_t>(launch.blocks), static_cast<std::uint32_t>(launch.kernel.threads)};
     graph.launch_untyped(loaded.functions[i], geometry, arguments_of(schedule, launch, loaded.calls[i], memory),
-                         {.early_start = !std::getenv("RP_NO_EARLY")});  // TEMPORARY
+                         {.early_start = !std::getenv("RP_NO_EARLY"), .other_uses = std::vector<Use>{}});  // TEMPORARY
   }
   for (const auto& [from, to] : downloads) graph.copy(from, to);
   return graph.instantiate();

@@ -11,7 +11,7 @@ namespace reprise::testing {
 class Programs : public ir::Builder {
  public:
   using Value = ir::Value;
-  using enum ir::Function;
+  using Function = ir::Function;
 
   explicit Programs(unsigned seed = 1) : generator_{seed} {}
 
@@ -43,28 +43,28 @@ class Programs : public ir::Builder {
   Value fixed(ElementType type, const Shape& shape, float step = 1) { return constant(random(type, shape, -4, 4, step)); }
 
   Value softmax(Value x, std::int64_t axis) {
-    const Value powers = map(exp, {map(sub, {x, reduce(max, x, {axis}, true)})});
-    return map(div, {powers, reduce(add, powers, {axis}, true)});
+    const Value powers = map(Function::exp, {map(Function::sub, {x, reduce(Function::max, x, {axis}, true)})});
+    return map(Function::div, {powers, reduce(Function::add, powers, {axis}, true)});
   }
   Value mean(Value x, std::int64_t axis) {
     const Value count = scalar(type(x), static_cast<double>(shape(x)[axis]));
-    return map(div, {reduce(add, x, {axis}, true), count});
+    return map(Function::div, {reduce(Function::add, x, {axis}, true), count});
   }
   Value layer_norm(Value x, std::int64_t axis) {
-    const Value centred = map(sub, {x, mean(x, axis)});
-    const Value variance = map(add, {mean(map(mul, {centred, centred}), axis), scalar(type(x), 1e-3)});
-    return map(div, {centred, map(sqrt, {variance})});
+    const Value centred = map(Function::sub, {x, mean(x, axis)});
+    const Value variance = map(Function::add, {mean(map(Function::mul, {centred, centred}), axis), scalar(type(x), 1e-3)});
+    return map(Function::div, {centred, map(Function::sqrt, {variance})});
   }
   /// [B, M, K] to [B, M, width], with a bias.
   Value linear(Value x, std::int64_t width, float step = 1) {
     const Shape in = shape(x);
     const Value product = contract(reshape(x, {1, in[0] * in[1], in[2]}), fixed(type(x), {1, width, in[2]}, step));
-    return map(add, {reshape(product, {in[0], in[1], width}), fixed(type(x), {width}, step)});
+    return map(Function::add, {reshape(product, {in[0], in[1], width}), fixed(type(x), {width}, step)});
   }
   /// Values are [B, N, E]. `mask` is added to the scores.
   Value attention(Value queries, Value keys, Value values, Value mask) {
-    const Value scores = map(mul, {contract(queries, keys), scalar(type(keys), 0.25)});
-    return contract(softmax(map(add, {scores, mask}), 2), transpose(values, {0, 2, 1}));
+    const Value scores = map(Function::mul, {contract(queries, keys), scalar(type(keys), 0.25)});
+    return contract(softmax(map(Function::add, {scores, mask}), 2), transpose(values, {0, 2, 1}));
   }
   /// One layer of an encoder over [1, tokens, width].
   Value encoder(Value x, std::int64_t heads, Value mask) {
@@ -75,8 +75,8 @@ class Programs : public ir::Builder {
     const Value queries = split();
     const Value keys = split();
     const Value joined = reshape(transpose(attention(queries, keys, split(), mask), {1, 0, 2}), whole);
-    x = layer_norm(map(add, {linear(joined, whole[2], 0x1p-5F), x}), 2);
-    return layer_norm(map(add, {linear(map(tanh, {linear(x, 2 * whole[2], 0x1p-5F)}), whole[2], 0x1p-5F), x}), 2);
+    x = layer_norm(map(Function::add, {linear(joined, whole[2], 0x1p-5F), x}), 2);
+    return layer_norm(map(Function::add, {linear(map(Function::tanh, {linear(x, 2 * whole[2], 0x1p-5F)}), whole[2], 0x1p-5F), x}), 2);
   }
 
   ir::Program with_outputs(std::vector<Value> outputs) const { return ir::Builder{*this}.finish(std::move(outputs)); }

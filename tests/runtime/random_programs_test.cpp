@@ -30,7 +30,7 @@ class RandomProgram : public Programs {
   Value pick(const std::vector<Value>& values) { return values[between(0, std::ssize(values) - 1)]; }
 
   /// Keeps sums small enough to be exact in float16.
-  Value small(Value x) { return map(max, {map(min, {x, scalar(type_, 1)}), scalar(type_, -2)}); }
+  Value small(Value x) { return map(Function::max, {map(Function::min, {x, scalar(type_, 1)}), scalar(type_, -2)}); }
 
   Value step(Value x, Value other) {
     const Shape whole = shape(x);
@@ -42,13 +42,13 @@ class RandomProgram : public Programs {
       case 1: return regroup(x);
       case 2: return cut(x, axis);
       case 3: return pad(x, {0, between(0, 2), 4 * between(0, 1)}, {between(0, 1), between(0, 2), between(0, 4)}, scalar(type_, static_cast<double>(between(0, 1))));
-      case 4: return concat({x, between(0, 1) == 0 ? given(type_, changed) : fixed(type_, changed), map(neg, {x})}, axis);
+      case 4: return concat({x, between(0, 1) == 0 ? given(type_, changed) : fixed(type_, changed), map(Function::neg, {x})}, axis);
       case 5: return gather(x, given(random(ElementType::int64, {extent()}, -static_cast<int>(whole[axis]), static_cast<int>(whole[axis]) - 1)), axis);
-      case 6: return map(sub, {x, reduce(max, x, {axis}, true)});
-      case 7: return whole[axis] > 500 ? x : small(reduce(add, small(x), {axis}, true));
+      case 6: return map(Function::sub, {x, reduce(Function::max, x, {axis}, true)});
+      case 7: return whole[axis] > 500 ? x : small(reduce(Function::add, small(x), {axis}, true));
       case 8: return whole[2] > 200 ? x : small(linear(small(x), extent()));
       case 9: return whole[2] > 200 ? x : small(contract(small(x), small(cut(x, 1))));
-      default: return map(add, {x, (*this)[other].size == (*this)[x].size ? reshape(other, whole) : given(type_, {whole[1], 1})});
+      default: return map(Function::add, {x, (*this)[other].size == (*this)[x].size ? reshape(other, whole) : given(type_, {whole[1], 1})});
     }
   }
 
