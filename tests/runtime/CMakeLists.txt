@@ -6,6 +6,6 @@ set_tests_properties(runtime PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu)
 
 # One posed device for each kind of unit, and for each wave size.
 foreach(chip sm_90 gfx942 gfx1030 gfx1151 gfx1201)
-  add_test(NAME runtime_${chip} COMMAND runtime_tests --gtest_filter=Kernels.*:RandomPrograms.*)
+  add_test(NAME runtime_${chip} COMMAND runtime_tests --gtest_filter=Kernels.*:Seed/*)
   set_tests_properties(runtime_${chip} PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:${chip})
 endforeach()

@@ -70,16 +70,21 @@ class RandomProgram : public Programs {
   ElementType type_;
 };
 
-TEST(RandomPrograms, MatchTheEvaluator) {
+unsigned program_count() {
   const char* asked = std::getenv("REPRISE_TEST_PROGRAMS");
-  const unsigned count = asked == nullptr ? 12 : std::stoul(asked);
-  for (unsigned seed = 0; seed < count && !HasFailure(); ++seed) {
-    RandomProgram program{seed};
-    const std::vector<Value> outputs = program.grow();
-    SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + ir::to_string(program.with_outputs(outputs)));
-    expect_as_evaluated(program, outputs, 0);
-  }
+  return asked == nullptr ? 12 : std::stoul(asked);
 }
+
+using RandomPrograms = ::testing::TestWithParam<unsigned>;
+
+TEST_P(RandomPrograms, MatchTheEvaluator) {
+  RandomProgram program{GetParam()};
+  const std::vector<Value> outputs = program.grow();
+  SCOPED_TRACE(ir::to_string(program.with_outputs(outputs)));
+  expect_as_evaluated(program, outputs, 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(Seed, RandomPrograms, ::testing::Range(0U, program_count()));
 
 }  // namespace
 }  // namespace reprise::testing
