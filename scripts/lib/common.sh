@@ -2,6 +2,7 @@
 # shellcheck disable=SC2034  # The variables are for the scripts.
 # Sourced by every script: where things are, and how they are installed and built.
 
+script=$(realpath "$0")
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build=$(realpath -m "${REPRISE_BUILD_DIR:-$root/build}")
 # Outside the checkout, so that a fresh clone finds it again.
@@ -16,7 +17,7 @@ test_packages=("${build_packages[@]}" libgtest-dev libgmock-dev python3)
 say() { printf '%s\n' "$*" >&2; }
 
 # Prints the comment at the top of the calling script.
-usage() { sed -n '2,/^[^#]/s/^# \?//p' "$0"; }
+usage() { sed -n '2,/^[^#]/s/^# \?//p' "$script"; }
 
 install_packages() {
   local package missing=() as_root=()

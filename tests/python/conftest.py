@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+STARTING_FOLDER = Path.cwd()
+
 
 @pytest.fixture(autouse=True)
 def plain_environment(monkeypatch, tmp_path):
@@ -15,7 +17,7 @@ def plain_environment(monkeypatch, tmp_path):
 def folder_named_by(variable):
     if not os.environ.get(variable):
         pytest.skip(f"{variable} is not set")
-    return Path(os.environ[variable]).resolve(strict=True)
+    return (STARTING_FOLDER / os.environ[variable]).resolve(strict=True)
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 from command import BUILD, PROGRAM, ROOT, reprise_json
 from gpu_report import Report
 from onnx_cases import DataSet, write_case
-from support import NEGATE, UNKNOWN_OPERATOR, X, parse
+from support import NEGATE, UNKNOWN_OPERATOR, X, parse, save
 from third_party import MODELS
 from tidy import compile_commands, covering_sources, files_read_by, stamp_name
 
@@ -28,6 +29,24 @@ def tally(cases, steps):
     Path("steps.txt").write_text(steps)
     run = script(sys.executable, ROOT / "scripts/lib/tally.py", ".")
     return run.returncode, run.stdout.splitlines()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "first_line"),
+    [
+        ([], "probabilities: float32 [1, 10]"),
+        (["--device", "cpu:gfx942", "-o", "out"], "probabilities: float32 [1, 10]"),
+        (["my model.onnx", "--shape", "x=2x3"], "y: float32 [2, 3]"),
+        (["--seed=1", "--shape", "x=2x3", "my model.onnx"], "y: float32 [2, 3]"),
+    ],
+)
+def test_run_takes_the_bundled_model_or_the_users(arguments, first_line):
+    save(NEGATE, "my model.onnx")
+    # Other tests are using the build, so it must not be configured again.
+    Path("cmake").symlink_to(shutil.which("true"))
+    path = f"{Path.cwd()}:{os.environ['PATH']}"
+    run = script(ROOT / "scripts/run", *arguments, PATH=path, REPRISE_BUILD_DIR=str(BUILD))
+    assert (run.returncode, run.stdout.partition("\n")[0]) == (0, first_line), run.stderr
 
 
 def test_tally():
