@@ -107,6 +107,12 @@ class OnnxGraph {
   }
   /// Declares no shape.
   OnnxGraph& output(const std::string& name, ElementType type) { return declare(12, name, type, nullptr); }
+  /// Declares no type either.
+  OnnxGraph& output(const std::string& name) {
+    std::string info;
+    protozero::pbf_writer{info}.add_string(1, name);
+    return field(12, info);
+  }
 
   OnnxGraph& initializer(const std::string& name, const Tensor& value) { return field(5, tensor_proto(value, name)); }
   /// An initializer whose data is in the file `location`.

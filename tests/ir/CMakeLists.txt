@@ -1,0 +1,2 @@
+reprise_tests(ir SOURCES builder_test.cpp evaluator_test.cpp LIBRARIES reprise_ir)
+target_include_directories(ir_tests PRIVATE ..)
