@@ -39,8 +39,9 @@ ModuleState::ModuleState(const Device& owner, std::vector<std::byte> code)
   state.activate();
   driver::hipModule_t module = nullptr;
   const driver::hipError_t status = state.hip.hipModuleLoadData(&module, image.data());
-  // HIP and CUDA both number their complaints about an image from 200 to 303.
-  if (status == driver::hipErrorInvalidValue || (status >= driver::hipErrorInvalidImage && status <= 303)) {
+  // HIP and CUDA both number their complaints about an image in one run.
+  if (status == driver::hipErrorInvalidValue ||
+      (status >= driver::hipErrorInvalidImage && status <= driver::hipErrorSharedObjectInitFailed)) {
     throw Error{ErrorCode::invalid_argument,
                 fmt::format("this is not a code object for {}, which is {} ({})", state.info.spec,
                             state.info.architecture, state.hip.hipGetErrorName(status)),

@@ -16,6 +16,7 @@ enum hipError_t : int {
   hipErrorInvalidImage = 200,
   hipErrorNoBinaryForGpu = 209,
   hipErrorFileNotFound = 301,
+  hipErrorSharedObjectInitFailed = 303,
   hipErrorInvalidHandle = 400,
   hipErrorNotFound = 500,
   hipErrorNotReady = 600,

@@ -51,6 +51,7 @@ const char* error_name(hipError_t status) {
     case hipErrorInvalidImage: return "hipErrorInvalidImage";
     case hipErrorNoBinaryForGpu: return "hipErrorNoBinaryForGpu";
     case hipErrorFileNotFound: return "hipErrorFileNotFound";
+    case hipErrorSharedObjectInitFailed: return "hipErrorSharedObjectInitFailed";
     case hipErrorInvalidHandle: return "hipErrorInvalidHandle";
     case hipErrorNotFound: return "hipErrorNotFound";
     case hipErrorNotReady: return "hipErrorNotReady";

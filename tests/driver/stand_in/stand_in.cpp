@@ -1,0 +1,137 @@
+// The cpu provider under libamdhip64's name and symbols, as one gfx942, so that the hip provider can run without a GPU.
+// Built as ROCm 6, and as ROCm 5 with that release's quirks: the old properties layout, no hipGraphUpload, hipRTC
+// inside the runtime, and no kernel node without an argument array.
+
+#include <algorithm>
+#include <cstring>
+#include <string_view>
+
+#include "driver/driver.hpp"
+#include "tests/driver/stand_in/metadata_note.hpp"
+
+namespace reprise::driver {
+namespace {
+
+constexpr bool kIsRocm5 = STAND_IN_MAJOR == 5;
+constexpr const cpu::Chip& kChip = *cpu::find_chip("gfx942");
+constexpr int kOrdinal = &kChip - cpu::kChips.data();
+
+const Table& inner() { return cpu::driver().hip; }
+const RtcTable& inner_rtc() { return cpu::compiler().rtc; }
+
+/// Takes code that was built for any of the cpu provider's devices.
+template <class Load>
+hipError_t on_any_chip(const Load& load) {
+  hipError_t status = hipErrorNoBinaryForGpu;
+  for (int ordinal = 0; ordinal < std::ssize(cpu::kChips) && status == hipErrorNoBinaryForGpu; ++ordinal) {
+    inner().hipSetDevice(ordinal);
+    status = load();
+  }
+  return status;
+}
+
+Table exported() {
+  Table table = inner();
+  table.hipRuntimeGetVersion = [](int* version) {
+    *version = kIsRocm5 ? 50'221'153 : 60'342'134;
+    return hipSuccess;
+  };
+  table.hipGetDeviceCount = [](int* count) {
+    *count = 1;
+    return hipSuccess;
+  };
+  table.hipSetDevice = [](int ordinal) { return ordinal == 0 ? hipSuccess : hipErrorInvalidDevice; };
+  table.hipDeviceGetName = [](char* name, int size, int) { return inner().hipDeviceGetName(name, size, kOrdinal); };
+  table.hipDeviceGetAttribute = [](int* value, hipDeviceAttribute_t attribute, int) {
+    if (attribute == hipDeviceAttributeSharedMemPerBlockOptin) return hipErrorInvalidValue;
+    return inner().hipDeviceGetAttribute(value, attribute, kOrdinal);
+  };
+  table.hipModuleLoad = [](hipModule_t* module, const char* path) {
+    return on_any_chip([&] { return inner().hipModuleLoad(module, path); });
+  };
+  table.hipModuleLoadData = [](hipModule_t* module, const void* image) {
+    return on_any_chip([&] { return inner().hipModuleLoadData(module, image); });
+  };
+  if (kIsRocm5) {
+    table.hipGraphAddKernelNode = [](hipGraphNode_t* node, hipGraph_t graph, const hipGraphNode_t* dependencies,
+                                     std::size_t count, const hipKernelNodeParams* parameters) {
+      if (parameters->kernelParams == nullptr) return hipErrorInvalidValue;
+      return inner().hipGraphAddKernelNode(node, graph, dependencies, count, parameters);
+    };
+  } else {
+    table.hipGraphUpload = [](hipGraphExec_t exec, hipStream_t stream) {
+      return exec != nullptr && stream != nullptr ? hipSuccess : hipErrorInvalidValue;
+    };
+  }
+  return table;
+}
+
+std::string code_of(hiprtcProgram program) {
+  std::size_t size = 0;
+  inner_rtc().hiprtcGetCodeSize(program, &size);
+  std::string image(size, '\0');
+  inner_rtc().hiprtcGetCode(program, image.data());
+  const cpu::Module module{std::as_bytes(std::span{image}), kChip};
+  return stand_in::with_metadata_note(image, module);
+}
+
+RtcTable exported_rtc() {
+  RtcTable table = inner_rtc();
+  table.hiprtcGetCodeSize = [](hiprtcProgram program, std::size_t* size) {
+    *size = code_of(program).size();
+    return HIPRTC_SUCCESS;
+  };
+  table.hiprtcGetCode = [](hiprtcProgram program, char* bytes) {
+    std::ranges::copy(code_of(program), bytes);
+    return HIPRTC_SUCCESS;
+  };
+  return table;
+}
+
+/// Every other byte is junk, so that reading at the wrong offset shows.
+int describe(char* properties, std::size_t size, std::size_t architecture_offset) {
+  constexpr char kTarget[] = "gfx942:sramecc+:xnack-";
+  std::memset(properties, '?', size);
+  std::memcpy(properties + architecture_offset, kTarget, sizeof kTarget);
+  return hipSuccess;
+}
+
+}  // namespace
+}  // namespace reprise::driver
+
+using Entry = void (*)();
+
+// An indirect function gives each symbol the address of a table's entry, whatever its signature.
+#define EXPORT_FROM(table, name)                                   \
+  __attribute__((visibility("hidden"))) Entry resolve_##name() {   \
+    return reinterpret_cast<Entry>(reprise::driver::table().name); \
+  }                                                                \
+  void name() __attribute__((ifunc("resolve_" #name)));
+#define EXPORT_HIP(need, result, name, ...) EXPORT_FROM(exported, name)
+#define EXPORT_RTC(need, result, name, ...) EXPORT_FROM(exported_rtc, name)
+
+extern "C" {
+
+REPRISE_HIP_ENTRIES(EXPORT_HIP)
+REPRISE_HIPRTC_ENTRIES(EXPORT_RTC)
+
+int hipGetDeviceProperties(char* properties, int /*ordinal*/) {
+  return reprise::driver::describe(properties, 792, 396);
+}
+
+#if STAND_IN_MAJOR > 5
+int hipGetDevicePropertiesR0600(char* properties, int /*ordinal*/) {
+  return reprise::driver::describe(properties, 1472, 1160);
+}
+#endif
+
+int amd_comgr_get_isa_count(std::size_t* count) {
+  *count = 1;
+  return 0;
+}
+
+int amd_comgr_get_isa_name(std::size_t /*index*/, const char** name) {
+  *name = "amdgcn-amd-amdhsa--gfx942";
+  return 0;
+}
+}
