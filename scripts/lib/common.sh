@@ -6,8 +6,8 @@ script=$(realpath "$0")
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build=$(realpath -m "${REPRISE_BUILD_DIR:-$root/build}")
 # Outside the checkout, so that a fresh clone finds it again.
-tools=$(realpath -m "${REPRISE_TOOLS_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/reprise-tools}")
-results=$build/results
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/reprise-tools
+results=$build/test-results
 venv=$tools/venv
 
 build_packages=(g++ cmake ninja-build libfmt-dev libspdlog-dev libcli11-dev nlohmann-json3-dev libprotozero-dev

@@ -43,7 +43,6 @@ def test_fp16_cosine(minilm, index):
     assert cosine_on("cpu", minilm / "fp16", read_data_sets(minilm / "fp16")[index]) > MIN_COSINE
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("device", POSED_DEVICES)
 def test_fp16_cosine_with_a_gpus_kernels(minilm, device):
     assert cosine_on(device, minilm / "fp16", read_data_sets(minilm / "fp16")[0]) > MIN_COSINE
