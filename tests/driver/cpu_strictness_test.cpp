@@ -30,7 +30,7 @@ extern "C" __global__ void wmma(int* out, int skew) {
 }
 )";
 
-class CpuProvider : public testing::Test {
+class CpuProvider : public ::testing::Test {
  protected:
   template <class... Values>
   void run(const char* name, const Geometry& geometry, const Values&... values) {

@@ -13,7 +13,7 @@
 
 #include "device/stream_state.hpp"
 #include "module/module_state.hpp"
-#include "reprise/error.hpp"
+#include "tests/support/errors.hpp"
 
 // What the suites of the driver, device, module and graph layers share. They run on the device that REPRISE_DEVICE
 // names.
@@ -40,21 +40,8 @@ Device device_with(const Change& change) {
   return detail::Internal::make<Device>(std::move(state));
 }
 
-template <class Work>
-testing::AssertionResult fails_with(ErrorCode code, std::string_view words, const Work& work) {
-  try {
-    work();
-  } catch (const Error& error) {
-    if (error.code() == code && std::string_view{error.what()}.find(words) != std::string_view::npos) {
-      return testing::AssertionSuccess();
-    }
-    return testing::AssertionFailure() << "it threw code " << static_cast<int>(error.code()) << ": " << error.what();
-  }
-  return testing::AssertionFailure() << "it did not throw";
-}
-
 #define EXPECT_ERROR(code, words, ...) \
-  EXPECT_TRUE(reprise::test::fails_with(reprise::ErrorCode::code, words, [&] { __VA_ARGS__; }))
+  EXPECT_TRUE(reprise::testing::throws(reprise::ErrorCode::code, words, [&] { __VA_ARGS__; }))
 
 template <class T>
 std::vector<T> download(const Stream& stream, const Array<T>& array) {
@@ -118,7 +105,7 @@ extern "C" __global__ void gate(volatile int* flag) {
 class TemporaryFolder {
  public:
   TemporaryFolder() {
-    std::string pattern = testing::TempDir() + "reprise tést-XXXXXX";
+    std::string pattern = ::testing::TempDir() + "reprise tést-XXXXXX";
     path_ = ::mkdtemp(pattern.data());
   }
   TemporaryFolder(const TemporaryFolder&) = delete;

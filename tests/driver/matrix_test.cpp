@@ -100,7 +100,7 @@ std::uint16_t bits_of(int value, bool is_bf16) {
 int a_at(int row, int k) { return (row * 7 + k * k * 3 + row * k) % 23 + 1; }
 int b_at(int column, int k) { return -((column * 5 + k * 11 + column * column * k) % 19) - 1; }
 
-using MatrixInstruction = testing::TestWithParam<Unit>;
+using MatrixInstruction = ::testing::TestWithParam<Unit>;
 
 TEST_P(MatrixInstruction, MultipliesInTheDocumentedLayout) {
   const Unit& unit = GetParam();
@@ -135,7 +135,7 @@ TEST_P(MatrixInstruction, MultipliesInTheDocumentedLayout) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(OfTheDevice, MatrixInstruction, testing::ValuesIn(units_of_device()));
+INSTANTIATE_TEST_SUITE_P(OfTheDevice, MatrixInstruction, ::testing::ValuesIn(units_of_device()));
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(MatrixInstruction);
 
 }  // namespace

@@ -23,7 +23,7 @@ extern "C" __global__ void __launch_bounds__(128) mixed(char c, Mixed m, short s
 }
 )";
 
-class TableTest : public testing::Test {
+class TableTest : public ::testing::Test {
  protected:
   void SetUp() override {
     ASSERT_HIP(hipSetDevice(state.ordinal));

@@ -23,7 +23,7 @@ namespace {
 /// environment, and returns true only in that child.
 bool is_child_with(const std::vector<std::string>& settings) {
   if (std::getenv("REPRISE_TEST_CHILD") != nullptr) return true;
-  const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
+  const ::testing::TestInfo& test = *::testing::UnitTest::GetInstance()->current_test_info();
   const test::TemporaryFolder cache;
   std::vector<std::string> command{
       "env",          "GTEST_OUTPUT=",        "REPRISE_DEVICE=",
@@ -75,7 +75,7 @@ std::string conda_folder() {
   return prefix != nullptr ? std::string{prefix} + "/lib" : "$REPRISE_TEST_ROCM";
 }
 
-class RealRocm : public testing::TestWithParam<Rocm> {
+class RealRocm : public ::testing::TestWithParam<Rocm> {
  protected:
   void SetUp() override {
     if (!std::filesystem::exists(GetParam().folder + "/" + GetParam().soname)) {
@@ -109,10 +109,10 @@ TEST_P(RealRocm, EveryRequiredSymbolResolves) {
 
 TEST_P(RealRocm, FindingNoGpuFallsBackWithOneLine) {
   if (!is_child()) return;
-  testing::internal::CaptureStderr();
+  ::testing::internal::CaptureStderr();
   EXPECT_EQ(Device::best().info().spec, "cpu");
   EXPECT_EQ(Device::best().info().spec, "cpu");
-  const std::string said = testing::internal::GetCapturedStderr();
+  const std::string said = ::testing::internal::GetCapturedStderr();
   EXPECT_EQ(std::ranges::count(said, '\n'), 1) << said;
   EXPECT_NE(said.find(GetParam().soname + " finds no AMD GPU"), std::string::npos) << said;
   EXPECT_ERROR(no_device, "finds no AMD GPU", Device::open("hip"));
@@ -153,12 +153,12 @@ extern "C" __global__ void some(int i, float* p, Mixed m) { p[gridDim.x] = i + m
 
 INSTANTIATE_TEST_SUITE_P(
     , RealRocm,
-    testing::Values(Rocm{"5.2.3", SYSTEM_LIBRARIES, "libamdhip64.so.5", 502, {"gfx90a", "gfx1030"}},
-                    Rocm{"6.3.3",
-                         conda_folder(),
-                         "libamdhip64.so.6",
-                         603,
-                         {"gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1151", "gfx1201"}}));
+    ::testing::Values(Rocm{"5.2.3", SYSTEM_LIBRARIES, "libamdhip64.so.5", 502, {"gfx90a", "gfx1030"}},
+                      Rocm{"6.3.3",
+                           conda_folder(),
+                           "libamdhip64.so.6",
+                           603,
+                           {"gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1151", "gfx1201"}}));
 
 TEST(NoRocm, TheErrorListsWhatWasTried) {
   if (!is_child_with({"REPRISE_HIP_PATH=/no/such/folder"})) return;

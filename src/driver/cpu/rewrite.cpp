@@ -81,7 +81,7 @@ class Rewriter {
   std::string take_bounds(std::size_t keyword) {
     const std::size_t closer = closer_of(keyword + 1, ")");
     std::string bounds;
-    for (std::size_t at = keyword; at <= closer && at < tokens_.size(); ++at) {
+    for (std::size_t at = keyword; at <= closer && closer < tokens_.size(); ++at) {
       if (at > keyword + 1 && at < closer) bounds += (tokens_[at].gap.empty() ? "" : " ") + tokens_[at].text;
       tokens_[at].text.clear();
     }
@@ -89,7 +89,7 @@ class Rewriter {
   }
 
   void rewrite_kernel(std::size_t statement, std::size_t keyword) {
-    tokens_[keyword].text.clear();
+    tokens_[keyword].text = "__attribute__((noinline))";
     std::string name;
     std::string bounds;
     bool is_template = false;

@@ -1,0 +1,93 @@
+#include <numeric>
+
+#include "tests/driver/harness.hpp"
+
+namespace reprise {
+namespace {
+
+constexpr std::size_t kSlot = detail::Staging::kSlotBytes;
+
+std::vector<unsigned char> pattern(std::size_t size, unsigned seed) {
+  std::vector<unsigned char> bytes(size);
+  unsigned char* const first = bytes.data();
+  for (std::size_t at = 0; at < size; ++at) first[at] = (at * 2654435761U >> 13) + seed;
+  return bytes;
+}
+
+TEST(Stream, RoundTripsEverySizeAroundTheRing) {
+  const Stream stream{test::device()};
+  for (const std::size_t size : {0UL, 1UL, 16383UL, 16385UL, kSlot - 1, kSlot, kSlot + 1, 9 * kSlot + 7}) {
+    const Buffer<unsigned char> buffer{test::device(), size};
+    const auto bytes = pattern(size, size);
+    test::upload(stream, bytes, buffer);
+    EXPECT_TRUE(test::download(stream, buffer) == bytes) << size << " bytes";
+  }
+}
+
+TEST(Stream, AnUploadNeitherBlocksNorOvertakesAndFreesItsSourceAtOnce) {
+  const Stream stream{test::device()};
+  const Stream onlooker{test::device()};
+  const Buffer<int> buffer{test::device(), 100};
+  test::upload(stream, std::vector<int>(100, -1), buffer);
+  stream.wait();
+  test::download(onlooker, buffer);  // its staging is allocated before the gate shuts
+
+  test::Gate gate{stream};
+  for (int value = 0; value < 100; ++value) test::upload(stream, std::vector{value}, buffer.subarray(value, 1));
+  EXPECT_EQ(test::download(onlooker, buffer), std::vector<int>(100, -1));
+  gate.open();
+  std::vector<int> expected(100);
+  std::iota(expected.begin(), expected.end(), 0);
+  EXPECT_EQ(test::download(stream, buffer), expected);
+}
+
+TEST(Stream, AFullRingWaitsRatherThanOverwrites) {
+  const Stream stream{test::device()};
+  const auto bytes = pattern(6 * kSlot, 1);
+  const Buffer<unsigned char> buffer{test::device(), bytes.size()};
+  test::Gate gate{stream};
+  auto uploaded = std::async(std::launch::async, [&] { test::upload(stream, bytes, buffer); });
+  EXPECT_EQ(uploaded.wait_for(std::chrono::milliseconds{100}), std::future_status::timeout);
+  gate.open();
+  uploaded.get();
+  EXPECT_TRUE(test::download(stream, buffer) == bytes);
+}
+
+TEST(Stream, ServesSeveralThreads) {
+  const Stream stream{test::device()};
+  std::vector<std::future<bool>> results;
+  for (unsigned seed = 0; seed < 4; ++seed) {
+    results.push_back(std::async(std::launch::async, [&stream, seed] {
+      const auto bytes = pattern(kSlot + 1000 * seed, seed);
+      const Buffer<unsigned char> buffer{test::device(), bytes.size()};
+      test::upload(stream, bytes, buffer);
+      return test::download(stream, buffer) == bytes;
+    }));
+  }
+  for (auto& result : results) EXPECT_TRUE(result.get());
+}
+
+TEST(Stream, TheLastHandleWaitsForTheWork) {
+  const Pinned<unsigned char> pinned{test::device(), 3 * kSlot};
+  const auto bytes = pattern(pinned.size(), 2);
+  test::upload(Stream{test::device()}, bytes, pinned);
+  EXPECT_TRUE(std::equal(bytes.data(), bytes.data() + bytes.size(), pinned.data()));
+}
+
+TEST(Stream, RefusesAWrongSizeOrDevice) {
+  const Stream stream{test::device()};
+  const std::vector<int> two(2);
+  EXPECT_ERROR(invalid_argument, "8 bytes on the host and 4",
+               test::upload(stream, two, Buffer<int>{test::device(), 1}));
+  EXPECT_ERROR(invalid_argument, "cannot be used on", test::upload(stream, two, Buffer<int>{test::other_device(), 2}));
+}
+
+TEST(Stream, AFailedWaitNamesTheCall) {
+  const Stream stream{test::device_with([](detail::DeviceState& state) {
+    state.hip.hipStreamSynchronize = [](driver::hipStream_t) { return driver::hipErrorLaunchFailure; };
+  })};
+  EXPECT_ERROR(driver, "hipStreamSynchronize failed on " + test::device().info().spec, stream.wait());
+}
+
+}  // namespace
+}  // namespace reprise
