@@ -19,9 +19,7 @@ include(cmake/Reprise.cmake)
 
 # Lowest layer first: a layer links only those before it.
 foreach(layer src/core src/driver src/device module graph src/onnx src/ir src/ops src/compiler src/runtime src/cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
-    add_subdirectory(${layer})
-  endif()
+  add_subdirectory(${layer})
 endforeach()
 
 if(REPRISE_BUILD_TESTS)

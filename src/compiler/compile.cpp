@@ -31,7 +31,8 @@ Kernel generate(const GroupInProgram& source, const Target& target) {
 class Binder {
  public:
   Binder(Schedule& schedule, const Fusion& fusion) : schedule_{schedule}, program_{schedule.program}, fusion_{fusion} {
-    for (const Value input : program_.inputs) schedule.inputs.push_back(buffer_of_[input] = add(Buffer::Kind::input, input));
+    for (const Value input : program_.inputs)
+      schedule.inputs.push_back(buffer_of_[input] = add(Buffer::Kind::input, input));
     for (const Value output : program_.outputs) schedule.outputs.push_back(add(Buffer::Kind::output, output));
     for (Buffer& buffer : schedule.buffers) buffer.streamed = true;
     for (const Value gather : fusion.gathers) schedule.faults.push_back(program_[gather].origins);
@@ -43,7 +44,8 @@ class Binder {
     if (!group.is_copy) buffer_of_[group.root] = buffers[0];
     // Each scattered store would be a transfer of its own.
     constexpr std::size_t kFewStores = 4096;
-    if (kernel.scatters && schedule_.buffers[buffers[0]].bytes > kFewStores) schedule_.buffers[buffers[0]].streamed = false;
+    if (kernel.scatters && schedule_.buffers[buffers[0]].bytes > kFewStores)
+      schedule_.buffers[buffers[0]].streamed = false;
     for (const Value value : kernel.reads) {
       if (!buffer_of_.contains(value)) buffer_of_[value] = add_constant(value);
       buffers.push_back(buffer_of_[value]);
@@ -62,7 +64,8 @@ class Binder {
   }
 
   std::size_t add_constant(Value value) {
-    if (fusion_.placement[value] != Placement::folded) fail(ErrorCode::internal, "a value is read before it is written");
+    if (fusion_.placement[value] != Placement::folded)
+      fail(ErrorCode::internal, "a value is read before it is written");
     return add(Buffer::Kind::constant, value);
   }
 

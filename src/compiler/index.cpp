@@ -35,7 +35,8 @@ Index operator*(Index a, std::int64_t factor) {
 
 IndexAlgebra::Range IndexAlgebra::range(const Index& index) const {
   Range result{index.constant, index.constant};
-  for (const auto& [id, weight] : index.terms) (weight < 0 ? result.low : result.high) += weight * (atoms_[id].extent - 1);
+  for (const auto& [id, weight] : index.terms)
+    (weight < 0 ? result.low : result.high) += weight * (atoms_[id].extent - 1);
   return result;
 }
 
@@ -109,7 +110,8 @@ std::optional<IndexAlgebra::Confined> IndexAlgebra::confine(const Index& index, 
   if (reach.low >= 0 && reach.high < extent) return Confined{index, std::nullopt};
   const Split part = largest_split(index, extent);
   const std::int64_t count = extent / part.factor;
-  return Confined{intern({Atom::Kind::confined, part.high, 0, count}) * part.factor + part.low, Bound{part.high, count}};
+  return Confined{intern({Atom::Kind::confined, part.high, 0, count}) * part.factor + part.low,
+                  Bound{part.high, count}};
 }
 
 Index IndexAlgebra::clamp(const Index& index, std::int64_t extent) {

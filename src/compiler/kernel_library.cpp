@@ -22,7 +22,8 @@ constexpr std::ptrdiff_t kMaxIntegerArguments = 128;
 std::string prelude_for(const Target& target) {
   constexpr std::array kUnits{"NONE", "MMA_SYNC", "MFMA", "WMMA_RDNA3", "WMMA_RDNA4"};
   return fmt::format("#define RP_WAVE {}\n#define RP_EARLY_START {:d}\n#define RP_UNIT_{}\n{}", target.wave_size,
-                     target.early_start, kUnits.at(static_cast<std::size_t>(target.matrix_unit)), embedded::kernel_headers);
+                     target.early_start, kUnits.at(static_cast<std::size_t>(target.matrix_unit)),
+                     embedded::kernel_headers);
 }
 
 bool is_wide(std::int64_t value) { return !std::in_range<std::int32_t>(value); }
@@ -36,7 +37,8 @@ Digest form_of(const KernelTemplate& kernel) {
 }
 
 bool serves(const Baked& baked, const std::vector<std::int64_t>& integers) {
-  return std::ranges::equal(baked, integers, [](const auto& fixed, std::int64_t value) { return !fixed || *fixed == value; });
+  return std::ranges::equal(baked, integers,
+                            [](const auto& fixed, std::int64_t value) { return !fixed || *fixed == value; });
 }
 
 std::string literal_of(std::int64_t value) {
@@ -89,7 +91,8 @@ KernelLibrary::Linked KernelLibrary::link(const Schedule& schedule, std::size_t 
     const KernelTemplate& kernel = launch.kernel;
     const Digest form = form_of(kernel);
     std::vector<Variant>& variants = variants_[form];
-    auto variant = std::ranges::find_if(variants, [&](const Variant& known) { return serves(known.baked, kernel.integers); });
+    auto variant =
+        std::ranges::find_if(variants, [&](const Variant& known) { return serves(known.baked, kernel.integers); });
     if (variant == variants.end()) {
       std::vector<Baked> earlier;
       if (before.contains(form)) {
@@ -97,10 +100,13 @@ KernelLibrary::Linked KernelLibrary::link(const Schedule& schedule, std::size_t 
       }
       Baked baked = generalise(kernel.integers, earlier);
       const std::string definition = definition_of(kernel, baked);
-      const std::string name = kernel.kind + "_" + Hasher{}.add(definition).add(kernel.threads).digest().hex().substr(0, 16);
+      const std::string name =
+          kernel.kind + "_" + Hasher{}.add(definition).add(kernel.threads).digest().hex().substr(0, 16);
       if (linked.units.size() < max_units) linked.units.push_back({.source = prelude_for(target_)});
-      Unit& unit = *std::ranges::min_element(linked.units, {}, [](const Unit& candidate) { return candidate.source.size(); });
-      unit.source += fmt::format("\nextern \"C\" __global__ void __launch_bounds__({}) {}{}", kernel.threads, name, definition);
+      Unit& unit =
+          *std::ranges::min_element(linked.units, {}, [](const Unit& candidate) { return candidate.source.size(); });
+      unit.source +=
+          fmt::format("\nextern \"C\" __global__ void __launch_bounds__({}) {}{}", kernel.threads, name, definition);
       unit.functions.push_back(name);
       variant = variants.insert(variants.end(), {name, std::move(baked)});
     }

@@ -14,7 +14,8 @@ void plan_arena(Schedule& schedule) {
   }
   std::map<std::size_t, std::size_t> live;  // buffers by offset
   const auto padded = [&](std::size_t buffer) {
-    return static_cast<std::size_t>(round_up(static_cast<std::int64_t>(schedule.buffers[buffer].bytes), kBufferAlignment));
+    return static_cast<std::size_t>(
+        round_up(static_cast<std::int64_t>(schedule.buffers[buffer].bytes), kBufferAlignment));
   };
   for (std::size_t i = 0; i < schedule.launches.size(); ++i) {
     const std::size_t written = schedule.launches[i].buffers[0];

@@ -42,8 +42,9 @@ struct KernelTemplate {
 struct Launch {
   KernelTemplate kernel;
   std::int64_t blocks = 1;
-  std::vector<std::size_t> buffers;  ///< The pointer arguments. The first is written, as is the status; the rest are read.
-  std::vector<int> origins;          ///< The source model's nodes in this kernel, ascending.
+  std::vector<std::size_t>
+      buffers;               ///< The pointer arguments. The first is written, as is the status; the rest are read.
+  std::vector<int> origins;  ///< The source model's nodes in this kernel, ascending.
   bool uses_matrix_unit = false;
 };
 

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdio>
-#include <cstdlib>
-#include <limits>
 #include <vector>
 
 #include "core/element_type.hpp"
@@ -18,7 +15,7 @@ constexpr std::int64_t kSharedBytes = 48 << 10;
 constexpr int kMaxThreads = 512;
 constexpr int kUnitRegisters = 1 << 16;
 // Of a thread's registers, these hold tiles; addresses and the epilogue need the rest.
-constexpr int kTileRegisters = 176;
+constexpr int kTileRegisters = 160;
 constexpr int kOtherRegisters = 48;
 
 /// What one tile costs a wave.
@@ -33,8 +30,8 @@ UnitCosts costs_of(const Target& target, ElementType type) {
     const int registers = target.matrix_unit == MatrixUnit::wmma_rdna3 ? 16 : 256 / target.wave_size;
     return {registers, registers, 16};
   }
-  const int run = static_cast<int>(bytes_of(type, kRunLength)) / 4;
-  return {2 * run, 128 / target.wave_size * run, 80};
+  // Halves take as many, once they are widened.
+  return {2 * kRunLength, 128 / target.wave_size * kRunLength, 80};
 }
 
 int tile_registers(const Target& target, const UnitCosts& costs, const ContractionTiling& tiling) {
@@ -59,15 +56,17 @@ double estimate_cycles(const Target& target, const Product& product, const Contr
   const auto real = [](std::int64_t value) { return static_cast<double>(value); };
   const std::int64_t threads = std::int64_t{tiling.waves()} * target.wave_size;
   const std::int64_t turns = ceil_div(ceil_div(product.k, unit_step(target, product.type)), tiling.waves_k);
-  const std::int64_t blocks = product.batch * ceil_div(product.m, tiling.rows()) * ceil_div(product.n, tiling.columns());
+  const std::int64_t blocks =
+      product.batch * ceil_div(product.m, tiling.rows()) * ceil_div(product.n, tiling.columns());
   const std::int64_t rounds = ceil_div(blocks, target.compute_units);
-  const std::int64_t resident =
-      std::clamp<std::int64_t>(kUnitRegisters / ((tile_registers(target, costs, tiling) + kOtherRegisters) * threads), 1, 8);
+  const std::int64_t resident = std::clamp<std::int64_t>(
+      kUnitRegisters / ((tile_registers(target, costs, tiling) + kOtherRegisters) * threads), 1, 8);
 
-  const double fetch =
-      real(std::min(tiling.rows(), product.m) + tiling.columns()) * real(bytes_of(product.type, product.k)) / kCacheBytesPerCycle;
-  const double load = real(threads * turns * 4 * (tiling.tiles_m * costs.a_registers + tiling.tiles_n * costs.b_registers)) /
-                      kLocalBytesPerCycle;
+  const double fetch = real(std::min(tiling.rows(), product.m) + tiling.columns()) *
+                       real(bytes_of(product.type, product.k)) / kCacheBytesPerCycle;
+  const double load =
+      real(threads * turns * 4 * (tiling.tiles_m * costs.a_registers + tiling.tiles_n * costs.b_registers)) /
+      kLocalBytesPerCycle;
   const double wave = real(turns * tiling.tiles_m * tiling.tiles_n) * costs.cycles;
   const double sums = real(tiling.rows() * tiling.columns());
   const double epilogue = sums * (tiling.waves_k + 4) / 16;
@@ -102,15 +101,13 @@ bool uses_matrix_unit(const Target& target, ElementType type) {
   return is_half(type) && target.matrix_unit != MatrixUnit::none;
 }
 
-std::int64_t unit_step(const Target& target, ElementType type) { return uses_matrix_unit(target, type) ? 32 : kRunLength; }
+std::int64_t unit_step(const Target& target, ElementType type) {
+  return uses_matrix_unit(target, type) ? 32 : kRunLength;
+}
 
 ContractionTiling tile_contraction(const Target& target, const Product& product) {
-  if (target.max_threads == 1) return {.tiles_m = product.m > kTileSize ? 2 : 1, .tiles_n = product.n > kTileSize ? 2 : 1};
-  if (const char* forced = std::getenv(fmt::format("RP_TILE_{}_{}", product.n, product.k).c_str())) {  // TEMPORARY
-    ContractionTiling t;
-    std::sscanf(forced, "%d,%d,%d,%d,%d,%d", &t.tiles_m, &t.tiles_n, &t.waves_m, &t.waves_n, &t.waves_k, &t.depth);
-    return t;
-  }
+  if (target.max_threads == 1)
+    return {.tiles_m = product.m > kTileSize ? 2 : 1, .tiles_n = product.n > kTileSize ? 2 : 1};
   return std::ranges::min(candidates(target, product), {},
                           [&](const ContractionTiling& tiling) { return estimate_cycles(target, product, tiling); });
 }
@@ -118,7 +115,8 @@ ContractionTiling tile_contraction(const Target& target, const Product& product)
 AttentionTiling tile_attention(const Target& target, std::int64_t keys, std::int64_t value_size) {
   // Wide values leave no shared memory for more keys.
   const std::int64_t most = value_size > 128 ? 64 : 128;
-  const int block = static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(keys, 32, most))));
+  const int block =
+      static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(keys, 32, most))));
   return {.waves = target.max_threads == 1 ? 1 : 2 * block / target.wave_size, .keys = block};
 }
 

@@ -33,7 +33,8 @@ Tensor::Tensor(ElementType type, Shape shape, std::span<const std::byte> bytes, 
 }
 
 std::span<std::byte> Tensor::mutable_bytes() {
-  if (!writable_) fail(ErrorCode::invalid_argument, "this tensor is a read-only view; write to the memory that it views");
+  if (!writable_)
+    fail(ErrorCode::invalid_argument, "this tensor is a read-only view; write to the memory that it views");
   return {const_cast<std::byte*>(data_), bytes_of(type_, size_)};
 }
 

@@ -44,7 +44,8 @@ class Attention {
       // Loading the values now hides their latency behind the softmax.
       TileB<Unit> values[kJobs][kValuesFit ? kPartSteps : 1];
       if constexpr (kValuesFit) {
-        RP_EACH (j, kJobs) RP_EACH (s, kPartSteps) values[j][s].load(v, tile(j), first / Unit::kStep + step(j, s));
+        RP_EACH (j, kJobs)
+          RP_EACH (s, kPartSteps) values[j][s].load(v, tile(j), first / Unit::kStep + step(j, s));
       }
       score(q, k, first);
       __syncthreads();

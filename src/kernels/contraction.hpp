@@ -30,7 +30,8 @@ class Contraction {
     for (int round = 0; round * kWavesK < steps_; round += kDepth) {
       RP_EACH (d, kDepth) {
         if (has(round + d)) {
-          RP_EACH (m, kTilesM) RP_EACH (n, kTilesN) sums[m][n].add(a_[d][m], b_[d][n]);
+          RP_EACH (m, kTilesM)
+            RP_EACH (n, kTilesN) sums[m][n].add(a_[d][m], b_[d][n]);
         }
         if (has(round + d + kDepth)) {
           load_a(a, d, round + d + kDepth);
@@ -38,9 +39,10 @@ class Contraction {
         }
       }
     }
-    RP_EACH (m, kTilesM) RP_EACH (n, kTilesN) {
-      sums[m][n].store(&shared_.parts[wave_k()][16 * (first_m() + m)][16 * (first_n() + n)], Shared::kStride);
-    }
+    RP_EACH (m, kTilesM)
+      RP_EACH (n, kTilesN) {
+        sums[m][n].store(&shared_.parts[wave_k()][16 * (first_m() + m)][16 * (first_n() + n)], Shared::kStride);
+      }
     __syncthreads();
   }
 

@@ -29,7 +29,8 @@ struct FmaUnit {
 
   static RP_DEVICE void multiply(float (&sums)[kSums], const Run (&a)[kPiecesA], const Run (&b)[kPiecesB]) {
     float columns[kRun][kPiecesB];  // transposed, so that a CPU vectorises the innermost loop
-    RP_EACH (j, kPiecesB) RP_EACH (k, kRun) columns[k][j] = b[j][k];
+    RP_EACH (j, kPiecesB)
+      RP_EACH (k, kRun) columns[k][j] = b[j][k];
     RP_EACH (i, kPiecesA) {
       RP_LANES(float, row, kPiecesB, sums[i * kPiecesB + l]);
       RP_EACH (k, kRun) {
@@ -46,9 +47,10 @@ struct FmaUnit {
 #if defined(__REPRISE_CPU__)
 #define RP_MMA(type) __reprise_mma_m16n8k16_##type(c, a, b)
 #else
-#define RP_MMA(type)                                                                                              \
-  asm("mma.sync.aligned.m16n8k16.row.col.f32." #type "." #type ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
-      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                                                            \
+#define RP_MMA(type)                                               \
+  asm("mma.sync.aligned.m16n8k16.row.col.f32." #type "." #type     \
+      ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
+      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])             \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
 #endif
 RP_DEVICE void mma(Half /*type*/, float* c, const unsigned* a, const unsigned* b) { RP_MMA(f16); }

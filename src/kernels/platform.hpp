@@ -37,17 +37,12 @@ RP_DEVICE To bit_cast(const From& from) {
   return both.to;
 }
 
-/// Lets the next kernel start loading its weights.
-RP_DEVICE void release_next() {
-#if RP_EARLY_START
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
-/// Only constants may be read before this, and nothing written.
+/// Only constants may be read before this, and nothing written. The next kernel may then start loading its weights.
+/// Releasing it sooner is slower: waiting blocks of several kernels pile up unevenly on the compute units.
 RP_DEVICE void await_previous() {
 #if RP_EARLY_START
   asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 

@@ -81,9 +81,9 @@ RP_FLOAT_FUNCTION(asinh, asinh)
 RP_FLOAT_FUNCTION(acosh, acosh)
 RP_FLOAT_FUNCTION(atanh, atanh)
 
-#define RP_UNARY(name, ...)           \
-  template <class T>                  \
-  RP_DEVICE T name(T x) {             \
+#define RP_UNARY(name, ...)             \
+  template <class T>                    \
+  RP_DEVICE T name(T x) {               \
     return static_cast<T>(__VA_ARGS__); \
   }
 RP_UNARY(neg, -Wrap<T>(x))
@@ -103,9 +103,9 @@ RP_DEVICE bool is_nan(T x) {
   return x != x;
 }
 
-#define RP_BINARY(name, ...)          \
-  template <class T>                  \
-  RP_DEVICE T name(T a, T b) {        \
+#define RP_BINARY(name, ...)            \
+  template <class T>                    \
+  RP_DEVICE T name(T a, T b) {          \
     return static_cast<T>(__VA_ARGS__); \
   }
 RP_BINARY(add, Wrap<T>(a) + Wrap<T>(b))
@@ -116,7 +116,7 @@ RP_BINARY(div, b == 0 ? T{} : Traits<T>::kIsSigned && b == T(-1) ? neg(a) : a / 
 RP_BINARY(rem, b == 0 || (Traits<T>::kIsSigned && b == T(-1)) ? 0 : a % b)
 RP_BINARY(min, a < b || is_nan(a) ? a : b)
 RP_BINARY(max, a > b || is_nan(a) ? a : b)
-RP_BINARY(bit_and, a & b)
+RP_BINARY(bit_and, a& b)
 RP_BINARY(bit_or, a | b)
 RP_BINARY(bit_xor, a ^ b)
 RP_BINARY(shift_left, b < 8 * sizeof(T) ? Wrap<T>(a) << b : 0)

@@ -76,7 +76,9 @@ struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack {
 
   RP_DEVICE T operator[](int lane) const { return elements[lane]; }
   RP_DEVICE void put(int lane, T x) { elements[lane] = x; }
-  RP_DEVICE void fill(const T (&lanes)[N]) { RP_EACH (l, N) elements[l] = lanes[l]; }
+  RP_DEVICE void fill(const T (&lanes)[N]) {
+    RP_EACH (l, N) elements[l] = lanes[l];
+  }
 };
 
 /// Halves stay paired in words, as registers and matrix instructions hold them.

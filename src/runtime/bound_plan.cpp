@@ -24,8 +24,11 @@ BoundPlan::BoundPlan(std::shared_ptr<LoadedModel> model, const std::vector<ops::
 }
 
 bool BoundPlan::accepts(const std::vector<const Tensor*>& inputs) const {
-  const auto is_alike = [](const Tensor* given, const Tensor& own) { return given->type() == own.type() && given->shape() == own.shape(); };
-  return std::ranges::equal(inputs, bound_->inputs(), is_alike) && std::ranges::all_of(fixed_inputs_, [&](const FixedInput& fixed) {
+  const auto is_alike = [](const Tensor* given, const Tensor& own) {
+    return given->type() == own.type() && given->shape() == own.shape();
+  };
+  return std::ranges::equal(inputs, bound_->inputs(), is_alike) &&
+         std::ranges::all_of(fixed_inputs_, [&](const FixedInput& fixed) {
            return std::ranges::equal(inputs[fixed.place]->bytes(), fixed.bytes);
          });
 }

@@ -1,7 +1,6 @@
 #include "runtime/bound_schedule.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 namespace reprise::runtime {
@@ -14,7 +13,6 @@ bool stays_on_host(const compiler::Buffer& buffer, const DeviceInfo& device) {
   constexpr std::size_t kMostRead = 64 << 10;
   constexpr std::size_t kMostWritten = 1 << 20;
   if (device.architecture == "cpu" || buffer.bytes == 0) return true;
-  if (std::getenv("RP_NO_STREAM")) return false;  // TEMPORARY
   return buffer.streamed && buffer.bytes <= (buffer.kind == Kind::input ? kMostRead : kMostWritten);
 }
 
@@ -67,9 +65,10 @@ Executable BoundSchedule::record(const Device& device, const LoadedSchedule& loa
   }
   for (std::size_t i = 0; i < schedule.launches.size(); ++i) {
     const compiler::Launch& launch = schedule.launches[i];
-    const Geometry geometry{static_cast<std::uint32_t>(launch.blocks), static_cast<std::uint32_t>(launch.kernel.threads)};
+    const Geometry geometry{static_cast<std::uint32_t>(launch.blocks),
+                            static_cast<std::uint32_t>(launch.kernel.threads)};
     graph.launch_untyped(loaded.functions[i], geometry, arguments_of(schedule, launch, loaded.calls[i], memory),
-                         {.early_start = !std::getenv("RP_NO_EARLY"), .other_uses = std::vector<Use>{}});  // TEMPORARY
+                         {.early_start = true, .other_uses = std::vector<Use>{}});
   }
   for (const auto& [from, to] : downloads) graph.copy(from, to);
   return graph.instantiate();

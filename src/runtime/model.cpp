@@ -17,7 +17,10 @@ std::vector<TensorInfo> describe(const std::vector<onnx::ValueInfo>& values) {
 }  // namespace
 
 runtime::LoadedModel::LoadedModel(const Device& device, onnx::Model source)
-    : model{std::move(source)}, inputs{describe(model.graph.inputs)}, outputs{describe(model.graph.outputs)}, loader{device} {
+    : model{std::move(source)},
+      inputs{describe(model.graph.inputs)},
+      outputs{describe(model.graph.outputs)},
+      loader{device} {
   ops::require_supported(model);
 }
 

@@ -23,7 +23,8 @@ struct LoadedSchedule {
 /// threads.
 class ScheduleLoader {
  public:
-  explicit ScheduleLoader(Device device) : device_{std::move(device)}, target_{target_of(device_.info())}, library_{target_} {}
+  explicit ScheduleLoader(Device device)
+      : device_{std::move(device)}, target_{target_of(device_.info())}, library_{target_} {}
 
   const Device& device() const { return device_; }
   LoadedSchedule load(ir::Program program);

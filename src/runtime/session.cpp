@@ -30,7 +30,8 @@ struct Session::State {
   /// A plan that holds these inputs.
   runtime::BoundPlan& plan_with(const Tensors& inputs) {
     const std::vector<const Tensor*> ordered = in_order(inputs);
-    const auto found = std::ranges::find_if(plans, [&](const runtime::BoundPlan& plan) { return plan.accepts(ordered); });
+    const auto found =
+        std::ranges::find_if(plans, [&](const runtime::BoundPlan& plan) { return plan.accepts(ordered); });
     if (found == plans.end()) {
       // The new plan comes first, so that the weights never lose their last owner.
       plans.emplace_front(model, runtime::signature_of(model->inputs, {}, inputs));
@@ -68,7 +69,8 @@ Tensors Session::run(const Tensors& inputs) {
 }
 
 Plan Session::prepare(const Shapes& shapes, const Tensors& values) {
-  return Plan{std::make_unique<runtime::BoundPlan>(state_->model, runtime::signature_of(state_->model->inputs, shapes, values))};
+  return Plan{std::make_unique<runtime::BoundPlan>(state_->model,
+                                                   runtime::signature_of(state_->model->inputs, shapes, values))};
 }
 
 }  // namespace reprise

@@ -21,8 +21,8 @@ Shape shape_for(const TensorInfo& input, const Shapes& shapes, const std::option
     fail(kMistake, "the model leaves the shape of the input '{}' open, and none was given", input.name);
   }
   if (value && value->shape() != given->second) {
-    fail(kMistake, "the input '{}' was given the shape {}, and a value of shape {}", input.name, to_string(given->second),
-         to_string(value->shape()));
+    fail(kMistake, "the input '{}' was given the shape {}, and a value of shape {}", input.name,
+         to_string(given->second), to_string(value->shape()));
   }
   return given->second;
 }
@@ -37,7 +37,8 @@ std::size_t place_of(const std::vector<TensorInfo>& tensors, std::string_view na
   fail(kMistake, "the model has no {} '{}'; it has {}", role, name, names.empty() ? "none" : names);
 }
 
-std::vector<ops::InputSignature> signature_of(const std::vector<TensorInfo>& inputs, const Shapes& shapes, const Tensors& values) {
+std::vector<ops::InputSignature> signature_of(const std::vector<TensorInfo>& inputs, const Shapes& shapes,
+                                              const Tensors& values) {
   for (const std::string& name : std::views::keys(shapes)) place_of(inputs, name, "input");
   for (const std::string& name : std::views::keys(values)) place_of(inputs, name, "input");
   std::vector<ops::InputSignature> signature;
@@ -48,11 +49,15 @@ std::vector<ops::InputSignature> signature_of(const std::vector<TensorInfo>& inp
       fail(kMistake, "the input '{}' must be {}, not {}", input.name, name_of(input.type), name_of(value->type()));
     }
     const Shape shape = shape_for(input, shapes, value);
-    const auto fits = [](std::int64_t declared, std::int64_t extent) { return is_open(declared) || declared == extent; };
+    const auto fits = [](std::int64_t declared, std::int64_t extent) {
+      return is_open(declared) || declared == extent;
+    };
     if (input.has_rank && !std::ranges::equal(input.shape, shape, fits)) {
-      fail(kMistake, "the input '{}' must have the shape {}, not {}", input.name, to_string(input.shape), to_string(shape));
+      fail(kMistake, "the input '{}' must have the shape {}, not {}", input.name, to_string(input.shape),
+           to_string(shape));
     }
-    if (std::ranges::any_of(shape, is_open)) fail(kMistake, "the shape given for the input '{}' has a negative extent", input.name);
+    if (std::ranges::any_of(shape, is_open))
+      fail(kMistake, "the shape given for the input '{}' has a negative extent", input.name);
     signature.push_back({input.type, shape, value});
   }
   return signature;

@@ -8,7 +8,8 @@
 namespace reprise::runtime {
 
 /// What the caller gave, in the model's order. Throws invalid_argument for anything that its declarations rule out.
-std::vector<ops::InputSignature> signature_of(const std::vector<TensorInfo>& inputs, const Shapes& shapes, const Tensors& values);
+std::vector<ops::InputSignature> signature_of(const std::vector<TensorInfo>& inputs, const Shapes& shapes,
+                                              const Tensors& values);
 
 /// The place of `name` among a model's inputs or outputs; `role` says which, for the error that lists them.
 std::size_t place_of(const std::vector<TensorInfo>& tensors, std::string_view name, std::string_view role);

@@ -13,7 +13,9 @@ using ::testing::ElementsAre;
 
 class Fusion : public ::testing::Test {
  protected:
-  Schedule schedule(std::vector<Value> outputs) const { return compile(p.with_outputs(std::move(outputs)), target_for("sm_90")); }
+  Schedule schedule(std::vector<Value> outputs) const {
+    return compile(p.with_outputs(std::move(outputs)), target_for("sm_90"));
+  }
   std::vector<std::string> kinds(std::vector<Value> outputs) const {
     std::vector<std::string> result;
     for (const Launch& launch : schedule(std::move(outputs)).launches) result.push_back(launch.kernel.kind);
@@ -31,24 +33,34 @@ TEST_F(Fusion, SoftmaxOverAnyAxisIsOneKernel) {
 TEST_F(Fusion, ANormFromTwoSeparateMeansIsOneKernel) {
   const Value x = p.given(float32, {6, 40});
   const Value mean = p.mean(x, 1);
-  const Value variance = p.map(Function::sub, {p.mean(p.map(Function::mul, {x, x}), 1), p.map(Function::mul, {mean, mean})});
+  const Value variance =
+      p.map(Function::sub, {p.mean(p.map(Function::mul, {x, x}), 1), p.map(Function::mul, {mean, mean})});
   EXPECT_THAT(kinds({p.map(Function::div, {p.map(Function::sub, {x, mean}), variance})}), ElementsAre("row"));
 }
 
 TEST_F(Fusion, ARowThatNeedsOtherRowsStaysApart) {
   const Value x = p.given(float32, {32, 32});
-  EXPECT_THAT(kinds({p.map(Function::add, {p.reduce(Function::add, x, {1}, true), p.reduce(Function::max, x, {0}, true)})}),
-              ElementsAre("row", "row"));
+  EXPECT_THAT(
+      kinds({p.map(Function::add, {p.reduce(Function::add, x, {1}, true), p.reduce(Function::max, x, {0}, true)})}),
+      ElementsAre("row", "row"));
 }
 
 TEST_F(Fusion, AnEncoderLayerIsSevenKernelsWithItsProductsOnMatrixUnits) {
   const Value y = p.encoder(p.given(float16, {1, 48, 64}), 2, p.given(float16, {48}));
-  EXPECT_THAT(kinds({y}), ElementsAre("contraction", "attention", "contraction", "row", "contraction", "contraction", "row"));
+  EXPECT_THAT(kinds({y}),
+              ElementsAre("contraction", "attention", "contraction", "row", "contraction", "contraction", "row"));
   for (const Launch& launch : schedule({y}).launches) EXPECT_EQ(launch.uses_matrix_unit, launch.kernel.kind != "row");
 }
 
 TEST_F(Fusion, Float32NeverUsesAMatrixUnit) {
   EXPECT_FALSE(schedule({p.linear(p.given(float32, {1, 64, 64}), 64)}).launches.at(0).uses_matrix_unit);
+}
+
+TEST_F(Fusion, OnlyAnInputThatIsReadAboutOnceStaysOnTheHost) {
+  const Value embedded = p.layer_norm(p.gather(p.fixed(float32, {50, 384}), p.given(int64, {512}), 0), 1);
+  const Schedule both = schedule({embedded, p.linear(p.given(float32, {1, 1, 512}), 256)});
+  EXPECT_TRUE(both.buffers[both.inputs[0]].streamed);
+  EXPECT_FALSE(both.buffers[both.inputs[1]].streamed);
 }
 
 TEST_F(Fusion, ALongChainIsCutSoThatArgumentsFit) {

@@ -12,7 +12,8 @@ std::int64_t value_of(const IndexAlgebra& algebra, const Index& index, const std
   std::int64_t sum = index.constant;
   for (const auto& [id, weight] : index.terms) {
     const Atom& atom = algebra.atom(id);
-    std::int64_t value = atom.kind == Atom::Kind::variable ? variables.at(id) : value_of(algebra, atom.operand, variables);
+    std::int64_t value =
+        atom.kind == Atom::Kind::variable ? variables.at(id) : value_of(algebra, atom.operand, variables);
     if (atom.kind == Atom::Kind::quotient) value /= atom.parameter;
     if (atom.kind == Atom::Kind::remainder) value %= atom.parameter;
     if (atom.kind == Atom::Kind::clamped) value = std::min(value, atom.extent - 1);

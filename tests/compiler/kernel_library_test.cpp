@@ -29,7 +29,8 @@ TEST(KernelLibrary, EqualLayersShareTheirFunctions) {
 }
 
 TEST(KernelLibrary, TheFirstScheduleHasEveryIntegerBakedIn) {
-  for (const KernelCall& call : KernelLibrary{target_for("gfx942")}.link(encoder(33, 2)).calls) EXPECT_TRUE(call.integers.empty());
+  for (const KernelCall& call : KernelLibrary{target_for("gfx942")}.link(encoder(33, 2)).calls)
+    EXPECT_TRUE(call.integers.empty());
 }
 
 TEST(KernelLibrary, AGrowingLengthStopsCompiling) {

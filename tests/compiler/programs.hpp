@@ -40,7 +40,9 @@ class Programs : public ir::Builder {
     return input(data.type(), data.shape());
   }
   Value given(ElementType type, const Shape& shape, float step = 1) { return given(random(type, shape, -4, 4, step)); }
-  Value fixed(ElementType type, const Shape& shape, float step = 1) { return constant(random(type, shape, -4, 4, step)); }
+  Value fixed(ElementType type, const Shape& shape, float step = 1) {
+    return constant(random(type, shape, -4, 4, step));
+  }
 
   Value softmax(Value x, std::int64_t axis) {
     const Value powers = map(Function::exp, {map(Function::sub, {x, reduce(Function::max, x, {axis}, true)})});
@@ -52,7 +54,8 @@ class Programs : public ir::Builder {
   }
   Value layer_norm(Value x, std::int64_t axis) {
     const Value centred = map(Function::sub, {x, mean(x, axis)});
-    const Value variance = map(Function::add, {mean(map(Function::mul, {centred, centred}), axis), scalar(type(x), 1e-3)});
+    const Value variance =
+        map(Function::add, {mean(map(Function::mul, {centred, centred}), axis), scalar(type(x), 1e-3)});
     return map(Function::div, {centred, map(Function::sqrt, {variance})});
   }
   /// [B, M, K] to [B, M, width], with a bias.
@@ -76,7 +79,8 @@ class Programs : public ir::Builder {
     const Value keys = split();
     const Value joined = reshape(transpose(attention(queries, keys, split(), mask), {1, 0, 2}), whole);
     x = layer_norm(map(Function::add, {linear(joined, whole[2], 0x1p-5F), x}), 2);
-    return layer_norm(map(Function::add, {linear(map(Function::tanh, {linear(x, 2 * whole[2], 0x1p-5F)}), whole[2], 0x1p-5F), x}), 2);
+    return layer_norm(
+        map(Function::add, {linear(map(Function::tanh, {linear(x, 2 * whole[2], 0x1p-5F)}), whole[2], 0x1p-5F), x}), 2);
   }
 
   ir::Program with_outputs(std::vector<Value> outputs) const { return ir::Builder{*this}.finish(std::move(outputs)); }

@@ -27,10 +27,11 @@ long double number(T element) {
     for (std::size_t i = 0; i < actual.size(); ++i) {
       const long double got = number(actual.values<T>()[i]);
       const long double wanted = number(expected.values<T>()[i]);
-      const bool is_close = is_float(actual.type()) && std::isfinite(wanted) && std::abs(got - wanted) <= tolerance * (1 + std::abs(wanted));
+      const bool is_close = is_float(actual.type()) && std::isfinite(wanted) &&
+                            std::abs(got - wanted) <= tolerance * (1 + std::abs(wanted));
       if (got != wanted && !is_close && !(std::isnan(got) && std::isnan(wanted))) {
-        return ::testing::AssertionFailure() << "element " << i << " of " << name_of(actual.type()) << to_string(actual.shape())
-                                             << " is " << got << ", not " << wanted;
+        return ::testing::AssertionFailure() << "element " << i << " of " << name_of(actual.type())
+                                             << to_string(actual.shape()) << " is " << got << ", not " << wanted;
       }
     }
     return ::testing::AssertionSuccess();
@@ -54,7 +55,8 @@ std::size_t expect_as_evaluated(const Programs& programs, const std::vector<ir::
   const Stream stream{test_device()};
   for (std::size_t i = 0; i < programs.inputs.size(); ++i) bound.set_input(i, programs.inputs[i]);
   for (const bool as_graph : {true, false}) {
-    for (const Tensor& output : bound.outputs()) std::fill_n(const_cast<std::byte*>(output.bytes().data()), output.bytes().size(), std::byte{0x71});
+    for (const Tensor& output : bound.outputs())
+      std::fill_n(const_cast<std::byte*>(output.bytes().data()), output.bytes().size(), std::byte{0x71});
     bound.start(stream, as_graph);
     EXPECT_EQ(bound.wait(), std::nullopt);
     for (std::size_t i = 0; i < outputs.size(); ++i) {

@@ -57,8 +57,8 @@ TEST_F(Kernels, Float32Attention) {
 
 TEST_F(Kernels, Float16Attention) {
   for (const auto [m, n, d, e] : {std::array{3, 33, 8, 8}, {40, 264, 32, 32}, {17, 128, 80, 128}}) {
-    add(p.attention(p.given(float16, {2, m, d}, 0.25), p.given(float16, {2, n, d}, 0.25), p.given(float16, {2, n, e}, 0.25),
-                    p.given(float16, {n})));
+    add(p.attention(p.given(float16, {2, m, d}, 0.25), p.given(float16, {2, n, d}, 0.25),
+                    p.given(float16, {2, n, e}, 0.25), p.given(float16, {n})));
   }
   EXPECT_EQ(check(2e-3), outputs.size());
 }
@@ -98,12 +98,14 @@ TEST_F(Kernels, ReductionsOfEachKindOfType) {
 
 TEST_F(Kernels, FloatFunctionsAtTheirSpecialValues) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  const std::vector<float> special{0, -0.5, 0.75, 1, -1, 1.5, 2.5, -20, 1e-6F, 9, kInfinity, -kInfinity, std::numeric_limits<float>::quiet_NaN()};
+  const std::vector<float> special{
+      0, -0.5, 0.75, 1, -1, 1.5, 2.5, -20, 1e-6F, 9, kInfinity, -kInfinity, std::numeric_limits<float>::quiet_NaN()};
   for (const ElementType type : {float32, float64}) {
     const Value x = p.cast(p.given(view(special, {std::ssize(special)})), type);
     std::vector<Value> unary;
     for (auto function = static_cast<int>(Function::neg); function < static_cast<int>(Function::is_nan); ++function) {
-      if (static_cast<Function>(function) != Function::bit_not) unary.push_back(p.map(static_cast<Function>(function), {x}));
+      if (static_cast<Function>(function) != Function::bit_not)
+        unary.push_back(p.map(static_cast<Function>(function), {x}));
     }
     add_joined(unary);
     std::vector<Value> binary;
@@ -112,14 +114,16 @@ TEST_F(Kernels, FloatFunctionsAtTheirSpecialValues) {
     }
     add_joined(binary);
     std::vector<Value> casts;
-    for (const ElementType to : {boolean, int8, uint8, int32, uint32, int64, float16, bfloat16}) casts.push_back(p.cast(p.cast(x, to), float64));
+    for (const ElementType to : {boolean, int8, uint8, int32, uint32, int64, float16, bfloat16})
+      casts.push_back(p.cast(p.cast(x, to), float64));
     add_joined(casts);
   }
   check(1e-6);
 }
 
 TEST_F(Kernels, IntegerFunctionsAtTheirLimits) {
-  const std::vector<std::int64_t> special{0, 1, -1, 2, -3, 7, 64, -128, std::numeric_limits<std::int32_t>::min(), std::numeric_limits<std::int64_t>::min()};
+  const std::vector<std::int64_t> special{
+      0, 1, -1, 2, -3, 7, 64, -128, std::numeric_limits<std::int32_t>::min(), std::numeric_limits<std::int64_t>::min()};
   for (const ElementType type : {int8, uint16, int32, int64, uint64}) {
     const Value x = p.cast(p.given(view(special, {std::ssize(special)})), type);
     const Function last = type == uint16 || type == uint64 ? Function::shift_right : Function::bit_xor;
@@ -135,7 +139,13 @@ TEST_F(Kernels, IntegerFunctionsAtTheirLimits) {
 TEST_F(Kernels, OutputsThatAreInputsConstantsRepeatsOrEmpty) {
   const Value x = p.given(float32, {1, 20, 16});
   const Value product = p.linear(x, 24);
-  outputs = {x, p.fixed(int64, {3}), product, product, p.transpose(p.linear(product, 8), {2, 0, 1}), p.slice(x, 1, 0, 0), p.iota(9)};
+  outputs = {x,
+             p.fixed(int64, {3}),
+             product,
+             product,
+             p.transpose(p.linear(product, 8), {2, 0, 1}),
+             p.slice(x, 1, 0, 0),
+             p.iota(9)};
   check(0);
 }
 

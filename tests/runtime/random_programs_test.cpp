@@ -13,7 +13,8 @@ using ir::Value;
 
 class RandomProgram : public Programs {
  public:
-  explicit RandomProgram(unsigned seed) : Programs{seed}, type_{seed % 2 == 0 ? ElementType::float32 : ElementType::float16} {}
+  explicit RandomProgram(unsigned seed)
+      : Programs{seed}, type_{seed % 2 == 0 ? ElementType::float32 : ElementType::float16} {}
 
   std::vector<Value> grow() {
     std::vector<Value> values{given(type_, {extent(), extent(), extent()})};
@@ -38,17 +39,29 @@ class RandomProgram : public Programs {
     Shape changed = whole;
     changed[axis] = extent();
     switch (between(0, 10)) {
-      case 0: return transpose(x, between(0, 1) == 0 ? ir::Axes{axis, (axis + 1) % 3, (axis + 2) % 3} : ir::Axes{axis, (axis + 2) % 3, (axis + 1) % 3});
+      case 0:
+        return transpose(x, between(0, 1) == 0 ? ir::Axes{axis, (axis + 1) % 3, (axis + 2) % 3}
+                                               : ir::Axes{axis, (axis + 2) % 3, (axis + 1) % 3});
       case 1: return regroup(x);
       case 2: return cut(x, axis);
-      case 3: return pad(x, {0, between(0, 2), 4 * between(0, 1)}, {between(0, 1), between(0, 2), between(0, 4)}, scalar(type_, static_cast<double>(between(0, 1))));
-      case 4: return concat({x, between(0, 1) == 0 ? given(type_, changed) : fixed(type_, changed), map(Function::neg, {x})}, axis);
-      case 5: return gather(x, given(random(ElementType::int64, {extent()}, -static_cast<int>(whole[axis]), static_cast<int>(whole[axis]) - 1)), axis);
+      case 3:
+        return pad(x, {0, between(0, 2), 4 * between(0, 1)}, {between(0, 1), between(0, 2), between(0, 4)},
+                   scalar(type_, static_cast<double>(between(0, 1))));
+      case 4:
+        return concat({x, between(0, 1) == 0 ? given(type_, changed) : fixed(type_, changed), map(Function::neg, {x})},
+                      axis);
+      case 5:
+        return gather(x,
+                      given(random(ElementType::int64, {extent()}, -static_cast<int>(whole[axis]),
+                                   static_cast<int>(whole[axis]) - 1)),
+                      axis);
       case 6: return map(Function::sub, {x, reduce(Function::max, x, {axis}, true)});
       case 7: return whole[axis] > 500 ? x : small(reduce(Function::add, small(x), {axis}, true));
       case 8: return whole[2] > 200 ? x : small(linear(small(x), extent()));
       case 9: return whole[2] > 200 ? x : small(contract(small(x), small(cut(x, 1))));
-      default: return map(Function::add, {x, (*this)[other].size == (*this)[x].size ? reshape(other, whole) : given(type_, {whole[1], 1})});
+      default:
+        return map(Function::add,
+                   {x, (*this)[other].size == (*this)[x].size ? reshape(other, whole) : given(type_, {whole[1], 1})});
     }
   }
 
@@ -64,7 +77,8 @@ class RandomProgram : public Programs {
     const std::int64_t stride = between(1, 2);
     const std::int64_t start = between(0, (length - 1) / 2);
     const std::int64_t count = (length - 1 - start) / stride + 1;
-    return between(0, 2) > 0 ? slice(x, axis, start, count, stride) : slice(x, axis, length - 1 - start, count, -stride);
+    return between(0, 2) > 0 ? slice(x, axis, start, count, stride)
+                             : slice(x, axis, length - 1 - start, count, -stride);
   }
 
   ElementType type_;

@@ -68,7 +68,11 @@ TEST(Session, ResultsOutliveLaterRunsAndEvictedPlans) {
 TEST(Session, AnIndexOutOfRangeNamesItsNodeAndTheNextRunWorks) {
   Session session{lookup()};
   for (const std::int64_t bad : {std::int64_t{3}, std::int64_t{-4}, std::int64_t{1} << 32}) {
-    EXPECT_THAT([&] { session.run({{"ids", ids({0, bad})}}); }, ThrowsMessage<Error>(HasSubstr("y (Gather): an index is out of range")));
+    EXPECT_THAT(
+        [&] {
+          session.run({{"ids", ids({0, bad})}});
+        },
+        ThrowsMessage<Error>(HasSubstr("y (Gather): an index is out of range")));
     EXPECT_THAT(floats(session.run({{"ids", ids({1, 2})}}).at("y").values<float>()), ElementsAre(20, 30));
   }
 }

@@ -33,7 +33,8 @@ std::string zero_of(ElementType type) { return fmt::format("{}{{}}", wide_name(t
 
 std::string function_for(const ir::Node& node) {
   if (node.function == Function::cast) return fmt::format("rp::cast<{}>", stored_name(node.type));
-  const bool has_fast = node.function == Function::exp || node.function == Function::div || node.function == Function::sigmoid;
+  const bool has_fast =
+      node.function == Function::exp || node.function == Function::div || node.function == Function::sigmoid;
   return fmt::format("rp::{}{}", has_fast && node.type == ElementType::float16 ? "fast_" : "", name_of(node.function));
 }
 
@@ -44,7 +45,8 @@ struct Around {
   Index inner;
 };
 
-Around split_around(IndexAlgebra& algebra, const Index& index, std::int64_t extent, std::int64_t stride, std::int64_t size) {
+Around split_around(IndexAlgebra& algebra, const Index& index, std::int64_t extent, std::int64_t stride,
+                    std::int64_t size) {
   const auto [rest, inner] = algebra.divide(index, stride);
   if (extent * stride == size) return {0, rest, inner};
   const auto [outer, along] = algebra.divide(rest, extent);
@@ -86,7 +88,8 @@ Elements ElementWriter::compute(Value value, const Index& index, const Guard& gu
   if (placement == Placement::folded && node.size == 1) return literal(ir::Evaluator{program_}.evaluate(value));
   if (placement != Placement::inlined && (value != group_.root || group_.is_copy)) return load(value, index, guard);
   // A broadcast is shared by all the nodes that need it, most of which are in other kernels.
-  if (node.op != Op::view || node.size <= program_[node.operands[0]].size) origins_.insert(node.origins.begin(), node.origins.end());
+  if (node.op != Op::view || node.size <= program_[node.operands[0]].size)
+    origins_.insert(node.origins.begin(), node.origins.end());
   switch (node.op) {
     case Op::iota: return {writer_.define(wide_name(node.type), writer_.position(index))};
     case Op::view: return get(node.operands[0], writer_.algebra().through(node, index), guard);
@@ -130,10 +133,12 @@ Elements ElementWriter::load(Value value, const Index& index, const Guard& guard
   result.text = result.pack + "[l]";
   if (wanted.lanes == 1 && writer_.is_run(index, result.lanes, type)) {
     const std::string first = writer_.position(index - writer_.lane(result.lanes)).text;
-    const std::string call = guard ? fmt::format("load_if<{}>({}, ", result.lanes, wanted.text) : fmt::format("load<{}>(", result.lanes);
+    const std::string call =
+        guard ? fmt::format("load_if<{}>({}, ", result.lanes, wanted.text) : fmt::format("load<{}>(", result.lanes);
     writer_.write(fmt::format("const auto {} = rp::{}{} + ({}));", result.pack, call, from, first), result.scope);
   } else {
-    writer_.write(fmt::format("RP_COLLECT({}, {}, {}, {});", stored_name(type), result.pack, result.lanes, element), result.scope);
+    writer_.write(fmt::format("RP_COLLECT({}, {}, {}, {});", stored_name(type), result.pack, result.lanes, element),
+                  result.scope);
   }
   return result;
 }
@@ -146,7 +151,8 @@ Elements ElementWriter::map(const ir::Node& node, const Index& index, const Guar
     operands.push_back(get(operand, index, guard));
     arguments += (arguments.empty() ? "" : ", ") + operands.back().text;
   }
-  return {writer_.define(wide_name(node.type), combine(fmt::format("{}({})", function_for(node), arguments), operands))};
+  return {
+      writer_.define(wide_name(node.type), combine(fmt::format("{}({})", function_for(node), arguments), operands))};
 }
 
 Guard ElementWriter::both(const Guard& a, const Guard& b) {
@@ -163,7 +169,8 @@ Elements ElementWriter::choose(ElementType type, const Expression& first, const 
   }
   result.pack = writer_.new_name();
   result.text = result.pack + "[l]";
-  writer_.write(fmt::format("const auto {} = rp::choose({}, {}, {});", result.pack, first.text, a.pack, b.pack), result.scope);
+  writer_.write(fmt::format("const auto {} = rp::choose({}, {}, {});", result.pack, first.text, a.pack, b.pack),
+                result.scope);
   return result;
 }
 
@@ -201,7 +208,8 @@ Elements ElementWriter::concat(const ir::Node& node, const Index& index, const G
     const auto confined = writer_.algebra().confine(at.along - std::exchange(start, start + extent), extent);
     if (!confined) continue;
     const Guard is_here = confined->condition ? Guard{writer_.holds(*confined->condition)} : std::nullopt;
-    const Elements elements = get(part, (at.outer * extent + confined->index) * stride + at.inner, both(guard, is_here));
+    const Elements elements =
+        get(part, (at.outer * extent + confined->index) * stride + at.inner, both(guard, is_here));
     result = result && is_here ? choose(node.type, *is_here, elements, *result) : elements;
   }
   if (!result) fail(ErrorCode::internal, "an index lies in no part of a concat");
@@ -242,17 +250,19 @@ void ElementWriter::store_root(const Index& index, int lanes, const Guard& wante
   const std::string condition = wanted ? fmt::format("if ({}) ", wanted->text) : "";
   if (writer_.is_run(to, lanes, type)) {
     const std::string packed = pack(elements, type, lanes);
-    writer_.write(fmt::format("{}rp::store(out + ({}), {});", condition, writer_.position(to - writer_.lane(lanes)).text, packed));
+    writer_.write(fmt::format("{}rp::store(out + ({}), {});", condition,
+                              writer_.position(to - writer_.lane(lanes)).text, packed));
   } else {
     kernel_.scatters = lanes > 1 || !group_.reordering.empty();
-    writer_.write(fmt::format("{}RP_EACH (l, {}) out[{}] = rp::narrow<{}>({});", condition, lanes, writer_.position(to).text,
-                              stored_name(type), elements.text));
+    writer_.write(fmt::format("{}RP_EACH (l, {}) out[{}] = rp::narrow<{}>({});", condition, lanes,
+                              writer_.position(to).text, stored_name(type), elements.text));
   }
 }
 
 Kernel ElementWriter::finish(std::string kind, int threads, std::int64_t blocks) {
   std::string parameters = fmt::format("{}* out", stored_name(program_[group_.root].type));
-  for (const Value read : kernel_.reads) parameters += fmt::format(", const {}* {}", stored_name(program_[read].type), pointer_to(read));
+  for (const Value read : kernel_.reads)
+    parameters += fmt::format(", const {}* {}", stored_name(program_[read].type), pointer_to(read));
   if (kernel_.can_fault) parameters += ", int* status";
   kernel_.launch.kernel = std::move(writer_).finish(std::move(kind), std::move(parameters), threads);
   kernel_.launch.blocks = blocks;

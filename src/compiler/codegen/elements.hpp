@@ -11,7 +11,7 @@ namespace reprise::compiler {
 
 /// Elements of a value, in their wide type.
 struct Elements : Expression {
-  std::string pack;             ///< If not empty, an rp::Pack that holds them as they are stored.
+  std::string pack;               ///< If not empty, an rp::Pack that holds them as they are stored.
   bool zero_if_unwanted = false;  ///< They are zero where their guard is false; otherwise they are anything there.
 };
 

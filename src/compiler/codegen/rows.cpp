@@ -21,7 +21,11 @@ std::int64_t power_of_two_above(std::int64_t value) {
 class RowKernel {
  public:
   RowKernel(const GroupInProgram& source, const Target& target)
-      : source_{source}, program_{source.program}, group_{source.group}, target_{target}, elements_{source, writer_},
+      : source_{source},
+        program_{source.program},
+        group_{source.group},
+        target_{target},
+        elements_{source, writer_},
         rows_{program_[group_.anchors.empty() ? group_.root : group_.anchors[0]].size},
         columns_{program_[group_.root].size / rows_} {}
 
@@ -50,7 +54,8 @@ class RowKernel {
       for (const auto& [atom, weight] : index.terms) {
         Index term;
         term.terms[atom] = weight;
-        if (weight == 1) votes += writer.algebra().depends_on(term, column) ? -program_[value].size : program_[value].size;
+        if (weight == 1)
+          votes += writer.algebra().depends_on(term, column) ? -program_[value].size : program_[value].size;
       }
     }
     return votes > 0;
@@ -80,7 +85,9 @@ class RowKernel {
       team_ = lanes_in_row_ ? std::min(power_of_two_above(longest / lanes_for(longest)), std::max(to_fill, kBlock))
                             : std::min(power_of_two_above(ceil_div(longest, 4)), to_fill);
       team_ = std::min(team_, kLargestTeam);
-      threads_ = team_ > target_.wave_size ? team_ : std::clamp<std::int64_t>(power_of_two_above(teams * team_), target_.wave_size, kBlock);
+      threads_ = team_ > target_.wave_size
+                     ? team_
+                     : std::clamp<std::int64_t>(power_of_two_above(teams * team_), target_.wave_size, kBlock);
       // HIP counts a grid's threads in 32 bits.
       turns_ = ceil_div(teams * team_, std::int64_t{1} << 30);
     }
@@ -114,7 +121,9 @@ class RowKernel {
       return;
     }
     const std::string run = writer_.new_name();
-    writer_.open(fmt::format("RP_STRIDE({}, {}, {}, {}) {{", run, writer_.position(member_).text, writer_.extent(runs), team_), "}");
+    writer_.open(
+        fmt::format("RP_STRIDE({}, {}, {}, {}) {{", run, writer_.position(member_).text, writer_.extent(runs), team_),
+        "}");
     body(writer_.variable(run, runs) * lanes + writer_.lane(lanes), Guard{});
     writer_.close();
   }
@@ -130,8 +139,9 @@ class RowKernel {
     writer_.write(fmt::format("RP_LANES({}, {}, {}, {});", type, sums, lanes, identity));
     for_columns(length, [&](const Index& column, const Guard& is_column) {
       const std::string term = elements_.get(node.operands[0], row * length + column).text;
-      writer_.write(fmt::format("{}RP_EACH (l, {}) {}[l] = {}({}[l], {});", is_column ? fmt::format("if ({}) ", is_column->text) : "",
-                                lanes, sums, function, sums, term));
+      writer_.write(fmt::format("{}RP_EACH (l, {}) {}[l] = {}({}[l], {});",
+                                is_column ? fmt::format("if ({}) ", is_column->text) : "", lanes, sums, function, sums,
+                                term));
     });
     const std::string combiner = fmt::format("[]({0} a, {0} b) {{ return {1}(a, b); }}", type, function);
     const std::string own = lanes_in_row_ ? fmt::format("rp::fold<{}>({}, {})", lanes, sums, combiner)
@@ -169,6 +179,8 @@ class RowKernel {
 
 }  // namespace
 
-Kernel generate_rows(const GroupInProgram& source, const Target& target) { return RowKernel{source, target}.generate(); }
+Kernel generate_rows(const GroupInProgram& source, const Target& target) {
+  return RowKernel{source, target}.generate();
+}
 
 }  // namespace reprise::compiler

@@ -17,8 +17,14 @@ class TileKernel {
  public:
   /// Each block gives `rows` x `columns` of the anchor's result.
   TileKernel(const GroupInProgram& source, const Target& target, std::int64_t rows, std::int64_t columns, int waves)
-      : program_{source.program}, target_{target}, anchor_{source.group.anchors[0]}, node_{program_[anchor_]},
-        elements_{source, writer_}, rows_{rows}, columns_{columns}, threads_{waves * target.wave_size} {
+      : program_{source.program},
+        target_{target},
+        anchor_{source.group.anchors[0]},
+        node_{program_[anchor_]},
+        elements_{source, writer_},
+        rows_{rows},
+        columns_{columns},
+        threads_{waves * target.wave_size} {
     const std::int64_t across = ceil_div(node_.shape[2], columns);
     const std::int64_t down = ceil_div(node_.shape[1], rows);
     blocks_ = node_.shape[0] * down * across;
@@ -37,7 +43,8 @@ class TileKernel {
 
   void declare(std::string_view block, std::string_view arguments, std::int64_t count) {
     writer_.write(fmt::format("using Block = rp::{}<rp::{}<{}>, {}>;", block,
-                              uses_matrix_unit(target_, node_.type) ? "MatrixUnit" : "FmaUnit", stored_name(node_.type), arguments));
+                              uses_matrix_unit(target_, node_.type) ? "MatrixUnit" : "FmaUnit", stored_name(node_.type),
+                              arguments));
     writer_.write("__shared__ Block::Shared shared;");
     writer_.write(fmt::format("Block block{{shared, {}}};", writer_.extent(count)));
   }
@@ -72,8 +79,10 @@ class TileKernel {
   /// `call` fills the block's shared memory. What the epilogue loads is asked for before that, where it can be.
   Kernel finish(std::string kind, std::string call) {
     // Narrower lanes spread a small tile's epilogue over more threads.
-    const std::int64_t wanted = std::clamp<std::int64_t>(rows_ * columns_ / threads_, 2, is_half(node_.type) || threads_ == 1 ? 8 : 4);
-    const int lanes = static_cast<int>(std::gcd(node_.shape[2], std::int64_t{1} << (std::bit_width<std::uint64_t>(wanted) - 1)));
+    const std::int64_t wanted =
+        std::clamp<std::int64_t>(rows_ * columns_ / threads_, 2, is_half(node_.type) || threads_ == 1 ? 8 : 4);
+    const int lanes =
+        static_cast<int>(std::gcd(node_.shape[2], std::int64_t{1} << (std::bit_width<std::uint64_t>(wanted) - 1)));
     const std::int64_t runs = rows_ * columns_ / lanes;
     const std::int64_t passes = ceil_div(runs, threads_);
     writer_.open(std::move(call));
@@ -108,10 +117,12 @@ class TileKernel {
 
   void store(const Index& run, int lanes) {
     Guard wanted;
-    const auto [row, across] = writer_.algebra().divide(held_below(run, rows_ * columns_ / lanes, wanted), columns_ / lanes);
+    const auto [row, across] =
+        writer_.algebra().divide(held_below(run, rows_ * columns_ / lanes, wanted), columns_ / lanes);
     const std::string sums = writer_.new_name();
     writer_.write(fmt::format("float {}[{}];", sums, lanes));
-    writer_.write(fmt::format("block.result({}, {}, {});", sums, writer_.position(row).text, writer_.position(across * lanes).text));
+    writer_.write(fmt::format("block.result({}, {}, {});", sums, writer_.position(row).text,
+                              writer_.position(across * lanes).text));
     elements_.provide(anchor_, {sums + (lanes > 1 ? "[l]" : "[0]"), writer_.innermost(), lanes});
     const Index m = held_below(first_row_ + row, node_.shape[1], wanted);
     const Index first_run = writer_.algebra().divide(first_column_, lanes).quotient;
@@ -140,7 +151,8 @@ class TileKernel {
 Kernel generate_contraction(const GroupInProgram& source, const Target& target) {
   const ir::Node& node = source.program[source.group.anchors[0]];
   const std::int64_t k = source.program[node.operands[0]].shape[2];
-  const ContractionTiling tiling = tile_contraction(target, {node.type, node.shape[0], node.shape[1], node.shape[2], k});
+  const ContractionTiling tiling =
+      tile_contraction(target, {node.type, node.shape[0], node.shape[1], node.shape[2], k});
   TileKernel kernel{source, target, tiling.rows(), tiling.columns(), tiling.waves()};
   kernel.declare("Contraction",
                  fmt::format("{}, {}, {}, {}, {}, {}", tiling.tiles_m, tiling.tiles_n, tiling.waves_m, tiling.waves_n,

@@ -151,7 +151,7 @@ KernelTemplate KernelWriter::finish(std::string kind, std::string parameters, in
   const std::string_view index = largest_ < std::int64_t{1} << 30 ? "int" : "rp::Int64";
   return {.kind = std::move(kind),
           .parameters = std::move(parameters),
-          .body = fmt::format("  using Index = {};\n  rp::release_next();\n{}", index, scopes_[0].body),
+          .body = fmt::format("  using Index = {};\n{}", index, scopes_[0].body),
           .integers = std::move(integers_),
           .threads = threads};
 }

@@ -51,7 +51,9 @@ class KernelWriter {
   std::string extent(std::int64_t value);
   /// Binds a new variable to `value`, which lies in [0, extent).
   Index variable(const Expression& value, std::int64_t extent);
-  Index variable(std::string text, std::int64_t extent) { return variable(Expression{std::move(text), innermost()}, extent); }
+  Index variable(std::string text, std::int64_t extent) {
+    return variable(Expression{std::move(text), innermost()}, extent);
+  }
   /// The variable `l` of expressions with this many lanes.
   Index lane(int lanes);
   Expression position(const Index& index);

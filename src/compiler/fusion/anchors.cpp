@@ -48,8 +48,12 @@ void commit(FusionState& state, Group group, const std::vector<Value>& members) 
 class RowCheck {
  public:
   RowCheck(const ir::Program& program, const std::set<Value>& members, std::int64_t rows, std::int64_t inner)
-      : program_{program}, members_{members}, inner_{inner}, outer_{algebra_.variable(rows / inner)},
-        within_{algebra_.variable(inner)}, rows_{rows} {}
+      : program_{program},
+        members_{members},
+        inner_{inner},
+        outer_{algebra_.variable(rows / inner)},
+        within_{algebra_.variable(inner)},
+        rows_{rows} {}
 
   bool holds() {
     const Value root = *members_.rbegin();
@@ -63,7 +67,8 @@ class RowCheck {
     if (seen_.size() > 8 * kMaxMembers) return false;
     const ir::Node& node = program_[value];
     if (node.op == Op::view) return visit(node.operands[0], algebra_.through(node, index));
-    if (node.op == Op::map) return std::ranges::all_of(node.operands, [&](Value operand) { return visit(operand, index); });
+    if (node.op == Op::map)
+      return std::ranges::all_of(node.operands, [&](Value operand) { return visit(operand, index); });
     const std::int64_t length = program_[node.operands[0]].shape.back();
     return index == outer_ * inner_ + within_ && visit(node.operands[0], index * length + algebra_.variable(length));
   }
@@ -84,7 +89,8 @@ class RowGrouper {
 
   void run() {
     for (const Value value : values_of(program_)) {
-      if (program_[value].op == Op::reduce && state_.result.placement[value] != Placement::folded && !is_grouped(value)) {
+      if (program_[value].op == Op::reduce && state_.result.placement[value] != Placement::folded &&
+          !is_grouped(value)) {
         grow(value);
       }
     }
@@ -103,7 +109,8 @@ class RowGrouper {
     const std::int64_t rows = program_[reduction].size;
     Walk walk = walk_from(state_, reduction, [&](Value value) {
       const ir::Node& node = program_[value];
-      return !state_.pinned[value] && (node.op == Op::map || node.op == Op::view || (node.op == Op::reduce && node.size == rows));
+      return !state_.pinned[value] &&
+             (node.op == Op::map || node.op == Op::view || (node.op == Op::reduce && node.size == rows));
     });
     // The reduction alone, which is tried last, is always a group.
     for (const std::size_t end : std::views::reverse(walk.ends)) {
@@ -125,7 +132,8 @@ class RowGrouper {
     Draft draft{{.kind = Group::Kind::row, .root = root}, {walked.begin(), walked.end()}};
     for (const Value value : walked) {
       if (root_of_[value] > root) return std::nullopt;
-      if (root_of_[value] == value) draft.members.insert(drafts_.at(value).members.begin(), drafts_.at(value).members.end());
+      if (root_of_[value] == value)
+        draft.members.insert(drafts_.at(value).members.begin(), drafts_.at(value).members.end());
     }
     // Threads are dealt out for the reductions, so a much longer row of results would be left with too few.
     std::int64_t longest = 256;
@@ -160,7 +168,8 @@ void group_epilogues(FusionState& state) {
   for (const Value anchor : std::views::reverse(values)) {
     const Op op = state.program[anchor].op;
     if ((op != Op::contract && op != Op::attention) || state.result.placement[anchor] == Placement::folded) continue;
-    Walk walk = walk_from(state, anchor, [&](Value value) { return state.program[value].op == Op::map && !state.pinned[value]; });
+    Walk walk = walk_from(state, anchor,
+                          [&](Value value) { return state.program[value].op == Op::map && !state.pinned[value]; });
     walk.members.resize(walk.ends.back());
     const Group::Kind kind = op == Op::contract ? Group::Kind::contraction : Group::Kind::attention;
     commit(state, {.kind = kind, .root = walk.members.back(), .anchors = {anchor}}, walk.members);

@@ -12,7 +12,9 @@ namespace {
 using ir::Op;
 using ir::Value;
 
-bool is_anchor(const ir::Node& node) { return node.op == Op::contract || node.op == Op::attention || node.op == Op::reduce; }
+bool is_anchor(const ir::Node& node) {
+  return node.op == Op::contract || node.op == Op::attention || node.op == Op::reduce;
+}
 
 /// A constant that would be far larger than what it is made of, such as a causal mask, is cheaper to compute.
 bool should_fold(const ir::Node& node, std::int64_t footprint) {
@@ -47,9 +49,11 @@ bool write_in_place(FusionState& state, std::size_t output) {
   auto [source, views] = reordering_of(program, program.outputs[output]);
   std::vector<Group>& groups = state.result.groups;
   const bool is_dense = std::ranges::all_of(views, [&](Value view) { return ir::is_dense(program[view]); });
-  const auto group = std::ranges::find_if(groups, [root = source](const Group& g) { return g.root == root && !g.is_copy; });
+  const auto group =
+      std::ranges::find_if(groups, [root = source](const Group& g) { return g.root == root && !g.is_copy; });
   if (group == groups.end()) {
-    if (!is_dense || state.result.placement[source] != Placement::inlined || program[source].op == Op::view) return false;
+    if (!is_dense || state.result.placement[source] != Placement::inlined || program[source].op == Op::view)
+      return false;
     state.result.placement[source] = Placement::stored;
     groups.push_back({.root = source, .output = output});
     return true;
@@ -78,7 +82,9 @@ Fusion fuse(const ir::Program& program) {
   group_rows(state);
   group_outputs(state);
   place_the_rest(state);
-  std::ranges::stable_sort(state.result.groups, {}, [](const Group& group) { return std::tuple{group.root, group.is_copy}; });
+  std::ranges::stable_sort(state.result.groups, {}, [](const Group& group) {
+    return std::tuple{group.root, group.is_copy};
+  });
   return std::move(state.result);
 }
 

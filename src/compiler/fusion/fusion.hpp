@@ -32,8 +32,8 @@ struct Group {
 
 struct Fusion {
   PerValue<Placement> placement;
-  PerValue<bool> read_once;  ///< Of an input: one kernel reads it, and not over and over.
-  std::vector<Group> groups;  ///< In an order in which they can run.
+  PerValue<bool> read_once;        ///< Of an input: one kernel reads it, and not over and over.
+  std::vector<Group> groups;       ///< In an order in which they can run.
   std::vector<ir::Value> gathers;  ///< Those that kernels compute, ascending: an index may be out of range.
 };
 

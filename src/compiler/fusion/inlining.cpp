@@ -37,13 +37,16 @@ double total_of(const Demand& demand) {
   return total;
 }
 
-bool is_move(const ir::Node& node) { return node.op == Op::pad || (node.op == Op::concat && node.operands.size() <= 4); }
+bool is_move(const ir::Node& node) {
+  return node.op == Op::pad || (node.op == Op::concat && node.operands.size() <= 4);
+}
 
 double own_cost(const ir::Node& node) {
   if (node.op == Op::view) return 0;
   if (node.op != Op::map) return 2.0 * static_cast<double>(node.operands.size());
   using enum ir::Function;
-  const bool is_slow = (node.function >= sqrt && node.function <= atanh) || (node.function >= div && node.function <= pow);
+  const bool is_slow =
+      (node.function >= sqrt && node.function <= atanh) || (node.function >= div && node.function <= pow);
   return is_slow ? 12 : 1;
 }
 
@@ -56,7 +59,8 @@ class Placer {
     for (const Value value : values) {
       if (state_.result.placement[value] != Placement::inlined) continue;
       cost_[value] = own_cost(program_[value]);
-      for (const Value operand : program_[value].operands) cost_[value] = std::min(cost_[value] + cost_[operand], 100.0);
+      for (const Value operand : program_[value].operands)
+        cost_[value] = std::min(cost_[value] + cost_[operand], 100.0);
     }
     for (std::size_t group = 0; group < state_.result.groups.size(); ++group) begin(group);
     for (const Value value : std::views::reverse(values)) place(value);
@@ -66,7 +70,8 @@ class Placer {
   void begin(std::size_t group) {
     const Group& begun = state_.result.groups[group];
     operands_.push_back(0);
-    (begun.is_copy ? demand_[begun.root] : own_demand_[begun.root])[{group, {}}] = static_cast<double>(program_[begun.root].size);
+    (begun.is_copy ? demand_[begun.root] : own_demand_[begun.root])[{group, {}}] =
+        static_cast<double>(program_[begun.root].size);
   }
 
   void place(Value value) {
@@ -99,12 +104,13 @@ class Placer {
     return evaluations > kMaxPaths * size && (evaluations - size) * cost_[value] > kKernelCost;
   }
 
-  /// A few repeats of a small input, as when a token's number is read all along its row, cost less than a copy.
+  /// The paths of a row kernel mostly share their loads, and a few repeats cost less than a copy.
   bool is_read_once(Value input) const {
-    constexpr double kFewReads = 1 << 18;
+    constexpr double kFewReads = 2048;
     const Demand& demand = demand_[input];
-    return demand.empty() || (has_one_kernel(demand) &&
-                              total_of(demand) <= std::max(kFewReads, static_cast<double>(kMaxPaths * program_[input].size)));
+    return demand.empty() ||
+           (has_one_kernel(demand) &&
+            total_of(demand) <= std::max(kFewReads, static_cast<double>(kMaxPaths * program_[input].size)));
   }
 
   bool is_full(const Demand& demand, std::size_t limit) const {
@@ -114,11 +120,16 @@ class Placer {
   /// The elements of operand `i` that are computed for `count` elements of `node`.
   double evaluations_of(const ir::Node& node, std::size_t i, double count) const {
     const auto size = static_cast<double>(program_[node.operands[i]].size);
-    const auto blocks = [&](std::size_t axis) { return static_cast<double>(ceil_div(node.shape[axis], kTypicalBlock)); };
+    const auto blocks = [&](std::size_t axis) {
+      return static_cast<double>(ceil_div(node.shape[axis], kTypicalBlock));
+    };
     switch (node.op) {
       case Op::reduce: return size;
       case Op::contract: return size * blocks(i == 0 ? 2 : 1);
       case Op::attention: return i == 1 || i == 2 ? 2 * size * blocks(1) : size;
+      // One index serves a whole slice.
+      case Op::gather:
+        return i == 0 ? count : count / static_cast<double>(dense_strides(program_[node.operands[0]].shape)[node.axis]);
       default: return count;
     }
   }
@@ -131,7 +142,8 @@ class Placer {
       for (std::size_t i = 0; i < node.operands.size(); ++i) {
         Path next = path;
         // An anchor is computed once, however it is reached.
-        if (node.op != Op::map) next.route = Hasher{}.add(is_anchor ? Digest{} : path.route).add(value.id).add(i).digest();
+        if (node.op != Op::map)
+          next.route = Hasher{}.add(is_anchor ? Digest{} : path.route).add(value.id).add(i).digest();
         double& known = demand_[node.operands[i]][next];
         known = std::max(known, evaluations_of(node, i, count));
       }

@@ -7,7 +7,11 @@ namespace reprise::compiler {
 
 struct FusionState {
   explicit FusionState(const ir::Program& source)
-      : program{source}, uses{source}, result{PerValue<Placement>{source}, PerValue<bool>{source}}, pinned{source}, footprint{source} {}
+      : program{source},
+        uses{source},
+        result{PerValue<Placement>{source}, PerValue<bool>{source}},
+        pinned{source},
+        footprint{source} {}
 
   const ir::Program& program;
   Uses uses;

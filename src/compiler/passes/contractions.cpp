@@ -47,13 +47,15 @@ ir::Program put_weights_second(const ir::Program& program) {
 ir::Program reduce_thin_contractions(const ir::Program& program, const Target& target) {
   return rewrite_contractions(program, [&](ir::Builder& builder, Value a, Value b) -> std::optional<Value> {
     const ElementType type = builder.type(a);
-    const auto [batch, m, n, k] = std::tuple{builder[a].shape[0], builder[a].shape[1], builder[b].shape[1], builder[a].shape[2]};
+    const auto [batch, m, n, k] =
+        std::tuple{builder[a].shape[0], builder[a].shape[1], builder[b].shape[1], builder[a].shape[2]};
     // A matrix unit wastes the empty rows of a tile faster than memory delivers the weights.
     const bool few_rows = m <= 4 && !uses_matrix_unit(target, type);
     const bool has_unit = type == ElementType::float32 || is_half(type);
     if (has_unit && !few_rows && n > 2 && k > 4) return std::nullopt;
     if (is_weight(builder, b) && k > 4) b = builder.map(Function::copy, {b});
-    const Value products = builder.map(Function::mul, {builder.reshape(a, {batch, m, 1, k}), builder.reshape(b, {batch, 1, n, k})});
+    const Value products =
+        builder.map(Function::mul, {builder.reshape(a, {batch, m, 1, k}), builder.reshape(b, {batch, 1, n, k})});
     return builder.reduce(Function::add, products, {3}, false);
   });
 }
@@ -68,7 +70,8 @@ ir::Program split_long_reductions(const ir::Program& program) {
     ir::Builder& builder = rewriter.builder();
     const ElementType wide = is_half(node.type) ? ElementType::float32 : node.type;
     Value x = builder.reshape(builder.cast(rewriter(node.operands[0]), wide), {node.size, length});
-    x = pad_end(builder, x, {node.size, round_up(length, kPiece)}, builder.constant(ir::identity_of(node.function, wide)));
+    x = pad_end(builder, x, {node.size, round_up(length, kPiece)},
+                builder.constant(ir::identity_of(node.function, wide)));
     x = builder.reduce(node.function, builder.reshape(x, {node.size, ceil_div(length, kPiece), kPiece}), {2}, false);
     return builder.reshape(builder.cast(builder.reduce(node.function, x, {1}, false), node.type), node.shape);
   });
@@ -82,7 +85,8 @@ ir::Program pack_weights(const ir::Program& program, const Target& target) {
     const Shape padded{shape[0], round_up(shape[1], kTileSize), round_up(shape[2], step)};
     const Value zero = builder.scalar(builder.type(b), 0);
     const ir::Axes swap{0, 1, 3, 2, 4};
-    b = builder.reshape(pad_end(builder, b, padded, zero), {shape[0], padded[1] / kTileSize, kTileSize, padded[2] / step, step});
+    b = builder.reshape(pad_end(builder, b, padded, zero),
+                        {shape[0], padded[1] / kTileSize, kTileSize, padded[2] / step, step});
     b = builder.transpose(builder.map(Function::copy, {builder.transpose(b, swap)}), swap);
     b = builder.slice(builder.reshape(b, padded), 1, 0, shape[1]);
     return builder.contract(pad_end(builder, a, {shape[0], builder[a].shape[1], padded[2]}, zero), b);

@@ -59,7 +59,8 @@ class Matcher {
     for (;; value = program_[value].operands[0]) {
       passed_.push_back(value);
       const ir::Node& node = program_[value];
-      const bool is_float_cast = is(value, Function::cast) && is_float(node.type) && is_float(program_[node.operands[0]].type);
+      const bool is_float_cast =
+          is(value, Function::cast) && is_float(node.type) && is_float(program_[node.operands[0]].type);
       if (!is_float_cast && !ir::is_reshape(program_, node)) return value;
     }
   }
@@ -97,7 +98,8 @@ class Matcher {
         program_[node.operands[0]].shape[2] <= kMaxHeadSize) {
       first_ = value;
       rewriter.stand_for({value});
-      result = rewriter.builder().rebuild({.op = Op::scores, .type = node.type, .shape = node.shape, .index = second_.id}, {});
+      result = rewriter.builder().rebuild(
+          {.op = Op::scores, .type = node.type, .shape = node.shape, .index = second_.id}, {});
     } else if (depth < kMaxLogitDepth && (node.op == Op::map || ir::is_reshape(program_, node))) {
       std::vector<Value> operands = rewriter.operands(value);
       bool found = false;

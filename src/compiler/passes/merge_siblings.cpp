@@ -41,7 +41,8 @@ class Merger {
       const ir::Node& first = program_[steps.front()];
       if (step.op != Op::map || step.function != first.function || step.type != first.type) return {};
       for (std::size_t i = 0; i < step.operands.size(); ++i) {
-        if (first.operands[i] == siblings[0] ? step.operands[i] != sibling : !is_per_column(step.operands[i])) return {};
+        if (first.operands[i] == siblings[0] ? step.operands[i] != sibling : !is_per_column(step.operands[i]))
+          return {};
       }
     }
     return steps;

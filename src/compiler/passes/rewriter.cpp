@@ -27,7 +27,8 @@ std::vector<ir::Value> Rewriter::operands(ir::Value old) const {
 
 void Rewriter::stand_for(const std::vector<ir::Value>& olds) {
   std::vector<int> origins;
-  for (const ir::Value old : olds) origins.insert(origins.end(), program_[old].origins.begin(), program_[old].origins.end());
+  for (const ir::Value old : olds)
+    origins.insert(origins.end(), program_[old].origins.begin(), program_[old].origins.end());
   builder_.set_origins(std::move(origins));
 }
 

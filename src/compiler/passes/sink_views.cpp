@@ -23,16 +23,19 @@ std::optional<Value> sink_below_map(ir::Builder& builder, const ir::Node& map, s
   for (const Value view : lead.views) {
     const ir::Node inverse = ir::inverse(builder[view]);
     const Shape shape = builder.shape(builder[view].operands[0]);
-    for (Value& operand : operands) operand = builder.reshape(builder.view(operand, inverse.shape, inverse.strides), shape);
+    for (Value& operand : operands)
+      operand = builder.reshape(builder.view(operand, inverse.shape, inverse.strides), shape);
   }
   Value result = builder.rebuild(map, operands);
-  for (auto view = lead.views.rbegin(); view != lead.views.rend(); ++view) result = builder.rebuild(builder[*view], {result});
+  for (auto view = lead.views.rbegin(); view != lead.views.rend(); ++view)
+    result = builder.rebuild(builder[*view], {result});
   return result;
 }
 
 std::optional<Value> sink_below_concat(ir::Builder& builder, const ir::Node& concat, std::vector<Value> parts) {
   const ir::Node& first = builder[parts[0]];
-  if (!ir::is_permutation(builder.program(), first) || ir::is_dense(first) || !is_computed(builder[first.operands[0]])) {
+  if (!ir::is_permutation(builder.program(), first) || ir::is_dense(first) ||
+      !is_computed(builder[first.operands[0]])) {
     return std::nullopt;
   }
   const ir::Axes order = ir::storage_order(first);
