@@ -35,10 +35,11 @@ TEST(KernelLibrary, TheFirstScheduleHasEveryIntegerBakedIn) {
 
 TEST(KernelLibrary, AGrowingLengthStopsCompiling) {
   KernelLibrary library{target_for("gfx942")};
-  for (std::int64_t tokens = 1; tokens <= 64; ++tokens) new_functions(library, encoder(tokens, 1));
-  std::size_t later = 0;
-  for (std::int64_t tokens = 65; tokens <= 160; ++tokens) later += new_functions(library, encoder(tokens, 1));
-  EXPECT_LT(later, encoder(64, 1).launches.size());
+  // By then attention has met each size of key block, with each alignment, twice.
+  constexpr std::int64_t kSettled = 160;
+  for (std::int64_t tokens = 1; tokens <= kSettled; ++tokens) new_functions(library, encoder(tokens, 1));
+  for (std::int64_t tokens = kSettled + 1; tokens < 256; ++tokens)
+    EXPECT_EQ(new_functions(library, encoder(tokens, 1)), 0);
 }
 
 TEST(Target, KnowsEachFamilyAndRefusesATypo) {
