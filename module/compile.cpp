@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
-#include <memory>
+#include <mutex>
 
 #include "core/error.hpp"
 #include "core/hash.hpp"
@@ -116,6 +116,8 @@ std::vector<std::byte> compile_code_object(std::string_view target, std::string_
   if (auto cached = disk_cache::find(key)) return std::move(*cached);
 
   log::debug("compiling {} for {}", options.name, target);
+  static std::mutex one_at_a_time;
+  const auto lock = compiler.is_reentrant ? std::unique_lock<std::mutex>{} : std::unique_lock{one_at_a_time};
   Program program{compiler.rtc, text};
   if (!program.compile(flags)) {
     fail(ErrorCode::compilation, "{} does not compile for {}:\n{}", options.name, target, program.log());

@@ -7,7 +7,6 @@ namespace reprise {
 
 using detail::Allocation;
 using detail::DeviceState;
-using detail::Internal;
 
 std::size_t detail::bytes_of(std::size_t count, std::size_t size) {
   std::size_t bytes = 0;

@@ -29,7 +29,7 @@ struct Driver {
   std::string version;
 };
 
-/// A kernel compiler. It needs no device, and may be called from several threads.
+/// A kernel compiler. It needs no device.
 struct Compiler {
   RtcTable rtc;
   /// Whatever changes its output besides the source and the options.
@@ -38,6 +38,8 @@ struct Compiler {
   std::string preamble;
   /// Throws invalid_argument for an architecture that the compiler does not know.
   std::vector<std::string> (*options_for)(const std::string& architecture) = nullptr;
+  /// Whether several threads may be inside `rtc` at once.
+  bool is_reentrant = true;
 };
 
 // The three providers. Each call loads on first use and for good, or throws no_device with the reason.

@@ -21,7 +21,7 @@ constexpr bool kSameAbi<Ours*, Theirs*> =
 template <class OurResult, class... Ours, class TheirResult, class... Theirs>
   requires(sizeof...(Ours) == sizeof...(Theirs))
 constexpr bool kSameAbi<OurResult(Ours...), TheirResult(Theirs...)> =
-    kSameAbi<OurResult, TheirResult> && (kSameAbi<Ours, Theirs> && ...);
+    kSameAbi<OurResult, TheirResult> && (kSameAbi<Ours, Theirs> && ...);  // NOLINT(misc-redundant-expression)
 
 static_assert(kSameAbi<int (*)(const char**), int (*)(const char* const*)>);
 static_assert(!kSameAbi<int (*)(int), int (*)(long)> && !kSameAbi<int (*)(int), int (*)(int, int)>);

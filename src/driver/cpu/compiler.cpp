@@ -46,6 +46,18 @@ const std::vector<std::string>& common_flags() {
   return flags;
 }
 
+// A posed device spends its time switching fibers, so there a quick compile is worth more.
+std::vector<std::string> build_flags(bool is_posed) {
+  return {is_posed ? "-O1" : "-O2",
+          is_posed ? "-fno-tree-vectorize" : "-ftree-vectorize",
+          "-shared",
+          "-nostdlib",
+          "-Wl,-z,defs",
+          "-lm",
+          "-lc",
+          "-lgcc"};
+}
+
 class TemporaryFolder {
  public:
   TemporaryFolder() {
@@ -102,12 +114,9 @@ struct Program {
       return false;
     }
     write_text(expanded, rewrite(read_text(expanded)));
-    // A posed device spends its time switching fibers, so there a quick compile is worth more.
-    const bool is_posed = &chip != &kChips.front();
-    if (!run({is_posed ? "-O1" : "-O2", is_posed ? "-fno-tree-vectorize" : "-ftree-vectorize", "-shared", expanded,
-              "-o", output, "-nostdlib", "-Wl,-z,defs", "-lm", "-lc", "-lgcc"})) {
-      return false;
-    }
+    std::vector<std::string> arguments = build_flags(&chip != &kChips.front());
+    arguments.insert(arguments.begin(), {expanded, "-o", output});
+    if (!run(arguments)) return false;
     code = read_text(output);
     return true;
   }
@@ -163,7 +172,12 @@ std::vector<std::string> options_for(const std::string& architecture) {
 std::string identity() try {
   Program probe;
   if (!probe.run({"-E", "-dM", "-x", "c++", "/dev/null"})) fail(ErrorCode::no_device, "{}", probe.log);
-  return fmt::format("{}\n{}\n{}", probe.log, fmt::join(common_flags(), " "), embedded::cpu_prelude);
+  // A sample of the rewriting stands for it, so that changing it retires the cached code.
+  const std::string sample =
+      rewrite("__global__ __launch_bounds__(1) void k() { __shared__ int a; extern __shared__ int b[]; }");
+  return fmt::format("{}\n{}\n{}\n{}\n{}\n{}", probe.log, fmt::join(common_flags(), " "),
+                     fmt::join(build_flags(false), " "), fmt::join(build_flags(true), " "), sample,
+                     embedded::cpu_prelude);
 } catch (const Error& error) {
   fail(error.code(), "the cpu provider needs a C++ compiler (install g++, or name one in REPRISE_CXX): {}",
        error.what());

@@ -48,7 +48,7 @@ std::vector<std::string> options_for(const std::string& architecture) {
   // hipRTC kills the process when it is given a processor that it does not know, or a feature that the processor
   // lacks. Features are left out, since such code runs under either setting.
   const std::string processor = architecture.substr(0, architecture.find(':'));
-  const std::vector<std::string> known = known_processors();
+  static const auto& known = *new std::vector<std::string>{known_processors()};
   if (std::ranges::find(known, processor) == known.end()) {
     fail(ErrorCode::invalid_argument, "hipRTC in {} does not know '{}'; it knows {}", rtc_library().path(),
          architecture, fmt::join(known, ", "));
@@ -66,7 +66,8 @@ Compiler load() {
     const char* value = std::getenv(variable);
     identity += fmt::format("\n{}", value != nullptr ? value : "");
   }
-  return {.rtc = table, .identity = identity, .options_for = options_for};
+  // ROCm 5.2 crashes when threads compile at once. Later releases take a lock of their own, so nothing is lost.
+  return {.rtc = table, .identity = identity, .options_for = options_for, .is_reentrant = false};
 }
 
 }  // namespace
