@@ -106,7 +106,7 @@ Expr interpolate(const Call& call, Expr x, std::int64_t axis, const Stretch& str
                  const std::vector<double>& sources, bool cubic) {
   const double sharpness = call.flag("antialias") ? std::min<double>(stretch.scale, 1) : 1;
   const double radius = std::ceil((cubic ? 2 : 1) / sharpness);
-  require_within(2 * radius * static_cast<double>(stretch.to), kMaxTable, "interpolation weights");
+  require_within(2 * radius * static_cast<double>(stretch.to + 1), kMaxTable, "interpolation weights");
   const auto taps = static_cast<std::int64_t>(2 * radius);
   const double a = call.number("cubic_coeff_a", -0.75);
   const bool inside_only = call.flag("exclude_outside");

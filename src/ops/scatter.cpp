@@ -41,9 +41,9 @@ Expr scatter_rows(const Call& call, Expr data, Expr positions, Expr updates) {
                             : mode == "min" ? Function::min
                                             : Function::add;
   const auto compared = [&] {
-    const double pairs =
-        static_cast<double>(data.size() / (replaces ? data.extent(2) : 1)) * static_cast<double>(positions.extent(1));
-    require_within(pairs, kMaxPairs, "comparisons of places with indices");
+    const std::int64_t places = replaces ? data.size() / data.extent(2) : data.size();
+    require_within(static_cast<double>(places) * static_cast<double>(positions.extent(1)), kMaxPairs,
+                   "comparisons of places with indices");
     const Expr numbers = call.iota(positions.size()).reshape(positions.shape()).unsqueeze(1);
     return select(equal(positions.unsqueeze(1), data.positions(1)), numbers, -1);
   };
