@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -9,8 +10,35 @@
 
 namespace reprise {
 namespace detail {
+struct EventState;
 struct StreamState;
-}
+}  // namespace detail
+
+/// What a thread does while it waits for a device.
+enum class Wait {
+  spin,   ///< Keeps its core, and so wakes soonest.
+  block,  ///< Sleeps.
+};
+
+/// A point in a stream's work, which other streams and the host can wait for. It stands for its latest record; one that
+/// was never recorded has been reached. Copies of the handle share one event. Every call is safe from any thread.
+class Event {
+ public:
+  explicit Event(const Device& device);
+
+  const Device& device() const noexcept;
+
+  /// Returns when the event has been reached.
+  void wait(Wait how = Wait::block) const;
+  /// False if it has not been reached after `timeout`. With a timeout of zero it only asks.
+  [[nodiscard]] bool wait_for(std::chrono::nanoseconds timeout, Wait how = Wait::block) const;
+
+  bool operator==(const Event&) const = default;
+
+ private:
+  friend detail::Internal;
+  std::shared_ptr<const detail::EventState> state_;
+};
 
 /// A queue of work that a device runs in order. Copies of the handle share one queue; when the last goes, it waits
 /// for the work. Every call is safe from any thread.
@@ -26,13 +54,24 @@ class Stream {
   /// Copies to ordinary host memory, behind the work queued so far, and returns when the bytes have arrived.
   void download(const Memory& from, std::span<std::byte> to) const;
 
-  /// Returns when all work queued so far has finished, and throws if some of it failed. On a GPU it spins.
+  /// Makes `event`, which must be of this device, stand for the work queued so far.
+  void record(const Event& event) const;
+  /// Holds later work back until `event`, as last recorded, has been reached. The host does not wait. The event may be
+  /// of another device of the same provider.
+  void follow(const Event& event) const;
+
+  /// Returns when all work queued so far has finished, and throws if some of it failed. It waits in the driver's own
+  /// way, which on a GPU is to spin.
   void wait() const;
+  void wait(Wait how) const;
+  /// False if the stream still has work after `timeout`; the work goes on. With a timeout of zero it only asks.
+  [[nodiscard]] bool wait_for(std::chrono::nanoseconds timeout, Wait how = Wait::block) const;
 
   bool operator==(const Stream&) const = default;
 
  private:
   friend detail::Internal;
+  explicit Stream(std::shared_ptr<detail::StreamState> state) noexcept : state_{std::move(state)} {}
   std::shared_ptr<detail::StreamState> state_;
 };
 
@@ -42,8 +81,12 @@ class Completion {
   /// Stands for everything queued on `stream` so far.
   explicit Completion(Stream stream) noexcept : stream_{std::move(stream)} {}
 
-  /// Returns when the work has finished. It may also wait for what was queued on the same stream since.
+  /// As Stream's calls of these names. They may also wait for what was queued on the same stream since.
   void wait() const { stream_.wait(); }
+  void wait(Wait how) const { stream_.wait(how); }
+  [[nodiscard]] bool wait_for(std::chrono::nanoseconds timeout, Wait how = Wait::block) const {
+    return stream_.wait_for(timeout, how);
+  }
 
  private:
   Stream stream_;
