@@ -56,7 +56,7 @@ const char* error_name(hipError_t status) {
     case hipErrorNotFound: return "hipErrorNotFound";
     case hipErrorNotReady: return "hipErrorNotReady";
     case hipErrorLaunchFailure: return "hipErrorLaunchFailure";
-    case hipErrorUnknown: break;
+    default: break;
   }
   return "hipErrorUnknown";
 }
@@ -68,6 +68,7 @@ int attribute_of(const Chip& chip, hipDeviceAttribute_t attribute) {
     case hipDeviceAttributeMaxSharedMemoryPerBlock: return chip.shared_bytes;
     case hipDeviceAttributeSharedMemPerBlockOptin: return chip.max_shared_bytes;
     case hipDeviceAttributeWarpSize: return chip.wave_size;
+    default: break;
   }
   throw Failure{hipErrorInvalidValue};
 }

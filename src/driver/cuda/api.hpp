@@ -65,7 +65,9 @@
   X(required, hiprtcResult, nvrtcCreateProgram, hiprtcProgram*, const char*, const char*, int, const char**,          \
     const char**)                                                                                                     \
   X(required, hiprtcResult, nvrtcDestroyProgram, hiprtcProgram*)                                                      \
+  X(required, hiprtcResult, nvrtcAddNameExpression, hiprtcProgram, const char*)                                       \
   X(required, hiprtcResult, nvrtcCompileProgram, hiprtcProgram, int, const char**)                                    \
+  X(required, hiprtcResult, nvrtcGetLoweredName, hiprtcProgram, const char*, const char**)                            \
   X(required, hiprtcResult, nvrtcGetProgramLogSize, hiprtcProgram, std::size_t*)                                      \
   X(required, hiprtcResult, nvrtcGetProgramLog, hiprtcProgram, char*)                                                 \
   X(required, hiprtcResult, nvrtcGetCUBINSize, hiprtcProgram, std::size_t*)                                           \

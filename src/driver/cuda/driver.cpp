@@ -41,6 +41,7 @@ hipError_t get_attribute(int* value, hipDeviceAttribute_t attribute, int ordinal
     case hipDeviceAttributeMaxSharedMemoryPerBlock: return get(max_shared_memory_per_block);
     case hipDeviceAttributeSharedMemPerBlockOptin: return get(max_shared_memory_per_block_optin);
     case hipDeviceAttributeWarpSize: return get(warp_size);
+    default: break;
   }
   return hipErrorInvalidValue;
 }
