@@ -1,10 +1,13 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <type_traits>
+#include <vector>
 
 #include "reprise/launch.hpp"
 #include "reprise/stream.hpp"
@@ -14,6 +17,17 @@ namespace detail {
 struct ExecutableState;
 }
 
+/// When a node ran, by the device's clock, counted from the start of its run.
+struct NodeTiming {
+  Node node;
+  std::string name;
+  std::chrono::nanoseconds start{};
+  std::chrono::nanoseconds duration{};
+};
+
+/// The JSON that Perfetto and chrome://tracing open.
+std::string chrome_trace(std::span<const NodeTiming> timings);
+
 /// A graph that is ready to run. It keeps alive all that it uses, and its destructor waits for its work.
 /// Use it from one thread at a time. Its runs never overlap each other, even on different streams.
 class Executable {
@@ -22,10 +36,13 @@ class Executable {
   Executable& operator=(Executable&&) noexcept;
   ~Executable();
 
-  /// Queues the whole graph with one driver call.
+  /// Queues the whole graph, as a rule with one driver call. Unless a node has been changed, it allocates nothing and
+  /// takes no lock.
   Completion replay(const Stream& stream);
   /// Queues the same nodes one by one, in program order, without a driver graph.
   Completion launch(const Stream& stream);
+  /// Runs the nodes once as `launch` does, waits, and returns their times in program order.
+  std::vector<NodeTiming> profile(const Stream& stream);
 
   /// Later runs see `value`; those already queued keep theirs. Throws if no node takes `param`.
   template <class T>
@@ -34,8 +51,30 @@ class Executable {
   }
   void set_bytes(const AnyParam& param, std::span<const std::byte> value);
 
+  // Changes to nodes. Later runs see them, and those already queued do not. Edges follow the new memory. A call that
+  // throws changes nothing.
+
+  /// Changes a kernel's argument, counted from 0: a value for one of the same type, or memory for memory.
+  template <class T>
+  void set_argument(Node node, std::size_t index, const T& value) {
+    if constexpr (std::is_base_of_v<Memory, T>) {
+      set_memory(node, index, value);
+    } else {
+      static_assert(std::is_trivially_copyable_v<T>, "an argument is memory, or a value that is copied as bytes");
+      set_value(node, index, std::as_bytes(std::span<const T, 1>{&value, 1}), detail::kNumber<T>, std::is_pointer_v<T>);
+    }
+  }
+  void set_geometry(Node node, const Geometry& geometry);
+  /// Every node that uses `from`, or a part of it, gets the same part of `to`, which must be as large. Throws if no
+  /// node does, if one's range reaches outside `from`, or if a callback or captured work uses it.
+  void rebind(const Memory& from, const Memory& to);
+
  private:
   friend detail::Internal;
+  void set_memory(Node node, std::size_t index, const Memory& memory);
+  void set_value(Node node, std::size_t index, std::span<const std::byte> value, detail::Number number,
+                 bool is_pointer);
+
   explicit Executable(std::unique_ptr<detail::ExecutableState> state);
   std::unique_ptr<detail::ExecutableState> state_;
 };

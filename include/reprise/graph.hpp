@@ -3,8 +3,10 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <type_traits>
 #include <vector>
 
@@ -35,12 +37,6 @@ Argument bind(const Given& given) {
   }
 }
 }  // namespace detail
-
-/// A node of one Graph: its place in program order.
-struct Node {
-  std::size_t index = 0;
-  bool operator==(const Node&) const = default;
-};
 
 struct GraphOptions {
   /// Run the nodes strictly one after another, in program order. Graphs on AMD GPUs always do.
@@ -78,16 +74,35 @@ class Graph {
   /// Sets every byte.
   Node fill(const Memory& to, std::byte value);
 
+  /// Calls `callback` in every run, on a thread of the driver's. It must not call Reprise or the driver. What it throws
+  /// comes out of the stream's next wait. Each executable has its own copy. `uses` is all that it touches; with none,
+  /// it is ordered against every other node.
+  Node call(std::function<void()> callback, std::vector<Use> uses = {});
+  /// As Stream's calls of these names, in every run. Both are ordered against every other node.
+  Node record(const Event& event);
+  Node follow(const Event& event);
+
+  /// Adds the nodes that `child` has now, with its explicit edges, and its order if it is a chain. It only reads
+  /// `child`, so several threads may embed one graph.
+  Node embed(const Graph& child);
+  /// Calls `work` once, now, and makes one node of what it queues on the stream that it is given: another library's
+  /// kernels, for example. `work` must not wait for that stream or keep it. `uses` is as for `call`; whatever else the
+  /// work needs must outlive the executables.
+  Node capture(const std::function<void(const Stream&)>& work, std::vector<Use> uses = {});
+
   /// Adds an edge that the nodes' memory does not imply. `before` must have been added first.
   void order(Node before, Node after);
   /// The nodes that `node` waits for directly, in program order, before any chaining.
   std::vector<Node> dependencies(Node node) const;
   std::size_t size() const noexcept;
+  /// The nodes and their dependencies, in Graphviz's language.
+  std::string dot() const;
 
   /// Later changes to the graph do not reach the result, and the graph need not outlive it.
   Executable instantiate() const;
 
  private:
+  friend detail::Internal;
   std::unique_ptr<detail::GraphState> state_;
 };
 

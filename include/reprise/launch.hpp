@@ -44,18 +44,29 @@ inline Use reads(Memory memory) { return {std::move(memory), Access::read}; }
 inline Use writes(Memory memory) { return {std::move(memory), Access::write}; }
 inline Use reads_and_writes(Memory memory) { return {std::move(memory), Access::read_write}; }
 
+namespace detail {
+/// Tells an int from a float, which a code object does not.
+enum class Number : std::uint8_t { none, integer, floating };
+
+template <class T>
+constexpr Number kNumber = std::is_integral_v<T>         ? Number::integer
+                           : std::is_floating_point_v<T> ? Number::floating
+                                                         : Number::none;
+}  // namespace detail
+
 /// The bytes of a by-value argument.
 struct ByValue {
   std::vector<std::byte> bytes;
   /// It may point at memory that the graph cannot see, so the node is ordered against every other.
   bool opaque_pointer = false;
+  detail::Number number = detail::Number::none;
 };
 
 template <class T>
   requires std::is_trivially_copyable_v<T>
 ByValue by_value(const T& value) {
   const auto bytes = std::as_bytes(std::span<const T, 1>{&value, 1});
-  return {{bytes.begin(), bytes.end()}, std::is_pointer_v<T>};
+  return {{bytes.begin(), bytes.end()}, std::is_pointer_v<T>, detail::kNumber<T>};
 }
 
 /// A Param without its type.
@@ -83,6 +94,16 @@ class Param : public AnyParam {
 
 /// One argument of an untyped launch. A Use and a Param reach the kernel as pointers.
 using Argument = std::variant<Use, ByValue, AnyParam>;
+
+/// A node of one Graph and of its Executables: its place in program order. An embedded graph is a run of nodes.
+struct Node {
+  std::size_t index = 0;
+  std::size_t count = 1;
+
+  /// Where a node of an embedded graph went. Throws if that graph had no such node.
+  Node operator[](Node inner) const;
+  bool operator==(const Node&) const = default;
+};
 
 struct LaunchOptions {
   /// The kernel was written for programmatic dependent launch: every thread executes `griddepcontrol.wait` before it
