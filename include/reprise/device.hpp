@@ -41,7 +41,7 @@ struct DeviceSurvey {
 };
 
 /// A cheap handle, safe to share between threads. Everything made on a device keeps that device open.
-/// A call that reaches the driver makes its device the calling thread's current one.
+/// A call that reaches the driver may make its device the calling thread's current one.
 class Device {
  public:
   /// The device that REPRISE_DEVICE names. Without it: an AMD GPU, else an NVIDIA GPU, else `cpu` and a log line.

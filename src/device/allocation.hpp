@@ -14,6 +14,10 @@ struct Allocation {
   std::shared_ptr<const void> module;
 };
 
+/// Device or pinned memory that something else frees; throws if `device` cannot reach it. `owner` is let go when the
+/// last slice is gone and the device is idle.
+Memory borrow(const Device& device, void* address, std::size_t bytes, std::shared_ptr<const void> owner);
+
 /// Throws unless `memory` is empty or belongs to `device`.
 void expect_on(const Device& device, const Memory& memory);
 

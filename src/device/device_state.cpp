@@ -42,11 +42,11 @@ void DeviceState::fail_call(driver::hipError_t status, const char* call) const {
               fmt::format("{} failed on {} with {}{}", call, info.spec, hip.hipGetErrorName(status), advice), call};
 }
 
-Handle<driver::hipEvent_t> make_event(const Device& device) {
+Handle<driver::hipEvent_t> make_event(const Device& device, unsigned flags) {
   const DeviceState& state = state_of(device);
   state.activate();
   driver::hipEvent_t event = nullptr;
-  REPRISE_HIP(state, hipEventCreateWithFlags, &event, driver::kEventDisableTiming);
+  REPRISE_HIP(state, hipEventCreateWithFlags, &event, driver::kEventDisableTiming | flags);
   return own(device, event, state.hip.hipEventDestroy);
 }
 

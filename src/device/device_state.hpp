@@ -9,6 +9,8 @@
 
 /// Calls an entry of a DeviceState's table, and throws if it fails.
 #define REPRISE_HIP(device, entry, ...) (device).check((device).hip.entry(__VA_ARGS__), #entry)
+/// Calls a query: false while the work is pending. Throws if it has failed.
+#define REPRISE_HIP_READY(device, entry, ...) (device).is_ready((device).hip.entry(__VA_ARGS__), #entry)
 
 namespace reprise::detail {
 
@@ -32,6 +34,11 @@ struct DeviceState {
   void check(driver::hipError_t status, const char* call) const {
     if (status != driver::hipSuccess) [[unlikely]]
       fail_call(status, call);
+  }
+  bool is_ready(driver::hipError_t status, const char* call) const {
+    if (status == driver::hipErrorNotReady) return false;
+    check(status, call);
+    return true;
   }
   /// Makes this the calling thread's device. Every use of the table starts with it.
   void activate() const { REPRISE_HIP(*this, hipSetDevice, ordinal); }
@@ -71,6 +78,6 @@ Handle<Raw> own(const Device& device, Raw raw, driver::hipError_t (*destroy)(Raw
 }
 
 /// An event that only orders work.
-Handle<driver::hipEvent_t> make_event(const Device& device);
+Handle<driver::hipEvent_t> make_event(const Device& device, unsigned flags = 0);
 
 }  // namespace reprise::detail

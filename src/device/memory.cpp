@@ -1,5 +1,7 @@
 #include "reprise/memory.hpp"
 
+#include <cstdint>
+
 #include "core/error.hpp"
 #include "device/allocation.hpp"
 
@@ -8,6 +10,34 @@ namespace reprise {
 using detail::Allocation;
 using detail::DeviceState;
 using detail::Internal;
+
+namespace {
+
+driver::hipPointerAttribute_t attributes_of(const DeviceState& state, std::uintptr_t address) {
+  driver::hipPointerAttribute_t attributes{};
+  if (address != 0) REPRISE_HIP(state, hipPointerGetAttributes, &attributes, reinterpret_cast<void*>(address));
+  return attributes;
+}
+
+/// Throws unless the range is pinned memory, or memory of this device.
+bool is_pinned(const DeviceState& state, void* address, std::size_t bytes) {
+  const auto start = reinterpret_cast<std::uintptr_t>(address);
+  const driver::hipPointerAttribute_t first = attributes_of(state, start);
+  if (first.type == driver::hipMemoryTypeUnregistered) {
+    fail(ErrorCode::invalid_argument, "{} cannot reach the memory at {}; ordinary host memory must be uploaded",
+         state.info.spec, address);
+  }
+  if (first.type == driver::hipMemoryTypeDevice && first.device != state.ordinal) {
+    fail(ErrorCode::invalid_argument, "memory of device {} cannot be used on {}", first.device, state.info.spec);
+  }
+  // A range may span several mappings, so the allocation's own size would be too strict a limit.
+  if (start + bytes < start || attributes_of(state, start + bytes - 1).type != first.type) {
+    fail(ErrorCode::invalid_argument, "the memory at {} is shorter than {} bytes", address, bytes);
+  }
+  return first.type == driver::hipMemoryTypeHost;
+}
+
+}  // namespace
 
 std::size_t detail::bytes_of(std::size_t count, std::size_t size) {
   std::size_t bytes = 0;
@@ -23,6 +53,24 @@ void detail::expect_on(const Device& device, const Memory& memory) {
     fail(ErrorCode::invalid_argument, "memory of {} cannot be used on {}", allocation->device.info().spec,
          device.info().spec);
   }
+}
+
+Memory detail::borrow(const Device& device, void* address, std::size_t bytes, std::shared_ptr<const void> owner) {
+  if (bytes == 0) return {};
+  const DeviceState& state = state_of(device);
+  state.activate();
+  void* host = nullptr;
+  if (is_pinned(state, address, bytes)) {
+    host = address;
+    REPRISE_HIP(state, hipHostGetDevicePointer, &address, host, 0);
+  }
+  const auto release = [&state, owner = std::move(owner)](const Allocation* allocation) {
+    state.hip.hipSetDevice(state.ordinal);
+    state.hip.hipDeviceSynchronize();
+    delete allocation;
+  };
+  return Internal::make<Memory>(std::shared_ptr<const Allocation>{new Allocation{device}, release}, address, host,
+                                bytes);
 }
 
 Memory Memory::device(const Device& device, std::size_t bytes) {

@@ -1,7 +1,8 @@
 #include "device/staging.hpp"
 
 #include <algorithm>
-#include <cstring>
+
+#include "device/host_copy.hpp"
 
 namespace reprise::detail {
 
@@ -24,9 +25,10 @@ std::span<std::byte> Staging::take(std::size_t bytes) {
 void Staging::upload(std::span<const std::byte> from, std::byte* to) {
   const DeviceState& device = state_of(device_);
   const std::scoped_lock lock{mutex_};
+  // The host fills one part while the device empties those before.
   for (std::size_t done = 0; done < from.size();) {
     const std::span<std::byte> part = take(from.size() - done);
-    std::memcpy(part.data(), from.data() + done, part.size());
+    host_copy(from.subspan(done, part.size()), part.data());
     REPRISE_HIP(device, hipMemcpyAsync, to + done, part.data(), part.size(), driver::hipMemcpyDefault, stream_);
     REPRISE_HIP(device, hipEventRecord, slots_[current_].released.get(), stream_);
     done += part.size();
@@ -43,7 +45,7 @@ void Staging::download(const std::byte* from, std::span<std::byte> to) {
     if (!part.empty()) {
       REPRISE_HIP(device, hipMemcpyAsync, part.data(), from + queued, part.size(), driver::hipMemcpyDefault, stream_);
     }
-    std::ranges::copy(arrived, to.data() + queued - arrived.size());
+    host_copy(arrived, to.data() + queued - arrived.size());
     if (!part.empty()) REPRISE_HIP(device, hipStreamSynchronize, stream_);
     queued += part.size();
     arrived = part;

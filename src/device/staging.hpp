@@ -13,7 +13,7 @@ namespace reprise::detail {
 /// Moves pageable memory through a ring of pinned slots, ordered on one stream. Safe from any thread.
 class Staging {
  public:
-  static constexpr std::size_t kSlotBytes = 1 << 20;
+  static constexpr std::size_t kSlotBytes = 2 << 20;
   static constexpr std::size_t kSlots = 4;
 
   Staging(Device device, driver::hipStream_t stream) : device_{std::move(device)}, stream_{stream} {}

@@ -2,7 +2,9 @@
 
 #include "core/error.hpp"
 #include "device/allocation.hpp"
+#include "device/event_state.hpp"
 #include "device/stream_state.hpp"
+#include "device/waiting.hpp"
 
 namespace reprise {
 namespace {
@@ -15,19 +17,33 @@ detail::Handle<driver::hipStream_t> create_stream(const Device& device) {
   return detail::own(device, stream, state.hip.hipStreamDestroy);
 }
 
-void prepare_transfer(const Device& device, const Memory& memory, std::size_t host_bytes) {
-  detail::expect_on(device, memory);
+/// Starts a call that needs the stream's work to run.
+const detail::DeviceState& activate_live(const detail::StreamState& stream) {
+  if (stream.is_capturing) [[unlikely]] {
+    fail(ErrorCode::invalid_argument, "a stream that is being captured cannot upload, download or be waited for");
+  }
+  const detail::DeviceState& state = detail::state_of(stream.device);
+  state.activate();
+  return state;
+}
+
+void prepare_transfer(const detail::StreamState& stream, const Memory& memory, std::size_t host_bytes) {
+  detail::expect_on(stream.device, memory);
   if (memory.size_bytes() != host_bytes) {
     fail(ErrorCode::invalid_argument, "cannot copy between {} bytes on the host and {} on the device", host_bytes,
          memory.size_bytes());
   }
-  detail::state_of(device).activate();
+  activate_live(stream);
 }
 
 }  // namespace
 
-detail::StreamState::StreamState(const Device& owner)
-    : device{owner}, handle{create_stream(owner)}, staging{owner, handle.get()} {}
+detail::StreamState::StreamState(const Device& owner) : device{owner}, handle{create_stream(owner)} {}
+
+detail::StreamState::StreamState(const Device& owner, driver::hipStream_t stream, std::shared_ptr<const void> its_owner)
+    : device{owner},
+      lender{std::move(its_owner)},
+      handle{own<driver::hipStream_t>(owner, stream, [](driver::hipStream_t) { return driver::hipSuccess; })} {}
 
 void detail::StreamState::drain() const noexcept {
   const DeviceState& state = state_of(device);
@@ -35,25 +51,76 @@ void detail::StreamState::drain() const noexcept {
   state.hip.hipStreamSynchronize(handle.get());
 }
 
+void detail::StreamState::fail_later(std::exception_ptr error) noexcept {
+  const std::scoped_lock lock{failure_mutex_};
+  if (!failure_) failure_ = std::move(error);
+  has_failed_ = true;
+}
+
+void detail::StreamState::throw_failure() {
+  const std::scoped_lock lock{failure_mutex_};
+  has_failed_ = false;
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
 Stream::Stream(const Device& device) : state_{std::make_shared<detail::StreamState>(device)} {}
 
 const Device& Stream::device() const noexcept { return state_->device; }
 
 void Stream::upload(std::span<const std::byte> from, const Memory& to) const {
-  prepare_transfer(device(), to, from.size());
+  prepare_transfer(*state_, to, from.size());
   state_->staging.upload(from, static_cast<std::byte*>(to.device_address()));
 }
 
 void Stream::download(const Memory& from, std::span<std::byte> to) const {
-  prepare_transfer(device(), from, to.size());
+  prepare_transfer(*state_, from, to.size());
   if (to.empty()) return wait();
   state_->staging.download(static_cast<const std::byte*>(from.device_address()), to);
+  state_->throw_if_failed();
+}
+
+void Stream::record(const Event& event) const {
+  detail::expect_on(device(), event);
+  const detail::DeviceState& state = detail::state_of(device());
+  state.activate();
+  REPRISE_HIP(state, hipEventRecord, detail::handle_of(event), state_->handle.get());
+}
+
+void Stream::follow(const Event& event) const {
+  if (event.device().info().provider != device().info().provider) {
+    fail(ErrorCode::invalid_argument, "a stream of {} cannot follow an event of {}; wait for it on the host",
+         device().info().spec, event.device().info().spec);
+  }
+  const detail::DeviceState& state = detail::state_of(device());
+  state.activate();
+  REPRISE_HIP(state, hipStreamWaitEvent, state_->handle.get(), detail::handle_of(event), 0);
 }
 
 void Stream::wait() const {
-  const detail::DeviceState& state = detail::state_of(state_->device);
-  state.activate();
+  const detail::DeviceState& state = activate_live(*state_);
   REPRISE_HIP(state, hipStreamSynchronize, state_->handle.get());
+  state_->throw_if_failed();
+}
+
+void Stream::wait(Wait how) const {
+  if (how == Wait::spin) return static_cast<void>(wait_for(detail::kForever, how));
+  const detail::DeviceState& state = activate_live(*state_);
+  {
+    const std::scoped_lock lock{state_->alarm_mutex};
+    record(state_->alarm);
+  }
+  state_->alarm.wait(Wait::block);
+  // An event need not tell of a failure before it.
+  REPRISE_HIP_READY(state, hipStreamQuery, state_->handle.get());
+  state_->throw_if_failed();
+}
+
+bool Stream::wait_for(std::chrono::nanoseconds timeout, Wait how) const {
+  const detail::DeviceState& state = activate_live(*state_);
+  const auto is_idle = [&] { return REPRISE_HIP_READY(state, hipStreamQuery, state_->handle.get()); };
+  if (!detail::poll(is_idle, timeout, how)) return false;
+  state_->throw_if_failed();
+  return true;
 }
 
 }  // namespace reprise
