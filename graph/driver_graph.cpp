@@ -3,15 +3,20 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "core/log.hpp"
+#include "device/event_state.hpp"
+
 namespace reprise::detail {
 namespace {
 
-driver::hipKernelNodeParams parameters_of(const KernelNode& node, std::vector<void*>& arguments) {
+using driver::hipGraphNode_t;
+
+driver::hipKernelNodeParams parameters_of(const KernelNode& node, std::vector<void*>& scratch) {
   const auto& [grid, block, shared_bytes] = node.geometry;
   return {.blockDim = {block.x, block.y, block.z},
           .func = state_of(node.function).handle,
           .gridDim = {grid.x, grid.y, grid.z},
-          .kernelParams = arguments.data(),
+          .kernelParams = node.arguments.pointers(scratch),
           .sharedMemBytes = shared_bytes};
 }
 
@@ -21,67 +26,117 @@ bool has_early_edges(const DeviceState& device) {
          std::strtol(architecture.c_str() + 3, nullptr, 10) >= 90;
 }
 
+hipGraphNode_t add_node(const DeviceState& device, driver::hipGraph_t graph, RecordedNode& node,
+                        std::span<const hipGraphNode_t> after, std::vector<void*>& scratch) {
+  hipGraphNode_t added = nullptr;
+  const std::size_t count = after.size();
+  const hipGraphNode_t* first = count == 0 ? nullptr : after.data();
+  if (const auto* kernel = std::get_if<KernelNode>(&node.work)) {
+    const driver::hipKernelNodeParams parameters = parameters_of(*kernel, scratch);
+    REPRISE_HIP(device, hipGraphAddKernelNode, &added, graph, first, count, &parameters);
+  } else if (auto* callback = std::get_if<CallbackNode>(&node.work)) {
+    const driver::hipHostNodeParams parameters{CallbackNode::run, callback};
+    REPRISE_HIP(device, hipGraphAddHostNode, &added, graph, first, count, &parameters);
+  } else if (const auto* foreign = std::get_if<ForeignNode>(&node.work)) {
+    const std::scoped_lock lock{(*foreign)->mutex};
+    REPRISE_HIP(device, hipGraphAddChildGraphNode, &added, graph, first, count, (*foreign)->handle.get());
+  } else if (const auto& [event, records] = std::get<EventNode>(node.work); records) {
+    REPRISE_HIP(device, hipGraphAddEventRecordNode, &added, graph, first, count, handle_of(event));
+  } else {
+    REPRISE_HIP(device, hipGraphAddEventWaitNode, &added, graph, first, count, handle_of(event));
+  }
+  return added;
+}
+
 }  // namespace
 
-Digest structure_of(const Device& device, const std::vector<KernelNode>& nodes) {
+std::optional<Digest> structure_of(const Device& device, const Section& section) {
   Hasher hasher;
   hasher.add(reinterpret_cast<std::uintptr_t>(&state_of(device)));
-  for (const KernelNode& node : nodes) {
-    const FunctionState& function = state_of(node.function);
-    hasher.add(reinterpret_cast<std::uintptr_t>(function.module.get())).add(function.name);
-    hasher.add(node.early_start).add(node.dependencies);
+  for (std::size_t index = 0; index < section.nodes.size(); ++index) {
+    const auto* kernel = std::get_if<KernelNode>(&section.nodes[index].work);
+    if (kernel == nullptr) return std::nullopt;
+    const FunctionState& function = state_of(kernel->function);
+    hasher.add(reinterpret_cast<std::uintptr_t>(function.module.get())).add(function.name).add(kernel->early_start);
+    for (const std::size_t before : section.edges[index]) {
+      if (before >= section.first) hasher.add(before - section.first);
+    }
+    hasher.add(SIZE_MAX);
   }
   return hasher.digest();
 }
 
-DriverGraph::DriverGraph(const Device& device, std::vector<KernelNode> nodes)
-    : device_{device}, nodes_{std::move(nodes)}, structure_{structure_of(device, nodes_)} {
+Handle<driver::hipGraph_t> make_empty_graph(const Device& device) {
   const DeviceState& state = state_of(device);
   state.activate();
   driver::hipGraph_t graph = nullptr;
   REPRISE_HIP(state, hipGraphCreate, &graph, 0);
-  graph_ = own(device, graph, state.hip.hipGraphDestroy);
-
-  // Early edges are kept to simple paths, where they mean what programmatic launch means in a stream.
-  std::vector<bool> may_release(nodes_.size(), has_early_edges(state));
-  for (const KernelNode& node : nodes_) {
-    const bool is_early = node.early_start && node.dependencies.size() == 1 && may_release[node.dependencies.front()];
-    std::vector<driver::hipGraphNode_t> dependencies;
-    dependencies.reserve(node.dependencies.size());
-    for (const std::size_t dependency : node.dependencies) dependencies.push_back(handles_[dependency]);
-    std::vector<void*> arguments = node.arguments.pointers();
-    const driver::hipKernelNodeParams parameters = parameters_of(node, arguments);
-    driver::hipGraphNode_t handle = nullptr;
-    REPRISE_HIP(state, hipGraphAddKernelNode, &handle, graph, dependencies.data(), is_early ? 0 : dependencies.size(),
-                &parameters);
-    handles_.push_back(handle);
-    if (is_early) {
-      state.check(state.extensions.add_early_edge(graph, dependencies.front(), handle), "add_early_edge");
-      may_release[node.dependencies.front()] = false;
-    }
-  }
-
-  driver::hipGraphExec_t exec = nullptr;
-  REPRISE_HIP(state, hipGraphInstantiate, &exec, graph, nullptr, nullptr, 0);
-  exec_ = own(device, exec, state.hip.hipGraphExecDestroy);
+  return own(device, graph, state.hip.hipGraphDestroy);
 }
 
-std::size_t DriverGraph::update(const std::vector<KernelNode>& nodes) {
-  const DeviceState& state = state_of(device_);
-  state.activate();
-  std::size_t updates = 0;
-  for (std::size_t index = 0; index < nodes.size(); ++index) {
-    KernelNode& node = nodes_[index];
-    if (node.geometry == nodes[index].geometry && node.arguments == nodes[index].arguments) continue;
-    node.geometry = nodes[index].geometry;
-    node.arguments = nodes[index].arguments;
-    std::vector<void*> arguments = node.arguments.pointers();
-    const driver::hipKernelNodeParams parameters = parameters_of(node, arguments);
-    REPRISE_HIP(state, hipGraphExecKernelNodeSetParams, exec_.get(), handles_[index], &parameters);
-    ++updates;
+Handle<driver::hipGraphExec_t> make_exec(const Device& device, driver::hipGraph_t graph) {
+  const DeviceState& state = state_of(device);
+  driver::hipGraphExec_t exec = nullptr;
+  REPRISE_HIP(state, hipGraphInstantiate, &exec, graph, nullptr, nullptr, 0);
+  return own(device, exec, state.hip.hipGraphExecDestroy);
+}
+
+SourceGraph::SourceGraph(const Device& device, const Section& section) : handle{make_empty_graph(device)} {
+  const DeviceState& state = state_of(device);
+  // Early edges are kept to simple paths of kernels, where they mean what programmatic launch means in a stream.
+  std::vector<bool> may_release(section.nodes.size(), has_early_edges(state));
+  std::vector<hipGraphNode_t> after;
+  std::vector<void*> scratch;
+  nodes.reserve(section.nodes.size());
+  for (RecordedNode& node : section.nodes) {
+    const Dependencies& dependencies = section.edges[nodes.size()];
+    after.clear();
+    for (const std::size_t before : dependencies) {
+      if (before >= section.first) after.push_back(nodes[before - section.first]);
+    }
+    const auto* kernel = std::get_if<KernelNode>(&node.work);
+    if (kernel == nullptr) may_release[nodes.size()] = false;
+    if (kernel != nullptr && kernel->early_start && after.size() == 1 &&
+        may_release[dependencies.back() - section.first]) {
+      may_release[dependencies.back() - section.first] = false;
+      nodes.push_back(add_node(state, handle.get(), node, {}, scratch));
+      state.check(state.extensions.add_early_edge(handle.get(), after.front(), nodes.back()), "add_early_edge");
+    } else {
+      nodes.push_back(add_node(state, handle.get(), node, after, scratch));
+    }
   }
-  lifetime_updates_ += updates;
-  return updates;
+}
+
+DriverGraph::DriverGraph(const Device& device, const Section& section, std::optional<Digest> structure)
+    : device_{device},
+      structure_{structure},
+      kernels_(section.nodes.size()),
+      source_{device, section},
+      exec_{make_exec(device, source_.handle.get())} {
+  for (std::size_t index = 0; index < kernels_.size(); ++index) {
+    if (const auto* kernel = std::get_if<KernelNode>(&section.nodes[index].work)) kernels_[index] = *kernel;
+  }
+}
+
+bool DriverGraph::has(std::size_t index, const KernelNode& kernel) const noexcept {
+  const KernelNode& ours = *kernels_[index];
+  return !is_broken_ && ours.geometry == kernel.geometry && ours.arguments == kernel.arguments;
+}
+
+bool DriverGraph::update(std::size_t index, const KernelNode& kernel) {
+  if (is_broken_) return false;
+  const DeviceState& state = state_of(device_);
+  const driver::hipKernelNodeParams parameters = parameters_of(kernel, scratch_);
+  is_broken_ = true;
+  if (const auto status = state.hip.hipGraphExecKernelNodeSetParams(exec_.get(), source_.nodes[index], &parameters)) {
+    log::debug("instantiating a graph afresh: an update failed with {}", state.hip.hipGetErrorName(status));
+    return false;
+  }
+  kernels_[index]->geometry = kernel.geometry;
+  kernels_[index]->arguments = kernel.arguments;
+  ++updates_;
+  is_broken_ = false;
+  return true;
 }
 
 }  // namespace reprise::detail

@@ -1,39 +1,66 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "core/hash.hpp"
-#include "graph/kernel_node.hpp"
+#include "graph/edges.hpp"
 
 namespace reprise::detail {
 
-/// Stands for all that an update cannot change: the device, the kernels and the edges.
-Digest structure_of(const Device& device, const std::vector<KernelNode>& nodes);
+/// Nodes in a row, and their edges. Edges from before `first` are left out of its driver graph: the stream keeps them.
+struct Section {
+  std::size_t first = 0;
+  std::span<RecordedNode> nodes;
+  std::span<const Dependencies> edges;
+};
+
+/// Stands for all that an update cannot change: the device, the kernels and the edges. Nothing if a node is no kernel,
+/// since such a graph points into its executable.
+std::optional<Digest> structure_of(const Device& device, const Section& section);
+
+/// A HIP graph that has not been instantiated. Callbacks point at the section's nodes.
+struct SourceGraph {
+  SourceGraph(const Device& device, const Section& section);
+
+  Handle<driver::hipGraph_t> handle;
+  std::vector<driver::hipGraphNode_t> nodes;
+};
+
+Handle<driver::hipGraph_t> make_empty_graph(const Device& device);
+Handle<driver::hipGraphExec_t> make_exec(const Device& device, driver::hipGraph_t graph);
 
 /// An instantiated HIP graph. It keeps its kernels loaded, but not its memory.
 class DriverGraph {
  public:
-  DriverGraph(const Device& device, std::vector<KernelNode> nodes);
+  /// On AMD every node update takes device memory that only destroying the graph gives back.
+  static constexpr std::size_t kUpdateBudget = 4096;
 
-  /// Takes the geometry and arguments of nodes of the same structure, and returns how many differed.
-  /// After a throw the graph must be discarded.
-  std::size_t update(const std::vector<KernelNode>& nodes);
+  DriverGraph(const Device& device, const Section& section, std::optional<Digest> structure = {});
+
+  /// Whether a kernel node has this geometry and these arguments already.
+  bool has(std::size_t index, const KernelNode& kernel) const noexcept;
+  /// False if the driver refuses, which breaks the graph. The device must be current.
+  [[nodiscard]] bool update(std::size_t index, const KernelNode& kernel);
 
   driver::hipGraphExec_t handle() const noexcept { return exec_.get(); }
-  const std::vector<KernelNode>& nodes() const noexcept { return nodes_; }
-  const Digest& structure() const noexcept { return structure_; }
-  std::size_t lifetime_updates() const noexcept { return lifetime_updates_; }
+  const std::optional<Digest>& structure() const noexcept { return structure_; }
+  bool is_spent() const noexcept { return updates_ > kUpdateBudget; }
+  /// It must not be launched again.
+  bool is_broken() const noexcept { return is_broken_; }
 
  private:
   Device device_;
-  std::vector<KernelNode> nodes_;
-  Digest structure_;
+  std::optional<Digest> structure_;
+  std::vector<std::optional<KernelNode>> kernels_;
   // HIP finds a node of the executable through the source graph's, so that has to stay.
-  Handle<driver::hipGraph_t> graph_;
-  std::vector<driver::hipGraphNode_t> handles_;
+  SourceGraph source_;
   Handle<driver::hipGraphExec_t> exec_;
-  std::size_t lifetime_updates_ = 0;
+  std::vector<void*> scratch_;
+  std::size_t updates_ = 0;
+  bool is_broken_ = false;
 };
 
 }  // namespace reprise::detail

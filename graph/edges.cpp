@@ -1,25 +1,87 @@
 #include "graph/edges.hpp"
 
 #include <algorithm>
+#include <cstdint>
+
+#include "device/allocation.hpp"
 
 namespace reprise::detail {
+namespace {
 
-void chain(std::vector<KernelNode>& nodes) {
-  for (std::size_t index = 1; index < nodes.size(); ++index) nodes[index].dependencies = {index - 1};
+/// One byte stands for all of a module's variables. A kernel that does not say which it uses writes that byte; a node
+/// that names one reads it. Without its top bit the address could be device memory's too.
+Hazards::Touch touch_of_globals(const void* module, bool writes) {
+  const std::uintptr_t begin = reinterpret_cast<std::uintptr_t>(module) | std::uintptr_t{1} << 63;
+  return {begin, begin + 1, writes};
 }
 
-void drop_implied_edges(std::vector<KernelNode>& nodes) {
-  // Every node below settled[n] is n itself or ends before n.
-  std::vector<std::size_t> settled(nodes.size());
-  for (std::size_t index = 0; index < nodes.size(); ++index) {
-    std::vector<std::size_t>& dependencies = nodes[index].dependencies;
-    std::vector<std::size_t> kept;
-    std::size_t floor = 0;
-    for (auto later = dependencies.rbegin(); later != dependencies.rend() && *later >= floor; ++later) {
-      kept.push_back(*later);
-      floor = std::max(floor, settled[*later]);
+std::vector<Hazards::Touch> touches_of(const RecordedNode& node) {
+  std::vector<Hazards::Touch> touches;
+  touches.reserve(node.bindings.size() + 1);
+  for (const Binding& binding : node.bindings) {
+    const auto& [memory, access] = binding.use;
+    const auto begin = reinterpret_cast<std::uintptr_t>(memory.device_address());
+    touches.push_back({begin, begin + memory.size_bytes(), access != Access::read});
+    const auto& allocation = Internal::state(memory);
+    if (allocation && allocation->module) touches.push_back(touch_of_globals(allocation->module.get(), false));
+  }
+  if (node.writes_globals) {
+    touches.push_back(touch_of_globals(state_of(std::get<KernelNode>(node.work).function).module.get(), true));
+  }
+  return touches;
+}
+
+}  // namespace
+
+void add_edge(Dependencies& dependencies, std::size_t before) {
+  const auto place = std::ranges::lower_bound(dependencies, before);
+  if (place == dependencies.end() || *place != before) dependencies.insert(place, before);
+}
+
+Dependencies EdgeFinder::of(std::span<const RecordedNode> nodes, std::size_t index) {
+  while (derived_.size() <= index) add_next_run(nodes);
+  Dependencies all = derived_[index];
+  for (const std::size_t before : nodes[index].after) add_edge(all, before);
+  return all;
+}
+
+void EdgeFinder::add_next_run(std::span<const RecordedNode> nodes) {
+  const std::size_t first = derived_.size();
+  std::size_t next = first;
+  Dependencies outside;
+  do {
+    const RecordedNode& node = nodes[next];
+    for (const std::size_t before : node.is_barrier ? hazards_.add_barrier() : hazards_.add(touches_of(node))) {
+      if (before < first) add_edge(outside, last_of_run_[before]);
     }
-    dependencies.assign(kept.rbegin(), kept.rend());
+  } while (++next < nodes.size() && nodes[next].is_linked);
+  derived_.push_back(std::move(outside));
+  for (std::size_t link = first + 1; link < next; ++link) derived_.push_back({link - 1});
+  last_of_run_.resize(next, next - 1);
+}
+
+Edges chain_of(std::size_t count) {
+  Edges edges(count);
+  for (std::size_t index = 1; index < count; ++index) edges[index] = {index - 1};
+  return edges;
+}
+
+bool is_chain(const Edges& edges) {
+  for (std::size_t index = 1; index < edges.size(); ++index) {
+    if (edges[index].empty() || edges[index].back() != index - 1) return false;
+  }
+  return true;
+}
+
+void drop_implied_edges(Edges& edges) {
+  // Every node below settled[n] is n itself or ends before n.
+  std::vector<std::size_t> settled(edges.size());
+  for (std::size_t index = 0; index < edges.size(); ++index) {
+    Dependencies& dependencies = edges[index];
+    std::size_t floor = 0;
+    auto later = dependencies.rbegin();
+    for (; later != dependencies.rend() && *later >= floor; ++later) floor = std::max(floor, settled[*later]);
+    dependencies.erase(dependencies.begin(), later.base());
     for (const std::size_t dependency : dependencies) floor += dependency == floor ? 1 : 0;
     settled[index] = floor == index ? index + 1 : floor;
   }

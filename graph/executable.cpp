@@ -1,125 +1,173 @@
 #include "reprise/executable.hpp"
 
-#include <optional>
+#include <algorithm>
 
 #include "core/error.hpp"
 #include "device/stream_state.hpp"
-#include "graph/edges.hpp"
+#include "graph/executable_state.hpp"
 #include "graph/graph_cache.hpp"
-#include "graph/param_block.hpp"
-#include "graph/recording.hpp"
+#include "graph/graph_state.hpp"
 #include "graph/services.hpp"
 
 namespace reprise {
 namespace detail {
 namespace {
 
-/// The nodes as the driver gets them: behind the head node if there are Params, and with their final edges.
-std::vector<KernelNode> lower(const Recording& recording, const std::optional<ParamBlock>& params) {
-  std::vector<KernelNode> nodes = recording.nodes;
-  if (params) {
-    for (KernelNode& node : nodes) {
-      for (std::size_t& dependency : node.dependencies) ++dependency;
+/// On AMD only kernels go into our graphs: any other node takes a graph off the fast path, and child nodes have crashed
+/// and lost their order.
+bool goes_in_graph(const ExecutableState& state, const RecordedNode& node) {
+  if (!state.trust.graphs) return false;
+  if (std::holds_alternative<KernelNode>(node.work)) return true;
+  const auto* foreign = std::get_if<ForeignNode>(&node.work);
+  return !state_of(state.device).is_amd() && (foreign == nullptr || (*foreign)->can_be_child);
+}
+
+void make_parts(ExecutableState& state) {
+  const std::size_t most = state_of(state.device).is_amd() ? kMostNodesOnAmd : kMostNodes;
+  for (std::size_t next = 0; next < state.nodes.size();) {
+    Part part{.first = next};
+    const bool is_graph = goes_in_graph(state, state.nodes[next]);
+    for (; next < state.nodes.size() && part.count < most && goes_in_graph(state, state.nodes[next]) == is_graph;
+         ++next, ++part.count) {
+      if (!is_graph) state.plain.prepare(state.nodes[next]);
     }
-    for (const Recording::ParamUse& use : recording.param_uses) {
-      KernelNode& node = nodes[use.node];
-      node.arguments.set_pointer(use.argument, params->address_of(use.param));
-      if (node.dependencies.empty() || node.dependencies.front() != 0) {
-        node.dependencies.insert(node.dependencies.begin(), 0);
-      }
-    }
-    nodes.insert(nodes.begin(), params->head_node());
+    if (is_graph) part.graph = graph_cache::acquire(state.device, state.section_of(part));
+    state.parts.push_back(std::move(part));
   }
-  if (recording.chain) {
-    chain(nodes);
-  } else {
-    drop_implied_edges(nodes);
-  }
-  return nodes;
+}
+
+void launch_graph(const DeviceState& device, driver::hipGraphExec_t graph, driver::hipStream_t stream) {
+  // CUDA either takes the context from the stream or refuses, and making it current is a measurable part of a replay.
+  if (device.info.provider == Provider::cuda && device.hip.hipGraphLaunch(graph, stream) == driver::hipSuccess) return;
+  device.activate();
+  REPRISE_HIP(device, hipGraphLaunch, graph, stream);
 }
 
 }  // namespace
 
-struct ExecutableState {
-  explicit ExecutableState(const Recording& recording) : device{recording.device}, memory{recording.memory} {
-    if (recording.nodes.empty()) return;
-    const Stream& setup = setup_stream_of(device);
-    if (!recording.params.empty()) params.emplace(recording.params, setup);
-    graph = graph_cache::acquire(device, lower(recording, params));
-    for (const KernelNode& node : graph->nodes()) arguments.push_back(node.arguments.pointers());
-    // So that the first replay is as quick as the rest.
-    const DeviceState& state = state_of(device);
-    if (state.hip.hipGraphUpload != nullptr) REPRISE_HIP(state, hipGraphUpload, graph->handle(), handle_of(setup));
-    setup.wait();
+ExecutableState::ExecutableState(const Recording& recording) : device{recording.device}, plain{device} {
+  if (recording.nodes.empty()) return;
+  const Stream& setup = setup_stream_of(device);
+  trust = trust_in(device);
+  nodes.reserve(recording.nodes.size() + 1);
+  if (std::ranges::any_of(recording.nodes, [](const RecordedNode& node) { return !node.params.empty(); })) {
+    params.emplace(recording.nodes, setup);
+    nodes.push_back({params->head_node()});
+    head = 1;
   }
-  ExecutableState(const ExecutableState&) = delete;
-  ExecutableState& operator=(const ExecutableState&) = delete;
-
-  ~ExecutableState() {
-    if (last_stream) Internal::state(*last_stream)->drain();
-    if (graph) graph_cache::release(std::move(graph));
-  }
-
-  /// All that a run needs before its first node is queued.
-  const DeviceState& begin_run(const Stream& stream) {
-    const DeviceState& state = state_of(device);
-    state.activate();
-    if (last_stream != stream) [[unlikely]]
-      move_to(stream);
-    if (params) params->stage(stream);
-    return state;
-  }
-
-  /// Orders `stream` behind the runs so far.
-  void move_to(const Stream& stream) {
-    if (stream.device() != device) {
-      fail(ErrorCode::invalid_argument, "a graph for {} cannot run on a stream of {}", device.info().spec,
-           stream.device().info().spec);
+  nodes.insert(nodes.end(), recording.nodes.begin(), recording.nodes.end());
+  for (RecordedNode& node : nodes) {
+    if (auto* callback = std::get_if<CallbackNode>(&node.work)) callback->failures = &failures;
+    for (const auto& [param, argument] : node.params) {
+      std::get<KernelNode>(node.work).arguments.set_pointer(argument, params->address_of(param));
     }
-    if (last_stream) {
-      if (!handover) handover = make_event(device);
-      REPRISE_HIP(state_of(device), hipEventRecord, handover.get(), handle_of(*last_stream));
-      REPRISE_HIP(state_of(device), hipStreamWaitEvent, handle_of(stream), handover.get(), 0);
-    }
-    last_stream = stream;
   }
+  edges = recording.chain ? chain_of(nodes.size()) : find_edges();
+  edges_are_a_chain = is_chain(edges);
+  is_changed.resize(nodes.size());
+  make_parts(*this);
 
-  Device device;
-  std::vector<Memory> memory;
-  std::optional<ParamBlock> params;
-  std::unique_ptr<DriverGraph> graph;         ///< Null if there are no nodes.
-  std::vector<std::vector<void*>> arguments;  ///< Of each node, for plain launches.
-  std::optional<Stream> last_stream;
-  Handle<driver::hipEvent_t> handover;
-};
+  // So that the first replay is as quick as the rest.
+  const DeviceState& state = state_of(device);
+  for (const Part& part : parts) {
+    if (part.graph && state.hip.hipGraphUpload != nullptr) {
+      REPRISE_HIP(state, hipGraphUpload, part.graph->handle(), handle_of(setup));
+    }
+  }
+  setup.wait();
+}
 
-Executable instantiate(const Recording& recording) {
-  return Internal::make<Executable>(std::make_unique<ExecutableState>(recording));
+ExecutableState::~ExecutableState() {
+  if (last_stream) Internal::state(*last_stream)->drain();
+  for (Part& part : parts) graph_cache::release(std::move(part.graph));
+}
+
+Edges ExecutableState::find_edges() const {
+  const std::span recorded = std::span{nodes}.subspan(head);
+  EdgeFinder finder;
+  Edges found(nodes.size());
+  std::size_t first_of_run = head;
+  for (std::size_t index = head; index < nodes.size(); ++index) {
+    found[index] = finder.of(recorded, index - head);
+    for (std::size_t& before : found[index]) before += head;
+    if (!nodes[index].is_linked) first_of_run = index;
+    if (!nodes[index].params.empty()) add_edge(found[first_of_run], 0);
+  }
+  drop_implied_edges(found);
+  return found;
+}
+
+Section ExecutableState::section_of(const Part& part) {
+  return {part.first, std::span{nodes}.subspan(part.first, part.count),
+          std::span{edges}.subspan(part.first, part.count)};
+}
+
+void ExecutableState::begin_run(const Stream& stream) {
+  if (last_stream != stream) [[unlikely]]
+    move_to(stream);
+  if (!changed.empty()) apply_changes();
+  if (params) params->stage(stream);
+}
+
+void ExecutableState::move_to(const Stream& stream) {
+  if (stream.device() != device) {
+    fail(ErrorCode::invalid_argument, "a graph for {} cannot run on a stream of {}", device.info().spec,
+         stream.device().info().spec);
+  }
+  if (Internal::state(stream)->is_capturing) {
+    fail(ErrorCode::invalid_argument, "an executable cannot run inside Graph::capture; use Graph::embed");
+  }
+  state_of(device).activate();
+  if (last_stream) {
+    if (!handover) handover = make_event(device);
+    REPRISE_HIP(state_of(device), hipEventRecord, handover.get(), handle_of(*last_stream));
+    REPRISE_HIP(state_of(device), hipStreamWaitEvent, handle_of(stream), handover.get(), 0);
+  }
+  {
+    const std::scoped_lock lock{failures.mutex};
+    failures.stream = Internal::state(stream).get();
+  }
+  last_stream = stream;
+}
+
+void ExecutableState::queue_plainly(std::size_t first, std::size_t count, const Stream& stream) {
+  state_of(device).activate();
+  for (std::size_t index = first; index < first + count; ++index) {
+    plain.queue(nodes[index], handle_of(stream));
+    if (index < head) params->commit();
+  }
 }
 
 }  // namespace detail
+
+Executable Graph::instantiate() const {
+  return detail::Internal::make<Executable>(std::make_unique<detail::ExecutableState>(state_->recording));
+}
 
 Executable::Executable(std::unique_ptr<detail::ExecutableState> state) : state_{std::move(state)} {}
 Executable::Executable(Executable&&) noexcept = default;
 Executable& Executable::operator=(Executable&&) noexcept = default;
 Executable::~Executable() = default;
 
+const Device& Executable::device() const noexcept { return state_->device; }
+
 Completion Executable::replay(const Stream& stream) {
-  const detail::DeviceState& device = state_->begin_run(stream);
-  if (state_->graph) REPRISE_HIP(device, hipGraphLaunch, state_->graph->handle(), detail::handle_of(stream));
-  if (state_->params) state_->params->commit();
+  detail::ExecutableState& state = *state_;
+  state.begin_run(stream);
+  for (const detail::Part& part : state.parts) {
+    if (part.graph) [[likely]] {
+      detail::launch_graph(detail::state_of(state.device), part.graph->handle(), detail::handle_of(stream));
+      if (part.first < state.head) state.params->commit();
+    } else {
+      state.queue_plainly(part.first, part.count, stream);
+    }
+  }
   return Completion{stream};
 }
 
 Completion Executable::launch(const Stream& stream) {
-  const detail::DeviceState& device = state_->begin_run(stream);
-  for (std::size_t index = 0; index < state_->arguments.size(); ++index) {
-    const detail::KernelNode& node = state_->graph->nodes()[index];
-    const auto& [grid, block, shared_bytes] = node.geometry;
-    REPRISE_HIP(device, hipModuleLaunchKernel, detail::state_of(node.function).handle, grid.x, grid.y, grid.z, block.x,
-                block.y, block.z, shared_bytes, detail::handle_of(stream), state_->arguments[index].data(), nullptr);
-    if (index == 0 && state_->params) state_->params->commit();
-  }
+  state_->begin_run(stream);
+  state_->queue_plainly(0, state_->nodes.size(), stream);
   return Completion{stream};
 }
 

@@ -2,68 +2,68 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 
 #include "core/error.hpp"
 #include "device/allocation.hpp"
-#include "graph/hazards.hpp"
-#include "graph/recording.hpp"
+#include "device/event_state.hpp"
+#include "graph/graph_state.hpp"
 #include "graph/services.hpp"
 
 namespace reprise {
-
-struct detail::GraphState {
-  Recording recording;
-  Hazards hazards;
-};
-
 namespace {
 
-using detail::Hazards;
+using detail::RecordedNode;
+using detail::Recording;
 
-Hazards::Touch touch_of(const void* first, std::size_t bytes, bool writes) {
-  const auto begin = reinterpret_cast<std::uintptr_t>(first);
-  return {begin, begin + bytes, writes};
-}
-
-/// One byte stands for all of a module's variables. A kernel that does not say which it uses writes that byte; a node
-/// that names one reads it. Without its top bit the address could be device memory's too.
-Hazards::Touch touch_of_globals(const void* module, bool writes) {
-  const std::uintptr_t begin = reinterpret_cast<std::uintptr_t>(module) | std::uintptr_t{1} << 63;
-  return {begin, begin + 1, writes};
-}
-
-std::vector<Hazards::Touch> touches_of(const std::vector<Use>& uses) {
-  std::vector<Hazards::Touch> touches;
-  for (const auto& [memory, access] : uses) {
-    touches.push_back(touch_of(memory.device_address(), memory.size_bytes(), access != Access::read));
-    const auto& allocation = detail::Internal::state(memory);
-    if (allocation && allocation->module) touches.push_back(touch_of_globals(allocation->module.get(), false));
-  }
-  return touches;
-}
-
-void note_params(detail::Recording& recording, std::span<const Argument> arguments) {
-  for (std::size_t index = 0; index < arguments.size(); ++index) {
-    const auto* param = std::get_if<AnyParam>(&arguments[index]);
-    if (param == nullptr) continue;
-    const std::size_t position = std::ranges::find(recording.params, *param) - recording.params.begin();
-    if (position == recording.params.size()) recording.params.push_back(*param);
-    recording.param_uses.push_back({recording.nodes.size(), index, position});
+void expect_within(Node node, std::size_t size) {
+  if (node.count == 0 || node.index >= size || node.count > size - node.index) {
+    fail(ErrorCode::invalid_argument, "there is no node {} in a graph of {}", std::max(node.index, size), size);
   }
 }
 
-void expect_node(const detail::Recording& recording, Node node) {
-  if (node.index >= recording.nodes.size()) {
-    fail(ErrorCode::invalid_argument, "there is no node {} in a graph of {}", node.index, recording.nodes.size());
-  }
-}
-
-const LaunchOptions& service_options() {
-  static const auto& options = *new LaunchOptions{.early_start = true, .other_uses = std::vector<Use>{}};
-  return options;
+Node launch_service(Graph& graph, RecordedNode::Service service, const Function& function, std::size_t bytes,
+                    const std::array<Argument, 3>& arguments) {
+  Recording& recording = detail::recording_of(graph);
+  const Node node = graph.launch_untyped(function, detail::geometry_for_bytes(recording.device, bytes), arguments,
+                                         {.early_start = true, .other_uses = std::vector<Use>{}});
+  recording.nodes.back().service = service;
+  return node;
 }
 
 }  // namespace
+
+std::string detail::name_of(const RecordedNode& node) {
+  if (node.service != RecordedNode::Service::none) return node.service == RecordedNode::Service::copy ? "copy" : "fill";
+  if (const auto* kernel = std::get_if<KernelNode>(&node.work)) return kernel->function.name();
+  if (const auto* event = std::get_if<EventNode>(&node.work)) return event->records ? "record event" : "follow event";
+  return std::holds_alternative<CallbackNode>(node.work) ? "callback" : "native graph";
+}
+
+void detail::check_copy(const Memory& from, const Memory& to) {
+  const std::size_t bytes = from.size_bytes();
+  if (to.size_bytes() != bytes) fail(ErrorCode::invalid_argument, "cannot copy {} bytes to {}", bytes, to.size_bytes());
+  const auto source = reinterpret_cast<std::uintptr_t>(from.device_address());
+  const auto target = reinterpret_cast<std::uintptr_t>(to.device_address());
+  if (source < target + bytes && target < source + bytes) {
+    fail(ErrorCode::invalid_argument, "cannot copy between ranges that overlap");
+  }
+}
+
+Node Recording::add(RecordedNode node, std::vector<Use> uses) {
+  node.is_barrier = uses.empty();
+  for (Use& use : uses) {
+    expect_on(device, use.memory);
+    node.bindings.push_back({std::move(use)});
+  }
+  nodes.push_back(std::move(node));
+  return {nodes.size() - 1};
+}
+
+Node Node::operator[](Node inner) const {
+  expect_within(inner, count);
+  return {index + inner.index, inner.count};
+}
 
 Graph::Graph(const Device& device, GraphOptions options)
     : state_{std::make_unique<detail::GraphState>(
@@ -73,9 +73,11 @@ Graph::Graph(Graph&&) noexcept = default;
 Graph& Graph::operator=(Graph&&) noexcept = default;
 Graph::~Graph() = default;
 
+const Device& Graph::device() const noexcept { return state_->recording.device; }
+
 Node Graph::launch_untyped(const Function& function, const Geometry& geometry, std::span<const Argument> arguments,
                            const LaunchOptions& options) {
-  detail::Recording& recording = state_->recording;
+  Recording& recording = state_->recording;
   const detail::ModuleState& module = *detail::state_of(function).module;
   if (module.device != recording.device) {
     fail(ErrorCode::invalid_argument, "kernel '{}' was loaded on {}, and this graph is for {}", function.name(),
@@ -83,77 +85,120 @@ Node Graph::launch_untyped(const Function& function, const Geometry& geometry, s
   }
   detail::check_geometry(function, geometry);
 
-  detail::KernelNode node{.function = function, .geometry = geometry, .early_start = options.early_start};
-  std::vector<Use> uses = options.other_uses.value_or(std::vector<Use>{});
+  RecordedNode node{detail::KernelNode{.function = function, .geometry = geometry, .early_start = options.early_start}};
+  detail::Arguments& values = std::get<detail::KernelNode>(node.work).arguments;
   bool has_opaque_pointer = false;
-  for (const Argument& argument : arguments) {
-    if (const auto* value = std::get_if<ByValue>(&argument)) {
-      node.arguments.append(value->bytes);
+  for (std::size_t index = 0; index < arguments.size(); ++index) {
+    if (const auto* value = std::get_if<ByValue>(&arguments[index])) {
+      values.append(*value);
       has_opaque_pointer = has_opaque_pointer || value->opaque_pointer;
-    } else if (const auto* use = std::get_if<Use>(&argument)) {
-      node.arguments.append_pointer(use->memory.device_address());
-      uses.push_back(*use);
+    } else if (const auto* use = std::get_if<Use>(&arguments[index])) {
+      values.append_pointer(use->memory.device_address());
+      node.bindings.push_back({*use, index});
     } else {
-      node.arguments.append_pointer(nullptr);
+      values.append_pointer(nullptr, detail::Arguments::Kind::param);
+      node.params.push_back({std::get<AnyParam>(arguments[index]), index});
     }
   }
-  detail::state_of(function).expect_arguments(node.arguments.sizes());
-  for (const Use& use : uses) detail::expect_on(recording.device, use.memory);
-
-  const bool is_declared = options.other_uses.has_value();
-  std::vector<Hazards::Touch> touches = touches_of(uses);
-  if (!is_declared && module.has_mutable_globals) touches.push_back(touch_of_globals(&module, true));
-  const bool is_barrier = !is_declared && (uses.empty() || has_opaque_pointer);
-  node.dependencies = is_barrier ? state_->hazards.add_barrier() : state_->hazards.add(touches);
-
-  note_params(recording, arguments);
-  for (Use& use : uses) recording.memory.push_back(std::move(use.memory));
+  detail::state_of(function).expect_arguments(values.sizes());
+  if (options.other_uses) {
+    for (const Use& use : *options.other_uses) node.bindings.push_back({use});
+  } else {
+    node.writes_globals = module.has_mutable_globals;
+    node.is_barrier = node.bindings.empty() || has_opaque_pointer;
+  }
+  for (const detail::Binding& binding : node.bindings) detail::expect_on(recording.device, binding.use.memory);
   recording.nodes.push_back(std::move(node));
   return {recording.nodes.size() - 1};
 }
 
 Node Graph::copy(const Memory& from, const Memory& to) {
+  detail::check_copy(from, to);
   const std::uint64_t bytes = from.size_bytes();
-  if (to.size_bytes() != bytes) fail(ErrorCode::invalid_argument, "cannot copy {} bytes to {}", bytes, to.size_bytes());
-  const Hazards::Touch source = touch_of(from.device_address(), bytes, false);
-  const Hazards::Touch target = touch_of(to.device_address(), bytes, true);
-  if (source.begin < target.end && target.begin < source.end) {
-    fail(ErrorCode::invalid_argument, "cannot copy between ranges that overlap");
-  }
-  const Device& device = state_->recording.device;
-  return launch_untyped(detail::services_of(device).copy, detail::geometry_for_bytes(device, bytes),
-                        std::array<Argument, 3>{reads(from), writes(to), by_value(bytes)}, service_options());
+  return launch_service(*this, RecordedNode::Service::copy, detail::services_of(state_->recording.device).copy, bytes,
+                        {reads(from), writes(to), by_value(bytes)});
 }
 
 Node Graph::fill(const Memory& to, std::byte value) {
   const std::uint64_t bytes = to.size_bytes();
-  const Device& device = state_->recording.device;
-  return launch_untyped(
-      detail::services_of(device).fill, detail::geometry_for_bytes(device, bytes),
-      std::array<Argument, 3>{writes(to), by_value(bytes), by_value(std::to_integer<unsigned>(value))},
-      service_options());
+  return launch_service(*this, RecordedNode::Service::fill, detail::services_of(state_->recording.device).fill, bytes,
+                        {writes(to), by_value(bytes), by_value(std::to_integer<unsigned>(value))});
+}
+
+Node Graph::call(std::function<void()> callback, std::vector<Use> uses) {
+  if (!callback) fail(ErrorCode::invalid_argument, "the callback is empty");
+  return state_->recording.add({detail::CallbackNode{std::move(callback)}}, std::move(uses));
+}
+
+Node Graph::record(const Event& event) {
+  detail::expect_on(state_->recording.device, event);
+  return state_->recording.add({detail::EventNode{event, true}}, {});
+}
+
+Node Graph::follow(const Event& event) {
+  const DeviceInfo& ours = state_->recording.device.info();
+  if (event.device().info().provider != ours.provider) {
+    fail(ErrorCode::invalid_argument, "a graph for {} cannot follow an event of {}", ours.spec,
+         event.device().info().spec);
+  }
+  return state_->recording.add({detail::EventNode{event, false}}, {});
+}
+
+Node Graph::embed(const Graph& child) {
+  Recording& outer = state_->recording;
+  const Recording& inner = child.state_->recording;
+  if (inner.device != outer.device) {
+    fail(ErrorCode::invalid_argument, "a graph for {} cannot be embedded in one for {}", inner.device.info().spec,
+         outer.device.info().spec);
+  }
+  // Explicit edges must be able to pass through it.
+  if (inner.nodes.empty()) return fill({}, {});
+
+  const std::size_t first = outer.nodes.size();
+  std::vector<RecordedNode> nodes = inner.nodes;
+  for (RecordedNode& node : nodes) {
+    if (inner.chain) {
+      node.after.clear();
+      node.is_linked = &node != &nodes.front();
+    }
+    for (std::size_t& before : node.after) before += first;
+  }
+  outer.nodes.insert(outer.nodes.end(), std::make_move_iterator(nodes.begin()), std::make_move_iterator(nodes.end()));
+  return {first, nodes.size()};
 }
 
 void Graph::order(Node before, Node after) {
-  expect_node(state_->recording, after);
-  if (before.index >= after.index) {
+  std::vector<RecordedNode>& nodes = state_->recording.nodes;
+  expect_within(before, nodes.size());
+  expect_within(after, nodes.size());
+  const std::size_t end = before.index + before.count;
+  if (end > after.index) {
     fail(ErrorCode::invalid_argument, "node {} cannot wait for node {}, which was not added before it", after.index,
-         before.index);
+         end - 1);
   }
-  std::vector<std::size_t>& dependencies = state_->recording.nodes[after.index].dependencies;
-  const auto place = std::ranges::lower_bound(dependencies, before.index);
-  if (place == dependencies.end() || *place != before.index) dependencies.insert(place, before.index);
+  // Of an embedded chain only the ends need the edge.
+  for (std::size_t to = after.index; to < after.index + after.count; ++to) {
+    if (to != after.index && nodes[to].is_linked) continue;
+    for (std::size_t from = before.index; from < end; ++from) {
+      if (from + 1 == end || !nodes[from + 1].is_linked) detail::add_edge(nodes[to].after, from);
+    }
+  }
 }
 
 std::vector<Node> Graph::dependencies(Node node) const {
-  expect_node(state_->recording, node);
+  expect_within(node, size());
+  detail::Dependencies outside;
+  for (std::size_t index = node.index; index < node.index + node.count; ++index) {
+    for (const std::size_t before : state_->edges.of(state_->recording.nodes, index)) {
+      if (before < node.index) detail::add_edge(outside, before);
+    }
+  }
   std::vector<Node> nodes;
-  for (const std::size_t index : state_->recording.nodes[node.index].dependencies) nodes.push_back({index});
+  nodes.reserve(outside.size());
+  for (const std::size_t index : outside) nodes.push_back({index});
   return nodes;
 }
 
 std::size_t Graph::size() const noexcept { return state_->recording.nodes.size(); }
-
-Executable Graph::instantiate() const { return detail::instantiate(state_->recording); }
 
 }  // namespace reprise

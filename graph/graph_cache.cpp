@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "core/log.hpp"
-#include "reprise/error.hpp"
+#include "graph/trust.hpp"
 #include "reprise/executable.hpp"
 
 namespace reprise {
@@ -38,31 +37,42 @@ std::unique_ptr<DriverGraph> take(const Digest& structure) {
   return graph;
 }
 
+/// How many nodes differed; nothing if the graph could not be made to match.
+std::optional<std::size_t> update_to(DriverGraph& graph, const detail::Section& section, const detail::Trust& trust) {
+  std::size_t updates = 0;
+  for (std::size_t index = 0; index < section.nodes.size(); ++index) {
+    const auto& kernel = std::get<detail::KernelNode>(section.nodes[index].work);
+    if (graph.has(index, kernel)) continue;
+    if (!trust.updates || !graph.update(index, kernel)) return std::nullopt;
+    ++updates;
+  }
+  return updates;
+}
+
 }  // namespace
 
-std::unique_ptr<DriverGraph> detail::graph_cache::acquire(const Device& device, std::vector<KernelNode> nodes) {
-  if (std::unique_ptr<DriverGraph> graph = take(structure_of(device, nodes))) {
-    try {
-      const std::size_t updates = graph->update(nodes);
+std::unique_ptr<DriverGraph> detail::graph_cache::acquire(const Device& device, const Section& section) {
+  const std::optional<Digest> structure = structure_of(device, section);
+  if (std::unique_ptr<DriverGraph> graph = structure ? take(*structure) : nullptr) {
+    if (const std::optional<std::size_t> updates = update_to(*graph, section, trust_in(device))) {
       const std::scoped_lock lock{cache().mutex};
       ++cache().stats.hits;
-      cache().stats.updates += updates;
+      cache().stats.updates += *updates;
       return graph;
-    } catch (const Error& error) {
-      log::debug("instantiating a graph afresh: {}", error.what());
     }
   }
-  auto graph = std::make_unique<DriverGraph>(device, std::move(nodes));
+  auto graph = std::make_unique<DriverGraph>(device, section, structure);
   const std::scoped_lock lock{cache().mutex};
   ++cache().stats.misses;
   return graph;
 }
 
 void detail::graph_cache::release(std::unique_ptr<DriverGraph> graph) noexcept {
+  if (!graph || !graph->structure()) return;
   std::unique_ptr<DriverGraph> evicted;
   const std::scoped_lock lock{cache().mutex};
   auto& graphs = cache().graphs;
-  if (graph->lifetime_updates() > kUpdateBudget) {
+  if (graph->is_spent() || graph->is_broken()) {
     evicted = std::move(graph);
   } else {
     graphs.push_back(std::move(graph));

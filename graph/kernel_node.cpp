@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 
 #include "core/error.hpp"
 
@@ -26,20 +25,26 @@ Geometry cover(std::size_t items, std::uint32_t block) {
 
 namespace detail {
 
-void Arguments::append(std::span<const std::byte> value) {
+void Arguments::append(std::span<const std::byte> value, Kind kind, Number number) {
+  slots_.push_back({bytes_.size(), value.size(), kind, number});
   bytes_.insert(bytes_.end(), value.begin(), value.end());
-  sizes_.push_back(value.size());
 }
 
-void Arguments::set_pointer(std::size_t index, const void* pointer) {
-  std::memcpy(pointers().at(index), &pointer, sizeof pointer);
+void Arguments::set(std::size_t index, std::span<const std::byte> value) noexcept {
+  std::ranges::copy(value, bytes_.data() + slots_[index].offset);
 }
 
-std::vector<void*> Arguments::pointers() const {
-  std::vector<void*> all(std::max<std::size_t>(sizes_.size(), 1));
-  auto* next = const_cast<std::byte*>(bytes_.data());
-  for (std::size_t index = 0; index < sizes_.size(); next += sizes_[index++]) all[index] = next;
+std::vector<std::size_t> Arguments::sizes() const {
+  std::vector<std::size_t> all(slots_.size());
+  std::ranges::transform(slots_, all.begin(), &Slot::size);
   return all;
+}
+
+void** Arguments::pointers(std::vector<void*>& scratch) const {
+  if (scratch.size() <= slots_.size()) scratch.resize(slots_.size() + 1);
+  std::ranges::transform(slots_, scratch.begin(),
+                         [&](const Slot& slot) { return const_cast<std::byte*>(bytes_.data()) + slot.offset; });
+  return scratch.data();
 }
 
 // Drivers disagree on what they refuse, and some cut a size to 32 bits without a word.

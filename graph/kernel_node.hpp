@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -12,30 +13,47 @@ namespace reprise::detail {
 /// Argument values, laid end to end.
 class Arguments {
  public:
-  void append(std::span<const std::byte> value);
-  void append_pointer(const void* pointer) { append(std::as_bytes(std::span{&pointer, 1})); }
-  void set_pointer(std::size_t index, const void* pointer);
+  enum class Kind : std::uint8_t { value, memory, param };
+  struct Slot {
+    std::size_t offset;
+    std::size_t size;
+    Kind kind;
+    Number number;
 
-  std::span<const std::size_t> sizes() const noexcept { return sizes_; }
-  /// What HIP takes as kernelParams; valid while this stays unchanged. Never empty: runtimes before ROCm 6 refuse a
-  /// null array even for a kernel without parameters.
-  std::vector<void*> pointers() const;
+    bool operator==(const Slot&) const = default;
+  };
+
+  void append(const ByValue& value) { append(value.bytes, Kind::value, value.number); }
+  void append_pointer(const void* pointer, Kind kind = Kind::memory) {
+    append(std::as_bytes(std::span{&pointer, 1}), kind, Number::none);
+  }
+  /// `value` must be of the slot's size.
+  void set(std::size_t index, std::span<const std::byte> value) noexcept;
+  void set_pointer(std::size_t index, const void* pointer) noexcept {
+    set(index, std::as_bytes(std::span{&pointer, 1}));
+  }
+
+  const std::vector<Slot>& slots() const noexcept { return slots_; }
+  std::vector<std::size_t> sizes() const;
+  /// What HIP takes as kernelParams, made in `scratch`. Never null: runtimes before ROCm 6 refuse that even for a
+  /// kernel without parameters.
+  void** pointers(std::vector<void*>& scratch) const;
 
   bool operator==(const Arguments&) const = default;
 
  private:
+  void append(std::span<const std::byte> value, Kind kind, Number number);
+
   std::vector<std::byte> bytes_;
-  std::vector<std::size_t> sizes_;
+  std::vector<Slot> slots_;
 };
 
-/// Every node is a kernel: copies and fills are too. It does not keep its memory alive.
+/// A launch. Copies and fills are launches too. It does not keep its memory alive.
 struct KernelNode {
   Function function;
   Geometry geometry;
   Arguments arguments;
   bool early_start = false;
-  /// Earlier nodes, in ascending order.
-  std::vector<std::size_t> dependencies;
 };
 
 /// Throws unless the device can launch `function` like this.

@@ -17,12 +17,14 @@ Memory count_in(const Memory& memory) { return memory.slice(memory.size_bytes() 
 
 }  // namespace
 
-ParamBlock::ParamBlock(std::span<const AnyParam> params, const Stream& setup)
-    : device_{setup.device()}, params_{params.begin(), params.end()} {
-  for (const AnyParam& param : params_) {
-    offsets_.push_back(values_.size());
-    values_.insert(values_.end(), param.initial().begin(), param.initial().end());
-    values_.resize((values_.size() + kWordBytes - 1) / kWordBytes * kWordBytes);
+ParamBlock::ParamBlock(std::span<const RecordedNode> nodes, const Stream& setup) : device_{setup.device()} {
+  for (const RecordedNode& node : nodes) {
+    for (const ParamUse& use : node.params) {
+      const std::span<const std::byte> initial = use.param.initial();
+      if (!offsets_.emplace(initial.data(), values_.size()).second) continue;
+      values_.insert(values_.end(), initial.begin(), initial.end());
+      values_.resize((values_.size() + kWordBytes - 1) / kWordBytes * kWordBytes);
+    }
   }
   block_ = Memory::device(device_, values_.size() + kCountBytes);
   ring_ = Memory::pinned(device_, kSlots * values_.size() + kCountBytes);
@@ -30,8 +32,8 @@ ParamBlock::ParamBlock(std::span<const AnyParam> params, const Stream& setup)
   REPRISE_HIP(state_of(device_), hipMemsetAsync, count_in(block_).device_address(), 0, kCountBytes, handle_of(setup));
 }
 
-const void* ParamBlock::address_of(std::size_t index) const {
-  return block_.slice(offsets_[index], 0).device_address();
+const void* ParamBlock::address_of(const AnyParam& param) const {
+  return block_.slice(offsets_.at(param.initial().data()), 0).device_address();
 }
 
 KernelNode ParamBlock::head_node() const {
@@ -40,18 +42,18 @@ KernelNode ParamBlock::head_node() const {
   for (const Memory& memory : {ring_, block_, count_in(block_), count_in(ring_)}) {
     node.arguments.append_pointer(memory.device_address());
   }
-  node.arguments.append(by_value(kSlots).bytes);
-  node.arguments.append(by_value(static_cast<std::uint32_t>(values_.size() / kWordBytes)).bytes);
+  node.arguments.append(by_value(kSlots));
+  node.arguments.append(by_value(static_cast<std::uint32_t>(values_.size() / kWordBytes)));
   return node;
 }
 
 void ParamBlock::set(const AnyParam& param, std::span<const std::byte> value) {
-  const auto found = std::ranges::find(params_, param);
-  if (found == params_.end()) fail(ErrorCode::invalid_argument, "no node of this graph takes that Param");
+  const auto found = offsets_.find(param.initial().data());
+  if (found == offsets_.end()) fail(ErrorCode::invalid_argument, "no node of this graph takes that Param");
   if (value.size() != param.initial().size()) {
     fail(ErrorCode::invalid_argument, "the Param holds {} bytes, not {}", param.initial().size(), value.size());
   }
-  std::ranges::copy(value, values_.data() + offsets_[found - params_.begin()]);
+  std::ranges::copy(value, values_.data() + found->second);
 }
 
 void ParamBlock::stage(const Stream& stream) {

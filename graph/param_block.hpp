@@ -3,9 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
-#include "graph/kernel_node.hpp"
+#include "graph/recording.hpp"
 #include "reprise/stream.hpp"
 
 namespace reprise::detail {
@@ -17,9 +18,9 @@ class ParamBlock {
   static constexpr std::uint32_t kSlots = 64;
 
   /// `setup` must be waited for before the first run.
-  ParamBlock(std::span<const AnyParam> params, const Stream& setup);
+  ParamBlock(std::span<const RecordedNode> nodes, const Stream& setup);
 
-  const void* address_of(std::size_t index) const;
+  const void* address_of(const AnyParam& param) const;
   KernelNode head_node() const;
 
   void set(const AnyParam& param, std::span<const std::byte> value);
@@ -30,8 +31,8 @@ class ParamBlock {
 
  private:
   Device device_;
-  std::vector<AnyParam> params_;
-  std::vector<std::size_t> offsets_;
+  /// By the address of the initial value, which a Param's copies share and the nodes keep alive.
+  std::unordered_map<const void*, std::size_t> offsets_;
   std::vector<std::byte> values_;
   Memory block_;  ///< The values, then the device's count of runs.
   Memory ring_;   ///< The slots, then a copy of that count.

@@ -1,31 +1,94 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <variant>
 #include <vector>
 
 #include "graph/kernel_node.hpp"
-#include "reprise/executable.hpp"
+#include "reprise/stream.hpp"
 
 namespace reprise::detail {
 
-/// A graph as the user gave it.
-struct Recording {
-  /// An argument that points at a Param, whose address is known only to an executable.
-  struct ParamUse {
-    std::size_t node;
-    std::size_t argument;
-    std::size_t param;
-  };
-
-  Device device;
-  bool chain = false;
-  std::vector<KernelNode> nodes;
-  std::vector<Memory> memory;
-  std::vector<AnyParam> params;
-  std::vector<ParamUse> param_uses;
+/// Where an executable's callbacks report what they throw: the stream that it last ran on.
+struct Failures {
+  std::mutex mutex;
+  StreamState* stream = nullptr;
 };
 
-Executable instantiate(const Recording& recording);
+struct CallbackNode {
+  /// What the driver calls, with the node's address.
+  static void run(void* node) noexcept;
+
+  std::function<void()> function;
+  Failures* failures = nullptr;  ///< Set in an executable's copy.
+};
+
+struct EventNode {
+  Event event;
+  bool records;  ///< Otherwise it follows.
+};
+
+/// A driver graph that was captured or handed in. We do not look inside.
+struct ForeignGraph {
+  Handle<driver::hipGraph_t> handle;
+  /// False if the driver refuses it as a child, as CUDA does a graph that allocates.
+  bool can_be_child = true;
+  /// A driver graph may not even be read by two threads at once.
+  std::mutex mutex;
+};
+using ForeignNode = std::shared_ptr<ForeignGraph>;
+
+/// Memory that a node touches and keeps alive.
+struct Binding {
+  Use use;
+  /// Nothing if the use was only declared.
+  std::optional<std::size_t> argument;
+  /// An executable was given this allocation after its last run, so no queued work reaches it from here.
+  bool is_fresh = false;
+};
+
+/// An argument that points at a Param, whose address is known only to an executable.
+struct ParamUse {
+  AnyParam param;
+  std::size_t argument;
+};
+
+struct RecordedNode {
+  enum class Service : std::uint8_t { none, copy, fill };
+
+  std::variant<KernelNode, CallbackNode, EventNode, ForeignNode> work;
+  std::vector<Binding> bindings;
+  std::vector<ParamUse> params;
+  /// Explicit edges: earlier nodes, in ascending order.
+  std::vector<std::size_t> after;
+  Service service = Service::none;
+  /// It may touch anything.
+  bool is_barrier = false;
+  /// It may write any variable of its kernel's module.
+  bool writes_globals = false;
+  /// It continues an embedded chain from the node before.
+  bool is_linked = false;
+};
+
+/// The kernel's name, or the kind of node.
+std::string name_of(const RecordedNode& node);
+/// Throws if a copy's ranges overlap.
+void check_copy(const Memory& from, const Memory& to);
+
+/// A graph as the user gave it, with its children flattened.
+struct Recording {
+  Device device;
+  bool chain = false;
+  std::vector<RecordedNode> nodes;
+
+  /// Adds work that is no kernel. It is a barrier unless it has `uses`.
+  Node add(RecordedNode node, std::vector<Use> uses);
+};
 
 }  // namespace reprise::detail

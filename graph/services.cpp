@@ -1,29 +1,12 @@
 #include "graph/services.hpp"
 
 #include <algorithm>
-#include <map>
-#include <mutex>
-
-#include "device/device_state.hpp"
 
 namespace reprise::embedded {
 extern const std::string_view service_kernels;
 }
 
 namespace reprise::detail {
-namespace {
-
-template <class Make>
-const auto& once_for(const Device& device, const Make& make) {
-  static std::mutex mutex;
-  static auto& known = *new std::map<const DeviceState*, decltype(make())>;
-  const std::scoped_lock lock{mutex};
-  const DeviceState* key = &state_of(device);
-  if (!known.contains(key)) known.emplace(key, make());
-  return known.at(key);
-}
-
-}  // namespace
 
 const Services& services_of(const Device& device) {
   return once_for(device, [&] {

@@ -36,6 +36,8 @@ class Executable {
   Executable& operator=(Executable&&) noexcept;
   ~Executable();
 
+  const Device& device() const noexcept;
+
   /// Queues the whole graph, as a rule with one driver call. Unless a node has been changed, it allocates nothing and
   /// takes no lock.
   Completion replay(const Stream& stream);

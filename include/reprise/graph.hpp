@@ -53,6 +53,8 @@ class Graph {
   Graph& operator=(Graph&&) noexcept;
   ~Graph();
 
+  const Device& device() const noexcept;
+
   /// A pointer parameter takes an Array, Memory or Param; any other takes a value, which is copied now.
   template <class... Parameters, class... Given>
   Node launch(const Kernel<Parameters...>& kernel, const Geometry& geometry, const Given&... given) {

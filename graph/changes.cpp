@@ -1,0 +1,205 @@
+// Changes to an executable's nodes. They are noted at once, and reach the driver at the next run, one update a node.
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <utility>
+
+#include "core/error.hpp"
+#include "device/allocation.hpp"
+#include "graph/executable_state.hpp"
+#include "graph/graph_cache.hpp"
+
+namespace reprise {
+namespace detail {
+namespace {
+
+using Kind = Arguments::Kind;
+
+/// The place among the executable's nodes of one of the user's kernels.
+std::size_t find_kernel(const ExecutableState& state, Node node) {
+  const std::size_t size = state.nodes.size() - state.head;
+  if (node.index >= size) fail(ErrorCode::invalid_argument, "there is no node {} in a graph of {}", node.index, size);
+  if (node.count != 1) {
+    fail(ErrorCode::invalid_argument, "node {} is an embedded graph; name one of its nodes with []", node.index);
+  }
+  const RecordedNode& found = state.nodes[node.index + state.head];
+  if (!std::holds_alternative<KernelNode>(found.work) || found.service != RecordedNode::Service::none) {
+    fail(ErrorCode::invalid_argument, "node {} ({}) is not a kernel; rebind changes the memory of copies and fills",
+         node.index, name_of(found));
+  }
+  return node.index + state.head;
+}
+
+KernelNode& kernel_at(ExecutableState& state, std::size_t place) {
+  return std::get<KernelNode>(state.nodes[place].work);
+}
+
+const Arguments::Slot& find_slot(const KernelNode& kernel, std::size_t index, Kind given) {
+  const std::vector<Arguments::Slot>& slots = kernel.arguments.slots();
+  if (index >= slots.size()) {
+    fail(ErrorCode::invalid_argument, "kernel '{}' takes {} arguments, so there is none at index {}",
+         kernel.function.name(), slots.size(), index);
+  }
+  if (slots[index].kind != given) {
+    static constexpr std::array kNames{"a value", "memory", "a Param"};
+    fail(ErrorCode::invalid_argument, "argument {} of '{}' is {}, and cannot be changed to {}", index,
+         kernel.function.name(), kNames[static_cast<int>(slots[index].kind)], kNames[static_cast<int>(given)]);
+  }
+  return slots[index];
+}
+
+void note_change(ExecutableState& state, std::size_t place) {
+  if (state.is_changed[place]) return;
+  state.changed.push_back(place);
+  state.is_changed[place] = true;
+}
+
+void set_binding(ExecutableState& state, std::size_t place, Binding& binding, const Memory& memory) {
+  note_change(state, place);
+  if (Internal::state(binding.use.memory) != Internal::state(memory)) {
+    if (!binding.is_fresh) state.retirement.keep(binding.use.memory);
+    binding.is_fresh = true;
+  }
+  binding.use.memory = memory;
+  kernel_at(state, place).arguments.set_pointer(*binding.argument, memory.device_address());
+  state.edges_are_stale = true;
+}
+
+/// The part of `to` that stands where `memory` does in `from`; nothing if it is not there.
+std::optional<Memory> moved(const Memory& memory, const Memory& from, const Memory& to) {
+  const auto begin = reinterpret_cast<std::uintptr_t>(memory.device_address());
+  const auto base = reinterpret_cast<std::uintptr_t>(from.device_address());
+  const std::size_t bytes = memory.size_bytes();
+  if (std::max(begin, base) >= std::min(begin + bytes, base + from.size_bytes())) return std::nullopt;
+  if (begin < base || begin + bytes > base + from.size_bytes()) {
+    fail(ErrorCode::invalid_argument, "a node uses {} bytes that lie only partly in the memory to rebind", bytes);
+  }
+  return to.slice(begin - base, bytes);
+}
+
+/// Runs already queued keep the old graph.
+void renew(ExecutableState& state, Part& part) {
+  std::unique_ptr<DriverGraph> fresh = graph_cache::acquire(state.device, state.section_of(part));
+  state.retirement.keep(std::move(part.graph));
+  part.graph = std::move(fresh);
+}
+
+/// Edges are only ever added, so buffers that take turns cost one new graph and not one each time.
+void add_missing_edges(ExecutableState& state) {
+  Edges merged = state.find_edges();
+  if (merged == state.edges) return;
+  for (std::size_t place = 0; place < merged.size(); ++place) {
+    for (const std::size_t before : state.edges[place]) add_edge(merged[place], before);
+  }
+  drop_implied_edges(merged);
+  if (merged == state.edges) return;
+  std::swap(state.edges, merged);
+  try {
+    for (Part& part : state.parts) {
+      if (part.graph) renew(state, part);
+    }
+  } catch (...) {
+    // So that the next run tries again.
+    std::swap(state.edges, merged);
+    throw;
+  }
+  state.edges_are_a_chain = is_chain(state.edges);
+}
+
+}  // namespace
+
+void ExecutableState::apply_changes() {
+  state_of(device).activate();
+  if (edges_are_stale && !edges_are_a_chain) add_missing_edges(*this);
+  edges_are_stale = false;
+  const bool updates_leak = state_of(device).is_amd();
+  for (const std::size_t place : changed) {
+    Part& part = *std::prev(std::ranges::upper_bound(parts, place, {}, &Part::first));
+    const KernelNode& kernel = kernel_at(*this, place);
+    if (!part.graph || part.graph->has(place - part.first, kernel)) continue;
+    const bool may_update = trust.updates && !(updates_leak && part.graph->is_spent());
+    if (!may_update || !part.graph->update(place - part.first, kernel)) renew(*this, part);
+  }
+  for (const std::size_t place : changed) {
+    is_changed[place] = false;
+    for (Binding& binding : nodes[place].bindings) binding.is_fresh = false;
+  }
+  changed.clear();
+  retirement.collect(*last_stream);
+}
+
+}  // namespace detail
+
+void Executable::set_value(Node node, std::size_t index, std::span<const std::byte> value, detail::Number number,
+                           bool is_pointer) {
+  using detail::Number;
+  const std::size_t place = detail::find_kernel(*state_, node);
+  detail::KernelNode& kernel = detail::kernel_at(*state_, place);
+  const detail::Arguments::Slot& slot = detail::find_slot(kernel, index, detail::Kind::value);
+  if (value.size() != slot.size) {
+    fail(ErrorCode::invalid_argument, "argument {} of '{}' has {} bytes, not {}", index, kernel.function.name(),
+         slot.size, value.size());
+  }
+  if (number != slot.number && number != Number::none && slot.number != Number::none) {
+    fail(ErrorCode::invalid_argument, "argument {} of '{}' is {}", index, kernel.function.name(),
+         number == Number::integer ? "a floating-point number, not an integer"
+                                   : "an integer, not a floating-point number");
+  }
+  detail::note_change(*state_, place);
+  kernel.arguments.set(index, value);
+  // Whatever the node declared was about the old pointer.
+  if (is_pointer && !std::exchange(state_->nodes[place].is_barrier, true)) state_->edges_are_stale = true;
+}
+
+void Executable::set_memory(Node node, std::size_t index, const Memory& memory) {
+  const std::size_t place = detail::find_kernel(*state_, node);
+  detail::find_slot(detail::kernel_at(*state_, place), index, detail::Kind::memory);
+  detail::expect_on(state_->device, memory);
+  std::vector<detail::Binding>& bindings = state_->nodes[place].bindings;
+  detail::set_binding(*state_, place, *std::ranges::find(bindings, std::optional{index}, &detail::Binding::argument),
+                      memory);
+}
+
+void Executable::set_geometry(Node node, const Geometry& geometry) {
+  const std::size_t place = detail::find_kernel(*state_, node);
+  detail::KernelNode& kernel = detail::kernel_at(*state_, place);
+  detail::check_geometry(kernel.function, geometry);
+  detail::note_change(*state_, place);
+  kernel.geometry = geometry;
+}
+
+void Executable::rebind(const Memory& from, const Memory& to) {
+  detail::expect_on(state_->device, to);
+  if (from.size_bytes() != to.size_bytes()) {
+    fail(ErrorCode::invalid_argument, "cannot rebind {} bytes to {}", from.size_bytes(), to.size_bytes());
+  }
+  struct Move {
+    std::size_t place;
+    detail::Binding* binding;
+    Memory to;
+  };
+  std::vector<Move> moves;
+  for (std::size_t place = state_->head; place < state_->nodes.size(); ++place) {
+    detail::RecordedNode& node = state_->nodes[place];
+    for (detail::Binding& binding : node.bindings) {
+      std::optional<Memory> part = detail::moved(binding.use.memory, from, to);
+      if (!part) continue;
+      if (!binding.argument) {
+        fail(ErrorCode::invalid_argument, "node {} ({}) reaches that memory by a pointer that cannot be changed",
+             place - state_->head, name_of(node));
+      }
+      moves.push_back({place, &binding, std::move(*part)});
+    }
+    if (node.service == detail::RecordedNode::Service::copy) {
+      const Memory& source = node.bindings[0].use.memory;
+      const Memory& target = node.bindings[1].use.memory;
+      detail::check_copy(detail::moved(source, from, to).value_or(source),
+                         detail::moved(target, from, to).value_or(target));
+    }
+  }
+  if (moves.empty()) fail(ErrorCode::invalid_argument, "no node of this graph uses that memory");
+  for (const Move& move : moves) detail::set_binding(*state_, move.place, *move.binding, move.to);
+}
+
+}  // namespace reprise

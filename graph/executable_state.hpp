@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "graph/driver_graph.hpp"
+#include "graph/param_block.hpp"
+#include "graph/plain_launcher.hpp"
+#include "graph/retirement.hpp"
+#include "graph/trust.hpp"
+#include "reprise/executable.hpp"
+
+namespace reprise::detail {
+
+/// Several ROCm releases recurse once for each node of a path when they instantiate it.
+constexpr std::size_t kMostNodesOnAmd = 1024;
+/// Keeps the time to instantiate linear, whatever the driver does. One more launch is nothing beside so many nodes.
+constexpr std::size_t kMostNodes = 10'240;
+
+/// Nodes in a row that a replay queues together. Parts follow each other on the stream.
+struct Part {
+  std::size_t first = 0;
+  std::size_t count = 0;
+  std::unique_ptr<DriverGraph> graph;  ///< Null for plain launches.
+};
+
+struct ExecutableState {
+  explicit ExecutableState(const Recording& recording);
+  ExecutableState(const ExecutableState&) = delete;
+  ExecutableState& operator=(const ExecutableState&) = delete;
+  ~ExecutableState();
+
+  /// All that a run needs before its first node is queued.
+  void begin_run(const Stream& stream);
+  /// Orders `stream` behind the runs so far.
+  void move_to(const Stream& stream);
+  void queue_plainly(std::size_t first, std::size_t count, const Stream& stream);
+
+  /// The edges that the nodes' memory calls for now.
+  Edges find_edges() const;
+  Section section_of(const Part& part);
+  /// Brings the driver graphs up to date with the nodes.
+  void apply_changes();
+
+  // What every replay reads comes first.
+  Device device;
+  std::optional<Stream> last_stream;
+  std::vector<Part> parts;
+  std::vector<std::size_t> changed;  ///< Nodes that may differ from their driver graph's.
+  std::optional<ParamBlock> params;
+
+  /// How many nodes come before the user's: one, if there are Params to refresh.
+  std::size_t head = 0;
+  std::vector<RecordedNode> nodes;
+  Edges edges;
+  bool edges_are_a_chain = false;
+  bool edges_are_stale = false;
+  std::vector<bool> is_changed;
+  Trust trust;
+  Failures failures;
+  PlainLauncher plain;
+  Retirement retirement;
+  Handle<driver::hipEvent_t> handover;
+};
+
+}  // namespace reprise::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "graph/recording.hpp"
+
+namespace reprise::detail {
+
+/// Queues nodes without a driver graph of ours. The device must be current, and the nodes must outlive this.
+class PlainLauncher {
+ public:
+  explicit PlainLauncher(Device device) : device_{std::move(device)} {}
+
+  /// Does what `queue` would have to do the first time.
+  void prepare(const RecordedNode& node);
+  void queue(RecordedNode& node, driver::hipStream_t stream);
+
+ private:
+  driver::hipGraphExec_t exec_of(ForeignGraph& graph);
+
+  Device device_;
+  std::vector<void*> scratch_;
+  std::map<const ForeignGraph*, Handle<driver::hipGraphExec_t>> execs_;
+  Handle<driver::hipEvent_t> fence_;
+};
+
+}  // namespace reprise::detail

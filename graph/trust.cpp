@@ -1,0 +1,63 @@
+#include "graph/trust.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/log.hpp"
+#include "device/stream_state.hpp"
+#include "graph/driver_graph.hpp"
+#include "graph/graph_state.hpp"
+#include "graph/services.hpp"
+#include "reprise/error.hpp"
+
+namespace reprise::detail {
+namespace {
+
+/// Freeing `cells` would wait for the user's work, so they stay.
+struct Trial {
+  Pinned<unsigned char> cells;
+  Trust trust{.graphs = false, .updates = false};
+};
+
+void run_trial(const Device& device, Trial& trial) {
+  Graph fills{device};
+  for (const unsigned char cell : {0, 1, 2, 3}) fills.fill(trial.cells.subarray(cell, 1), std::byte(cell + 1));
+  const std::span nodes{recording_of(fills).nodes};
+  const Edges edges = chain_of(2);
+  DriverGraph tried{device, {0, nodes.first(2), edges}};
+  const DriverGraph later{device, {0, nodes.subspan(2, 1), edges}};
+
+  const auto gives = [&](std::array<unsigned char, 4> expected) {
+    const Stream& stream = setup_stream_of(device);
+    std::ranges::fill(trial.cells, 0);
+    REPRISE_HIP(state_of(device), hipGraphLaunch, tried.handle(), handle_of(stream));
+    stream.wait();
+    return std::ranges::equal(trial.cells, expected);
+  };
+  trial.trust.graphs = gives({1, 2, 0, 0});
+  trial.trust.updates = tried.update(1, std::get<KernelNode>(nodes[3].work)) && gives({1, 0, 0, 4});
+}
+
+}  // namespace
+
+Trust trust_in(const Device& device) {
+  state_of(device).activate();
+  if (!state_of(device).is_amd()) return {};
+  const Trial& done = once_for(device, [&] {
+    Trial trial{{device, 4}};
+    try {
+      run_trial(device, trial);
+    } catch (const Error& error) {
+      if (error.call() != "hipGraphAddKernelNode" || error.code() != ErrorCode::driver) throw;
+    }
+    if (!trial.trust.graphs) {
+      log::warning("graphs do not work with the driver of {}; using plain launches", device.info().spec);
+    } else if (!trial.trust.updates) {
+      log::warning("graph updates do not work with the driver of {}; instantiating instead", device.info().spec);
+    }
+    return trial;
+  });
+  return done.trust;
+}
+
+}  // namespace reprise::detail

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "reprise/device.hpp"
+
+namespace reprise::detail {
+
+/// What a device's driver gets right. Some ROCm releases refuse a module's kernels as nodes, share one set of arguments
+/// among a kernel's nodes, or ignore updates, and neither the version nor an error code tells which.
+struct Trust {
+  bool graphs = true;
+  bool updates = true;
+};
+
+/// On AMD, found once by running two small graphs. Makes the device current.
+Trust trust_in(const Device& device);
+
+}  // namespace reprise::detail
