@@ -21,6 +21,7 @@ include(cmake/Reprise.cmake)
 foreach(layer src/core src/driver src/device module graph src/onnx src/ir src/ops src/compiler src/runtime src/cli)
   add_subdirectory(${layer})
 endforeach()
+add_subdirectory(samples)
 
 if(REPRISE_BUILD_TESTS)
   enable_testing()

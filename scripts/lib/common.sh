@@ -11,8 +11,8 @@ results=$build/test-results
 venv=$tools/venv
 
 build_packages=(g++ cmake ninja-build libfmt-dev libspdlog-dev libcli11-dev nlohmann-json3-dev libprotozero-dev
-  libboost-context-dev libxxhash-dev libdlpack-dev)
-test_packages=("${build_packages[@]}" libgtest-dev libgmock-dev libbenchmark-dev python3)
+  libboost-context-dev libxxhash-dev libdlpack-dev libbenchmark-dev)
+test_packages=("${build_packages[@]}" libgtest-dev libgmock-dev python3)
 
 say() { printf '%s\n' "$*" >&2; }
 
