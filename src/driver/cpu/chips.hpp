@@ -26,6 +26,9 @@ constexpr std::array<Chip, 6> kChips{{
     {"sm_90", 32, 132, 48 << 10, kMaxSharedBytes},
 }};
 
+/// The calling thread's device.
+inline thread_local const Chip* current_chip = kChips.data();
+
 /// Null if there is none of that name.
 constexpr const Chip* find_chip(std::string_view architecture) {
   for (const Chip& chip : kChips) {

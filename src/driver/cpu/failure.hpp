@@ -17,6 +17,13 @@ inline void require(bool holds, hipError_t otherwise = hipErrorInvalidValue) {
   if (!holds) throw Failure{otherwise};
 }
 
+/// Null is refused, so the null stream is too: Reprise must never use it.
+template <class Object, class Opaque>
+Object& as(Opaque* handle) {
+  require(handle != nullptr, hipErrorInvalidHandle);
+  return *reinterpret_cast<Object*>(handle);
+}
+
 template <class Work>
 hipError_t status_of(const Work& work) noexcept {
   try {

@@ -1,58 +1,169 @@
 #include "driver/cpu/graph.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "driver/cpu/failure.hpp"
 #include "driver/cpu/memory.hpp"
 
 namespace reprise::driver::cpu {
+namespace {
 
-hipGraphNode_t Graph::add(std::span<const hipGraphNode_t> dependencies, const hipKernelNodeParams& parameters) {
-  std::vector<hipGraphNode_t> sorted{dependencies.begin(), dependencies.end()};
-  std::ranges::sort(sorted);
-  require(std::ranges::adjacent_find(sorted) == sorted.end());
-  for (hipGraphNode_t dependency : dependencies) require(by_handle_.contains(dependency));
-
-  Node& node = nodes_.emplace_back(Node{Launch{parameters}, dependencies.size()});
-  for (hipGraphNode_t dependency : dependencies) by_handle_[dependency]->successors.push_back(&node);
-  auto* handle = reinterpret_cast<hipGraphNode_t>(&node);
-  by_handle_[handle] = &node;
-  return handle;
+void fill(const hipMemsetParams& area) {
+  for (std::size_t row = 0; row < area.height; ++row) {
+    std::byte* const first = static_cast<std::byte*>(area.dst) + row * area.pitch;
+    if (area.elementSize == 1) {
+      std::memset(first, static_cast<int>(area.value), area.width);
+      continue;
+    }
+    for (std::size_t i = 0; i < area.width; ++i)
+      std::memcpy(first + i * area.elementSize, &area.value, area.elementSize);
+  }
 }
 
-GraphExec::GraphExec(const Graph& graph) {
-  std::vector<const Graph::Node*> ready;
-  for (const Graph::Node& node : graph.nodes_) {
-    if (node.dependency_count == 0) ready.push_back(&node);
+void run(const Work& work) {
+  if (const auto* launch = std::get_if<Launch>(&work)) launch->run();
+  if (const auto* copy = std::get_if<Copy>(&work)) std::memmove(copy->to, copy->from, copy->bytes);
+  if (const auto* area = std::get_if<hipMemsetParams>(&work)) fill(*area);
+  if (const auto* call = std::get_if<hipHostNodeParams>(&work)) {
+    is_in_host_function = true;
+    call->fn(call->userData);
+    is_in_host_function = false;
   }
-  std::unordered_map<const Graph::Node*, std::size_t> satisfied;
+}
+
+}  // namespace
+
+void check(const Work& work) {
+  if (const auto* launch = std::get_if<Launch>(&work)) launch->check_pointers();
+  if (const auto* call = std::get_if<hipHostNodeParams>(&work)) require(call->fn != nullptr);
+  if (const auto* copy = std::get_if<Copy>(&work)) {
+    for (const void* side : {copy->from, static_cast<const void*>(copy->to)}) {
+      require(side != nullptr && (!memory::find(side, 1) || memory::find(side, copy->bytes)));
+    }
+  }
+  if (const auto* area = std::get_if<hipMemsetParams>(&work)) {
+    const std::size_t row = area->width * area->elementSize;
+    require(area->elementSize == 1 || area->elementSize == 2 || area->elementSize == 4);
+    require(area->height == 1 || (area->height > 1 && area->pitch >= row));
+    require(memory::find(area->dst, (area->height - 1) * area->pitch + row).has_value());
+  }
+}
+
+void enqueue(Stream& stream, Work work) {
+  if (const auto* record = std::get_if<EventRecord>(&work)) return record->event->record(stream);
+  if (const auto* wait = std::get_if<EventWait>(&work)) {
+    return stream.enqueue([marker = wait->event->marker()] { marker.wait(); });
+  }
+  stream.enqueue([queued = std::move(work)] { run(queued); });
+}
+
+Graph::Graph(const Graph& other) : nodes_{other.nodes_} {
+  for (Node& node : nodes_) node.graph = this;
+}
+
+hipGraphNode_t Graph::add(std::span<const hipGraphNode_t> dependencies, Work work) {
+  check(work);
+  std::vector<std::size_t> indices;
+  for (hipGraphNode_t dependency : dependencies) {
+    const Node& node = as<Node>(dependency);
+    require(node.graph == this);
+    indices.push_back(node.index);
+  }
+  std::ranges::sort(indices);
+  require(std::ranges::adjacent_find(indices) == indices.end());
+  nodes_.push_back({this, nodes_.size(), std::move(work), std::move(indices)});
+  return handle(nodes_.size() - 1);
+}
+
+GraphExec::GraphExec(const Graph& graph) { append(graph); }
+
+void GraphExec::append(const Graph& graph) {
+  std::vector<std::size_t> ready;
+  std::vector<std::size_t> waiting;
+  std::vector<std::vector<std::size_t>> successors(graph.nodes().size());
+  for (const Node& node : graph.nodes()) {
+    waiting.push_back(node.dependencies.size());
+    if (node.dependencies.empty()) ready.push_back(node.index);
+    for (const std::size_t dependency : node.dependencies) successors[dependency].push_back(node.index);
+  }
   while (!ready.empty()) {
-    const Graph::Node* node = ready.back();
+    const Node& node = graph.nodes()[ready.back()];
     ready.pop_back();
-    positions_[node] = launches_->size();
-    launches_->push_back(node->launch);
-    for (const Graph::Node* successor : node->successors) {
-      if (++satisfied[successor] == successor->dependency_count) ready.push_back(successor);
+    positions_[&node] = steps_->size();
+    shape_.insert(shape_.end(), {node.index, node.dependencies.size()});
+    shape_.insert(shape_.end(), node.dependencies.begin(), node.dependencies.end());
+    if (std::holds_alternative<EventWait>(node.work) || std::holds_alternative<EventRecord>(node.work)) {
+      event_steps_.push_back(steps_->size());
+    }
+    steps_->push_back({node.work});
+    if (const auto* child = std::get_if<Child>(&node.work)) append(*child->graph);
+    if (const auto* launch = std::get_if<Launch>(&node.work)) {
+      require(chip_ == nullptr || chip_ == &launch->chip());
+      chip_ = &launch->chip();
+    }
+    for (const std::size_t successor : successors[node.index]) {
+      if (--waiting[successor] == 0) ready.push_back(successor);
     }
   }
 }
 
-void GraphExec::update(hipGraphNode_t node, const hipKernelNodeParams& parameters) {
+GraphExec::Step& GraphExec::step_to_change(hipGraphNode_t node) {
   require(positions_.contains(node));
-  if (is_shared_) launches_ = std::make_shared<std::vector<Launch>>(*launches_);
+  if (is_shared_) steps_ = std::make_shared<Steps>(*steps_);
   is_shared_ = false;
-  (*launches_)[positions_[node]] = Launch{parameters};
+  return (*steps_)[positions_[node]];
+}
+
+void GraphExec::set(hipGraphNode_t node, const hipKernelNodeParams& parameters) {
+  Launch launch{parameters};
+  Work& work = step_to_change(node).work;
+  require(std::holds_alternative<Launch>(work) && &launch.chip() == chip_);
+  work = std::move(launch);
+}
+
+void GraphExec::enable(hipGraphNode_t node, bool is_enabled) {
+  Step& step = step_to_change(node);
+  require(step.work.index() <= hipGraphNodeTypeMemset);
+  step.is_enabled = is_enabled;
+}
+
+hipGraphExecUpdateResult GraphExec::update(const Graph& graph) {
+  const GraphExec fresh{graph};
+  if (fresh.shape_ != shape_) return hipGraphExecUpdateErrorTopologyChanged;
+  for (std::size_t index = 0; index < steps_->size(); ++index) {
+    Step& step = (*fresh.steps_)[index];
+    if (step.work.index() != (*steps_)[index].work.index()) return hipGraphExecUpdateErrorNodeTypeChanged;
+    step.is_enabled = (*steps_)[index].is_enabled;
+  }
+  if (fresh.chip_ != chip_) return hipGraphExecUpdateErrorParametersChanged;
+  steps_ = fresh.steps_;
+  is_shared_ = false;
+  checked_generation_ = fresh.checked_generation_;
+  return hipGraphExecUpdateSuccess;
 }
 
 void GraphExec::launch(Stream& stream) {
+  require(chip_ == nullptr || chip_ == &stream.chip(), hipErrorInvalidHandle);
   if (const std::uint64_t generation = memory::generation(); generation != checked_generation_) {
-    for (const Launch& launch : *launches_) launch.check_pointers();
+    for (const Step& step : *steps_) check(step.work);
     checked_generation_ = generation;
   }
   is_shared_ = true;
-  stream.enqueue([launches = launches_] {
-    for (const Launch& launch : *launches) launch.run();
-  });
+  std::size_t first = 0;
+  const auto enqueue_until = [&](std::size_t end) {
+    stream.enqueue([steps = steps_, first, end] {
+      for (const Step& step : std::span{*steps}.subspan(first, end - first)) {
+        if (step.is_enabled) run(step.work);
+      }
+    });
+    first = end + 1;
+  };
+  for (const std::size_t position : event_steps_) {
+    enqueue_until(position);
+    enqueue(stream, (*steps_)[position].work);
+  }
+  enqueue_until(steps_->size());
 }
 
 }  // namespace reprise::driver::cpu

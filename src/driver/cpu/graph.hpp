@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <unordered_map>
+#include <variant>
 #include <vector>
 
 #include "driver/cpu/launch.hpp"
@@ -12,37 +13,88 @@
 
 namespace reprise::driver::cpu {
 
+class Graph;
+
+struct Copy {
+  void* to;
+  const void* from;
+  std::size_t bytes;
+};
+struct Child {
+  std::shared_ptr<const Graph> graph;
+};
+struct Empty {};
+struct EventWait {
+  Event* event;
+};
+struct EventRecord {
+  Event* event;
+};
+
+/// What a stream or a node does, in the order of hipGraphNodeType.
+using Work = std::variant<Launch, Copy, hipMemsetParams, hipHostNodeParams, Child, Empty, EventWait, EventRecord>;
+
+/// Refuses work that reaches outside the memory that is live now.
+void check(const Work& work);
+/// Queues anything but a child.
+void enqueue(Stream& stream, Work work);
+/// True while the thread runs a host function, from which no entry may be called.
+inline thread_local bool is_in_host_function = false;
+
+struct Node {
+  const Graph* graph;
+  std::size_t index;
+  Work work;
+  std::vector<std::size_t> dependencies;
+  /// What hipGraphKernelNodeGetParams hands out.
+  std::vector<void*> slots;
+};
+
 class Graph {
  public:
-  hipGraphNode_t add(std::span<const hipGraphNode_t> dependencies, const hipKernelNodeParams& parameters);
+  Graph() = default;
+  Graph(const Graph& other);
+  Graph& operator=(const Graph&) = delete;
+
+  hipGraphNode_t add(std::span<const hipGraphNode_t> dependencies, Work work);
+  const std::deque<Node>& nodes() const noexcept { return nodes_; }
+  hipGraphNode_t handle(std::size_t index) { return reinterpret_cast<hipGraphNode_t>(&nodes_[index]); }
 
  private:
-  friend class GraphExec;
-
-  struct Node {
-    Launch launch;
-    std::size_t dependency_count = 0;
-    std::vector<Node*> successors;
-  };
-
   std::deque<Node> nodes_;
-  std::unordered_map<hipGraphNode_t, Node*> by_handle_;
 };
 
 /// Runs a graph's nodes one at a time, always the last to have become ready. That departs from program order where the
-/// edges allow, so a missing edge gives a wrong result every time.
+/// edges allow, so a missing edge gives a wrong result every time. Launches that are already queued keep the old values
+/// through any change.
 class GraphExec {
  public:
   explicit GraphExec(const Graph& graph);
 
-  /// Launches that are already queued keep the old values.
-  void update(hipGraphNode_t node, const hipKernelNodeParams& parameters);
+  void set(hipGraphNode_t node, const hipKernelNodeParams& parameters);
+  void enable(hipGraphNode_t node, bool is_enabled);
+  /// Takes the work of a graph of the same shape.
+  hipGraphExecUpdateResult update(const Graph& graph);
   void launch(Stream& stream);
 
  private:
-  std::shared_ptr<std::vector<Launch>> launches_ = std::make_shared<std::vector<Launch>>();
+  struct Step {
+    Work work;
+    bool is_enabled = true;
+  };
+  using Steps = std::vector<Step>;
+
+  void append(const Graph& graph);
+  Step& step_to_change(hipGraphNode_t node);
+
+  std::shared_ptr<Steps> steps_ = std::make_shared<Steps>();
   bool is_shared_ = false;
   std::unordered_map<const void*, std::size_t> positions_;
+  /// The steps that name an event, which takes effect during the launch call.
+  std::vector<std::size_t> event_steps_;
+  /// For each step: its node's index, the number of its dependencies, and those.
+  std::vector<std::size_t> shape_;
+  const Chip* chip_ = nullptr;
   std::uint64_t checked_generation_ = ~std::uint64_t{0};
 };
 

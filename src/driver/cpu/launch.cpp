@@ -35,6 +35,9 @@ Launch::Launch(const hipKernelNodeParams& parameters)
   require(blocks_.x < 1U << 31 && blocks_.y < 1U << 16 && blocks_.z < 1U << 16 && volume(blocks_) > 0);
   require(std::max({threads_.x, threads_.y, threads_.z}) <= kMaxThreadsPerBlock && volume(threads_) > 0);
   require(volume(threads_) <= std::min<unsigned>(function_->kernel->max_threads, kMaxThreadsPerBlock));
+  for (const auto axis : {&dim3::x, &dim3::y, &dim3::z}) {
+    require(std::uint64_t{blocks_.*axis} * (threads_.*axis) < std::uint64_t{1} << 32, hipErrorInvalidConfiguration);
+  }
   require(shared_bytes_ <= static_cast<unsigned>(function_->chip->max_shared_bytes));
   void* const* argument = parameters.kernelParams;
   for (const __reprise::Parameter& parameter : parameters_of(*function_)) {
@@ -49,20 +52,24 @@ void Launch::check_pointers() const {
   for (const __reprise::Parameter& parameter : parameters_of(*function_)) {
     const void* pointer = nullptr;
     if (parameter.is_pointer) std::memcpy(&pointer, argument, sizeof pointer);
-    require(pointer == nullptr || memory::is_reachable(pointer, 0), hipErrorInvalidDevicePointer);
+    require(pointer == nullptr || memory::is_reachable(pointer, chip()), hipErrorInvalidDevicePointer);
     argument += parameter.size;
   }
 }
 
-void Launch::run() const {
-  thread_local std::vector<void*> pointers;
-  pointers.clear();
+hipKernelNodeParams Launch::parameters(std::vector<void*>& slots) const {
+  slots.clear();
   auto* argument = const_cast<std::byte*>(arguments_.data());
   for (const __reprise::Parameter& parameter : parameters_of(*function_)) {
-    pointers.push_back(argument);
+    slots.push_back(argument);
     argument += parameter.size;
   }
-  const Grid grid{function_, blocks_, threads_, shared_bytes_, pointers.data()};
+  return {threads_, nullptr, const_cast<Function*>(function_), blocks_, slots.data(), shared_bytes_};
+}
+
+void Launch::run() const {
+  thread_local std::vector<void*> slots;
+  const Grid grid{function_, blocks_, threads_, shared_bytes_, parameters(slots).kernelParams};
 
   const std::uint64_t blocks = volume(blocks_);
   const std::uint64_t workers =

@@ -13,8 +13,11 @@ class Launch {
  public:
   explicit Launch(const hipKernelNodeParams& parameters);
 
-  /// Refuses a pointer argument that a GPU could not follow: pageable or freed memory.
+  /// Refuses a pointer argument that a GPU could not follow: pageable or freed memory, or another device's.
   void check_pointers() const;
+  const Chip& chip() const noexcept { return *function_->chip; }
+  /// Its kernelParams is `slots`, which point into this launch.
+  hipKernelNodeParams parameters(std::vector<void*>& slots) const;
   void run() const;
 
  private:

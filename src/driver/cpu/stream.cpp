@@ -32,7 +32,7 @@ void Marker::wait() const {
   progress->advanced.wait(lock, [&] { return progress->finished >= count; });
 }
 
-Stream::Stream() : thread_{[this] { serve(); }} {
+Stream::Stream(unsigned flags) : flags_{flags}, thread_{[this] { serve(); }} {
   const std::scoped_lock lock{live().mutex};
   live().all.push_back(this);
 }
@@ -69,11 +69,25 @@ void Stream::synchronize() {
   require(status == hipSuccess, status);
 }
 
-void Stream::wait_for_all() {
+bool Stream::is_idle() {
+  const std::scoped_lock lock{progress_->mutex};
+  if (progress_->finished < queued_) return false;
+  const hipError_t status = std::exchange(status_, hipSuccess);
+  require(status == hipSuccess, status);
+  return true;
+}
+
+void Stream::wait_for_all() { wait_unless(0); }
+
+void Stream::wait_for_blocking() { wait_unless(kStreamNonBlocking); }
+
+void Stream::wait_unless(unsigned flag) {
   std::vector<Marker> ends;
   {
     const std::scoped_lock lock{live().mutex};
-    for (const Stream* stream : live().all) ends.push_back(stream->mark());
+    for (const Stream* stream : live().all) {
+      if ((stream->flags_ & flag) == 0) ends.push_back(stream->mark());
+    }
   }
   for (const Marker& end : ends) end.wait();
 }
@@ -83,16 +97,43 @@ void Stream::serve() {
     std::unique_lock lock{progress_->mutex};
     posted_.wait(lock, [&] { return !tasks_.empty() || is_closing_; });
     if (tasks_.empty()) return;
-    const std::function<void()> task = std::move(tasks_.front());
+    std::function<void()> task = std::move(tasks_.front());
     tasks_.pop_front();
     lock.unlock();
     const hipError_t status = status_of(task);
+    task = nullptr;
     lock.lock();
     if (status_ == hipSuccess) status_ = status;
     ++progress_->finished;
     lock.unlock();
     progress_->advanced.notify_all();
   }
+}
+
+void Event::record(Stream& stream) {
+  require(&stream.chip() == chip_, hipErrorInvalidHandle);
+  const std::scoped_lock lock{mutex_};
+  if (is_timed_) {
+    time_ = std::make_shared<Time>();
+    stream.enqueue([time = time_] { *time = std::chrono::steady_clock::now(); });
+  }
+  marker_ = stream.mark();
+}
+
+Marker Event::marker() const {
+  const std::scoped_lock lock{mutex_};
+  return marker_;
+}
+
+Event::Time Event::time() const {
+  const std::scoped_lock lock{mutex_};
+  require(time_ != nullptr, hipErrorInvalidHandle);
+  require(marker_.is_passed(), hipErrorNotReady);
+  return *time_;
+}
+
+float Event::milliseconds_since(const Event& start) const {
+  return std::chrono::duration<float, std::milli>{time() - start.time()}.count();
 }
 
 }  // namespace reprise::driver::cpu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
@@ -8,6 +9,7 @@
 #include <mutex>
 #include <thread>
 
+#include "driver/cpu/chips.hpp"
 #include "driver/types.hpp"
 
 namespace reprise::driver::cpu {
@@ -31,24 +33,32 @@ struct Marker {
 /// A thread that runs tasks in order. Safe from any thread.
 class Stream {
  public:
-  Stream();
+  explicit Stream(unsigned flags);
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
   /// Finishes the queue first.
   ~Stream();
 
+  const Chip& chip() const noexcept { return *chip_; }
   void enqueue(std::function<void()> task);
   /// The end of what is queued now.
   Marker mark() const;
   /// Waits, and throws the first failure since the last call.
   void synchronize();
+  /// Throws likewise if it is.
+  bool is_idle();
 
   /// Waits for what is queued now on every stream.
   static void wait_for_all();
+  /// The same for the streams that the null stream waits for: those not made as non-blocking.
+  static void wait_for_blocking();
 
  private:
+  static void wait_unless(unsigned flag);
   void serve();
 
+  const Chip* chip_ = current_chip;
+  unsigned flags_;
   std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();
   // All under the progress's mutex.
   std::condition_variable posted_;
@@ -58,6 +68,28 @@ class Stream {
   bool is_closing_ = false;
 
   std::thread thread_;
+};
+
+/// Safe from any thread.
+class Event {
+ public:
+  explicit Event(unsigned flags) : is_timed_{(flags & kEventDisableTiming) == 0} {}
+
+  void record(Stream& stream);
+  Marker marker() const;
+  float milliseconds_since(const Event& start) const;
+
+ private:
+  using Time = std::chrono::steady_clock::time_point;
+
+  Time time() const;
+
+  const Chip* chip_ = current_chip;
+  bool is_timed_;
+  mutable std::mutex mutex_;
+  Marker marker_;
+  /// Written by the stream before it passes the marker.
+  std::shared_ptr<Time> time_;
 };
 
 }  // namespace reprise::driver::cpu

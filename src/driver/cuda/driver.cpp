@@ -2,6 +2,8 @@
 
 #include <array>
 #include <atomic>
+#include <mutex>
+#include <shared_mutex>
 
 #include "core/error.hpp"
 #include "driver/cuda/api.hpp"
@@ -27,6 +29,14 @@ hipError_t set_device(int ordinal) {
   return cu.cuCtxSetCurrent(context);
 }
 
+/// In HIP a thread that has chosen no device is on the first.
+hipError_t get_device(int* ordinal) {
+  Context context = nullptr;
+  if (const hipError_t status = cu.cuCtxGetCurrent(&context)) return status;
+  *ordinal = 0;
+  return context == nullptr ? hipSuccess : cu.cuCtxGetDevice(ordinal);
+}
+
 const char* error_name(hipError_t status) {
   const char* name = nullptr;
   return cu.cuGetErrorName(status, &name) == hipSuccess && name != nullptr ? name : "an unknown CUDA error";
@@ -36,22 +46,65 @@ hipError_t get_attribute(int* value, hipDeviceAttribute_t attribute, int ordinal
   using enum DeviceAttribute;
   const auto get = [&](DeviceAttribute native) { return cu.cuDeviceGetAttribute(value, native, ordinal); };
   switch (attribute) {
+    case hipDeviceAttributeMaxBlockDimX: return get(max_block_x);
+    case hipDeviceAttributeMaxBlockDimY: return get(max_block_y);
+    case hipDeviceAttributeMaxBlockDimZ: return get(max_block_z);
+    case hipDeviceAttributeMaxGridDimX: return get(max_grid_x);
+    case hipDeviceAttributeMaxGridDimY: return get(max_grid_y);
+    case hipDeviceAttributeMaxGridDimZ: return get(max_grid_z);
     case hipDeviceAttributeMaxThreadsPerBlock: return get(max_threads_per_block);
     case hipDeviceAttributeMultiprocessorCount: return get(multiprocessor_count);
     case hipDeviceAttributeMaxSharedMemoryPerBlock: return get(max_shared_memory_per_block);
     case hipDeviceAttributeSharedMemPerBlockOptin: return get(max_shared_memory_per_block_optin);
     case hipDeviceAttributeWarpSize: return get(warp_size);
-    default: break;
   }
   return hipErrorInvalidValue;
 }
 
-/// HIP waits for the device before it frees; CUDA does not promise to.
+// Waiting for the context spoils every capture in it, whatever its mode and thread.
+std::shared_mutex captures_mutex;
+int open_captures = 0;
+
+hipError_t begin_capture(hipStream_t stream, hipStreamCaptureMode mode) {
+  const std::scoped_lock lock{captures_mutex};
+  const hipError_t status = cu.cuStreamBeginCapture_v2(stream, mode);
+  if (status == hipSuccess) ++open_captures;
+  return status;
+}
+
+bool is_capturing(hipStream_t stream) {
+  hipStreamCaptureStatus status = hipStreamCaptureStatusNone;
+  return cu.cuStreamIsCapturing(stream, &status) == hipSuccess && status != hipStreamCaptureStatusNone;
+}
+
+hipError_t end_capture(hipStream_t stream, hipGraph_t* graph) {
+  const std::scoped_lock lock{captures_mutex};
+  const bool was_capturing = is_capturing(stream);
+  const hipError_t status = cu.cuStreamEndCapture(stream, graph);
+  if (was_capturing && !is_capturing(stream) && open_captures > 0) --open_captures;
+  return status;
+}
+
+/// HIP waits for the device before it frees; CUDA does not promise to. During a capture its own waiting has to do.
 template <hipError_t (*Api::*kFree)(void*)>
 hipError_t free_when_idle(void* memory) {
-  const hipError_t waited = cu.cuCtxSynchronize();
+  const std::shared_lock lock{captures_mutex};
+  const hipError_t waited = open_captures == 0 ? cu.cuCtxSynchronize() : hipSuccess;
   const hipError_t freed = (cu.*kFree)(memory);
   return waited != hipSuccess ? waited : freed;
+}
+
+// Unlike cuPointerGetAttribute, this one succeeds for an unknown pointer and leaves the type 0.
+hipError_t get_pointer_attributes(hipPointerAttribute_t* attributes, const void* pointer) {
+  using enum PointerAttribute;
+  hipPointerAttribute_t& found = *attributes = {};
+  if (pointer == nullptr) return hipSuccess;
+  std::array asked{memory_type, device_ordinal, device_pointer, host_pointer, is_managed};
+  std::array<void*, 5> answers{&found.type, &found.device, &found.devicePointer, &found.hostPointer, &found.isManaged};
+  const hipError_t status = cu.cuPointerGetAttributes(asked.size(), asked.data(), answers.data(), pointer);
+  if (found.type == hipMemoryTypeUnregistered) found = {};
+  if (found.isManaged != 0) found.type = hipMemoryTypeManaged;
+  return status;
 }
 
 /// CUDA wants an opt-in above 48 KiB of shared memory; HIP does not. The limit is set to its maximum, so that one use
@@ -93,11 +146,66 @@ hipError_t translate(const hipKernelNodeParams& from, KernelNodeParams& to) {
   return allow_shared_memory(to.func, to.sharedMemBytes);
 }
 
+/// CUDA wants no array where there are no dependencies.
+template <auto kAdd, class... Rest>
+hipError_t add_node(hipGraphNode_t* node, hipGraph_t graph, const hipGraphNode_t* dependencies, std::size_t count,
+                    Rest... rest) {
+  return (cu.*kAdd)(node, graph, count == 0 ? nullptr : dependencies, count, rest...);
+}
+
 hipError_t add_kernel_node(hipGraphNode_t* node, hipGraph_t graph, const hipGraphNode_t* dependencies,
                            std::size_t count, const hipKernelNodeParams* parameters) {
   KernelNodeParams native{};
   if (const hipError_t status = translate(*parameters, native)) return status;
-  return cu.cuGraphAddKernelNode_v2(node, graph, count == 0 ? nullptr : dependencies, count, &native);
+  return add_node<&Api::cuGraphAddKernelNode_v2>(node, graph, dependencies, count, &native);
+}
+
+hipError_t add_copy_node(hipGraphNode_t* node, hipGraph_t graph, const hipGraphNode_t* dependencies, std::size_t count,
+                         void* to, const void* from, std::size_t bytes, hipMemcpyKind /*kind*/) {
+  Context context = nullptr;
+  if (const hipError_t status = cu.cuCtxGetCurrent(&context)) return status;
+  const CopyParams native{.from = {.memory_type = kMemoryUnified, .device = from},
+                          .to = {.memory_type = kMemoryUnified, .device = to},
+                          .width = bytes,
+                          .height = 1,
+                          .depth = 1};
+  return add_node<&Api::cuGraphAddMemcpyNode>(node, graph, dependencies, count, &native, context);
+}
+
+hipError_t add_memset_node(hipGraphNode_t* node, hipGraph_t graph, const hipGraphNode_t* dependencies,
+                           std::size_t count, const hipMemsetParams* area) {
+  Context context = nullptr;
+  if (const hipError_t status = cu.cuCtxGetCurrent(&context)) return status;
+  const MemsetParams native{area->dst, area->pitch, area->value, area->elementSize, area->width, area->height};
+  return add_node<&Api::cuGraphAddMemsetNode>(node, graph, dependencies, count, &native, context);
+}
+
+/// The edges' data has to be asked for, or a graph with early edges is refused.
+hipError_t get_edges(hipGraph_t graph, hipGraphNode_t* from, hipGraphNode_t* to, std::size_t* count) {
+  std::vector<EdgeData> data(from == nullptr ? 0 : *count);
+  return cu.cuGraphGetEdges_v2(graph, from, to, data.empty() ? nullptr : data.data(), count);
+}
+
+hipError_t get_node_parameters(hipGraphNode_t node, hipKernelNodeParams* parameters) {
+  KernelNodeParams native{};
+  if (const hipError_t status = cu.cuGraphKernelNodeGetParams_v2(node, &native)) return status;
+  *parameters = {native.block, native.extra, native.func, native.grid, native.kernelParams, native.sharedMemBytes};
+  return hipSuccess;
+}
+
+hipError_t set_node_parameters(hipGraphNode_t node, const hipKernelNodeParams* parameters) {
+  KernelNodeParams native{};
+  if (const hipError_t status = translate(*parameters, native)) return status;
+  return cu.cuGraphKernelNodeSetParams_v2(node, &native);
+}
+
+hipError_t update_exec(hipGraphExec_t exec, hipGraph_t graph, hipGraphNode_t* culprit,
+                       hipGraphExecUpdateResult* result) {
+  UpdateResult native{};
+  const hipError_t status = cu.cuGraphExecUpdate_v2(exec, graph, &native);
+  *culprit = native.errorNode;
+  *result = native.result;
+  return status;
 }
 
 hipError_t set_kernel_node(hipGraphExec_t exec, hipGraphNode_t node, const hipKernelNodeParams* parameters) {
@@ -113,28 +221,43 @@ Table make_table() {
       .hipGetErrorName = error_name,
       .hipGetDeviceCount = cu.cuDeviceGetCount,
       .hipSetDevice = set_device,
+      .hipGetDevice = get_device,
       .hipDeviceGetName = cu.cuDeviceGetName,
       .hipDeviceGetAttribute = get_attribute,
       .hipDeviceTotalMem = cu.cuDeviceTotalMem_v2,
       .hipDeviceSynchronize = cu.cuCtxSynchronize,
+      .hipMemGetInfo = cu.cuMemGetInfo_v2,
       .hipMalloc = cu.cuMemAlloc_v2,
       .hipFree = free_when_idle<&Api::cuMemFree_v2>,
       .hipHostMalloc = cu.cuMemHostAlloc,
       .hipHostFree = free_when_idle<&Api::cuMemFreeHost>,
       .hipHostGetDevicePointer = cu.cuMemHostGetDevicePointer_v2,
+      .hipHostRegister = cu.cuMemHostRegister_v2,
+      .hipHostUnregister = free_when_idle<&Api::cuMemHostUnregister>,
+      .hipPointerGetAttributes = get_pointer_attributes,
+      .hipMemGetAddressRange = cu.cuMemGetAddressRange_v2,
+      .hipMemcpy = [](void* to, const void* from, std::size_t bytes,
+                      hipMemcpyKind) { return cu.cuMemcpy(to, from, bytes); },
       .hipMemcpyAsync = [](void* to, const void* from, std::size_t bytes, hipMemcpyKind,
                            hipStream_t stream) { return cu.cuMemcpyAsync(to, from, bytes, stream); },
       .hipMemsetAsync = [](void* to, int value, std::size_t bytes,
                            hipStream_t stream) { return cu.cuMemsetD8Async(to, value, bytes, stream); },
       .hipStreamCreateWithFlags = cu.cuStreamCreate,
       .hipStreamDestroy = cu.cuStreamDestroy_v2,
+      .hipStreamQuery = cu.cuStreamQuery,
       .hipStreamSynchronize = cu.cuStreamSynchronize,
       .hipStreamWaitEvent = cu.cuStreamWaitEvent,
+      .hipLaunchHostFunc = cu.cuLaunchHostFunc,
+      .hipStreamBeginCapture = begin_capture,
+      .hipStreamEndCapture = end_capture,
+      .hipStreamIsCapturing = cu.cuStreamIsCapturing,
+      .hipThreadExchangeStreamCaptureMode = cu.cuThreadExchangeStreamCaptureMode,
       .hipEventCreateWithFlags = cu.cuEventCreate,
       .hipEventDestroy = cu.cuEventDestroy_v2,
       .hipEventRecord = cu.cuEventRecord,
       .hipEventQuery = cu.cuEventQuery,
       .hipEventSynchronize = cu.cuEventSynchronize,
+      .hipEventElapsedTime = cu.cuEventElapsedTime_v2,
       .hipModuleLoad = cu.cuModuleLoad,
       .hipModuleLoadData = cu.cuModuleLoadData,
       .hipModuleUnload = cu.cuModuleUnload,
@@ -143,13 +266,28 @@ Table make_table() {
       .hipFuncGetAttribute = cu.cuFuncGetAttribute,
       .hipModuleLaunchKernel = launch_kernel,
       .hipGraphCreate = cu.cuGraphCreate,
+      .hipGraphClone = cu.cuGraphClone,
       .hipGraphDestroy = cu.cuGraphDestroy,
       .hipGraphAddKernelNode = add_kernel_node,
+      .hipGraphAddMemcpyNode1D = add_copy_node,
+      .hipGraphAddMemsetNode = add_memset_node,
+      .hipGraphAddHostNode = add_node<&Api::cuGraphAddHostNode>,
+      .hipGraphAddChildGraphNode = add_node<&Api::cuGraphAddChildGraphNode>,
+      .hipGraphAddEmptyNode = add_node<&Api::cuGraphAddEmptyNode>,
+      .hipGraphAddEventWaitNode = add_node<&Api::cuGraphAddEventWaitNode>,
+      .hipGraphAddEventRecordNode = add_node<&Api::cuGraphAddEventRecordNode>,
+      .hipGraphGetNodes = cu.cuGraphGetNodes,
+      .hipGraphGetEdges = cu.cuGraphGetEdges_v2 != nullptr ? get_edges : nullptr,
+      .hipGraphNodeGetType = cu.cuGraphNodeGetType,
+      .hipGraphKernelNodeGetParams = get_node_parameters,
+      .hipGraphKernelNodeSetParams = set_node_parameters,
       .hipGraphInstantiate = [](hipGraphExec_t* exec, hipGraph_t graph, hipGraphNode_t*, char*,
                                 std::size_t) { return cu.cuGraphInstantiateWithFlags(exec, graph, 0); },
       .hipGraphUpload = cu.cuGraphUpload,
       .hipGraphLaunch = cu.cuGraphLaunch,
       .hipGraphExecKernelNodeSetParams = set_kernel_node,
+      .hipGraphExecUpdate = update_exec,
+      .hipGraphNodeSetEnabled = cu.cuGraphNodeSetEnabled,
       .hipGraphExecDestroy = cu.cuGraphExecDestroy,
   };
 }
@@ -195,7 +333,12 @@ Driver load() {
     fail(ErrorCode::no_device, "the driver is for CUDA {} and cannot run what NVRTC {} builds; update the driver",
          version / 1000, compiler_major());
   }
-  return {make_table(),
+  // Drivers before 12.8 and 12.3 have only the first versions of these two.
+  Table hip = make_table();
+  if (hip.hipEventElapsedTime == nullptr)
+    library.resolve(hip.hipEventElapsedTime, "cuEventElapsedTime", Need::required);
+  if (hip.hipGraphGetEdges == nullptr) library.resolve(hip.hipGraphGetEdges, "cuGraphGetEdges", Need::required);
+  return {hip,
           {.architecture = architecture,
            .parameter_sizes = parameter_sizes,
            .add_early_edge = cu.cuGraphAddDependencies_v2 != nullptr ? add_early_edge : nullptr},

@@ -1,6 +1,7 @@
 #include "driver/driver.hpp"
 
 #include <array>
+#include <memory>
 
 #include "core/error.hpp"
 #include "driver/hip/libraries.hpp"
@@ -8,6 +9,9 @@
 
 namespace reprise::driver::hip {
 namespace {
+
+constexpr int kVersion5_3 = 50'300'000;
+constexpr int kVersion6_0 = 60'000'000;
 
 const Library& runtime() {
   static const Library& library = *new Library{runtime_library()};
@@ -30,8 +34,46 @@ std::string architecture(int ordinal) {
   return target.substr(0, target.find(':'));
 }
 
+// The runtime's own entries and version. Written once, by load(), before any entry can be called.
+Table raw;
+int version = 0;
+hipError_t (*add_callback)(hipStream_t, void (*)(hipStream_t, hipError_t, void*), void*, unsigned) = nullptr;
+
+/// Before ROCm 6 the types began at Host 0, and a pointer that the runtime does not know was an error.
+hipError_t get_pointer_attributes(hipPointerAttribute_t* attributes, const void* pointer) {
+  const hipError_t status = raw.hipPointerGetAttributes(attributes, pointer);
+  if (status == hipErrorInvalidValue) {
+    *attributes = {};
+    return hipSuccess;
+  }
+  if (status != hipSuccess) return status;
+  if (version < kVersion6_0) attributes->type = attributes->type == 0 ? hipMemoryTypeHost : hipMemoryTypeDevice;
+  if (attributes->isManaged != 0) attributes->type = hipMemoryTypeManaged;
+  return hipSuccess;
+}
+
+/// Before 5.3 the types began at 1, and three more kinds of copy followed the last.
+hipError_t get_old_node_type(hipGraphNode_t node, hipGraphNodeType* type) {
+  const hipError_t status = raw.hipGraphNodeGetType(node, type);
+  if (status != hipSuccess) return status;
+  const int shifted = *type - 1;
+  *type = shifted > hipGraphNodeTypeEventRecord ? hipGraphNodeTypeMemcpy : static_cast<hipGraphNodeType>(shifted);
+  return hipSuccess;
+}
+
+hipError_t launch_as_callback(hipStream_t stream, hipHostFn_t function, void* data) {
+  const auto call_once = [](hipStream_t, hipError_t, void* queued) {
+    const std::unique_ptr<hipHostNodeParams> call{static_cast<hipHostNodeParams*>(queued)};
+    call->fn(call->userData);
+  };
+  auto* call = new hipHostNodeParams{function, data};
+  const hipError_t status = add_callback(stream, call_once, call, 0);
+  if (status != hipSuccess) delete call;
+  return status;
+}
+
 Driver load() {
-  const Table table = resolve_table(runtime());
+  Table table = raw = resolve_table(runtime());
   int count = 0;
   hipError_t status = table.hipInit(0);
   if (status == hipSuccess) status = table.hipGetDeviceCount(&count);
@@ -40,8 +82,13 @@ Driver load() {
   }
   compiler();  // without it, not even a copy node can be built
 
-  int version = 0;
   table.hipRuntimeGetVersion(&version);
+  table.hipPointerGetAttributes = get_pointer_attributes;
+  if (version < kVersion5_3) table.hipGraphNodeGetType = get_old_node_type;
+  if (table.hipLaunchHostFunc == nullptr) {
+    runtime().resolve(add_callback, "hipStreamAddCallback", Need::required);
+    table.hipLaunchHostFunc = launch_as_callback;
+  }
   return {table,
           {.architecture = architecture,
            .parameter_sizes = [](hipFunction_t, const std::string& name,

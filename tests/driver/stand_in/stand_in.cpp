@@ -1,9 +1,11 @@
 // The cpu provider under libamdhip64's name and symbols, as one gfx942, so that the hip provider can run without a GPU.
-// Built as ROCm 6, and as ROCm 5 with that release's quirks: the old properties layout, no hipGraphUpload, hipRTC
-// inside the runtime, and no kernel node without an argument array.
+// Built as ROCm 6, and as ROCm 5 with that release's quirks: the old properties layout, the old numbers for types of
+// memory and of node, no optional entry, hipRTC inside the runtime, and no kernel node without an argument array.
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
+#include <memory>
 #include <string_view>
 
 #include "driver/driver.hpp"
@@ -30,8 +32,32 @@ hipError_t on_any_chip(const Load& load) {
   return status;
 }
 
+/// For the entries that make something on the current device.
+template <auto kEntry, class... Parameters>
+hipError_t on_our_chip(Parameters... parameters) {
+  inner().hipSetDevice(kOrdinal);
+  return (inner().*kEntry)(parameters...);
+}
+
+hipError_t get_pointer_attributes(hipPointerAttribute_t* attributes, const void* pointer) {
+  const hipError_t status = inner().hipPointerGetAttributes(attributes, pointer);
+  attributes->device = 0;
+  if (!kIsRocm5 || status != hipSuccess) return status;
+  if (attributes->type == hipMemoryTypeUnregistered) return hipErrorInvalidValue;
+  attributes->type = static_cast<hipMemoryType>(attributes->type - 1);
+  return hipSuccess;
+}
+
 Table exported() {
   Table table = inner();
+  table.hipMalloc = on_our_chip<&Table::hipMalloc>;
+  table.hipStreamCreateWithFlags = on_our_chip<&Table::hipStreamCreateWithFlags>;
+  table.hipEventCreateWithFlags = on_our_chip<&Table::hipEventCreateWithFlags>;
+  table.hipPointerGetAttributes = get_pointer_attributes;
+  table.hipGetDevice = [](int* ordinal) {
+    *ordinal = 0;
+    return hipSuccess;
+  };
   table.hipRuntimeGetVersion = [](int* version) {
     *version = kIsRocm5 ? 50'221'153 : 60'342'134;
     return hipSuccess;
@@ -53,6 +79,14 @@ Table exported() {
     return on_any_chip([&] { return inner().hipModuleLoadData(module, image); });
   };
   if (kIsRocm5) {
+    table.hipLaunchHostFunc = nullptr;
+    table.hipGraphNodeSetEnabled = nullptr;
+    table.hipGraphNodeGetType = [](hipGraphNode_t node, hipGraphNodeType* type) {
+      constexpr int kMemcpy1D = 9;
+      const hipError_t status = inner().hipGraphNodeGetType(node, type);
+      *type = static_cast<hipGraphNodeType>(*type == hipGraphNodeTypeMemcpy ? kMemcpy1D : *type + 1);
+      return status;
+    };
     table.hipGraphAddKernelNode = [](hipGraphNode_t* node, hipGraph_t graph, const hipGraphNode_t* dependencies,
                                      std::size_t count, const hipKernelNodeParams* parameters) {
       if (parameters->kernelParams == nullptr) return hipErrorInvalidValue;
@@ -114,6 +148,15 @@ extern "C" {
 
 REPRISE_HIP_ENTRIES(EXPORT_HIP)
 REPRISE_HIPRTC_ENTRIES(EXPORT_RTC)
+
+int hipStreamAddCallback(reprise::driver::hipStream_t stream, void (*callback)(void*, int, void*), void* data,
+                         unsigned /*flags*/) {
+  const auto call_once = [](void* queued) {
+    (*std::unique_ptr<std::function<void()>>{static_cast<std::function<void()>*>(queued)})();
+  };
+  return reprise::driver::inner().hipLaunchHostFunc(stream, call_once,
+                                                    new std::function<void()>{[=] { callback(stream, 0, data); }});
+}
 
 int hipGetDeviceProperties(char* properties, int /*ordinal*/) {
   return reprise::driver::describe(properties, 792, 396);
