@@ -1,1 +1,8 @@
-reprise_device_tests(graph SOURCES cache_test.cpp edges_test.cpp executable_test.cpp graph_test.cpp POSED gfx942 sm_90)
+reprise_device_tests(graph
+  SOURCES cache_test.cpp changes_test.cpp edges_test.cpp executable_test.cpp graph_test.cpp nodes_test.cpp
+  POSED gfx942 sm_90)
+
+# A program of its own, since it replaces operator new.
+reprise_device_tests(replay_cost SOURCES replay_cost_test.cpp)
+target_link_options(replay_cost_tests PRIVATE
+  LINKER:--wrap=pthread_mutex_lock,--wrap=pthread_rwlock_rdlock,--wrap=pthread_rwlock_wrlock)

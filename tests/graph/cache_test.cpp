@@ -92,7 +92,7 @@ TEST_F(GraphCache, IsBoundedAndDropsTheOldest) {
 }
 
 TEST_F(GraphCache, AGraphIsRetiredAfterItsBudgetOfUpdates) {
-  constexpr std::size_t kBudget = detail::graph_cache::kUpdateBudget;
+  constexpr std::size_t kBudget = detail::DriverGraph::kUpdateBudget;
   for (unsigned value = 0; value <= kBudget / 512 + 2; ++value) run_puts(512, value);
   EXPECT_NEWS(kBudget / 512 + 1, 2, kBudget + 512, 1);
 }

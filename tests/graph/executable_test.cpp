@@ -1,4 +1,4 @@
-#include "graph/param_block.hpp"
+#include "graph/executable_state.hpp"
 #include "tests/graph/fixture.hpp"
 
 namespace reprise {
@@ -96,12 +96,49 @@ TEST_F(ExecutableTest, RunsOnDifferentStreamsKeepTheirOrder) {
   EXPECT_ERROR(invalid_argument, "cannot run on a stream of", executable.replay(Stream{test::other_device()}));
 }
 
+TEST_F(ExecutableTest, AGraphLongerThanOneDriverGraphKeepsItsOrderAndTakesChanges) {
+  const unsigned count = 2 + (detail::state_of(device).is_amd() ? detail::kMostNodesOnAmd : detail::kMostNodes);
+  const Param<unsigned> value{5};
+  for (unsigned step = 0; step < count; ++step) graph.launch(mix, {}, value, cell(0), step);
+  Executable executable = graph.instantiate();
+  executable.set_argument({count - 1}, 2, 0U);
+  executable.replay(stream).wait();
+  unsigned expected = 0;
+  for (unsigned step = 0; step < count; ++step) expected = expected * 31 + 5 + step % (count - 1);
+  EXPECT_EQ(cells[0], expected);
+}
+
+TEST_F(ExecutableTest, AProfileRunsEachNodeOnceAndFindsTheSlowOne) {
+  static constexpr std::chrono::milliseconds kNap{20};
+  graph.launch(append, {}, cells, Param{7U});
+  graph.call([] { std::this_thread::sleep_for(kNap); });
+  graph.copy(cell(1), cell(9));
+  const std::vector<NodeTiming> timings = graph.instantiate().profile(stream);
+  EXPECT_EQ(std::tuple(cells[0], cells[9]), std::tuple(1U, 7U));
+  ASSERT_EQ(timings.size(), 3);
+  EXPECT_EQ(std::tuple(timings[0].name, timings[1].name, timings[2].name), std::tuple("append", "callback", "copy"));
+  EXPECT_EQ(timings[2].node, Node{2});
+  EXPECT_GE(timings[1].duration, kNap / 2);
+  EXPECT_EQ(timings[2].start, timings[0].duration + timings[1].duration);
+}
+
+TEST(ChromeTrace, HasAnEventInMicrosecondsForEachNodeAndKeepsNamesAsText) {
+  const NodeTiming timing{{3}, "a\"b\n", std::chrono::nanoseconds{1500}, std::chrono::nanoseconds{250}};
+  EXPECT_EQ(chrome_trace({&timing, 1}),
+            R"({"displayTimeUnit":"ns","traceEvents":[{"args":{"node":3},"dur":0.25,"name":"a\"b\n","ph":"X",)"
+            R"("pid":1,"tid":1,"ts":1.5}]})"
+            "\n");
+}
+
 /// Notes what reaches the driver, and can refuse a launch.
 class Watched : public test::GraphFixture {
  protected:
   static const driver::Table& real() { return detail::state_of(test::device()).hip; }
 
-  Watched() : GraphFixture{test::device_with(wrap)} { seen = {}; }
+  Watched() : GraphFixture{test::device_with(wrap)} {
+    detail::trust_in(device);
+    seen = {};
+  }
 
   static void wrap(detail::DeviceState& state) {
     using namespace driver;
@@ -112,11 +149,15 @@ class Watched : public test::GraphFixture {
     };
     state.hip.hipGraphLaunch = [](hipGraphExec_t exec, hipStream_t on) {
       ++seen.launches;
-      return std::exchange(seen.refuse, false) ? hipErrorOutOfMemory : real().hipGraphLaunch(exec, on);
+      return seen.refuse ? hipErrorOutOfMemory : real().hipGraphLaunch(exec, on);
     };
     state.hip.hipStreamSynchronize = [](hipStream_t on) { return ++seen.waits, real().hipStreamSynchronize(on); };
     state.hip.hipEventRecord = [](hipEvent_t event, hipStream_t on) {
       return ++seen.events, real().hipEventRecord(event, on);
+    };
+    state.hip.hipGraphExecKernelNodeSetParams = [](hipGraphExec_t exec, hipGraphNode_t node,
+                                                   const hipKernelNodeParams* parameters) {
+      return ++seen.updates, real().hipGraphExecKernelNodeSetParams(exec, node, parameters);
     };
     // Early edges are noted and not made, so these graphs are not for running.
     state.extensions.add_early_edge = [](hipGraph_t, hipGraphNode_t, hipGraphNode_t) {
@@ -126,7 +167,7 @@ class Watched : public test::GraphFixture {
 
   struct Seen {
     std::vector<std::size_t> dependency_counts;
-    int launches, waits, events, early_edges;
+    int launches, waits, events, updates, early_edges;
     bool refuse;
   };
   static inline Seen seen;
@@ -150,9 +191,39 @@ TEST_F(Watched, ARefusedReplayDoesNotShiftTheParams) {
   Executable executable = graph.instantiate();
   seen.refuse = true;
   EXPECT_ERROR(out_of_memory, "hipGraphLaunch", executable.replay(stream));
+  seen.refuse = false;
   executable.set(value, 2);
   executable.replay(stream).wait();
   EXPECT_EQ(std::vector(&cells[0], &cells[2]), (std::vector{1U, 2U}));
+}
+
+TEST_F(Watched, ChangesCostOneUpdateForEachNodeThatDiffers) {
+  const Node changed = graph.launch(mix, {}, cell(0), cell(1), 0);
+  const Node same = graph.launch(mix, {}, cell(1), cell(2), 0);
+  Executable executable = graph.instantiate();
+  seen = {};
+  executable.set_argument(changed, 0, cell(5));
+  executable.set_argument(changed, 2, 7U);
+  executable.set_geometry(changed, {1, 1, 16});
+  executable.set_argument(same, 2, 0U);
+  executable.replay(stream);
+  executable.replay(stream).wait();
+  EXPECT_EQ(std::tuple(seen.updates, seen.launches, seen.events), std::tuple(1, 2, 0));
+  EXPECT_TRUE(seen.dependency_counts.empty());
+}
+
+TEST_F(Watched, BuffersThatTakeTurnsStopCostingNewGraphs) {
+  graph.launch(put, {}, cell(0), 1);
+  graph.launch(put, {}, cell(1), 2);
+  const Node reader = graph.launch(mix, {}, cell(0), cell(2), 0);
+  Executable executable = graph.instantiate();
+  for (unsigned run = 1; run < 8; ++run) {
+    executable.set_argument(reader, 0, cell(run % 2));
+    cells[2] = 0;
+    executable.replay(stream).wait();
+    EXPECT_EQ(cells[2], 1 + run % 2);
+  }
+  EXPECT_LE(seen.dependency_counts.size(), 2 * graph.size());
 }
 
 TEST_F(Watched, OnlyAmdGetsAChainUnasked) {
@@ -170,6 +241,19 @@ TEST_F(Watched, EarlyEdgesLeadOnlyToKernelsWrittenForThemOnHopperAndLater) {
   const std::size_t link = has_them ? 0 : 1;
   EXPECT_EQ(seen.early_edges, has_them ? 2 : 0);
   EXPECT_EQ(seen.dependency_counts, (std::vector{0UL, link, 1UL, link}));
+}
+
+TEST_F(Watched, AnEmbeddedChainKeepsItsEarlyEdges) {
+  Graph child{device, {.chain = true}};
+  for (const int index : {0, 1, 2, 3}) child.launch({.early_start = true}, mix, {}, cell(index), cell(10 + index), 0);
+  child.instantiate();
+  const int alone = std::exchange(seen, {}).early_edges;
+  graph.launch(put, {}, cell(2), 1);
+  graph.launch(put, {}, cell(3), 1);
+  graph.embed(child);
+  graph.launch(mix, {}, cell(11), cell(20), 0);
+  graph.instantiate();
+  EXPECT_EQ(seen.early_edges, alone);
 }
 
 }  // namespace

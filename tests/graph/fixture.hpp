@@ -27,11 +27,29 @@ extern "C" __global__ void tick() { ++count; }
 extern "C" __global__ void take(unsigned* to) { *to = count++; }
 )";
 
+#define EXPECT_WAITS(node, ...) EXPECT_EQ(waits_of(node), std::vector<std::size_t>({__VA_ARGS__}))
+
 class GraphFixture : public ::testing::Test {
  protected:
   explicit GraphFixture(const Device& on = test::device()) : device{on} { std::ranges::fill(cells, 0); }
 
   Array<unsigned> cell(std::size_t first, std::size_t count = 1) const { return cells.subarray(first, count); }
+
+  std::vector<unsigned> first_cells(std::size_t count) const { return {cells.begin(), cells.begin() + count}; }
+
+  std::vector<std::size_t> waits_of(Node node) const {
+    std::vector<std::size_t> indices;
+    for (const Node dependency : graph.dependencies(node)) indices.push_back(dependency.index);
+    return indices;
+  }
+
+  /// What another library would do: `put` straight through the driver.
+  void put_natively(const Stream& on, const Memory& to, unsigned value) const {
+    void* address = to.device_address();
+    void* arguments[] = {&address, &value};
+    REPRISE_HIP(detail::state_of(device), hipModuleLaunchKernel, detail::state_of(put).handle, 1, 1, 1, 1, 1, 1, 0,
+                detail::handle_of(on), arguments, nullptr);
+  }
 
   const Device device;
   const Module module = Module::compile(device, kKernels);

@@ -6,16 +6,7 @@
 namespace reprise {
 namespace {
 
-class GraphTest : public test::GraphFixture {
- protected:
-  std::vector<std::size_t> waits_of(Node node) const {
-    std::vector<std::size_t> indices;
-    for (const Node dependency : graph.dependencies(node)) indices.push_back(dependency.index);
-    return indices;
-  }
-};
-
-#define EXPECT_WAITS(node, ...) EXPECT_EQ(waits_of(node), std::vector<std::size_t>({__VA_ARGS__}))
+using GraphTest = test::GraphFixture;
 
 TEST_F(GraphTest, EdgesFollowReadsAndWrites) {
   EXPECT_WAITS(graph.launch(put, {}, cell(0), 1));
@@ -164,6 +155,28 @@ TEST_F(GraphTest, ARefusedCallAddsNothing) {
   EXPECT_ERROR(invalid_argument, "was loaded on", Graph{test::other_device()}.launch(nothing, {}));
   EXPECT_EQ(graph.size(), 0);
   EXPECT_WAITS(graph.launch(put, {}, cell(0), 1));
+}
+
+TEST_F(GraphTest, DotShowsNodesAndEdges) {
+  graph.launch(put, {1, 4}, cell(0, 4), 1);
+  graph.copy(cell(0), cell(8));
+  graph.call([] {}, {reads(cell(1))});
+  EXPECT_EQ(graph.dot(), R"(digraph reprise {
+  node [shape=box];
+  n0 [label="0: put\n1x1x1 blocks of 4x1x1"];
+  n1 [label="1: copy\n4 bytes"];
+  n0 -> n1;
+  n2 [label="2: callback"];
+  n0 -> n2;
+}
+)");
+}
+
+TEST_F(GraphTest, DotKeepsAKernelsNameAsText) {
+  auto renamed = std::make_shared<detail::FunctionState>(detail::state_of(nothing));
+  renamed->name = R"(f<'"', '\n', &lt>)";
+  graph.launch(Kernel<>{detail::Internal::make<Function>(std::move(renamed))}, {});
+  EXPECT_NE(graph.dot().find(R"("0: f<'\"', '\\n', &amp;lt>\n1x1x1)"), std::string::npos) << graph.dot();
 }
 
 TEST(Cover, GivesTheFewestBlocks) {
