@@ -3,26 +3,93 @@
 #include <algorithm>
 
 #include "driver/elf.hpp"
+#include "driver/hip/metadata.hpp"
+#include "module/bytes.hpp"
+#include "module/ptx.hpp"
 
 namespace reprise {
 namespace {
 
+using driver::Elf;
+
 bool is_toolchains_own(std::string_view name) {
-  return name.ends_with(".kd") || name.starts_with("__hip_") || name.starts_with("__cudart") ||
-         name.find("__reprise") != std::string_view::npos;
+  return name.ends_with(".kd") || name.starts_with("__hip") || name.starts_with("__cudart") ||
+         name.starts_with("__odr_asan") || name.find("__reprise") != std::string_view::npos ||
+         name.find("__amdgcn_name_expr") != std::string_view::npos;
 }
 
-bool is_mutable_global(const driver::Elf::Symbol& symbol) {
+bool is_mutable_global(const Elf::Symbol& symbol) {
   if (!symbol.is_variable || is_toolchains_own(symbol.name) || symbol.section.starts_with(".nv.shared")) return false;
   // The host can write a __constant__ variable. AMD exports those; NVIDIA has a section for them.
   return symbol.is_writable || !symbol.is_local || symbol.section == ".nv.constant3";
 }
 
+/// From the attributes in a kernel's .nv.info section, each a format, a kind, and a value or its length.
+driver::ParameterSizes cubin_parameters(const Elf& cubin, std::string_view kernel) {
+  constexpr std::uint8_t kFormatWithLength = 4;
+  constexpr std::uint8_t kParameter = 0x17;
+  constexpr std::uint8_t kParameterOfLargeList = 0x45;
+  const auto attributes = cubin.section(".nv.info." + std::string{kernel});
+  if (!attributes) return {};
+  std::map<std::size_t, std::size_t> by_position;
+  for (ByteReader reader{*attributes, "cubin"}; reader.left() > 0;) {
+    const auto format = reader.take<std::uint8_t>();
+    const auto kind = reader.take<std::uint8_t>();
+    const auto length = reader.take<std::uint16_t>();
+    const ByteReader value{reader.take(format == kFormatWithLength ? length : 0), "cubin"};
+    if (kind != kParameter && kind != kParameterOfLargeList) continue;
+    const auto word = value.at(8).take<std::uint32_t>();
+    by_position[value.at(4).take<std::uint16_t>()] = kind == kParameter ? word >> 18 : word & 0xffff;
+  }
+  std::vector<std::size_t> sizes;
+  sizes.reserve(by_position.size());
+  for (const auto& parameter : by_position) sizes.push_back(parameter.second);
+  return sizes;
+}
+
 }  // namespace
 
+std::string target_of(std::span<const std::byte> image) {
+  if (!Elf::has_magic(image)) {
+    if (std::string target = ptx::target_of(text_of(image)); !target.empty()) return target;
+    fail(ErrorCode::invalid_argument, "this is not a code object, an offload bundle, a cubin, a fatbin or PTX{}",
+         text_of(image).starts_with("BC\xc0\xde") ? "; it is LLVM bitcode, so build it without -fgpu-rdc" : "");
+  }
+  const Elf64_Ehdr header = Elf{image}.header();
+  if (header.e_type == ET_REL) {
+    fail(ErrorCode::invalid_argument,
+         "this is an object file that is not linked; build device code with hipcc --genco or nvcc --fatbin");
+  }
+  if (header.e_machine == EM_CUDA) {
+    // The number moved up a byte with version 8 of the ABI.
+    return fmt::format("sm_{}", header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff);
+  }
+  const auto metadata = driver::hip::read_metadata(image);
+  return metadata ? metadata->target : "";
+}
+
+KernelTable kernels_of(std::span<const std::byte> image) {
+  if (!Elf::has_magic(image)) return ptx::kernels_of(text_of(image));
+  if (const auto metadata = driver::hip::read_metadata(image)) {
+    return {metadata->kernels.begin(), metadata->kernels.end()};
+  }
+  constexpr std::uint8_t kCudaEntry = 0x10;
+  const Elf elf{image};
+  KernelTable kernels;
+  for (const Elf::Symbol& symbol : elf.symbols()) {
+    if (!symbol.is_function) continue;
+    if (elf.header().e_machine != EM_CUDA) {
+      kernels[std::string{symbol.name}] = std::nullopt;
+    } else if ((symbol.other & kCudaEntry) != 0) {
+      kernels[std::string{symbol.name}] = cubin_parameters(elf, symbol.name);
+    }
+  }
+  return kernels;
+}
+
 bool has_mutable_globals(std::span<const std::byte> image) {
-  if (!driver::Elf::has_magic(image)) return true;
-  const auto symbols = driver::Elf{image}.symbols();
+  if (!Elf::has_magic(image)) return ptx::has_variables(text_of(image));
+  const auto symbols = Elf{image}.symbols();
   return symbols.empty() || std::ranges::any_of(symbols, is_mutable_global);
 }
 

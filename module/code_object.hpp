@@ -1,12 +1,27 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <span>
+#include <string>
 
+#include "driver/driver.hpp"
+
+// Reads the code for one target: an AMD code object, a cubin, PTX, or the cpu provider's. Each call throws
+// invalid_argument for a file that is cut short or damaged, which a driver would read past the end of.
 namespace reprise {
 
+/// Each kernel's parameters, by its symbol.
+using KernelTable = std::map<std::string, driver::ParameterSizes>;
+
+/// "gfx90a:xnack+", "sm_90", or "compute_80" for PTX; empty where the code does not say. Throws for anything that is
+/// not linked device code.
+std::string target_of(std::span<const std::byte> image);
+
+/// The cpu provider's code objects name their kernels only once loaded, so for those this is every function.
+KernelTable kernels_of(std::span<const std::byte> image);
+
 /// Whether the code has variables that a kernel or the host can change; true as well where that cannot be told.
-/// Throws invalid_argument for an ELF file that is cut short, which a driver would read past the end of.
 bool has_mutable_globals(std::span<const std::byte> image);
 
 }  // namespace reprise

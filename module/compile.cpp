@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <cctype>
 #include <memory>
+#include <set>
+#include <sstream>
 
 #include "core/error.hpp"
 #include "core/hash.hpp"
 #include "core/log.hpp"
 #include "driver/driver.hpp"
+#include "module/bytes.hpp"
 #include "module/disk_cache.hpp"
+#include "module/includes.hpp"
 
 namespace reprise {
 namespace {
@@ -40,36 +44,47 @@ std::string define_line(std::string_view define) {
   return fmt::format("#define {} {}\n\n", name, value);
 }
 
-/// The name and the defines go into the text, where all three compilers read them alike.
-std::string whole_text(const driver::Compiler& compiler, std::string_view source, const CompileOptions& options) {
-  if (source.find('\0') != std::string_view::npos) {
-    fail(ErrorCode::invalid_argument, "'{}' holds a zero byte; kernel source must be UTF-8 text", options.name);
+/// The defines go into the text, where all three compilers read them alike.
+SourceFiles files_for(const driver::Compiler& compiler, std::string_view source, const CompileOptions& options) {
+  std::string start = compiler.preamble;
+  for (const std::string& define : options.defines) start += define_line(define);
+  SourceFiles files = gather_includes(source, options);
+  files.main.insert(0, start);
+  return files;
+}
+
+// The compilers paste these into the source.
+void check_instance(const std::string& instance) {
+  if (instance.find_first_not_of(' ') == std::string::npos ||
+      instance.find_first_of(std::string_view{"\r\n;#\"\\\0", 7}) != std::string::npos) {
+    fail(ErrorCode::invalid_argument, "the instance '{}' is not a kernel's name, like reduce<float, 256>", instance);
   }
-  if (source.starts_with("\xef\xbb\xbf")) source.remove_prefix(3);
-  std::string text = compiler.preamble;
-  for (const std::string& define : options.defines) text += define_line(define);
-  text += "#line 1 \"";
-  for (const char c : options.name) {
-    if (c == '"' || c == '\\') text += '\\';
-    text += std::iscntrl(static_cast<unsigned char>(c)) != 0 ? ' ' : c;
-  }
-  return text.append("\"\n").append(source).append("\n");
+}
+
+std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
+  std::vector<const char*> pointers(texts.size());
+  std::ranges::transform(texts, pointers.begin(), &std::string::c_str);
+  return pointers;
 }
 
 /// One program of a run-time compiler.
 class Program {
  public:
-  Program(const driver::RtcTable& rtc, const std::string& text) : rtc_{rtc} {
-    check(rtc_.hiprtcCreateProgram(&handle_, text.c_str(), "kernel.hip", 0, nullptr, nullptr), "hiprtcCreateProgram");
+  Program(const driver::RtcTable& rtc, const SourceFiles& files) : rtc_{rtc} {
+    check(rtc_.hiprtcCreateProgram(&handle_, files.main.c_str(), "kernel.hip", static_cast<int>(files.headers.size()),
+                                   pointers_to(files.headers).data(), pointers_to(files.header_names).data()),
+          "hiprtcCreateProgram");
   }
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
   ~Program() { rtc_.hiprtcDestroyProgram(&handle_); }
 
   /// False if the source is at fault.
-  bool compile(const std::vector<std::string>& options) {
-    std::vector<const char*> words(options.size());
-    std::ranges::transform(options, words.begin(), &std::string::c_str);
+  bool compile(const std::vector<std::string>& options, const std::set<std::string>& instances) {
+    for (const std::string& instance : instances) {
+      check(rtc_.hiprtcAddNameExpression(handle_, instance.c_str()), "hiprtcAddNameExpression");
+    }
+    std::vector<const char*> words = pointers_to(options);
     const driver::hiprtcResult result =
         rtc_.hiprtcCompileProgram(handle_, static_cast<int>(words.size()), words.data());
     if (result != driver::HIPRTC_ERROR_COMPILATION) check(result, "hiprtcCompileProgram");
@@ -94,6 +109,17 @@ class Program {
     return bytes;
   }
 
+  /// A line for each instance. hipRTC 5 knows only those that are spelt as it demangles them, and the rest stay empty.
+  std::string symbols(const std::set<std::string>& instances) const {
+    std::string lines;
+    for (const std::string& instance : instances) {
+      const char* symbol = nullptr;
+      if (rtc_.hiprtcGetLoweredName(handle_, instance.c_str(), &symbol) == driver::HIPRTC_SUCCESS) lines += symbol;
+      lines += '\n';
+    }
+    return lines;
+  }
+
  private:
   void check(driver::hiprtcResult result, const char* call) const {
     if (result == driver::HIPRTC_SUCCESS) return;
@@ -105,24 +131,45 @@ class Program {
   driver::hiprtcProgram handle_ = nullptr;
 };
 
+Compiled assemble(std::vector<std::byte> code, const std::set<std::string>& instances, std::string_view symbols) {
+  Compiled compiled{std::move(code)};
+  std::istringstream lines{std::string{symbols}};
+  for (const std::string& instance : instances) {
+    if (std::string symbol; std::getline(lines, symbol) && !symbol.empty()) compiled.symbols[instance] = symbol;
+  }
+  return compiled;
+}
+
 }  // namespace
 
-std::vector<std::byte> compile_code_object(std::string_view target, std::string_view source,
-                                           const CompileOptions& options) {
+Compiled compile_source(std::string_view target, std::string_view source, const CompileOptions& options) {
   const auto [compiler, architecture] = toolchain_for(target);
   const std::vector<std::string> flags = compiler.options_for(architecture);
-  const std::string text = whole_text(compiler, source, options);
-  const Digest key = Hasher{}.add(compiler.identity).add(flags).add(text).digest();
-  if (auto cached = disk_cache::find(key)) return std::move(*cached);
+  const SourceFiles files = files_for(compiler, source, options);
+  std::ranges::for_each(options.instances, check_instance);
+  const std::set<std::string> instances{options.instances.begin(), options.instances.end()};
+
+  const Digest key =
+      Hasher{}.add(compiler.identity).add(flags).add(files.main).add(files.headers).add(options.instances).digest();
+  const Digest symbols_key = Hasher{}.add(key).add("symbols").digest();
+  if (auto code = disk_cache::find(key)) {
+    if (instances.empty()) return {std::move(*code)};
+    if (const auto symbols = disk_cache::find(symbols_key))
+      return assemble(std::move(*code), instances, text_of(*symbols));
+  }
 
   log::debug("compiling {} for {}", options.name, target);
-  Program program{compiler.rtc, text};
-  if (!program.compile(flags)) {
+  Program program{compiler.rtc, files};
+  if (!program.compile(flags, instances)) {
     fail(ErrorCode::compilation, "{} does not compile for {}:\n{}", options.name, target, program.log());
   }
   std::vector<std::byte> code = program.code();
-  disk_cache::store(key, code);
-  return code;
+  const std::string symbols = program.symbols(instances);
+  if (files.is_complete) {
+    disk_cache::store(key, code);
+    if (!instances.empty()) disk_cache::store(symbols_key, std::as_bytes(std::span{symbols}));
+  }
+  return assemble(std::move(code), instances, symbols);
 }
 
 }  // namespace reprise

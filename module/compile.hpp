@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -8,13 +10,23 @@
 
 namespace reprise {
 
-/// Compiles HIP C++17 through the disk cache, with no device, and returns the code object. Safe from many threads.
+struct Compiled {
+  std::vector<std::byte> code;
+  /// The symbol of each of CompileOptions::instances.
+  std::map<std::string, std::string> symbols;
+};
+
+/// Compiles HIP C++17 through the disk cache, with no device. Safe from many threads.
 ///
 /// `target` is an AMD architecture ("gfx942", by hipRTC), an NVIDIA one ("sm_90", by NVRTC, to a cubin), or "cpu" or
 /// "cpu:CHIP" (by the system's compiler, to a file that the cpu provider loads).
 /// Throws no_device if that compiler is missing, invalid_argument if it does not know the architecture, and
 /// compilation, with the log, if the source is at fault.
-std::vector<std::byte> compile_code_object(std::string_view target, std::string_view source,
-                                           const CompileOptions& options = {});
+Compiled compile_source(std::string_view target, std::string_view source, const CompileOptions& options);
+
+inline std::vector<std::byte> compile_code_object(std::string_view target, std::string_view source,
+                                                  const CompileOptions& options = {}) {
+  return compile_source(target, source, options).code;
+}
 
 }  // namespace reprise

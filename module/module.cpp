@@ -1,11 +1,18 @@
 #include "reprise/module.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "core/error.hpp"
 #include "core/file.hpp"
 #include "device/allocation.hpp"
 #include "module/code_object.hpp"
 #include "module/compile.hpp"
+#include "module/containers.hpp"
 #include "module/module_state.hpp"
+#include "module/names.hpp"
+#include "reprise/native.hpp"
 
 namespace reprise {
 
@@ -15,11 +22,6 @@ using detail::ModuleState;
 
 namespace {
 
-void check_lookup(const DeviceState& device, driver::hipError_t status, const char* call, std::string_view missing) {
-  if (status == driver::hipErrorNotFound) throw Error{ErrorCode::invalid_argument, std::string{missing}, call};
-  device.check(status, call);
-}
-
 /// A symbol as the driver takes it.
 std::string symbol_of(std::string_view name) {
   if (name.empty() || name.find('\0') != std::string_view::npos) {
@@ -28,28 +30,108 @@ std::string symbol_of(std::string_view name) {
   return std::string{name};
 }
 
+/// HIP and CUDA both number their complaints about an image in one run.
+bool is_about_image(driver::hipError_t status) {
+  return status == driver::hipErrorInvalidValue ||
+         (status >= driver::hipErrorInvalidImage && status <= driver::hipErrorSharedObjectInitFailed);
+}
+
+/// `refusal` is what the driver said, if it was asked.
+[[noreturn]] void fail_no_code(const DeviceState& device, const std::vector<Variant>& variants,
+                               driver::hipError_t refusal) {
+  std::string message =
+      fmt::format("this is not a code object for {}, which is {}", device.info.spec, device.info.architecture);
+  if (refusal != driver::hipSuccess) message += fmt::format(" ({})", device.hip.hipGetErrorName(refusal));
+  std::vector<std::string_view> targets;
+  for (const Variant& variant : variants) {
+    if (!variant.target.empty()) targets.push_back(variant.target);
+  }
+  if (variants.empty()) message += "; it holds no device code";
+  if (!targets.empty()) message += fmt::format("; it holds code for {}", fmt::join(targets, ", "));
+  throw Error{ErrorCode::invalid_argument, message, refusal != driver::hipSuccess ? "hipModuleLoadData" : ""};
+}
+
+/// Null if the module has no kernel of this symbol.
+driver::hipFunction_t find_handle(const ModuleState& module, const std::string& symbol) {
+  const DeviceState& device = detail::state_of(module.device);
+  driver::hipFunction_t handle = nullptr;
+  const driver::hipError_t status = device.hip.hipModuleGetFunction(&handle, module.handle.get(), symbol.c_str());
+  if (status == driver::hipErrorNotFound) return nullptr;
+  device.check(status, "hipModuleGetFunction");
+  return handle;
+}
+
+std::vector<std::string> kernel_symbols(const ModuleState& module) {
+  std::vector<std::string> symbols;
+  for (const auto& kernel : kernels_of(module.image)) {
+    if (find_handle(module, kernel.first) != nullptr) symbols.push_back(kernel.first);
+  }
+  return symbols;
+}
+
+/// The symbol of the one kernel that has this C++ name.
+std::string resolve(const ModuleState& module, std::string_view name) {
+  constexpr std::size_t kMostListed = 20;
+  const auto listed = [](std::vector<std::string> symbols) {
+    if (symbols.size() > kMostListed) {
+      symbols.resize(kMostListed + 1);
+      symbols.back() = "and more";
+    }
+    std::ranges::transform(symbols, symbols.begin(), names::signature_of);
+    return symbols.empty() ? "none" : fmt::format("{}", fmt::join(symbols, "; "));
+  };
+  const std::vector<std::string> all = kernel_symbols(module);
+  std::vector<std::string> matches = all;
+  std::erase_if(matches, [&](const std::string& symbol) { return !names::is_name_of(name, symbol); });
+  if (matches.size() == 1) return matches.front();
+  if (!matches.empty())
+    fail(ErrorCode::invalid_argument, "'{}' names several kernels; choose among {}", name, listed(matches));
+  fail(ErrorCode::invalid_argument, "the module has no kernel '{}'{}. It has {}", name,
+       name.ends_with('>') ? "; is it among CompileOptions::instances?" : "", listed(all));
+}
+
+Function make_function(std::shared_ptr<const ModuleState> module, const std::string& symbol,
+                       driver::hipFunction_t handle) {
+  const DeviceState& device = detail::state_of(module->device);
+  detail::FunctionState function{.name = names::signature_of(symbol), .handle = handle};
+  function.parameter_sizes = device.extensions.parameter_sizes(handle, symbol, module->image);
+  if (!function.parameter_sizes) function.parameter_sizes = kernels_of(module->image)[symbol];
+  function.module = std::move(module);
+  REPRISE_HIP(device, hipFuncGetAttribute, &function.max_threads, driver::HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+              handle);
+  REPRISE_HIP(device, hipFuncGetAttribute, &function.static_shared_bytes, driver::HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+              handle);
+  return Internal::make<Function>(std::make_shared<const detail::FunctionState>(std::move(function)));
+}
+
 }  // namespace
 
-ModuleState::ModuleState(const Device& owner, std::vector<std::byte> code)
-    : device{owner}, image{std::move(code)}, has_mutable_globals{reprise::has_mutable_globals(image)} {
-  if (image.empty()) fail(ErrorCode::invalid_argument, "the code object is empty");
-  // The loader is given no length: zeros end a text image, and cover the header of any that is too short.
-  image.resize(image.size() + 64);
+ModuleState::ModuleState(const Device& owner, std::span<const std::byte> file,
+                         std::map<std::string, std::string> symbols)
+    : device{owner}, instance_symbols{std::move(symbols)} {
   const DeviceState& state = state_of(device);
+  const std::vector<Variant> variants = variants_of(file);
   state.activate();
-  driver::hipModule_t module = nullptr;
-  const driver::hipError_t status = state.hip.hipModuleLoadData(&module, image.data());
-  // HIP and CUDA both number their complaints about an image in one run.
-  if (status == driver::hipErrorInvalidValue ||
-      (status >= driver::hipErrorInvalidImage && status <= driver::hipErrorSharedObjectInitFailed)) {
-    throw Error{ErrorCode::invalid_argument,
-                fmt::format("this is not a code object for {}, which is {} ({})", state.info.spec,
-                            state.info.architecture, state.hip.hipGetErrorName(status)),
-                "hipModuleLoadData"};
+  driver::hipError_t status = driver::hipSuccess;
+  for (const Variant& variant : variants_for(state.info.architecture, variants)) {
+    const std::span code = variant.code.bytes;
+    // What came out of a container has not been checked yet.
+    if (code.size() != file.size() || code.data() != file.data()) target_of(code);
+    has_mutable_globals = reprise::has_mutable_globals(code);
+    image.assign(code.begin(), code.end());
+    image.push_back(std::byte{0});  // the loader is given no length, and PTX is text
+    driver::hipModule_t module = nullptr;
+    status = state.hip.hipModuleLoadData(&module, image.data());
+    if (is_about_image(status)) continue;
+    state.check(status, "hipModuleLoadData");
+    handle = own(device, module, state.hip.hipModuleUnload);
+    return;
   }
-  state.check(status, "hipModuleLoadData");
-  handle = own(device, module, state.hip.hipModuleUnload);
+  fail_no_code(state, variants, status);
 }
+
+ModuleState::ModuleState(const Device& owner, std::shared_ptr<const void> keeper)
+    : device{owner}, foreign_owner{std::move(keeper)} {}
 
 // Unloading does not wait, and an upload to one of the variables may be in flight.
 ModuleState::~ModuleState() {
@@ -71,7 +153,11 @@ void detail::FunctionState::expect_arguments(std::span<const std::size_t> sizes)
   }
 }
 
+const Device& Function::device() const noexcept { return state_->module->device; }
+
 const std::string& Function::name() const noexcept { return state_->name; }
+
+const driver::ParameterSizes& Function::parameter_sizes() const noexcept { return state_->parameter_sizes; }
 
 int Function::max_threads_per_block() const noexcept { return state_->max_threads; }
 
@@ -80,7 +166,8 @@ void Function::expect_parameters(std::span<const std::size_t> sizes) const { sta
 Module Module::compile(const Device& device, std::string_view source, const CompileOptions& options) {
   const DeviceInfo& info = device.info();
   const std::string& target = info.provider == Provider::cpu ? info.spec : info.architecture;
-  return Module{std::make_shared<ModuleState>(device, compile_code_object(target, source, options))};
+  Compiled compiled = compile_source(target, source, options);
+  return Module{std::make_shared<ModuleState>(device, compiled.code, std::move(compiled.symbols))};
 }
 
 // Not hipModuleLoad: that holds a descriptor for each module, and the checks need the bytes anyway.
@@ -94,21 +181,24 @@ Module Module::load(const Device& device, const std::filesystem::path& path) {
 }
 
 Module Module::load(const Device& device, std::span<const std::byte> image) {
-  return Module{std::make_shared<ModuleState>(device, std::vector<std::byte>{image.begin(), image.end()})};
+  return Module{std::make_shared<ModuleState>(device, image)};
+}
+
+std::vector<Function> Module::functions() const {
+  detail::state_of(state_->device).activate();
+  std::vector<Function> all;
+  for (const std::string& symbol : kernel_symbols(*state_))
+    all.push_back(make_function(state_, symbol, find_handle(*state_, symbol)));
+  return all;
 }
 
 Function Module::function(std::string_view name) const {
-  const DeviceState& device = detail::state_of(state_->device);
-  device.activate();
-  detail::FunctionState function{.module = state_, .name = symbol_of(name)};
-  check_lookup(device, device.hip.hipModuleGetFunction(&function.handle, state_->handle.get(), function.name.c_str()),
-               "hipModuleGetFunction", fmt::format("the module has no kernel '{}'; is it extern \"C\"?", name));
-  function.parameter_sizes = device.extensions.parameter_sizes(function.handle, function.name, state_->image);
-  REPRISE_HIP(device, hipFuncGetAttribute, &function.max_threads, driver::HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
-              function.handle);
-  REPRISE_HIP(device, hipFuncGetAttribute, &function.static_shared_bytes, driver::HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
-              function.handle);
-  return Internal::make<Function>(std::make_shared<const detail::FunctionState>(std::move(function)));
+  detail::state_of(state_->device).activate();
+  std::string symbol = symbol_of(name);
+  if (state_->instance_symbols.contains(symbol)) symbol = state_->instance_symbols.at(symbol);
+  if (const driver::hipFunction_t handle = find_handle(*state_, symbol)) return make_function(state_, symbol, handle);
+  symbol = resolve(*state_, name);
+  return make_function(state_, symbol, find_handle(*state_, symbol));
 }
 
 Memory Module::global(std::string_view name) const {
@@ -116,11 +206,23 @@ Memory Module::global(std::string_view name) const {
   device.activate();
   void* address = nullptr;
   std::size_t bytes = 0;
-  check_lookup(device, device.hip.hipModuleGetGlobal(&address, &bytes, state_->handle.get(), symbol_of(name).c_str()),
-               "hipModuleGetGlobal", fmt::format("the module has no variable '{}'", name));
+  const std::string symbol = names::variable_symbol(symbol_of(name));
+  const driver::hipError_t status =
+      device.hip.hipModuleGetGlobal(&address, &bytes, state_->handle.get(), symbol.c_str());
+  if (status == driver::hipErrorNotFound) fail(ErrorCode::invalid_argument, "the module has no variable '{}'", name);
+  device.check(status, "hipModuleGetGlobal");
   auto allocation =
       std::make_shared<detail::Allocation>(detail::Allocation{.device = state_->device, .module = state_});
   return Internal::make<Memory>(std::move(allocation), address, nullptr, bytes);
+}
+
+void* native::handle(const Function& function) noexcept { return detail::state_of(function).handle; }
+
+Function native::adopt_function(const Device& device, void* function, std::shared_ptr<const void> owner) {
+  if (function == nullptr) fail(ErrorCode::invalid_argument, "cannot adopt a null function");
+  detail::state_of(device).activate();
+  return make_function(std::make_shared<ModuleState>(device, std::move(owner)), "an adopted kernel",
+                       static_cast<driver::hipFunction_t>(function));
 }
 
 }  // namespace reprise

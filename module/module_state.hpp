@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -10,14 +11,19 @@
 namespace reprise::detail {
 
 struct ModuleState {
-  ModuleState(const Device& owner, std::vector<std::byte> code);
+  /// Loads the best code for the device that `file` holds.
+  ModuleState(const Device& owner, std::span<const std::byte> file, std::map<std::string, std::string> symbols = {});
+  /// Stands for a module that someone else loaded.
+  ModuleState(const Device& owner, std::shared_ptr<const void> keeper);
   ModuleState(const ModuleState&) = delete;
   ModuleState& operator=(const ModuleState&) = delete;
   ~ModuleState();
 
   Device device;
   std::vector<std::byte> image;  ///< HIP reads it for as long as the module is loaded.
-  bool has_mutable_globals;
+  bool has_mutable_globals = true;
+  std::map<std::string, std::string> instance_symbols;
+  std::shared_ptr<const void> foreign_owner;
   Handle<driver::hipModule_t> handle;
 };
 

@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -22,7 +24,11 @@ struct FunctionState;
 /// Immutable, safe to share between threads, and keeps its module loaded.
 class Function {
  public:
+  const Device& device() const noexcept;
+  /// Its symbol, or its C++ signature if the symbol is mangled. Module::function takes either.
   const std::string& name() const noexcept;
+  /// The size of each parameter in bytes; nothing if the code does not tell, and then arguments go unchecked.
+  const std::optional<std::vector<std::size_t>>& parameter_sizes() const noexcept;
   /// The largest block that it can be launched with.
   int max_threads_per_block() const noexcept;
 
@@ -49,10 +55,16 @@ class Kernel : public Function {
 };
 
 struct CompileOptions {
-  /// The file name that the compiler's messages use.
+  /// The file name that the compiler's messages use. `#include "..."` looks in its folder first.
   std::string name = "kernel.hip";
   /// Macros, each as "NAME" or "NAME=VALUE".
   std::vector<std::string> defines;
+  /// Where `#include` looks, in order.
+  std::vector<std::filesystem::path> include_folders;
+  /// The text of headers that are not files, by the name that includes them. They come before any file.
+  std::map<std::string, std::string> headers;
+  /// The kernel templates to build, each like "reduce<float, 256>".
+  std::vector<std::string> instances;
 };
 
 /// Device code loaded on one device. A cheap handle, safe to share between threads. The code stays loaded while a
@@ -61,19 +73,22 @@ class Module {
  public:
   /// Compiles HIP C++17 for the device, or takes the result from the disk cache.
   static Module compile(const Device& device, std::string_view source, const CompileOptions& options = {});
-  /// Loads a code object that was built for the device.
+  /// Loads an AMD code object or offload bundle, a cubin, a fatbin or PTX, whatever the file's name.
   static Module load(const Device& device, const std::filesystem::path& path);
   /// The same from memory. The bytes are copied.
   static Module load(const Device& device, std::span<const std::byte> image);
 
-  /// Looks up a kernel by its symbol, which is its plain name if it is `extern "C"`.
+  /// Every kernel, in the order of their symbols.
+  std::vector<Function> functions() const;
+  /// Looks up a kernel by its symbol or its C++ name: "gain", "dsp::reduce<float, 256>", or "gain(float*)" among
+  /// overloads.
   Function function(std::string_view name) const;
   template <class... Parameters>
   Kernel<Parameters...> kernel(std::string_view name) const {
     return Kernel<Parameters...>{function(name)};
   }
 
-  /// The bytes of a `__device__` or `__constant__` variable.
+  /// The bytes of a `__device__` or `__constant__` variable, such as "taps" or "dsp::taps".
   Memory global(std::string_view name) const;
 
  private:

@@ -54,6 +54,17 @@ Elf::Elf(Bytes bytes) : bytes_{bytes}, header_{read<Elf64_Ehdr>(bytes, 0).front(
   for (const Elf64_Phdr& segment : read<Elf64_Phdr>(bytes, header_.e_phoff, header_.e_phnum)) {
     part(bytes, segment.p_offset, segment.p_filesz);
   }
+  // A driver would follow these unchecked. The sizes of NVIDIA's own kinds of section may be sizes in memory.
+  for (const Elf64_Shdr& section : sections_) {
+    if (section.sh_type != SHT_NOBITS && section.sh_type != SHT_NULL && section.sh_type < SHT_LOPROC) content(section);
+  }
+}
+
+std::optional<Bytes> Elf::section(std::string_view name) const {
+  for (const Elf64_Shdr& candidate : sections_) {
+    if (text(header_.e_shstrndx, candidate.sh_name) == name) return content(candidate);
+  }
+  return {};
 }
 
 Bytes Elf::content(const Elf64_Shdr& section) const { return part(bytes_, section.sh_offset, section.sh_size); }
@@ -77,9 +88,11 @@ std::vector<Elf::Symbol> Elf::symbols() const {
                        .section = text(header_.e_shstrndx, section.sh_name),
                        .address = entry.st_value,
                        .size = entry.st_size,
+                       .is_function = ELF64_ST_TYPE(entry.st_info) == STT_FUNC,
                        .is_variable = ELF64_ST_TYPE(entry.st_info) == STT_OBJECT && entry.st_size > 0,
                        .is_local = ELF64_ST_BIND(entry.st_info) == STB_LOCAL,
-                       .is_writable = (section.sh_flags & SHF_WRITE) != 0});
+                       .is_writable = (section.sh_flags & SHF_WRITE) != 0,
+                       .other = entry.st_other});
   }
   return symbols;
 }

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -19,9 +20,11 @@ class Elf {
     std::string_view section;
     std::uint64_t address = 0;
     std::uint64_t size = 0;
+    bool is_function = false;
     bool is_variable = false;
     bool is_local = false;
     bool is_writable = false;
+    std::uint8_t other = 0;  ///< The visibility, and the machine's own flags.
   };
 
   static bool has_magic(std::span<const std::byte> bytes) noexcept;
@@ -30,6 +33,9 @@ class Elf {
 
   explicit Elf(std::span<const std::byte> bytes);
 
+  const Elf64_Ehdr& header() const noexcept { return header_; }
+  /// The content of the section of this name, if there is one.
+  std::optional<std::span<const std::byte>> section(std::string_view name) const;
   /// The symbols that the file defines.
   std::vector<Symbol> symbols() const;
   /// The content of each note of this owner and type.

@@ -32,6 +32,12 @@ struct Parameter {
   bool is_pointer;
 };
 
+/// The `__launch_bounds__` of a template's instance, as its static variable `__reprise_bounds`.
+struct Bounds {
+  constexpr explicit Bounds(unsigned threads, unsigned /*blocks*/ = 0) : max_threads{threads} {}
+  unsigned max_threads;
+};
+
 struct Kernel {
   void (*address)();
   /// Runs one thread. `arguments` points at each argument's bytes.
@@ -39,7 +45,7 @@ struct Kernel {
   const Parameter* parameters;
   unsigned parameter_count;
   unsigned max_threads;
-  const Kernel* next;
+  Kernel* next;
 };
 
 /// A code object's one export, `__reprise_code_object`.
@@ -48,7 +54,7 @@ struct CodeObject {
   const char* architecture;
   unsigned wave_size;
   Context* (*context)();
-  const Kernel* kernels;
+  Kernel* kernels;
 };
 
 }  // namespace __reprise

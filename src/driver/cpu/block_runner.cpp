@@ -1,21 +1,16 @@
 #include "driver/cpu/block_runner.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
-#include <boost/context/fiber.hpp>
 #include <cstring>
+#include <deque>
+#include <memory>
 #include <vector>
 
-#include "driver/cpu/failure.hpp"
+#include "driver/cpu/fiber.hpp"
 
 namespace reprise::driver::cpu {
 namespace {
-
-using boost::context::fiber;
-using boost::context::stack_context;
 
 __reprise::Index index_of(std::uint64_t linear, dim3 extent) {
   return {static_cast<unsigned>(linear % extent.x), static_cast<unsigned>(linear / extent.x % extent.y),
@@ -29,52 +24,6 @@ void advance(__reprise::Index& index, dim3 extent) {
   index.y = 0;
   ++index.z;
 }
-
-/// Fiber stacks with a guard page each, kept for reuse.
-class Stacks {
- public:
-  Stacks() = default;
-  Stacks(const Stacks&) = delete;
-  Stacks& operator=(const Stacks&) = delete;
-  ~Stacks() {
-    for (void* mapping : mappings_) ::munmap(mapping, kBytes);
-  }
-
-  /// Boost's StackAllocator.
-  struct Allocator {
-    Stacks* stacks;
-    stack_context allocate() const { return stacks->take(); }
-    void deallocate(const stack_context& stack) const noexcept { stacks->spare_.push_back(stack); }
-  };
-
-  void reserve(std::size_t count) {
-    spare_.reserve(count);
-    while (mappings_.size() < count) {
-      void* mapping =
-          ::mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-      require(mapping != MAP_FAILED, hipErrorOutOfMemory);
-      mappings_.push_back(mapping);
-      ::mprotect(mapping, ::sysconf(_SC_PAGESIZE), PROT_NONE);
-      // Staggered, or the tops of all stacks would share a few cache sets.
-      stack_context stack;
-      stack.size = kBytes - mappings_.size() % 64 * 832;
-      stack.sp = static_cast<char*>(mapping) + stack.size;
-      spare_.push_back(stack);
-    }
-  }
-
- private:
-  static constexpr std::size_t kBytes = 640 << 10;  // a thread on a GPU has at most 512 KiB
-
-  stack_context take() {
-    const stack_context stack = spare_.back();
-    spare_.pop_back();
-    return stack;
-  }
-
-  std::vector<void*> mappings_;
-  std::vector<stack_context> spare_;
-};
 
 class BlockRunner {
  public:
@@ -92,6 +41,10 @@ class BlockRunner {
                  .barrier = is_alone ? nullptr : wait_at_barrier,
                  .wave_operation = is_alone ? resolve_alone : wait_for_wave};
     if (!is_alone) prepare_threads();
+#if defined(__SANITIZE_ADDRESS__)
+    ASAN_POISON_MEMORY_REGION(shared_.data(), shared_.size());
+    ASAN_UNPOISON_MEMORY_REGION(shared_.data(), grid.shared_bytes);
+#endif
     const auto run_thread = grid.function->kernel->run;
     for (std::uint64_t block = first; block < last; ++block, advance(context_->block, grid.blocks)) {
       if (grid.shared_bytes != 0) std::memset(shared_.data(), 0xff, grid.shared_bytes);
@@ -110,13 +63,14 @@ class BlockRunner {
   struct Thread {
     State state = State::fresh;
     __reprise::Index index{};
-    fiber suspended;
+    Fiber* fiber = nullptr;
     __reprise::Resolver resolver = nullptr;
     void* record = nullptr;
   };
 
   void prepare_threads() {
-    stacks_.reserve(thread_count_);
+    idle_.reserve(thread_count_);
+    while (fibers_.size() < thread_count_) idle_.push_back(&fibers_.emplace_back(run_lanes, this, fibers_.size()));
     if (threads_.size() < thread_count_) threads_.resize(thread_count_);
     __reprise::Index index{};
     for (unsigned thread = 0; thread < thread_count_; ++thread, advance(index, grid_->threads)) {
@@ -148,10 +102,13 @@ class BlockRunner {
       for (lane_ = 0; lane_ < wave_.size(); ++lane_) {
         const State state = wave_[lane_].state;
         if (state != State::fresh && state != State::ready) continue;
-        fiber next = state == State::fresh ? start_fiber() : std::move(wave_[lane_].suspended);
+        running_ = wave_[lane_].fiber;
+        if (state == State::fresh) {
+          running_ = idle_.back();
+          idle_.pop_back();
+        }
         enter_lane();
-        next = std::move(next).resume();
-        wave_[lane_].suspended = std::move(next);
+        running_->resume();
       }
     } while (resolve_wave());
   }
@@ -162,21 +119,20 @@ class BlockRunner {
   }
 
   /// A fiber whose thread ends goes on with the next lane, if that has not started.
-  fiber start_fiber() {
-    return {std::allocator_arg, Stacks::Allocator{&stacks_}, [this](fiber&& scheduler) {
-              scheduler_ = std::move(scheduler);
-              for (;; ++lane_, enter_lane()) {
-                grid_->function->kernel->run(grid_->arguments);
-                wave_[lane_].state = State::done;
-                if (lane_ + 1 == wave_.size() || wave_[lane_ + 1].state != State::fresh) return std::move(scheduler_);
-              }
-            }};
+  static void run_lanes(void* self) {
+    auto& runner = *static_cast<BlockRunner*>(self);
+    for (unsigned& lane = runner.lane_;; ++lane, runner.enter_lane()) {
+      runner.grid_->function->kernel->run(runner.grid_->arguments);
+      runner.wave_[lane].state = State::done;
+      if (lane + 1 == runner.wave_.size() || runner.wave_[lane + 1].state != State::fresh) break;
+    }
+    runner.idle_.push_back(runner.running_);
   }
 
   void suspend(State state) {
     wave_[lane_].state = state;
-    fiber scheduler = std::move(scheduler_).resume();
-    scheduler_ = std::move(scheduler);
+    wave_[lane_].fiber = running_;
+    running_->suspend();
   }
 
   /// Completes the operation that lanes of the wave wait at; false if there is none.
@@ -219,11 +175,12 @@ class BlockRunner {
   __reprise::Context* context_ = nullptr;
   const char* fault_ = nullptr;
   unsigned thread_count_ = 0;
-  Stacks stacks_;
+  std::deque<Fiber> fibers_;
+  std::vector<Fiber*> idle_;
   std::vector<Thread> threads_;
   std::span<Thread> wave_;
   unsigned lane_ = 0;
-  fiber scheduler_;
+  Fiber* running_ = nullptr;
   // Kernels remember this address, once for each host thread.
   alignas(256) std::array<std::byte, kMaxSharedBytes> shared_;
 };

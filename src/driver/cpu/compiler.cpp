@@ -4,11 +4,14 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+#include <cstring>
+#include <map>
 #include <system_error>
 
 #include "core/error.hpp"
 #include "core/file.hpp"
 #include "driver/cpu/chips.hpp"
+#include "driver/cpu/module.hpp"
 #include "driver/cpu/process.hpp"
 #include "driver/cpu/rewrite.hpp"
 #include "driver/driver.hpp"
@@ -46,6 +49,17 @@ const std::vector<std::string>& common_flags() {
   return flags;
 }
 
+/// Kernels are instrumented as the library is.
+std::vector<std::string> sanitizer_flags() {
+#if defined(__SANITIZE_ADDRESS__)
+  return {"-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-lasan", "-lubsan"};
+#elif defined(__SANITIZE_THREAD__)
+  return {"-g1", "-fsanitize=thread", "-ltsan"};
+#else
+  return {};
+#endif
+}
+
 class TemporaryFolder {
  public:
   TemporaryFolder() {
@@ -77,6 +91,9 @@ void write_text(const std::string& path, std::string_view text) { write_file(pat
 
 struct Program {
   std::string source;
+  std::map<std::string, std::string> headers;
+  /// Each name expression, and after compiling its symbol.
+  std::map<std::string, std::string> symbols;
   std::string log;
   std::string code;
 
@@ -89,13 +106,41 @@ struct Program {
     return finished.succeeded;
   }
 
+  /// Instantiates and registers each named kernel, and leaves its address in a variable.
+  std::string instances() const {
+    std::string text;
+    int index = 0;
+    for (const auto& named : symbols) {
+      text += fmt::format(
+          "#line 1 \"<instance>\"\nconstexpr auto __reprise_address_{0} = {1};\n"
+          "static ::__reprise::Registration<__reprise_address_{0}> __reprise_registration_{0};\n"
+          "auto __reprise_instance_{0} = __reprise_address_{0};\n",
+          index++, named.first);
+    }
+    return text;
+  }
+
+  void find_symbols(const Chip& chip) {
+    const Module module{std::as_bytes(std::span{code}), chip};
+    int index = 0;
+    for (auto& named : symbols) {
+      void (*address)() = nullptr;
+      std::memcpy(&address, module.variables().at(fmt::format("__reprise_instance_{}", index++)).data(),
+                  sizeof address);
+      for (const auto& [symbol, function] : module.functions()) {
+        if (function.kernel->address == address) named.second = symbol;
+      }
+    }
+  }
+
   bool compile(const Chip& chip) {
     const TemporaryFolder folder;
     const std::string input = folder.file("source.cpp");
     const std::string expanded = folder.file("source.ii");
     const std::string output = folder.file("code.so");
-    write_text(input,
-               fmt::format("#line 1 \"<prelude>\"\n{}\n#line 1 \"kernel.hip\"\n{}\n", embedded::cpu_prelude, source));
+    write_text(input, fmt::format("#line 1 \"<prelude>\"\n{}\n#line 1 \"kernel.hip\"\n{}\n{}", embedded::cpu_prelude,
+                                  source, instances()));
+    for (const auto& [name, text] : headers) write_text(folder.file(name), text);
     if (!run({"-E", "-D__REPRISE_CPU__", fmt::format("-D__REPRISE_CPU_{}__", chip.architecture),
               fmt::format("-D__REPRISE_CHIP__=\"{}\"", chip.architecture),
               fmt::format("-D__REPRISE_WAVE__={}", chip.wave_size), input, "-o", expanded})) {
@@ -104,11 +149,14 @@ struct Program {
     write_text(expanded, rewrite(read_text(expanded)));
     // A posed device spends its time switching fibers, so there a quick compile is worth more.
     const bool is_posed = &chip != &kChips.front();
-    if (!run({is_posed ? "-O1" : "-O2", is_posed ? "-fno-tree-vectorize" : "-ftree-vectorize", "-shared", expanded,
-              "-o", output, "-nostdlib", "-Wl,-z,defs", "-lm", "-lc", "-lgcc"})) {
-      return false;
-    }
+    std::vector<std::string> arguments = sanitizer_flags();
+    arguments.insert(arguments.begin(),
+                     {is_posed ? "-O1" : "-O2", is_posed ? "-fno-tree-vectorize" : "-ftree-vectorize", "-shared",
+                      expanded, "-o", output, "-nostdlib", "-Wl,-z,defs"});
+    arguments.insert(arguments.end(), {"-lm", "-lc", "-lgcc"});
+    if (!run(arguments)) return false;
     code = read_text(output);
+    if (!symbols.empty()) find_symbols(chip);
     return true;
   }
 };
@@ -116,9 +164,32 @@ struct Program {
 Program& program_of(hiprtcProgram handle) { return *reinterpret_cast<Program*>(handle); }
 
 hiprtcResult create_program(hiprtcProgram* handle, const char* source, const char* /*name*/, int header_count,
-                            const char** /*headers*/, const char** /*header_names*/) {
-  if (header_count != 0) return HIPRTC_ERROR_INTERNAL_ERROR;
-  *handle = reinterpret_cast<hiprtcProgram>(new Program{.source = source});
+                            const char** headers, const char** header_names) {
+  Program program{.source = source};
+  for (int index = 0; index < header_count; ++index) {
+    // They become files beside the source.
+    if (std::strchr(header_names[index], '/') != nullptr) return HIPRTC_ERROR_INTERNAL_ERROR;
+    program.headers[header_names[index]] = headers[index];
+  }
+  *handle = reinterpret_cast<hiprtcProgram>(new Program{std::move(program)});
+  return HIPRTC_SUCCESS;
+}
+
+hiprtcResult destroy_program(hiprtcProgram* handle) {
+  delete &program_of(*handle);
+  return HIPRTC_SUCCESS;
+}
+
+hiprtcResult add_name(hiprtcProgram handle, const char* expression) {
+  program_of(handle).symbols.try_emplace(expression);
+  return HIPRTC_SUCCESS;
+}
+
+hiprtcResult get_symbol(hiprtcProgram handle, const char* expression, const char** symbol) {
+  const auto& symbols = program_of(handle).symbols;
+  const auto found = symbols.find(expression);
+  if (found == symbols.end() || found->second.empty()) return HIPRTC_ERROR_INTERNAL_ERROR;
+  *symbol = found->second.c_str();
   return HIPRTC_SUCCESS;
 }
 
@@ -163,28 +234,32 @@ std::vector<std::string> options_for(const std::string& architecture) {
 std::string identity() try {
   Program probe;
   if (!probe.run({"-E", "-dM", "-x", "c++", "/dev/null"})) fail(ErrorCode::no_device, "{}", probe.log);
-  return fmt::format("{}\n{}\n{}", probe.log, fmt::join(common_flags(), " "), embedded::cpu_prelude);
+  return fmt::format("{}\n{}\n{}\n{}", probe.log, fmt::join(common_flags(), " "), fmt::join(sanitizer_flags(), " "),
+                     embedded::cpu_prelude);
 } catch (const Error& error) {
   fail(error.code(), "the cpu provider needs a C++ compiler (install g++, or name one in REPRISE_CXX): {}",
        error.what());
 }
 
+RtcTable make_table() {
+  RtcTable table;
+  table.hiprtcCreateProgram = create_program;
+  table.hiprtcDestroyProgram = destroy_program;
+  table.hiprtcAddNameExpression = add_name;
+  table.hiprtcCompileProgram = compile_program;
+  table.hiprtcGetLoweredName = get_symbol;
+  table.hiprtcGetProgramLogSize = get_size<&Program::log>;
+  table.hiprtcGetProgramLog = get_bytes<&Program::log>;
+  table.hiprtcGetCodeSize = get_size<&Program::code>;
+  table.hiprtcGetCode = get_bytes<&Program::code>;
+  return table;
+}
+
 }  // namespace
 
 const Compiler& compiler() {
-  static const Compiler& loaded = *new Compiler{.rtc = {.hiprtcCreateProgram = create_program,
-                                                        .hiprtcDestroyProgram =
-                                                            [](hiprtcProgram* handle) {
-                                                              delete &program_of(*handle);
-                                                              return HIPRTC_SUCCESS;
-                                                            },
-                                                        .hiprtcCompileProgram = compile_program,
-                                                        .hiprtcGetProgramLogSize = get_size<&Program::log>,
-                                                        .hiprtcGetProgramLog = get_bytes<&Program::log>,
-                                                        .hiprtcGetCodeSize = get_size<&Program::code>,
-                                                        .hiprtcGetCode = get_bytes<&Program::code>},
-                                                .identity = identity(),
-                                                .options_for = options_for};
+  static const Compiler& loaded =
+      *new Compiler{.rtc = make_table(), .identity = identity(), .options_for = options_for};
   return loaded;
 }
 

@@ -59,9 +59,11 @@ Module::Module(std::span<const std::byte> image, const Chip& chip) : mapping_{st
   require(code->abi_version == __reprise::kAbiVersion, hipErrorInvalidImage);
   require(code->architecture == chip.architecture, hipErrorNoBinaryForGpu);
 
-  std::map<const void*, const __reprise::Kernel*> kernels;
-  for (const auto* kernel = code->kernels; kernel != nullptr; kernel = kernel->next) {
-    kernels[reinterpret_cast<const void*>(kernel->address)] = kernel;
+  // A kernel that was also asked for by name is listed again, without its bounds.
+  std::map<const void*, __reprise::Kernel*> kernels;
+  for (auto* kernel = code->kernels; kernel != nullptr; kernel = kernel->next) {
+    __reprise::Kernel*& known = kernels[reinterpret_cast<const void*>(kernel->address)];
+    if (known == nullptr || kernel->max_threads < known->max_threads) known = kernel;
   }
   for (const Elf::Symbol& symbol : symbols) {
     std::byte* const address = base + symbol.address;
@@ -73,6 +75,14 @@ Module::Module(std::span<const std::byte> image, const Chip& chip) : mapping_{st
       function.kernel = kernels[address];
       function.chip = &chip;
     }
+  }
+  for (const auto& [name, function] : functions_) {
+    // How the static variable of a function with a mangled name is mangled.
+    if (!name.starts_with("_Z")) continue;
+    const auto bounds = variables_.find(fmt::format("_ZZ{}E16__reprise_bounds", name.substr(2)));
+    if (bounds == variables_.end()) continue;
+    kernels[reinterpret_cast<const void*>(function.kernel->address)]->max_threads =
+        reinterpret_cast<const __reprise::Bounds*>(bounds->second.data())->max_threads;
   }
   for (const auto& [name, bytes] : variables_) memory::add_range(bytes.data(), bytes.size());
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 #include <vector>
 
 namespace reprise::driver::cpu {
@@ -58,7 +59,7 @@ class Rewriter {
     for (std::size_t at = 0, statement = 0; at < tokens_.size(); ++at) {
       if (is(at, "__global__")) rewrite_kernel(statement, at);
       if (is(at, "__shared__")) rewrite_shared(statement, at);
-      if (is(at, ";") || is(at, "{") || tokens_[at].text.starts_with('}')) statement = at + 1;
+      if (tokens_[at].text.find_first_of(";{}") == 0) statement = at + 1;
     }
     std::string text;
     for (const Token& token : tokens_) text.append(token.gap).append(token.text);
@@ -80,35 +81,73 @@ class Rewriter {
   /// Removes `__launch_bounds__(...)` and returns what was in the brackets.
   std::string take_bounds(std::size_t keyword) {
     const std::size_t closer = closer_of(keyword + 1, ")");
-    std::string bounds;
-    for (std::size_t at = keyword; at <= closer && closer < tokens_.size(); ++at) {
-      if (at > keyword + 1 && at < closer) bounds += (tokens_[at].gap.empty() ? "" : " ") + tokens_[at].text;
-      tokens_[at].text.clear();
-    }
+    if (closer == tokens_.size()) return {};
+    std::string bounds = text_of(keyword + 2, closer);
+    for (std::size_t at = keyword; at <= closer; ++at) tokens_[at].text.clear();
     return bounds;
   }
 
-  void rewrite_kernel(std::size_t statement, std::size_t keyword) {
-    tokens_[keyword].text = "__attribute__((noinline))";
-    std::string name;
+  std::string text_of(std::size_t first, std::size_t end) const {
+    std::string text;
+    for (std::size_t at = first; at < end; ++at) text += (tokens_[at].gap.empty() ? "" : " ") + tokens_[at].text;
+    return text;
+  }
+
+  struct Declaration {
+    std::string name;        ///< With its namespace and its template arguments, as written.
+    std::string parameters;  ///< In brackets.
     std::string bounds;
     bool is_template = false;
-    std::size_t at = statement;
-    for (; at < tokens_.size() && !is(at, "{") && !is(at, ";"); ++at) {
-      is_template = is_template || is(at, "template");
-      if (!is(at + 1, "(")) continue;
-      if (is(at, "__launch_bounds__")) {
-        bounds = take_bounds(at);
-      } else {
-        if (name.empty() && !is(at, "__attribute__")) name = tokens_[at].text;
+    bool has_default = false;
+    std::size_t end = 0;  ///< At the body or the semicolon.
+  };
+
+  /// Reads `... void name(parameters) ...`, and takes the launch bounds out of it.
+  Declaration read_declaration(std::size_t statement) {
+    Declaration kernel;
+    std::size_t name = tokens_.size();
+    std::size_t& at = kernel.end = statement;
+    for (int angles = 0; at < tokens_.size() && !is(at, "{") && !is(at, ";"); ++at) {
+      if (is(at, "template") && is(at + 1, "<") && !is(at + 2, ">")) kernel.is_template = true;
+      angles += static_cast<int>(is(at, "<")) - static_cast<int>(is(at, ">"));
+      if (angles == 0 && kernel.name.empty() && is(at, "void")) name = at + 1;
+      if (is(at, "__launch_bounds__") && is(at + 1, "(")) {
+        kernel.bounds = take_bounds(at);
+      } else if (is(at, "__attribute__") && is(at + 1, "(")) {
         at = closer_of(at + 1, ")");
+        if (name <= at) name = at + 1;
+      } else if (is(at, "(")) {
+        const std::size_t opener = std::exchange(at, closer_of(at, ")"));
+        if (angles != 0 || !kernel.name.empty() || at == tokens_.size()) continue;
+        kernel.name = text_of(name, opener);
+        kernel.parameters = text_of(opener, at + 1);
+        kernel.has_default = kernel.parameters.find('=') != std::string::npos;
       }
     }
-    if (!is(at, "{") || is_template || name.empty()) return;
-    const std::size_t end = closer_of(at, "}");
-    if (end == tokens_.size()) return;
+    return kernel;
+  }
+
+  void rewrite_kernel(std::size_t statement, std::size_t keyword) {
+    tokens_[keyword].text.clear();
+    const bool is_instantiation = is(statement, "template") && !is(statement + 1, "<");
+    const Declaration kernel = read_declaration(statement);
+    tokens_[keyword].text = "__attribute__((noinline))";
+    const bool has_body = is(kernel.end, "{");
+    // The bounds may depend on a template's arguments, so each instance carries its own, where the loader finds it.
+    if (has_body && kernel.is_template && !kernel.bounds.empty()) {
+      tokens_[kernel.end].text +=
+          fmt::format(" [[gnu::used]] static constexpr ::__reprise::Bounds __reprise_bounds = ::__reprise::Bounds({});",
+                      kernel.bounds);
+    }
+    if (kernel.is_template || kernel.name.empty() || !(has_body || is_instantiation)) return;
+    const std::size_t end = has_body ? closer_of(kernel.end, "}") : kernel.end;
+    if (end >= tokens_.size()) return;
+    // The cast chooses among overloads, and deduces what an instantiation leaves out.
+    const std::string address = kernel.has_default
+                                    ? "&" + kernel.name
+                                    : fmt::format("static_cast<void (*){}>(&{})", kernel.parameters, kernel.name);
     tokens_[end].text +=
-        fmt::format(" static ::__reprise::Registration<&{}> __reprise_kernel_{}{{{}}};", name, end, bounds);
+        fmt::format(" static ::__reprise::Registration<{}> __reprise_kernel_{}{{{}}};", address, end, kernel.bounds);
   }
 
   // A host thread runs one block at a time.

@@ -7,7 +7,7 @@ namespace reprise::driver::cpu {
 
 /// Turns preprocessed HIP into C++, keeping its line numbers. It does what no macro can: it follows each __global__
 /// function with its registration, and points each `extern __shared__` array at the block's memory.
-/// Templates of kernels are compiled but not registered.
+/// A template is registered where it is explicitly instantiated or specialised.
 std::string rewrite(std::string_view preprocessed);
 
 }  // namespace reprise::driver::cpu

@@ -49,13 +49,17 @@ std::vector<std::string> options_for(const std::string& architecture) {
 
 Compiler load() {
   const Nvrtc& api = nvrtc();
-  return {.rtc = {.hiprtcCreateProgram = api.nvrtcCreateProgram,
-                  .hiprtcDestroyProgram = api.nvrtcDestroyProgram,
-                  .hiprtcCompileProgram = api.nvrtcCompileProgram,
-                  .hiprtcGetProgramLogSize = api.nvrtcGetProgramLogSize,
-                  .hiprtcGetProgramLog = api.nvrtcGetProgramLog,
-                  .hiprtcGetCodeSize = api.nvrtcGetCUBINSize,
-                  .hiprtcGetCode = api.nvrtcGetCUBIN},
+  RtcTable table;
+  table.hiprtcCreateProgram = api.nvrtcCreateProgram;
+  table.hiprtcDestroyProgram = api.nvrtcDestroyProgram;
+  table.hiprtcAddNameExpression = api.nvrtcAddNameExpression;
+  table.hiprtcCompileProgram = api.nvrtcCompileProgram;
+  table.hiprtcGetLoweredName = api.nvrtcGetLoweredName;
+  table.hiprtcGetProgramLogSize = api.nvrtcGetProgramLogSize;
+  table.hiprtcGetProgramLog = api.nvrtcGetProgramLog;
+  table.hiprtcGetCodeSize = api.nvrtcGetCUBINSize;
+  table.hiprtcGetCode = api.nvrtcGetCUBIN;
+  return {.rtc = table,
           .identity = nvrtc_library().identity(),
           .preamble = std::string{embedded::cuda_preamble},
           .options_for = options_for};

@@ -6,27 +6,69 @@
 #include "driver/elf.hpp"
 
 namespace reprise::driver::hip {
+namespace {
 
-ParameterSizes parameter_sizes(std::span<const std::byte> image, const std::string& kernel) try {
-  if (!Elf::has_magic(image)) return {};
-  for (const auto note : Elf{image}.notes(kMetadataOwner, kMetadataType)) {
-    const auto* first = reinterpret_cast<const std::uint8_t*>(note.data());
-    const auto metadata = nlohmann::json::from_msgpack(first, first + note.size(), /*strict=*/false);
-    for (const auto& described : metadata.at("amdhsa.kernels")) {
-      if (described.at(".name") != kernel) continue;
-      std::vector<std::size_t> sizes;
-      for (const auto& parameter : described.value(".args", nlohmann::json::array())) {
-        // The runtime fills in the hidden ones.
-        if (!parameter.at(".value_kind").get<std::string>().starts_with("hidden_")) {
-          sizes.push_back(parameter.at(".size").get<std::size_t>());
-        }
-      }
-      return sizes;
-    }
+using nlohmann::json;
+
+/// The MessagePack reader recurses, so a first pass makes sure that the note is shallow.
+struct DepthLimit : json::json_sax_t {
+  bool start_object(std::size_t /*size*/) override { return ++depth < 32; }
+  bool start_array(std::size_t size) override { return start_object(size); }
+  bool end_object() override { return --depth >= 0; }
+  bool end_array() override { return end_object(); }
+  bool null() override { return true; }
+  bool boolean(bool /*value*/) override { return true; }
+  bool number_integer(number_integer_t /*value*/) override { return true; }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
+  bool string(string_t& /*value*/) override { return true; }
+  bool binary(binary_t& /*value*/) override { return true; }
+  bool key(string_t& /*value*/) override { return true; }
+  bool parse_error(std::size_t /*at*/, const std::string& /*token*/, const json::exception& /*error*/) override {
+    return false;
   }
-  return {};
-} catch (const nlohmann::json::exception& error) {
+
+  int depth = 0;
+};
+
+void add_note(Metadata& metadata, std::span<const std::byte> note) {
+  const auto* first = reinterpret_cast<const std::uint8_t*>(note.data());
+  DepthLimit limit;
+  if (!json::sax_parse(first, first + note.size(), &limit, json::input_format_t::msgpack, /*strict=*/false)) {
+    fail(ErrorCode::invalid_argument, "the code object's metadata is damaged");
+  }
+  const json content = json::from_msgpack(first, first + note.size(), /*strict=*/false);
+  const std::string target = content.value("amdhsa.target", "");
+  metadata.target = target.substr(std::min(target.find("gfx"), target.size()));
+  for (const json& kernel : content.at("amdhsa.kernels")) {
+    std::vector<std::size_t> sizes;
+    for (const json& parameter : kernel.value(".args", json::array())) {
+      // The runtime fills in the hidden ones.
+      if (!parameter.at(".value_kind").get<std::string>().starts_with("hidden_")) {
+        sizes.push_back(parameter.at(".size").get<std::size_t>());
+      }
+    }
+    metadata.kernels[kernel.at(".name").get<std::string>()] = std::move(sizes);
+  }
+}
+
+}  // namespace
+
+std::optional<Metadata> read_metadata(std::span<const std::byte> image) try {
+  if (!Elf::has_magic(image)) return {};
+  const auto notes = Elf{image}.notes(kMetadataOwner, kMetadataType);
+  if (notes.empty()) return {};
+  Metadata metadata;
+  for (const auto note : notes) add_note(metadata, note);
+  return metadata;
+} catch (const json::exception& error) {
   fail(ErrorCode::invalid_argument, "the code object's metadata is damaged: {}", error.what());
+}
+
+ParameterSizes parameter_sizes(std::span<const std::byte> image, const std::string& kernel) {
+  const std::optional<Metadata> metadata = read_metadata(image);
+  if (!metadata || !metadata->kernels.contains(kernel)) return {};
+  return metadata->kernels.at(kernel);
 }
 
 }  // namespace reprise::driver::hip

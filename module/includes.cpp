@@ -1,0 +1,174 @@
+#include "module/includes.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <optional>
+#include <utility>
+
+#include "core/file.hpp"
+#include "module/bytes.hpp"
+
+namespace reprise::embedded {
+extern const std::string_view hip_runtime_header, hip_fp16_header, standard_header;
+}
+
+namespace reprise {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kNowhere = std::string_view::npos;
+
+struct BuiltIn {
+  const char* name;
+  const std::string_view& text;
+};
+
+std::optional<BuiltIn> find_built_in(std::string_view name) {
+  for (const char* alias : {"hip/hip_runtime.h", "hip/hip_runtime_api.h", "hip/hip_vector_types.h"}) {
+    if (name == alias) return BuiltIn{"<hip/hip_runtime.h>", embedded::hip_runtime_header};
+  }
+  if (name == "hip/hip_fp16.h") return BuiltIn{"<hip/hip_fp16.h>", embedded::hip_fp16_header};
+  for (const char* alias : {"cstdint", "stdint.h", "cstddef", "stddef.h", "cfloat", "float.h", "climits", "limits.h",
+                            "cmath", "math.h", "cstdio", "stdio.h"}) {
+    if (name == alias) return BuiltIn{"<standard headers>", embedded::standard_header};
+  }
+  return {};
+}
+
+bool is_word(unsigned char c) { return std::isalnum(c) != 0 || c == '_'; }
+
+std::size_t past(std::string_view text, std::string_view closer, std::size_t from) {
+  const std::size_t at = text.find(closer, from);
+  return at == kNowhere ? text.size() : at + closer.size();
+}
+
+/// The end of the comment, literal, word or sign that starts at `start`.
+std::size_t token_end(std::string_view text, std::size_t start) {
+  const std::string_view rest = text.substr(start);
+  const char first = rest[0];
+  std::size_t at = start + 1;
+  if (rest.starts_with("//")) return past(text, "\n", at);
+  if (rest.starts_with("/*")) return past(text, "*/", at + 1);
+  if (first == '"' && start > 0 && text[start - 1] == 'R') {
+    return past(text, fmt::format("){}\"", text.substr(at, text.find('(', at) - at)), at);
+  }
+  if (first == '"' || first == '\'') {
+    while (at < text.size() && text[at] != first && text[at] != '\n') at += text[at] == '\\' ? 2 : 1;
+    return std::min(at + 1, text.size());
+  }
+  const bool is_number = std::isdigit(static_cast<unsigned char>(first)) != 0;
+  while (is_word(first) && at < text.size() && (is_word(text[at]) || (is_number && text[at] == '\''))) ++at;
+  return at;
+}
+
+std::string line_directive(std::string_view name) {
+  std::string line = "#line 1 \"";
+  for (const char c : name) {
+    if (c == '"' || c == '\\') line += '\\';
+    line += std::iscntrl(static_cast<unsigned char>(c)) != 0 ? ' ' : c;
+  }
+  return line + "\"\n";
+}
+
+class Gatherer {
+ public:
+  explicit Gatherer(const CompileOptions& options) : options_{options} {
+    for (const auto& [name, text] : options.headers) given_[fs::path{name}.lexically_normal()] = text;
+  }
+
+  SourceFiles run(std::string_view source) {
+    files_.main = redirected(source, options_.name);
+    return std::move(files_);
+  }
+
+ private:
+  std::string redirected(std::string_view text, const fs::path& path) {
+    if (text.find('\0') != kNowhere) {
+      fail(ErrorCode::invalid_argument, "'{}' holds a zero byte; kernel source must be UTF-8 text", path.string());
+    }
+    if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+    std::string result = line_directive(path.string());
+    std::size_t copied = 0;
+    std::string_view last, before_last;
+    for (std::size_t at = 0, end = 0; at < text.size(); at = end) {
+      end = token_end(text, at);
+      if (std::isspace(static_cast<unsigned char>(text[at])) != 0 || text.substr(at).starts_with("/*")) continue;
+      const bool is_included = before_last == "#" && (last == "include" || last == "include_next");
+      if (is_included || (before_last == "__has_include" && last == "(")) {
+        const bool is_quoted = text[at] == '"';
+        const std::size_t closer = text.find_first_of(is_quoted ? "\"\n" : ">\n", at + 1);
+        std::optional<std::string> copy;
+        if ((is_quoted || text[at] == '<') && closer != kNowhere && text[closer] != '\n') {
+          end = closer + 1;
+          copy = find(text.substr(at + 1, closer - at - 1), is_quoted ? &path : nullptr);
+        }
+        if (copy) {
+          result.append(text.substr(copied, at - copied)).append('"' + *copy + '"');
+          copied = end;
+        } else {
+          files_.is_complete = false;
+        }
+      }
+      before_last = std::exchange(last, text.substr(at, end - at));
+    }
+    return result.append(text.substr(copied)).append("\n");
+  }
+
+  /// The name of the header's copy. `includer` is null for a name in angle brackets.
+  std::optional<std::string> find(std::string_view name, const fs::path* includer) {
+    if (includer != nullptr) {
+      if (auto copy = find_given(includer->parent_path() / name)) return copy;
+    }
+    if (auto copy = find_given(name)) return copy;
+    if (includer != nullptr) {
+      if (auto copy = find_file(includer->parent_path() / name)) return copy;
+    }
+    if (const auto built_in = find_built_in(name)) {
+      return add(built_in->name, built_in->name, built_in->text, "#pragma once\n");
+    }
+    for (const fs::path& folder : options_.include_folders) {
+      if (auto copy = find_file(folder / name)) return copy;
+    }
+    return {};
+  }
+
+  std::optional<std::string> find_given(const fs::path& path) {
+    const auto found = given_.find(path.lexically_normal());
+    if (found == given_.end()) return {};
+    return add("given " + found->first.string(), found->first, found->second);
+  }
+
+  std::optional<std::string> find_file(const fs::path& path) {
+    std::error_code ignored;
+    if (!fs::is_regular_file(path, ignored)) return {};
+    const SharedBytes file = map_file(path);
+    return add(fs::canonical(path, ignored), path, text_of(file.bytes));
+  }
+
+  /// One copy for each header, however it is spelt, so that `#pragma once` holds and cycles end.
+  std::string add(const std::string& identity, const fs::path& path, std::string_view text, const char* guard = "") {
+    const auto [known, is_new] = indices_.try_emplace(identity, files_.headers.size());
+    const std::size_t index = known->second;
+    if (is_new) {
+      files_.header_names.push_back(fmt::format("reprise_header_{}.h", index));
+      files_.headers.emplace_back();
+      std::string copy = guard + redirected(text, path);
+      files_.headers[index] = std::move(copy);
+    }
+    return files_.header_names[index];
+  }
+
+  const CompileOptions& options_;
+  std::map<fs::path, std::string_view> given_;
+  std::map<std::string, std::size_t> indices_;
+  SourceFiles files_;
+};
+
+}  // namespace
+
+SourceFiles gather_includes(std::string_view source, const CompileOptions& options) {
+  return Gatherer{options}.run(source);
+}
+
+}  // namespace reprise

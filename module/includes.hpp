@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "reprise/module.hpp"
+
+namespace reprise {
+
+/// A source with all that it includes, as a run-time compiler takes them.
+struct SourceFiles {
+  std::string main;
+  std::vector<std::string> header_names;
+  std::vector<std::string> headers;
+  /// False if some #include is left for the compiler to find, so that these texts do not decide the result.
+  bool is_complete = true;
+};
+
+/// Finds the headers and points each #include at its copy, so that all three compilers search alike and read just what
+/// the cache's key covers. Every text starts with a #line that gives its own name.
+///
+/// Conditions are not evaluated: a header that is not found is an error only if the compiler reaches its #include.
+SourceFiles gather_includes(std::string_view source, const CompileOptions& options);
+
+}  // namespace reprise

@@ -1,0 +1,112 @@
+#include "module/ptx.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cstdint>
+#include <utility>
+
+#include "core/error.hpp"
+
+namespace reprise::ptx {
+namespace {
+
+/// Words, each with the dot before it if it has one, and single signs. Comments and strings are passed over.
+class Tokens {
+ public:
+  explicit Tokens(std::string_view text) : rest_{text.substr(0, text.find('\0'))} {}
+
+  /// Empty at the end.
+  std::string_view next() {
+    while (!rest_.empty()) {
+      if (rest_.starts_with("//")) {
+        skip_past("\n", 2);
+      } else if (rest_.starts_with("/*")) {
+        skip_past("*/", 2);
+      } else if (rest_.starts_with('"')) {
+        skip_past("\"", 1);
+      } else if (std::isspace(static_cast<unsigned char>(rest_[0])) != 0) {
+        rest_.remove_prefix(1);
+      } else {
+        std::size_t size = 1;
+        while ((rest_[0] == '.' || is_word(rest_[0])) && size < rest_.size() && is_word(rest_[size])) ++size;
+        const std::string_view token = rest_.substr(0, size);
+        rest_.remove_prefix(size);
+        return token;
+      }
+    }
+    return {};
+  }
+
+ private:
+  static bool is_word(unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '$' || c == '%'; }
+
+  void skip_past(std::string_view closer, std::size_t from) {
+    const std::size_t at = rest_.find(closer, from);
+    rest_.remove_prefix(at == std::string_view::npos ? rest_.size() : at + closer.size());
+  }
+
+  std::string_view rest_;
+};
+
+/// 0 unless all of the text is a number.
+std::size_t number_of(std::string_view text) {
+  std::uint32_t number = 0;
+  const char* end = text.data() + text.size();
+  return std::from_chars(text.data(), end, number).ptr == end ? number : 0;
+}
+
+/// Reads up to the closing bracket. A parameter is like `.param .align 8 .b8 name[16]`.
+driver::ParameterSizes read_parameters(Tokens& tokens) {
+  std::vector<std::size_t> sizes;
+  for (std::string_view token = tokens.next(); !token.empty() && token != ")"; token = tokens.next()) {
+    if (token == ".param") sizes.push_back(0);
+    if (sizes.empty()) continue;
+    if (token == "[") sizes.back() *= number_of(tokens.next());
+    if (sizes.back() == 0 && token.size() > 2 && token[0] == '.') sizes.back() = number_of(token.substr(2)) / 8;
+  }
+  if (std::ranges::find(sizes, std::size_t{0}) != sizes.end()) return {};
+  return sizes;
+}
+
+}  // namespace
+
+std::string target_of(std::string_view text) {
+  Tokens tokens{text};
+  if (tokens.next() != ".version") return {};
+  std::string target;
+  std::ptrdiff_t depth = 0;
+  for (std::string_view token = tokens.next(); !token.empty(); token = tokens.next()) {
+    if (target.empty() && token.starts_with("sm_")) target = "compute_" + std::string{token.substr(3)};
+    if (token == "{" || token == "(") ++depth;
+    if (token == "}" || token == ")") --depth;
+  }
+  if (depth != 0 || target.empty()) fail(ErrorCode::invalid_argument, "the PTX is truncated or damaged");
+  return target;
+}
+
+KernelTable kernels_of(std::string_view text) {
+  KernelTable kernels;
+  Tokens tokens{text};
+  for (std::string_view token = tokens.next(); !token.empty(); token = tokens.next()) {
+    if (token != ".entry") continue;
+    const std::string name{tokens.next()};
+    kernels[name] = tokens.next() == "(" ? read_parameters(tokens) : std::vector<std::size_t>{};
+  }
+  return kernels;
+}
+
+bool has_variables(std::string_view text) {
+  Tokens tokens{text};
+  // In an instruction or a parameter the state space follows another word; a declaration starts with it.
+  std::string_view before;
+  for (std::string_view token = tokens.next(); !token.empty(); before = std::exchange(token, tokens.next())) {
+    if (token != ".global" && token != ".const") continue;
+    const bool is_joined = !before.empty() && before.data() + before.size() == token.data() &&
+                           std::isalnum(static_cast<unsigned char>(before.back())) != 0 && before != ".visible";
+    if (!is_joined && before != ".ptr") return true;
+  }
+  return false;
+}
+
+}  // namespace reprise::ptx

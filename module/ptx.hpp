@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "module/code_object.hpp"
+
+// As much of PTX as tells its target, kernels and variables. The driver judges the rest.
+namespace reprise::ptx {
+
+/// "compute_80", or empty if the text is not PTX. Throws invalid_argument if it stops inside a declaration.
+std::string target_of(std::string_view text);
+KernelTable kernels_of(std::string_view text);
+bool has_variables(std::string_view text);
+
+}  // namespace reprise::ptx
