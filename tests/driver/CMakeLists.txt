@@ -16,11 +16,16 @@ reprise_stand_in(reprise_stand_in_5 5 stand-in-5)
 add_custom_command(TARGET reprise_stand_in POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E create_symlink libamdhip64.so.6 $<TARGET_FILE_DIR:reprise_stand_in>/libhiprtc.so.6)
 
+add_library(reprise_faults STATIC faults.cpp)
+reprise_internal(reprise_faults)
+target_compile_options(reprise_faults PRIVATE -O0)
+target_link_libraries(reprise_faults PUBLIC reprise_device)
+
 # A suite for the device that REPRISE_DEVICE names. CTest also runs it on each of POSED, and through the hip provider on
 # both stand-ins.
 function(reprise_device_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;POSED")
-  reprise_tests(${name} SOURCES ${ARG_SOURCES} LIBRARIES reprise_graph)
+  reprise_tests(${name} SOURCES ${ARG_SOURCES} LIBRARIES reprise_graph reprise_faults)
   foreach(chip IN LISTS ARG_POSED)
     add_test(NAME ${name}-${chip} COMMAND ${name}_tests)
     set_tests_properties(${name}-${chip} PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:${chip})

@@ -1,5 +1,8 @@
 #include "driver/hip/libraries.hpp"
 
+#include <dlfcn.h>
+
+#include <algorithm>
 #include <cstdlib>
 
 namespace reprise::driver::hip {
@@ -12,13 +15,34 @@ std::vector<std::string> folders() {
   return {"", std::string{rocm != nullptr && *rocm != '\0' ? rocm : "/opt/rocm"} + "/lib"};
 }
 
+bool is_loaded(const std::string& name) {
+  void* handle = ::dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  return handle != nullptr && ::dlclose(handle) == 0;
+}
+
+/// Newest first, unless the program already uses one: handles cannot pass between two runtimes.
+std::vector<std::string> major_versions() {
+  std::vector<std::string> majors{"7", "6", "5"};
+  std::ranges::stable_partition(majors, [](const std::string& major) { return is_loaded("libamdhip64.so." + major); });
+  return majors;
+}
+
 }  // namespace
 
-Library runtime_library() { return {{"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"}, folders()}; }
+Library runtime_library() {
+  std::vector<std::string> names = major_versions();
+  for (std::string& name : names) name.insert(0, "libamdhip64.so.");
+  return {names, folders()};
+}
 
-// Early releases of ROCm 5 have hipRTC inside the runtime.
 Library compiler_library() {
-  return {{"libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5", "libamdhip64.so.5"}, folders()};
+  std::vector<std::string> names;
+  for (const std::string& major : major_versions()) {
+    names.push_back("libhiprtc.so." + major);
+    // Early releases of ROCm 5 have hipRTC inside the runtime.
+    if (major == "5") names.emplace_back("libamdhip64.so.5");
+  }
+  return {names, folders()};
 }
 
 Table resolve_table(const Library& library) {
