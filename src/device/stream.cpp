@@ -17,11 +17,13 @@ detail::Handle<driver::hipStream_t> create_stream(const Device& device) {
   return detail::own(device, stream, state.hip.hipStreamDestroy);
 }
 
+[[noreturn]] void refuse_captured() {
+  fail(ErrorCode::invalid_argument, "a stream that is being captured cannot upload, download or be waited for");
+}
+
 /// Starts a call that needs the stream's work to run.
 const detail::DeviceState& activate_live(const detail::StreamState& stream) {
-  if (stream.is_capturing) [[unlikely]] {
-    fail(ErrorCode::invalid_argument, "a stream that is being captured cannot upload, download or be waited for");
-  }
+  if (stream.is_capturing) refuse_captured();
   const detail::DeviceState& state = detail::state_of(stream.device);
   state.activate();
   return state;
@@ -33,7 +35,11 @@ void prepare_transfer(const detail::StreamState& stream, const Memory& memory, s
     fail(ErrorCode::invalid_argument, "cannot copy between {} bytes on the host and {} on the device", host_bytes,
          memory.size_bytes());
   }
-  activate_live(stream);
+  const detail::DeviceState& state = activate_live(stream);
+  // The program may have begun a capture itself, which would record the ring's address and not the bytes.
+  driver::hipStreamCaptureStatus status = driver::hipStreamCaptureStatusNone;
+  REPRISE_HIP(state, hipStreamIsCapturing, stream.handle.get(), &status);
+  if (status != driver::hipStreamCaptureStatusNone) refuse_captured();
 }
 
 }  // namespace

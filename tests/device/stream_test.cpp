@@ -1,5 +1,7 @@
+#include <array>
 #include <numeric>
 
+#include "reprise/graph.hpp"
 #include "tests/driver/harness.hpp"
 
 namespace reprise {
@@ -41,6 +43,65 @@ TEST(Stream, AnUploadNeitherBlocksNorOvertakesAndFreesItsSourceAtOnce) {
   EXPECT_EQ(test::download(stream, buffer), expected);
 }
 
+/// What a kernel that was pending during a small upload read, and what the memory held after both.
+struct Outcome {
+  int read;
+  int held;
+};
+
+constexpr int kOld = 1;
+constexpr int kWritten = 2;
+constexpr int kUploaded = 3;
+
+Outcome upload_behind_a_pending_kernel(const Device& device, std::size_t count) {
+  const auto exchange = Module::compile(device, R"(
+extern "C" __global__ void exchange(int* cell, int* read, int value) {
+  *read = *cell;
+  *cell = value;
+})")
+                            .kernel<int*, int*, int>("exchange");
+  const Stream stream{device};
+  const Buffer<int> buffer{device, count};
+  const Pinned<int> read{device, 1};
+  Graph graph{device};
+  graph.launch(exchange, {1, 1}, buffer, read, kWritten);
+  Executable executable = graph.instantiate();
+  test::upload(stream, std::vector(count, kOld), buffer);
+  stream.wait();
+
+  test::Gate gate{stream};
+  executable.replay(stream);
+  test::upload(stream, std::vector(count, kUploaded), buffer);
+  gate.open();
+  stream.wait();
+  return {read[0], test::download(stream, buffer)[0]};
+}
+
+// AMD's runtime changes from a copy kernel to a DMA engine at 16 KiB.
+constexpr std::array<std::size_t, 3> kSmallCounts{1, 4095, 4097};
+
+TEST(Stream, ASmallUploadNeitherOvertakesNorIsOverwrittenByAPendingKernel) {
+  for (const std::size_t count : kSmallCounts) {
+    const Outcome outcome = upload_behind_a_pending_kernel(test::device(), count);
+    EXPECT_EQ(outcome.read, kOld) << "the upload overtook the kernel";
+    EXPECT_EQ(outcome.held, kUploaded) << "the kernel overwrote the upload";
+  }
+}
+
+TEST(Stream, ABlockingNullStreamCopyWouldDoBoth) {
+  const Device faulty = test::device_with([](detail::DeviceState& state) {
+    state.hip.hipMemcpyAsync = [](void* to, const void* from, std::size_t bytes, driver::hipMemcpyKind kind,
+                                  driver::hipStream_t) {
+      return detail::state_of(test::device()).hip.hipMemcpy(to, from, bytes, kind);
+    };
+  });
+  for (const std::size_t count : kSmallCounts) {
+    const Outcome outcome = upload_behind_a_pending_kernel(faulty, count);
+    EXPECT_EQ(outcome.read, kUploaded);
+    EXPECT_EQ(outcome.held, kWritten);
+  }
+}
+
 TEST(Stream, AFullRingWaitsRatherThanOverwrites) {
   const Stream stream{test::device()};
   const auto bytes = pattern(6 * kSlot, 1);
@@ -59,6 +120,20 @@ TEST(Stream, ServesSeveralThreads) {
   for (unsigned seed = 0; seed < 4; ++seed) {
     results.push_back(std::async(std::launch::async, [&stream, seed] {
       const auto bytes = pattern(kSlot + 1000 * seed, seed);
+      const Buffer<unsigned char> buffer{test::device(), bytes.size()};
+      test::upload(stream, bytes, buffer);
+      return test::download(stream, buffer) == bytes;
+    }));
+  }
+  for (auto& result : results) EXPECT_TRUE(result.get());
+}
+
+TEST(Stream, SeveralStreamsShareTheCopyingThreads) {
+  std::vector<std::future<bool>> results;
+  for (unsigned seed = 0; seed < 3; ++seed) {
+    results.push_back(std::async(std::launch::async, [seed] {
+      const Stream stream{test::device()};
+      const auto bytes = pattern(2 * kSlot + seed, seed);
       const Buffer<unsigned char> buffer{test::device(), bytes.size()};
       test::upload(stream, bytes, buffer);
       return test::download(stream, buffer) == bytes;

@@ -85,6 +85,7 @@ TEST_F(Hip, ANativeGraphRunsBetweenOurNodes) {
   hipGraph_t theirs = nullptr;
   EXPECT_HIP(hipStreamBeginCapture(hip::handle(stream), hipStreamCaptureModeThreadLocal));
   append_natively(hip::handle(stream), 2);
+  EXPECT_REFUSED("being captured", stream.upload(std::array<std::byte, 4>{}, number));
   EXPECT_HIP(hipStreamEndCapture(hip::handle(stream), &theirs));
   graph.launch(append, {1, 1}, number, 1U);
   hip::add_graph(graph, theirs);
