@@ -63,7 +63,7 @@ void set_binding(ExecutableState& state, std::size_t place, Binding& binding, co
   }
   binding.use.memory = memory;
   kernel_at(state, place).arguments.set_pointer(*binding.argument, memory.device_address());
-  state.edges_are_stale = true;
+  state.memory_has_changed = true;
 }
 
 /// The part of `to` that stands where `memory` does in `from`; nothing if it is not there.
@@ -111,8 +111,7 @@ void add_missing_edges(ExecutableState& state) {
 
 void ExecutableState::apply_changes() {
   state_of(device).activate();
-  if (edges_are_stale && !edges_are_a_chain) add_missing_edges(*this);
-  edges_are_stale = false;
+  if (memory_has_changed && !edges_are_a_chain) add_missing_edges(*this);
   const bool updates_leak = state_of(device).is_amd();
   for (const std::size_t place : changed) {
     Part& part = *std::prev(std::ranges::upper_bound(parts, place, {}, &Part::first));
@@ -123,8 +122,10 @@ void ExecutableState::apply_changes() {
   }
   for (const std::size_t place : changed) {
     is_changed[place] = false;
+    if (!memory_has_changed) continue;
     for (Binding& binding : nodes[place].bindings) binding.is_fresh = false;
   }
+  memory_has_changed = false;
   changed.clear();
   retirement.collect(*last_stream);
 }
@@ -149,7 +150,7 @@ void Executable::set_value(Node node, std::size_t index, std::span<const std::by
   detail::note_change(*state_, place);
   kernel.arguments.set(index, value);
   // Whatever the node declared was about the old pointer.
-  if (is_pointer && !std::exchange(state_->nodes[place].is_barrier, true)) state_->edges_are_stale = true;
+  if (is_pointer && !std::exchange(state_->nodes[place].is_barrier, true)) state_->memory_has_changed = true;
 }
 
 void Executable::set_memory(Node node, std::size_t index, const Memory& memory) {

@@ -114,13 +114,15 @@ DriverGraph::DriverGraph(const Device& device, const Section& section, std::opti
       source_{device, section},
       exec_{make_exec(device, source_.handle.get())} {
   for (std::size_t index = 0; index < kernels_.size(); ++index) {
-    if (const auto* kernel = std::get_if<KernelNode>(&section.nodes[index].work)) kernels_[index] = *kernel;
+    if (const auto* kernel = std::get_if<KernelNode>(&section.nodes[index].work)) {
+      kernels_[index] = {kernel->function, kernel->geometry, kernel->arguments.bytes()};
+    }
   }
 }
 
 bool DriverGraph::has(std::size_t index, const KernelNode& kernel) const noexcept {
-  const KernelNode& ours = *kernels_[index];
-  return !is_broken_ && ours.geometry == kernel.geometry && ours.arguments == kernel.arguments;
+  const Held& held = kernels_[index];
+  return !is_broken_ && held.arguments == kernel.arguments.bytes() && held.geometry == kernel.geometry;
 }
 
 bool DriverGraph::update(std::size_t index, const KernelNode& kernel) {
@@ -132,8 +134,8 @@ bool DriverGraph::update(std::size_t index, const KernelNode& kernel) {
     log::debug("instantiating a graph afresh: an update failed with {}", state.hip.hipGetErrorName(status));
     return false;
   }
-  kernels_[index]->geometry = kernel.geometry;
-  kernels_[index]->arguments = kernel.arguments;
+  kernels_[index].geometry = kernel.geometry;
+  kernels_[index].arguments = kernel.arguments.bytes();
   ++updates_;
   is_broken_ = false;
   return true;

@@ -52,9 +52,16 @@ class DriverGraph {
   bool is_broken() const noexcept { return is_broken_; }
 
  private:
+  /// What the driver was last given for a kernel node.
+  struct Held {
+    std::optional<Function> function;
+    Geometry geometry;
+    std::vector<std::byte> arguments;
+  };
+
   Device device_;
   std::optional<Digest> structure_;
-  std::vector<std::optional<KernelNode>> kernels_;
+  std::vector<Held> kernels_;
   // HIP finds a node of the executable through the source graph's, so that has to stay.
   SourceGraph source_;
   Handle<driver::hipGraphExec_t> exec_;

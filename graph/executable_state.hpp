@@ -56,7 +56,7 @@ struct ExecutableState {
   std::vector<RecordedNode> nodes;
   Edges edges;
   bool edges_are_a_chain = false;
-  bool edges_are_stale = false;
+  bool memory_has_changed = false;
   std::vector<bool> is_changed;
   Trust trust;
   Failures failures;

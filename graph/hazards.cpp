@@ -4,9 +4,12 @@
 
 namespace reprise::detail {
 
-Hazards::Ranges::iterator Hazards::split_at(std::uintptr_t address) {
-  const auto holder = std::prev(ranges_.upper_bound(address));
-  return ranges_.try_emplace(address, holder->second).first;
+Hazards::Ranges::iterator Hazards::split_at(std::uintptr_t address, std::size_t& meetings) {
+  const auto next = ranges_.upper_bound(address);
+  const auto holder = std::prev(next);
+  if (holder->first == address) return holder;
+  meetings += holder->second.readers.size();
+  return ranges_.emplace_hint(next, address, holder->second);
 }
 
 std::vector<std::size_t> Hazards::add(std::span<const Touch> touches) {
@@ -14,10 +17,13 @@ std::vector<std::size_t> Hazards::add(std::span<const Touch> touches) {
   std::vector<std::size_t> dependencies;
   for (const Touch& touch : touches) {
     if (touch.begin == touch.end) continue;
-    const auto first = split_at(touch.begin);
-    const auto last = split_at(touch.end);
+    std::size_t meetings = 0;
+    const auto first = split_at(touch.begin, meetings);
+    const auto last = split_at(touch.end, meetings);
     for (auto range = first; range != last; ++range) {
       History& history = range->second;
+      meetings += touch.writes ? 1 + history.readers.size() : 1;
+      if (meetings > kMostMeetings) return add_barrier();
       // The readers wait for the writer already.
       if (touch.writes && !history.readers.empty()) {
         dependencies.insert(dependencies.end(), history.readers.begin(), history.readers.end());

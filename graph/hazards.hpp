@@ -20,6 +20,10 @@ class Hazards {
     bool writes = false;
   };
 
+  /// A node that meets more ranges and readers than this becomes a barrier. Otherwise n writers of parts and n readers
+  /// of the whole would make n * n edges.
+  static constexpr std::size_t kMostMeetings = 256;
+
   std::vector<std::size_t> add(std::span<const Touch> touches);
   /// A node that may touch anything.
   std::vector<std::size_t> add_barrier();
@@ -31,7 +35,7 @@ class Hazards {
   };
   using Ranges = std::map<std::uintptr_t, History>;
 
-  Ranges::iterator split_at(std::uintptr_t address);
+  Ranges::iterator split_at(std::uintptr_t address, std::size_t& meetings);
 
   /// Each entry reaches to the next. Only what followed the last barrier is here.
   Ranges ranges_{{0, {}}};

@@ -19,8 +19,6 @@ class Arguments {
     std::size_t size;
     Kind kind;
     Number number;
-
-    bool operator==(const Slot&) const = default;
   };
 
   void append(const ByValue& value) { append(value.bytes, Kind::value, value.number); }
@@ -33,13 +31,12 @@ class Arguments {
     set(index, std::as_bytes(std::span{&pointer, 1}));
   }
 
+  const std::vector<std::byte>& bytes() const noexcept { return bytes_; }
   const std::vector<Slot>& slots() const noexcept { return slots_; }
   std::vector<std::size_t> sizes() const;
   /// What HIP takes as kernelParams, made in `scratch`. Never null: runtimes before ROCm 6 refuse that even for a
   /// kernel without parameters.
   void** pointers(std::vector<void*>& scratch) const;
-
-  bool operator==(const Arguments&) const = default;
 
  private:
   void append(std::span<const std::byte> value, Kind kind, Number number);

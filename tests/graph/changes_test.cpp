@@ -113,6 +113,27 @@ TEST_F(Changes, RebindMovesEveryPartOfARange) {
   EXPECT_EQ(cells[10] + cells[11], 0);
 }
 
+TEST_F(Changes, AnUpdateThatTheDriverRefusesCostsANewGraph) {
+  static bool refuses = false;
+  const Device faulty = test::device_with([](detail::DeviceState& state) {
+    state.hip.hipGraphExecKernelNodeSetParams = [](auto... all) {
+      const driver::Table& real = detail::state_of(test::device()).hip;
+      return refuses ? driver::hipErrorOutOfMemory : real.hipGraphExecKernelNodeSetParams(all...);
+    };
+  });
+  const Pinned<unsigned> out{faulty, 1};
+  const Stream its_stream{faulty};
+  Graph one{faulty};
+  const Node node = one.launch(Module::compile(faulty, test::kKernels).kernel<unsigned*, unsigned>("put"), {}, out, 0);
+  Executable executable = one.instantiate();
+  for (const unsigned value : {1, 2, 3}) {
+    refuses = value == 2;
+    executable.set_argument(node, 1, value);
+    executable.replay(its_stream).wait();
+    EXPECT_EQ(out[0], value);
+  }
+}
+
 TEST_F(Changes, ARefusedOneChangesNothing) {
   const Node node = graph.launch(put, {}, cell(0), 1);
   const Node with_param = graph.launch(mix, {}, Param{2U}, cell(1), 0);

@@ -100,6 +100,20 @@ TEST_F(GraphTest, RandomGraphsGiveTheResultOfProgramOrder) {
   }
 }
 
+TEST_F(GraphTest, ManyWritersAndReadersOfOneRangeMakeFewEdges) {
+  constexpr unsigned kWide = 500;
+  for (unsigned i = 0; i < kWide; ++i) graph.launch(put, {}, cell(i), i + 1);
+  for (unsigned i = 0; i < kWide; ++i) graph.launch(mix, {}, cell(0, kWide), cell(kWide + i), i);
+  for (unsigned i = 0; i < kWide; ++i) graph.launch(put, {}, cell(kWide - 1 - i), 0);
+  std::size_t edges = 0;
+  for (std::size_t index = 0; index < graph.size(); ++index) edges += graph.dependencies({index}).size();
+  EXPECT_LE(edges, 2 * graph.size());
+  graph.instantiate().replay(stream).wait();
+  std::vector<unsigned> expected(2 * kWide);
+  std::iota(expected.begin() + kWide, expected.end(), 1);
+  EXPECT_EQ(first_cells(2 * kWide), expected);
+}
+
 TEST_F(GraphTest, CopiesAndFillsAreExactAtEveryAlignment) {
   constexpr std::size_t kRow = 128;
   const Pinned<unsigned char> source{device, kRow};
