@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "reprise/graph.hpp"
+#include "tests/driver/faults.hpp"
 #include "tests/driver/harness.hpp"
 
 namespace reprise {
@@ -89,16 +90,30 @@ TEST(Stream, ASmallUploadNeitherOvertakesNorIsOverwrittenByAPendingKernel) {
 }
 
 TEST(Stream, ABlockingNullStreamCopyWouldDoBoth) {
-  const Device faulty = test::device_with([](detail::DeviceState& state) {
-    state.hip.hipMemcpyAsync = [](void* to, const void* from, std::size_t bytes, driver::hipMemcpyKind kind,
-                                  driver::hipStream_t) {
-      return detail::state_of(test::device()).hip.hipMemcpy(to, from, bytes, kind);
-    };
-  });
+  const Device faulty = test::with_fault(test::device(), "small-copy");
   for (const std::size_t count : kSmallCounts) {
     const Outcome outcome = upload_behind_a_pending_kernel(faulty, count);
     EXPECT_EQ(outcome.read, kUploaded);
     EXPECT_EQ(outcome.held, kWritten);
+  }
+}
+
+// B13 lets a copy slip behind the next graph launch, and B14 breaks copies of pageable memory.
+TEST(Stream, StagingWorksRoundTheDriversCopyFaults) {
+  for (const char* fault : {"B13", "B14"}) {
+    const Device faulty = test::with_fault(test::device(), fault);
+    const Stream stream{faulty};
+    const Buffer<unsigned char> in{faulty, kSlot + 1};
+    const Buffer<unsigned char> out{faulty, in.size()};
+    Graph graph{faulty};
+    graph.copy(in, out);
+    Executable executable = graph.instantiate();
+    for (unsigned seed = 0; seed < 2; ++seed) {
+      const auto bytes = pattern(in.size(), seed);
+      test::upload(stream, bytes, in);
+      executable.replay(stream);
+      EXPECT_TRUE(test::download(stream, out) == bytes) << fault;
+    }
   }
 }
 
