@@ -105,7 +105,8 @@ Node Graph::launch_untyped(const Function& function, const Geometry& geometry, s
     for (const Use& use : *options.other_uses) node.bindings.push_back({use});
   } else {
     node.writes_globals = module.has_mutable_globals;
-    node.is_barrier = node.bindings.empty() || has_opaque_pointer;
+    // An adopted kernel has no module of ours, so there is no telling which others share its globals.
+    node.is_barrier = node.bindings.empty() || has_opaque_pointer || !module.handle;
   }
   for (const detail::Binding& binding : node.bindings) detail::expect_on(recording.device, binding.use.memory);
   recording.nodes.push_back(std::move(node));

@@ -184,6 +184,15 @@ TEST_F(Capture, WorkThatTheDriverRefusesAsAChildRunsOnItsOwn) {
   EXPECT_EQ(out[1], 7);
 }
 
+TEST_F(NativeGraphs, AdoptedKernelsThatShareAGlobalKeepProgramOrder) {
+  const Function take = Module::compile(device, test::kCounter).function("take");
+  for (const int index : {0, 1, 2}) {
+    graph.launch(Kernel<unsigned*>{native::adopt_function(device, native::handle(take))}, {}, cell(index));
+  }
+  graph.instantiate().replay(stream).wait();
+  EXPECT_EQ(first_cells(3), (std::vector{0U, 1U, 2U}));
+}
+
 TEST_F(NativeGraphs, OursCanBeHandedOutAndTakenBackAsACopy) {
   Graph source{device};
   const Node node = source.launch(mix, {}, cell(0), cell(1), 0);
