@@ -73,7 +73,7 @@ using namespace repro;
 
 int main() {{
   int version = 0;
-  CHECK(hipRuntimeGetVersion(&version));
+  PREPARE(hipRuntimeGetVersion(&version));
   std::printf("HIP runtime %d on %s\n", version, architecture().c_str());
   std::fflush(stdout);
   reproduce();

@@ -22,7 +22,7 @@ constexpr unsigned hipHostMallocMapped = kHostMallocMapped;
 
 bool is_amd_runtime();
 std::string architecture();
-/// Compiles for the device with the raw entries, and throws if that fails.
+/// Compiles for the device with the raw entries.
 hiprtcProgram compile(const char* source, const std::vector<std::string>& name_expressions);
 /// A code object for the device, from the disk cache if it is there. The bytes are never freed.
 const std::string& code_for(const char* source);

@@ -26,8 +26,8 @@ namespace repro {
 [[noreturn]] inline void fail(const std::string& what) { conclude(1, what); }
 [[noreturn]] inline void not_applicable(const std::string& why) { conclude(77, why); }
 
-inline void check(hipError_t status, const std::string& call) {
-  if (status != hipSuccess) fail(call.substr(0, call.find('(')) + " gave " + hipGetErrorName(status));
+inline void check(hipError_t status, const std::string& call, int exit_status = 1) {
+  if (status != hipSuccess) conclude(exit_status, call.substr(0, call.find('(')) + " gave " + hipGetErrorName(status));
 }
 
 inline void check(hiprtcResult status, const std::string& call) {
@@ -35,6 +35,8 @@ inline void check(hiprtcResult status, const std::string& call) {
 }
 
 #define CHECK(...) check(__VA_ARGS__, #__VA_ARGS__)
+/// For a call that is not under test: if it fails, the repro could not run.
+#define PREPARE(...) check(__VA_ARGS__, #__VA_ARGS__, 2)
 
 inline void expect(const char* what, long long found, long long wanted) {
   if (found != wanted) fail(what + (" is " + std::to_string(found)) + ", not " + std::to_string(wanted));
@@ -42,7 +44,7 @@ inline void expect(const char* what, long long found, long long wanted) {
 
 inline hipModule_t load(const char* source) {
   hipModule_t module = nullptr;
-  CHECK(hipModuleLoadData(&module, code_for(source).data()));
+  PREPARE(hipModuleLoadData(&module, code_for(source).data()));
   return module;
 }
 
@@ -54,21 +56,21 @@ inline hipFunction_t function(hipModule_t module, const char* name) {
 
 inline hipStream_t new_stream() {
   hipStream_t stream = nullptr;
-  CHECK(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
+  PREPARE(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
   return stream;
 }
 
 /// Zeros in pinned host memory, which kernels can reach.
 inline int* pinned_ints(std::size_t count) {
   void* memory = nullptr;
-  CHECK(hipHostMalloc(&memory, count * sizeof(int), hipHostMallocMapped));
+  PREPARE(hipHostMalloc(&memory, count * sizeof(int), hipHostMallocMapped));
   return static_cast<int*>(std::memset(memory, 0, count * sizeof(int)));
 }
 
 /// Zeros in device memory.
 inline int* device_ints(std::size_t count, hipStream_t stream) {
   void* memory = nullptr;
-  CHECK(hipMalloc(&memory, count * sizeof(int)));
+  PREPARE(hipMalloc(&memory, count * sizeof(int)));
   CHECK(hipMemsetAsync(memory, 0, count * sizeof(int), stream));
   CHECK(hipStreamSynchronize(stream));
   return static_cast<int*>(memory);
@@ -85,7 +87,7 @@ inline int read_back(const void* cell, hipStream_t stream) {
 inline long long free_bytes() {
   std::size_t available = 0;
   std::size_t total = 0;
-  CHECK(hipMemGetInfo(&available, &total));
+  PREPARE(hipMemGetInfo(&available, &total));
   return static_cast<long long>(available);
 }
 

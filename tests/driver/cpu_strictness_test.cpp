@@ -87,6 +87,74 @@ TEST_F(CpuProvider, RefusesTheNullStreamAndACopyPastTheEnd) {
             driver::hipErrorInvalidValue);
 }
 
+TEST_F(CpuProvider, KeepsDevicesApartButCopiesBetweenThem) {
+  const Device plain = Device::open("cpu");
+  const Stream foreign_stream{plain};
+  const Buffer<int> foreign{plain, 1};
+  const driver::Table& hip = detail::state_of(device).hip;
+  const Function put = module.function("put");
+  const auto launch = [&](void* to, const Stream& on) {
+    int value = 7;
+    void* arguments[] = {&to, &value};
+    return hip.hipModuleLaunchKernel(detail::state_of(put).handle, 1, 1, 1, 1, 1, 1, 0, detail::handle_of(on),
+                                     arguments, nullptr);
+  };
+  EXPECT_EQ(launch(foreign.device_address(), stream), driver::hipErrorInvalidDevicePointer);
+  EXPECT_EQ(launch(out.data(), foreign_stream), driver::hipErrorInvalidHandle);
+
+  const Buffer<int> own{device, 1};
+  ASSERT_EQ(launch(own.device_address(), stream), driver::hipSuccess);
+  ASSERT_EQ(hip.hipMemcpyAsync(foreign.device_address(), own.device_address(), 4, driver::hipMemcpyDefault,
+                               detail::handle_of(stream)),
+            driver::hipSuccess);
+  stream.wait();
+  EXPECT_EQ(test::download(foreign_stream, foreign), std::vector{7});
+}
+
+TEST_F(CpuProvider, RefusesACallFromAHostFunction) {
+  const auto allocate = [](void* status) {
+    void* memory = nullptr;
+    *static_cast<int*>(status) = driver::cpu::driver().hip.hipMalloc(&memory, 4);
+  };
+  ASSERT_EQ(detail::state_of(device).hip.hipLaunchHostFunc(detail::handle_of(stream), allocate, out.data()),
+            driver::hipSuccess);
+  stream.wait();
+  EXPECT_EQ(out[0], driver::hipErrorNotSupported);
+}
+
+TEST_F(CpuProvider, HoldsACaptureToTheRules) {
+  using namespace driver;
+  const Table& hip = detail::state_of(device).hip;
+  const Stream other{device};
+  hipStream_t origin = detail::handle_of(stream);
+  hipStream_t side = detail::handle_of(other);
+  const auto event = detail::make_event(device);
+  const auto ending_after = [&](const std::function<void()>& work) {
+    EXPECT_EQ(hip.hipStreamBeginCapture(origin, hipStreamCaptureModeThreadLocal), hipSuccess);
+    work();
+    hipGraph_t graph = nullptr;
+    const hipError_t status = hip.hipStreamEndCapture(origin, &graph);
+    if (graph != nullptr) hip.hipGraphDestroy(graph);
+    return status;
+  };
+  const auto fork = [&] {
+    hip.hipEventRecord(event.get(), origin);
+    hip.hipStreamWaitEvent(side, event.get(), 0);
+    hip.hipMemsetAsync(out.data(), 0, 4, side);
+  };
+  EXPECT_EQ(ending_after(fork), hipErrorStreamCaptureUnjoined);
+
+  const auto release = [&] { hip.hipFree(nullptr); };
+  EXPECT_EQ(ending_after(release), hipErrorStreamCaptureInvalidated);
+  hipStreamCaptureMode mode = hipStreamCaptureModeRelaxed;
+  hip.hipThreadExchangeStreamCaptureMode(&mode);
+  EXPECT_EQ(ending_after(release), hipSuccess);
+  hip.hipThreadExchangeStreamCaptureMode(&mode);
+
+  hip.hipEventRecord(event.get(), side);
+  EXPECT_EQ(ending_after([&] { hip.hipStreamWaitEvent(origin, event.get(), 0); }), hipErrorStreamCaptureInvalidated);
+}
+
 TEST_F(CpuProvider, AMissingBarrierReadsPoison) {
   run("no_barrier", {1, 64, 256});
   EXPECT_EQ(out[0], -1);

@@ -22,6 +22,13 @@ STANDS_FOR(ours::hipDeviceAttribute_t, hipDeviceAttribute_t);
 STANDS_FOR(ours::hipFunction_attribute, hipFunction_attribute);
 STANDS_FOR(ours::hipMemcpyKind, hipMemcpyKind);
 STANDS_FOR(ours::hipKernelNodeParams, hipKernelNodeParams);
+STANDS_FOR(ours::hipMemsetParams, hipMemsetParams);
+STANDS_FOR(ours::hipHostNodeParams, hipHostNodeParams);
+STANDS_FOR(ours::hipPointerAttribute_t, hipPointerAttribute_t);
+STANDS_FOR(ours::hipGraphNodeType, hipGraphNodeType);
+STANDS_FOR(ours::hipGraphExecUpdateResult, hipGraphExecUpdateResult);
+STANDS_FOR(ours::hipStreamCaptureMode, hipStreamCaptureMode);
+STANDS_FOR(ours::hipStreamCaptureStatus, hipStreamCaptureStatus);
 STANDS_FOR(ours::hipStream_t, hipStream_t);
 STANDS_FOR(ours::hipEvent_t, hipEvent_t);
 STANDS_FOR(ours::hipModule_t, hipModule_t);
@@ -41,7 +48,7 @@ auto c_function(Result (*function)(Parameters...)) -> decltype(function);
 // The headers of 5.2 lack the optional entries.
 #define EXPECT_required(ours, name) \
   EXPECT_TRUE((reprise::test::kSameAbi<ours, decltype(c_function(&::name))>)) << #name;
-#if HIP_VERSION >= 50300000
+#if HIP_VERSION >= 50500000
 #define EXPECT_optional EXPECT_required
 #else
 #define EXPECT_optional(ours, name)
@@ -64,6 +71,19 @@ TEST(HipHeaders, LayoutsMatch) {
   EXPECT_FIELD(hipKernelNodeParams, gridDim);
   EXPECT_FIELD(hipKernelNodeParams, kernelParams);
   EXPECT_FIELD(hipKernelNodeParams, sharedMemBytes);
+  EXPECT_FIELD(hipMemsetParams, dst);
+  EXPECT_FIELD(hipMemsetParams, elementSize);
+  EXPECT_FIELD(hipMemsetParams, height);
+  EXPECT_FIELD(hipMemsetParams, pitch);
+  EXPECT_FIELD(hipMemsetParams, value);
+  EXPECT_FIELD(hipMemsetParams, width);
+  EXPECT_FIELD(hipHostNodeParams, fn);
+  EXPECT_FIELD(hipHostNodeParams, userData);
+  EXPECT_FIELD(hipPointerAttribute_t, device);
+  EXPECT_FIELD(hipPointerAttribute_t, devicePointer);
+  EXPECT_FIELD(hipPointerAttribute_t, hostPointer);
+  EXPECT_FIELD(hipPointerAttribute_t, isManaged);
+  EXPECT_FIELD(hipPointerAttribute_t, allocationFlags);
   const auto& properties = HIP_VERSION_MAJOR < 6 ? ours::hip::kProperties5 : ours::hip::kProperties6;
   EXPECT_EQ(properties.size, sizeof(hipDeviceProp_t));
   EXPECT_EQ(properties.architecture_offset, offsetof(hipDeviceProp_t, gcnArchName));
@@ -97,9 +117,59 @@ TEST(HipHeaders, ConstantsMatch) {
   EXPECT_CONSTANT(HIPRTC_SUCCESS);
   EXPECT_CONSTANT(HIPRTC_ERROR_COMPILATION);
   EXPECT_CONSTANT(HIPRTC_ERROR_INTERNAL_ERROR);
+  EXPECT_CONSTANT(hipErrorInvalidConfiguration);
+  EXPECT_CONSTANT(hipErrorInvalidDeviceFunction);
+  EXPECT_CONSTANT(hipErrorIllegalState);
+  EXPECT_CONSTANT(hipErrorHostMemoryAlreadyRegistered);
+  EXPECT_CONSTANT(hipErrorNotSupported);
+  EXPECT_CONSTANT(hipErrorStreamCaptureUnsupported);
+  EXPECT_CONSTANT(hipErrorStreamCaptureInvalidated);
+  EXPECT_CONSTANT(hipErrorStreamCaptureUnmatched);
+  EXPECT_CONSTANT(hipErrorStreamCaptureUnjoined);
+  EXPECT_CONSTANT(hipErrorStreamCaptureIsolation);
+  EXPECT_CONSTANT(hipErrorCapturedEvent);
+  EXPECT_CONSTANT(hipErrorGraphExecUpdateFailure);
+  EXPECT_CONSTANT(hipDeviceAttributeMaxBlockDimX);
+  EXPECT_CONSTANT(hipDeviceAttributeMaxBlockDimY);
+  EXPECT_CONSTANT(hipDeviceAttributeMaxBlockDimZ);
+  EXPECT_CONSTANT(hipDeviceAttributeMaxGridDimX);
+  EXPECT_CONSTANT(hipDeviceAttributeMaxGridDimY);
+  EXPECT_CONSTANT(hipDeviceAttributeMaxGridDimZ);
+  EXPECT_CONSTANT(hipGraphExecUpdateSuccess);
+  EXPECT_CONSTANT(hipGraphExecUpdateErrorTopologyChanged);
+  EXPECT_CONSTANT(hipGraphExecUpdateErrorNodeTypeChanged);
+  EXPECT_CONSTANT(hipGraphExecUpdateErrorParametersChanged);
+  EXPECT_CONSTANT(hipStreamCaptureModeGlobal);
+  EXPECT_CONSTANT(hipStreamCaptureModeThreadLocal);
+  EXPECT_CONSTANT(hipStreamCaptureModeRelaxed);
+  EXPECT_CONSTANT(hipStreamCaptureStatusNone);
+  EXPECT_CONSTANT(hipStreamCaptureStatusActive);
+  EXPECT_CONSTANT(hipStreamCaptureStatusInvalidated);
+  EXPECT_CONSTANT(HIPRTC_ERROR_NAME_EXPRESSION_NOT_VALID);
+  EXPECT_SAME_VALUE(ours::kEventBlockingSync, hipEventBlockingSync);
+  EXPECT_SAME_VALUE(ours::kHostMallocPortable, hipHostMallocPortable);
+  EXPECT_SAME_VALUE(ours::kHostRegisterPortable, hipHostRegisterPortable);
+  EXPECT_SAME_VALUE(ours::kHostRegisterMapped, hipHostRegisterMapped);
   EXPECT_SAME_VALUE(ours::kStreamNonBlocking, hipStreamNonBlocking);
   EXPECT_SAME_VALUE(ours::kEventDisableTiming, hipEventDisableTiming);
   EXPECT_SAME_VALUE(ours::kHostMallocMapped, hipHostMallocMapped);
+}
+
+TEST(HipHeaders, OldNumbersDifferAsTheProviderTranslatesThem) {
+  constexpr int kNodeShift = HIP_VERSION < 50300000 ? 1 : 0;
+#define EXPECT_NODE_TYPE(name) EXPECT_SAME_VALUE(ours::name + kNodeShift, name)
+  EXPECT_NODE_TYPE(hipGraphNodeTypeKernel);
+  EXPECT_NODE_TYPE(hipGraphNodeTypeMemcpy);
+  EXPECT_NODE_TYPE(hipGraphNodeTypeMemset);
+  EXPECT_NODE_TYPE(hipGraphNodeTypeHost);
+  EXPECT_NODE_TYPE(hipGraphNodeTypeGraph);
+  EXPECT_NODE_TYPE(hipGraphNodeTypeEmpty);
+  EXPECT_NODE_TYPE(hipGraphNodeTypeWaitEvent);
+  EXPECT_NODE_TYPE(hipGraphNodeTypeEventRecord);
+  constexpr int kMemoryShift = HIP_VERSION_MAJOR < 6 ? -1 : 0;
+  EXPECT_SAME_VALUE(ours::hipMemoryTypeHost + kMemoryShift, hipMemoryTypeHost);
+  EXPECT_SAME_VALUE(ours::hipMemoryTypeDevice + kMemoryShift, hipMemoryTypeDevice);
+  EXPECT_TRUE((reprise::test::kSameAbi<ours::hip::AddCallback, decltype(&::hipStreamAddCallback)>));
 }
 
 }  // namespace

@@ -100,6 +100,10 @@ TEST_P(RealRocm, EveryRequiredSymbolResolves) {
   EXPECT_STREQ(table.hipGetErrorName(hipErrorNotReady), "hipErrorNotReady");
   const bool is_rocm6 = GetParam().version >= 600;
   EXPECT_EQ(table.hipGraphUpload != nullptr, is_rocm6);
+  EXPECT_EQ(table.hipLaunchHostFunc != nullptr, is_rocm6);
+  EXPECT_EQ(table.hipGraphNodeSetEnabled != nullptr, is_rocm6);
+  hip::AddCallback add_callback = nullptr;
+  library.resolve(add_callback, "hipStreamAddCallback", Need::required);
   void (*properties)() = nullptr;
   library.resolve(properties, hip::kProperties5.symbol, Need::required);
   library.resolve(properties, hip::kProperties6.symbol, Need::optional);
@@ -183,6 +187,13 @@ TEST(StandIn, IsTheBestDeviceUnderEitherLayout) {
     const auto code = compile_code_object("cpu", R"(extern "C" __global__ void __launch_bounds__(64) k() {})");
     EXPECT_EQ(Module::load(Device::best(), code).function("k").max_threads_per_block(), 64);
   }
+}
+
+TEST(StandIn, TheRuntimeThatTheProgramHasLoadedIsPreferred) {
+  if (!is_child_with({"REPRISE_HIP_PATH=", std::string{"LD_LIBRARY_PATH="} + STAND_IN_6 + ":" + STAND_IN_5})) return;
+  const Library own{{"libamdhip64.so.5"}, {""}};
+  EXPECT_EQ(hip::runtime_library().path(), own.path());
+  EXPECT_EQ(hip::compiler_library().path().back(), '5');
 }
 
 TEST(RealNvrtc, CompilesHipSourceToACubin) {

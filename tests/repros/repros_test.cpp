@@ -126,6 +126,12 @@ TEST(Repros, TroubleOfTheirOwnIsAnErrorAndNoFault) {
   const Result result = run_isolated(broken, on_stand_in());
   EXPECT_EQ(result.status, Status::error);
   EXPECT_EQ(result.message, "no compiler");
+
+  Settings cramped = on_stand_in();
+  cramped.wrap = [](Table& hip, RtcTable&) { give_64_mib(hip); };
+  const Result starved = run_isolated(named("B11"), cramped);
+  EXPECT_EQ(starved.status, Status::error);
+  EXPECT_EQ(starved.message, "hipMalloc gave hipErrorOutOfMemory");
 }
 
 TEST(Reports, KeepADriversOutputAsText) {

@@ -37,7 +37,7 @@ std::string architecture(int ordinal) {
 // The runtime's own entries and version. Written once, by load(), before any entry can be called.
 Table raw;
 int version = 0;
-hipError_t (*add_callback)(hipStream_t, void (*)(hipStream_t, hipError_t, void*), void*, unsigned) = nullptr;
+AddCallback add_callback = nullptr;
 
 /// Before ROCm 6 the types began at Host 0, and a pointer that the runtime does not know was an error.
 hipError_t get_pointer_attributes(hipPointerAttribute_t* attributes, const void* pointer) {

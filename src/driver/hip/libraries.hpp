@@ -14,6 +14,9 @@ Library compiler_library();
 
 Table resolve_table(const Library& library);
 
+/// hipStreamAddCallback, which stands in where there is no hipLaunchHostFunc.
+using AddCallback = hipError_t (*)(hipStream_t, void (*)(hipStream_t, hipError_t, void*), void*, unsigned);
+
 /// hipDeviceProp_t changed with ROCm 6, and the plain symbol kept the old layout. Only its gcnArchName is read.
 struct PropertiesLayout {
   const char* symbol;
