@@ -63,39 +63,46 @@ driver::hipFunction_t find_handle(const ModuleState& module, const std::string& 
 
 std::vector<std::string> kernel_symbols(const ModuleState& module) {
   std::vector<std::string> symbols;
-  for (const auto& kernel : kernels_of(module.image)) {
+  for (const auto& kernel : module.kernels) {
     if (find_handle(module, kernel.first) != nullptr) symbols.push_back(kernel.first);
   }
   return symbols;
 }
 
-/// The symbol of the one kernel that has this C++ name.
-std::string resolve(const ModuleState& module, std::string_view name) {
+std::string listed(std::vector<std::string> symbols) {
   constexpr std::size_t kMostListed = 20;
-  const auto listed = [](std::vector<std::string> symbols) {
-    if (symbols.size() > kMostListed) {
-      symbols.resize(kMostListed + 1);
-      symbols.back() = "and more";
-    }
-    std::ranges::transform(symbols, symbols.begin(), names::signature_of);
-    return symbols.empty() ? "none" : fmt::format("{}", fmt::join(symbols, "; "));
-  };
-  const std::vector<std::string> all = kernel_symbols(module);
-  std::vector<std::string> matches = all;
-  std::erase_if(matches, [&](const std::string& symbol) { return !names::is_name_of(name, symbol); });
-  if (matches.size() == 1) return matches.front();
-  if (!matches.empty())
+  if (symbols.size() > kMostListed) {
+    symbols.resize(kMostListed + 1);
+    symbols.back() = "and more";
+  }
+  std::ranges::transform(symbols, symbols.begin(), names::signature_of);
+  return symbols.empty() ? "none" : fmt::format("{}", fmt::join(symbols, "; "));
+}
+
+/// The driver is not tried with C++ names, since a refusal would stay in the hipGetLastError of the host program.
+std::string resolve(const ModuleState& module, const std::string& name) {
+  if (module.instance_symbols.contains(name)) return module.instance_symbols.at(name);
+  if (module.kernels.contains(name)) return name;
+  std::vector<std::string> matches;
+  for (const auto& kernel : module.kernels) {
+    if (names::is_name_of(name, kernel.first) && find_handle(module, kernel.first) != nullptr)
+      matches.push_back(kernel.first);
+  }
+  if (matches.size() > 1)
     fail(ErrorCode::invalid_argument, "'{}' names several kernels; choose among {}", name, listed(matches));
-  fail(ErrorCode::invalid_argument, "the module has no kernel '{}'{}. It has {}", name,
-       name.ends_with('>') ? "; is it among CompileOptions::instances?" : "", listed(all));
+  return matches.empty() ? name : matches.front();
 }
 
 Function make_function(std::shared_ptr<const ModuleState> module, const std::string& symbol,
                        driver::hipFunction_t handle) {
   const DeviceState& device = detail::state_of(module->device);
   detail::FunctionState function{.name = names::signature_of(symbol), .handle = handle};
-  function.parameter_sizes = device.extensions.parameter_sizes(handle, symbol, module->image);
-  if (!function.parameter_sizes) function.parameter_sizes = kernels_of(module->image)[symbol];
+  if (module->kernels.contains(symbol)) function.parameter_sizes = module->kernels.at(symbol);
+  // HIP would only read the same note again. The others know better than a reader of an undocumented format.
+  if (device.info.provider != Provider::hip) {
+    if (auto sizes = device.extensions.parameter_sizes(handle, symbol, module->image))
+      function.parameter_sizes = std::move(sizes);
+  }
   function.module = std::move(module);
   REPRISE_HIP(device, hipFuncGetAttribute, &function.max_threads, driver::HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
               handle);
@@ -118,6 +125,7 @@ ModuleState::ModuleState(const Device& owner, std::span<const std::byte> file,
     // What came out of a container has not been checked yet.
     if (code.size() != file.size() || code.data() != file.data()) target_of(code);
     has_mutable_globals = reprise::has_mutable_globals(code);
+    kernels = kernels_of(code);
     image.assign(code.begin(), code.end());
     image.push_back(std::byte{0});  // the loader is given no length, and PTX is text
     driver::hipModule_t module = nullptr;
@@ -194,11 +202,10 @@ std::vector<Function> Module::functions() const {
 
 Function Module::function(std::string_view name) const {
   detail::state_of(state_->device).activate();
-  std::string symbol = symbol_of(name);
-  if (state_->instance_symbols.contains(symbol)) symbol = state_->instance_symbols.at(symbol);
+  const std::string symbol = resolve(*state_, symbol_of(name));
   if (const driver::hipFunction_t handle = find_handle(*state_, symbol)) return make_function(state_, symbol, handle);
-  symbol = resolve(*state_, name);
-  return make_function(state_, symbol, find_handle(*state_, symbol));
+  fail(ErrorCode::invalid_argument, "the module has no kernel '{}'{} It has {}", name,
+       name.ends_with('>') ? "; is it among CompileOptions::instances?" : ".", listed(kernel_symbols(*state_)));
 }
 
 Memory Module::global(std::string_view name) const {

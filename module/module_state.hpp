@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "device/device_state.hpp"
+#include "module/code_object.hpp"
 #include "reprise/module.hpp"
 
 namespace reprise::detail {
@@ -22,6 +23,7 @@ struct ModuleState {
   Device device;
   std::vector<std::byte> image;  ///< HIP reads it for as long as the module is loaded.
   bool has_mutable_globals = true;
+  KernelTable kernels;
   std::map<std::string, std::string> instance_symbols;
   std::shared_ptr<const void> foreign_owner;
   Handle<driver::hipModule_t> handle;

@@ -19,7 +19,7 @@ ROOT = LIB.parents[1]
 BUILD = Path(os.environ["REPRISE_BUILD_DIR"])
 REPRISE = BUILD / "bin" / "reprise"
 # These run on the device that REPRISE_DEVICE names.
-DEVICE_SUITES = ["driver", "device", "module", "graph", "runtime"]
+DEVICE_SUITES = ["driver", "device", "module", "graph", "replay_cost", "runtime"]
 TORCH_PROBE = "import onnx, onnxscript, torch, transformers; assert torch.cuda.is_available()"
 
 
@@ -32,13 +32,25 @@ def check_case(report: Report, name: str, case: Path) -> None:
     report.run(f"check {name}", [REPRISE, "check", case], must_print="1 passed, 0 failed, 0 skipped")
 
 
+def run_program(report: Report, name: str, *arguments: str, must_print: str | None = None) -> None:
+    program = BUILD / "bin" / name
+    if program.exists():
+        report.run(name, [program, *arguments], must_print)
+    else:
+        report.leave_out(name, "it is not in the build folder")
+
+
 def run_tests(report: Report, _: argparse.Namespace) -> None:
     for suite in DEVICE_SUITES:
-        program = BUILD / "bin" / f"{suite}_tests"
-        if program.exists():
-            report.run(program.name, [program, "--gtest_brief=1"], must_print=r"\[  PASSED  \] [1-9].*")
-        else:
-            report.leave_out(program.name, "it is not in the build folder")
+        run_program(report, f"{suite}_tests", "--gtest_brief=1", must_print=r"\[  PASSED  \] [1-9].*")
+
+
+def run_repros(report: Report, options: argparse.Namespace) -> None:
+    run_program(report, "reprise-repros", "--device", options.device)
+
+
+def time_replays(report: Report, _: argparse.Namespace) -> None:
+    run_program(report, "reprise-replay-bench", must_print="Ratios on .*")
 
 
 def check_models(report: Report, _: argparse.Namespace) -> None:
@@ -83,6 +95,8 @@ def compare_with_torch(report: Report, options: argparse.Namespace) -> None:
 
 STEPS: dict[str, Callable[[Report, argparse.Namespace], None]] = {
     "tests": run_tests,
+    "repros": run_repros,
+    "replay": time_replays,
     "models": check_models,
     "minilm": check_minilm,
     "bench": run_benchmarks,

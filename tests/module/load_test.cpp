@@ -4,6 +4,7 @@
 #include "module/compile.hpp"
 #include "module/containers.hpp"
 #include "reprise/graph.hpp"
+#include "tests/driver/faults.hpp"
 #include "tests/driver/harness.hpp"
 #include "tests/module/packing.hpp"
 
@@ -107,6 +108,24 @@ TEST(Load, TheNextBestCodeIsTriedWhenTheDriverRefusesOne) {
   const Module module =
       Module::load(detail::Internal::make<Device>(std::move(state)), std::as_bytes(std::span{container}));
   EXPECT_EQ(text_of(detail::Internal::state(module)->image), code_putting(2) + '\0');
+}
+
+TEST(Load, KeepsClearOfB21sLeakedDescriptors) {
+  const test::TemporaryFolder folder;
+  const std::string code = code_putting(1);
+  write_file(folder.path() / "put.co", std::as_bytes(std::span{code}));
+  const Device faulty = test::with_fault(chip(), "B21");
+  const auto descriptors = [] { return std::distance(std::filesystem::directory_iterator{"/proc/self/fd"}, {}); };
+  Module::load(faulty, folder.path() / "put.co");
+  const auto before = descriptors();
+  for (int round = 0; round < 20; ++round) Module::load(faulty, folder.path() / "put.co");
+  EXPECT_EQ(descriptors(), before);
+}
+
+TEST(Load, KeepsClearOfB22sCrashOnAVersion1Header) {
+  const std::string bundle = test::compressed(test::bundle_of({{chip().info().architecture, code_putting(1)}}), 1, 1);
+  EXPECT_EQ(Module::load(test::with_fault(chip(), "B22"), std::as_bytes(std::span{bundle})).function("put").name(),
+            "put");
 }
 
 TEST(Load, PtxRunsOnNvidiaAndIsNamedElsewhere) {

@@ -80,6 +80,34 @@ TEST(Source, KernelsAreListedWithTheirParameters) {
                                       {"size_of<short>(int*, short)", {8, 2}}}));
 }
 
+TEST(Source, AKernelMayBeDeclaredInAnyWay) {
+  const Module module = Module::compile(test::device(), R"(
+#include <hip/hip_runtime.h>
+#include <hip/hip_fp16.h>
+__device__ float4 operator+(float4 a, float4) { return a; }
+void __global__ first(int* __restrict__ out) { *out = (make_float4(1, 0, 0, 0) + make_float4(9, 9, 9, 9)).x; }
+namespace a::b { __global__ void second(int*); }
+__global__ void a::b::second(int* out) { *out = 2; }
+extern "C" { __launch_bounds__(32) __global__ void third(int* out) { *out = dim3{3}.x; } }
+__global__ auto fourth(int* out, int value = 0) -> void { *out = value + std::fmax(__half2float(half{1.5f} * half{2}), -1.0f); }
+template <class T> struct Box { T value; };
+template <int N = 1 << 1, class... T> __global__ void __launch_bounds__(32 * N, 1) fifth(int* out, T... x) {
+  extern __shared__ __align__(16) char bytes[];
+  *out = (N + ... + x.value);
+}
+template __global__ void fifth<3, Box<int>>(int*, Box<int>);
+)",
+                                        {.instances = {"third", "&fifth<2>", "&fifth<2>"}});
+  EXPECT_EQ(result_of(module, "first"), 1);
+  EXPECT_EQ(result_of(module, "a::b::second"), 2);
+  EXPECT_EQ(result_of(module, "third"), 3);
+  EXPECT_EQ(result_of(module, "fourth", 1), 4);
+  EXPECT_EQ(result_of(module, "fifth<3, Box<int>>", 2), 5);
+  EXPECT_EQ(module.function("third").max_threads_per_block(), 32);
+  EXPECT_EQ(module.function("fifth<2>").max_threads_per_block(), 64);
+  EXPECT_EQ(module.function("fifth<3, Box<int>>").max_threads_per_block(), 96);
+}
+
 TEST(Source, HalvesRoundAsTheFormatDoes) {
   // 0.1 is 0x2e66 as a half. 0.09998 + 2.5 rounds to 1331 / 512; 1.19995 to 1229 / 1024, whose square is near 1475 /
   // 1024.

@@ -115,6 +115,19 @@ def test_gpu_check_that_runs_nothing_fails():
     assert "LEFT OUT graph_tests" in run.stdout
 
 
+def test_gpu_check_runs_the_samples_on_the_chosen_device():
+    Path("bin").mkdir()
+    Path("bin/reprise").symlink_to(PROGRAM)
+    for name, body in [("repros", 'echo "asked $*"; exit 1'), ("replay-bench", 'echo "Ratios on $REPRISE_DEVICE"')]:
+        Path(f"bin/reprise-{name}").write_text(f"#!/bin/sh\n{body}\n")
+        Path(f"bin/reprise-{name}").chmod(0o700)
+    assert gpu_check("--device", "cpu:gfx942", "--steps", "repros,replay", build=Path.cwd()).returncode == 1
+    report = Path("the report.md").read_text()
+    assert "| reprise-repros | failed |\n| reprise-replay-bench | passed |" in report
+    assert "asked --device cpu:gfx942" in report
+    assert "Ratios on cpu:gfx942" in report
+
+
 def test_gpu_check_does_not_fall_back_to_cpu(monkeypatch):
     monkeypatch.delenv("REPRISE_DEVICE")
     for variable in ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"):

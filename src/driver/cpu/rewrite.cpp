@@ -93,6 +93,18 @@ class Rewriter {
     return text;
   }
 
+  /// Walks back over `a::b<c>`.
+  std::size_t start_of_name(std::size_t statement, std::size_t end) const {
+    std::size_t at = end;
+    for (int angles = 0; at > statement;) {
+      --at;
+      angles += static_cast<int>(is(at, ">")) - static_cast<int>(is(at, "<"));
+      if (angles == 0 && !is(at, "<")) break;
+    }
+    while (at >= statement + 3 && is(at - 1, ":") && !is(at - 3, "void")) at -= 3;
+    return at;
+  }
+
   struct Declaration {
     std::string name;        ///< With its namespace and its template arguments, as written.
     std::string parameters;  ///< In brackets.
@@ -105,21 +117,18 @@ class Rewriter {
   /// Reads `... void name(parameters) ...`, and takes the launch bounds out of it.
   Declaration read_declaration(std::size_t statement) {
     Declaration kernel;
-    std::size_t name = tokens_.size();
     std::size_t& at = kernel.end = statement;
     for (int angles = 0; at < tokens_.size() && !is(at, "{") && !is(at, ";"); ++at) {
       if (is(at, "template") && is(at + 1, "<") && !is(at + 2, ">")) kernel.is_template = true;
       angles += static_cast<int>(is(at, "<")) - static_cast<int>(is(at, ">"));
-      if (angles == 0 && kernel.name.empty() && is(at, "void")) name = at + 1;
       if (is(at, "__launch_bounds__") && is(at + 1, "(")) {
         kernel.bounds = take_bounds(at);
       } else if (is(at, "__attribute__") && is(at + 1, "(")) {
         at = closer_of(at + 1, ")");
-        if (name <= at) name = at + 1;
       } else if (is(at, "(")) {
         const std::size_t opener = std::exchange(at, closer_of(at, ")"));
         if (angles != 0 || !kernel.name.empty() || at == tokens_.size()) continue;
-        kernel.name = text_of(name, opener);
+        kernel.name = text_of(start_of_name(statement, opener), opener);
         kernel.parameters = text_of(opener, at + 1);
         kernel.has_default = kernel.parameters.find('=') != std::string::npos;
       }
