@@ -35,9 +35,9 @@ inline Stream adopt_stream(const Device& device, hipStream_t stream, std::shared
 }
 
 template <class T>
-Array<T> adopt_array(const Device& device, T* first, std::size_t count, std::shared_ptr<const void> owner = {}) {
+Array<T> adopt_array(const Device& device, T* first, std::size_t count, const std::shared_ptr<const void>& owner = {}) {
   const std::size_t bytes = reprise::detail::bytes_of(count, sizeof(T));
-  return Array<T>{native::adopt_memory(detail::checked(device), first, bytes, std::move(owner))};
+  return Array<T>{native::adopt_memory(detail::checked(device), first, bytes, owner)};
 }
 
 inline Function adopt_function(const Device& device, hipFunction_t function, std::shared_ptr<const void> owner = {}) {

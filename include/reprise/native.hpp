@@ -24,7 +24,8 @@ Stream adopt_stream(const Device& device, void* stream, std::shared_ptr<const vo
 /// Takes device or pinned memory, and throws for any other. When the last copy of the result goes, it waits for the
 /// device.
 Memory adopt_memory(const Device& device, void* address, std::size_t bytes, std::shared_ptr<const void> owner = {});
-/// Its code object is unknown, so its arguments may go unchecked, and it is taken to use its module's globals.
+/// Its code object is unknown, so its arguments may go unchecked, and its nodes are ordered against every other unless
+/// they state their other uses.
 Function adopt_function(const Device& device, void* function, std::shared_ptr<const void> owner = {});
 
 /// Adds a copy of a native graph as one node, which is ordered against every other.

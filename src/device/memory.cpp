@@ -9,7 +9,6 @@ namespace reprise {
 
 using detail::Allocation;
 using detail::DeviceState;
-using detail::Internal;
 
 namespace {
 
