@@ -493,7 +493,7 @@ void leak_descriptors(Table& hip) {
 
 void crash_on_version_1_bundles(Table& hip) {
   hip.hipModuleLoadData = [](hipModule_t* module, const void* image) {
-    if (std::strncmp(static_cast<const char*>(image), "CCOB\1", 6) == 0) std::abort();
+    if (std::strncmp(static_cast<const char*>(image), "CCOB\1", 5) == 0) std::abort();
     return real().hipModuleLoadData(module, image);
   };
 }
