@@ -1,10 +1,14 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <map>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 
+#include "reprise/graph.hpp"
 #include "reprise/stream.hpp"
 #include "reprise/tensor.hpp"
 
@@ -13,6 +17,9 @@ namespace reprise {
 namespace runtime {
 class BoundPlan;
 }
+
+/// Memory for some of a model's inputs or outputs, by name.
+using Bindings = std::map<std::string, Memory, std::less<>>;
 
 /// A model compiled for one set of input shapes, as one graph from pinned inputs to pinned outputs. Use it from one
 /// thread at a time, and leave its inputs and outputs alone while a run is in flight.
@@ -52,6 +59,12 @@ class Plan {
   Run replay(const Stream& stream);
   /// Queues the same kernels as plain launches.
   Run launch(const Stream& stream);
+
+  /// Adds the model to a graph, ordered against its other nodes by memory. A named input or output uses the memory
+  /// given, which must be of its size; the others use the plan's own. The graph may outlive the plan.
+  Node add_to(Graph& graph, const Bindings& inputs = {}, const Bindings& outputs = {}) const;
+  /// After waiting for such a graph: throws if the data held an index that was out of range.
+  void check();
 
   /// The model's kernels, without the copies that stage inputs and outputs.
   std::size_t kernel_count() const noexcept;

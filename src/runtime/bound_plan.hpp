@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ops/lower.hpp"
+#include "reprise/plan.hpp"
 #include "runtime/bound_schedule.hpp"
 #include "runtime/loaded_model.hpp"
 
@@ -23,6 +24,9 @@ class BoundPlan {
 
   void start(const Stream& stream, bool as_graph);
   void wait();
+  /// Throws if a finished run has met an index out of range.
+  void check();
+  Graph record(const Bindings& inputs, const Bindings& outputs) const;
 
  private:
   struct FixedInput {

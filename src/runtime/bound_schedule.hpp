@@ -10,25 +10,34 @@ namespace reprise::runtime {
 /// A loaded schedule with memory of its own, as one executable graph from pinned inputs to pinned outputs.
 class BoundSchedule {
  public:
-  BoundSchedule(const Device& device, const LoadedSchedule& loaded);
+  BoundSchedule(const Device& device, LoadedSchedule loaded);
 
   const std::vector<Tensor>& inputs() const { return inputs_; }
   const std::vector<Tensor>& outputs() const { return outputs_; }
   void set_input(std::size_t place, const Tensor& value);
 
+  /// Memory that takes the place of some of the pinned inputs and outputs, by their places.
+  struct Replacements {
+    std::map<std::size_t, Memory> inputs;
+    std::map<std::size_t, Memory> outputs;
+  };
+  /// The schedule's work, with an arena of its own.
+  Graph record(const Replacements& replacements) const;
+
   void start(const Stream& stream, bool as_graph);
-  /// Gives the entry of Schedule::faults that a run has met since the last call, if one has.
-  std::optional<std::size_t> wait();
+  void wait() const;
+  /// The entry of Schedule::faults that a run has met since the last call, if one has.
+  std::optional<std::size_t> take_fault();
 
  private:
-  Executable record(const Device& device, const LoadedSchedule& loaded);
-
-  std::map<std::size_t, std::shared_ptr<Memory>> constants_;
+  Device device_;
+  LoadedSchedule loaded_;
   Pinned<std::int32_t> status_;
+  std::map<std::size_t, Memory> pinned_;  ///< By buffer.
   std::vector<Tensor> inputs_;
   std::vector<Tensor> outputs_;
   std::optional<Completion> in_flight_;
-  Executable executable_;
+  std::optional<Executable> executable_;
 };
 
 }  // namespace reprise::runtime

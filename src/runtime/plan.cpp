@@ -28,6 +28,12 @@ Plan::Run Plan::launch(const Stream& stream) {
   return Run{*plan_};
 }
 
+Node Plan::add_to(Graph& graph, const Bindings& inputs, const Bindings& outputs) const {
+  return graph.embed(plan_->record(inputs, outputs));
+}
+
+void Plan::check() { plan_->check(); }
+
 void Plan::Run::wait() const { plan_->wait(); }
 
 std::size_t Plan::kernel_count() const noexcept { return plan_->kernel_count(); }

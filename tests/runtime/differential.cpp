@@ -58,7 +58,8 @@ std::size_t expect_as_evaluated(const Programs& programs, const std::vector<ir::
     for (const Tensor& output : bound.outputs())
       std::fill_n(const_cast<std::byte*>(output.bytes().data()), output.bytes().size(), std::byte{0x71});
     bound.start(stream, as_graph);
-    EXPECT_EQ(bound.wait(), std::nullopt);
+    bound.wait();
+    EXPECT_EQ(bound.take_fault(), std::nullopt);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       EXPECT_TRUE(is_near(bound.outputs()[i], evaluator.evaluate(program.outputs[i]), tolerance)) << "output " << i;
     }

@@ -136,6 +136,52 @@ TEST(Plan, OutlivesItsSessionAndKeepsItsMemoryInPlace) {
   EXPECT_THROW(plan.output<float>("z"), Error);
 }
 
+constexpr std::string_view kAround = R"(
+extern "C" __global__ void count(long long* ids, const int* first) { ids[threadIdx.x] = *first + threadIdx.x; }
+extern "C" __global__ void halve(const float* y, float* halves) { halves[threadIdx.x] = y[threadIdx.x] / 2; }
+)";
+
+TEST(Plan, RunsBetweenAUsersKernels) {
+  const Device& device = test_device();
+  const Module own = Module::compile(device, kAround);
+  Plan plan = Session{lookup()}.prepare({{"ids", {2}}});
+  // Memory that is not aligned for wide accesses must work too.
+  for (const std::size_t offset : {0, 1}) {
+    const Array<std::int64_t> indices = Buffer<std::int64_t>{device, 3}.subarray(offset, 2);
+    const Array<float> y = Buffer<float>{device, 3}.subarray(offset, 2);
+    const Pinned<float> halves{device, 2};
+    const Param<int> first{0};
+    Graph graph{device};
+    graph.launch(own.kernel<std::int64_t*, const int*>("count"), {1, 2}, indices, first);
+    plan.add_to(graph, {{"ids", indices}}, {{"y", y}});
+    graph.launch(own.kernel<const float*, float*>("halve"), {1, 2}, y, halves);
+    Executable whole = graph.instantiate();
+    const auto run_from = [&](int value) {
+      whole.set(first, value);
+      whole.replay(Stream{device}).wait();
+      plan.check();
+      return floats(halves.span());
+    };
+    EXPECT_THAT(run_from(0), ElementsAre(5, 10));
+    EXPECT_THAT([&] { run_from(2); }, ThrowsMessage<Error>(HasSubstr("out of range")));
+    EXPECT_THAT(run_from(1), ElementsAre(10, 15));
+  }
+}
+
+TEST(Plan, RefusesMemoryThatDoesNotFitAndAddsNothing) {
+  const Plan plan = Session{reshaper()}.prepare({}, {{"shape", ids({2, 2})}});
+  const Buffer<float> memory{test_device(), 6};
+  Graph graph{test_device()};
+  const auto refuses = [&](const Bindings& inputs, const Bindings& outputs, const char* message) {
+    EXPECT_THAT([&] { plan.add_to(graph, inputs, outputs); }, ThrowsMessage<Error>(HasSubstr(message)));
+  };
+  refuses({{"x", memory}}, {}, "takes 16 bytes, not 24");
+  refuses({{"y", memory.subarray(0, 4)}}, {}, "no input 'y'");
+  refuses({{"shape", memory.subarray(0, 4)}}, {}, "decides a shape");
+  refuses({{"x", memory.subarray(0, 4)}}, {{"y", memory.subarray(2, 4)}}, "overlaps");
+  EXPECT_EQ(graph.size(), 0);
+}
+
 TEST(ScheduleLoader, PlansOfDifferentLengthsShareTheirWeights) {
   runtime::ScheduleLoader loader{test_device()};
   const auto load = [&](std::int64_t rows) {
