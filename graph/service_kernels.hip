@@ -54,7 +54,10 @@ extern "C" __global__ void reprise_fill(char* to, Size bytes, unsigned value) {
   take_turn();
   const unsigned word = value * 0x01010101u;
   cover<Wide>(
-      to, bytes, [&](Size at) { *reinterpret_cast<Wide*>(to + at) = Wide{{word, word, word, word}}; },
+      to, bytes,
+      [&](Size at) {
+        *reinterpret_cast<Wide*>(to + at) = Wide{{word, word, word, word}};
+      },
       [&](Size at) { to[at] = static_cast<char>(value); });
 }
 
