@@ -46,6 +46,9 @@ SharedBytes unpack(Compression method, Bytes packed, std::uint64_t size) {
 
 /// From "hipv4-amdgcn-amd-amdhsa--gfx90a:xnack+". Older tools leave out the triple's empty fourth part.
 std::string target_in(std::string_view id) {
+  if (const std::size_t at = id.find("--"); at != std::string_view::npos && at + 2 < id.size()) {
+    id.remove_prefix(at + 2);
+  }
   const std::size_t processor = id.find("-gfx");
   return std::string{processor != std::string_view::npos ? id.substr(processor + 1) : id};
 }

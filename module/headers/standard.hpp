@@ -73,8 +73,10 @@ __REPRISE_INTEGERS
   X(trunc)                                                                                                             \
   X(round)                                                                                                             \
   X(rint)                                                                                                              \
-  X(sqrt) X(cbrt) X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p) X(erf) X(erfc) X(sin) X(cos) X(tan) X(asin) \
-      X(acos) X(atan) X(sinh) X(cosh) X(tanh)
+  X(sqrt)                                                                                                              \
+  X(cbrt)                                                                                                              \
+  X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p) X(erf) X(erfc) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) \
+      X(sinh) X(cosh) X(tanh)
 #define __REPRISE_EACH_BINARY(X) X(fmin) X(fmax) X(fmod) X(pow) X(atan2) X(hypot) X(copysign)
 
 #if defined(__REPRISE_CPU__)
