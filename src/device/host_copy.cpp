@@ -1,7 +1,10 @@
 #include "device/host_copy.hpp"
 
+#include <emmintrin.h>
+
 #include <algorithm>
 #include <atomic>
+#include <cstdint>
 #include <cstring>
 #include <mutex>
 #include <thread>
@@ -25,6 +28,19 @@ template <class Predicate>
 void await(const std::atomic<int>& count, Predicate is_wanted) {
   if (poll([&] { return is_wanted(count.load()); }, kLinger, Wait::spin)) return;
   for (int seen = count.load(); !is_wanted(seen); seen = count.load()) count.wait(seen);
+}
+
+/// An ordinary store first fetches its line, and leaves it in a cache of a core that will never read it.
+void copy_past_caches(std::span<const std::byte> from, std::byte* to) {
+  constexpr std::size_t kWidth = sizeof(__m128i);
+  std::size_t done = std::min(-reinterpret_cast<std::uintptr_t>(to) % kWidth, from.size());
+  std::memcpy(to, from.data(), done);
+  for (; done + kWidth <= from.size(); done += kWidth) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(to + done),
+                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(from.data() + done)));
+  }
+  std::memcpy(to + done, from.data() + done, from.size() - done);
+  _mm_sfence();
 }
 
 /// Threads claim blocks one by one, the caller among them, so a helper that wakes late delays nothing.
@@ -63,7 +79,7 @@ class Copiers {
       if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
       // Only now may the job be read: it cannot end before this block has.
       const std::size_t offset = static_cast<std::size_t>(left - 1) * kBlockBytes;
-      std::memcpy(to_ + offset, from_.data() + offset, std::min(kBlockBytes, from_.size() - offset));
+      copy_past_caches(from_.subspan(offset, std::min(kBlockBytes, from_.size() - offset)), to_ + offset);
       if (--unfinished_ == 0) unfinished_.notify_one();
       left = unclaimed_.load();
     }

@@ -8,7 +8,7 @@ namespace {
 
 using Kind = compiler::Buffer::Kind;
 
-/// A copy node costs some microseconds however small it is, so kernels reach small tensors across the bus themselves.
+/// A copy costs some microseconds however small it is, so kernels reach small tensors across the bus themselves.
 bool is_used_in_place(const Memory& memory, const compiler::Buffer& buffer, const DeviceInfo& device) {
   constexpr std::size_t kMostRead = 64 << 10;
   constexpr std::size_t kMostWritten = 1 << 20;
