@@ -27,6 +27,18 @@ TEST(Stream, RoundTripsEverySizeAroundTheRing) {
   }
 }
 
+TEST(Stream, ALargeDownloadToAnOddAddressTouchesNothingElse) {
+  const Stream stream{test::device()};
+  auto expected = pattern(kSlot + 5, 1);
+  const Buffer<unsigned char> buffer{test::device(), expected.size()};
+  test::upload(stream, expected, buffer);
+  std::vector<unsigned char> arrived(expected.size() + 4);
+  stream.download(buffer, std::as_writable_bytes(std::span{arrived}.subspan(3, expected.size())));
+  expected.insert(expected.begin(), 3, 0);
+  expected.push_back(0);
+  EXPECT_TRUE(arrived == expected);
+}
+
 TEST(Stream, AnUploadNeitherBlocksNorOvertakesAndFreesItsSourceAtOnce) {
   const Stream stream{test::device()};
   const Stream onlooker{test::device()};

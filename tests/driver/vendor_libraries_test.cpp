@@ -142,6 +142,16 @@ TEST_P(RealRocm, CompilesFromSeveralThreads) {
   }
 }
 
+TEST_P(RealRocm, CompilingLeavesTheSignalStackAlone) {
+  if (!is_child()) return;
+  stack_t before{};
+  stack_t after{};
+  sigaltstack(nullptr, &before);
+  compile_code_object("gfx90a", R"(extern "C" __global__ void untouched() {})");
+  sigaltstack(nullptr, &after);
+  EXPECT_EQ(after.ss_sp, before.ss_sp);
+}
+
 TEST_P(RealRocm, ItsCodeObjectsAreRead) {
   if (!is_child()) return;
   const auto code = compile_code_object("gfx90a:xnack-", R"(

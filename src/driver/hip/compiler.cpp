@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 
 #include "core/error.hpp"
@@ -56,10 +57,22 @@ std::vector<std::string> options_for(const std::string& architecture) {
   return {"--offload-arch=" + processor, "-std=c++17", "-O3"};
 }
 
+/// LLVM replaces the thread's signal stack for good. Its owner, such as AddressSanitizer, expects to find its own.
+hiprtcResult compile_keeping_signal_stack(hiprtcProgram program, int count, const char** options) {
+  decltype(RtcTable::hiprtcCompileProgram) compile = nullptr;
+  rtc_library().resolve(compile, "hiprtcCompileProgram", Need::required);
+  stack_t own{};
+  sigaltstack(nullptr, &own);
+  const hiprtcResult result = compile(program, count, options);
+  sigaltstack(&own, nullptr);
+  return result;
+}
+
 Compiler load() {
   const Library& library = rtc_library();
   RtcTable table;
   REPRISE_HIPRTC_ENTRIES(REPRISE_RESOLVE_ENTRY)
+  table.hiprtcCompileProgram = compile_keeping_signal_stack;
   // hiprtcVersion says 9.0 in every release, so the files stand for the version.
   std::string identity = library.identity() + '\n' + comgr_library().identity();
   for (const char* variable : {"HIPRTC_COMPILE_OPTIONS_APPEND", "HIPRTC_LINK_OPTIONS_APPEND"}) {
