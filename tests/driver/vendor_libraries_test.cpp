@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "driver/cpu/process.hpp"
 #include "driver/elf.hpp"
