@@ -70,6 +70,11 @@ extern "C" __global__ void reprise_refresh(const Wide* ring, Wide* block, unsign
   __syncthreads();
   if (threadIdx.x == 0) {
     *runs = run + 1;
+#if defined(__REPRISE_CPU__)
+    __atomic_store_n(taken, run + 1, __ATOMIC_RELEASE);
+#else
+    // The slot's loads have ended: their values were stored before the barrier.
     *static_cast<volatile unsigned*>(taken) = run + 1;
+#endif
   }
 }

@@ -66,17 +66,11 @@ __REPRISE_INTEGERS
 #define NAN __builtin_nanf("")
 #endif
 
-#define __REPRISE_EACH_UNARY(X)                                                                                        \
-  X(fabs)                                                                                                              \
-  X(floor)                                                                                                             \
-  X(ceil)                                                                                                              \
-  X(trunc)                                                                                                             \
-  X(round)                                                                                                             \
-  X(rint)                                                                                                              \
-  X(sqrt)                                                                                                              \
-  X(cbrt)                                                                                                              \
-  X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p) X(erf) X(erfc) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) \
-      X(sinh) X(cosh) X(tanh)
+// clang-format off
+#define __REPRISE_EACH_UNARY(X)                                                                                   \
+  X(fabs) X(floor) X(ceil) X(trunc) X(round) X(rint) X(sqrt) X(cbrt) X(exp) X(exp2) X(expm1) X(log) X(log2)       \
+  X(log10) X(log1p) X(erf) X(erfc) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh)
+// clang-format on
 #define __REPRISE_EACH_BINARY(X) X(fmin) X(fmax) X(fmod) X(pow) X(atan2) X(hypot) X(copysign)
 
 #if defined(__REPRISE_CPU__)
