@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
+import onnx
 
 from onnx_cases import Array
 
@@ -36,6 +37,14 @@ def input_options(inputs: dict[str, Array], folder: Path) -> list[str]:
         np.save(path := folder / f"input_{index}.npy", value)
         options += ["--input", f"{name}={path}"]
     return options
+
+
+def first_input_options(case: Path) -> list[str]:
+    """Names the files of a case's first data set, which are in the model's order."""
+    graph = onnx.load(case / "model.onnx", load_external_data=False).graph
+    weights = {tensor.name for tensor in graph.initializer}
+    names = [value.name for value in graph.input if value.name not in weights]
+    return [f"--input={name}={case}/test_data_set_0/input_{index}.pb" for index, name in enumerate(names)]
 
 
 def shape_options(inputs: dict[str, Array]) -> list[str]:

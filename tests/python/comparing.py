@@ -1,0 +1,60 @@
+"""Compares Reprise with ONNX Runtime, or with values that a test gives, through `reprise check`."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from command import first_input_options, reprise, reprise_json
+from onnx_cases import DataSet, write_case
+from onnx_graph import run_onnxruntime
+
+# Read on import, because each test's own environment names cpu.
+DEVICE = os.environ.get("REPRISE_DEVICE") or "cpu"
+# A device of each wave size, and of many threads to a block. A GPU stands for itself.
+WAVE_DEVICES = ["cpu", "cpu:gfx942", "cpu:gfx1151"] if DEVICE == "cpu" else [DEVICE]
+
+
+def random(*shape, dtype=np.float32, low=-2, high=2, seed=0):
+    """Uniform in [low, high). The same arguments give the same values."""
+    generator = np.random.default_rng([seed, *shape])
+    if np.dtype(dtype).kind == "b":
+        return np.asarray(generator.random(shape) < 0.5)
+    if np.dtype(dtype).kind in "iu":
+        return np.asarray(generator.integers(max(low, np.iinfo(dtype).min), high, shape, dtype))
+    return np.asarray(generator.uniform(low, high, shape)).astype(dtype)
+
+
+def new_folder():
+    return Path(tempfile.mkdtemp(prefix="case-", dir=Path.cwd()))
+
+
+def check_folder(folder, device=DEVICE):
+    """A skipped case is a failure."""
+    report = reprise("check", "--device", device, folder)
+    assert report.endswith(" passed, 0 failed, 0 skipped\n"), report
+
+
+def check(graph, device=DEVICE, rtol=1e-4, atol=1e-5):
+    """Checks an onnx_graph.Graph, and returns its case's folder."""
+    folder = graph.write(new_folder(), rtol=rtol, atol=atol)
+    check_folder(folder, device)
+    return folder
+
+
+def check_model(model, *input_sets, device=DEVICE, rtol=1e-4, atol=1e-5):
+    """Checks a ModelProto on each dict of inputs, in one session, and returns its case's folder."""
+    order = [value.name for value in model.graph.input]
+    sets = [
+        DataSet({name: inputs[name] for name in order if name in inputs}, run_onnxruntime(model, inputs))
+        for inputs in input_sets
+    ]
+    write_case(folder := new_folder(), model, sets, rtol=rtol, atol=atol)
+    check_folder(folder, device)
+    return folder
+
+
+def inspect(folder, *options):
+    """What `reprise inspect --json` says of a case with its first inputs."""
+    return reprise_json("inspect", folder / "model.onnx", *first_input_options(folder), *options)
