@@ -147,7 +147,9 @@ std::string plan_json(const Compilation& compilation, const PlanFiles& files) {
     plan["buffers"].push_back(buffer_entry(schedule.buffers[i], i, files));
   }
   for (std::size_t i = 0; i < schedule.launches.size(); ++i) plan["launches"].push_back(launch_entry(compilation, i));
-  for (const std::vector<int>& origins : schedule.faults) plan["faults"].push_back(compilation.names_of(origins));
+  if (std::ranges::count(schedule.buffers, Buffer::Kind::status, &Buffer::kind) != 0) {
+    for (const std::string& name : compilation.node_names) plan["faults"].push_back(Json::array({name}));
+  }
   return text_of(plan);
 }
 

@@ -1,7 +1,7 @@
 reprise_layer(compiler
   SOURCES
     analysis.cpp compile.cpp index.cpp kernel_library.cpp memory.cpp target.cpp tiling.cpp
-    codegen/elements.cpp codegen/rows.cpp codegen/tiles.cpp codegen/writer.cpp
+    codegen/elements.cpp codegen/routine.cpp codegen/rows.cpp codegen/tiles.cpp codegen/writer.cpp
     fusion/anchors.cpp fusion/fusion.cpp fusion/inlining.cpp
     passes/contractions.cpp passes/join_attention.cpp passes/merge_siblings.cpp passes/rewriter.cpp
     passes/sink_views.cpp

@@ -23,6 +23,7 @@ Kernel generate(const GroupInProgram& source, const Target& target) {
   switch (source.group.kind) {
     case Group::Kind::contraction: return generate_contraction(source, target);
     case Group::Kind::attention: return generate_attention(source, target);
+    case Group::Kind::routine: return generate_routine(source, target);
     default: return generate_rows(source, target);
   }
 }
@@ -35,7 +36,6 @@ class Binder {
       schedule.inputs.push_back(buffer_of_[input] = add(Buffer::Kind::input, input));
     for (const Value output : program_.outputs) schedule.outputs.push_back(add(Buffer::Kind::output, output));
     for (Buffer& buffer : schedule.buffers) buffer.streamed = true;
-    for (const Value gather : fusion.gathers) schedule.faults.push_back(program_[gather].origins);
   }
 
   void bind(const Group& group, Kernel kernel) {
@@ -46,6 +46,8 @@ class Binder {
     constexpr std::size_t kFewStores = 4096;
     if (kernel.scatters && schedule_.buffers[buffers[0]].bytes > kFewStores)
       schedule_.buffers[buffers[0]].streamed = false;
+    // A routine may read what it has written.
+    if (group.kind == Group::Kind::routine) schedule_.buffers[buffers[0]].streamed = false;
     for (const Value value : kernel.reads) {
       if (!buffer_of_.contains(value)) buffer_of_[value] = add_constant(value);
       buffers.push_back(buffer_of_[value]);

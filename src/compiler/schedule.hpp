@@ -18,7 +18,7 @@ struct Buffer {
     output,
     constant,  ///< Holds `value`, which the host evaluates.
     arena,     ///< An intermediate result, at `offset` in the arena.
-    status,    ///< One int32, zero before a run. A kernel sets it to 1 + an index into Schedule::faults.
+    status,    ///< One int32, zero before a run. A kernel sets it to 1 + the origin of a node that fails.
   };
 
   Kind kind = Kind::arena;
@@ -32,7 +32,7 @@ struct Buffer {
 /// A kernel's text, with a placeholder for each integer. Whether an integer becomes a literal or an argument is
 /// decided later, by KernelLibrary.
 struct KernelTemplate {
-  std::string kind;        ///< "map", "row", "contraction" or "attention".
+  std::string kind;        ///< "map", "row", "contraction", "attention" or a routine's name.
   std::string parameters;  ///< The pointers.
   std::string body;
   std::vector<std::int64_t> integers;
@@ -42,8 +42,8 @@ struct KernelTemplate {
 struct Launch {
   KernelTemplate kernel;
   std::int64_t blocks = 1;
-  std::vector<std::size_t>
-      buffers;               ///< The pointer arguments. The first is written, as is the status; the rest are read.
+  /// The pointer arguments. The first is written, as is the status; the rest are read.
+  std::vector<std::size_t> buffers;
   std::vector<int> origins;  ///< The source model's nodes in this kernel, ascending.
   bool uses_matrix_unit = false;
 };
@@ -55,7 +55,6 @@ struct Schedule {
   std::vector<std::size_t> inputs;  ///< Into `buffers`, in the program's order.
   std::vector<std::size_t> outputs;
   std::vector<Launch> launches;
-  std::vector<std::vector<int>> faults;  ///< The origins of each gather that can meet an index out of range.
   std::size_t arena_bytes = 0;
 };
 

@@ -5,6 +5,7 @@
 
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
+#include "ir/routine.hpp"
 
 namespace reprise::ir {
 namespace {
@@ -15,6 +16,7 @@ Digest key_of(const Node& node, const Program& program) {
   Hasher hasher;
   hasher.add(node.op).add(node.type).add(node.shape).add(node.function).add(node.axis).add(node.index);
   hasher.add(node.offset).add(node.strides).add(node.before).add(node.identity).add(node.zero_empty_rows);
+  if (node.op == Op::routine) hasher.add(node.routine->name).add(node.parameters);
   for (const Value operand : node.operands) hasher.add(program[operand].key);
   return hasher.digest();
 }
@@ -86,7 +88,7 @@ Value Builder::add(Node node) {
   node.size = element_count(node.shape);
   // Later stages never meet an operation on nothing.
   if (node.size == 0 && node.op != Op::input && node.op != Op::constant) return constant(Tensor{node.type, node.shape});
-  node.is_constant = node.op != Op::input && node.op != Op::scores &&
+  node.is_constant = node.op != Op::input && node.op != Op::scores && node.op != Op::kept &&
                      std::ranges::all_of(node.operands, [&](Value operand) { return program_[operand].is_constant; });
   node.key = key_of(node, program_);
   const auto [entry, is_new] = known_.try_emplace(node.key, Value{static_cast<std::int32_t>(program_.nodes.size())});
@@ -233,6 +235,20 @@ Value Builder::contract(Value a, Value b) {
   const Shape result{left[0], left[1], right[1]};
   if (left[2] == 0) return full(type(a), result, 0);
   return add({.op = Op::contract, .type = type(a), .shape = result, .operands = {a, b}});
+}
+
+Value Builder::keep(Value x) {
+  return program_[x].is_constant ? add({.op = Op::kept, .type = type(x), .shape = shape(x), .operands = {x}}) : x;
+}
+
+Value Builder::routine(const Routine& routine, ElementType type, Shape shape, std::vector<Value> operands,
+                       std::vector<std::int64_t> parameters) {
+  return add({.op = Op::routine,
+              .type = type,
+              .shape = std::move(shape),
+              .operands = std::move(operands),
+              .routine = &routine,
+              .parameters = std::move(parameters)});
 }
 
 Value Builder::rebuild(Node node, std::vector<Value> operands) {

@@ -42,6 +42,11 @@ class Builder {
   /// Over no elements gives the function's identity: 0, 1, or the type's highest or lowest value (infinite for floats).
   Value reduce(Function function, Value x, Axes axes, bool keep_axes);
   Value contract(Value a, Value b);
+  /// Stops constant folding at `x`, so that packed weights stay packed. What is not constant is left as it is.
+  Value keep(Value x);
+  /// No operand may be empty.
+  Value routine(const Routine& routine, ElementType type, Shape shape, std::vector<Value> operands,
+                std::vector<std::int64_t> parameters = {});
   /// `node` with other operands of the same shapes and types, through the calls above.
   Value rebuild(Node node, std::vector<Value> operands);
 

@@ -6,6 +6,7 @@
 #include "core/shape.hpp"
 #include "ir/host_math.hpp"
 #include "ir/host_moves.hpp"
+#include "ir/routine.hpp"
 
 namespace reprise::ir {
 namespace {
@@ -48,6 +49,8 @@ Tensor compute(const Node& node, const std::vector<Tensor>& operands, const Eval
     case Op::gather: return host::gather(node, operands[0], operands[1]);
     case Op::reduce: return host::reduce(node, operands[0]);
     case Op::contract: return host::contract(node, operands[0], operands[1]);
+    case Op::kept: return operands[0];
+    case Op::routine: return node.routine->evaluate(node, operands);
     default: fail(ErrorCode::internal, "{} cannot be evaluated on the host", name_of(node.op));
   }
 }

@@ -14,6 +14,8 @@ std::string_view name_of(Op op) {
     case Op::gather: return "gather";
     case Op::reduce: return "reduce";
     case Op::contract: return "contract";
+    case Op::kept: return "kept";
+    case Op::routine: return "routine";
     case Op::scores: return "scores";
     case Op::attention: return "attention";
   }

@@ -30,6 +30,8 @@ enum class Op : std::uint8_t {
   gather,    ///< ONNX's Gather along `axis`, with int64 indices. Negative ones wrap; out of range is a run's error.
   reduce,    ///< `function` (add, mul, min or max) folded over the last axis, which is dropped.
   contract,  ///< [B, M, K] and [B, N, K] give [B, M, N]: the sum of products over K.
+  kept,      ///< Its constant operand, which stays on the device as it is: nothing that is made from it is folded.
+  routine,   ///< `routine` of the operands, with `parameters`.
   // Only the compiler makes the two below.
   scores,    ///< Stands for the [B, M, N] contraction of queries and keys, inside operand 3 of an attention.
   attention  ///< Queries [B, M, D], keys [B, N, D], values [B, E, N] and logits [B, M, N], a map of `scores`, give
@@ -91,6 +93,8 @@ enum class Function : std::uint8_t {
 std::string_view name_of(Op op);
 std::string_view name_of(Function function);
 
+struct Routine;
+
 struct Node {
   Op op = Op::constant;
   ElementType type = ElementType::float32;
@@ -103,13 +107,15 @@ struct Node {
   std::int64_t offset = 0;
   Shape strides;
   Shape before;
+  const Routine* routine = nullptr;
+  std::vector<std::int64_t> parameters;
   std::optional<Tensor> data;
   Digest identity;               ///< Of a constant: stands for `data`.
   bool zero_empty_rows = false;  ///< Of an attention: a row whose softmax is NaN has weights of zero.
 
   // Set by the Builder.
   std::int64_t size = 0;     ///< The number of elements.
-  bool is_constant = false;  ///< Depends on no input.
+  bool is_constant = false;  ///< Depends on no input, and on nothing that is kept.
   Digest key;                ///< Equal for the same computation, also in another program of the same model.
   std::vector<int> origins;  ///< The source model's nodes that this stands for.
 };

@@ -29,6 +29,8 @@ class NodeCheck {
       case Op::gather: return check_gather();
       case Op::reduce: return check_reduce();
       case Op::contract: return check_contract();
+      case Op::kept: return check_kept();
+      case Op::routine: return check_routine();
       case Op::scores: return check_leaf(is_float(node_.type) && rank() == 3, "it is not a float of rank 3");
       case Op::attention: return check_attention();
     }
@@ -152,6 +154,17 @@ class NodeCheck {
     require_type(0, node_.type);
     require_type(1, node_.type);
     require_shape(contracted(operand(0).shape, operand(1).shape));
+  }
+
+  void check_kept() const {
+    require_operands(1);
+    require_type(0, node_.type);
+    require_shape(operand(0).shape);
+    require(operand(0).is_constant, "its operand is not constant");
+  }
+
+  void check_routine() const {
+    for (const Value x : node_.operands) require(program_[x].size > 0, "an operand is empty");
   }
 
   void check_attention() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -73,7 +74,7 @@ class Call {
   std::vector<std::string> texts(std::string_view name) const;
   Tensor tensor(std::string_view name) const;
 
-  // Values that the host must know. They may come from constants, shapes and the model's small inputs.
+  // Values that the host must know. One that depends on data cuts the plan, and is read back in every run.
   Tensor known(Expr x) const;
   Ints known_integers(Expr x) const;
   std::vector<double> known_numbers(Expr x) const;
@@ -89,9 +90,19 @@ class Call {
   Expr full(ElementType type, Shape shape, double value) const;
   Expr iota(std::int64_t extent) const;
 
+  /// New random bits in every run, as a uint64 scalar. With a seed, the sequence is the same in every session.
+  Expr random_key(std::optional<double> seed) const;
+
+  /// Gives a step's new states and then its rows, from the step's number (an int64 scalar) and the states.
+  using Body = std::function<Results(Expr step, const Results& states)>;
+  /// A loop of at least one step whose body is compiled once. Gives the last states, then each row stacked along a new
+  /// first axis. `body` must keep the states' shapes, and may read no tensor from outside but the weights and `reads`.
+  Results repeat(std::int64_t steps, const Results& states, const Results& reads, const Body& body) const;
+
   /// Lowers the subgraph in the attribute `name`.
   Results run(std::string_view name, const Results& arguments) const;
   const onnx::Graph& graph(std::string_view name) const;
+  Lowering& lowering() const { return lowering_; }
 
  private:
   template <class T>

@@ -34,9 +34,7 @@ BoundPlan::BoundPlan(std::shared_ptr<LoadedModel> model, const std::vector<ops::
   ops::Lowered lowered = ops::lower(model_->model, signature);
   LoadedSchedule loaded = model_->loader.load(std::move(lowered.program));
   kernel_count_ = loaded.schedule.launches.size();
-  for (const std::vector<int>& origins : loaded.schedule.faults) {
-    faulting_nodes_.push_back(origins.empty() ? "a gather" : lowered.node_names[origins[0]]);
-  }
+  faulting_nodes_ = std::move(lowered.node_names);
   bound_ = std::make_unique<BoundSchedule>(model_->loader.device(), std::move(loaded));
   for (std::size_t place = 0; place < signature.size(); ++place) {
     if (const std::optional<Tensor>& value = signature[place].value) set_input(place, *value);

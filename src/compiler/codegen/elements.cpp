@@ -216,6 +216,12 @@ Elements ElementWriter::concat(const ir::Node& node, const Index& index, const G
   return *result;
 }
 
+std::string ElementWriter::fault(Value value) {
+  kernel_.can_fault = true;
+  const std::vector<int>& origins = program_[value].origins;
+  return "status, " + writer_.integer(origins.empty() ? 1 : origins[0] + 1);
+}
+
 Elements ElementWriter::gather(Value value, const Index& index, const Guard& guard) {
   const ir::Node& node = program_[value];
   const Shape& source = program_[node.operands[0]].shape;
@@ -224,10 +230,8 @@ Elements ElementWriter::gather(Value value, const Index& index, const Guard& gua
   const Around at = split_around(writer_.algebra(), index, program_[node.operands[1]].size, stride, node.size);
   const Expression given = get(node.operands[1], at.along, guard);
   const Expression wanted = guard.value_or(Expression{"true"});
-  kernel_.can_fault = true;
-  const auto fault = std::ranges::lower_bound(fusion_.gathers, value) - fusion_.gathers.begin() + 1;
-  const std::string call = fmt::format("rp::checked<Index>({}, {}, {}, status, {})", given.text, writer_.extent(extent),
-                                       wanted.text, writer_.integer(fault));
+  const std::string call =
+      fmt::format("rp::checked<Index>({}, {}, {}, {})", given.text, writer_.extent(extent), wanted.text, fault(value));
   const Expression checked = writer_.define("Index", combine(call, {given, wanted, {.scope = writer_.after_wait()}}));
   return get(node.operands[0], (at.outer * extent + writer_.variable(checked, extent)) * stride + at.inner, guard);
 }

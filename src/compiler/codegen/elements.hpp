@@ -36,6 +36,8 @@ class ElementWriter {
   Elements get_or_zero(ir::Value value, const Index& first, const Index& k, std::int64_t extent);
   Elements literal(const Tensor& scalar);
   Guard both(const Guard& a, const Guard& b);
+  /// The arguments with which rp::checked blames `value`.
+  std::string fault(ir::Value value);
   /// As an rp::Pack of `lanes` elements.
   std::string pack(const Elements& elements, ElementType type, int lanes);
   /// Stores the group's root at `index`, in the innermost scope, if `wanted`.

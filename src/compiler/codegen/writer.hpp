@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <string_view>
@@ -49,6 +50,8 @@ class KernelWriter {
   std::string integer(std::int64_t value);
   /// The same, for a position or an extent: large ones widen the kernel's index type.
   std::string extent(std::int64_t value);
+  /// Widens the index type, if need be, for a position that is not in the text.
+  void reaches(std::int64_t position) { largest_ = std::max(largest_, position); }
   /// Binds a new variable to `value`, which lies in [0, extent).
   Index variable(const Expression& value, std::int64_t extent);
   Index variable(std::string text, std::int64_t extent) {

@@ -13,12 +13,13 @@ using ir::Op;
 using ir::Value;
 
 bool is_anchor(const ir::Node& node) {
-  return node.op == Op::contract || node.op == Op::attention || node.op == Op::reduce;
+  return node.op == Op::contract || node.op == Op::attention || node.op == Op::reduce || node.op == Op::routine;
 }
 
 /// A constant that would be far larger than what it is made of, such as a causal mask, is cheaper to compute.
 bool should_fold(const ir::Node& node, std::int64_t footprint) {
   constexpr std::int64_t kSmall = 4096;
+  if (node.op == Op::kept) return true;
   if (!node.is_constant || node.op == Op::view || node.op == Op::iota) return false;
   const bool is_layout = node.op == Op::map && node.function == ir::Function::copy;
   return is_layout || is_anchor(node) || node.size <= std::max(kSmall, 2 * footprint);
@@ -37,8 +38,9 @@ void place_leaves(FusionState& state) {
     if (node.op == Op::input) state.result.placement[value] = Placement::input;
     if (should_fold(node, sources)) {
       state.result.placement[value] = Placement::folded;
-    } else if (node.op == Op::gather) {
-      state.result.gathers.push_back(value);
+    } else if (node.op == Op::routine) {
+      state.result.placement[value] = Placement::stored;
+      state.result.groups.push_back({.kind = Group::Kind::routine, .root = value});
     }
   }
 }
@@ -59,7 +61,9 @@ bool write_in_place(FusionState& state, std::size_t output) {
     return true;
   }
   const auto has_one_use = [&](Value value) { return state.uses.count(value) == 1; };
-  if (group->output || !(is_dense || (has_one_use(source) && std::ranges::all_of(views, has_one_use)))) return false;
+  const bool can_reorder =
+      group->kind != Group::Kind::routine && has_one_use(source) && std::ranges::all_of(views, has_one_use);
+  if (group->output || !(is_dense || can_reorder)) return false;
   group->output = output;
   if (!is_dense) group->reordering = std::move(views);
   return true;

@@ -17,7 +17,7 @@ enum class Placement : std::uint8_t {
 
 /// What one kernel computes.
 struct Group {
-  enum class Kind { map, row, contraction, attention };
+  enum class Kind { map, row, contraction, attention, routine };
 
   Kind kind = Kind::map;
   ir::Value root;                  ///< The value that it writes.
@@ -32,9 +32,8 @@ struct Group {
 
 struct Fusion {
   PerValue<Placement> placement;
-  PerValue<bool> read_once;        ///< Of an input: one kernel reads it, and not over and over.
-  std::vector<Group> groups;       ///< In an order in which they can run.
-  std::vector<ir::Value> gathers;  ///< Those that kernels compute, ascending: an index may be out of range.
+  PerValue<bool> read_once;   ///< Of an input: one kernel reads it, and not over and over.
+  std::vector<Group> groups;  ///< In an order in which they can run.
 };
 
 Fusion fuse(const ir::Program& program);

@@ -127,6 +127,8 @@ class Placer {
       case Op::reduce: return size;
       case Op::contract: return size * blocks(i == 0 ? 2 : 1);
       case Op::attention: return i == 1 || i == 2 ? 2 * size * blocks(1) : size;
+      // A routine may read its operands many times.
+      case Op::routine: return 2 * kMaxPaths * size;
       // One index serves a whole slice.
       case Op::gather:
         return i == 0 ? count : count / static_cast<double>(dense_strides(program_[node.operands[0]].shape)[node.axis]);
@@ -136,7 +138,8 @@ class Placer {
 
   void pass_on(Value value, const Demand& demand) {
     const ir::Node& node = program_[value];
-    const bool is_anchor = node.op == Op::reduce || node.op == Op::contract || node.op == Op::attention;
+    const bool is_anchor =
+        node.op == Op::reduce || node.op == Op::contract || node.op == Op::attention || node.op == Op::routine;
     for (const auto& [path, count] : demand) {
       if (node.op != Op::view) operands_[path.group] += node.operands.size();
       for (std::size_t i = 0; i < node.operands.size(); ++i) {
