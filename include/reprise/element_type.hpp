@@ -22,6 +22,9 @@ enum class ElementType {
   uint32 = 12,
   uint64 = 13,
   bfloat16 = 16,
+  /// These two are packed two to a byte, the first in the low bits. No C++ type holds them: use a tensor's bytes.
+  uint4 = 21,
+  int4 = 22,
 };
 
 /// The enumerator's name; "bool" for boolean.

@@ -5,6 +5,7 @@
 
 #include "cli/elements.hpp"
 #include "core/element_type.hpp"
+#include "core/nibbles.hpp"
 #include "core/shape.hpp"
 
 namespace reprise::cli {
@@ -49,7 +50,7 @@ std::optional<std::string> difference(const Tensor& actual, const Tensor& expect
     return fmt::format("got {}, expected {}", type_and_shape(actual.type(), actual.shape()),
                        type_and_shape(expected.type(), expected.shape()));
   }
-  const std::vector<std::size_t> wrong = wrong_elements(actual, expected, tolerance);
+  const std::vector<std::size_t> wrong = wrong_elements(unpacked(actual), unpacked(expected), tolerance);
   if (wrong.empty()) return std::nullopt;
   const std::size_t first = wrong.front();
   return fmt::format("{} of {} elements differ; at {} got {}, expected {}", wrong.size(), expected.size(),

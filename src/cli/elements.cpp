@@ -1,6 +1,7 @@
 #include "cli/elements.hpp"
 
 #include "core/element_type.hpp"
+#include "core/nibbles.hpp"
 #include "core/shape.hpp"
 
 namespace reprise::cli {
@@ -21,6 +22,7 @@ auto number_at(const Tensor& tensor, std::size_t index) {
 }  // namespace
 
 std::vector<double> as_doubles(const Tensor& tensor) {
+  if (is_nibble(tensor.type())) return as_doubles(unpacked(tensor));
   std::vector<double> values(tensor.size());
   visit_type(tensor.type(), [&]<class T>(std::type_identity<T>) {
     for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(number_at<T>(tensor, i));
@@ -29,6 +31,7 @@ std::vector<double> as_doubles(const Tensor& tensor) {
 }
 
 std::string element_text(const Tensor& tensor, std::size_t index, int digits) {
+  if (is_nibble(tensor.type())) return std::to_string(nibble_at(tensor, index));
   return visit_type(tensor.type(), [&]<class T>(std::type_identity<T>) {
     const auto number = number_at<T>(tensor, index);
     if constexpr (std::is_integral_v<T>) {

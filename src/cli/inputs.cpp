@@ -6,8 +6,10 @@
 
 #include "cli/npy.hpp"
 #include "cli/text.hpp"
+#include "core/element_type.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "core/nibbles.hpp"
 #include "core/shape.hpp"
 #include "onnx/reader.hpp"
 
@@ -64,9 +66,11 @@ Shape parse_shape(std::string_view name, std::string_view text) {
 Tensor read_value(const onnx::ValueInfo& input, const std::filesystem::path& path) {
   const bool is_proto = path.extension() == ".pb" || path.extension() == ".PB";
   Tensor value = is_proto ? onnx::read_tensor(path) : read_npy(path);
+  // NumPy has no types of four bits.
+  if (is_nibble(input.type) && value.type() == unpacked_type(input.type)) return packed(value, input.type);
   if (value.type() != input.type) {
     fail(ErrorCode::invalid_argument, "'{}' holds {}, but the input '{}' takes {}; save it with that type",
-         path.string(), name_of(value.type()), input.name, name_of(input.type));
+         path.string(), name_of(value.type()), input.name, name_of(unpacked_type(input.type)));
   }
   return value;
 }

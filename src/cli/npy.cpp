@@ -7,8 +7,10 @@
 #include <cstring>
 
 #include "cli/elements.hpp"
+#include "core/element_type.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
+#include "core/nibbles.hpp"
 #include "core/shape.hpp"
 
 namespace reprise::cli {
@@ -162,6 +164,7 @@ Tensor read_npy(const std::filesystem::path& path) {
 
 void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
   if (tensor.type() == ElementType::bfloat16) return write_npy(path, widened(tensor));
+  if (is_nibble(tensor.type())) return write_npy(path, unpacked(tensor));
   std::string extents;
   for (const std::int64_t extent : tensor.shape()) extents += fmt::format("{},", extent);
   std::string header = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({})}}",

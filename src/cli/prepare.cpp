@@ -7,6 +7,7 @@
 #include "cli/text.hpp"
 #include "core/element_type.hpp"
 #include "core/log.hpp"
+#include "core/nibbles.hpp"
 #include "core/shape.hpp"
 #include "onnx/reader.hpp"
 
@@ -17,6 +18,7 @@ constexpr std::size_t kMaxRandomBytes = std::size_t{1} << 30;
 
 /// Uses the generator's bits alone: the standard's distributions differ between libraries.
 Tensor random_tensor(ElementType type, const Shape& shape, std::mt19937& generator) {
+  if (is_nibble(type)) return packed(random_tensor(unpacked_type(type), shape, generator), type);
   Tensor tensor{type, shape};
   visit_type(type, [&]<class T>(std::type_identity<T>) {
     for (T& value : tensor.mutable_values<T>()) {

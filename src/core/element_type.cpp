@@ -20,12 +20,16 @@ std::string_view name_of(ElementType type) noexcept {
     case ElementType::uint16: return "uint16";
     case ElementType::uint32: return "uint32";
     case ElementType::uint64: return "uint64";
+    case ElementType::uint4: return "uint4";
+    case ElementType::int4: return "int4";
   }
   return "unknown";
 }
 
 std::size_t bytes_of(ElementType type, std::size_t count) noexcept {
   switch (type) {
+    case ElementType::uint4:
+    case ElementType::int4: return count / 2 + count % 2;
     case ElementType::boolean:
     case ElementType::int8:
     case ElementType::uint8: return count;

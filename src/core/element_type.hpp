@@ -12,8 +12,13 @@ constexpr bool is_half(ElementType type) { return type == ElementType::float16 |
 constexpr bool is_float(ElementType type) {
   return is_half(type) || type == ElementType::float32 || type == ElementType::float64;
 }
+constexpr bool is_nibble(ElementType type) { return type == ElementType::int4 || type == ElementType::uint4; }
+/// int8 for int4, uint8 for uint4, and any other type as it is.
+constexpr ElementType unpacked_type(ElementType type) {
+  return type == ElementType::int4 ? ElementType::int8 : type == ElementType::uint4 ? ElementType::uint8 : type;
+}
 
-/// Calls `visitor(std::type_identity<T>{})` with the C++ type that stores `type`.
+/// Calls `visitor(std::type_identity<T>{})` with the C++ type that stores `type`. The packed types have none.
 template <class Visitor>
 decltype(auto) visit_type(ElementType type, Visitor&& visitor) {
   switch (type) {
@@ -30,6 +35,8 @@ decltype(auto) visit_type(ElementType type, Visitor&& visitor) {
     case ElementType::uint16: return visitor(std::type_identity<std::uint16_t>{});
     case ElementType::uint32: return visitor(std::type_identity<std::uint32_t>{});
     case ElementType::uint64: return visitor(std::type_identity<std::uint64_t>{});
+    case ElementType::uint4:
+    case ElementType::int4: fail(ErrorCode::unsupported, "{} is not supported here", name_of(type));
   }
   fail(ErrorCode::invalid_argument, "{} is not an element type", static_cast<int>(type));
 }

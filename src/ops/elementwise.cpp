@@ -123,7 +123,7 @@ constexpr Operator kOperators[] = {
     {"BitwiseOr", 2, of_two<Function::bit_or>},
     {"BitwiseXor", 2, of_two<Function::bit_xor>},
     {"Cast", 1, [](const Call& call) { return call[0].cast(call.type("to")); }},
-    {"CastLike", 2, [](const Call& call) { return call[0].cast(call[1].type()); }},
+    {"CastLike", 2, [](const Call& call) { return call[0].cast(call[1].onnx_type()); }},
     {"Ceil", 1, of_one<Function::ceil>},
     {"Clip", 3, clip},
     {"Cos", 1, of_one<Function::cos>},

@@ -52,11 +52,26 @@ Expr Expr::positions(std::int64_t axis) const {
 }
 
 Expr Expr::apply(Function function) const { return with(builder_->map(function, {value_})); }
-Expr Expr::cast(ElementType type) const { return with(builder_->cast(value_, type)); }
+
+Expr Expr::as(ElementType type) const {
+  Expr result = with(value_);
+  if (is_nibble(type)) result.packed_type_ = type;
+  return result;
+}
+
+Expr Expr::cast(ElementType type) const {
+  if (!is_nibble(type)) return with(builder_->cast(value_, type));
+  if (type == onnx_type()) return *this;
+  // ONNX rounds to the nearest integer here, and keeps its low four bits.
+  const Expr whole = is_float(this->type()) ? apply(Function::round).cast(ElementType::int64) : *this;
+  const Expr low = whole.cast(unpacked_type(type)) & 15;
+  return (type == ElementType::int4 ? binary(Function::bit_xor, low, 8) - 8 : low).as(type);
+}
+
 Expr Expr::wide() const { return is_half(type()) ? cast(ElementType::float32) : *this; }
 Expr Expr::real() const { return is_float(type()) ? wide() : cast(ElementType::float64); }
 
-Expr Expr::reshape(Shape shape) const { return with(builder_->reshape(value_, std::move(shape))); }
+Expr Expr::reshape(Shape shape) const { return moved(builder_->reshape(value_, std::move(shape))); }
 
 Expr Expr::merge(std::int64_t first, std::int64_t end) const {
   return reshape(join(join(extents(0, first), {element_count(extents(first, end))}), extents(end)));
@@ -73,7 +88,7 @@ Expr Expr::unsqueeze(std::int64_t axis, std::int64_t count) const {
   return reshape(to);
 }
 
-Expr Expr::transpose(const Axes& permutation) const { return with(builder_->transpose(value_, permutation)); }
+Expr Expr::transpose(const Axes& permutation) const { return moved(builder_->transpose(value_, permutation)); }
 
 Expr Expr::move_axis(std::int64_t from, std::int64_t to) const {
   Axes order = axes_from(0);
@@ -82,21 +97,21 @@ Expr Expr::move_axis(std::int64_t from, std::int64_t to) const {
   return transpose(order);
 }
 
-Expr Expr::broadcast(Shape shape) const { return with(builder_->broadcast(value_, std::move(shape))); }
+Expr Expr::broadcast(Shape shape) const { return moved(builder_->broadcast(value_, std::move(shape))); }
 
 Expr Expr::view(Shape shape, Shape strides) const {
-  return with(builder_->view(value_, std::move(shape), std::move(strides)));
+  return moved(builder_->view(value_, std::move(shape), std::move(strides)));
 }
 
 Expr Expr::slice(std::int64_t axis, std::int64_t start, std::int64_t count, std::int64_t step) const {
-  return with(builder_->slice(value_, this->axis(axis), start, count, step));
+  return moved(builder_->slice(value_, this->axis(axis), start, count, step));
 }
 
 Expr Expr::at(std::int64_t axis, std::int64_t position) const { return slice(axis, position, 1).split(axis, {}); }
 Expr Expr::flip(std::int64_t axis) const { return slice(axis, extent(axis) - 1, extent(axis), -1); }
 
 Expr Expr::pad(Shape before, Shape after, const Term& fill) const {
-  return with(builder_->pad(value_, std::move(before), std::move(after), fill.beside(*this).value()));
+  return moved(builder_->pad(value_, std::move(before), std::move(after), fill.beside(*this).value()));
 }
 
 Expr Expr::pad_axis(std::int64_t axis, std::int64_t before, std::int64_t after, const Term& fill) const {
@@ -108,7 +123,7 @@ Expr Expr::pad_axis(std::int64_t axis, std::int64_t before, std::int64_t after, 
 }
 
 Expr Expr::gather(std::int64_t axis, Expr indices) const {
-  return with(builder_->gather(value_, indices.value(), this->axis(axis)));
+  return moved(builder_->gather(value_, indices.value(), this->axis(axis)));
 }
 
 Expr Expr::reduce(Function function, const Axes& axes) const {

@@ -26,6 +26,10 @@ class Expr {
   ir::Value value() const { return value_; }
   Shape shape() const;
   ElementType type() const;
+  /// As type(), but int4 or uint4 for such numbers, which the program holds one to an int8 or uint8. Moves keep it.
+  ElementType onnx_type() const { return packed_type_.value_or(type()); }
+  /// These elements, which are in the range of `type` and have its unpacked_type(), as numbers of `type`.
+  Expr as(ElementType type) const;
   std::int64_t rank() const;
   std::int64_t size() const;
   bool is_constant() const;
@@ -79,9 +83,11 @@ class Expr {
 
  private:
   Expr with(ir::Value value) const { return {*builder_, value}; }
+  Expr moved(ir::Value value) const { return with(value).as(onnx_type()); }
 
   ir::Builder* builder_;
   ir::Value value_;
+  std::optional<ElementType> packed_type_;
 };
 
 /// An operand in a formula: an expression, or a number that takes the other operand's type.

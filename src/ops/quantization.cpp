@@ -35,14 +35,17 @@ Expr parameter_of(const Call& call, std::size_t input) {
 
 /// The cast saturates.
 Expr to_quantized(Expr scaled, Expr zero_point) {
-  return (scaled.apply(Function::round) + zero_point.cast(scaled.type())).cast(zero_point.type());
+  const ElementType type = zero_point.onnx_type();
+  Expr whole = (scaled.apply(Function::round) + zero_point.cast(scaled.type())).cast(zero_point.type());
+  if (is_nibble(type)) whole = type == ElementType::int4 ? clamp(whole, -8, 7) : min(whole, 15);
+  return whole.as(type);
 }
 
 Expr quantize(const Call& call) {
   const ElementType precision = call.type("precision", is_float(call[1].type()) ? call[1].type() : kFloat32);
   const Expr quotient = call[0].cast(precision).wide() / parameter_of(call, 1).cast(precision).wide();
-  const Expr zero_point =
-      call.has(2) ? parameter_of(call, 2) : call.full(call.type("output_dtype", ElementType::uint8), {}, 0);
+  const ElementType type = call.type("output_dtype", ElementType::uint8);
+  const Expr zero_point = call.has(2) ? parameter_of(call, 2) : call.full(unpacked_type(type), {}, 0).as(type);
   return to_quantized(quotient.cast(precision).wide(), zero_point);
 }
 
