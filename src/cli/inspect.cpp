@@ -52,11 +52,11 @@ void print_dot(const Compilation& compilation) {
     for (const std::string& name : compilation.names_of(launch.origins)) label += dot_text(name) + "\\l";
     fmt::print("  {} [shape=box, label=\"{}\"];\n", id, label);
     std::set<std::string> sources;
-    for (const std::size_t buffer : std::span{launch.buffers}.subspan(1)) {
+    for (const std::size_t buffer : std::span{launch.buffers}.subspan(launch.written)) {
       sources.insert(writers[buffer].begin(), writers[buffer].end());
     }
     print_edges(sources, id);
-    writers[launch.buffers.front()].insert(id);
+    for (const std::size_t buffer : std::span{launch.buffers}.first(launch.written)) writers[buffer].insert(id);
   }
   for (std::size_t i = 0; i < schedule.outputs.size(); ++i) {
     fmt::print("  output{} [label=\"{}\"];\n", i, dot_text(graph.outputs[i].name));

@@ -1,8 +1,9 @@
 #include "compiler/compile.hpp"
 
+#include <algorithm>
 #include <map>
 
-#include "compiler/codegen/generate.hpp"
+#include "compiler/codegen/bundles.hpp"
 #include "compiler/memory.hpp"
 #include "compiler/passes/passes.hpp"
 #include "core/error.hpp"
@@ -16,7 +17,7 @@ ir::Program rewrite(ir::Program program, const Target& target) {
   program = join_attention(remove_dead_nodes(std::move(program)));
   program = merge_siblings(sink_views(put_weights_second(program)));
   program = split_long_reductions(reduce_thin_contractions(program, target));
-  return pack_weights(program, target);
+  return separate_outputs(pack_weights(program, target));
 }
 
 Kernel generate(const GroupInProgram& source, const Target& target) {
@@ -38,10 +39,9 @@ class Binder {
     for (Buffer& buffer : schedule.buffers) buffer.streamed = true;
   }
 
-  void bind(const Group& group, Kernel kernel) {
+  Launch bind(const Group& group, Kernel kernel) {
     std::vector<std::size_t>& buffers = kernel.launch.buffers;
-    buffers.push_back(group.output ? schedule_.outputs[*group.output] : add(Buffer::Kind::arena, group.root));
-    if (!group.is_copy) buffer_of_[group.root] = buffers[0];
+    buffers.push_back(destination_of(group));
     // Each scattered store would be a transfer of its own.
     constexpr std::size_t kFewStores = 4096;
     if (kernel.scatters && schedule_.buffers[buffers[0]].bytes > kFewStores)
@@ -55,7 +55,7 @@ class Binder {
       if (read.kind != Buffer::Kind::input || !fusion_.read_once[value]) read.streamed = false;
     }
     if (kernel.can_fault) buffers.push_back(status());
-    schedule_.launches.push_back(std::move(kernel.launch));
+    return std::move(kernel.launch);
   }
 
  private:
@@ -63,6 +63,14 @@ class Binder {
     const ir::Node& node = program_[value];
     schedule_.buffers.push_back({.kind = kind, .value = value, .bytes = bytes_of(node.type, node.size)});
     return schedule_.buffers.size() - 1;
+  }
+
+  std::size_t destination_of(const Group& group) {
+    const std::optional<Value> result = group.result();
+    if (!result) return schedule_.outputs[group.output.value()];
+    const auto [entry, is_new] = buffer_of_.try_emplace(*result);
+    if (is_new) entry->second = group.output ? schedule_.outputs[*group.output] : add(Buffer::Kind::arena, *result);
+    return entry->second;
   }
 
   std::size_t add_constant(Value value) {
@@ -92,7 +100,21 @@ Schedule compile(ir::Program program, const Target& target) {
   Schedule schedule{.program = rewrite(std::move(program), target)};
   const Fusion fusion = fuse(schedule.program);
   Binder binder{schedule, fusion};
-  for (const Group& group : fusion.groups) binder.bind(group, generate({schedule.program, fusion, group}, target));
+  std::vector<Kernel> kernels;
+  kernels.reserve(fusion.groups.size());
+  for (const Group& group : fusion.groups) kernels.push_back(generate({schedule.program, fusion, group}, target));
+  for (const Bundle& bundle : find_bundles(fusion.groups, kernels)) {
+    int threads = 0;
+    for (const std::size_t i : bundle) threads = std::max(threads, kernels[i].launch.kernel.threads);
+    std::vector<Launch> parts;
+    for (const std::size_t i : bundle) {
+      const Group& group = fusion.groups[i];
+      if (kernels[i].launch.kernel.threads != threads)
+        kernels[i] = generate({schedule.program, fusion, group, threads}, target);
+      parts.push_back(binder.bind(group, std::move(kernels[i])));
+    }
+    schedule.launches.push_back(join_launches(std::move(parts), schedule));
+  }
   plan_arena(schedule);
   return schedule;
 }

@@ -146,6 +146,4 @@ Index IndexAlgebra::through(const ir::Node& view, const Index& index) {
   return rejoin(result);
 }
 
-Index IndexAlgebra::back_through(const ir::Node& view, const Index& index) { return through(ir::inverse(view), index); }
-
 }  // namespace reprise::compiler

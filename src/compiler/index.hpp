@@ -79,8 +79,6 @@ class IndexAlgebra {
 
   /// The operand's element that is element `index` of a view.
   Index through(const ir::Node& view, const Index& index);
-  /// The inverse, for a view that keeps each of its operand's elements once.
-  Index back_through(const ir::Node& view, const Index& index);
 
  private:
   /// index = high * factor + low, with low in [0, factor).

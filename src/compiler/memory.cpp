@@ -17,10 +17,10 @@ void plan_arena(Schedule& schedule) {
     return static_cast<std::size_t>(
         round_up(static_cast<std::int64_t>(schedule.buffers[buffer].bytes), kBufferAlignment));
   };
-  for (std::size_t i = 0; i < schedule.launches.size(); ++i) {
-    const std::size_t written = schedule.launches[i].buffers[0];
-    if (schedule.buffers[written].kind != Buffer::Kind::arena) continue;
-    std::erase_if(live, [&](const auto& entry) { return last_use[entry.second] < i; });
+  std::vector<bool> is_placed(schedule.buffers.size());
+  const auto place = [&](std::size_t written) {
+    if (schedule.buffers[written].kind != Buffer::Kind::arena || is_placed[written]) return;
+    is_placed[written] = true;
     std::size_t offset = 0;
     for (const auto& [start, buffer] : live) {
       if (offset + padded(written) <= start) break;
@@ -29,6 +29,11 @@ void plan_arena(Schedule& schedule) {
     live[offset] = written;
     schedule.buffers[written].offset = offset;
     schedule.arena_bytes = std::max(schedule.arena_bytes, offset + padded(written));
+  };
+  for (std::size_t i = 0; i < schedule.launches.size(); ++i) {
+    std::erase_if(live, [&](const auto& entry) { return last_use[entry.second] < i; });
+    const Launch& launch = schedule.launches[i];
+    for (std::size_t k = 0; k < launch.written; ++k) place(launch.buffers[k]);
   }
 }
 

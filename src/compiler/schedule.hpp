@@ -42,8 +42,10 @@ struct KernelTemplate {
 struct Launch {
   KernelTemplate kernel;
   std::int64_t blocks = 1;
-  /// The pointer arguments. The first is written, as is the status; the rest are read.
+  /// The pointer arguments. The first `written` are written, as is the status; the rest are read. Several launches may
+  /// each write a part of one buffer.
   std::vector<std::size_t> buffers;
+  std::size_t written = 1;
   std::vector<int> origins;  ///< The source model's nodes in this kernel, ascending.
   bool uses_matrix_unit = false;
 };

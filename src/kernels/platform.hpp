@@ -37,6 +37,13 @@ RP_DEVICE To bit_cast(const From& from) {
   return both.to;
 }
 
+/// A block's T in shared memory. There is one of each type, however many parts of a kernel ask for it.
+template <class T>
+RP_DEVICE T& shared() {
+  __shared__ T memory;
+  return memory;
+}
+
 /// Only constants may be read before this, and nothing written. The next kernel may then start loading its weights.
 /// Releasing it sooner is slower: waiting blocks of several kernels pile up unevenly on the compute units.
 RP_DEVICE void await_previous() {

@@ -28,7 +28,7 @@ std::vector<Argument> arguments_of(const compiler::Schedule& schedule, const com
                                    const compiler::KernelCall& call, const std::vector<Memory>& memory) {
   std::vector<Argument> arguments;
   for (const std::size_t buffer : launch.buffers) {
-    const bool is_written = arguments.empty() || schedule.buffers[buffer].kind == Kind::status;
+    const bool is_written = arguments.size() < launch.written || schedule.buffers[buffer].kind == Kind::status;
     arguments.emplace_back(Use{memory[buffer], is_written ? Access::write : Access::read});
   }
   for (const auto& [value, bytes] : call.integers) {

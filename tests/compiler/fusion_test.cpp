@@ -81,7 +81,7 @@ TEST_F(Fusion, TheArenaReusesSpaceButNeverWhileItIsLive) {
       const Buffer& buffer = deep.buffers[id];
       if (buffer.kind != Buffer::Kind::arena) continue;
       const std::span bytes = std::span{owner}.subspan(buffer.offset, buffer.bytes);
-      if (id == launch.buffers[0]) std::ranges::fill(bytes, id);
+      if (std::ranges::count(std::span{launch.buffers}.first(launch.written), id) > 0) std::ranges::fill(bytes, id);
       ASSERT_EQ(std::ranges::count(bytes, id), std::ssize(bytes));
     }
   }

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "ir/strides.hpp"
+
 #include "compiler/programs.hpp"
 
 namespace reprise::compiler {
@@ -63,7 +65,7 @@ TEST(IndexAlgebra, UndoesATransposeWithoutDividing) {
   const Index row = algebra.variable(5);
   const Index column = algebra.variable(3);
   EXPECT_EQ(algebra.through(transpose, row * 3 + column), column * 5 + row);
-  EXPECT_EQ(algebra.back_through(transpose, column * 5 + row), row * 3 + column);
+  EXPECT_EQ(algebra.through(ir::inverse(transpose), column * 5 + row), row * 3 + column);
 }
 
 }  // namespace

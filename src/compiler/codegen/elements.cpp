@@ -247,9 +247,9 @@ void ElementWriter::store_root(const Index& index, int lanes, const Guard& wante
   const ElementType type = program_[group_.root].type;
   const Elements elements = get(group_.root, index);
   Index to = index;
-  for (auto view = group_.reordering.rbegin(); view != group_.reordering.rend(); ++view) {
-    to = writer_.algebra().back_through(program_[*view], to);
-    origins_.insert(program_[*view].origins.begin(), program_[*view].origins.end());
+  for (const ir::Node& view : group_.route) {
+    to = writer_.algebra().through(view, to);
+    origins_.insert(view.origins.begin(), view.origins.end());
   }
   const std::string condition = wanted ? fmt::format("if ({}) ", wanted->text) : "";
   if (writer_.is_run(to, lanes, type)) {
@@ -257,7 +257,7 @@ void ElementWriter::store_root(const Index& index, int lanes, const Guard& wante
     writer_.write(fmt::format("{}rp::store(out + ({}), {});", condition,
                               writer_.position(to - writer_.lane(lanes)).text, packed));
   } else {
-    kernel_.scatters = lanes > 1 || !group_.reordering.empty();
+    kernel_.scatters = lanes > 1 || !group_.route.empty();
     writer_.write(fmt::format("{}RP_EACH (l, {}) out[{}] = rp::narrow<{}>({});", condition, lanes,
                               writer_.position(to).text, stored_name(type), elements.text));
   }

@@ -12,12 +12,16 @@ struct Kernel {
   std::vector<ir::Value> reads;
   bool can_fault = false;
   bool scatters = false;  ///< Neighbouring stores may lie far apart.
+  std::string family;     ///< Kernels of one family can share a launch. Empty if this one cannot.
 };
+
+inline constexpr std::string_view kRowFamily = "rows";
 
 struct GroupInProgram {
   const ir::Program& program;
   const Fusion& fusion;
   const Group& group;
+  int threads = 0;  ///< If not 0, a row kernel's block must have this many, which is no fewer than it would choose.
 };
 
 /// For map and row groups.

@@ -34,7 +34,9 @@ class RowKernel {
     const Index row = open_rows();
     for (const Value reduction : group_.anchors) reduce(reduction, row);
     store(row);
-    return elements_.finish(group_.anchors.empty() ? "map" : "row", static_cast<int>(threads_), blocks_);
+    Kernel kernel = elements_.finish(group_.anchors.empty() ? "map" : "row", static_cast<int>(threads_), blocks_);
+    kernel.family = kRowFamily;
+    return kernel;
   }
 
  private:
@@ -88,6 +90,8 @@ class RowKernel {
       threads_ = team_ > target_.wave_size
                      ? team_
                      : std::clamp<std::int64_t>(power_of_two_above(teams * team_), target_.wave_size, kBlock);
+      if (source_.threads != 0) threads_ = source_.threads;
+      if (team_ > target_.wave_size) team_ = threads_;
       // HIP counts a grid's threads in 32 bits.
       turns_ = ceil_div(teams * team_, std::int64_t{1} << 30);
     }

@@ -42,11 +42,11 @@ class TileKernel {
   std::int64_t step() const { return unit_step(target_, node_.type); }
 
   void declare(std::string_view block, std::string_view arguments, std::int64_t count) {
-    writer_.write(fmt::format("using Block = rp::{}<rp::{}<{}>, {}>;", block,
-                              uses_matrix_unit(target_, node_.type) ? "MatrixUnit" : "FmaUnit", stored_name(node_.type),
-                              arguments));
-    writer_.write("__shared__ Block::Shared shared;");
-    writer_.write(fmt::format("Block block{{shared, {}}};", writer_.extent(count)));
+    block_ =
+        fmt::format("rp::{}<rp::{}<{}>, {}>", block, uses_matrix_unit(target_, node_.type) ? "MatrixUnit" : "FmaUnit",
+                    stored_name(node_.type), arguments);
+    writer_.write(fmt::format("using Block = {};", block_));
+    writer_.write(fmt::format("Block block{{rp::shared<Block::Shared>(), {}}};", writer_.extent(count)));
   }
 
   /// The loader for `rows` rows of operand `i` from `first` on, which is asked for k below `reach`.
@@ -94,6 +94,7 @@ class TileKernel {
     }
     Kernel kernel = elements_.finish(std::move(kind), threads_, blocks_);
     kernel.launch.uses_matrix_unit = uses_matrix_unit(target_, node_.type);
+    kernel.family = block_;
     return kernel;
   }
 
@@ -141,6 +142,7 @@ class TileKernel {
   int threads_;
   Index thread_ = writer_.variable("threadIdx.x", threads_);
   std::int64_t blocks_ = 1;
+  std::string block_;  ///< The template that a block runs.
   Index batch_;
   Index first_row_;
   Index first_column_;

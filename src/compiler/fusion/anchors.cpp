@@ -7,6 +7,7 @@
 
 #include "compiler/fusion/steps.hpp"
 #include "compiler/index.hpp"
+#include "core/shape.hpp"
 
 namespace reprise::compiler {
 namespace {
@@ -69,8 +70,34 @@ class RowCheck {
     if (node.op == Op::view) return visit(node.operands[0], algebra_.through(node, index));
     if (node.op == Op::map)
       return std::ranges::all_of(node.operands, [&](Value operand) { return visit(operand, index); });
+    if (node.op == Op::concat) return visit_concat(node, index);
+    if (node.op == Op::gather) return visit_gather(node, index);
     const std::int64_t length = program_[node.operands[0]].shape.back();
     return index == outer_ * inner_ + within_ && visit(node.operands[0], index * length + algebra_.variable(length));
+  }
+
+  bool visit_concat(const ir::Node& node, const Index& index) {
+    const std::int64_t stride = dense_strides(node.shape)[node.axis];
+    const auto [rest, inner] = algebra_.divide(index, stride);
+    const auto [outer, along] = algebra_.divide(rest, node.shape[node.axis]);
+    std::int64_t start = 0;
+    for (const Value part : node.operands) {
+      const std::int64_t extent = program_[part].shape[node.axis];
+      const auto inside = algebra_.confine(along - start, extent);
+      if (inside && !visit(part, (outer * extent + inside->index) * stride + inner)) return false;
+      start += extent;
+    }
+    return true;
+  }
+
+  bool visit_gather(const ir::Node& node, const Index& index) {
+    const Shape& source = program_[node.operands[0]].shape;
+    const std::int64_t stride = dense_strides(source)[node.axis];
+    const auto [rest, inner] = algebra_.divide(index, stride);
+    const auto [outer, along] = algebra_.divide(rest, program_[node.operands[1]].size);
+    const Index picked = algebra_.variable(source[node.axis]);
+    return visit(node.operands[1], along) &&
+           visit(node.operands[0], (outer * source[node.axis] + picked) * stride + inner);
   }
 
   const ir::Program& program_;
@@ -105,13 +132,24 @@ class RowGrouper {
 
   bool is_grouped(Value value) const { return root_of_[value].id >= 0; }
 
+  bool admits(Value value, std::int64_t rows) const {
+    const ir::Node& node = program_[value];
+    const auto has_one_for_each_row = [&](Value each) { return program_[each].size == rows; };
+    if (state_.pinned[value]) return false;
+    switch (node.op) {
+      case Op::map:
+      case Op::view:
+      case Op::gather: return true;
+      case Op::reduce: return has_one_for_each_row(value);
+      // Wider parts are better written into their slices by kernels of their own.
+      case Op::concat: return std::ranges::all_of(node.operands, has_one_for_each_row);
+      default: return false;
+    }
+  }
+
   void grow(Value reduction) {
     const std::int64_t rows = program_[reduction].size;
-    Walk walk = walk_from(state_, reduction, [&](Value value) {
-      const ir::Node& node = program_[value];
-      return !state_.pinned[value] &&
-             (node.op == Op::map || node.op == Op::view || (node.op == Op::reduce && node.size == rows));
-    });
+    Walk walk = walk_from(state_, reduction, [&](Value value) { return admits(value, rows); });
     // The reduction alone, which is tried last, is always a group.
     for (const std::size_t end : std::views::reverse(walk.ends)) {
       walk.members.resize(end);
@@ -136,7 +174,7 @@ class RowGrouper {
         draft.members.insert(drafts_.at(value).members.begin(), drafts_.at(value).members.end());
     }
     // Threads are dealt out for the reductions, so a much longer row of results would be left with too few.
-    std::int64_t longest = 256;
+    std::int64_t longest = 2048;
     for (const Value member : draft.members) {
       if (program_[member].op != Op::reduce) continue;
       if (program_[member].size != rows) return std::nullopt;
@@ -145,11 +183,12 @@ class RowGrouper {
     }
     const std::int64_t size = program_[root].size;
     if (draft.members.size() > kMaxMembers || size % rows != 0 || size / rows > longest) return std::nullopt;
-    Shape extents = program_[root].shape;
-    for (std::int64_t inner = 1; rows % inner == 0; inner *= extents.back(), extents.pop_back()) {
-      draft.group.inner = inner;
-      if (RowCheck{program_, draft.members, rows, inner}.holds()) return draft;
-      if (extents.empty()) break;
+    for (Shape extents : {program_[root].shape, program_[walked[0]].shape}) {
+      for (std::int64_t inner = 1; rows % inner == 0; inner *= extents.back(), extents.pop_back()) {
+        draft.group.inner = inner;
+        if (RowCheck{program_, draft.members, rows, inner}.holds()) return draft;
+        if (extents.empty()) break;
+      }
     }
     return std::nullopt;
   }

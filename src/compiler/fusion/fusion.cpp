@@ -25,6 +25,14 @@ bool should_fold(const ir::Node& node, std::int64_t footprint) {
   return is_layout || is_anchor(node) || node.size <= std::max(kSmall, 2 * footprint);
 }
 
+bool is_packed(const FusionState& state, const ir::Node& node) {
+  if (node.op == Op::kept) return true;
+  if (node.op == Op::gather) return state.packed[node.operands[0]] && node.size > state.program[node.operands[1]].size;
+  const auto is_weight = [&](Value operand) { return state.packed[operand] || state.program[operand].is_constant; };
+  return !node.is_constant && !node.operands.empty() && !is_anchor(node) &&
+         std::ranges::all_of(node.operands, is_weight);
+}
+
 void place_leaves(FusionState& state) {
   for (const Value value : values_of(state.program)) {
     const ir::Node& node = state.program[value];
@@ -35,6 +43,7 @@ void place_leaves(FusionState& state) {
       if (state.pinned[operand] && node.op != Op::attention) state.pinned[value] = true;
     }
     state.footprint[value] = sources;
+    state.packed[value] = is_packed(state, node);
     if (node.op == Op::input) state.result.placement[value] = Placement::input;
     if (should_fold(node, sources)) {
       state.result.placement[value] = Placement::folded;
@@ -65,7 +74,7 @@ bool write_in_place(FusionState& state, std::size_t output) {
       group->kind != Group::Kind::routine && has_one_use(source) && std::ranges::all_of(views, has_one_use);
   if (group->output || !(is_dense || can_reorder)) return false;
   group->output = output;
-  if (!is_dense) group->reordering = std::move(views);
+  if (!is_dense) group->route = route_through(program, views);
   return true;
 }
 
@@ -86,6 +95,7 @@ Fusion fuse(const ir::Program& program) {
   group_rows(state);
   group_outputs(state);
   place_the_rest(state);
+  write_into_concats(state);
   std::ranges::stable_sort(state.result.groups, {}, [](const Group& group) {
     return std::tuple{group.root, group.is_copy};
   });

@@ -26,8 +26,12 @@ struct Group {
   std::int64_t inner = 1;
 
   std::optional<std::size_t> output;  ///< Writes into this output of the program, and not into the arena.
-  std::vector<ir::Value> reordering;  ///< The views from that output down to the root.
-  bool is_copy = false;               ///< Serves only the output: the root has a placement of its own.
+  std::optional<ir::Value> whole;     ///< Writes only a part of this value, whose other parts other groups write.
+  std::vector<ir::Node> route;        ///< Views that lead, in turn, from a position in the root to one in the buffer.
+  bool is_copy = false;               ///< Serves only the output or the whole: the root has a placement of its own.
+
+  /// The value that other kernels find in its buffer.
+  std::optional<ir::Value> result() const { return whole || is_copy ? whole : root; }
 };
 
 struct Fusion {

@@ -17,6 +17,8 @@ constexpr double kKernelCost = 4e6;
 // Bounds compile time, and keeps a kernel's pointers within the 4 KiB that arguments may take.
 constexpr std::size_t kMaxOperands = 256;
 constexpr std::size_t kMaxPaths = 4;
+// More paths than that are allowed to a value of few steps, since each path repeats only their text.
+constexpr std::size_t kMaxRepeatedSteps = 128;
 // A block of a contraction loads each operand again for about this many rows or columns of the other.
 constexpr std::int64_t kTypicalBlock = 32;
 
@@ -52,15 +54,19 @@ double own_cost(const ir::Node& node) {
 
 class Placer {
  public:
-  explicit Placer(FusionState& state) : state_{state}, program_{state.program}, demand_{program_}, cost_{program_} {}
+  explicit Placer(FusionState& state)
+      : state_{state}, program_{state.program}, demand_{program_}, cost_{program_}, steps_{program_} {}
 
   void run() {
     const std::vector<Value> values = values_of(program_);
     for (const Value value : values) {
       if (state_.result.placement[value] != Placement::inlined) continue;
       cost_[value] = own_cost(program_[value]);
-      for (const Value operand : program_[value].operands)
+      steps_[value] = program_[value].op == Op::view ? 0 : program_[value].operands.size();
+      for (const Value operand : program_[value].operands) {
         cost_[value] = std::min(cost_[value] + cost_[operand], 100.0);
+        steps_[value] = std::min(steps_[value] + steps_[operand], kMaxRepeatedSteps);
+      }
     }
     for (std::size_t group = 0; group < state_.result.groups.size(); ++group) begin(group);
     for (const Value value : std::views::reverse(values)) place(value);
@@ -90,7 +96,7 @@ class Placer {
   bool should_store(Value value) const {
     const ir::Node& node = program_[value];
     const Demand& demand = demand_[value];
-    if (state_.pinned[value] || node.op == Op::view || node.op == Op::iota) return false;
+    if (state_.pinned[value] || state_.packed[value] || node.op == Op::view || node.op == Op::iota) return false;
     // The products under a reduction, for one, may be far too many to store.
     if (node.size > std::max<std::int64_t>(8 * state_.footprint[value], 1 << 16) && demand.size() <= 4 * kMaxPaths &&
         demand.size() * node.operands.size() < kMaxOperands && !is_full(demand, 2 * kMaxOperands)) {
@@ -98,9 +104,11 @@ class Placer {
     }
     if (is_full(demand, kMaxOperands)) return true;
     if (is_move(node) && demand.size() <= 4 * kMaxPaths) return false;
-    if (demand.size() > kMaxPaths || (!has_one_kernel(demand) && cost_[value] > 1)) return true;
+    if (demand.size() > kMaxPaths && demand.size() * steps_[value] > kMaxRepeatedSteps) return true;
     const double evaluations = total_of(demand);
     const auto size = static_cast<double>(node.size);
+    // Kernels that each take their own slice repeat nothing.
+    if (!has_one_kernel(demand) && cost_[value] > 1 && evaluations > size) return true;
     return evaluations > kMaxPaths * size && (evaluations - size) * cost_[value] > kKernelCost;
   }
 
@@ -158,6 +166,7 @@ class Placer {
   PerValue<Demand> demand_;
   std::map<Value, Demand> own_demand_;  ///< Of a stored value, by the group that stores it.
   PerValue<double> cost_;               ///< Of one element, if all that can be inlined below it is.
+  PerValue<std::size_t> steps_;         ///< The operands in its text, likewise.
   std::vector<std::size_t> operands_;   ///< Of each group, so far.
 };
 

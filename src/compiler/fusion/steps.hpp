@@ -11,12 +11,14 @@ struct FusionState {
         uses{source},
         result{PerValue<Placement>{source}, PerValue<bool>{source}},
         pinned{source},
+        packed{source},
         footprint{source} {}
 
   const ir::Program& program;
   Uses uses;
   Fusion result;
   PerValue<bool> pinned;             ///< Can be computed only inside one group.
+  PerValue<bool> packed;             ///< Only unpacks kept constants, and so is never stored.
   PerValue<std::int64_t> footprint;  ///< The elements in memory that the value comes from, at most its own size.
 };
 
@@ -26,5 +28,10 @@ void group_epilogues(FusionState& state);
 void group_rows(FusionState& state);
 /// Every other value is computed where it is used or, where that would repeat too much work, gets a group of its own.
 void place_the_rest(FusionState& state);
+/// The kernels that compute the parts of a stored concat write into it.
+void write_into_concats(FusionState& state);
+
+/// For Group::route: leads up through views that only reorder, which are listed outermost first.
+std::vector<ir::Node> route_through(const ir::Program& program, const std::vector<ir::Value>& views);
 
 }  // namespace reprise::compiler

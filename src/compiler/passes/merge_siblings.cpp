@@ -3,6 +3,7 @@
 
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"
+#include "compiler/passes/views.hpp"
 
 namespace reprise::compiler {
 namespace {
@@ -10,11 +11,15 @@ namespace {
 using ir::Op;
 using ir::Value;
 
+constexpr std::size_t kMostOutputs = 8;
+
 class Merger {
  public:
   explicit Merger(const ir::Program& program) : program_{program}, uses_{program} {}
 
   std::optional<Value> rewrite(Rewriter& rewriter, Value value) {
+    if (program_[value].op == Op::concat)
+      return concat_as_view(rewriter.builder(), program_[value], rewriter.operands(value));
     if (!merged_.contains(value) && has_weights(value)) merge(rewriter, program_[value].operands[0]);
     const auto found = merged_.find(value);
     return found == merged_.end() ? std::nullopt : std::optional{found->second};
@@ -23,6 +28,14 @@ class Merger {
  private:
   bool has_weights(Value value) const {
     return program_[value].op == Op::contract && program_[program_[value].operands[1]].is_constant;
+  }
+
+  bool leads_only_to_output(Value value) const {
+    while (uses_.count(value) == 1 && !uses_.is_output(value)) {
+      value = uses_.users(value)[0];
+      if (program_[value].op != Op::map && program_[value].op != Op::view) return false;
+    }
+    return uses_.count(value) == 1;
   }
 
   /// A constant that is the same in every row, as a bias is.
@@ -62,7 +75,12 @@ class Merger {
     for (const Value user : uses_.users(shared)) {
       if (has_weights(user)) siblings.push_back(user);
     }
-    if (siblings.size() < 2) return;
+    // These can share a launch as they are, and each write its output.
+    const auto is_like_output = [&](Value sibling) {
+      return program_[sibling].shape == program_[siblings[0]].shape && leads_only_to_output(sibling);
+    };
+    if (siblings.size() < 2 || (siblings.size() <= kMostOutputs && std::ranges::all_of(siblings, is_like_output)))
+      return;
     ir::Builder& builder = rewriter.builder();
     rewriter.stand_for(siblings);
     Value whole = builder.contract(rewriter(shared), join_operands(rewriter, siblings, 1, false));

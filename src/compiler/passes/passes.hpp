@@ -31,4 +31,8 @@ ir::Program split_long_reductions(const ir::Program& program);
 /// so all of a model's plans share it.
 ir::Program pack_weights(const ir::Program& program, const Target& target);
 
+/// In a small program without products, each output gets its own copy of what it is computed from. No kernel then waits
+/// for another's result, so they can share a launch. This goes last, since any other pass would join the copies.
+ir::Program separate_outputs(ir::Program program);
+
 }  // namespace reprise::compiler

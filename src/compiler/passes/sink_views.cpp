@@ -2,6 +2,7 @@
 
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"
+#include "compiler/passes/views.hpp"
 #include "ir/strides.hpp"
 
 namespace reprise::compiler {
@@ -47,12 +48,31 @@ std::optional<Value> sink_below_concat(ir::Builder& builder, const ir::Node& con
 
 }  // namespace
 
+std::optional<Value> concat_as_view(ir::Builder& builder, const ir::Node& concat, const std::vector<Value>& parts) {
+  const ir::Node& first = builder[parts[0]];
+  const std::int64_t step = builder[parts[1]].offset - first.offset;
+  for (std::int64_t i = 0; i < std::ssize(parts); ++i) {
+    const ir::Node& part = builder[parts[i]];
+    if (part.op != Op::view || part.operands != first.operands || part.shape != first.shape ||
+        part.strides != first.strides || part.offset != first.offset + i * step) {
+      return std::nullopt;
+    }
+  }
+  Shape shape = first.shape;
+  Shape strides = first.strides;
+  shape.insert(shape.begin() + concat.axis, std::ssize(parts));
+  strides.insert(strides.begin() + concat.axis, step);
+  return builder.reshape(builder.view(first.operands[0], shape, strides, first.offset), concat.shape);
+}
+
 ir::Program sink_views(const ir::Program& program) {
   return Rewriter::apply(program, [&](Rewriter& rewriter, Value value) -> std::optional<Value> {
     const ir::Node& node = program[value];
     if (node.op == Op::map) return sink_below_map(rewriter.builder(), node, rewriter.operands(value));
-    if (node.op == Op::concat) return sink_below_concat(rewriter.builder(), node, rewriter.operands(value));
-    return std::nullopt;
+    if (node.op != Op::concat) return std::nullopt;
+    const std::vector<Value> parts = rewriter.operands(value);
+    const std::optional<Value> view = concat_as_view(rewriter.builder(), node, parts);
+    return view ? view : sink_below_concat(rewriter.builder(), node, parts);
   });
 }
 
