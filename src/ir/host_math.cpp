@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 #include <utility>
 
 #include "core/element_type.hpp"
@@ -76,6 +77,13 @@ Scalar<T> common_function(Function function) {
   }
 }
 
+// In double, since a formula in float loses the tails.
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
+double gelu_tanh(double x) {
+  return x * sigmoid(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi * x * (1 + 0.044715 * x * x));
+}
+
 template <std::floating_point T>
 Scalar<T> function_on(Function function) {
   switch (function) {
@@ -91,7 +99,12 @@ Scalar<T> function_on(Function function) {
     case Function::log: return [](T a, T) { return std::log(a); };
     case Function::log1p: return [](T a, T) { return std::log1p(a); };
     case Function::erf: return [](T a, T) { return std::erf(a); };
-    case Function::sigmoid: return [](T a, T) { return 1 / (1 + std::exp(-a)); };
+    case Function::sigmoid: return [](T a, T) -> T { return sigmoid(a); };
+    case Function::softplus: return [](T a, T) -> T { return softplus(a); };
+    case Function::mish: return [](T a, T) -> T { return a * std::tanh(softplus(a)); };
+    case Function::gelu: return [](T a, T) -> T { return 0.5 * a * std::erfc(-a / std::numbers::sqrt2); };
+    case Function::gelu_tanh: return [](T a, T) -> T { return gelu_tanh(a); };
+    case Function::swish: return [](T a, T b) -> T { return a * sigmoid(double{a} * b); };
     case Function::sin: return [](T a, T) { return std::sin(a); };
     case Function::cos: return [](T a, T) { return std::cos(a); };
     case Function::tan: return [](T a, T) { return std::tan(a); };

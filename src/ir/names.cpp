@@ -40,6 +40,11 @@ std::string_view name_of(Function function) {
     case Function::log1p: return "log1p";
     case Function::erf: return "erf";
     case Function::sigmoid: return "sigmoid";
+    case Function::softplus: return "softplus";
+    case Function::mish: return "mish";
+    case Function::gelu: return "gelu";
+    case Function::gelu_tanh: return "gelu_tanh";
+    case Function::swish: return "swish";
     case Function::sin: return "sin";
     case Function::cos: return "cos";
     case Function::tan: return "tan";

@@ -57,6 +57,10 @@ enum class Function : std::uint8_t {
   log1p,
   erf,
   sigmoid,
+  softplus,
+  mish,
+  gelu,
+  gelu_tanh,
   sin,
   cos,
   tan,
@@ -87,6 +91,7 @@ enum class Function : std::uint8_t {
   equal,
   less,
   less_equal,
+  swish,  ///< a * sigmoid(a * b), of floats.
   select,  ///< bool ? operand 1 : operand 2.
 };
 

@@ -93,12 +93,6 @@ RP_UNARY(bit_not, ~x)
 RP_DEVICE bool bit_not(bool x) { return !x; }
 
 template <class T>
-RP_DEVICE T sigmoid(T x) {
-  const T small = exp(-abs(x));  // cannot overflow, and keeps the far negative tail
-  return (x < 0 ? small : T(1)) / (1 + small);
-}
-
-template <class T>
 RP_DEVICE bool is_nan(T x) {
   return x != x;
 }

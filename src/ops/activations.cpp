@@ -1,4 +1,5 @@
 #include <cctype>
+#include <cmath>
 #include <numbers>
 
 #include "ops/formulas.hpp"
@@ -7,9 +8,25 @@
 namespace reprise::ops {
 namespace {
 
-/// Neither overflows nor loses the negative tail.
-Expr softplus(Expr x) { return max(x, 0) + exp(-abs(x)).apply(Function::log1p); }
-Expr hard_sigmoid(Expr x, double alpha, double beta) { return clamp(x * alpha + beta, 0, 1); }
+/// Half types round away what the cheaper formulas lose.
+bool wants_every_bit(const Call& call) { return !is_half(call[0].type()); }
+
+Expr softplus(Expr x, bool every_bit) {
+  return every_bit ? x.apply(Function::softplus) : max(x, 0) + exp(-abs(x)).apply(Function::log1p);
+}
+
+Expr swish(Expr x, double alpha, bool every_bit) {
+  return every_bit ? binary(Function::swish, x, alpha) : x / (exp(x * -alpha) + 1);
+}
+
+Expr hard_sigmoid(Expr x, double alpha, double beta, bool every_bit) {
+  constexpr double kFar = 1e30;
+  if (!every_bit || !(std::abs(beta) < std::abs(alpha) * kFar)) return clamp(x * alpha + beta, 0, 1);
+  // Near the zero this difference is exact, where a rounded product and beta would cancel.
+  const double zero = static_cast<float>(-beta / alpha);
+  return clamp((x - zero) * alpha + (beta + alpha * zero), 0, 1);
+}
+
 Expr elu(Expr x, double alpha) { return select(x < 0, x.apply(Function::expm1) * alpha, x); }
 
 /// Rounds half types once, at the end.
@@ -31,7 +48,8 @@ Expr celu(const Call& call, Expr x) {
 }
 
 Expr selu(const Call& call, Expr x) {
-  return elu(x, call.number("alpha", 1.67326319217681884765625)) * call.number("gamma", 1.05070102214813232421875);
+  const double gamma = call.number("gamma", 1.05070102214813232421875);
+  return select(x < 0, x.apply(Function::expm1) * (call.number("alpha", 1.67326319217681884765625) * gamma), x * gamma);
 }
 
 Expr shrink(const Call& call, Expr x) {
@@ -40,15 +58,30 @@ Expr shrink(const Call& call, Expr x) {
   return select(x < -limit, x + bias, select(x > limit, x - bias, 0));
 }
 
-Expr hard_swish(const Call& /*call*/, Expr x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }
-Expr mish(const Call& /*call*/, Expr x) { return x * tanh(softplus(x)); }
-Expr swish(const Call& call, Expr x) { return x * sigmoid(x * call.number("alpha", 1)); }
-Expr quick_gelu(const Call& call, Expr x) { return x * sigmoid(x * call.number("alpha", 1.702)); }
-Expr any_gelu(const Call& call, Expr x) { return gelu(x, call.choice("approximate", {"none", "tanh"}) == "tanh"); }
-Expr swish_gate(const Call& call, Expr x) { return swish(call, x) * call[1].wide(); }
+Expr any_hard_sigmoid(const Call& call, Expr x) {
+  return hard_sigmoid(x, call.number("alpha", 0.2f), call.number("beta", 0.5), wants_every_bit(call));
+}
+
+Expr gelu_for(const Call& call, Expr x, bool by_tanh) {
+  return wants_every_bit(call) ? x.apply(by_tanh ? Function::gelu_tanh : Function::gelu) : gelu(x, by_tanh);
+}
+
+Expr any_gelu(const Call& call, Expr x) {
+  return gelu_for(call, x, call.choice("approximate", {"none", "tanh"}) == "tanh");
+}
+
+Expr mish(const Call& call, Expr x) {
+  return wants_every_bit(call) ? x.apply(Function::mish) : x * tanh(softplus(x, false));
+}
+
+Expr hard_swish(const Call& /*call*/, Expr x) { return x * (clamp(x + 3, 0, 6) * (1.0 / 6)); }
+Expr any_softplus(const Call& call, Expr x) { return softplus(x, wants_every_bit(call)); }
+Expr any_swish(const Call& call, Expr x) { return swish(x, call.number("alpha", 1), wants_every_bit(call)); }
+Expr quick_gelu(const Call& call, Expr x) { return swish(x, call.number("alpha", 1.702f), wants_every_bit(call)); }
+Expr swish_gate(const Call& call, Expr x) { return any_swish(call, x) * call[1].wide(); }
 Expr gelu_gate(const Call& call, Expr x) { return any_gelu(call, x) * call[1].wide(); }
-Expr bias_gelu(const Call& call, Expr x) { return gelu(x + call[1].wide(), false); }
-Expr fast_gelu(const Call& call, Expr x) { return gelu(call.has(1) ? x + call[1].wide() : x, true); }
+Expr bias_gelu(const Call& call, Expr x) { return gelu_for(call, x + call[1].wide(), false); }
+Expr fast_gelu(const Call& call, Expr x) { return gelu_for(call, call.has(1) ? x + call[1].wide() : x, true); }
 
 Expr parametric_relu(const Call& call) {
   const Expr x = call[0];
@@ -77,7 +110,7 @@ constexpr Operator kOperators[] = {
     {"Elu", 1, [](const Call& call) { return by_name(call, "elu"); }},
     {"GeGLU", 2, widened<gelu_gate>},
     {"Gelu", 1, widened<any_gelu>},
-    {"HardSigmoid", 1, [](const Call& call) { return by_name(call, "hardsigmoid"); }},
+    {"HardSigmoid", 1, widened<any_hard_sigmoid>},
     {"HardSwish", 1, widened<hard_swish>},
     {"Hardmax", 1, along_axis<hardmax>},
     {"LeakyRelu", 1, [](const Call& call) { return by_name(call, "leakyrelu"); }},
@@ -89,10 +122,10 @@ constexpr Operator kOperators[] = {
     {"Shrink", 1, widened<shrink>},
     {"Sigmoid", 1, [](const Call& call) { return sigmoid(call[0]); }},
     {"Softmax", 1, along_axis<softmax>},
-    {"Softplus", 1, [](const Call& call) { return by_name(call, "softplus"); }},
+    {"Softplus", 1, widened<any_softplus>},
     {"Softsign", 1, [](const Call& call) { return by_name(call, "softsign"); }},
     {"SwiGLU", 2, widened<swish_gate>},
-    {"Swish", 1, widened<swish>},
+    {"Swish", 1, widened<any_swish>},
     {"Tanh", 1, [](const Call& call) { return tanh(call[0]); }},
     {"ThresholdedRelu", 1, [](const Call& call) { return by_name(call, "thresholdedrelu"); }},
     {"com.microsoft.BiasGelu", 2, widened<bias_gelu>},
@@ -137,10 +170,10 @@ Expr activate(const std::string& given, Expr x, std::optional<double> alpha, std
   if (name == "leakyrelu") return select(x < 0, x * alpha.value_or(0.01f), x);
   if (name == "thresholdedrelu") return select(x > alpha.value_or(1), x, 0);
   if (name == "scaledtanh") return tanh(x * beta.value_or(1)) * alpha.value_or(1);
-  if (name == "hardsigmoid") return hard_sigmoid(x, alpha.value_or(0.2f), beta.value_or(0.5));
+  if (name == "hardsigmoid") return hard_sigmoid(x, alpha.value_or(0.2f), beta.value_or(0.5), false);
   if (name == "elu") return elu(x, alpha.value_or(1));
   if (name == "softsign") return x / (abs(x) + 1);
-  if (name == "softplus") return softplus(x);
+  if (name == "softplus") return softplus(x, false);
   unsupported(fmt::format("the activation '{}'", given));
 }
 
