@@ -24,8 +24,17 @@ Expr fused_gemm(const Call& call) {
   };
   const Expr product = gemm(call);
   if (!call.has("activation")) return product;
-  return activate(call.text("activation"), product.wide(), given("activation_alpha"), given("activation_beta"))
-      .cast(product.type());
+  const std::string name = call.text("activation");
+  const Expr x = product.wide();
+  if (name == "Selu") {
+    const Expr y = activate("Elu", x, call.number("activation_alpha", 1.67326319217681884765625));
+    return (y * call.number("activation_gamma", 1.05070102214813232421875)).cast(product.type());
+  }
+  if (name == "ParametricSoftplus") {
+    const Expr y = activate("Softplus", x * call.number("activation_beta"));
+    return (y * call.number("activation_alpha")).cast(product.type());
+  }
+  return activate(name, x, given("activation_alpha"), given("activation_beta")).cast(product.type());
 }
 
 Expr fused_matmul(const Call& call) {

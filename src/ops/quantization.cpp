@@ -1,6 +1,7 @@
 // Quantised operators. Integer products are summed exactly, in int32.
 #include "ops/formulas.hpp"
 #include "ops/operators.hpp"
+#include "ops/packed.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -14,23 +15,14 @@ Expr along(Expr parameter, Expr x, std::int64_t axis) {
   return parameter.reshape({x.extent(axis)}).unsqueeze(-1, x.rank() - 1 - x.axis(axis));
 }
 
-/// Repeats each element `block` times along `axis`, up to the extent of `x`.
-Expr by_block(Expr parameter, Expr x, std::int64_t axis, std::int64_t block) {
-  axis = x.axis(axis);
-  Shape blocks = x.shape();
-  blocks[axis] = ceil_div(blocks[axis], block);
-  if (parameter.shape() != blocks) {
-    invalid("shape {} does not hold the blocks of {} in shape {}", to_string(parameter.shape()), block,
-            to_string(x.shape()));
-  }
-  blocks.insert(blocks.begin() + axis + 1, block);
-  return parameter.unsqueeze(axis + 1).broadcast(blocks).merge(axis, axis + 2).slice(axis, 0, x.extent(axis));
+/// A scale or zero point of QuantizeLinear or DequantizeLinear.
+Expr spread(const Call& call, Expr parameter, Expr x, std::int64_t axis) {
+  if (!call.flag("block_size") || parameter.size() == 1) return along(parameter, x, axis);
+  return by_block(parameter, x, axis, call.count("block_size"));
 }
 
 Expr parameter_of(const Call& call, std::size_t input) {
-  const std::int64_t axis = call.integer("axis", 1);
-  if (!call.flag("block_size") || call[input].size() == 1) return along(call[input], call[0], axis);
-  return by_block(call[input], call[0], axis, call.count("block_size"));
+  return spread(call, call[input], call[0], call.integer("axis", 1));
 }
 
 /// The cast saturates.
@@ -49,10 +41,28 @@ Expr quantize(const Call& call) {
   return to_quantized(quotient.cast(precision).wide(), zero_point);
 }
 
+/// Whether a product will sum over the first axis of this matrix. Blocks run along that axis, and a list of scales
+/// along the other. With one scale, MatMul's order is the likelier.
+bool is_summed_down(const Call& call) {
+  if (call[0].rank() != 2) return false;
+  return call[1].size() == 1 || call.flag("block_size") == (call[0].axis(call.integer("axis", 1)) == 0);
+}
+
 Expr dequantize(const Call& call) {
-  const Expr centred = call.has(2) ? call[0].cast(kInt32) - parameter_of(call, 2).cast(kInt32) : call[0];
-  return (centred.cast(kFloat32) * parameter_of(call, 1).cast(kFloat32))
-      .cast(call.type("output_dtype", call[1].type()));
+  // Small weights and int32 biases save nothing by staying as they are.
+  constexpr std::int64_t kSmall = 1024;
+  const bool is_weight = call[0].is_constant() && call[0].size() > kSmall && bytes_of(call[0].type()) < 4;
+  // A product loads runs along the axis that it sums over.
+  const bool turned = is_weight && is_summed_down(call);
+  const auto turn = [&](Expr x) { return turned && x.rank() == 2 ? x.transpose({1, 0}) : x; };
+  const auto integers = [&](Expr x) { return is_weight ? kept_integers(turn(x)) : x.cast(kInt32); };
+  const std::int64_t axis =
+      turned && call[1].size() > 1 ? 1 - call[0].axis(call.integer("axis", 1)) : call.integer("axis", 1);
+  const Expr codes = integers(call[0]);
+  const Expr centred = call.has(2) ? codes - spread(call, integers(call[2]), codes, axis) : codes;
+  const Expr scales = (is_weight ? kept(turn(call[1])) : call[1]).cast(kFloat32);
+  return turn(
+      (centred.cast(kFloat32) * spread(call, scales, codes, axis)).cast(call.type("output_dtype", call[1].type())));
 }
 
 Results quantize_dynamically(const Call& call) {
@@ -93,29 +103,44 @@ Expr linear_conv(const Call& call) {
   return requantize(call, sums, call[1].reshape({}), along(call[4], sums, 1));
 }
 
-/// The first `count` numbers of `bits` bits in each row of bytes, low bits first.
-Expr unpack(const Call& call, Expr bytes, std::int64_t bits, std::int64_t count) {
-  const Expr shifts = (call.iota(8 / bits) * bits).cast(ElementType::uint8);
-  return (binary(Function::shift_right, bytes.unsqueeze(-1), shifts) & ((1 << bits) - 1))
-      .merge(1, 3)
-      .slice(1, 0, count);
+Expr matmul_n_bits(const Call& call) {
+  if (call.flag("weight_prepacked")) unsupported("the layout that 'weight_prepacked' names");
+  const Shape shape{call.count("N"), call.count("K")};
+  const auto given = [&](std::size_t input) { return call.has(input) ? std::optional{call[input]} : std::nullopt; };
+  // Empty weights stand for a projection that is left out.
+  if (call[1].size() == 0) {
+    const Expr bias = call.has(5) ? call[5].reshape({shape[0]}) : call[0].scalar(0);
+    return bias.broadcast(join(call[0].extents(0, call[0].rank() - 1), {shape[0]}));
+  }
+  const Expr weights = dequantized({{shape[0]},
+                                    shape[1],
+                                    bit_width(call, "bits", 4),
+                                    call.count("block_size"),
+                                    call[1],
+                                    call[2],
+                                    given(3),
+                                    given(4)});
+  const Expr product = matmul(call[0], weights.cast(call[0].type()).transpose({1, 0}));
+  return call.has(5) ? product + call[5].reshape({shape[0]}) : product;
 }
 
-Expr matmul_n_bits(const Call& call) {
-  if (call.has(4)) unsupported("the input 'g_idx'");
-  const std::int64_t bits = call.integer("bits", 4);
-  if (bits != 2 && bits != 4 && bits != 8) unsupported(fmt::format("a width of {} bits", bits));
-  const std::int64_t columns = call.count("N");
-  const std::int64_t block = call.count("block_size");
-  const std::int64_t blocks = ceil_div(call.count("K"), block);
-  const auto rows = [&](std::size_t input) { return call[input].reshape({columns, call[input].size() / columns}); };
-  const Expr codes = unpack(call, rows(1), bits, blocks * block).split(1, {blocks, block}).cast(kFloat32);
-  Expr zero_points = call.full(kFloat32, {columns, blocks}, 1 << (bits - 1));
-  if (call.has(3)) zero_points = is_float(call[3].type()) ? rows(3) : unpack(call, rows(3), bits, blocks);
-  const auto per_block = [&](Expr x) { return x.cast(kFloat32).reshape({columns, blocks, 1}); };
-  const Expr weights = ((codes - per_block(zero_points)) * per_block(call[2])).cast(call[0].type());
-  const Expr product = matmul(call[0], weights.merge(1, 3).slice(1, 0, call.count("K")).transpose({1, 0}));
-  return call.has(5) ? product + call[5].reshape({columns}) : product;
+/// Unlike Gather, it gives zeros for an index out of range.
+Expr gather_quantized(const Call& call) {
+  const bool in_bytes = call[0].onnx_type() == ElementType::uint8;
+  const std::int64_t bits = in_bytes ? bit_width(call, "bits", 4) : 4;
+  const auto integers = [&](Expr x) { return in_bytes ? unpack_bits(x, bits) : kept_integers(x); };
+  const Expr codes = integers(call[0]);
+  const Expr scales = kept(call[2]).cast(kFloat32);
+  const auto blocked = [&](Expr x) {
+    return by_block(x, codes, call.integer("quantize_axis", 1), call.count("block_size", 128));
+  };
+  const Expr middle = call.has(3) ? blocked(integers(call[3]).slice(-1, 0, scales.extent(-1)))
+                                  : codes.scalar(in_bytes ? 1 << (bits - 1) : 0);
+  const Expr table = ((codes - middle).cast(kFloat32) * blocked(scales)).cast(call[2].type());
+  const std::int64_t axis = table.axis(call.integer("gather_axis", 0));
+  const Expr indices = call[1].cast(ElementType::int64);
+  const Expr is_inside = (indices >= -table.extent(axis)) & (indices < table.extent(axis));
+  return select(is_inside.unsqueeze(-1, table.rank() - 1 - axis), table.gather(axis, select(is_inside, indices, 0)), 0);
 }
 
 constexpr Operator kOperators[] = {
@@ -127,6 +152,7 @@ constexpr Operator kOperators[] = {
     {"QLinearMatMul", 8, linear_matmul},
     {"QuantizeLinear", 3, quantize},
     {"com.microsoft.DequantizeLinear", 3, dequantize},
+    {"com.microsoft.GatherBlockQuantized", 4, gather_quantized},
     {"com.microsoft.MatMulNBits", 6, matmul_n_bits},
     {"com.microsoft.QuantizeLinear", 3, quantize},
 };
