@@ -78,26 +78,27 @@ Expr correlate_transposed(Expr x, Expr weights, const Window& window) {
   const std::int64_t rank = window.rank();
   const std::int64_t groups = weights.extent(0);
   const std::int64_t width = weights.extent(1);
-  Shape taps;
+  Window phases{window.kernel};
   for (std::int64_t axis = 0; axis < rank; ++axis) {
     // The axes so far are [groups, phases..., M / groups, taps...].
     const std::int64_t at = 2 + 2 * axis;
     const std::int64_t stride = window.strides[axis];
-    taps.push_back(ceil_div(window.reach(axis), stride));
-    weights = spread(weights, at, window.dilations[axis]);
-    weights = weights.pad_axis(at, 0, taps[axis] * stride - weights.extent(at), 0);
-    weights = weights.split(at, {taps[axis], stride}).flip(at).move_axis(at + 1, 1 + axis);
-  }
-  Window phases{taps};
-  for (std::int64_t axis = 0; axis < rank; ++axis) {
-    phases.before[axis] = taps[axis] - 1;
-    phases.output.push_back(x.extent(axis + 1) + taps[axis] - 1);
+    // Gaps of whole strides stay gaps. Others are filled with zeros.
+    if (window.dilations[axis] % stride == 0) phases.dilations[axis] = window.dilations[axis] / stride;
+    const std::int64_t gap = window.dilations[axis] / phases.dilations[axis];
+    const std::int64_t taps = phases.kernel[axis] = ceil_div((window.kernel[axis] - 1) * gap + 1, stride);
+    weights = spread(weights, at, gap);
+    weights = weights.pad_axis(at, 0, taps * stride - weights.extent(at), 0);
+    weights = weights.split(at, {taps, stride}).flip(at).move_axis(at + 1, 1 + axis);
+    // Only the places that the crop leaves are computed.
+    const std::int64_t skipped = window.before[axis] / stride;
+    phases.before[axis] = phases.reach(axis) - 1 - skipped;
+    phases.output.push_back(ceil_div(window.before[axis] + window.output[axis], stride) - skipped);
   }
   Expr y = correlate(x, weights.merge(1, rank + 2), phases).split(-1, join(join({groups}, window.strides), {width}));
   for (std::int64_t axis = 0; axis < rank; ++axis) {
     y = y.move_axis(rank + 2, axis + 2).merge(axis + 1, axis + 3);
-    const std::int64_t before = window.before[axis];
-    y = y.pad_axis(axis + 1, -before, window.output[axis] + before - y.extent(axis + 1), 0);
+    y = y.slice(axis + 1, window.before[axis] % window.strides[axis], window.output[axis]);
   }
   return y.merge(rank + 1, rank + 3);
 }
@@ -140,22 +141,7 @@ Expr fused_conv(const Call& call) {
   return activate(call.text("activation"), y.wide(), given(0), given(1)).cast(y.type());
 }
 
-Results causal_conv(const Call& call) {
-  const Expr x = call.ranked(0, 3);
-  const Expr weights = call.ranked(1, 3);
-  const std::int64_t history = weights.extent(2) - 1;
-  const Shape state{x.extent(0), x.extent(1), history};
-  const Expr all = concat({call.has(3) ? call[3].reshape(state) : call.full(x.type(), state, 0), x}, 2);
-  Window window{Shape{history + 1}};
-  window.output = {x.extent(2)};
-  Expr y =
-      finish(correlate(all.move_axis(1, 2), weights.reshape({x.extent(1), 1, history + 1, 1}), window), bias_of(call));
-  if (call.choice("activation", {"none", "silu", "swish"}) != "none") y = y * sigmoid(y);
-  return {y, all.slice(2, x.extent(2), history)};
-}
-
 constexpr Operator kOperators[] = {
-    {"CausalConvWithState", 4, causal_conv},
     {"Col2Im", 3, col_to_im},
     {"Conv", 3, [](const Call& call) { return convolve(call, call[0], call[1], bias_of(call)); }},
     {"ConvTranspose", 3, conv_transpose},

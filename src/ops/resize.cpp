@@ -80,8 +80,9 @@ float source_of(std::string_view mode, const Stretch& s, std::int64_t i) {
     return s.to == 1 ? 0.5f * (s.start + s.end) * last : s.start * last + x * (s.end - s.start) * last / (s.length - 1);
   }
   if (mode == "pytorch_half_pixel" && s.to == 1) return 0;
-  const float offset = mode == "half_pixel_symmetric" ? (last + 1) / 2 * (1 - static_cast<float>(s.to) / s.length) : 0;
-  return offset + (x + 0.5f) / s.scale - 0.5f;
+  if (mode != "half_pixel_symmetric") return (x + 0.5f) / s.scale - 0.5f;
+  const float offset = (last + 1) / 2 * (1 - static_cast<float>(s.to) / (s.scale * (last + 1)));
+  return static_cast<float>(offset + (x + 0.5) / s.scale - 0.5);
 }
 
 Expr nearest(const Call& call, Expr x, std::int64_t axis, const Stretch& stretch, const std::vector<double>& sources) {
@@ -89,7 +90,8 @@ Expr nearest(const Call& call, Expr x, std::int64_t axis, const Stretch& stretch
   if (call.opset() < 11) rule = stretch.scale < 1 ? "ceil" : "floor";
   Ints positions;
   for (const double source : sources) {
-    const double half = rule.starts_with("round") ? 0.5 : 0;
+    // As in ONNX Runtime, a tie that float has missed by a little is still a tie.
+    const double half = rule.starts_with("round") ? 0.5 + 1e-6 : 0;
     const bool upwards = rule == "ceil" || rule == "round_prefer_floor";
     const double position = upwards ? std::ceil(source - half) : std::floor(source + half);
     positions.push_back(std::clamp<std::int64_t>(static_cast<std::int64_t>(position), 0, stretch.from - 1));
@@ -136,6 +138,15 @@ Expr interpolate(const Call& call, Expr x, std::int64_t axis, const Stretch& str
   return sum;
 }
 
+/// Integers are truncated, as in ONNX Runtime, which rounds them only after antialiasing.
+Expr as_given(const Call& call, Expr x) {
+  const ElementType type = call[0].type();
+  if (x.type() == type || is_float(type)) return x.cast(type);
+  if (call.flag("antialias")) return x.apply(Function::round).cast(type);
+  // Weights that sum to a little less than one must not turn a flat 30 into 29.
+  return (x * (1 + (x.type() == ElementType::float32 ? 0x1p-21 : 0x1p-50))).cast(type);
+}
+
 Expr resize(const Call& call) {
   const std::string_view method = call.choice("mode", {"nearest", "linear", "bilinear", "cubic"});
   const std::string_view mode =
@@ -149,7 +160,7 @@ Expr resize(const Call& call) {
   const bool moves = call[0].rank() > 2 && stretches[1].from >= 8 && stretches[1].from == stretches[1].to;
   if (moves) std::rotate(stretches.begin() + 1, stretches.begin() + 2, stretches.end());
   Expr x = moves ? call[0].move_axis(1, -1) : call[0];
-  if (method != "nearest") x = x.real();
+  if (method != "nearest") x = bytes_of(x.type()) <= 2 ? x.cast(ElementType::float32) : x.real();
   std::optional<Expr> outside;
   for (const std::int64_t axis : x.axes_from(0)) {
     const Stretch& stretch = stretches[axis];
@@ -169,7 +180,7 @@ Expr resize(const Call& call) {
     outside = outside ? *outside | flags : flags;
   }
   if (outside) x = select(*outside, call.number("extrapolation_value", 0), x);
-  if (x.type() != call[0].type()) x = (is_float(call[0].type()) ? x : x.apply(Function::round)).cast(call[0].type());
+  x = as_given(call, x);
   return moves ? x.move_axis(-1, 1) : x;
 }
 

@@ -1,9 +1,9 @@
-// Windows, the mel matrix, and Fourier transforms as products with a matrix that the host makes.
+// Windows, the mel matrix, DFT and STFT.
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
-#include "ops/formulas.hpp"
+#include "ops/fourier.hpp"
 #include "ops/operators.hpp"
 
 namespace reprise::ops {
@@ -55,40 +55,6 @@ Expr mel_matrix(const Call& call) {
   return select(equal(bin, edge(1)), 1, max(slope, 0)).cast(call.type("output_datatype", ElementType::float32));
 }
 
-/// Transforms signals [..., samples, 1 or 2], cut or padded to `length`, into [..., bins, 1 or 2].
-Expr transform(const Call& call, Expr x, std::int64_t length, bool inverse, bool one_sided) {
-  const std::int64_t parts = x.extent(-1);
-  if (!is_float(x.type()) || (parts != 1 && parts != 2)) invalid("a signal must be floats with a last axis of 1 or 2");
-  if (length < 1) invalid("the length of the transform is {}", length);
-  const bool to_real = inverse && one_sided;
-  const std::int64_t samples = std::min(x.extent(-2), to_real ? length / 2 + 1 : length);
-  const std::int64_t bins = one_sided && !inverse ? length / 2 + 1 : length;
-  const std::int64_t result_parts = to_real ? 1 : 2;
-  require_within(length, kMaxTable, "elements in a transform");
-  require_within(samples * parts * bins * result_parts, 2 * kMaxTable, "coefficients of a Fourier matrix");
-  std::vector<double> cosines;
-  std::vector<double> sines;
-  for (std::int64_t i = 0; i < length; ++i) {
-    const double angle = (inverse ? kTurn : -kTurn) * static_cast<double>(i) / static_cast<double>(length);
-    cosines.push_back(4 * i == length || 4 * i == 3 * length ? 0 : std::cos(angle));
-    sines.push_back(2 * i == length ? 0 : std::sin(angle));
-  }
-  std::vector<double> matrix;
-  for (std::int64_t row = 0; row < bins * result_parts; ++row) {
-    for (std::int64_t j = 0; j < samples; ++j) {
-      // A one-sided spectrum's inner bins stand for their mirror images too.
-      const double scale = !inverse ? 1 : (to_real && j > 0 && 2 * j != length ? 2 : 1) / static_cast<double>(length);
-      const std::int64_t turn = row / result_parts * j % length;
-      const bool imaginary = row % result_parts == 1;
-      matrix.push_back(scale * (imaginary ? sines[turn] : cosines[turn]));
-      if (parts == 2) matrix.push_back(scale * (imaginary ? cosines[turn] : -sines[turn]));
-    }
-  }
-  const Expr signals = x.slice(-2, 0, samples).merge(x.rank() - 2, x.rank()).wide();
-  const Expr weights = call.table(matrix, signals.type()).reshape({bins * result_parts, samples * parts});
-  return matmul(signals, weights.transpose({1, 0})).split(-1, {bins, result_parts});
-}
-
 Expr dft(const Call& call) {
   const std::int64_t axis =
       call[0].axis(call.has(2) ? call.known_integer(call[2]) : call.integer("axis", call.opset() < 20 ? 1 : -2));
@@ -97,7 +63,7 @@ Expr dft(const Call& call) {
   const bool one_sided = call.flag("onesided");
   const std::int64_t extent = call[0].extent(axis);
   const std::int64_t length = call.has(1) ? length_in(call, 1) : inverse && one_sided ? 2 * (extent - 1) : extent;
-  return transform(call, call[0].move_axis(axis, -2), length, inverse, one_sided)
+  return fourier_transform(call, call[0].move_axis(axis, -2), length, inverse, one_sided)
       .cast(call[0].type())
       .move_axis(-2, axis);
 }
@@ -112,7 +78,7 @@ Expr stft(const Call& call) {
                        {strides[0], step * strides[1], strides[1], 1})
                     .wide();
   if (call.has(2)) frames = frames * call[2].wide().reshape({length, 1});
-  return transform(call, frames, length, false, call.flag("onesided", true)).cast(x.type());
+  return fourier_transform(call, frames, length, false, call.flag("onesided", true)).cast(x.type());
 }
 
 constexpr Operator kOperators[] = {

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <limits>
+
+#include "ir/routine.hpp"
+
+namespace reprise::ir {
+
+/// What an RNN, a GRU or an LSTM does in each step. The gates are in ONNX's order.
+struct Cell {
+  // src/kernels/recurrence.hpp has the same two lists.
+  enum class Kind : std::uint8_t { rnn, gru, gru_linear_first, lstm, lstm_coupled };
+  struct Activation {
+    enum class Kind : std::uint8_t {
+      sigmoid,
+      tanh,
+      relu,
+      softsign,
+      softplus,
+      leaky_relu,
+      thresholded_relu,
+      elu,
+      affine,
+      scaled_tanh,
+      hard_sigmoid,
+    };
+
+    Kind kind = Kind::sigmoid;
+    float alpha = 0;
+    float beta = 0;
+  };
+
+  static Cell from_parameters(const std::vector<std::int64_t>& parameters);
+  std::vector<std::int64_t> parameters() const;
+
+  bool is_lstm() const { return kind == Kind::lstm || kind == Kind::lstm_coupled; }
+  std::int64_t gates() const { return is_lstm() ? 4 : kind == Kind::rnn ? 1 : 3; }
+  std::int64_t states() const { return is_lstm() ? 2 : 1; }
+
+  Kind kind = Kind::rnn;
+  bool reverse = false;  ///< Of the first direction. A second one always runs backwards.
+  float clip = std::numeric_limits<float>::infinity();
+  std::array<std::array<Activation, 3>, 2> activations{};  ///< For each direction.
+};
+
+/// The kernel gives a sequence to one block, which reads at most this many weights in each step.
+inline constexpr std::int64_t kMaxCellWeights = 1 << 18;
+
+/// Runs a Cell of width H over N sequences of T steps, in D directions. All but the weights and lengths are float32 or
+/// float64. The operands are:
+/// - [T, N, D, gates * H]: what the input and the biases add to each gate;
+/// - [D, H, gates * H]: the recurrence weights;
+/// - [D, 3, H]: an LSTM's peepholes, or first the bias that a linear-first GRU adds before the reset;
+/// - [N]: the lengths, as int64 from 0 to T;
+/// - [states, D, N, H]: the first states.
+/// Gives [T + states, D, N, H]: the outputs, zero past a sequence's end, then the last states, zero if it is empty.
+extern const Routine kRecurrence;
+
+}  // namespace reprise::ir
