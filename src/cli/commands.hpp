@@ -34,6 +34,7 @@ inline Device open_device(const Options& options) {
 }
 
 void devices(const Options& options);
+void list_operators();
 void run(const Options& options);
 /// False if a case failed.
 bool check(const Options& options);

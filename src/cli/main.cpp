@@ -54,6 +54,8 @@ void add_commands(CLI::App& app, Options& options, int& status) {
   add_json(*command, options);
   command->callback([&] { devices(options); });
 
+  app.add_subcommand("ops", "List the ONNX operators: domain, name, operator sets and types")->callback(list_operators);
+
   command = &add_command(app, options, "run", "Run a model and summarise its results");
   add_model(*command, options);
   add_seed(*command, options);

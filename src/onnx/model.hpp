@@ -55,6 +55,8 @@ struct Graph {
   std::map<std::string, Tensor, std::less<>> initializers;
   std::vector<Node> nodes;            ///< Producers come before their users.
   std::vector<std::string> captures;  ///< The values of enclosing graphs that this one, or one inside it, reads.
+  /// The values that no Tensor can hold, each with its kind: "the element type string". Their types and data are blank.
+  std::map<std::string, std::string, std::less<>> unsupported;
 };
 
 /// The version of each domain.

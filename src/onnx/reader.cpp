@@ -47,13 +47,50 @@ void read_dimension(Message message, ValueInfo& info) {
   }
 }
 
-void read_tensor_type(Message message, ValueInfo& info) {
+void note_unsupported(Graph& graph, const std::string& value, std::string kind) {
+  graph.unsupported.try_emplace(value, std::move(kind));
+}
+
+/// Notes `value`, and gives true, if ElementType lacks its type.
+bool note_type(Graph& graph, const std::string& value, std::int64_t type) {
+  const std::optional<std::string> lacking = lacking_type(type);
+  if (lacking) note_unsupported(graph, value, "the element type " + *lacking);
+  return lacking.has_value();
+}
+
+struct TensorHeader {
+  std::string name;
+  std::int64_t type = 0;
+};
+
+TensorHeader read_tensor_header(Message message) {
+  TensorHeader header;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case varint(2): header.type = message.get_int64(); break;
+      case bytes(8): header.name = message.get_string(); break;
+      default: message.skip();
+    }
+  }
+  return header;
+}
+
+void read_sparse_initializer(Message message, Graph& graph) {
+  const bool has_values = message.next(1, protozero::pbf_wire_type::length_delimited);
+  const std::string name = has_values ? read_tensor_header(message.get_message()).name : "";
+  note_unsupported(graph, name, "a sparse tensor");
+  graph.initializers[name] = {};
+}
+
+void read_tensor_type(Message message, ValueInfo& info, Graph& graph) {
   while (message.next()) {
     switch (message.tag_and_type()) {
       case varint(1): {
         const std::int64_t number = message.get_int64();
         info.has_type = number != 0;
-        if (info.has_type) info.type = element_type_from(number, fmt::format("'{}'", info.name));
+        if (info.has_type && !note_type(graph, info.name, number)) {
+          info.type = element_type_from(number, fmt::format("'{}'", info.name));
+        }
         break;
       }
       case bytes(2):
@@ -67,7 +104,7 @@ void read_tensor_type(Message message, ValueInfo& info) {
   }
 }
 
-ValueInfo read_value_info(Message message) {
+ValueInfo read_value_info(Message message, Graph& graph) {
   ValueInfo info;
   Message type;
   while (message.next()) {
@@ -80,13 +117,14 @@ ValueInfo read_value_info(Message message) {
   if (info.name.empty()) fail(kInvalid, "an input or output of a graph has no name");
   while (type.next()) {
     switch (type.tag_and_type()) {
-      case bytes(1): read_tensor_type(type.get_message(), info); break;
-      case bytes(4): fail(kUnsupported, "'{}' is a sequence; only tensors are supported", info.name);
-      case bytes(5): fail(kUnsupported, "'{}' is a map; only tensors are supported", info.name);
-      case bytes(8): fail(kUnsupported, "'{}' is a sparse tensor; only dense ones are supported", info.name);
-      case bytes(9): fail(kUnsupported, "'{}' is an optional; only tensors are supported", info.name);
-      default: type.skip();
+      case bytes(1): read_tensor_type(type.get_message(), info, graph); continue;
+      case bytes(4): note_unsupported(graph, info.name, "a sequence"); break;
+      case bytes(5): note_unsupported(graph, info.name, "a map"); break;
+      case bytes(8): note_unsupported(graph, info.name, "a sparse tensor"); break;
+      case bytes(9): note_unsupported(graph, info.name, "an optional"); break;
+      default: break;
     }
+    type.skip();
   }
   return info;
 }
@@ -130,13 +168,17 @@ class ModelReader {
     if (model.opsets.empty()) fail(kInvalid, "the model names no operator set; the file may be cut short");
     if (model.graph.outputs.empty()) fail(kInvalid, "the model has no outputs");
     for (const ValueInfo& input : model.graph.inputs) {
-      if (!input.has_type) fail(kInvalid, "the input '{}' has no element type", input.name);
+      if (!input.has_type && !model.graph.unsupported.contains(input.name)) {
+        fail(kInvalid, "the input '{}' has no element type", input.name);
+      }
     }
     return model;
   }
 
  private:
-  void read_attribute(Message message, int depth, Attributes& attributes) {
+  /// Gives the type of the attribute's tensor, or 0. A tensor of a type that ElementType lacks is left unread.
+  std::int64_t read_attribute(Message message, int depth, Attributes& attributes) {
+    std::int64_t tensor_type = 0;
     std::string name;
     std::string reference;
     std::int64_t type = 0;
@@ -147,7 +189,12 @@ class ModelReader {
         case fixed32(2): value = message.get_float(); break;
         case varint(3): value = message.get_int64(); break;
         case bytes(4): value = message.get_string(); break;
-        case bytes(5): value = tensors_.read(message.get_message()).tensor; break;
+        case bytes(5): {
+          const Message tensor = message.get_message();
+          tensor_type = read_tensor_header(tensor).type;
+          if (!lacking_type(tensor_type)) value = tensors_.read(tensor).tensor;
+          break;
+        }
         case bytes(6): value = std::make_shared<const Graph>(read_graph(message.get_message(), depth + 1)); break;
         case fixed32(7): list_in<float>(value).push_back(message.get_float()); break;
         case bytes(7): append(list_in<float>(value), message.get_packed_float()); break;
@@ -162,24 +209,35 @@ class ModelReader {
     if (std::holds_alternative<std::monostate>(value)) value = empty_attribute(type);
     if (!reference.empty()) value = AttributeReference{reference};
     attributes[name] = std::move(value);
+    return tensor_type;
   }
 
-  Node read_node(Message message, int depth) {
+  void read_node(Message message, int depth, Graph& graph) {
     Node node;
+    std::vector<std::int64_t> tensor_types;
     while (message.next()) {
       switch (message.tag_and_type()) {
         case bytes(1): node.inputs.push_back(message.get_string()); break;
         case bytes(2): node.outputs.push_back(message.get_string()); break;
         case bytes(3): node.name = message.get_string(); break;
         case bytes(4): node.op_type = message.get_string(); break;
-        case bytes(5): read_attribute(message.get_message(), depth, node.attributes); break;
+        case bytes(5): tensor_types.push_back(read_attribute(message.get_message(), depth, node.attributes)); break;
         case bytes(7): node.domain = read_domain(message); break;
         case bytes(8): node.overload = message.get_string(); break;
         default: message.skip();
       }
     }
     if (node.op_type.empty()) fail(kInvalid, "the node '{}' names no operator", node.name);
-    return node;
+    for (const std::int64_t type : tensor_types) {
+      if (!node.outputs.empty()) note_type(graph, node.outputs[0], type);
+    }
+    graph.nodes.push_back(std::move(node));
+  }
+
+  void read_initializer(Message message, Graph& graph) {
+    const TensorHeader header = read_tensor_header(message);
+    const bool is_blank = note_type(graph, header.name, header.type);
+    graph.initializers[header.name] = is_blank ? Tensor{} : tensors_.read(message).tensor;
   }
 
   Graph read_graph(Message message, int depth) {
@@ -187,15 +245,11 @@ class ModelReader {
     Graph graph;
     while (message.next()) {
       switch (message.tag_and_type()) {
-        case bytes(1): graph.nodes.push_back(read_node(message.get_message(), depth)); break;
-        case bytes(5): {
-          NamedTensor initializer = tensors_.read(message.get_message());
-          graph.initializers[initializer.name] = std::move(initializer.tensor);
-          break;
-        }
-        case bytes(11): graph.inputs.push_back(read_value_info(message.get_message())); break;
-        case bytes(12): graph.outputs.push_back(read_value_info(message.get_message())); break;
-        case bytes(15): fail(kUnsupported, "sparse initializers are not supported");
+        case bytes(1): read_node(message.get_message(), depth, graph); break;
+        case bytes(5): read_initializer(message.get_message(), graph); break;
+        case bytes(11): graph.inputs.push_back(read_value_info(message.get_message(), graph)); break;
+        case bytes(12): graph.outputs.push_back(read_value_info(message.get_message(), graph)); break;
+        case bytes(15): read_sparse_initializer(message.get_message(), graph); break;
         default: message.skip();
       }
     }
@@ -211,10 +265,12 @@ class ModelReader {
         case bytes(1): function.name = message.get_string(); break;
         case bytes(4): function.body.inputs.push_back({.name = message.get_string()}); break;
         case bytes(5): function.body.outputs.push_back({.name = message.get_string()}); break;
-        case bytes(7): function.body.nodes.push_back(read_node(message.get_message(), 0)); break;
+        case bytes(7): read_node(message.get_message(), 0, function.body); break;
         case bytes(9): read_opset(message.get_message(), function.opsets); break;
         case bytes(10): function.domain = read_domain(message); break;
-        case bytes(11): read_attribute(message.get_message(), 0, function.defaults); break;
+        case bytes(11):
+          note_type(function.body, function.name, read_attribute(message.get_message(), 0, function.defaults));
+          break;
         case bytes(13): function.overload = message.get_string(); break;
         default: message.skip();
       }

@@ -7,7 +7,7 @@
 #include "onnx/model.hpp"
 
 /// Errors name the file: ErrorCode::io if it cannot be read, invalid_model if it breaks the format's rules, and
-/// unsupported for a type that ElementType lacks.
+/// unsupported past a limit. A model's values of types that ElementType lacks are listed in Graph::unsupported.
 namespace reprise::onnx {
 
 /// Maps the file and its external data, which must not change while the model or one of its tensors lives.

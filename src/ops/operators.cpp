@@ -29,6 +29,7 @@ const Table& table() {
                                 ordering_operators(),
                                 pooling_operators(),
                                 quantization_operators(),
+                                random_operators(),
                                 recurrent_operators(),
                                 reduction_operators(),
                                 resize_operators(),

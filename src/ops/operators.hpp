@@ -44,6 +44,7 @@ Family normalization_operators();
 Family ordering_operators();
 Family pooling_operators();
 Family quantization_operators();
+Family random_operators();
 Family recurrent_operators();
 Family reduction_operators();
 Family resize_operators();

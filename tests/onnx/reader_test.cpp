@@ -99,7 +99,12 @@ TEST(Reader, NamesWhatIsWrongWithAGraph) {
   EXPECT_TRUE(refused(relu().field(5, tensor_header("w", float32, {2})), invalid_model, "takes 8 bytes, but holds 0"));
   EXPECT_TRUE(refused(relu().field(5, tensor_header("w", float32, {-2})), invalid_model, "negative"));
   EXPECT_TRUE(refused(relu().field(5, tensor_header("w", float32, {1L << 40, 1L << 40})), invalid_model, "limit"));
-  EXPECT_TRUE(refused(relu().input("s", static_cast<ElementType>(8), {}), unsupported, "string"));
+}
+
+TEST(Reader, NotesTypesThatItLacks) {
+  const onnx::Model model = read(relu().input("s", static_cast<ElementType>(8), {}));
+  EXPECT_EQ(model.graph.unsupported.size(), 1);
+  EXPECT_EQ(model.graph.unsupported.at("s"), "the element type string");
 }
 
 TEST(Reader, RefusesNestingPastTheLimit) {
