@@ -5,14 +5,15 @@ import json
 import os
 import platform
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from gpu_report import Report
-from third_party import MODELS
+from gpu_report import Check, Report
+from third_party import CASES, MODELS
 
 LIB = Path(__file__).resolve().parent
 ROOT = LIB.parents[1]
@@ -21,6 +22,9 @@ REPRISE = BUILD / "bin" / "reprise"
 # These run on the device that REPRISE_DEVICE names.
 DEVICE_SUITES = ["driver", "device", "module", "graph", "replay_cost", "runtime"]
 TORCH_PROBE = "import onnx, onnxscript, torch, transformers; assert torch.cuda.is_available()"
+ONE_PASSED = "1 passed, 0 failed, 0 skipped"
+# What compute-sanitizer's tools print when they find nothing.
+SANITIZERS = {"memcheck": "ERROR SUMMARY: 0 errors", "racecheck": "RACECHECK SUMMARY: 0 hazards displayed .*"}
 
 
 def third_party_cases() -> dict[str, Path]:
@@ -28,8 +32,15 @@ def third_party_cases() -> dict[str, Path]:
     return {name: Path(data, "models", name) for name in MODELS} if data else {}
 
 
-def check_case(report: Report, name: str, case: Path) -> None:
-    report.run(f"check {name}", [REPRISE, "check", case], must_print="1 passed, 0 failed, 0 skipped")
+def case_check(name: str, case: Path) -> Check:
+    return Check(f"check {name}", [REPRISE, "check", case], ONE_PASSED)
+
+
+def has_packages(report: Report, name: str, python: str, packages: str) -> bool:
+    probe = subprocess.run([python, "-c", f"import {packages}"], check=False, capture_output=True, text=True)
+    if probe.returncode != 0:
+        report.leave_out(name, probe.stderr.strip().rpartition("\n")[2])
+    return probe.returncode == 0
 
 
 def run_program(report: Report, name: str, *arguments: str, must_print: str | None = None) -> None:
@@ -53,12 +64,63 @@ def time_replays(report: Report, _: argparse.Namespace) -> None:
     run_program(report, "reprise-replay-bench", must_print="Ratios on .*")
 
 
-def check_models(report: Report, _: argparse.Namespace) -> None:
-    cases = third_party_cases()
-    if not cases:
+def check_models(report: Report, options: argparse.Namespace) -> None:
+    if data := os.environ.get("REPRISE_TEST_DATA"):
+        report.run_together([case_check(Path(case).name, Path(data, case)) for case in CASES], options.jobs)
+    else:
         report.leave_out("third-party models", "REPRISE_TEST_DATA is not set")
-    for name, case in cases.items():
-        check_case(report, name, case)
+
+
+def check_speech(report: Report, options: argparse.Namespace) -> None:
+    if folder := os.environ.get("REPRISE_TEST_SPEECH"):
+        checks = [case_check(name, Path(folder, name)) for name in ("piper", "whisper_encoder")]
+        report.run_together(checks, options.jobs)
+    else:
+        report.leave_out("Piper and Whisper", "REPRISE_TEST_SPEECH is not set")
+
+
+def check_node_cases(report: Report, options: argparse.Namespace) -> None:
+    if not (folder := os.environ.get("REPRISE_TEST_NODE_CASES")):
+        report.leave_out("node cases", "REPRISE_TEST_NODE_CASES is not set")
+    elif has_packages(report, "node cases", options.python, "onnx"):
+        report.run("node cases", [options.python, LIB / "node_cases.py", folder, f"--jobs={options.jobs}"])
+
+
+def run_comparisons(report: Report, options: argparse.Namespace) -> None:
+    """The Python tests that follow REPRISE_DEVICE, but for those that are steps of their own."""
+    if not has_packages(report, "comparisons", options.python, "onnx, onnxruntime, pytest, xdist"):
+        return
+    own = {"test_node_cases.py", "test_random_graphs.py", "test_speech.py"}
+    files = [path for path in sorted((ROOT / "tests/python").glob("test_*.py")) if path.name not in own]
+    files = [path for path in files if re.search("^from comparing import", path.read_text(), re.MULTILINE)]
+    settings = ["--quiet", "--tb=short", f"--numprocesses={options.jobs}", "-m", "" if options.slow else "not slow"]
+    report.run("comparisons", [options.python, "-m", "pytest", *settings, *files])
+
+
+def run_fuzzer(report: Report, options: argparse.Namespace) -> None:
+    if has_packages(report, "random graphs", options.python, "onnx, onnxruntime"):
+        failures = options.report.parent / "failed-graphs"
+        settings = [f"--count={options.graphs}", f"--jobs={options.jobs}", f"--failures={failures}"]
+        report.run("random graphs", [options.python, LIB / "fuzz.py", *settings])
+
+
+def run_sanitizers(report: Report, options: argparse.Namespace) -> None:
+    sanitizer = shutil.which("compute-sanitizer")
+    if not sanitizer or not options.device.startswith("cuda"):
+        report.leave_out("compute-sanitizer", "it needs an NVIDIA GPU, and to be on the PATH")
+    elif has_packages(report, "compute-sanitizer", options.python, "onnx, onnxruntime"):
+        with tempfile.TemporaryDirectory() as folder:
+            report.run("write a case of each template", [options.python, LIB / "template_cases.py", folder])
+            checks = [
+                Check(
+                    f"{tool} {case.name}",
+                    [sanitizer, f"--tool={tool}", "--error-exitcode=1", REPRISE, "check", case],
+                    f"{ONE_PASSED}\n=+ {clean}",
+                )
+                for tool, clean in SANITIZERS.items()
+                for case in sorted(Path(folder).iterdir())
+            ]
+            report.run_together(checks, options.jobs)
 
 
 def check_minilm(report: Report, options: argparse.Namespace) -> None:
@@ -69,7 +131,7 @@ def check_minilm(report: Report, options: argparse.Namespace) -> None:
         if not (options.minilm and (case := options.minilm / kind).is_dir()):
             report.leave_out(f"MiniLM {kind}", "its case is not here; see --minilm")
             continue
-        check_case(report, f"MiniLM {kind}", case)
+        report.run_together([case_check(f"MiniLM {kind}", case)], 1)
         if kind == "fp16":
             command = [options.python, LIB / "minilm_check.py", case, "--device", options.device]
             report.run("MiniLM fp16 kernels and cosine", command)
@@ -99,6 +161,11 @@ STEPS: dict[str, Callable[[Report, argparse.Namespace], None]] = {
     "replay": time_replays,
     "models": check_models,
     "minilm": check_minilm,
+    "speech": check_speech,
+    "nodes": check_node_cases,
+    "compare": run_comparisons,
+    "fuzz": run_fuzzer,
+    "sanitizer": run_sanitizers,
     "bench": run_benchmarks,
     "torch": compare_with_torch,
 }
@@ -111,12 +178,17 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--report", type=Path, default=BUILD / "gpu-check.md")
     parser.add_argument("--minilm", type=Path)
     parser.add_argument("--timeout", type=float, default=1200)
+    parser.add_argument("--jobs", type=int, default=min(os.cpu_count() or 1, 16))
+    parser.add_argument("--graphs", type=int, default=1000)
+    parser.add_argument("--slow", action="store_true")
     parser.add_argument("--no-build", action="store_true")
     parser.add_argument("--python", default=sys.executable, help="has the packages of scripts/requirements.txt")
     parser.add_argument("--dry-run", action="store_true", help="stop after checking the options and the device")
     options = parser.parse_args()
     if unknown := [step for step in options.steps if step not in STEPS]:
         parser.error(f"there is no step '{unknown[0]}'; the steps are {', '.join(STEPS)}")
+    if min(options.jobs, options.graphs) < 1:
+        parser.error(f"--jobs and --graphs must be 1 or more, but are {options.jobs} and {options.graphs}")
     if options.minilm and not any((options.minilm / kind).is_dir() for kind in ("fp32", "fp16")):
         parser.error(f"'{options.minilm}' holds neither fp32/ nor fp16/")
     if not REPRISE.exists():

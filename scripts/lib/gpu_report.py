@@ -9,6 +9,7 @@ import textwrap
 import time
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,17 @@ class Entry:
     outcome: str
     """One of passed, failed and left out."""
     text: str
+
+
+@dataclass
+class Check:
+    name: str
+    command: Sequence[str | Path]
+    must_print: str | None = None
+    """A pattern for one whole line of the output."""
+
+    def entry(self, outcome: str, text: str) -> Entry:
+        return Entry(self.name, outcome, f"$ {shlex.join(map(str, self.command))}\n{text}")
 
 
 def verbatim(text: str) -> str:
@@ -55,18 +67,29 @@ class Report:
         self.entries: list[Entry] = []
 
     def run(self, name: str, command: Sequence[str | Path], must_print: str | None = None) -> None:
-        """`must_print` is a pattern for one whole line of the output."""
-        print(f"== {name}", flush=True)
-        line = f"$ {shlex.join(map(str, command))}"
-        self.write([*self.entries, Entry(name, "failed", f"{line}\n(it did not end)")])
+        self.run_together([Check(name, command, must_print)], 1)
+
+    def run_together(self, checks: Sequence[Check], jobs: int) -> None:
+        unfinished = [check.entry("failed", "(it did not end)") for check in checks]
+        self.write([*self.entries, *unfinished])
+        with ThreadPoolExecutor(jobs) as pool:
+            # Only the main thread sees Ctrl-C, and can end a long command at once.
+            texts = (pool.map if len(checks) > 1 else map)(self.perform, checks)
+            for done, check in enumerate(checks, 1):
+                print(f"== {check.name}", flush=True)
+                outcome, text = next(texts)
+                print(*text.splitlines()[-SUMMARY_LINES:], sep="\n", flush=True)
+                self.entries.append(check.entry(outcome, text))
+                self.write([*self.entries, *unfinished[done:]])
+
+    def perform(self, check: Check) -> tuple[str, str]:
+        """The outcome, and the text for the report."""
         start = time.monotonic()
-        output, fault = run_limited(command, self.timeout)
-        if not fault and must_print and not re.search(f"^{must_print}$", output, re.MULTILINE):
-            fault = f"no line matches '{must_print}'"
-        text = f"{output.rstrip()}\n({fault or 'passed'}, {time.monotonic() - start:.0f} s)"
-        print(*text.splitlines()[-SUMMARY_LINES:], sep="\n", flush=True)
-        self.entries.append(Entry(name, "failed" if fault else "passed", f"{line}\n{text}"))
-        self.write(self.entries)
+        output, fault = run_limited(check.command, self.timeout)
+        if not fault and check.must_print and not re.search(f"^{check.must_print}$", output, re.MULTILINE):
+            fault = f"no line matches '{check.must_print}'"
+        ending = f"({fault or 'passed'}, {time.monotonic() - start:.0f} s)"
+        return "failed" if fault else "passed", f"{output.rstrip()}\n{ending}"
 
     def fail(self, name: str, reason: str) -> None:
         self.entries.append(Entry(name, "failed", reason))

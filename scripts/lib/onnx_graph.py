@@ -18,13 +18,17 @@ Operand = str | Array | np.generic | None
 """A value's name, an array that becomes an input of the model, or None for an absent input."""
 
 
-def run_onnxruntime(model: onnx.ModelProto, inputs: dict[str, Array]) -> dict[str, Array]:
-    """What ONNX Runtime's CPU provider computes, node by node."""
+def open_onnxruntime(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
+    """A session of the CPU provider that runs the model node by node."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+
+
+def run_onnxruntime(model: onnx.ModelProto, inputs: dict[str, Array]) -> dict[str, Array]:
+    session = open_onnxruntime(model)
     results = session.run(None, {value.name: inputs[value.name] for value in session.get_inputs()})
     return {value.name: np.asarray(result) for value, result in zip(session.get_outputs(), results, strict=True)}
 

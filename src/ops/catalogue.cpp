@@ -16,6 +16,7 @@ constexpr std::string_view kFloats = "f16,bf16,f32,f64";
 constexpr std::string_view kIntegers = "i8,i16,i32,i64,u8,u16,u32,u64";
 constexpr std::string_view kSigned = "f16,bf16,f32,f64,i8,i16,i32,i64";
 constexpr std::string_view kWideNumbers = "f16,bf16,f32,f64,i32,i64,u32,u64";
+constexpr std::string_view kOldNumbers = "f16,f32,f64,i8,i16,i32,i64,u8,u16,u32,u64";
 constexpr std::string_view kNumbers = "f16,bf16,f32,f64,i8,i16,i32,i64,u8,u16,u32,u64";
 constexpr std::string_view kAll = "f16,bf16,f32,f64,i8,i16,i32,i64,u8,u16,u32,u64,bool";
 constexpr std::string_view kAllAndPacked = "f16,bf16,f32,f64,i8,i16,i32,i64,u8,u16,u32,u64,bool,i4,u4";
@@ -139,6 +140,7 @@ constexpr Row kRows[] = {
     {"Mish", 18, kFloats},
     {"Mod", 10, kNumbers},
     {"Mul", 7, kNumbers},
+    {"Multinomial", 7, kFloats},
     {"Neg", 6, kSigned},
     {"NegativeLogLikelihoodLoss", 12, kFloats},
     {"NonMaxSuppression", 10, kFloat32},
@@ -179,12 +181,12 @@ constexpr Row kRows[] = {
     {"Round", 11, kFloats},
     {"STFT", 17, kFloats},
     {"Scan", 8, kAll},
-    {"Scatter", 9, kAll, 10},
+    {"Scatter", 9, "f16,f32,f64,i8,i16,i32,i64,u8,u16,u32,u64,bool", 10},
     {"ScatterElements", 11, kAll},
     {"ScatterND", 11, kAll},
     {"Selu", 6, kFloats},
     {"Shape", 1, kAllAndPacked},
-    {"Shrink", 9, kNumbers},
+    {"Shrink", 9, kOldNumbers},
     {"Sigmoid", 6, kFloats},
     {"Sign", 9, kNumbers},
     {"SimplifiedLayerNormalization", 1, kFloats},
@@ -214,7 +216,7 @@ constexpr Row kRows[] = {
     {"Trilu", 14, kAll},
     {"Unique", 11, kAll},
     {"Unsqueeze", 1, kAllAndPacked},
-    {"Upsample", 7, kNumbers, 9},
+    {"Upsample", 7, kOldNumbers, 9},
     {"Where", 9, kAll},
     {"Xor", 7, kBool},
     {"com.amd.QMoE", 1, "f16"},

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
-#include <map>
 #include <set>
 
 #include "host.hpp"
@@ -50,11 +49,10 @@ std::optional<std::string> check_case(const fs::path& folder, double atol = 1e-7
 bool is_documented(const std::string& reason) {
   const auto mentions = [&](const char* words) { return reason.find(words) != std::string::npos; };
   return std::ranges::any_of(
-      std::initializer_list<const char*>{"element type", "is a sequence", "is an optional", "operator Sequence",
-                                         "operator Optional", "operator ai.onnx.", "operator String", "operator TfIdf",
-                                         "operator ImageDecoder", "operator BitCast", "operator Random",
-                                         "operator Bernoulli", "operator NonMaxSuppression", "operator Unique",
-                                         "NonZero of tensor data", "training mode"},
+      std::initializer_list<const char*>{"element type", "a sequence", "an optional", "operator Sequence",
+                                         "operator SplitToSequence", "operator Optional", "operator ai.onnx.",
+                                         "operator String", "operator TfIdf", "operator Regex", "operator ImageDecoder",
+                                         "operator BitCast"},
       mentions);
 }
 
@@ -78,15 +76,12 @@ TEST(Cases, OnnxsOwnPassOrAreRefusedAsDocumented) {
 TEST(Cases, RealModelsAndReportsPass) {
   const char* data = std::getenv("REPRISE_TEST_DATA");
   if (data == nullptr) GTEST_SKIP() << "REPRISE_TEST_DATA is not set";
-  const std::map<std::string, std::string> refused{{"ort_26272_nonzero", "NonZero"}, {"ort_conv_int4_qdq", "int4"}};
   std::set<std::string> seen;
   for (const char* suite : {"models", "reports"}) {
     for (const fs::directory_entry& entry : fs::directory_iterator{fs::path{data} / suite}) {
       if (!entry.is_directory()) continue;
-      const std::string name = *seen.insert(entry.path().filename().string()).first;
-      const std::string refusal = check_case(entry.path()).value_or("");
-      EXPECT_TRUE(refused.contains(name) ? refusal.find(refused.at(name)) != std::string::npos : refusal.empty())
-          << name << ": " << refusal;
+      seen.insert(entry.path().filename().string());
+      EXPECT_EQ(check_case(entry.path()), std::nullopt);
     }
   }
   EXPECT_TRUE(seen.contains("bert_toy"));

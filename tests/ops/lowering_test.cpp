@@ -1,10 +1,10 @@
 // Shape folding, functions, control flow, limits and errors.
 #include <algorithm>
-#include <fstream>
 #include <random>
 
 #include "host.hpp"
 #include "onnx/reader.hpp"
+#include "ops/catalogue.hpp"
 #include "ops/operators.hpp"
 #include "support/errors.hpp"
 
@@ -22,7 +22,7 @@ TEST(Folding, ShapeArithmeticLeavesOnlyAView) {
   graph.node("Shape", {"x"}, {"shape"}).node("Gather", {"shape", "first"}, {"n"});
   graph.node("Concat", {"n", "rest"}, {"to"}, {{"axis", 0}}).node("Reshape", {"x", "to"}, {"y"}).output("y");
   const onnx::Model model = model_of(graph);
-  const ops::Lowered lowered = ops::lower(model, {{float32, {5, 6}}});
+  const Lowered lowered = lower_first(model, {{float32, {5, 6}}});
   const ir::Node& result = lowered.program[lowered.program.outputs[0]];
   EXPECT_EQ(result.shape, (Shape{5, 3, 2}));
   EXPECT_EQ(result.operands, lowered.program.inputs);
@@ -34,9 +34,8 @@ TEST(Folding, ListsExactlyTheInputsThatItRead) {
   const std::vector<Tensor> inputs{zeros({6}), ints({2, 3})};
   const onnx::Model model = one_node("Reshape", inputs);
   EXPECT_EQ(lower_for(model, inputs).read_inputs, std::vector<std::size_t>{1});
-  EXPECT_TRUE(throws(invalid_argument, "the input 'x1' decides a shape", [&] {
-    ops::lower(model, {{float32, {6}}, {int64, {2}}});
-  }));
+  EXPECT_FALSE(lower_for(model, inputs).is_cut);
+  EXPECT_TRUE(lower_first(model, {{float32, {6}}, {int64, {2}}}).is_cut);
   const std::vector<Tensor> indexed{zeros({6}), ints({2})};
   EXPECT_TRUE(lower_for(one_node("Gather", indexed), indexed).read_inputs.empty());
 }
@@ -48,16 +47,16 @@ TEST(Folding, DoesNotRunTensorWorkOnTheHost) {
       .node("ConstantOfShape", {"size"}, {"y"})
       .output("y");
   EXPECT_TRUE(matches(run_on_host(graph, {ints({1, 2})})[0], zeros({3})));
-  EXPECT_TRUE(throws(unsupported, "depends on tensor data", [&] {
-    run_on_host(graph, {Tensor{int64, {ops::kMaxShapeInput + 1}}});
-  }));
+  const Lowered lowered = lower_for(model_of(graph), {ints({1, 2})});
+  EXPECT_TRUE(lowered.is_cut);
+  EXPECT_TRUE(lowered.read_inputs.empty());
 }
 
 TEST(Folding, WeightsAreNotCopied) {
   OnnxGraph graph;
   graph.input("x", float32, {1, 32}).initializer("w", zeros({32, 32})).node("MatMul", {"x", "w"}, {"y"}).output("y");
   const onnx::Model model = model_of(graph);
-  const ir::Program program = ops::lower(model, {{float32, {1, 32}}}).program;
+  const ir::Program program = lower_first(model, {{float32, {1, 32}}}).program;
   const auto weight = std::ranges::find(program.nodes, ir::Op::constant, &ir::Node::op);
   ASSERT_NE(weight, program.nodes.end());
   EXPECT_EQ(weight->data->bytes().data(), model.graph.initializers.at("w").bytes().data());
@@ -70,7 +69,7 @@ TEST(Folding, AMaskThatHidesNothingVanishes) {
         .initializer("mask", tensor_of<bool>({2}, {true, last}))
         .initializer("zero", zeros({}));
     const onnx::Model model = model_of(graph.node("Where", {"mask", "x", "zero"}, {"y"}).output("y"));
-    const ir::Program program = ops::lower(model, {{float32, {2}}}).program;
+    const ir::Program program = lower_first(model, {{float32, {2}}}).program;
     return program[program.outputs[0]].op;
   };
   EXPECT_EQ(result_with(true), ir::Op::input);
@@ -112,7 +111,6 @@ TEST(ControlFlow, ALoopRunsUntilItsCountOrItsCondition) {
   EXPECT_TRUE(matches(run(3, 9), floats({3}, {2, 3, 4})));
   EXPECT_TRUE(matches(run(1L << 60, 1), floats({2}, {2, 3})));
   EXPECT_TRUE(matches(run(0, 9), zeros({0})));
-  EXPECT_TRUE(throws(unsupported, "limit of 2048", [&] { run(1L << 60, 1L << 60); }));
 }
 
 TEST(Refusals, NameEveryOperatorAndNodeAtOnce) {
@@ -134,11 +132,8 @@ TEST(Refusals, WorkPastALimitIsRefusedBeforeItIsBuilt) {
   const auto lower = [](const std::string& op, const std::vector<Tensor>& inputs) {
     lower_for(one_node(op, inputs), inputs);
   };
-  EXPECT_TRUE(throws(unsupported, "2049 time steps", [&] {
-    lower("RNN", {zeros({2049, 1, 1}), zeros({1, 1, 1}), zeros({1, 1, 1})});
-  }));
   EXPECT_TRUE(throws(unsupported, "comparisons", [&] { lower("TopK", {zeros({100'000}), ints({5000})}); }));
-  EXPECT_TRUE(throws(unsupported, "Fourier matrix", [&] { lower("DFT", {zeros({1, 65536, 1})}); }));
+  EXPECT_TRUE(throws(unsupported, "in a transform", [&] { lower("DFT", {zeros({1, (1 << 24) + 1, 1})}); }));
   EXPECT_TRUE(throws(unsupported, "resized axis", [&] {
     lower("Resize", {zeros({4}), zeros({0}), floats({1}, {1e30f})});
   }));
@@ -233,14 +228,12 @@ TEST(Errors, NoOperatorFaultsOnArbitraryOperands) {
   EXPECT_GT(lowered, 2000);
 }
 
-TEST(Manual, ListsEveryOperator) {
-  std::string manual;
-  std::getline(std::ifstream{REPRISE_OPERATOR_MANUAL}, manual, '\0');
-  for (const std::string_view name : ops::operator_names()) {
-    const std::size_t section = name.starts_with("com.microsoft.") ? manual.find("| com.microsoft") : 0;
-    EXPECT_NE(manual.find("`" + std::string{name.substr(name.rfind('.') + 1)} + "`", section), std::string::npos)
-        << name;
+TEST(Catalogue, HasEveryOperator) {
+  std::vector<std::string> listed;
+  for (const ops::Support& each : ops::catalogue()) {
+    listed.push_back(each.domain == "ai.onnx" ? std::string{each.name} : fmt::format("{}.{}", each.domain, each.name));
   }
+  for (const std::string_view name : ops::operator_names()) EXPECT_EQ(std::ranges::count(listed, name), 1) << name;
 }
 
 }  // namespace

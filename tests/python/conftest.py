@@ -21,8 +21,23 @@ def folder_named_by(variable):
 
 
 @pytest.fixture(scope="session")
-def models():
-    return folder_named_by("REPRISE_TEST_DATA") / "models"
+def data():
+    return folder_named_by("REPRISE_TEST_DATA")
+
+
+@pytest.fixture(scope="session")
+def models(data):
+    return data / "models"
+
+
+@pytest.fixture(scope="session")
+def node_cases():
+    return folder_named_by("REPRISE_TEST_NODE_CASES")
+
+
+@pytest.fixture(scope="session")
+def speech():
+    return folder_named_by("REPRISE_TEST_SPEECH")
 
 
 @pytest.fixture(scope="session")

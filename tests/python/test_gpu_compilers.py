@@ -1,4 +1,4 @@
-"""The models' kernels through the real hipRTC and NVRTC. Nothing here runs them."""
+"""The models' kernels, and each kernel template, through the real hipRTC and NVRTC. Nothing here runs them."""
 
 import ctypes.util
 import json
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import template_cases
 from command import reprise, shape_options
 from onnx_cases import read_data_sets
 from support import DIGITS, refusal
@@ -18,8 +19,15 @@ EM_CUDA, EM_AMDGPU = 190, 224
 AMD_MACHINES = {"gfx90a": 0x3F, "gfx942": 0x4C, "gfx1030": 0x36, "gfx1100": 0x41, "gfx1151": 0x4A, "gfx1201": 0x4E}
 
 
-@pytest.fixture(params=[*MODELS, "minilm_fp16"])
+@pytest.fixture(scope="module")
+def templates(tmp_path_factory):
+    return template_cases.write_case(tmp_path_factory.mktemp("templates"), *template_cases.CASES)
+
+
+@pytest.fixture(params=[*MODELS, "minilm_fp16", "templates"])
 def case(request):
+    if request.param == "templates":
+        return request.getfixturevalue("templates")
     if request.param == "minilm_fp16":
         return request.getfixturevalue("minilm") / "fp16"
     return request.getfixturevalue("models") / request.param

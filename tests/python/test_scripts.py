@@ -11,7 +11,7 @@ from command import BUILD, PROGRAM, ROOT, reprise_json
 from gpu_report import Report
 from onnx_cases import DataSet, write_case
 from support import NEGATE, UNKNOWN_OPERATOR, X, parse, save
-from third_party import MODELS
+from third_party import CASES
 from tidy import compile_commands, covering_sources, files_read_by, stamp_name
 
 
@@ -94,17 +94,25 @@ def test_tidy_stamps_do_not_depend_on_the_clone():
 
 
 def test_gpu_check_reports_each_case_and_a_skip_is_no_pass():
-    wrong, unsupported = MODELS[:2]
-    for name in MODELS:
+    wrong, unsupported = CASES[:2]
+    for name in CASES:
         model = parse(UNKNOWN_OPERATOR if name == unsupported else NEGATE)
-        write_case(Path("data/models", name), model, [DataSet({"x": X}, {"y": X if name == wrong else -X})])
+        write_case(Path("data", name), model, [DataSet({"x": X}, {"y": X if name == wrong else -X})])
     run = gpu_check("--device", "cpu", "--steps", "models,minilm", data="data")
-    assert (run.returncode, run.stdout.splitlines()[-1]) == (1, "5 passed, 2 failed, 2 skipped")
+    assert (run.returncode, run.stdout.splitlines()[-1]) == (1, "23 passed, 2 failed, 2 skipped")
     report = Path("the report.md").read_text()
-    for name in MODELS:
-        assert f"| check {name} | {'failed' if name in (wrong, unsupported) else 'passed'} |" in report
+    for name in CASES:
+        assert f"| check {Path(name).name} | {'failed' if name in (wrong, unsupported) else 'passed'} |" in report
     assert "| MiniLM fp16 | left out |" in report
     assert "6 of 6 elements differ" in report
+
+
+def test_gpu_check_fails_on_missing_node_cases(monkeypatch):
+    monkeypatch.setenv("REPRISE_TEST_NODE_CASES", str(Path.cwd()))
+    assert gpu_check("--device", "cpu", "--steps", "nodes,sanitizer").returncode == 1
+    report = Path("the report.md").read_text()
+    assert "| node cases | failed |\n| compute-sanitizer | left out |" in report
+    assert "FAIL test_abs: it is not in" in report
 
 
 def test_gpu_check_that_runs_nothing_fails():
@@ -139,7 +147,7 @@ def test_gpu_check_does_not_fall_back_to_cpu(monkeypatch):
     assert "unavailable" in report
 
 
-@pytest.mark.parametrize("arguments", [["--steps", "tests,benhc"], ["--minilm", "absent"], ["--fast"]])
+@pytest.mark.parametrize("arguments", [["--steps", "tests,benhc"], ["--minilm", "absent"], ["--fast"], ["--jobs", "0"]])
 def test_gpu_check_mistakes(arguments):
     run = gpu_check(*arguments)
     assert run.returncode == 2

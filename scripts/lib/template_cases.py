@@ -1,0 +1,130 @@
+"""Writes a small case of each kernel template into FOLDER, with ONNX Runtime's results.
+
+The extents fill no tile or wave evenly, and most kernels get several blocks.
+"""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from onnx_cases import Array
+from onnx_graph import Graph
+
+HALF = np.float16
+
+
+def noise(*shape: int, dtype: Any = np.float32, size: float = 1) -> Array:
+    return np.random.default_rng(shape).uniform(-size, size, shape).astype(dtype)
+
+
+def maps(g: Graph) -> None:
+    rows = g.node("Gather", noise(50, 37), np.arange(-20, 20))
+    g.output(g.node("Tanh", g.node("Concat", g.node("Transpose", rows), noise(3, 40), axis=0)))
+    g.case("Mul", noise(33, 72, dtype=HALF), noise(72, dtype=HALF))
+
+
+def rows(g: Graph) -> None:
+    g.case("Softmax", noise(19, 7))
+    g.case("LayerNormalization", noise(5, 1100), noise(1100))
+    g.case("ReduceSum", noise(300, 33), g.constant([0]))
+    g.case("ArgMax", noise(2, 70_001), axis=1)
+
+
+def contractions(g: Graph) -> None:
+    g.case("MatMul", noise(3, 37, 70), noise(70, 45))
+    g.case("MatMul", noise(37, 300, dtype=HALF), g.constant(noise(300, 45, dtype=HALF, size=0.1)))
+    g.case("Conv", noise(1, 8, 13, 11), g.constant(noise(20, 8, 3, 3)), pads=[1, 1, 1, 1])
+
+
+def attention(g: Graph) -> None:
+    for dtype in (np.float32, HALF):
+        queries, keys, values = (noise(2, *shape, dtype=dtype, size=0.5) for shape in [(37, 32), (32, 70), (70, 32)])
+        g.case("MatMul", g.node("Softmax", g.node("MatMul", queries, keys)), values)
+
+
+def packed_weights(g: Graph) -> None:
+    weights = g.constant(np.random.default_rng(0).integers(0, 256, (45, 4, 16)), np.uint8)
+    scales = g.constant(noise(45 * 4, size=0.1))
+    for tokens in (1, 37):
+        g.case("com.microsoft.MatMulNBits", noise(tokens, 128), weights, scales, K=128, N=45, bits=4, block_size=32)
+
+
+def scans(g: Graph) -> None:
+    g.case("CumSum", noise(2, 9001, size=0.1), g.constant(1))
+    g.case("CumSum", noise(50, 70), g.constant(0))
+
+
+def sorts(g: Graph) -> None:
+    for length, count in ((300, 3), (300, 200), (9001, 9001)):
+        g.case("TopK", noise(2, length), g.constant([count]), outputs=2)
+
+
+def scatters(g: Graph) -> None:
+    places = np.random.default_rng(0).integers(0, 3000, 5001)
+    g.case("ScatterElements", noise(3000), places, noise(5001), reduction="add")
+
+
+def recurrences(g: Graph) -> None:
+    for operator, gates, width in (("LSTM", 4, 40), ("GRU", 3, 9), ("RNN", 1, 70)):
+        weights = [g.constant(noise(2, gates * width, depth, size=depth**-0.5)) for depth in (5, width)]
+        g.case(operator, noise(11, 3, 5), *weights, outputs=2, hidden_size=width, direction="bidirectional")
+
+
+def linear_attention(g: Graph) -> None:
+    queries, keys, values = (noise(2, 19, 2 * width, size=0.3) for width in (40, 40, 9))
+    decays, rates = -np.abs(noise(2, 19, 2)), np.abs(noise(2, 19, 2))
+    operands = [queries, keys, values, None, decays, rates]
+    g.case("com.microsoft.LinearAttention", *operands, outputs=2, q_num_heads=2, kv_num_heads=2)
+
+
+def fourier(g: Graph) -> None:
+    for length in (60, 1024):
+        g.case("DFT", noise(3, length, 2, size=1 / math.sqrt(length)))
+
+
+def roi_align(g: Graph) -> None:
+    corners = np.sort(np.abs(noise(5, 2, 2, size=12)), 1).reshape(5, 4)
+    g.case("RoiAlign", noise(2, 3, 13, 14), corners, np.arange(5) % 2, output_height=3, output_width=2)
+
+
+def suppression(g: Graph) -> None:
+    limits = g.constant([50]), g.constant([0.3], np.float32)
+    g.case("NonMaxSuppression", noise(1, 300, 4), noise(1, 2, 300), *limits)
+
+
+# The last one has a result whose shape depends on data.
+CASES: list[Callable[[Graph], None]] = [
+    maps,
+    rows,
+    contractions,
+    attention,
+    packed_weights,
+    scans,
+    sorts,
+    scatters,
+    recurrences,
+    linear_attention,
+    fourier,
+    roi_align,
+    suppression,
+]
+
+
+def write_case(folder: Path, *cases: Callable[[Graph], None]) -> Path:
+    graph = Graph()
+    for case in cases:
+        case(graph)
+    has_halves = any(value.dtype == HALF for value in graph.inputs.values())
+    return graph.write(folder, rtol=2e-3, atol=2e-3 if has_halves else 1e-4)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    root = parser.parse_args().folder
+    for each in CASES:
+        write_case(root / each.__name__, each)

@@ -1,0 +1,52 @@
+"""A short run of scripts/lib/fuzz.py, and that it finds a fault."""
+
+import subprocess
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import pytest
+
+import fuzz
+from case_runner import check_cases
+from command import ROOT
+from comparing import DEVICE
+from random_graphs import draw, joined, supported_operators
+
+
+def run_fuzz(first, count, device):
+    options = ["--first", str(first), "--count", str(count), "--device", device, "--jobs", "1"]
+    command = [sys.executable, ROOT / "scripts/lib/fuzz.py", *options]
+    run = subprocess.run(command, check=False, capture_output=True, text=True)
+    assert (run.returncode, run.stdout) == (0, f"{count} passed, 0 failed\n"), run.stderr
+
+
+@pytest.mark.parametrize(("first", "count", "device"), [(0, 100, DEVICE), (100, 20, "cpu:gfx942")])
+def test_random_graphs_agree(first, count, device):
+    run_fuzz(first, count, device)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", range(200, 1200, 200))
+def test_more_random_graphs_agree(first):
+    run_fuzz(first, 200, DEVICE)
+
+
+def test_a_number_decides_its_graph():
+    first, again, other = (joined([draw(number, supported_operators())], fused=False).model() for number in (7, 7, 8))
+    assert first == again != other
+
+
+def test_a_wrong_graph_is_saved_alone(monkeypatch):
+    def draw_wrongly(number, operators):
+        draft = draw(number, operators)
+        if number == 1:
+            draft.results[-1].array = draft.results[-1].array[None]
+        return draft
+
+    monkeypatch.setattr(fuzz, "draw", draw_wrongly)
+    options = Namespace(device="cpu", failures=Path("saved"))
+    assert fuzz.check_batch([0, 1], supported_operators(), options)[0] == 1
+    saved = sorted(Path("saved").iterdir())
+    assert [case.name for case in saved] == ["graph_1_fused", "graph_1_unfused"]
+    assert list(check_cases(saved, "cpu")) == saved
