@@ -1,5 +1,6 @@
 // Operators whose results come from attributes, shapes and a few numbers.
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "ops/operators.hpp"
@@ -34,15 +35,15 @@ Expr shape(const Call& call) {
   return call.table(call[0].extents(start, std::max(start, bound(call.integer("end", rank)))));
 }
 
-double range_length(const Call& call) {
-  if (is_float(call[0].type())) {
-    const auto number = [&](std::size_t input) { return call.known_numbers(call[input].reshape({}))[0]; };
-    if (number(2) == 0) invalid("the step is 0");
-    return std::ceil((number(1) - number(0)) / number(2));
+/// `bounds` are the start, the limit and the step.
+double range_length(const Call& call, Expr bounds) {
+  if (is_float(bounds.type())) {
+    const std::vector<double> numbers = call.known_numbers(bounds);
+    if (numbers[2] == 0) invalid("the step is 0");
+    return std::ceil((numbers[1] - numbers[0]) / numbers[2]);
   }
-  const std::int64_t start = call.known_integer(call[0]);
-  const std::int64_t limit = call.known_integer(call[1]);
-  const std::int64_t step = call.known_integer(call[2]);
+  const Ints numbers = call.known_integers(bounds);
+  const auto [start, limit, step] = std::array{numbers[0], numbers[1], numbers[2]};
   if (step == 0) invalid("the step is 0");
   if (step > 0 ? limit <= start : limit >= start) return 0;
   // Unsigned, so that no difference overflows.
@@ -52,9 +53,12 @@ double range_length(const Call& call) {
 }
 
 Expr range(const Call& call) {
-  const double length = std::max(range_length(call), 0.0);
+  // Joined, so that they are read back at once if they are data.
+  const Expr bounds =
+      call.constant(call.known(concat({call[0].reshape({1}), call[1].reshape({1}), call[2].reshape({1})}, 0)));
+  const double length = std::max(range_length(call, bounds), 0.0);
   require_within(length, kMaxElements, "elements");
-  const auto number = [&](std::size_t input) { return call.constant(call.known(call[input])).reshape({}).wide(); };
+  const auto number = [&](std::int64_t i) { return call.constant(call.known(bounds.at(0, i))).wide(); };
   const Expr steps = call.iota(static_cast<std::int64_t>(length)).cast(number(0).type());
   return (steps * number(2) + number(0)).cast(call[0].type());
 }
@@ -64,27 +68,10 @@ Expr eye_like(const Call& call) {
   return equal(x.positions(1) - x.positions(0), call.integer("k", 0)).cast(call.type("dtype", x.type()));
 }
 
-/// Its shape depends on its data, so only a constant is taken: exporters write ranges this way.
-Expr non_zero(const Call& call) {
-  if (!call[0].is_constant()) unsupported("NonZero of tensor data, which gives a shape that depends on data,");
-  const Expr x = call[0].rank() == 0 ? call[0].unsqueeze(0) : call[0];
-  const Ints flags = call.known_integers(x.cast(ElementType::boolean));
-  Ints found;
-  for (std::int64_t i = 0; i < x.size(); ++i) {
-    if (flags[i] != 0) found.push_back(i);
-  }
-  const Expr strides = call.table(dense_strides(x.shape())).unsqueeze(1);
-  return call.table(found) / strides % call.table(x.shape()).unsqueeze(1);
-}
-
 constexpr Operator kOperators[] = {
-    {"Constant", 0, constant},
-    {"ConstantOfShape", 1, constant_of_shape},
-    {"EyeLike", 1, eye_like},
-    {"NonZero", 1, non_zero},
-    {"Range", 3, range},
-    {"Shape", 1, shape},
-    {"Size", 1, [](const Call& call) { return call.table({call[0].size()}).reshape({}); }},
+    {"Constant", 0, constant}, {"ConstantOfShape", 1, constant_of_shape},
+    {"EyeLike", 1, eye_like},  {"Range", 3, range},
+    {"Shape", 1, shape},       {"Size", 1, [](const Call& call) { return call.table({call[0].size()}).reshape({}); }},
 };
 
 }  // namespace

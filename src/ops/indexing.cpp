@@ -3,15 +3,19 @@
 
 #include "ops/formulas.hpp"
 #include "ops/operators.hpp"
+#include "ops/scan.hpp"
 
 namespace reprise::ops {
 namespace {
+
+/// The most constant positions that are looked through for a pattern.
+constexpr std::int64_t kMaxPicked = 1 << 16;
 
 Expr gather(const Call& call) {
   const Expr x = call[0];
   const Expr indices = call[1];
   const std::int64_t axis = call.integer("axis", 0);
-  if (!indices.is_constant() || is_float(indices.type()) || indices.size() > 1 << 16) return x.gather(axis, indices);
+  if (!indices.is_constant() || is_float(indices.type()) || indices.size() > kMaxPicked) return x.gather(axis, indices);
   return pick(call, x, axis, call.known_integers(indices)).split(axis, indices.shape());
 }
 
@@ -34,12 +38,21 @@ Expr gather_nd(const Call& call) {
 Expr compress(const Call& call) {
   const Expr x = call.has("axis") ? call[0] : call[0].merge(0, call[0].rank());
   const std::int64_t axis = call.integer("axis", 0);
-  const Ints flags = call.known_integers(call[1]);
-  Ints kept;
-  for (std::int64_t i = 0; i < std::min(std::ssize(flags), x.extent(axis)); ++i) {
-    if (flags[i] != 0) kept.push_back(i);
-  }
-  return pick(call, x, axis, kept);
+  const Expr flags = call.ranked(1, 1).slice(0, 0, std::min(call[1].size(), x.extent(axis))).cast(ElementType::boolean);
+  const Expr kept = true_positions(call, flags);
+  return kept.is_constant() && kept.size() <= kMaxPicked ? pick(call, x, axis, call.known_integers(kept))
+                                                         : x.gather(axis, kept);
+}
+
+Expr non_zero(const Call& call) {
+  const Expr x = call[0];
+  const Expr positions = true_positions(call, x.reshape({x.size()}).cast(ElementType::boolean));
+  if (x.rank() == 0 || positions.size() == 0) return call.full(ElementType::int64, {x.rank(), positions.size()}, 0);
+  if (x.rank() == 1) return positions.unsqueeze(0);
+  // Division is far slower in 64 bits.
+  const auto list = [&](const Shape& values) { return call.table(values).cast(counter_type(x.size())).unsqueeze(1); };
+  return (positions.cast(counter_type(x.size())) / list(dense_strides(x.shape())) % list(x.shape()))
+      .cast(ElementType::int64);
 }
 
 Expr one_hot(const Call& call) {
@@ -64,7 +77,12 @@ Expr reverse_sequence(const Call& call) {
   const std::int64_t time = x.axis(call.integer("time_axis", 0));
   const std::int64_t batch = x.axis(call.integer("batch_axis", 1));
   if (time == batch) invalid("the time axis is also the batch axis");
-  const Expr lengths = call[1].reshape({x.extent(batch)}).unsqueeze(-1, x.rank() - 1 - batch);
+  if (x.size() == 0) return x;
+  const Expr given = call[1].reshape({x.extent(batch)}).cast(ElementType::int64);
+  const std::int64_t too_long = x.extent(time) + 1;
+  // A negative length is an error too, and does not count from the end.
+  const Expr lengths =
+      checked_indices(select(given < 0, too_long, given), too_long).unsqueeze(-1, x.rank() - 1 - batch);
   const Expr step = x.positions(time);
   return gather_elements(x, select(step < lengths, lengths - 1 - step, step).broadcast(x.shape()), time);
 }
@@ -86,8 +104,17 @@ Expr pad_from_inside(Expr x, std::int64_t axis, std::int64_t before, std::int64_
 
 Expr pad(const Call& call) {
   Expr x = call[0];
-  const Ints pads = call.has(1) ? call.known_integers(call[1]) : call.integers(call.opset() < 2 ? "paddings" : "pads");
-  const Axes axes = call.has(3) ? x.axes(call.known_integers(call[3])) : x.axes_from(0);
+  Ints pads;
+  Axes axes = x.axes_from(0);
+  if (call.has(3)) {
+    // Joined, so that they are read back at once if they are data.
+    const auto list = [&](std::size_t i) { return call[i].reshape({call[i].size()}).cast(ElementType::int64); };
+    pads = call.known_integers(concat({list(1), list(3)}, 0));
+    axes = x.axes({pads.begin() + call[1].size(), pads.end()});
+    pads.resize(call[1].size());
+  } else {
+    pads = call.has(1) ? call.known_integers(call[1]) : call.integers(call.opset() < 2 ? "paddings" : "pads");
+  }
   if (pads.size() != 2 * axes.size()) invalid("{} pads do not fit {} axes", pads.size(), axes.size());
   Shape before(x.rank());
   Shape after(x.rank());
@@ -122,6 +149,7 @@ constexpr Operator kOperators[] = {
     {"Gather", 2, gather},
     {"GatherElements", 2, [](const Call& call) { return gather_elements(call[0], call[1], call.integer("axis", 0)); }},
     {"GatherND", 2, gather_nd},
+    {"NonZero", 1, non_zero},
     {"OneHot", 3, one_hot},
     {"Pad", 4, pad},
     {"ReverseSequence", 2, reverse_sequence},

@@ -3,6 +3,7 @@
 
 #include "ops/formulas.hpp"
 #include "ops/operators.hpp"
+#include "ops/scan.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -60,32 +61,15 @@ Expr argument(const Call& call) {
   return drop_axes(call, position_of(kExtreme, call[0], axis, call.flag("select_last_index")), {axis});
 }
 
-/// The running fold along the last axis: a window behind each element, in two levels when the axis is long.
-Expr running(Function function, Expr rows, const Term& identity) {
-  constexpr std::int64_t kBlock = 32;
-  const std::int64_t count = rows.extent(0);
-  const std::int64_t length = rows.extent(1);
-  if (length <= 4 * kBlock) {
-    const Expr padded = rows.pad_axis(1, length - 1, 0, identity);
-    return padded.view({count, length, length}, {2 * length - 1, 1, 1}).fold(function);
-  }
-  const std::int64_t blocks = ceil_div(length, kBlock);
-  const Expr padded = rows.pad_axis(1, 0, blocks * kBlock - length, identity);
-  const Expr inside = running(function, padded.reshape({count * blocks, kBlock}), identity).split(0, {count, blocks});
-  const Expr before = running(function, inside.at(2, kBlock - 1), identity).pad_axis(1, 1, -1, identity);
-  return binary(function, before.unsqueeze(2), inside).merge(1, 3).slice(1, 0, length);
-}
-
 template <Function kFunction>
 Expr cumulative(const Call& call) {
   const std::int64_t axis = call[0].axis(call.known_integer(call[1]));
   if (call[0].size() == 0) return call[0];
-  const double identity = kFunction == Function::add ? 0 : 1;
-  Expr x = call[0].wide().move_axis(axis, -1);
-  if (call.flag("reverse")) x = x.flip(-1);
-  if (call.flag("exclusive")) x = x.pad_axis(-1, 1, -1, identity);
-  x = running(kFunction, x.merge(0, x.rank() - 1), identity).reshape(x.shape()).cast(call[0].type());
-  return (call.flag("reverse") ? x.flip(-1) : x).move_axis(-1, axis);
+  Expr x = call[0].wide().merge(axis + 1, call[0].rank()).merge(0, axis);
+  if (call.flag("reverse")) x = x.flip(1);
+  if (call.flag("exclusive")) x = x.pad_axis(1, 1, -1, call.constant(ir::identity_of(kFunction, x.type())));
+  x = scan(kFunction, x).cast(call[0].type());
+  return (call.flag("reverse") ? x.flip(1) : x).reshape(call[0].shape());
 }
 
 constexpr Operator kOperators[] = {

@@ -1,4 +1,5 @@
 // Operators that read an image at coordinates which are data.
+#include "ir/routines/regions.hpp"
 #include "ops/formulas.hpp"
 #include "ops/operators.hpp"
 #include "ops/window.hpp"
@@ -27,9 +28,9 @@ Taps cubic_taps(Expr at) {
   return {{low - 1, far(t + 1)}, {low, near(t)}, {low + 1, near(1 - t)}, {low + 2, far(2 - t)}};
 }
 
-/// The weighted pixels [..., C] of images [N, spatial..., C] for every combination of taps, folded by `function`.
+/// The weighted pixels [..., C] of images [N, spatial..., C] summed over every combination of taps.
 /// Pixels outside the image are zero.
-Expr sample(Expr images, Expr image, const std::vector<Taps>& taps, Function function = Function::add) {
+Expr sample(Expr images, Expr image, const std::vector<Taps>& taps) {
   struct Corner {
     Expr row;
     Expr weight;
@@ -53,7 +54,7 @@ Expr sample(Expr images, Expr image, const std::vector<Taps>& taps, Function fun
   std::optional<Expr> result;
   for (const auto& [row, weight, inside] : corners) {
     const Expr term = select(inside.unsqueeze(-1), pixels.gather(0, row).cast(weight.type()) * weight.unsqueeze(-1), 0);
-    result = result ? binary(function, *result, term) : term;
+    result = result ? *result + term : term;
   }
   return *result;
 }
@@ -110,30 +111,26 @@ Expr affine_grid(const Call& call) {
 }
 
 Expr roi_align(const Call& call) {
-  if (!call.flag("sampling_ratio"))
-    unsupported("a 'sampling_ratio' of 0, which lets the data decide the number of samples,");
-  const Expr x = call.ranked(0, 4);
-  const std::int64_t samples = call.count("sampling_ratio");
+  const Expr x = call.ranked(0, 4).wide();
+  const Expr regions = call.ranked(1, 2);
+  if (!is_float(x.type()) || regions.extent(1) != 4 || x.extent(2) == 0 || x.extent(3) == 0) {
+    invalid("cannot sample {} images {} in regions {}", name_of(x.type()), to_string(x.shape()),
+            to_string(regions.shape()));
+  }
+  const std::int64_t samples = call.flag("sampling_ratio") ? call.count("sampling_ratio") : 0;
+  require_within(samples, 1024, "samples along the side of a bin");
   const bool centred = call.opset() >= 16 && call.choice("coordinate_transformation_mode",
                                                          {"half_pixel", "output_half_pixel"}) == "half_pixel";
-  // The samples are [regions, rows, columns, samples down, samples across].
-  const Expr corners =
-      (call.ranked(1, 2).wide() * call.number("spatial_scale", 1) - (centred ? 0.5 : 0)).unsqueeze(1, 4);
-  std::vector<Taps> taps;
-  for (std::int64_t axis = 0; axis < 2; ++axis) {
-    const std::int64_t bins = call.count(axis == 0 ? "output_height" : "output_width", 1);
-    const std::int64_t extent = x.extent(axis + 2);
-    const Expr start = corners.at(-1, 1 - axis);
-    const Expr length = corners.at(-1, 3 - axis) - start;
-    const Expr steps = call.iota(bins).cast(start.type()).unsqueeze(-1, 3 - axis) +
-                       (call.iota(samples).cast(start.type()).unsqueeze(-1, 1 - axis) + 0.5) / samples;
-    const Expr at = start + steps * ((centred ? length : max(length, 1)) / bins);
-    taps.push_back(linear_taps(select((at < -1) | (at > extent), -2, clamp(at, 0, extent - 1))));
-  }
-  const Expr image = checked_indices(call[2].reshape({corners.extent(0)}), x.extent(0)).unsqueeze(-1, 4);
-  const Function function = call.choice("mode", {"avg", "max"}) == "max" ? Function::max : Function::add;
-  const Expr folded = sample(x.move_axis(1, -1), image, taps, function).move_axis(-1, 3).merge(4, 6).fold(function);
-  return (function == Function::add ? folded / (samples * samples) : folded).cast(x.type()).move_axis(-1, 1);
+  const Expr corners = regions.cast(x.type()) * call.number("spatial_scale", 1) - (centred ? 0.5 : 0);
+  const Expr start = corners.slice(1, 1, 2, -1);
+  const Expr length = corners.slice(1, 3, 2, -1) - start;
+  const Expr boxes = concat({start, centred ? length : max(length, 1)}, 1);
+  const Expr images = checked_indices(call[2].reshape({regions.extent(0)}), x.extent(0));
+  const Shape shape{regions.extent(0), x.extent(1), call.count("output_height", 1), call.count("output_width", 1)};
+  const bool takes_max = call.choice("mode", {"avg", "max"}) == "max";
+  const ir::Value y = x.builder().routine(ir::kRoiAlign, x.type(), shape, {x.value(), boxes.value(), images.value()},
+                                          {samples, takes_max ? 1 : 0});
+  return Expr{x.builder(), y}.cast(call[0].type());
 }
 
 Expr deform_conv(const Call& call) {

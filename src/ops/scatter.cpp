@@ -3,82 +3,109 @@
 
 #include "ops/formulas.hpp"
 #include "ops/operators.hpp"
+#include "ops/scan.hpp"
+#include "ops/sort.hpp"
 #include "ops/window.hpp"
 
 namespace reprise::ops {
 namespace {
 
-/// For constant positions [B, U]: the updates of each of `places` as [B, places, most], in order, with -1 in front.
-Expr list_updates(const Call& call, Expr positions, std::int64_t places, bool only_last) {
-  const Ints targets = call.known_integers(positions);
-  const std::int64_t batch = positions.extent(0);
-  const std::int64_t count = positions.extent(1);
-  require_within(batch * places, kMaxTable, "places to scatter to");
-  Ints hits(batch * places);
-  std::int64_t most = 1;
-  for (std::int64_t i = 0; i < std::ssize(targets) && !only_last; ++i) {
-    if (targets[i] >= 0) most = std::max(most, ++hits[i / count * places + targets[i]]);
+/// What the updates [B, U, W] at positions [B, U] bring to each of P places. A position of -1 names none.
+struct Arrivals {
+  Expr any;    ///< [B, P, 1]: whether any came.
+  Expr count;  ///< [B, P, 1]
+  Expr value;  ///< [B, P, W]: the last update, or with a function the fold of all. Anything where none came.
+};
+
+/// Compares every place with every position, which needs no kernel of its own for one update and one for a few.
+Arrivals arrivals_by_comparing(const Call& call, Expr positions, Expr updates, std::int64_t places,
+                               std::optional<Function> function) {
+  const Expr hits = equal(positions.unsqueeze(1), call.iota(places).unsqueeze(1));
+  const Expr count = hits.cast(counter_type(positions.size())).sum({2});
+  if (function) {
+    const Expr identity = call.constant(ir::identity_of(*function, updates.type()));
+    return {hits.reduce(Function::max, {2}), count,
+            select(hits.unsqueeze(3), updates.unsqueeze(1), identity).reduce(*function, {2}).at(2, 0)};
   }
-  require_within(batch * places * most, kMaxTable, "updates to list");
-  Ints table(batch * places * most, -1);
-  for (std::int64_t i = 0; i < std::ssize(targets); ++i) {
-    if (targets[i] < 0) continue;
-    const std::int64_t place = i / count * places + targets[i];
-    table[(place + 1) * most - (only_last ? 1 : hits[place]--)] = i;
-  }
-  return call.table(table).reshape({batch, places, most});
+  const Expr numbers = call.iota(positions.size()).reshape(positions.shape()).unsqueeze(1);
+  const Expr last = select(hits, numbers, -1).fold(Function::max);
+  return {last.unsqueeze(2) >= 0, count, updates.merge(0, 2).gather(0, last)};
 }
 
-/// Into data [B, R, W] go the updates [B, U, W] at positions [B, U], which are below R, or -1 for none.
+/// Sorts the positions, which keeps the updates of one place in their order, and searches for each place.
+Arrivals arrivals_by_sorting(const Call& call, Expr positions, Expr updates, std::int64_t places,
+                             std::optional<Function> function) {
+  const std::int64_t batch = positions.extent(0);
+  const std::int64_t length = positions.extent(1);
+  const ElementType key_type = counter_type(places) == ElementType::int32 ? ElementType::uint32 : ElementType::uint64;
+  const Sorted sorted = sort((positions + 1).cast(key_type).unsqueeze(2), length);
+  const Expr keys = sorted.ordinals.merge(1, 3);
+  // Place p has the key p + 1, so its updates lie between bounds p and p + 1.
+  const Expr bounds = count_below(keys, (call.iota(places + 1) + 1).broadcast({batch, places + 1}));
+  const Expr ends = bounds.slice(1, 1, places);
+  const Expr count = (ends - bounds.slice(1, 0, places)).unsqueeze(2);
+  const Expr first = keys.positions(0) * length;
+  const Expr last = first + max(ends.cast(ElementType::int64) - 1, 0);
+  const Expr ordered = updates.merge(0, 2).gather(0, first + sorted.positions);
+  return {count > 0, count, (function ? scan(*function, ordered, keys) : ordered).merge(0, 2).gather(0, last)};
+}
+
+/// Into data [B, P, W] go the updates [B, U, W] at positions [B, U], which are below P, or -1 for none.
 Expr scatter_rows(const Call& call, Expr data, Expr positions, Expr updates) {
   if (data.type() != updates.type())
     invalid("cannot scatter {} into {}", name_of(updates.type()), name_of(data.type()));
   const std::string_view mode = call.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
   if (data.size() == 0 || updates.size() == 0) return data;
-  const bool replaces = mode == "none";
-  const Function function = mode == "mul"   ? Function::mul
-                            : mode == "max" ? Function::max
-                            : mode == "min" ? Function::min
-                                            : Function::add;
-  const auto compared = [&] {
-    const std::int64_t places = replaces ? data.size() / data.extent(2) : data.size();
-    require_within(static_cast<double>(places) * static_cast<double>(positions.extent(1)), kMaxPairs,
-                   "comparisons of places with indices");
-    const Expr numbers = call.iota(positions.size()).reshape(positions.shape()).unsqueeze(1);
-    return select(equal(positions.unsqueeze(1), data.positions(1)), numbers, -1);
-  };
-  const bool listed = positions.is_constant();
-  const Expr sources = listed ? list_updates(call, positions, data.extent(1), replaces) : compared();
-  if (replaces) {
-    const Expr last = sources.reduce(Function::max, {2});
-    return select(last < 0, data, updates.merge(0, 2).gather(0, last.at(2, 0)));
+  if (mode == "mean" && !is_float(data.type())) unsupported("the reduction 'mean' of integers");
+  std::optional<Function> function;
+  if (mode != "none") {
+    function = mode == "mul"   ? Function::mul
+               : mode == "max" ? Function::max
+               : mode == "min" ? Function::min
+                               : Function::add;
+    updates = updates.wide();
   }
-  const Expr hit = (sources >= 0).unsqueeze(3);
-  const Expr offered = (listed ? updates.merge(0, 2).gather(0, sources) : updates.unsqueeze(1)).wide();
-  const Expr terms = select(hit, offered, call.constant(ir::identity_of(function, offered.type())));
-  const Expr result = binary(function, data.wide(), terms.reduce(function, {2}).at(2, 0));
-  if (mode != "mean") return result.cast(data.type());
-  if (!is_float(data.type())) unsupported("the reduction 'mean' of integers");
-  return (result / (hit.cast(result.type()).sum({2}).at(2, 0) + 1)).cast(data.type());
+  // So many comparisons take about as long as the kernels of a sort. The host sorts constant positions.
+  constexpr std::int64_t kFewPairs = 1 << 21;
+  const std::int64_t length = positions.extent(1);
+  const std::int64_t compared = function ? data.size() : data.size() / data.extent(2);
+  const bool are_few =
+      positions.is_constant() ? length == 1 : length <= std::max<std::int64_t>(8, kFewPairs / compared);
+  const auto [any, count, value] =
+      (are_few ? arrivals_by_comparing : arrivals_by_sorting)(call, positions, updates, data.extent(1), function);
+  if (!function) return select(any, value, data);
+  const Expr folded = binary(*function, data.wide(), value);
+  const Expr result = mode == "mean" ? folded / (count.cast(folded.type()) + 1) : folded;
+  // Comparing gives the function's identity where nothing came.
+  return (are_few ? result : select(any, result, data.wide())).cast(data.type());
+}
+
+/// Whether `indices` only repeat along every axis of `data` after `axis`, so that whole rows are scattered.
+bool names_rows(Expr indices, Expr data, std::int64_t axis) {
+  const ir::Node& node = indices.builder()[indices.value()];
+  const auto repeats = [&](std::int64_t each) { return node.shape[each] == 1 || node.strides[each] == 0; };
+  return node.op == ir::Op::view && indices.extents(axis + 1) == data.extents(axis + 1) &&
+         std::ranges::all_of(data.axes_from(axis + 1), repeats);
 }
 
 Expr scatter_elements(const Call& call) {
+  const std::int64_t rank = call[0].rank();
   const std::int64_t axis = call[0].axis(call.integer("axis", 0));
-  const Expr data = call[0].move_axis(axis, -1);
-  const Expr indices = call.ranked(1, data.rank()).move_axis(axis, -1);
-  Shape missing(data.rank());
-  for (std::int64_t each = 0; each + 1 < data.rank(); ++each) missing[each] = data.extent(each) - indices.extent(each);
+  Shape missing = call[0].shape();
+  for (std::int64_t each = 0; each < rank; ++each) missing[each] -= call.ranked(1, rank).extent(each);
+  missing[axis] = 0;
   if (call[2].shape() != call[1].shape() || std::ranges::min(missing) < 0) {
     invalid("indices {} and updates {} do not fit data {}", to_string(call[1].shape()), to_string(call[2].shape()),
             to_string(call[0].shape()));
   }
-  const auto lines = [&](Expr x, double fill) {
-    return x.pad(Shape(data.rank()), missing, fill).merge(0, data.rank() - 1);
-  };
-  const Expr result = scatter_rows(call, data.merge(0, data.rank() - 1).unsqueeze(2),
-                                   lines(checked_indices(indices, data.extent(-1)), -1),
-                                   lines(call[2].move_axis(axis, -1), 0).unsqueeze(2));
-  return result.reshape(data.shape()).move_axis(-1, axis);
+  if (call[1].size() == 0) return call[0];
+  // The axis goes behind all others but those along which the indices repeat.
+  const std::int64_t to = names_rows(call[1], call[0], axis) ? axis : rank - 1;
+  const auto rows = [&](Expr x) { return x.move_axis(axis, to).merge(to + 1, rank).merge(0, to); };
+  const Expr positions = checked_indices(call[1], call[0].extent(axis)).pad(Shape(rank), missing, -1);
+  const Expr result =
+      scatter_rows(call, rows(call[0]), rows(positions).at(2, 0), rows(call[2].pad(Shape(rank), missing, 0)));
+  return result.reshape(call[0].move_axis(axis, to).shape()).move_axis(to, axis);
 }
 
 Expr scatter_nd(const Call& call) {

@@ -116,13 +116,13 @@ TEST(ControlFlow, ALoopRunsUntilItsCountOrItsCondition) {
 TEST(Refusals, NameEveryOperatorAndNodeAtOnce) {
   OnnxGraph graph;
   graph.input("x", float32, {})
-      .node("Unique", {"x"}, {"a"})
-      .node("Unique", {"a"}, {"b"})
+      .node("MaxRoiPool", {"x"}, {"a"})
+      .node("MaxRoiPool", {"a"}, {"b"})
       .node("Cast", {"b"}, {"c"}, {{"to", 17}});
   graph.node("If", {"x"}, {"y"}, {{"then_branch", OnnxGraph{}.node("com.example:Magic", {}, {"m"}).output("m")}})
       .output("y");
   for (const char* words :
-       {"Unique in a (Unique), b (Unique)", "com.example.Magic in m (Magic)", "float8e4m3fn in c (Cast)"}) {
+       {"MaxRoiPool in a (MaxRoiPool), b (MaxRoiPool)", "com.example.Magic in m (Magic)", "float8e4m3fn in c (Cast)"}) {
     EXPECT_TRUE(throws(unsupported, words, [&] { ops::require_supported(model_of(graph)); }));
   }
   EXPECT_TRUE(throws(unsupported, "operator set 99", [] { run_node("Abs", {zeros({})}, {}, 99); }));
@@ -132,7 +132,6 @@ TEST(Refusals, WorkPastALimitIsRefusedBeforeItIsBuilt) {
   const auto lower = [](const std::string& op, const std::vector<Tensor>& inputs) {
     lower_for(one_node(op, inputs), inputs);
   };
-  EXPECT_TRUE(throws(unsupported, "comparisons", [&] { lower("TopK", {zeros({100'000}), ints({5000})}); }));
   EXPECT_TRUE(throws(unsupported, "in a transform", [&] { lower("DFT", {zeros({1, (1 << 24) + 1, 1})}); }));
   EXPECT_TRUE(throws(unsupported, "resized axis", [&] {
     lower("Resize", {zeros({4}), zeros({0}), floats({1}, {1e30f})});

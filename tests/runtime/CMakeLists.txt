@@ -1,5 +1,5 @@
 reprise_tests(runtime
-  SOURCES differential.cpp kernels_test.cpp ordering_test.cpp random_programs_test.cpp sequences_test.cpp session_test.cpp
+  SOURCES differential.cpp growth_test.cpp kernels_test.cpp ordering_test.cpp random_programs_test.cpp sequences_test.cpp session_test.cpp
   LIBRARIES reprise_runtime)
 target_include_directories(runtime_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 set_tests_properties(runtime PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu)

@@ -2,25 +2,39 @@
 
 #include <map>
 
+#include "compiler/codegen/packed_product.hpp"
+#include "compiler/codegen/sequences.hpp"
+#include "compiler/codegen/teams.hpp"
 #include "core/error.hpp"
 #include "ir/routine.hpp"
 
 namespace reprise::compiler {
 
 RoutineKernel::RoutineKernel(const GroupInProgram& source, const Target& target)
-    : program_{source.program}, target_{target}, value_{source.group.root}, elements_{source, writer_} {
-  writer_.await_previous();
+    : program_{source.program},
+      fusion_{source.fusion},
+      target_{target},
+      value_{source.group.root},
+      elements_{source, writer_} {}
+
+void RoutineKernel::await_previous() {
+  if (writer_.after_wait() == 0) writer_.await_previous();
+}
+
+std::string RoutineKernel::open_loader(std::size_t i, std::string_view parameters) {
+  if (fusion_.placement[under_views(program_, node().operands[i])] != Placement::folded) await_previous();
+  std::string name = writer_.new_name();
+  writer_.open(fmt::format("const auto {} = [&]({}) RP_INLINE {{", name, parameters), "};");
+  return name;
 }
 
 std::string RoutineKernel::loader(std::size_t i) {
-  std::string name = writer_.new_name();
-  writer_.open(fmt::format("const auto {} = [&](Index at) RP_INLINE {{", name), "};");
+  std::string name = open_loader(i, "Index at");
   return finish_loader(std::move(name), i, writer_.variable("at", operand(i).size));
 }
 
 std::string RoutineKernel::loader(std::size_t i, std::int64_t columns) {
-  std::string name = writer_.new_name();
-  writer_.open(fmt::format("const auto {} = [&](Index row, Index column) RP_INLINE {{", name), "};");
+  std::string name = open_loader(i, "Index row, Index column");
   const Index row = writer_.variable("row", operand(i).size / columns);
   return finish_loader(std::move(name), i, row * columns + writer_.variable("column", columns));
 }
@@ -33,6 +47,7 @@ std::string RoutineKernel::finish_loader(std::string name, std::size_t i, const 
 }
 
 Kernel RoutineKernel::finish(std::string_view statements, int threads, std::int64_t blocks) {
+  await_previous();
   writer_.reaches(node().size);
   writer_.write(statements);
   elements_.provide(value_, {});
@@ -42,6 +57,15 @@ Kernel RoutineKernel::finish(std::string_view statements, int threads, std::int6
 Kernel generate_routine(const GroupInProgram& source, const Target& target) {
   static const std::map<std::string_view, Kernel (*)(RoutineKernel&)> generators{
       // By the routine's name.
+      {"roi_align", generate_roi_align},
+      {"scan", generate_scan},
+      {"search", generate_search},
+      {"sort", generate_sort},
+      {"suppress", generate_suppress},
+      {"fourier", generate_fourier},
+      {"linear_attention", generate_linear_attention},
+      {"packed_product", generate_packed_product},
+      {"recurrence", generate_recurrence},
   };
   RoutineKernel kernel{source, target};
   return generators.at(kernel.node().routine->name)(kernel);

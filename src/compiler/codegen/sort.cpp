@@ -1,0 +1,86 @@
+#include "ir/routines/sort.hpp"
+
+#include "compiler/codegen/teams.hpp"
+
+namespace reprise::compiler {
+namespace {
+
+using ir::SortPass;
+
+class SortKernel {
+ public:
+  explicit SortKernel(RoutineKernel& kernel)
+      : kernel_{kernel},
+        pass_{SortPass::of(kernel.node())},
+        rows_{kernel.node().shape[0]},
+        length_{kernel.operand(0).shape[1]},
+        words_{kernel.node().shape[2]},
+        in_row_{ceil_div(length_, pass_.group)},
+        tile_{static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(pass_.group)))},
+        source_{word_source()},
+        groups_{fmt::format("{{{}, {}, {}, {}, {}}}", kernel.integer(length_), kernel.integer(pass_.group),
+                            kernel.integer(in_row_), kernel.integer(pass_.keep),
+                            kernel.integer(kernel.node().shape[1]))} {}
+
+  Kernel generate() {
+    if (pass_.run > 1 || words_ > SortPass::kMaxWordsOnChip) return by_merging();
+    return pass_.keep <= SortPass::kFew ? by_selection() : by_network();
+  }
+
+ private:
+  /// A number of words. The usual ones are constants, so that loops over them vanish.
+  std::string count(std::int64_t words) {
+    return words <= SortPass::kMaxWordsOnChip ? std::to_string(words) : kernel_.integer(words);
+  }
+
+  std::string word_source() {
+    const std::int64_t width = kernel_.operand(0).shape[2];
+    const std::string load = kernel_.loader(0, length_ * width);
+    const std::string word =
+        pass_.source == SortPass::Source::records
+            ? fmt::format("{}(row, position * {} + word)", load, count(width))
+            : fmt::format("rp::word_from_keys<{}, {}, Index>({}, {}, row, position, word)",
+                          pass_.source == SortPass::Source::descending_keys, words_ == 1, load, count(width));
+    return fmt::format("[&](Index row, Index position, Index word) RP_INLINE {{ return {}; }}", word);
+  }
+
+  Kernel by_selection() {
+    // Up to eight records for each thread: a team that stays within a wave needs no barrier.
+    const std::int64_t wanted = std::max(std::min<std::int64_t>(tile_, kernel_.target().wave_size), tile_ / 8);
+    const Teams teams{kernel_.target(), rows_ * in_row_, wanted, tile_};
+    return teams.finish(kernel_, fmt::format("rp::sort_by_selection<{}, {}, {}, Index>(out, {}, {}, {});", teams.size,
+                                             tile_ / teams.size, words_, teams.arguments(kernel_), groups_, source_));
+  }
+
+  Kernel by_network() {
+    const Teams teams{kernel_.target(), rows_ * in_row_, tile_ / 2, 16 * tile_};
+    return teams.finish(
+        kernel_, fmt::format("rp::sort_by_network<{}, {}, {}, {}, Index>(out, {}, {}, {});", teams.size,
+                             teams.threads / teams.size, tile_, words_, teams.arguments(kernel_), groups_, source_));
+  }
+
+  Kernel by_merging() {
+    const auto ways = std::bit_ceil(static_cast<std::uint64_t>(ceil_div(pass_.group, pass_.run)));
+    const auto stride = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(pass_.run)));
+    const Teams teams{kernel_.target(), rows_ * length_, 1, 16};
+    return teams.finish(kernel_, fmt::format("rp::sort_by_merging<{}, Index>(out, {}, {}, {}, {}, {}, {});", ways,
+                                             teams.arguments(kernel_), groups_, kernel_.integer(pass_.run),
+                                             kernel_.integer(stride), count(words_), source_));
+  }
+
+  RoutineKernel& kernel_;
+  SortPass pass_;
+  std::int64_t rows_;
+  std::int64_t length_;
+  std::int64_t words_;
+  std::int64_t in_row_;  ///< Groups.
+  std::int64_t tile_;    ///< The power of two that holds a group.
+  std::string source_;
+  std::string groups_;
+};
+
+}  // namespace
+
+Kernel generate_sort(RoutineKernel& kernel) { return SortKernel{kernel}.generate(); }
+
+}  // namespace reprise::compiler
