@@ -38,6 +38,8 @@ class Model {
   /// The inputs that a run must be given. An input with an initializer is a weight, and is not listed.
   const std::vector<TensorInfo>& inputs() const noexcept;
   const std::vector<TensorInfo>& outputs() const noexcept;
+  /// How many kernels its plans have needed so far. While this stays the same, new shapes compile nothing.
+  std::size_t compiled_kernels() const;
 
  private:
   friend class Session;

@@ -23,6 +23,9 @@ using Bindings = std::map<std::string, Memory, std::less<>>;
 
 /// A model compiled for one set of input shapes, as one graph from pinned inputs to pinned outputs. Use it from one
 /// thread at a time, and leave its inputs and outputs alone while a run is in flight.
+///
+/// Where a shape or a branch depends on data, the plan has cuts and is several graphs. Its `replay` then waits at each,
+/// and compiles a path on first sight. Its outputs are empty until the first run, and move when their size changes.
 class Plan {
  public:
   /// A run in flight. It must not outlive its plan.
@@ -42,7 +45,8 @@ class Plan {
   /// Waits for a run in flight.
   ~Plan();
 
-  /// Pinned memory that stays in place for the plan's life. T must be the element type, or std::byte.
+  /// Pinned memory that stays in place for the plan's life. T must be the element type, or std::byte. An input that is
+  /// state holds what reset() restores; an output that is state cannot be read.
   template <class T>
   std::span<T> input(std::string_view name) {
     return elements<T>(input_tensor(name));
@@ -60,14 +64,19 @@ class Plan {
   /// Queues the same kernels as plain launches.
   Run launch(const Stream& stream);
 
+  /// Queues setting the state to its inputs' contents.
+  void reset(const Stream& stream);
+
   /// Adds the model to a graph, ordered against its other nodes by memory. A named input or output uses the memory
-  /// given, which must be of its size; the others use the plan's own. The graph may outlive the plan.
+  /// given, which must be of its size; the others use the plan's own. The graph may outlive the plan, and shares its
+  /// state. Throws for a plan with cuts.
   Node add_to(Graph& graph, const Bindings& inputs = {}, const Bindings& outputs = {}) const;
   /// After waiting for such a graph: throws if the data held an index that was out of range.
   void check();
 
-  /// The model's kernels, without the copies that stage inputs and outputs.
+  /// The model's kernels, without the copies that stage inputs and outputs. With cuts: those of the last run.
   std::size_t kernel_count() const noexcept;
+  bool has_cuts() const noexcept;
 
  private:
   friend class Session;

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "reprise/model.hpp"
 #include "reprise/plan.hpp"
@@ -14,11 +15,19 @@ namespace reprise {
 using Tensors = std::map<std::string, Tensor, std::less<>>;
 using Shapes = std::map<std::string, Shape, std::less<>>;
 
+/// An output that becomes an input of the next run, without leaving the device.
+struct Feedback {
+  std::string output;
+  std::string input;
+};
+
 struct SessionOptions {
   /// How many plans run() keeps; the least recently used goes first.
   std::size_t max_plans = 32;
   /// False makes run() launch the kernels one by one in place of replaying a graph.
   bool use_graphs = true;
+  /// The session keeps these for run(), and each prepared plan its own. A run that fails does not advance them.
+  std::vector<Feedback> state{};
 };
 
 /// Runs a model on a stream of its own. Use one session from one thread at a time; sessions of one Model are
@@ -31,11 +40,14 @@ class Session {
   ~Session();
 
   /// Compiles a plan on first sight of these shapes, replays it and waits. The results are the caller's.
+  /// State is not among them. A state input that is left out is as the last run left it, and at first zeros.
   Tensors run(const Tensors& inputs);
+  /// The next run is a first one again.
+  void reset();
 
   /// A new plan with memory of its own, for hot loops. An input whose shape the model fixes may be left out. `values`
-  /// give inputs their shapes and first contents; the others start as zeros. An input whose value decides a shape
-  /// (Reshape's second, say) must be among them, and is then fixed for this plan.
+  /// give inputs their shapes and first contents; the others start as zeros. If one of them decides a shape or a
+  /// branch (Reshape's second, say), that is fixed for this plan; such an input without a value makes a cut.
   Plan prepare(const Shapes& shapes = {}, const Tensors& values = {});
 
  private:

@@ -1,10 +1,15 @@
 #include "cli/compilation.hpp"
 
+#include <algorithm>
+
 #include "cli/inputs.hpp"
+#include "cli/prepare.hpp"
+#include "cli/text.hpp"
 #include "compiler/compile.hpp"
 #include "core/error.hpp"
+#include "core/log.hpp"
 #include "onnx/reader.hpp"
-#include "runtime/schedule_loader.hpp"
+#include "runtime/bound_plan.hpp"
 
 namespace reprise::cli {
 namespace {
@@ -13,6 +18,44 @@ compiler::Target chosen_target(const Options& options) {
   if (options.arch.empty()) return runtime::target_of(open_device(options).info());
   if (!options.device.empty()) fail(ErrorCode::invalid_argument, "give --arch or --device, not both");
   return compiler::target_for(options.arch);
+}
+
+void run_for_segments(Compilation& compilation, const Options& options) {
+  const Tensors values = input_values(compilation.model.graph, options);
+  const Device device = open_device(options);
+  compilation.segments.clear();
+  runtime::BoundPlan plan{std::make_shared<runtime::LoadedModel>(device, compilation.model),
+                          std::make_shared<runtime::Workspace>(device, std::vector<runtime::State::Link>{}),
+                          compilation.inputs,
+                          {.observe = [&](const ops::Segment& segment) { compilation.segments.push_back(segment); }}};
+  for (std::size_t i = 0; i < values.size(); ++i) plan.set_input(i, values.at(compilation.model.graph.inputs[i].name));
+  try {
+    plan.start(Stream{device}, true);
+    plan.wait();
+  } catch (const Error& error) {
+    const bool is_guessed = std::ranges::any_of(compilation.inputs, [](const auto& input) { return !input.value; });
+    if (!is_guessed || error.node().empty()) throw;
+    log::warning("random inputs led no further, so segments may be missing; use --input. {}", printable(error.what()));
+  }
+  compilation.node_names = plan.node_names().all();
+}
+
+void compile_parts(Compilation& compilation) {
+  compiler::KernelLibrary library{compilation.target};
+  for (std::size_t index = 0; index < compilation.segments.size(); ++index) {
+    ops::Segment& segment = compilation.segments[index];
+    std::vector<std::int64_t> turns(segment.steps.size(), 1);
+    for (std::size_t i = 0; i < segment.steps.size(); ++i) {
+      if (const auto* repeat = std::get_if<ops::Repeat>(&segment.steps[i])) {
+        for (std::int64_t& inner : std::span{turns}.subspan(i + 1, repeat->length)) inner *= repeat->turns;
+        continue;
+      }
+      Part part{index, std::get<ops::Compute>(segment.steps[i]), turns[i]};
+      part.schedule = compiler::compile(std::move(segment.programs[part.step.program]), compilation.target);
+      part.linked = library.link(part.schedule);
+      compilation.parts.push_back(std::move(part));
+    }
+  }
 }
 
 }  // namespace
@@ -24,16 +67,34 @@ std::vector<std::string> Compilation::names_of(const std::vector<int>& origins) 
   return names;
 }
 
-Compilation compile_model(const Options& options) {
+std::string Compilation::reason_for(const ops::Segment& segment) const {
+  const std::string& node = node_names.at(segment.origin);
+  if (std::holds_alternative<ops::ReadBack>(segment.end))
+    return node + " needs a shape, count or condition that depends on data, which is read back";
+  if (std::holds_alternative<ops::Measure>(segment.end)) return node + " has an output with a row for each step taken";
+  if (segment.read_back()) return node + " has a condition that depends on data, which is read back at each step";
+  return node + " has cuts in its body, or is too long for one graph, so the host queues each step";
+}
+
+std::size_t Compilation::arena_bytes() const {
+  std::size_t bytes = 0;
+  for (const Part& part : parts) bytes = std::max(bytes, part.schedule.arena_bytes);
+  return bytes;
+}
+
+Compilation compile_model(const Options& options, bool follow_cuts) {
   Compilation result{.model = onnx::read_model(options.model)};
   ops::require_supported(result.model);
   result.inputs = resolve_inputs(result.model.graph, options);
   result.target = chosen_target(options);
-  ops::Lowered lowered = ops::lower(result.model, result.inputs);
-  result.fixed_inputs = std::move(lowered.read_inputs);
-  result.node_names = std::move(lowered.node_names);
-  result.schedule = compiler::compile(std::move(lowered.program), result.target);
-  result.linked = compiler::KernelLibrary{result.target}.link(result.schedule);
+  ops::NodeNames names;
+  result.fixed_inputs = ops::lower(result.model, result.inputs, names, [&](ops::Segment segment) {
+                          result.segments.push_back(std::move(segment));
+                          return std::nullopt;
+                        }).inputs;
+  result.node_names = names.all();
+  if (follow_cuts && !result.segments[0].is_last()) run_for_segments(result, options);
+  compile_parts(result);
   return result;
 }
 

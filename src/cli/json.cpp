@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "cli/compilation.hpp"
+#include "cli/flat_plan.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
 
@@ -34,39 +34,32 @@ Json latency_entry(const Latency& latency) {
   return {{"runs", latency.runs}, {"p50_us", latency.p50_us}, {"p99_us", latency.p99_us}};
 }
 
-Json tensor_entry(const std::string& name, const ir::Node& node, std::size_t buffer) {
-  return {{"name", name}, {"type", name_of(node.type)}, {"shape", node.shape}, {"buffer", buffer}};
+Json tensor_entry(const std::vector<onnx::ValueInfo>& declared, const FlatPlan::End& end) {
+  return {{"name", declared[end.slot.place].name},
+          {"type", name_of(end.slot.type)},
+          {"shape", end.slot.shape},
+          {"buffer", end.buffer}};
 }
 
-Json buffer_entry(const Buffer& buffer, std::size_t index, const PlanFiles& files) {
-  if (files.constant_offsets.contains(index)) {
-    return {{"kind", "constant"}, {"bytes", buffer.bytes}, {"offset", files.constant_offsets.at(index)}};
-  }
-  if (buffer.kind == Buffer::Kind::arena) {
-    return {{"kind", "arena"}, {"bytes", buffer.bytes}, {"offset", buffer.offset}};
+Json buffer_entry(const Buffer& buffer) {
+  if (buffer.kind == Buffer::Kind::arena || buffer.kind == Buffer::Kind::constant) {
+    const char* kind = buffer.kind == Buffer::Kind::arena ? "arena" : "constant";
+    return {{"kind", kind}, {"bytes", buffer.bytes}, {"offset", buffer.offset}};
   }
   if (buffer.kind == Buffer::Kind::status) return {{"kind", "status"}, {"bytes", buffer.bytes}};
   return {{"kind", buffer.kind == Buffer::Kind::input ? "input" : "output"}, {"bytes", buffer.bytes}};
 }
 
-Json launch_entry(const Compilation& compilation, std::size_t index) {
-  const compiler::Launch& launch = compilation.schedule.launches[index];
-  const compiler::KernelCall& call = compilation.linked.calls[index];
-  const std::vector<compiler::Unit>& units = compilation.linked.units;
-  const auto unit = std::ranges::find_if(units, [&](const compiler::Unit& candidate) {
-    return std::ranges::count(candidate.functions, call.function) != 0;
-  });
+Json launch_entry(const Compilation& compilation, const FlatPlan::Launch& flat, const PlanFiles& files) {
+  const compiler::Launch& launch = flat.part->schedule.launches[flat.index];
+  const compiler::KernelCall& call = flat.part->linked.calls[flat.index];
   Json arguments = Json::array();
-  for (const std::size_t buffer : launch.buffers) arguments.push_back({{"type", "buffer"}, {"value", buffer}});
+  for (const std::size_t buffer : flat.buffers) arguments.push_back({{"type", "buffer"}, {"value", buffer}});
   for (const compiler::IntegerArgument& integer : call.integers) {
     arguments.push_back({{"type", integer.bytes == 4 ? "int32" : "int64"}, {"value", integer.value}});
   }
-  return {{"module", unit - units.begin()},
-          {"kernel", call.function},
-          {"grid", {launch.blocks, 1, 1}},
-          {"block", {launch.kernel.threads, 1, 1}},
-          {"shared_bytes", 0},
-          {"arguments", arguments},
+  return {{"module", files.module_of.at(call.function)},  {"kernel", call.function}, {"grid", {launch.blocks, 1, 1}},
+          {"block", {launch.kernel.threads, 1, 1}},       {"shared_bytes", 0},       {"arguments", arguments},
           {"nodes", compilation.names_of(launch.origins)}};
 }
 
@@ -112,42 +105,45 @@ std::string bench_json(const DeviceInfo& device, std::size_t kernels, const Late
 
 std::string inspection_json(const Compilation& compilation) {
   Json launches = Json::array();
-  for (const compiler::Launch& launch : compilation.schedule.launches) {
-    launches.push_back({{"kind", launch.kernel.kind},
-                        {"matrix_unit", launch.uses_matrix_unit},
-                        {"blocks", launch.blocks},
-                        {"threads", launch.kernel.threads},
-                        {"nodes", compilation.names_of(launch.origins)}});
+  for (const Part& part : compilation.parts) {
+    for (const compiler::Launch& launch : part.schedule.launches) {
+      launches.push_back({{"kind", launch.kernel.kind},
+                          {"matrix_unit", launch.uses_matrix_unit},
+                          {"blocks", launch.blocks},
+                          {"threads", launch.kernel.threads},
+                          {"segment", part.segment},
+                          {"turns", part.turns},
+                          {"nodes", compilation.names_of(launch.origins)}});
+    }
+  }
+  Json cuts = Json::array();
+  for (const ops::Segment& segment : compilation.segments) {
+    if (segment.is_last()) continue;
+    cuts.push_back({{"node", compilation.node_names.at(segment.origin)},
+                    {"reason", compilation.reason_for(segment)},
+                    {"reads_back", segment.read_back().has_value()}});
   }
   return text_of({{"version", kReportVersion},
                   {"target", compilation.target.name},
                   {"kernels", launches.size()},
-                  {"segments", kSegments},
-                  {"arena_bytes", compilation.schedule.arena_bytes},
+                  {"segments", compilation.segments.size()},
+                  {"cuts", cuts},
+                  {"arena_bytes", compilation.arena_bytes()},
                   {"launches", launches}});
 }
 
-std::string plan_json(const Compilation& compilation, const PlanFiles& files) {
-  const compiler::Schedule& schedule = compilation.schedule;
-  const ir::Program& program = schedule.program;
+std::string plan_json(const Compilation& compilation, const FlatPlan& flat, const PlanFiles& files) {
   const onnx::Graph& graph = compilation.model.graph;
-  Json plan{{"format", "reprise-plan"},           {"version", kPlanVersion},
-            {"target", compilation.target.name},  {"modules", files.modules},
-            {"constants", files.constants},       {"alignment", compiler::kBufferAlignment},
-            {"arena_bytes", schedule.arena_bytes}};
+  Json plan{{"format", "reprise-plan"},       {"version", kPlanVersion},      {"target", compilation.target.name},
+            {"modules", files.modules},       {"constants", files.constants}, {"alignment", flat.alignment},
+            {"arena_bytes", flat.arena_bytes}};
   for (const char* list : {"inputs", "outputs", "buffers", "launches", "faults"}) plan[list] = Json::array();
-  for (std::size_t i = 0; i < schedule.inputs.size(); ++i) {
-    if (files.constant_offsets.contains(schedule.inputs[i])) continue;
-    plan["inputs"].push_back(tensor_entry(graph.inputs[i].name, program[program.inputs[i]], schedule.inputs[i]));
-  }
-  for (std::size_t i = 0; i < schedule.outputs.size(); ++i) {
-    plan["outputs"].push_back(tensor_entry(graph.outputs[i].name, program[program.outputs[i]], schedule.outputs[i]));
-  }
-  for (std::size_t i = 0; i < schedule.buffers.size(); ++i) {
-    plan["buffers"].push_back(buffer_entry(schedule.buffers[i], i, files));
-  }
-  for (std::size_t i = 0; i < schedule.launches.size(); ++i) plan["launches"].push_back(launch_entry(compilation, i));
-  if (std::ranges::count(schedule.buffers, Buffer::Kind::status, &Buffer::kind) != 0) {
+  for (const FlatPlan::End& input : flat.inputs) plan["inputs"].push_back(tensor_entry(graph.inputs, input));
+  for (const FlatPlan::End& output : flat.outputs) plan["outputs"].push_back(tensor_entry(graph.outputs, output));
+  for (const Buffer& buffer : flat.buffers) plan["buffers"].push_back(buffer_entry(buffer));
+  for (const FlatPlan::Launch& launch : flat.launches)
+    plan["launches"].push_back(launch_entry(compilation, launch, files));
+  if (std::ranges::count(flat.buffers, Buffer::Kind::status, &Buffer::kind) != 0) {
     for (const std::string& name : compilation.node_names) plan["faults"].push_back(Json::array({name}));
   }
   return text_of(plan);

@@ -13,6 +13,7 @@
 namespace reprise::cli {
 
 struct Compilation;
+struct FlatPlan;
 
 /// Reads `rtol` and `atol` from a case's data.json. One that is absent keeps its default.
 Tolerance read_tolerance(const std::filesystem::path& path);
@@ -25,8 +26,8 @@ std::string inspection_json(const Compilation& compilation);
 struct PlanFiles {
   std::vector<std::string> modules;  ///< One for each unit.
   std::string constants;
-  std::map<std::size_t, std::size_t> constant_offsets;  ///< For each buffer in `constants`, where it begins.
+  std::map<std::string, std::size_t> module_of;  ///< By function.
 };
-std::string plan_json(const Compilation& compilation, const PlanFiles& files);
+std::string plan_json(const Compilation& compilation, const FlatPlan& flat, const PlanFiles& files);
 
 }  // namespace reprise::cli

@@ -32,6 +32,8 @@ Tensor random_tensor(ElementType type, const Shape& shape, std::mt19937& generat
   return tensor;
 }
 
+}  // namespace
+
 Tensors input_values(const onnx::Graph& graph, const Options& options) {
   std::vector<ops::InputSignature> signatures = resolve_inputs(graph, options);
   std::mt19937 generator{options.seed};
@@ -53,8 +55,6 @@ Tensors input_values(const onnx::Graph& graph, const Options& options) {
   }
   return values;
 }
-
-}  // namespace
 
 PreparedModel prepare_model(const Options& options) {
   // Model does not tell the names of open extents, so the file is read here too. It is mapped, not copied.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/commands.hpp"
+#include "onnx/model.hpp"
 #include "reprise/session.hpp"
 
 namespace reprise::cli {
@@ -11,8 +12,11 @@ struct PreparedModel {
   Plan plan;
 };
 
-/// The command line's model on its device, ready to replay. Inputs that were not given hold seeded random values, with
-/// a note in the log: floats between 0 and 1, and otherwise 0 or 1, which suit indices, token types and masks.
+/// The command line's inputs. Those that were not given hold seeded random values, with a note in the log: floats
+/// between 0 and 1, and otherwise 0 or 1, which suit indices, token types and masks.
+Tensors input_values(const onnx::Graph& graph, const Options& options);
+
+/// The command line's model on its device, ready to replay.
 PreparedModel prepare_model(const Options& options);
 
 }  // namespace reprise::cli

@@ -18,6 +18,8 @@ class Evaluator {
 
   /// The result may share its elements with a constant, an input or another result: do not write to it.
   Tensor evaluate(Value value);
+  /// Takes `result` for the value, in place of computing it.
+  void provide(Value value, Tensor result) { results_.insert_or_assign(value, std::move(result)); }
 
  private:
   const Program& program_;

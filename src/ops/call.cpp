@@ -5,6 +5,7 @@
 #include "ir/host_math.hpp"
 #include "onnx/element_type.hpp"
 #include "ops/lowering.hpp"
+#include "ops/nibbles.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -141,8 +142,8 @@ std::optional<Ints> Call::list(std::string_view name, std::size_t input) const {
   return has(name) ? std::optional{integers(name)} : std::nullopt;
 }
 
-Expr Call::constant(const Tensor& data) const { return {lowering_.builder(), lowering_.builder().constant(data)}; }
-Expr Call::weight(const Tensor& data) const { return {lowering_.builder(), lowering_.builder().weight(data)}; }
+Expr Call::constant(const Tensor& data) const { return unpacked_constant(lowering_.builder(), data); }
+Expr Call::weight(const Tensor& data) const { return unpacked_weight(lowering_.builder(), data); }
 Expr Call::table(const Ints& values) const { return constant(copy_of(values)); }
 
 Expr Call::table(const std::vector<double>& values, ElementType type) const {
@@ -154,6 +155,8 @@ Expr Call::full(ElementType type, Shape shape, double value) const {
 }
 
 Expr Call::iota(std::int64_t extent) const { return {lowering_.builder(), lowering_.builder().iota(extent)}; }
+
+Results Call::captures(std::string_view name) const { return lowering_.captures(graph(name), scope_); }
 
 Results Call::run(std::string_view name, const Results& arguments) const {
   return lowering_.run_subgraph(graph(name), scope_, arguments);

@@ -90,9 +90,6 @@ class Call {
   Expr full(ElementType type, Shape shape, double value) const;
   Expr iota(std::int64_t extent) const;
 
-  /// New random bits in every run, as a uint64 scalar. With a seed, the sequence is the same in every session.
-  Expr random_key(std::optional<double> seed) const;
-
   /// Gives a step's new states and then its rows, from the step's number (an int64 scalar) and the states.
   using Body = std::function<Results(Expr step, const Results& states)>;
   /// A loop of at least one step whose body is compiled once. Gives the last states, then each row stacked along a new
@@ -102,6 +99,8 @@ class Call {
   /// Lowers the subgraph in the attribute `name`.
   Results run(std::string_view name, const Results& arguments) const;
   const onnx::Graph& graph(std::string_view name) const;
+  /// The values of enclosing graphs that it reads.
+  Results captures(std::string_view name) const;
   Lowering& lowering() const { return lowering_; }
 
  private:

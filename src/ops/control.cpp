@@ -1,6 +1,7 @@
-// Control flow that the host can decide: a branch is chosen and a loop unrolled while lowering.
+// If, Loop and Scan.
 #include <algorithm>
 
+#include "ops/loop.hpp"
 #include "ops/operators.hpp"
 
 namespace reprise::ops {
@@ -10,55 +11,42 @@ Results branch(const Call& call) {
   return call.run(call.known_integer(call[0]) != 0 ? "then_branch" : "else_branch", {});
 }
 
-/// The values that a body's outputs from number `first` on took in each step.
-class ScanOutputs {
- public:
-  ScanOutputs(const Call& call, std::size_t first) : call_{call}, first_{first} {
-    const std::size_t count = call.graph("body").outputs.size();
-    if (count < first) invalid("the body has {} outputs, but needs at least {}", count, first);
-    steps_.resize(count - first);
-  }
-
-  std::size_t size() const { return steps_.size(); }
-  void add(const Results& results) {
-    for (std::size_t i = 0; i < size(); ++i) steps_[i].push_back(results[first_ + i]);
-  }
-
-  Expr stacked(std::size_t i) const {
-    if (!steps_[i].empty()) return stack(steps_[i], 0);
-    const onnx::ValueInfo& declared = call_.graph("body").outputs[first_ + i];
-    if (!declared.has_type) unsupported("a loop of no steps whose body declares no output type");
+/// What the body's outputs from number `first` on come to after no step.
+std::vector<std::optional<Expr>> empty_stacks(const Call& call, std::size_t first) {
+  const std::vector<onnx::ValueInfo>& outputs = call.graph("body").outputs;
+  if (outputs.size() < first) invalid("the body has {} outputs, but needs at least {}", outputs.size(), first);
+  std::vector<std::optional<Expr>> stacks;
+  for (const onnx::ValueInfo& declared : std::span{outputs}.subspan(first)) {
     Shape shape = join({0}, declared.shape);
     std::ranges::replace(shape, -1, 0);
-    return call_.full(declared.type, shape, 0);
+    stacks.push_back(declared.has_type ? std::optional{call.constant(Tensor{declared.type, shape})} : std::nullopt);
   }
-
- private:
-  const Call& call_;
-  std::size_t first_;
-  std::vector<Results> steps_;
-};
-
-Results loop(const Call& call) {
-  Results states = call.inputs(2);
-  ScanOutputs outputs{call, 1 + states.size()};
-  const std::int64_t trips = call.has(0) ? call.known_integer(call[0]) : kMaxElements;
-  Expr condition = call.has(1) ? call[1] : call.full(ElementType::boolean, {}, 1);
-  for (std::int64_t step = 0; step < trips && call.known_integer(condition) != 0; ++step) {
-    require_within(step + 1, kMaxSteps, "loop steps");
-    Results arguments{call.full(ElementType::int64, {}, step), condition};
-    arguments.insert(arguments.end(), states.begin(), states.end());
-    const Results results = call.run("body", arguments);
-    condition = results[0];
-    std::copy_n(results.begin() + 1, states.size(), states.begin());
-    outputs.add(results);
-  }
-  for (std::size_t i = 0; i < outputs.size(); ++i) states.push_back(outputs.stacked(i));
-  return states;
+  return stacks;
 }
 
-/// Takes the initial states and the scanned inputs; gives the last states and the scanned outputs.
-Results scan_once(const Call& call, Results values) {
+Results loop(const Call& call) {
+  const std::vector<onnx::ValueInfo>& declared = call.graph("body").inputs;
+  const auto body = [&](Expr step, const Results& states) {
+    // Some exporters declare these two as lists of one element.
+    const auto shaped = [&](std::size_t input, Expr x) {
+      return input < declared.size() && declared[input].shape.size() == 1 ? x.reshape({1}) : x;
+    };
+    Results arguments{shaped(0, step), shaped(1, call.full(ElementType::boolean, {}, 1))};
+    arguments.insert(arguments.end(), states.begin(), states.end());
+    return call.run("body", arguments);
+  };
+  const Results states = call.inputs(2);
+  return lower_loop(call, {.steps = call.has(0) ? call.known_integer(call[0]) : kEndless,
+                           .condition = call.has(1) ? call[1] : call.full(ElementType::boolean, {}, 1),
+                           .states = states,
+                           .reads = call.captures("body"),
+                           .body = body,
+                           .empty_stacks = empty_stacks(call, 1 + states.size())});
+}
+
+/// Takes the initial states and the scanned inputs; gives the last states and the scanned outputs. `length` steps are
+/// taken, or one for each element.
+Results scan_once(const Call& call, const Results& values, std::optional<std::int64_t> length = {}) {
   const auto entry = [&](std::string_view name, std::size_t i) {
     const Ints list = call.integers(name, Ints{});
     if (!list.empty() && i >= list.size()) invalid("'{}' has too few entries", name);
@@ -69,37 +57,43 @@ Results scan_once(const Call& call, Results values) {
   const std::size_t states = values.size() - scanned;
   Results sequences;
   for (std::size_t i = 0; i < scanned; ++i) {
-    const Expr x = values[states + i].move_axis(entry("scan_input_axes", i), 0);
+    Expr x = values[states + i].move_axis(entry("scan_input_axes", i), 0);
+    if (length) x = x.slice(0, 0, *length);
     sequences.push_back(entry(call.opset() < 9 ? "directions" : "scan_input_directions", i) != 0 ? x.flip(0) : x);
     if (x.extent(0) != sequences[0].extent(0)) invalid("the scanned inputs differ in length");
   }
-  require_within(sequences[0].extent(0), kMaxSteps, "scan steps");
-  ScanOutputs outputs{call, states};
-  for (std::int64_t step = 0; step < sequences[0].extent(0); ++step) {
-    for (std::size_t i = 0; i < scanned; ++i) values[states + i] = sequences[i].at(0, step);
-    const Results results = call.run("body", values);
-    std::copy_n(results.begin(), states, values.begin());
-    outputs.add(results);
+  const auto body = [&](Expr step, Results arguments) {
+    for (const Expr sequence : sequences) arguments.push_back(sequence.gather(0, step));
+    return call.run("body", arguments);
+  };
+  Results reads = call.captures("body");
+  reads.insert(reads.end(), sequences.begin(), sequences.end());
+  Results results = lower_loop(call, {.steps = sequences[0].extent(0),
+                                      .states = {values.begin(), values.end() - std::ssize(sequences)},
+                                      .reads = reads,
+                                      .body = body,
+                                      .empty_stacks = empty_stacks(call, states)});
+  for (std::size_t i = 0; states + i < results.size(); ++i) {
+    Expr& y = results[states + i];
+    y = (entry("scan_output_directions", i) != 0 ? y.flip(0) : y).move_axis(0, entry("scan_output_axes", i));
   }
-  values.erase(values.begin() + static_cast<std::ptrdiff_t>(states), values.end());
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const Expr y = outputs.stacked(i);
-    values.push_back(
-        (entry("scan_output_directions", i) != 0 ? y.flip(0) : y).move_axis(0, entry("scan_output_axes", i)));
-  }
-  return values;
+  return results;
 }
 
 Results scan(const Call& call) {
   if (call.opset() >= 9) return scan_once(call, call.inputs());
   // Operator set 8 has a batch axis in front.
-  if (call.has(0)) unsupported("Scan with sequence_lens");
+  const Ints lengths = call.has(0) ? call.known_integers(call[0].reshape({call[1].extent(0)})) : Ints{};
+  const std::size_t states = call.input_count() - 1 - call.count("num_scan_inputs");
   require_within(call[1].extent(0), kMaxSteps, "scanned sequences");
   std::vector<Results> by_output;
   for (std::int64_t item = 0; item < call[1].extent(0); ++item) {
     Results values = call.inputs(1);
     for (Expr& value : values) value = value.at(0, item);
-    values = scan_once(call, values);
+    const std::int64_t longest = values.back().extent(0);
+    values = scan_once(call, values, lengths.empty() ? longest : lengths[item]);
+    for (std::size_t i = states; i < values.size(); ++i)
+      values[i] = values[i].pad_axis(0, 0, longest - values[i].extent(0), 0);
     by_output.resize(values.size());
     for (std::size_t i = 0; i < values.size(); ++i) by_output[i].push_back(values[i]);
   }

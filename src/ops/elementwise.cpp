@@ -90,12 +90,6 @@ Expr shift(const Call& call) {
   return left ? shifted(x) : select(x < 0, ~shifted(~x), shifted(x));
 }
 
-Results dropout(const Call& call) {
-  const bool trains = call.has(2) && call.known_integer(call[2]) != 0;
-  if (trains && (!call.has(1) || call.known_numbers(call[1].reshape({}))[0] != 0)) unsupported("training mode");
-  return {call[0], call.full(call.opset() < 10 ? call[0].type() : ElementType::boolean, call[0].shape(), 1)};
-}
-
 /// Exporters leave masks that hide nothing; loading one would cost more than the rest of an attention's logits.
 Expr where(const Call& call) {
   const Expr chosen = select(call[0], call[1], call[2]);
@@ -129,7 +123,6 @@ constexpr Operator kOperators[] = {
     {"Cos", 1, of_one<Function::cos>},
     {"Cosh", 1, of_one<Function::cosh>},
     {"Div", 2, of_two<Function::div>},
-    {"Dropout", 3, dropout},
     {"Equal", 2, of_two<Function::equal>},
     {"Erf", 1,
      [](const Call& call) {

@@ -1,8 +1,10 @@
 #include "ops/lowering.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
+#include "ops/nibbles.hpp"
 #include "ops/operators.hpp"
 
 namespace reprise::ops {
@@ -16,7 +18,27 @@ std::int64_t standard_version(const onnx::Opsets& opsets, std::int64_t fallback)
   return entry == opsets.end() ? fallback : entry->second;
 }
 
+/// The names that the graph still reads when it has come to the node at `position`.
+std::set<std::string_view> names_read_from(const onnx::Graph& graph, std::size_t position) {
+  std::set<std::string_view> names;
+  for (const onnx::Node& node : std::span{graph.nodes}.subspan(position)) {
+    names.insert(node.inputs.begin(), node.inputs.end());
+    for (const auto& [name, attribute] : node.attributes) {
+      if (const auto* inner = std::get_if<std::shared_ptr<const onnx::Graph>>(&attribute))
+        names.insert((*inner)->captures.begin(), (*inner)->captures.end());
+    }
+  }
+  for (const onnx::ValueInfo& output : graph.outputs) names.insert(output.name);
+  return names;
+}
+
 }  // namespace
+
+int NodeNames::number(const std::string& name) {
+  const auto [entry, is_new] = numbers_.try_emplace(name, static_cast<int>(names_.size()));
+  if (is_new) names_.push_back(name);
+  return entry->second;
+}
 
 const onnx::Function* function_for(const onnx::Model& model, const onnx::Node& node) {
   const auto found = std::ranges::find_if(model.functions, [&](const onnx::Function& function) {
@@ -25,31 +47,63 @@ const onnx::Function* function_for(const onnx::Model& model, const onnx::Node& n
   return found == model.functions.end() ? nullptr : &*found;
 }
 
-Lowering::Lowering(const onnx::Model& model, const std::vector<InputSignature>& inputs)
+Lowering::Lowering(const onnx::Model& model, const std::vector<InputSignature>& inputs, NodeNames& names,
+                   const Follow& follow)
     : model_{model},
       inputs_{inputs},
-      evaluator_{builder_.program(), [this](std::int64_t index) { return read_input(index); }} {}
+      names_{names},
+      host_{builder_.program(), inputs},
+      segmenter_{builder_, host_, follow} {}
 
-Lowered Lowering::run() && {
+Assumptions Lowering::run() && {
   const onnx::Graph& graph = model_.graph;
   if (inputs_.size() != graph.inputs.size()) {
     fail(ErrorCode::invalid_argument, "the model has {} inputs, but {} were given", graph.inputs.size(),
          inputs_.size());
   }
   Scope scope{.graph = &graph, .opset = standard_version(model_.opsets, kNewestOpset)};
-  for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    scope.values[graph.inputs[i].name] = Expr{builder_, builder_.input(inputs_[i].type, inputs_[i].shape)};
+  scope.values.reserve(graph.inputs.size() + graph.nodes.size());
+  for (std::size_t i = 0; i < inputs_.size(); ++i) scope.values[graph.inputs[i].name] = read_input(i);
+  try {
+    const std::vector<Segmenter::Write> outputs = write_outputs(run_graph(scope));
+    Assumptions assumptions = host_.assumptions();
+    segmenter_.finish(outputs);
+    return assumptions;
+  } catch (const Segmenter::Stop&) {
+    return host_.assumptions();
   }
-  std::vector<ir::Value> outputs;
-  for (const Expr result : run_graph(scope)) {
-    const onnx::ValueInfo& declared = graph.outputs[outputs.size()];
-    if (declared.has_type && declared.type != result.type()) {
+}
+
+Expr Lowering::read_input(std::size_t place) {
+  const auto& [type, shape, value] = inputs_[place];
+  const SlotInfo info{SlotInfo::Role::input, type, shape, place};
+  const Slot slot = segmenter_.add_slot(info);
+  const ir::Value stored = is_nibble(type)
+                               ? segmenter_.read(slot, ElementType::uint8, {static_cast<std::int64_t>(info.bytes())})
+                               : segmenter_.read(slot, type, shape);
+  return unpack_nibbles({builder_, stored}, type, shape);
+}
+
+std::vector<Segmenter::Write> Lowering::write_outputs(const Results& results) {
+  std::vector<Segmenter::Write> writes;
+  for (const Expr result : results) {
+    const onnx::ValueInfo& declared = model_.graph.outputs[writes.size()];
+    if (declared.has_type && declared.type != result.onnx_type()) {
       invalid("the output '{}' is declared as {}, but the graph gives {}", declared.name, name_of(declared.type),
-              name_of(result.type()));
+              name_of(result.onnx_type()));
     }
-    outputs.push_back(result.value());
+    const Slot slot = segmenter_.add_slot({SlotInfo::Role::output, result.onnx_type(), result.shape(), writes.size()});
+    writes.push_back({pack_nibbles(result).value(), slot});
   }
-  return {std::move(builder_).finish(outputs), {read_inputs_.begin(), read_inputs_.end()}, std::move(node_names_)};
+  return writes;
+}
+
+Results Lowering::captures(const onnx::Graph& graph, const Scope& outer) {
+  Results values;
+  for (const std::string& name : graph.captures) {
+    if (const std::optional<Expr> value = look_up(name, outer)) values.push_back(*value);
+  }
+  return values;
 }
 
 Results Lowering::run_subgraph(const onnx::Graph& graph, const Scope& outer, const Results& arguments) {
@@ -80,7 +134,10 @@ Results Lowering::run_graph(Scope& scope) {
   require_within(scope.depth, onnx::kMaxNesting, "levels of functions and subgraphs");
   steps_ += 1 + std::ssize(scope.graph->nodes);
   require_within(steps_, kMaxNodes, "nodes, with loops unrolled and functions inlined,");
-  for (const onnx::Node& node : scope.graph->nodes) run_node(node, scope);
+  active_.push_back(&scope);
+  for (; scope.position < scope.graph->nodes.size(); ++scope.position)
+    run_node(scope.graph->nodes[scope.position], scope);
+  active_.pop_back();
   Results results;
   for (const onnx::ValueInfo& output : scope.graph->outputs) {
     const std::optional<Expr> value = look_up(output.name, scope);
@@ -92,10 +149,9 @@ Results Lowering::run_graph(Scope& scope) {
 
 void Lowering::run_node(const onnx::Node& node, Scope& scope) {
   const std::string name = scope.prefix + onnx::describe(node);
-  const auto [entry, is_new] = origins_.try_emplace(name, static_cast<int>(node_names_.size()));
-  if (is_new) node_names_.push_back(name);
-  const int enclosing = std::exchange(origin_, entry->second);
-  builder_.set_origins({origin_});
+  const int enclosing = origin_;
+  set_origin(names_.number(name));
+  node_start_ = static_cast<std::int32_t>(builder_.program().nodes.size());
   try {
     std::vector<std::optional<Expr>> inputs;
     inputs.reserve(node.inputs.size());
@@ -114,8 +170,12 @@ void Lowering::run_node(const onnx::Node& node, Scope& scope) {
     if (!error.node().empty()) throw;
     throw Error{error.code(), fmt::format("node {}: {}", name, error.what()), {}, name};
   }
-  origin_ = enclosing;
-  builder_.set_origins(origin_ < 0 ? std::vector<int>{} : std::vector{origin_});
+  set_origin(enclosing);
+}
+
+void Lowering::set_origin(int origin) {
+  origin_ = origin;
+  builder_.set_origins(origin < 0 ? std::vector<int>{} : std::vector{origin});
 }
 
 std::optional<Expr> Lowering::look_up(const std::string& name, const Scope& scope) {
@@ -123,7 +183,7 @@ std::optional<Expr> Lowering::look_up(const std::string& name, const Scope& scop
   for (const Scope* each = &scope; each != nullptr; each = each->outer) {
     if (const auto value = each->values.find(name); value != each->values.end()) return value->second;
     if (const auto weight = each->graph->initializers.find(name); weight != each->graph->initializers.end()) {
-      return Expr{builder_, builder_.weight(weight->second)};
+      return unpacked_weight(builder_, weight->second);
     }
   }
   invalid("nothing defines '{}'", name);
@@ -132,40 +192,70 @@ std::optional<Expr> Lowering::look_up(const std::string& name, const Scope& scop
 /// One number becomes a constant node, which kernels take as a literal and Gather as a slice.
 Expr Lowering::fold(Expr x) {
   if (!x.is_constant() || x.size() != 1) return x;
-  return {builder_, builder_.constant(evaluator_.evaluate(x.value()))};
+  return Expr{builder_, builder_.constant(evaluate(x))}.as(x.onnx_type());
 }
 
 Tensor Lowering::evaluate(Expr x) {
-  std::vector<ir::Value> pending{x.value()};
-  while (!pending.empty()) {
-    const ir::Value value = pending.back();
-    pending.pop_back();
-    const ir::Node& node = builder_[value];
-    if (node.is_constant || !cleared_for_host_.insert(value).second) continue;
-    if (node.size > kMaxShapeInput || node.op == ir::Op::contract) {
-      unsupported("a shape, bound or condition that depends on tensor data");
+  if (std::optional<Tensor> value = host_.find(x.value())) return *value;
+  expect_cut();
+  const Slot slot = segmenter_.slot_like(x.value(), SlotInfo::Role::read_back);
+  compute({{x.value(), slot}});
+  segmenter_.open().end = ReadBack{slot};
+  Tensor answer = cut();
+  host_.learn(x.value(), answer);
+  return answer;
+}
+
+/// A value that this misses is computed again, which is slower but as right.
+std::vector<ir::Value> Lowering::live_values() const {
+  std::vector<ir::Value> live;
+  for (const Scope* scope : active_) {
+    for (const std::string_view name : names_read_from(*scope->graph, scope->position)) {
+      const auto entry = scope->values.find(name);
+      if (entry != scope->values.end() && entry->second) live.push_back(entry->second->value());
     }
-    pending.insert(pending.end(), node.operands.begin(), node.operands.end());
   }
-  return evaluator_.evaluate(x.value());
+  for (ir::Value value{node_start_}; value.id < std::ssize(builder_.program().nodes); ++value.id) {
+    if (builder_[value].op == ir::Op::routine) live.push_back(value);
+  }
+  return live;
 }
 
-Tensor Lowering::read_input(std::int64_t index) {
-  const InputSignature& input = inputs_[index];
-  if (element_count(input.shape) == 0) return {input.type, input.shape};
-  if (!input.value) {
-    fail(ErrorCode::invalid_argument, "the input '{}' decides a shape or a branch, so its value must be given",
-         model_.graph.inputs[index].name);
-  }
-  read_inputs_.insert(index);
-  // The program may keep parts of it, and outlives the caller's memory.
-  Tensor copy{input.value->type(), input.value->shape()};
-  std::ranges::copy(input.value->bytes(), copy.mutable_bytes().begin());
-  return copy;
+void Lowering::compute(std::vector<Segmenter::Write> writes, const Results& wanted) {
+  std::vector<ir::Value> values(wanted.size());
+  std::ranges::transform(wanted, values.begin(), &Expr::value);
+  segmenter_.compute(std::move(writes), live_values(), values);
 }
 
-Lowered lower(const onnx::Model& model, const std::vector<InputSignature>& inputs) {
-  return Lowering{model, inputs}.run();
+void Lowering::expect_cut() const {
+  if (trials_ > 0) throw CutNeeded{};
+}
+
+Tensor Lowering::cut() {
+  host_.stop_reading_inputs();
+  return segmenter_.cut(origin_);
+}
+
+bool Lowering::without_cuts(const std::function<bool()>& work) {
+  Segmenter::Mark mark = segmenter_.mark();
+  const std::size_t depth = active_.size();
+  const int origin = origin_;
+  bool is_done = false;
+  ++trials_;
+  try {
+    is_done = work();
+  } catch (const CutNeeded&) {
+    active_.resize(depth);
+    set_origin(origin);
+  }
+  --trials_;
+  if (!is_done) segmenter_.roll_back(std::move(mark));
+  return is_done;
+}
+
+Assumptions lower(const onnx::Model& model, const std::vector<InputSignature>& inputs, NodeNames& names,
+                  const Follow& follow) {
+  return Lowering{model, inputs, names, follow}.run();
 }
 
 }  // namespace reprise::ops

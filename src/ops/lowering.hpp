@@ -1,13 +1,10 @@
 #pragma once
 
-#include <map>
-#include <set>
 #include <string>
 #include <unordered_map>
 
-#include "ir/evaluator.hpp"
 #include "ops/call.hpp"
-#include "ops/lower.hpp"
+#include "ops/segmenter.hpp"
 
 namespace reprise::ops {
 
@@ -23,38 +20,58 @@ struct Scope {
   std::string prefix;
   /// A function's input that the caller left out has no value.
   std::unordered_map<std::string_view, std::optional<Expr>> values;
+  std::size_t position = 0;  ///< Of the node being lowered.
 };
 
 /// Walks a model's graphs, and hands each node to its operator.
 class Lowering {
  public:
-  Lowering(const onnx::Model& model, const std::vector<InputSignature>& inputs);
+  Lowering(const onnx::Model& model, const std::vector<InputSignature>& inputs, NodeNames& names, const Follow& follow);
 
-  Lowered run() &&;
+  Assumptions run() &&;
   Results run_subgraph(const onnx::Graph& graph, const Scope& outer, const Results& arguments);
+  /// The values of enclosing graphs that `graph` reads.
+  Results captures(const onnx::Graph& graph, const Scope& outer);
 
   ir::Builder& builder() { return builder_; }
-  /// Computes `x` on the host, and notes the inputs that it read. Refuses what belongs on the device.
+  Segmenter& segmenter() { return segmenter_; }
+  HostValues& host() { return host_; }
+
+  /// The value of `x`: computed on the host, or else read back at a cut.
   Tensor evaluate(Expr x);
+  /// Segmenter::compute, with the values that the rest of the model needs.
+  void compute(std::vector<Segmenter::Write> writes, const Results& wanted = {});
+  /// Ends the open segment, and gives its answer.
+  Tensor cut();
+  /// Runs `work`, unless it would need a cut or gives false: then nothing of it stays, and this gives false.
+  bool without_cuts(const std::function<bool()>& work);
+  /// Gives up such work, if any is under way.
+  void expect_cut() const;
 
  private:
+  struct CutNeeded {};
+
   Results run_graph(Scope& scope);
   void run_node(const onnx::Node& node, Scope& scope);
   Results run_function(const onnx::Function& function, const Call& call, const onnx::Node& node, const Scope& outer);
   std::optional<Expr> look_up(const std::string& name, const Scope& scope);
   Expr fold(Expr x);
-  Tensor read_input(std::int64_t index);
+  Expr read_input(std::size_t place);
+  std::vector<Segmenter::Write> write_outputs(const Results& results);
+  std::vector<ir::Value> live_values() const;
+  void set_origin(int origin);
 
   const onnx::Model& model_;
   const std::vector<InputSignature>& inputs_;
+  NodeNames& names_;
   ir::Builder builder_;
-  ir::Evaluator evaluator_;
-  std::set<ir::Value> cleared_for_host_;
-  std::set<std::size_t> read_inputs_;
-  std::vector<std::string> node_names_;
-  std::unordered_map<std::string, int> origins_;
+  HostValues host_;
+  Segmenter segmenter_;
+  std::vector<const Scope*> active_;  ///< Outermost first.
   int origin_ = -1;
+  std::int32_t node_start_ = 0;  ///< The first value that the node being lowered may have made.
   std::int64_t steps_ = 0;
+  int trials_ = 0;
 };
 
 /// The model's own definition of a node's operator, or null.

@@ -1,101 +1,168 @@
+// Giving a plan's segments memory and graphs. bound_plan_runs.cpp runs them.
 #include "runtime/bound_plan.hpp"
 
 #include <algorithm>
 
 #include "core/error.hpp"
-#include "runtime/signature.hpp"
+#include "core/shape.hpp"
 
 namespace reprise::runtime {
 namespace {
 
-std::map<std::size_t, Memory> by_place(const Bindings& bindings, const std::vector<TensorInfo>& declared,
-                                       const std::vector<Tensor>& tensors, std::string_view role) {
-  std::map<std::size_t, Memory> result;
-  for (const auto& [name, memory] : bindings) {
-    const std::size_t place = place_of(declared, name, role);
-    if (memory.size_bytes() != tensors[place].bytes().size()) {
-      fail(ErrorCode::invalid_argument, "the {} '{}' takes {} bytes, not {}", role, name, tensors[place].bytes().size(),
-           memory.size_bytes());
-    }
-    result[place] = memory;
-  }
-  return result;
+using Role = ops::SlotInfo::Role;
+
+Tensor tensor_in(const Memory& pinned, ElementType type, const Shape& shape) {
+  return {type, shape, {pinned.host_address(), pinned.size_bytes()}, std::make_shared<Memory>(pinned)};
 }
 
-bool overlap(const Memory& a, const Memory& b) {
-  const auto first = [](const Memory& memory) { return reinterpret_cast<std::uintptr_t>(memory.device_address()); };
-  return std::max(first(a), first(b)) < std::min(first(a) + a.size_bytes(), first(b) + b.size_bytes());
+/// The caller's tensors may be views, and later paths are lowered from the same values.
+std::optional<Tensor> small_copy(const std::optional<Tensor>& value) {
+  if (!value || value->size() > ops::kMaxShapeInput) return std::nullopt;
+  Tensor copy{value->type(), value->shape()};
+  std::ranges::copy(value->bytes(), copy.mutable_bytes().begin());
+  return copy;
 }
+
+// The launches form a chain anyway, and only a chain lets each kernel start early.
+Graph new_chain(const Device& device) { return Graph{device, {.chain = true}}; }
 
 }  // namespace
 
-BoundPlan::BoundPlan(std::shared_ptr<LoadedModel> model, const std::vector<ops::InputSignature>& signature)
-    : model_{std::move(model)} {
-  ops::Lowered lowered = ops::lower(model_->model, signature);
-  LoadedSchedule loaded = model_->loader.load(std::move(lowered.program));
-  kernel_count_ = loaded.schedule.launches.size();
-  faulting_nodes_ = std::move(lowered.node_names);
-  bound_ = std::make_unique<BoundSchedule>(model_->loader.device(), std::move(loaded));
+BoundPlan::BoundPlan(std::shared_ptr<LoadedModel> model, std::shared_ptr<Workspace> workspace,
+                     const std::vector<ops::InputSignature>& signature, Options options)
+    : model_{std::move(model)},
+      workspace_{std::move(workspace)},
+      options_{std::move(options)},
+      outputs_(model_->outputs.size()) {
+  for (const auto& [type, shape, value] : signature) {
+    const bool is_state = state().link_of_input(signature_.size()).has_value();
+    signature_.push_back({type, shape, is_state ? std::nullopt : small_copy(value)});
+  }
+  std::optional<ops::Segment> first;
+  assumptions_ = ops::lower(model_->model, signature_, names_, [&](ops::Segment segment) {
+    first = std::move(segment);
+    return std::nullopt;
+  });
+  Slots path{.on_device = Region::Cursor{workspace_->on_device}, .pinned = Region::Cursor{workspace_->pinned}};
+  pin_inputs(path.pinned, signature);
+  if (options_.owns_state && !state().links().empty()) {
+    const Stream stream{workspace_->device};
+    reset(stream);
+    stream.wait();
+  }
+  bound_state_ = state().current();
+  last_ = &add_stage(std::move(first).value(), path);
+  kernel_count_ = last_->kernel_count;
+  if (!has_cuts()) outputs_ = last_->outputs;
+}
+
+void BoundPlan::pin_inputs(Region::Cursor& pinned, const std::vector<ops::InputSignature>& signature) {
+  inputs_.resize(signature.size());
   for (std::size_t place = 0; place < signature.size(); ++place) {
-    if (const std::optional<Tensor>& value = signature[place].value) set_input(place, *value);
-  }
-  for (const std::size_t place : lowered.read_inputs) {
-    fixed_inputs_.push_back({place, {inputs()[place].bytes().begin(), inputs()[place].bytes().end()}});
-  }
-}
-
-bool BoundPlan::accepts(const std::vector<const Tensor*>& inputs) const {
-  const auto is_alike = [](const Tensor* given, const Tensor& own) {
-    return given->type() == own.type() && given->shape() == own.shape();
-  };
-  return std::ranges::equal(inputs, bound_->inputs(), is_alike) &&
-         std::ranges::all_of(fixed_inputs_, [&](const FixedInput& fixed) {
-           return std::ranges::equal(inputs[fixed.place]->bytes(), fixed.bytes);
-         });
-}
-
-void BoundPlan::start(const Stream& stream, bool as_graph) {
-  for (const FixedInput& fixed : fixed_inputs_) {
-    if (!std::ranges::equal(inputs()[fixed.place].bytes(), fixed.bytes)) {
-      fail(ErrorCode::invalid_argument, "the input '{}' decides a shape, so another value needs another plan",
-           model_->inputs[fixed.place].name);
+    if (!options_.owns_state && state().link_of_input(place)) continue;
+    const auto& [type, shape, value] = signature[place];
+    const Memory& memory = pinned_.inputs[place] = pinned.take(bytes_of(type, element_count(shape)));
+    inputs_[place] = tensor_in(memory, type, shape);
+    if (value) {
+      set_input(place, *value);
+    } else {
+      std::fill_n(memory.host_address(), memory.size_bytes(), std::byte{0});
     }
   }
-  bound_->start(stream, as_graph);
+}
+
+std::map<std::size_t, Memory> BoundPlan::pin_outputs(const ops::Segment& segment, Region::Cursor& pinned) {
+  const bool follows_cut = !stages_.empty();
+  if (follows_cut) workspace_->outputs.resize(outputs_.size(), Region{workspace_->device, Memory::pinned});
+  std::map<std::size_t, Memory> outputs;
+  for (const ops::SlotInfo& slot : segment.slots) {
+    if (slot.role != Role::output || state().link_of_output(slot.place)) continue;
+    outputs[slot.place] =
+        follows_cut ? Region::Cursor{workspace_->outputs[slot.place]}.take(slot.bytes()) : pinned.take(slot.bytes());
+  }
+  return outputs;
+}
+
+Stage& BoundPlan::add_stage(ops::Segment segment, Slots& path) {
+  if (options_.observe) options_.observe(segment);
+  LoadedSegment loaded{model_->loader, std::move(segment)};
+  pinned_.outputs = pin_outputs(loaded.segment(), path.pinned);
+  Graph graph = new_chain(workspace_->device);
+  TensorBlock next_state;
+  const std::size_t kernels = record(graph, loaded, path, pinned_, next_state);
+  Stage& stage = stages_.emplace_back(std::move(loaded), path,
+                                      graph.size() == 0 ? std::nullopt : std::optional{graph.instantiate()});
+  stage.kernel_count = kernels;
+  stage.next_state = std::move(next_state);
+  if (stage.segment().is_last()) stage.outputs.resize(outputs_.size());
+  for (const ops::SlotInfo& slot : stage.segment().slots) {
+    if (slot.role == Role::output && pinned_.outputs.contains(slot.place))
+      stage.outputs[slot.place] = tensor_in(pinned_.outputs[slot.place], slot.type, slot.shape);
+  }
+  return stage;
+}
+
+TensorBlock BoundPlan::next_state_of(const ops::Segment& segment, Region::Cursor& on_device) const {
+  TensorBlock block;
+  for (const State::Link& link : state().links()) {
+    const ops::SlotInfo& output = *std::ranges::find_if(segment.slots, [&](const ops::SlotInfo& slot) {
+      return slot.role == Role::output && slot.place == link.output;
+    });
+    const ops::InputSignature& input = signature_[link.input];
+    if (output.type != input.type || (options_.owns_state && output.shape != input.shape)) {
+      fail(ErrorCode::invalid_argument, "the output '{}' is {} {}, so it cannot feed the input '{}', which is {} {}{}",
+           model_->outputs[link.output].name, name_of(output.type), to_string(output.shape),
+           model_->inputs[link.input].name, name_of(input.type), to_string(input.shape),
+           output.type == input.type ? "; for state that changes its shape, use Session::run" : "");
+    }
+    block.tensors.push_back(output);
+  }
+  block.memory = on_device.take(block.bytes());
+  return block;
+}
+
+std::size_t BoundPlan::record(Graph& graph, const LoadedSegment& loaded, Slots& path, const Replacements& ends,
+                              TensorBlock& next_state) const {
+  const bool follows_cut = !path.infos.empty();
+  if (loaded.segment().is_last()) next_state = next_state_of(loaded.segment(), path.on_device);
+  const auto memory_of = [&](const ops::SlotInfo& slot) {
+    if (slot.role == Role::random) return workspace_->random();
+    if (slot.role == Role::input) {
+      const std::optional<std::size_t> link = state().link_of_input(slot.place);
+      return link ? bound_state_.part(*link) : ends.inputs.at(slot.place);
+    }
+    const std::optional<std::size_t> link = state().link_of_output(slot.place);
+    return link ? next_state.part(*link) : ends.outputs.at(slot.place);
+  };
+  const std::size_t kernels = loaded.record(graph, path, memory_of, workspace_->status);
+  if (options_.owns_state && loaded.segment().is_last()) {
+    const auto status = follows_cut || loaded.can_fault() ? std::optional<Memory>{workspace_->status} : std::nullopt;
+    state().record_advance(graph, next_state, status, model_->loader, path.on_device);
+  }
+  return kernels;
 }
 
 Graph BoundPlan::record(const Bindings& inputs, const Bindings& outputs) const {
-  const BoundSchedule::Replacements replacements{by_place(inputs, model_->inputs, bound_->inputs(), "input"),
-                                                 by_place(outputs, model_->outputs, bound_->outputs(), "output")};
-  for (const FixedInput& fixed : fixed_inputs_) {
-    if (replacements.inputs.contains(fixed.place)) {
+  if (has_cuts()) {
+    fail(ErrorCode::unsupported, "the plan cannot be part of a graph: the host must see what node {} depends on",
+         names_.all().at(stages_.front().segment().origin));
+  }
+  Replacements ends = replacements_for(*model_, state(), inputs_, outputs_, inputs, outputs);
+  for (const std::size_t place : assumptions_.inputs) {
+    if (ends.inputs.contains(place)) {
       fail(ErrorCode::invalid_argument, "the input '{}' decides a shape, so it cannot come from a graph",
-           model_->inputs[fixed.place].name);
+           model_->inputs[place].name);
     }
   }
-  for (const auto& output : outputs) {
-    for (const Bindings* others : {&inputs, &outputs}) {
-      for (const auto& other : *others) {
-        if ((others == &inputs || other.first != output.first) && overlap(other.second, output.second)) {
-          fail(ErrorCode::invalid_argument, "the memory of the output '{}' overlaps that of '{}'", output.first,
-               other.first);
-        }
-      }
-    }
-  }
-  return bound_->record(replacements);
-}
-
-void BoundPlan::wait() {
-  bound_->wait();
-  check();
-}
-
-void BoundPlan::check() {
-  if (const std::optional<std::size_t> fault = bound_->take_fault()) {
-    const std::string& node = faulting_nodes_.at(*fault);
-    throw Error{ErrorCode::invalid_argument, fmt::format("{}: an index is out of range", node), {}, node};
-  }
+  ends.inputs.insert(pinned_.inputs.begin(), pinned_.inputs.end());
+  ends.outputs.insert(pinned_.outputs.begin(), pinned_.outputs.end());
+  // The graph may run beside the plan, or beside another that holds it.
+  Region on_device{workspace_->device, Memory::device};
+  Slots path{.on_device = Region::Cursor{on_device}, .pinned = Region::Cursor{workspace_->pinned}};
+  Graph graph = new_chain(workspace_->device);
+  TensorBlock next_state;
+  record(graph, stages_.front().loaded, path, ends, next_state);
+  return graph;
 }
 
 }  // namespace reprise::runtime

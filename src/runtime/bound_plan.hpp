@@ -1,27 +1,47 @@
 #pragma once
 
+#include <list>
+
 #include "ops/lower.hpp"
-#include "reprise/plan.hpp"
-#include "runtime/bound_schedule.hpp"
-#include "runtime/loaded_model.hpp"
+#include "runtime/bindings.hpp"
+#include "runtime/stage.hpp"
+#include "runtime/workspace.hpp"
 
 namespace reprise::runtime {
 
-/// A model, lowered and bound for one signature.
+/// A model, lowered and bound for one signature. Where it has cuts, it lowers each path when a run first takes it.
 class BoundPlan {
  public:
-  BoundPlan(std::shared_ptr<LoadedModel> model, const std::vector<ops::InputSignature>& signature);
+  struct Options {
+    /// Runs advance the workspace's state themselves, and its pinned inputs hold what reset() restores. Otherwise the
+    /// caller sets the state first, and advances it.
+    bool owns_state = true;
+    /// Sees each segment that is lowered, once.
+    std::function<void(const ops::Segment&)> observe;
+  };
+
+  BoundPlan(std::shared_ptr<LoadedModel> model, std::shared_ptr<Workspace> workspace,
+            const std::vector<ops::InputSignature>& signature, Options options);
+  BoundPlan(const BoundPlan&) = delete;
+  BoundPlan& operator=(const BoundPlan&) = delete;
 
   const LoadedModel& model() const { return *model_; }
+  const State& state() const { return workspace_->state; }
+  const ops::NodeNames& node_names() const { return names_; }
+  bool has_cuts() const { return !stages_.front().segment().is_last(); }
   /// In pinned memory, in the model's order.
-  const std::vector<Tensor>& inputs() const { return bound_->inputs(); }
-  const std::vector<Tensor>& outputs() const { return bound_->outputs(); }
+  const std::vector<Tensor>& inputs() const { return inputs_; }
+  /// These three are of the last run, if the plan has cuts. Outputs that are state are empty.
+  const std::vector<Tensor>& outputs() const { return outputs_; }
+  const TensorBlock& next_state() const { return last_->next_state; }
   std::size_t kernel_count() const { return kernel_count_; }
 
-  /// Whether the plan was compiled for these inputs' types and shapes, and for the values that it depends on.
+  /// Whether the plan is right for these inputs, which are null for state, and for the state as it now is.
   bool accepts(const std::vector<const Tensor*>& inputs) const;
-  void set_input(std::size_t place, const Tensor& value) { bound_->set_input(place, value); }
+  void set_input(std::size_t place, const Tensor& value);
+  void reset(const Stream& stream);
 
+  /// Waits at each read-back.
   void start(const Stream& stream, bool as_graph);
   void wait();
   /// Throws if a finished run has met an index out of range.
@@ -29,16 +49,42 @@ class BoundPlan {
   Graph record(const Bindings& inputs, const Bindings& outputs) const;
 
  private:
-  struct FixedInput {
-    std::size_t place;
-    std::vector<std::byte> bytes;
+  struct Run {
+    const Stream& stream;
+    bool as_graph;
   };
 
+  void pin_inputs(Region::Cursor& pinned, const std::vector<ops::InputSignature>& signature);
+  bool assumptions_hold(const std::function<const Tensor&(std::size_t)>& input) const;
+  Stage& add_stage(ops::Segment segment, Slots& path);
+  std::map<std::size_t, Memory> pin_outputs(const ops::Segment& segment, Region::Cursor& pinned);
+  /// Gives the number of kernels, and for a last segment fills `next_state`.
+  std::size_t record(Graph& graph, const LoadedSegment& loaded, Slots& path, const Replacements& ends,
+                     TensorBlock& next_state) const;
+  TensorBlock next_state_of(const ops::Segment& segment, Region::Cursor& on_device) const;
+
+  void walk(const Run& run);
+  std::optional<Tensor> run_stage(Stage& stage, const Run& run);
+  Stage& branch(Stage& from, const Tensor& answer, const Run& run);
+  void forget_old_paths();
+  [[noreturn]] void fail_at(int origin, std::string_view what) const;
+
   std::shared_ptr<LoadedModel> model_;
-  std::vector<FixedInput> fixed_inputs_;
-  std::vector<std::string> faulting_nodes_;
+  std::shared_ptr<Workspace> workspace_;
+  Options options_;
+  std::vector<ops::InputSignature> signature_;  ///< With copies of the values that may decide something.
+  ops::NodeNames names_;
+  ops::Assumptions assumptions_;
+  TensorBlock bound_state_;
+  std::vector<Tensor> inputs_;
+  std::vector<Tensor> outputs_;
+  Replacements pinned_;
+  Tallies tallies_;
+  std::list<Stage> stages_;  ///< The first is where every run starts.
+  const Stage* last_ = nullptr;
   std::size_t kernel_count_ = 0;
-  std::unique_ptr<BoundSchedule> bound_;
+  std::uint64_t runs_ = 0;
+  std::optional<Stream> in_flight_;
 };
 
 }  // namespace reprise::runtime

@@ -37,5 +37,6 @@ Model Model::from_bytes(const Device& device, std::span<const std::byte> bytes) 
 const Device& Model::device() const noexcept { return loaded_->loader.device(); }
 const std::vector<TensorInfo>& Model::inputs() const noexcept { return loaded_->inputs; }
 const std::vector<TensorInfo>& Model::outputs() const noexcept { return loaded_->outputs; }
+std::size_t Model::compiled_kernels() const { return loaded_->loader.function_count(); }
 
 }  // namespace reprise

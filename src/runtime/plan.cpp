@@ -1,5 +1,6 @@
 #include "reprise/plan.hpp"
 
+#include "core/error.hpp"
 #include "runtime/bound_plan.hpp"
 #include "runtime/signature.hpp"
 
@@ -15,7 +16,10 @@ const Tensor& Plan::input_tensor(std::string_view name) const {
 }
 
 const Tensor& Plan::output_tensor(std::string_view name) const {
-  return plan_->outputs()[runtime::place_of(plan_->model().outputs, name, "output")];
+  const std::size_t place = runtime::place_of(plan_->model().outputs, name, "output");
+  if (plan_->state().link_of_output(place))
+    fail(ErrorCode::invalid_argument, "the output '{}' is state, which stays on the device", name);
+  return plan_->outputs()[place];
 }
 
 Plan::Run Plan::replay(const Stream& stream) {
@@ -28,6 +32,8 @@ Plan::Run Plan::launch(const Stream& stream) {
   return Run{*plan_};
 }
 
+void Plan::reset(const Stream& stream) { plan_->reset(stream); }
+
 Node Plan::add_to(Graph& graph, const Bindings& inputs, const Bindings& outputs) const {
   return graph.embed(plan_->record(inputs, outputs));
 }
@@ -37,5 +43,7 @@ void Plan::check() { plan_->check(); }
 void Plan::Run::wait() const { plan_->wait(); }
 
 std::size_t Plan::kernel_count() const noexcept { return plan_->kernel_count(); }
+
+bool Plan::has_cuts() const noexcept { return plan_->has_cuts(); }
 
 }  // namespace reprise

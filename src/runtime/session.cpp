@@ -8,37 +8,89 @@
 #include "runtime/signature.hpp"
 
 namespace reprise {
+namespace {
+
+using Links = std::vector<runtime::State::Link>;
+
+Links links_of(const runtime::LoadedModel& model, const std::vector<Feedback>& state) {
+  Links links;
+  for (const auto& [output, input] : state) {
+    const runtime::State::Link link{runtime::place_of(model.inputs, input, "input"),
+                                    runtime::place_of(model.outputs, output, "output")};
+    for (const runtime::State::Link& other : links) {
+      if (other.input == link.input || other.output == link.output)
+        fail(ErrorCode::invalid_argument, "'{}' is named twice as state", other.input == link.input ? input : output);
+    }
+    links.push_back(link);
+  }
+  return links;
+}
+
+}  // namespace
 
 struct Session::State {
   std::shared_ptr<runtime::LoadedModel> model;
   SessionOptions options;
   Stream stream;
+  std::shared_ptr<runtime::Workspace> workspace;
   std::list<runtime::BoundPlan> plans;  ///< The most recently used first.
 
-  /// The tensors in the model's order.
+  runtime::State& kept() const { return workspace->state; }
+
+  /// The tensors in the model's order, and null for state.
   std::vector<const Tensor*> in_order(const Tensors& inputs) const {
     for (const auto& entry : inputs) runtime::place_of(model->inputs, entry.first, "input");
     std::vector<const Tensor*> ordered;
     for (const TensorInfo& input : model->inputs) {
       const auto given = inputs.find(input.name);
-      if (given == inputs.end()) fail(ErrorCode::invalid_argument, "the input '{}' was not given", input.name);
-      ordered.push_back(&given->second);
+      const bool is_state = kept().link_of_input(ordered.size()).has_value();
+      if (given == inputs.end() && !is_state)
+        fail(ErrorCode::invalid_argument, "the input '{}' was not given", input.name);
+      ordered.push_back(is_state ? nullptr : &given->second);
     }
     return ordered;
+  }
+
+  /// State that is not given is as the last run left it.
+  std::vector<ops::InputSignature> signature_of(const Tensors& inputs) const {
+    Shapes shapes;
+    for (std::size_t i = 0; i < kept().current().tensors.size(); ++i) {
+      const std::string& name = model->inputs[kept().links()[i].input].name;
+      if (!inputs.contains(name)) shapes[name] = kept().current().tensors[i].shape;
+    }
+    return runtime::signature_of(model->inputs, shapes, inputs);
+  }
+
+  void set_state(const Tensors& inputs) const {
+    const bool is_new = kept().current().tensors.size() != kept().links().size();
+    const auto is_given = [&](const runtime::State::Link& link) {
+      return inputs.contains(model->inputs[link.input].name);
+    };
+    if (!is_new && std::ranges::none_of(kept().links(), is_given)) return;
+    const std::vector<ops::InputSignature> signature = signature_of(inputs);
+    std::vector<std::optional<Tensor>> values;
+    for (const runtime::State::Link& link : kept().links()) {
+      const auto& [type, shape, value] = signature[link.input];
+      values.push_back(is_new && !value ? Tensor{type, shape} : value);
+    }
+    kept().set(stream, values);
   }
 
   /// A plan that holds these inputs.
   runtime::BoundPlan& plan_with(const Tensors& inputs) {
     const std::vector<const Tensor*> ordered = in_order(inputs);
+    set_state(inputs);
     const auto found =
         std::ranges::find_if(plans, [&](const runtime::BoundPlan& plan) { return plan.accepts(ordered); });
     if (found == plans.end()) {
       // The new plan comes first, so that the weights never lose their last owner.
-      plans.emplace_front(model, runtime::signature_of(model->inputs, {}, inputs));
+      plans.emplace_front(model, workspace, signature_of(inputs), runtime::BoundPlan::Options{.owns_state = false});
       if (plans.size() > options.max_plans) plans.pop_back();
     } else {
       plans.splice(plans.begin(), plans, found);
-      for (std::size_t place = 0; place < ordered.size(); ++place) found->set_input(place, *ordered[place]);
+      for (std::size_t place = 0; place < ordered.size(); ++place) {
+        if (ordered[place] != nullptr) found->set_input(place, *ordered[place]);
+      }
     }
     return plans.front();
   }
@@ -47,7 +99,8 @@ struct Session::State {
 Session::Session(Model model, SessionOptions options) {
   if (options.max_plans == 0) fail(ErrorCode::invalid_argument, "a session must keep at least one plan");
   const Stream stream{model.device()};
-  state_ = std::make_unique<State>(State{std::move(model.loaded_), options, stream});
+  auto workspace = std::make_shared<runtime::Workspace>(model.device(), links_of(*model.loaded_, options.state));
+  state_ = std::make_unique<State>(State{std::move(model.loaded_), std::move(options), stream, std::move(workspace)});
 }
 
 Session::Session(Session&&) noexcept = default;
@@ -60,17 +113,22 @@ Tensors Session::run(const Tensors& inputs) {
   plan.wait();
   Tensors results;
   for (std::size_t place = 0; place < plan.outputs().size(); ++place) {
+    if (state_->kept().link_of_output(place)) continue;
     const Tensor& output = plan.outputs()[place];
     Tensor result{output.type(), output.shape()};
     std::ranges::copy(output.bytes(), result.mutable_bytes().begin());
     results.emplace(state_->model->outputs[place].name, std::move(result));
   }
+  state_->kept().advance(state_->stream, plan.next_state());
   return results;
 }
 
+void Session::reset() { state_->kept().forget(); }
+
 Plan Session::prepare(const Shapes& shapes, const Tensors& values) {
-  return Plan{std::make_unique<runtime::BoundPlan>(state_->model,
-                                                   runtime::signature_of(state_->model->inputs, shapes, values))};
+  return Plan{std::make_unique<runtime::BoundPlan>(
+      state_->model, std::make_shared<runtime::Workspace>(state_->workspace->device, state_->kept().links()),
+      runtime::signature_of(state_->model->inputs, shapes, values), runtime::BoundPlan::Options{})};
 }
 
 }  // namespace reprise

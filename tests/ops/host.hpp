@@ -13,8 +13,19 @@
 /// Runs lowered models on the host evaluator.
 namespace reprise::testing {
 
-/// Lowers with every input's value at hand, and verifies the program.
-ops::Lowered lower_for(const onnx::Model& model, const std::vector<Tensor>& inputs);
+/// The last program of a model's first segment: the whole model, unless it has loops or cuts.
+struct Lowered {
+  ir::Program program;
+  std::vector<std::size_t> read_inputs;
+  std::vector<std::string> node_names;
+  bool is_cut = false;
+};
+
+/// Verifies the programs.
+Lowered lower_first(const onnx::Model& model, const std::vector<ops::InputSignature>& inputs);
+/// The same with every input's value at hand.
+Lowered lower_for(const onnx::Model& model, const std::vector<Tensor>& inputs);
+/// Follows loops and cuts.
 std::vector<Tensor> run_on_host(const onnx::Model& model, const std::vector<Tensor>& inputs);
 std::vector<Tensor> run_on_host(const OnnxGraph& graph, const std::vector<Tensor>& inputs, std::int64_t opset = 18);
 

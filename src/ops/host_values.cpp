@@ -1,0 +1,85 @@
+#include "ops/host_values.hpp"
+
+#include <algorithm>
+
+#include "core/element_type.hpp"
+#include "core/error.hpp"
+#include "ir/extract.hpp"
+
+namespace reprise::ops {
+namespace {
+
+using ir::Op;
+
+/// The program outlives the caller's memory. Packed types are bytes to it.
+Tensor copy_as(const ir::Node& node, const Tensor& value) {
+  Tensor copy{node.type, node.shape};
+  std::ranges::copy(value.bytes(), copy.mutable_bytes().begin());
+  return copy;
+}
+
+}  // namespace
+
+bool Assumptions::hold(const std::function<Tensor(std::size_t)>& value_of) const {
+  ir::Evaluator evaluator{
+      program, [&](std::int64_t index) { return copy_as(program[program.inputs[index]], value_of(inputs[index])); }};
+  try {
+    return std::ranges::equal(program.outputs, results, [&](ir::Value output, const Tensor& result) {
+      return std::ranges::equal(evaluator.evaluate(output).bytes(), result.bytes());
+    });
+  } catch (const Error&) {
+    return false;  // An index is out of range: a new lowering will name the node.
+  }
+}
+
+HostValues::HostValues(const ir::Program& program, const std::vector<InputSignature>& inputs)
+    : program_{program},
+      inputs_{inputs},
+      evaluator_{program, [this](std::int64_t index) {
+                   return copy_as(program_[program_.inputs[index]], inputs_[index].value.value());
+                 }} {}
+
+/// Sums, and tests of floats, are signs of data: their results would change from run to run.
+bool HostValues::can_compute(const ir::Node& node) const {
+  if (node.size > kMaxShapeInput) return false;
+  switch (node.op) {
+    case Op::input: return reads_inputs_ && node.index < std::ssize(inputs_) && inputs_[node.index].value;
+    case Op::map: return node.type != ElementType::boolean || !is_float(program_[node.operands[0]].type);
+    case Op::reduce: return node.function == ir::Function::mul && !is_float(node.type);
+    case Op::contract:
+    case Op::routine: return false;
+    default: return true;
+  }
+}
+
+std::optional<Tensor> HostValues::find(ir::Value value) {
+  const ir::Node& node = program_[value];
+  if (node.size == 0) return Tensor{node.type, node.shape};
+  if (node.is_constant) return evaluator_.evaluate(value);
+  const auto is_known = [&](ir::Value each) { return program_[each].is_constant || known_.contains(each); };
+  bool can = true;
+  ir::cone_of(program_, {value}, [&](ir::Value each) {
+    if (is_known(each) || program_[each].op == Op::kept) return true;
+    can = can && can_compute(program_[each]);
+    return !can;
+  });
+  if (!can) return std::nullopt;
+  Tensor result = evaluator_.evaluate(value);
+  if (known_.emplace(value, result).second && reads_inputs_) assumed_.push_back(value);
+  return result;
+}
+
+void HostValues::learn(ir::Value value, const Tensor& answer) {
+  evaluator_.provide(value, answer);
+  known_.emplace(value, answer);
+}
+
+Assumptions HostValues::assumptions() const {
+  ir::Extract part = ir::extract(program_, assumed_, [&](ir::Value each) { return program_[each].op == Op::input; });
+  Assumptions result{std::move(part.program)};
+  for (const ir::Value input : part.inputs) result.inputs.push_back(program_[input].index);
+  for (const ir::Value value : assumed_) result.results.push_back(known_.at(value));
+  return result;
+}
+
+}  // namespace reprise::ops

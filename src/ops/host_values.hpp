@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+
+#include "ir/evaluator.hpp"
+#include "ops/lower.hpp"
+
+namespace reprise::ops {
+
+/// The values that the host knows while it lowers: constants, answers, and shape arithmetic on those and on small
+/// inputs. The program's first inputs must be the model's.
+class HostValues {
+ public:
+  HostValues(const ir::Program& program, const std::vector<InputSignature>& inputs);
+
+  /// Nothing if the value is the device's to compute.
+  std::optional<Tensor> find(ir::Value value);
+  /// Notes an answer.
+  void learn(ir::Value value, const Tensor& answer);
+  /// For the first cut: what a plan assumes cannot depend on the path, so after it inputs are data.
+  void stop_reading_inputs() { reads_inputs_ = false; }
+
+  /// Every value that was asked for and is no constant.
+  const std::map<ir::Value, Tensor>& known() const { return known_; }
+  Assumptions assumptions() const;
+
+ private:
+  bool can_compute(const ir::Node& node) const;
+
+  const ir::Program& program_;
+  const std::vector<InputSignature>& inputs_;
+  ir::Evaluator evaluator_;
+  std::map<ir::Value, Tensor> known_;
+  std::vector<ir::Value> assumed_;
+  bool reads_inputs_ = true;
+};
+
+}  // namespace reprise::ops

@@ -1,0 +1,237 @@
+#include "ops/loop.hpp"
+
+#include <algorithm>
+
+#include "ir/extract.hpp"
+#include "ops/lowering.hpp"
+
+namespace reprise::ops {
+namespace {
+
+using Role = SlotInfo::Role;
+using Writes = std::vector<Segmenter::Write>;
+
+/// A longer Repeat would make a graph that takes seconds to instantiate.
+constexpr std::int64_t kMaxRepeatedLaunches = 1 << 16;
+
+bool are_alike(const Results& a, const Results& b) {
+  return std::ranges::equal(a, b, [](Expr x, Expr y) { return x.type() == y.type() && x.shape() == y.shape(); });
+}
+
+/// Where a loop stands between two steps.
+struct Progress {
+  Expr condition;
+  Results states;
+  Results rows;  ///< Of the step before.
+};
+
+class LoopLowering {
+ public:
+  LoopLowering(const Call& call, const Loop& loop)
+      : call_{call}, loop_{loop}, lowering_{call.lowering()}, segmenter_{lowering_.segmenter()} {}
+
+  Results run() {
+    const auto tries = [&](bool (LoopLowering::*method)()) {
+      return lowering_.without_cuts([&] { return (this->*method)(); });
+    };
+    if (loop_.steps > 1 && !is_constant() && tries(&LoopLowering::repeat)) return results_;
+    if (!is_too_long_ && tries(&LoopLowering::unroll)) return results_;
+    lowering_.expect_cut();
+    return drive();
+  }
+
+ private:
+  /// Written out, such a loop folds away, and may give a shape.
+  bool is_constant() const {
+    return loop_.steps <= kMaxSteps && std::ranges::all_of(loop_.states, &Expr::is_constant) &&
+           std::ranges::all_of(loop_.reads, &Expr::is_constant) &&
+           std::ranges::all_of(loop_.states, [](Expr x) { return !is_float(x.type()); }) && !loop_.states.empty();
+  }
+
+  Progress begin() const { return {flag(loop_.condition.value_or(yes())), loop_.states}; }
+  Expr yes() const { return call_.full(ElementType::boolean, {}, 1); }
+  Expr zero() const { return call_.full(ElementType::int64, {}, 0); }
+  static Expr flag(Expr condition) { return condition.reshape({}).cast(ElementType::boolean); }
+  bool goes_on(const Progress& progress) const { return call_.known_integer(progress.condition) != 0; }
+
+  Progress step(Expr number, const Results& states) const {
+    const Results results = loop_.body(number, states);
+    const auto first = results.begin() + (loop_.condition ? 1 : 0);
+    const auto rows = first + std::ssize(states);
+    return {loop_.condition ? flag(results[0]) : yes(), {first, rows}, {rows, results.end()}};
+  }
+
+  Expr read(Slot slot, Expr like, Shape shape) {
+    return Expr{lowering_.builder(), segmenter_.read(slot, like.type(), std::move(shape))}.as(like.onnx_type());
+  }
+
+  Results read(const std::vector<Slot>& slots, Results like) {
+    for (std::size_t i = 0; i < like.size(); ++i) like[i] = read(slots[i], like[i], like[i].shape());
+    return like;
+  }
+
+  /// Adds new slots for `values` to `writes`.
+  std::vector<Slot> place(const Results& values, Writes& writes) {
+    std::vector<Slot> slots;
+    for (const Expr x : values) writes.push_back({x.value(), slots.emplace_back(segmenter_.slot_like(x.value()))});
+    return slots;
+  }
+
+  Expr empty_stack(std::size_t i) const {
+    if (!loop_.empty_stacks[i]) unsupported("a loop of no steps whose body declares no output type");
+    return *loop_.empty_stacks[i];
+  }
+
+  bool depends_on(const Progress& progress, Expr number) const {
+    std::vector<ir::Value> roots;
+    for (const Results* values : {&progress.states, &progress.rows}) {
+      for (const Expr x : *values) roots.push_back(x.value());
+    }
+    const auto is_older = [&](ir::Value value) { return value <= number.value(); };
+    return std::ranges::binary_search(ir::cone_of(lowering_.builder().program(), roots, is_older), number.value());
+  }
+
+  bool repeat() {
+    Progress progress = begin();
+    if (loop_.steps == kEndless || !goes_on(progress)) return false;
+    Writes writes;
+    const std::vector<Slot> even = place(progress.states, writes);
+    const Slot even_number = place({zero()}, writes)[0];
+    lowering_.compute(std::exchange(writes, {}), loop_.reads);
+
+    const Segmenter::Mark start = segmenter_.mark();
+    const Expr number = read(even_number, zero(), {});
+    progress = step(number, read(even, progress.states));
+    if (!are_alike(progress.states, loop_.states) || !goes_on(progress)) return false;
+    Repeat repeat{.turns = loop_.steps};
+    const std::vector<Slot> odd = place(progress.states, writes);
+    for (std::size_t i = 0; i < even.size(); ++i) repeat.swaps.emplace_back(even[i], odd[i]);
+    // An inner loop may have read the number already.
+    if (depends_on(progress, number) || segmenter_.open().steps.size() > start.steps)
+      repeat.swaps.emplace_back(even_number, place({number + 1}, writes)[0]);
+
+    results_ = read(loop_.steps % 2 == 0 ? even : odd, progress.states);
+    is_too_long_ = loop_.steps > kMaxRepeatedLaunches;
+    if (is_too_long_) return false;
+    for (const Expr row : progress.rows) results_.push_back(stack_rows(row, repeat, writes));
+    lowering_.compute(std::move(writes));
+    is_too_long_ = (segmenter_.launches() - start.launches) * loop_.steps > kMaxRepeatedLaunches;
+    segmenter_.repeat_since(start, std::move(repeat));
+    return !is_too_long_;
+  }
+
+  /// Each turn writes its row in place. Rows are padded, so that each starts where a wide store may.
+  Expr stack_rows(Expr row, Repeat& repeat, Writes& writes) {
+    constexpr std::int64_t kWidestAccess = 16;
+    const Shape padded{loop_.steps,
+                       round_up(row.size(), kWidestAccess / static_cast<std::int64_t>(bytes_of(row.type())))};
+    const Slot all = segmenter_.add_slot({Role::device, row.type(), padded});
+    writes.push_back({row.value(), segmenter_.slot_like(row.value(), Role::row)});
+    repeat.rows.push_back({writes.back().slot, all});
+    return read(all, row, padded).slice(1, 0, row.size()).reshape(join({loop_.steps}, row.shape()));
+  }
+
+  bool unroll() {
+    Progress progress = begin();
+    std::vector<Results> rows(loop_.empty_stacks.size());
+    for (std::int64_t number = 0; number < loop_.steps && goes_on(progress); ++number) {
+      if (number == kMaxSteps) return false;
+      progress = step(call_.full(ElementType::int64, {}, static_cast<double>(number)), progress.states);
+      rows.resize(progress.rows.size());
+      for (std::size_t i = 0; i < rows.size(); ++i) rows[i].push_back(progress.rows[i]);
+    }
+    results_ = progress.states;
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      results_.push_back(rows[i].empty() ? empty_stack(i) : stack(rows[i], 0));
+    return true;
+  }
+
+  /// The start of a step, with the step's number as the last state. A later step whose states have the same shapes
+  /// comes back to it.
+  struct Head {
+    Results states;
+    std::vector<Slot> slots;
+    Turn turn;
+  };
+
+  Results drive() {
+    const Tally turns = segmenter_.add_tally();
+    std::vector<Tally> stacks(loop_.empty_stacks.size());
+    for (Tally& tally : stacks) tally = segmenter_.add_tally();
+    std::vector<Head> heads;
+    Progress progress = begin();
+    progress.states.push_back(zero());
+    while (enter(progress, turns, stacks, heads)) {
+      const Expr number = progress.states.back();
+      progress.states.pop_back();
+      progress = step(number, progress.states);
+      progress.states.push_back(number + 1);
+    }
+    progress.states.pop_back();
+    for (std::size_t i = 0; i < stacks.size(); ++i) progress.states.push_back(collect(stacks[i], i));
+    return progress.states;
+  }
+
+  /// Ends a step, and gives whether another follows. Leaves the states in slots.
+  bool enter(Progress& progress, Tally turns, const std::vector<Tally>& stacks, std::vector<Head>& heads) {
+    const std::optional<Tensor> known = lowering_.host().find(progress.condition.value());
+    const bool is_sure = known && known->values<bool>()[0];
+    const auto earlier = std::ranges::find_if(heads, [&](const Head& head) {
+      return are_alike(head.states, progress.states) && (is_sure || head.turn.condition);
+    });
+    Writes writes;
+    const std::vector<Slot> rows = place(progress.rows, writes);
+    const std::vector<Slot> slots = place(progress.states, writes);
+    Turn turn = earlier != heads.end() ? earlier->turn : Turn{turns, loop_.steps};
+    if (!is_sure && !turn.condition) turn.condition = segmenter_.slot_like(progress.condition.value(), Role::read_back);
+    if (turn.condition) writes.push_back({progress.condition.value(), *turn.condition});
+    lowering_.compute(std::exchange(writes, {}), loop_.reads);
+    for (std::size_t i = 0; i < rows.size(); ++i) segmenter_.open().appends.push_back({stacks[i], rows[i]});
+    progress.states = read(slots, progress.states);
+
+    segmenter_.open().end = turn;
+    if (earlier != heads.end()) {
+      // The step has read the head's slots to its end, so only now can they be written.
+      for (std::size_t i = 0; i < slots.size(); ++i) writes.push_back({progress.states[i].value(), earlier->slots[i]});
+      lowering_.compute(std::move(writes));
+    } else {
+      turn.rejoins = segmenter_.index();
+      heads.push_back({progress.states, slots, turn});
+    }
+    return lowering_.cut().values<bool>()[0];
+  }
+
+  Expr collect(Tally tally, std::size_t i) {
+    segmenter_.open().end = Measure{tally};
+    const Tensor answer = lowering_.cut();
+    const std::span<const std::int64_t> numbers = answer.values<std::int64_t>();
+    if (numbers.empty()) return empty_stack(i);
+    const SlotInfo info{Role::device, static_cast<ElementType>(numbers[0]), {numbers.begin() + 1, numbers.end()}};
+    const Slot slot = segmenter_.add_slot(info);
+    segmenter_.open().collects.push_back({tally, slot});
+    return {lowering_.builder(), segmenter_.read(slot, info.type, info.shape)};
+  }
+
+  const Call& call_;
+  const Loop& loop_;
+  Lowering& lowering_;
+  Segmenter& segmenter_;
+  Results results_;
+  bool is_too_long_ = false;
+};
+
+}  // namespace
+
+Results lower_loop(const Call& call, const Loop& loop) { return LoopLowering{call, loop}.run(); }
+
+Results Call::repeat(std::int64_t steps, const Results& states, const Results& reads, const Body& body) const {
+  // One step, which nothing will use, tells how many rows there are.
+  std::size_t rows = 0;
+  lowering_.without_cuts([&] {
+    rows = body(full(ElementType::int64, {}, 0), states).size() - states.size();
+    return false;
+  });
+  return lower_loop(*this, {steps, std::nullopt, states, reads, body, std::vector<std::optional<Expr>>(rows)});
+}
+
+}  // namespace reprise::ops

@@ -1,0 +1,55 @@
+#include "ops/segment.hpp"
+
+#include <span>
+
+#include "core/shape.hpp"
+
+namespace reprise::ops {
+namespace {
+
+using Visit = std::function<void(const Compute&, const Locate&)>;
+
+void walk(std::span<const Step> steps, const std::vector<SlotInfo>& slots, const Locate& locate, const Visit& visit) {
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    const auto* repeat = std::get_if<Repeat>(&steps[i]);
+    if (repeat == nullptr) {
+      visit(std::get<Compute>(steps[i]), locate);
+      continue;
+    }
+    for (std::int64_t turn = 0; turn < repeat->turns; ++turn) {
+      const Locate in_turn = [&](Slot slot) -> SlotAddress {
+        for (const auto& [one, other] : repeat->swaps) {
+          if (turn % 2 == 1 && (slot == one || slot == other)) return {slot == one ? other : one};
+        }
+        for (const auto& [row, all] : repeat->rows) {
+          if (slot == row) return {all, slots[all].bytes() / repeat->turns * turn};
+        }
+        return locate(slot);
+      };
+      walk(steps.subspan(i + 1, repeat->length), slots, in_turn, visit);
+    }
+    i += repeat->length;
+  }
+}
+
+}  // namespace
+
+std::size_t SlotInfo::bytes() const { return bytes_of(type, element_count(shape)); }
+
+std::optional<Slot> Segment::read_back() const {
+  if (const auto* read = std::get_if<ReadBack>(&end)) return read->slot;
+  const auto* turn = std::get_if<Turn>(&end);
+  return turn != nullptr ? turn->condition : std::nullopt;
+}
+
+std::optional<std::size_t> Segment::rejoins() const {
+  const auto* turn = std::get_if<Turn>(&end);
+  return turn != nullptr ? turn->rejoins : std::nullopt;
+}
+
+void for_each_run(const std::vector<Step>& steps, const std::vector<SlotInfo>& slots, const Visit& visit) {
+  walk(
+      steps, slots, [](Slot slot) { return SlotAddress{slot}; }, visit);
+}
+
+}  // namespace reprise::ops

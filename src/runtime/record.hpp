@@ -1,0 +1,14 @@
+#pragma once
+
+#include "reprise/graph.hpp"
+#include "runtime/region.hpp"
+#include "runtime/schedule_loader.hpp"
+
+namespace reprise::runtime {
+
+/// Adds a schedule's launches to a graph that is a chain. Inputs and outputs that kernels should not use in place go
+/// through `scratch`, which is device memory and also holds the arena.
+void record_schedule(Graph& graph, const LoadedSchedule& loaded, const std::vector<Memory>& inputs,
+                     const std::vector<Memory>& outputs, const Memory& status, Region::Cursor scratch);
+
+}  // namespace reprise::runtime

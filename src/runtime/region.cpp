@@ -1,0 +1,30 @@
+#include "runtime/region.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/schedule.hpp"
+#include "core/shape.hpp"
+
+namespace reprise::runtime {
+
+Memory Region::Cursor::take(std::size_t bytes) {
+  constexpr std::size_t kLeastChunk = 16 << 10;
+  constexpr std::size_t kMostSpare = 4 << 20;
+  if (bytes == 0) return {};
+  const auto padded = static_cast<std::size_t>(round_up(static_cast<std::int64_t>(bytes), compiler::kBufferAlignment));
+  std::vector<Memory>& chunks = region_->chunks_;
+  bool has_outgrown = false;
+  for (; chunk_ < chunks.size() && offset_ + padded > chunks[chunk_].size_bytes(); ++chunk_, offset_ = 0)
+    has_outgrown = has_outgrown || offset_ == 0;
+  if (chunk_ == chunks.size()) {
+    // What has grown once will grow again, and an allocation takes far longer than a run.
+    const std::size_t size =
+        std::max(has_outgrown ? 2 * padded : padded, std::clamp(region_->total_, kLeastChunk, kMostSpare));
+    chunks.push_back(region_->allocate_(region_->device_, size));
+    region_->total_ += size;
+  }
+  return chunks[chunk_].slice(std::exchange(offset_, offset_ + padded), bytes);
+}
+
+}  // namespace reprise::runtime

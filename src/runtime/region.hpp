@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "reprise/memory.hpp"
+
+namespace reprise::runtime {
+
+/// Memory that grows and never moves, for users that take turns: each counts from the start, so their parts overlap.
+class Region {
+ public:
+  using Allocate = Memory (*)(const Device&, std::size_t);
+
+  /// A copy goes on from the same place, and gives the same memory again.
+  class Cursor {
+   public:
+    explicit Cursor(Region& region) : region_{&region} {}
+    Memory take(std::size_t bytes);
+
+   private:
+    Region* region_;
+    std::size_t chunk_ = 0;
+    std::size_t offset_ = 0;
+  };
+
+  Region(Device device, Allocate allocate) : device_{std::move(device)}, allocate_{allocate} {}
+
+ private:
+  Device device_;
+  Allocate allocate_;
+  std::vector<Memory> chunks_;
+  std::size_t total_ = 0;
+};
+
+}  // namespace reprise::runtime

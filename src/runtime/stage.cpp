@@ -1,0 +1,53 @@
+#include "runtime/stage.hpp"
+
+#include <algorithm>
+
+namespace reprise::runtime {
+
+Stage::Stage(LoadedSegment segment, const Slots& path, std::optional<Executable> graph)
+    : loaded{std::move(segment)},
+      own_{loaded.segment().slots,
+           {path.memory.end() - std::ssize(loaded.segment().slots), path.memory.end()},
+           path.on_device,
+           path.pinned},
+      executable_{std::move(graph)} {
+  const auto locate = [&](const ops::Transfer& transfer) {
+    return Transfer{transfer.tally, path.infos[transfer.slot], path.memory[transfer.slot]};
+  };
+  std::ranges::transform(loaded.segment().collects, std::back_inserter(collects_), locate);
+  std::ranges::transform(loaded.segment().appends, std::back_inserter(appends_), locate);
+  if (const std::optional<ops::Slot> slot = loaded.segment().read_back()) read_back_ = locate({0, *slot});
+}
+
+void Stage::extend(Slots& path) const {
+  path.infos.insert(path.infos.end(), own_.infos.begin(), own_.infos.end());
+  path.memory.insert(path.memory.end(), own_.memory.begin(), own_.memory.end());
+  path.on_device = own_.on_device;
+  path.pinned = own_.pinned;
+}
+
+bool Stage::queue(const Stream& stream, bool as_graph, Tallies& tallies) {
+  for (const Transfer& collect : collects_) tallies.collect(stream, collect.tally, collect.memory);
+  if (executable_) as_graph ? executable_->replay(stream) : executable_->launch(stream);
+  for (const Transfer& row : appends_) {
+    if (!tallies.append(stream, row.tally, row.info, row.memory)) return false;
+  }
+  for (const ops::Tally tally : segment().resets) tallies.reset(tally);
+  return true;
+}
+
+Tensor Stage::answer(Tallies& tallies) const {
+  if (const auto* measure = std::get_if<ops::Measure>(&segment().end)) return tallies.measure(measure->tally);
+  const std::byte* content = read_back_.memory.host_address();
+  if (const auto* turn = std::get_if<ops::Turn>(&segment().end)) {
+    Tensor goes_on{ElementType::boolean, {}};
+    goes_on.mutable_values<bool>()[0] =
+        (!turn->condition || *content != std::byte{0}) && tallies.take_turn(turn->tally, turn->limit);
+    return goes_on;
+  }
+  Tensor value{read_back_.info.type, read_back_.info.shape};
+  std::copy_n(content, value.bytes().size(), value.mutable_bytes().begin());
+  return value;
+}
+
+}  // namespace reprise::runtime

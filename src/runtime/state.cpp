@@ -1,0 +1,93 @@
+#include "runtime/state.hpp"
+
+#include <algorithm>
+
+#include "core/shape.hpp"
+#include "ir/builder.hpp"
+#include "runtime/device_copy.hpp"
+#include "runtime/record.hpp"
+
+namespace reprise::runtime {
+namespace {
+
+std::optional<std::size_t> place_in(const std::vector<State::Link>& links, std::size_t place,
+                                    std::size_t State::Link::*end) {
+  const auto found = std::ranges::find(links, place, end);
+  return found == links.end() ? std::nullopt : std::optional<std::size_t>{found - links.begin()};
+}
+
+/// Takes a status and two lists of words, and gives the first list if the status is zero.
+ir::Program choice_of(std::int64_t words) {
+  ir::Builder builder;
+  const ir::Value status = builder.input(ElementType::int32, {});
+  const ir::Value next = builder.input(ElementType::uint32, {words});
+  const ir::Value current = builder.input(ElementType::uint32, {words});
+  const ir::Value is_sound = builder.map(ir::Function::equal, {status, builder.scalar(ElementType::int32, 0)});
+  const ir::Value chosen = builder.map(ir::Function::select, {is_sound, next, current});
+  return std::move(builder).finish({chosen});
+}
+
+}  // namespace
+
+std::size_t TensorBlock::offset_of(std::size_t i) const {
+  std::int64_t offset = 0;
+  for (const ops::SlotInfo& tensor : std::span{tensors}.first(i))
+    offset += round_up(static_cast<std::int64_t>(tensor.bytes()), compiler::kBufferAlignment);
+  return offset;
+}
+
+bool TensorBlock::is_shaped_as(const TensorBlock& other) const {
+  return std::ranges::equal(tensors, other.tensors, [](const ops::SlotInfo& a, const ops::SlotInfo& b) {
+    return a.type == b.type && a.shape == b.shape;
+  });
+}
+
+std::optional<std::size_t> State::link_of_input(std::size_t place) const {
+  return place_in(links_, place, &Link::input);
+}
+
+std::optional<std::size_t> State::link_of_output(std::size_t place) const {
+  return place_in(links_, place, &Link::output);
+}
+
+void State::set(const Stream& stream, const std::vector<std::optional<Tensor>>& values) {
+  TensorBlock block = current_;
+  block.tensors.resize(values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (values[i]) block.tensors[i] = {.type = values[i]->type(), .shape = values[i]->shape()};
+  }
+  const bool keeps_some = std::ranges::any_of(values, [](const auto& value) { return !value; });
+  const bool moves = block.bytes() > block.memory.size_bytes() || (keeps_some && !block.is_shaped_as(current_));
+  if (moves) block.memory = Memory::device(stream.device(), block.bytes());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (values[i]) {
+      stream.upload(values[i]->bytes(), block.part(i));
+    } else if (moves) {
+      queue_copy(stream, current_.part(i), block.part(i));
+    }
+  }
+  current_ = std::move(block);
+}
+
+void State::advance(const Stream& stream, const TensorBlock& next) {
+  const std::size_t bytes = next.bytes();
+  if (bytes > current_.memory.size_bytes()) current_.memory = Memory::device(stream.device(), 2 * bytes);
+  queue_copy(stream, next.memory.slice(0, bytes), current_.memory);
+  current_.tensors = next.tensors;
+}
+
+void State::record_advance(Graph& graph, const TensorBlock& next, const std::optional<Memory>& status,
+                           ScheduleLoader& loader, Region::Cursor scratch) const {
+  const std::size_t bytes = next.bytes();
+  if (bytes == 0) return;
+  const Memory from = next.memory.slice(0, bytes);
+  const Memory to = current_.memory.slice(0, bytes);
+  if (!status) {
+    graph.copy(from, to);
+    return;
+  }
+  const LoadedSchedule choice = loader.load(choice_of(static_cast<std::int64_t>(bytes / sizeof(std::uint32_t))));
+  record_schedule(graph, choice, {*status, from, to}, {to}, *status, scratch);
+}
+
+}  // namespace reprise::runtime

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ops/segment.hpp"
+#include "reprise/graph.hpp"
+#include "runtime/region.hpp"
+#include "runtime/schedule_loader.hpp"
+
+namespace reprise::runtime {
+
+/// Tensors side by side in device memory, so that one copy moves them all.
+struct TensorBlock {
+  std::vector<ops::SlotInfo> tensors;
+  Memory memory;  ///< May be larger than they are.
+
+  /// Where tensor `i` starts; past the last, where the block ends.
+  std::size_t offset_of(std::size_t i) const;
+  std::size_t bytes() const { return offset_of(tensors.size()); }
+  Memory part(std::size_t i) const { return memory.slice(offset_of(i), tensors[i].bytes()); }
+  bool is_shaped_as(const TensorBlock& other) const;
+};
+
+/// Outputs that feed inputs of the next run.
+class State {
+ public:
+  /// Places among the model's inputs and outputs.
+  struct Link {
+    std::size_t input;
+    std::size_t output;
+  };
+
+  explicit State(std::vector<Link> links) : links_{std::move(links)} {}
+
+  const std::vector<Link>& links() const { return links_; }
+  std::optional<std::size_t> link_of_input(std::size_t place) const;
+  std::optional<std::size_t> link_of_output(std::size_t place) const;
+
+  /// What the next run reads, in the order of the links. It has no tensors until they are set.
+  const TensorBlock& current() const { return current_; }
+  void forget() { current_.tensors.clear(); }
+  /// Queues uploads. A tensor that is not given stays as it is.
+  void set(const Stream& stream, const std::vector<std::optional<Tensor>>& values);
+  /// Queues the move from a run's outputs. The memory changes only if it must grow.
+  void advance(const Stream& stream, const TensorBlock& next);
+  /// Records that move, for tensors that keep their shapes. With a `status`, a run that has set it moves nothing.
+  void record_advance(Graph& graph, const TensorBlock& next, const std::optional<Memory>& status,
+                      ScheduleLoader& loader, Region::Cursor scratch) const;
+
+ private:
+  std::vector<Link> links_;
+  TensorBlock current_;
+};
+
+}  // namespace reprise::runtime

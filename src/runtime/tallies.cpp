@@ -1,0 +1,47 @@
+#include "runtime/tallies.hpp"
+
+#include <algorithm>
+
+#include "runtime/device_copy.hpp"
+
+namespace reprise::runtime {
+
+void Tallies::reset(ops::Tally tally) {
+  entries_.resize(std::max(entries_.size(), tally + 1));
+  entries_[tally].count = 0;
+}
+
+bool Tallies::take_turn(ops::Tally tally, std::int64_t limit) { return entries_[tally].count++ < limit; }
+
+bool Tallies::append(const Stream& stream, ops::Tally tally, const ops::SlotInfo& row, const Memory& memory) {
+  constexpr std::size_t kLeast = 4096;
+  Entry& entry = entries_[tally];
+  if (entry.count == 0) entry.row = row;
+  if (entry.row.type != row.type || entry.row.shape != row.shape) return false;
+  const std::size_t bytes = memory.size_bytes();
+  const std::size_t used = bytes * entry.count++;
+  if (used + bytes > entry.rows.size_bytes()) {
+    const Memory larger = Memory::device(stream.device(), std::max(2 * (used + bytes), kLeast));
+    queue_copy(stream, entry.rows.slice(0, used), larger);
+    entry.rows = larger;
+  }
+  queue_copy(stream, memory, entry.rows.slice(used, bytes));
+  return true;
+}
+
+Tensor Tallies::measure(ops::Tally tally) const {
+  const Entry& entry = entries_[tally];
+  if (entry.count == 0) return {ElementType::int64, {0}};
+  Tensor answer{ElementType::int64, {2 + std::ssize(entry.row.shape)}};
+  const std::span<std::int64_t> numbers = answer.mutable_values<std::int64_t>();
+  numbers[0] = static_cast<std::int64_t>(entry.row.type);
+  numbers[1] = entry.count;
+  std::ranges::copy(entry.row.shape, numbers.begin() + 2);
+  return answer;
+}
+
+void Tallies::collect(const Stream& stream, ops::Tally tally, const Memory& to) const {
+  queue_copy(stream, entries_[tally].rows.slice(0, to.size_bytes()), to);
+}
+
+}  // namespace reprise::runtime

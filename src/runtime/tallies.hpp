@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "ops/segment.hpp"
+#include "reprise/stream.hpp"
+
+namespace reprise::runtime {
+
+/// What the loops that the host drives have accumulated: turns, and rows in device memory.
+class Tallies {
+ public:
+  void reset(ops::Tally tally);
+  /// Counts a turn, unless there have been `limit`.
+  bool take_turn(ops::Tally tally, std::int64_t limit);
+  /// False if the row's shape is not that of the rows before it.
+  bool append(const Stream& stream, ops::Tally tally, const ops::SlotInfo& row, const Memory& memory);
+  /// The answer to ops::Measure.
+  Tensor measure(ops::Tally tally) const;
+  void collect(const Stream& stream, ops::Tally tally, const Memory& to) const;
+
+ private:
+  struct Entry {
+    std::int64_t count = 0;
+    ops::SlotInfo row;
+    Memory rows;
+  };
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace reprise::runtime
