@@ -57,14 +57,13 @@ Kernel generate_recurrence(RoutineKernel& kernel) {
   const Layout layout = lay_out(cell, width, node.type, kernel.target());
   const std::int64_t threads = round_up(layout.across * layout.parts, kernel.target().wave_size);
   const std::string weights = kernel.loader(1, cell.gates() * width);
-  std::string early;
-  early +=
-      (fmt::format("using Block = rp::Recurrence<{}, rp::CellKind({}), {}, {}, {}, rp::CellLayout<{}, {}, {}, {}>>;",
-                   stored_name(node.type), static_cast<int>(cell.kind), width, directions, threads, layout.across,
-                   layout.parts, layout.depth, layout.held));
-  early += ("__shared__ Block::Shared shared;");
-  early += (fmt::format("Block block(shared, {});", kernel.integer(batch)));
-  early += (fmt::format("block.preload({});", weights));
+  kernel.write(
+      fmt::format("using Block = rp::Recurrence<{}, rp::CellKind({}), {}, {}, {}, rp::CellLayout<{}, {}, {}, {}>>;",
+                  stored_name(node.type), static_cast<int>(cell.kind), width, directions, threads, layout.across,
+                  layout.parts, layout.depth, layout.held));
+  kernel.write("__shared__ Block::Shared shared;");
+  kernel.write(fmt::format("Block block(shared, {});", kernel.integer(batch)));
+  kernel.write(fmt::format("block.preload({});", weights));
   std::string functions = functions_of(cell, 0);
   if (const std::string second = functions_of(cell, directions - 1); second != functions)
     functions = fmt::format("block.direction() == 0 ? {} : {}", functions, second);
@@ -72,9 +71,9 @@ Kernel generate_recurrence(RoutineKernel& kernel) {
   const std::string extras = kernel.loader(2, width);
   const std::string lengths = kernel.loader(3);
   const std::string states = kernel.loader(4, width);
-  return kernel.finish(early + fmt::format("block.run<Index>(out, {}, {}, {}, {}, {}, {}, {}, {});",
-                                           kernel.integer(node.shape[0] - cell.states()), cell.reverse, functions,
-                                           inputs, weights, extras, lengths, states),
+  return kernel.finish(fmt::format("block.run<Index>(out, {}, {}, {}, {}, {}, {}, {}, {});",
+                                   kernel.integer(node.shape[0] - cell.states()), cell.reverse, functions, inputs,
+                                   weights, extras, lengths, states),
                        static_cast<int>(threads), directions * batch);
 }
 

@@ -24,12 +24,18 @@ class RoutineKernel {
   /// The last two arguments of rp::checked.
   std::string fault() { return elements_.fault(value_); }
 
+  /// Adds a statement. Those before the first loader of anything but a constant run while the kernel before is still
+  /// running, and may write nothing but registers and shared memory.
+  void write(std::string_view statement) { writer_.write(statement); }
   Kernel finish(std::string_view statements, int threads, std::int64_t blocks);
 
  private:
+  void await_previous();
+  std::string open_loader(std::size_t i, std::string_view parameters);
   std::string finish_loader(std::string name, std::size_t i, const Index& index);
 
   const ir::Program& program_;
+  const Fusion& fusion_;
   const Target& target_;
   ir::Value value_;
   KernelWriter writer_;
