@@ -39,11 +39,8 @@ class Dispatch {
     return x.unsqueeze(1).broadcast(join(shape_, {x.extent(1)})).merge(0, 2).unsqueeze(1);
   }
 
-  /// For each batch, its expert's entry of `table`.
-  Expr pick(Expr table) const { return table.gather(0, experts_); }
-
-  /// `rows` times their experts' `weights`, which are [experts, columns, width].
-  Expr multiply(Expr rows, Expr weights) const { return contract(rows, pick(weights.cast(rows.type()))); }
+  /// The expert of each batch.
+  Expr experts() const { return experts_; }
 
   /// [batches, rows, width] as [tokens, width]: the sum of each token's rows, times their `shares` [tokens, k].
   Expr mix(Expr rows, Expr shares) const {
@@ -96,17 +93,15 @@ Expr expert_layer(const Call& call, const Dispatch& dispatch, std::size_t layer,
     invalid("input {} has {} experts, but the router has {}", first, shape[0], call[1].extent(-1));
   const std::int64_t width = rows.extent(2);
   const bool in_blocks = call[first + 1].rank() == 3 && call.flag("block_size");
-  std::optional<Expr> zero_points;
-  if (call.has(11 + layer)) zero_points = call[11 + layer];
-  // With one zero point for each row, they are packed along the rows.
-  if (zero_points && zero_points->rank() == 2) {
-    zero_points = unpack_bits(*zero_points, bits).slice(1, 0, shape[1]).cast(ElementType::float32);
+  const std::int64_t block = in_blocks ? call.count("block_size") : std::max<std::int64_t>(width, 1);
+  BlockRows matrix{shape, width, bits, block, call[first], call[first + 1]};
+  if (call.has(first + 2)) matrix.bias = call[first + 2];
+  if (call.has(11 + layer)) {
+    // With one zero point for each row, they are packed along the rows.
+    const Expr given = call[11 + layer];
+    matrix.zero_points = given.rank() == 2 ? unpack_bits(given, bits).slice(1, 0, shape[1]) : given;
   }
-  const Expr weights =
-      dequantized({shape, width, bits, in_blocks ? call.count("block_size") : std::max<std::int64_t>(width, 1),
-                   call[first], call[first + 1], zero_points});
-  const Expr product = dispatch.multiply(rows, weights).wide();
-  return call.has(first + 2) ? product + dispatch.pick(call[first + 2].reshape(shape)).wide().unsqueeze(1) : product;
+  return multiply(rows, matrix, dispatch.experts()).wide();
 }
 
 Expr swiglu(const Call& call, Expr gate, Expr linear) {
@@ -170,12 +165,12 @@ Expr microsoft_mixture(const Call& call) {
 Expr amd_mixture(const Call& call) {
   call.choice("activation_type", {"relu2"});
   call.choice("routing_type", {"sigmoid"});
+  const std::int64_t bits = bit_width(call, "expert_weight_bits", 4);
   const auto weights = [&](std::size_t input, Shape rows, Expr x) {
-    return dequantized({std::move(rows), x.extent(-1), bit_width(call, "expert_weight_bits", 4),
-                        call.count("block_size", 32), call[input], call[input + 1]});
+    return BlockRows{std::move(rows), x.extent(-1), bits, call.count("block_size", 32), call[input], call[input + 1]};
   };
   const auto dense = [&](std::size_t input, Expr x) {
-    return matmul(x, weights(input, {call[input].extent(0)}, x).cast(x.type()).transpose({1, 0}));
+    return multiply(x.unsqueeze(0), weights(input, {1, call[input].extent(0)}, x)).at(0, 0);
   };
   const Expr x = tokens_of(call[0]);
   const std::int64_t experts = call.ranked(13, 2).extent(1);
@@ -187,7 +182,7 @@ Expr amd_mixture(const Call& call) {
 
   const Dispatch dispatch{call, chosen, experts};
   const auto routed = [&](std::size_t input, Expr rows) {
-    return dispatch.multiply(rows, weights(input, {experts, call[input].extent(1)}, rows));
+    return multiply(rows, weights(input, {experts, call[input].extent(1)}, rows), dispatch.experts());
   };
   const Expr rows = routed(3, squared_relu(routed(1, dispatch.rows_of(dense(5, x)))));
   const Expr latent = dispatch.mix(rows, shares * call.number("routed_scaling_factor", 1)).cast(x.type());

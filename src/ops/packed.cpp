@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/routines/words.hpp"
+#include "ir/routines/packed.hpp"
 #include "ops/nibbles.hpp"
 
 namespace reprise::ops {
@@ -16,6 +16,73 @@ Expr shaped(Expr x, const Shape& shape, std::string_view what) {
     invalid("the {} have shape {}, but must fill {}", what, to_string(x.shape()), to_string(shape));
   }
   return x.reshape(shape);
+}
+
+Expr kept_words(Expr bytes, ElementType type) {
+  Shape shape = bytes.shape();
+  shape.back() /= static_cast<std::int64_t>(bytes_of(type));
+  return kept({bytes.builder(), bytes.builder().routine(ir::kWords, type, shape, {bytes.value()})});
+}
+
+/// The tensors of a BlockRows, checked and in its shape.
+class Parts {
+ public:
+  explicit Parts(const BlockRows& matrix) : matrix_{matrix}, blocks_{ceil_div(matrix.length, matrix.block)} {}
+
+  Expr bytes() const { return packed(matrix_.bytes, blocks_ * matrix_.block, "weights"); }
+  Expr scales() const { return kept(rows_of(matrix_.scales, blocks_, "scales")).cast(kFloat32); }
+
+  Expr zero_points() const {
+    const Expr given = matrix_.zero_points.value();
+    if (is_float(given.type())) return kept(rows_of(given, blocks_, "zero points")).cast(kFloat32);
+    if (given.type() == kInt32) return rows_of(given, blocks_, "zero points").cast(kFloat32);
+    return unpack_bits(packed(given, blocks_, "zero points"), matrix_.bits).slice(-1, 0, blocks_).cast(kFloat32);
+  }
+
+ private:
+  Expr rows_of(Expr x, std::int64_t count, std::string_view what) const {
+    return shaped(x, join(matrix_.rows, {count}), what);
+  }
+  Expr packed(Expr x, std::int64_t count, std::string_view what) const {
+    return rows_of(x, ceil_div(count * matrix_.bits, 8), what);
+  }
+
+  const BlockRows& matrix_;
+  std::int64_t blocks_;
+};
+
+/// [matrices, columns, length] in float32.
+Expr dequantized(const BlockRows& matrix) {
+  const Parts parts{matrix};
+  const Expr codes = unpack_bits(parts.bytes(), matrix.bits).slice(-1, 0, matrix.length).cast(kFloat32);
+  const auto spread = [&](Expr x) {
+    if (matrix.groups) return x.gather(-1, matrix.groups->reshape({matrix.groups->size()}).slice(0, 0, matrix.length));
+    return by_block(x, codes, -1, matrix.block);
+  };
+  const Expr middle = matrix.zero_points ? spread(parts.zero_points()) : codes.scalar(1 << (matrix.bits - 1));
+  return (codes - middle) * spread(parts.scales());
+}
+
+bool suits_packed_product(Expr x, const BlockRows& matrix) {
+  return x.size() > 0 && x.extent(1) <= ir::kMaxPackedRows && x.wide().type() == kFloat32 && matrix.bytes.size() > 0 &&
+         matrix.bytes.is_constant() && matrix.bytes.onnx_type() == ElementType::uint8 &&
+         matrix.block * matrix.bits % 64 == 0 && !matrix.groups &&
+         !(matrix.zero_points && is_float(matrix.zero_points->type()));
+}
+
+Expr packed_product(Expr x, const BlockRows& matrix, Expr chosen) {
+  const Parts parts{matrix};
+  const Expr words = kept_words(parts.bytes(), ElementType::uint64);
+  const auto spread = [&](Expr each) { return by_block(each, words, -1, matrix.block * matrix.bits / 64); };
+  const Expr scales = spread(parts.scales());
+  const Expr middle =
+      matrix.zero_points ? spread(parts.zero_points()) : scales.scalar(1 << (matrix.bits - 1)).broadcast(words.shape());
+  const Expr bias = matrix.bias ? kept(shaped(*matrix.bias, matrix.rows, "biases")).cast(kFloat32)
+                                : scales.scalar(0).broadcast(matrix.rows);
+  return {x.builder(),
+          x.builder().routine(ir::kPackedProduct, x.type(), {x.extent(0), x.extent(1), words.extent(1)},
+                              {x.value(), words.value(), scales.value(), middle.value(), bias.value(), chosen.value()},
+                              {matrix.bits})};
 }
 
 }  // namespace
@@ -39,8 +106,7 @@ Expr unpack_bits(Expr bytes, std::int64_t bits) {
   if (bits == 8) return kept(bytes).cast(kInt32);
   // One load of a word serves all the lanes of a thread.
   const bool in_words = bytes.is_constant() && bytes.size() > 0 && bytes.extent(-1) % 4 == 0;
-  ir::Builder& builder = bytes.builder();
-  const Expr units = kept(in_words ? Expr{builder, ir::words_of(builder, bytes.value())} : bytes);
+  const Expr units = in_words ? kept_words(bytes, ElementType::uint32) : kept(bytes);
   const Expr repeated = units.unsqueeze(-1).broadcast(join(units.shape(), {(in_words ? 32 : 8) / bits}));
   const Expr shifts = (repeated.positions(-1) * bits).cast(units.type());
   const Expr numbers = binary(Function::shift_right, repeated, shifts) & ((1 << bits) - 1);
@@ -65,25 +131,17 @@ Expr by_block(Expr parameter, Expr x, std::int64_t axis, std::int64_t block) {
   return parameter.unsqueeze(axis + 1).broadcast(blocks).merge(axis, axis + 2).slice(axis, 0, x.extent(axis));
 }
 
-Expr dequantized(const BlockRows& matrix) {
-  const std::int64_t blocks = ceil_div(matrix.length, matrix.block);
-  const auto rows_of = [&](Expr x, std::int64_t count, std::string_view what) {
-    return shaped(x, join(matrix.rows, {count}), what);
-  };
-  const auto numbers_in = [&](Expr bytes, std::int64_t count, std::string_view what) {
-    return unpack_bits(rows_of(bytes, ceil_div(count * matrix.bits, 8), what), matrix.bits).cast(kFloat32);
-  };
-  const Expr codes = numbers_in(matrix.bytes, blocks * matrix.block, "weights").slice(-1, 0, matrix.length);
-  const auto spread = [&](Expr x) {
-    if (matrix.groups) return x.gather(-1, matrix.groups->reshape({matrix.groups->size()}).slice(0, 0, matrix.length));
-    return by_block(x, codes, -1, matrix.block);
-  };
-  Expr middle = codes.scalar(1 << (matrix.bits - 1));
-  if (const std::optional<Expr>& given = matrix.zero_points) {
-    middle = spread(is_float(given->type()) ? kept(rows_of(*given, blocks, "zero points")).cast(kFloat32)
-                                            : numbers_in(*given, blocks, "zero points").slice(-1, 0, blocks));
+Expr multiply(Expr x, const BlockRows& matrix, std::optional<Expr> chosen) {
+  if (x.extent(2) != matrix.length)
+    invalid("the input has {} features, but the weights take {}", x.extent(2), matrix.length);
+  if (!is_float(x.type())) invalid("the input must be floats, not {}", name_of(x.type()));
+  if (suits_packed_product(x, matrix)) {
+    return packed_product(x, matrix, chosen.value_or(Expr{x.builder(), x.builder().full(ElementType::int64, {1}, 0)}));
   }
-  return (codes - middle) * spread(kept(rows_of(matrix.scales, blocks, "scales")).cast(kFloat32));
+  const auto pick = [&](Expr table) { return chosen ? table.gather(0, *chosen) : table; };
+  const Expr product = contract(x, pick(dequantized(matrix).cast(x.type())));
+  return matrix.bias ? product + pick(shaped(*matrix.bias, matrix.rows, "biases")).cast(x.type()).unsqueeze(1)
+                     : product;
 }
 
 }  // namespace reprise::ops

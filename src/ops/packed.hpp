@@ -19,19 +19,20 @@ std::int64_t bit_width(const Call& call, std::string_view name, std::int64_t fal
 /// Repeats each element `block` times along `axis`, up to the extent of `x`.
 Expr by_block(Expr parameter, Expr x, std::int64_t axis, std::int64_t block);
 
-/// A matrix, or a stack of them, whose rows are quantised in blocks. Only the sizes of the tensors matter.
+/// A stack of matrices whose rows are quantised in blocks. Only the sizes of the tensors matter.
 struct BlockRows {
-  Shape rows;  ///< The extents before the last.
+  Shape rows;  ///< [matrices, rows].
   std::int64_t length;
   std::int64_t bits;
   std::int64_t block;
   Expr bytes;                       ///< Each row is padded to whole blocks.
   Expr scales;                      ///< One for each block.
-  std::optional<Expr> zero_points;  ///< One for each block: floats, or packed in each row. By default the middle.
+  std::optional<Expr> zero_points;  ///< One for each block: floats, int32, or bytes packed by row. Else the middle.
+  std::optional<Expr> bias;         ///< One for each row.
   std::optional<Expr> groups;       ///< For each column, the block whose scale and zero point it takes.
 };
 
-/// [rows..., length] in float32.
-Expr dequantized(const BlockRows& matrix);
+/// Contracts `x` [batch, count, length] with the `chosen` matrix of each batch, or one batch with the only matrix.
+Expr multiply(Expr x, const BlockRows& matrix, std::optional<Expr> chosen = {});
 
 }  // namespace reprise::ops

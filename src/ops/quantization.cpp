@@ -107,21 +107,13 @@ Expr matmul_n_bits(const Call& call) {
   if (call.flag("weight_prepacked")) unsupported("the layout that 'weight_prepacked' names");
   const Shape shape{call.count("N"), call.count("K")};
   const auto given = [&](std::size_t input) { return call.has(input) ? std::optional{call[input]} : std::nullopt; };
+  const Shape result = join(call[0].extents(0, call[0].rank() - 1), {shape[0]});
   // Empty weights stand for a projection that is left out.
-  if (call[1].size() == 0) {
-    const Expr bias = call.has(5) ? call[5].reshape({shape[0]}) : call[0].scalar(0);
-    return bias.broadcast(join(call[0].extents(0, call[0].rank() - 1), {shape[0]}));
-  }
-  const Expr weights = dequantized({{shape[0]},
-                                    shape[1],
-                                    bit_width(call, "bits", 4),
-                                    call.count("block_size"),
-                                    call[1],
-                                    call[2],
-                                    given(3),
-                                    given(4)});
-  const Expr product = matmul(call[0], weights.cast(call[0].type()).transpose({1, 0}));
-  return call.has(5) ? product + call[5].reshape({shape[0]}) : product;
+  if (call[1].size() == 0) return (call.has(5) ? call[5] : call[0].scalar(0)).broadcast(result);
+  const BlockRows matrix{
+      {1, shape[0]}, shape[1], bit_width(call, "bits", 4), call.count("block_size"), call[1], call[2], given(3),
+      given(5),      given(4)};
+  return multiply(call[0].merge(0, call[0].rank() - 1).unsqueeze(0), matrix).reshape(result);
 }
 
 /// Unlike Gather, it gives zeros for an index out of range.

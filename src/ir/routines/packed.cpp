@@ -1,0 +1,48 @@
+#include "ir/routines/packed.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "ir/host_math.hpp"
+
+namespace reprise::ir {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+Tensor words(const Node& node, const std::vector<Tensor>& operands) {
+  Tensor result{node.type, node.shape};
+  std::ranges::copy(operands[0].bytes(), result.mutable_bytes().begin());
+  return result;
+}
+
+Tensor packed_product(const Node& node, const std::vector<Tensor>& operands) {
+  const std::int64_t bits = node.parameters[0];
+  const std::int64_t length = operands[0].shape()[2];
+  const std::int64_t columns = node.shape[2];
+  const Tensor wide = host::cast(operands[0], ElementType::float64);
+  const std::span<const double> x = wide.values<double>();
+  const std::span<const std::uint64_t> codes = operands[1].values<std::uint64_t>();
+  const std::span<const float> scales = operands[2].values<float>();
+  const std::span<const float> zero_points = operands[3].values<float>();
+  Tensor result{ElementType::float64, node.shape};
+  const std::span<double> sums = result.mutable_values<double>();
+  for (std::int64_t i = 0; i < node.size; ++i) {
+    const std::int64_t row = i / columns;
+    const std::int64_t column = operands[5].values<std::int64_t>()[row / node.shape[1]] * columns + i % columns;
+    sums[i] = operands[4].values<float>()[column];
+    for (std::int64_t k = 0; k < length; ++k) {
+      const std::int64_t word = column * operands[1].shape()[2] + k * bits / 64;
+      const auto code = static_cast<double>(codes[word] >> k * bits % 64 & ((1u << bits) - 1));
+      sums[i] += x[row * length + k] * (code - zero_points[word]) * scales[word];
+    }
+  }
+  return host::cast(result, node.type);
+}
+
+}  // namespace
+
+const Routine kWords{"words", words};
+const Routine kPackedProduct{"packed_product", packed_product};
+
+}  // namespace reprise::ir

@@ -1,0 +1,49 @@
+"""Random matrices whose rows are quantised in blocks, as com.microsoft's and com.amd's operators take them."""
+
+import json
+from typing import NamedTuple
+
+import numpy as np
+
+from command import first_input_options, reprise
+from comparing import random
+
+# Weights, and sums of about 1, are each rounded to 11 bits.
+HALF = {"rtol": 4e-3, "atol": 4e-3}
+
+
+class BlockMatrix(NamedTuple):
+    bytes: np.ndarray
+    scales: np.ndarray
+    zero_points: np.ndarray | None
+    values: np.ndarray
+
+
+def pack(numbers, bits):
+    """Along the last axis, low bits first."""
+    count = 8 // bits
+    padded = np.pad(numbers, [(0, 0)] * (numbers.ndim - 1) + [(0, -numbers.shape[-1] % count)])
+    return sum(padded[..., i::count] << i * bits for i in range(count)).astype(np.uint8)
+
+
+def block_matrix(rows, length, bits, block, dtype, zeros=None, seed=0):
+    """`zeros` is None, "packed" or "float". A product with the matrix keeps the size of its input."""
+    blocks = -(-length // block)
+    codes = random(*rows, blocks, block, dtype=np.uint8, high=1 << bits, seed=seed)
+    scales = (random(*rows, blocks, low=1, high=3, seed=seed) / (1 << bits) / np.sqrt(length)).astype(dtype)
+    middle = np.full((*rows, blocks), 1 << bits - 1)
+    zero_points = None
+    if zeros:
+        middle = random(*rows, blocks, dtype=np.uint8, high=1 << bits, seed=seed + 1)
+        zero_points = pack(middle, bits) if zeros == "packed" else (middle := middle + 0.25).astype(dtype)
+    values = (codes.astype(np.float64) - middle[..., None]) * scales.astype(np.float64)[..., None]
+    return BlockMatrix(pack(codes, bits), scales, zero_points, values.reshape(*rows, -1)[..., :length])
+
+
+def constant_bytes(folder):
+    """What the weights of a case take on a GPU."""
+    reprise(
+        "compile", folder / "model.onnx", *first_input_options(folder), "--arch", "cpu:sm_90", "-o", folder / "plan"
+    )
+    buffers = json.loads((folder / "plan" / "plan.json").read_text())["buffers"]
+    return sum(buffer["bytes"] for buffer in buffers if buffer["kind"] == "constant")
