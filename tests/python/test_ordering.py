@@ -77,7 +77,7 @@ def test_routing_to_experts_sorts_in_one_kernel():
     graph = Graph()
     _, experts = graph.node_outputs("TopK", graph.node("Sigmoid", whole(16, 128)), graph.constant([8]), outputs=2)
     graph.output(experts)
-    assert len(inspect(exactly(graph))["kernels"]) == 2
+    assert inspect(exactly(graph))["kernels"] == 2
 
 
 def test_scatters_keep_the_last_update_or_fold_all():

@@ -1,11 +1,26 @@
 reprise_tests(runtime
-  SOURCES differential.cpp growth_test.cpp kernels_test.cpp ordering_test.cpp random_programs_test.cpp sequences_test.cpp session_test.cpp
+  SOURCES differential.cpp bundles_test.cpp growth_test.cpp kernels_test.cpp ordering_test.cpp random_programs_test.cpp sequences_test.cpp session_test.cpp
   LIBRARIES reprise_runtime)
 target_include_directories(runtime_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 set_tests_properties(runtime PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu)
 
 # One posed device for each kind of unit, and for each wave size.
 foreach(chip sm_90 gfx942 gfx1030 gfx1151 gfx1201)
-  add_test(NAME runtime_${chip} COMMAND runtime_tests --gtest_filter=Kernels.*:OrderingKernels.*:SequenceKernels.*:Seed/*)
+  add_test(NAME runtime_${chip} COMMAND runtime_tests --gtest_filter=Kernels.*:BundleKernels.*:Seed/*)
   set_tests_properties(runtime_${chip} PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:${chip})
 endforeach()
+# These use no unit, so only the wave size matters.
+foreach(chip gfx942 gfx1151)
+  add_test(NAME ordering_${chip} COMMAND runtime_tests --gtest_filter=OrderingKernels.*)
+  set_tests_properties(ordering_${chip} PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:${chip})
+endforeach()
+foreach(chip gfx942 gfx1151)
+  add_test(NAME sequences_${chip} COMMAND runtime_tests --gtest_filter=SequenceKernels.*)
+  set_tests_properties(sequences_${chip} PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:${chip})
+endforeach()
+
+reprise_tests(control
+  SOURCES cuts_test.cpp differential.cpp loops_test.cpp random_numbers_test.cpp state_test.cpp
+  LIBRARIES reprise_runtime)
+target_include_directories(control_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+set_tests_properties(control PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu)
