@@ -13,21 +13,18 @@ namespace {
 
 using ir::Value;
 
-ir::Program rewrite(ir::Program program, const Target& target) {
-  program = join_attention(remove_dead_nodes(std::move(program)));
-  program = merge_siblings(sink_views(put_weights_second(program)));
-  program = split_long_reductions(reduce_thin_contractions(program, target));
-  return separate_outputs(pack_weights(program, target));
+ir::Program rewrite(Rewriter rewriter, const Target& target, const Varies& varies) {
+  join_attention(rewriter);
+  put_weights_second(rewriter);
+  sink_views(rewriter);
+  merge_siblings(rewriter);
+  reduce_thin_contractions(rewriter, target, varies);
+  split_long_reductions(rewriter);
+  pack_weights(rewriter, target, varies);
+  return separate_outputs(std::move(rewriter).finish());
 }
 
-Kernel generate(const GroupInProgram& source, const Target& target) {
-  switch (source.group.kind) {
-    case Group::Kind::contraction: return generate_contraction(source, target);
-    case Group::Kind::attention: return generate_attention(source, target);
-    case Group::Kind::routine: return generate_routine(source, target);
-    default: return generate_rows(source, target);
-  }
-}
+bool never_varies(const ir::Node& /*contraction*/, Extent /*extent*/) { return false; }
 
 /// Gives each kernel's values their buffers.
 class Binder {
@@ -94,29 +91,53 @@ class Binder {
   std::optional<std::size_t> status_;
 };
 
-}  // namespace
-
-Schedule compile(ir::Program program, const Target& target) {
-  Schedule schedule{.program = rewrite(std::move(program), target)};
+Schedule schedule_of(ir::Program rewritten, KernelMemo& memo) {
+  Schedule schedule{.program = std::move(rewritten)};
   const Fusion fusion = fuse(schedule.program);
   Binder binder{schedule, fusion};
   std::vector<Kernel> kernels;
   kernels.reserve(fusion.groups.size());
-  for (const Group& group : fusion.groups) kernels.push_back(generate({schedule.program, fusion, group}, target));
+  KernelMemo::Visit visit{memo, schedule.program, fusion};
+  for (std::size_t i = 0; i < fusion.groups.size(); ++i) kernels.push_back(visit.kernel(i));
   for (const Bundle& bundle : find_bundles(fusion.groups, kernels)) {
     int threads = 0;
     for (const std::size_t i : bundle) threads = std::max(threads, kernels[i].launch.kernel.threads);
     std::vector<Launch> parts;
     for (const std::size_t i : bundle) {
-      const Group& group = fusion.groups[i];
-      if (kernels[i].launch.kernel.threads != threads)
-        kernels[i] = generate({schedule.program, fusion, group, threads}, target);
-      parts.push_back(binder.bind(group, std::move(kernels[i])));
+      if (kernels[i].launch.kernel.threads != threads) kernels[i] = visit.kernel(i, threads);
+      parts.push_back(binder.bind(fusion.groups[i], std::move(kernels[i])));
     }
     schedule.launches.push_back(join_launches(std::move(parts), schedule));
   }
   plan_arena(schedule);
   return schedule;
+}
+
+}  // namespace
+
+Schedule compile(ir::Program program, const Target& target) {
+  KernelMemo memo{target};
+  return schedule_of(rewrite(Rewriter{std::move(program)}, target, never_varies), memo);
+}
+
+Schedule compile(ir::Program program, const Target& target, History& history) {
+  Rewriter rewriter{std::move(program)};
+  Variation& variation = history.variation_of(rewriter.program());
+  const Variation::News news = variation.note(rewriter.program());
+  if (news.is_first) return schedule_of(rewrite(std::move(rewriter), target, never_varies), history.kernels());
+
+  const Varies varies = [&](const ir::Node& node, Extent extent) { return variation.varies(node, extent); };
+  program = rewrite(std::move(rewriter), target, varies);
+  if (news.varies_more) {
+    // Treated as this one is, the first program has the same groups, and shows which of their numbers vary.
+    ir::Program first = rewrite(Rewriter{variation.first()}, target, varies);
+    variation.settle_constants(first, program);
+    variation.unfold_the_rest(first);
+    const Fusion fusion = fuse(first);
+    KernelMemo::Visit{history.kernels(), first, fusion}.take_samples();
+  }
+  variation.unfold_the_rest(program);
+  return schedule_of(std::move(program), history.kernels());
 }
 
 }  // namespace reprise::compiler

@@ -1,14 +1,28 @@
 #include "compiler/index.hpp"
 
 #include <algorithm>
-#include <numeric>
-
-#include "ir/strides.hpp"
 
 namespace reprise::compiler {
 namespace {
 
-std::int64_t floor_div(std::int64_t value, std::int64_t divisor) { return value / divisor - (value % divisor < 0); }
+struct Dimension {
+  Size extent;
+  Size stride;
+};
+
+/// As ir::coalesce.
+std::vector<Dimension> coalesce(const View& view) {
+  std::vector<Dimension> dimensions;
+  for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
+    if (view.shape[axis] == 1) continue;
+    if (!dimensions.empty() && dimensions.back().stride == view.strides[axis] * view.shape[axis]) {
+      dimensions.back() = {dimensions.back().extent * view.shape[axis], view.strides[axis]};
+    } else {
+      dimensions.push_back({view.shape[axis], view.strides[axis]});
+    }
+  }
+  return dimensions;
+}
 
 Index single(AtomId id) {
   Index index;
@@ -21,23 +35,26 @@ Index single(AtomId id) {
 Index operator+(Index a, const Index& b) {
   a.constant += b.constant;
   for (const auto& [id, weight] : b.terms) {
-    a.terms[id] += weight;
-    if (a.terms[id] == 0) a.terms.erase(id);
+    if ((a.terms[id] += weight) == 0) a.terms.erase(id);
   }
   return a;
 }
 
-Index operator*(Index a, std::int64_t factor) {
+Index operator*(Index a, const Size& factor) {
   if (factor == 0) return 0;
-  a.constant *= factor;
-  for (auto& term : a.terms) term.second *= factor;
+  a.constant = a.constant * factor;
+  for (auto& term : a.terms) term.second = term.second * factor;
   return a;
 }
 
 IndexAlgebra::Range IndexAlgebra::range(const Index& index) const {
   Range result{index.constant, index.constant};
-  for (const auto& [id, weight] : index.terms)
-    (weight < 0 ? result.low : result.high) += weight * (atoms_[id].extent - 1);
+  for (const auto& [id, weight] : index.terms) {
+    const Size last = atoms_[id].extent - 1;
+    const Size rising = weight.positive_part();
+    result.high += rising * last;
+    if (rising != weight) result.low += (weight - rising) * last;
+  }
   return result;
 }
 
@@ -47,7 +64,7 @@ bool IndexAlgebra::depends_on(const Index& index, const Index& variable) const {
   });
 }
 
-Index IndexAlgebra::variable(std::int64_t extent) {
+Index IndexAlgebra::variable(const Size& extent) {
   if (extent == 1) return 0;
   atoms_.push_back({.extent = extent});
   return single(static_cast<AtomId>(atoms_.size() - 1));
@@ -62,61 +79,63 @@ Index IndexAlgebra::intern(Atom atom) {
 }
 
 // `low` is never negative, but may reach past the factor: the caller checks.
-IndexAlgebra::Split IndexAlgebra::split(const Index& index, std::int64_t factor) const {
+IndexAlgebra::Split IndexAlgebra::split(const Index& index, const Size& factor) const {
   Split result{factor, 0, index.constant};
   for (const auto& [id, weight] : index.terms) {
-    if (weight % factor == 0) {
-      result.high.terms[id] = weight / factor;
+    if (Size::Division division = weight.divide_terms(factor); division.rest == 0) {
+      result.high.terms[id] = std::move(division.quotient);
     } else {
       result.low.terms[id] = weight;
     }
   }
-  result.high.constant = floor_div(range(result.low).low, factor);
-  result.low.constant -= result.high.constant * factor;
+  result.high.constant = range(result.low).low.floor_bound(factor);
+  result.low.constant += -result.high.constant * factor;
   return result;
 }
 
-IndexAlgebra::Split IndexAlgebra::largest_split(const Index& index, std::int64_t multiple) const {
-  std::vector<std::int64_t> weights{multiple};
-  for (const auto& term : index.terms) weights.push_back(std::abs(term.second));
-  std::sort(weights.begin() + 1, weights.end(), std::greater{});
-  std::int64_t factor = multiple;
-  for (const std::int64_t weight : weights) {
-    factor = std::gcd(factor, weight);
-    if (Split result = split(index, factor); range(result.low).high < factor) return result;
+IndexAlgebra::Split IndexAlgebra::largest_split(const Index& index, const Size& multiple) const {
+  Sizes weights{multiple};
+  for (const auto& term : index.terms) weights.push_back(term.second);
+  std::ranges::sort(weights.begin() + 1, weights.end(), std::greater{}, &Size::magnitude);
+  if (!index.constant.is_fixed()) weights.push_back(index.constant);
+  Size factor = multiple;
+  for (const Size& weight : weights) {
+    factor = weight.common_divisor(factor);
+    if (Split result = split(index, factor); stays_below(result.low, factor)) return result;
   }
   return {1, index, 0};
 }
 
-IndexAlgebra::Division IndexAlgebra::divide(const Index& index, std::int64_t divisor) {
+IndexAlgebra::Division IndexAlgebra::divide(const Index& index, const Size& divisor) {
   const auto [_, whole, rest] = split(index, divisor);
-  const std::int64_t highest = range(rest).high;
-  if (highest < divisor) return {whole, rest};
+  const Size highest = range(rest).high;
+  if (is_below(highest, divisor)) return {whole, rest};
   // (8a + l) / 24 is a / 3, which frees the quotient of the lane l.
-  if (const Split part = largest_split(rest, divisor); part.factor > 1) {
+  if (const Split part = largest_split(rest, divisor); part.factor != 1) {
     const Division inner = divide(part.high, divisor / part.factor);
     return {whole + inner.quotient, inner.remainder * part.factor + part.low};
   }
-  Atom quotient{Atom::Kind::quotient, rest, divisor, highest / divisor + 1};
-  if (const AtomId id = rest.terms.begin()->first; rest == single(id) && atoms_[id].kind == Atom::Kind::quotient) {
+  Atom quotient{Atom::Kind::quotient, rest, divisor, -(-highest - 1).floor_bound(divisor)};
+  const AtomId id = rest.terms.empty() ? -1 : rest.terms.begin()->first;
+  if (rest == single(id) && atoms_[id].kind == Atom::Kind::quotient) {
     quotient.operand = atoms_[id].operand;
-    quotient.parameter *= atoms_[id].parameter;
+    quotient.parameter = divisor * atoms_[id].parameter;
   }
   return {whole + intern(quotient), intern({Atom::Kind::remainder, rest, divisor, divisor})};
 }
 
-std::optional<IndexAlgebra::Confined> IndexAlgebra::confine(const Index& index, std::int64_t extent) {
+std::optional<IndexAlgebra::Confined> IndexAlgebra::confine(const Index& index, const Size& extent) {
   const Range reach = range(index);
-  if (reach.high < 0 || reach.low >= extent) return std::nullopt;
-  if (reach.low >= 0 && reach.high < extent) return Confined{index, std::nullopt};
+  if (is_below(reach.high, 0) || is_below(extent - 1, reach.low)) return std::nullopt;
+  if (is_below(-1, reach.low) && is_below(reach.high, extent)) return Confined{index, std::nullopt};
   const Split part = largest_split(index, extent);
-  const std::int64_t count = extent / part.factor;
+  const Size count = extent / part.factor;
   return Confined{intern({Atom::Kind::confined, part.high, 0, count}) * part.factor + part.low,
                   Bound{part.high, count}};
 }
 
-Index IndexAlgebra::clamp(const Index& index, std::int64_t extent) {
-  if (range(index).high < extent) return index;
+Index IndexAlgebra::clamp(const Index& index, const Size& extent) {
+  if (stays_below(index, extent)) return index;
   // Keeping the low part lets a run of lanes move back as a whole.
   const Split part = largest_split(index, extent);
   return intern({Atom::Kind::clamped, part.high, 0, extent / part.factor}) * part.factor + part.low;
@@ -125,8 +144,8 @@ Index IndexAlgebra::clamp(const Index& index, std::int64_t extent) {
 // Replaces x / c * c + x % c by x, so that equal positions look equal.
 Index IndexAlgebra::rejoin(Index index) {
   for (const auto& [id, weight] : index.terms) {
+    if (atoms_[id].kind != Atom::Kind::remainder) continue;
     const Atom part = atoms_[id];
-    if (part.kind != Atom::Kind::remainder) continue;
     const Index parts = (divide(part.operand, part.parameter).quotient * part.parameter + single(id)) * weight;
     const Index others = index - parts;
     if (others.terms.size() + parts.terms.size() == index.terms.size()) return rejoin(others + part.operand * weight);
@@ -134,8 +153,8 @@ Index IndexAlgebra::rejoin(Index index) {
   return index;
 }
 
-Index IndexAlgebra::through(const ir::Node& view, const Index& index) {
-  const std::vector<ir::Dimension> dimensions = ir::coalesce(view.shape, view.strides);
+Index IndexAlgebra::through(const View& view, const Index& index) {
+  const std::vector<Dimension> dimensions = coalesce(view);
   Index result = view.offset;
   Index rest = index;
   for (std::size_t i = dimensions.size(); i-- > 0;) {

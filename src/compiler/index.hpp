@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include "compiler/size.hpp"
 #include "ir/program.hpp"
 
 namespace reprise::compiler {
@@ -16,15 +17,16 @@ using AtomId = int;
 /// A position in a tensor: a constant plus a weighted sum of atoms.
 struct Index {
   Index(std::int64_t value = 0) : constant{value} {}
+  Index(Size value) : constant{std::move(value)} {}
 
-  std::map<AtomId, std::int64_t> terms;
-  std::int64_t constant;
+  std::map<AtomId, Size> terms;
+  Size constant;
 
   auto operator<=>(const Index&) const = default;
 };
 
 Index operator+(Index a, const Index& b);
-Index operator*(Index a, std::int64_t factor);
+Index operator*(Index a, const Size& factor);
 inline Index operator-(const Index& a, const Index& b) { return a + b * -1; }
 
 /// What a sum cannot express. Its value lies in [0, extent).
@@ -39,8 +41,21 @@ struct Atom {
 
   Kind kind = Kind::variable;
   Index operand;
-  std::int64_t parameter = 0;
-  std::int64_t extent = 1;
+  Size parameter = 0;
+  Size extent = 1;
+};
+
+/// The numbers of an ir::Op::view.
+struct View {
+  View() = default;
+  View(const ir::Node& node)
+      : shape{node.shape.begin(), node.shape.end()},
+        strides{node.strides.begin(), node.strides.end()},
+        offset{node.offset} {}
+
+  Sizes shape;
+  Sizes strides;
+  Size offset;
 };
 
 /// Index arithmetic that uses the atoms' ranges to simplify. This is what lets views fold into loads at no cost, and
@@ -48,8 +63,8 @@ struct Atom {
 class IndexAlgebra {
  public:
   struct Range {
-    std::int64_t low;
-    std::int64_t high;
+    Size low;
+    Size high;
   };
   struct Division {
     Index quotient;
@@ -58,7 +73,7 @@ class IndexAlgebra {
   /// The condition 0 <= index < extent.
   struct Bound {
     Index index;
-    std::int64_t extent;
+    Size extent;
   };
   struct Confined {
     Index index;                     ///< Equal to the original where the condition holds.
@@ -67,34 +82,36 @@ class IndexAlgebra {
 
   const Atom& atom(AtomId id) const { return atoms_[id]; }
   Range range(const Index& index) const;
+  /// Whether index < extent is certain.
+  bool stays_below(const Index& index, const Size& extent) const { return is_below(range(index).high, extent); }
   bool depends_on(const Index& index, const Index& variable) const;
 
   /// A new unknown in [0, extent); the constant 0 if that is all there is.
-  Index variable(std::int64_t extent);
+  Index variable(const Size& extent);
   /// Rounds toward minus infinity.
-  Division divide(const Index& index, std::int64_t divisor);
+  Division divide(const Index& index, const Size& divisor);
   /// Restricts to [0, extent). None if `index` is never there.
-  std::optional<Confined> confine(const Index& index, std::int64_t extent);
-  Index clamp(const Index& index, std::int64_t extent);
+  std::optional<Confined> confine(const Index& index, const Size& extent);
+  Index clamp(const Index& index, const Size& extent);
 
   /// The operand's element that is element `index` of a view.
-  Index through(const ir::Node& view, const Index& index);
+  Index through(const View& view, const Index& index);
 
  private:
   /// index = high * factor + low, with low in [0, factor).
   struct Split {
-    std::int64_t factor;
+    Size factor;
     Index high;
     Index low;
   };
 
-  Split split(const Index& index, std::int64_t factor) const;
-  Split largest_split(const Index& index, std::int64_t multiple) const;
+  Split split(const Index& index, const Size& factor) const;
+  Split largest_split(const Index& index, const Size& multiple) const;
   Index intern(Atom atom);
   Index rejoin(Index index);
 
   std::vector<Atom> atoms_;
-  std::map<std::tuple<Atom::Kind, Index, std::int64_t, std::int64_t>, AtomId> known_;
+  std::map<std::tuple<Atom::Kind, Index, Size, Size>, AtomId> known_;
 };
 
 }  // namespace reprise::compiler

@@ -16,6 +16,8 @@ namespace {
 
 using Baked = std::vector<std::optional<std::int64_t>>;
 
+// This many launches from the same nodes of the model are the steps of a loop.
+constexpr std::ptrdiff_t kFewestSteps = 3;
 // Arguments may take 4 KiB, and the pointers need their share.
 constexpr std::ptrdiff_t kMaxIntegerArguments = 128;
 
@@ -31,8 +33,10 @@ bool is_wide(std::int64_t value) { return !std::in_range<std::int32_t>(value); }
 /// Equal for templates that differ only in their integers' values.
 Digest form_of(const KernelTemplate& kernel) {
   Hasher hasher;
-  hasher.add(kernel.parameters).add(kernel.body).add(kernel.threads);
-  for (const std::int64_t value : kernel.integers) hasher.add(is_wide(value));
+  hasher.add(kernel.parameters).add(kernel.body).add(kernel.threads).add(kernel.open);
+  for (std::size_t i = 0; i < kernel.integers.size(); ++i) {
+    if (is_wide(kernel.integers[i])) hasher.add(i);
+  }
   return hasher.digest();
 }
 
@@ -84,31 +88,48 @@ Baked generalise(const std::vector<std::int64_t>& integers, const std::vector<Ba
 
 }  // namespace
 
+KernelLibrary::Variant KernelLibrary::variant_for(const Launch& launch, const std::vector<Variant>& known,
+                                                  bool is_in_loop) const {
+  std::vector<Baked> earlier;
+  for (const Variant& variant : known) {
+    if (variant.origins == launch.origins && (variant.link < links_ || is_in_loop)) earlier.push_back(variant.baked);
+  }
+  Baked baked = generalise(launch.kernel.integers, earlier);
+  for (const std::size_t i : launch.kernel.open) baked[i].reset();
+  return {.baked = std::move(baked), .origins = launch.origins, .link = links_};
+}
+
+void KernelLibrary::forget(const std::vector<Unit>& units) {
+  for (const Unit& unit : units) {
+    for (auto& entry : variants_)
+      std::erase_if(entry.second,
+                    [&](const Variant& each) { return std::ranges::count(unit.functions, each.function); });
+  }
+}
+
 KernelLibrary::Linked KernelLibrary::link(const Schedule& schedule, std::size_t max_units) {
   Linked linked;
-  const auto before = variants_;
+  ++links_;
+  linked.calls.reserve(schedule.launches.size());
   for (const Launch& launch : schedule.launches) {
     const KernelTemplate& kernel = launch.kernel;
-    const Digest form = form_of(kernel);
-    std::vector<Variant>& variants = variants_[form];
+    std::vector<Variant>& variants = variants_[form_of(kernel)];
     auto variant =
         std::ranges::find_if(variants, [&](const Variant& known) { return serves(known.baked, kernel.integers); });
     if (variant == variants.end()) {
-      std::vector<Baked> earlier;
-      if (before.contains(form)) {
-        for (const Variant& known : before.at(form)) earlier.push_back(known.baked);
-      }
-      Baked baked = generalise(kernel.integers, earlier);
-      const std::string definition = definition_of(kernel, baked);
-      const std::string name =
-          kernel.kind + "_" + Hasher{}.add(definition).add(kernel.threads).digest().hex().substr(0, 16);
+      const auto steps = std::ranges::count_if(schedule.launches, [&](const Launch& other) {
+        return other.origins == launch.origins && other.kernel.body == kernel.body;
+      });
+      variant = variants.insert(variants.end(),
+                                variant_for(launch, variants, !launch.origins.empty() && steps >= kFewestSteps));
+      const std::string definition = definition_of(kernel, variant->baked);
+      variant->function = kernel.kind + "_" + Hasher{}.add(definition).add(kernel.threads).digest().hex().substr(0, 16);
       if (linked.units.size() < max_units) linked.units.push_back({.source = prelude_for(target_)});
       Unit& unit =
           *std::ranges::min_element(linked.units, {}, [](const Unit& candidate) { return candidate.source.size(); });
-      unit.source +=
-          fmt::format("\nextern \"C\" __global__ void __launch_bounds__({}) {}{}", kernel.threads, name, definition);
-      unit.functions.push_back(name);
-      variant = variants.insert(variants.end(), {name, std::move(baked)});
+      unit.source += fmt::format("\nextern \"C\" __global__ void __launch_bounds__({}) {}{}", kernel.threads,
+                                 variant->function, definition);
+      unit.functions.push_back(variant->function);
     }
     KernelCall& call = linked.calls.emplace_back(KernelCall{variant->function});
     for (std::size_t i = 0; i < kernel.integers.size(); ++i) {

@@ -27,8 +27,8 @@ struct Unit {
   std::vector<std::string> functions;
 };
 
-/// Turns kernel templates into functions, and remembers them. A model's first schedule has every integer baked in.
-/// Where a later one differs only in some, those become arguments, so a growing length does not compile for ever.
+/// Turns kernel templates into functions, and remembers them. Integers that a template does not leave open are baked
+/// in. Routines have no general templates, so where one comes again with other integers, those become arguments here.
 class KernelLibrary {
  public:
   explicit KernelLibrary(Target target) : target_{std::move(target)} {}
@@ -38,15 +38,22 @@ class KernelLibrary {
     std::vector<Unit> units;        ///< The functions that no earlier call gave out.
   };
   Linked link(const Schedule& schedule, std::size_t max_units = 1);
+  /// For units that failed to compile.
+  void forget(const std::vector<Unit>& units);
 
  private:
   struct Variant {
     std::string function;
     std::vector<std::optional<std::int64_t>> baked;
+    std::vector<int> origins;  ///< Of the launch that it was made for.
+    std::size_t link;          ///< Counts the calls of link().
   };
+
+  Variant variant_for(const Launch& launch, const std::vector<Variant>& known, bool is_in_loop) const;
 
   Target target_;
   std::map<Digest, std::vector<Variant>> variants_;
+  std::size_t links_ = 0;
 };
 
 }  // namespace reprise::compiler

@@ -29,14 +29,14 @@ struct Buffer {
   bool streamed = false;
 };
 
-/// A kernel's text, with a placeholder for each integer. Whether an integer becomes a literal or an argument is
-/// decided later, by KernelLibrary.
+/// A kernel's text, with a placeholder for each integer. KernelLibrary turns those into literals or arguments.
 struct KernelTemplate {
   std::string kind;        ///< "map", "row", "contraction", "attention" or a routine's name.
   std::string parameters;  ///< The pointers.
   std::string body;
   std::vector<std::int64_t> integers;
   int threads = 1;
+  std::vector<std::size_t> open;  ///< The integers that must be arguments, ascending.
 };
 
 struct Launch {
@@ -48,6 +48,7 @@ struct Launch {
   std::size_t written = 1;
   std::vector<int> origins;  ///< The source model's nodes in this kernel, ascending.
   bool uses_matrix_unit = false;
+  bool is_general = false;  ///< Its kernel serves other sizes too, with other numbers of blocks.
 };
 
 /// A program as launches that run in order, and the memory that they use.

@@ -1,7 +1,9 @@
 #include "ir/builder.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
+#include <utility>
 
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
@@ -13,12 +15,25 @@ namespace {
 constexpr ErrorCode kInvalid = ErrorCode::invalid_model;
 
 Digest key_of(const Node& node, const Program& program) {
-  Hasher hasher;
-  hasher.add(node.op).add(node.type).add(node.shape).add(node.function).add(node.axis).add(node.index);
-  hasher.add(node.offset).add(node.strides).add(node.before).add(node.identity).add(node.zero_empty_rows);
-  if (node.op == Op::routine) hasher.add(node.routine->name).add(node.parameters);
-  for (const Value operand : node.operands) hasher.add(program[operand].key);
-  return hasher.digest();
+  thread_local std::vector<std::uint64_t> words;
+  words.clear();
+  const auto add = [](auto... values) { (words.push_back(static_cast<std::uint64_t>(values)), ...); };
+  add(node.op, node.type, node.function, node.axis, node.index, node.offset, node.zero_empty_rows);
+  add(node.identity.high, node.identity.low);
+  for (const Shape* list : {&node.shape, &node.strides, &node.before, &node.parameters}) {
+    add(list->size());
+    words.insert(words.end(), list->begin(), list->end());
+  }
+  if (node.op == Op::routine) add(digest_of(std::as_bytes(std::span{node.routine->name})).low);
+  for (const Value operand : node.operands) add(program[operand].key.high, program[operand].key.low);
+  return digest_of(std::as_bytes(std::span{words}));
+}
+
+void add_origins(Node& node, const std::vector<int>& origins) {
+  if (node.is_constant) return;
+  for (const int origin : origins) {
+    if (std::ranges::find(node.origins, origin) == node.origins.end()) node.origins.push_back(origin);
+  }
 }
 
 std::size_t arity_of(Function function) {
@@ -27,7 +42,7 @@ std::size_t arity_of(Function function) {
 }
 
 void check_domain(Function function, ElementType type) {
-  const bool floats_only = function >= Function::floor && function <= Function::is_nan;
+  const bool floats_only = (function >= Function::floor && function <= Function::is_nan) || function == Function::swish;
   const bool integers_only =
       function == Function::bit_not || (function >= Function::bit_and && function <= Function::shift_right);
   if (is_float(type) ? integers_only : floats_only)
@@ -84,25 +99,56 @@ Program Builder::finish(std::vector<Value> outputs) && {
   return std::move(program_);
 }
 
-Value Builder::add(Node node) {
+void Builder::adopt(Program program) {
+  program_ = std::move(program);
+  keeps_references_ = true;
+}
+
+void Builder::forget() {
+  std::ranges::fill(known_, Value{});
+  outgrown_.clear();
+}
+
+Value& Builder::entry_for(const Digest& key) {
+  if (known_.size() <= 2 * program_.nodes.size()) {
+    for (const Value value : std::exchange(known_, std::vector<Value>(std::bit_ceil(4 * program_.nodes.size() + 64)))) {
+      if (value.id >= 0) entry_for(program_[value].key) = value;
+    }
+  }
+  for (std::size_t place = key.low;; ++place) {
+    Value& entry = known_[place & (known_.size() - 1)];
+    if (entry.id < 0 || program_[entry].key == key) return entry;
+  }
+}
+
+Value Builder::share(Value value) {
+  Value& entry = entry_for(program_[value].key);
+  if (entry.id < 0) entry = value;
+  if (entry != value) add_origins(program_.nodes[entry.id], program_[value].origins);
+  return entry;
+}
+
+Value Builder::add(Node&& node) {
   node.size = element_count(node.shape);
   // Later stages never meet an operation on nothing.
   if (node.size == 0 && node.op != Op::input && node.op != Op::constant) return constant(Tensor{node.type, node.shape});
   node.is_constant = node.op != Op::input && node.op != Op::scores && node.op != Op::kept &&
                      std::ranges::all_of(node.operands, [&](Value operand) { return program_[operand].is_constant; });
   node.key = key_of(node, program_);
-  const auto [entry, is_new] = known_.try_emplace(node.key, Value{static_cast<std::int32_t>(program_.nodes.size())});
-  if (is_new) {
-    node.origins.clear();
-    program_.nodes.push_back(std::move(node));
-  }
-  Node& stored = program_.nodes[entry->second.id];
-  if (!stored.is_constant) {
-    for (const int origin : origins_) {
-      if (std::ranges::find(stored.origins, origin) == stored.origins.end()) stored.origins.push_back(origin);
+  Value& entry = entry_for(node.key);
+  std::vector<Node>& nodes = program_.nodes;
+  if (entry.id < 0) {
+    if (keeps_references_ && nodes.size() == nodes.capacity()) {
+      const std::vector<Node>& old = outgrown_.emplace_back(std::exchange(nodes, {}));
+      nodes.reserve(2 * old.size());
+      nodes.assign(old.begin(), old.end());
     }
+    node.origins.clear();
+    nodes.push_back(std::move(node));
+    entry = {static_cast<std::int32_t>(nodes.size() - 1)};
   }
-  return entry->second;
+  add_origins(nodes[entry.id], origins_);
+  return entry;
 }
 
 Value Builder::input(ElementType type, Shape shape) {
@@ -136,18 +182,20 @@ Value Builder::iota(std::int64_t extent) {
 
 Value Builder::add_map(Function function, ElementType type, std::vector<Value> operands) {
   // Along an axis that every operand merely repeats, compute once and repeat the result.
-  const Shape whole = shape(operands[0]);
-  Shape needed = whole;
+  Shape needed = shape(operands[0]);
+  const Shape& whole = program_[operands[0]].shape;
   for (std::size_t axis = 0; axis < whole.size() && function != Function::copy; ++axis) {
     const auto repeats = [&](Value x) { return program_[x].op == Op::view && program_[x].strides[axis] == 0; };
     if (whole[axis] > 1 && std::ranges::all_of(operands, repeats)) needed[axis] = 1;
   }
+  std::optional<Shape> repeated;
   if (needed != whole) {
-    for (Value& operand : operands) operand = view(operand, needed, dense_strides(whole));
+    repeated = whole;
+    for (Value& operand : operands) operand = view(operand, needed, dense_strides(*repeated));
   }
-  return broadcast(
-      add({.op = Op::map, .type = type, .shape = needed, .operands = std::move(operands), .function = function}),
-      whole);
+  const Value result = add(
+      {.op = Op::map, .type = type, .shape = std::move(needed), .operands = std::move(operands), .function = function});
+  return repeated ? broadcast(result, std::move(*repeated)) : result;
 }
 
 Value Builder::map(Function function, std::vector<Value> operands) {
@@ -162,9 +210,11 @@ Value Builder::map(Function function, std::vector<Value> operands) {
     if (type(operands[i]) != expected) {
       fail(kInvalid, "{} got {} where it needs {}", name_of(function), name_of(type(operands[i])), name_of(expected));
     }
-    common = broadcast_shapes(common, shape(operands[i]));
+    if (const Shape& own = program_[operands[i]].shape; own != common) common = broadcast_shapes(common, own);
   }
-  for (Value& operand : operands) operand = broadcast(operand, common);
+  for (Value& operand : operands) {
+    if (program_[operand].shape != common) operand = broadcast(operand, common);
+  }
   const bool is_test =
       function == Function::is_nan || (function >= Function::equal && function <= Function::less_equal);
   return add_map(function, is_test ? ElementType::boolean : operand_type, std::move(operands));
@@ -251,13 +301,16 @@ Value Builder::routine(const Routine& routine, ElementType type, Shape shape, st
               .parameters = std::move(parameters)});
 }
 
-Value Builder::rebuild(Node node, std::vector<Value> operands) {
+Value Builder::rebuild(const Node& node, std::vector<Value> operands) {
   switch (node.op) {
     case Op::input: return input(node.type, node.shape);
     case Op::map: return add_map(node.function, node.type, std::move(operands));
     case Op::view: return view(operands[0], node.shape, node.strides, node.offset);
-    default: node.operands = std::move(operands); return add(std::move(node));
+    default: break;
   }
+  Node copy = node;
+  copy.operands = std::move(operands);
+  return add(std::move(copy));
 }
 
 }  // namespace reprise::ir

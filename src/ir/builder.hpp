@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <vector>
 
 #include "ir/program.hpp"
@@ -48,7 +47,7 @@ class Builder {
   Value routine(const Routine& routine, ElementType type, Shape shape, std::vector<Value> operands,
                 std::vector<std::int64_t> parameters = {});
   /// `node` with other operands of the same shapes and types, through the calls above.
-  Value rebuild(Node node, std::vector<Value> operands);
+  Value rebuild(const Node& node, std::vector<Value> operands);
 
   // Shorthands.
   /// Of rank 0. For 64-bit integers beyond 2^53 use `constant`.
@@ -61,14 +60,28 @@ class Builder {
   /// `count` elements along `axis`, from `start`, `step` apart; the step may be negative.
   Value slice(Value x, std::int64_t axis, std::int64_t start, std::int64_t count, std::int64_t step = 1);
 
+ protected:
+  // For rewriting a program in place.
+  /// From now on, references to nodes stay good until forget().
+  void adopt(Program program);
+  /// No node is shared with later ones, until it is given to share().
+  void forget();
+  /// An equal node that is shared already, or `value`, which then is.
+  Value share(Value value);
+
+  Program program_;
+  std::vector<int> origins_;
+
  private:
-  Value add(Node node);
+  /// The entry that holds the node with this key, or where it belongs.
+  Value& entry_for(const Digest& key);
+  Value add(Node&& node);
   Value add_constant(const Tensor& data, Digest identity);
   Value add_map(Function function, ElementType type, std::vector<Value> operands);
 
-  Program program_;
-  std::map<Digest, Value> known_;
-  std::vector<int> origins_;
+  std::vector<Value> known_;  ///< A hash table of nodes, by key.
+  bool keeps_references_ = false;
+  std::vector<std::vector<Node>> outgrown_;
 };
 
 /// The shape that NumPy's rules give two operands; throws if there is none.

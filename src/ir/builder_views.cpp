@@ -1,5 +1,6 @@
 // The Builder's calls that only move elements.
 #include <algorithm>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/shape.hpp"
@@ -14,30 +15,31 @@ constexpr ErrorCode kInvalid = ErrorCode::invalid_model;
 /// Rewrites a view of the view `inner` to read `inner`'s operand, if strides can say the same. They can when stepping
 /// along the outer axes never carries from one inner axis into the next.
 bool compose(const Node& inner, const Shape& shape, Shape& strides, std::int64_t& offset) {
+  if (is_dense(inner)) return true;
   const std::vector<Dimension> dimensions = coalesce(inner.shape, inner.strides);
-  const auto coordinates = [&](std::int64_t flat) {
-    Shape result(dimensions.size());
-    for (std::size_t i = dimensions.size(); i-- > 0; flat /= dimensions[i].extent)
-      result[i] = flat % dimensions[i].extent;
-    return result;
-  };
-  const Shape first = coordinates(offset);
-  Shape lowest = first;
-  Shape highest = first;
-  Shape composed(shape.size());
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    const Shape second = coordinates(offset + strides[axis]);
-    for (std::size_t i = 0; i < dimensions.size(); ++i) {
-      const std::int64_t step = second[i] - first[i];
-      if (step != 0 && shape[axis] > dimensions[i].extent) return false;
-      (step < 0 ? lowest : highest)[i] += step * (shape[axis] - 1);
-      if (lowest[i] < 0 || highest[i] >= dimensions[i].extent) return false;
-      composed[axis] += step * dimensions[i].stride;
+  // For each axis: its composed stride, and what is left of its second element's position.
+  std::vector<std::pair<std::int64_t, std::int64_t>> axes(shape.size());
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) axes[axis].second = offset + strides[axis];
+  std::int64_t rest = offset;
+  std::int64_t start = inner.offset;
+  for (auto dimension = dimensions.rbegin(); dimension != dimensions.rend(); ++dimension) {
+    const auto [extent, stride] = *dimension;
+    const std::int64_t first = std::exchange(rest, rest / extent) % extent;
+    std::int64_t lowest = first;
+    std::int64_t highest = first;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (strides[axis] == 0) continue;
+      auto& [composed, second] = axes[axis];
+      const std::int64_t step = std::exchange(second, second / extent) % extent - first;
+      if (step != 0 && shape[axis] > extent) return false;
+      (step < 0 ? lowest : highest) += step * (shape[axis] - 1);
+      if (lowest < 0 || highest >= extent) return false;
+      composed += step * stride;
     }
+    start += first * stride;
   }
-  strides = composed;
-  offset = inner.offset;
-  for (std::size_t i = 0; i < dimensions.size(); ++i) offset += first[i] * dimensions[i].stride;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) strides[axis] = axes[axis].first;
+  offset = start;
   return true;
 }
 
@@ -46,7 +48,8 @@ void check_bounds(const Node& source, const Shape& shape, const Shape& strides, 
   std::int64_t highest = offset;
   bool fits = offset >= 0 && offset < source.size;
   for (std::size_t axis = 0; axis < shape.size() && fits; ++axis) {
-    const std::int64_t room = source.size / std::max<std::int64_t>(shape[axis] - 1, 1);
+    if (strides[axis] == 0) continue;
+    const std::int64_t room = source.size / (shape[axis] - 1);
     fits = strides[axis] >= -room && strides[axis] <= room;
     if (fits) (strides[axis] < 0 ? lowest : highest) += strides[axis] * (shape[axis] - 1);
   }
@@ -65,54 +68,55 @@ Value Builder::view(Value x, Shape shape, Shape strides, std::int64_t offset) {
     if (shape[axis] == 1) strides[axis] = 0;
   }
   check_bounds(program_[x], shape, strides, offset);
-  const std::vector<int> own_origins = origins_;
+  const std::size_t own_origins = origins_.size();
   while (program_[x].op == Op::view && compose(program_[x], shape, strides, offset)) {
     origins_.insert(origins_.end(), program_[x].origins.begin(), program_[x].origins.end());
     x = program_[x].operands[0];
   }
-  Node node{.op = Op::view, .type = type(x), .shape = shape, .operands = {x}, .offset = offset, .strides = strides};
-  const bool changes_nothing = shape == program_[x].shape && is_dense(node);
+  Node node{
+      .op = Op::view, .type = type(x), .shape = std::move(shape), .offset = offset, .strides = std::move(strides)};
+  const bool changes_nothing = node.shape == program_[x].shape && is_dense(node);
+  if (!changes_nothing) node.operands = {x};
   const Value result = changes_nothing ? x : add(std::move(node));
-  origins_ = own_origins;
+  origins_.resize(own_origins);
   return result;
 }
 
 Value Builder::reshape(Value x, Shape to) {
   if (element_count(to) != program_[x].size)
     fail(kInvalid, "cannot reshape {} to {}", to_string(shape(x)), to_string(to));
-  const Shape strides = dense_strides(to);
-  return view(x, std::move(to), strides);
+  if (to == program_[x].shape && program_[x].op != Op::view && program_[x].size > 0) return x;
+  Shape strides = dense_strides(to);
+  return view(x, std::move(to), std::move(strides));
 }
 
 Value Builder::transpose(Value x, const Axes& permutation) {
-  const Shape from = shape(x);
+  const Shape& from = program_[x].shape;
   const Shape from_strides = dense_strides(from);
-  Axes sorted = permutation;
-  std::ranges::sort(sorted);
-  Shape to;
-  Shape strides;
-  for (std::int64_t i = 0; i < std::ssize(sorted) || i < rank(x); ++i) {
-    if (sorted.size() != from.size() || sorted[i] != i) {
+  Shape to(from.size());
+  Shape strides(from.size());
+  for (std::int64_t i = 0; i < std::ssize(permutation) || i < rank(x); ++i) {
+    if (permutation.size() != from.size() || std::ranges::count(permutation, i) != 1) {
       fail(kInvalid, "{} is not a permutation of the axes of shape {}", to_string(permutation), to_string(from));
     }
   }
-  for (const std::int64_t axis : permutation) {
-    to.push_back(from[axis]);
-    strides.push_back(from_strides[axis]);
+  for (std::size_t axis = 0; axis < from.size(); ++axis) {
+    to[axis] = from[permutation[axis]];
+    strides[axis] = from_strides[permutation[axis]];
   }
-  return view(x, to, strides);
+  return view(x, std::move(to), std::move(strides));
 }
 
 Value Builder::broadcast(Value x, Shape to) {
-  const Shape from = shape(x);
+  const Shape& from = program_[x].shape;
   if (from == to) return x;
   if (broadcast_shapes(from, to) != to) fail(kInvalid, "cannot broadcast {} to {}", to_string(from), to_string(to));
-  const Shape from_strides = dense_strides(from);
   Shape strides(to.size());
-  for (std::size_t axis = 0; axis < from.size(); ++axis) {
-    if (from[axis] != 1) strides[to.size() - from.size() + axis] = from_strides[axis];
+  std::int64_t stride = 1;
+  for (std::size_t axis = from.size(); axis-- > 0; stride *= from[axis]) {
+    if (from[axis] != 1) strides[to.size() - from.size() + axis] = stride;
   }
-  return view(x, std::move(to), strides);
+  return view(x, std::move(to), std::move(strides));
 }
 
 Value Builder::slice(Value x, std::int64_t axis, std::int64_t start, std::int64_t count, std::int64_t step) {
@@ -131,7 +135,7 @@ Value Builder::slice(Value x, std::int64_t axis, std::int64_t start, std::int64_
   const std::int64_t offset = count == 0 ? 0 : start * strides[axis];
   strides[axis] *= step;
   to[axis] = count;
-  return view(x, to, strides, offset);
+  return view(x, std::move(to), std::move(strides), offset);
 }
 
 Value Builder::pad(Value x, Shape before, Shape after, Value fill) {
@@ -149,7 +153,7 @@ Value Builder::pad(Value x, Shape before, Shape after, Value fill) {
     const std::int64_t end = to[axis] + std::min<std::int64_t>(after[axis], 0);
     to[axis] += before[axis] + after[axis];
     before[axis] = std::max<std::int64_t>(before[axis], 0);
-    x = slice(x, axis, start, std::max<std::int64_t>(end - start, 0));
+    if (start > 0 || end < program_[x].shape[axis]) x = slice(x, axis, start, std::max<std::int64_t>(end - start, 0));
   }
   if (program_[x].size == 0) return broadcast(fill, to);
   if (to == shape(x)) return x;

@@ -16,6 +16,7 @@ struct Dimension {
 /// The fewest dimensions, outermost first, that visit the same elements in the same order.
 inline std::vector<Dimension> coalesce(const Shape& shape, const Shape& strides) {
   std::vector<Dimension> dimensions;
+  dimensions.reserve(shape.size());
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) continue;
     if (!dimensions.empty() && dimensions.back().stride == strides[axis] * shape[axis]) {
@@ -29,8 +30,11 @@ inline std::vector<Dimension> coalesce(const Shape& shape, const Shape& strides)
 
 /// Whether a view reads consecutive elements from its operand's first on.
 inline bool is_dense(const Node& view) {
-  const std::vector<Dimension> dimensions = coalesce(view.shape, view.strides);
-  return view.offset == 0 && (dimensions.empty() || (dimensions.size() == 1 && dimensions[0].stride == 1));
+  std::int64_t next = 1;
+  for (std::size_t axis = view.shape.size(); axis-- > 0; next *= view.shape[axis]) {
+    if (view.shape[axis] != 1 && view.strides[axis] != next) return false;
+  }
+  return view.offset == 0;
 }
 
 /// Whether a node is a view that keeps all its operand's elements, in their order.
@@ -61,12 +65,13 @@ inline Node inverse(const Node& view) {
 /// Whether a node is a view that keeps each of its operand's elements once: a mix of reshapes and transposes.
 inline bool is_permutation(const Program& program, const Node& node) {
   if (node.op != Op::view || node.size != program[node.operands[0]].size) return false;
-  Node sorted{.offset = node.offset};
-  for (const std::int64_t axis : storage_order(node)) {
-    sorted.shape.push_back(node.shape[axis]);
-    sorted.strides.push_back(node.strides[axis]);
+  for (std::int64_t next = 1; next < node.size;) {
+    std::size_t axis = 0;
+    while (axis < node.shape.size() && (node.shape[axis] == 1 || node.strides[axis] != next)) ++axis;
+    if (axis == node.shape.size()) return false;
+    next *= node.shape[axis];
   }
-  return is_dense(sorted);
+  return node.offset == 0;
 }
 
 }  // namespace reprise::ir

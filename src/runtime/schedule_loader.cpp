@@ -18,17 +18,33 @@ compiler::Target target_of(const DeviceInfo& device) {
 }
 
 LoadedSchedule ScheduleLoader::load(ir::Program program) {
-  LoadedSchedule loaded{.schedule = compiler::compile(std::move(program), target_)};
   const std::scoped_lock lock{mutex_};
+  LoadedSchedule loaded{.schedule = compiler::compile(std::move(program), target_, history_)};
   load_constants(loaded);
   load_kernels(loaded);
   return loaded;
 }
 
+std::size_t ScheduleLoader::function_count() const {
+  const std::scoped_lock lock{mutex_};
+  return functions_.size();
+}
+
 void ScheduleLoader::load_kernels(LoadedSchedule& loaded) {
-  // The library must not remember functions that then fail to compile.
-  compiler::KernelLibrary library = library_;
-  auto [calls, units] = library.link(loaded.schedule, std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
+  static const unsigned most_units = std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
+  auto [calls, units] = library_.link(loaded.schedule, most_units);
+  try {
+    compile(units);
+  } catch (...) {
+    library_.forget(units);
+    throw;
+  }
+  loaded.functions.reserve(calls.size());
+  for (const compiler::KernelCall& call : calls) loaded.functions.push_back(functions_.at(call.function));
+  loaded.calls = std::move(calls);
+}
+
+void ScheduleLoader::compile(const std::vector<compiler::Unit>& units) {
   std::vector<std::future<Module>> modules;
   modules.reserve(units.size());
   for (const compiler::Unit& unit : units) {
@@ -38,15 +54,11 @@ void ScheduleLoader::load_kernels(LoadedSchedule& loaded) {
     const Module module = modules[i].get();
     for (const std::string& name : units[i].functions) functions_.insert_or_assign(name, module.function(name));
   }
-  library_ = std::move(library);
-  for (const compiler::KernelCall& call : calls) loaded.functions.push_back(functions_.at(call.function));
-  loaded.calls = std::move(calls);
 }
 
 void ScheduleLoader::load_constants(LoadedSchedule& loaded) {
   const compiler::Schedule& schedule = loaded.schedule;
-  std::erase_if(constants_, [](const auto& entry) { return entry.second.expired(); });
-  const Stream stream{device_};
+  std::optional<Stream> stream;
   for (std::size_t i = 0; i < schedule.buffers.size(); ++i) {
     const compiler::Buffer& buffer = schedule.buffers[i];
     if (buffer.kind != compiler::Buffer::Kind::constant) continue;
@@ -54,12 +66,15 @@ void ScheduleLoader::load_constants(LoadedSchedule& loaded) {
     std::shared_ptr<Memory> memory = known.lock();
     if (!memory) {
       memory = std::make_shared<Memory>(Memory::device(device_, buffer.bytes));
-      stream.upload(ir::Evaluator{schedule.program}.evaluate(buffer.value).bytes(), *memory);
+      if (!stream) stream.emplace(device_);
+      stream->upload(ir::Evaluator{schedule.program}.evaluate(buffer.value).bytes(), *memory);
       known = memory;
     }
     loaded.constants[i] = std::move(memory);
   }
-  stream.wait();
+  if (!stream) return;
+  stream->wait();
+  std::erase_if(constants_, [](const auto& entry) { return entry.second.expired(); });
 }
 
 }  // namespace reprise::runtime

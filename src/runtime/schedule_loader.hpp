@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 
+#include "compiler/general/history.hpp"
 #include "compiler/kernel_library.hpp"
 #include "reprise/module.hpp"
 
@@ -24,18 +25,22 @@ struct LoadedSchedule {
 class ScheduleLoader {
  public:
   explicit ScheduleLoader(Device device)
-      : device_{std::move(device)}, target_{target_of(device_.info())}, library_{target_} {}
+      : device_{std::move(device)}, target_{target_of(device_.info())}, history_{target_}, library_{target_} {}
 
   const Device& device() const { return device_; }
   LoadedSchedule load(ir::Program program);
+  /// The kernels compiled so far.
+  std::size_t function_count() const;
 
  private:
   void load_kernels(LoadedSchedule& loaded);
+  void compile(const std::vector<compiler::Unit>& units);
   void load_constants(LoadedSchedule& loaded);
 
   Device device_;
   compiler::Target target_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
+  compiler::History history_;
   compiler::KernelLibrary library_;
   std::map<std::string, Function> functions_;
   /// Plans own them: many depend on a shape, and would otherwise pile up.

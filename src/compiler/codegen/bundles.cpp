@@ -19,16 +19,19 @@ constexpr std::size_t kMostRowKernels = 32;
 constexpr std::size_t kMostTileKernels = 8;
 // Arguments may take 4 KiB, and HIP counts a grid's threads in 32 bits.
 constexpr std::size_t kMostPointers = 256;
+constexpr std::size_t kMostIntegers = 128;
 constexpr std::int64_t kMostBlocks = 1 << 21;
 
 struct Draft {
   Bundle members;
   std::size_t pointers = 0;
+  std::size_t arguments = 0;
   std::int64_t blocks = 0;
 };
 
 bool can_join(const Draft& draft, const Kernel& first, const Kernel& kernel) {
   return !kernel.family.empty() && kernel.family == first.family &&
+         draft.arguments + kernel.launch.kernel.open.size() < kMostIntegers &&
          draft.members.size() < (kernel.family == kRowFamily ? kMostRowKernels : kMostTileKernels) &&
          draft.pointers + kernel.reads.size() < kMostPointers && draft.blocks + kernel.launch.blocks <= kMostBlocks;
 }
@@ -87,6 +90,7 @@ std::vector<Bundle> find_bundles(const std::vector<Group>& groups, const std::ve
     Draft& draft = place < drafts.size() ? drafts[place] : drafts.emplace_back();
     draft.members.push_back(i);
     draft.pointers += kernel.reads.size() + 1;
+    draft.arguments += kernel.launch.kernel.open.size() + 1;
     draft.blocks += kernel.launch.blocks;
     if (const std::optional<ir::Value> result = groups[i].result())
       first_reader[*result] = std::max(first_reader[*result], place + 1);
@@ -116,6 +120,9 @@ Launch join_launches(std::vector<Launch> parts, const Schedule& schedule) {
         "  if (rest < ${0}$) return [&](unsigned own_block, {1}) RP_INLINE {{\n{2}  }}({3});\n"
         "  rest -= ${0}$;\n",
         count, part.kernel.parameters, body_of(part.kernel, count + 1), arguments);
+    if (part.is_general) kernel.open.push_back(count);
+    for (const std::size_t i : part.kernel.open) kernel.open.push_back(count + 1 + i);
+    whole.is_general = whole.is_general || part.is_general;
     kernel.integers.push_back(part.blocks);
     kernel.integers.insert(kernel.integers.end(), part.kernel.integers.begin(), part.kernel.integers.end());
     if (part.kernel.kind != "map") kernel.kind = part.kernel.kind;

@@ -1,11 +1,9 @@
 #include "compiler/codegen/elements.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 #include "core/element_type.hpp"
-#include "core/shape.hpp"
 #include "ir/evaluator.hpp"
 
 namespace reprise::compiler {
@@ -14,20 +12,6 @@ namespace {
 using ir::Function;
 using ir::Op;
 using ir::Value;
-
-/// The bits of a tensor's first element in its wide type, as rp::literal takes them.
-std::int64_t wide_bits(const Tensor& scalar) {
-  return visit_type(scalar.type(), [&]<class T>(std::type_identity<T>) -> std::int64_t {
-    const T element = scalar.values<T>()[0];
-    if constexpr (std::is_same_v<T, double>) {
-      return std::bit_cast<std::int64_t>(element);
-    } else if constexpr (std::is_integral_v<T>) {
-      return static_cast<std::int64_t>(element);
-    } else {
-      return std::bit_cast<std::int32_t>(static_cast<float>(element));
-    }
-  });
-}
 
 std::string zero_of(ElementType type) { return fmt::format("{}{{}}", wide_name(type)); }
 
@@ -45,13 +29,16 @@ struct Around {
   Index inner;
 };
 
-Around split_around(IndexAlgebra& algebra, const Index& index, std::int64_t extent, std::int64_t stride,
-                    std::int64_t size) {
+/// Without `has_outer`, the axis is the outermost that is longer than one.
+Around split_around(IndexAlgebra& algebra, const Index& index, const Size& extent, const Size& stride, bool has_outer) {
   const auto [rest, inner] = algebra.divide(index, stride);
-  if (extent * stride == size) return {0, rest, inner};
+  if (!has_outer) return {0, rest, inner};
   const auto [outer, along] = algebra.divide(rest, extent);
   return {outer, along, inner};
 }
+
+Size size_before(const Sizes& shape, std::int64_t axis) { return product(std::span{shape}.first(axis)); }
+Size size_after(const Sizes& shape, std::int64_t axis) { return product(std::span{shape}.subspan(axis + 1)); }
 
 }  // namespace
 
@@ -72,7 +59,7 @@ Elements ElementWriter::get(Value value, const Index& index, const Guard& guard)
   return elements;
 }
 
-Elements ElementWriter::get_or_zero(Value value, const Index& first, const Index& k, std::int64_t extent) {
+Elements ElementWriter::get_or_zero(Value value, const Index& first, const Index& k, const Size& extent) {
   const ElementType type = program_[value].type;
   const auto confined = writer_.algebra().confine(k, extent);
   if (!confined) return {{zero_of(type)}};
@@ -85,14 +72,17 @@ Elements ElementWriter::get_or_zero(Value value, const Index& first, const Index
 Elements ElementWriter::compute(Value value, const Index& index, const Guard& guard) {
   const ir::Node& node = program_[value];
   const Placement placement = fusion_.placement[value];
-  if (placement == Placement::folded && node.size == 1) return literal(ir::Evaluator{program_}.evaluate(value));
+  if (placement == Placement::folded && node.size == 1) {
+    const std::optional<Size>& bits = sizes_.of(node).own;
+    return bits ? literal(node.type, *bits) : literal(ir::Evaluator{program_}.evaluate(value));
+  }
   if (placement != Placement::inlined && (value != group_.root || group_.is_copy)) return load(value, index, guard);
   // A broadcast is shared by all the nodes that need it, most of which are in other kernels.
   if (node.op != Op::view || node.size <= program_[node.operands[0]].size)
     origins_.insert(node.origins.begin(), node.origins.end());
   switch (node.op) {
     case Op::iota: return {writer_.define(wide_name(node.type), writer_.position(index))};
-    case Op::view: return get(node.operands[0], writer_.algebra().through(node, index), guard);
+    case Op::view: return get(node.operands[0], writer_.algebra().through(sizes_.of(node), index), guard);
     case Op::map: return map(node, index, guard);
     case Op::pad: return pad(node, index, guard);
     case Op::concat: return concat(node, index, guard);
@@ -101,11 +91,12 @@ Elements ElementWriter::compute(Value value, const Index& index, const Guard& gu
   }
 }
 
-Elements ElementWriter::literal(const Tensor& scalar) {
-  const std::int64_t bits = wide_bits(scalar);
-  const std::string_view type = wide_name(scalar.type());
-  if (bits == 0) return {{zero_of(scalar.type())}, "", true};
-  return {writer_.define(type, {fmt::format("rp::literal<{}>({})", type, writer_.integer(bits))})};
+Elements ElementWriter::literal(const Tensor& scalar) { return literal(scalar.type(), wide_bits(scalar)); }
+
+Elements ElementWriter::literal(ElementType type, const Size& bits) {
+  const std::string_view wide = wide_name(type);
+  if (bits == 0) return {{zero_of(type)}, "", true};
+  return {writer_.define(wide, {fmt::format("rp::literal<{}>({})", wide, writer_.integer(bits))})};
 }
 
 std::string ElementWriter::pointer_to(Value value) {
@@ -176,19 +167,20 @@ Elements ElementWriter::choose(ElementType type, const Expression& first, const 
 
 Elements ElementWriter::pad(const ir::Node& node, const Index& index, const Guard& guard) {
   IndexAlgebra& algebra = writer_.algebra();
-  const Shape& source = program_[node.operands[0]].shape;
+  const NodeSizes& whole = sizes_.of(node);
+  const Sizes& source = shape(node.operands[0]);
   Elements fill = get(node.operands[1], 0);
   const bool fills_zero = fill.text == zero_of(node.type);
   fill.zero_if_unwanted = fills_zero;
   Index rest = index;
   Index inside = 0;
   Guard is_inside;
-  std::int64_t stride = 1;
-  for (std::size_t axis = source.size(); axis-- > 0; stride *= source[axis]) {
-    const auto [outer, along] = axis == 0 ? IndexAlgebra::Division{0, rest} : algebra.divide(rest, node.shape[axis]);
+  Size stride = 1;
+  for (std::size_t axis = source.size(); axis-- > 0; stride = stride * source[axis]) {
+    const auto [outer, along] = axis == 0 ? IndexAlgebra::Division{0, rest} : algebra.divide(rest, whole.shape[axis]);
     rest = outer;
-    const auto confined = source[axis] == node.shape[axis] ? IndexAlgebra::Confined{along, std::nullopt}
-                                                           : algebra.confine(along - node.before[axis], source[axis]);
+    const auto confined = source[axis] == whole.shape[axis] ? IndexAlgebra::Confined{along, std::nullopt}
+                                                            : algebra.confine(along - whole.before[axis], source[axis]);
     if (!confined) return fill;
     inside = inside + confined->index * stride;
     if (confined->condition) is_inside = both(is_inside, writer_.holds(*confined->condition));
@@ -199,12 +191,14 @@ Elements ElementWriter::pad(const ir::Node& node, const Index& index, const Guar
 }
 
 Elements ElementWriter::concat(const ir::Node& node, const Index& index, const Guard& guard) {
-  const std::int64_t stride = dense_strides(node.shape)[node.axis];
-  const Around at = split_around(writer_.algebra(), index, node.shape[node.axis], stride, node.size);
+  const Sizes& whole = sizes_.of(node).shape;
+  const Size stride = size_after(whole, node.axis);
+  const Around at =
+      split_around(writer_.algebra(), index, whole[node.axis], stride, size_before(whole, node.axis) != 1);
   std::optional<Elements> result;
-  std::int64_t start = 0;
+  Size start = 0;
   for (const Value part : node.operands) {
-    const std::int64_t extent = program_[part].shape[node.axis];
+    const Size& extent = shape(part)[node.axis];
     const auto confined = writer_.algebra().confine(at.along - std::exchange(start, start + extent), extent);
     if (!confined) continue;
     const Guard is_here = confined->condition ? Guard{writer_.holds(*confined->condition)} : std::nullopt;
@@ -218,16 +212,17 @@ Elements ElementWriter::concat(const ir::Node& node, const Index& index, const G
 
 std::string ElementWriter::fault(Value value) {
   kernel_.can_fault = true;
-  const std::vector<int>& origins = program_[value].origins;
-  return "status, " + writer_.integer(origins.empty() ? 1 : origins[0] + 1);
+  const ir::Node& node = program_[value];
+  return "status, " + writer_.integer(sizes_.of(node).own.value_or(fault_of(node)));
 }
 
 Elements ElementWriter::gather(Value value, const Index& index, const Guard& guard) {
   const ir::Node& node = program_[value];
-  const Shape& source = program_[node.operands[0]].shape;
-  const std::int64_t stride = dense_strides(source)[node.axis];
-  const std::int64_t extent = source[node.axis];
-  const Around at = split_around(writer_.algebra(), index, program_[node.operands[1]].size, stride, node.size);
+  const Sizes& source = shape(node.operands[0]);
+  const Size stride = size_after(source, node.axis);
+  const Size& extent = source[node.axis];
+  const Around at =
+      split_around(writer_.algebra(), index, size(node.operands[1]), stride, size_before(source, node.axis) != 1);
   const Expression given = get(node.operands[1], at.along, guard);
   const Expression wanted = guard.value_or(Expression{"true"});
   const std::string call =
@@ -248,7 +243,7 @@ void ElementWriter::store_root(const Index& index, int lanes, const Guard& wante
   const Elements elements = get(group_.root, index);
   Index to = index;
   for (const ir::Node& view : group_.route) {
-    to = writer_.algebra().through(view, to);
+    to = writer_.algebra().through(sizes_.of(view), to);
     origins_.insert(view.origins.begin(), view.origins.end());
   }
   const std::string condition = wanted ? fmt::format("if ({}) ", wanted->text) : "";
@@ -263,13 +258,14 @@ void ElementWriter::store_root(const Index& index, int lanes, const Guard& wante
   }
 }
 
-Kernel ElementWriter::finish(std::string kind, int threads, std::int64_t blocks) {
+Kernel ElementWriter::finish(std::string kind, int threads, const Size& blocks) {
   std::string parameters = fmt::format("{}* out", stored_name(program_[group_.root].type));
   for (const Value read : kernel_.reads)
     parameters += fmt::format(", const {}* {}", stored_name(program_[read].type), pointer_to(read));
   if (kernel_.can_fault) parameters += ", int* status";
-  kernel_.launch.kernel = std::move(writer_).finish(std::move(kind), std::move(parameters), threads);
-  kernel_.launch.blocks = blocks;
+  kernel_.launch.kernel = std::move(writer_).finish(std::move(kind), std::move(parameters), threads, sizes_);
+  kernel_.launch.blocks = sizes_.actual(blocks);
+  sizes_.formulas().blocks = blocks;
   kernel_.launch.origins.assign(origins_.begin(), origins_.end());
   return std::move(kernel_);
 }

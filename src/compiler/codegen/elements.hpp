@@ -27,13 +27,21 @@ class ElementWriter {
   };
 
   ElementWriter(const GroupInProgram& source, KernelWriter& writer)
-      : program_{source.program}, fusion_{source.fusion}, group_{source.group}, writer_{writer} {}
+      : program_{source.program},
+        fusion_{source.fusion},
+        group_{source.group},
+        writer_{writer},
+        sizes_{source.sizes != nullptr ? *source.sizes : own_sizes_} {}
+
+  KernelSizes& sizes() const { return sizes_; }
+  const Sizes& shape(ir::Value value) const { return sizes_.of(program_[value]).shape; }
+  Size size(ir::Value value) const { return product(shape(value)); }
 
   /// From now on `value` is this, at whatever index: the fusion has made sure that there is only one.
   void provide(ir::Value value, Expression elements);
   Elements get(ir::Value value, const Index& index, const Guard& guard = {});
   /// The elements at `first + k`, and zero where k is not below `extent`.
-  Elements get_or_zero(ir::Value value, const Index& first, const Index& k, std::int64_t extent);
+  Elements get_or_zero(ir::Value value, const Index& first, const Index& k, const Size& extent);
   Elements literal(const Tensor& scalar);
   Guard both(const Guard& a, const Guard& b);
   /// The arguments with which rp::checked blames `value`.
@@ -45,7 +53,7 @@ class ElementWriter {
 
   const std::vector<Load>& loads() const { return loads_; }
   /// Takes the writer's text.
-  Kernel finish(std::string kind, int threads, std::int64_t blocks);
+  Kernel finish(std::string kind, int threads, const Size& blocks);
 
  private:
   struct Known {
@@ -53,6 +61,7 @@ class ElementWriter {
     int scope_identity;
   };
 
+  Elements literal(ElementType type, const Size& bits);
   Elements compute(ir::Value value, const Index& index, const Guard& guard);
   Elements load(ir::Value value, const Index& index, const Guard& guard);
   Elements map(const ir::Node& node, const Index& index, const Guard& guard);
@@ -66,6 +75,8 @@ class ElementWriter {
   const Fusion& fusion_;
   const Group& group_;
   KernelWriter& writer_;
+  KernelSizes own_sizes_;
+  KernelSizes& sizes_;
   std::map<ir::Value, Elements> provided_;
   std::map<std::tuple<ir::Value, Index, std::string>, Known> known_;
   std::vector<Load> loads_;

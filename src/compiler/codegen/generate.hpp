@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/codegen/sizes.hpp"
 #include "compiler/fusion/fusion.hpp"
 #include "compiler/schedule.hpp"
 #include "compiler/target.hpp"
@@ -22,6 +23,7 @@ struct GroupInProgram {
   const Fusion& fusion;
   const Group& group;
   int threads = 0;  ///< If not 0, a row kernel's block must have this many, which is no fewer than it would choose.
+  KernelSizes* sizes = nullptr;  ///< For a general kernel, which routines cannot have.
 };
 
 /// For map and row groups.

@@ -26,8 +26,10 @@ class RowKernel {
         group_{source.group},
         target_{target},
         elements_{source, writer_},
-        rows_{program_[group_.anchors.empty() ? group_.root : group_.anchors[0]].size},
-        columns_{program_[group_.root].size / rows_} {}
+        sizes_{elements_.sizes()},
+        rows_{elements_.size(group_.anchors.empty() ? group_.root : group_.anchors[0])},
+        columns_{elements_.size(group_.root) / rows_},
+        inner_{sizes_.inner(group_.inner)} {}
 
   Kernel generate() {
     deal_out_threads();
@@ -40,14 +42,14 @@ class RowKernel {
   }
 
  private:
-  std::int64_t length_of(Value reduction) const { return program_[program_[reduction].operands[0]].shape.back(); }
+  Size length_of(Value reduction) const { return elements_.shape(program_[reduction].operands[0]).back(); }
 
   /// Whether most of what the first reduction reads has its neighbours in other rows, as in a channels-last pool.
   bool rows_are_adjacent() const {
     if (group_.anchors.empty()) return true;
     KernelWriter writer;
     ElementWriter probe{source_, writer};
-    const std::int64_t length = length_of(group_.anchors[0]);
+    const Size length = length_of(group_.anchors[0]);
     const Index row = writer.variable("row", rows_);
     const Index column = writer.variable("column", length);
     probe.get(program_[group_.anchors[0]].operands[0], row * length + column);
@@ -56,35 +58,39 @@ class RowKernel {
       for (const auto& [atom, weight] : index.terms) {
         Index term;
         term.terms[atom] = weight;
-        if (weight == 1)
-          votes += writer.algebra().depends_on(term, column) ? -program_[value].size : program_[value].size;
+        const std::int64_t size = sizes_.typical(probe.size(value));
+        if (weight == 1) votes += writer.algebra().depends_on(term, column) ? -size : size;
       }
     }
     return votes > 0;
   }
 
   /// As many as one wide access holds of the narrowest type at either end, and as divide `extent`.
-  int lanes_for(std::int64_t extent) const {
+  int lanes_for(const Size& extent) const {
     std::size_t bytes = bytes_of(program_[group_.root].type);
     for (const Value reduction : group_.anchors) bytes = std::min(bytes, bytes_of(program_[reduction].type));
     const int most = target_.max_threads == 1 ? 8 : static_cast<int>(std::min<std::size_t>(16 / bytes, 8));
-    return static_cast<int>(std::gcd<std::int64_t>(extent, most));
+    return static_cast<int>(std::gcd<std::int64_t>(extent.content(), most));
   }
 
   void deal_out_threads() {
     constexpr std::int64_t kBlock = 128;
     constexpr std::int64_t kLargestTeam = 512;
-    std::int64_t longest = columns_;
-    for (const Value reduction : group_.anchors) longest = std::max(longest, length_of(reduction));
+    Size widest = columns_;
+    for (const Value reduction : group_.anchors) {
+      if (sizes_.typical(length_of(reduction)) > sizes_.typical(widest)) widest = length_of(reduction);
+    }
+    const std::int64_t longest = sizes_.typical(widest);
     lanes_in_row_ = !rows_are_adjacent();
-    row_lanes_ = lanes_in_row_ ? 1 : lanes_for(columns_ > 1 ? group_.inner : rows_);
-    const std::int64_t teams = rows_ / row_lanes_;
+    row_lanes_ = lanes_in_row_ ? 1 : lanes_for(columns_ != 1 ? inner_ : rows_);
+    const Size all_teams = rows_ / row_lanes_;
+    const std::int64_t teams = sizes_.typical(all_teams);
     if (target_.max_threads == 1) {
       turns_ = std::clamp<std::int64_t>(4096 / (longest * row_lanes_), 1, teams);
     } else {
       // One step for each thread is the least latency; with rows enough to fill the device, barriers only cost.
       const std::int64_t to_fill = power_of_two_above(ceil_div(target_.compute_units * kLargestTeam, teams));
-      team_ = lanes_in_row_ ? std::min(power_of_two_above(longest / lanes_for(longest)), std::max(to_fill, kBlock))
+      team_ = lanes_in_row_ ? std::min(power_of_two_above(longest / lanes_for(widest)), std::max(to_fill, kBlock))
                             : std::min(power_of_two_above(ceil_div(longest, 4)), to_fill);
       team_ = std::min(team_, kLargestTeam);
       threads_ = team_ > target_.wave_size
@@ -93,9 +99,11 @@ class RowKernel {
       if (source_.threads != 0) threads_ = source_.threads;
       if (team_ > target_.wave_size) team_ = threads_;
       // HIP counts a grid's threads in 32 bits.
-      turns_ = ceil_div(teams * team_, std::int64_t{1} << 30);
+      constexpr std::int64_t kMostThreads = std::int64_t{1} << 30;
+      turns_ = ceil_div(sizes_.actual(all_teams) * team_, kMostThreads);
+      sizes_.stays_below(all_teams * team_, turns_ * kMostThreads + 1);
     }
-    blocks_ = ceil_div(teams, turns_ * (threads_ / team_));
+    blocks_ = sizes_.ceil_div(all_teams, turns_ * (threads_ / team_));
   }
 
   /// Threads past the last row repeat it, since every thread must reach the barriers.
@@ -107,20 +115,20 @@ class RowKernel {
     writer_.await_previous();
     if (turns_ > 1) writer_.open(fmt::format("for (int turn = 0; turn < {}; ++turn) {{", writer_.extent(turns_)), "}");
     const Index slot = (block * turns_ + writer_.variable("turn", turns_)) * teams_in_block + team;
-    const std::int64_t teams = rows_ / row_lanes_;
-    if (writer_.algebra().range(slot).high >= teams) is_row_ = writer_.holds({slot, teams});
+    const Size teams = rows_ / row_lanes_;
+    if (!writer_.algebra().stays_below(slot, teams)) is_row_ = writer_.holds({slot, teams});
     return writer_.algebra().clamp(slot, teams) * row_lanes_ + writer_.lane(row_lanes_);
   }
 
-  int lanes_over(std::int64_t length) const { return lanes_in_row_ ? lanes_for(length) : row_lanes_; }
+  int lanes_over(const Size& length) const { return lanes_in_row_ ? lanes_for(length) : row_lanes_; }
 
   /// Calls `body(column, is_column)` for this thread's columns. Loops of one step and one length share their values.
   template <class Body>
-  void for_columns(std::int64_t length, const Body& body) {
+  void for_columns(const Size& length, const Body& body) {
     const int lanes = lanes_in_row_ ? lanes_for(length) : 1;
-    const std::int64_t runs = length / lanes;
-    if (runs <= team_) {
-      const Guard is_column = runs < team_ ? Guard{writer_.holds({member_, runs})} : std::nullopt;
+    const Size runs = length / lanes;
+    if (is_below(runs, team_ + 1)) {
+      const Guard is_column = runs != team_ ? Guard{writer_.holds({member_, runs})} : std::nullopt;
       body(writer_.algebra().clamp(member_, runs) * lanes + writer_.lane(lanes), is_column);
       return;
     }
@@ -134,7 +142,7 @@ class RowKernel {
 
   void reduce(Value reduction, const Index& row) {
     const ir::Node& node = program_[reduction];
-    const std::int64_t length = length_of(reduction);
+    const Size length = length_of(reduction);
     const int lanes = lanes_over(length);
     const std::string_view type = wide_name(node.type);
     const std::string sums = writer_.new_name();
@@ -155,10 +163,10 @@ class RowKernel {
   }
 
   void store(const Index& row) {
-    const auto [outer, inner] = writer_.algebra().divide(row, columns_ > 1 ? group_.inner : 1);
-    const Index first = columns_ > 1 ? outer * (columns_ * group_.inner) + inner : row;
+    const auto [outer, inner] = writer_.algebra().divide(row, columns_ != 1 ? inner_ : 1);
+    const Index first = columns_ != 1 ? outer * (columns_ * inner_) + inner : row;
     for_columns(columns_, [&](const Index& column, const Guard& is_column) {
-      elements_.store_root(first + column * group_.inner, lanes_over(columns_), elements_.both(is_row_, is_column));
+      elements_.store_root(first + column * inner_, lanes_over(columns_), elements_.both(is_row_, is_column));
     });
   }
 
@@ -168,15 +176,17 @@ class RowKernel {
   const Target& target_;
   KernelWriter writer_;
   ElementWriter elements_;
-  std::int64_t rows_;
-  std::int64_t columns_;  ///< Of the root.
+  KernelSizes& sizes_;
+  Size rows_;
+  Size columns_;  ///< Of the root.
+  Size inner_;
 
   bool lanes_in_row_ = false;  ///< A thread's lanes are neighbouring columns, and not neighbouring rows.
   int row_lanes_ = 1;
   std::int64_t team_ = 1;
   std::int64_t threads_ = 1;
   std::int64_t turns_ = 1;  ///< The rows that a team takes, one after another.
-  std::int64_t blocks_ = 1;
+  Size blocks_ = 1;
   Index member_;
   Guard is_row_;
 };

@@ -22,12 +22,14 @@ class TileKernel {
         anchor_{source.group.anchors[0]},
         node_{program_[anchor_]},
         elements_{source, writer_},
+        sizes_{elements_.sizes()},
+        shape_{elements_.shape(anchor_)},
         rows_{rows},
         columns_{columns},
         threads_{waves * target.wave_size} {
-    const std::int64_t across = ceil_div(node_.shape[2], columns);
-    const std::int64_t down = ceil_div(node_.shape[1], rows);
-    blocks_ = node_.shape[0] * down * across;
+    const Size across = sizes_.ceil_div(shape_[2], columns);
+    const Size down = sizes_.ceil_div(shape_[1], rows);
+    blocks_ = shape_[0] * down * across;
     // Blocks that run together share weights, which are what must come from memory.
     const auto [rest, row] = writer_.algebra().divide(writer_.variable("blockIdx.x", blocks_), down);
     const auto [batch, column] = writer_.algebra().divide(rest, across);
@@ -41,7 +43,7 @@ class TileKernel {
   const Index& first_column() const { return first_column_; }
   std::int64_t step() const { return unit_step(target_, node_.type); }
 
-  void declare(std::string_view block, std::string_view arguments, std::int64_t count) {
+  void declare(std::string_view block, std::string_view arguments, const Size& count) {
     block_ =
         fmt::format("rp::{}<rp::{}<{}>, {}>", block, uses_matrix_unit(target_, node_.type) ? "MatrixUnit" : "FmaUnit",
                     stored_name(node_.type), arguments);
@@ -50,23 +52,23 @@ class TileKernel {
   }
 
   /// The loader for `rows` rows of operand `i` from `first` on, which is asked for k below `reach`.
-  void define_loader(std::string_view name, std::size_t i, const Index& first, std::int64_t rows, std::int64_t reach) {
+  void define_loader(std::string_view name, std::size_t i, const Index& first, const Size& rows, const Size& reach) {
     const Value operand = node_.operands[i];
-    const Shape& shape = program_[operand].shape;
+    const Sizes& shape = elements_.shape(operand);
     IndexAlgebra& algebra = writer_.algebra();
     writer_.open(fmt::format("const auto {} = [&](int tile, int row, int step, int chunk) RP_INLINE {{", name), "};");
     Index row = first + writer_.variable("tile", rows / kTileSize) * kTileSize;
     row = algebra.clamp(row + writer_.variable("row", kTileSize), shape[1]);
-    Index k = writer_.variable("step", ceil_div(reach, step())) * step();
+    Index k = writer_.variable("step", sizes_.ceil_div(reach, step())) * step();
     k = k + writer_.variable("chunk", step() / kRunLength) * kRunLength + writer_.lane(kRunLength);
     const Elements run = elements_.get_or_zero(operand, (batch_ * shape[1] + row) * shape[2], k, shape[2]);
     writer_.write(fmt::format("return {};", elements_.pack(run, node_.type, kRunLength)));
     writer_.close();
   }
 
-  void define_logits(std::int64_t reach) {
+  void define_logits(const Size& reach) {
     const Value logits = node_.operands[3];
-    const Shape& shape = program_[logits].shape;
+    const Sizes& shape = elements_.shape(logits);
     writer_.open("const auto logits = [&](int row, int run, float (&scores)[8]) RP_INLINE {", "};");
     elements_.provide(scores_under(logits), {"scores[l]", writer_.innermost(), kRunLength});
     const Index row = writer_.algebra().clamp(first_row_ + writer_.variable("row", kTileSize), shape[1]);
@@ -82,7 +84,7 @@ class TileKernel {
     const std::int64_t wanted =
         std::clamp<std::int64_t>(rows_ * columns_ / threads_, 2, is_half(node_.type) || threads_ == 1 ? 8 : 4);
     const int lanes =
-        static_cast<int>(std::gcd(node_.shape[2], std::int64_t{1} << (std::bit_width<std::uint64_t>(wanted) - 1)));
+        static_cast<int>(std::gcd(shape_[2].content(), std::int64_t{1} << (std::bit_width<std::uint64_t>(wanted) - 1)));
     const std::int64_t runs = rows_ * columns_ / lanes;
     const std::int64_t passes = ceil_div(runs, threads_);
     writer_.open(std::move(call));
@@ -111,8 +113,8 @@ class TileKernel {
   }
 
   /// `index`, held below `extent`; `wanted` is narrowed to where it already was.
-  Index held_below(const Index& index, std::int64_t extent, Guard& wanted) {
-    if (writer_.algebra().range(index).high >= extent) wanted = elements_.both(wanted, writer_.holds({index, extent}));
+  Index held_below(const Index& index, const Size& extent, Guard& wanted) {
+    if (!writer_.algebra().stays_below(index, extent)) wanted = elements_.both(wanted, writer_.holds({index, extent}));
     return writer_.algebra().clamp(index, extent);
   }
 
@@ -125,10 +127,10 @@ class TileKernel {
     writer_.write(fmt::format("block.result({}, {}, {});", sums, writer_.position(row).text,
                               writer_.position(across * lanes).text));
     elements_.provide(anchor_, {sums + (lanes > 1 ? "[l]" : "[0]"), writer_.innermost(), lanes});
-    const Index m = held_below(first_row_ + row, node_.shape[1], wanted);
+    const Index m = held_below(first_row_ + row, shape_[1], wanted);
     const Index first_run = writer_.algebra().divide(first_column_, lanes).quotient;
-    const Index n = held_below(first_run + across, node_.shape[2] / lanes, wanted) * lanes + writer_.lane(lanes);
-    elements_.store_root((batch_ * node_.shape[1] + m) * node_.shape[2] + n, lanes, wanted);
+    const Index n = held_below(first_run + across, shape_[2] / lanes, wanted) * lanes + writer_.lane(lanes);
+    elements_.store_root((batch_ * shape_[1] + m) * shape_[2] + n, lanes, wanted);
   }
 
   const ir::Program& program_;
@@ -137,30 +139,47 @@ class TileKernel {
   const ir::Node& node_;
   KernelWriter writer_;
   ElementWriter elements_;
+  KernelSizes& sizes_;
+  const Sizes& shape_;
   std::int64_t rows_;
   std::int64_t columns_;
   int threads_;
   Index thread_ = writer_.variable("threadIdx.x", threads_);
-  std::int64_t blocks_ = 1;
+  Size blocks_ = 1;
   std::string block_;  ///< The template that a block runs.
   Index batch_;
   Index first_row_;
   Index first_column_;
 };
 
+/// Whether `value` can be computed before the kernel before has ended. A gather may have a fault to write.
+bool is_made_of_weights(const GroupInProgram& source, Value value) {
+  for (std::set<Value> pending{value}; !pending.empty();) {
+    const Value next = pending.extract(std::prev(pending.end())).value();
+    const ir::Node& node = source.program[next];
+    if (source.fusion.placement[next] == Placement::folded) continue;
+    if (source.fusion.placement[next] != Placement::inlined || node.op == ir::Op::gather) return false;
+    pending.insert(node.operands.begin(), node.operands.end());
+  }
+  return true;
+}
+
 }  // namespace
 
 Kernel generate_contraction(const GroupInProgram& source, const Target& target) {
   const ir::Node& node = source.program[source.group.anchors[0]];
-  const std::int64_t k = source.program[node.operands[0]].shape[2];
+  KernelSizes fixed;
+  KernelSizes& sizes = source.sizes != nullptr ? *source.sizes : fixed;
+  const Size k = sizes.of(source.program[node.operands[0]]).shape[2];
+  const auto typical = [&](std::size_t axis) { return sizes.typical(sizes.of(node).shape[axis]); };
   const ContractionTiling tiling =
-      tile_contraction(target, {node.type, node.shape[0], node.shape[1], node.shape[2], k});
+      tile_contraction(target, {node.type, typical(0), typical(1), typical(2), sizes.typical(k)});
   TileKernel kernel{source, target, tiling.rows(), tiling.columns(), tiling.waves()};
   kernel.declare("Contraction",
                  fmt::format("{}, {}, {}, {}, {}, {}", tiling.tiles_m, tiling.tiles_n, tiling.waves_m, tiling.waves_n,
                              tiling.waves_k, tiling.depth),
-                 ceil_div(k, kernel.step()));
-  const bool has_weights = source.fusion.placement[under_views(source.program, node.operands[1])] == Placement::folded;
+                 sizes.ceil_div(k, kernel.step()));
+  const bool has_weights = is_made_of_weights(source, node.operands[1]);
   if (!has_weights) kernel.writer().await_previous();
   kernel.define_loader("b", 1, kernel.first_column(), tiling.columns(), k);
   kernel.writer().write("block.preload(b);");
@@ -171,13 +190,17 @@ Kernel generate_contraction(const GroupInProgram& source, const Target& target) 
 
 Kernel generate_attention(const GroupInProgram& source, const Target& target) {
   const ir::Node& node = source.program[source.group.anchors[0]];
-  const Shape& keys = source.program[node.operands[1]].shape;
-  const AttentionTiling tiling = tile_attention(target, keys[1], node.shape[2]);
-  const std::int64_t columns = round_up(node.shape[2], kTileSize);
-  const std::int64_t reach = round_up(keys[1], tiling.keys);
+  KernelSizes fixed;
+  KernelSizes& sizes = source.sizes != nullptr ? *source.sizes : fixed;
+  const Sizes& keys = sizes.of(source.program[node.operands[1]]).shape;
+  const std::int64_t width = sizes.of(node).shape[2].fixed();
+  // Keys that vary mostly grow, and each turn over them waits for memory.
+  const AttentionTiling tiling = tile_attention(target, keys[1].is_fixed() ? keys[1].fixed() : kMaxElements, width);
+  const std::int64_t columns = round_up(width, kTileSize);
+  const Size reach = sizes.ceil_div(keys[1], tiling.keys) * tiling.keys;
   TileKernel kernel{source, target, kTileSize, columns, tiling.waves};
   kernel.declare("Attention",
-                 fmt::format("{}, {}, {}, {}, {}", tiling.waves, tiling.keys, ceil_div(keys[2], kernel.step()),
+                 fmt::format("{}, {}, {}, {}, {}", tiling.waves, tiling.keys, ceil_div(keys[2].fixed(), kernel.step()),
                              columns / kTileSize, node.zero_empty_rows),
                  keys[1]);
   kernel.writer().await_previous();

@@ -76,18 +76,20 @@ Expression KernelWriter::define(std::string_view type, const Expression& value) 
   return entry->second;
 }
 
-std::string KernelWriter::integer(std::int64_t value) {
-  integers_.push_back(value);
-  return fmt::format("${}$", integers_.size() - 1);
+std::string KernelWriter::integer(const Size& value) {
+  // Equal formulas share an argument. Numbers that are equal may not be so in another plan.
+  const auto place = (value.is_fixed() ? integers_.end() : std::ranges::find(integers_, value)) - integers_.begin();
+  if (place == std::ssize(integers_)) integers_.push_back(value);
+  return fmt::format("${}$", place);
 }
 
-std::string KernelWriter::extent(std::int64_t value) {
-  largest_ = std::max(largest_, std::abs(value));
+std::string KernelWriter::extent(const Size& value) {
+  reaches(absolute(value));
   return integer(value);
 }
 
-Index KernelWriter::variable(const Expression& value, std::int64_t extent) {
-  largest_ = std::max(largest_, extent);
+Index KernelWriter::variable(const Expression& value, const Size& extent) {
+  reaches(extent);
   Index index = algebra_.variable(extent);
   if (!index.terms.empty()) atoms_[index.terms.begin()->first] = define("Index", value);
   return index;
@@ -104,7 +106,7 @@ const Expression& KernelWriter::atom(AtomId id) {
   if (const auto known = atoms_.find(id); known != atoms_.end()) return known->second;
   const Atom source = algebra_.atom(id);
   Expression value = position(source.operand);
-  const auto call = [&](std::string_view function, std::int64_t argument) {
+  const auto call = [&](std::string_view function, const Size& argument) {
     value.text = fmt::format("rp::{}<Index>({}, {})", function, value.text, extent(argument));
   };
   switch (source.kind) {
@@ -119,7 +121,7 @@ const Expression& KernelWriter::atom(AtomId id) {
 
 Expression KernelWriter::position(const Index& index) {
   const IndexAlgebra::Range range = algebra_.range(index);
-  largest_ = std::max(largest_, range.high - range.low + std::abs(index.constant));
+  reaches(range.high - range.low + absolute(index.constant));
   std::vector<Expression> terms;
   for (const auto& [id, weight] : index.terms) {
     terms.push_back(atom(id));
@@ -142,20 +144,28 @@ Expression KernelWriter::holds(const IndexAlgebra::Bound& bound) {
 bool KernelWriter::is_run(const Index& index, int lanes, ElementType type) {
   const Index first = index - lane(lanes);
   const auto alignment = std::min<std::int64_t>(lanes, 16 / static_cast<std::int64_t>(bytes_of(type)));
-  return lanes > 1 && first.constant % alignment == 0 && std::ranges::all_of(first.terms, [&](const auto& term) {
-           return term.second % alignment == 0 && atom(term.first).lanes == 1;
+  return lanes > 1 && first.constant.content() % alignment == 0 &&
+         std::ranges::all_of(first.terms, [&](const auto& term) {
+           return term.second.content() % alignment == 0 && atom(term.first).lanes == 1;
          });
 }
 
-KernelTemplate KernelWriter::finish(std::string kind, std::string parameters, int threads) && {
+KernelTemplate KernelWriter::finish(std::string kind, std::string parameters, int threads, KernelSizes& sizes) && {
   while (innermost() > 0) close();
   // Half the range is left for positions that run past an edge and are never used.
-  const std::string_view index = largest_ < std::int64_t{1} << 30 ? "int" : "rp::Int64";
-  return {.kind = std::move(kind),
-          .parameters = std::move(parameters),
-          .body = fmt::format("  using Index = {};\n{}", index, scopes_[0].body),
-          .integers = std::move(integers_),
-          .threads = threads};
+  const bool is_narrow =
+      std::ranges::all_of(reaches_, [&](const Size& reach) { return sizes.stays_below(reach, std::int64_t{1} << 30); });
+  KernelTemplate kernel{
+      .kind = std::move(kind),
+      .parameters = std::move(parameters),
+      .body = fmt::format("  using Index = {};\n{}", is_narrow ? "int" : "rp::Int64", scopes_[0].body),
+      .threads = threads};
+  for (const Size& value : integers_) {
+    if (!value.is_fixed()) kernel.open.push_back(kernel.integers.size());
+    kernel.integers.push_back(sizes.actual(value));
+  }
+  sizes.formulas().integers = std::move(integers_);
+  return kernel;
 }
 
 }  // namespace reprise::compiler

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <algorithm>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "compiler/index.hpp"
+#include "compiler/codegen/sizes.hpp"
 #include "compiler/schedule.hpp"
 
 namespace reprise::compiler {
@@ -47,14 +47,14 @@ class KernelWriter {
   Expression define(std::string_view type, const Expression& value);
 
   /// A placeholder for `value`.
-  std::string integer(std::int64_t value);
+  std::string integer(const Size& value);
   /// The same, for a position or an extent: large ones widen the kernel's index type.
-  std::string extent(std::int64_t value);
+  std::string extent(const Size& value);
   /// Widens the index type, if need be, for a position that is not in the text.
-  void reaches(std::int64_t position) { largest_ = std::max(largest_, position); }
+  void reaches(const Size& position) { reaches_.insert(position); }
   /// Binds a new variable to `value`, which lies in [0, extent).
-  Index variable(const Expression& value, std::int64_t extent);
-  Index variable(std::string text, std::int64_t extent) {
+  Index variable(const Expression& value, const Size& extent);
+  Index variable(std::string text, const Size& extent) {
     return variable(Expression{std::move(text), innermost()}, extent);
   }
   /// The variable `l` of expressions with this many lanes.
@@ -64,7 +64,7 @@ class KernelWriter {
   /// Whether the lanes of `index` are consecutive elements of `type`, aligned for one wide access.
   bool is_run(const Index& index, int lanes, ElementType type);
 
-  KernelTemplate finish(std::string kind, std::string parameters, int threads) &&;
+  KernelTemplate finish(std::string kind, std::string parameters, int threads, KernelSizes& sizes) &&;
 
  private:
   struct Scope {
@@ -83,8 +83,8 @@ class KernelWriter {
   std::map<AtomId, Expression> atoms_;
   std::map<int, Index> lanes_;
   std::map<std::string, Expression> defined_;
-  std::vector<std::int64_t> integers_;
-  std::int64_t largest_ = 0;
+  Sizes integers_;
+  std::set<Size> reaches_;
 };
 
 /// `text`, which uses `parts`.

@@ -1,6 +1,7 @@
 // The passes that fit one contraction or reduction at a time to the kernel templates.
+#include <algorithm>
+
 #include "compiler/passes/passes.hpp"
-#include "compiler/passes/rewriter.hpp"
 #include "compiler/tiling.hpp"
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
@@ -12,13 +13,13 @@ using ir::Function;
 using ir::Op;
 using ir::Value;
 
-using ContractionRule = std::function<std::optional<Value>(ir::Builder&, Value a, Value b)>;
+using ContractionRule = std::function<std::optional<Value>(const ir::Node& contraction, Value a, Value b)>;
 
-ir::Program rewrite_contractions(const ir::Program& program, const ContractionRule& rule) {
-  return Rewriter::apply(program, [&](Rewriter& rewriter, Value value) -> std::optional<Value> {
-    if (program[value].op != Op::contract) return std::nullopt;
-    const std::vector<Value> operands = rewriter.operands(value);
-    return rule(rewriter.builder(), operands[0], operands[1]);
+void rewrite_contractions(Rewriter& rewriter, const ContractionRule& rule) {
+  rewriter.apply([&](Value value) -> std::optional<Value> {
+    const ir::Node& node = rewriter.program()[value];
+    if (node.op != Op::contract) return std::nullopt;
+    return rule(node, rewriter(node.operands[0]), rewriter(node.operands[1]));
   });
 }
 
@@ -37,22 +38,35 @@ Value pad_end(ir::Builder& builder, Value x, const Shape& to, Value fill) {
 
 }  // namespace
 
-ir::Program put_weights_second(const ir::Program& program) {
-  return rewrite_contractions(program, [](ir::Builder& builder, Value a, Value b) -> std::optional<Value> {
-    if (!is_weight(builder, a)) return std::nullopt;
+void put_weights_second(Rewriter& rewriter) {
+  ir::Builder& builder = rewriter.builder();
+  const ir::Program& program = rewriter.program();
+  PerValue<bool> is_unpacked{program};  // made of kept constants, and of no input
+  for (const Value value : values_of(program)) {
+    const ir::Node& node = program[value];
+    const auto is_fixed = [&](Value operand) { return is_unpacked[operand] || program[operand].is_constant; };
+    is_unpacked[value] = !node.is_constant && !node.operands.empty() && std::ranges::all_of(node.operands, is_fixed);
+  }
+  rewrite_contractions(rewriter, [&](const ir::Node& node, Value a, Value b) -> std::optional<Value> {
+    const bool is_b_fixed = is_unpacked[node.operands[1]] || builder[b].is_constant;
+    if (!is_weight(builder, a) && (!is_unpacked[node.operands[0]] || is_b_fixed)) return std::nullopt;
     return builder.transpose(builder.contract(b, a), {0, 2, 1});
   });
 }
 
-ir::Program reduce_thin_contractions(const ir::Program& program, const Target& target) {
-  return rewrite_contractions(program, [&](ir::Builder& builder, Value a, Value b) -> std::optional<Value> {
+void reduce_thin_contractions(Rewriter& rewriter, const Target& target, const Varies& varies) {
+  ir::Builder& builder = rewriter.builder();
+  rewrite_contractions(rewriter, [&](const ir::Node& node, Value a, Value b) -> std::optional<Value> {
     const ElementType type = builder.type(a);
     const auto [batch, m, n, k] =
         std::tuple{builder[a].shape[0], builder[a].shape[1], builder[b].shape[1], builder[a].shape[2]};
+    const auto at_most = [&](Extent which, std::int64_t extent, std::int64_t most) {
+      return extent == 1 || (extent <= most && !varies(node, which));
+    };
     // A matrix unit wastes the empty rows of a tile faster than memory delivers the weights.
-    const bool few_rows = m <= 4 && !uses_matrix_unit(target, type);
+    const bool few_rows = at_most(Extent::m, m, 4) && !uses_matrix_unit(target, type);
     const bool has_unit = type == ElementType::float32 || is_half(type);
-    if (has_unit && !few_rows && n > 2 && k > 4) return std::nullopt;
+    if (has_unit && !few_rows && !at_most(Extent::n, n, 2) && !at_most(Extent::k, k, 4)) return std::nullopt;
     if (is_weight(builder, b) && k > 4) b = builder.map(Function::copy, {b});
     const Value products =
         builder.map(Function::mul, {builder.reshape(a, {batch, m, 1, k}), builder.reshape(b, {batch, 1, n, k})});
@@ -60,8 +74,9 @@ ir::Program reduce_thin_contractions(const ir::Program& program, const Target& t
   });
 }
 
-ir::Program split_long_reductions(const ir::Program& program) {
-  return Rewriter::apply(program, [&](Rewriter& rewriter, Value value) -> std::optional<Value> {
+void split_long_reductions(Rewriter& rewriter) {
+  const ir::Program& program = rewriter.program();
+  rewriter.apply([&](Value value) -> std::optional<Value> {
     constexpr std::int64_t kPiece = 8192;
     const ir::Node& node = program[value];
     if (node.op != Op::reduce || node.size >= 128) return std::nullopt;
@@ -77,10 +92,13 @@ ir::Program split_long_reductions(const ir::Program& program) {
   });
 }
 
-ir::Program pack_weights(const ir::Program& program, const Target& target) {
-  return rewrite_contractions(program, [&](ir::Builder& builder, Value a, Value b) -> std::optional<Value> {
+void pack_weights(Rewriter& rewriter, const Target& target, const Varies& varies) {
+  ir::Builder& builder = rewriter.builder();
+  rewrite_contractions(rewriter, [&](const ir::Node& node, Value a, Value b) -> std::optional<Value> {
     if (!is_weight(builder, b)) return std::nullopt;
     const Shape shape = builder.shape(b);
+    // Such a constant is another in each plan.
+    if (varies(node, Extent::n) || varies(node, Extent::k)) return std::nullopt;
     const std::int64_t step = unit_step(target, builder.type(b));
     const Shape padded{shape[0], round_up(shape[1], kTileSize), round_up(shape[2], step)};
     const Value zero = builder.scalar(builder.type(b), 0);

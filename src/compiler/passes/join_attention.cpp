@@ -124,8 +124,9 @@ class Matcher {
 
 }  // namespace
 
-ir::Program join_attention(const ir::Program& program) {
-  return Rewriter::apply(program, [&](Rewriter& rewriter, Value value) -> std::optional<Value> {
+void join_attention(Rewriter& rewriter) {
+  const ir::Program& program = rewriter.program();
+  rewriter.apply([&](Value value) -> std::optional<Value> {
     const ir::Node& node = program[value];
     const bool has_unit = node.type == ElementType::float32 || is_half(node.type);
     if (node.op != Op::contract || !has_unit || node.shape[2] > kMaxHeadSize) return std::nullopt;

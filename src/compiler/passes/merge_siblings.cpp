@@ -111,9 +111,9 @@ class Merger {
 
 }  // namespace
 
-ir::Program merge_siblings(const ir::Program& program) {
-  Merger merger{program};
-  return Rewriter::apply(program, [&](Rewriter& rewriter, Value value) { return merger.rewrite(rewriter, value); });
+void merge_siblings(Rewriter& rewriter) {
+  Merger merger{rewriter.program()};
+  rewriter.apply([&](Value value) { return merger.rewrite(rewriter, value); });
 }
 
 }  // namespace reprise::compiler

@@ -1,35 +1,39 @@
 #pragma once
 
+#include "compiler/passes/rewriter.hpp"
 #include "compiler/target.hpp"
-#include "ir/program.hpp"
 
-/// Each pass gives a program with the same meaning and no dead nodes.
+/// Each pass leaves a program with the same meaning and no dead nodes.
 namespace reprise::compiler {
+
+enum class Extent { m, n, k };
+/// Whether an extent of a contraction differs between a model's plans. No choice should then follow its value.
+using Varies = std::function<bool(const ir::Node& contraction, Extent)>;
 
 ir::Program remove_dead_nodes(ir::Program program);
 
 /// Contraction, maps, softmax and a second contraction become one attention node.
-ir::Program join_attention(const ir::Program& program);
+void join_attention(Rewriter& rewriter);
 
 /// A constant operand of a contraction becomes its second, where it can be packed.
-ir::Program put_weights_second(const ir::Program& program);
+void put_weights_second(Rewriter& rewriter);
 
 /// Moves transposes and reshapes below maps and concats. A producer's layout then flows on until a load undoes it for
 /// free, and a contraction's epilogue is only maps.
-ir::Program sink_views(const ir::Program& program);
+void sink_views(Rewriter& rewriter);
 
 /// Contractions of one operand with several weights become one, with the steps that their epilogues have in common.
-ir::Program merge_siblings(const ir::Program& program);
+void merge_siblings(Rewriter& rewriter);
 
 /// A contraction that would leave its tiles mostly empty, or that no unit has the type for, becomes a reduction.
-ir::Program reduce_thin_contractions(const ir::Program& program, const Target& target);
+void reduce_thin_contractions(Rewriter& rewriter, const Target& target, const Varies& varies);
 
 /// A few very long reductions become two stages, so that they fill the device.
-ir::Program split_long_reductions(const ir::Program& program);
+void split_long_reductions(Rewriter& rewriter);
 
 /// Stores weights tile by tile, in the order that waves load them. The layout depends only on the type and the unit,
 /// so all of a model's plans share it.
-ir::Program pack_weights(const ir::Program& program, const Target& target);
+void pack_weights(Rewriter& rewriter, const Target& target, const Varies& varies);
 
 /// In a small program without products, each output gets its own copy of what it is computed from. No kernel then waits
 /// for another's result, so they can share a launch. This goes last, since any other pass would join the copies.

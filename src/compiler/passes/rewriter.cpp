@@ -1,56 +1,108 @@
 #include "compiler/passes/rewriter.hpp"
 
+#include <algorithm>
+
 #include "compiler/passes/passes.hpp"
 
 namespace reprise::compiler {
+namespace {
 
-ir::Program Rewriter::apply(const ir::Program& program, const Rule& rule) {
-  Rewriter rewriter{program};
-  for (const bool constants : {true, false}) {
-    for (const ir::Value old : values_of(program)) {
-      if (program[old].is_constant != constants) continue;
-      rewriter.stand_for({old});
-      const std::optional<ir::Value> replaced = constants ? std::nullopt : rule(rewriter, old);
-      rewriter.renamed_[old] = replaced ? *replaced : rewriter.builder_.rebuild(program[old], rewriter.operands(old));
-    }
+using ir::Value;
+
+/// Leaves the live ones of `order`, in that order but for constants, which go first. `spare` lends its room.
+void keep_live(ir::Program& program, std::vector<Value> order, std::vector<ir::Node>& spare) {
+  std::ranges::stable_partition(order, [&](Value value) { return program[value].is_constant; });
+  PerValue<bool> live{program};
+  for (const Value value : program.inputs) live[value] = true;
+  for (const Value value : program.outputs) live[value] = true;
+  for (auto value = order.rbegin(); value != order.rend(); ++value) {
+    if (!live[*value]) continue;
+    for (const Value operand : program[*value].operands) live[operand] = true;
   }
-  std::vector<ir::Value> outputs = program.outputs;
-  for (ir::Value& output : outputs) output = rewriter(output);
-  return remove_dead_nodes(std::move(rewriter.builder_).finish(outputs));
+  PerValue<Value> renamed{program};
+  spare.reserve(program.nodes.capacity());
+  for (const Value value : order) {
+    if (!live[value]) continue;
+    renamed[value] = {static_cast<std::int32_t>(spare.size())};
+    for (Value& operand : spare.emplace_back(std::move(program.nodes[value.id])).operands) operand = renamed[operand];
+  }
+  program.nodes.swap(spare);
+  spare.clear();
+  for (Value& value : program.inputs) value = renamed[value];
+  for (Value& value : program.outputs) value = renamed[value];
 }
 
-std::vector<ir::Value> Rewriter::operands(ir::Value old) const {
-  std::vector<ir::Value> result = program_[old].operands;
-  for (ir::Value& operand : result) operand = renamed_[operand];
+}  // namespace
+
+Rewriter::Rewriter(ir::Program program) {
+  spare_.reserve(2 * program.nodes.size());
+  keep_live(program, values_of(program), spare_);
+  builder_.adopt(std::move(program));
+}
+
+void Rewriter::apply(const Rule& rule) {
+  const std::vector<Value> olds = values_of(program());
+  renamed_ = olds;
+  order_.clear();
+  place_.assign(olds.size(), 0);
+  builder_.forget();
+  for (const Value old : olds) {
+    builder_.origins_ = program()[old].origins;
+    const std::optional<Value> replaced = program()[old].is_constant ? std::nullopt : rule(old);
+    renamed_[old.id] = replaced ? *replaced : keep(old);
+    while (place_.size() < program().nodes.size()) list({static_cast<std::int32_t>(place_.size())});
+    if (renamed_[old.id] == old) list(old);
+  }
+  if (order_ != olds) renumber();
+}
+
+Value Rewriter::keep(Value old) {
+  const ir::Node& node = program()[old];
+  const auto is_view = [&](Value operand) { return program()[(*this)(operand)].op == ir::Op::view; };
+  const bool may_simplify =
+      node.op == ir::Op::view || (node.op == ir::Op::map && std::ranges::all_of(node.operands, is_view));
+  if (may_simplify && std::ranges::any_of(node.operands, [&](Value operand) { return (*this)(operand) != operand; })) {
+    builder_.origins_ = node.origins;
+    return builder_.rebuild(node, operands(old));
+  }
+  return builder_.share(old);
+}
+
+void Rewriter::list(Value value) {
+  place_.resize(std::max<std::size_t>(place_.size(), value.id + 1));
+  place_[value.id] = order_.size();
+  order_.push_back(value);
+}
+
+std::size_t Rewriter::place_of(Value value) const {
+  return value.id < std::ssize(place_) ? place_[value.id] : order_.size() + value.id;
+}
+
+void Rewriter::renumber() {
+  ir::Program& program = builder_.program_;
+  for (ir::Node& node : program.nodes) {
+    for (Value& operand : node.operands) operand = operand.id < std::ssize(renamed_) ? (*this)(operand) : operand;
+  }
+  for (Value& output : program.outputs) output = (*this)(output);
+  keep_live(program, order_, spare_);
+}
+
+std::vector<Value> Rewriter::operands(Value old) const {
+  std::vector<Value> result = program()[old].operands;
+  for (Value& operand : result) operand = (*this)(operand);
   return result;
 }
 
-void Rewriter::stand_for(const std::vector<ir::Value>& olds) {
-  std::vector<int> origins;
-  for (const ir::Value old : olds)
-    origins.insert(origins.end(), program_[old].origins.begin(), program_[old].origins.end());
-  builder_.set_origins(std::move(origins));
+void Rewriter::stand_for(const std::vector<Value>& olds) {
+  std::vector<int>& origins = builder_.origins_;
+  origins.clear();
+  for (const Value old : olds)
+    origins.insert(origins.end(), program()[old].origins.begin(), program()[old].origins.end());
 }
 
 ir::Program remove_dead_nodes(ir::Program program) {
-  const std::vector<ir::Value> values = values_of(program);
-  PerValue<bool> live{program};
-  for (const ir::Value value : program.inputs) live[value] = true;
-  for (const ir::Value value : program.outputs) live[value] = true;
-  for (auto value = values.rbegin(); value != values.rend(); ++value) {
-    for (const ir::Value operand : program[*value].operands) live[operand] = live[operand] || live[*value];
-  }
-  PerValue<ir::Value> renamed{program};
-  std::vector<ir::Node> kept;
-  for (const ir::Value value : values) {
-    if (!live[value]) continue;
-    renamed[value] = {static_cast<std::int32_t>(kept.size())};
-    kept.push_back(std::move(program.nodes[value.id]));
-    for (ir::Value& operand : kept.back().operands) operand = renamed[operand];
-  }
-  program.nodes = std::move(kept);
-  for (ir::Value& value : program.inputs) value = renamed[value];
-  for (ir::Value& value : program.outputs) value = renamed[value];
+  std::vector<ir::Node> spare;
+  keep_live(program, values_of(program), spare);
   return program;
 }
 

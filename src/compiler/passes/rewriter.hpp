@@ -8,27 +8,48 @@
 
 namespace reprise::compiler {
 
-/// Copies a program into a builder, letting a rule replace nodes on the way. Constants go first, so a rule may use any.
+/// Rewrites a program in place: a pass costs little more than the nodes that it adds.
 class Rewriter {
  public:
-  /// Gives the new value for an old one, or nothing to have it copied.
-  using Rule = std::function<std::optional<ir::Value>(Rewriter&, ir::Value)>;
+  /// Gives the new value for an old one, or nothing to keep it.
+  using Rule = std::function<std::optional<ir::Value>(ir::Value)>;
 
-  static ir::Program apply(const ir::Program& program, const Rule& rule);
+  explicit Rewriter(ir::Program program);
+
+  /// Offers the rule each value that is not constant, operands first. It may use any constant. Meanwhile the old nodes
+  /// keep their operands, and references to nodes stay good. Afterwards values are numbered anew, and none is dead.
+  void apply(const Rule& rule);
+  const ir::Program& program() const { return builder_.program(); }
+  ir::Program finish() && { return std::move(builder_.program_); }
 
   ir::Builder& builder() { return builder_; }
-  /// The new value for an old one that has been passed.
-  ir::Value operator()(ir::Value old) const { return renamed_[old]; }
+  /// The new value for an old one that has been passed. Only a view's operand is sure to be new as well.
+  ir::Value operator()(ir::Value old) const { return renamed_[old.id]; }
   std::vector<ir::Value> operands(ir::Value old) const;
+  /// Whether the new value `a` will come after `b`, which may be no value.
+  bool is_later(ir::Value a, ir::Value b) const { return b.id < 0 || place_of(a) > place_of(b); }
   /// New nodes stand for all of these old ones, until the rule returns.
   void stand_for(const std::vector<ir::Value>& olds);
 
  private:
-  explicit Rewriter(const ir::Program& program) : program_{program}, renamed_{program} {}
+  struct Editor : ir::Builder {
+    using Builder::adopt;
+    using Builder::forget;
+    using Builder::origins_;
+    using Builder::program_;
+    using Builder::share;
+  };
 
-  const ir::Program& program_;
-  ir::Builder builder_;
-  PerValue<ir::Value> renamed_;
+  std::size_t place_of(ir::Value value) const;
+  ir::Value keep(ir::Value old);
+  void list(ir::Value value);
+  void renumber();
+
+  Editor builder_;
+  std::vector<ir::Value> renamed_;
+  std::vector<ir::Value> order_;    ///< Of the new program, so far.
+  std::vector<std::size_t> place_;  ///< In that order, of the old values and of those that earlier rules added.
+  std::vector<ir::Node> spare_;
 };
 
 }  // namespace reprise::compiler

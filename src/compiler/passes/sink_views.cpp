@@ -13,14 +13,18 @@ using ir::Value;
 
 bool is_computed(const ir::Node& node) { return node.op != Op::input && node.op != Op::view && !node.is_constant; }
 
-std::optional<Value> sink_below_map(ir::Builder& builder, const ir::Node& map, std::vector<Value> operands) {
+std::optional<Value> sink_below_map(Rewriter& rewriter, Value old) {
+  ir::Builder& builder = rewriter.builder();
+  const ir::Node& map = builder[old];
   // The operand made last decides the order: its producer is the one that can take this map into its kernel.
   Reordering lead;
-  for (const Value operand : operands) {
-    Reordering candidate = reordering_of(builder.program(), operand);
-    if (is_computed(builder[candidate.source]) && candidate.source > lead.source) lead = std::move(candidate);
+  for (const Value operand : map.operands) {
+    Reordering candidate = reordering_of(builder.program(), rewriter(operand));
+    if (is_computed(builder[candidate.source]) && rewriter.is_later(candidate.source, lead.source))
+      lead = std::move(candidate);
   }
   if (lead.views.empty()) return std::nullopt;
+  std::vector<Value> operands = rewriter.operands(old);
   for (const Value view : lead.views) {
     const ir::Node inverse = ir::inverse(builder[view]);
     const Shape shape = builder.shape(builder[view].operands[0]);
@@ -65,10 +69,11 @@ std::optional<Value> concat_as_view(ir::Builder& builder, const ir::Node& concat
   return builder.reshape(builder.view(first.operands[0], shape, strides, first.offset), concat.shape);
 }
 
-ir::Program sink_views(const ir::Program& program) {
-  return Rewriter::apply(program, [&](Rewriter& rewriter, Value value) -> std::optional<Value> {
+void sink_views(Rewriter& rewriter) {
+  const ir::Program& program = rewriter.program();
+  rewriter.apply([&](Value value) -> std::optional<Value> {
     const ir::Node& node = program[value];
-    if (node.op == Op::map) return sink_below_map(rewriter.builder(), node, rewriter.operands(value));
+    if (node.op == Op::map) return sink_below_map(rewriter, value);
     if (node.op != Op::concat) return std::nullopt;
     const std::vector<Value> parts = rewriter.operands(value);
     const std::optional<Value> view = concat_as_view(rewriter.builder(), node, parts);
