@@ -1,5 +1,8 @@
 add_executable(hello_graph hello_graph/main.cpp)
 target_link_libraries(hello_graph PRIVATE reprise_graph)
 
+add_executable(reprise-growth-bench growth_bench/main.cpp)
+target_link_libraries(reprise-growth-bench PRIVATE reprise_runtime)
+
 add_subdirectory(replay_bench)
 add_subdirectory(repros)

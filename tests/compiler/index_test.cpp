@@ -10,16 +10,17 @@ namespace reprise::compiler {
 namespace {
 
 /// The variables are the first atoms.
-std::int64_t value_of(const IndexAlgebra& algebra, const Index& index, const std::vector<std::int64_t>& variables) {
-  std::int64_t sum = index.constant;
+std::int64_t value_of(const IndexAlgebra& algebra, const Index& index, const std::vector<std::int64_t>& variables,
+                      const std::vector<std::int64_t>& symbols = {}) {
+  std::int64_t sum = index.constant.at(symbols);
   for (const auto& [id, weight] : index.terms) {
     const Atom& atom = algebra.atom(id);
     std::int64_t value =
-        atom.kind == Atom::Kind::variable ? variables.at(id) : value_of(algebra, atom.operand, variables);
-    if (atom.kind == Atom::Kind::quotient) value /= atom.parameter;
-    if (atom.kind == Atom::Kind::remainder) value %= atom.parameter;
-    if (atom.kind == Atom::Kind::clamped) value = std::min(value, atom.extent - 1);
-    sum += weight * value;
+        atom.kind == Atom::Kind::variable ? variables.at(id) : value_of(algebra, atom.operand, variables, symbols);
+    if (atom.kind == Atom::Kind::quotient) value /= atom.parameter.at(symbols);
+    if (atom.kind == Atom::Kind::remainder) value %= atom.parameter.at(symbols);
+    if (atom.kind == Atom::Kind::clamped) value = std::min(value, atom.extent.at(symbols) - 1);
+    sum += weight.at(symbols) * value;
   }
   return sum;
 }
@@ -46,16 +47,64 @@ TEST(IndexAlgebra, AgreesWithPlainArithmetic) {
     bool holds = confined.has_value();
     if (confined && confined->condition) {
       const std::int64_t tested = value_of(algebra, confined->condition->index, variables);
-      holds = tested >= 0 && tested < confined->condition->extent;
+      holds = tested >= 0 && tested < confined->condition->extent.fixed();
     }
     ASSERT_EQ(holds, value == rest);
     if (confined && holds) {
       ASSERT_EQ(value_of(algebra, confined->index, variables), value);
     }
 
-    const std::int64_t low = algebra.range(index).low;
+    const std::int64_t low = algebra.range(index).low.fixed();
     const std::int64_t clamped = value_of(algebra, algebra.clamp(index - low, divisor), variables);
     ASSERT_TRUE(value - low < divisor ? clamped == value - low : clamped >= 0 && clamped < divisor);
+  }
+}
+
+TEST(IndexAlgebra, AgreesWithPlainArithmeticAtAnyValueOfItsSymbols) {
+  testing::Programs random;
+  const auto extent = [&] {
+    Size size = random.between(1, 3) << random.between(0, 2);
+    for (std::int64_t i = random.between(-1, 2); i > 0; --i) size = size * Size::symbol(random.between(0, 1), true);
+    return size;
+  };
+  for (int trial = 0; trial < 3000; ++trial) {
+    const std::vector<std::int64_t> symbols{random.between(1, 5), random.between(1, 3), random.between(0, 3)};
+    IndexAlgebra algebra;
+    Index index = extent() * random.between(-1, 1) + Size::symbol(2, false) * random.between(-1, 1) * extent();
+    std::vector<std::int64_t> variables;
+    for (int i = 0; i < 3; ++i) {
+      const Size count = extent();
+      if (count == 1) continue;
+      index = index + algebra.variable(count) * extent() * (random.between(0, 4) == 0 ? -1 : 1);
+      variables.push_back(random.between(0, count.at(symbols) - 1));
+    }
+    const auto at = [&](const Index& each) { return value_of(algebra, each, variables, symbols); };
+    const auto is_in_range = [&](const Index& each) {
+      return algebra.range(each).low.at(symbols) <= at(each) && at(each) <= algebra.range(each).high.at(symbols);
+    };
+    const std::int64_t value = at(index);
+    const Size divisor = extent();
+    const std::int64_t by = divisor.at(symbols);
+    const auto [quotient, remainder] = algebra.divide(index, divisor);
+    const std::int64_t rest = (value % by + by) % by;
+    ASSERT_EQ(at(remainder), rest);
+    ASSERT_EQ(at(quotient), (value - rest) / by);
+    ASSERT_TRUE(is_in_range(index) && is_in_range(quotient) && is_in_range(remainder));
+
+    const auto confined = algebra.confine(index, divisor);
+    bool holds = confined.has_value();
+    if (confined && confined->condition) {
+      const std::int64_t tested = at(confined->condition->index);
+      holds = tested >= 0 && tested < confined->condition->extent.at(symbols);
+    }
+    ASSERT_EQ(holds, value == rest);
+    if (confined && holds) {
+      ASSERT_EQ(at(confined->index), value);
+    }
+
+    const Index raised = index - algebra.range(index).low;
+    const std::int64_t clamped = at(algebra.clamp(raised, divisor));
+    ASSERT_TRUE(at(raised) < by ? clamped == at(raised) : clamped >= 0 && clamped < by);
   }
 }
 

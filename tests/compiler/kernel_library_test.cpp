@@ -33,13 +33,12 @@ TEST(KernelLibrary, TheFirstScheduleHasEveryIntegerBakedIn) {
     EXPECT_TRUE(call.integers.empty());
 }
 
-TEST(KernelLibrary, AGrowingLengthStopsCompiling) {
+TEST(KernelLibrary, GivesOutAgainWhatFailedToCompile) {
   KernelLibrary library{target_for("gfx942")};
-  // By then attention has met each size of key block, with each alignment, twice.
-  constexpr std::int64_t kSettled = 160;
-  for (std::int64_t tokens = 1; tokens <= kSettled; ++tokens) new_functions(library, encoder(tokens, 1));
-  for (std::int64_t tokens = kSettled + 1; tokens < 256; ++tokens)
-    EXPECT_EQ(new_functions(library, encoder(tokens, 1)), 0);
+  const Schedule schedule = encoder(32, 1);
+  const std::vector<Unit> units = library.link(schedule).units;
+  library.forget(units);
+  EXPECT_EQ(library.link(schedule).units.at(0).functions, units.at(0).functions);
 }
 
 TEST(Target, KnowsEachFamilyAndRefusesATypo) {

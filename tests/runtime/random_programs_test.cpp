@@ -13,21 +13,35 @@ using ir::Value;
 
 class RandomProgram : public Programs {
  public:
-  explicit RandomProgram(unsigned seed)
-      : Programs{seed}, type_{seed % 2 == 0 ? ElementType::float32 : ElementType::float16} {}
+  /// The steps depend on the seed alone, or nearly so. A `length` replaces some of the extents.
+  explicit RandomProgram(unsigned seed, std::int64_t length = 0)
+      : Programs{seed},
+        type_{seed % 2 == 0 ? ElementType::float32 : ElementType::float16},
+        length_{length},
+        choices_{seed} {}
 
   std::vector<Value> grow() {
-    std::vector<Value> values{given(type_, {extent(), extent(), extent()})};
-    while (values.size() < 14) {
+    std::vector<Value> values{given(type_, first_shape())};
+    while (values.size() < (length_ == 0 ? 14 : 9)) {
+      set_origins({static_cast<int>(values.size())});
       // Mostly a chain, so that most steps reach the last value.
       const Value x = between(0, 3) > 0 ? values.back() : pick(values);
-      if (const Value next = step(x, pick(values)); (*this)[next].size <= 6000) values.push_back(next);
+      if (const Value next = step(x, pick(values)); (*this)[next].size <= (length_ == 0 ? 6000 : 60000))
+        values.push_back(next);
     }
     return {values.back(), pick(values)};
   }
 
  private:
-  std::int64_t extent() { return between(0, 1) == 0 ? between(1, 9) : 4 * between(1, 4); }
+  /// Takes one draw whatever the bounds are, and none of those that make data.
+  std::int64_t between(std::int64_t low, std::int64_t high) { return choices_.between(low, high); }
+  std::int64_t fixed_extent() { return between(0, 1) == 0 ? between(1, 9) : 4 * between(1, 4); }
+  std::int64_t extent() { return length_ > 0 && between(0, 3) == 0 ? length_ * between(1, 2) : fixed_extent(); }
+  Shape first_shape() {
+    Shape shape{extent(), fixed_extent(), fixed_extent()};
+    if (length_ > 0) shape[between(0, 2)] = length_;
+    return shape;
+  }
   Value pick(const std::vector<Value>& values) { return values[between(0, std::ssize(values) - 1)]; }
 
   /// Keeps sums small enough to be exact in float16.
@@ -67,6 +81,10 @@ class RandomProgram : public Programs {
 
   Value regroup(Value x) {
     const std::int64_t size = (*this)[x].size;
+    if (const Shape whole = shape(x); length_ > 0) {
+      return between(0, 1) == 0 ? reshape(x, {whole[0] * whole[1], 1, whole[2]})
+                                : reshape(x, {whole[2], whole[0], whole[1]});
+    }
     const std::int64_t last = std::gcd(size, extent() * extent());
     const std::int64_t first = std::gcd(size / last, extent());
     return reshape(x, {first, size / last / first, last});
@@ -82,6 +100,8 @@ class RandomProgram : public Programs {
   }
 
   ElementType type_;
+  std::int64_t length_;
+  Programs choices_;
 };
 
 unsigned program_count() {
@@ -98,7 +118,22 @@ TEST_P(RandomPrograms, MatchTheEvaluator) {
   expect_as_evaluated(program, outputs, 0);
 }
 
+using GrowingPrograms = ::testing::TestWithParam<unsigned>;
+
+TEST_P(GrowingPrograms, MatchTheEvaluatorAtEachLength) {
+  runtime::ScheduleLoader loader{test_device()};
+  // The later ones break what the first two suggest.
+  const bool starts_even = GetParam() % 3 == 0;
+  for (const std::int64_t length : {starts_even ? 8 : 5, starts_even ? 16 : 7, 11, 2, 1, 19}) {
+    RandomProgram program{GetParam(), length};
+    const std::vector<Value> outputs = program.grow();
+    SCOPED_TRACE(ir::to_string(program.with_outputs(outputs)));
+    expect_as_evaluated(program, outputs, 0, &loader);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Seed, RandomPrograms, ::testing::Range(0U, program_count()));
+INSTANTIATE_TEST_SUITE_P(Lengths, GrowingPrograms, ::testing::Range(0U, program_count() / 3));
 
 }  // namespace
 }  // namespace reprise::testing
