@@ -18,6 +18,11 @@
 // A thread's share of a row. Unrolling puts several loads in flight.
 #define RP_STRIDE(i, first, end, stride) RP_OVERLAP for (Index i = (first); (i) < (end); (i) += (stride))
 
+// The same, with an expression that is evaluated after each `steps` steps and at the end.
+#define RP_STRIDE_IN_PIECES(i, first, end, stride, steps, ...)                         \
+  for (Index piece = (first); piece < (end); piece += (steps) * (stride), __VA_ARGS__) \
+  RP_STRIDE(i, piece, rp::min<Index>(end, piece + (steps) * (stride)), stride)
+
 // Defines `name` with one element for each lane `l`.
 #define RP_LANES(type, name, lanes, ...) \
   type name[lanes];                      \

@@ -29,6 +29,15 @@ RP_DEVICE T fold(const T* lanes, Combine combine) {
   }
 }
 
+/// Moves partial sums into their totals.
+template <class T, int N>
+RP_DEVICE void carry(T (&sums)[N], T (&totals)[N]) {
+  RP_EACH (l, N) {
+    totals[l] += sums[l];
+    sums[l] = 0;
+  }
+}
+
 /// Combines `x` over each kGroup neighbouring threads, and gives all of them the result. kGroup is a power of two; one
 /// above the wave size is the whole block. Every thread of the block must call.
 template <int kGroup, class T, class Combine>

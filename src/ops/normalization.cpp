@@ -12,7 +12,8 @@ struct Standardized {
 
 /// The variance is that of the centred values, so that it survives a large mean.
 Standardized standardize(Expr x, const Axes& axes, double epsilon, bool centre = true) {
-  const Expr mean = x.wide().mean(axes);
+  Expr mean = x.wide().mean(axes);
+  if (!centre) mean = mean.scalar(0).broadcast(mean.shape());
   const Expr centred = centre ? x.wide() - mean : x.wide();
   const Expr inverse = 1 / sqrt((centred * centred).mean(axes) + epsilon);
   return {centred * inverse, mean, inverse};

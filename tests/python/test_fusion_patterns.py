@@ -1,0 +1,80 @@
+"""The general fusion rules give each hand-written fusion of other runtimes its result in few kernels."""
+
+import numpy as np
+import pytest
+
+from comparing import DEVICE, WAVE_DEVICES, check, inspect, new_folder
+from fusion_patterns import PATTERNS, Formulas, model_of
+
+EACH_PATTERN = pytest.mark.parametrize(
+    ("build", "kernels"), [pytest.param(build, kernels, id=f"{n}-{build.__name__}") for n, build, kernels in PATTERNS]
+)
+
+
+def check_pattern(build, device):
+    graph = model_of(build)
+    has_halves = any(result.dtype == np.float16 for result in graph.results().values())
+    return check(graph, device, rtol=2e-3 if has_halves else 1e-4)
+
+
+def test_no_pattern_is_missing():
+    assert {number for number, _, _ in PATTERNS} == set(range(1, 37))
+
+
+@EACH_PATTERN
+def test_result_and_kernel_count(build, kernels):
+    folder = check_pattern(build, DEVICE)
+    assert inspect(folder, "--device", DEVICE)["kernels"] <= kernels
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("device", WAVE_DEVICES[1:])
+@EACH_PATTERN
+def test_with_a_gpus_kernels(build, kernels, device):
+    assert inspect(check_pattern(build, device), "--device", device)["kernels"] <= kernels
+
+
+RESHAPES = {
+    "Reshape": lambda g, x: g.Reshape(x, [6, 4, 32]),
+    "Flatten": lambda g, x: g.Flatten(x, axis=0),
+    "Unsqueeze": lambda g, x: g.Unsqueeze(x, [0, 2]),
+    "Squeeze": lambda g, x: g.Squeeze(g.Unsqueeze(x, [1])),
+    "Identity": lambda g, x: g.Identity(x),
+    "Dropout": lambda g, x: g.Dropout(x),
+    "Expand": lambda g, x: g.Expand(x, [1, 24, 32]),
+}
+
+
+def plan_of(build):
+    plan = inspect(model_of(build).write(new_folder()), "--arch", "gfx942")
+    return [launch["kind"] for launch in plan["launches"]], plan["arena_bytes"]
+
+
+def product(g: Formulas):
+    return g.linear(g.data(24, 16), 16, 32)
+
+
+@pytest.mark.parametrize("reshape", RESHAPES.values(), ids=RESHAPES)
+def test_a_reshape_costs_no_copy(reshape):
+    def between_products(g):
+        return g.linear(g.Reshape(reshape(g, product(g)), [48, 16]), 16, 32)
+
+    def with_another_reader(g):
+        y = product(g)
+        return reshape(g, y), g.Softmax(y)
+
+    assert plan_of(lambda g: g.Relu(reshape(g, g.data(24, 32)))) == (["map"], 0)
+    assert plan_of(lambda g: reshape(g, product(g))) == (["contraction"], 0)
+    assert plan_of(lambda g: g.Tanh(reshape(g, product(g)))) == (["contraction"], 0)
+    assert plan_of(between_products) == (["contraction"] * 2, 24 * 32 * 4)
+    assert plan_of(with_another_reader) == (["contraction", "row"], 0)
+
+
+def test_a_reshape_is_copied_for_an_output_that_has_no_other_writer():
+    def twice(g):
+        y = product(g)
+        return y, g.Flatten(y, axis=0)
+
+    assert plan_of(lambda g: g.Flatten(g.data(24, 32), axis=0)) == (["map"], 0)
+    assert plan_of(twice) == (["contraction", "map"], 0)
+    check(model_of(twice))
