@@ -161,14 +161,15 @@ Outcome step_by_step(const Call& call, const Cell& cell, const Operands& in) {
   };
   Results states;
   for (std::int64_t i = 0; i < cell.states(); ++i) states.push_back(in.states.at(0, i));
-  require_within(steps, kMaxSteps, "time steps");
-  Results rows;
-  for (std::int64_t step = 0; step < steps; ++step) {
-    states = advance(inputs.at(0, step), is_running.at(0, step), states);
-    rows.push_back(states.back());
-    states.pop_back();
+  if (steps == 1) {
+    states = advance(inputs.at(0, 0), is_running.at(0, 0), states);
+    states.back() = states.back().unsqueeze(0);
+  } else {
+    states =
+        call.repeat(steps, states, {inputs, is_running, in.weights, in.extras}, [&](Expr step, const Results& before) {
+          return advance(inputs.gather(0, step), is_running.gather(0, step), before);
+        });
   }
-  states.push_back(stack(rows, 0));
   const Expr last = stack({states.begin(), states.end() - 1}, 0);
   return {in_running_order(states.back()), call.has(4) ? select(lengths > 0, last, 0) : last};
 }

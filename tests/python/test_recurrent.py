@@ -75,11 +75,17 @@ def test_a_long_sequence_takes_no_kernel_for_each_step(kind):
     assert inspect(check(graph))["kernels"] <= 3
 
 
-@pytest.mark.parametrize(("kind", "width"), [("LSTM", 257), ("GRU", 296), ("RNN", 513)])
+@pytest.mark.parametrize(("kind", "width"), [("LSTM", 257), ("GRU", 296)])
 def test_the_narrowest_cells_that_go_step_by_step(kind, width):
     given = operands(kind, 4, 3, width, directions=2, lengths=[4, 0, 2])
     names = ["Sigmoid", "Tanh", "Tanh"][: FUNCTIONS[kind]] + ["Sigmoid", "Softsign", "Relu"][: FUNCTIONS[kind]]
     add(graph := Graph(), kind, given, direction="bidirectional", activations=names)
+    check(graph)
+
+
+@pytest.mark.slow
+def test_a_large_cell_runs_a_long_sequence():
+    add(graph := Graph(), "RNN", operands("RNN", 2100, 1, 513), direction="reverse")
     check(graph)
 
 
