@@ -96,8 +96,8 @@ def suppression(g: Graph) -> None:
     g.case("NonMaxSuppression", noise(1, 300, 4), noise(1, 2, 300), *limits)
 
 
-# The last one has a result whose shape depends on data.
-CASES: list[Callable[[Graph], None]] = [
+# These make one graph, which `reprise compile` can take.
+UNCUT: list[Callable[[Graph], None]] = [
     maps,
     rows,
     contractions,
@@ -110,21 +110,33 @@ CASES: list[Callable[[Graph], None]] = [
     linear_attention,
     fourier,
     roi_align,
-    suppression,
 ]
+CASES = [*UNCUT, suppression]
 
 
-def write_case(folder: Path, *cases: Callable[[Graph], None]) -> Path:
-    graph = Graph()
-    for case in cases:
-        case(graph)
-    has_halves = any(value.dtype == HALF for value in graph.inputs.values())
+def write_case(folder: Path, graph: Graph) -> Path:
+    has_halves = any(value.dtype == HALF for value in graph.results().values())
     return graph.write(folder, rtol=2e-3, atol=2e-3 if has_halves else 1e-4)
+
+
+def write_together(folder: Path) -> Path:
+    graph = Graph()
+    for case in UNCUT:
+        case(graph)
+    return write_case(folder, graph)
+
+
+def write_apart(folder: Path) -> None:
+    """Unconnected kernels of one model may share a launch, and then have another block size."""
+    for case in CASES:
+        case(graph := Graph())
+        names = list(graph.outputs)
+        for number, node in enumerate(node for node in graph.nodes if node.output[0] in names):
+            graph.outputs = dict.fromkeys(node.output)
+            write_case(folder / f"{case.__name__}_{number}", graph)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    root = parser.parse_args().folder
-    for each in CASES:
-        write_case(root / each.__name__, each)
+    write_apart(parser.parse_args().folder)

@@ -3,13 +3,14 @@
 import ctypes.util
 import json
 import os
+import re
 import struct
 from pathlib import Path
 
 import pytest
 
 import template_cases
-from command import reprise, shape_options
+from command import ROOT, reprise, shape_options
 from onnx_cases import read_data_sets
 from support import DIGITS, refusal
 from third_party import MODELS
@@ -21,7 +22,7 @@ AMD_MACHINES = {"gfx90a": 0x3F, "gfx942": 0x4C, "gfx1030": 0x36, "gfx1100": 0x41
 
 @pytest.fixture(scope="module")
 def templates(tmp_path_factory):
-    return template_cases.write_case(tmp_path_factory.mktemp("templates"), *template_cases.CASES)
+    return template_cases.write_together(tmp_path_factory.mktemp("templates"))
 
 
 @pytest.fixture(params=[*MODELS, "minilm_fp16", "templates"])
@@ -67,6 +68,17 @@ def test_hiprtc_compiles(hiprtc, case, architecture):
 
 def test_nvrtc_compiles(nvrtc, case):
     assert {machine for machine, _ in compiled_for("sm_90", case)} == {EM_CUDA}
+
+
+def test_no_template_lacks_a_case(templates):
+    generators = "".join(path.read_text() for path in (ROOT / "src/compiler/codegen").glob("*.cpp"))
+    routines = set(re.findall(r'\{"(\w+)", generate_', generators))
+    methods = set(re.findall(r"rp::(sort_by_\w+)<", generators))
+    source = reprise("inspect", templates / "model.onnx", "--arch", "gfx942", "--source")
+    kinds = set(re.findall(r"__launch_bounds__\(\d+\) (\w+)_[0-9a-f]{16}\(", source))
+    # gpu_compilers_tests has the one that always comes with a cut.
+    assert kinds | {"suppress"} >= routines | {"map", "row", "contraction", "attention", "scan"}
+    assert set(re.findall(r"rp::(sort_by_\w+)<", source)) == methods
 
 
 def test_architecture_that_hiprtc_does_not_know(hiprtc):

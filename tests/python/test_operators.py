@@ -19,6 +19,7 @@ NEWEST = 29
 TOLERANCES = {"f16": 1e-2, "bf16": 6e-2}
 # ONNX Runtime has no kernel for it. test_experts.py compares it with its formula, in its one type and version.
 WITHOUT_RECIPE = {"com.amd.QMoE"}
+CUTTING = ["Compress", "NonMaxSuppression", "NonZero", "Unique"]
 
 
 @cache
@@ -118,7 +119,11 @@ def test_each_version_of_each_operator(opset, seeds):
 @pytest.mark.parametrize("type_name", TYPES)
 def test_each_type_lowers(type_name):
     for drafts in drafts_of_type(type_name):
-        assert inspect(write(drafts), "--arch", "cpu")["kernels"] > 0
+        # To see past a cut, inspect would compile and run all that is in the model.
+        if cutting := {name: drafts.pop(name) for name in CUTTING if name in drafts}:
+            check_folder(write(cutting), DEVICE)
+        if drafts:
+            assert inspect(write(drafts), "--arch", "cpu")["segments"] == 1
 
 
 @pytest.mark.slow

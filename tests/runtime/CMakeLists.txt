@@ -24,3 +24,7 @@ reprise_tests(control
   LIBRARIES reprise_runtime)
 target_include_directories(control_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 set_tests_properties(control PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu)
+
+# A process loads one hipRTC, and this one needs ROCm 6's.
+reprise_tests(gpu_compilers SOURCES gpu_compilers_test.cpp LIBRARIES reprise_runtime)
+target_include_directories(gpu_compilers_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
