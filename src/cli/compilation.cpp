@@ -69,11 +69,15 @@ std::vector<std::string> Compilation::names_of(const std::vector<int>& origins) 
 
 std::string Compilation::reason_for(const ops::Segment& segment) const {
   const std::string& node = node_names.at(segment.origin);
-  if (std::holds_alternative<ops::ReadBack>(segment.end))
-    return node + " needs a shape, count or condition that depends on data, which is read back";
+  if (const auto* read = std::get_if<ops::ReadBack>(&segment.end)) {
+    if (read->wanted_inputs.empty())
+      return node + " needs a shape or condition that depends on data, which is read back";
+    return fmt::format("{} needs the value of the input '{}', which is read back unless --input fixes it", node,
+                       model.graph.inputs[read->wanted_inputs[0]].name);
+  }
   if (std::holds_alternative<ops::Measure>(segment.end)) return node + " has an output with a row for each step taken";
   if (segment.read_back()) return node + " has a condition that depends on data, which is read back at each step";
-  return node + " has cuts in its body, or is too long for one graph, so the host queues each step";
+  return node + " is driven by the host, since its exit or its body depends on data, or it is too long for one graph";
 }
 
 std::size_t Compilation::arena_bytes() const {

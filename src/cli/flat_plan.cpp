@@ -105,9 +105,7 @@ class Flattener {
 FlatPlan flatten(const Compilation& compilation) {
   const ops::Segment& first = compilation.segments[0];
   if (!first.is_last()) {
-    fail(ErrorCode::unsupported,
-         "a stored plan has no cuts, but node {}. If an input decides a shape or a branch, give it with --input",
-         compilation.reason_for(first));
+    fail(ErrorCode::unsupported, "a stored plan has no cuts, but node {}", compilation.reason_for(first));
   }
   return Flattener{compilation}.run();
 }

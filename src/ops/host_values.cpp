@@ -43,7 +43,7 @@ HostValues::HostValues(const ir::Program& program, const std::vector<InputSignat
 bool HostValues::can_compute(const ir::Node& node) const {
   if (node.size > kMaxShapeInput) return false;
   switch (node.op) {
-    case Op::input: return reads_inputs_ && node.index < std::ssize(inputs_) && inputs_[node.index].value;
+    case Op::input: return reads_inputs_ && node.index < std::ssize(inputs_);
     case Op::map: return node.type != ElementType::boolean || !is_float(program_[node.operands[0]].type);
     case Op::reduce: return node.function == ir::Function::mul && !is_float(node.type);
     case Op::contract:
@@ -52,18 +52,28 @@ bool HostValues::can_compute(const ir::Node& node) const {
   }
 }
 
+std::optional<std::vector<std::size_t>> HostValues::find_missing(ir::Value value) const {
+  std::vector<std::size_t> missing;
+  bool can = true;
+  ir::cone_of(program_, {value}, [&](ir::Value each) {
+    const ir::Node& node = program_[each];
+    if (node.is_constant || node.op == Op::kept || known_.contains(each)) return true;
+    can = can && can_compute(node);
+    if (can && node.op == Op::input && !inputs_[node.index].value) missing.push_back(node.index);
+    return !can;
+  });
+  return can ? std::optional{missing} : std::nullopt;
+}
+
+std::vector<std::size_t> HostValues::missing_for(ir::Value value) const {
+  return find_missing(value).value_or(std::vector<std::size_t>{});
+}
+
 std::optional<Tensor> HostValues::find(ir::Value value) {
   const ir::Node& node = program_[value];
   if (node.size == 0) return Tensor{node.type, node.shape};
   if (node.is_constant) return evaluator_.evaluate(value);
-  const auto is_known = [&](ir::Value each) { return program_[each].is_constant || known_.contains(each); };
-  bool can = true;
-  ir::cone_of(program_, {value}, [&](ir::Value each) {
-    if (is_known(each) || program_[each].op == Op::kept) return true;
-    can = can && can_compute(program_[each]);
-    return !can;
-  });
-  if (!can) return std::nullopt;
+  if (const auto missing = find_missing(value); !missing || !missing->empty()) return std::nullopt;
   Tensor result = evaluator_.evaluate(value);
   if (known_.emplace(value, result).second && reads_inputs_) assumed_.push_back(value);
   return result;

@@ -15,6 +15,8 @@ class HostValues {
 
   /// Nothing if the value is the device's to compute.
   std::optional<Tensor> find(ir::Value value);
+  /// The inputs without a value, if those are all that keeps find() from computing `value`.
+  std::vector<std::size_t> missing_for(ir::Value value) const;
   /// Notes an answer.
   void learn(ir::Value value, const Tensor& answer);
   /// For the first cut: what a plan assumes cannot depend on the path, so after it inputs are data.
@@ -26,6 +28,8 @@ class HostValues {
 
  private:
   bool can_compute(const ir::Node& node) const;
+  /// Nothing if the value is data, whatever is given.
+  std::optional<std::vector<std::size_t>> find_missing(ir::Value value) const;
 
   const ir::Program& program_;
   const std::vector<InputSignature>& inputs_;

@@ -200,7 +200,7 @@ Tensor Lowering::evaluate(Expr x) {
   expect_cut();
   const Slot slot = segmenter_.slot_like(x.value(), SlotInfo::Role::read_back);
   compute({{x.value(), slot}});
-  segmenter_.open().end = ReadBack{slot};
+  segmenter_.open().end = ReadBack{slot, host_.missing_for(x.value())};
   Tensor answer = cut();
   host_.learn(x.value(), answer);
   return answer;

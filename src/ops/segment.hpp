@@ -69,6 +69,8 @@ struct Finish {};
 /// The answer is the slot's content.
 struct ReadBack {
   Slot slot;
+  /// The model's inputs whose values would have spared the cut, if there are such.
+  std::vector<std::size_t> wanted_inputs;
 };
 
 /// The answer is a bool: whether the loop has had fewer than `limit` turns, and `condition` is true. If so it counts

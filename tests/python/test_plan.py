@@ -70,6 +70,29 @@ def test_outputs_that_no_operator_computes(hip):
     np.testing.assert_equal(outputs, {"x": X, "flat": X.ravel(), "shape": [2, 3], "y": -X, "same": -X})
 
 
+def test_loops_are_written_out(hip):
+    graph = """(float[3] x) => (float[3] y, float[5, 3] rows) <int64 steps = {5}> {
+        y, rows = Loop(steps, , x) <body = body (int64 i, bool go, float[3] sum) => (bool on, float[3] next, float[3] row) {
+            on = Identity(go)
+            next = Add(sum, x)
+            row = Neg(sum)
+        }>
+    }"""
+    outputs = Replayer(hip, compiled(save(graph), {})).run({"x": X[0]})
+    np.testing.assert_equal(outputs, {"y": 6 * X[0], "rows": -np.outer(np.arange(1, 6), X[0])})
+
+
+@pytest.mark.parametrize(
+    ("graph", "cause"),
+    [
+        ("(float[99] x) => (int64[1, ?] y) { [find] y = NonZero(x) }", "find (NonZero)"),
+        ("(float[3] x) => (float[3] y) { y = RandomUniformLike(x) }", "random numbers"),
+    ],
+)
+def test_model_that_needs_the_host_is_refused(graph, cause):
+    assert cause in refusal("compile", save(graph), "--arch", TARGET, "-o", "plan")
+
+
 def test_every_key_is_documented():
     keys = keys_in(json.loads((compiled(save(LOOK_UP), {}) / "plan.json").read_text()))
     assert {"launches", "offset", "value"} <= keys

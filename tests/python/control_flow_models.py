@@ -1,0 +1,132 @@
+"""Seeded models of nested If, Loop and Scan, with shapes and exits that depend on data. All their values are exact."""
+
+import itertools
+import random
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+WIDTH = 4
+LIMIT = 23
+
+
+class Body:
+    """A graph whose values are all int64 [WIDTH], and which may read those of the graphs around it."""
+
+    def __init__(self, chooser, names, values, depth):
+        self.chooser, self.names, self.values, self.depth = chooser, names, list(values), depth
+        self.nodes, self.inputs = [], []
+
+    def node(self, operator, *inputs, outputs=1, **attributes):
+        results = [f"{operator}_{next(self.names)}" for _ in range(outputs)]
+        self.nodes.append(helper.make_node(operator, inputs, results, results[0], **attributes))
+        return results[0] if outputs == 1 else results
+
+    def constant(self, value):
+        return self.node("Constant", value=numpy_helper.from_array(np.asarray(value)))
+
+    def input(self, shape, kind=TensorProto.INT64):
+        self.inputs.append(helper.make_tensor_value_info(f"input_{next(self.names)}", kind, shape))
+        return self.inputs[-1].name
+
+    def graph(self, *outputs):
+        """Each output is a value, a type and a shape."""
+        declared = [helper.make_tensor_value_info(self.node("Identity", name), *rest) for name, *rest in outputs]
+        return helper.make_graph(self.nodes, "graph", self.inputs, declared)
+
+    def inner(self):
+        return Body(self.chooser, self.names, self.values, self.depth + 1)
+
+    def any(self):
+        return self.chooser.choice(self.values[-4:] if self.chooser.random() < 0.7 else self.values)
+
+    def wrapped(self, value):
+        return self.node("Mod", value, self.constant(LIMIT))
+
+    def mixed(self, value):
+        """A value of the usual shape that depends on all of `value`, and on the order of its elements."""
+        flat = self.node("Concat", self.node("Reshape", value, self.constant([-1])), self.constant([1]), axis=0)
+        places = self.node("Range", self.constant(0), self.node("Size", flat), self.constant(1))
+        total = self.node("ReduceSum", self.node("Mul", flat, self.node("Add", places, self.constant(1))))
+        return self.wrapped(self.node("Add", self.any(), total))
+
+    def remainder(self, value, divisor):
+        return self.node("Mod", self.node("ReduceSum", value, keepdims=0), self.constant(divisor))
+
+    def test(self, value):
+        return self.node("Greater", self.remainder(value, 3), self.constant(0))
+
+    def arithmetic(self):
+        return self.wrapped(self.node(self.chooser.choice(["Add", "Mul", "Sub"]), self.any(), self.any()))
+
+    def selection(self):
+        chosen = self.node("Greater", self.any(), self.constant(LIMIT // 2))
+        return self.mixed(self.node("Compress", self.any(), chosen))
+
+    def branch(self):
+        branches = {}
+        for name in ("then_branch", "else_branch"):
+            body = self.inner()
+            branches[name] = body.graph((body.grow(), TensorProto.INT64, [WIDTH]))
+        return self.node("If", self.test(self.any()), **branches)
+
+    def loop(self):
+        style = self.chooser.choice(["plain", "plain", "exit", "grow", "slice", "swap"])
+        body = self.inner()
+        step, go = body.input([]), body.input([], TensorProto.BOOL)
+        state, other = body.input([WIDTH]), body.input([None])
+        body.values += [body.mixed(other), body.wrapped(body.node("Add", state, step))]
+        if style == "slice":
+            end = body.node("Add", body.node("Reshape", step, body.constant([1])), body.constant([1]))
+            body.values.append(body.mixed(body.node("Slice", body.any(), body.constant([0]), end)))
+        result = body.grow()
+        states = {"grow": [result, body.node("Concat", other, result, axis=0)], "swap": [other, state]}
+        first, second = states.get(style, [result, other])
+        graph = body.graph(
+            (body.test(result) if style == "exit" else go, TensorProto.BOOL, []),
+            (first, TensorProto.INT64, [WIDTH]),
+            (second, TensorProto.INT64, [None]),
+            (result, TensorProto.INT64, [WIDTH]),
+        )
+        from_data = self.chooser.random() < 0.25
+        steps = self.remainder(self.any(), 4) if from_data else self.constant(self.chooser.randrange(6))
+        begins = self.test(self.any()) if self.chooser.random() < 0.2 else self.constant(True)
+        last, second, rows = self.node("Loop", steps, begins, self.any(), self.any(), outputs=3, body=graph)
+        self.values += [self.mixed(second), self.mixed(rows)]
+        return self.wrapped(self.node("Add", last, self.node("Add", *self.values[-2:])))
+
+    def scan(self):
+        body = self.inner()
+        state, item = body.input([WIDTH]), body.input([])
+        body.values.append(body.wrapped(body.node("Add", state, item)))
+        result = body.grow()
+        graph = body.graph((result, TensorProto.INT64, [WIDTH]), (state, TensorProto.INT64, [WIDTH]))
+        either = {
+            name: [self.chooser.randrange(2)]
+            for name in ("scan_input_directions", "scan_output_directions", "scan_output_axes")
+        }
+        last, rows = self.node("Scan", self.any(), self.any(), outputs=2, body=graph, num_scan_inputs=1, **either)
+        return self.wrapped(self.node("Add", last, self.mixed(rows)))
+
+    def grow(self):
+        kinds = [self.arithmetic] * 4 + [self.selection]
+        if self.depth < 2:
+            kinds += [self.branch, self.loop, self.loop, self.scan] * (2 - self.depth)
+        for _ in range(self.chooser.randint(1, 2)):
+            self.values.append(self.chooser.choice(kinds)())
+        return self.wrapped(self.node("Add", *self.values[-2:]))
+
+
+def control_flow_model(seed, runs=3):
+    """A model, and inputs for several runs."""
+    body = Body(random.Random(seed), itertools.count(), [], 0)
+    # A sum makes them data: the host would decide branches from small inputs by itself.
+    for _ in range(2):
+        given = body.input([WIDTH], TensorProto.FLOAT)
+        body.values.append(body.node("Cast", body.node("CumSum", given, body.constant(0)), to=TensorProto.INT64))
+    graph = body.graph((body.grow(), TensorProto.INT64, [WIDTH]), (body.any(), TensorProto.INT64, [WIDTH]))
+    generator = np.random.default_rng(seed)
+    inputs = [
+        {value.name: generator.integers(0, 9, WIDTH).astype(np.float32) for value in graph.input} for _ in range(runs)
+    ]
+    return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)]), inputs
