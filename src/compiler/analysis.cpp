@@ -1,22 +1,33 @@
 #include "compiler/analysis.hpp"
 
+#include <utility>
+
 #include "ir/strides.hpp"
 
 namespace reprise::compiler {
 
 std::vector<ir::Value> values_of(const ir::Program& program) {
   std::vector<ir::Value> values(program.nodes.size());
-  for (std::int32_t id = 0; id < std::ssize(values); ++id) values[id] = {id};
+  std::int32_t id = 0;
+  for (ir::Value& value : values) value.id = id++;
   return values;
 }
 
-Uses::Uses(const ir::Program& program) : users_{program}, outputs_{program} {
-  for (const ir::Value user : values_of(program)) {
+Uses::Uses(const ir::Program& program) : entries_{program} {
+  const std::vector<ir::Value> values = values_of(program);
+  for (const ir::Node& user : program.nodes) {
+    for (const ir::Value operand : user.operands) ++entries_[operand].first;
+  }
+  std::size_t room = 0;
+  for (const ir::Value value : values) room += std::exchange(entries_[value].first, room);
+  users_.resize(room);
+  for (const ir::Value user : values) {
     for (const ir::Value operand : program[user].operands) {
-      if (users_[operand].empty() || users_[operand].back() != user) users_[operand].push_back(user);
+      Entry& entry = entries_[operand];
+      if (entry.users == 0 || users(operand).back() != user) users_[entry.first + entry.users++] = user;
     }
   }
-  for (const ir::Value output : program.outputs) ++outputs_[output];
+  for (const ir::Value output : program.outputs) ++entries_[output].outputs;
 }
 
 Reordering reordering_of(const ir::Program& program, ir::Value value) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "ir/program.hpp"
@@ -31,14 +32,22 @@ class Uses {
   explicit Uses(const ir::Program& program);
 
   /// Distinct, and ascending.
-  const std::vector<ir::Value>& users(ir::Value value) const { return users_[value]; }
-  bool is_output(ir::Value value) const { return outputs_[value] > 0; }
+  std::span<const ir::Value> users(ir::Value value) const {
+    return std::span{users_}.subspan(entries_[value].first, entries_[value].users);
+  }
+  bool is_output(ir::Value value) const { return entries_[value].outputs > 0; }
   /// Users, and places among the outputs.
-  std::size_t count(ir::Value value) const { return users_[value].size() + outputs_[value]; }
+  std::size_t count(ir::Value value) const { return entries_[value].users + entries_[value].outputs; }
 
  private:
-  PerValue<std::vector<ir::Value>> users_;
-  PerValue<std::size_t> outputs_;
+  struct Entry {
+    std::size_t first = 0;
+    std::size_t users = 0;
+    std::size_t outputs = 0;
+  };
+
+  PerValue<Entry> entries_;
+  std::vector<ir::Value> users_;
 };
 
 /// The views that only reorder, outermost first, between a value and the `source` that they read.

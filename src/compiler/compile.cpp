@@ -24,7 +24,7 @@ ir::Program rewrite(Rewriter rewriter, const Target& target, const Varies& varie
   return separate_outputs(std::move(rewriter).finish());
 }
 
-bool never_varies(const ir::Node& /*contraction*/, Extent /*extent*/) { return false; }
+bool never_varies(const ir::Node& /*contraction*/, Extent /*extent*/, std::int64_t /*value*/) { return false; }
 
 /// Gives each kernel's values their buffers.
 class Binder {
@@ -126,11 +126,15 @@ Schedule compile(ir::Program program, const Target& target, History& history) {
   const Variation::News news = variation.note(rewriter.program());
   if (news.is_first) return schedule_of(rewrite(std::move(rewriter), target, never_varies), history.kernels());
 
-  const Varies varies = [&](const ir::Node& node, Extent extent) { return variation.varies(node, extent); };
-  program = rewrite(std::move(rewriter), target, varies);
+  // An extent of one, as in a decoder's steps, is worth kernels of its own.
+  program = rewrite(std::move(rewriter), target, [&](const ir::Node& node, Extent extent, std::int64_t value) {
+    return value > 1 && variation.varies(node, extent);
+  });
   if (news.varies_more) {
     // Treated as this one is, the first program has the same groups, and shows which of their numbers vary.
-    ir::Program first = rewrite(Rewriter{variation.first()}, target, varies);
+    ir::Program first = rewrite(
+        Rewriter{variation.first()}, target,
+        [&](const ir::Node& node, Extent extent, std::int64_t /*value*/) { return variation.varies(node, extent); });
     variation.settle_constants(first, program);
     variation.unfold_the_rest(first);
     const Fusion fusion = fuse(first);

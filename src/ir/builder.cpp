@@ -1,6 +1,7 @@
 #include "ir/builder.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <limits>
 #include <utility>
@@ -15,18 +16,33 @@ namespace {
 constexpr ErrorCode kInvalid = ErrorCode::invalid_model;
 
 Digest key_of(const Node& node, const Program& program) {
+  const std::array lists{&node.shape, &node.strides, &node.before, &node.parameters};
+  std::size_t most = 8 + 2 * node.operands.size();
+  for (const Shape* list : lists) most += 1 + list->size();
   thread_local std::vector<std::uint64_t> words;
-  words.clear();
-  const auto add = [](auto... values) { (words.push_back(static_cast<std::uint64_t>(values)), ...); };
-  add(node.op, node.type, node.function, node.axis, node.index, node.offset, node.zero_empty_rows);
-  add(node.identity.high, node.identity.low);
-  for (const Shape* list : {&node.shape, &node.strides, &node.before, &node.parameters}) {
-    add(list->size());
-    words.insert(words.end(), list->begin(), list->end());
+  if (words.size() < most) words.resize(most);
+  std::uint64_t* const first = words.data();
+  std::uint64_t* next = first;
+  const auto add = [&](auto... values) { ((*next++ = static_cast<std::uint64_t>(values)), ...); };
+  // Short keys are quicker to digest, so a field that is zero or empty has only its bit in the first word.
+  add(static_cast<unsigned>(node.op) | static_cast<unsigned>(node.type) << 8 |
+      static_cast<unsigned>(node.function) << 16 | static_cast<unsigned>(node.zero_empty_rows) << 24);
+  std::uint64_t bit = std::uint64_t{1} << 32;
+  const auto add_unless_zero = [&](auto value) {
+    if (value != 0) add(value);
+    *first |= value != 0 ? bit : 0;
+    bit <<= 1;
+  };
+  for (const std::int64_t field : {node.axis, node.index, node.offset}) add_unless_zero(field);
+  add_unless_zero(node.identity.high);
+  add_unless_zero(node.identity.low);
+  for (const Shape* list : lists) {
+    add_unless_zero(list->size());
+    for (const std::int64_t number : *list) add(number);
   }
   if (node.op == Op::routine) add(digest_of(std::as_bytes(std::span{node.routine->name})).low);
   for (const Value operand : node.operands) add(program[operand].key.high, program[operand].key.low);
-  return digest_of(std::as_bytes(std::span{words}));
+  return digest_of(std::as_bytes(std::span{first, next}));
 }
 
 void add_origins(Node& node, const std::vector<int>& origins) {
@@ -119,6 +135,11 @@ Value& Builder::entry_for(const Digest& key) {
     Value& entry = known_[place & (known_.size() - 1)];
     if (entry.id < 0 || program_[entry].key == key) return entry;
   }
+}
+
+Value Builder::unchanged(Value x) {
+  if (program_[x].op == Op::view) add_origins(program_.nodes[x.id], origins_);
+  return x;
 }
 
 Value Builder::share(Value value) {
@@ -251,6 +272,7 @@ Value Builder::reduce(Function function, Value x, Axes axes, bool keep_axes) {
   Axes order;
   Shape kept;
   Shape result;
+  for (Shape* each : {&order, &kept, &result}) each->reserve(whole.size() + 1);
   std::int64_t length = 1;
   for (std::int64_t axis = 0; axis < rank(x); ++axis) {
     const bool reduced = std::ranges::binary_search(axes, axis);
@@ -262,8 +284,7 @@ Value Builder::reduce(Function function, Value x, Axes axes, bool keep_axes) {
     }
     if (!reduced || keep_axes) result.push_back(reduced ? 1 : whole[axis]);
   }
-  const Tensor identity = identity_of(function, type(x));
-  if (length == 0) return broadcast(constant(identity), result);
+  if (length == 0) return broadcast(constant(identity_of(function, type(x))), result);
   if (length == 1) return reshape(x, result);
   order.insert(order.end(), axes.begin(), axes.end());
   Shape rows = kept;
@@ -274,8 +295,8 @@ Value Builder::reduce(Function function, Value x, Axes axes, bool keep_axes) {
 }
 
 Value Builder::contract(Value a, Value b) {
-  const Shape left = shape(a);
-  const Shape right = shape(b);
+  const Shape& left = program_[a].shape;
+  const Shape& right = program_[b].shape;
   if (left.size() != 3 || right.size() != 3 || left[0] != right[0] || left[2] != right[2]) {
     fail(kInvalid, "cannot contract {} with {}: the inner dimensions differ", to_string(left), to_string(right));
   }

@@ -75,6 +75,8 @@ class Builder {
  private:
   /// The entry that holds the node with this key, or where it belongs.
   Value& entry_for(const Digest& key);
+  /// For a view that would be `x` again.
+  Value unchanged(Value x);
   Value add(Node&& node);
   Value add_constant(const Tensor& data, Digest identity);
   Value add_map(Function function, ElementType type, std::vector<Value> operands);

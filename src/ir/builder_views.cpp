@@ -70,7 +70,7 @@ Value Builder::view(Value x, Shape shape, Shape strides, std::int64_t offset) {
   check_bounds(program_[x], shape, strides, offset);
   const std::size_t own_origins = origins_.size();
   while (program_[x].op == Op::view && compose(program_[x], shape, strides, offset)) {
-    origins_.insert(origins_.end(), program_[x].origins.begin(), program_[x].origins.end());
+    for (const int origin : program_[x].origins) origins_.push_back(origin);
     x = program_[x].operands[0];
   }
   Node node{
@@ -83,23 +83,24 @@ Value Builder::view(Value x, Shape shape, Shape strides, std::int64_t offset) {
 }
 
 Value Builder::reshape(Value x, Shape to) {
+  if (to == program_[x].shape && program_[x].size > 0) return unchanged(x);
   if (element_count(to) != program_[x].size)
     fail(kInvalid, "cannot reshape {} to {}", to_string(shape(x)), to_string(to));
-  if (to == program_[x].shape && program_[x].op != Op::view && program_[x].size > 0) return x;
   Shape strides = dense_strides(to);
   return view(x, std::move(to), std::move(strides));
 }
 
 Value Builder::transpose(Value x, const Axes& permutation) {
   const Shape& from = program_[x].shape;
-  const Shape from_strides = dense_strides(from);
-  Shape to(from.size());
-  Shape strides(from.size());
   for (std::int64_t i = 0; i < std::ssize(permutation) || i < rank(x); ++i) {
     if (permutation.size() != from.size() || std::ranges::count(permutation, i) != 1) {
       fail(kInvalid, "{} is not a permutation of the axes of shape {}", to_string(permutation), to_string(from));
     }
   }
+  if (std::ranges::is_sorted(permutation) && program_[x].size > 0) return unchanged(x);
+  const Shape from_strides = dense_strides(from);
+  Shape to(from.size());
+  Shape strides(from.size());
   for (std::size_t axis = 0; axis < from.size(); ++axis) {
     to[axis] = from[permutation[axis]];
     strides[axis] = from_strides[permutation[axis]];

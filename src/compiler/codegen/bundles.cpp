@@ -15,7 +15,7 @@ namespace {
 // A kernel moves up past at most this many launches, since its result takes up memory from then on.
 constexpr std::size_t kFurthestMove = 8;
 // Bounds compile time.
-constexpr std::size_t kMostRowKernels = 32;
+constexpr std::size_t kMostRowKernels = 128;
 constexpr std::size_t kMostTileKernels = 8;
 // Arguments may take 4 KiB, and HIP counts a grid's threads in 32 bits.
 constexpr std::size_t kMostPointers = 256;
@@ -40,11 +40,12 @@ bool can_join(const Draft& draft, const Kernel& first, const Kernel& kernel) {
 std::string body_of(const KernelTemplate& part, std::size_t first) {
   constexpr std::string_view kBlock = "blockIdx.x";
   std::string text;
+  text.reserve(2 * part.body.size());
   std::string_view rest = part.body;
   for (auto mark = rest.find('$'); mark != std::string_view::npos; mark = rest.find('$')) {
     std::size_t i = 0;
     const char* end = std::from_chars(rest.data() + mark + 1, rest.data() + rest.size(), i).ptr;
-    text += fmt::format("{}${}$", rest.substr(0, mark), first + i);
+    text.append(rest.substr(0, mark + 1)).append(fmt::format_int{first + i}.c_str()).push_back('$');
     rest.remove_prefix(end + 1 - rest.data());
   }
   text += rest;

@@ -14,6 +14,8 @@ namespace {
 
 using ir::Value;
 
+constexpr std::int64_t kPiece = 128;
+
 std::int64_t power_of_two_above(std::int64_t value) {
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(value)));
 }
@@ -123,19 +125,22 @@ class RowKernel {
   int lanes_over(const Size& length) const { return lanes_in_row_ ? lanes_for(length) : row_lanes_; }
 
   /// Calls `body(column, is_column)` for this thread's columns. Loops of one step and one length share their values.
+  /// `after_piece` is an expression for the end of each kPiece steps.
   template <class Body>
-  void for_columns(const Size& length, const Body& body) {
+  void for_columns(const Size& length, const Body& body, const std::string& after_piece = {}) {
     const int lanes = lanes_in_row_ ? lanes_for(length) : 1;
     const Size runs = length / lanes;
-    if (is_below(runs, team_ + 1)) {
+    if (after_piece.empty() && is_below(runs, team_ + 1)) {
       const Guard is_column = runs != team_ ? Guard{writer_.holds({member_, runs})} : std::nullopt;
       body(writer_.algebra().clamp(member_, runs) * lanes + writer_.lane(lanes), is_column);
       return;
     }
     const std::string run = writer_.new_name();
-    writer_.open(
-        fmt::format("RP_STRIDE({}, {}, {}, {}) {{", run, writer_.position(member_).text, writer_.extent(runs), team_),
-        "}");
+    const std::string loop =
+        fmt::format("{}, {}, {}, {}", run, writer_.position(member_).text, writer_.extent(runs), team_);
+    writer_.open(after_piece.empty() ? fmt::format("RP_STRIDE({}) {{", loop)
+                                     : fmt::format("RP_STRIDE_IN_PIECES({}, {}, {}) {{", loop, kPiece, after_piece),
+                 "}");
     body(writer_.variable(run, runs) * lanes + writer_.lane(lanes), Guard{});
     writer_.close();
   }
@@ -149,15 +154,21 @@ class RowKernel {
     const std::string function = fmt::format("rp::{}", name_of(node.function));
     const std::string identity = elements_.literal(ir::identity_of(node.function, node.type)).text;
     writer_.write(fmt::format("RP_LANES({}, {}, {}, {});", type, sums, lanes, identity));
-    for_columns(length, [&](const Index& column, const Guard& is_column) {
+    // One long chain of additions would lose the small terms that come after a large one.
+    const bool in_pieces = node.function == ir::Function::add && is_float(node.type) &&
+                           sizes_.typical(length) > kPiece * team_ * (lanes_in_row_ ? lanes : 1);
+    const std::string totals = in_pieces ? writer_.new_name() : sums;
+    if (in_pieces) writer_.write(fmt::format("RP_LANES({}, {}, {}, 0);", type, totals, lanes));
+    const auto add_term = [&](const Index& column, const Guard& is_column) {
       const std::string term = elements_.get(node.operands[0], row * length + column).text;
       writer_.write(fmt::format("{}RP_EACH (l, {}) {}[l] = {}({}[l], {});",
                                 is_column ? fmt::format("if ({}) ", is_column->text) : "", lanes, sums, function, sums,
                                 term));
-    });
+    };
+    for_columns(length, add_term, in_pieces ? fmt::format("rp::carry({}, {})", sums, totals) : "");
     const std::string combiner = fmt::format("[]({0} a, {0} b) {{ return {1}(a, b); }}", type, function);
-    const std::string own = lanes_in_row_ ? fmt::format("rp::fold<{}>({}, {})", lanes, sums, combiner)
-                                          : fmt::format("{}[{}]", sums, lanes > 1 ? "l" : "0");
+    const std::string own = lanes_in_row_ ? fmt::format("rp::fold<{}>({}, {})", lanes, totals, combiner)
+                                          : fmt::format("{}[{}]", totals, lanes > 1 ? "l" : "0");
     const std::string total = fmt::format("rp::across<{}>({}, {})", team_, own, combiner);
     elements_.provide(reduction, writer_.define(type, {total, writer_.innermost(), row_lanes_}));
   }

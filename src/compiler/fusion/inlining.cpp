@@ -1,5 +1,6 @@
 // Decides, from the results backward, which values are worth a kernel and a trip through memory.
 #include <algorithm>
+#include <array>
 #include <map>
 #include <ranges>
 
@@ -29,7 +30,13 @@ struct Path {
   auto operator<=>(const Path&) const = default;
 };
 /// The elements computed on each path.
-using Demand = std::map<Path, double>;
+using Demand = std::vector<std::pair<Path, double>>;
+
+/// Keeps the paths ascending.
+double& count_on(Demand& demand, const Path& path) {
+  const auto place = std::ranges::lower_bound(demand, path, {}, &Demand::value_type::first);
+  return (place != demand.end() && place->first == path ? place : demand.insert(place, {path, 0}))->second;
+}
 
 bool has_one_kernel(const Demand& demand) { return demand.begin()->first.group == demand.rbegin()->first.group; }
 
@@ -47,8 +54,8 @@ double own_cost(const ir::Node& node) {
   if (node.op == Op::view) return 0;
   if (node.op != Op::map) return 2.0 * static_cast<double>(node.operands.size());
   using enum ir::Function;
-  const bool is_slow =
-      (node.function >= sqrt && node.function <= atanh) || (node.function >= div && node.function <= pow);
+  const bool is_slow = (node.function >= sqrt && node.function <= atanh) ||
+                       (node.function >= div && node.function <= pow) || node.function == swish;
   return is_slow ? 12 : 1;
 }
 
@@ -76,7 +83,7 @@ class Placer {
   void begin(std::size_t group) {
     const Group& begun = state_.result.groups[group];
     operands_.push_back(0);
-    (begun.is_copy ? demand_[begun.root] : own_demand_[begun.root])[{group, {}}] =
+    count_on(begun.is_copy ? demand_[begun.root] : own_demand_[begun.root], {group, {}}) =
         static_cast<double>(program_[begun.root].size);
   }
 
@@ -151,11 +158,15 @@ class Placer {
     for (const auto& [path, count] : demand) {
       if (node.op != Op::view) operands_[path.group] += node.operands.size();
       for (std::size_t i = 0; i < node.operands.size(); ++i) {
+        if (state_.result.placement[node.operands[i]] == Placement::folded) continue;
         Path next = path;
         // An anchor is computed once, however it is reached.
-        if (node.op != Op::map)
-          next.route = Hasher{}.add(is_anchor ? Digest{} : path.route).add(value.id).add(i).digest();
-        double& known = demand_[node.operands[i]][next];
+        if (node.op != Op::map) {
+          const Digest from = is_anchor ? Digest{} : path.route;
+          const std::array<std::uint64_t, 4> step{from.high, from.low, static_cast<std::uint64_t>(value.id), i};
+          next.route = digest_of(std::as_bytes(std::span{step}));
+        }
+        double& known = count_on(demand_[node.operands[i]], next);
         known = std::max(known, evaluations_of(node, i, count));
       }
     }

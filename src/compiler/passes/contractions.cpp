@@ -13,13 +13,15 @@ using ir::Function;
 using ir::Op;
 using ir::Value;
 
-using ContractionRule = std::function<std::optional<Value>(const ir::Node& contraction, Value a, Value b)>;
-
-void rewrite_contractions(Rewriter& rewriter, const ContractionRule& rule) {
+/// Gives the nodes of `op` that `wants` to `rule`, with their new operands. Most programs have none for most passes.
+template <class Wants, class Rule>
+void rewrite_each(Rewriter& rewriter, Op op, const Wants& wants, const Rule& rule) {
+  const auto is_wanted = [&](const ir::Node& node) { return node.op == op && !node.is_constant && wants(node); };
+  if (std::ranges::none_of(rewriter.program().nodes, is_wanted)) return;
   rewriter.apply([&](Value value) -> std::optional<Value> {
     const ir::Node& node = rewriter.program()[value];
-    if (node.op != Op::contract) return std::nullopt;
-    return rule(node, rewriter(node.operands[0]), rewriter(node.operands[1]));
+    if (!is_wanted(node)) return std::nullopt;
+    return rule(node, rewriter(node.operands.front()), rewriter(node.operands.back()));
   });
 }
 
@@ -30,63 +32,72 @@ bool is_weight(const ir::Builder& builder, Value value) {
   return builder[value].is_constant && builder[value].size <= std::max(stored, kSmall);
 }
 
-Value pad_end(ir::Builder& builder, Value x, const Shape& to, Value fill) {
+Value pad_end(ir::Builder& builder, Value x, const Shape& to, Function identity) {
+  if (builder[x].shape == to) return x;
   Shape after = builder.shape(x);
   for (std::size_t axis = 0; axis < to.size(); ++axis) after[axis] = to[axis] - after[axis];
-  return builder.pad(x, Shape(to.size()), after, fill);
+  return builder.pad(x, Shape(to.size()), after, builder.constant(ir::identity_of(identity, builder.type(x))));
+}
+
+/// What is made of kept constants, and of no input.
+PerValue<bool> unpacked_weights(const ir::Program& program) {
+  PerValue<bool> is_unpacked{program};
+  for (const Value value : values_of(program)) {
+    const ir::Node& node = program[value];
+    const auto is_fixed = [&](Value operand) { return is_unpacked[operand] || program[operand].is_constant; };
+    is_unpacked[value] = !node.is_constant && !node.operands.empty() && std::ranges::all_of(node.operands, is_fixed);
+  }
+  return is_unpacked;
 }
 
 }  // namespace
 
 void put_weights_second(Rewriter& rewriter) {
   ir::Builder& builder = rewriter.builder();
-  const ir::Program& program = rewriter.program();
-  PerValue<bool> is_unpacked{program};  // made of kept constants, and of no input
-  for (const Value value : values_of(program)) {
-    const ir::Node& node = program[value];
-    const auto is_fixed = [&](Value operand) { return is_unpacked[operand] || program[operand].is_constant; };
-    is_unpacked[value] = !node.is_constant && !node.operands.empty() && std::ranges::all_of(node.operands, is_fixed);
-  }
-  rewrite_contractions(rewriter, [&](const ir::Node& node, Value a, Value b) -> std::optional<Value> {
-    const bool is_b_fixed = is_unpacked[node.operands[1]] || builder[b].is_constant;
-    if (!is_weight(builder, a) && (!is_unpacked[node.operands[0]] || is_b_fixed)) return std::nullopt;
+  const PerValue<bool> is_unpacked = unpacked_weights(rewriter.program());
+  const auto wants = [&](const ir::Node& node) {
+    const Value a = node.operands[0];
+    const Value b = node.operands[1];
+    return is_weight(builder, a) || (is_unpacked[a] && !is_unpacked[b] && !builder[b].is_constant);
+  };
+  rewrite_each(rewriter, Op::contract, wants, [&](const ir::Node& /*node*/, Value a, Value b) {
     return builder.transpose(builder.contract(b, a), {0, 2, 1});
   });
 }
 
 void reduce_thin_contractions(Rewriter& rewriter, const Target& target, const Varies& varies) {
   ir::Builder& builder = rewriter.builder();
-  rewrite_contractions(rewriter, [&](const ir::Node& node, Value a, Value b) -> std::optional<Value> {
-    const ElementType type = builder.type(a);
-    const auto [batch, m, n, k] =
-        std::tuple{builder[a].shape[0], builder[a].shape[1], builder[b].shape[1], builder[a].shape[2]};
+  const auto is_thin = [&](const ir::Node& node) {
     const auto at_most = [&](Extent which, std::int64_t extent, std::int64_t most) {
-      return extent == 1 || (extent <= most && !varies(node, which));
+      return extent <= most && !varies(node, which, extent);
     };
     // A matrix unit wastes the empty rows of a tile faster than memory delivers the weights.
-    const bool few_rows = at_most(Extent::m, m, 4) && !uses_matrix_unit(target, type);
-    const bool has_unit = type == ElementType::float32 || is_half(type);
-    if (has_unit && !few_rows && !at_most(Extent::n, n, 2) && !at_most(Extent::k, k, 4)) return std::nullopt;
+    const bool few_rows = !uses_matrix_unit(target, node.type) && at_most(Extent::m, node.shape[1], 4);
+    const bool has_unit = node.type == ElementType::float32 || is_half(node.type);
+    return !has_unit || few_rows || at_most(Extent::n, node.shape[2], 2) ||
+           at_most(Extent::k, builder[node.operands[0]].shape[2], 4);
+  };
+  rewrite_each(rewriter, Op::contract, is_thin, [&](const ir::Node& node, Value a, Value b) {
+    const auto [batch, m, n, k] = std::tuple{node.shape[0], node.shape[1], node.shape[2], builder[a].shape[2]};
     if (is_weight(builder, b) && k > 4) b = builder.map(Function::copy, {b});
+    const Shape all{batch, m, n, k};
     const Value products =
-        builder.map(Function::mul, {builder.reshape(a, {batch, m, 1, k}), builder.reshape(b, {batch, 1, n, k})});
+        builder.map(Function::mul, {builder.view(a, all, {m * k, k, 0, 1}), builder.view(b, all, {n * k, 0, k, 1})});
     return builder.reduce(Function::add, products, {3}, false);
   });
 }
 
 void split_long_reductions(Rewriter& rewriter) {
-  const ir::Program& program = rewriter.program();
-  rewriter.apply([&](Value value) -> std::optional<Value> {
-    constexpr std::int64_t kPiece = 8192;
-    const ir::Node& node = program[value];
-    if (node.op != Op::reduce || node.size >= 128) return std::nullopt;
-    const std::int64_t length = program[node.operands[0]].shape.back();
-    if (length <= 8 * kPiece) return std::nullopt;
-    ir::Builder& builder = rewriter.builder();
+  constexpr std::int64_t kPiece = 8192;
+  ir::Builder& builder = rewriter.builder();
+  const auto is_long = [&](const ir::Node& node) {
+    return node.size < 128 && builder[node.operands[0]].shape.back() > 8 * kPiece;
+  };
+  rewrite_each(rewriter, Op::reduce, is_long, [&](const ir::Node& node, Value x, Value /*x*/) {
+    const std::int64_t length = builder[x].shape.back();
     const ElementType wide = is_half(node.type) ? ElementType::float32 : node.type;
-    Value x = builder.reshape(builder.cast(rewriter(node.operands[0]), wide), {node.size, length});
-    x = pad_end(builder, x, {node.size, round_up(length, kPiece)},
-                builder.constant(ir::identity_of(node.function, wide)));
+    x = builder.reshape(builder.cast(x, wide), {node.size, length});
+    x = pad_end(builder, x, {node.size, round_up(length, kPiece)}, node.function);
     x = builder.reduce(node.function, builder.reshape(x, {node.size, ceil_div(length, kPiece), kPiece}), {2}, false);
     return builder.reshape(builder.cast(builder.reduce(node.function, x, {1}, false), node.type), node.shape);
   });
@@ -94,20 +105,22 @@ void split_long_reductions(Rewriter& rewriter) {
 
 void pack_weights(Rewriter& rewriter, const Target& target, const Varies& varies) {
   ir::Builder& builder = rewriter.builder();
-  rewrite_contractions(rewriter, [&](const ir::Node& node, Value a, Value b) -> std::optional<Value> {
-    if (!is_weight(builder, b)) return std::nullopt;
-    const Shape shape = builder.shape(b);
-    // Such a constant is another in each plan.
-    if (varies(node, Extent::n) || varies(node, Extent::k)) return std::nullopt;
-    const std::int64_t step = unit_step(target, builder.type(b));
-    const Shape padded{shape[0], round_up(shape[1], kTileSize), round_up(shape[2], step)};
-    const Value zero = builder.scalar(builder.type(b), 0);
-    const ir::Axes swap{0, 1, 3, 2, 4};
-    b = builder.reshape(pad_end(builder, b, padded, zero),
-                        {shape[0], padded[1] / kTileSize, kTileSize, padded[2] / step, step});
-    b = builder.transpose(builder.map(Function::copy, {builder.transpose(b, swap)}), swap);
-    b = builder.slice(builder.reshape(b, padded), 1, 0, shape[1]);
-    return builder.contract(pad_end(builder, a, {shape[0], builder[a].shape[1], padded[2]}, zero), b);
+  const auto has_weights = [&](const ir::Node& node) {
+    const Shape& shape = builder[node.operands[1]].shape;
+    // A constant whose extents vary is another in each plan.
+    return is_weight(builder, node.operands[1]) && !varies(node, Extent::n, shape[1]) &&
+           !varies(node, Extent::k, shape[2]);
+  };
+  rewrite_each(rewriter, Op::contract, has_weights, [&](const ir::Node& node, Value a, Value b) {
+    const std::int64_t step = unit_step(target, node.type);
+    const std::int64_t batch = node.shape[0];
+    const std::int64_t n = round_up(node.shape[2], kTileSize);
+    const std::int64_t k = round_up(builder[b].shape[2], step);
+    b = builder.view(pad_end(builder, b, {batch, n, k}, Function::add),
+                     {batch, n / kTileSize, k / step, kTileSize, step}, {n * k, kTileSize * k, step, k, 1});
+    b = builder.reshape(builder.transpose(builder.map(Function::copy, {b}), {0, 1, 3, 2, 4}), {batch, n, k});
+    if (n != node.shape[2]) b = builder.slice(b, 1, 0, node.shape[2]);
+    return builder.contract(pad_end(builder, a, {batch, node.shape[1], k}, Function::add), b);
   });
 }
 

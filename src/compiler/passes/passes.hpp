@@ -8,7 +8,7 @@ namespace reprise::compiler {
 
 enum class Extent { m, n, k };
 /// Whether an extent of a contraction differs between a model's plans. No choice should then follow its value.
-using Varies = std::function<bool(const ir::Node& contraction, Extent)>;
+using Varies = std::function<bool(const ir::Node& contraction, Extent, std::int64_t value)>;
 
 ir::Program remove_dead_nodes(ir::Program program);
 

@@ -44,11 +44,19 @@ void Rewriter::apply(const Rule& rule) {
   const std::vector<Value> olds = values_of(program());
   renamed_ = olds;
   order_.clear();
+  order_.reserve(2 * olds.size());
   place_.assign(olds.size(), 0);
   builder_.forget();
   for (const Value old : olds) {
-    builder_.origins_ = program()[old].origins;
-    const std::optional<Value> replaced = program()[old].is_constant ? std::nullopt : rule(old);
+    const ir::Node& node = program()[old];
+    if (node.is_constant) {
+      // Distinct already, and made of nothing that changes.
+      list(builder_.share(old));
+      continue;
+    }
+    builder_.origins_.clear();
+    for (const int origin : node.origins) builder_.origins_.push_back(origin);
+    const std::optional<Value> replaced = rule(old);
     renamed_[old.id] = replaced ? *replaced : keep(old);
     while (place_.size() < program().nodes.size()) list({static_cast<std::int32_t>(place_.size())});
     if (renamed_[old.id] == old) list(old);
@@ -69,7 +77,7 @@ Value Rewriter::keep(Value old) {
 }
 
 void Rewriter::list(Value value) {
-  place_.resize(std::max<std::size_t>(place_.size(), value.id + 1));
+  if (value.id == std::ssize(place_)) place_.emplace_back();
   place_[value.id] = order_.size();
   order_.push_back(value);
 }

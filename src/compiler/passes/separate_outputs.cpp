@@ -12,6 +12,8 @@ using ir::Value;
 
 // Repeating this many element operations costs about as much as the kernel boundary that it spares.
 constexpr double kMostRepeatedWork = 4e6;
+// Many of them are a chain of kernels, which a copy would double.
+constexpr int kMostRepeatedReductions = 16;
 constexpr std::size_t kMostNodes = 1024;
 
 bool is_leaf(const ir::Node& node) { return node.op == Op::input || node.op == Op::kept || node.is_constant; }
@@ -37,10 +39,12 @@ std::map<Value, Value> cone_of(const ir::Program& program, Value output) {
 ir::Program separate_outputs(ir::Program program) {
   if (program.outputs.size() < 2 || program.nodes.size() > kMostNodes || !std::ranges::all_of(program.nodes, is_light))
     return program;
+  const auto is_reduction = [](const ir::Node& node) { return node.op == Op::reduce && !node.is_constant; };
   // The copies are made without a Builder, which would share them again.
   ir::Program separated = program;
   PerValue<bool> is_taken{program};
   double repeated = 0;
+  int repeated_reductions = 0;
   for (Value& output : separated.outputs) {
     std::map<Value, Value> cone = cone_of(program, output);
     for (auto& [value, copy] : cone) {
@@ -48,6 +52,7 @@ ir::Program separate_outputs(ir::Program program) {
       if (is_taken[value] && node.op != Op::view) {
         repeated += static_cast<double>(node.op == Op::reduce ? program[node.operands[0]].size : node.size);
       }
+      if (is_taken[value] && is_reduction(node) && ++repeated_reductions > kMostRepeatedReductions) return program;
       is_taken[value] = true;
       for (Value& operand : node.operands) operand = cone.contains(operand) ? cone.at(operand) : operand;
       copy = {static_cast<std::int32_t>(separated.nodes.size())};

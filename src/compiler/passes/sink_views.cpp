@@ -26,10 +26,12 @@ std::optional<Value> sink_below_map(Rewriter& rewriter, Value old) {
   if (lead.views.empty()) return std::nullopt;
   std::vector<Value> operands = rewriter.operands(old);
   for (const Value view : lead.views) {
-    const ir::Node inverse = ir::inverse(builder[view]);
-    const Shape shape = builder.shape(builder[view].operands[0]);
-    for (Value& operand : operands)
-      operand = builder.reshape(builder.view(operand, inverse.shape, inverse.strides), shape);
+    if (!ir::is_dense(builder[view])) {
+      const ir::Node inverse = ir::inverse(builder[view]);
+      for (Value& operand : operands) operand = builder.view(operand, inverse.shape, inverse.strides);
+    }
+    const Value source = builder[view].operands[0];
+    for (Value& operand : operands) operand = builder.reshape(operand, builder.shape(source));
   }
   Value result = builder.rebuild(map, operands);
   for (auto view = lead.views.rbegin(); view != lead.views.rend(); ++view)
