@@ -1,4 +1,4 @@
-// Einsum as one contraction for each further operand, from left to right.
+// Einsum as one contraction for each further operand.
 #include <algorithm>
 #include <cctype>
 #include <map>
@@ -7,6 +7,9 @@
 
 namespace reprise::ops {
 namespace {
+
+/// Choosing their order takes cubic time.
+constexpr std::int64_t kMaxOperands = 256;
 
 /// A letter for each axis. The axes of an ellipsis get the codes below 'A', counted from its end.
 using Labels = std::string;
@@ -90,6 +93,30 @@ Operand multiply(Operand a, Operand b, const Labels& needed) {
   return {contract(as_matrices(left, rows), as_matrices(right, columns)).reshape(shape), batch + rows + columns};
 }
 
+using Extents = std::map<char, std::int64_t>;
+
+/// The labels that are still needed once the first factor and factor `taken` are multiplied.
+Labels needed_after(const std::vector<Operand>& factors, std::size_t taken, Labels output) {
+  for (std::size_t i = 1; i < factors.size(); ++i) {
+    if (i != taken) output += factors[i].labels;
+  }
+  return output;
+}
+
+/// The factor whose product with the first is smallest. In the written order, "ab,cd,bc->ad" would make an outer
+/// product.
+std::size_t cheapest_partner(const std::vector<Operand>& factors, const Labels& output, const Extents& extents) {
+  std::vector<double> sizes;
+  for (std::size_t i = 1; i < factors.size(); ++i) {
+    const Labels both = factors[0].labels + filter(factors[i].labels, factors[0].labels, false);
+    double& size = sizes.emplace_back(1);
+    for (const char label : filter(both, needed_after(factors, i, output), true)) {
+      size *= static_cast<double>(extents.at(label));
+    }
+  }
+  return 1 + static_cast<std::size_t>(std::ranges::min_element(sizes) - sizes.begin());
+}
+
 }  // namespace
 
 Expr einsum(std::string_view equation, const Results& operands) {
@@ -100,8 +127,9 @@ Expr einsum(std::string_view equation, const Results& operands) {
   if (std::ranges::count(terms, ',') + 1 != std::ssize(operands)) {
     invalid("the equation '{}' does not have a term for each of {} inputs", equation, operands.size());
   }
+  require_within(std::ssize(operands), kMaxOperands, "operands");
   std::vector<Operand> factors;
-  std::map<char, std::int64_t> extents;
+  Extents extents;
   Labels all;
   std::int64_t widest_ellipsis = 0;
   for (const Expr x : operands) {
@@ -132,13 +160,12 @@ Expr einsum(std::string_view equation, const Results& operands) {
     shape.push_back(extents[label]);
   }
 
-  Operand result = factors[0];
-  for (std::size_t i = 1; i < factors.size(); ++i) {
-    Labels needed = output;
-    for (std::size_t later = i + 1; later < factors.size(); ++later) needed += factors[later].labels;
-    result = multiply(result, factors[i], needed);
+  while (factors.size() > 1) {
+    const std::size_t next = cheapest_partner(factors, output, extents);
+    factors[0] = multiply(factors[0], factors[next], needed_after(factors, next, output));
+    factors.erase(factors.begin() + static_cast<std::ptrdiff_t>(next));
   }
-  result = sum_all_but(result, output);
+  const Operand result = sum_all_but(factors[0], output);
   return arranged(result, filter(output, result.labels, true)).reshape(shape);
 }
 

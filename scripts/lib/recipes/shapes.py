@@ -143,6 +143,9 @@ def resize(s: Step) -> None:
     s.require(s.operator == "Resize" or s.opset < 10)
     by_size = s.opset >= 11 and s.pick(True, False)
     s.require(by_size or all(extent * scale >= 1 for extent, scale in zip(s.shape, scales, strict=True)))
+    # ONNX Runtime aligns corners by the rounded length, and the standard by the unrounded one.
+    is_whole = by_size or all(extent * scale % 1 == 0 for extent, scale in zip(s.shape, scales, strict=True))
+    corners = "align_corners" if is_whole else None
     absent = s.known([], np.float32) if s.opset < 13 else None
     s.add(
         s.x,
@@ -150,7 +153,7 @@ def resize(s: Step) -> None:
         scales=absent if by_size else s.known(scales, np.float32),
         sizes=sizes if by_size else None,
         mode=mode,
-        coordinate_transformation_mode=s.pick(None, "asymmetric", "pytorch_half_pixel", "align_corners"),
+        coordinate_transformation_mode=s.pick(None, "asymmetric", "pytorch_half_pixel", corners),
         nearest_mode=s.pick(None, "floor", "ceil", "round_prefer_ceil"),
         exclude_outside=s.flag() if mode == "cubic" else None,
     )
