@@ -4,6 +4,17 @@
 
 namespace rp {
 
+/// NVIDIA's compiler makes two instructions of this when two operands are literals.
+RP_DEVICE unsigned and_or(unsigned x, unsigned mask, unsigned bits) {
+#if defined(__CUDA_ARCH__)
+  unsigned result;
+  asm("lop3.b32 %0, %1, %2, %3, 0xea;" : "=r"(result) : "r"(x), "r"(mask), "r"(bits));
+  return result;
+#else
+  return (x & mask) | bits;
+#endif
+}
+
 /// A few rows times a packed matrix, where reading the weights is the cost to reach. A team of kTeam neighbouring
 /// threads takes kColumns columns. In a round, each thread has kDepth words of each column in flight, while the block
 /// puts the matching part of the rows into shared memory.
@@ -98,8 +109,9 @@ class PackedProduct {
   static RP_DEVICE float centred(const Word& word, int i) {
     const int place = i * kBits % 16;
     const unsigned exponent = static_cast<unsigned>(127 + 23 - place) << 23;
-    const unsigned code = static_cast<unsigned>(word.codes >> (i * kBits - place)) & ((1u << kBits) - 1) << place;
-    return bit_cast<float>(exponent | code) - (bit_cast<float>(exponent) + word.zero);
+    const auto piece = static_cast<unsigned>(word.codes >> (i * kBits - place));
+    return bit_cast<float>(and_or(piece, ((1u << kBits) - 1) << place, exponent)) -
+           (bit_cast<float>(exponent) + word.zero);
   }
 
   static RP_DEVICE void add(float (&sums)[kRows][kColumns], const Word (&words)[kColumns], int d) {

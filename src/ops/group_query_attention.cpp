@@ -1,5 +1,5 @@
 // com.microsoft's GroupQueryAttention. How full each sequence's cache is stays on the device, as masks and gathers.
-#include <algorithm>
+#include <limits>
 
 #include "ops/formulas.hpp"
 #include "ops/heads.hpp"
@@ -76,14 +76,15 @@ class Step {
   Step(const Call& call, const Results& parts)
       : call_{call},
         length_{parts[0].extent(2)},
-        total_{call.known_integer(call[total_length])},
         held_{call.has(past_key) ? call.ranked(past_key, 4).extent(2) : 0},
         window_{call.integer("local_window_size", -1)},
         slides_{call.flag("sliding_window_cache")},
-        end_{checked_count(each(last_keys), (slides_ ? total_ : capacity()) - 1) + 1},
+        total_{call[total_length].reshape({}).cast(kInt64)},
+        // The host asks for no more than the shape needs, which stays the same while a shared buffer fills.
+        capacity_{slides_ ? held_ : call.known_integer(max(total_, held_))},
+        end_{checked_count(each(last_keys), (slides_ ? kLongest : capacity_) - 1) + 1},
         first_{end_ - min(call.has(query_lengths) ? checked_count(each(query_lengths), length_) : end_.scalar(length_),
                           end_)} {
-    if (total_ < 1) invalid("the total sequence length is {}", total_);
     if (slides_ && (window_ < 1 || window_ > held_))
       invalid("a cache of {} cannot hold a window of {}", held_, window_);
     if (!slides_) first_ = checked_count(first_, held_);
@@ -105,7 +106,7 @@ class Step {
 
   /// The past rows of `part`, then the fresh ones, then zeros.
   Expr staged(std::size_t part, Expr fresh) const {
-    const std::int64_t rows = slides_ ? held_ + length_ : capacity();
+    const std::int64_t rows = slides_ ? held_ + length_ : capacity_;
     const Expr position = call_.iota(rows).unsqueeze(1) + origin(first_);
     const Expr past = call_.has(past_key) ? call_.ranked(past_key + part, 4) : fresh.slice(2, 0, 0);
     const Expr all = past.pad_axis(2, 0, rows - past.extent(2), 0);
@@ -142,11 +143,12 @@ class Step {
   /// `scores` as an output, which has a column for each position.
   Expr reported(Expr scores) const {
     if (slides_) unsupported("'qk_output' with 'sliding_window_cache'");
-    return select(visible(scores), scores, 0).slice(3, 0, total_).cast(call_[0].type());
+    return select(visible(scores), scores, 0).slice(3, 0, call_.known_integer(total_)).cast(call_[0].type());
   }
 
  private:
-  std::int64_t capacity() const { return std::max(total_, held_); }
+  static constexpr std::int64_t kLongest = std::numeric_limits<std::int32_t>::max();
+
   Expr each(std::size_t input) const { return call_[input].reshape({call_[0].extent(0), 1, 1, 1}); }
 
   /// The position that a cache's first row holds after `count` tokens. A sliding one drops all its spare rows at once.
@@ -159,22 +161,23 @@ class Step {
   /// [batch, length], for rotation.
   Expr positions() const {
     const Expr steps = call_.iota(length_).unsqueeze(0);
-    const bool is_prompt = length_ == total_ && !call_.has(query_lengths);
-    if (call_.has(position_ids)) {
-      const Expr given = call_.ranked(position_ids, 2);
-      return is_prompt ? given.slice(0, 0, 1).slice(1, 0, 1) + steps : given.slice(1, 0, length_);
-    }
-    return is_prompt ? steps : min(first_.merge(1, 4) + steps, end_.merge(1, 4) - 1);
+    const Expr is_prompt = equal(total_, call_.has(query_lengths) ? -1 : length_);
+    if (!call_.has(position_ids))
+      return select(is_prompt, steps, min(first_.merge(1, 4) + steps, end_.merge(1, 4) - 1));
+    const Expr given = call_.ranked(position_ids, 2);
+    const Expr counted = given.slice(0, 0, 1).slice(1, 0, 1) + steps;
+    return given.extent(1) < length_ ? counted : select(is_prompt, counted, given.slice(1, 0, length_));
   }
 
   const Call& call_;
   std::int64_t length_;
-  std::int64_t total_;
   std::int64_t held_;  ///< The rows of the past cache.
   std::int64_t window_;
   bool slides_;
-  Expr end_;    ///< How many tokens there are after this step.
-  Expr first_;  ///< How many there were before it.
+  Expr total_;
+  std::int64_t capacity_;  ///< The rows of the present cache.
+  Expr end_;               ///< How many tokens there are after this step.
+  Expr first_;             ///< How many there were before it.
 };
 
 Results group_query_attention(const Call& call) {

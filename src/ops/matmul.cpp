@@ -82,6 +82,16 @@ Expr matmul(Expr a, Expr b) {
   }
   if (b.rank() == 1) return matmul(a, b.unsqueeze(1)).split(-1, {});
   if (a.rank() == 1) return matmul(a.unsqueeze(0), b).split(-2, {});
+  // The common case, in few steps: a model is lowered again for each new length.
+  if (b.rank() == 2) {
+    const std::int64_t k = b.extent(0);
+    const std::int64_t n = b.extent(1);
+    Shape result = a.shape();
+    result.back() = 1;
+    const Expr rows = a.reshape({1, element_count(result), k});
+    result.back() = n;
+    return contract(rows, b.view({1, n, k}, {0, 1, n})).reshape(std::move(result));
+  }
   a = a.unsqueeze(0, b.rank() - a.rank());
   b = b.unsqueeze(0, a.rank() - b.rank()).move_axis(-1, -2);
   const std::int64_t rank = a.rank();

@@ -166,11 +166,22 @@ def test_cache_lengths_are_data():
     assert "attention" in reprise("inspect", folder / "model.onnx")
 
 
+def test_the_total_length_may_be_an_input():
+    g = Graph()
+    all_of(g, grouped(g, 1, [1], held=4, do_rotary=1, **angles()))
+    (lengths,) = (name for name, value in g.inputs.items() if value.dtype == np.int32)
+    g.inputs["total"] = g.constants.pop(g.nodes[0].input[6])
+    g.nodes[0].input[6] = "total"
+    # The last step outgrows the buffer.
+    steps = [{lengths: np.array([end - 1], np.int32), "total": np.array(end, np.int32)} for end in (1, 4, 5)]
+    check_model(g.model(), *(g.inputs | step for step in steps))
+
+
 @pytest.mark.parametrize("end", [0, 17])
 def test_a_length_outside_the_cache_is_an_error(end):
     g = Graph()
     g.output(grouped(g, 1, [end], held=16, total=16)[0], np.zeros((1, 1, HEADS * WIDTH), np.float32))
-    with pytest.raises(Exception, match="out of range"):
+    with pytest.raises(RuntimeError, match="out of range"):
         check(g, DEVICE)
 
 

@@ -1,8 +1,10 @@
 """com.microsoft's QMoE against ONNX Runtime, and com.amd's against the same maths in float64."""
 
 import numpy as np
+import onnx
 import pytest
 
+from command import reprise
 from comparing import WAVE_DEVICES, check, inspect, random
 from onnx_graph import Graph
 from quantised import HALF, block_matrix, constant_bytes, pack
@@ -151,3 +153,31 @@ def test_experts_stay_packed_and_only_the_chosen_take_room(tokens, tmp_path):
     # Three rows of halves for each pair, and for what fills up each expert's batch.
     rows = tokens * k + (16 * experts if tokens > 1 else 8)
     assert plan["arena_bytes"] <= 3 * rows * width * 2
+
+
+def test_no_tokens():
+    g = Graph()
+    amd(g, 0, 4, k=2)
+    check(g)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "message"),
+    [
+        ({"k": 9}, "'k' is 9, but there are 8 experts"),
+        ({"expert_weight_bits": 8}, r"the weights have shape \[8, 64, 32\], but must fill \[8, 64, 64\]"),
+        ({"expert_weight_bits": 3}, "a width of 3 bits is not supported"),
+        ({"quant_type": "fp4"}, "the 'quant_type' 'fp4' is not supported"),
+        ({"use_sparse_mixer": 1}, "'use_sparse_mixer' is not supported"),
+    ],
+)
+def test_refusals(attributes, message, tmp_path):
+    g = Graph()
+    microsoft(g, random(3, 8))
+    given = {each.name: each for each in g.nodes[0].attribute}
+    given |= {name: onnx.helper.make_attribute(name, value) for name, value in attributes.items()}
+    del g.nodes[0].attribute[:]
+    g.nodes[0].attribute.extend(given.values())
+    onnx.save(g.model(), tmp_path / "model.onnx")
+    with pytest.raises(RuntimeError, match=message):
+        reprise("inspect", tmp_path / "model.onnx")
