@@ -156,6 +156,9 @@ Expr resize(const Call& call) {
                                        "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
   const bool crops = mode == "tf_crop_and_resize";
   std::vector<Stretch> stretches = stretches_of(call, crops);
+  // Scales too near 1 to change any extent change nothing, as in ONNX Runtime.
+  if (!crops && std::ranges::all_of(stretches, [](const Stretch& each) { return each.from == each.to; }))
+    return call[0];
   // A feature map most likely lies with its channels last, between two convolutions.
   const bool moves = call[0].rank() > 2 && stretches[1].from >= 8 && stretches[1].from == stretches[1].to;
   if (moves) std::rotate(stretches.begin() + 1, stretches.begin() + 2, stretches.end());

@@ -32,6 +32,7 @@ def test_every_form_of_each_method(length):
     check(graph, rtol=0, atol=5e-6)
 
 
+@pytest.mark.slow
 def test_lengths_at_the_edges():
     graph = Graph()
     for length in [1, 2, 3, 509, 4096, 4099]:
@@ -48,6 +49,7 @@ def test_runs_of_lengths(first):
     check(graph, rtol=0, atol=5e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("dtype", "atol"), [(np.float64, 1e-13), (np.float16, 2e-3)])
 def test_other_types(dtype, atol):
     graph = Graph()

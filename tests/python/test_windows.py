@@ -111,7 +111,7 @@ def add_resize(graph, draw):
     graph.case("Resize", x, graph.constant(starts + ends, np.float32), *wanted, **attributes)
 
 
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 28))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 28))])
 @pytest.mark.parametrize("add", [add_conv, add_conv_transpose, add_pool, add_resize])
 def test_drawn_attributes(add, seed):
     graph, draw = Graph(opset=[22, 10, 19, 7, 18, 9, 11][seed % 7]), Random(seed)
@@ -150,6 +150,23 @@ def test_a_crop_that_keeps_the_size_still_crops():
     x, region = np.array([0, 4, 8], np.float32), graph.constant([0.5, 1], np.float32)
     attributes = {"mode": "linear", "coordinate_transformation_mode": "tf_crop_and_resize"}
     graph.case("Resize", x, region, None, graph.constant([3]), expected=x / 2 + 4, **attributes)
+    check(graph)
+
+
+def test_scales_that_change_no_extent():
+    graph = Graph()
+    for scales in [[1.1, 1.2], [1.1, 2]]:
+        graph.case("Resize", random(5, 4), None, graph.constant(scales, np.float32), mode="linear")
+    check(graph)
+
+
+def test_same_padding_counts_dilation():
+    """ONNX Runtime refuses this in Conv and leaves the dilation out in pools, so it is given the pads."""
+    graph, x = Graph(), random(1, 2, 9)
+    for kind, operands in [("Conv", [x, random(3, 2, 4)]), ("MaxPool", [x]), ("AveragePool", [x])]:
+        window = {"kernel_shape": [4], "dilations": [2], "strides": [3]}
+        (padded := Graph()).case(kind, *operands, pads=[2, 2], **window)
+        graph.case(kind, *operands, auto_pad="SAME_LOWER", expected=padded.results().popitem()[1], **window)
     check(graph)
 
 
