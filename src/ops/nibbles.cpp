@@ -15,6 +15,13 @@ Expr unpack_nibbles(Expr bytes, ElementType type, const Shape& shape) {
 
 Expr pack_nibbles(Expr x) {
   if (!is_nibble(x.onnx_type())) return x;
+  // What was only unpacked need not be packed again, which for weights would take the host long.
+  ir::Builder& builder = x.builder();
+  Expr source = x;
+  while (!builder[source.value()].operands.empty()) source = {builder, builder[source.value()].operands[0]};
+  const bool may_hold = source.type() == ElementType::uint8 && 2 * source.size() == x.size();
+  if (may_hold && unpack_nibbles(source, x.onnx_type(), x.shape()).value() == x.value())
+    return source.reshape({source.size()});
   const Expr numbers = x.reshape({x.size()}).cast(ElementType::uint8).pad_axis(0, 0, x.size() % 2, 0);
   const Expr pairs = numbers.reshape({numbers.size() / 2, 2});
   return (pairs.at(1, 0) & 15) | binary(Function::shift_left, pairs.at(1, 1), 4);

@@ -24,6 +24,15 @@ Expr kept_words(Expr bytes, ElementType type) {
   return kept({bytes.builder(), bytes.builder().routine(ir::kWords, type, shape, {bytes.value()})});
 }
 
+/// The numbers of `bits` bits in each row of unsigned `units`, as int32.
+Expr fields_of(Expr units, std::int64_t bits) {
+  const auto count = static_cast<std::int64_t>(8 * bytes_of(units.type())) / bits;
+  const Expr repeated = units.unsqueeze(-1).broadcast(join(units.shape(), {count}));
+  const Expr shifts = (repeated.positions(-1) * bits).cast(units.type());
+  const Expr numbers = binary(Function::shift_right, repeated, shifts) & ((1 << bits) - 1);
+  return numbers.cast(kInt32).merge(units.rank() - 1, units.rank() + 1);
+}
+
 /// The tensors of a BlockRows, checked and in its shape.
 class Parts {
  public:
@@ -89,15 +98,19 @@ Expr packed_product(Expr x, const BlockRows& matrix, Expr chosen) {
 
 Expr kept(Expr x) { return x.size() > 1 ? Expr{x.builder(), x.builder().keep(x.value())} : x; }
 
-Expr kept_integers(Expr x) {
-  if (!x.is_constant() || !is_nibble(x.onnx_type()) || x.size() <= 1) return kept(x).cast(kInt32);
-  // Rows start at whole words. Signed numbers are stored 8 higher, which spares extending their signs.
-  const std::int64_t length = x.extent(-1);
-  const Expr padded = x.pad_axis(-1, 0, round_up(length, 8) - length, 0);
-  const Expr bytes = pack_nibbles(padded).reshape(join(x.extents(0, x.rank() - 1), {padded.extent(-1) / 2}));
-  const Expr numbers = x.onnx_type() == ElementType::int4 ? unpack_bits(binary(Function::bit_xor, bytes, 0x88), 4) - 8
-                                                          : unpack_bits(bytes, 4);
-  return numbers.slice(-1, 0, length);
+Expr kept_integers(Expr x, bool turned) {
+  const Expr ordered = turned ? x.transpose({1, 0}) : x;
+  if (!x.is_constant() || !is_nibble(x.onnx_type()) || x.size() <= 1) return kept(ordered).cast(kInt32);
+  const std::int64_t length = ordered.extent(-1);
+  const std::int64_t rows = x.size() / length;
+  // Signed numbers are stored 8 higher, which spares extending their signs.
+  const std::int64_t raised = x.onnx_type() == ElementType::int4 ? 8 : 0;
+  ir::Builder& builder = x.builder();
+  const Expr words{
+      builder, builder.routine(ir::kNibbleRows, ElementType::uint32, {rows, ceil_div(length, 8)},
+                               {pack_nibbles(x).value()}, {length, turned ? 1 : length, turned ? rows : 1, raised})};
+  const Expr numbers = fields_of(kept(words), 4).slice(1, 0, length).reshape(ordered.shape());
+  return raised > 0 ? numbers - raised : numbers;
 }
 
 Expr unpack_bits(Expr bytes, std::int64_t bits) {
@@ -106,11 +119,7 @@ Expr unpack_bits(Expr bytes, std::int64_t bits) {
   if (bits == 8) return kept(bytes).cast(kInt32);
   // One load of a word serves all the lanes of a thread.
   const bool in_words = bytes.is_constant() && bytes.size() > 0 && bytes.extent(-1) % 4 == 0;
-  const Expr units = in_words ? kept_words(bytes, ElementType::uint32) : kept(bytes);
-  const Expr repeated = units.unsqueeze(-1).broadcast(join(units.shape(), {(in_words ? 32 : 8) / bits}));
-  const Expr shifts = (repeated.positions(-1) * bits).cast(units.type());
-  const Expr numbers = binary(Function::shift_right, repeated, shifts) & ((1 << bits) - 1);
-  return numbers.cast(kInt32).merge(units.rank() - 1, units.rank() + 1);
+  return fields_of(in_words ? kept_words(bytes, ElementType::uint32) : kept(bytes), bits);
 }
 
 std::int64_t bit_width(const Call& call, std::string_view name, std::int64_t fallback) {

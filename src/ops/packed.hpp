@@ -9,8 +9,9 @@ namespace reprise::ops {
 
 /// `x`, out of reach of constant folding. One number is left to become a literal.
 Expr kept(Expr x);
-/// Integer weights as int32, from a form that takes no more memory than the model's.
-Expr kept_integers(Expr x);
+/// Integer weights as int32, from a form that takes no more memory than the model's. A matrix can be `turned`:
+/// transposed, also in memory.
+Expr kept_integers(Expr x, bool turned = false);
 /// The numbers of `bits` bits in each row of `bytes`, low bits first, as int32.
 Expr unpack_bits(Expr bytes, std::int64_t bits);
 /// The attribute `name`, which must be 2, 4 or 8.

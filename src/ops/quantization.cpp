@@ -55,7 +55,7 @@ Expr dequantize(const Call& call) {
   // A product loads runs along the axis that it sums over.
   const bool turned = is_weight && is_summed_down(call);
   const auto turn = [&](Expr x) { return turned && x.rank() == 2 ? x.transpose({1, 0}) : x; };
-  const auto integers = [&](Expr x) { return is_weight ? kept_integers(turn(x)) : x.cast(kInt32); };
+  const auto integers = [&](Expr x) { return is_weight ? kept_integers(x, turned && x.rank() == 2) : x.cast(kInt32); };
   const std::int64_t axis =
       turned && call[1].size() > 1 ? 1 - call[0].axis(call.integer("axis", 1)) : call.integer("axis", 1);
   const Expr codes = integers(call[0]);

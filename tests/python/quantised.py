@@ -4,12 +4,14 @@ import json
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 
 from command import first_input_options, reprise
-from comparing import random
+from comparing import WAVE_DEVICES, random
 
 # Weights, and sums of about 1, are each rounded to 11 bits.
 HALF = {"rtol": 4e-3, "atol": 4e-3}
+POSED_WHEN_SLOW = [WAVE_DEVICES[0], *(pytest.param(device, marks=pytest.mark.slow) for device in WAVE_DEVICES[1:])]
 
 
 class BlockMatrix(NamedTuple):

@@ -46,6 +46,7 @@ def test_activations_and_products(dtype):
     cases.check()
 
 
+@pytest.mark.slow
 def test_product_options():
     cases = Cases(np.float32)
     both = {"activation_alpha": 0.3, "activation_beta": 0.6}

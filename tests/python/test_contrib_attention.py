@@ -5,9 +5,9 @@ import onnx
 import pytest
 
 from command import reprise
-from comparing import DEVICE, WAVE_DEVICES, check, check_model, inspect, random
+from comparing import DEVICE, check, check_model, inspect, random
 from onnx_graph import Graph, run_onnxruntime
-from quantised import HALF
+from quantised import HALF, POSED_WHEN_SLOW
 
 HEADS, GROUPS, WIDTH = 4, 2, 16
 NAMES = (
@@ -85,6 +85,7 @@ def test_group_query_attention_options():
     check(g)
 
 
+@pytest.mark.slow
 def test_group_query_attention_with_padded_chunks():
     g = Graph()
     counts, ends = [4, 1, 2], [9, 1, 12]
@@ -97,6 +98,7 @@ def test_group_query_attention_with_padded_chunks():
     check(g)
 
 
+@pytest.mark.slow
 def test_group_query_attention_with_a_sliding_cache():
     g = Graph()
     for length, ends, resident in ((1, [3, 7, 20], [3, 4, 5]), (9, [9], [6]), (5, [13], [4])):
@@ -109,6 +111,7 @@ def test_group_query_attention_with_a_sliding_cache():
 
 
 @pytest.mark.parametrize(("bits", "kind"), [(8, "PER_TENSOR"), (4, "PER_CHANNEL")])
+@pytest.mark.slow
 def test_group_query_attention_with_a_quantised_cache(bits, kind):
     g = Graph()
     shape = (1,) if kind == "PER_TENSOR" else (1, GROUPS, 1, WIDTH)
@@ -122,6 +125,7 @@ def test_group_query_attention_with_a_quantised_cache(bits, kind):
     check(g)
 
 
+@pytest.mark.slow
 def test_group_query_attention_norms_are_rms_norms_of_each_head():
     weights = {"query_norm": random(WIDTH), "key_norm": random(WIDTH, seed=1)}
     plain = {"query": random(1, 3, HEADS * WIDTH), "key": random(1, 3, GROUPS * WIDTH)}
@@ -139,7 +143,7 @@ def test_group_query_attention_norms_are_rms_norms_of_each_head():
     check(g)
 
 
-@pytest.mark.parametrize("device", WAVE_DEVICES)
+@pytest.mark.parametrize("device", POSED_WHEN_SLOW)
 def test_group_query_attention_in_float16(device):
     g = Graph()
     rotary = {"do_rotary": 1, **angles(200, dtype=np.float16)}
@@ -166,6 +170,7 @@ def test_cache_lengths_are_data():
     assert "attention" in reprise("inspect", folder / "model.onnx")
 
 
+@pytest.mark.slow
 def test_the_total_length_may_be_an_input():
     g = Graph()
     all_of(g, grouped(g, 1, [1], held=4, do_rotary=1, **angles()))
@@ -228,6 +233,7 @@ def results_of(build):
     return list(run_onnxruntime(model, g.inputs).values())
 
 
+@pytest.mark.slow
 def test_attention_forms_that_onnxruntime_has_no_cpu_kernel_for():
     g = Graph()
     past, mask, square = random(2, 2, HEADS, 3, WIDTH), flags(2, 8), flags(2, 1, 12, 12)
@@ -281,6 +287,7 @@ def test_multi_head_attention():
     check(g)
 
 
+@pytest.mark.slow
 def test_multi_head_attention_with_a_shared_cache_and_beams():
     g = Graph()
     q, k, v = (random(4, 1, HEADS * WIDTH, seed=seed) for seed in range(3))

@@ -5,9 +5,9 @@ import onnx
 import pytest
 
 from command import reprise
-from comparing import WAVE_DEVICES, check, inspect, random
+from comparing import check, inspect, random
 from onnx_graph import Graph
-from quantised import HALF, block_matrix, constant_bytes, pack
+from quantised import HALF, POSED_WHEN_SLOW, block_matrix, constant_bytes, pack
 
 HIDDEN, INNER = 64, 32
 
@@ -60,7 +60,7 @@ def test_microsoft_options():
     check(g, atol=1e-4)
 
 
-@pytest.mark.parametrize("device", WAVE_DEVICES)
+@pytest.mark.parametrize("device", POSED_WHEN_SLOW)
 def test_microsoft_with_many_tokens(device):
     g = Graph()
     logits = random(70, 6, dtype=np.float16)
@@ -70,6 +70,7 @@ def test_microsoft_with_many_tokens(device):
     check(g, device, **HALF)
 
 
+@pytest.mark.slow
 def test_microsoft_forms_that_onnxruntime_has_no_cpu_kernel_for():
     x, logits = random(40, HIDDEN), random(40, 4)
     chosen = np.argsort(logits)[:, -2:]
@@ -129,13 +130,14 @@ def amd(g, tokens, experts, dtype=np.float16, hidden=96, latent=64, inner=48, sh
     g.case("com.amd.QMoE", *operands, expected=expected[None].astype(dtype), **attributes)
 
 
-@pytest.mark.parametrize("device", WAVE_DEVICES)
+@pytest.mark.parametrize("device", POSED_WHEN_SLOW)
 def test_amd(device):
     g = Graph()
     amd(g, 1, 32)
     check(g, device, rtol=2e-3, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_amd_options():
     g = Graph()
     amd(g, 30, 5, k=3, routed_scaling_factor=2.5, block_size=16)

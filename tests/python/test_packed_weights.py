@@ -7,7 +7,7 @@ import pytest
 from command import first_input_options, reprise
 from comparing import DEVICE, WAVE_DEVICES, check, inspect, random
 from onnx_graph import Graph
-from quantised import HALF, block_matrix, constant_bytes, pack
+from quantised import HALF, POSED_WHEN_SLOW, block_matrix, constant_bytes, pack
 
 INT4, UINT4 = ml_dtypes.int4, ml_dtypes.uint4
 
@@ -93,7 +93,7 @@ def test_few_rows(device):
     assert {launch["kind"] for launch in inspect(folder)["launches"]} == {"packed_product"}
 
 
-@pytest.mark.parametrize("device", WAVE_DEVICES)
+@pytest.mark.parametrize("device", POSED_WHEN_SLOW)
 def test_matmul_n_bits_in_half_types(device):
     g = Graph()
     n_bits(g, random(1, 256, dtype=np.float16), 40, zeros="packed", bias=True)
@@ -124,6 +124,8 @@ def test_dequantized_weights():
     for dtype in (INT4, UINT4, np.int8, np.uint8):
         for axis, block in ((None, None), (0, None), (-1, None), (0, 16), (1, 16)):
             g.output(dequantize(g, dtype, (45, 27), axis, block, zeros=dtype is not UINT4))
+    turned = g.node("Transpose", g.constant(x := integers(INT4, 40, 40)))
+    g.case("DequantizeLinear", turned, g.constant(2, np.float32), expected=x.T.astype(np.float32) * 2)
     g.output(dequantize(g, np.int16, (9, 11, 13), 1))
     g.output(dequantize(g, INT4, (9, 11, 13), 1, 4))
     g.output(g.node("MatMul", random(5, 64), dequantize(g, INT4, (64, 40), 0, 32)))

@@ -16,6 +16,28 @@ Tensor words(const Node& node, const std::vector<Tensor>& operands) {
   return result;
 }
 
+Tensor nibble_rows(const Node& node, const std::vector<Tensor>& operands) {
+  const std::int64_t length = node.parameters[0];
+  const std::int64_t row_stride = node.parameters[1];
+  const std::int64_t column_stride = node.parameters[2];
+  const auto flipped = static_cast<std::uint32_t>(node.parameters[3]);
+  const std::span<const std::uint8_t> bytes = operands[0].values<std::uint8_t>();
+  Tensor result{node.type, node.shape};
+  const std::span<std::uint32_t> rows = result.mutable_values<std::uint32_t>();
+  // In bands of columns, so that a transposition stays in the cache.
+  constexpr std::int64_t kBand = 128;
+  for (std::int64_t first = 0; first < length; first += kBand) {
+    for (std::int64_t row = 0; row < node.shape[0]; ++row) {
+      for (std::int64_t column = first; column < std::min(first + kBand, length); ++column) {
+        const std::int64_t at = row * row_stride + column * column_stride;
+        const std::uint32_t nibble = bytes[at / 2] >> at % 2 * 4 & 15;
+        rows[row * node.shape[1] + column / 8] |= (nibble ^ flipped) << column % 8 * 4;
+      }
+    }
+  }
+  return result;
+}
+
 Tensor packed_product(const Node& node, const std::vector<Tensor>& operands) {
   const std::int64_t bits = node.parameters[0];
   const std::int64_t length = operands[0].shape()[2];
@@ -43,6 +65,7 @@ Tensor packed_product(const Node& node, const std::vector<Tensor>& operands) {
 }  // namespace
 
 const Routine kWords{"words", words};
+const Routine kNibbleRows{"nibble_rows", nibble_rows};
 const Routine kPackedProduct{"packed_product", packed_product};
 
 }  // namespace reprise::ir

@@ -8,6 +8,10 @@ namespace reprise::ir {
 /// kernel. Shifts would say the same, but take the host many passes over every weight.
 extern const Routine kWords;
 
+/// Constant bytes that hold a matrix of nibbles, as uint32 [rows, words] with each row starting a word. It is always
+/// folded too. The parameters are a row's length, the strides of rows and of columns in nibbles, and bits to flip.
+extern const Routine kNibbleRows;
+
 /// A few rows times packed matrices: [batch, rows, length] gives [batch, rows, columns], in float32 or a half type.
 ///
 /// Operand 1 is uint64 [matrices, columns, words]. Each word holds numbers of as many bits as parameter 0 says, low
