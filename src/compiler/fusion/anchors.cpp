@@ -78,13 +78,12 @@ class RowCheck {
 
   bool visit_concat(const ir::Node& node, const Index& index) {
     const std::int64_t stride = dense_strides(node.shape)[node.axis];
-    const auto [rest, inner] = algebra_.divide(index, stride);
-    const auto [outer, along] = algebra_.divide(rest, node.shape[node.axis]);
+    const auto [outer, along] = algebra_.divide(index, node.shape[node.axis] * stride);
     std::int64_t start = 0;
     for (const Value part : node.operands) {
-      const std::int64_t extent = program_[part].shape[node.axis];
+      const std::int64_t extent = program_[part].shape[node.axis] * stride;
       const auto inside = algebra_.confine(along - start, extent);
-      if (inside && !visit(part, (outer * extent + inside->index) * stride + inner)) return false;
+      if (inside && !visit(part, outer * extent + inside->index)) return false;
       start += extent;
     }
     return true;
@@ -147,12 +146,27 @@ class RowGrouper {
     }
   }
 
+  /// The products of a thin contraction are as many as its weights: its own kernel should make them.
+  bool only_repeats_for_reduction(Value value) const {
+    const auto is_repeated = [&](Value operand) {
+      return program_[under_views(program_, operand)].size < program_[operand].size;
+    };
+    const auto is_repeated_or_weight = [&](Value operand) {
+      return is_repeated(operand) || program_[operand].is_constant || state_.packed[operand];
+    };
+    const std::vector<Value>& operands = program_[value].operands;
+    return state_.uses.count(value) == 1 && !state_.uses.is_output(value) &&
+           program_[state_.uses.users(value)[0]].op == Op::reduce &&
+           std::ranges::all_of(operands, is_repeated_or_weight);
+  }
+
   void grow(Value reduction) {
     const std::int64_t rows = program_[reduction].size;
     Walk walk = walk_from(state_, reduction, [&](Value value) { return admits(value, rows); });
     // The reduction alone, which is tried last, is always a group.
     for (const std::size_t end : std::views::reverse(walk.ends)) {
       walk.members.resize(end);
+      if (end > 1 && only_repeats_for_reduction(walk.members.back())) continue;
       if (std::optional<Draft> draft = draft_of(walk.members, rows)) {
         for (const Value member : draft->members) {
           drafts_.erase(member);
