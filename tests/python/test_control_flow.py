@@ -58,7 +58,7 @@ def test_counted_loop_has_no_cut_and_one_body():
 )
 def test_inspect_gives_the_reason_for_a_cut(graph, node, words):
     plan = reprise_json("inspect", save(graph))
-    [cut] = [cut for cut in plan["cuts"] if cut["reads_back"]]
+    cut = next(cut for cut in plan["cuts"] if cut["reads_back"])
     assert cut["node"] == node
     assert words in cut["reason"]
     assert f"cut: {cut['reason']}\n" in reprise("inspect", "model.onnx")

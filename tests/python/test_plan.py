@@ -72,7 +72,8 @@ def test_outputs_that_no_operator_computes(hip):
 
 def test_loops_are_written_out(hip):
     graph = """(float[3] x) => (float[3] y, float[5, 3] rows) <int64 steps = {5}> {
-        y, rows = Loop(steps, , x) <body = body (int64 i, bool go, float[3] sum) => (bool on, float[3] next, float[3] row) {
+        y, rows = Loop(steps, , x) <body = body (int64 i, bool go, float[3] sum)
+            => (bool on, float[3] next, float[3] row) {
             on = Identity(go)
             next = Add(sum, x)
             row = Neg(sum)
