@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from comparing import check, inspect, random
+from comparing import check, check_model, inspect, random
 from onnx_graph import Graph
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
@@ -87,6 +87,14 @@ def test_the_narrowest_cells_that_go_step_by_step(kind, width):
 def test_a_large_cell_runs_a_long_sequence():
     add(graph := Graph(), "RNN", operands("RNN", 2100, 1, 513), direction="reverse")
     check(graph)
+
+
+def test_one_session_takes_any_steps_and_batch():
+    add(graph := Graph(), "LSTM", operands("LSTM", 1, 1, 12, directions=2)[:4], direction="bidirectional")
+    model = graph.model()
+    for axis, name in enumerate(["steps", "batch"]):
+        model.graph.input[0].type.tensor_type.shape.dim[axis].dim_param = name
+    check_model(model, *({"input_0": random(*sizes, 3)} for sizes in [(5, 1), (4, 1), (9, 2), (1, 2), (7, 3), (5, 1)]))
 
 
 def test_batch_first():
