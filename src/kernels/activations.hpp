@@ -73,7 +73,7 @@ RP_DEVICE float gelu(float x) {
                            : polynomial(1 / a, 0.39894861f, -0.000345669076f, -0.391040057f, -0.0987061858f,
                                         1.92727268f, -3.1494751f, 0.295003891f, 5.51045752f, -7.22853088f, 3.10765362f);
   const float high = 0.5f * a * a;
-  return max(x, 0.0f) - Decay{high, ::fmaf(0.5f * a, a, -high)}.times(factor);
+  return (x < 0 ? x * 0 : x) - Decay{high, ::fmaf(0.5f * a, a, -high)}.times(factor);
 }
 
 /// x * sigmoid(x * (kLinear + kCubic * x * x)), with what each step's rounding loses carried along.
