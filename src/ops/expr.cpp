@@ -37,7 +37,7 @@ Axes Expr::axes_from(std::int64_t first) const {
 }
 
 Shape Expr::extents(std::int64_t first, std::optional<std::int64_t> end) const {
-  const Shape all = shape();
+  const Shape& all = (*builder_)[value_].shape;
   const std::int64_t last = end.value_or(rank());
   if (first < 0 || first > last || last > rank()) {
     fail(ErrorCode::invalid_model, "shape {} has too few axes", to_string(all));

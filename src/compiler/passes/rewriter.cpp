@@ -49,14 +49,9 @@ void Rewriter::apply(const Rule& rule) {
   builder_.forget();
   for (const Value old : olds) {
     const ir::Node& node = program()[old];
-    if (node.is_constant) {
-      // Distinct already, and made of nothing that changes.
-      list(builder_.share(old));
-      continue;
-    }
     builder_.origins_.clear();
     for (const int origin : node.origins) builder_.origins_.push_back(origin);
-    const std::optional<Value> replaced = rule(old);
+    const std::optional<Value> replaced = node.is_constant ? std::nullopt : rule(old);
     renamed_[old.id] = replaced ? *replaced : keep(old);
     while (place_.size() < program().nodes.size()) list({static_cast<std::int32_t>(place_.size())});
     if (renamed_[old.id] == old) list(old);
