@@ -1,6 +1,7 @@
 """What one node should give. ONNX Runtime decides; where it has no kernel for a type, it is asked in a wider one."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -8,6 +9,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import RuntimeImplementationError
 
 from onnx_cases import Array
 from onnx_graph import Graph, open_onnxruntime
@@ -97,10 +99,8 @@ def oracle_for(
 
         return run
 
-    if version not in ONNXRUNTIME_OPSETS:
-        return prepare(candidates[0], ReferenceEvaluator)
     refusals = []
-    for wide in candidates:
+    for wide in candidates if version in ONNXRUNTIME_OPSETS else []:
         try:
             oracle = prepare(wide, open_onnxruntime)
             # Some kernels refuse a type only when they run.
@@ -110,5 +110,6 @@ def oracle_for(
         else:
             return oracle
     if schema and all("NOT_IMPLEMENTED" in refusal for refusal in refusals):
-        return prepare(candidates[0], ReferenceEvaluator)
+        with suppress(NotImplementedError, RuntimeImplementationError):
+            return prepare(candidates[0], ReferenceEvaluator)
     raise UnfitError("\n".join(refusals))

@@ -11,6 +11,9 @@ AXES = range(1, 5)
 @recipe("ReduceMin ReduceMax", exact=True)
 def reduce(s: Step) -> None:
     axes = s.maybe(s.axes()) if s.rank else None
+    if axes and not s.x.array.size:
+        # ONNX Runtime 1.30 ignores the negative axes of an empty tensor.
+        axes = [axis % s.rank for axis in axes]
     s.add(s.x, axes=axes, keepdims=s.flag(), noop_with_empty_axes=s.pick(None, None, 0, 1))
 
 

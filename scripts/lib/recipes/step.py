@@ -154,7 +154,7 @@ class Recipe:
     takes_empty: bool
 
     def new_data(self, draft: Draft, dtype: np.dtype[Any], most: int, empty: bool = False) -> Value:
-        shape = draft.shape(draft.random.choice(self.ranks), most, empty)
+        shape = draft.shape(draft.random.choice([rank for rank in self.ranks if rank or not empty]), most, empty)
         return draft.given(draft.draw(shape, dtype, self.low, self.high), constant=False)
 
 
