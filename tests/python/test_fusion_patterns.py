@@ -6,8 +6,14 @@ import pytest
 from comparing import DEVICE, WAVE_DEVICES, check, inspect, new_folder
 from fusion_patterns import PATTERNS, Formulas, model_of
 
+# This one's kernel takes about as long to compile as all the others'.
+MARKS = {"slice_concat_of_hundreds": pytest.mark.slow}
 EACH_PATTERN = pytest.mark.parametrize(
-    ("build", "kernels"), [pytest.param(build, kernels, id=f"{n}-{build.__name__}") for n, build, kernels in PATTERNS]
+    ("build", "kernels"),
+    [
+        pytest.param(build, kernels, id=f"{number}-{build.__name__}", marks=MARKS.get(build.__name__, ()))
+        for number, build, kernels in PATTERNS
+    ],
 )
 
 
