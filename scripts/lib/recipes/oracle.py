@@ -9,7 +9,6 @@ import ml_dtypes
 import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
-from onnx.reference.op_run import RuntimeImplementationError
 
 from onnx_cases import Array
 from onnx_graph import Graph, open_onnxruntime
@@ -110,6 +109,6 @@ def oracle_for(
         else:
             return oracle
     if schema and all("NOT_IMPLEMENTED" in refusal for refusal in refusals):
-        with suppress(NotImplementedError, RuntimeImplementationError):
+        with suppress(NotImplementedError):
             return prepare(candidates[0], ReferenceEvaluator)
     raise UnfitError("\n".join(refusals))
