@@ -13,6 +13,7 @@ using Writes = std::vector<Segmenter::Write>;
 
 /// A longer Repeat would make a graph that takes seconds to instantiate.
 constexpr std::int64_t kMaxRepeatedLaunches = 1 << 16;
+constexpr std::int64_t kMaxUnrolledNodes = 100'000;
 
 bool are_alike(const Results& a, const Results& b) {
   return std::ranges::equal(a, b, [](Expr x, Expr y) { return x.type() == y.type() && x.shape() == y.shape(); });
@@ -31,16 +32,36 @@ class LoopLowering {
       : call_{call}, loop_{loop}, lowering_{call.lowering()}, segmenter_{lowering_.segmenter()} {}
 
   Results run() {
-    const auto tries = [&](bool (LoopLowering::*method)()) {
-      return lowering_.without_cuts([&] { return (this->*method)(); });
-    };
-    if (loop_.steps > 1 && !is_constant() && tries(&LoopLowering::repeat)) return results_;
+    if (loop_.steps > 1 && !is_constant() && (tries(&LoopLowering::repeat) || (may_exit_ && count_and_repeat())))
+      return results_;
     if (!is_too_long_ && tries(&LoopLowering::unroll)) return results_;
     lowering_.expect_cut();
     return drive();
   }
 
  private:
+  bool tries(bool (LoopLowering::*method)()) {
+    return lowering_.without_cuts([&] { return (this->*method)(); });
+  }
+
+  /// A `while` whose condition the host can follow has a known length too.
+  bool count_and_repeat() {
+    bool has_end = false;
+    lowering_.without_cuts([&] {
+      has_end = unroll();
+      return false;
+    });
+    is_too_long_ = !has_end;
+    if (!has_end || steps_ < 2) return false;
+    const Results unrolled = results_;
+    is_counted_ = true;
+    if (!tries(&LoopLowering::repeat)) return false;
+    for (std::size_t i = 0; i < unrolled.size(); ++i) {
+      if (unrolled[i].is_constant()) results_[i] = unrolled[i];
+    }
+    return true;
+  }
+
   /// Written out, such a loop folds away, and may give a shape.
   bool is_constant() const {
     return loop_.steps <= kMaxSteps && std::ranges::all_of(loop_.states, &Expr::is_constant) &&
@@ -93,7 +114,7 @@ class LoopLowering {
 
   bool repeat() {
     Progress progress = begin();
-    if (loop_.steps == kEndless || !goes_on(progress)) return false;
+    if (!goes_on(progress)) return false;
     Writes writes;
     const std::vector<Slot> even = place(progress.states, writes);
     const Slot even_number = place({zero()}, writes)[0];
@@ -102,20 +123,23 @@ class LoopLowering {
     const Segmenter::Mark start = segmenter_.mark();
     const Expr number = read(even_number, zero(), {});
     progress = step(number, read(even, progress.states));
-    if (!are_alike(progress.states, loop_.states) || !goes_on(progress)) return false;
-    Repeat repeat{.turns = loop_.steps};
+    if (!are_alike(progress.states, loop_.states)) return false;
+    may_exit_ = true;
+    if (!is_counted_ && !goes_on(progress)) return false;
+    may_exit_ = false;
+    Repeat repeat{.turns = steps_};
     const std::vector<Slot> odd = place(progress.states, writes);
     for (std::size_t i = 0; i < even.size(); ++i) repeat.swaps.emplace_back(even[i], odd[i]);
     // An inner loop may have read the number already.
     if (depends_on(progress, number) || segmenter_.open().steps.size() > start.steps)
       repeat.swaps.emplace_back(even_number, place({number + 1}, writes)[0]);
 
-    results_ = read(loop_.steps % 2 == 0 ? even : odd, progress.states);
-    is_too_long_ = loop_.steps > kMaxRepeatedLaunches;
+    results_ = read(steps_ % 2 == 0 ? even : odd, progress.states);
+    is_too_long_ = steps_ > kMaxRepeatedLaunches;
     if (is_too_long_) return false;
     for (const Expr row : progress.rows) results_.push_back(stack_rows(row, repeat, writes));
     lowering_.compute(std::move(writes));
-    is_too_long_ = (segmenter_.launches() - start.launches) * loop_.steps > kMaxRepeatedLaunches;
+    is_too_long_ = (segmenter_.launches() - start.launches) * steps_ > kMaxRepeatedLaunches;
     segmenter_.repeat_since(start, std::move(repeat));
     return !is_too_long_;
   }
@@ -123,23 +147,25 @@ class LoopLowering {
   /// Each turn writes its row in place. Rows are padded, so that each starts where a wide store may.
   Expr stack_rows(Expr row, Repeat& repeat, Writes& writes) {
     constexpr std::int64_t kWidestAccess = 16;
-    const Shape padded{loop_.steps,
-                       round_up(row.size(), kWidestAccess / static_cast<std::int64_t>(bytes_of(row.type())))};
+    const Shape padded{steps_, round_up(row.size(), kWidestAccess / static_cast<std::int64_t>(bytes_of(row.type())))};
     const Slot all = segmenter_.add_slot({Role::device, row.type(), padded});
     writes.push_back({row.value(), segmenter_.slot_like(row.value(), Role::row)});
     repeat.rows.push_back({writes.back().slot, all});
-    return read(all, row, padded).slice(1, 0, row.size()).reshape(join({loop_.steps}, row.shape()));
+    return read(all, row, padded).slice(1, 0, row.size()).reshape(join({steps_}, row.shape()));
   }
 
   bool unroll() {
     Progress progress = begin();
     std::vector<Results> rows(loop_.empty_stacks.size());
-    for (std::int64_t number = 0; number < loop_.steps && goes_on(progress); ++number) {
-      if (number == kMaxSteps) return false;
+    const std::int64_t first = lowering_.nodes_lowered();
+    std::int64_t number = 0;
+    for (; number < loop_.steps && goes_on(progress); ++number) {
+      if (number == kMaxSteps || lowering_.nodes_lowered() - first > kMaxUnrolledNodes) return false;
       progress = step(call_.full(ElementType::int64, {}, static_cast<double>(number)), progress.states);
       rows.resize(progress.rows.size());
       for (std::size_t i = 0; i < rows.size(); ++i) rows[i].push_back(progress.rows[i]);
     }
+    steps_ = number;
     results_ = progress.states;
     for (std::size_t i = 0; i < rows.size(); ++i)
       results_.push_back(rows[i].empty() ? empty_stack(i) : stack(rows[i], 0));
@@ -217,7 +243,10 @@ class LoopLowering {
   Lowering& lowering_;
   Segmenter& segmenter_;
   Results results_;
-  bool is_too_long_ = false;
+  std::int64_t steps_ = loop_.steps;
+  bool may_exit_ = false;     ///< Only its condition keeps the loop from being a Repeat.
+  bool is_counted_ = false;   ///< It takes exactly `steps_` steps.
+  bool is_too_long_ = false;  ///< To be written out.
 };
 
 }  // namespace

@@ -240,6 +240,7 @@ bool Lowering::without_cuts(const std::function<bool()>& work) {
   Segmenter::Mark mark = segmenter_.mark();
   const std::size_t depth = active_.size();
   const int origin = origin_;
+  const std::int64_t steps = steps_;
   bool is_done = false;
   ++trials_;
   try {
@@ -249,8 +250,10 @@ bool Lowering::without_cuts(const std::function<bool()>& work) {
     set_origin(origin);
   }
   --trials_;
-  if (!is_done) segmenter_.roll_back(std::move(mark));
-  return is_done;
+  if (is_done) return true;
+  segmenter_.roll_back(std::move(mark));
+  steps_ = steps;
+  return false;
 }
 
 Assumptions lower(const onnx::Model& model, const std::vector<InputSignature>& inputs, NodeNames& names,

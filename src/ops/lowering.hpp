@@ -36,6 +36,7 @@ class Lowering {
   ir::Builder& builder() { return builder_; }
   Segmenter& segmenter() { return segmenter_; }
   HostValues& host() { return host_; }
+  std::int64_t nodes_lowered() const { return steps_; }
 
   /// The value of `x`: computed on the host, or else read back at a cut.
   Tensor evaluate(Expr x);

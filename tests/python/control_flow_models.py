@@ -71,7 +71,7 @@ class Body:
         return self.node("If", self.test(self.any()), **branches)
 
     def loop(self):
-        style = self.chooser.choice(["plain", "plain", "exit", "grow", "slice", "swap"])
+        style = self.chooser.choice(["plain", "plain", "exit", "while", "grow", "slice", "swap"])
         body = self.inner()
         step, go = body.input([]), body.input([], TensorProto.BOOL)
         state, other = body.input([WIDTH]), body.input([None])
@@ -82,8 +82,9 @@ class Body:
         result = body.grow()
         states = {"grow": [result, body.node("Concat", other, result, axis=0)], "swap": [other, state]}
         first, second = states.get(style, [result, other])
+        conditions = {"exit": body.test(result), "while": body.node("Less", step, body.constant(2))}
         graph = body.graph(
-            (body.test(result) if style == "exit" else go, TensorProto.BOOL, []),
+            (conditions.get(style, go), TensorProto.BOOL, []),
             (first, TensorProto.INT64, [WIDTH]),
             (second, TensorProto.INT64, [None]),
             (result, TensorProto.INT64, [WIDTH]),

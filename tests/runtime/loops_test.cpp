@@ -49,6 +49,26 @@ TEST(Loops, OfKnownLengthCompileTheirBodyOnceAndReadNothingBack) {
   }
 }
 
+TEST(Loops, WhoseConditionTheHostCanFollowAreOfKnownLength) {
+  OnnxGraph body = loop_body();
+  body.input("done", int64, {})
+      .node("Add", {"done", "three"}, {"further"})
+      .node("Less", {"further", "length"}, {"more"});
+  body.node("Add", {"sum", "x"}, {"next"}).output("more").output("next").output("further");
+  OnnxGraph graph;
+  graph.input("x", float32, {"n"}).initializer("zero", count(0)).initializer("three", count(3));
+  graph.initializer("yes", truth(true)).initializer("front", indices({0})).node("Size", {"x"}, {"length"});
+  graph.node("Loop", {"", "yes", "x", "zero"}, {"y", "end"}, {{"body", body}})
+      .node("Unsqueeze", {"end", "front"}, {"size"});
+  const Model model = load(graph.node("ConstantOfShape", {"size"}, {"zeros"}).output("y").output("zeros"));
+  Plan plan = Session{model}.prepare({}, {{"x", list(std::vector<float>(1000, 2))}});
+  plan.replay(Stream{counted_device()}).wait();
+  EXPECT_EQ(values(plan.output_tensor("y")), std::vector<float>(1000, 2 * 335));
+  EXPECT_THAT(plan.output_tensor("zeros").shape(), ElementsAre(1002));
+  EXPECT_FALSE(plan.has_cuts());
+  EXPECT_GE(plan.kernel_count(), 334);
+}
+
 TEST(Loops, TooLongForOneGraphStillReadNothingBack) {
   constexpr std::int64_t kSteps = 66'000;
   OnnxGraph body = loop_body();
