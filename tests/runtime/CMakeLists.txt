@@ -28,3 +28,6 @@ set_tests_properties(control PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu)
 # A process loads one hipRTC, and this one needs ROCm 6's.
 reprise_tests(gpu_compilers SOURCES gpu_compilers_test.cpp LIBRARIES reprise_runtime)
 target_include_directories(gpu_compilers_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+
+add_test(NAME growth_gfx942 COMMAND runtime_tests --gtest_filter=Growth.*)
+set_tests_properties(growth_gfx942 PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:gfx942)

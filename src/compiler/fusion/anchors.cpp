@@ -197,6 +197,8 @@ class RowGrouper {
     }
     const std::int64_t size = program_[root].size;
     if (draft.members.size() > kMaxMembers || size % rows != 0 || size / rows > longest) return std::nullopt;
+    // One row, as in a decoder's norms, has no other to read.
+    if (rows == 1 && draft.members.size() <= kMaxMembers / 4) return draft;
     for (Shape extents : {program_[root].shape, program_[walked[0]].shape}) {
       for (std::int64_t inner = 1; rows % inner == 0; inner *= extents.back(), extents.pop_back()) {
         draft.group.inner = inner;
