@@ -19,6 +19,12 @@ double tolerance(const fs::path& folder, const std::string& key, double fallback
   return at == std::string::npos ? fallback : std::stod(json.substr(json.find(':', at) + 1));
 }
 
+/// These expect the numbers of NumPy's generator, which ONNX does not prescribe.
+bool is_random(const std::string& name) {
+  return name.starts_with("test_bernoulli") ||
+         (name.starts_with("test_training_dropout") && name.find("zero_ratio") == std::string::npos);
+}
+
 /// Gives the reason if the case is refused as unsupported.
 std::optional<std::string> check_case(const fs::path& folder, double atol = 1e-7) {
   SCOPED_TRACE(folder.filename().string());
@@ -34,8 +40,13 @@ std::optional<std::string> check_case(const fs::path& folder, double atol = 1e-7
       for (std::size_t i = 0; i < model.graph.inputs.size(); ++i) inputs.push_back(tensor("input_", i));
       const std::vector<Tensor> outputs = run_on_host(model, inputs);
       for (std::size_t i = 0; i < outputs.size(); ++i) {
-        EXPECT_TRUE(matches(outputs[i], tensor("output_", i), tolerance(folder, "rtol", 1e-3),
-                            tolerance(folder, "atol", atol)));
+        const Tensor expected = tensor("output_", i);
+        if (is_random(folder.filename().string())) {
+          EXPECT_EQ(outputs[i].type(), expected.type());
+          EXPECT_EQ(outputs[i].shape(), expected.shape());
+        } else {
+          EXPECT_TRUE(matches(outputs[i], expected, tolerance(folder, "rtol", 1e-3), tolerance(folder, "atol", atol)));
+        }
       }
     }
   } catch (const Error& error) {
