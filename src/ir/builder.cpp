@@ -164,6 +164,9 @@ Value Builder::add(Node&& node) {
       nodes.reserve(2 * old.size());
       nodes.assign(old.begin(), old.end());
     }
+    // Nodes are slow to move, and most models have hundreds.
+    if (nodes.size() == nodes.capacity() && nodes.size() < 1024)
+      nodes.reserve(std::max<std::size_t>(16, 8 * nodes.size()));
     node.origins.clear();
     nodes.push_back(std::move(node));
     entry = {static_cast<std::int32_t>(nodes.size() - 1)};
@@ -225,7 +228,7 @@ Value Builder::map(Function function, std::vector<Value> operands) {
   }
   const ElementType operand_type = type(operands.back());
   check_domain(function, operand_type);
-  Shape common;
+  Shape common = shape(operands[0]);
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const ElementType expected = function == Function::select && i == 0 ? ElementType::boolean : operand_type;
     if (type(operands[i]) != expected) {

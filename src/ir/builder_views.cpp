@@ -111,7 +111,11 @@ Value Builder::transpose(Value x, const Axes& permutation) {
 Value Builder::broadcast(Value x, Shape to) {
   const Shape& from = program_[x].shape;
   if (from == to) return x;
-  if (broadcast_shapes(from, to) != to) fail(kInvalid, "cannot broadcast {} to {}", to_string(from), to_string(to));
+  const auto fits = [](std::int64_t own, std::int64_t wanted) { return own == 1 || own == wanted; };
+  if (from.size() > to.size() || !std::equal(from.rbegin(), from.rend(), to.rbegin(), fits)) {
+    broadcast_shapes(from, to);  // has the better message where neither fits the other
+    fail(kInvalid, "cannot broadcast {} to {}", to_string(from), to_string(to));
+  }
   Shape strides(to.size());
   std::int64_t stride = 1;
   for (std::size_t axis = from.size(); axis-- > 0; stride *= from[axis]) {

@@ -58,7 +58,7 @@ std::vector<std::string_view> names_read_by(const Node& node) {
 
 std::string describe(const Node& node) {
   const bool by_output = node.name.empty() && !node.outputs.empty();
-  return fmt::format("{} ({})", by_output ? node.outputs[0] : node.name, node.op_type);
+  return std::string{by_output ? node.outputs[0] : node.name}.append(" (").append(node.op_type).append(")");
 }
 
 void order_nodes(Graph& graph, bool is_nested) {

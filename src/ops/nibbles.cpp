@@ -33,6 +33,7 @@ Expr unpacked_input(ir::Builder& builder, ElementType type, const Shape& shape) 
 }
 
 Expr unpacked_weight(ir::Builder& builder, const Tensor& data) {
+  if (!is_nibble(data.type())) return {builder, builder.weight(data)};
   return unpack_nibbles({builder, builder.weight(stored_form(data))}, data.type(), data.shape());
 }
 

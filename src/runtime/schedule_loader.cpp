@@ -3,12 +3,35 @@
 #include <algorithm>
 #include <future>
 #include <thread>
+#include <utility>
 
 #include "compiler/compile.hpp"
 #include "ir/evaluator.hpp"
 #include "reprise/stream.hpp"
 
 namespace reprise::runtime {
+namespace {
+
+/// These are most of a plan's host memory, and the next plan is quicker to make where they lay.
+void drop_sources(compiler::Schedule& schedule) {
+  ir::Program ends;
+  const auto add = [&](ir::Value value) {
+    const ir::Node& node = schedule.program[value];
+    ends.nodes.push_back({.type = node.type, .shape = node.shape, .size = node.size});
+    return ir::Value{static_cast<std::int32_t>(ends.nodes.size() - 1)};
+  };
+  ends.nodes.reserve(schedule.inputs.size() + schedule.outputs.size());
+  std::ranges::transform(schedule.program.inputs, std::back_inserter(ends.inputs), add);
+  std::ranges::transform(schedule.program.outputs, std::back_inserter(ends.outputs), add);
+  schedule.program = std::move(ends);
+  for (compiler::Buffer& buffer : schedule.buffers) buffer.value = {};
+  for (compiler::Launch& launch : schedule.launches) {
+    compiler::KernelTemplate source = std::exchange(launch.kernel, {});
+    launch.kernel = {.kind = std::move(source.kind), .threads = source.threads};
+  }
+}
+
+}  // namespace
 
 compiler::Target target_of(const DeviceInfo& device) {
   compiler::Target target = compiler::target_for(device.provider == Provider::cpu ? device.spec : device.architecture);
@@ -22,6 +45,7 @@ LoadedSchedule ScheduleLoader::load(ir::Program program) {
   LoadedSchedule loaded{.schedule = compiler::compile(std::move(program), target_, history_)};
   load_constants(loaded);
   load_kernels(loaded);
+  drop_sources(loaded.schedule);
   return loaded;
 }
 

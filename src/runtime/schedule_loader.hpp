@@ -14,7 +14,7 @@ compiler::Target target_of(const DeviceInfo& device);
 
 /// A schedule whose kernels and constants are on the device.
 struct LoadedSchedule {
-  compiler::Schedule schedule;
+  compiler::Schedule schedule;  ///< Without kernel text; its program has only the ends' types and shapes.
   std::vector<compiler::KernelCall> calls;
   std::vector<Function> functions;                           ///< One for each launch.
   std::map<std::size_t, std::shared_ptr<Memory>> constants;  ///< By buffer.
