@@ -98,8 +98,9 @@ Function make_function(std::shared_ptr<const ModuleState> module, const std::str
   const DeviceState& device = detail::state_of(module->device);
   detail::FunctionState function{.name = names::signature_of(symbol), .handle = handle};
   if (module->kernels.contains(symbol)) function.parameter_sizes = module->kernels.at(symbol);
-  // HIP would only read the same note again. The others know better than a reader of an undocumented format.
-  if (device.info.provider != Provider::hip) {
+  // HIP would only read the same note again. CUDA answers with an error that compute-sanitizer reports, so it is asked
+  // only where the reader of its undocumented format has found nothing.
+  if (device.info.provider != Provider::hip && (!function.parameter_sizes || function.parameter_sizes->empty())) {
     if (auto sizes = device.extensions.parameter_sizes(handle, symbol, module->image))
       function.parameter_sizes = std::move(sizes);
   }
