@@ -7,11 +7,13 @@ import re
 import struct
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import template_cases
 from command import ROOT, reprise, shape_options
 from onnx_cases import read_data_sets
+from onnx_graph import Graph
 from support import DIGITS, refusal
 from third_party import MODELS
 
@@ -68,6 +70,17 @@ def test_hiprtc_compiles(hiprtc, case, architecture):
 
 def test_nvrtc_compiles(nvrtc, case):
     assert {machine for machine, _ in compiled_for("sm_90", case)} == {EM_CUDA}
+
+
+def test_reductions_that_share_a_launch_fit_in_shared_memory(nvrtc, tmp_path):
+    """Each of these 416 takes 128 bytes, and a block has 48 KiB."""
+    g = Graph()
+    for _ in range(104):
+        row = g.input(np.zeros((1, 1024), np.int64))
+        for _ in range(4):
+            row = g.node("Sub", row, g.node("ReduceMax", row))
+        g.output(row)
+    assert {machine for machine, _ in compiled_for("sm_90", g.write(tmp_path / "case"))} == {EM_CUDA}
 
 
 def test_no_template_lacks_a_case(templates):

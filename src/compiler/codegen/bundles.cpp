@@ -17,6 +17,8 @@ constexpr std::size_t kFurthestMove = 8;
 // Bounds compile time.
 constexpr std::size_t kMostRowKernels = 128;
 constexpr std::size_t kMostTileKernels = 8;
+// Each reduction has shared memory of its own, and is slow to compile.
+constexpr std::size_t kMostAnchors = 32;
 // Arguments may take 4 KiB, and HIP counts a grid's threads in 32 bits.
 constexpr std::size_t kMostPointers = 256;
 constexpr std::size_t kMostIntegers = 128;
@@ -24,13 +26,15 @@ constexpr std::int64_t kMostBlocks = 1 << 21;
 
 struct Draft {
   Bundle members;
+  std::size_t anchors = 0;
   std::size_t pointers = 0;
   std::size_t arguments = 0;
   std::int64_t blocks = 0;
 };
 
-bool can_join(const Draft& draft, const Kernel& first, const Kernel& kernel) {
+bool can_join(const Draft& draft, const Kernel& first, const Group& group, const Kernel& kernel) {
   return !kernel.family.empty() && kernel.family == first.family &&
+         draft.anchors + group.anchors.size() <= kMostAnchors &&
          draft.arguments + kernel.launch.kernel.open.size() < kMostIntegers &&
          draft.members.size() < (kernel.family == kRowFamily ? kMostRowKernels : kMostTileKernels) &&
          draft.pointers + kernel.reads.size() < kMostPointers && draft.blocks + kernel.launch.blocks <= kMostBlocks;
@@ -87,9 +91,11 @@ std::vector<Bundle> find_bundles(const std::vector<Group>& groups, const std::ve
       if (const auto known = first_reader.find(read); known != first_reader.end())
         place = std::max(place, known->second);
     }
-    while (place < drafts.size() && !can_join(drafts[place], kernels[drafts[place].members[0]], kernel)) ++place;
+    while (place < drafts.size() && !can_join(drafts[place], kernels[drafts[place].members[0]], groups[i], kernel))
+      ++place;
     Draft& draft = place < drafts.size() ? drafts[place] : drafts.emplace_back();
     draft.members.push_back(i);
+    draft.anchors += groups[i].anchors.size();
     draft.pointers += kernel.reads.size() + 1;
     draft.arguments += kernel.launch.kernel.open.size() + 1;
     draft.blocks += kernel.launch.blocks;
