@@ -3,7 +3,7 @@ reprise_layer(ops
     call.cpp catalogue.cpp expr.cpp lowering.cpp nibbles.cpp operators.cpp survey.cpp window.cpp
     activations.cpp attention.cpp control.cpp convolution.cpp einsum.cpp elementwise.cpp generators.cpp indexing.cpp
     losses.cpp matmul.cpp normalization.cpp ordering.cpp pooling.cpp quantization.cpp recurrent.cpp reductions.cpp
-    resize.cpp sampling.cpp scatter.cpp shapes.cpp signal.cpp
+    resize.cpp sampling.cpp scatter.cpp shapes.cpp signal.cpp slice.cpp
     fourier.cpp linear_attention.cpp
     scan.cpp sort.cpp
     host_values.cpp loop.cpp random.cpp segment.cpp segmenter.cpp

@@ -24,24 +24,65 @@ std::vector<std::optional<Expr>> empty_stacks(const Call& call, std::size_t firs
   return stacks;
 }
 
+bool makes(const onnx::Node& node, std::string_view type, std::string_view name) {
+  return node.op_type == type && node.domain.empty() && node.outputs.size() == 1 && node.outputs[0] == name;
+}
+
+/// The value of which the body's output is a copy.
+std::string_view source_of(const onnx::Graph& body, std::size_t output) {
+  std::string_view name = body.outputs[output].name;
+  for (auto node = body.nodes.rbegin(); node != body.nodes.rend(); ++node) {
+    const bool copies = makes(*node, "Identity", name) || (output == 0 && makes(*node, "Cast", name));
+    if (copies && !node->inputs.empty()) name = node->inputs[0];
+  }
+  return name;
+}
+
+/// Whether the condition that a Loop's body gives can differ from step to step.
+bool may_stop(const onnx::Graph& body) {
+  const std::string_view source = source_of(body, 0);
+  return source != body.inputs[1].name && !body.initializers.contains(source) &&
+         std::ranges::find(body.captures, source) == body.captures.end() &&
+         std::ranges::none_of(body.nodes, [&](const onnx::Node& node) { return makes(node, "Constant", source); });
+}
+
 Results loop(const Call& call) {
-  const std::vector<onnx::ValueInfo>& declared = call.graph("body").inputs;
-  const auto body = [&](Expr step, const Results& states) {
+  const onnx::Graph& graph = call.graph("body");
+  const Results initial = call.inputs(2);
+  if (graph.inputs.size() != 2 + initial.size())
+    invalid("the body has {} inputs, but is given {}", graph.inputs.size(), 2 + initial.size());
+  Loop loop{.steps = call.has(0) ? call.known_integer(call[0]) : kEndless,
+            .condition = call.has(1) ? call[1] : call.full(ElementType::boolean, {}, 1),
+            .reads = call.captures("body"),
+            .empty_stacks = empty_stacks(call, 1 + initial.size()),
+            .may_stop = may_stop(graph)};
+  // Some exporters hand weights and shapes from step to step. As states they would be copied, and unknown to the host.
+  std::vector<std::size_t> changing;
+  for (std::size_t i = 0; i < initial.size(); ++i) {
+    const bool changes = source_of(graph, 1 + i) != graph.inputs[2 + i].name;
+    (changes ? loop.states : loop.reads).push_back(initial[i]);
+    if (changes) changing.push_back(i);
+  }
+  const auto with_unchanged = [&](const Results& values) {
+    Results all = initial;
+    for (std::size_t i = 0; i < changing.size(); ++i) all[changing[i]] = values[i];
+    all.insert(all.end(), values.begin() + std::ssize(changing), values.end());
+    return all;
+  };
+  loop.body = [&](Expr step, const Results& states) {
     // Some exporters declare these two as lists of one element.
     const auto shaped = [&](std::size_t input, Expr x) {
-      return input < declared.size() && declared[input].shape.size() == 1 ? x.reshape({1}) : x;
+      return graph.inputs[input].shape.size() == 1 ? x.reshape({1}) : x;
     };
-    Results arguments{shaped(0, step), shaped(1, call.full(ElementType::boolean, {}, 1))};
-    arguments.insert(arguments.end(), states.begin(), states.end());
-    return call.run("body", arguments);
+    Results arguments = with_unchanged(states);
+    arguments.insert(arguments.begin(), {shaped(0, step), shaped(1, call.full(ElementType::boolean, {}, 1))});
+    const Results all = call.run("body", arguments);
+    Results results{all[0]};
+    for (const std::size_t i : changing) results.push_back(all[1 + i]);
+    results.insert(results.end(), all.begin() + 1 + std::ssize(initial), all.end());
+    return results;
   };
-  const Results states = call.inputs(2);
-  return lower_loop(call, {.steps = call.has(0) ? call.known_integer(call[0]) : kEndless,
-                           .condition = call.has(1) ? call[1] : call.full(ElementType::boolean, {}, 1),
-                           .states = states,
-                           .reads = call.captures("body"),
-                           .body = body,
-                           .empty_stacks = empty_stacks(call, 1 + states.size())});
+  return with_unchanged(lower_loop(call, loop));
 }
 
 /// Takes the initial states and the scanned inputs; gives the last states and the scanned outputs. `length` steps are
@@ -63,7 +104,8 @@ Results scan_once(const Call& call, const Results& values, std::optional<std::in
     if (x.extent(0) != sequences[0].extent(0)) invalid("the scanned inputs differ in length");
   }
   const auto body = [&](Expr step, Results arguments) {
-    for (const Expr sequence : sequences) arguments.push_back(sequence.gather(0, step));
+    // A scan of no steps looks at one to find the shapes of its rows.
+    for (const Expr x : sequences) arguments.push_back((x.extent(0) == 0 ? x.pad_axis(0, 0, 1, 0) : x).gather(0, step));
     return call.run("body", arguments);
   };
   Results reads = call.captures("body");

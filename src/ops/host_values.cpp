@@ -1,6 +1,7 @@
 #include "ops/host_values.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "core/element_type.hpp"
 #include "core/error.hpp"
@@ -77,6 +78,41 @@ std::optional<Tensor> HostValues::find(ir::Value value) {
   Tensor result = evaluator_.evaluate(value);
   if (known_.emplace(value, result).second && reads_inputs_) assumed_.push_back(value);
   return result;
+}
+
+void HostValues::note_steps(ir::Value number, std::int64_t count) {
+  constexpr std::int64_t kMostTried = 1 << 16;
+  if (count <= kMostTried) step_counts_[number] = count;
+}
+
+std::optional<ir::Value> HostValues::for_each_step(ir::Value value, const std::function<bool(const Tensor&)>& visit) {
+  const auto is_number = [&](ir::Value each) { return step_counts_.contains(each); };
+  const auto is_fixed = [&](ir::Value each) {
+    return !is_number(each) && (program_[each].is_constant || known_.contains(each));
+  };
+  const auto is_leaf = [&](ir::Value each) {
+    return is_fixed(each) || program_[each].op == Op::input || !can_compute(program_[each]);
+  };
+  std::vector<ir::Value> leaves = ir::cone_of(program_, {value}, is_leaf);
+  std::erase_if(leaves, std::not_fn(is_leaf));
+  const auto number = std::ranges::find_if(leaves, is_number);
+  if (number == leaves.end() || std::ranges::count_if(leaves, std::not_fn(is_fixed)) != 1) return std::nullopt;
+  std::map<ir::Value, Tensor> fixed;
+  for (const ir::Value leaf : leaves) {
+    if (leaf != *number) fixed.emplace(leaf, evaluator_.evaluate(leaf));
+  }
+  const ir::Program part = ir::extract(program_, {value}, is_number, fixed).program;
+  for (std::int64_t step = 0; step < step_counts_.at(*number); ++step) {
+    Tensor given{ElementType::int64, {}};
+    given.mutable_values<std::int64_t>()[0] = step;
+    ir::Evaluator evaluator{part, [&](std::int64_t) { return given; }};
+    try {
+      if (!visit(evaluator.evaluate(part.outputs[0]))) return std::nullopt;
+    } catch (const Error&) {
+      return std::nullopt;  // An index is out of range, in a step that may never be taken.
+    }
+  }
+  return *number;
 }
 
 void HostValues::learn(ir::Value value, const Tensor& answer) {

@@ -17,6 +17,11 @@ class HostValues {
   std::optional<Tensor> find(ir::Value value);
   /// The inputs without a value, if those are all that keeps find() from computing `value`.
   std::vector<std::size_t> missing_for(ir::Value value) const;
+  /// Notes that `number` counts the steps of a loop, of which there are at most `count`.
+  void note_steps(ir::Value number, std::int64_t count);
+  /// If `value` follows from one such number alone, shows `visit` what it is in each step, and gives the number.
+  /// Gives nothing as soon as `visit` gives false.
+  std::optional<ir::Value> for_each_step(ir::Value value, const std::function<bool(const Tensor&)>& visit);
   /// Notes an answer.
   void learn(ir::Value value, const Tensor& answer);
   /// For the first cut: what a plan assumes cannot depend on the path, so after it inputs are data.
@@ -36,6 +41,7 @@ class HostValues {
   ir::Evaluator evaluator_;
   std::map<ir::Value, Tensor> known_;
   std::vector<ir::Value> assumed_;
+  std::map<ir::Value, std::int64_t> step_counts_;
   bool reads_inputs_ = true;
 };
 

@@ -98,9 +98,21 @@ class LoopLowering {
     return slots;
   }
 
+  /// Where the body declares no axes, a step that nothing will use shows them.
   Expr empty_stack(std::size_t i) const {
-    if (!loop_.empty_stacks[i]) unsupported("a loop of no steps whose body declares no output type");
-    return *loop_.empty_stacks[i];
+    std::optional<Expr> stack = loop_.empty_stacks[i];
+    if (stack && stack->rank() > 1) return *stack;
+    lowering_.without_cuts([&] {
+      try {
+        const Expr row = step(zero(), loop_.states).rows[i];
+        stack = call_.constant(Tensor{row.onnx_type(), join({0}, row.shape())});
+      } catch (const Error&) {
+        lowering_.expect_cut();  // A step that is not taken need not be possible.
+      }
+      return false;
+    });
+    if (!stack) unsupported("a loop of no steps whose body declares no output type");
+    return *stack;
   }
 
   bool depends_on(const Progress& progress, Expr number) const {
@@ -122,6 +134,7 @@ class LoopLowering {
 
     const Segmenter::Mark start = segmenter_.mark();
     const Expr number = read(even_number, zero(), {});
+    lowering_.host().note_steps(number.value(), steps_);
     progress = step(number, read(even, progress.states));
     if (!are_alike(progress.states, loop_.states)) return false;
     may_exit_ = true;
@@ -160,6 +173,7 @@ class LoopLowering {
     const std::int64_t first = lowering_.nodes_lowered();
     std::int64_t number = 0;
     for (; number < loop_.steps && goes_on(progress); ++number) {
+      if (number == 1 && !loop_.may_stop && loop_.steps > kMaxSteps) return false;
       if (number == kMaxSteps || lowering_.nodes_lowered() - first > kMaxUnrolledNodes) return false;
       progress = step(call_.full(ElementType::int64, {}, static_cast<double>(number)), progress.states);
       rows.resize(progress.rows.size());
@@ -190,6 +204,8 @@ class LoopLowering {
     while (enter(progress, turns, stacks, heads)) {
       const Expr number = progress.states.back();
       progress.states.pop_back();
+      // States that keep changing their shapes would have every step try all the others.
+      if (heads.size() <= 2) lowering_.host().note_steps(number.value(), loop_.steps);
       progress = step(number, progress.states);
       progress.states.push_back(number + 1);
     }

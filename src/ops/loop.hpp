@@ -17,6 +17,7 @@ struct Loop {
   Call::Body body;
   /// For each of the body's rows, what its stack is after no step, if that is known.
   std::vector<std::optional<Expr>> empty_stacks;
+  bool may_stop = false;  ///< A step may give another condition than the step before.
 };
 
 /// Gives the last states, then the stacked rows. The loop becomes the first of these that can express it:

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ops/operators.hpp"
+#include "ops/slice.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -129,33 +130,6 @@ Results split(const Call& call) {
   return parts;
 }
 
-Expr slice(const Call& call) {
-  Expr x = call[0];
-  const Ints starts = required_list(call, "starts", 1);
-  const Ints ends = required_list(call, "ends", 2);
-  Axes leading = x.axes_from(0);
-  leading.resize(std::min(starts.size(), leading.size()));
-  const Axes axes = x.axes(call.list("axes", 3).value_or(leading));
-  const Ints steps = call.list("steps", 4).value_or(Ints(starts.size(), 1));
-  if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size()) {
-    invalid("starts, ends, axes and steps differ in length");
-  }
-  for (std::size_t i = 0; i < axes.size(); ++i) {
-    if (std::ranges::count(axes, axes[i]) > 1) invalid("the axes {} repeat", to_string(axes));
-    if (steps[i] == 0) invalid("a step is 0");
-    const std::int64_t extent = x.extent(axes[i]);
-    if (extent == 0) continue;
-    const std::int64_t step = std::clamp(steps[i], -extent, extent);
-    const std::int64_t shift = step < 0 ? -1 : 0;
-    const auto wrapped = [&](std::int64_t bound) { return bound < 0 ? bound + extent : bound; };
-    const std::int64_t start = std::clamp<std::int64_t>(wrapped(starts[i]), 0, extent + shift);
-    const std::int64_t end = std::clamp(wrapped(ends[i]), shift, extent + shift);
-    const std::int64_t distance = std::max<std::int64_t>(step < 0 ? start - end : end - start, 0);
-    x = x.slice(axes[i], start, ceil_div(distance, std::abs(step)), step);
-  }
-  return x;
-}
-
 Expr depth_to_space(const Call& call) {
   const Expr x = call.ranked(0, 4);
   const std::int64_t block = call.count("blocksize");
@@ -180,7 +154,7 @@ constexpr Operator kOperators[] = {
     {"Expand", 2, expand},
     {"Flatten", 1, flatten},
     {"Reshape", 2, reshape},
-    {"Slice", 5, slice},
+    {"Slice", 5, lower_slice},
     {"SpaceToDepth", 1, space_to_depth},
     {"Split", 2, split},
     {"Squeeze", 2, squeeze},
