@@ -126,3 +126,18 @@ def test_shapes_that_break_what_the_first_suggest(name):
 def test_many_shapes_in_odd_orders(name, seed):
     posed = ["cpu:sm_90", "cpu", "cpu:gfx942", "cpu:gfx1151"][seed % 4]
     check_shapes(name, shapes_of(seed, 20), posed if DEVICE == "cpu" else DEVICE)
+
+
+def test_logarithmic_buckets_of_positions_do_not_depend_on_who_computes_them():
+    """T5's. Several lie exactly on a bucket's edge, and the host computes them only for a first, short length."""
+    model = parse("""(float[n] x) => (int64[n] encoder, int64[n] decoder)
+        <int64 eight = {8}, int64 one = {1}, float few = {8}, float more = {16}, float wide = {2.7725887},
+         float narrow = {2.0794415}> {
+        length = Size(x)
+        end = Add(length, eight)
+        whole = Range(eight, end, one)
+        distance = Cast<to = 1>(whole)
+        a = Div(distance, few) b = Log(a) c = Div(b, wide) d = Mul(c, few) encoder = Cast<to = 7>(d)
+        e = Div(distance, more) f = Log(e) g = Div(f, narrow) h = Mul(g, more) decoder = Cast<to = 7>(h)
+    }""")
+    check_model(model, *({"x": np.zeros(length, np.float32)} for length in (130, 140, 5000)))
