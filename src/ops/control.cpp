@@ -46,6 +46,44 @@ bool may_stop(const onnx::Graph& body) {
          std::ranges::none_of(body.nodes, [&](const onnx::Node& node) { return makes(node, "Constant", source); });
 }
 
+/// The value of a name in the body, if it is a constant there or outside.
+std::optional<Expr> constant_named(const Call& call, const std::string& name) {
+  const onnx::Graph& body = call.graph("body");
+  if (const auto weight = body.initializers.find(name); weight != body.initializers.end())
+    return call.weight(weight->second);
+  for (const onnx::Node& node : body.nodes) {
+    if (!makes(node, "Constant", name) || node.attributes.empty()) continue;
+    const onnx::Attribute& value = node.attributes.begin()->second;
+    if (const auto* tensor = std::get_if<Tensor>(&value)) return call.weight(*tensor);
+    if (const auto* number = std::get_if<std::int64_t>(&value)) return call.table(Ints{*number}).reshape({});
+  }
+  const Results outside = call.captures("body");
+  const auto place = std::ranges::find(body.captures, name);
+  if (place == body.captures.end() || outside.size() != body.captures.size()) return std::nullopt;
+  const Expr value = outside[place - body.captures.begin()];
+  return value.is_constant() ? std::optional{value} : std::nullopt;
+}
+
+/// What each step adds to a state that only counts, as the `i` of a `while` does.
+std::optional<Expr> increment_of(const Call& call, std::size_t state) {
+  const Expr start = call[2 + state];
+  const bool is_index = start.onnx_type() == ElementType::int32 || start.onnx_type() == ElementType::int64;
+  if (!is_index || !start.is_constant() || start.size() != 1) return std::nullopt;
+  const onnx::Graph& body = call.graph("body");
+  const std::string_view next = source_of(body, 1 + state);
+  const std::string& counter = body.inputs[2 + state].name;
+  for (const onnx::Node& node : body.nodes) {
+    const bool subtracts = makes(node, "Sub", next);
+    if ((!subtracts && !makes(node, "Add", next)) || node.inputs.size() != 2) continue;
+    const bool is_first = node.inputs[0] == counter;
+    if (!is_first && (subtracts || node.inputs[1] != counter)) continue;
+    const std::optional<Expr> amount = constant_named(call, node.inputs[is_first ? 1 : 0]);
+    if (amount && amount->type() == start.type() && amount->size() == 1 && amount->rank() <= start.rank())
+      return subtracts ? 0 - *amount : *amount;
+  }
+  return std::nullopt;
+}
+
 Results loop(const Call& call) {
   const onnx::Graph& graph = call.graph("body");
   const Results initial = call.inputs(2);
@@ -58,10 +96,12 @@ Results loop(const Call& call) {
             .may_stop = may_stop(graph)};
   // Some exporters hand weights and shapes from step to step. As states they would be copied, and unknown to the host.
   std::vector<std::size_t> changing;
+  std::vector<std::optional<Expr>> increments;
   for (std::size_t i = 0; i < initial.size(); ++i) {
     const bool changes = source_of(graph, 1 + i) != graph.inputs[2 + i].name;
     (changes ? loop.states : loop.reads).push_back(initial[i]);
     if (changes) changing.push_back(i);
+    increments.push_back(increment_of(call, i));
   }
   const auto with_unchanged = [&](const Results& values) {
     Results all = initial;
@@ -75,6 +115,11 @@ Results loop(const Call& call) {
       return graph.inputs[input].shape.size() == 1 ? x.reshape({1}) : x;
     };
     Results arguments = with_unchanged(states);
+    // The host can follow a counter through the steps once it is written as a function of their number.
+    for (std::size_t i = 0; i < initial.size(); ++i) {
+      if (increments[i] && !arguments[i].is_constant())
+        arguments[i] = initial[i] + step.cast(initial[i].type()) * *increments[i];
+    }
     arguments.insert(arguments.begin(), {shaped(0, step), shaped(1, call.full(ElementType::boolean, {}, 1))});
     const Results all = call.run("body", arguments);
     Results results{all[0]};

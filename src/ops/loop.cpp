@@ -32,7 +32,7 @@ class LoopLowering {
       : call_{call}, loop_{loop}, lowering_{call.lowering()}, segmenter_{lowering_.segmenter()} {}
 
   Results run() {
-    if (loop_.steps > 1 && !is_constant() && (tries(&LoopLowering::repeat) || (may_exit_ && count_and_repeat())))
+    if (loop_.steps > 1 && !is_constant() && (tries(&LoopLowering::repeat) || (needs_count_ && count_and_repeat())))
       return results_;
     if (!is_too_long_ && tries(&LoopLowering::unroll)) return results_;
     lowering_.expect_cut();
@@ -48,13 +48,14 @@ class LoopLowering {
   bool count_and_repeat() {
     bool has_end = false;
     lowering_.without_cuts([&] {
-      has_end = unroll();
+      has_end = unroll_up_to(kMaxRepeatedLaunches);
       return false;
     });
     is_too_long_ = !has_end;
     if (!has_end || steps_ < 2) return false;
     const Results unrolled = results_;
     is_counted_ = true;
+    is_too_long_ = steps_ > kMaxSteps;
     if (!tries(&LoopLowering::repeat)) return false;
     for (std::size_t i = 0; i < unrolled.size(); ++i) {
       if (unrolled[i].is_constant()) results_[i] = unrolled[i];
@@ -136,10 +137,9 @@ class LoopLowering {
     const Expr number = read(even_number, zero(), {});
     lowering_.host().note_steps(number.value(), steps_);
     progress = step(number, read(even, progress.states));
-    if (!are_alike(progress.states, loop_.states)) return false;
-    may_exit_ = true;
-    if (!is_counted_ && !goes_on(progress)) return false;
-    may_exit_ = false;
+    needs_count_ = are_alike(progress.states, loop_.states);
+    if (!needs_count_ || (!is_counted_ && !goes_on(progress))) return false;
+    needs_count_ = false;
     Repeat repeat{.turns = steps_};
     const std::vector<Slot> odd = place(progress.states, writes);
     for (std::size_t i = 0; i < even.size(); ++i) repeat.swaps.emplace_back(even[i], odd[i]);
@@ -167,14 +167,19 @@ class LoopLowering {
     return read(all, row, padded).slice(1, 0, row.size()).reshape(join({steps_}, row.shape()));
   }
 
-  bool unroll() {
+  bool unroll() { return unroll_up_to(kMaxSteps); }
+
+  bool unroll_up_to(std::int64_t most) {
     Progress progress = begin();
     std::vector<Results> rows(loop_.empty_stacks.size());
     const std::int64_t first = lowering_.nodes_lowered();
     std::int64_t number = 0;
     for (; number < loop_.steps && goes_on(progress); ++number) {
-      if (number == 1 && !loop_.may_stop && loop_.steps > kMaxSteps) return false;
-      if (number == kMaxSteps || lowering_.nodes_lowered() - first > kMaxUnrolledNodes) return false;
+      const std::int64_t nodes = lowering_.nodes_lowered() - first;
+      if (number == most || nodes > kMaxUnrolledNodes) return false;
+      // Each new path of a driven loop comes by here, so a hopeless case must end early.
+      if (number == 2 && !loop_.may_stop && (loop_.steps > most || nodes / 2 * loop_.steps > kMaxUnrolledNodes))
+        return false;
       progress = step(call_.full(ElementType::int64, {}, static_cast<double>(number)), progress.states);
       rows.resize(progress.rows.size());
       for (std::size_t i = 0; i < rows.size(); ++i) rows[i].push_back(progress.rows[i]);
@@ -260,9 +265,9 @@ class LoopLowering {
   Segmenter& segmenter_;
   Results results_;
   std::int64_t steps_ = loop_.steps;
-  bool may_exit_ = false;     ///< Only its condition keeps the loop from being a Repeat.
-  bool is_counted_ = false;   ///< It takes exactly `steps_` steps.
-  bool is_too_long_ = false;  ///< To be written out.
+  bool needs_count_ = loop_.may_stop;  ///< With its length known, it might be a Repeat.
+  bool is_counted_ = false;            ///< It takes exactly `steps_` steps.
+  bool is_too_long_ = false;           ///< To be written out.
 };
 
 }  // namespace

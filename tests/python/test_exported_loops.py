@@ -48,6 +48,37 @@ def test_moving_window_needs_no_cut_of_its_own_in_a_loop_that_exits_on_data():
     assert {cut["node"] for cut in plan["cuts"]} == {"y (Loop)"}
 
 
+@pytest.mark.parametrize(
+    ("steps", "first", "count"),
+    [
+        (3000, 0, "next = Add(at, one)"),
+        (7, 6, "less = Constant <value = int32[1] {1}> () next = Sub(at, less)"),
+        (4, 1, "two = Constant <value = int32 {2}> () sum = Add(two, at) next = Identity(sum)"),
+    ],
+)
+def test_while_that_slices_by_its_counter_is_compiled_once(steps, first, count):
+    rows = 2 * steps if first == 1 else steps
+    model = parse(f"""(float[?, 3] x, float[1, 3] h) => (int32[1] last, float[1, 3] y, float[?, 1, 3] rows)
+        <int32[1] first = {{{first}}}, int32[1] one = {{1}}, int32[1] before = {{-1}}, int32[1] past = {{{rows}}},
+         bool[1] yes = {{1}}, int64 most = {{9223372036854775807}}> {{
+        last, y, rows = Loop(most, yes, first, h) <body = body (int64 i, bool[1] go, int32[1] at, float[1, 3] old)
+            => (bool[1] on, int32[1] next, float[1, 3] new, float[1, 3] row) {{
+            {count}
+            below = Less(next, past)
+            above = Greater(next, before)
+            on = And(below, above)
+            end = Add(at, one)
+            window = Slice(x, at, end)
+            mixed = Mul(window, old)
+            new = Cos(mixed)
+            row = Identity(new)
+        }}>
+    }}""")
+    plan = inspect(check_model(model, {"x": random(rows, 3, low=-1, high=1), "h": random(1, 3)}), "--arch", "gfx942")
+    assert plan["cuts"] == []
+    assert {launch["turns"] for launch in plan["launches"] if "new (Cos)" in launch["nodes"]} == {steps}
+
+
 def test_state_that_is_only_handed_on_stays_known():
     model = parse("""(float[6] x) => (int64[2] same, float[6] y, float[?, 3] rows)
         <int64 steps = {50}, int64[2] shape = {2, 3}, int64[1] zero = {0}> {
