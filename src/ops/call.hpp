@@ -31,12 +31,10 @@ template <class... Args>
 /// Refuses `amount` of `what` beyond `limit`.
 void require_within(double amount, std::int64_t limit, std::string_view what);
 
-/// The most steps that a loop or a recurrent operator is unrolled to.
+/// The most steps that are written out.
 inline constexpr std::int64_t kMaxSteps = 2048;
 /// The most entries in a table that the host makes for an operator.
 inline constexpr std::int64_t kMaxTable = std::int64_t{1} << 24;
-/// The most pairs that an operator may compare in place of sorting or scattering.
-inline constexpr std::int64_t kMaxPairs = std::int64_t{1} << 30;
 
 /// One node being lowered: all that an operator sees of the model. What is missing or of the wrong kind throws.
 class Call {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ops/loop.hpp"
+#include "ops/loop_body.hpp"
 #include "ops/operators.hpp"
 
 namespace reprise::ops {
@@ -24,110 +25,94 @@ std::vector<std::optional<Expr>> empty_stacks(const Call& call, std::size_t firs
   return stacks;
 }
 
-bool makes(const onnx::Node& node, std::string_view type, std::string_view name) {
-  return node.op_type == type && node.domain.empty() && node.outputs.size() == 1 && node.outputs[0] == name;
-}
-
-/// The value of which the body's output is a copy.
-std::string_view source_of(const onnx::Graph& body, std::size_t output) {
-  std::string_view name = body.outputs[output].name;
-  for (auto node = body.nodes.rbegin(); node != body.nodes.rend(); ++node) {
-    const bool copies = makes(*node, "Identity", name) || (output == 0 && makes(*node, "Cast", name));
-    if (copies && !node->inputs.empty()) name = node->inputs[0];
+/// Sorts a Loop node's states by what its body does with them.
+class LoopNode {
+ public:
+  /// With `as_rows`, what the steps append to a state is taken as their rows.
+  LoopNode(const Call& call, bool as_rows) : call_{call}, graph_{call.graph("body")}, initial_{call.inputs(2)} {
+    if (graph_.inputs.size() != 2 + initial_.size())
+      invalid("the body has {} inputs, but is given {}", graph_.inputs.size(), 2 + initial_.size());
+    loop_ = {.steps = call.has(0) ? call.known_integer(call[0]) : kEndless,
+             .condition = call.has(1) ? call[1] : call.full(ElementType::boolean, {}, 1),
+             .reads = call.captures("body"),
+             .body = [this](Expr number, const Results& states) { return step(number, states); },
+             .empty_stacks = empty_stacks(call, 1 + initial_.size()),
+             .may_stop = may_stop(graph_)};
+    for (std::size_t i = 0; i < initial_.size(); ++i) {
+      increments_.push_back(increment_of(call, i));
+      if (const auto axis = as_rows ? appended_axis(graph_, i) : std::nullopt) {
+        appended_.emplace_back(i, initial_[i].axis(*axis));
+        loop_.empty_stacks.emplace_back();
+      } else if (is_handed_on(graph_, i)) {
+        // As states, weights and shapes would be copied in each step, and unknown to the host.
+        loop_.reads.push_back(initial_[i]);
+      } else {
+        changing_.push_back(i);
+        loop_.states.push_back(initial_[i]);
+      }
+    }
   }
-  return name;
-}
+  LoopNode(const LoopNode&) = delete;
+  LoopNode& operator=(const LoopNode&) = delete;
 
-/// Whether the condition that a Loop's body gives can differ from step to step.
-bool may_stop(const onnx::Graph& body) {
-  const std::string_view source = source_of(body, 0);
-  return source != body.inputs[1].name && !body.initializers.contains(source) &&
-         std::ranges::find(body.captures, source) == body.captures.end() &&
-         std::ranges::none_of(body.nodes, [&](const onnx::Node& node) { return makes(node, "Constant", source); });
-}
+  const Loop& loop() const { return loop_; }
+  bool appends() const { return !appended_.empty(); }
 
-/// The value of a name in the body, if it is a constant there or outside.
-std::optional<Expr> constant_named(const Call& call, const std::string& name) {
-  const onnx::Graph& body = call.graph("body");
-  if (const auto weight = body.initializers.find(name); weight != body.initializers.end())
-    return call.weight(weight->second);
-  for (const onnx::Node& node : body.nodes) {
-    if (!makes(node, "Constant", name) || node.attributes.empty()) continue;
-    const onnx::Attribute& value = node.attributes.begin()->second;
-    if (const auto* tensor = std::get_if<Tensor>(&value)) return call.weight(*tensor);
-    if (const auto* number = std::get_if<std::int64_t>(&value)) return call.table(Ints{*number}).reshape({});
-  }
-  const Results outside = call.captures("body");
-  const auto place = std::ranges::find(body.captures, name);
-  if (place == body.captures.end() || outside.size() != body.captures.size()) return std::nullopt;
-  const Expr value = outside[place - body.captures.begin()];
-  return value.is_constant() ? std::optional{value} : std::nullopt;
-}
-
-/// What each step adds to a state that only counts, as the `i` of a `while` does.
-std::optional<Expr> increment_of(const Call& call, std::size_t state) {
-  const Expr start = call[2 + state];
-  const bool is_index = start.onnx_type() == ElementType::int32 || start.onnx_type() == ElementType::int64;
-  if (!is_index || !start.is_constant() || start.size() != 1) return std::nullopt;
-  const onnx::Graph& body = call.graph("body");
-  const std::string_view next = source_of(body, 1 + state);
-  const std::string& counter = body.inputs[2 + state].name;
-  for (const onnx::Node& node : body.nodes) {
-    const bool subtracts = makes(node, "Sub", next);
-    if ((!subtracts && !makes(node, "Add", next)) || node.inputs.size() != 2) continue;
-    const bool is_first = node.inputs[0] == counter;
-    if (!is_first && (subtracts || node.inputs[1] != counter)) continue;
-    const std::optional<Expr> amount = constant_named(call, node.inputs[is_first ? 1 : 0]);
-    if (amount && amount->type() == start.type() && amount->size() == 1 && amount->rank() <= start.rank())
-      return subtracts ? 0 - *amount : *amount;
-  }
-  return std::nullopt;
-}
-
-Results loop(const Call& call) {
-  const onnx::Graph& graph = call.graph("body");
-  const Results initial = call.inputs(2);
-  if (graph.inputs.size() != 2 + initial.size())
-    invalid("the body has {} inputs, but is given {}", graph.inputs.size(), 2 + initial.size());
-  Loop loop{.steps = call.has(0) ? call.known_integer(call[0]) : kEndless,
-            .condition = call.has(1) ? call[1] : call.full(ElementType::boolean, {}, 1),
-            .reads = call.captures("body"),
-            .empty_stacks = empty_stacks(call, 1 + initial.size()),
-            .may_stop = may_stop(graph)};
-  // Some exporters hand weights and shapes from step to step. As states they would be copied, and unknown to the host.
-  std::vector<std::size_t> changing;
-  std::vector<std::optional<Expr>> increments;
-  for (std::size_t i = 0; i < initial.size(); ++i) {
-    const bool changes = source_of(graph, 1 + i) != graph.inputs[2 + i].name;
-    (changes ? loop.states : loop.reads).push_back(initial[i]);
-    if (changes) changing.push_back(i);
-    increments.push_back(increment_of(call, i));
-  }
-  const auto with_unchanged = [&](const Results& values) {
-    Results all = initial;
-    for (std::size_t i = 0; i < changing.size(); ++i) all[changing[i]] = values[i];
-    all.insert(all.end(), values.begin() + std::ssize(changing), values.end());
+  /// The node's outputs, from the loop's.
+  Results outputs(const Results& results) const {
+    Results all = with_unchanged(results);
+    for (auto entry = appended_.rbegin(); entry != appended_.rend(); ++entry, all.pop_back()) {
+      const auto [i, axis] = *entry;
+      all[i] = concat({initial_[i], all.back().move_axis(0, axis).merge(axis, axis + 2)}, axis);
+    }
     return all;
-  };
-  loop.body = [&](Expr step, const Results& states) {
-    // Some exporters declare these two as lists of one element.
-    const auto shaped = [&](std::size_t input, Expr x) {
-      return graph.inputs[input].shape.size() == 1 ? x.reshape({1}) : x;
-    };
+  }
+
+ private:
+  Results with_unchanged(const Results& values) const {
+    Results all = initial_;
+    for (std::size_t i = 0; i < changing_.size(); ++i) all[changing_[i]] = values[i];
+    all.insert(all.end(), values.begin() + std::ssize(changing_), values.end());
+    return all;
+  }
+
+  Results step(Expr number, const Results& states) const {
     Results arguments = with_unchanged(states);
     // The host can follow a counter through the steps once it is written as a function of their number.
-    for (std::size_t i = 0; i < initial.size(); ++i) {
-      if (increments[i] && !arguments[i].is_constant())
-        arguments[i] = initial[i] + step.cast(initial[i].type()) * *increments[i];
+    for (std::size_t i = 0; i < initial_.size(); ++i) {
+      if (increments_[i] && !arguments[i].is_constant())
+        arguments[i] = initial_[i] + number.cast(initial_[i].type()) * *increments_[i];
     }
-    arguments.insert(arguments.begin(), {shaped(0, step), shaped(1, call.full(ElementType::boolean, {}, 1))});
-    const Results all = call.run("body", arguments);
+    for (const auto& [i, axis] : appended_) arguments[i] = initial_[i].slice(axis, 0, 0);
+    // Some exporters declare these two as lists of one element.
+    const auto shaped = [&](std::size_t input, Expr x) {
+      return graph_.inputs[input].shape.size() == 1 ? x.reshape({1}) : x;
+    };
+    arguments.insert(arguments.begin(), {shaped(0, number), shaped(1, call_.full(ElementType::boolean, {}, 1))});
+    const Results all = call_.run("body", arguments);
     Results results{all[0]};
-    for (const std::size_t i : changing) results.push_back(all[1 + i]);
-    results.insert(results.end(), all.begin() + 1 + std::ssize(initial), all.end());
+    for (const std::size_t i : changing_) results.push_back(all[1 + i]);
+    results.insert(results.end(), all.begin() + 1 + std::ssize(initial_), all.end());
+    for (const auto& [i, axis] : appended_) results.push_back(all[1 + i]);
     return results;
-  };
-  return with_unchanged(lower_loop(call, loop));
+  }
+
+  const Call& call_;
+  const onnx::Graph& graph_;
+  Results initial_;
+  Loop loop_;
+  std::vector<std::size_t> changing_;
+  std::vector<std::optional<Expr>> increments_;
+  std::vector<std::pair<std::size_t, std::int64_t>> appended_;  ///< Each state with its axis.
+};
+
+Results loop(const Call& call) {
+  // Rows must have one shape, which only a Repeat makes sure of.
+  if (const LoopNode node{call, true}; node.appends()) {
+    if (const std::optional<Results> results = lower_repeat(call, node.loop())) return node.outputs(*results);
+  }
+  const LoopNode node{call, false};
+  return node.outputs(lower_loop(call, node.loop()));
 }
 
 /// Takes the initial states and the scanned inputs; gives the last states and the scanned outputs. `length` steps are

@@ -31,9 +31,14 @@ class LoopLowering {
   LoopLowering(const Call& call, const Loop& loop)
       : call_{call}, loop_{loop}, lowering_{call.lowering()}, segmenter_{lowering_.segmenter()} {}
 
+  std::optional<Results> as_repeat() {
+    if (loop_.steps < 2 || is_constant()) return std::nullopt;
+    return tries(&LoopLowering::repeat) || (needs_count_ && count_and_repeat()) ? std::optional{results_}
+                                                                                : std::nullopt;
+  }
+
   Results run() {
-    if (loop_.steps > 1 && !is_constant() && (tries(&LoopLowering::repeat) || (needs_count_ && count_and_repeat())))
-      return results_;
+    if (as_repeat()) return results_;
     if (!is_too_long_ && tries(&LoopLowering::unroll)) return results_;
     lowering_.expect_cut();
     return drive();
@@ -273,6 +278,8 @@ class LoopLowering {
 }  // namespace
 
 Results lower_loop(const Call& call, const Loop& loop) { return LoopLowering{call, loop}.run(); }
+
+std::optional<Results> lower_repeat(const Call& call, const Loop& loop) { return LoopLowering{call, loop}.as_repeat(); }
 
 Results Call::repeat(std::int64_t steps, const Results& states, const Results& reads, const Body& body) const {
   // One step, which nothing will use, tells how many rows there are.

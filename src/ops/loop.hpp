@@ -25,5 +25,7 @@ struct Loop {
 /// - its steps written out, if the host can work out how they differ;
 /// - segments that the host drives step by step.
 Results lower_loop(const Call& call, const Loop& loop);
+/// The same as a Repeat, or nothing.
+std::optional<Results> lower_repeat(const Call& call, const Loop& loop);
 
 }  // namespace reprise::ops

@@ -112,3 +112,30 @@ def test_loop_of_no_steps_finds_the_shape_that_its_body_does_not_declare(declare
         }}>
     }}""")
     check_model(model, {"x": random(3), "limit": np.array(-100, np.float32)})
+
+
+APPENDING = """(float[?, 2] x, float[2, ?] start) => (float[2, ?] all, float[] sums)
+    <int64 steps = {%d}, int64[1] zero = {0}, int64[1] one = {1}> {
+    all, sums = Loop(steps, , start) <body = body (int64 i, bool go, float[2, ?] old)
+        => (bool on, float[2, ?] new, float sum) {
+        on = Identity(go)
+        at = Unsqueeze(i, zero)
+        end = Add(at, one)
+        window = Slice(x, %s, end, zero)
+        piece = Transpose(window)
+        joined = Concat <axis = -1> (old, piece, piece)
+        new = Identity(joined)
+        sum = ReduceSum <keepdims = 0> (%s)
+    }>
+}"""
+
+
+@pytest.mark.parametrize(
+    ("steps", "first", "summed", "turns"),
+    [(500, "at", "piece", 500), (3, "zero", "piece", 1), (3, "at", "old", 1), (3, "at", "joined", 1)],
+)
+def test_loop_that_only_appends_equal_pieces_is_compiled_once(steps, first, summed, turns):
+    inputs = {"x": random(steps, 2), "start": random(2, 3)}
+    plan = inspect(check_model(parse(APPENDING % (steps, first, summed)), inputs), "--arch", "gfx942")
+    assert plan["cuts"] == []
+    assert max(launch["turns"] for launch in plan["launches"]) == turns

@@ -8,6 +8,7 @@
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
 #include "ir/builder.hpp"
+#include "ir/extract.hpp"
 
 namespace reprise::compiler {
 namespace {
@@ -18,6 +19,22 @@ constexpr std::int64_t kPiece = 128;
 
 std::int64_t power_of_two_above(std::int64_t value) {
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(value)));
+}
+
+/// Lanes that lie in different parts of a concat each test every part, which takes a kernel compiler very long.
+std::int64_t most_lanes_of(const GroupInProgram& source) {
+  constexpr std::size_t kFewParts = 8;
+  const auto is_outside = [&](Value value) {
+    return value != source.group.root && source.fusion.placement[value] != Placement::inlined;
+  };
+  std::int64_t lanes = 8;
+  for (const Value value : ir::cone_of(source.program, {source.group.root}, is_outside)) {
+    const ir::Node& node = source.program[value];
+    if (node.op != ir::Op::concat || node.operands.size() <= kFewParts || is_outside(value)) continue;
+    const std::int64_t stride = dense_strides(node.shape)[node.axis];
+    for (const Value part : node.operands) lanes = std::gcd(lanes, source.program[part].shape[node.axis] * stride);
+  }
+  return lanes;
 }
 
 class RowKernel {
@@ -72,7 +89,7 @@ class RowKernel {
     std::size_t bytes = bytes_of(program_[group_.root].type);
     for (const Value reduction : group_.anchors) bytes = std::min(bytes, bytes_of(program_[reduction].type));
     const int most = target_.max_threads == 1 ? 8 : static_cast<int>(std::min<std::size_t>(16 / bytes, 8));
-    return static_cast<int>(std::gcd<std::int64_t>(extent.content(), most));
+    return static_cast<int>(std::gcd(std::gcd<std::int64_t>(extent.content(), most), most_lanes_));
   }
 
   void deal_out_threads() {
@@ -192,6 +209,7 @@ class RowKernel {
   Size columns_;  ///< Of the root.
   Size inner_;
 
+  std::int64_t most_lanes_ = most_lanes_of(source_);
   bool lanes_in_row_ = false;  ///< A thread's lanes are neighbouring columns, and not neighbouring rows.
   int row_lanes_ = 1;
   std::int64_t team_ = 1;

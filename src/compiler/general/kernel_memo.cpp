@@ -127,6 +127,7 @@ Kernel KernelMemo::Visit::make(std::size_t i, int threads) {
     if (kernel.launch.kernel.open.size() > kMostOpen) throw NotGeneral{};
     kernel.launch.is_general = !pattern.is_fixed();
     std::vector<std::size_t> reads;
+    reads.reserve(kernel.reads.size());
     for (const ir::Value read : kernel.reads) reads.push_back(place_of(outline, read));
     return Variant{std::move(pattern), threads, is_thin, std::move(kernel), reads, std::move(sizes.formulas())};
   };
