@@ -1,11 +1,12 @@
-// `reprise compile` takes no model with a cut, so tests/python/test_gpu_compilers.py cannot reach this template.
+// `reprise compile` takes one shape and no cut, so tests/python/test_gpu_compilers.py cannot reach these kernels.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "compiler/compile.hpp"
+#include "compiler/growing.hpp"
 #include "compiler/kernel_library.hpp"
-#include "compiler/programs.hpp"
 #include "driver/driver.hpp"
 #include "ir/routines/regions.hpp"
 #include "module/bytes.hpp"
@@ -14,28 +15,50 @@
 namespace reprise::testing {
 namespace {
 
-class GpuCompilers : public ::testing::TestWithParam<std::string> {};
+class GpuCompilers : public ::testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    const char* rocm = std::getenv("REPRISE_TEST_ROCM");
+    if (rocm == nullptr) GTEST_SKIP() << "REPRISE_TEST_ROCM is not set";
+    ::setenv("REPRISE_HIP_PATH", rocm, 1);
+    try {
+      GetParam().starts_with("gfx") ? driver::hip::compiler() : driver::cuda::compiler();
+    } catch (const Error& error) {
+      GTEST_SKIP() << error.what();
+    }
+  }
+
+  void expect_compiles(const compiler::Unit& unit) const {
+    const std::vector<std::byte> code = compile_code_object(target_.name, unit.source);
+    for (const std::string& function : unit.functions) EXPECT_NE(text_of(code).find(function), std::string_view::npos);
+  }
+
+  compiler::Target target_ = compiler::target_for(GetParam());
+};
+
+TEST_P(GpuCompilers, CompileGeneralKernels) {
+  compiler::History history{target_};
+  const auto schedule_for = [&](std::int64_t tokens) {
+    Growing model{ElementType::float16, false};
+    const std::vector<ir::Value> outputs = model.encode(tokens, 1);
+    return compiler::compile(std::move(model).finish(outputs), target_, history);
+  };
+  schedule_for(64);
+  const compiler::Schedule later = schedule_for(37);
+  ASSERT_TRUE(std::ranges::all_of(later.launches, &compiler::Launch::is_general));
+  expect_compiles(compiler::KernelLibrary{target_}.link(later).units.at(0));
+}
 
 TEST_P(GpuCompilers, CompileNonMaxSuppression) {
-  const char* rocm = std::getenv("REPRISE_TEST_ROCM");
-  if (rocm == nullptr) GTEST_SKIP() << "REPRISE_TEST_ROCM is not set";
-  ::setenv("REPRISE_HIP_PATH", rocm, 1);
-  try {
-    GetParam().starts_with("gfx") ? driver::hip::compiler() : driver::cuda::compiler();
-  } catch (const Error& error) {
-    GTEST_SKIP() << error.what();
-  }
   using enum ElementType;
   Programs p;
   const ir::Value kept =
       p.routine(ir::kSuppress, int32, {3, 50},
                 {p.input(float32, {3, 700, 4}), p.input(boolean, {3, 700}), p.input(float32, {}), p.input(int64, {})});
-  const compiler::Target target = compiler::target_for(GetParam());
   const compiler::Unit unit =
-      compiler::KernelLibrary{target}.link(compiler::compile(std::move(p).finish({kept}), target)).units.at(0);
+      compiler::KernelLibrary{target_}.link(compiler::compile(std::move(p).finish({kept}), target_)).units.at(0);
   ASSERT_TRUE(unit.functions.at(0).starts_with("suppress"));
-  const std::vector<std::byte> code = compile_code_object(target.name, unit.source);
-  EXPECT_NE(text_of(code).find(unit.functions[0]), std::string_view::npos);
+  expect_compiles(unit);
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, GpuCompilers,
