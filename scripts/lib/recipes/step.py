@@ -126,11 +126,12 @@ class Step:
                     self.require(allows(schema.inputs[min(position, len(schema.inputs) - 1)], operand.array.dtype))
         while operands and not operands[-1]:
             operands.pop()
+        exact = RECIPES[self.operator].exact
         if not oracle:
             arrays = [each.array if each else None for each in operands]
             is_data = [bool(each and each.is_data) for each in operands]
-            oracle = oracle_for(self.operator, self.opset, arrays, is_data, outputs, attributes)
-        self.draft.add(self.operator, operands, attributes, oracle, RECIPES[self.operator].exact)
+            oracle = oracle_for(self.operator, self.opset, arrays, is_data, outputs, attributes, exact=exact)
+        self.draft.add(self.operator, operands, attributes, oracle, exact)
 
 
 def as_attribute(value: Any, kind: defs.OpSchema.AttrType) -> Any:
