@@ -72,14 +72,7 @@ def narrowed(result: Array, narrow: Type, wide: Type) -> Array:
 
 
 def oracle_for(
-    operator: str,
-    opset: int,
-    operands: Operands,
-    is_data: list[bool],
-    outputs: int,
-    attributes: dict[str, Any],
-    *,
-    exact: bool = False,
+    operator: str, opset: int, operands: Operands, is_data: list[bool], outputs: int, attributes: dict[str, Any]
 ) -> Oracle:
     """Serves all operands of these types and shapes. Only data is widened, and not an index or a shape."""
     schema = schema_of(operator, opset)
@@ -88,9 +81,6 @@ def oracle_for(
     half = next((each for each in types if each in HALVES), None)
     narrow = half if half is not None else types[0] if types else TYPES["f32"]
     stand_ins = ["f32"] if narrow in FLOATS else ["i8", "f32"] if narrow in NIBBLES else ["i32", "f32"]
-    # float32 would round what must not be rounded.
-    if exact and narrow == TYPES["f64"]:
-        stand_ins = []
     candidates = [*([] if narrow in HALVES + NIBBLES else [narrow]), *(TYPES[name] for name in stand_ins)]
 
     def prepare(wide: Type, start: Callable[[onnx.ModelProto], Any]) -> Oracle:

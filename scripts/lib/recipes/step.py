@@ -126,12 +126,13 @@ class Step:
                     self.require(allows(schema.inputs[min(position, len(schema.inputs) - 1)], operand.array.dtype))
         while operands and not operands[-1]:
             operands.pop()
-        exact = RECIPES[self.operator].exact
         if not oracle:
             arrays = [each.array if each else None for each in operands]
             is_data = [bool(each and each.is_data) for each in operands]
-            oracle = oracle_for(self.operator, self.opset, arrays, is_data, outputs, attributes, exact=exact)
-        self.draft.add(self.operator, operands, attributes, oracle, exact)
+            oracle = oracle_for(self.operator, self.opset, arrays, is_data, outputs, attributes)
+        # The reference for float64 may be computed in float32, which rounds.
+        is_double = any(each and each.array.dtype == np.float64 for each in operands)
+        self.draft.add(self.operator, operands, attributes, oracle, RECIPES[self.operator].exact and not is_double)
 
 
 def as_attribute(value: Any, kind: defs.OpSchema.AttrType) -> Any:
