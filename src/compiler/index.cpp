@@ -35,7 +35,8 @@ Index single(AtomId id) {
 Index operator+(Index a, const Index& b) {
   a.constant += b.constant;
   for (const auto& [id, weight] : b.terms) {
-    if ((a.terms[id] += weight) == 0) a.terms.erase(id);
+    a.terms[id] += weight;
+    if (a.terms[id] == 0) a.terms.erase(id);
   }
   return a;
 }

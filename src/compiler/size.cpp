@@ -33,9 +33,10 @@ void Size::add(const Term& term) {
   const auto place = std::ranges::lower_bound(terms_, term.symbols, {}, &Term::symbols);
   if (place == terms_.end() || place->symbols != term.symbols) {
     terms_.insert(place, term);
-  } else if ((place->coefficient += term.coefficient) == 0) {
-    terms_.erase(place);
+    return;
   }
+  place->coefficient += term.coefficient;
+  if (place->coefficient == 0) terms_.erase(place);
 }
 
 std::vector<Size::Term> Size::all_terms() const {

@@ -91,7 +91,7 @@ enum class Function : std::uint8_t {
   equal,
   less,
   less_equal,
-  swish,  ///< a * sigmoid(a * b), of floats.
+  swish,   ///< a * sigmoid(a * b), of floats.
   select,  ///< bool ? operand 1 : operand 2.
 };
 

@@ -113,6 +113,29 @@ RP_BINARY(bit_xor, a ^ b)
 RP_BINARY(shift_left, b < 8 * sizeof(T) ? Wrap<T>(a) << b : 0)
 RP_BINARY(shift_right, b < 8 * sizeof(T) ? a >> b : 0)
 
+/// The larger of two integers from a tensor, or the smaller. On sm_90, CUDA 13.0 gave wrong results for a chain of
+/// maxima with a negated operand, so there the choice is made with a mask, which its assembler does not take for a
+/// maximum.
+template <bool kLarger, class T>
+RP_DEVICE T extreme(T a, T b) {
+#if defined(__CUDA_ARCH__)
+  if constexpr (sizeof(T) <= 4) {
+    const int x = static_cast<int>(kLarger ? a : b);
+    const int y = static_cast<int>(kLarger ? b : a);
+    int takes_a;
+    if constexpr (Traits<T>::kIsSigned) {
+      asm("set.gt.s32.s32 %0, %1, %2;" : "=r"(takes_a) : "r"(x), "r"(y));
+    } else {
+      asm("set.gt.s32.u32 %0, %1, %2;" : "=r"(takes_a) : "r"(x), "r"(y));
+    }
+    int chosen;
+    asm("lop3.b32 %0, %1, %2, %3, 0xca;" : "=r"(chosen) : "r"(takes_a), "r"(int(a)), "r"(int(b)));
+    return static_cast<T>(chosen);
+  }
+#endif
+  return kLarger ? max(a, b) : min(a, b);
+}
+
 RP_DEVICE float div(float a, float b) { return a / b; }
 RP_DEVICE double div(double a, double b) { return a / b; }
 RP_DEVICE float rem(float a, float b) { return ::fmodf(a, b); }

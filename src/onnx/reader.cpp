@@ -47,8 +47,8 @@ void read_dimension(Message message, ValueInfo& info) {
   }
 }
 
-void note_unsupported(Graph& graph, const std::string& value, std::string kind) {
-  graph.unsupported.try_emplace(value, std::move(kind));
+void note_unsupported(Graph& graph, const std::string& value, const std::string& kind) {
+  graph.unsupported.try_emplace(value, kind);
 }
 
 /// Notes `value`, and gives true, if ElementType lacks its type.

@@ -44,8 +44,8 @@ def test_names_stay_text():
     assert AWKWARD not in source
 
 
-def test_input_that_decides_a_shape_must_be_given():
-    assert "'shape'" in refusal("inspect", save(RESHAPE))
+def test_input_that_decides_a_shape_is_named_if_it_is_not_given():
+    assert "cut: folded (Reshape) needs the value of the input 'shape'" in reprise("inspect", save(RESHAPE))
 
 
 @pytest.mark.parametrize("command", [["inspect"], ["compile", "-o", "out"]], ids=["inspect", "compile"])

@@ -109,7 +109,7 @@ def test_gpu_check_reports_each_case_and_a_skip_is_no_pass():
 
 def test_gpu_check_fails_on_missing_node_cases(monkeypatch):
     monkeypatch.setenv("REPRISE_TEST_NODE_CASES", str(Path.cwd()))
-    assert gpu_check("--device", "cpu", "--steps", "nodes,sanitizer").returncode == 1
+    assert gpu_check("--device", "cpu", "--steps", "nodes,sanitizer", "--python", sys.executable).returncode == 1
     report = Path("the report.md").read_text()
     assert "| node cases | failed |\n| compute-sanitizer | left out |" in report
     assert "FAIL test_abs: it is not in" in report

@@ -15,13 +15,6 @@ using ir::Value;
 
 std::string zero_of(ElementType type) { return fmt::format("{}{{}}", wide_name(type)); }
 
-std::string function_for(const ir::Node& node) {
-  if (node.function == Function::cast) return fmt::format("rp::cast<{}>", stored_name(node.type));
-  const bool has_fast =
-      node.function == Function::exp || node.function == Function::div || node.function == Function::sigmoid;
-  return fmt::format("rp::{}{}", has_fast && node.type == ElementType::float16 ? "fast_" : "", name_of(node.function));
-}
-
 /// A position, split around one axis of a shape.
 struct Around {
   Index outer;
@@ -41,6 +34,16 @@ Size size_before(const Sizes& shape, std::int64_t axis) { return product(std::sp
 Size size_after(const Sizes& shape, std::int64_t axis) { return product(std::span{shape}.subspan(axis + 1)); }
 
 }  // namespace
+
+std::string function_for(const ir::Node& node) {
+  if (node.function == Function::cast) return fmt::format("rp::cast<{}>", stored_name(node.type));
+  const bool is_extreme = node.function == Function::min || node.function == Function::max;
+  if (is_extreme && !is_float(node.type) && node.type != ElementType::boolean)
+    return fmt::format("rp::extreme<{}>", node.function == Function::max);
+  const bool has_fast =
+      node.function == Function::exp || node.function == Function::div || node.function == Function::sigmoid;
+  return fmt::format("rp::{}{}", has_fast && node.type == ElementType::float16 ? "fast_" : "", name_of(node.function));
+}
 
 void ElementWriter::provide(Value value, Expression elements) {
   provided_[value] = {std::move(elements)};

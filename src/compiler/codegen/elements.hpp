@@ -18,6 +18,9 @@ struct Elements : Expression {
 /// True where elements are wanted. Elsewhere their index means nothing, and memory is not touched.
 using Guard = std::optional<Expression>;
 
+/// The device function of a map or a reduction.
+std::string function_for(const ir::Node& node);
+
 /// Writes the code that gives any elements of any value inside one group's kernel.
 class ElementWriter {
  public:

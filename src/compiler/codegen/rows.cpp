@@ -168,7 +168,7 @@ class RowKernel {
     const int lanes = lanes_over(length);
     const std::string_view type = wide_name(node.type);
     const std::string sums = writer_.new_name();
-    const std::string function = fmt::format("rp::{}", name_of(node.function));
+    const std::string function = function_for(node);
     const std::string identity = elements_.literal(ir::identity_of(node.function, node.type)).text;
     writer_.write(fmt::format("RP_LANES({}, {}, {}, {});", type, sums, lanes, identity));
     // One long chain of additions would lose the small terms that come after a large one.
