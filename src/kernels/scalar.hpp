@@ -128,9 +128,8 @@ RP_DEVICE T extreme(T a, T b) {
     } else {
       asm("set.gt.s32.u32 %0, %1, %2;" : "=r"(takes_a) : "r"(x), "r"(y));
     }
-    int chosen;
-    asm("lop3.b32 %0, %1, %2, %3, 0xca;" : "=r"(chosen) : "r"(takes_a), "r"(int(a)), "r"(int(b)));
-    return static_cast<T>(chosen);
+    // Not lop3 as assembly: with constant operands, that crashes the same assembler.
+    return static_cast<T>((takes_a & static_cast<int>(a)) | (~takes_a & static_cast<int>(b)));
   }
 #endif
   return kLarger ? max(a, b) : min(a, b);

@@ -83,6 +83,13 @@ def test_reductions_that_share_a_launch_fit_in_shared_memory(nvrtc, tmp_path):
     assert {machine for machine, _ in compiled_for("sm_90", g.write(tmp_path / "case"))} == {EM_CUDA}
 
 
+def test_integer_extremes_of_constants_compile(nvrtc, tmp_path):
+    g = Graph()
+    x = g.input(np.zeros((130, 3), np.int32))
+    g.case("ArgMax", g.node("Sub", x, x))
+    assert {machine for machine, _ in compiled_for("sm_90", g.write(tmp_path / "case"))} == {EM_CUDA}
+
+
 def test_no_template_lacks_a_case(templates):
     generators = "".join(path.read_text() for path in (ROOT / "src/compiler/codegen").glob("*.cpp"))
     routines = set(re.findall(r'\{"(\w+)", generate_', generators))
