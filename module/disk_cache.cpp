@@ -25,6 +25,8 @@ struct Header {
   bool operator==(const Header&) const = default;
 };
 
+}  // namespace
+
 fs::path folder() {
   for (const auto& [variable, below] :
        {std::pair{"REPRISE_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/reprise"}, {"HOME", "/.cache/reprise"}}) {
@@ -33,6 +35,8 @@ fs::path folder() {
   }
   fail(ErrorCode::io, "there is no home folder");
 }
+
+namespace {
 
 fs::path path_of(const Digest& key) { return folder() / (key.hex() + ".code"); }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <optional>
 #include <span>
 #include <vector>
@@ -10,6 +11,9 @@
 // Compiled code, kept between runs in REPRISE_CACHE_DIR, else in reprise/ under XDG_CACHE_HOME or ~/.cache.
 // Safe from many threads and processes. A cache that cannot be used costs time, never a result.
 namespace reprise::disk_cache {
+
+/// Throws if the environment names none.
+std::filesystem::path folder();
 
 /// Nothing if the entry is absent, damaged or of another version.
 std::optional<std::vector<std::byte>> find(const Digest& key);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -24,15 +25,26 @@ struct TensorInfo {
   bool has_rank = true;  ///< False if the model declares no shape at all.
 };
 
+struct ModelOptions {
+  /// Lets float32 products round their operands to 11 significant bits, on a device that is faster so.
+  bool allow_tf32 = false;
+  /// False ignores what Session::tune has stored.
+  bool use_tuning = true;
+  /// Where tuning results are read and kept, in place of the disk cache. It need not exist yet.
+  std::filesystem::path tuning_file{};
+  /// Options to take whatever is stored, by subject. `reprise inspect` lists both.
+  std::map<std::string, std::string> choices{};
+};
+
 /// An ONNX model on a device. A cheap handle, safe to share between threads. All its sessions and plans share its
 /// weights and kernels, and keep it alive.
 class Model {
  public:
   /// Reads and checks the model; kernels are compiled once input shapes are known. The file and its external data are
   /// mapped, and must not change while the model lives.
-  static Model load(const Device& device, const std::filesystem::path& path);
+  static Model load(const Device& device, const std::filesystem::path& path, const ModelOptions& options = {});
   /// The same from a copy of `bytes`. Such a model cannot have external data.
-  static Model from_bytes(const Device& device, std::span<const std::byte> bytes);
+  static Model from_bytes(const Device& device, std::span<const std::byte> bytes, const ModelOptions& options = {});
 
   const Device& device() const noexcept;
   /// The inputs that a run must be given. An input with an initializer is a weight, and is not listed.

@@ -14,9 +14,12 @@
 
 namespace reprise {
 
+class Plan;
+
 namespace runtime {
 class BoundPlan;
-}
+const BoundPlan& bound_plan_of(const Plan& plan);
+}  // namespace runtime
 
 /// Memory for some of a model's inputs or outputs, by name.
 using Bindings = std::map<std::string, Memory, std::less<>>;
@@ -80,6 +83,7 @@ class Plan {
 
  private:
   friend class Session;
+  friend const runtime::BoundPlan& runtime::bound_plan_of(const Plan& plan);
   explicit Plan(std::unique_ptr<runtime::BoundPlan> plan);
 
   template <class T>

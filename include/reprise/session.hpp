@@ -1,9 +1,12 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,6 +33,30 @@ struct SessionOptions {
   std::vector<Feedback> state{};
 };
 
+struct TuneOptions {
+  /// No trial starts after this. A compilation that has begun is finished.
+  std::chrono::duration<double> budget = std::chrono::minutes{1};
+  /// Gets the part that is done, from 0 to 1, on the calling thread.
+  std::function<void(double)> progress{};
+};
+
+/// Times are those of a whole replay, from host to host.
+struct TuneReport {
+  struct Trial {
+    std::string subject;
+    std::string option;
+    std::optional<double> microseconds;  ///< None if it did not compile, or gave other results.
+    bool is_kept = false;
+  };
+
+  double microseconds_before = 0;
+  double microseconds_after = 0;
+  std::chrono::duration<double> duration{};
+  bool is_complete = false;  ///< The budget was enough for every option.
+  std::vector<Trial> trials;
+  std::filesystem::path file;  ///< Where the winners are kept, if anywhere.
+};
+
 /// Runs a model on a stream of its own. Use one session from one thread at a time; sessions of one Model are
 /// independent.
 class Session {
@@ -49,6 +76,10 @@ class Session {
   /// give inputs their shapes and first contents; the others start as zeros. If one of them decides a shape or a
   /// branch (Reshape's second, say), that is fixed for this plan; such an input without a value makes a cut.
   Plan prepare(const Shapes& shapes = {}, const Tensors& values = {});
+
+  /// Times other kernels for these inputs, which should be typical, and keeps the winners on disk. The model's later
+  /// plans use them, as do later loads of it on such a device. The session's state is left alone.
+  TuneReport tune(const Tensors& inputs, const TuneOptions& options = {});
 
  private:
   struct State;

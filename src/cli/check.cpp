@@ -6,6 +6,7 @@
 #include "cli/json.hpp"
 #include "cli/test_case.hpp"
 #include "cli/text.hpp"
+#include "cli/tuning.hpp"
 #include "core/error.hpp"
 
 namespace reprise::cli {
@@ -45,7 +46,7 @@ void require_outputs(const DataSet& set, std::string_view pass, Tolerance tolera
 
 /// Throws unless the case passes.
 void check_case(const Device& device, const fs::path& folder, const Options& options) {
-  const Model model = Model::load(device, model_of_case(folder));
+  const Model model = Model::load(device, model_of_case(folder), model_options(options));
   const Tolerance tolerance = tolerance_of(folder, options);
   const std::vector<DataSet> sets = read_data_sets(folder, model);
   Session session{model};

@@ -24,6 +24,14 @@ struct Options {
   std::optional<double> rtol;
   std::optional<double> atol;
   std::optional<int> runs;
+  bool tf32 = false;
+  bool untuned = false;
+  std::string tuning_file;
+  std::vector<std::string> choices;  ///< Each SUBJECT=OPTION.
+  bool tune = false;
+  double tune_seconds = 60;
+  bool verbose = false;
+  bool profile = false;
   bool json = false;
   bool dot = false;
   bool source = false;

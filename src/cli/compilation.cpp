@@ -5,6 +5,7 @@
 #include "cli/inputs.hpp"
 #include "cli/prepare.hpp"
 #include "cli/text.hpp"
+#include "cli/tuning.hpp"
 #include "compiler/compile.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
@@ -14,17 +15,34 @@
 namespace reprise::cli {
 namespace {
 
-compiler::Target chosen_target(const Options& options) {
-  if (options.arch.empty()) return runtime::target_of(open_device(options).info());
-  if (!options.device.empty()) fail(ErrorCode::invalid_argument, "give --arch or --device, not both");
-  return compiler::target_for(options.arch);
+void choose_target(Compilation& compilation, const Options& options) {
+  if (!options.arch.empty() && !options.device.empty())
+    fail(ErrorCode::invalid_argument, "give --arch or --device, not both");
+  const DeviceInfo device = options.arch.empty() ? open_device(options).info() : DeviceInfo{};
+  compiler::Target& target = compilation.target;
+  target = options.arch.empty() ? runtime::target_of(device) : compiler::target_for(options.arch);
+  target.allows_tf32 = options.tf32;
+  compilation.choices.answers =
+      runtime::TuningStore{compilation.model, device.name, target.name, model_options(options)}.answers();
+}
+
+void require_offered(const compiler::Answers& forced, const std::vector<compiler::Question>& asked) {
+  for (const auto& [subject, option] : forced) {
+    const auto question = std::ranges::find(asked, subject, &compiler::Question::subject);
+    if (question == asked.end())
+      fail(ErrorCode::invalid_argument, "--choose: the plan has no choice '{}'; `reprise inspect` lists them", subject);
+    if (std::ranges::count(question->options, option) == 0) {
+      fail(ErrorCode::invalid_argument, "--choose: '{}' has no option '{}'. Its options: {}", subject, option,
+           join(question->options, " | "));
+    }
+  }
 }
 
 void run_for_segments(Compilation& compilation, const Options& options) {
   const Tensors values = input_values(compilation.model.graph, options);
   const Device device = open_device(options);
   compilation.segments.clear();
-  runtime::BoundPlan plan{std::make_shared<runtime::LoadedModel>(device, compilation.model),
+  runtime::BoundPlan plan{std::make_shared<runtime::LoadedModel>(device, compilation.model, model_options(options)),
                           std::make_shared<runtime::Workspace>(device, std::vector<runtime::State::Link>{}),
                           compilation.inputs,
                           {.observe = [&](const ops::Segment& segment) { compilation.segments.push_back(segment); }}};
@@ -41,7 +59,9 @@ void run_for_segments(Compilation& compilation, const Options& options) {
 }
 
 void compile_parts(Compilation& compilation) {
-  compiler::KernelLibrary library{compilation.target};
+  compiler::Target target = compilation.target;
+  target.choices = &compilation.choices;
+  compiler::KernelLibrary library{target};
   for (std::size_t index = 0; index < compilation.segments.size(); ++index) {
     ops::Segment& segment = compilation.segments[index];
     std::vector<std::int64_t> turns(segment.steps.size(), 1);
@@ -51,7 +71,7 @@ void compile_parts(Compilation& compilation) {
         continue;
       }
       Part part{index, std::get<ops::Compute>(segment.steps[i]), turns[i]};
-      part.schedule = compiler::compile(std::move(segment.programs[part.step.program]), compilation.target);
+      part.schedule = compiler::compile(std::move(segment.programs[part.step.program]), target);
       part.linked = library.link(part.schedule);
       compilation.parts.push_back(std::move(part));
     }
@@ -86,11 +106,15 @@ std::size_t Compilation::arena_bytes() const {
   return bytes;
 }
 
+const std::string& Compilation::answer_to(const compiler::Question& question) const {
+  return question.options[compiler::place_of_answer(question, choices.answers)];
+}
+
 Compilation compile_model(const Options& options, bool follow_cuts) {
   Compilation result{.model = onnx::read_model(options.model)};
   ops::require_supported(result.model);
   result.inputs = resolve_inputs(result.model.graph, options);
-  result.target = chosen_target(options);
+  choose_target(result, options);
   ops::NodeNames names;
   result.fixed_inputs = ops::lower(result.model, result.inputs, names, [&](ops::Segment segment) {
                           result.segments.push_back(std::move(segment));
@@ -99,6 +123,7 @@ Compilation compile_model(const Options& options, bool follow_cuts) {
   result.node_names = names.all();
   if (follow_cuts && !result.segments[0].is_last()) run_for_segments(result, options);
   compile_parts(result);
+  require_offered(model_options(options).choices, result.choices.asked);
   return result;
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cli/commands.hpp"
+#include "compiler/choices.hpp"
 #include "compiler/kernel_library.hpp"
 #include "ops/lower.hpp"
 
@@ -25,6 +26,7 @@ struct Compilation {
   std::vector<std::size_t> fixed_inputs;  ///< Those whose values decide a shape, ascending.
   std::vector<std::string> node_names;
   compiler::Target target;
+  compiler::Choices choices;
   std::vector<ops::Segment> segments;
   std::vector<Part> parts;
 
@@ -32,6 +34,7 @@ struct Compilation {
   /// Why a segment that is not the last ends.
   std::string reason_for(const ops::Segment& segment) const;
   std::size_t arena_bytes() const;
+  const std::string& answer_to(const compiler::Question& question) const;
 };
 
 /// Compiles the command line's model for --arch, or else for the device, up to its first cut. That needs no device.

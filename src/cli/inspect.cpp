@@ -34,6 +34,10 @@ void print_text(const Compilation& compilation) {
     const ops::Segment& segment = compilation.segments[index];
     if (!segment.is_last()) fmt::print("cut: {}\n", printable(compilation.reason_for(segment)));
   }
+  for (const compiler::Question& question : compilation.choices.asked) {
+    fmt::print("choice: {}={}\n", printable(question.subject), printable(compilation.answer_to(question)));
+    fmt::print("  of {}\n", printable(join(question.options, " | ")));
+  }
   fmt::print("target:   {}\n", printable(compilation.target.name));
   fmt::print("kernels:  {} ({} on the matrix unit)\n", kernels, on_matrix_unit);
   fmt::print("segments: {}\n", compilation.segments.size());

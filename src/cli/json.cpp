@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/flat_plan.hpp"
+#include "cli/measurements.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
 
@@ -34,6 +35,44 @@ Json latency_entry(const Latency& latency) {
   return {{"runs", latency.runs}, {"p50_us", latency.p50_us}, {"p99_us", latency.p99_us}};
 }
 
+Json number_or_null(std::optional<double> number) { return number ? Json(*number) : Json(); }
+
+Json choices_entry(const compiler::Answers& choices) {
+  Json list = Json::array();
+  for (const auto& [subject, option] : choices) list.push_back({{"subject", subject}, {"option", option}});
+  return list;
+}
+
+Json profile_entry(const Profile& profile) {
+  Json steps = Json::array();
+  for (const Profile::Step& step : profile.steps) {
+    steps.push_back({{"kind", step.kind},
+                     {"nodes", step.nodes},
+                     {"blocks", step.geometry.grid.x},
+                     {"threads", step.geometry.block.x},
+                     {"choices", choices_entry(step.work.choices)},
+                     {"us", step.microseconds},
+                     {"bytes", step.work.bytes},
+                     {"operations", step.work.operations},
+                     {"bytes_floor_us", step.bytes_floor},
+                     {"operations_floor_us", number_or_null(step.operations_floor)}});
+  }
+  return {{"bytes_per_us", profile.bytes_per_microsecond}, {"steps", steps}};
+}
+
+Json tuning_entry(const TuneReport& report) {
+  Json trials = Json::array();
+  for (const auto& [subject, option, microseconds, is_kept] : report.trials)
+    trials.push_back(
+        {{"subject", subject}, {"option", option}, {"us", number_or_null(microseconds)}, {"kept", is_kept}});
+  return {{"before_us", report.microseconds_before},
+          {"after_us", report.microseconds_after},
+          {"seconds", report.duration.count()},
+          {"complete", report.is_complete},
+          {"file", report.file.string()},
+          {"trials", trials}};
+}
+
 Json tensor_entry(const std::vector<onnx::ValueInfo>& declared, const FlatPlan::End& end) {
   return {{"name", declared[end.slot.place].name},
           {"type", name_of(end.slot.type)},
@@ -58,8 +97,12 @@ Json launch_entry(const Compilation& compilation, const FlatPlan::Launch& flat, 
   for (const compiler::IntegerArgument& integer : call.integers) {
     arguments.push_back({{"type", integer.bytes == 4 ? "int32" : "int64"}, {"value", integer.value}});
   }
-  return {{"module", files.module_of.at(call.function)},  {"kernel", call.function}, {"grid", {launch.blocks, 1, 1}},
-          {"block", {launch.kernel.threads, 1, 1}},       {"shared_bytes", 0},       {"arguments", arguments},
+  return {{"module", files.module_of.at(call.function)},
+          {"kernel", call.function},
+          {"grid", {launch.blocks, 1, 1}},
+          {"block", {launch.kernel.threads, 1, 1}},
+          {"shared_bytes", launch.kernel.shared_bytes},
+          {"arguments", arguments},
           {"nodes", compilation.names_of(launch.origins)}};
 }
 
@@ -95,12 +138,24 @@ std::string survey_json(const DeviceSurvey& survey) {
   return text_of({{"version", kReportVersion}, {"devices", devices}, {"unavailable", unavailable}});
 }
 
-std::string bench_json(const DeviceInfo& device, std::size_t kernels, const Latency& replay, const Latency& launch) {
-  return text_of({{"version", kReportVersion},
-                  {"device", device_entry(device)},
-                  {"kernels", kernels},
-                  {"replay", latency_entry(replay)},
-                  {"launch", latency_entry(launch)}});
+std::string bench_json(const Measurements& found) {
+  Json json{{"version", kReportVersion},
+            {"device", device_entry(found.device)},
+            {"kernels", found.kernels},
+            {"replay", latency_entry(found.replay)},
+            {"launch", latency_entry(found.launch)},
+            {"device_us", number_or_null(found.device_us)},
+            {"device_without_copies_us", number_or_null(found.device_without_copies_us)},
+            {"first_result_ms", found.first_result_ms},
+            {"memory",
+             {{"weights_bytes", found.memory.weights},
+              {"arena_bytes", found.memory.arena},
+              {"other_bytes", found.memory.other},
+              {"total_bytes", found.memory.total()},
+              {"live_bytes", found.memory.live}}}};
+  if (found.profile) json["profile"] = profile_entry(*found.profile);
+  if (found.tuning) json["tuning"] = tuning_entry(*found.tuning);
+  return text_of(json);
 }
 
 std::string inspection_json(const Compilation& compilation) {
@@ -111,10 +166,17 @@ std::string inspection_json(const Compilation& compilation) {
                           {"matrix_unit", launch.uses_matrix_unit},
                           {"blocks", launch.blocks},
                           {"threads", launch.kernel.threads},
+                          {"shared_bytes", launch.kernel.shared_bytes},
+                          {"choices", choices_entry(launch.work.choices)},
                           {"segment", part.segment},
                           {"turns", part.turns},
                           {"nodes", compilation.names_of(launch.origins)}});
     }
+  }
+  Json choices = Json::array();
+  for (const compiler::Question& question : compilation.choices.asked) {
+    choices.push_back(
+        {{"subject", question.subject}, {"option", compilation.answer_to(question)}, {"options", question.options}});
   }
   Json cuts = Json::array();
   for (const ops::Segment& segment : compilation.segments) {
@@ -129,6 +191,7 @@ std::string inspection_json(const Compilation& compilation) {
                   {"segments", compilation.segments.size()},
                   {"cuts", cuts},
                   {"arena_bytes", compilation.arena_bytes()},
+                  {"choices", choices},
                   {"launches", launches}});
 }
 

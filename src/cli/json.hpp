@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "cli/compare.hpp"
-#include "cli/timing.hpp"
 #include "reprise/device.hpp"
 
 /// Every JSON format that the command reads or writes. docs/command-line.md and docs/plan-format.md describe them.
@@ -14,12 +13,13 @@ namespace reprise::cli {
 
 struct Compilation;
 struct FlatPlan;
+struct Measurements;
 
 /// Reads `rtol` and `atol` from a case's data.json. One that is absent keeps its default.
 Tolerance read_tolerance(const std::filesystem::path& path);
 
 std::string survey_json(const DeviceSurvey& survey);
-std::string bench_json(const DeviceInfo& device, std::size_t kernels, const Latency& replay, const Latency& launch);
+std::string bench_json(const Measurements& found);
 std::string inspection_json(const Compilation& compilation);
 
 /// What lies beside a plan.json.

@@ -14,6 +14,7 @@ namespace {
 constexpr int kFailure = 1;
 constexpr int kUsageError = 2;
 constexpr int kMaxRuns = 10'000'000;
+constexpr double kMaxTuneSeconds = 86'400;
 
 CLI::Option* add_device(CLI::App& command, Options& options) {
   return command.add_option("--device", options.device, "hip[:N], cuda[:N], cpu or cpu:CHIP (default: the best one)")
@@ -26,6 +27,21 @@ CLI::App& add_command(CLI::App& app, Options& options, const char* name, const c
   return command;
 }
 
+void add_kernel_options(CLI::App& command, Options& options) {
+  command.add_flag("--tf32", options.tf32,
+                   "Let float32 products round their operands to 11 bits, where that is faster");
+  command.add_flag("--untuned", options.untuned, "Ignore stored tuning results");
+}
+
+void add_tune(CLI::App& command, Options& options) {
+  CLI::Option* tune =
+      command.add_flag("--tune", options.tune, "First time other kernels, and keep the fastest on disk");
+  command.add_option("--tune-seconds", options.tune_seconds, "Start no trial after this long (default: 60)")
+      ->check(CLI::Range(0.0, kMaxTuneSeconds))
+      ->needs(tune);
+  command.add_flag("-v,--verbose", options.verbose, "List every trial")->needs(tune);
+}
+
 void add_model(CLI::App& command, Options& options) {
   command.add_option("model", options.model, "An ONNX file")->required()->type_name("FILE");
   command.add_option("-i,--input", options.inputs, "An input's value, from a .npy or .pb file")
@@ -34,6 +50,12 @@ void add_model(CLI::App& command, Options& options) {
   command.add_option("--shape", options.shapes, "An input's shape; extents left open are 1")
       ->allow_extra_args(false)
       ->type_name("NAME=1x128");
+  add_kernel_options(command, options);
+  command.add_option("--tuning", options.tuning_file, "Tuning results, in place of the disk cache's")
+      ->type_name("FILE");
+  command.add_option("--choose", options.choices, "Force one of the choices that `inspect` lists")
+      ->allow_extra_args(false)
+      ->type_name("SUBJECT=OPTION");
 }
 
 void add_seed(CLI::App& command, Options& options) {
@@ -60,12 +82,14 @@ void add_commands(CLI::App& app, Options& options, int& status) {
   add_model(*command, options);
   add_seed(*command, options);
   command->add_option("-o,--output", options.output_folder, "Write each result there as NAME.npy")->type_name("DIR");
+  add_tune(*command, options);
   command->callback([&] { run(options); });
 
   command = &add_command(app, options, "check", "Run cases in ONNX's test-data layout");
   command->add_option("folders", options.case_folders, "Cases, or folders of cases")->required()->type_name("DIR");
   command->add_option("--rtol", options.rtol, "Relative tolerance (default: the case's data.json, else 1e-3)");
   command->add_option("--atol", options.atol, "Absolute tolerance (default: the case's data.json, else 1e-7)");
+  add_kernel_options(*command, options);
   command->callback([&] { status = check(options) ? 0 : kFailure; });
 
   command = &add_command(app, options, "inspect", "Show a model's kernels, and the ONNX nodes in each");
@@ -81,6 +105,8 @@ void add_commands(CLI::App& app, Options& options, int& status) {
   add_seed(*command, options);
   command->add_option("--runs", options.runs, "Timed runs of each kind (default: as many as take a second)")
       ->check(CLI::Range(1, kMaxRuns));
+  command->add_flag("--profile", options.profile, "Show each kernel's time, and its floors in bytes and operations");
+  add_tune(*command, options);
   add_json(*command, options);
   command->callback([&] { bench(options); });
 

@@ -2,9 +2,11 @@
 
 #include <random>
 
+#include "cli/compilation.hpp"
 #include "cli/elements.hpp"
 #include "cli/inputs.hpp"
 #include "cli/text.hpp"
+#include "cli/tuning.hpp"
 #include "core/element_type.hpp"
 #include "core/log.hpp"
 #include "core/nibbles.hpp"
@@ -61,8 +63,13 @@ PreparedModel prepare_model(const Options& options) {
   const onnx::Model description = onnx::read_model(options.model);
   ops::require_supported(description);
   const Tensors inputs = input_values(description.graph, options);
-  const Model model = Model::load(open_device(options), options.model);
-  return {model, Stream{model.device()}, Session{model}.prepare({}, inputs)};
+  // Only a compilation shows whether the choices exist.
+  if (!options.choices.empty()) compile_model(options, true);
+  const Model model = Model::load(open_device(options), options.model, model_options(options));
+  Session session{model};
+  std::optional<TuneReport> tuning;
+  if (options.tune) tuning = tune(session, inputs, options);
+  return {model, Stream{model.device()}, session.prepare({}, inputs), std::move(tuning)};
 }
 
 }  // namespace reprise::cli

@@ -10,6 +10,7 @@ struct PreparedModel {
   Model model;
   Stream stream;
   Plan plan;
+  std::optional<TuneReport> tuning;
 };
 
 /// The command line's inputs. Those that were not given hold seeded random values, with a note in the log: floats

@@ -34,6 +34,7 @@ BoundPlan::BoundPlan(std::shared_ptr<LoadedModel> model, std::shared_ptr<Workspa
       workspace_{std::move(workspace)},
       options_{std::move(options)},
       outputs_(model_->outputs.size()) {
+  if (!options_.load) options_.load = [this](ir::Program program) { return model_->loader.load(std::move(program)); };
   for (const auto& [type, shape, value] : signature) {
     const bool is_state = state().link_of_input(signature_.size()).has_value();
     signature_.push_back({type, shape, is_state ? std::nullopt : small_copy(value)});
@@ -85,7 +86,7 @@ std::map<std::size_t, Memory> BoundPlan::pin_outputs(const ops::Segment& segment
 
 Stage& BoundPlan::add_stage(ops::Segment segment, Slots& path) {
   if (options_.observe) options_.observe(segment);
-  LoadedSegment loaded{model_->loader, std::move(segment)};
+  LoadedSegment loaded{options_.load, std::move(segment)};
   pinned_.outputs = pin_outputs(loaded.segment(), path.pinned);
   Graph graph = new_chain(workspace_->device);
   TensorBlock next_state;
@@ -141,6 +142,29 @@ std::size_t BoundPlan::record(Graph& graph, const LoadedSegment& loaded, Slots& 
   }
   return kernels;
 }
+
+std::vector<const compiler::Launch*> BoundPlan::launches() const {
+  const LoadedSegment& loaded = stages_.front().loaded;
+  std::vector<const compiler::Launch*> all;
+  ops::for_each_run(loaded.segment().steps, loaded.segment().slots, [&](const ops::Compute& step, const ops::Locate&) {
+    for (const compiler::Launch& launch : loaded.schedules()[step.program].schedule.launches) all.push_back(&launch);
+  });
+  return all;
+}
+
+Footprint BoundPlan::footprint() const {
+  Footprint bytes{.weights = model_->loader.weight_bytes()};
+  for (const Stage& stage : stages_) {
+    for (const LoadedSchedule& loaded : stage.loaded.schedules()) {
+      bytes.arena = std::max(bytes.arena, loaded.schedule.arena_bytes);
+      bytes.live = std::max(bytes.live, loaded.schedule.live_bytes);
+    }
+  }
+  bytes.other = workspace_->on_device.size_bytes() + state().current().memory.size_bytes() - bytes.arena;
+  return bytes;
+}
+
+bool BoundPlan::fixes_input(std::size_t place) const { return std::ranges::count(assumptions_.inputs, place) != 0; }
 
 Graph BoundPlan::record(const Bindings& inputs, const Bindings& outputs) const {
   if (has_cuts()) {

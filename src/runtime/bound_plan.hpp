@@ -4,6 +4,7 @@
 
 #include "ops/lower.hpp"
 #include "runtime/bindings.hpp"
+#include "runtime/footprint.hpp"
 #include "runtime/stage.hpp"
 #include "runtime/workspace.hpp"
 
@@ -18,6 +19,8 @@ class BoundPlan {
     bool owns_state = true;
     /// Sees each segment that is lowered, once.
     std::function<void(const ops::Segment&)> observe;
+    /// Takes the place of the model's loader.
+    LoadedSegment::Load load;
   };
 
   BoundPlan(std::shared_ptr<LoadedModel> model, std::shared_ptr<Workspace> workspace,
@@ -35,6 +38,11 @@ class BoundPlan {
   const std::vector<Tensor>& outputs() const { return outputs_; }
   const TensorBlock& next_state() const { return last_->next_state; }
   std::size_t kernel_count() const { return kernel_count_; }
+  /// Of a plan without cuts, in the order in which they run.
+  std::vector<const compiler::Launch*> launches() const;
+  Footprint footprint() const;
+  /// Whether the input's value decides a shape or a branch.
+  bool fixes_input(std::size_t place) const;
 
   /// Whether the plan is right for these inputs, which are null for state, and for the state as it now is.
   bool accepts(const std::vector<const Tensor*>& inputs) const;

@@ -19,9 +19,8 @@ Memory memory_for(const ops::SlotInfo& info, Slots& slots, const LoadedSegment::
 
 }  // namespace
 
-LoadedSegment::LoadedSegment(ScheduleLoader& loader, ops::Segment segment) : segment_{std::move(segment)} {
-  for (ir::Program& program : std::exchange(segment_.programs, {}))
-    schedules_.push_back(loader.load(std::move(program)));
+LoadedSegment::LoadedSegment(const Load& load, ops::Segment segment) : segment_{std::move(segment)} {
+  for (ir::Program& program : std::exchange(segment_.programs, {})) schedules_.push_back(load(std::move(program)));
 }
 
 bool LoadedSegment::can_fault() const {

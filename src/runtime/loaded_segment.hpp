@@ -16,11 +16,13 @@ struct Slots {
 /// A segment whose programs are on the device.
 class LoadedSegment {
  public:
-  LoadedSegment(ScheduleLoader& loader, ops::Segment segment);
+  using Load = std::function<LoadedSchedule(ir::Program)>;
+  LoadedSegment(const Load& load, ops::Segment segment);
 
   /// Without its programs.
   const ops::Segment& segment() const { return segment_; }
 
+  const std::vector<LoadedSchedule>& schedules() const { return schedules_; }
   bool can_fault() const;
 
   /// Gives memory for the model's inputs and outputs and for the random state.

@@ -16,22 +16,23 @@ std::vector<TensorInfo> describe(const std::vector<onnx::ValueInfo>& values) {
 
 }  // namespace
 
-runtime::LoadedModel::LoadedModel(const Device& device, onnx::Model source)
+runtime::LoadedModel::LoadedModel(const Device& device, onnx::Model source, const ModelOptions& options)
     : model{std::move(source)},
       inputs{describe(model.graph.inputs)},
       outputs{describe(model.graph.outputs)},
-      loader{device} {
+      tuning{model, device.info().name, target_of(device.info()).name, options},
+      loader{device, options.allow_tf32, tuning.answers()} {
   ops::require_supported(model);
 }
 
 Model::Model(std::shared_ptr<runtime::LoadedModel> loaded) : loaded_{std::move(loaded)} {}
 
-Model Model::load(const Device& device, const std::filesystem::path& path) {
-  return Model{std::make_shared<runtime::LoadedModel>(device, onnx::read_model(path))};
+Model Model::load(const Device& device, const std::filesystem::path& path, const ModelOptions& options) {
+  return Model{std::make_shared<runtime::LoadedModel>(device, onnx::read_model(path), options)};
 }
 
-Model Model::from_bytes(const Device& device, std::span<const std::byte> bytes) {
-  return Model{std::make_shared<runtime::LoadedModel>(device, onnx::read_model_bytes(bytes))};
+Model Model::from_bytes(const Device& device, std::span<const std::byte> bytes, const ModelOptions& options) {
+  return Model{std::make_shared<runtime::LoadedModel>(device, onnx::read_model_bytes(bytes), options)};
 }
 
 const Device& Model::device() const noexcept { return loaded_->loader.device(); }

@@ -6,6 +6,8 @@
 
 namespace reprise {
 
+const runtime::BoundPlan& runtime::bound_plan_of(const Plan& plan) { return *plan.plan_; }
+
 Plan::Plan(std::unique_ptr<runtime::BoundPlan> plan) : plan_{std::move(plan)} {}
 Plan::Plan(Plan&&) noexcept = default;
 Plan& Plan::operator=(Plan&&) noexcept = default;

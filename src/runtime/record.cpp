@@ -59,7 +59,8 @@ void record_schedule(Graph& graph, const LoadedSchedule& loaded, const std::vect
   for (std::size_t i = 0; i < schedule.launches.size(); ++i) {
     const compiler::Launch& launch = schedule.launches[i];
     const Geometry geometry{static_cast<std::uint32_t>(launch.blocks),
-                            static_cast<std::uint32_t>(launch.kernel.threads)};
+                            static_cast<std::uint32_t>(launch.kernel.threads),
+                            static_cast<std::uint32_t>(launch.kernel.shared_bytes)};
     graph.launch_untyped(loaded.functions[i], geometry, arguments_of(schedule, launch, loaded.calls[i], memory),
                          {.early_start = true, .other_uses = std::vector<Use>{}});
   }

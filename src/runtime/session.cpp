@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "runtime/bound_plan.hpp"
 #include "runtime/signature.hpp"
+#include "runtime/tuning/tuner.hpp"
 
 namespace reprise {
 namespace {
@@ -33,7 +34,8 @@ struct Session::State {
   SessionOptions options;
   Stream stream;
   std::shared_ptr<runtime::Workspace> workspace;
-  std::list<runtime::BoundPlan> plans;  ///< The most recently used first.
+  std::list<runtime::BoundPlan> plans;        ///< The most recently used first.
+  std::shared_ptr<const void> tuned_weights;  ///< From tuning until the next plan.
 
   runtime::State& kept() const { return workspace->state; }
 
@@ -85,6 +87,7 @@ struct Session::State {
     if (found == plans.end()) {
       // The new plan comes first, so that the weights never lose their last owner.
       plans.emplace_front(model, workspace, signature_of(inputs), runtime::BoundPlan::Options{.owns_state = false});
+      tuned_weights.reset();
       if (plans.size() > options.max_plans) plans.pop_back();
     } else {
       plans.splice(plans.begin(), plans, found);
@@ -126,9 +129,18 @@ Tensors Session::run(const Tensors& inputs) {
 void Session::reset() { state_->kept().forget(); }
 
 Plan Session::prepare(const Shapes& shapes, const Tensors& values) {
+  const std::shared_ptr<const void> weights = std::move(state_->tuned_weights);
   return Plan{std::make_unique<runtime::BoundPlan>(
       state_->model, std::make_shared<runtime::Workspace>(state_->workspace->device, state_->kept().links()),
       runtime::signature_of(state_->model->inputs, shapes, values), runtime::BoundPlan::Options{})};
+}
+
+TuneReport Session::tune(const Tensors& inputs, const TuneOptions& options) {
+  state_->in_order(inputs);
+  runtime::Tuned tuned = runtime::tune(state_->model, state_->signature_of(inputs), options);
+  state_->tuned_weights = std::move(tuned.weights);
+  state_->plans.clear();
+  return std::move(tuned.report);
 }
 
 }  // namespace reprise

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/timing.hpp"
+#include "compiler/schedule.hpp"
+#include "reprise/session.hpp"
+#include "runtime/footprint.hpp"
+
+namespace reprise::cli {
+
+struct Profile {
+  struct Step {
+    std::string kind;
+    std::vector<std::string> nodes;
+    Geometry geometry;
+    compiler::Work work;
+    double microseconds = 0;
+    double bytes_floor = 0;                  ///< In microseconds.
+    std::optional<double> operations_floor;  ///< Likewise, where the device's peak is known.
+  };
+
+  double bytes_per_microsecond = 0;
+  std::vector<Step> steps;
+};
+
+/// What `reprise bench` finds.
+struct Measurements {
+  DeviceInfo device;
+  std::size_t kernels = 0;
+  double first_result_ms = 0;
+  Latency replay;
+  Latency launch;
+  std::optional<double> device_us;  ///< These two only for a plan without cuts.
+  std::optional<double> device_without_copies_us;
+  runtime::Footprint memory;
+  std::optional<Profile> profile;
+  std::optional<TuneReport> tuning;
+};
+
+Profile profile_of(const Plan& plan);
+void print_profile(const Profile& profile);
+
+}  // namespace reprise::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "cli/commands.hpp"
+#include "reprise/session.hpp"
+
+namespace reprise::cli {
+
+/// From --tf32, --untuned, --tuning and --choose.
+ModelOptions model_options(const Options& options);
+
+/// Shows progress on a terminal, and says on standard error what came of it.
+TuneReport tune(Session& session, const Tensors& inputs, const Options& options);
+
+}  // namespace reprise::cli
