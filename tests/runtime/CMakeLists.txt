@@ -31,3 +31,10 @@ target_include_directories(gpu_compilers_tests PRIVATE ${PROJECT_SOURCE_DIR}/tes
 
 add_test(NAME growth_gfx942 COMMAND runtime_tests --gtest_filter=Growth.*)
 set_tests_properties(growth_gfx942 PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:gfx942)
+
+reprise_tests(tuning
+  SOURCES differential.cpp tuning_search_test.cpp tuning_store_test.cpp tuning_test.cpp
+  LIBRARIES reprise_runtime)
+target_include_directories(tuning_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_compile_definitions(tuning_tests PRIVATE REPRISE_RUNTIME_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+set_tests_properties(tuning PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:gfx942)
