@@ -37,9 +37,10 @@ Tensor map(const Node& node, const std::vector<Tensor>& operands) {
   }
 }
 
-Tensor compute(const Node& node, const std::vector<Tensor>& operands, const Evaluator::Inputs& inputs) {
+}  // namespace
+
+Tensor evaluate_node(const Node& node, const std::vector<Tensor>& operands) {
   switch (node.op) {
-    case Op::input: return read_input(node, inputs);
     case Op::constant: return *node.data;
     case Op::iota: return iota(node);
     case Op::map: return map(node, operands);
@@ -54,8 +55,6 @@ Tensor compute(const Node& node, const std::vector<Tensor>& operands, const Eval
     default: fail(ErrorCode::internal, "{} cannot be evaluated on the host", name_of(node.op));
   }
 }
-
-}  // namespace
 
 Tensor Evaluator::evaluate(Value value) {
   std::vector<Value> pending{value};
@@ -74,7 +73,7 @@ Tensor Evaluator::evaluate(Value value) {
         pending.push_back(operand);
       }
     }
-    if (operands.size() == node.operands.size()) results_.emplace(next, compute(node, operands, inputs_));
+    if (operands.size() == node.operands.size()) results_.emplace(next, node.op == Op::input ? read_input(node, inputs_) : evaluate_node(node, operands));
   }
   return results_.at(value);
 }

@@ -27,4 +27,7 @@ class Evaluator {
   std::map<Value, Tensor> results_;
 };
 
+/// One node that is not an input.
+Tensor evaluate_node(const Node& node, const std::vector<Tensor>& operands);
+
 }  // namespace reprise::ir

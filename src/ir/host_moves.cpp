@@ -1,5 +1,7 @@
 #include "ir/host_moves.hpp"
 
+#include <emmintrin.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -83,17 +85,90 @@ void copy_by_tiles(std::byte* to, const std::byte* from, Dimensions outer) {
   });
 }
 
+/// A dimension with its strides in the source and in the result.
+struct Axis {
+  std::int64_t extent;
+  std::int64_t from;
+  std::int64_t to;
+};
+
+/// Takes out of `axes` up to `most` elements that are consecutive on the `own` side, and gives their `other` offsets.
+Shape peel(std::vector<Axis>& axes, std::int64_t Axis::*own, std::int64_t Axis::*other, std::int64_t most) {
+  Shape offsets{0};
+  for (std::int64_t size = 1; size < most; size *= 2) {
+    const auto axis = std::ranges::find_if(axes, [&](const Axis& each) { return each.*own == size && each.extent % 2 == 0; });
+    if (axis == axes.end()) break;
+    for (std::int64_t i = 0; i < size; ++i) offsets.push_back(offsets[i] + (*axis).*other);
+    *axis = {axis->extent / 2, axis->from * 2, axis->to * 2};
+  }
+  return offsets;
+}
+
+/// Transposes a square whose rows are 16 bytes: each round interleaves the first half of the rows with the second.
+template <std::int64_t kWidth>
+void transpose_square(std::byte* to, const std::int64_t* columns, const std::byte* from, const std::int64_t* rows) {
+  constexpr int kSide = sizeof(__m128i) / kWidth;
+  __m128i square[kSide];
+#pragma GCC unroll 8
+  for (int i = 0; i < kSide; ++i) square[i] = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + rows[i] * kWidth));
+#pragma GCC unroll 3
+  for (int round = 1; round < kSide; round *= 2) {
+    __m128i mixed[kSide];
+#pragma GCC unroll 4
+    for (int i = 0; i < kSide; i += 2) {
+      const __m128i a = square[i / 2];
+      const __m128i b = square[(i + kSide) / 2];
+      mixed[i] = kWidth == 2 ? _mm_unpacklo_epi16(a, b) : _mm_unpacklo_epi32(a, b);
+      mixed[i + 1] = kWidth == 2 ? _mm_unpackhi_epi16(a, b) : _mm_unpackhi_epi32(a, b);
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < kSide; ++i) square[i] = mixed[i];
+  }
+#pragma GCC unroll 8
+  for (int i = 0; i < kSide; ++i) _mm_storeu_si128(reinterpret_cast<__m128i*>(to + columns[i] * kWidth), square[i]);
+}
+
+/// False unless the elements form squares that are read by rows and written by columns, however many dimensions each
+/// side spans.
+template <std::int64_t kWidth>
+bool copy_by_squares(std::byte* to, const std::byte* from, const Dimensions& dimensions) {
+  constexpr std::int64_t kSide = sizeof(__m128i) / kWidth;
+  constexpr std::int64_t kLine = 64 / kWidth;
+  std::vector<Axis> axes(dimensions.size());
+  std::int64_t size = 1;
+  for (std::size_t axis = axes.size(); axis-- > 0; size *= dimensions[axis].extent)
+    axes[axis] = {dimensions[axis].extent, dimensions[axis].stride, size};
+  const Shape rows = peel(axes, &Axis::to, &Axis::from, kSide);
+  const Shape columns = peel(axes, &Axis::from, &Axis::to, kLine);
+  if (std::ssize(rows) < kSide || std::ssize(columns) < kSide) return false;
+  std::erase_if(axes, [](const Axis& axis) { return axis.extent == 1; });
+  const auto visit = [&](const auto& self, std::size_t depth, std::byte* target, const std::byte* source) -> void {
+    if (depth == axes.size()) {
+      for (std::int64_t i = 0; i < std::ssize(columns); i += kSide)
+        transpose_square<kWidth>(target, &columns[i], source + i * kWidth, rows.data());
+      return;
+    }
+    const Axis axis = axes[depth];
+    for (std::int64_t i = 0; i < axis.extent; ++i)
+      self(self, depth + 1, target + i * axis.to * kWidth, source + i * axis.from * kWidth);
+  };
+  visit(visit, 0, to, from);
+  return true;
+}
+
 template <std::int64_t kWidth>
 void copy_elements(std::byte* to, const std::byte* from, const Dimensions& dimensions) {
+  if constexpr (kWidth == 2 || kWidth == 4) {
+    if (copy_by_squares<kWidth>(to, from, dimensions)) return;
+  }
   (dimensions.back().extent <= 64 ? copy_by_table<kWidth> : copy_by_tiles<kWidth>)(to, from, dimensions);
 }
 
-/// Writes `part` into `whole`, starting at `corner`.
-void place(const Tensor& part, Tensor& whole, const Shape& corner) {
+/// Writes `part` into the node's result, starting at `corner`.
+void place(const Tensor& part, const Node& whole, std::byte* to, const Shape& corner) {
   if (part.size() == 0) return;
-  const Shape strides = dense_strides(whole.shape());
-  const auto width = static_cast<std::int64_t>(bytes_of(whole.type()));
-  std::byte* to = whole.mutable_bytes().data();
+  const Shape strides = dense_strides(whole.shape);
+  const auto width = static_cast<std::int64_t>(bytes_of(whole.type));
   for (std::size_t axis = 0; axis < corner.size(); ++axis) to += corner[axis] * strides[axis] * width;
   Dimensions dimensions = coalesce(part.shape(), strides);
   const std::int64_t run = take_run(dimensions) * width;
@@ -106,21 +181,17 @@ void place(const Tensor& part, Tensor& whole, const Shape& corner) {
 
 }  // namespace
 
-Tensor view(const Node& node, const Tensor& source) {
+void write_view(const Node& node, const Tensor& source, std::byte* to) {
   const auto width = static_cast<std::int64_t>(bytes_of(node.type));
   const std::byte* const from = source.bytes().data() + node.offset * width;
   Dimensions dimensions = coalesce(node.shape, node.strides);
   const std::int64_t run = take_run(dimensions) * width;
-  if (dimensions.empty()) return {node.type, node.shape, std::span{from, from + run}, std::make_shared<Tensor>(source)};
-
-  Tensor result{node.type, node.shape};
-  std::byte* to = result.mutable_bytes().data();
-  if (run > 32) {
+  if (run > 32 || dimensions.empty()) {
     for_each_offset(dimensions, [&](std::int64_t offset) {
       std::memcpy(to, from + offset * width, run);
       to += run;
     });
-    return result;
+    return;
   }
   // Short runs move as the widest words that divide the run and every stride.
   std::int64_t all_sizes = run | 16;
@@ -135,30 +206,44 @@ Tensor view(const Node& node, const Tensor& source) {
     case 8: copy_elements<8>(to, from, dimensions); break;
     default: copy_elements<16>(to, from, dimensions);
   }
+}
+
+void write_pad(const Node& node, const Tensor& source, const Tensor& fill, std::byte* to) {
+  const std::size_t size = bytes_of(node.type, element_count(node.shape));
+  std::ranges::copy(fill.bytes(), to);
+  for (std::size_t done = fill.bytes().size(); done < size; done *= 2)
+    std::memcpy(to + done, to, std::min(done, size - done));
+  place(source, node, to, node.before);
+}
+
+void write_concat(const Node& node, const std::vector<Tensor>& parts, std::byte* to) {
+  Shape corner(node.shape.size());
+  for (const Tensor& part : parts) {
+    place(part, node, to, corner);
+    corner[node.axis] += part.shape()[node.axis];
+  }
+}
+
+Tensor view(const Node& node, const Tensor& source) {
+  Dimensions dimensions = coalesce(node.shape, node.strides);
+  if (const std::int64_t run = take_run(dimensions); dimensions.empty()) {
+    const auto width = static_cast<std::int64_t>(bytes_of(node.type));
+    return {node.type, node.shape, source.bytes().subspan(node.offset * width, run * width), std::make_shared<Tensor>(source)};
+  }
+  Tensor result{node.type, node.shape};
+  write_view(node, source, result.mutable_bytes().data());
   return result;
 }
 
 Tensor pad(const Node& node, const Tensor& source, const Tensor& fill) {
-  const bool is_zero = std::ranges::all_of(fill.bytes(), [](std::byte b) { return b == std::byte{}; });
   Tensor result{node.type, node.shape};
-  if (!is_zero) {
-    const std::span<std::byte> bytes = result.mutable_bytes();
-    std::ranges::copy(fill.bytes(), bytes.begin());
-    for (std::size_t done = fill.bytes().size(); done < bytes.size(); done *= 2) {
-      std::memcpy(&bytes[done], bytes.data(), std::min(done, bytes.size() - done));
-    }
-  }
-  place(source, result, node.before);
+  write_pad(node, source, fill, result.mutable_bytes().data());
   return result;
 }
 
 Tensor concat(const Node& node, const std::vector<Tensor>& parts) {
   Tensor result{node.type, node.shape};
-  Shape corner(node.shape.size());
-  for (const Tensor& part : parts) {
-    place(part, result, corner);
-    corner[node.axis] += part.shape()[node.axis];
-  }
+  write_concat(node, parts, result.mutable_bytes().data());
   return result;
 }
 

@@ -11,6 +11,10 @@ namespace reprise::ir::host {
 Tensor view(const Node& node, const Tensor& source);
 Tensor pad(const Node& node, const Tensor& source, const Tensor& fill);
 Tensor concat(const Node& node, const std::vector<Tensor>& parts);
+/// The same three, into memory of the result's size.
+void write_view(const Node& node, const Tensor& source, std::byte* to);
+void write_pad(const Node& node, const Tensor& source, const Tensor& fill, std::byte* to);
+void write_concat(const Node& node, const std::vector<Tensor>& parts, std::byte* to);
 /// Throws ErrorCode::invalid_argument for an index out of range.
 Tensor gather(const Node& node, const Tensor& data, const Tensor& indices);
 Tensor select(const Tensor& condition, const Tensor& when_true, const Tensor& when_false);
