@@ -6,6 +6,7 @@
 #include "compiler/codegen/bundles.hpp"
 #include "compiler/memory.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/work.hpp"
 #include "core/error.hpp"
 
 namespace reprise::compiler {
@@ -52,6 +53,7 @@ class Binder {
       if (read.kind != Buffer::Kind::input || !fusion_.read_once[value]) read.streamed = false;
     }
     if (kernel.can_fault) buffers.push_back(status());
+    count_work(program_, fusion_, group, kernel.launch.work);
     return std::move(kernel.launch);
   }
 

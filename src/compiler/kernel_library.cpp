@@ -127,7 +127,9 @@ KernelLibrary::Linked KernelLibrary::link(const Schedule& schedule, std::size_t 
       if (linked.units.size() < max_units) linked.units.push_back({.source = prelude_for(target_)});
       Unit& unit =
           *std::ranges::min_element(linked.units, {}, [](const Unit& candidate) { return candidate.source.size(); });
-      unit.source += fmt::format("\nextern \"C\" __global__ void __launch_bounds__({}) {}{}", kernel.threads,
+      unit.source += fmt::format("\nextern \"C\" __global__ void {}__launch_bounds__({}) {}{}",
+                                 kernel.cluster > 1 ? fmt::format("__cluster_dims__({}, 1, 1) ", kernel.cluster) : "",
+                                 kernel.threads,
                                  variant->function, definition);
       unit.functions.push_back(variant->function);
     }

@@ -34,6 +34,9 @@ void plan_arena(Schedule& schedule) {
     std::erase_if(live, [&](const auto& entry) { return last_use[entry.second] < i; });
     const Launch& launch = schedule.launches[i];
     for (std::size_t k = 0; k < launch.written; ++k) place(launch.buffers[k]);
+    std::size_t bytes = 0;
+    for (const auto& entry : live) bytes += schedule.buffers[entry.second].bytes;
+    schedule.live_bytes = std::max(schedule.live_bytes, bytes);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -36,7 +37,24 @@ struct KernelTemplate {
   std::string body;
   std::vector<std::int64_t> integers;
   int threads = 1;
+  int shared_bytes = 0;           ///< Dynamic: see rp::dynamic_shared.
+  int cluster = 1;                ///< Neighbouring blocks that run together: see Target::most_cluster.
   std::vector<std::size_t> open;  ///< The integers that must be arguments, ascending.
+};
+
+/// What a profile says of a launch.
+struct Work {
+  std::size_t bytes = 0;  ///< Each element that is read or written, once.
+  double operations = 0;  ///< Of products and reductions. A multiply-add is two.
+  ElementType product_type = ElementType::float32;
+  std::map<std::string, std::string> choices;  ///< The options that its kernels took, by subject.
+
+  void add(const Work& part) {
+    bytes += part.bytes;
+    operations += part.operations;
+    if (part.operations != 0) product_type = part.product_type;
+    choices.insert(part.choices.begin(), part.choices.end());
+  }
 };
 
 struct Launch {
@@ -49,6 +67,7 @@ struct Launch {
   std::vector<int> origins;  ///< The source model's nodes in this kernel, ascending.
   bool uses_matrix_unit = false;
   bool is_general = false;  ///< Its kernel serves other sizes too, with other numbers of blocks.
+  Work work;
 };
 
 /// A program as launches that run in order, and the memory that they use.
@@ -59,6 +78,7 @@ struct Schedule {
   std::vector<std::size_t> outputs;
   std::vector<Launch> launches;
   std::size_t arena_bytes = 0;
+  std::size_t live_bytes = 0;  ///< The most that the arena's buffers need at one time.
 };
 
 }  // namespace reprise::compiler

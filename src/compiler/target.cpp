@@ -17,7 +17,7 @@ bool is_numbered(std::string_view processor, std::string_view prefix) {
 
 Target amd_target(std::string_view processor) {
   const bool is_rdna = processor.starts_with("gfx1");
-  Target target{.wave_size = is_rdna ? 32 : 64, .compute_units = is_rdna ? 48 : 110};
+  Target target{.wave_size = is_rdna ? 32 : 64, .compute_units = is_rdna ? 48 : 110, .shared_bytes = 64 << 10};
   // A builtin that the processor lacks aborts hipRTC, so an unlisted one gets none.
   if (processor == "gfx90a" || processor == "gfx942" || processor == "gfx950") target.matrix_unit = MatrixUnit::mfma;
   if (processor.starts_with("gfx110") || processor.starts_with("gfx115")) target.matrix_unit = MatrixUnit::wmma_rdna3;
@@ -26,13 +26,21 @@ Target amd_target(std::string_view processor) {
   return target;
 }
 
+int shared_kilobytes(int capability) {
+  if (capability == 90 || capability == 100) return 227;
+  if (capability == 80) return 163;
+  return capability > 80 ? 99 : 48;
+}
+
 Target nvidia_target(std::string_view digits) {
   int capability = 0;
   std::from_chars(digits.data(), digits.data() + digits.size(), capability);
   return {.wave_size = 32,
           .compute_units = 132,
           .matrix_unit = capability >= 80 ? MatrixUnit::mma_sync : MatrixUnit::none,
-          .early_start = capability >= 90};
+          .early_start = capability >= 90,
+          .shared_bytes = shared_kilobytes(capability) << 10,
+          .wave_groups = capability == 90};
 }
 
 }  // namespace
@@ -53,6 +61,7 @@ Target target_for(std::string_view name) {
   }
   target.name = name;
   target.early_start = target.early_start && !is_posed;
+  if (target.early_start) target.most_cluster = 8;
   return target;
 }
 

@@ -49,6 +49,13 @@ RP_DEVICE T& shared() {
   return memory;
 }
 
+/// A T in the launch's dynamic shared memory, which may be larger than a static variable can.
+template <class T>
+RP_DEVICE T& dynamic_shared() {
+  extern __shared__ __attribute__((aligned(1024))) unsigned char rp_dynamic_shared[];
+  return *reinterpret_cast<T*>(rp_dynamic_shared);
+}
+
 /// Only constants may be read before this, and nothing written. The next kernel may then start loading its weights.
 /// Releasing it sooner is slower: waiting blocks of several kernels pile up unevenly on the compute units.
 RP_DEVICE void await_previous() {

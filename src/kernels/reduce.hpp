@@ -57,4 +57,84 @@ RP_DEVICE T across(T x, Combine combine) {
   }
 }
 
+/// Shared memory that every reduction of one size uses in turn. `kUse` tells two such areas apart.
+template <int kBytes, int kUse>
+struct alignas(16) Exchange {
+  unsigned char bytes[kBytes];
+};
+
+template <class T, int kCount, int kUse>
+RP_DEVICE T* exchange() {
+  return reinterpret_cast<T*>(shared<Exchange<sizeof(T) * kCount, kUse>>().bytes);
+}
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+/// Combines each of the block's kCount `totals` with those of the other blocks of its cluster.
+template <int kCount, int kThreads, int kBlocks, class T, class Combine>
+RP_DEVICE const T* across_cluster(T* totals, Combine combine) {
+  const auto meet = [] { asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory"); };
+  T* results = exchange<T, kCount, 2>();
+  meet();
+  for (int i = threadIdx.x; i < kCount; i += kThreads) {
+    T parts[kBlocks];
+    RP_EACH (block, kBlocks) {
+      const volatile T* theirs;
+      asm("mapa.u64 %0, %1, %2;" : "=l"(theirs) : "l"(totals + i), "r"(block));
+      parts[block] = *theirs;
+    }
+    results[i] = fold<kBlocks>(parts, combine);
+  }
+  meet();  // no block may write `totals` again, or end, while another reads them
+  return results;
+}
+#else
+template <int kCount, int kThreads, int kBlocks, class T, class Combine>
+RP_DEVICE const T* across_cluster(T* totals, Combine combine);
+#endif
+
+/// Combines each lane over a team of kTeam threads that lie kSpan apart, in each of a cluster's kBlocks blocks, and
+/// gives all of them the results. If kTeam * kSpan is above the wave size, it is the whole block. Every thread must
+/// call, and between two calls from one place the block must meet at a barrier.
+template <int kTeam, int kSpan, int kBlocks, class T, int N, class Combine>
+RP_DEVICE void combine_team(T (&lanes)[N], Combine combine) {
+  constexpr int kThreads = kTeam * kSpan;
+  constexpr int kWaves = kThreads / kWave;
+  RP_EACH (round, 6) {
+    if ((kSpan << round) < (kWaves > 1 ? kWave : kThreads)) {
+      RP_EACH (l, N) lanes[l] = combine(lanes[l], shuffle(lanes[l], kSpan << round));
+    }
+  }
+  if constexpr (kWaves > 1 && kSpan * N * kBlocks == 1) {
+    __shared__ T waves[kWaves];
+    if (threadIdx.x % kWave == 0) waves[threadIdx.x / kWave] = lanes[0];
+    __syncthreads();
+    if constexpr (kWaves > 8) {
+      lanes[0] = across<kWaves>(waves[threadIdx.x % kWaves], combine);
+    } else {
+      lanes[0] = fold<kWaves>(waves, combine);
+    }
+  } else if constexpr (kWaves > 1) {
+    constexpr int kCount = kSpan * N;
+    T* partials = exchange<T, kWaves * kCount, 0>();
+    T* totals = exchange<T, kCount, 1>();
+    const int place = threadIdx.x % kSpan;
+    if (threadIdx.x % kWave < kSpan) {
+      RP_EACH (l, N) partials[threadIdx.x / kWave * kCount + l * kSpan + place] = lanes[l];
+    }
+    __syncthreads();
+    for (int i = threadIdx.x; i < kCount; i += kThreads) {
+      T parts[kWaves];
+      RP_EACH (wave, kWaves) parts[wave] = partials[wave * kCount + i];
+      totals[i] = fold<kWaves>(parts, combine);
+    }
+    const T* results = totals;
+    if constexpr (kBlocks > 1) {
+      results = across_cluster<kCount, kThreads, kBlocks>(totals, combine);
+    } else {
+      __syncthreads();
+    }
+    RP_EACH (l, N) lanes[l] = results[l * kSpan + place];
+  }
+}
+
 }  // namespace rp

@@ -113,6 +113,18 @@ RP_BINARY(bit_xor, a ^ b)
 RP_BINARY(shift_left, b < 8 * sizeof(T) ? Wrap<T>(a) << b : 0)
 RP_BINARY(shift_right, b < 8 * sizeof(T) ? a >> b : 0)
 
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+// One instruction in place of three.
+RP_DEVICE float min(float a, float b) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+RP_DEVICE float max(float a, float b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+#endif
+
 /// The larger of two integers from a tensor, or the smaller. On sm_90, CUDA 13.0 gave wrong results for a chain of
 /// maxima with a negated operand, so there the choice is made with a mask, which its assembler does not take for a
 /// maximum.
@@ -189,13 +201,18 @@ RP_DEVICE Index confined(Index x, Index extent) {
   return within(x, extent) ? x : 0;
 }
 
-/// A gather's index. One that is out of range reads element 0, and reports `fault` if the element is `wanted`.
+/// A gather's index. One that is out of range reads element 0.
+template <class Index>
+RP_DEVICE Index wrapped(long long index, Index extent) {
+  if (index < 0) index += extent;
+  return within<long long>(index, extent) ? static_cast<Index>(index) : 0;
+}
+
+/// The same, and reports `fault` for an index out of range if the element is `wanted`.
 template <class Index>
 RP_DEVICE Index checked(long long index, Index extent, bool wanted, int* status, int fault) {
-  if (index < 0) index += extent;
-  if (within<long long>(index, extent)) return static_cast<Index>(index);
-  if (wanted) *status = fault;
-  return 0;
+  if (wanted && !within<long long>(index < 0 ? index + extent : index, extent)) *status = fault;
+  return wrapped(index, extent);
 }
 
 }  // namespace rp

@@ -75,6 +75,7 @@ struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack {
   T elements[N];
 
   RP_DEVICE T operator[](int lane) const { return elements[lane]; }
+  RP_DEVICE T stored(int lane) const { return elements[lane]; }
   RP_DEVICE void put(int lane, T x) { elements[lane] = x; }
   RP_DEVICE void fill(const T (&lanes)[N]) {
     RP_EACH (l, N) elements[l] = lanes[l];
@@ -86,9 +87,8 @@ template <class T, int N>
 struct alignas(2 * N < 16 ? 2 * N : 16) Pack<T, N, true> {
   unsigned words[N / 2];
 
-  RP_DEVICE float operator[](int lane) const {
-    return widen(T{static_cast<unsigned short>(words[lane / 2] >> lane % 2 * 16)});
-  }
+  RP_DEVICE float operator[](int lane) const { return widen(stored(lane)); }
+  RP_DEVICE T stored(int lane) const { return {static_cast<unsigned short>(words[lane / 2] >> lane % 2 * 16)}; }
   /// Lanes must be put in order.
   RP_DEVICE void put(int lane, T x) {
     words[lane / 2] = lane % 2 == 0 ? x.bits : words[lane / 2] | static_cast<unsigned>(x.bits) << 16;

@@ -25,6 +25,9 @@ class Region {
 
   Region(Device device, Allocate allocate) : device_{std::move(device)}, allocate_{allocate} {}
 
+  std::size_t size_bytes() const { return total_; }
+  const std::vector<Memory>& chunks() const { return chunks_; }
+
  private:
   Device device_;
   Allocate allocate_;

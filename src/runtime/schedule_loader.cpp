@@ -27,7 +27,7 @@ void drop_sources(compiler::Schedule& schedule) {
   for (compiler::Buffer& buffer : schedule.buffers) buffer.value = {};
   for (compiler::Launch& launch : schedule.launches) {
     compiler::KernelTemplate source = std::exchange(launch.kernel, {});
-    launch.kernel = {.kind = std::move(source.kind), .threads = source.threads};
+    launch.kernel = {.kind = std::move(source.kind), .threads = source.threads, .shared_bytes = source.shared_bytes};
   }
 }
 
@@ -40,8 +40,38 @@ compiler::Target target_of(const DeviceInfo& device) {
   return target;
 }
 
+ScheduleLoader::ScheduleLoader(Device device, bool allows_tf32, compiler::Answers answers)
+    : device_{std::move(device)},
+      choices_{std::move(answers)},
+      target_{[&] {
+        compiler::Target target = target_of(device_.info());
+        target.allows_tf32 = allows_tf32;
+        target.choices = &choices_;
+        return target;
+      }()},
+      history_{target_},
+      library_{target_} {}
+
+compiler::Answers ScheduleLoader::answers() const {
+  const std::scoped_lock lock{mutex_};
+  return choices_.answers;
+}
+
+void ScheduleLoader::settle(compiler::Answers answers) {
+  const std::scoped_lock lock{mutex_};
+  choices_ = {std::move(answers)};
+  history_ = compiler::History{target_};
+  library_ = compiler::KernelLibrary{target_};
+}
+
+void ScheduleLoader::share_constants(LoadedSchedule& loaded) {
+  const std::scoped_lock lock{mutex_};
+  load_constants(loaded);
+}
+
 LoadedSchedule ScheduleLoader::load(ir::Program program) {
   const std::scoped_lock lock{mutex_};
+  choices_.asked.clear();
   LoadedSchedule loaded{.schedule = compiler::compile(std::move(program), target_, history_)};
   load_constants(loaded);
   load_kernels(loaded);
@@ -52,6 +82,15 @@ LoadedSchedule ScheduleLoader::load(ir::Program program) {
 std::size_t ScheduleLoader::function_count() const {
   const std::scoped_lock lock{mutex_};
   return functions_.size();
+}
+
+std::size_t ScheduleLoader::weight_bytes() const {
+  const std::scoped_lock lock{mutex_};
+  std::size_t bytes = 0;
+  for (const auto& entry : constants_) {
+    if (const std::shared_ptr<Memory> memory = entry.second.lock()) bytes += memory->size_bytes();
+  }
+  return bytes;
 }
 
 void ScheduleLoader::load_kernels(LoadedSchedule& loaded) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 
+#include "compiler/choices.hpp"
 #include "compiler/general/history.hpp"
 #include "compiler/kernel_library.hpp"
 #include "reprise/module.hpp"
@@ -24,13 +25,22 @@ struct LoadedSchedule {
 /// threads.
 class ScheduleLoader {
  public:
-  explicit ScheduleLoader(Device device)
-      : device_{std::move(device)}, target_{target_of(device_.info())}, history_{target_}, library_{target_} {}
+  explicit ScheduleLoader(Device device, bool allows_tf32 = false, compiler::Answers answers = {});
 
   const Device& device() const { return device_; }
   LoadedSchedule load(ir::Program program);
   /// The kernels compiled so far.
   std::size_t function_count() const;
+  /// The device memory that the plans' constants now take.
+  std::size_t weight_bytes() const;
+
+  /// Its `choices` are the loader's own: replace them before compiling with it.
+  const compiler::Target& target() const { return target_; }
+  compiler::Answers answers() const;
+  /// Later programs are compiled with these, and as if none had come before.
+  void settle(compiler::Answers answers);
+  /// Gives its constants to a schedule that was compiled elsewhere.
+  void share_constants(LoadedSchedule& loaded);
 
  private:
   void load_kernels(LoadedSchedule& loaded);
@@ -38,6 +48,7 @@ class ScheduleLoader {
   void load_constants(LoadedSchedule& loaded);
 
   Device device_;
+  compiler::Choices choices_;
   compiler::Target target_;
   mutable std::mutex mutex_;
   compiler::History history_;

@@ -1,8 +1,11 @@
 #include "compiler/codegen/elements.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <utility>
 
+#include "compiler/codegen/precision.hpp"
 #include "core/element_type.hpp"
 #include "ir/evaluator.hpp"
 
@@ -40,14 +43,21 @@ std::string function_for(const ir::Node& node) {
   const bool is_extreme = node.function == Function::min || node.function == Function::max;
   if (is_extreme && !is_float(node.type) && node.type != ElementType::boolean)
     return fmt::format("rp::extreme<{}>", node.function == Function::max);
-  const bool has_fast =
-      node.function == Function::exp || node.function == Function::div || node.function == Function::sigmoid;
-  return fmt::format("rp::{}{}", has_fast && node.type == ElementType::float16 ? "fast_" : "", name_of(node.function));
+  return fmt::format("rp::{}", name_of(node.function));
 }
 
 void ElementWriter::provide(Value value, Expression elements) {
   provided_[value] = {std::move(elements)};
   origins_.insert(program_[value].origins.begin(), program_[value].origins.end());
+}
+
+void ElementWriter::remember(Value value, const Index& index, const Elements& elements) {
+  known_[{value, index, ""}] = {elements, writer_.identity(elements.scope)};
+}
+
+void ElementWriter::open_arithmetic() {
+  writer_.open();
+  arithmetic_scope_ = writer_.innermost();
 }
 
 Elements ElementWriter::get(Value value, const Index& index, const Guard& guard) {
@@ -86,7 +96,7 @@ Elements ElementWriter::compute(Value value, const Index& index, const Guard& gu
   switch (node.op) {
     case Op::iota: return {writer_.define(wide_name(node.type), writer_.position(index))};
     case Op::view: return get(node.operands[0], writer_.algebra().through(sizes_.of(node), index), guard);
-    case Op::map: return map(node, index, guard);
+    case Op::map: return map(value, index, guard);
     case Op::pad: return pad(node, index, guard);
     case Op::concat: return concat(node, index, guard);
     case Op::gather: return gather(value, index, guard);
@@ -110,43 +120,97 @@ std::string ElementWriter::pointer_to(Value value) {
 }
 
 Elements ElementWriter::load(Value value, const Index& index, const Guard& guard) {
-  const ElementType type = program_[value].type;
   loads_.push_back({value, index});
-  const std::string from = pointer_to(value);
+  const std::size_t for_constants = loads_constants_early_ ? 0 : writer_.innermost();
+  const bool is_constant = fusion_.placement[value] == Placement::folded;
+  return load_from({pointer_to(value), is_constant ? for_constants : writer_.after_wait()}, program_[value].type, index,
+                   guard);
+}
+
+Elements ElementWriter::load_from(const Expression& from, ElementType type, const Index& index, const Guard& guard) {
   const Expression at = writer_.position(index);
   const Expression wanted = guard.value_or(Expression{});
-  const bool is_constant = fusion_.placement[value] == Placement::folded;
-  Elements result{combine("", {at, wanted, {.scope = is_constant ? 0 : writer_.after_wait()}}), "", true};
-  std::string element = fmt::format("{}[{}]", from, at.text);
+  std::string element = fmt::format("{}[{}]", from.text, at.text);
   if (guard) element = fmt::format("{} ? {} : {}{{}}", wanted.text, element, stored_name(type));
-  if (result.lanes == 1) {
-    result.text = writer_.define(wide_name(type), combine(fmt::format("rp::widen({})", element), {result})).text;
+  const Expression each = combine(element, {at, wanted, from});
+  if (wanted.lanes > 1 || !writer_.is_run(index, each.lanes, type)) {
+    Elements result = collect(type, each);
+    result.zero_if_unwanted = true;
     return result;
   }
-  result.pack = writer_.new_name();
+  Elements result{each, writer_.new_name(), true};
   result.text = result.pack + "[l]";
-  if (wanted.lanes == 1 && writer_.is_run(index, result.lanes, type)) {
-    const std::string first = writer_.position(index - writer_.lane(result.lanes)).text;
-    const std::string call =
-        guard ? fmt::format("load_if<{}>({}, ", result.lanes, wanted.text) : fmt::format("load<{}>(", result.lanes);
-    writer_.write(fmt::format("const auto {} = rp::{}{} + ({}));", result.pack, call, from, first), result.scope);
-  } else {
-    writer_.write(fmt::format("RP_COLLECT({}, {}, {}, {});", stored_name(type), result.pack, result.lanes, element),
-                  result.scope);
-  }
+  const std::string first = writer_.position(index - writer_.lane(result.lanes)).text;
+  const std::string call =
+      guard ? fmt::format("load_if<{}>({}, ", result.lanes, wanted.text) : fmt::format("load<{}>(", result.lanes);
+  writer_.write(fmt::format("const auto {} = rp::{}{} + ({}));", result.pack, call, from.text, first), result.scope);
   return result;
 }
 
-Elements ElementWriter::map(const ir::Node& node, const Index& index, const Guard& guard) {
+Elements ElementWriter::collect(ElementType type, const Expression& stored_element) {
+  if (stored_element.lanes == 1) {
+    const std::string widened = fmt::format("rp::widen({})", stored_element.text);
+    return {writer_.define(wide_name(type), combine(widened, {stored_element}))};
+  }
+  Elements result{stored_element, writer_.new_name()};
+  result.text = result.pack + "[l]";
+  writer_.write(
+      fmt::format("RP_COLLECT({}, {}, {}, {});", stored_name(type), result.pack, result.lanes, stored_element.text),
+      result.scope);
+  return result;
+}
+
+std::string ElementWriter::stored(const Elements& elements, ElementType type) {
+  return elements.pack.empty() ? fmt::format("rp::narrow<{}>({})", stored_name(type), elements.text)
+                               : elements.pack + ".stored(l)";
+}
+
+bool ElementWriter::is_rounded(Value value) {
+  if (!rounded_) rounded_ = rounded_values(source_);
+  return rounded_->contains(value);
+}
+
+/// The erf in 1 + erf(x), which is the core of GELU however that is written.
+std::optional<Value> ElementWriter::erf_plus_one(const ir::Node& sum) const {
+  if (sum.function != Function::add) return std::nullopt;
+  for (const std::size_t i : {0, 1}) {
+    const Value erf = sum.operands[i];
+    if (program_[erf].op != Op::map || program_[erf].function != Function::erf) continue;
+    const Value other = under_views(program_, sum.operands[1 - i]);
+    if (!is_computed_in(source_, erf) || provided_.contains(erf) || program_[other].size != 1 ||
+        fusion_.placement[other] != Placement::folded) {
+      continue;
+    }
+    const std::optional<Size>& own = sizes_.of(program_[other]).own;
+    const Size bits = own ? *own : wide_bits(ir::Evaluator{program_}.evaluate(other));
+    if (bits == std::bit_cast<std::int32_t>(1.0F)) return erf;
+  }
+  return std::nullopt;
+}
+
+Elements ElementWriter::map(Value value, const Index& index, const Guard& guard) {
+  const ir::Node& node = program_[value];
   if (node.function == Function::copy) return get(node.operands[0], index, guard);
+  constexpr std::array kQuick{Function::exp, Function::div, Function::sigmoid, Function::sqrt, Function::tanh};
+  std::string function = function_for(node);
+  std::span<const Value> inputs = node.operands;
+  if (const std::optional<Value> erf = erf_plus_one(node); erf && is_rounded(value)) {
+    function = "rp::quick_erf_plus_one";
+    inputs = program_[*erf].operands;
+    origins_.insert(program_[*erf].origins.begin(), program_[*erf].origins.end());
+  } else if (std::ranges::count(kQuick, node.function) > 0 && is_rounded(value)) {
+    function = fmt::format("rp::quick_{}", name_of(node.function));
+  }
   std::vector<Expression> operands;
   std::string arguments;
-  for (const Value operand : node.operands) {
+  for (const Value operand : inputs) {
     operands.push_back(get(operand, index, guard));
     arguments += (arguments.empty() ? "" : ", ") + operands.back().text;
   }
-  return {
-      writer_.define(wide_name(node.type), combine(fmt::format("{}({})", function_for(node), arguments), operands))};
+  Expression result = combine(fmt::format("{}({})", function, arguments), operands);
+  if (is_float(node.type) && result.scope >= writer_.after_wait())
+    result.scope = std::max(result.scope, arithmetic_scope_);
+  return {writer_.define(wide_name(node.type), result)};
 }
 
 Guard ElementWriter::both(const Guard& a, const Guard& b) {
@@ -194,6 +258,7 @@ Elements ElementWriter::pad(const ir::Node& node, const Index& index, const Guar
 }
 
 Elements ElementWriter::concat(const ir::Node& node, const Index& index, const Guard& guard) {
+  if (std::optional<Elements> found = look_up(node, index, guard)) return std::move(*found);
   const Sizes& whole = sizes_.of(node).shape;
   const Size stride = size_after(whole, node.axis);
   const Around at =
@@ -213,10 +278,25 @@ Elements ElementWriter::concat(const ir::Node& node, const Index& index, const G
   return *result;
 }
 
-std::string ElementWriter::fault(Value value) {
+std::string ElementWriter::fault(Value value) { return "status, " + fault_number(value); }
+
+std::string ElementWriter::fault_number(Value value) {
   kernel_.can_fault = true;
   const ir::Node& node = program_[value];
-  return "status, " + writer_.integer(sizes_.of(node).own.value_or(fault_of(node)));
+  return writer_.integer(sizes_.of(node).own.value_or(fault_of(node)));
+}
+
+Expression ElementWriter::check_index(const Expression& given, const Expression& extent, const Expression& blame,
+                                      const Guard& guard) {
+  const Expression wanted = guard.value_or(Expression{"true"});
+  const Expression check = combine(
+      fmt::format("rp::checked<Index>({}, {}, {}, status, {})", given.text, extent.text, wanted.text, blame.text),
+      {given, extent, blame, wanted, {.scope = writer_.after_wait()}});
+  if (check.scope >= arithmetic_scope_) return writer_.define("Index", check);
+  // No load may pass a store, so the report comes after them all.
+  writer_.write(fmt::format("RP_EACH (l, {}) {};", check.lanes, check.text), arithmetic_scope_);
+  return writer_.define("Index",
+                        combine(fmt::format("rp::wrapped<Index>({}, {})", given.text, extent.text), {given, extent}));
 }
 
 Elements ElementWriter::gather(Value value, const Index& index, const Guard& guard) {
@@ -227,10 +307,7 @@ Elements ElementWriter::gather(Value value, const Index& index, const Guard& gua
   const Around at =
       split_around(writer_.algebra(), index, size(node.operands[1]), stride, size_before(source, node.axis) != 1);
   const Expression given = get(node.operands[1], at.along, guard);
-  const Expression wanted = guard.value_or(Expression{"true"});
-  const std::string call =
-      fmt::format("rp::checked<Index>({}, {}, {}, {})", given.text, writer_.extent(extent), wanted.text, fault(value));
-  const Expression checked = writer_.define("Index", combine(call, {given, wanted, {.scope = writer_.after_wait()}}));
+  const Expression checked = check_index(given, {writer_.extent(extent)}, {fault_number(value)}, guard);
   return get(node.operands[0], (at.outer * extent + writer_.variable(checked, extent)) * stride + at.inner, guard);
 }
 
@@ -256,8 +333,8 @@ void ElementWriter::store_root(const Index& index, int lanes, const Guard& wante
                               writer_.position(to - writer_.lane(lanes)).text, packed));
   } else {
     kernel_.scatters = lanes > 1 || !group_.route.empty();
-    writer_.write(fmt::format("{}RP_EACH (l, {}) out[{}] = rp::narrow<{}>({});", condition, lanes,
-                              writer_.position(to).text, stored_name(type), elements.text));
+    writer_.write(fmt::format("{}RP_EACH (l, {}) out[{}] = {};", condition, lanes, writer_.position(to).text,
+                              stored(elements, type)));
   }
 }
 

@@ -30,7 +30,8 @@ class ElementWriter {
   };
 
   ElementWriter(const GroupInProgram& source, KernelWriter& writer)
-      : program_{source.program},
+      : source_{source},
+        program_{source.program},
         fusion_{source.fusion},
         group_{source.group},
         writer_{writer},
@@ -42,6 +43,13 @@ class ElementWriter {
 
   /// From now on `value` is this, at whatever index: the fusion has made sure that there is only one.
   void provide(ir::Value value, Expression elements);
+  /// From now on `value` is this at `index`.
+  void remember(ir::Value value, const Index& index, const Elements& elements);
+  /// Opens a scope for all arithmetic on floats. What is loaded stays outside it, so every load is in flight before the
+  /// first is waited for.
+  void open_arithmetic();
+  /// If not, they are loaded where they are used.
+  void load_constants_early(bool early) { loads_constants_early_ = early; }
   Elements get(ir::Value value, const Index& index, const Guard& guard = {});
   /// The elements at `first + k`, and zero where k is not below `extent`.
   Elements get_or_zero(ir::Value value, const Index& first, const Index& k, const Size& extent);
@@ -51,6 +59,9 @@ class ElementWriter {
   std::string fault(ir::Value value);
   /// As an rp::Pack of `lanes` elements.
   std::string pack(const Elements& elements, ElementType type, int lanes);
+  /// The text of lane `l` in its stored type, and the elements that such a text gives.
+  static std::string stored(const Elements& elements, ElementType type);
+  Elements collect(ElementType type, const Expression& stored_element);
   /// Stores the group's root at `index`, in the innermost scope, if `wanted`.
   void store_root(const Index& index, int lanes, const Guard& wanted);
 
@@ -67,13 +78,21 @@ class ElementWriter {
   Elements literal(ElementType type, const Size& bits);
   Elements compute(ir::Value value, const Index& index, const Guard& guard);
   Elements load(ir::Value value, const Index& index, const Guard& guard);
-  Elements map(const ir::Node& node, const Index& index, const Guard& guard);
+  Elements load_from(const Expression& from, ElementType type, const Index& index, const Guard& guard);
+  Elements map(ir::Value value, const Index& index, const Guard& guard);
+  bool is_rounded(ir::Value value);
+  std::optional<ir::Value> erf_plus_one(const ir::Node& sum) const;
   Elements pad(const ir::Node& node, const Index& index, const Guard& guard);
   Elements concat(const ir::Node& node, const Index& index, const Guard& guard);
+  std::optional<Elements> look_up(const ir::Node& concat, const Index& index, const Guard& guard);
+  std::string fault_number(ir::Value value);
+  Expression check_index(const Expression& given, const Expression& extent, const Expression& blame,
+                         const Guard& guard);
   Elements gather(ir::Value value, const Index& index, const Guard& guard);
   Elements choose(ElementType type, const Expression& first, const Elements& a, const Elements& b);
   std::string pointer_to(ir::Value value);
 
+  GroupInProgram source_;
   const ir::Program& program_;
   const Fusion& fusion_;
   const Group& group_;
@@ -84,6 +103,9 @@ class ElementWriter {
   std::map<std::tuple<ir::Value, Index, std::string>, Known> known_;
   std::vector<Load> loads_;
   std::set<int> origins_;
+  std::optional<std::set<ir::Value>> rounded_;
+  std::size_t arithmetic_scope_ = 0;
+  bool loads_constants_early_ = true;
   Kernel kernel_;
 };
 

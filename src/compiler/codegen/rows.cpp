@@ -1,14 +1,16 @@
-// Map and row kernels. A team of neighbouring threads takes each row: it reduces, then writes the row's results. A map
-// is the case of one column and no reductions.
+// Map and row kernels. A team of threads takes each row: it reduces, then writes the row's results. A map is the case
+// of one column and no reductions. row_layout.cpp says how many threads take how much.
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
+#include "compiler/choices.hpp"
 #include "compiler/codegen/elements.hpp"
+#include "compiler/codegen/precision.hpp"
+#include "compiler/codegen/row_layout.hpp"
+#include "compiler/codegen/transposes.hpp"
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
 #include "ir/builder.hpp"
-#include "ir/extract.hpp"
 
 namespace reprise::compiler {
 namespace {
@@ -17,20 +19,13 @@ using ir::Value;
 
 constexpr std::int64_t kPiece = 128;
 
-std::int64_t power_of_two_above(std::int64_t value) {
-  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(value)));
-}
-
 /// Lanes that lie in different parts of a concat each test every part, which takes a kernel compiler very long.
-std::int64_t most_lanes_of(const GroupInProgram& source) {
+std::int64_t most_lanes_of(const GroupInProgram& source, const std::vector<Value>& values) {
   constexpr std::size_t kFewParts = 8;
-  const auto is_outside = [&](Value value) {
-    return value != source.group.root && source.fusion.placement[value] != Placement::inlined;
-  };
   std::int64_t lanes = 8;
-  for (const Value value : ir::cone_of(source.program, {source.group.root}, is_outside)) {
+  for (const Value value : values) {
     const ir::Node& node = source.program[value];
-    if (node.op != ir::Op::concat || node.operands.size() <= kFewParts || is_outside(value)) continue;
+    if (node.op != ir::Op::concat || node.operands.size() <= kFewParts || !is_computed_in(source, value)) continue;
     const std::int64_t stride = dense_strides(node.shape)[node.axis];
     for (const Value part : node.operands) lanes = std::gcd(lanes, source.program[part].shape[node.axis] * stride);
   }
@@ -51,21 +46,36 @@ class RowKernel {
         inner_{sizes_.inner(group_.inner)} {}
 
   Kernel generate() {
+    describe_work();
     deal_out_threads();
-    const Index row = open_rows();
-    for (const Value reduction : group_.anchors) reduce(reduction, row);
-    store(row);
-    Kernel kernel = elements_.finish(group_.anchors.empty() ? "map" : "row", static_cast<int>(threads_), blocks_);
-    kernel.family = kRowFamily;
+    const Index slot = open_rows();
+    for (std::int64_t repeat = 0; repeat < layout_.repeats; ++repeat) {
+      const Index row = row_of(slot, repeat);
+      elements_.load_constants_early(true);
+      for (const Value reduction : group_.anchors) reduce(reduction, row);
+      store(row);
+    }
+    if (turns_ > 1 && spans_waves()) writer_.write("__syncthreads();");
+    Kernel kernel =
+        elements_.finish(group_.anchors.empty() ? "map" : "row", static_cast<int>(layout_.threads), blocks_);
+    kernel.launch.kernel.cluster = static_cast<int>(layout_.cluster);
+    // A larger block would leave its companions too few registers.
+    constexpr std::int64_t kLargestShared = 512;
+    if (layout_.cluster == 1 && layout_.threads <= kLargestShared) kernel.family = kRowFamily;
     return kernel;
   }
 
  private:
   Size length_of(Value reduction) const { return elements_.shape(program_[reduction].operands[0]).back(); }
+  bool spans_waves() const { return layout_.team * layout_.span > target_.wave_size; }
+  int row_lanes() const { return work_.rows_are_adjacent ? layout_.lanes : 1; }
+  int column_lanes(const Size& length) const {
+    return work_.rows_are_adjacent ? 1 : static_cast<int>(std::gcd<std::int64_t>(length.content(), layout_.lanes));
+  }
 
-  /// Whether most of what the first reduction reads has its neighbours in other rows, as in a channels-last pool.
-  bool rows_are_adjacent() const {
-    if (group_.anchors.empty()) return true;
+  /// How many rows lie side by side in most of what the first reduction reads. None if their own elements do.
+  std::optional<Size> adjacent_rows() const {
+    if (group_.anchors.empty()) return rows_;
     KernelWriter writer;
     ElementWriter probe{source_, writer};
     const Size length = length_of(group_.anchors[0]);
@@ -73,88 +83,152 @@ class RowKernel {
     const Index column = writer.variable("column", length);
     probe.get(program_[group_.anchors[0]].operands[0], row * length + column);
     std::int64_t votes = 0;
+    std::int64_t largest = 0;
+    Size side_by_side = rows_;
     for (const auto& [value, index] : probe.loads()) {
       for (const auto& [atom, weight] : index.terms) {
+        if (weight != 1) continue;
         Index term;
         term.terms[atom] = weight;
         const std::int64_t size = sizes_.typical(probe.size(value));
-        if (weight == 1) votes += writer.algebra().depends_on(term, column) ? -size : size;
+        const bool is_column = writer.algebra().depends_on(term, column);
+        votes += is_column ? -size : size;
+        if (!is_column && size > largest) std::tie(largest, side_by_side) = {size, writer.algebra().atom(atom).extent};
       }
     }
-    return votes > 0;
+    return votes > 0 ? std::optional{side_by_side} : std::nullopt;
   }
 
-  /// As many as one wide access holds of the narrowest type at either end, and as divide `extent`.
-  int lanes_for(const Size& extent) const {
+  /// Windows have the shape [..., width, channels], and perhaps further axes of one.
+  void find_width() {
+    Sizes shape = elements_.shape(group_.anchors[0]);
+    std::erase(shape, Size{1});
+    if (shape.size() < 3 || shape.back().content() % work_.most_lanes != 0) return;
+    channels_ = shape.back();
+    work_.width = shape[shape.size() - 2].content();
+  }
+
+  void describe_work() {
+    const std::vector<Value> values = values_in(source_);
+    Size longest = columns_;
     std::size_t bytes = bytes_of(program_[group_.root].type);
-    for (const Value reduction : group_.anchors) bytes = std::min(bytes, bytes_of(program_[reduction].type));
-    const int most = target_.max_threads == 1 ? 8 : static_cast<int>(std::min<std::size_t>(16 / bytes, 8));
-    return static_cast<int>(std::gcd(std::gcd<std::int64_t>(extent.content(), most), most_lanes_));
+    work_.length_varies = !columns_.is_fixed();
+    for (const Value reduction : group_.anchors) {
+      if (sizes_.typical(length_of(reduction)) > sizes_.typical(longest)) longest = length_of(reduction);
+      bytes = std::min(bytes, bytes_of(program_[reduction].type));
+      work_.wide_bytes = std::max(work_.wide_bytes, static_cast<int>(bytes_of(program_[reduction].type)));
+      work_.length_varies = work_.length_varies || !length_of(reduction).is_fixed();
+    }
+    const std::optional<Size> adjacent = adjacent_rows();
+    work_.rows = sizes_.typical(rows_);
+    work_.length = sizes_.typical(longest);
+    work_.reductions = static_cast<int>(group_.anchors.size());
+    work_.revisits = work_.reductions > 1 || columns_ != 1;
+    work_.rows_are_adjacent = adjacent.has_value();
+    work_.bytes = static_cast<int>(bytes);
+    work_.values = std::ranges::count_if(values, [&](Value value) { return program_[value].op != ir::Op::view; });
+    // As many as one wide access holds of the narrowest type at either end, and as divide what they run along.
+    std::int64_t lanes = target_.max_threads == 1 ? 8 : std::min(16 / work_.bytes, 8);
+    lanes = std::gcd(std::gcd(lanes, most_lanes_of(source_, values)), adjacent.value_or(longest).content());
+    if (adjacent) lanes = std::gcd(lanes, (columns_ != 1 && inner_ != 1 ? inner_ : rows_).content());
+    work_.most_lanes = static_cast<int>(lanes);
+    if (adjacent && work_.reductions > 0 && !work_.revisits) find_width();
+  }
+
+  std::string subject() const {
+    const std::string_view type = name_of(program_[group_.root].type);
+    if (work_.reductions == 0) return fmt::format("map {} {} of {} values", type, work_.rows, work_.values);
+    return fmt::format("{} {} {}x{} of {} values", work_.rows_are_adjacent ? "columns" : "rows", type, work_.rows,
+                       work_.length, work_.values);
   }
 
   void deal_out_threads() {
-    constexpr std::int64_t kBlock = 128;
-    constexpr std::int64_t kLargestTeam = 512;
-    Size widest = columns_;
-    for (const Value reduction : group_.anchors) {
-      if (sizes_.typical(length_of(reduction)) > sizes_.typical(widest)) widest = length_of(reduction);
-    }
-    const std::int64_t longest = sizes_.typical(widest);
-    lanes_in_row_ = !rows_are_adjacent();
-    row_lanes_ = lanes_in_row_ ? 1 : lanes_for(columns_ != 1 ? inner_ : rows_);
-    const Size all_teams = rows_ / row_lanes_;
-    const std::int64_t teams = sizes_.typical(all_teams);
     if (target_.max_threads == 1) {
-      turns_ = std::clamp<std::int64_t>(4096 / (longest * row_lanes_), 1, teams);
+      layout_.lanes = work_.most_lanes;
+      const std::int64_t slots = work_.rows / row_lanes();
+      turns_ = std::clamp<std::int64_t>(4096 / (work_.length * row_lanes()), 1, slots);
     } else {
-      // One step for each thread is the least latency; with rows enough to fill the device, barriers only cost.
-      const std::int64_t to_fill = power_of_two_above(ceil_div(target_.compute_units * kLargestTeam, teams));
-      team_ = lanes_in_row_ ? std::min(power_of_two_above(longest / lanes_for(widest)), std::max(to_fill, kBlock))
-                            : std::min(power_of_two_above(ceil_div(longest, 4)), to_fill);
-      team_ = std::min(team_, kLargestTeam);
-      threads_ = team_ > target_.wave_size
-                     ? team_
-                     : std::clamp<std::int64_t>(power_of_two_above(teams * team_), target_.wave_size, kBlock);
-      if (source_.threads != 0) threads_ = source_.threads;
-      if (team_ > target_.wave_size) team_ = threads_;
+      layout_ = choose(target_, subject(), rank_layouts(work_, target_));
+      if (source_.threads != 0) layout_.threads = source_.threads;
+      if (spans_waves()) layout_.team = layout_.threads / layout_.span;
+    }
+    const Size slots = rows_ / row_lanes();
+    const std::int64_t teams_in_block = layout_.threads / layout_.team;
+    const std::int64_t repeats = layout_.repeats;
+    slides_ = repeats > 1 && work_.width > 1;
+    teams_ = slides_        ? slots / repeats
+             : repeats == 1 ? slots
+                            : sizes_.ceil_div(slots, teams_in_block * repeats) * teams_in_block;
+    if (target_.max_threads > 1) {
       // HIP counts a grid's threads in 32 bits.
       constexpr std::int64_t kMostThreads = std::int64_t{1} << 30;
-      turns_ = ceil_div(sizes_.actual(all_teams) * team_, kMostThreads);
-      sizes_.stays_below(all_teams * team_, turns_ * kMostThreads + 1);
+      const Size threads = teams_ * layout_.team * layout_.cluster;
+      turns_ = ceil_div(sizes_.actual(threads), kMostThreads);
+      sizes_.stays_below(threads, turns_ * kMostThreads + 1);
     }
-    blocks_ = sizes_.ceil_div(all_teams, turns_ * (threads_ / team_));
+    blocks_ = sizes_.ceil_div(teams_, turns_ * teams_in_block) * layout_.cluster;
+  }
+
+  /// Gives the number of this thread's team, which may be past the last.
+  Index open_rows() {
+    IndexAlgebra& algebra = writer_.algebra();
+    const auto [block, rank] = algebra.divide(writer_.variable("blockIdx.x", blocks_), layout_.cluster);
+    const auto [rest, place] = algebra.divide(writer_.variable("threadIdx.x", layout_.threads), layout_.span);
+    const auto [group, member] = algebra.divide(rest, layout_.team);
+    member_ = rank * layout_.team + member;
+    writer_.await_previous();
+    if (turns_ > 1) writer_.open(fmt::format("for (int turn = 0; turn < {}; ++turn) {{", writer_.extent(turns_)), "}");
+    const Index turn = writer_.variable("turn", turns_);
+    elements_.open_arithmetic();
+    return (block * turns_ + turn) * (layout_.threads / layout_.team) + group * layout_.span + place;
   }
 
   /// Threads past the last row repeat it, since every thread must reach the barriers.
-  Index open_rows() {
-    const std::int64_t teams_in_block = threads_ / team_;
-    const Index block = writer_.variable("blockIdx.x", blocks_);
-    const Index team = writer_.variable(fmt::format("threadIdx.x / {}", team_), teams_in_block);
-    member_ = writer_.variable(fmt::format("threadIdx.x % {}", team_), team_);
-    writer_.await_previous();
-    if (turns_ > 1) writer_.open(fmt::format("for (int turn = 0; turn < {}; ++turn) {{", writer_.extent(turns_)), "}");
-    const Index slot = (block * turns_ + writer_.variable("turn", turns_)) * teams_in_block + team;
-    const Size teams = rows_ / row_lanes_;
-    if (!writer_.algebra().stays_below(slot, teams)) is_row_ = writer_.holds({slot, teams});
-    return writer_.algebra().clamp(slot, teams) * row_lanes_ + writer_.lane(row_lanes_);
+  Index row_of(const Index& team, std::int64_t repeat) {
+    IndexAlgebra& algebra = writer_.algebra();
+    const auto clamp = [&](const Index& index, const Size& extent) {
+      is_row_ = algebra.stays_below(index, extent) ? Guard{} : writer_.holds({index, extent});
+      return algebra.clamp(index, extent);
+    };
+    const Size apart = slides_ ? channels_ / row_lanes() : layout_.threads / layout_.team;
+    const auto spread = [&](const Index& index) {
+      if (layout_.repeats == 1) return index;
+      const auto [outer, inner] = algebra.divide(index, apart);
+      return (outer * layout_.repeats + repeat) * apart + inner;
+    };
+    const Index slot = slides_ ? spread(clamp(team, teams_)) : clamp(spread(team), rows_ / row_lanes());
+    return slot * row_lanes() + writer_.lane(row_lanes());
   }
 
-  int lanes_over(const Size& length) const { return lanes_in_row_ ? lanes_for(length) : row_lanes_; }
+  std::int64_t members() const { return layout_.team * layout_.cluster; }
 
-  /// Calls `body(column, is_column)` for this thread's columns. Loops of one step and one length share their values.
-  /// `after_piece` is an expression for the end of each kPiece steps.
+  /// This thread's steps through a pass, if they are written out. Passes of one length then share their values.
+  std::optional<std::int64_t> unrolled_steps(const Size& length) const {
+    const Size runs = length / column_lanes(length);
+    if (is_below(runs, members() + 1)) return 1;
+    if (!runs.is_fixed() || target_.max_threads == 1) return std::nullopt;
+    const std::int64_t steps = ceil_div(runs.fixed(), members());
+    const int lanes = column_lanes(length) * row_lanes();
+    return work_.unrolls(steps, lanes, layout_.threads) ? std::optional{steps} : std::nullopt;
+  }
+
+  /// Calls `body(column, is_column)` for this thread's columns. `after_piece` is an expression for the end of each
+  /// kPiece steps of a loop.
   template <class Body>
   void for_columns(const Size& length, const Body& body, const std::string& after_piece = {}) {
-    const int lanes = lanes_in_row_ ? lanes_for(length) : 1;
+    const int lanes = column_lanes(length);
     const Size runs = length / lanes;
-    if (after_piece.empty() && is_below(runs, team_ + 1)) {
-      const Guard is_column = runs != team_ ? Guard{writer_.holds({member_, runs})} : std::nullopt;
-      body(writer_.algebra().clamp(member_, runs) * lanes + writer_.lane(lanes), is_column);
+    if (const std::optional<std::int64_t> steps = unrolled_steps(length)) {
+      for (std::int64_t step = 0; step < *steps; ++step) {
+        const Index run = member_ + step * members();
+        const Guard is_column = writer_.algebra().stays_below(run, runs) ? Guard{} : writer_.holds({run, runs});
+        body(writer_.algebra().clamp(run, runs) * lanes + writer_.lane(lanes), is_column);
+      }
       return;
     }
     const std::string run = writer_.new_name();
     const std::string loop =
-        fmt::format("{}, {}, {}, {}", run, writer_.position(member_).text, writer_.extent(runs), team_);
+        fmt::format("{}, {}, {}, {}", run, writer_.position(member_).text, writer_.extent(runs), members());
     writer_.open(after_piece.empty() ? fmt::format("RP_STRIDE({}) {{", loop)
                                      : fmt::format("RP_STRIDE_IN_PIECES({}, {}, {}) {{", loop, kPiece, after_piece),
                  "}");
@@ -165,7 +239,7 @@ class RowKernel {
   void reduce(Value reduction, const Index& row) {
     const ir::Node& node = program_[reduction];
     const Size length = length_of(reduction);
-    const int lanes = lanes_over(length);
+    const int lanes = column_lanes(length) * row_lanes();
     const std::string_view type = wide_name(node.type);
     const std::string sums = writer_.new_name();
     const std::string function = function_for(node);
@@ -173,28 +247,40 @@ class RowKernel {
     writer_.write(fmt::format("RP_LANES({}, {}, {}, {});", type, sums, lanes, identity));
     // One long chain of additions would lose the small terms that come after a large one.
     const bool in_pieces = node.function == ir::Function::add && is_float(node.type) &&
-                           sizes_.typical(length) > kPiece * team_ * (lanes_in_row_ ? lanes : 1);
-    const std::string totals = in_pieces ? writer_.new_name() : sums;
+                           sizes_.typical(length) > kPiece * members() * column_lanes(length);
+    std::string totals = in_pieces ? writer_.new_name() : sums;
     if (in_pieces) writer_.write(fmt::format("RP_LANES({}, {}, {}, 0);", type, totals, lanes));
     const auto add_term = [&](const Index& column, const Guard& is_column) {
       const std::string term = elements_.get(node.operands[0], row * length + column).text;
-      writer_.write(fmt::format("{}RP_EACH (l, {}) {}[l] = {}({}[l], {});",
-                                is_column ? fmt::format("if ({}) ", is_column->text) : "", lanes, sums, function, sums,
-                                term));
+      const std::string sum = fmt::format("{}({}[l], {})", function, sums, term);
+      writer_.write(
+          fmt::format("RP_EACH (l, {}) {}[l] = {};", lanes, sums,
+                      is_column ? fmt::format("rp::select({}, {}, {}[l])", is_column->text, sum, sums) : sum));
     };
     for_columns(length, add_term, in_pieces ? fmt::format("rp::carry({}, {})", sums, totals) : "");
     const std::string combiner = fmt::format("[]({0} a, {0} b) {{ return {1}(a, b); }}", type, function);
-    const std::string own = lanes_in_row_ ? fmt::format("rp::fold<{}>({}, {})", lanes, totals, combiner)
-                                          : fmt::format("{}[{}]", totals, lanes > 1 ? "l" : "0");
-    const std::string total = fmt::format("rp::across<{}>({}, {})", team_, own, combiner);
-    elements_.provide(reduction, writer_.define(type, {total, writer_.innermost(), row_lanes_}));
+    if (!work_.rows_are_adjacent) {
+      const std::string own = fmt::format("rp::fold<{}>({}, {})", lanes, totals, combiner);
+      totals = writer_.new_name();
+      writer_.write(fmt::format("RP_LANES({}, {}, 1, {});", type, totals, own));
+    }
+    if (members() > 1) {
+      writer_.write(fmt::format("rp::combine_team<{}, {}, {}>({}, {});", layout_.team, layout_.span, layout_.cluster,
+                                totals, combiner));
+    }
+    elements_.provide(reduction, {totals + (row_lanes() > 1 ? "[l]" : "[0]"), writer_.innermost(), row_lanes()});
   }
 
   void store(const Index& row) {
     const auto [outer, inner] = writer_.algebra().divide(row, columns_ != 1 ? inner_ : 1);
     const Index first = columns_ != 1 ? outer * (columns_ * inner_) + inner : row;
+    const int lanes = column_lanes(columns_) * row_lanes();
+    // A norm's weights would take twice the registers of its row, all through the reductions.
+    constexpr std::int64_t kFewElements = 24;
+    const bool is_small = work_.rows * members() <= std::int64_t{target_.compute_units} * 256;
+    elements_.load_constants_early(unrolled_steps(columns_).value_or(1) * lanes <= (is_small ? kFewElements : 8));
     for_columns(columns_, [&](const Index& column, const Guard& is_column) {
-      elements_.store_root(first + column * inner_, lanes_over(columns_), elements_.both(is_row_, is_column));
+      elements_.store_root(first + column * inner_, lanes, elements_.both(is_row_, is_column));
     });
   }
 
@@ -209,12 +295,12 @@ class RowKernel {
   Size columns_;  ///< Of the root.
   Size inner_;
 
-  std::int64_t most_lanes_ = most_lanes_of(source_);
-  bool lanes_in_row_ = false;  ///< A thread's lanes are neighbouring columns, and not neighbouring rows.
-  int row_lanes_ = 1;
-  std::int64_t team_ = 1;
-  std::int64_t threads_ = 1;
-  std::int64_t turns_ = 1;  ///< The rows that a team takes, one after another.
+  RowWork work_;
+  RowLayout layout_;
+  Size channels_ = 1;
+  bool slides_ = false;  ///< A team's rows are windows side by side.
+  Size teams_ = 1;
+  std::int64_t turns_ = 1;  ///< How often a team takes new rows.
   Size blocks_ = 1;
   Index member_;
   Guard is_row_;
@@ -223,6 +309,7 @@ class RowKernel {
 }  // namespace
 
 Kernel generate_rows(const GroupInProgram& source, const Target& target) {
+  if (std::optional<Kernel> tiled = generate_transpose(source, target)) return std::move(*tiled);
   return RowKernel{source, target}.generate();
 }
 

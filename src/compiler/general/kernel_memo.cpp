@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/choices.hpp"
 #include "core/shape.hpp"
 
 namespace reprise::compiler {
@@ -15,13 +16,20 @@ constexpr std::size_t kMostVariants = 16;
 // Arguments may take 4 KiB, and the pointers need their share.
 constexpr std::size_t kMostOpen = 128;
 
-Kernel generate(const GroupInProgram& source, const Target& target) {
+Kernel generate_by_kind(const GroupInProgram& source, const Target& target) {
   switch (source.group.kind) {
     case Group::Kind::contraction: return generate_contraction(source, target);
     case Group::Kind::attention: return generate_attention(source, target);
     case Group::Kind::routine: return generate_routine(source, target);
     default: return generate_rows(source, target);
   }
+}
+
+Kernel generate(const GroupInProgram& source, const Target& target) {
+  if (target.choices != nullptr) target.choices->taken.clear();
+  Kernel kernel = generate_by_kind(source, target);
+  if (target.choices != nullptr) kernel.launch.work.choices = target.choices->taken;
+  return kernel;
 }
 
 int origin_of(const ir::Program& program, const Group& group) {

@@ -1,0 +1,284 @@
+// The root is seen as [outer, across, along, run]. Stores are contiguous over (along, run), and the loads of the staged
+// values over (across, run). A block computes those for one tile in their own order, and then the root in its order.
+#include "compiler/codegen/transposes.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "compiler/choices.hpp"
+#include "compiler/codegen/elements.hpp"
+#include "compiler/codegen/precision.hpp"
+#include "core/element_type.hpp"
+#include "core/shape.hpp"
+
+namespace reprise::compiler {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+constexpr std::int64_t kThreads = 256;
+constexpr std::int64_t kLongRun = 64;  ///< Bytes. Longer runs are read well enough as they lie.
+constexpr std::int64_t kMostTileBytes = 40 << 10;
+
+struct Turn {
+  Size across;
+  Size along;
+  std::int64_t run = 1;
+
+  bool operator==(const Turn&) const = default;
+};
+
+struct TileShape {
+  std::int64_t across = 0;  ///< 0 for no tile.
+  std::int64_t along = 0;
+
+  std::string name() const { return across == 0 ? "direct" : fmt::format("tile {}x{}", across, along); }
+  bool operator==(const TileShape&) const = default;
+};
+
+/// An axis of the root, by its stride and extent there.
+struct Axis {
+  Size stride;
+  Size extent;
+};
+
+/// The axis along which `index` takes steps of `step`, if it is made of the digits of the position `flat`.
+std::optional<Axis> axis_with_step(const IndexAlgebra& algebra, const Index& index, const Index& flat,
+                                   const Size& step) {
+  for (const auto& [id, weight] : index.terms) {
+    if (weight != step) continue;
+    Axis axis{1, algebra.atom(id).extent};
+    for (AtomId part = id;;) {
+      if (flat.terms.contains(part)) return axis;
+      const Atom& atom = algebra.atom(part);
+      const bool is_digit = atom.kind == Atom::Kind::quotient || atom.kind == Atom::Kind::remainder;
+      if (!is_digit || atom.operand.terms.size() != 1 || atom.operand.terms.begin()->second != 1) break;
+      if (atom.kind == Atom::Kind::quotient) axis.stride = axis.stride * atom.parameter;
+      part = atom.operand.terms.begin()->first;
+    }
+  }
+  return std::nullopt;
+}
+
+bool divides(const Size& divisor, const Size& size) { return size.divide_terms(divisor).rest == 0; }
+
+/// How a value of the root's size reads memory.
+struct Reading {
+  std::optional<Turn> turn;
+  bool is_mixed = false;  ///< Large loads go other ways too.
+};
+
+Reading reading_of(const GroupInProgram& source, Value value) {
+  KernelWriter writer;
+  ElementWriter probe{source, writer};
+  const Size size = probe.size(value);
+  const Index flat = writer.variable("flat", size);
+  probe.get(value, flat);
+  Reading reading;
+  for (const auto& [loaded, index] : probe.loads()) {
+    // What is read many times over stays in the cache.
+    if (16 * source.program[loaded].size < source.program[value].size) continue;
+    std::optional<Axis> axis = axis_with_step(writer.algebra(), index, flat, 1);
+    std::int64_t run = 1;
+    const auto bytes = static_cast<std::int64_t>(bytes_of(source.program[loaded].type));
+    if (axis && axis->stride == 1 && axis->extent.is_fixed() && axis->extent.fixed() * bytes < kLongRun) {
+      run = axis->extent.fixed();
+      axis = axis_with_step(writer.algebra(), index, flat, run);
+    }
+    const bool is_turned =
+        axis && axis->stride != run && divides(run, axis->stride) && divides(axis->stride * axis->extent, size);
+    if (is_turned && !reading.turn) reading.turn = Turn{axis->extent, axis->stride / run, run};
+    if (!is_turned || reading.turn != Turn{axis->extent, axis->stride / run, run}) reading.is_mixed = true;
+  }
+  return reading;
+}
+
+class TransposeKernel {
+ public:
+  explicit TransposeKernel(const GroupInProgram& source)
+      : source_{source}, program_{source.program}, elements_{source, writer_}, sizes_{elements_.sizes()} {}
+
+  std::optional<Kernel> generate(const Target& target) {
+    find_staged(source_.group.root);
+    if (staged_.empty()) return std::nullopt;
+    const Size size = elements_.size(source_.group.root);
+    outer_ = size / (turn_.across * turn_.along * turn_.run);
+    tile_ = choose(
+        target,
+        fmt::format("transpose {} {}x{}x{}x{}", name_of(program_[source_.group.root].type), sizes_.typical(outer_),
+                    sizes_.typical(turn_.across), sizes_.typical(turn_.along), turn_.run),
+        rank_tiles());
+    if (tile_.across == 0) return std::nullopt;
+    const Size tiles_across = sizes_.ceil_div(turn_.across, tile_.across);
+    const Size tiles_along = sizes_.ceil_div(turn_.along, tile_.along);
+    const Size blocks = outer_ * tiles_across * tiles_along;
+    // HIP counts a grid's threads in 32 bits.
+    if (!sizes_.stays_below(blocks * kThreads, std::int64_t{1} << 31)) return std::nullopt;
+    const auto [rest, along] = writer_.algebra().divide(writer_.variable("blockIdx.x", blocks), tiles_along);
+    const auto [outer, across] = writer_.algebra().divide(rest, tiles_across);
+    corner_ = {outer, across * tile_.across, along * tile_.along};
+    thread_ = writer_.variable("threadIdx.x", kThreads);
+    writer_.await_previous();
+    elements_.open_arithmetic();
+    for (std::size_t i = 0; i < staged_.size(); ++i) stage(i);
+    writer_.write("__syncthreads();");
+    store();
+    return elements_.finish("map", kThreads, blocks);
+  }
+
+ private:
+  struct Place {
+    Index outer;
+    Index across;
+    Index along;
+  };
+  /// One step of a thread.
+  struct Step {
+    Index in_root;
+    Index in_tile;
+    Guard is_in_root;
+  };
+
+  /// Maps keep the index, so the root finds their operands where they were staged.
+  void find_staged(Value value) {
+    constexpr std::size_t kMostStaged = 4;
+    if (!visited_.insert(value).second || visited_.size() > 32 || staged_.size() == kMostStaged) return;
+    const ir::Node& node = program_[value];
+    if (!is_computed_in(source_, value)) return;
+    const Reading reading = reading_of(source_, value);
+    if (!reading.turn) return;
+    if (reading.is_mixed && node.op == Op::map) {
+      for (const Value operand : node.operands) find_staged(operand);
+    } else if (!reading.is_mixed && (staged_.empty() || turn_ == reading.turn)) {
+      turn_ = *reading.turn;
+      staged_.push_back(value);
+      staged_bytes_ += static_cast<std::int64_t>(bytes_of(node.type));
+    }
+  }
+
+  std::vector<TileShape> rank_tiles() const {
+    constexpr std::int64_t kSide = 64;
+    const std::int64_t across = sizes_.typical(turn_.across);
+    const std::int64_t along = sizes_.typical(turn_.along);
+    const auto power_below = [](std::int64_t value) {
+      return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(value, 1))));
+    };
+    // A short axis is taken whole, and the other makes up for it.
+    const auto side = [&](std::int64_t extent, std::int64_t wanted) { return std::min(extent, power_below(wanted)); };
+    std::vector<TileShape> ranked;
+    for (const auto& [high, wide] : {std::pair{kSide, kSide},
+                                     {2 * kSide, kSide},
+                                     {kSide, 2 * kSide},
+                                     {kSide / 2, kSide},
+                                     {kSide, kSide / 2},
+                                     {kSide / 2, kSide / 2}}) {
+      const std::int64_t area = high * wide / turn_.run;
+      TileShape tile{side(across, std::max<std::int64_t>(high / turn_.run, 8))};
+      tile.along = side(along, area / tile.across);
+      tile.across = side(across, area / tile.along);
+      if (elements_in(tile, 4) * staged_bytes_ <= kMostTileBytes && std::ranges::count(ranked, tile) == 0)
+        ranked.push_back(tile);
+    }
+    ranked.emplace_back();
+    return ranked;
+  }
+
+  /// A padded line starts in another bank than the last. Short ones do so anyway.
+  std::int64_t pitch_of(const TileShape& tile, std::int64_t padding) const {
+    const std::int64_t line = tile.along * turn_.run;
+    return line % 8 == 0 ? line + padding * turn_.run : line;
+  }
+  std::int64_t elements_in(const TileShape& tile, std::int64_t padding) const {
+    return tile.across * pitch_of(tile, padding);
+  }
+  std::int64_t padding() const {
+    return std::max<std::int64_t>(4 * std::ssize(staged_) / (staged_bytes_ * turn_.run), 1);
+  }
+
+  /// Lanes stay within a line of the tile, and are all inside the root or all outside.
+  int lanes_for(ElementType type, const Size& extent, std::int64_t side) const {
+    const auto most = std::min<std::int64_t>(16 / static_cast<std::int64_t>(bytes_of(type)), 8);
+    const std::int64_t whole = std::gcd(extent.content(), side) * turn_.run;
+    return static_cast<int>(std::gcd(most, turn_.run % 2 == 0 || turn_.run == 1 ? whole : 1));
+  }
+
+  /// Threads beyond the tile or the root repeat its edge.
+  std::vector<Step> steps_of(int lanes, bool is_across_first) {
+    IndexAlgebra& algebra = writer_.algebra();
+    const std::int64_t runs = tile_.across * tile_.along * turn_.run / lanes;
+    std::vector<Step> steps;
+    for (std::int64_t first = 0; first < runs; first += kThreads) {
+      Step& step = steps.emplace_back();
+      const auto clamp = [&](const Index& index, const Size& extent) {
+        if (is_across_first || algebra.stays_below(index, extent)) return algebra.clamp(index, extent);
+        if (const auto inside = algebra.confine(index, extent); inside && inside->condition)
+          step.is_in_root = elements_.both(step.is_in_root, writer_.holds(*inside->condition));
+        return algebra.clamp(index, extent);
+      };
+      const auto [rest, within] = algebra.divide(clamp(thread_ + first, runs) * lanes + writer_.lane(lanes), turn_.run);
+      const auto [slow, fast] = algebra.divide(rest, is_across_first ? tile_.across : tile_.along);
+      const Index& across = is_across_first ? fast : slow;
+      const Index& along = is_across_first ? slow : fast;
+      const Index line = corner_.outer * turn_.across + clamp(corner_.across + across, turn_.across);
+      step.in_root = (line * turn_.along + clamp(corner_.along + along, turn_.along)) * turn_.run + within;
+      step.in_tile = across * pitch_of(tile_, padding()) + along * turn_.run + within;
+    }
+    return steps;
+  }
+
+  void stage(std::size_t i) {
+    const ElementType type = program_[staged_[i]].type;
+    const int lanes = lanes_for(type, turn_.across, tile_.across);
+    writer_.write(fmt::format("__shared__ {} tile{}[{}];", stored_name(type), i, elements_in(tile_, padding())));
+    for (const Step& step : steps_of(lanes, true)) {
+      const std::string element = elements_.stored(elements_.get(staged_[i], step.in_root), type);
+      writer_.write(
+          fmt::format("RP_EACH (l, {}) tile{}[{}] = {};", lanes, i, writer_.position(step.in_tile).text, element));
+    }
+  }
+
+  void store() {
+    const int lanes = lanes_for(program_[source_.group.root].type, turn_.along, tile_.along);
+    for (const Step& step : steps_of(lanes, false)) {
+      const std::string at = writer_.position(step.in_tile).text;
+      for (std::size_t i = 0; i < staged_.size(); ++i) {
+        const ElementType type = program_[staged_[i]].type;
+        elements_.remember(staged_[i], step.in_root,
+                           elements_.collect(type, {fmt::format("tile{}[{}]", i, at), writer_.innermost(), lanes}));
+      }
+      elements_.store_root(step.in_root, lanes, step.is_in_root);
+    }
+  }
+
+  const GroupInProgram& source_;
+  const ir::Program& program_;
+  KernelWriter writer_;
+  ElementWriter elements_;
+  KernelSizes& sizes_;
+
+  std::set<Value> visited_;
+  std::vector<Value> staged_;
+  std::int64_t staged_bytes_ = 0;  ///< Of one element of each.
+  Turn turn_;
+  Size outer_;
+  TileShape tile_;
+  Place corner_;
+  Index thread_;
+};
+
+}  // namespace
+
+std::optional<Kernel> generate_transpose(const GroupInProgram& source, const Target& target) {
+  // Smaller ones stay in the cache, and may share a launch.
+  constexpr std::int64_t kFewestElements = 1 << 16;
+  constexpr std::size_t kMostValues = 64;
+  if (target.max_threads < kThreads || source.threads != 0 || !source.group.anchors.empty() ||
+      source.program[source.group.root].size < kFewestElements || values_in(source).size() > kMostValues) {
+    return std::nullopt;
+  }
+  return TransposeKernel{source}.generate(target);
+}
+
+}  // namespace reprise::compiler
