@@ -1,5 +1,7 @@
 // A concat of look-ups in many tables, by the columns of one matrix of indices, as recommenders have it. Taken part by
 // part, a wave would wait for one index after another. Here each thread picks its table, and loads once.
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "compiler/codegen/elements.hpp"

@@ -93,7 +93,8 @@ class RowKernel {
         const std::int64_t size = sizes_.typical(probe.size(value));
         const bool is_column = writer.algebra().depends_on(term, column);
         votes += is_column ? -size : size;
-        if (!is_column && size > largest) std::tie(largest, side_by_side) = {size, writer.algebra().atom(atom).extent};
+        if (!is_column && size > largest)
+          std::tie(largest, side_by_side) = std::pair{size, writer.algebra().atom(atom).extent};
       }
     }
     return votes > 0 ? std::optional{side_by_side} : std::nullopt;
