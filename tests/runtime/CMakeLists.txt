@@ -19,6 +19,11 @@ foreach(chip gfx942 gfx1151)
   set_tests_properties(sequences_${chip} PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:${chip})
 endforeach()
 
+# Clusters of blocks exist only on a GPU, where scripts/gpu-check runs these too.
+reprise_tests(layouts SOURCES differential.cpp layouts_test.cpp LIBRARIES reprise_runtime)
+target_include_directories(layouts_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+set_tests_properties(layouts PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:gfx942)
+
 reprise_tests(control
   SOURCES cuts_test.cpp differential.cpp loops_test.cpp random_numbers_test.cpp state_test.cpp
   LIBRARIES reprise_runtime)

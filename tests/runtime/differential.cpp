@@ -45,25 +45,37 @@ const Device& test_device() {
   return device;
 }
 
-std::size_t expect_as_evaluated(const Programs& programs, const std::vector<ir::Value>& outputs, double tolerance,
-                                runtime::ScheduleLoader* loader) {
-  const ir::Program program = programs.with_outputs(outputs);
-  ir::Evaluator evaluator{program, [&](std::int64_t index) { return programs.inputs[index]; }};
-  runtime::ScheduleLoader own{test_device()};
-  const runtime::LoadedSchedule loaded = (loader != nullptr ? *loader : own).load(program);
+std::vector<Tensor> evaluated(const ir::Program& program, const std::vector<Tensor>& inputs) {
+  ir::Evaluator evaluator{program, [&](std::int64_t index) { return inputs[index]; }};
+  std::vector<Tensor> results;
+  results.reserve(program.outputs.size());
+  for (const ir::Value output : program.outputs) results.push_back(evaluator.evaluate(output));
+  return results;
+}
+
+void expect_results(const runtime::LoadedSchedule& loaded, const std::vector<Tensor>& inputs,
+                    const std::vector<Tensor>& expected, double tolerance) {
   runtime::BoundSchedule bound{test_device(), loaded};
   const Stream stream{test_device()};
-  for (std::size_t i = 0; i < programs.inputs.size(); ++i) bound.set_input(i, programs.inputs[i]);
+  for (std::size_t i = 0; i < inputs.size(); ++i) bound.set_input(i, inputs[i]);
   for (const bool as_graph : {true, false}) {
     for (const Tensor& output : bound.outputs())
       std::fill_n(const_cast<std::byte*>(output.bytes().data()), output.bytes().size(), std::byte{0x71});
     bound.start(stream, as_graph);
     bound.wait();
     EXPECT_EQ(bound.take_fault(), std::nullopt);
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      EXPECT_TRUE(is_near(bound.outputs()[i], evaluator.evaluate(program.outputs[i]), tolerance)) << "output " << i;
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      EXPECT_TRUE(is_near(bound.outputs()[i], expected[i], tolerance)) << "output " << i;
     }
   }
+}
+
+std::size_t expect_as_evaluated(const Programs& programs, const std::vector<ir::Value>& outputs, double tolerance,
+                                runtime::ScheduleLoader* loader) {
+  const ir::Program program = programs.with_outputs(outputs);
+  runtime::ScheduleLoader own{test_device()};
+  const runtime::LoadedSchedule loaded = (loader != nullptr ? *loader : own).load(program);
+  expect_results(loaded, programs.inputs, evaluated(program, programs.inputs), tolerance);
   return loaded.schedule.launches.size();
 }
 

@@ -10,6 +10,13 @@ namespace reprise::testing {
 /// The device that REPRISE_DEVICE names, or the best.
 const Device& test_device();
 
+/// The outputs, from the host's evaluator.
+std::vector<Tensor> evaluated(const ir::Program& program, const std::vector<Tensor>& inputs);
+
+/// Runs and compares as below, for a schedule that the test has made itself.
+void expect_results(const runtime::LoadedSchedule& loaded, const std::vector<Tensor>& inputs,
+                    const std::vector<Tensor>& expected, double tolerance);
+
 /// Runs the program on the device, as a graph and as plain launches, and compares with the host's evaluator. Integers
 /// must be equal, and floats within `tolerance` times one plus the expected magnitude. Gives the number of kernels.
 std::size_t expect_as_evaluated(const Programs& programs, const std::vector<ir::Value>& outputs, double tolerance,

@@ -150,7 +150,8 @@ class RowKernel {
       turns_ = std::clamp<std::int64_t>(4096 / (work_.length * row_lanes()), 1, slots);
     } else {
       layout_ = choose(target_, subject(), rank_layouts(work_, target_));
-      if (source_.threads != 0) layout_.threads = source_.threads;
+      // A general kernel that is made again for a shared launch may have other typical sizes than at first.
+      if (source_.threads != 0) std::tie(layout_.threads, layout_.cluster) = std::pair{source_.threads, 1};
       if (spans_waves()) layout_.team = layout_.threads / layout_.span;
     }
     const Size slots = rows_ / row_lanes();

@@ -200,8 +200,7 @@ class TransposeKernel {
   /// Lanes stay within a line of the tile, and are all inside the root or all outside.
   int lanes_for(ElementType type, const Size& extent, std::int64_t side) const {
     const auto most = std::min<std::int64_t>(16 / static_cast<std::int64_t>(bytes_of(type)), 8);
-    const std::int64_t whole = std::gcd(extent.content(), side) * turn_.run;
-    return static_cast<int>(std::gcd(most, turn_.run % 2 == 0 || turn_.run == 1 ? whole : 1));
+    return static_cast<int>(std::gcd(most, turn_.run == 1 ? std::gcd(extent.content(), side) : turn_.run));
   }
 
   /// Threads beyond the tile or the root repeat its edge.

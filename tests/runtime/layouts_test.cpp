@@ -1,0 +1,175 @@
+// Every option that map, row and transposing kernels offer, against the host's evaluator.
+#include <fmt/format.h>
+
+#include <functional>
+
+#include "compiler/compile.hpp"
+#include "runtime/differential.hpp"
+
+namespace reprise::testing {
+namespace {
+
+using enum ElementType;
+using ir::Function;
+using ir::Value;
+using Case = std::function<std::vector<Value>(Programs&, std::int64_t size)>;
+
+class Layouts : public ::testing::Test {
+ protected:
+  /// Layouts for large work then come at sizes that a posed device runs quickly.
+  void shrink_device() { target_.compute_units = 1; }
+
+  /// At the last of `sizes`. Earlier ones make the kernels general. Gives the names of the options, joined.
+  std::string check(const Case& build, const std::vector<std::int64_t>& sizes, double tolerance) {
+    std::vector<ir::Program> programs;
+    Programs p;
+    for (const std::int64_t size : sizes) {
+      p = Programs{};
+      programs.push_back(p.with_outputs(build(p, size)));
+    }
+    const auto schedule_with = [&](compiler::Choices& choices) {
+      target_.choices = &choices;
+      compiler::History history{target_};
+      compiler::Schedule schedule;
+      for (const ir::Program& program : programs) {
+        choices.asked.clear();
+        schedule = compiler::compile(program, target_, history);
+      }
+      return schedule;
+    };
+    compiler::Choices defaults;
+    std::vector<runtime::LoadedSchedule> variants{{.schedule = schedule_with(defaults)}};
+    EXPECT_EQ(variants[0].schedule.launches.at(0).is_general, sizes.size() > 1);
+    for (std::size_t place = 1;; ++place) {
+      compiler::Choices forced;
+      for (const auto& [subject, options] : defaults.asked) {
+        if (place < options.size()) forced.answers[subject] = options[place];
+      }
+      if (forced.answers.empty()) break;
+      variants.push_back({.schedule = schedule_with(forced)});
+    }
+    load(variants);
+    const std::vector<Tensor> expected = evaluated(programs.back(), p.inputs);
+    std::string names;
+    for (const runtime::LoadedSchedule& variant : variants) {
+      std::string name;
+      for (const auto& [subject, option] : variant.schedule.launches[0].work.choices)
+        name += fmt::format("{}: {}\n", subject, option);
+      SCOPED_TRACE(name);
+      expect_results(variant, p.inputs, expected, tolerance);
+      names += name;
+    }
+    return names;
+  }
+
+  compiler::Target target_ = runtime::target_of(test_device().info());
+
+ private:
+  /// In one unit: compiling is what takes the time.
+  void load(std::vector<runtime::LoadedSchedule>& variants) const {
+    compiler::Schedule all;
+    for (const runtime::LoadedSchedule& variant : variants)
+      all.launches.insert(all.launches.end(), variant.schedule.launches.begin(), variant.schedule.launches.end());
+    const auto [calls, units] = compiler::KernelLibrary{target_}.link(all);
+    const Module module = Module::compile(test_device(), units.at(0).source);
+    runtime::ScheduleLoader loader{test_device()};
+    auto call = calls.begin();
+    for (runtime::LoadedSchedule& variant : variants) {
+      for (std::size_t i = 0; i < variant.schedule.launches.size(); ++i, ++call) {
+        variant.calls.push_back(*call);
+        variant.functions.push_back(module.function(call->function));
+      }
+      loader.share_constants(variant);
+    }
+  }
+};
+
+bool has(const std::string& names, std::string_view word) { return names.find(word) != std::string::npos; }
+
+/// 3x3 windows over [1, height, 14, 16], with a border of one.
+std::vector<Value> depthwise(Programs& p, std::int64_t height) {
+  const Value padded = p.pad(p.given(float16, {height, 14, 16}), {1, 1, 0}, {1, 1, 0}, p.scalar(float16, 0));
+  const Value patches = p.view(padded, {height, 14, 16, 3, 3}, {256, 16, 1, 256, 16});
+  const Value weights = p.constant(Programs{}.random(float16, {3, 3, 16}));
+  return {p.reduce(Function::add, p.map(Function::mul, {patches, p.transpose(weights, {2, 0, 1})}), {3, 4}, false)};
+}
+
+TEST_F(Layouts, Maps) {
+  shrink_device();
+  const Case sum = [](Programs& p, std::int64_t rows) {
+    return std::vector{p.map(Function::add, {p.given(float32, {rows, 12}), p.given(float32, {12})})};
+  };
+  check(sum, {37}, 0);
+  EXPECT_TRUE(has(check(sum, {2900, 2801}, 0), "rows 2"));
+}
+
+TEST_F(Layouts, ShortRows) {
+  shrink_device();
+  const Case norm = [](Programs& p, std::int64_t rows) {
+    return std::vector{p.softmax(p.given(float32, {rows, 12}), 1)};
+  };
+  EXPECT_TRUE(has(check(norm, {2101}, 1e-5), "rows 2"));
+}
+
+TEST_F(Layouts, RowsOfSeveralWavesThatShareALaunch) {
+  const Case norms = [](Programs& p, std::int64_t length) {
+    return std::vector{p.layer_norm(p.given(float32, {3, length}), 1),
+                       p.reduce(Function::min, p.given(int64, {5, length / 8}), {1}, false)};
+  };
+  EXPECT_TRUE(has(check(norms, {1000}, 1e-5), "team 128"));
+  check(norms, {1203, 777}, 1e-5);
+}
+
+TEST_F(Layouts, RowsThatOneBlockCannotHold) {
+  const Case norm = [](Programs& p, std::int64_t length) {
+    return std::vector{p.layer_norm(p.given(float32, {2, length}), 1)};
+  };
+  EXPECT_EQ(has(check(norm, {20'004}, 1e-4), "cluster"), target_.most_cluster > 1);
+}
+
+TEST_F(Layouts, Columns) {
+  const Case norm = [](Programs& p, std::int64_t length) {
+    return std::vector{p.softmax(p.given(float32, {2, length, 20}), 1)};
+  };
+  EXPECT_TRUE(has(check(norm, {700}, 1e-5), "span"));
+  const Case sum = [](Programs& p, std::int64_t length) {
+    return std::vector{p.reduce(Function::add, p.given(float16, {3, length, 40}), {1}, false)};
+  };
+  check(sum, {49}, 0);
+  check(sum, {130, 77}, 0);
+}
+
+TEST_F(Layouts, Windows) {
+  shrink_device();
+  EXPECT_TRUE(has(check(depthwise, {45, 39}, 0), "rows 7"));
+}
+
+TEST_F(Layouts, Transposes) {
+  const Case sum = [](Programs& p, std::int64_t length) {
+    const Value turned = p.transpose(p.given(float16, {2, length, 200}), {0, 2, 1});
+    return std::vector{p.map(Function::sub, {turned, p.given(float16, {2, 200, length})})};
+  };
+  EXPECT_TRUE(has(check(sum, {168}, 0), "tile"));
+  const Case runs = [](Programs& p, std::int64_t length) {
+    return std::vector{p.transpose(p.given(int16, {length, 100, 6}), {1, 0, 2})};
+  };
+  EXPECT_TRUE(has(check(runs, {140, 113}, 0), "tile"));
+}
+
+TEST_F(Layouts, LookUpsInManyTables) {
+  const Case joined = [](Programs& p, std::int64_t batch) {
+    const Value ids = p.given(p.random(int64, {batch, 6}, -5, 4));
+    Programs tables;
+    std::vector<Value> parts;
+    for (std::int64_t i = 0; i < 5; ++i) {
+      const Value column = p.reshape(p.slice(ids, 1, i + 1, 1), {batch});
+      parts.push_back(p.gather(p.constant(tables.random(float32, {5 + i, 12})), column, 0));
+    }
+    return std::vector{p.map(Function::neg, {p.concat(parts, 1)})};
+  };
+  check(joined, {33}, 0);
+  check(joined, {33, 20}, 0);
+}
+
+}  // namespace
+}  // namespace reprise::testing
