@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "compiler/target.hpp"
 #include "reprise/element_type.hpp"
@@ -17,29 +18,13 @@ bool uses_matrix_unit(const Target& target, ElementType type);
 /// How much of K the unit for `type` takes at once.
 std::int64_t unit_step(const Target& target, ElementType type);
 
-struct Product {
-  ElementType type;
-  std::int64_t batch;
-  std::int64_t m;
-  std::int64_t n;
-  std::int64_t k;
-};
+/// What multiplies a contraction's tiles.
+enum class Unit { fma, matrix, tf32 };
 
-struct ContractionTiling {
-  int tiles_m = 1;
-  int tiles_n = 1;
-  int waves_m = 1;
-  int waves_n = 1;
-  int waves_k = 1;
-  int depth = 1;
-
-  std::int64_t rows() const { return kTileSize * tiles_m * waves_m; }
-  std::int64_t columns() const { return kTileSize * tiles_n * waves_n; }
-  int waves() const { return waves_m * waves_n * waves_k; }
-};
-
-/// The tiling that a model of the device's latency and bandwidth expects to be fastest.
-ContractionTiling tile_contraction(const Target& target, const Product& product);
+Unit product_unit(const Target& target, ElementType type);
+inline std::int64_t step_of(Unit unit) { return unit == Unit::fma ? kRunLength : 32; }
+/// What a thread needs for one step of a tile of a contraction's first operand, and of its second.
+std::pair<int, int> operand_registers(const Target& target, ElementType type);
 
 struct AttentionTiling {
   int waves = 1;

@@ -45,16 +45,16 @@ struct FmaUnit {
 #if defined(RP_UNIT_MMA_SYNC)
 
 #if defined(__REPRISE_CPU__)
-#define RP_MMA(type) __reprise_mma_m16n8k16_##type(c, a, b)
+#define RP_MMA(k, type) __reprise_mma_m16n8k##k##_##type(c, a, b)
 #else
-#define RP_MMA(type)                                               \
-  asm("mma.sync.aligned.m16n8k16.row.col.f32." #type "." #type     \
+#define RP_MMA(k, type)                                            \
+  asm("mma.sync.aligned.m16n8k" #k ".row.col.f32." #type "." #type \
       ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
       : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])             \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
 #endif
-RP_DEVICE void mma(Half /*type*/, float* c, const unsigned* a, const unsigned* b) { RP_MMA(f16); }
-RP_DEVICE void mma(BHalf /*type*/, float* c, const unsigned* a, const unsigned* b) { RP_MMA(bf16); }
+RP_DEVICE void mma(Half /*type*/, float* c, const unsigned* a, const unsigned* b) { RP_MMA(16, f16); }
+RP_DEVICE void mma(BHalf /*type*/, float* c, const unsigned* a, const unsigned* b) { RP_MMA(16, bf16); }
 
 template <class T>
 struct MatrixUnit {
@@ -72,6 +72,39 @@ struct MatrixUnit {
     RP_EACH (k, 2) {
       const unsigned rows[4] = {a[0].words[2 * k], a[1].words[2 * k], a[0].words[2 * k + 1], a[1].words[2 * k + 1]};
       RP_EACH (n, 2) mma(T{}, sums + 4 * n, rows, b[n].words + 2 * k);
+    }
+  }
+};
+
+/// Rounds to nearest. The instruction ignores the last 13 bits.
+RP_DEVICE unsigned round_to_tf32(float x) {
+#if defined(__REPRISE_CPU__)
+  return x != x ? 0x7fffffff : bit_cast<unsigned>(x) + 0x1000;
+#else
+  unsigned word;
+#if __CUDA_ARCH__ >= 900
+  asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(word) : "f"(x));
+#else
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(word) : "f"(x));
+#endif
+  return word;
+#endif
+}
+
+RP_DEVICE void mma(float /*type*/, float* c, const unsigned* a, const unsigned* b) { RP_MMA(8, tf32); }
+
+/// For float32 operands that the user lets us round to 11 bits.
+template <class T>
+struct Tf32Unit : MatrixUnit<T> {
+  using Run = Pack<T, kRun>;
+
+  static RP_DEVICE void multiply(float (&sums)[8], const Run (&a)[2], const Run (&b)[2]) {
+    RP_EACH (k, 4) {
+      RP_LANES(unsigned, rows, 4, round_to_tf32(a[l % 2][2 * k + l / 2]));
+      RP_EACH (n, 2) {
+        RP_LANES(unsigned, columns, 2, round_to_tf32(b[n][2 * k + l]));
+        mma(T{}, sums + 4 * n, rows, columns);
+      }
     }
   }
 };

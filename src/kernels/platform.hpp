@@ -9,9 +9,11 @@
 // Arrays stay in registers only if every index is a constant, so these loops must unroll on a GPU.
 #if defined(__REPRISE_CPU__)
 #define RP_EACH(i, n) for (int i = 0; (i) < (n); ++(i))
+#define RP_IN_TURN RP_EACH
 #define RP_OVERLAP
 #else
 #define RP_EACH(i, n) _Pragma("unroll") for (int i = 0; (i) < (n); ++(i))
+#define RP_IN_TURN(i, n) _Pragma("unroll 1") for (int i = 0; (i) < (n); ++(i))
 #define RP_OVERLAP _Pragma("unroll 4")
 #endif
 

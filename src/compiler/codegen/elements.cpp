@@ -144,6 +144,7 @@ Elements ElementWriter::load_from(const Expression& from, ElementType type, cons
   const std::string call =
       guard ? fmt::format("load_if<{}>({}, ", result.lanes, wanted.text) : fmt::format("load<{}>(", result.lanes);
   writer_.write(fmt::format("const auto {} = rp::{}{} + ({}));", result.pack, call, from.text, first), result.scope);
+  result.unread = fmt::format("{} + ({}), {}", from.text, first, guard ? wanted.text : "true");
   return result;
 }
 

@@ -13,6 +13,7 @@ namespace reprise::compiler {
 struct Elements : Expression {
   std::string pack;               ///< If not empty, an rp::Pack that holds them as they are stored.
   bool zero_if_unwanted = false;  ///< They are zero where their guard is false; otherwise they are anything there.
+  std::string unread;             ///< If they are one run in memory, or zeros: its address, and whether it is wanted.
 };
 
 /// True where elements are wanted. Elsewhere their index means nothing, and memory is not touched.

@@ -1,10 +1,10 @@
 #include "compiler/codegen/tile_kernel.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <numeric>
 
-#include "compiler/tiling.hpp"
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
 
@@ -15,9 +15,9 @@ using ir::Value;
 TileKernel::TileKernel(const GroupInProgram& source, const Target& target, std::int64_t rows, std::int64_t columns,
                        int waves)
     : program_{source.program},
-      target_{target},
       anchor_{source.group.anchors[0]},
       node_{program_[anchor_]},
+      unit_{node_.op == ir::Op::contract || is_half(node_.type) ? product_unit(target, node_.type) : Unit::fma},
       elements_{source, writer_},
       sizes_{elements_.sizes()},
       shape_{elements_.shape(anchor_)},
@@ -27,24 +27,34 @@ TileKernel::TileKernel(const GroupInProgram& source, const Target& target, std::
   const Size across = sizes_.ceil_div(shape_[2], columns);
   const Size down = sizes_.ceil_div(shape_[1], rows);
   blocks_ = shape_[0] * down * across;
-  // Blocks that run together share weights, which are what must come from memory.
-  const auto [rest, row] = writer_.algebra().divide(writer_.variable("blockIdx.x", blocks_), down);
-  const auto [batch, column] = writer_.algebra().divide(rest, across);
+  // Blocks that run together share the larger operand, which is what must come from memory.
+  const bool is_tall = sizes_.typical(shape_[1]) > sizes_.typical(shape_[2]);
+  const auto [rest, near] = writer_.algebra().divide(writer_.variable("blockIdx.x", blocks_), is_tall ? across : down);
+  const auto [batch, far] = writer_.algebra().divide(rest, is_tall ? down : across);
   batch_ = batch;
-  first_row_ = row * rows;
-  first_column_ = column * columns;
+  first_row_ = (is_tall ? far : near) * rows;
+  first_column_ = (is_tall ? near : far) * columns;
 }
 
-std::int64_t TileKernel::step() const { return unit_step(target_, node_.type); }
+std::string TileKernel::unit() const {
+  constexpr std::array kNames{"FmaUnit", "MatrixUnit", "Tf32Unit"};
+  return fmt::format("rp::{}<{}>", kNames.at(static_cast<std::size_t>(unit_)), stored_name(node_.type));
+}
 
 void TileKernel::declare(std::string_view name, std::string_view arguments, const Size& count) {
-  block_ = fmt::format("rp::{}<rp::{}<{}>, {}>", name, uses_matrix_unit(target_, node_.type) ? "MatrixUnit" : "FmaUnit",
-                       stored_name(node_.type), arguments);
-  writer_.write(fmt::format("using Block = {};", block_));
-  writer_.write(fmt::format("Block block{{rp::shared<Block::Shared>(), {}}};", writer_.extent(count)));
+  declare_block(fmt::format("rp::{}<{}, {}>", name, unit(), arguments), count, 0);
 }
 
-void TileKernel::define_loader(std::string_view name, std::size_t i, const Index& first, const Size& rows,
+void TileKernel::declare_block(std::string type, const Size& count, std::int64_t dynamic_bytes) {
+  block_ = std::move(type);
+  dynamic_bytes_ = dynamic_bytes;
+  writer_.write(fmt::format("using Block = {};", block_));
+  if (dynamic_bytes > 0) writer_.write(fmt::format("static_assert(sizeof(Block::Shared) <= {});", dynamic_bytes));
+  writer_.write(fmt::format("Block block{{rp::{}shared<Block::Shared>(), {}}};", dynamic_bytes > 0 ? "dynamic_" : "",
+                            writer_.extent(count)));
+}
+
+bool TileKernel::define_loader(std::string_view name, std::size_t i, const Index& first, const Size& rows,
                                const Size& reach) {
   const Value operand = node_.operands[i];
   const Sizes& shape = elements_.shape(operand);
@@ -55,8 +65,11 @@ void TileKernel::define_loader(std::string_view name, std::size_t i, const Index
   Index k = writer_.variable("step", sizes_.ceil_div(reach, step())) * step();
   k = k + writer_.variable("chunk", step() / kRunLength) * kRunLength + writer_.lane(kRunLength);
   const Elements run = elements_.get_or_zero(operand, (batch_ * shape[1] + row) * shape[2], k, shape[2]);
-  writer_.write(fmt::format("return {};", elements_.pack(run, node_.type, kRunLength)));
+  writer_.write(leaves_runs_unread_ && !run.unread.empty()
+                    ? fmt::format("return rp::Unread<{}>{{{}}};", stored_name(node_.type), run.unread)
+                    : fmt::format("return {};", elements_.pack(run, node_.type, kRunLength)));
   writer_.close();
+  return !run.unread.empty();
 }
 
 Kernel TileKernel::finish(std::string kind, std::string call) {
@@ -68,14 +81,20 @@ Kernel TileKernel::finish(std::string kind, std::string call) {
   const std::int64_t runs = rows_ * columns_ / lanes;
   const std::int64_t passes = ceil_div(runs, threads_);
   writer_.open(std::move(call));
-  if (passes <= 2) {
-    for (std::int64_t pass = 0; pass < passes; ++pass) store(thread_ + pass * threads_, lanes);
-  } else {
-    writer_.open(fmt::format("for (int run = threadIdx.x; run < {}; run += {}) {{", runs, threads_), "}");
-    store(writer_.variable("run", runs), lanes);
+  // No load can pass a store, so those of several passes come first.
+  const std::int64_t most = threads_ == 1 ? 1 : 4;
+  std::int64_t together = std::min(passes, most);
+  while (passes % together != 0) --together;
+  Index first = thread_;
+  if (passes > together) {
+    writer_.open(fmt::format("RP_IN_TURN (round, {}) {{", passes / together), "}");
+    first = first + writer_.variable("round", passes / together) * (together * threads_);
+    writer_.open();
   }
+  for (std::int64_t pass = 0; pass < together; ++pass) store(first + pass * threads_, lanes);
   Kernel kernel = elements_.finish(std::move(kind), threads_, blocks_);
-  kernel.launch.uses_matrix_unit = uses_matrix_unit(target_, node_.type);
+  kernel.launch.uses_matrix_unit = unit_ != Unit::fma;
+  kernel.launch.kernel.shared_bytes = static_cast<int>(dynamic_bytes_);
   kernel.family = block_;
   return kernel;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/codegen/elements.hpp"
+#include "compiler/tiling.hpp"
 #include "core/error.hpp"
 
 namespace reprise::compiler {
@@ -16,12 +17,19 @@ class TileKernel {
   const Index& batch() const { return batch_; }
   const Index& first_row() const { return first_row_; }
   const Index& first_column() const { return first_column_; }
-  std::int64_t step() const;
+  std::int64_t step() const { return step_of(unit_); }
+  /// The device type that multiplies tiles.
+  std::string unit() const;
 
   /// Defines `block`, of the template `name` with the unit and `arguments`.
   void declare(std::string_view name, std::string_view arguments, const Size& count);
-  /// The loader for `rows` rows of operand `i` from `first` on, which is asked for k below `reach`.
-  void define_loader(std::string_view name, std::size_t i, const Index& first, const Size& rows, const Size& reach);
+  /// The same for any type. Its shared memory is the launch's dynamic part, if that is given.
+  void declare_block(std::string type, const Size& count, std::int64_t dynamic_bytes);
+  /// From now on, a loader whose runs lie in memory as they are gives an rp::Unread.
+  void leave_runs_unread() { leaves_runs_unread_ = true; }
+  /// The loader for `rows` rows of operand `i` from `first` on, which is asked for k below `reach`. Gives whether its
+  /// runs lie in memory as they are.
+  bool define_loader(std::string_view name, std::size_t i, const Index& first, const Size& rows, const Size& reach);
   /// `call` fills the block's shared memory. What the epilogue loads is asked for before that, where it can be.
   Kernel finish(std::string kind, std::string call);
 
@@ -30,9 +38,9 @@ class TileKernel {
   void store(const Index& run, int lanes);
 
   const ir::Program& program_;
-  const Target& target_;
   ir::Value anchor_;
   const ir::Node& node_;
+  Unit unit_;
   KernelWriter writer_;
   ElementWriter elements_;
   KernelSizes& sizes_;
@@ -43,6 +51,8 @@ class TileKernel {
   Index thread_ = writer_.variable("threadIdx.x", threads_);
   Size blocks_ = 1;
   std::string block_;  ///< The template that a block runs.
+  std::int64_t dynamic_bytes_ = 0;
+  bool leaves_runs_unread_ = false;
   Index batch_;
   Index first_row_;
   Index first_column_;

@@ -2,7 +2,7 @@
 
 #include "wave.hpp"
 
-// The posed chip's 16-bit matrix instruction, with that chip's lane layout. A layout says which element of A
+// The posed chip's matrix instructions, with that chip's lane layout. A layout says which element of A
 // (row, k), B (column, k) and the sums (row, column) lies at index `i` of a lane's operand.
 namespace __reprise {
 
@@ -38,7 +38,19 @@ struct M16N8K16 {
   static Place sum(int lane, int i) { return {lane / 4 + i / 2 * 8, lane % 4 * 2 + i % 2}; }
 };
 
-enum class Format { f16, bf16 };
+struct M16N8K8 {
+  static constexpr int kA = 4, kB = 2, kSums = 4;
+  static Place a(int lane, int i) { return {lane / 4 + i % 2 * 8, lane % 4 + i / 2 * 4}; }
+  static Place b(int lane, int i) { return {lane / 4, lane % 4 + i * 4}; }
+  static Place sum(int lane, int i) { return M16N8K16::sum(lane, i); }
+};
+
+enum class Format { f16, bf16, tf32 };
+
+template <Format kFormat>
+__forceinline__ float widen(unsigned bits) {
+  return bits_as<float>(bits & ~0x1fffU);
+}
 
 template <Format kFormat>
 __forceinline__ float widen(unsigned short bits) {
@@ -52,11 +64,18 @@ struct Operands {
   float sums[Layout::kSums];
 };
 
+template <>
+struct Operands<M16N8K8> {
+  unsigned a[M16N8K8::kA], b[M16N8K8::kB];
+  float sums[M16N8K8::kSums];
+};
+
 template <class Layout, Format kFormat>
 const char* resolve_product(void* const* lanes) {
   using Record = Operands<Layout>;
   using Row = float __attribute__((vector_size(64)));
-  constexpr int kDistinctLanes = 256 / Layout::kA;
+  constexpr int kDepth = kFormat == Format::tf32 ? 8 : 16;
+  constexpr int kDistinctLanes = 16 * kDepth / Layout::kA;
   float a[16][16];
   Row b[16] = {};
   for (int lane = 0; lane < warpSize; ++lane) {
@@ -82,7 +101,7 @@ const char* resolve_product(void* const* lanes) {
   Row product[16];
   for (int row = 0; row < 16; ++row) {
     Row sum{};
-    for (int k = 0; k < 16; ++k) sum += a[row][k] * b[k];
+    for (int k = 0; k < kDepth; ++k) sum += a[row][k] * b[k];
     product[row] = sum;
   }
   for (int lane = 0; lane < warpSize; ++lane) {
@@ -117,6 +136,30 @@ __forceinline__ Sums mfma(const Operand& a, const Operand& b, const Sums& sums) 
   return amd_product<Cdna, kFormat>(a, b, sums);
 }
 
+/// This thread's share of 64 rows times `columns`, for k from `16 * step` on. Rows take 128 bytes, in pieces of 16
+/// whose places are exclusive-ored with the row's number.
+template <Format kFormat>
+__noinline__ void multiply_swizzled(float* sums, int columns, const void* a, const void* b, int step) {
+  const auto read = [step](float(&to)[16], const void* rows, int row) {
+    for (int k = 0; k < 16; ++k) {
+      const int place = row * 64 + ((2 * step + k / 8) ^ row % 8) * 8 + k % 8;
+      unsigned short bits = 0;
+      __builtin_memcpy(&bits, static_cast<const char*>(rows) + 2 * place, 2);
+      to[k] = widen<kFormat>(bits);
+    }
+  };
+  const int lane = static_cast<int>(threadIdx.x % 32);
+  float rows[2][16];
+  for (int i = 0; i < 2; ++i) read(rows[i], a, static_cast<int>(threadIdx.x % 128 / 32) * 16 + lane / 4 + 8 * i);
+  for (int n = 0; n < columns / 4; ++n) {
+    float column[16];
+    read(column, b, n / 2 * 8 + lane % 4 * 2 + n % 2);
+    for (int i = 0; i < 2; ++i) {
+      for (int k = 0; k < 16; ++k) sums[n / 2 * 4 + 2 * i + n % 2] += rows[i][k] * column[k];
+    }
+  }
+}
+
 }  // namespace __reprise
 
 // As on the real compilers, only the chip's own builtins exist.
@@ -134,7 +177,11 @@ __forceinline__ Sums mfma(const Operand& a, const Operand& b, const Sums& sums) 
 #define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32_gfx12 \
   __reprise::amd_product<__reprise::Rdna4, __reprise::Format::bf16>
 #elif defined(__REPRISE_CPU_sm_90__)
-// These stand for PTX's mma.sync.aligned.m16n8k16.row.col: (float sums[4], const unsigned a[4], const unsigned b[2]).
+// These stand for PTX's mma.sync.aligned.m16n8kK.row.col: (float sums[4], const unsigned a[4], const unsigned b[2]).
 #define __reprise_mma_m16n8k16_f16 __reprise::multiply<__reprise::M16N8K16, __reprise::Format::f16>
 #define __reprise_mma_m16n8k16_bf16 __reprise::multiply<__reprise::M16N8K16, __reprise::Format::bf16>
+#define __reprise_mma_m16n8k8_tf32 __reprise::multiply<__reprise::M16N8K8, __reprise::Format::tf32>
+// And these for wgmma.mma_async.m64nNk16 with both operands in shared memory, which they finish at once.
+#define __reprise_wgmma_f16 __reprise::multiply_swizzled<__reprise::Format::f16>
+#define __reprise_wgmma_bf16 __reprise::multiply_swizzled<__reprise::Format::bf16>
 #endif
