@@ -12,6 +12,8 @@ using ir::Op;
 using ir::Value;
 
 constexpr std::size_t kMostOutputs = 8;
+// From this many results on, a map that leaves a product's epilogue costs more than the launch that merging saves.
+constexpr std::int64_t kManyResults = 1 << 17;
 
 class Merger {
  public:
@@ -61,6 +63,15 @@ class Merger {
     return steps;
   }
 
+  /// Whether merging would leave the maps after a large sibling to the loaders of the kernels that follow.
+  bool loses_epilogue(std::vector<Value> siblings) const {
+    for (std::vector<Value> steps; !(steps = common_step(siblings)).empty();) siblings = steps;
+    return std::ranges::any_of(siblings, [&](Value sibling) {
+      const auto is_map = [&](Value user) { return program_[user].op == Op::map; };
+      return program_[sibling].size >= kManyResults && std::ranges::any_of(uses_.users(sibling), is_map);
+    });
+  }
+
   Value join_operands(Rewriter& rewriter, const std::vector<Value>& nodes, std::size_t i, bool first_row_only) const {
     std::vector<Value> parts;
     for (const Value node : nodes) {
@@ -81,6 +92,7 @@ class Merger {
     };
     if (siblings.size() < 2 || (siblings.size() <= kMostOutputs && std::ranges::all_of(siblings, is_like_output)))
       return;
+    if (loses_epilogue(siblings)) return;
     ir::Builder& builder = rewriter.builder();
     rewriter.stand_for(siblings);
     Value whole = builder.contract(rewriter(shared), join_operands(rewriter, siblings, 1, false));
