@@ -102,6 +102,7 @@ Json launch_entry(const Compilation& compilation, const FlatPlan::Launch& flat, 
           {"grid", {launch.blocks, 1, 1}},
           {"block", {launch.kernel.threads, 1, 1}},
           {"shared_bytes", launch.kernel.shared_bytes},
+          {"cluster", launch.kernel.cluster},
           {"arguments", arguments},
           {"nodes", compilation.names_of(launch.origins)}};
 }
@@ -167,6 +168,7 @@ std::string inspection_json(const Compilation& compilation) {
                           {"blocks", launch.blocks},
                           {"threads", launch.kernel.threads},
                           {"shared_bytes", launch.kernel.shared_bytes},
+                          {"cluster", launch.kernel.cluster},
                           {"choices", choices_entry(launch.work.choices)},
                           {"segment", part.segment},
                           {"turns", part.turns},

@@ -33,7 +33,7 @@ bool is_wide(std::int64_t value) { return !std::in_range<std::int32_t>(value); }
 /// Equal for templates that differ only in their integers' values.
 Digest form_of(const KernelTemplate& kernel) {
   Hasher hasher;
-  hasher.add(kernel.parameters).add(kernel.body).add(kernel.threads).add(kernel.open);
+  hasher.add(kernel.parameters).add(kernel.body).add(kernel.threads).add(kernel.cluster).add(kernel.open);
   for (std::size_t i = 0; i < kernel.integers.size(); ++i) {
     if (is_wide(kernel.integers[i])) hasher.add(i);
   }
@@ -51,7 +51,13 @@ std::string literal_of(std::int64_t value) {
   return fmt::format("{}{}", value, is_wide(value) ? "LL" : "");
 }
 
-/// All of a function's text that follows its name.
+/// All of a function's text that precedes its name.
+std::string head_of(const KernelTemplate& kernel) {
+  const std::string cluster = kernel.cluster > 1 ? fmt::format("__cluster_dims__({}, 1, 1) ", kernel.cluster) : "";
+  return fmt::format("extern \"C\" __global__ void {}__launch_bounds__({})", cluster, kernel.threads);
+}
+
+/// All that follows it.
 std::string definition_of(const KernelTemplate& kernel, const Baked& baked) {
   std::string text = "(" + kernel.parameters;
   for (std::size_t i = 0; i < baked.size(); ++i) {
@@ -123,14 +129,12 @@ KernelLibrary::Linked KernelLibrary::link(const Schedule& schedule, std::size_t 
       variant = variants.insert(variants.end(),
                                 variant_for(launch, variants, !launch.origins.empty() && steps >= kFewestSteps));
       const std::string definition = definition_of(kernel, variant->baked);
-      variant->function = kernel.kind + "_" + Hasher{}.add(definition).add(kernel.threads).digest().hex().substr(0, 16);
+      const std::string head = head_of(kernel);
+      variant->function = kernel.kind + "_" + Hasher{}.add(head).add(definition).digest().hex().substr(0, 16);
       if (linked.units.size() < max_units) linked.units.push_back({.source = prelude_for(target_)});
       Unit& unit =
           *std::ranges::min_element(linked.units, {}, [](const Unit& candidate) { return candidate.source.size(); });
-      unit.source += fmt::format("\nextern \"C\" __global__ void {}__launch_bounds__({}) {}{}",
-                                 kernel.cluster > 1 ? fmt::format("__cluster_dims__({}, 1, 1) ", kernel.cluster) : "",
-                                 kernel.threads,
-                                 variant->function, definition);
+      unit.source += fmt::format("\n{} {}{}", head, variant->function, definition);
       unit.functions.push_back(variant->function);
     }
     KernelCall& call = linked.calls.emplace_back(KernelCall{variant->function});

@@ -41,6 +41,17 @@ TEST(KernelLibrary, GivesOutAgainWhatFailedToCompile) {
   EXPECT_EQ(library.link(schedule).units.at(0).functions, units.at(0).functions);
 }
 
+TEST(KernelLibrary, OneTextInClustersOfTwoSizesIsTwoFunctions) {
+  Schedule schedule;
+  for (const int cluster : {1, 4, 2, 4}) schedule.launches.push_back({.kernel = {.kind = "row", .cluster = cluster}});
+  const auto [calls, units] = KernelLibrary{target_for("sm_90")}.link(schedule);
+  EXPECT_EQ(units.at(0).functions, (std::vector{calls[0].function, calls[1].function, calls[2].function}));
+  EXPECT_EQ(calls[1].function, calls[3].function);
+  EXPECT_NE(calls[1].function, calls[2].function);
+  EXPECT_NE(units[0].source.find("__cluster_dims__(2, 1, 1) __launch_bounds__(1) " + calls[2].function),
+            std::string::npos);
+}
+
 TEST(Target, KnowsEachFamilyAndRefusesATypo) {
   EXPECT_EQ(target_for("gfx90a:sramecc+:xnack-").matrix_unit, MatrixUnit::mfma);
   EXPECT_EQ(target_for("gfx1030").matrix_unit, MatrixUnit::none);

@@ -33,7 +33,8 @@ struct Draft {
 };
 
 bool can_join(const Draft& draft, const Kernel& first, const Group& group, const Kernel& kernel) {
-  return !kernel.family.empty() && kernel.family == first.family &&
+  return !kernel.family.empty() && kernel.family == first.family && kernel.launch.kernel.cluster == 1 &&
+         first.launch.kernel.cluster == 1 &&
          draft.anchors + group.anchors.size() <= kMostAnchors &&
          draft.arguments + kernel.launch.kernel.open.size() < kMostIntegers &&
          draft.members.size() < (kernel.family == kRowFamily ? kMostRowKernels : kMostTileKernels) &&
@@ -110,10 +111,9 @@ std::vector<Bundle> find_bundles(const std::vector<Group>& groups, const std::ve
 
 Launch join_launches(std::vector<Launch> parts, const Schedule& schedule) {
   if (parts.size() == 1) return std::move(parts[0]);
-  Launch whole{
-      .kernel = {.kind = "map", .threads = parts[0].kernel.threads, .shared_bytes = parts[0].kernel.shared_bytes},
-      .blocks = 0,
-      .uses_matrix_unit = parts[0].uses_matrix_unit};
+  Launch whole{.kernel = {.kind = "map", .threads = parts[0].kernel.threads},
+               .blocks = 0,
+               .uses_matrix_unit = parts[0].uses_matrix_unit};
   list_buffers(parts, whole);
   KernelTemplate& kernel = whole.kernel;
   kernel.parameters = parameters_of(whole, schedule);
@@ -134,6 +134,7 @@ Launch join_launches(std::vector<Launch> parts, const Schedule& schedule) {
     kernel.integers.push_back(part.blocks);
     kernel.integers.insert(kernel.integers.end(), part.kernel.integers.begin(), part.kernel.integers.end());
     if (part.kernel.kind != "map") kernel.kind = part.kernel.kind;
+    kernel.shared_bytes = std::max(kernel.shared_bytes, part.kernel.shared_bytes);
     whole.blocks += part.blocks;
     whole.work.add(part.work);
     origins.insert(part.origins.begin(), part.origins.end());

@@ -182,7 +182,7 @@ class BlockRunner {
   unsigned lane_ = 0;
   Fiber* running_ = nullptr;
   // Kernels remember this address, once for each host thread.
-  alignas(256) std::array<std::byte, kMaxSharedBytes> shared_;
+  alignas(1024) std::array<std::byte, kMaxSharedBytes> shared_;
 };
 
 }  // namespace
