@@ -1,2 +1,3 @@
-reprise_tests(compiler SOURCES fusion_test.cpp growth_test.cpp index_test.cpp kernel_library_test.cpp LIBRARIES reprise_compiler)
+reprise_tests(compiler SOURCES fusion_test.cpp growth_test.cpp index_test.cpp kernel_library_test.cpp memory_test.cpp
+  LIBRARIES reprise_compiler)
 target_include_directories(compiler_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
