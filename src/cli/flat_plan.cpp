@@ -8,7 +8,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/shape.hpp"
-#include "ir/evaluator.hpp"
+#include "ir/host_weights.hpp"
 
 namespace reprise::cli {
 namespace {
@@ -76,7 +76,7 @@ class Flattener {
 
   /// By the schedule's buffers. Its inputs and outputs are left open.
   std::vector<std::size_t> add_own_buffers(const Part& part, std::size_t scratch) {
-    ir::Evaluator evaluator{part.schedule.program};
+    ir::WeightEvaluator evaluator{part.schedule.program};
     std::vector<std::size_t> buffers;
     for (const Buffer& buffer : part.schedule.buffers) {
       std::size_t& id = buffers.emplace_back();

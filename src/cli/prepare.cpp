@@ -1,5 +1,6 @@
 #include "cli/prepare.hpp"
 
+#include <future>
 #include <random>
 
 #include "cli/compilation.hpp"
@@ -8,9 +9,9 @@
 #include "cli/text.hpp"
 #include "cli/tuning.hpp"
 #include "core/element_type.hpp"
-#include "core/log.hpp"
 #include "core/nibbles.hpp"
 #include "core/shape.hpp"
+#include "core/stopwatch.hpp"
 #include "onnx/reader.hpp"
 
 namespace reprise::cli {
@@ -32,6 +33,13 @@ Tensor random_tensor(ElementType type, const Shape& shape, std::mt19937& generat
     }
   });
   return tensor;
+}
+
+/// Model does not tell the names of open extents, so the file is read for them.
+Tensors read_inputs(const Options& options) {
+  const onnx::Model description = onnx::read_model(options.model);
+  ops::require_supported(description);
+  return input_values(description.graph, options);
 }
 
 }  // namespace
@@ -59,13 +67,14 @@ Tensors input_values(const onnx::Graph& graph, const Options& options) {
 }
 
 PreparedModel prepare_model(const Options& options) {
-  // Model does not tell the names of open extents, so the file is read here too. It is mapped, not copied.
-  const onnx::Model description = onnx::read_model(options.model);
-  ops::require_supported(description);
-  const Tensors inputs = input_values(description.graph, options);
+  std::future<Device> device = std::async(std::launch::async, [&] {
+    const log::Stopwatch stopwatch{"opening the device"};
+    return open_device(options);
+  });
+  const Tensors inputs = read_inputs(options);
   // Only a compilation shows whether the choices exist.
   if (!options.choices.empty()) compile_model(options, true);
-  const Model model = Model::load(open_device(options), options.model, model_options(options));
+  const Model model = Model::load(device.get(), options.model, model_options(options));
   Session session{model};
   std::optional<TuneReport> tuning;
   if (options.tune) tuning = tune(session, inputs, options);

@@ -1,6 +1,8 @@
 #include "device/host_copy.hpp"
 
+#ifdef __x86_64__
 #include <emmintrin.h>
+#endif
 
 #include <algorithm>
 #include <atomic>
@@ -9,8 +11,8 @@
 #include <mutex>
 #include <thread>
 
+#include "core/parallel.hpp"
 #include "device/waiting.hpp"
-#include "driver/cpu/workers.hpp"
 
 namespace reprise::detail {
 namespace {
@@ -32,6 +34,7 @@ void await(const std::atomic<int>& count, Predicate is_wanted) {
 
 /// An ordinary store first fetches its line, and leaves it in a cache of a core that will never read it.
 void copy_past_caches(std::span<const std::byte> from, std::byte* to) {
+#ifdef __x86_64__
   constexpr std::size_t kWidth = sizeof(__m128i);
   std::size_t done = std::min(-reinterpret_cast<std::uintptr_t>(to) % kWidth, from.size());
   std::memcpy(to, from.data(), done);
@@ -41,13 +44,16 @@ void copy_past_caches(std::span<const std::byte> from, std::byte* to) {
   }
   std::memcpy(to + done, from.data() + done, from.size() - done);
   _mm_sfence();
+#else
+  std::memcpy(to, from.data(), from.size());
+#endif
 }
 
 /// Threads claim blocks one by one, the caller among them, so a helper that wakes late delays nothing.
 class Copiers {
  public:
   Copiers() {
-    const int threads = std::min(driver::cpu::processor_count(), kMostThreads);
+    const int threads = std::min(static_cast<int>(thread_count()), kMostThreads);
     for (int helper = 1; helper < threads; ++helper) std::thread{[this] { help(); }}.detach();
   }
 

@@ -73,7 +73,8 @@ Tensor Evaluator::evaluate(Value value) {
         pending.push_back(operand);
       }
     }
-    if (operands.size() == node.operands.size()) results_.emplace(next, node.op == Op::input ? read_input(node, inputs_) : evaluate_node(node, operands));
+    if (operands.size() == node.operands.size())
+      results_.emplace(next, node.op == Op::input ? read_input(node, inputs_) : evaluate_node(node, operands));
   }
   return results_.at(value);
 }

@@ -1,8 +1,7 @@
 #include "ir/host_moves.hpp"
 
-#include <emmintrin.h>
-
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "core/error.hpp"
@@ -96,7 +95,8 @@ struct Axis {
 Shape peel(std::vector<Axis>& axes, std::int64_t Axis::*own, std::int64_t Axis::*other, std::int64_t most) {
   Shape offsets{0};
   for (std::int64_t size = 1; size < most; size *= 2) {
-    const auto axis = std::ranges::find_if(axes, [&](const Axis& each) { return each.*own == size && each.extent % 2 == 0; });
+    const auto axis =
+        std::ranges::find_if(axes, [&](const Axis& each) { return each.*own == size && each.extent % 2 == 0; });
     if (axis == axes.end()) break;
     for (std::int64_t i = 0; i < size; ++i) offsets.push_back(offsets[i] + (*axis).*other);
     *axis = {axis->extent / 2, axis->from * 2, axis->to * 2};
@@ -104,35 +104,42 @@ Shape peel(std::vector<Axis>& axes, std::int64_t Axis::*own, std::int64_t Axis::
   return offsets;
 }
 
+using Shorts [[gnu::vector_size(16)]] = std::uint16_t;
+using Words [[gnu::vector_size(16)]] = std::uint32_t;
+
+void interleave(Shorts a, Shorts b, Shorts* to) {
+  to[0] = __builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
+  to[1] = __builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
+}
+
+void interleave(Words a, Words b, Words* to) {
+  to[0] = __builtin_shufflevector(a, b, 0, 4, 1, 5);
+  to[1] = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+}
+
 /// Transposes a square whose rows are 16 bytes: each round interleaves the first half of the rows with the second.
 template <std::int64_t kWidth>
 void transpose_square(std::byte* to, const std::int64_t* columns, const std::byte* from, const std::int64_t* rows) {
-  constexpr int kSide = sizeof(__m128i) / kWidth;
-  __m128i square[kSide];
+  using Row = std::conditional_t<kWidth == 2, Shorts, Words>;
+  constexpr int kSide = sizeof(Row) / kWidth;
+  std::array<Row, kSide> square;
 #pragma GCC unroll 8
-  for (int i = 0; i < kSide; ++i) square[i] = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + rows[i] * kWidth));
+  for (int i = 0; i < kSide; ++i) std::memcpy(&square[i], from + rows[i] * kWidth, sizeof(Row));
 #pragma GCC unroll 3
   for (int round = 1; round < kSide; round *= 2) {
-    __m128i mixed[kSide];
+    const std::array<Row, kSide> before = square;
 #pragma GCC unroll 4
-    for (int i = 0; i < kSide; i += 2) {
-      const __m128i a = square[i / 2];
-      const __m128i b = square[(i + kSide) / 2];
-      mixed[i] = kWidth == 2 ? _mm_unpacklo_epi16(a, b) : _mm_unpacklo_epi32(a, b);
-      mixed[i + 1] = kWidth == 2 ? _mm_unpackhi_epi16(a, b) : _mm_unpackhi_epi32(a, b);
-    }
-#pragma GCC unroll 8
-    for (int i = 0; i < kSide; ++i) square[i] = mixed[i];
+    for (int i = 0; i < kSide; i += 2) interleave(before[i / 2], before[(i + kSide) / 2], &square[i]);
   }
 #pragma GCC unroll 8
-  for (int i = 0; i < kSide; ++i) _mm_storeu_si128(reinterpret_cast<__m128i*>(to + columns[i] * kWidth), square[i]);
+  for (int i = 0; i < kSide; ++i) std::memcpy(to + columns[i] * kWidth, &square[i], sizeof(Row));
 }
 
 /// False unless the elements form squares that are read by rows and written by columns, however many dimensions each
 /// side spans.
 template <std::int64_t kWidth>
 bool copy_by_squares(std::byte* to, const std::byte* from, const Dimensions& dimensions) {
-  constexpr std::int64_t kSide = sizeof(__m128i) / kWidth;
+  constexpr std::int64_t kSide = sizeof(Words) / kWidth;
   constexpr std::int64_t kLine = 64 / kWidth;
   std::vector<Axis> axes(dimensions.size());
   std::int64_t size = 1;
@@ -228,7 +235,8 @@ Tensor view(const Node& node, const Tensor& source) {
   Dimensions dimensions = coalesce(node.shape, node.strides);
   if (const std::int64_t run = take_run(dimensions); dimensions.empty()) {
     const auto width = static_cast<std::int64_t>(bytes_of(node.type));
-    return {node.type, node.shape, source.bytes().subspan(node.offset * width, run * width), std::make_shared<Tensor>(source)};
+    return {node.type, node.shape, source.bytes().subspan(node.offset * width, run * width),
+            std::make_shared<Tensor>(source)};
   }
   Tensor result{node.type, node.shape};
   write_view(node, source, result.mutable_bytes().data());

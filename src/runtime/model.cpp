@@ -1,5 +1,9 @@
 #include "reprise/model.hpp"
 
+#include <future>
+
+#include "core/stopwatch.hpp"
+#include "device/device_state.hpp"
 #include "onnx/reader.hpp"
 #include "ops/lower.hpp"
 #include "runtime/loaded_model.hpp"
@@ -28,6 +32,9 @@ runtime::LoadedModel::LoadedModel(const Device& device, onnx::Model source, cons
 Model::Model(std::shared_ptr<runtime::LoadedModel> loaded) : loaded_{std::move(loaded)} {}
 
 Model Model::load(const Device& device, const std::filesystem::path& path, const ModelOptions& options) {
+  const log::Stopwatch stopwatch{"reading a model"};
+  // The first use of a GPU takes longer than reading a large model. If it fails, so will the next.
+  const std::future<void> wakes = std::async(std::launch::async, [&] { detail::state_of(device).activate(); });
   return Model{std::make_shared<runtime::LoadedModel>(device, onnx::read_model(path), options)};
 }
 

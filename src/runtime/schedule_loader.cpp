@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <future>
-#include <thread>
 #include <utility>
 
 #include "compiler/compile.hpp"
-#include "ir/evaluator.hpp"
-#include "reprise/stream.hpp"
+#include "core/parallel.hpp"
+#include "core/stopwatch.hpp"
+#include "graph/services.hpp"
 
 namespace reprise::runtime {
 namespace {
@@ -27,7 +27,10 @@ void drop_sources(compiler::Schedule& schedule) {
   for (compiler::Buffer& buffer : schedule.buffers) buffer.value = {};
   for (compiler::Launch& launch : schedule.launches) {
     compiler::KernelTemplate source = std::exchange(launch.kernel, {});
-    launch.kernel = {.kind = std::move(source.kind), .threads = source.threads, .shared_bytes = source.shared_bytes};
+    launch.kernel = {.kind = std::move(source.kind),
+                     .threads = source.threads,
+                     .shared_bytes = source.shared_bytes,
+                     .cluster = source.cluster};
   }
 }
 
@@ -37,7 +40,13 @@ compiler::Target target_of(const DeviceInfo& device) {
   compiler::Target target = compiler::target_for(device.provider == Provider::cpu ? device.spec : device.architecture);
   // A posed device keeps the chip's figure, so that it runs the kernels that the chip would.
   if (device.provider != Provider::cpu || device.architecture == "cpu") target.compute_units = device.compute_units;
+  target.shared_bytes = std::min(target.shared_bytes, static_cast<int>(device.max_shared_memory_per_block));
   return target;
+}
+
+std::size_t unit_count(const DeviceInfo& device) {
+  // hipRTC compiles one unit at a time, and is slow to begin each.
+  return device.provider == Provider::hip ? 1 : thread_count();
 }
 
 ScheduleLoader::ScheduleLoader(Device device, bool allows_tf32, compiler::Answers answers)
@@ -66,15 +75,28 @@ void ScheduleLoader::settle(compiler::Answers answers) {
 
 void ScheduleLoader::share_constants(LoadedSchedule& loaded) {
   const std::scoped_lock lock{mutex_};
-  load_constants(loaded);
+  loaded.constants = constants_.load(loaded.schedule);
 }
 
 LoadedSchedule ScheduleLoader::load(ir::Program program) {
   const std::scoped_lock lock{mutex_};
   choices_.asked.clear();
-  LoadedSchedule loaded{.schedule = compiler::compile(std::move(program), target_, history_)};
-  load_constants(loaded);
-  load_kernels(loaded);
+  LoadedSchedule loaded;
+  {
+    const log::Stopwatch stopwatch{"generating kernels"};
+    loaded.schedule = compiler::compile(std::move(program), target_, history_);
+  }
+  auto [calls, units] = library_.link(loaded.schedule, unit_count(device_.info()));
+  std::future<Constants> constants = std::async(units.empty() ? std::launch::deferred : std::launch::async, [&] {
+    // Most plans copy an input.
+    if (device_.info().provider != Provider::cpu) detail::services_of(device_);
+    return constants_.load(loaded.schedule);
+  });
+  compile(units);
+  loaded.constants = constants.get();
+  loaded.functions.reserve(calls.size());
+  for (const compiler::KernelCall& call : calls) loaded.functions.push_back(functions_.at(call.function));
+  loaded.calls = std::move(calls);
   drop_sources(loaded.schedule);
   return loaded;
 }
@@ -86,58 +108,21 @@ std::size_t ScheduleLoader::function_count() const {
 
 std::size_t ScheduleLoader::weight_bytes() const {
   const std::scoped_lock lock{mutex_};
-  std::size_t bytes = 0;
-  for (const auto& entry : constants_) {
-    if (const std::shared_ptr<Memory> memory = entry.second.lock()) bytes += memory->size_bytes();
-  }
-  return bytes;
+  return constants_.size_bytes();
 }
 
-void ScheduleLoader::load_kernels(LoadedSchedule& loaded) {
-  static const unsigned most_units = std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
-  auto [calls, units] = library_.link(loaded.schedule, most_units);
-  try {
-    compile(units);
-  } catch (...) {
-    library_.forget(units);
-    throw;
-  }
-  loaded.functions.reserve(calls.size());
-  for (const compiler::KernelCall& call : calls) loaded.functions.push_back(functions_.at(call.function));
-  loaded.calls = std::move(calls);
-}
-
-void ScheduleLoader::compile(const std::vector<compiler::Unit>& units) {
-  std::vector<std::future<Module>> modules;
-  modules.reserve(units.size());
-  for (const compiler::Unit& unit : units) {
-    modules.push_back(std::async(std::launch::async, [this, &unit] { return Module::compile(device_, unit.source); }));
-  }
+void ScheduleLoader::compile(const std::vector<compiler::Unit>& units) try {
+  const log::Stopwatch stopwatch{"compiling and loading kernels"};
+  std::vector<std::optional<Module>> modules(units.size());
+  for_each_index(units.size(), units.size(), [&](std::size_t i, std::size_t /*worker*/) {
+    modules[i] = Module::compile(device_, units[i].source);
+  });
   for (std::size_t i = 0; i < units.size(); ++i) {
-    const Module module = modules[i].get();
-    for (const std::string& name : units[i].functions) functions_.insert_or_assign(name, module.function(name));
+    for (const std::string& name : units[i].functions) functions_.insert_or_assign(name, modules[i]->function(name));
   }
-}
-
-void ScheduleLoader::load_constants(LoadedSchedule& loaded) {
-  const compiler::Schedule& schedule = loaded.schedule;
-  std::optional<Stream> stream;
-  for (std::size_t i = 0; i < schedule.buffers.size(); ++i) {
-    const compiler::Buffer& buffer = schedule.buffers[i];
-    if (buffer.kind != compiler::Buffer::Kind::constant) continue;
-    std::weak_ptr<Memory>& known = constants_[schedule.program[buffer.value].key];
-    std::shared_ptr<Memory> memory = known.lock();
-    if (!memory) {
-      memory = std::make_shared<Memory>(Memory::device(device_, buffer.bytes));
-      if (!stream) stream.emplace(device_);
-      stream->upload(ir::Evaluator{schedule.program}.evaluate(buffer.value).bytes(), *memory);
-      known = memory;
-    }
-    loaded.constants[i] = std::move(memory);
-  }
-  if (!stream) return;
-  stream->wait();
-  std::erase_if(constants_, [](const auto& entry) { return entry.second.expired(); });
+} catch (...) {
+  library_.forget(units);
+  throw;
 }
 
 }  // namespace reprise::runtime

@@ -8,17 +8,21 @@
 #include "compiler/general/history.hpp"
 #include "compiler/kernel_library.hpp"
 #include "reprise/module.hpp"
+#include "runtime/constant_store.hpp"
 
 namespace reprise::runtime {
 
 compiler::Target target_of(const DeviceInfo& device);
 
+/// Into how many units to divide kernels, for the shortest compilation.
+std::size_t unit_count(const DeviceInfo& device);
+
 /// A schedule whose kernels and constants are on the device.
 struct LoadedSchedule {
   compiler::Schedule schedule;  ///< Without kernel text; its program has only the ends' types and shapes.
   std::vector<compiler::KernelCall> calls;
-  std::vector<Function> functions;                           ///< One for each launch.
-  std::map<std::size_t, std::shared_ptr<Memory>> constants;  ///< By buffer.
+  std::vector<Function> functions;  ///< One for each launch.
+  Constants constants;
 };
 
 /// Compiles one model's programs for one device, and lets them share kernels and weights. Safe to use from several
@@ -43,9 +47,7 @@ class ScheduleLoader {
   void share_constants(LoadedSchedule& loaded);
 
  private:
-  void load_kernels(LoadedSchedule& loaded);
   void compile(const std::vector<compiler::Unit>& units);
-  void load_constants(LoadedSchedule& loaded);
 
   Device device_;
   compiler::Choices choices_;
@@ -54,8 +56,7 @@ class ScheduleLoader {
   compiler::History history_;
   compiler::KernelLibrary library_;
   std::map<std::string, Function> functions_;
-  /// Plans own them: many depend on a shape, and would otherwise pile up.
-  std::map<Digest, std::weak_ptr<Memory>> constants_;
+  ConstantStore constants_{device_};
 };
 
 }  // namespace reprise::runtime

@@ -4,6 +4,7 @@
 #include <list>
 
 #include "core/error.hpp"
+#include "core/stopwatch.hpp"
 #include "runtime/bound_plan.hpp"
 #include "runtime/signature.hpp"
 #include "runtime/tuning/tuner.hpp"
@@ -34,8 +35,7 @@ struct Session::State {
   SessionOptions options;
   Stream stream;
   std::shared_ptr<runtime::Workspace> workspace;
-  std::list<runtime::BoundPlan> plans;        ///< The most recently used first.
-  std::shared_ptr<const void> tuned_weights;  ///< From tuning until the next plan.
+  std::list<runtime::BoundPlan> plans;  ///< The most recently used first.
 
   runtime::State& kept() const { return workspace->state; }
 
@@ -87,7 +87,6 @@ struct Session::State {
     if (found == plans.end()) {
       // The new plan comes first, so that the weights never lose their last owner.
       plans.emplace_front(model, workspace, signature_of(inputs), runtime::BoundPlan::Options{.owns_state = false});
-      tuned_weights.reset();
       if (plans.size() > options.max_plans) plans.pop_back();
     } else {
       plans.splice(plans.begin(), plans, found);
@@ -101,6 +100,7 @@ struct Session::State {
 
 Session::Session(Model model, SessionOptions options) {
   if (options.max_plans == 0) fail(ErrorCode::invalid_argument, "a session must keep at least one plan");
+  const log::Stopwatch stopwatch{"starting a session"};
   const Stream stream{model.device()};
   auto workspace = std::make_shared<runtime::Workspace>(model.device(), links_of(*model.loaded_, options.state));
   state_ = std::make_unique<State>(State{std::move(model.loaded_), std::move(options), stream, std::move(workspace)});
@@ -129,7 +129,7 @@ Tensors Session::run(const Tensors& inputs) {
 void Session::reset() { state_->kept().forget(); }
 
 Plan Session::prepare(const Shapes& shapes, const Tensors& values) {
-  const std::shared_ptr<const void> weights = std::move(state_->tuned_weights);
+  const log::Stopwatch stopwatch{"making a plan"};
   return Plan{std::make_unique<runtime::BoundPlan>(
       state_->model, std::make_shared<runtime::Workspace>(state_->workspace->device, state_->kept().links()),
       runtime::signature_of(state_->model->inputs, shapes, values), runtime::BoundPlan::Options{})};
@@ -137,10 +137,9 @@ Plan Session::prepare(const Shapes& shapes, const Tensors& values) {
 
 TuneReport Session::tune(const Tensors& inputs, const TuneOptions& options) {
   state_->in_order(inputs);
-  runtime::Tuned tuned = runtime::tune(state_->model, state_->signature_of(inputs), options);
-  state_->tuned_weights = std::move(tuned.weights);
+  TuneReport report = runtime::tune(state_->model, state_->signature_of(inputs), options);
   state_->plans.clear();
-  return std::move(tuned.report);
+  return report;
 }
 
 }  // namespace reprise

@@ -1,34 +1,25 @@
 #include "runtime/tuning/trial_loader.hpp"
 
 #include <algorithm>
-#include <atomic>
-#include <future>
 #include <set>
-#include <thread>
 
 #include "compiler/compile.hpp"
+#include "core/parallel.hpp"
+#include "core/stopwatch.hpp"
 
 namespace reprise::runtime {
 namespace {
 
-std::size_t core_count() { return std::max(std::thread::hardware_concurrency(), 1U); }
-
 /// Gives what each call threw, if anything.
 std::vector<std::exception_ptr> try_each(std::size_t count, const std::function<void(std::size_t)>& work) {
   std::vector<std::exception_ptr> failures(count);
-  std::atomic<std::size_t> next = 0;
-  const auto take_turns = [&] {
-    for (std::size_t i = next++; i < count; i = next++) {
-      try {
-        work(i);
-      } catch (...) {
-        failures[i] = std::current_exception();
-      }
+  for_each_index(count, count, [&](std::size_t i, std::size_t /*worker*/) {
+    try {
+      work(i);
+    } catch (...) {
+      failures[i] = std::current_exception();
     }
-  };
-  std::vector<std::future<void>> workers(std::min(count, core_count()));
-  for (std::future<void>& worker : workers) worker = std::async(std::launch::async, take_turns);
-  for (std::future<void>& worker : workers) worker.get();
+  });
   return failures;
 }
 
@@ -42,7 +33,7 @@ Digest key_of(const ir::Program& program) {
 Digest key_of(const compiler::KernelTemplate& kernel) {
   Hasher hasher;
   hasher.add(kernel.parameters).add(kernel.body).add(kernel.integers).add(kernel.open);
-  return hasher.add(kernel.threads).add(kernel.shared_bytes).digest();
+  return hasher.add(kernel.threads).add(kernel.shared_bytes).add(kernel.cluster).digest();
 }
 
 }  // namespace
@@ -72,7 +63,9 @@ std::exception_ptr TrialLoader::compile_kernels(const std::vector<const Compiled
     }
   }
   if (keys.empty()) return nullptr;
-  const compiler::KernelLibrary::Linked linked = compiler::KernelLibrary{loader_.target()}.link(missing, core_count());
+  const log::Stopwatch stopwatch{"compiling the kernels of trials"};
+  const compiler::KernelLibrary::Linked linked =
+      compiler::KernelLibrary{loader_.target()}.link(missing, unit_count(loader_.device().info()));
   std::vector<std::map<std::string, Function>> of_unit(linked.units.size());
   const std::vector<std::exception_ptr> failures = try_each(linked.units.size(), [&](std::size_t i) {
     const Module module = Module::compile(loader_.device(), linked.units[i].source);
@@ -89,6 +82,7 @@ std::exception_ptr TrialLoader::compile_kernels(const std::vector<const Compiled
 }
 
 void TrialLoader::prepare(const std::vector<compiler::Answers>& sets) {
+  const log::Stopwatch stopwatch{"preparing trials"};
   std::map<Key, Compiled> prepared;
   std::vector<Key> keys;
   for (const compiler::Answers& answers : sets) {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <thread>
 
 #include "core/error.hpp"
-#include "core/log.hpp"
+#include "core/parallel.hpp"
+#include "core/stopwatch.hpp"
 #include "runtime/profile.hpp"
 #include "runtime/tuning/agreement.hpp"
 #include "runtime/tuning/search.hpp"
@@ -43,10 +43,10 @@ class Trials {
   }
 
   Candidate first() const { return candidate_of(first_); }
-  std::shared_ptr<const void> weights() const { return first_; }
   void prepare(const std::vector<compiler::Answers>& sets) { loader_.prepare(sets); }
 
   std::optional<Candidate> build(const compiler::Answers& answers, const std::string& change) try {
+    const log::Stopwatch stopwatch{"building a trial"};
     const std::shared_ptr<TrialPlan> trial = plan_for(answers);
     const std::vector<Tensor>& results = results_of(*trial->plan);
     for (std::size_t i = 0; i < results.size(); ++i) {
@@ -125,8 +125,8 @@ class Trials {
 
 }  // namespace
 
-Tuned tune(const std::shared_ptr<LoadedModel>& model, const std::vector<ops::InputSignature>& signature,
-           const TuneOptions& options) {
+TuneReport tune(const std::shared_ptr<LoadedModel>& model, const std::vector<ops::InputSignature>& signature,
+                const TuneOptions& options) {
   if (!(options.budget.count() >= 0)) fail(ErrorCode::invalid_argument, "the budget for tuning must be 0 or more");
   const Clock::time_point start = Clock::now();
   if (options.progress) options.progress(0);
@@ -134,14 +134,14 @@ Tuned tune(const std::shared_ptr<LoadedModel>& model, const std::vector<ops::Inp
   const Laboratory laboratory{.prepare = std::bind_front(&Trials::prepare, &trials),
                               .build = std::bind_front(&Trials::build, &trials),
                               .elapsed = [start] { return Clock::now() - start; },
-                              .batch = kTrialsPerCore * std::max(std::thread::hardware_concurrency(), 1U),
+                              .batch = kTrialsPerCore * thread_count(),
                               .costs = trials.costs(),
                               .forced = model->tuning.forced()};
   auto [winners, report] = search(laboratory, trials.first(), options);
   if (!winners.empty()) report.file = model->tuning.keep(winners);
   winners.merge(model->loader.answers());
   model->loader.settle(std::move(winners));
-  return {std::move(report), trials.weights()};
+  return std::move(report);
 }
 
 }  // namespace reprise::runtime
