@@ -1,0 +1,87 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <functional>
+
+#include "compiler/compile.hpp"
+#include "runtime/differential.hpp"
+
+namespace reprise::testing {
+
+using Case = std::function<std::vector<ir::Value>(Programs&, std::int64_t size)>;
+
+/// Runs a program with each option that its kernels offer, and compares with the host's evaluator.
+class EveryOption : public ::testing::Test {
+ protected:
+  /// Options for large work then come at sizes that a posed device runs quickly.
+  void shrink_device() { target_.compute_units = 1; }
+
+  /// At the last of `sizes`. Earlier ones make the kernels general. Gives the names of the options, joined.
+  std::string check(const Case& build, const std::vector<std::int64_t>& sizes, double tolerance) {
+    std::vector<ir::Program> programs;
+    Programs p;
+    for (const std::int64_t size : sizes) {
+      p = Programs{};
+      programs.push_back(p.with_outputs(build(p, size)));
+    }
+    const auto schedule_with = [&](compiler::Choices& choices) {
+      target_.choices = &choices;
+      compiler::History history{target_};
+      compiler::Schedule schedule;
+      for (const ir::Program& program : programs) {
+        choices.asked.clear();
+        schedule = compiler::compile(program, target_, history);
+      }
+      return schedule;
+    };
+    compiler::Choices defaults;
+    std::vector<runtime::LoadedSchedule> variants{{.schedule = schedule_with(defaults)}};
+    EXPECT_EQ(variants[0].schedule.launches.at(0).is_general, sizes.size() > 1);
+    for (std::size_t place = 1;; ++place) {
+      compiler::Choices forced;
+      for (const auto& [subject, options] : defaults.asked) {
+        if (place < options.size()) forced.answers[subject] = options[place];
+      }
+      if (forced.answers.empty()) break;
+      variants.push_back({.schedule = schedule_with(forced)});
+    }
+    load(variants);
+    const std::vector<Tensor> expected = evaluated(programs.back(), p.inputs);
+    std::string names;
+    for (const runtime::LoadedSchedule& variant : variants) {
+      std::string name;
+      for (const auto& [subject, option] : variant.schedule.launches[0].work.choices)
+        name += fmt::format("{}: {}\n", subject, option);
+      SCOPED_TRACE(name);
+      expect_results(variant, p.inputs, expected, tolerance);
+      names += name;
+    }
+    return names;
+  }
+
+  compiler::Target target_ = runtime::target_of(test_device().info());
+
+ private:
+  /// In one unit: compiling is what takes the time.
+  void load(std::vector<runtime::LoadedSchedule>& variants) const {
+    compiler::Schedule all;
+    for (const runtime::LoadedSchedule& variant : variants)
+      all.launches.insert(all.launches.end(), variant.schedule.launches.begin(), variant.schedule.launches.end());
+    const auto [calls, units] = compiler::KernelLibrary{target_}.link(all);
+    const Module module = Module::compile(test_device(), units.at(0).source);
+    runtime::ScheduleLoader loader{test_device()};
+    auto call = calls.begin();
+    for (runtime::LoadedSchedule& variant : variants) {
+      for (std::size_t i = 0; i < variant.schedule.launches.size(); ++i, ++call) {
+        variant.calls.push_back(*call);
+        variant.functions.push_back(module.function(call->function));
+      }
+      loader.share_constants(variant);
+    }
+  }
+};
+
+inline bool has(const std::string& names, std::string_view word) { return names.find(word) != std::string::npos; }
+
+}  // namespace reprise::testing

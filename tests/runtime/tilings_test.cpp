@@ -1,0 +1,87 @@
+// Every tiling that contractions offer. Operands are small integers, so any order of sums must give the same bits.
+#include "runtime/every_option.hpp"
+
+namespace reprise::testing {
+namespace {
+
+using enum ElementType;
+using ir::Function;
+using ir::Value;
+
+class Tilings : public EveryOption {
+ protected:
+  void expect_every_kind(const std::string& names) const {
+    EXPECT_TRUE(has(names, "direct")) << names;
+    EXPECT_TRUE(has(names, "staged")) << names;
+    EXPECT_EQ(has(names, "grouped"), target_.wave_groups) << names;
+  }
+};
+
+Value signs(Programs& p, ElementType type, const Shape& shape) { return p.given(p.random(type, shape, -1, 1)); }
+Value weights(ElementType type, Programs& p, const Shape& shape) {
+  return p.constant(Programs{}.random(type, shape, -1, 1));
+}
+
+/// With a bias and a residual.
+Case layer(ElementType type, std::int64_t n, std::int64_t k) {
+  return [=](Programs& p, std::int64_t m) {
+    const Value product = p.contract(signs(p, type, {1, m, k}), weights(type, p, {1, n, k}));
+    const Value biased = p.map(Function::add, {product, weights(type, p, {n})});
+    return std::vector{p.map(Function::add, {biased, signs(p, type, {1, m, n})})};
+  };
+}
+
+/// 3x3 windows over [height, 9, channels], with a border of one.
+Case convolution(std::int64_t channels) {
+  return [=](Programs& p, std::int64_t height) {
+    const Value padded = p.pad(signs(p, float16, {height, 9, channels}), {1, 1, 0}, {1, 1, 0}, p.scalar(float16, 0));
+    const Value patches = p.view(padded, {height, 9, 3, 3 * channels}, {11 * channels, channels, 11 * channels, 1});
+    return std::vector{
+        p.contract(p.reshape(patches, {1, height * 9, 9 * channels}), weights(float16, p, {1, 40, 9 * channels}))};
+  };
+}
+
+TEST_F(Tilings, HalvesWithRaggedEdges) {
+  std::string names = check(layer(float16, 72, 328), {70}, 0);
+  shrink_device();
+  names += check(layer(float16, 136, 712), {150}, 0);
+  expect_every_kind(names);
+}
+
+TEST_F(Tilings, HalvesInAConvolution) {
+  shrink_device();
+  expect_every_kind(check(convolution(24), {11}, 0) + check(convolution(3), {11}, 0));
+}
+
+TEST_F(Tilings, WideTilesOfBfloat16) {
+  shrink_device();
+  check(layer(bfloat16, 384, 128), {256}, 0);
+}
+
+TEST_F(Tilings, RowsThatVary) {
+  shrink_device();
+  check(layer(float16, 64, 200), {128, 77}, 0);
+}
+
+TEST_F(Tilings, BatchesWhoseDepthVaries) {
+  shrink_device();
+  const Case product = [](Programs& p, std::int64_t k) {
+    return std::vector{p.contract(signs(p, float16, {2, 70, k}), signs(p, float16, {2, 36, k}))};
+  };
+  check(product, {320, 24}, 0);
+  check(product, {24, 333}, 0);
+}
+
+TEST_F(Tilings, Float32) {
+  shrink_device();
+  check(layer(float32, 72, 200), {70}, 0);
+}
+
+TEST_F(Tilings, Tf32) {
+  target_.allows_tf32 = true;
+  const std::string names = check(layer(float32, 40, 200), {35}, 0);
+  EXPECT_EQ(has(names, "tf32"), target_.matrix_unit == compiler::MatrixUnit::mma_sync);
+}
+
+}  // namespace
+}  // namespace reprise::testing
