@@ -81,7 +81,8 @@ class Ranker {
   /// Fewer lanes make more threads, each with fewer instructions.
   int lanes_to_spread(std::int64_t threads_for_each_slot) const {
     int lanes = work_.most_lanes;
-    while (lanes * work_.bytes > 4 && slots(lanes) * threads_for_each_slot < threads_to_fill(kBlock)) lanes /= 2;
+    const int fewest = std::max(4 / work_.bytes, 1);
+    while (lanes > fewest && slots(lanes) * threads_for_each_slot < threads_to_fill(kBlock)) lanes /= 2;
     return lanes;
   }
 
