@@ -16,7 +16,7 @@ from onnx_cases import Array
 from onnx_graph import Graph
 
 BYTES = 256 << 20
-TYPES = {"fp16": np.float16, "fp32": np.float32}
+TYPES = {"fp16": "float16", "fp32": "float32"}
 
 
 def parameter(graph: Graph, x: Array, *shape: int) -> str:
@@ -67,10 +67,14 @@ class Sweep:
     def bytes_of(self, shape: tuple[int, ...]) -> int:
         return int(np.prod(shape)) * np.dtype(TYPES[self.type_name]).itemsize
 
+    def first_axis_in_result(self) -> int:
+        last = self.model(0).graph.node[-1]
+        return list(last.attribute[0].ints).index(0) if last.op_type == "Transpose" else 0
+
     def model(self, size: int) -> onnx.ModelProto:
         graph = Graph(opset=23)
         # Only the input's shape goes into the model, so it needs no memory.
-        graph.output(self.add(graph, np.broadcast_to(TYPES[self.type_name](0), self.shape(size))))
+        graph.output(self.add(graph, np.broadcast_to(np.zeros((), TYPES[self.type_name]), self.shape(size))))
         return graph.model()
 
 

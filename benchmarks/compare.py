@@ -1,82 +1,127 @@
-"""Times a model through Reprise and through torch.compile with a CUDA or HIP graph, on one GPU, host to host.
-
-Fails if Reprise's result is wrong, or if it is not the faster. scripts/gpu-check runs this. By hand:
-
-    PYTHONPATH=scripts/lib python3 benchmarks/compare.py minilm --device cuda
-"""
+"""Checks and times Reprise against PyTorch, a device copy and ONNX Runtime. See scripts/benchmark, which runs this."""
 
 import argparse
+import datetime
+import importlib.metadata
+import os
+import secrets
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
-import torch
-
-from command import input_options, reprise_json, run_model
-from models import BENCHMARKS
-from onnx_cases import Array
-from torch_timing import graph_latency
-
-# Relative to the float32 result's norm. Rounding to float16 at every step gives about a tenth of this.
-MAX_ERROR = 4e-3
-
-
-def relative_error(actual: Array, expected: Array) -> float:
-    return float(np.linalg.norm(actual.astype(np.float64) - expected) / np.linalg.norm(expected))
+from bandwidth import BYTES, SWEEPS
+from bandwidth_part import BandwidthPart
+from cases import BATCHES, MAIN, OTHER_SIZES, Case
+from chart import chart
+from command import BUILD, reprise_json
+from model_part import ModelPart
+from part import Part
+from results import Json, Results
+from tables import TABLES
+from third_party_part import ThirdPartyPart
+from verdicts import verdicts, wrong_results
 
 
-def export(module: torch.nn.Module, example: torch.Tensor, path: Path) -> None:
-    names = {"input_names": ["input"], "output_names": ["output"]}
-    torch.onnx.export(module, (example,), path, opset_version=18, external_data=False, verbose=False, **names)
+def third_party_cases() -> list[Path]:
+    data = os.environ.get("REPRISE_TEST_DATA")
+    return sorted(path.parent for path in Path(data).glob("models/*/model.onnx")) if data else []
 
 
-def compare(options: argparse.Namespace, scratch: Path) -> bool:
-    torch.manual_seed(0)
-    benchmark = BENCHMARKS[options.model]()
-    expected = benchmark.module(benchmark.example).numpy()
-    module = benchmark.module.to(benchmark.dtype)
-    path = options.export or scratch / "model.onnx"
-    export(module, benchmark.example, path)
-    if options.export:
-        return True
-
-    inputs = {"input": benchmark.example.numpy()}
-    error = relative_error(run_model(path, inputs, options.device)["output"], expected)
-    ours = reprise_json("bench", path, "--device", options.device, *input_options(inputs, scratch))
-    print(f"{options.model} on {ours['device']['name']}: {ours['kernels']} kernels, error {error:.1e} against float32")
-
-    torch.cuda.set_device(int(ours["device"]["spec"].partition(":")[2]))
-    module.cuda()
-    tuning = {"max_autotune": True, "coordinate_descent_tuning": True} if options.autotune else {}
-    compiled = torch.compile(module, options={"freezing": True, **tuning})
-    theirs = {
-        "torch.compile, graph": graph_latency(compiled, benchmark.example),
-        "torch, graph": graph_latency(module, benchmark.example),
+def groups() -> dict[str, list[str]]:
+    members = {"main": MAIN, "sizes": OTHER_SIZES, "batches": BATCHES}
+    return {
+        **{name: [case.name for case in cases] for name, cases in members.items()},
+        "bandwidth": [sweep.name for sweep in SWEEPS],
+        "third-party": [case.name for case in third_party_cases()],
     }
-    print(f"PyTorch {torch.__version__} on {torch.cuda.get_device_name()}")
-    for name, latency in {"reprise, replay": ours["replay"], "reprise, launches": ours["launch"], **theirs}.items():
-        print(f"{name:22} p50 {latency['p50_us']:8.1f} us   p99 {latency['p99_us']:8.1f} us")
 
-    speedup: float = min(latency["p50_us"] for latency in theirs.values()) / ours["replay"]["p50_us"]
-    print(f"{'PASS' if error < MAX_ERROR else 'FAIL'} the error must be below {MAX_ERROR}")
-    print(f"{'PASS' if speedup > 1 else 'FAIL'} Reprise runs at {speedup:.2f} times the speed of PyTorch's best")
-    return error < MAX_ERROR and speedup > 1
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("scripts/benchmark", usage="see %(prog)s --help", allow_abbrev=False)
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--device", default=os.environ.get("REPRISE_DEVICE"))
+    parser.add_argument("--json", type=Path, default=BUILD / "benchmark.json")
+    parser.add_argument("--tune-seconds", type=float, default=10)
+    parser.add_argument("--runs", type=int)
+    parser.add_argument("--bytes", type=int, default=BYTES)
+    parser.add_argument("--seed", type=int, default=secrets.randbits(31))
+    parser.add_argument("--profile", action="store_true")
+    parser.add_argument("--timeout", type=float, default=900)
+    parser.add_argument("--no-build", action="store_true")
+    parser.add_argument("--dry-run", action="store_true", help="stop after checking the options and the packages")
+    options = parser.parse_intermixed_args()
+    known = groups()
+    cases = [name for members in known.values() for name in members]
+    if unknown := [name for name in options.names if name not in known and name not in cases]:
+        parser.error(f"there is no group or case '{unknown[0]}'; there are {', '.join([*known, *cases])}")
+    if "third-party" in options.names and not known["third-party"]:
+        parser.error("third-party needs REPRISE_TEST_DATA, with cases under models/")
+    for name in ("runs", "bytes", "timeout"):
+        if (value := getattr(options, name)) is not None and not value > 0:
+            parser.error(f"--{name} must be over 0, but is {value}")
+    if not options.tune_seconds >= 0:
+        parser.error(f"--tune-seconds must be 0 or more, but is {options.tune_seconds}")
+    options.names = {member for name in options.names or known for member in known.get(name, [name])}
+    return options
+
+
+def facts(options: argparse.Namespace, packages: dict[str, str]) -> Json:
+    device = reprise_json("devices", *(["--device", options.device] if options.device else []))["devices"][0]
+    processors = [line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith("model name")]
+    return {
+        "date": datetime.date.today().isoformat(),
+        "commit": os.environ.get("REPRISE_COMMIT") or None,
+        "device": device,
+        "host": {"processor": processors[0].partition(": ")[2], "cores": len(os.sched_getaffinity(0))},
+        "packages": packages,
+        "seed": options.seed,
+        "tune_seconds": options.tune_seconds,
+        "bandwidth_bytes": options.bytes,
+        "groups": groups(),
+    }
+
+
+def run(options: argparse.Namespace, models: list[Case], results: Results, folder: Path) -> None:
+    common = (results, folder, results.data["device"]["spec"], options.timeout, options.runs)
+    parts: list[Part] = [
+        ModelPart(*common, models, options.seed, options.tune_seconds, options.profile),
+        ThirdPartyPart(*common, [case for case in third_party_cases() if case.name in options.names]),
+    ]
+    if sweeps := [sweep for sweep in SWEEPS if sweep.name in options.names]:
+        parts.append(BandwidthPart(*common, sweeps, options.bytes))
+    with ThreadPoolExecutor(results.data["host"]["cores"]) as pool:
+        list(pool.map(lambda part: part.prepare(), parts))
+        list(pool.map(lambda check: check(), [check for part in parts for check in part.checks()]))
+    for part in parts:
+        part.measure()
+    results.set("verdicts", verdicts(results.data))
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("model", choices=BENCHMARKS)
-    action = parser.add_mutually_exclusive_group(required=True)
-    action.add_argument("--device", help="hip[:N] or cuda[:N]")
-    action.add_argument("--export", type=Path, metavar="FILE", help="only write the ONNX file, which needs no GPU")
-    parser.add_argument("--autotune", action="store_true", help="let torch.compile search for kernels (minutes)")
-    options = parser.parse_args()
-    if options.device and not (options.device.startswith(("hip", "cuda")) and torch.cuda.is_available()):
-        parser.error("the comparison needs a GPU that both Reprise and this PyTorch can use")
-    with torch.no_grad(), tempfile.TemporaryDirectory() as scratch:
-        return 0 if compare(options, Path(scratch)) else 1
+    options = parse_options()
+    models = [case for case in MAIN + BATCHES + OTHER_SIZES if case.name in options.names]
+    needed = ["onnxruntime", *(["torch", "transformers", "onnxscript"] if models else [])]
+    packages = {name: importlib.metadata.version(name) for name in needed}
+    if options.dry_run:
+        return 0
+    results = Results(options.json, facts(options, packages))
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(REPRISE_CACHE_DIR=f"{folder}/reprise", TORCHINDUCTOR_CACHE_DIR=f"{folder}/torch")
+        run(options, models, results, Path(folder))
+    data = results.data
+    if picture := chart(data):
+        options.json.with_suffix(".svg").write_text(picture, encoding="utf-8")
+    print("\n\n".join(table for write in TABLES.values() if (table := write(data))))
+    faults = [*wrong_results(data), *(f"{place}: {cause}" for place, cause in data["failures"].items())]
+    print(*(f"FAILED {fault}" for fault in faults), f"The figures are in {options.json}", sep="\n")
+    return 1 if faults else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        sys.exit(main())
+    except importlib.metadata.PackageNotFoundError as error:
+        sys.exit(f"scripts/benchmark: error: python3 needs the package {error.name}")
+    except (OSError, RuntimeError) as error:
+        sys.exit(f"scripts/benchmark: error: {error}")

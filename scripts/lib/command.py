@@ -18,9 +18,10 @@ BUILD = Path(os.environ.get("REPRISE_BUILD_DIR") or ROOT / "build").resolve()
 PROGRAM = BUILD / "bin" / "reprise"
 
 
-def reprise(*arguments: str | Path) -> str:
-    """Its standard output. Raises, with all that it printed, unless it succeeds."""
-    run = subprocess.run([PROGRAM, *arguments], check=False, capture_output=True, text=True)
+def reprise(*arguments: str | Path, environment: dict[str, str] | None = None, timeout: float | None = None) -> str:
+    """Its standard output. Raises, with all that it printed, unless it succeeds. `environment` adds to ours."""
+    command, variables = [PROGRAM, *arguments], {**os.environ, **(environment or {})}
+    run = subprocess.run(command, check=False, capture_output=True, text=True, env=variables, timeout=timeout)
     if run.returncode != 0:
         raise RuntimeError(f"reprise {arguments[0]} ended with status {run.returncode}:\n{run.stdout}{run.stderr}")
     return run.stdout

@@ -1,0 +1,163 @@
+"""The benchmark models through Reprise and PyTorch."""
+
+import math
+import re
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from cases import BATCHES, MAIN, MINILM, Case
+from command import BUILD
+from onnx_cases import Array
+from part import Job, Part, relative_error
+from results import Json
+from workers import Worker, stop
+
+ANY_LENGTH = "any_length"
+LENGTHS = (65, 96)
+
+
+def weight_bytes(path: Path) -> int:
+    return sum(numpy_helper.to_array(tensor).nbytes for tensor in onnx.load(path).graph.initializer)
+
+
+def zero_a_layer(model: onnx.ModelProto) -> str:
+    """Takes the middle one of the products whose weights are of at least the mean size, and returns its name."""
+    weights = {tensor.name: tensor for tensor in model.graph.initializer}
+    products = [node for node in model.graph.node if node.op_type in ("Conv", "Gemm", "MatMul")]
+    layers = [weights[node.input[1]] for node in products if node.input[1] in weights]
+    mean_size = np.mean([math.prod(layer.dims) for layer in layers])
+    large = [layer for layer in layers if math.prod(layer.dims) >= mean_size]
+    chosen = large[len(large) // 2]
+    chosen.CopyFrom(numpy_helper.from_array(np.zeros_like(numpy_helper.to_array(chosen)), chosen.name))
+    return str(chosen.name)
+
+
+@dataclass
+class ModelPart(Part):
+    cases: list[Case]
+    seed: int
+    tune_seconds: float
+    """0 leaves tuning out."""
+    with_profiles: bool
+    peers: dict[Case, Worker] = field(default_factory=dict)
+
+    def file(self, case: Case, name: str = "model.onnx") -> Path:
+        return self.folder / case.name / name
+
+    def options(self, case: Case) -> list[str]:
+        return [f"--input=input={self.file(case, 'input.npy')}", *(["--tf32"] if case.precision == "tf32" else [])]
+
+    def error_of(self, case: Case, output: Array) -> float:
+        return relative_error(output, np.load(self.file(case, "expected.npy")))
+
+    def prepare(self) -> None:
+        torch_device = "cpu" if self.device.startswith("cpu") else f"cuda:{self.device.partition(':')[2]}"
+        lock = self.folder / "device.lock"
+        start = partial(Worker, self.timeout)
+        self.peers = {case: start("peer.serve", case, torch_device, self.seed, lock) for case in self.cases}
+        exports = {
+            case: start("exporter.export", case, self.seed, self.folder / case.name, False) for case in self.cases
+        }
+        if MINILM in self.cases:
+            open_export = start("exporter.export", MINILM, self.seed, self.folder / ANY_LENGTH, True)
+            self.results.attempt("lengths/exported", open_export.receive)
+
+        def describe(case: Case) -> Json:
+            exports[case].receive()
+            return {**asdict(case), "weight_bytes": weight_bytes(self.file(case))}
+
+        def peer_errors(case: Case) -> Json:
+            return {mode: self.error_of(case, output) for mode, output in self.peers[case].receive().items()}
+
+        self.cases = [case for case in self.cases if self.results.attempt(f"models/{case.name}", describe, case)]
+        for case in list(self.peers):
+            if case not in self.cases or not self.results.attempt(f"models/{case.name}/errors", peer_errors, case):
+                stop([self.peers.pop(case)])
+
+    def our_error(self, case: Case, model: Path, *options: str) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            self.reprise("run", model, "--output", folder, *self.options(case), *options)
+            return self.error_of(case, np.load(Path(folder, "output.npy")))
+
+    def check_untuned(self, case: Case) -> None:
+        place = f"models/{case.name}/errors"
+        self.results.attempt(f"{place}/untuned", self.our_error, case, self.file(case), "--untuned")
+        if case in MAIN:
+            self.results.attempt(f"{place}/zeroed", self.zeroed_error, case)
+
+    def zeroed_error(self, case: Case) -> float:
+        zero_a_layer(model := onnx.load(self.file(case)))
+        onnx.save(model, path := self.file(case, "zeroed.onnx"))
+        return self.our_error(case, path, "--untuned")
+
+    def new_lengths(self) -> Json:
+        command = [BUILD / "bin/reprise-growth-bench", self.folder / ANY_LENGTH / "model.onnx", *LENGTHS, self.device]
+        run = subprocess.run(list(map(str, command)), check=False, capture_output=True, text=True, timeout=self.timeout)
+        found = re.search(r"less its second: median (\d+) us, 90th percentile (\d+) us", run.stdout)
+        compiling = len(re.findall(r"length \d+ compiles", run.stdout))
+        if run.returncode != 0 or not found or compiling > LENGTHS[1] - LENGTHS[0]:
+            raise RuntimeError(run.stdout + run.stderr)
+        times = {"p50_us": int(found[1]), "p90_us": int(found[2])}
+        return {"first": LENGTHS[0], "last": LENGTHS[1], "lengths_that_compile": compiling, **times}
+
+    def checks(self) -> list[Job]:
+        jobs: list[Job] = [partial(self.check_untuned, case) for case in self.cases]
+        if MINILM in self.cases:
+            jobs.insert(0, partial(self.results.attempt, "lengths/checked", lambda: bool(self.new_lengths())))
+        return jobs
+
+    def time_ours(self, case: Case, *options: str, with_profile: bool = False) -> Json:
+        options += ("--profile",) * with_profile
+        report = self.bench(self.file(case), self.runs or case.runs, *self.options(case), *options)
+        if with_profile:
+            self.results.set(f"profiles/{case.name}", report.pop("profile"))
+        return report
+
+    def time_tuned(self, case: Case) -> Json:
+        report = self.time_ours(case, "--tune", f"--tune-seconds={self.tune_seconds}", with_profile=self.with_profiles)
+        report["tuning"]["trials"] = len(report["tuning"]["trials"])
+        del report["tuning"]["file"], report["first_result_ms"]
+        return report
+
+    def cold_start(self, case: Case) -> float:
+        with tempfile.TemporaryDirectory() as empty:
+            # NVRTC and hipRTC have caches of their own.
+            environment = {"REPRISE_CACHE_DIR": empty, "CUDA_CACHE_DISABLE": "1", "AMD_COMGR_CACHE": "0"}
+            report = self.bench(self.file(case), 1, *self.options(case), environment=environment)
+        return float(report["first_result_ms"])
+
+    def measure_case(self, case: Case) -> None:
+        attempt, place = self.results.attempt, f"models/{case.name}"
+        is_tunable = case in MAIN + BATCHES
+        if case in self.peers and not attempt(f"{place}/torch", self.peers[case].ask):
+            stop([self.peers.pop(case)])
+        with_profile = self.with_profiles and is_tunable and not self.tune_seconds
+        attempt(f"{place}/untuned", partial(self.time_ours, case, "--untuned", with_profile=with_profile))
+        if is_tunable and self.tune_seconds:
+            attempt(f"{place}/tuned", self.time_tuned, case)
+        if case in MAIN:
+            attempt(f"{place}/cold_first_result_ms", self.cold_start, case)
+
+    def last_checks(self, case: Case) -> None:
+        attempt, place = self.results.attempt, f"models/{case.name}"
+        if "tuned" in self.results.data["models"][case.name]:
+            attempt(f"{place}/errors/tuned", self.our_error, case, self.file(case))
+        if case in MAIN and case in self.peers:
+            attempt(f"{place}/torch_kernels", self.peers[case].ask)
+
+    def measure(self) -> None:
+        for case in self.cases:
+            self.measure_case(case)
+        if MINILM in self.cases:
+            self.results.attempt("lengths/timing", self.new_lengths)
+        with ThreadPoolExecutor(self.results.data["host"]["cores"]) as pool:
+            list(pool.map(self.last_checks, self.cases))
+        stop(list(self.peers.values()))

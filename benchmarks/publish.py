@@ -1,0 +1,49 @@
+"""Puts a run's figures into the README and the docs, between the marks <!-- benchmark: NAME --> and <!-- end -->."""
+
+import argparse
+import json
+import re
+import sys
+from pathlib import Path
+
+from chart import chart
+from results import VERSION, Json
+from tables import TABLES
+from verdicts import verdicts, wrong_results
+
+PAGES = ("README.md", "docs/performance.md")
+CHART, FIGURES = "docs/benchmark.svg", "docs/benchmark.json"
+MARKS = re.compile(r"(<!-- benchmark: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def filled(page: str, parts: dict[str, str]) -> str:
+    return MARKS.sub(lambda mark: f"{mark[1]}\n{parts[mark[2]] or 'Not measured.'}\n\n{mark[3]}", page)
+
+
+def publish(data: Json, root: Path) -> None:
+    if not isinstance(data, dict) or data.get("version") != VERSION or "groups" not in data:
+        raise ValueError("this is not a file that scripts/benchmark wrote")
+    if faults := wrong_results(data):
+        raise ValueError(f"the run has wrong results: {'; '.join(faults)}")
+    if not (picture := chart(data)):
+        raise ValueError("the run timed none of the six models on both sides")
+    parts = {name: write(data) for name, write in TABLES.items()}
+    parts["chart"] = f"![Reprise and PyTorch on the benchmark's models]({CHART})"
+    files = {page: filled((root / page).read_text(encoding="utf-8"), parts) for page in PAGES}
+    figures = {**{key: value for key, value in data.items() if key != "profiles"}, "verdicts": verdicts(data)}
+    for name, content in {**files, CHART: picture, FIGURES: json.dumps(figures, indent=1) + "\n"}.items():
+        (root / name).write_text(content, encoding="utf-8")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("json", type=Path, help="as scripts/benchmark writes it")
+    path = parser.parse_args().json
+    try:
+        publish(json.loads(path.read_bytes()), Path(__file__).resolve().parents[1])
+    except (OSError, ValueError) as error:
+        sys.exit(f"publish.py: error: '{path}': {error}")
+
+
+if __name__ == "__main__":
+    main()

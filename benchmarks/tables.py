@@ -1,0 +1,183 @@
+"""The benchmark's JSON as Markdown. Each function gives nothing if the run has none of its cases."""
+
+from collections.abc import Callable, Iterable, Sequence
+from statistics import geometric_mean
+from typing import Any
+
+from results import Json
+from verdicts import (
+    MIB,
+    RATIO,
+    TORCH_MODES,
+    against_onnxruntime,
+    copy_share,
+    error_limit,
+    found,
+    memory_limit,
+    our_mode,
+    p50,
+    peer_mode,
+    speed_up,
+    verdicts,
+)
+
+ABSENT = "\N{EN DASH}"
+TIME, ERROR = "{:,.1f}", "{:.1e}"
+MODE_NAMES = {"compiled": "PyTorch compiled", "plain": "PyTorch plain"}
+
+Column = tuple[str, str, Callable[[Json], Any]]
+"""A heading, the form of a figure, and how to find it in a case."""
+
+
+def markdown(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in rows]
+    return "\n".join([f"| {' | '.join(headings)} |", "|---" * len(headings) + "|", *lines]) if lines else ""
+
+
+def cell(form: str, figure: Callable[[Json], Any], case: Json) -> str:
+    value = found(figure, case)
+    return ABSENT if value is None else form.format(value)
+
+
+def table(cases: dict[str, Json], *columns: Column, first: str = "Model") -> str:
+    rows = ([name, *(cell(form, figure, case) for _, form, figure in columns)] for name, case in cases.items())
+    return markdown([first, *(heading for heading, _, _ in columns)], rows)
+
+
+def cases_of(data: Json, section: str, *groups: str) -> dict[str, Json]:
+    return {name: data[section][name] for group in groups for name in data["groups"][group] if name in data[section]}
+
+
+def peer(model: Json) -> Json:
+    return dict(model["torch"][peer_mode(model)])
+
+
+def ours(model: Json) -> Json:
+    return dict(model[our_mode(model)])
+
+
+def setting(data: Json) -> str:
+    device, host, packages = data["device"], data["host"], data["packages"]
+    names = {"torch": "PyTorch", "onnxruntime": "ONNX Runtime"}
+    versions = " and ".join(f"{name} {packages[key]}" for key, name in names.items() if key in packages)
+    tuning = (
+        f"The tuner had {data['tune_seconds']:g} s for each model." if data["tune_seconds"] else "Nothing was tuned."
+    )
+    failed = f"\nThese steps failed: {', '.join(data['failures'])}." if data["failures"] else ""
+    return (
+        f"Measured in one run on {data['date']}, on {device['name']} (`{device['spec']}`), against {versions}.\n"
+        f"The host has {host['cores']} cores of {host['processor']}. {tuning}{failed}"
+    )
+
+
+def headline(data: Json) -> str:
+    ratios = {name: found(speed_up, data["models"].get(name, {})) for name in data["groups"]["main"]}
+    if None in ratios.values():
+        return ""
+    least, most = (RATIO.format(extreme(ratios.values())) for extreme in (min, max))
+    return (
+        f"On {data['device']['name']}, from pinned input to pinned output, Reprise is "
+        f"**{RATIO.format(geometric_mean(ratios.values()))}** as fast as the faster of\n`torch.compile` in a graph and "
+        f"a plain graph, in the geometric mean of six models ({least} to {most})."
+    )
+
+
+def targets(data: Json) -> str:
+    rows = ([each["target"], each["measured"] or ABSENT, each["verdict"]] for each in verdicts(data))
+    return markdown(["Target", "Measured", "Verdict"], rows)
+
+
+def latency(data: Json) -> str:
+    return table(
+        cases_of(data, "models", "main"),
+        ("Type", "{}", lambda model: model["precision"]),
+        ("Tuned p50", TIME, lambda model: p50(model, "tuned")),
+        ("Untuned p50", TIME, lambda model: p50(model, "untuned")),
+        *((f"{MODE_NAMES[mode]} p50", TIME, torch_p50(mode)) for mode in TORCH_MODES),
+        ("Speed-up", RATIO, speed_up),
+        ("Untuned speed-up", RATIO, lambda model: speed_up(model, "untuned")),
+    )
+
+
+def torch_p50(mode: str) -> Callable[[Json], float]:
+    return lambda model: model["torch"][mode]["p50_us"]
+
+
+def details(data: Json) -> str:
+    return table(
+        cases_of(data, "models", "main"),
+        ("p99", TIME, lambda model: ours(model)["replay"]["p99_us"]),
+        ("PyTorch's p99", TIME, lambda model: peer(model)["p99_us"]),
+        ("Device time", TIME, lambda model: ours(model)["device_without_copies_us"]),
+        ("PyTorch's device time", TIME, lambda model: peer(model)["device_us"]),
+        ("Kernels", "{}", lambda model: ours(model)["kernels"]),
+        ("PyTorch's kernels", "{}", lambda model: model["torch_kernels"][peer_mode(model)]),
+    )
+
+
+def errors(data: Json) -> str:
+    return table(
+        cases_of(data, "models", "main"),
+        ("Tuned", ERROR, lambda model: model["errors"]["tuned"]),
+        ("Untuned", ERROR, lambda model: model["errors"]["untuned"]),
+        ("PyTorch", ERROR, lambda model: model["errors"][peer_mode(model)]),
+        ("Limit", ERROR, error_limit),
+        ("With a layer zeroed", ERROR, lambda model: model["errors"]["zeroed"]),
+    )
+
+
+def sizes(data: Json) -> str:
+    return table(
+        cases_of(data, "models", "sizes", "batches"),
+        ("Untuned p50", TIME, lambda model: p50(model, "untuned")),
+        ("Tuned p50", TIME, lambda model: p50(model, "tuned")),
+        ("PyTorch p50", TIME, lambda model: peer(model)["p50_us"]),
+        ("Speed-up", RATIO, speed_up),
+        ("Error", ERROR, lambda model: model["errors"][our_mode(model)]),
+    )
+
+
+def start_and_memory(data: Json) -> str:
+    return table(
+        cases_of(data, "models", "main"),
+        ("First result, empty cache (s)", "{:.2f}", lambda model: model["cold_first_result_ms"] / 1e3),
+        ("Warm cache (s)", "{:.2f}", lambda model: model["untuned"]["first_result_ms"] / 1e3),
+        ("Device memory (MiB)", TIME, lambda model: ours(model)["memory"]["total_bytes"] / MIB),
+        ("Weights in the file", TIME, lambda model: model["weight_bytes"] / MIB),
+        ("Live tensors", TIME, lambda model: ours(model)["memory"]["live_bytes"] / MIB),
+        ("Limit", TIME, lambda model: memory_limit(model, our_mode(model)) / MIB),
+    )
+
+
+def bandwidth(data: Json) -> str:
+    by_type: dict[str, Json] = {}
+    for name, sweep in cases_of(data, "bandwidth", "bandwidth").items():
+        operation, _, type_name = name.rpartition("_")
+        by_type.setdefault(operation, {})[type_name] = sweep
+    shares = table(
+        by_type,
+        ("fp16", "{:.0%}", lambda sweeps: copy_share(data, sweeps["fp16"])),
+        ("fp32", "{:.0%}", lambda sweeps: copy_share(data, sweeps["fp32"])),
+        first="Case",
+    )
+    if not shares or "copy_bytes_per_us" not in data:
+        return ""
+    rate, size = data["copy_bytes_per_us"] / 1e3, data["bandwidth_bytes"] / MIB
+    return f"Shares of a copy's {rate:,.0f} GB/s, on inputs of {size:g} MiB:\n\n{shares}"
+
+
+def third_party(data: Json) -> str:
+    return table(
+        cases_of(data, "third_party", "third-party"),
+        ("Kernels", "{}", lambda case: case["reprise"]["kernels"]),
+        ("Reprise p50", TIME, lambda case: case["reprise"]["p50_us"]),
+        ("Reprise p99", TIME, lambda case: case["reprise"]["p99_us"]),
+        ("ONNX Runtime p50", TIME, lambda case: case["onnxruntime"]["p50_us"]),
+        ("Speed-up", RATIO, against_onnxruntime),
+    )
+
+
+TABLES = {
+    write.__name__: write
+    for write in (setting, headline, latency, details, errors, sizes, start_and_memory, bandwidth, third_party, targets)
+}

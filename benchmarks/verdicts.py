@@ -1,0 +1,173 @@
+"""Judges the benchmark's JSON: whether the results are right, and whether each target is met."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from statistics import geometric_mean
+from typing import Any
+
+from results import Json
+
+MIB = 1 << 20
+ERROR_LIMIT = 1e-2
+TORCH_MODES = ("compiled", "plain")
+OUR_MODES = ("untuned", "tuned")
+TIMES = "\N{MULTIPLICATION SIGN}"
+RATIO = "{:.2f}" + TIMES
+MET, MISSED, NOT_MEASURED = "met", "missed", "not measured"
+
+
+def peer_mode(model: Json) -> str:
+    return min(TORCH_MODES, key=lambda mode: model["torch"][mode]["p50_us"])
+
+
+def our_mode(model: Json) -> str:
+    return "tuned" if "tuned" in model else "untuned"
+
+
+def p50(model: Json, mode: str) -> float:
+    return float(model[mode]["replay"]["p50_us"])
+
+
+def error_limit(model: Json) -> float:
+    return float(max(ERROR_LIMIT, 2 * min(model["errors"].get(mode, 0) for mode in TORCH_MODES)))
+
+
+def is_right(model: Json, mode: str) -> bool:
+    return bool(model["errors"][mode] < error_limit(model))
+
+
+def speed_up(model: Json, mode: str | None = None) -> float:
+    """A wrong result has none, and raises as a missing one does."""
+    mode = mode or our_mode(model)
+    if not is_right(model, mode):
+        raise KeyError(mode)
+    return float(model["torch"][peer_mode(model)]["p50_us"]) / p50(model, mode)
+
+
+def memory_limit(model: Json, mode: str) -> float:
+    """Counts the file's weights once, with no allowance for a second layout."""
+    return float(model["weight_bytes"] + 1.2 * model[mode]["memory"]["live_bytes"] + 32 * MIB)
+
+
+def memory_share(model: Json) -> float:
+    modes = {"untuned", our_mode(model)}
+    return float(max(model[mode]["memory"]["total_bytes"] / memory_limit(model, mode) for mode in modes))
+
+
+def copy_share(data: Json, sweep: Json) -> float:
+    if not sweep["error"] < ERROR_LIMIT:
+        raise KeyError("error")
+    return float(sweep["timing"]["bytes"] / sweep["timing"]["device_us"] / data["copy_bytes_per_us"])
+
+
+def against_onnxruntime(case: Json) -> float:
+    if "check" not in case:
+        raise KeyError("check")
+    return float(case["onnxruntime"]["p50_us"] / case["reprise"]["p50_us"])
+
+
+def found(figure: Callable[..., Any], *arguments: Any) -> Any:
+    """None where the run lacks something that the figure needs."""
+    try:
+        return figure(*arguments)
+    except KeyError:
+        return None
+
+
+def wrong_results(data: Json) -> list[str]:
+    faults = []
+    for name, model in data["models"].items():
+        errors = model.get("errors", {})
+        faults += [
+            f"{name}, {mode}: an error of {errors[mode]:.1e}, and the limit is {error_limit(model):.1e}"
+            for mode in OUR_MODES
+            if mode in errors and not is_right(model, mode)
+        ]
+        if "zeroed" in errors and is_right(model, "zeroed"):
+            faults.append(f"{name}: the check passes with a layer's weights zeroed")
+    for name, sweep in data["bandwidth"].items():
+        if sweep.get("error", 0) >= ERROR_LIMIT:
+            faults.append(f"{name}: an error of {sweep['error']:.1e}, and the limit is {ERROR_LIMIT:.1e}")
+    return faults
+
+
+@dataclass(frozen=True)
+class Target:
+    text: str
+    """With a place for the limit."""
+    form: str
+    """Of a figure."""
+    limit: float
+    summary: Callable[[Iterable[float]], float]
+    """`max` marks an upper limit."""
+    figures: dict[str, float | None]
+    """Of every case that the target is about."""
+
+    def judge(self) -> Json:
+        known = {name: figure for name, figure in self.figures.items() if figure is not None}
+        entry: Json = {"target": self.text.format(self.limit), "figure": None, "measured": ""}
+        if not known:
+            return {**entry, "verdict": NOT_MEASURED}
+        figure, is_mean = self.summary(known.values()), self.summary is geometric_mean
+        is_whole = len(known) == len(self.figures)
+        holds = figure <= self.limit if self.summary is max else figure >= self.limit
+        notes = [] if is_mean or len(self.figures) == 1 else [next(name for name in known if known[name] == figure)]
+        notes += [] if is_whole else [f"{len(known)} of {len(self.figures)} cases"]
+        # One case can break a limit on each, but only all together settle a mean.
+        verdict = (MET if holds else MISSED) if is_whole or not (holds or is_mean) else NOT_MEASURED
+        measured = self.form.format(figure) + (f" ({'; '.join(notes)})" if notes else "")
+        return {**entry, "figure": figure, "measured": measured, "verdict": verdict}
+
+
+def targets(data: Json) -> list[Target]:
+    def over(section: str, figure: Callable[[Json], float], *groups: str) -> dict[str, float | None]:
+        names = [name for group in groups for name in data["groups"][group]]
+        return {name: found(figure, data[section].get(name, {})) for name in names}
+
+    def error_share(model: Json) -> float:
+        return float(max(model["errors"][mode] for mode in {"untuned", our_mode(model)}) / error_limit(model))
+
+    every = ("main", "sizes", "batches")
+    errors = over("models", error_share, *every)
+    zeroed = over("models", lambda model: model["errors"]["zeroed"] / error_limit(model), "main")
+    main = over("models", speed_up, "main")
+    defaults = over("models", lambda model: p50(model, "untuned") / p50(model, "tuned"), "main")
+    sizes = over("models", lambda model: speed_up(model, "untuned"), "sizes")
+    batches = over("models", speed_up, "batches")
+    sweeps = over("bandwidth", lambda sweep: copy_share(data, sweep), "bandwidth")
+    if data["bandwidth_bytes"] != 256 * MIB:
+        sweeps = {}
+    cold = over("models", lambda model: model["cold_first_result_ms"] / 1e3, "main")
+    warm = over("models", lambda model: model["untuned"]["first_result_ms"] / 1e3, "main")
+    lengths = {"minilm": found(lambda: data["lengths"]["timing"]["p90_us"] / 1e3)}
+    memory = over("models", memory_share, *every)
+    times, share, mean = "{:g}" + TIMES, "{:.0%}", geometric_mean
+    return [
+        Target(f"Each model's error is within {times} its limit", RATIO, 1, max, errors),
+        Target(f"With a layer zeroed, the error is over {times} the limit", RATIO, 1, min, zeroed),
+        Target(f"The six models are {times} as fast as PyTorch in the geometric mean", RATIO, 2.5, mean, main),
+        Target(f"Each of them is {times} as fast", RATIO, 1.5, min, main),
+        Target(f"Untuned, each takes at most {times} its tuned time", RATIO, 1.3, max, defaults),
+        Target(f"Untuned at other sizes, they are {times} as fast in the geometric mean", RATIO, 1.5, mean, sizes),
+        Target(f"At batch 32, bert and resnet50 reach {times} PyTorch's throughput", RATIO, 0.85, min, batches),
+        Target(f"Maps, transposes, Softmax and norms on 256 MiB reach {share} of a copy", share, 0.8, min, sweeps),
+        Target("The first result takes under {:g} s with an empty cache", "{:.2f} s", 5, max, cold),
+        Target("The first result takes under {:g} s with a warm cache", "{:.2f} s", 1, max, warm),
+        Target("A new length for a loaded minilm takes under {:g} ms at p90", "{:.1f} ms", 20, max, lengths),
+        Target(f"Device memory is within {times} its limit", RATIO, 1, max, memory),
+    ]
+
+
+def third_party_verdict(data: Json) -> Json:
+    names = data["groups"]["third-party"]
+    ratios = [ratio for name in names if (ratio := found(against_onnxruntime, data["third_party"].get(name, {})))]
+    return {
+        "target": "Each third-party model is timed beside ONNX Runtime",
+        "figure": len(ratios),
+        "measured": f"{len(ratios)} of {len(names)}; Reprise loses {sum(r < 1 for r in ratios)}" if names else "",
+        "verdict": MET if names and len(ratios) == len(names) else NOT_MEASURED,
+    }
+
+
+def verdicts(data: Json) -> list[Json]:
+    return [*(target.judge() for target in targets(data)), third_party_verdict(data)]

@@ -1,0 +1,316 @@
+"""The benchmark's checks, verdicts and tables, and its parts that need no PyTorch. Times here are made up."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import onnx
+import pytest
+
+from bandwidth import SWEEPS
+from bandwidth_part import BandwidthPart
+from cases import BATCHES, MAIN, OTHER_SIZES, RANKER
+from chart import chart
+from command import BUILD, ROOT
+from model_part import ModelPart, zero_a_layer
+from onnx_cases import DataSet, write_case
+from onnx_graph import Graph
+from part import relative_error
+from publish import MARKS, PAGES, publish
+from results import Results
+from support import NEGATE, UNKNOWN_OPERATOR, X, parse
+from tables import TABLES
+from verdicts import MIB, verdicts, wrong_results
+from workers import Worker, stop
+
+TARGETS = "error zeroed mean each defaults sizes batches bandwidth cold warm length memory third_party"
+
+
+def our_figures(p50):
+    memory = {"total_bytes": 120 * MIB, "live_bytes": 10 * MIB}
+    replay = {"p50_us": p50, "p99_us": p50 + 5}
+    return {"kernels": 40, "replay": replay, "device_without_copies_us": 90, "first_result_ms": 500, "memory": memory}
+
+
+def torch_figures(p50):
+    return {"p50_us": p50, "p99_us": p50 + 7, "device_us": p50 - 9, "peak_bytes": 130 * MIB, "first_result_ms": 12e3}
+
+
+def model_figures(case):
+    model = {
+        "precision": case.precision,
+        "weight_bytes": 100 * MIB,
+        "errors": {"compiled": 1e-3, "plain": 2e-3, "untuned": 3e-3},
+        "torch": {"compiled": torch_figures(300), "plain": torch_figures(600)},
+        "untuned": our_figures(120),
+    }
+    if case not in OTHER_SIZES:
+        model["tuned"], model["errors"]["tuned"] = our_figures(100), 4e-3
+    if case in MAIN:
+        model["errors"]["zeroed"] = 0.2
+        model |= {"cold_first_result_ms": 2500, "torch_kernels": {"compiled": 70, "plain": 200}}
+    return model
+
+
+@pytest.fixture
+def run():
+    """A whole run that meets every target."""
+    members = {"main": MAIN, "sizes": OTHER_SIZES, "batches": BATCHES, "bandwidth": SWEEPS[:4]}
+    small = {"check": "passed", "reprise": {"kernels": 5, "p50_us": 20, "p99_us": 25}, "onnxruntime": {"p50_us": 10}}
+    return {
+        "version": 1,
+        "date": "2000-01-01",
+        "device": {"name": "Card <1>", "spec": "cuda:0"},
+        "host": {"processor": "Chip", "cores": 4},
+        "packages": {"torch": "1", "onnxruntime": "2"},
+        "tune_seconds": 10,
+        "bandwidth_bytes": 256 * MIB,
+        "groups": {
+            **{name: [case.name for case in cases] for name, cases in members.items()},
+            "third-party": ["small"],
+        },
+        "models": {case.name: model_figures(case) for case in MAIN + OTHER_SIZES + BATCHES},
+        "lengths": {"timing": {"p90_us": 9000}},
+        "copy_bytes_per_us": 1000,
+        "bandwidth": {sweep.name: {"error": 0, "timing": {"bytes": 9000, "device_us": 10}} for sweep in SWEEPS[:4]},
+        "third_party": {"small": small},
+        "failures": {},
+    }
+
+
+def change(data, place, value):
+    """None removes the entry."""
+    *outer, last = place.split("/")
+    for key in outer:
+        data = data[key]
+    if value is None:
+        del data[last]
+    else:
+        data[last] = value
+
+
+def unmet(data):
+    judged = zip(TARGETS.split(), verdicts(data), strict=True)
+    return {name: each["verdict"] for name, each in judged if each["verdict"] != "met"}
+
+
+def test_figures_of_the_targets(run):
+    assert unmet(run) == {}
+    assert wrong_results(run) == []
+    expected = [0.4, 20, 3, 3, 1.2, 2.5, 3, 0.9, 2.5, 0.5, 9, 120 / 144, 1]
+    assert [each["figure"] for each in verdicts(run)] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("place", "inside", "outside", "target"),
+    [
+        ("models/amp/errors/zeroed", 0.0101, 0.0099, "zeroed"),
+        ("models/amp/torch/compiled/p50_us", 151, 149, "each"),
+        ("models/amp/torch/plain/p50_us", 151, 149, "each"),
+        ("models/bert/untuned/replay/p50_us", 129, 131, "defaults"),
+        ("models/bert_77/untuned/replay/p50_us", 55_000, 56_000, "sizes"),
+        ("models/resnet50_b32/tuned/replay/p50_us", 352, 354, "batches"),
+        ("bandwidth/bias_gelu_1024_fp16/timing/device_us", 11.2, 11.3, "bandwidth"),
+        ("models/ranker/cold_first_result_ms", 4990, 5010, "cold"),
+        ("models/ranker/untuned/first_result_ms", 990, 1010, "warm"),
+        ("lengths/timing/p90_us", 19_900, 20_100, "length"),
+        ("models/amp_b4/untuned/memory/total_bytes", 144 * MIB, 144 * MIB + 1, "memory"),
+        ("models/amp/tuned/memory/total_bytes", 144 * MIB, 144 * MIB + 1, "memory"),
+    ],
+)
+def test_each_limit(run, place, inside, outside, target):
+    change(run, place, inside)
+    assert unmet(run) == {}
+    change(run, place, outside)
+    assert unmet(run) == {target: "missed"}
+
+
+def test_the_mean_is_geometric(run):
+    for name in ("minilm", "bert", "amp"):
+        change(run, f"models/{name}/torch/compiled/p50_us", 209)
+    assert unmet(run) == {}
+    change(run, "models/amp/torch/compiled/p50_us", 205)
+    assert unmet(run) == {"mean": "missed"}
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "targets"),
+    [
+        ("models/bert/torch", None, "mean each"),
+        ("models/bert/tuned", None, "defaults"),
+        ("models/bert_b4", None, "error sizes memory"),
+        ("models/bert/errors/tuned", None, "error mean each"),
+        ("copy_bytes_per_us", None, "bandwidth"),
+        ("bandwidth_bytes", MIB, "bandwidth"),
+        ("lengths", None, "length"),
+        ("third_party/small/check", None, "third_party"),
+        ("groups/third-party", [], "third_party"),
+    ],
+)
+def test_what_did_not_run_is_never_met(run, place, value, targets):
+    change(run, place, value)
+    assert unmet(run) == dict.fromkeys(targets.split(), "not measured")
+
+
+def test_one_case_can_miss_a_limit_but_not_a_mean(run):
+    run["models"] = {"amp": run["models"]["amp"]}
+    change(run, "models/amp/torch/plain/p50_us", 100)
+    assert (unmet(run)["each"], unmet(run)["mean"]) == ("missed", "not measured")
+
+
+def test_a_wrong_result_has_no_speed(run):
+    change(run, "models/bert/errors/tuned", 0.011)
+    change(run, "bandwidth/bias_gelu_1024_fp32/error", 0.011)
+    assert [fault.partition(":")[0] for fault in wrong_results(run)] == ["bert, tuned", "bias_gelu_1024_fp32"]
+    assert unmet(run) == {"error": "missed", **dict.fromkeys(["mean", "each", "bandwidth"], "not measured")}
+    assert "bert" not in chart(run)
+    with pytest.raises(ValueError, match="wrong results: bert, tuned"):
+        publish(run, Path.cwd())
+
+
+def test_the_limit_follows_pytorchs_smaller_error(run):
+    run["models"]["bert"]["errors"] |= {"compiled": 0.5, "plain": 0.02, "untuned": 0.039}
+    assert wrong_results(run) == []
+    run["models"]["bert"]["errors"] |= {"untuned": 0.041, "zeroed": 0.039}
+    assert wrong_results(run) == [
+        "bert, untuned: an error of 4.1e-02, and the limit is 4.0e-02",
+        "bert: the check passes with a layer's weights zeroed",
+    ]
+
+
+def test_tables(run):
+    change(run, "models/amp/torch", None)
+    change(run, "failures/models amp torch", "no luck")
+    rows = {name: write(run).replace("\N{MULTIPLICATION SIGN}", "x").splitlines() for name, write in TABLES.items()}
+    assert "| minilm | fp16 | 100.0 | 120.0 | 300.0 | 600.0 | 3.00x | 2.50x |" in rows["latency"]
+    assert "| amp | tf32 | 100.0 | 120.0 |" + " \N{EN DASH} |" * 4 in rows["latency"]
+    assert "| bert | 105.0 | 307.0 | 90.0 | 291.0 | 40 | 70 |" in rows["details"]
+    assert "| bert | 4.0e-03 | 3.0e-03 | 1.0e-03 | 1.0e-02 | 2.0e-01 |" in rows["errors"]
+    assert "| bert_b32 | 120.0 | 100.0 | 300.0 | 3.00x | 4.0e-03 |" in rows["sizes"]
+    assert "| bert | 2.50 | 0.50 | 120.0 | 100.0 | 10.0 | 144.0 |" in rows["start_and_memory"]
+    assert "| bias_gelu_1024 | 90% | 90% |" in rows["bandwidth"]
+    assert "| small | 5 | 20.0 | 25.0 | 10.0 | 0.50x |" in rows["third_party"]
+    assert rows["headline"] == []
+    assert rows["setting"][-1] == "These steps failed: models amp torch."
+
+
+def test_chart(run):
+    picture = ElementTree.fromstring(chart(run))
+    widths = [float(bar.get("width")) for bar in picture.iterfind("{*}rect[@x]")]
+    assert [width / widths[0] for width in widths] == pytest.approx([1, 3] * 6)
+    words = " ".join(text.text for text in picture.iterfind("{*}text"))
+    assert "Card <1>" in words
+    assert words.count("100.0 300.0 105.0 307.0 90.0 291.0 40 70 120.0 130.0 2.5 12.0") == 6
+
+
+def test_publish_replaces_every_marked_part_and_nothing_else(run):
+    Path("docs").mkdir()
+    for page in PAGES:
+        shutil.copy(ROOT / page, page)
+    publish(run, Path.cwd())
+    change(run, "device/name", "Other card")
+    publish(run, Path.cwd())
+    before, after = ("".join((root / page).read_text() for page in PAGES) for root in (ROOT, Path.cwd()))
+    assert MARKS.sub("", after) == MARKS.sub("", before)
+    assert {mark[2] for mark in MARKS.finditer(after)} == {*TABLES, "chart"}
+    assert all(write(run) and write(run) in after for write in TABLES.values())
+    assert "Card <1>" not in after
+    assert Path("docs/benchmark.svg").read_text() == chart(run)
+    assert json.loads(Path("docs/benchmark.json").read_text()) == {**run, "verdicts": verdicts(run)}
+
+
+def test_relative_error():
+    expected = np.array([300, 400], np.float16)
+    assert relative_error(np.array([300, 405], np.float16), expected) == pytest.approx(0.01)
+    for actual, reference in [(expected[:1], expected), (expected * np.nan, expected), (expected * 0, expected * 0)]:
+        with pytest.raises(ValueError, match="the result"):
+            relative_error(actual, reference)
+
+
+def test_zeroing_a_layer_fails_the_check():
+    random = np.random.default_rng(0)
+    graph, x = Graph(), random.standard_normal((4, 16), np.float32)
+    graph.inputs["input"], value = x, "input"
+    for _ in range(3):
+        weights = graph.constant(random.normal(0, 0.1, (16, 16)), np.float32)
+        value = graph.node("Add", value, graph.node("MatMul", value, weights))
+    graph.nodes[-1].output[0] = "output"
+    graph.output("output")
+    results = Results(Path("results.json"), {})
+    part = ModelPart(results, Path.cwd(), "cpu", 600, 1, [RANKER], seed=0, tune_seconds=0, with_profiles=False)
+    part.file(RANKER).parent.mkdir()
+    np.save(part.file(RANKER, "input.npy"), x)
+    np.save(part.file(RANKER, "expected.npy"), graph.results()["output"])
+    onnx.save(graph.model(), part.file(RANKER))
+    assert zero_a_layer(graph.model()) == "constant_1"
+    part.check_untuned(RANKER)
+    errors = results.data["models"]["ranker"]["errors"]
+    assert errors["untuned"] < 1e-5 < 0.1 < errors["zeroed"]
+
+
+@pytest.mark.parametrize("sweep", [sweep for sweep in SWEEPS if sweep.type_name == "fp16"], ids=lambda each: each.name)
+def test_bandwidth_cases_are_right(sweep):
+    part = BandwidthPart(Results(Path("results.json"), {}), Path.cwd(), "cpu", 600, 1, [sweep], 0)
+    part.size = 5 * sweep.bytes_of(sweep.inner)
+    part.prepare()
+    assert part.error(sweep) < 2e-3
+
+
+def test_a_worker_that_fails_or_hangs_is_an_error():
+    Path("jobs.py").write_text(
+        "import os\n"
+        "def double(value, parent): parent.recv(); parent.send(2 * value)\n"
+        "def fail(parent): raise ValueError('no luck')\n"
+        "def crash(parent): os._exit(3)\n"
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(Path.cwd())
+        calls = [(600, "jobs.double", 4), (0.1, "jobs.double", 4), (600, "jobs.fail"), (600, "jobs.crash")]
+        good, silent, failing, crashing = workers = [Worker(*call) for call in calls]
+    assert good.ask() == 8
+    for worker, cause in [(silent, "no answer in 0.1 s"), (failing, "no luck"), (crashing, "status 3")]:
+        with pytest.raises((RuntimeError, TimeoutError), match=cause):
+            worker.receive()
+    stop(workers)
+
+
+def benchmark(*arguments):
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "REPRISE_BUILD_DIR": str(BUILD), "REPRISE_TEST_DATA": "data"}
+    command = [ROOT / "scripts/benchmark", "--no-build", "--json", "new folder/run.json", *arguments]
+    return subprocess.run(command, check=False, capture_output=True, text=True, env=environment)
+
+
+def test_the_command_goes_on_after_a_failing_case():
+    for name, graph, y in [("a_wrong", NEGATE, X), ("b_unknown", UNKNOWN_OPERATOR, X), ("c_right", NEGATE, -X)]:
+        write_case(Path("data/models", name), parse(graph), [DataSet({"x": X}, {"y": y})])
+    ended = benchmark("third-party", "--runs=3", "softmax_128_fp32", "--bytes=4096")
+    data = json.loads(Path("new folder/run.json").read_text())
+    assert ended.returncode == 1
+    assert {place.split()[1] for place in data["failures"]} == {"a_wrong", "b_unknown"}
+    assert "FAILED third_party b_unknown check" in ended.stdout
+    assert "| 1 of 3; " in ended.stdout
+    assert data["third_party"]["c_right"]["reprise"]["runs"] == 3
+    assert data["bandwidth"]["softmax_128_fp32"]["timing"]["bytes"] == 8192
+    assert {each["verdict"] for each in data["verdicts"]} == {"not measured"}
+    assert benchmark("c_right", "--runs=3").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("argument", "message"),
+    [
+        ("minlim", "there is no group or case 'minlim'"),
+        ("third-party", "third-party needs REPRISE_TEST_DATA"),
+        ("--runs=0", "--runs must be over 0"),
+        ("--tune-seconds=nan", "--tune-seconds must be 0 or more"),
+    ],
+)
+def test_mistakes(argument, message):
+    ended = benchmark(argument)
+    assert ended.returncode == 2
+    assert message in ended.stderr
