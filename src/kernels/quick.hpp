@@ -49,11 +49,11 @@ RP_DEVICE float quick_tanh(float x) {
   return square < 0.02f ? x * polynomial(square, 1, -0.333333333f, 0.1324f) : far;
 }
 
-/// 1 + erf(x), to 4e-7. The negative tail does not cancel: down to -4.3 it is within 2e-4 of its own size.
+/// 1 + erf(x), to 4e-7. The negative tail does not cancel: down to -2.7 it is within 1e-5 of its own size.
 RP_DEVICE float quick_erf_plus_one(float x) {
   const float a = abs(x);
-  const float tail = power_of_two(a * polynomial(a, -1.62791912f, -0.918255437f, -0.149265909f, 0.0299655527f,
-                                                 -0.00266804017f, -0.000395348452f, 0.000132549624f, -1.04577088e-05f));
+  const float tail = power_of_two(a * polynomial(a, -1.6279186f, -0.918267727f, -0.14918606f, 0.0297509357f,
+                                                 -0.00239507458f, -0.000564902439f, 0.00018129684f, -1.56259448e-05f));
   return x < 0 ? tail : 2 - tail;
 }
 

@@ -28,7 +28,8 @@ RowWork random_work(std::mt19937& generator) {
 }
 
 void check(const RowLayout& layout, const RowWork& work, const Target& target) {
-  for (const std::int64_t count : {std::int64_t{layout.lanes}, layout.team, layout.span, layout.threads, layout.cluster})
+  for (const std::int64_t count :
+       {std::int64_t{layout.lanes}, layout.team, layout.span, layout.threads, layout.cluster})
     ASSERT_TRUE(std::has_single_bit(static_cast<std::uint64_t>(count)));
   ASSERT_LE(layout.lanes, work.most_lanes);
   ASSERT_LE(layout.cluster, target.most_cluster);
