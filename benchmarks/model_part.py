@@ -141,17 +141,13 @@ class ModelPart(Part):
             stop([self.peers.pop(case)])
         with_profile = self.with_profiles and is_tunable and not self.tune_seconds
         attempt(f"{place}/untuned", partial(self.time_ours, case, "--untuned", with_profile=with_profile))
-        if is_tunable and self.tune_seconds:
-            attempt(f"{place}/tuned", self.time_tuned, case)
+        if is_tunable and self.tune_seconds and attempt(f"{place}/tuned", self.time_tuned, case):
+            attempt(f"{place}/errors/tuned", self.our_error, case, self.file(case))
         if case in MAIN:
             attempt(f"{place}/cold_first_result_ms", self.cold_start, case)
 
-    def last_checks(self, case: Case) -> None:
-        attempt, place = self.results.attempt, f"models/{case.name}"
-        if "tuned" in self.results.data["models"][case.name]:
-            attempt(f"{place}/errors/tuned", self.our_error, case, self.file(case))
-        if case in MAIN and case in self.peers:
-            attempt(f"{place}/torch_kernels", self.peers[case].ask)
+    def count_peer_kernels(self, case: Case) -> None:
+        self.results.attempt(f"models/{case.name}/torch_kernels", self.peers[case].ask)
 
     def measure(self) -> None:
         for case in self.cases:
@@ -159,5 +155,5 @@ class ModelPart(Part):
         if MINILM in self.cases:
             self.results.attempt("lengths/timing", self.new_lengths)
         with ThreadPoolExecutor(self.results.data["host"]["cores"]) as pool:
-            list(pool.map(self.last_checks, self.cases))
+            list(pool.map(self.count_peer_kernels, [case for case in self.peers if case in MAIN]))
         stop(list(self.peers.values()))
