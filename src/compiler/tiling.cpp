@@ -30,12 +30,4 @@ std::pair<int, int> operand_registers(const Target& target, ElementType type) {
   return {registers, registers};
 }
 
-AttentionTiling tile_attention(const Target& target, std::int64_t keys, std::int64_t value_size) {
-  // Wide values leave no shared memory for more keys.
-  const std::int64_t most = value_size > 128 ? 64 : 128;
-  const int block =
-      static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(keys, 32, most))));
-  return {.waves = target.max_threads == 1 ? 1 : 2 * block / target.wave_size, .keys = block};
-}
-
 }  // namespace reprise::compiler

@@ -26,11 +26,4 @@ inline std::int64_t step_of(Unit unit) { return unit == Unit::fma ? kRunLength :
 /// What a thread needs for one step of a tile of a contraction's first operand, and of its second.
 std::pair<int, int> operand_registers(const Target& target, ElementType type);
 
-struct AttentionTiling {
-  int waves = 1;
-  int keys = 32;
-};
-
-AttentionTiling tile_attention(const Target& target, std::int64_t keys, std::int64_t value_size);
-
 }  // namespace reprise::compiler

@@ -33,6 +33,7 @@ class Attention {
 
   RP_DEVICE Attention(Shared& shared, int keys) : shared_{shared}, keys_{keys} {}
 
+  /// `q` and `k` are `Run(position, chunk)`: 8 elements of one query or key. `v(column, chunk)` gives those of 8 keys.
   /// `logits(row, run, scores)` turns the scores of keys 8 * run onward into logits, in place.
   template <class Q, class K, class V, class Logits>
   RP_DEVICE void attend(const Q& q, const K& k, const V& v, const Logits& logits) {
@@ -45,7 +46,7 @@ class Attention {
       TileB<Unit> values[kJobs][kValuesFit ? kPartSteps : 1];
       if constexpr (kValuesFit) {
         RP_EACH (j, kJobs)
-          RP_EACH (s, kPartSteps) values[j][s].load(v, tile(j), first / Unit::kStep + step(j, s));
+          RP_EACH (s, kPartSteps) values[j][s].load(by_tile(v), tile(j), first / Unit::kStep + step(j, s));
       }
       score(q, k, first);
       __syncthreads();
@@ -54,7 +55,7 @@ class Attention {
       RP_EACH (j, kJobs) {
         if (first > 0) sums[j].scale_rows(shared_.rescale);
         RP_EACH (s, kPartSteps) {
-          if constexpr (!kValuesFit) values[j][0].load(v, tile(j), first / Unit::kStep + step(j, s));
+          if constexpr (!kValuesFit) values[j][0].load(by_tile(v), tile(j), first / Unit::kStep + step(j, s));
           TileA<Unit> left;
           left.load(weights, 0, step(j, s));
           sums[j].add(left, values[j][kValuesFit ? s : 0]);
@@ -85,6 +86,12 @@ class Attention {
   static RP_DEVICE int step(int j, int s) { return job(j) % kParts * kPartSteps + s; }
   static RP_DEVICE float exponential(float x) { return sizeof(T) == 2 ? fast_exp(x) : exp(x); }
 
+  template <class Loader>
+  static RP_DEVICE auto by_tile(const Loader& loader) {
+    return [&loader](int tile, int row, int step, int chunk)
+               RP_INLINE { return loader(16 * tile + row, step * (Unit::kStep / kRun) + chunk); };
+  }
+
   template <class Q, class K>
   RP_DEVICE void score(const Q& q, const K& k, int first) {
     RP_EACH (i, kKeys / 16 / kWaves) {
@@ -93,8 +100,8 @@ class Attention {
       RP_EACH (s, kSteps) {
         TileA<Unit> queries;
         TileB<Unit> keys;
-        queries.load(q, 0, s);
-        keys.load(k, first / 16 + key_tile, s);
+        queries.load(by_tile(q), 0, s);
+        keys.load(by_tile(k), first / 16 + key_tile, s);
         scores.add(queries, keys);
       }
       scores.store(&shared_.scores.parts[0][0][16 * key_tile], decltype(shared_.scores)::kStride);

@@ -1,5 +1,5 @@
 reprise_tests(runtime
-  SOURCES differential.cpp bundles_test.cpp growth_test.cpp kernels_test.cpp ordering_test.cpp random_programs_test.cpp sequences_test.cpp session_test.cpp
+  SOURCES attention_test.cpp differential.cpp bundles_test.cpp growth_test.cpp kernels_test.cpp ordering_test.cpp random_programs_test.cpp sequences_test.cpp session_test.cpp
   LIBRARIES reprise_runtime)
 target_include_directories(runtime_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 set_tests_properties(runtime PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu)
@@ -8,6 +8,10 @@ set_tests_properties(runtime PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu)
 foreach(chip sm_90 gfx942 gfx1030 gfx1151 gfx1201)
   add_test(NAME runtime_${chip} COMMAND runtime_tests --gtest_filter=Kernels.*:BundleKernels.*:Seed/*)
   set_tests_properties(runtime_${chip} PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:${chip})
+endforeach()
+foreach(chip sm_90 gfx942 gfx1151 gfx1201)
+  add_test(NAME attention_${chip} COMMAND runtime_tests --gtest_filter=AttentionOptions.*)
+  set_tests_properties(attention_${chip} PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:${chip})
 endforeach()
 # These use no unit, so only the wave size matters.
 foreach(chip gfx942 gfx1151)

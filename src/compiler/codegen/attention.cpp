@@ -1,5 +1,9 @@
+#include <algorithm>
+
+#include "compiler/attention_tiling.hpp"
+#include "compiler/choices.hpp"
 #include "compiler/codegen/tile_kernel.hpp"
-#include "compiler/tiling.hpp"
+#include "core/element_type.hpp"
 #include "core/error.hpp"
 #include "core/shape.hpp"
 
@@ -8,29 +12,123 @@ namespace {
 
 using ir::Value;
 
-Value scores_under(const ir::Program& program, Value logits) {
-  std::set<Value> pending{logits};
-  while (!pending.empty()) {
-    const ir::Node& node = program[*pending.rbegin()];
+/// What lies between an attention's scores, which are the first, and its logits.
+std::set<Value> made_of_scores(const ir::Program& program, Value logits) {
+  std::set<Value> seen;
+  for (std::set<Value> pending{logits}; !pending.empty();) {
     const Value value = pending.extract(std::prev(pending.end())).value();
-    if (node.op == ir::Op::scores) return value;
+    const ir::Node& node = program[value];
+    seen.insert(value);
     if (node.op == ir::Op::map || node.op == ir::Op::view) pending.insert(node.operands.begin(), node.operands.end());
   }
-  fail(ErrorCode::internal, "the logits of an attention have no scores");
+  std::set<Value> found;
+  for (const Value value : seen) {
+    const auto is_found = [&](Value operand) { return found.contains(operand); };
+    if (program[value].op == ir::Op::scores || std::ranges::any_of(program[value].operands, is_found))
+      found.insert(value);
+  }
+  if (found.empty()) fail(ErrorCode::internal, "the logits of an attention have no scores");
+  return found;
 }
 
-void define_logits(TileKernel& kernel, const ir::Program& program, Value logits, const Size& reach) {
-  KernelWriter& writer = kernel.writer();
-  ElementWriter& elements = kernel.elements();
-  const Sizes& shape = elements.shape(logits);
-  writer.open("const auto logits = [&](int row, int run, float (&scores)[8]) RP_INLINE {", "};");
-  elements.provide(scores_under(program, logits), {"scores[l]", writer.innermost(), kRunLength});
-  const Index row = writer.algebra().clamp(kernel.first_row() + writer.variable("row", kTileSize), shape[1]);
-  const Index key = writer.variable("run", reach / kRunLength) * kRunLength + writer.lane(kRunLength);
-  const Index index = (kernel.batch() * shape[1] + row) * shape[2] + writer.algebra().clamp(key, shape[2]);
-  writer.write(fmt::format("RP_EACH (l, {}) scores[l] = {};", kRunLength, elements.get(logits, index).text));
-  writer.close();
+/// Whether something can replace a score, and nothing tests one. Only a replacement then turns NaN into a number.
+bool may_hide_keys(const ir::Program& program, const std::set<Value>& steps) {
+  const auto selects = [&](Value step) {
+    return program[step].op == ir::Op::map && program[step].function == ir::Function::select;
+  };
+  const auto keeps_nan = [&](Value step) {
+    return is_float(program[step].type) && program[step].function != ir::Function::pow;
+  };
+  return std::ranges::any_of(steps, selects) && std::ranges::all_of(steps, keeps_nan);
 }
+
+class AttentionWriter {
+ public:
+  AttentionWriter(const GroupInProgram& source, const Target& target, const AttentionSizes& sizes,
+                  const AttentionTiling& tiling)
+      : program_{source.program},
+        node_{program_[source.group.anchors[0]]},
+        target_{target},
+        sizes_{sizes},
+        tiling_{tiling},
+        kernel_{source, target, tiling.rows(), tiling.columns, tiling.teams * tiling.waves},
+        keys_{elements_.shape(node_.operands[1])},
+        reach_{elements_.sizes().ceil_div(keys_[1], tiling.keys_per_turn()) * tiling.keys_per_turn()},
+        steps_{ceil_div(sizes.key_width, kernel_.step())} {}
+
+  Kernel write(Value scores) && {
+    const std::string block =
+        tiling_.is_plain
+            ? fmt::format("rp::Attention<{}, {}, {}, {}, {}, {}>", kernel_.unit(), tiling_.waves, tiling_.keys_per_turn(), steps_,
+                          tiling_.columns / kTileSize, node_.zero_empty_rows)
+            : fmt::format("rp::TeamAttention<{}, {}, {}, {}, {}, {}, {}, {}, {}, {}>", stored_name(node_.type),
+                          tiling_.teams, tiling_.waves, tiling_.tiles, tiling_.groups, tiling_.stages, steps_,
+                          tiling_.columns, tiling_.skips, node_.zero_empty_rows);
+    kernel_.declare_block(block, keys_[1], tiling_.is_plain ? 0 : shared_bytes_of(target_, sizes_, tiling_));
+    writer_.await_previous();
+    define_rows("q", node_.operands[0], kernel_.first_row(), tiling_.rows());
+    define_rows("k", node_.operands[1], 0, reach_);
+    define_values();
+    define_logits(scores);
+    return kernel_.finish("attention", "block.attend(q, k, v, logits);");
+  }
+
+ private:
+  void open_loader(std::string_view name) {
+    writer_.open(fmt::format("const auto {} = [&](int position, int chunk) RP_INLINE {{", name), "};");
+  }
+  Index run_below(const Size& reach) {
+    return writer_.variable("chunk", reach / kRunLength) * kRunLength + writer_.lane(kRunLength);
+  }
+  void close_loader(const Elements& run) {
+    writer_.write(fmt::format("return {};", elements_.pack(run, node_.type, kRunLength)));
+    writer_.close();
+  }
+
+  void define_rows(std::string_view name, Value operand, const Index& first, const Size& count) {
+    const Sizes& shape = elements_.shape(operand);
+    open_loader(name);
+    const Index row = writer_.algebra().clamp(first + writer_.variable("position", count), shape[1]);
+    const Index run = run_below(steps_ * kernel_.step());
+    close_loader(elements_.get_or_zero(operand, (kernel_.batch() * shape[1] + row) * shape[2], run, shape[2]));
+  }
+
+  /// Past the last key they are zero, since its weight of zero would turn a repeated infinity into NaN.
+  void define_values() {
+    const Sizes& shape = elements_.shape(node_.operands[2]);
+    open_loader("v");
+    // The plain kernel takes runs of keys, and the other runs of columns.
+    const Index one = writer_.variable("position", tiling_.is_plain ? tiling_.columns : reach_);
+    const Index run = run_below(tiling_.is_plain ? reach_ : tiling_.columns);
+    const Index column = writer_.algebra().clamp(kernel_.first_column() + (tiling_.is_plain ? one : run), shape[1]);
+    close_loader(elements_.get_or_zero(node_.operands[2], (kernel_.batch() * shape[1] + column) * shape[2],
+                                       tiling_.is_plain ? run : one, shape[2]));
+  }
+
+  void define_logits(Value scores) {
+    const Value logits = node_.operands[3];
+    const Sizes& shape = elements_.shape(logits);
+    writer_.open("const auto logits = [&](int row, int chunk, float (&scores)[8]) RP_INLINE {", "};");
+    elements_.provide(scores, {"scores[l]", writer_.innermost(), kRunLength});
+    const Index row = writer_.algebra().clamp(kernel_.first_row() + writer_.variable("row", tiling_.rows()), shape[1]);
+    const Index key = writer_.algebra().clamp(run_below(reach_), shape[2]);
+    const Elements run = elements_.get(logits, (kernel_.batch() * shape[1] + row) * shape[2] + key);
+    writer_.write(fmt::format("RP_EACH (l, {}) scores[l] = {};", kRunLength, run.text));
+    writer_.close();
+  }
+
+  const ir::Program& program_;
+  const ir::Node& node_;
+  const Target& target_;
+  AttentionSizes sizes_;
+  AttentionTiling tiling_;
+  TileKernel kernel_;
+  KernelWriter& writer_ = kernel_.writer();
+  ElementWriter& elements_ = kernel_.elements();
+  const Sizes& keys_;
+  Size reach_;
+  std::int64_t steps_;
+};
 
 }  // namespace
 
@@ -38,23 +136,22 @@ Kernel generate_attention(const GroupInProgram& source, const Target& target) {
   const ir::Node& node = source.program[source.group.anchors[0]];
   KernelSizes fixed;
   KernelSizes& sizes = source.sizes != nullptr ? *source.sizes : fixed;
+  const Sizes& result = sizes.of(node).shape;
   const Sizes& keys = sizes.of(source.program[node.operands[1]]).shape;
-  const std::int64_t width = sizes.of(node).shape[2].fixed();
+  const std::set<Value> steps = made_of_scores(source.program, node.operands[3]);
   // Keys that vary mostly grow, and each turn over them waits for memory.
-  const AttentionTiling tiling = tile_attention(target, keys[1].is_fixed() ? keys[1].fixed() : kMaxElements, width);
-  const std::int64_t columns = round_up(width, kTileSize);
-  const Size reach = sizes.ceil_div(keys[1], tiling.keys) * tiling.keys;
-  TileKernel kernel{source, target, kTileSize, columns, tiling.waves};
-  kernel.declare("Attention",
-                 fmt::format("{}, {}, {}, {}, {}", tiling.waves, tiling.keys, ceil_div(keys[2].fixed(), kernel.step()),
-                             columns / kTileSize, node.zero_empty_rows),
-                 keys[1]);
-  kernel.writer().await_previous();
-  kernel.define_loader("q", 0, kernel.first_row(), kTileSize, keys[2]);
-  kernel.define_loader("k", 1, 0, reach, keys[2]);
-  kernel.define_loader("v", 2, 0, columns, reach);
-  define_logits(kernel, source.program, node.operands[3], reach);
-  return kernel.finish("attention", "block.attend(q, k, v, logits);");
+  const std::int64_t fewest_keys = keys[1].is_fixed() ? 1 : result[1].is_fixed() ? 256 : 128;
+  const AttentionSizes typical{.type = node.type,
+                               .heads = sizes.typical(result[0]),
+                               .queries = sizes.typical(result[1]),
+                               .keys = std::max(sizes.typical(keys[1]), fewest_keys),
+                               .key_width = keys[2].fixed(),
+                               .value_width = result[2].fixed(),
+                               .may_skip = may_hide_keys(source.program, steps)};
+  const std::string subject = fmt::format("attention {} {}x{}x{}x{}x{}", name_of(node.type), typical.heads,
+                                          typical.queries, typical.keys, typical.key_width, typical.value_width);
+  const AttentionTiling tiling = choose(target, subject, rank_attention_tilings(target, typical));
+  return AttentionWriter{source, target, typical, tiling}.write(*steps.begin());
 }
 
 }  // namespace reprise::compiler
