@@ -20,7 +20,7 @@ constexpr std::int64_t kSector = 32;
 constexpr std::int64_t kLine = 128;
 constexpr std::int64_t kMostSpan = 32;
 constexpr std::int64_t kMostPartialBytes = 512;  ///< Of one wave, in shared memory.
-constexpr std::size_t kMostOptions = 12;
+constexpr std::size_t kMostOptions = 16;
 
 std::int64_t power_above(std::int64_t value) {
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(value)));
@@ -143,6 +143,7 @@ class Ranker {
     add_team(lanes / 2, team * 2, kBlock);
     add_team(lanes / 2, team, kBlock);
     add_team(lanes / 4, team * 4, kBlock);
+    add_team(lanes / 2, std::min<std::int64_t>(team, target_.wave_size), target_.wave_size);
   }
 
   /// One thread takes all of a window. Its neighbours along the width share most of their loads.
@@ -174,7 +175,9 @@ class Ranker {
       for (const int each : {most, most / 2, most / 4}) {
         add_windows(each, 1, kBlock);
         add_windows(each, 2, kBlock);
-        add_windows(each, is_large ? 7 : 1, is_large ? kBlock : kBlock / 2);
+        add_windows(each, 4, kBlock);
+        add_windows(each, 7, kBlock);
+        add_windows(each, 1, is_large ? 2 * kBlock : kBlock / 2);
       }
       add_windows(lanes, 1, 2 * kBlock);
     }
