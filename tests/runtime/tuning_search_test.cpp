@@ -18,6 +18,9 @@ using namespace std::chrono_literals;
 class TuningSearch : public ::testing::Test {
  protected:
   SearchResult run(const TuneOptions& options = {.budget = 1h}) {
+    laboratory.foresee = [this](const std::vector<Answers>& sets) {
+      for (const Answers& answers : sets) foreseen.emplace_back(built.size(), answers);
+    };
     laboratory.prepare = [this](const std::vector<Answers>& sets) { batches.push_back(sets.size()); };
     laboratory.elapsed = [this] { return std::chrono::seconds{built.size()}; };
     laboratory.build = [this](const Answers& answers, const std::string& change) -> std::optional<Candidate> {
@@ -45,6 +48,7 @@ class TuningSearch : public ::testing::Test {
   Laboratory laboratory;
   std::vector<std::string> built;
   std::vector<std::size_t> batches;
+  std::vector<std::pair<std::size_t, Answers>> foreseen;  ///< With the number that had been built.
 };
 
 TEST_F(TuningSearch, FindsTheBestOfEachAndReportsEveryTrial) {
@@ -90,14 +94,32 @@ TEST_F(TuningSearch, SpendsAShortBudgetWhereTheTimeIs) {
 }
 
 TEST_F(TuningSearch, CompilesNothingWithoutABudget) {
+  laboratory.foresight = 8;
   EXPECT_THAT(run({.budget = 0s}).winners, IsEmpty());
+  EXPECT_THAT(foreseen, IsEmpty());
   EXPECT_THAT(batches, IsEmpty());
 }
 
-TEST_F(TuningSearch, PreparesSeveralQuestionsAtOnce) {
-  laboratory.batch = 8;
+TEST_F(TuningSearch, TellsOfEachOptionOnceAndAhead) {
+  laboratory.foresight = 8;
+  times = {{"ax", 100}, {"ay", 90}};
   run();
-  EXPECT_EQ(batches.front(), 3);
+  using ::testing::Pair;
+  EXPECT_THAT(foreseen, ElementsAre(Pair(0, Answers{{"first", "b"}}), Pair(0, Answers{{"first", "c"}}),
+                                    Pair(0, Answers{{"second", "y"}})));
+}
+
+TEST_F(TuningSearch, TriesEverySubjectsLikeliestOptionsFirstAndAllInTheEnd) {
+  questions = [](const Answers&) {
+    return std::vector<Question>{{"first", {"a", "b", "c", "d", "e", "f", "g", "h", "i"}}, {"second", {"x", "y"}}};
+  };
+  laboratory.costs = {{"first", 60}, {"second", 10}};
+  times = {{"ax", 100}, {"iy", 50}, {"ay", 90}};
+  const auto [winners, report] = run();
+  EXPECT_THAT(std::vector(built.begin(), built.begin() + 5),
+              ElementsAre("first=b", "first=c", "first=d", "second=y", "first=e"));
+  EXPECT_EQ(winners, (Answers{{"first", "i"}, {"second", "y"}}));
+  EXPECT_TRUE(report.is_complete);
 }
 
 TEST_F(TuningSearch, DropsWhatCannotBeBuiltOnce) {

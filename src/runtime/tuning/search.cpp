@@ -1,6 +1,7 @@
 #include "runtime/tuning/search.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <set>
 
@@ -16,7 +17,9 @@ constexpr std::size_t kFinalists = 3;
 constexpr std::size_t kConfirmingRounds = 9;
 constexpr double kLeastGain = 5e-4;
 constexpr std::size_t kRunnersUp = 2;
-constexpr double kFirstPassShare = 0.9;
+/// Each further tier has as many options as all before it.
+constexpr std::size_t kFirstTier = 4;
+constexpr std::size_t kLastTier = std::numeric_limits<std::size_t>::max();
 
 double median(std::vector<double> values) {
   const auto middle = values.begin() + std::ssize(values) / 2;
@@ -48,10 +51,31 @@ std::vector<double> run_rounds(const Candidate& incumbent, std::span<Rival> riva
 /// The best of many noisy figures is too good, so it takes new ones. Chance wins 8 rounds of 9 one time in 50.
 bool is_confirmed(const Candidate& incumbent, const Candidate& challenger) {
   Rival rival{.plan = challenger};
-  const double time = median(run_rounds(incumbent, {&rival, 1}, kConfirmingRounds));
-  return rival.loss() < -kLeastGain * time &&
-         std::ranges::count_if(rival.losses, [](double loss) { return loss >= 0; }) <= 1;
+  std::vector<double> times;
+  while (times.size() < kConfirmingRounds) {
+    std::ranges::copy(run_rounds(incumbent, {&rival, 1}, std::min<std::size_t>(kConfirmingRounds - times.size(), 2)),
+                      std::back_inserter(times));
+    if (std::ranges::count_if(rival.losses, [](double loss) { return loss >= 0; }) > 1) return false;
+  }
+  return rival.loss() < -kLeastGain * median(times);
 }
+
+/// Some options of one subject against the one that it holds.
+struct Race {
+  std::string subject;
+  std::string held;
+  std::vector<std::string> options;
+  std::size_t tier = 0;
+  double cost = 0;
+};
+
+/// What a subject's races have shown.
+struct Record {
+  std::set<std::string> tried;
+  std::vector<std::string> runners_up;
+  std::size_t changes = 0;  ///< How many the search had made by the end of the last.
+  bool is_settled = false;  ///< The runners-up have had their last chance.
+};
 
 class Search {
  public:
@@ -60,16 +84,20 @@ class Search {
 
   SearchResult run() && {
     TuneReport& report = result_.report;
-    report.is_complete = pass(0, kFirstPassShare);
-    // The best option depends on the neighbours, and some of those have changed since.
-    if (report.is_complete && incumbent_.answers != start_.answers) pass(kFirstPassShare, 1);
+    std::vector<Race> races = agenda();
+    for (double done = 0; !races.empty() && has_time(); ++done, races = agenda()) {
+      show(done / (done + static_cast<double>(races.size())));
+      look_ahead(races);
+      hold(races[0]);
+    }
+    report.is_complete = races.empty() || races[0].tier == kLastTier;
 
     Rival tuned{.plan = incumbent_};
     report.microseconds_before = median(run_rounds(start_, {&tuned, 1}, kConfirmingRounds));
     if (tuned.loss() >= 0) incumbent_ = start_;
     report.microseconds_after = report.microseconds_before + (incumbent_.answers == start_.answers ? 0 : tuned.loss());
     for (const Question& question : incumbent_.questions) {
-      if (beaten_.contains(question.subject)) result_.winners[question.subject] = answer_to(question);
+      if (!records_[question.subject].tried.empty()) result_.winners[question.subject] = answer_to(question);
     }
     for (TuneReport::Trial& trial : report.trials) {
       const auto winner = result_.winners.find(trial.subject);
@@ -85,93 +113,104 @@ class Search {
     return question.options[compiler::place_of_answer(question, incumbent_.answers)];
   }
 
-  /// The options that are still worth a trial.
-  std::vector<std::string> rivals_of(const Question& question) const {
-    const auto beaten = beaten_.find(question.subject);
-    std::vector<std::string> rivals;
-    for (const std::string& option : question.options) {
-      const bool is_beaten = beaten != beaten_.end() && beaten->second.contains(option);
-      if (option != answer_to(question) && !is_beaten && std::ranges::count(rivals, option) == 0)
-        rivals.push_back(option);
-    }
-    return rivals;
-  }
-
   Answers with(const std::string& subject, const std::string& option) const {
     Answers answers = incumbent_.answers;
     answers[subject] = option;
     return answers;
   }
 
-  /// Most time first. Those that belong to no kernel come before all, since they decide which kernels there are.
-  std::vector<Question> open_questions(const std::set<std::string>& done) const {
-    std::vector<Question> open = incumbent_.questions;
-    std::erase_if(open, [&](const Question& question) {
-      return done.contains(question.subject) || laboratory_.forced.contains(question.subject);
-    });
-    std::ranges::stable_sort(open, std::greater{}, [&](const Question& question) {
-      const auto cost = laboratory_.costs.find(question.subject);
-      return cost == laboratory_.costs.end() ? std::numeric_limits<double>::infinity() : cost->second;
-    });
-    return open;
+  std::vector<Answers> sets_for(const Race& race) const {
+    std::vector<Answers> sets(race.options.size());
+    for (std::size_t i = 0; i < sets.size(); ++i) sets[i] = with(race.subject, race.options[i]);
+    return sets;
   }
 
-  /// False if the time ran out.
-  bool pass(double first_share, double last_share) {
-    std::set<std::string> done;
-    std::set<std::string> prepared;
-    for (std::vector<Question> open; !(open = open_questions(done)).empty(); done.insert(open[0].subject)) {
-      const double part = static_cast<double>(done.size()) / static_cast<double>(done.size() + open.size());
-      show(first_share + part * (last_share - first_share));
-      if (!prepared.contains(open[0].subject) && has_time()) prepare_ahead(open, prepared);
-      if (!has_time()) return false;
-      race(open[0]);
+  /// Every subject's likeliest options come before any subject's unlikely ones, so a short budget reaches them all.
+  void add_races(const Question& question, std::vector<Race>& races) {
+    const auto cost = laboratory_.costs.find(question.subject);
+    // A subject that belongs to no kernel decides which kernels there are.
+    const bool is_basic = cost == laboratory_.costs.end();
+    Race race{.subject = question.subject,
+              .held = answer_to(question),
+              .cost = is_basic ? std::numeric_limits<double>::infinity() : cost->second};
+    const Record& record = records_[question.subject];
+    const std::size_t known = races.size();
+    std::set<std::string> seen = record.tried;
+    seen.insert(race.held);
+    for (std::size_t place = 0; place < question.options.size(); ++place) {
+      if (!seen.insert(question.options[place]).second) continue;
+      race.tier = is_basic ? 0 : std::bit_width(place / kFirstTier);
+      if (races.size() == known || races.back().tier != race.tier) races.push_back(race);
+      races.back().options.push_back(question.options[place]);
     }
-    return true;
-  }
-
-  void prepare_ahead(const std::vector<Question>& open, std::set<std::string>& prepared) const {
-    std::vector<Answers> batch;
-    for (auto question = open.begin(); question != open.end() && batch.size() < laboratory_.batch; ++question) {
-      if (!prepared.insert(question->subject).second) continue;
-      for (const std::string& option : rivals_of(*question)) batch.push_back(with(question->subject, option));
+    // The best option depends on the neighbours, and some of those have changed since.
+    if (races.size() == known && !record.is_settled && record.changes != changes_ && !record.runners_up.empty()) {
+      race.tier = kLastTier;
+      races.push_back(race);
     }
-    laboratory_.prepare(batch);
+    if (races.size() != known) std::ranges::copy(record.runners_up, std::back_inserter(races[known].options));
   }
 
-  std::vector<Rival> build_rivals(const Question& question) {
-    const std::vector<std::string> options = rivals_of(question);
-    std::vector<Answers> batch(options.size());
-    for (std::size_t i = 0; i < options.size(); ++i) batch[i] = with(question.subject, options[i]);
-    laboratory_.prepare(batch);
+  /// All that is left to do, in order.
+  std::vector<Race> agenda() {
+    std::vector<Race> races;
+    for (const Question& question : incumbent_.questions) {
+      if (!laboratory_.forced.contains(question.subject)) add_races(question, races);
+    }
+    std::ranges::stable_sort(races, {}, [](const Race& race) { return std::pair{race.tier, -race.cost}; });
+    return races;
+  }
+
+  void look_ahead(const std::vector<Race>& races) {
+    std::size_t trials = 0;
+    for (auto race = races.begin(); race != races.end() && trials < laboratory_.foresight; ++race) {
+      trials += race->options.size();
+      if (race->tier != kLastTier && foreseen_.emplace(race->subject, race->tier).second)
+        laboratory_.foresee(sets_for(*race));
+    }
+  }
+
+  std::vector<Rival> build_rivals(const Race& race) {
+    const std::vector<Answers> sets = sets_for(race);
+    laboratory_.prepare(sets);
     std::vector<Rival> rivals;
-    for (std::size_t i = 0; i < options.size(); ++i) {
-      if (std::optional<Candidate> plan = laboratory_.build(batch[i], question.subject + "=" + options[i])) {
-        rivals.push_back({options[i], std::move(*plan)});
+    for (std::size_t i = 0; i < sets.size(); ++i) {
+      if (std::optional<Candidate> plan = laboratory_.build(sets[i], race.subject + "=" + race.options[i])) {
+        rivals.push_back({race.options[i], std::move(*plan)});
       } else {
-        result_.report.trials.push_back({question.subject, options[i]});
-        beaten_[question.subject].insert(options[i]);
+        result_.report.trials.push_back({race.subject, race.options[i]});
       }
     }
     return rivals;
   }
 
-  void race(const Question& question) {
-    std::vector<Rival> rivals = build_rivals(question);
+  void hold(const Race& race) {
+    Record& record = records_[race.subject];
+    record.tried.insert(race.options.begin(), race.options.end());
+    record.tried.insert(race.held);
+    record.is_settled = race.tier == kLastTier;
+    record.runners_up.clear();
+    std::vector<Rival> rivals = build_rivals(race);
     if (rivals.empty()) return;
     const double time = median(run_rounds(incumbent_, rivals, kHeatRounds));
     std::ranges::sort(rivals, {}, &Rival::loss);
-    const std::span finalists = std::span{rivals}.first(std::min(rivals.size(), kFinalists));
-    run_rounds(incumbent_, finalists, kFinalRounds);
+    std::span finalists = std::span{rivals}.first(std::min(rivals.size(), kFinalists));
+    while (!finalists.empty() && std::ranges::min(finalists.back().losses) > 0)
+      finalists = finalists.first(finalists.size() - 1);
+    if (!finalists.empty()) run_rounds(incumbent_, finalists, kFinalRounds);
     std::ranges::sort(finalists, {}, &Rival::loss);
 
-    result_.report.trials.push_back({question.subject, answer_to(question), time});
-    std::set<std::string>& beaten = beaten_[question.subject];
-    for (std::size_t i = 0; i < rivals.size(); ++i) {
-      result_.report.trials.push_back({question.subject, rivals[i].option, time + rivals[i].loss()});
-      if (i > kRunnersUp) beaten.insert(rivals[i].option);
+    result_.report.trials.push_back({race.subject, race.held, time});
+    for (const Rival& rival : rivals) {
+      result_.report.trials.push_back({race.subject, rival.option, time + rival.loss()});
+      if (record.runners_up.size() < kRunnersUp) record.runners_up.push_back(rival.option);
     }
-    if (rivals[0].loss() < 0 && is_confirmed(incumbent_, rivals[0].plan)) incumbent_ = std::move(rivals[0].plan);
+    if (rivals[0].loss() < 0 && is_confirmed(incumbent_, rivals[0].plan)) {
+      incumbent_ = std::move(rivals[0].plan);
+      record.runners_up[0] = race.held;
+      ++changes_;
+    }
+    record.changes = changes_;
   }
 
   bool has_time() const { return laboratory_.elapsed() < options_.budget; }
@@ -185,8 +224,9 @@ class Search {
   const TuneOptions& options_;
   const Candidate& start_;
   Candidate incumbent_;
-  /// For each subject that has been tried, the options that need no second chance.
-  std::map<std::string, std::set<std::string>> beaten_;
+  std::size_t changes_ = 0;
+  std::map<std::string, Record> records_;                   ///< By subject.
+  std::set<std::pair<std::string, std::size_t>> foreseen_;  ///< Subjects and tiers.
   SearchResult result_;
   double shown_ = 0;
 };

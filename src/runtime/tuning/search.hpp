@@ -17,12 +17,14 @@ struct Candidate {
 
 /// All that the search knows of plans, devices and clocks.
 struct Laboratory {
-  /// Makes building these quick. The more it gets at once, the better it uses the host's cores.
+  /// These, or others with the same kernels, will be wanted later. Does not wait.
+  std::function<void(const std::vector<compiler::Answers>&)> foresee;
+  /// These will be built next.
   std::function<void(const std::vector<compiler::Answers>&)> prepare;
   /// Nothing for a plan that must not be used. The text names what is being tried.
   std::function<std::optional<Candidate>(const compiler::Answers&, const std::string&)> build;
   std::function<std::chrono::duration<double>()> elapsed;
-  std::size_t batch = 1;                ///< How many to prepare at once.
+  std::size_t foresight = 0;            ///< How many trials to tell of ahead.
   std::map<std::string, double> costs;  ///< The time that each subject's kernels take.
   compiler::Answers forced;             ///< These subjects are left alone.
 };

@@ -1,7 +1,6 @@
 #include "runtime/tuning/trial_loader.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "compiler/compile.hpp"
 #include "core/parallel.hpp"
@@ -10,19 +9,6 @@
 namespace reprise::runtime {
 namespace {
 
-/// Gives what each call threw, if anything.
-std::vector<std::exception_ptr> try_each(std::size_t count, const std::function<void(std::size_t)>& work) {
-  std::vector<std::exception_ptr> failures(count);
-  for_each_index(count, count, [&](std::size_t i, std::size_t /*worker*/) {
-    try {
-      work(i);
-    } catch (...) {
-      failures[i] = std::current_exception();
-    }
-  });
-  return failures;
-}
-
 Digest key_of(const ir::Program& program) {
   Hasher hasher;
   for (const ir::Value input : program.inputs) hasher.add(program[input].type).add(program[input].shape);
@@ -30,92 +16,77 @@ Digest key_of(const ir::Program& program) {
   return hasher.digest();
 }
 
-Digest key_of(const compiler::KernelTemplate& kernel) {
-  Hasher hasher;
-  hasher.add(kernel.parameters).add(kernel.body).add(kernel.integers).add(kernel.open);
-  return hasher.add(kernel.threads).add(kernel.shared_bytes).add(kernel.cluster).digest();
+/// One core is left for the thread that takes the times.
+std::size_t background_threads(const DeviceInfo& device) {
+  return device.provider == Provider::cpu ? 0 : std::min(unit_count(device), thread_count() - 1);
 }
 
 }  // namespace
+
+TrialLoader::TrialLoader(ScheduleLoader& loader)
+    : loader_{loader},
+      kernels_{loader.device(), loader.target()},
+      backlog_{background_threads(loader.device().info())} {}
 
 TrialLoader::Compiled TrialLoader::compile(const Key& key) const {
   compiler::Choices choices{key.second};
   compiler::Target target = loader_.target();
   target.choices = &choices;
-  Compiled compiled{compiler::compile(programs_.at(key.first), target)};
-  compiled.asked = std::move(choices.asked);
-  for (const compiler::Launch& launch : compiled.schedule.launches) compiled.kernels.push_back(key_of(launch.kernel));
-  return compiled;
+  compiler::Schedule schedule = compiler::compile(*key.first, target);
+  return {std::move(schedule), std::move(choices.asked)};
 }
 
-std::exception_ptr TrialLoader::compile_kernels(const std::vector<const Compiled*>& trials) {
-  compiler::Schedule missing;
-  std::vector<Digest> keys;
-  std::set<Digest> seen;
-  for (std::size_t trial = 0; trial < trials.size(); ++trial) {
-    for (std::size_t i = 0; i < trials[trial]->kernels.size(); ++i) {
-      const Digest& key = trials[trial]->kernels[i];
-      if (kernels_.contains(key) || !seen.insert(key).second) continue;
-      keys.push_back(key);
-      std::vector<int>& origins = missing.launches.emplace_back(trials[trial]->schedule.launches[i]).origins;
-      // One node's options must not be taken for the steps of a loop.
-      if (!origins.empty()) origins.push_back(static_cast<int>(trial));
+std::vector<TrialLoader::Key> TrialLoader::keys_for(std::span<const compiler::Answers> sets) const {
+  std::vector<Key> keys;
+  for (const compiler::Answers& answers : sets) {
+    for (const auto& program : programs_) keys.emplace_back(&program.second, answers);
+  }
+  return keys;
+}
+
+std::map<TrialLoader::Key, TrialLoader::Compiled> TrialLoader::compile_all(const std::vector<Key>& keys,
+                                                                           std::size_t most_threads) {
+  std::vector<std::optional<Compiled>> results(keys.size());
+  for_each_index(keys.size(), most_threads, [&](std::size_t i, std::size_t /*worker*/) {
+    try {
+      results[i] = compile(keys[i]);
+    } catch (const std::exception& error) {
+      log::debug("a trial cannot be prepared: {}", error.what());
     }
-  }
-  if (keys.empty()) return nullptr;
-  const log::Stopwatch stopwatch{"compiling the kernels of trials"};
-  const compiler::KernelLibrary::Linked linked =
-      compiler::KernelLibrary{loader_.target()}.link(missing, unit_count(loader_.device().info()));
-  std::vector<std::map<std::string, Function>> of_unit(linked.units.size());
-  const std::vector<std::exception_ptr> failures = try_each(linked.units.size(), [&](std::size_t i) {
-    const Module module = Module::compile(loader_.device(), linked.units[i].source);
-    for (const std::string& name : linked.units[i].functions) of_unit[i].emplace(name, module.function(name));
   });
-  std::map<std::string, Function> functions;
-  for (auto& some : of_unit) functions.merge(some);
+  std::map<Key, Compiled> compiled;
+  std::vector<const compiler::Schedule*> schedules;
   for (std::size_t i = 0; i < keys.size(); ++i) {
-    const auto function = functions.find(linked.calls[i].function);
-    if (function != functions.end()) kernels_.emplace(keys[i], Ready{function->second, linked.calls[i]});
+    if (results[i]) schedules.push_back(&compiled.emplace(keys[i], std::move(*results[i])).first->second.schedule);
   }
-  const auto failure = std::ranges::find_if(failures, [](const std::exception_ptr& each) { return each != nullptr; });
-  return failure == failures.end() ? nullptr : *failure;
+  kernels_.compile(schedules, std::min(most_threads, unit_count(loader_.device().info())));
+  return compiled;
 }
 
 void TrialLoader::prepare(const std::vector<compiler::Answers>& sets) {
   const log::Stopwatch stopwatch{"preparing trials"};
-  std::map<Key, Compiled> prepared;
-  std::vector<Key> keys;
-  for (const compiler::Answers& answers : sets) {
-    for (const auto& program : programs_) {
-      Key key{program.first, answers};
-      if (!prepared.insert(prepared_.extract(key)).inserted) keys.push_back(std::move(key));
-    }
-  }
-  prepared_ = std::move(prepared);
-  std::vector<Compiled> compiled(keys.size());
-  const std::vector<std::exception_ptr> failures =
-      try_each(keys.size(), [&](std::size_t i) { compiled[i] = compile(keys[i]); });
-  std::vector<const Compiled*> trials;
-  for (std::size_t i = 0; i < keys.size(); ++i) {
-    if (!failures[i]) trials.push_back(&(prepared_[keys[i]] = std::move(compiled[i])));
-  }
-  compile_kernels(trials);
+  prepared_ = compile_all(keys_for(sets), thread_count());
+}
+
+void TrialLoader::foresee(const std::vector<compiler::Answers>& sets) {
+  const DeviceInfo& device = loader_.device().info();
+  if (background_threads(device) == 0) return;
+  // hipRTC is slow to begin a unit.
+  const std::size_t together = device.provider == Provider::hip ? sets.size() : 1;
+  for (std::size_t first = 0; first < sets.size(); first += together)
+    backlog_.add([this, keys = keys_for(std::span{sets}.subspan(first, together))] { compile_all(keys, 1); });
 }
 
 LoadedSchedule TrialLoader::load(const ir::Program& program, compiler::Choices& choices) {
-  const Key key{programs_.try_emplace(key_of(program), program).first->first, choices.answers};
+  const Key key{&programs_.try_emplace(key_of(program), program).first->second, choices.answers};
   auto prepared = prepared_.extract(key);
   Compiled compiled = prepared ? std::move(prepared.mapped()) : compile(key);
-  if (const std::exception_ptr failure = compile_kernels({&compiled})) std::rethrow_exception(failure);
   for (compiler::Question& question : compiled.asked) {
     if (std::ranges::count(choices.asked, question.subject, &compiler::Question::subject) == 0)
       choices.asked.push_back(std::move(question));
   }
   LoadedSchedule loaded{.schedule = std::move(compiled.schedule)};
-  for (const Digest& kernel : compiled.kernels) {
-    loaded.functions.push_back(kernels_.at(kernel).function);
-    loaded.calls.push_back(kernels_.at(kernel).call);
-  }
+  kernels_.load(loaded);
   loader_.share_constants(loaded);
   return loaded;
 }

@@ -17,8 +17,8 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-/// Enough to be worth starting a compiler for, and few enough not to overrun the budget by much.
-constexpr std::size_t kTrialsPerCore = 6;
+/// Enough to keep the compilers busy. Those further ahead are more often made useless by a change before them.
+constexpr std::size_t kTrialsPerCore = 4;
 
 struct TrialPlan {
   compiler::Choices choices;
@@ -43,6 +43,7 @@ class Trials {
   }
 
   Candidate first() const { return candidate_of(first_); }
+  void foresee(const std::vector<compiler::Answers>& sets) { loader_.foresee(sets); }
   void prepare(const std::vector<compiler::Answers>& sets) { loader_.prepare(sets); }
 
   std::optional<Candidate> build(const compiler::Answers& answers, const std::string& change) try {
@@ -85,7 +86,7 @@ class Trials {
     // Another plan's results must not pass for this one's, and random operators must draw the same numbers.
     for (const Tensor& output : plan.outputs())
       std::fill_n(const_cast<std::byte*>(output.bytes().data()), output.bytes().size(), std::byte{0xff});
-    Graph poison{stream_.device()};
+    Graph poison{stream_.device(), {.chain = true}};
     for (const Memory& chunk : workspace_->on_device.chunks()) poison.fill(chunk, std::byte{0xff});
     poison.instantiate().launch(stream_);
     constexpr std::array<std::uint64_t, 2> kRandomState{0, 0x9e3779b97f4a7c15};
@@ -131,10 +132,11 @@ TuneReport tune(const std::shared_ptr<LoadedModel>& model, const std::vector<ops
   const Clock::time_point start = Clock::now();
   if (options.progress) options.progress(0);
   Trials trials{model, signature};
-  const Laboratory laboratory{.prepare = std::bind_front(&Trials::prepare, &trials),
+  const Laboratory laboratory{.foresee = std::bind_front(&Trials::foresee, &trials),
+                              .prepare = std::bind_front(&Trials::prepare, &trials),
                               .build = std::bind_front(&Trials::build, &trials),
                               .elapsed = [start] { return Clock::now() - start; },
-                              .batch = kTrialsPerCore * thread_count(),
+                              .foresight = kTrialsPerCore * thread_count(),
                               .costs = trials.costs(),
                               .forced = model->tuning.forced()};
   auto [winners, report] = search(laboratory, trials.first(), options);

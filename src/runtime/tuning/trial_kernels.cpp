@@ -1,0 +1,79 @@
+#include "runtime/tuning/trial_kernels.hpp"
+
+#include <algorithm>
+
+#include "core/parallel.hpp"
+#include "module/compile.hpp"
+
+namespace reprise::runtime {
+namespace {
+
+Digest key_of(const compiler::KernelTemplate& kernel) {
+  Hasher hasher;
+  hasher.add(kernel.parameters).add(kernel.body).add(kernel.integers).add(kernel.open);
+  return hasher.add(kernel.threads).add(kernel.cluster).digest();
+}
+
+}  // namespace
+
+std::exception_ptr TrialKernels::compile(const std::vector<const compiler::Schedule*>& schedules,
+                                         std::size_t most_units) {
+  compiler::Schedule missing;
+  std::vector<Digest> keys;
+  for (std::size_t trial = 0; trial < schedules.size(); ++trial) {
+    for (const compiler::Launch& launch : schedules[trial]->launches) {
+      const Digest key = key_of(launch.kernel);
+      if (const std::scoped_lock lock{mutex_}; !entries_.try_emplace(key).second) continue;
+      keys.push_back(key);
+      std::vector<int>& origins = missing.launches.emplace_back(launch).origins;
+      // One node's options must not be taken for the steps of a loop.
+      if (!origins.empty()) origins.push_back(static_cast<int>(trial));
+    }
+  }
+  const compiler::KernelLibrary::Linked linked = compiler::KernelLibrary{target_}.link(missing, most_units);
+  std::exception_ptr first_failure;
+  for_each_index(linked.units.size(), most_units, [&](std::size_t unit, std::size_t /*worker*/) {
+    std::shared_ptr<Code> code;
+    std::exception_ptr failure;
+    try {
+      code = std::make_shared<Code>(Code{compile_code_object(target_.name, linked.units[unit].source)});
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    const std::scoped_lock lock{mutex_};
+    if (!first_failure) first_failure = failure;
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      if (std::ranges::count(linked.units[unit].functions, linked.calls[i].function) == 0) continue;
+      entries_[keys[i]] = {code, linked.calls[i]};
+      if (!code) entries_.erase(keys[i]);
+    }
+    compiled_.notify_all();
+  });
+  return first_failure;
+}
+
+TrialKernels::Entry* TrialKernels::await(const Digest& key) {
+  std::unique_lock lock{mutex_};
+  compiled_.wait(lock, [&] { return !entries_.contains(key) || entries_.at(key).code; });
+  return entries_.contains(key) ? &entries_.at(key) : nullptr;
+}
+
+void TrialKernels::load(LoadedSchedule& loaded) {
+  const auto compile_the_rest = [&] {
+    if (const std::exception_ptr failure = compile({&loaded.schedule}, unit_count(device_.info())))
+      std::rethrow_exception(failure);
+  };
+  compile_the_rest();
+  for (const compiler::Launch& launch : loaded.schedule.launches) {
+    Entry* entry = nullptr;
+    // Another schedule's kernel in the same unit may have been at fault.
+    while ((entry = await(key_of(launch.kernel))) == nullptr) compile_the_rest();
+    std::optional<Module>& module = entry->code->module;
+    if (!module) module = Module::load(device_, entry->code->image);
+    if (!entry->function) entry->function = module->function(entry->call.function);
+    loaded.functions.push_back(*entry->function);
+    loaded.calls.push_back(entry->call);
+  }
+}
+
+}  // namespace reprise::runtime

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <condition_variable>
+
+#include "runtime/schedule_loader.hpp"
+
+namespace reprise::runtime {
+
+/// The kernels of many schedules, each compiled once, with every integer baked in as a first plan would have it.
+class TrialKernels {
+ public:
+  TrialKernels(Device device, compiler::Target target) : device_{std::move(device)}, target_{std::move(target)} {}
+
+  /// Compiles those that no call has begun. Safe from any thread, and leaves the driver alone, so that it does not
+  /// hold up a launch. Gives the first failure; the next call tries those kernels again.
+  std::exception_ptr compile(const std::vector<const compiler::Schedule*>& schedules, std::size_t most_units);
+  /// Gives the schedule its functions and calls, compiling or waiting as needed. For one thread at a time.
+  void load(LoadedSchedule& loaded);
+
+ private:
+  /// A unit's.
+  struct Code {
+    std::vector<std::byte> image;
+    std::optional<Module> module;
+  };
+  struct Entry {
+    std::shared_ptr<Code> code;  ///< Null while it is being compiled.
+    compiler::KernelCall call;
+    std::optional<Function> function;
+  };
+
+  /// Null if the kernel has failed to compile.
+  Entry* await(const Digest& key);
+
+  Device device_;
+  compiler::Target target_;
+  std::mutex mutex_;
+  std::condition_variable compiled_;
+  std::map<Digest, Entry> entries_;
+};
+
+}  // namespace reprise::runtime
