@@ -1,7 +1,7 @@
 reprise_layer(compiler
   SOURCES
     analysis.cpp choices.cpp compile.cpp index.cpp kernel_library.cpp memory.cpp size.cpp target.cpp tiling.cpp
-    attention_tiling.cpp
+    attention_tiling.cpp chain/links.cpp chain/tiling.cpp codegen/chain.cpp fusion/chains.cpp
     codegen/bundles.cpp codegen/elements.cpp codegen/routine.cpp codegen/rows.cpp codegen/sizes.cpp
     codegen/attention.cpp codegen/contraction.cpp codegen/tile_kernel.cpp codegen/writer.cpp
     codegen/lookups.cpp codegen/precision.cpp codegen/row_layout.cpp codegen/transposes.cpp
@@ -19,5 +19,5 @@ reprise_embed(reprise_compiler kernel_headers
   ../kernels/reduce.hpp ../kernels/matrix.hpp ../kernels/contraction.hpp ../kernels/attention.hpp
   ../kernels/wave_group.hpp ../kernels/staged_contraction.hpp
   ../kernels/fourier.hpp ../kernels/linear_attention.hpp ../kernels/recurrence.hpp ../kernels/packed_product.hpp
-  ../kernels/attention_tiles.hpp ../kernels/team_attention.hpp
+  ../kernels/attention_tiles.hpp ../kernels/team_attention.hpp ../kernels/chain.hpp
   ../kernels/teams.hpp ../kernels/scan.hpp ../kernels/sort.hpp ../kernels/regions.hpp)

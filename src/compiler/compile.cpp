@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compiler/codegen/bundles.hpp"
+#include "compiler/fusion/chains.hpp"
 #include "compiler/memory.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/work.hpp"
@@ -93,9 +94,15 @@ class Binder {
   std::optional<std::size_t> status_;
 };
 
-Schedule schedule_of(ir::Program rewritten, KernelMemo& memo) {
+Fusion fuse_for(const ir::Program& program, const Target& target) {
+  Fusion fusion = fuse(program);
+  join_chains(program, target, fusion);
+  return fusion;
+}
+
+Schedule schedule_of(ir::Program rewritten, const Target& target, KernelMemo& memo) {
   Schedule schedule{.program = std::move(rewritten)};
-  const Fusion fusion = fuse(schedule.program);
+  const Fusion fusion = fuse_for(schedule.program, target);
   Binder binder{schedule, fusion};
   std::vector<Kernel> kernels;
   kernels.reserve(fusion.groups.size());
@@ -119,14 +126,14 @@ Schedule schedule_of(ir::Program rewritten, KernelMemo& memo) {
 
 Schedule compile(ir::Program program, const Target& target) {
   KernelMemo memo{target};
-  return schedule_of(rewrite(Rewriter{std::move(program)}, target, never_varies), memo);
+  return schedule_of(rewrite(Rewriter{std::move(program)}, target, never_varies), target, memo);
 }
 
 Schedule compile(ir::Program program, const Target& target, History& history) {
   Rewriter rewriter{std::move(program)};
   Variation& variation = history.variation_of(rewriter.program());
   const Variation::News news = variation.note(rewriter.program());
-  if (news.is_first) return schedule_of(rewrite(std::move(rewriter), target, never_varies), history.kernels());
+  if (news.is_first) return schedule_of(rewrite(std::move(rewriter), target, never_varies), target, history.kernels());
 
   // An extent of one, as in a decoder's steps, is worth kernels of its own.
   program = rewrite(std::move(rewriter), target, [&](const ir::Node& node, Extent extent, std::int64_t value) {
@@ -139,11 +146,11 @@ Schedule compile(ir::Program program, const Target& target, History& history) {
         [&](const ir::Node& node, Extent extent, std::int64_t /*value*/) { return variation.varies(node, extent); });
     variation.settle_constants(first, program);
     variation.unfold_the_rest(first);
-    const Fusion fusion = fuse(first);
+    const Fusion fusion = fuse_for(first, target);
     KernelMemo::Visit{history.kernels(), first, fusion}.take_samples();
   }
   variation.unfold_the_rest(program);
-  return schedule_of(std::move(program), history.kernels());
+  return schedule_of(std::move(program), target, history.kernels());
 }
 
 }  // namespace reprise::compiler

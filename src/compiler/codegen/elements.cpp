@@ -51,6 +51,11 @@ void ElementWriter::provide(Value value, Expression elements) {
   origins_.insert(program_[value].origins.begin(), program_[value].origins.end());
 }
 
+void ElementWriter::hold(Value value, std::string pointer, std::function<Index(const Index&)> locate) {
+  provided_.erase(value);
+  held_[value] = {std::move(pointer), std::move(locate)};
+}
+
 void ElementWriter::remember(Value value, const Index& index, const Elements& elements) {
   known_[{value, index, ""}] = {elements, writer_.identity(elements.scope)};
 }
@@ -84,6 +89,8 @@ Elements ElementWriter::get_or_zero(Value value, const Index& first, const Index
 
 Elements ElementWriter::compute(Value value, const Index& index, const Guard& guard) {
   const ir::Node& node = program_[value];
+  if (const auto held = held_.find(value); held != held_.end())
+    return load_from({held->second.pointer, writer_.innermost()}, node.type, held->second.locate(index), guard);
   const Placement placement = fusion_.placement[value];
   if (placement == Placement::folded && node.size == 1) {
     const std::optional<Size>& bits = sizes_.of(node).own;
@@ -167,7 +174,7 @@ std::string ElementWriter::stored(const Elements& elements, ElementType type) {
 }
 
 bool ElementWriter::is_rounded(Value value) {
-  if (!rounded_) rounded_ = rounded_values(source_);
+  if (!rounded_) rounded_ = rounded_values(source_, rounds_products_);
   return rounded_->contains(value);
 }
 
@@ -178,7 +185,7 @@ std::optional<Value> ElementWriter::erf_plus_one(const ir::Node& sum) const {
     const Value erf = sum.operands[i];
     if (program_[erf].op != Op::map || program_[erf].function != Function::erf) continue;
     const Value other = under_views(program_, sum.operands[1 - i]);
-    if (!is_computed_in(source_, erf) || provided_.contains(erf) || program_[other].size != 1 ||
+    if (!is_computed_in(source_, erf) || provided_.contains(erf) || held_.contains(erf) || program_[other].size != 1 ||
         fusion_.placement[other] != Placement::folded) {
       continue;
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <set>
 #include <tuple>
@@ -44,6 +45,10 @@ class ElementWriter {
 
   /// From now on `value` is this, at whatever index: the fusion has made sure that there is only one.
   void provide(ir::Value value, Expression elements);
+  /// From now on `value` is read from `pointer`, in the innermost scope. `locate` turns its positions into those there.
+  void hold(ir::Value value, std::string pointer, std::function<Index(const Index&)> locate);
+  /// The operands of products are rounded to 11 bits, so their own last bits cannot show.
+  void round_products() { rounds_products_ = true; }
   /// From now on `value` is this at `index`.
   void remember(ir::Value value, const Index& index, const Elements& elements);
   /// Opens a scope for all arithmetic on floats. What is loaded stays outside it, so every load is in flight before the
@@ -76,6 +81,11 @@ class ElementWriter {
     int scope_identity;
   };
 
+  struct Held {
+    std::string pointer;
+    std::function<Index(const Index&)> locate;
+  };
+
   Elements literal(ElementType type, const Size& bits);
   Elements compute(ir::Value value, const Index& index, const Guard& guard);
   Elements load(ir::Value value, const Index& index, const Guard& guard);
@@ -101,12 +111,14 @@ class ElementWriter {
   KernelSizes own_sizes_;
   KernelSizes& sizes_;
   std::map<ir::Value, Elements> provided_;
+  std::map<ir::Value, Held> held_;
   std::map<std::tuple<ir::Value, Index, std::string>, Known> known_;
   std::vector<Load> loads_;
   std::set<int> origins_;
   std::optional<std::set<ir::Value>> rounded_;
   std::size_t arithmetic_scope_ = 0;
   bool loads_constants_early_ = true;
+  bool rounds_products_ = false;
   Kernel kernel_;
 };
 

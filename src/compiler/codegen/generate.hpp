@@ -30,6 +30,7 @@ struct GroupInProgram {
 Kernel generate_rows(const GroupInProgram& source, const Target& target);
 Kernel generate_contraction(const GroupInProgram& source, const Target& target);
 Kernel generate_attention(const GroupInProgram& source, const Target& target);
+Kernel generate_chain(const GroupInProgram& source, const Target& target);
 Kernel generate_routine(const GroupInProgram& source, const Target& target);
 
 }  // namespace reprise::compiler

@@ -37,7 +37,7 @@ std::vector<Value> values_in(const GroupInProgram& source) {
   return {found.begin(), found.end()};
 }
 
-std::set<Value> rounded_values(const GroupInProgram& source) {
+std::set<Value> rounded_values(const GroupInProgram& source, bool rounds_products) {
   const std::vector<Value> values = values_in(source);
   std::set<Value> exact;
   if (source.program[source.group.root].type != ElementType::float16) exact.insert(source.group.root);
@@ -47,7 +47,7 @@ std::set<Value> rounded_values(const GroupInProgram& source) {
     const bool is_exact = exact.contains(value);
     if (!is_exact && (node.type == ElementType::float16 || node.type == ElementType::float32)) rounded.insert(value);
     const bool is_cast = node.op == Op::map && node.function == Function::cast;
-    const bool rounds = is_cast && node.type == ElementType::float16;
+    const bool rounds = (is_cast && node.type == ElementType::float16) || (rounds_products && node.op == Op::contract);
     if (has_steps(node) || (is_exact && !rounds) || node.type == ElementType::float64)
       exact.insert(node.operands.begin(), node.operands.end());
   }

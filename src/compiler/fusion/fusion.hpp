@@ -17,12 +17,14 @@ enum class Placement : std::uint8_t {
 
 /// What one kernel computes.
 struct Group {
-  enum class Kind { map, row, contraction, attention, routine };
+  enum class Kind { map, row, contraction, attention, chain, routine };
 
   Kind kind = Kind::map;
   ir::Value root;                  ///< The value that it writes.
-  std::vector<ir::Value> anchors;  ///< The contraction or attention, or the row's reductions in order.
+  /// The contraction or attention, the row's reductions in order, or each of a chain's products followed by its result.
+  std::vector<ir::Value> anchors;
   /// Of a row group: the root is [rows / inner, columns, inner], and each row needs only its own reductions.
+  /// Of a chain: how many sequences its rows are.
   std::int64_t inner = 1;
 
   std::optional<std::size_t> output;  ///< Writes into this output of the program, and not into the arena.

@@ -20,6 +20,7 @@ Kernel generate_by_kind(const GroupInProgram& source, const Target& target) {
   switch (source.group.kind) {
     case Group::Kind::contraction: return generate_contraction(source, target);
     case Group::Kind::attention: return generate_attention(source, target);
+    case Group::Kind::chain: return generate_chain(source, target);
     case Group::Kind::routine: return generate_routine(source, target);
     default: return generate_rows(source, target);
   }

@@ -1,0 +1,236 @@
+#include "compiler/fusion/chains.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+#include <map>
+
+#include "compiler/chain/tiling.hpp"
+#include "compiler/choices.hpp"
+#include "core/element_type.hpp"
+#include "core/shape.hpp"
+
+namespace reprise::compiler {
+namespace {
+
+using ir::Value;
+
+// Bounds compile time.
+constexpr std::size_t kMostStages = 12;
+// Every block loads all the weights, and a wave takes 16 columns.
+constexpr std::size_t kMostWeightBytes = 80 << 10;
+constexpr std::int64_t kMostColumns = 256;
+// Arguments may take 4 KiB.
+constexpr std::size_t kMostLoaded = 16;
+
+/// Stages that could be one kernel.
+struct Span {
+  std::size_t first;
+  std::size_t last;
+  std::int64_t batch;
+  double cycles;
+};
+
+/// One way to cut a run of stages into kernels.
+struct Cutting {
+  std::string option;
+  std::vector<const Span*> chains;
+
+  const std::string& name() const { return option; }
+};
+
+class ChainFinder {
+ public:
+  ChainFinder(const ir::Program& program, const Target& target, Fusion& fusion, std::vector<Stage> stages)
+      : program_{program}, target_{target}, fusion_{fusion}, reader_{program, fusion, sizes_, std::move(stages)} {
+    for (const Value input : program.inputs) {
+      if (!program[input].shape.empty() && program[input].size > 0) batches_.insert(program[input].shape[0]);
+    }
+    for (std::size_t i = 0; i < stages_.size(); ++i) place_[stages_[i].result] = i;
+    for (std::size_t i = 0; i < stages_.size(); ++i) {
+      const ir::Node& result = program[stages_[i].result];
+      stage_sizes_.push_back({result.type, result.shape[2], reader_.depth(i), reader_.operand_cost(i)});
+      readers_.push_back(readers_of(stages_[i].result));
+    }
+  }
+
+  void run() {
+    std::vector<Span> spans;
+    for (std::size_t last = 1; last < stages_.size(); ++last) {
+      for (std::size_t first = last; first-- > 0 && last - first < kMostStages && can_lead_to(first, last);) {
+        if (const std::optional<Span> span = span_of(first, last)) spans.push_back(*span);
+      }
+    }
+    // Each run of spans that overlap is a decision of its own.
+    std::ranges::stable_sort(spans, {}, &Span::first);
+    for (auto begin = spans.begin(), end = begin; begin != spans.end(); begin = end) {
+      std::size_t last = begin->last;
+      for (; end != spans.end() && end->first <= last; ++end) last = std::max(last, end->last);
+      decide({begin, end}, last);
+    }
+  }
+
+ private:
+  const ir::Node& product(std::size_t stage) const { return program_[stages_[stage].product]; }
+
+  /// The stages that read `result`; none if anything else does.
+  std::set<std::size_t> readers_of(Value result) const {
+    std::set<std::size_t> readers;
+    for (std::set<Value> pending{result}; !pending.empty();) {
+      const Value value = pending.extract(pending.begin()).value();
+      if (value != result && fusion_.placement[value] != Placement::inlined) {
+        if (!place_.contains(value)) return {};
+        readers.insert(place_.at(value));
+        continue;
+      }
+      if (uses_.is_output(value)) return {};
+      pending.insert(uses_.users(value).begin(), uses_.users(value).end());
+    }
+    return readers;
+  }
+
+  bool can_lead_to(std::size_t stage, std::size_t last) const {
+    return !readers_[stage].empty() && *readers_[stage].rbegin() <= last && product(stage).type == product(last).type;
+  }
+
+  std::optional<std::vector<Link>> links_of(std::size_t first, std::size_t last, std::int64_t batch) {
+    for (std::size_t i = first; i <= last; ++i) {
+      if (product(i).shape[1] % batch != 0) return std::nullopt;
+    }
+    std::vector<Link> links;
+    for (std::size_t from = first; from < last; ++from) {
+      for (const std::size_t to : readers_[from]) {
+        const auto [known, is_new] = links_.try_emplace({to, from, batch});
+        std::optional<Link>& link = known->second;
+        if (is_new) link = reader_.link(to, from, batch);
+        if (!link) return std::nullopt;
+        links.push_back(*link);
+      }
+    }
+    std::ranges::stable_sort(links, {}, &Link::to);
+    return links;
+  }
+
+  std::optional<Span> span_of(std::size_t first, std::size_t last) {
+    for (const std::int64_t batch : batches_) {
+      const std::optional<std::vector<Link>> links = links_of(first, last, batch);
+      if (!links) continue;
+      ChainSizes chain{product(last).type, batch, product(last).shape[1] / batch};
+      for (std::size_t i = first; i <= last; ++i) chain.stages.push_back(stage_sizes_[i]);
+      chain.connect(*links, first);
+      const std::vector<ChainTiling> ranked = rank_chain_tilings(target_, chain);
+      if (!ranked.empty()) return Span{first, last, batch, ranked[0].cycles};
+    }
+    return std::nullopt;
+  }
+
+  /// The fastest chains of up to `most` stages, if each kernel costs `penalty` more than expected.
+  std::vector<const Span*> cut(std::span<const Span> spans, std::size_t last, std::size_t most, double penalty) const {
+    struct Way {
+      double cycles = 0;
+      std::vector<const Span*> chains;
+    };
+    const std::size_t first = spans[0].first;
+    std::vector<Way> before(1);
+    for (std::size_t i = first; i <= last; ++i) {
+      Way best = before.back();
+      best.cycles += penalty + cycles_apart(target_, product(i).type, product(i).shape[1], stage_sizes_[i]);
+      for (const Span& span : spans) {
+        if (span.last != i || span.last - span.first >= most) continue;
+        const Way& rest = before[span.first - first];
+        if (rest.cycles + penalty + span.cycles >= best.cycles) continue;
+        best = {rest.cycles + penalty + span.cycles, rest.chains};
+        best.chains.push_back(&span);
+      }
+      before.push_back(std::move(best));
+    }
+    return before.back().chains;
+  }
+
+  void decide(std::span<const Span> spans, std::size_t last) {
+    std::vector<Cutting> options{{"estimated", cut(spans, last, kMostStages, 0)}};
+    for (const std::size_t most : {1, 2, 4, 6, 8, 10, 12}) {
+      constexpr double kEager = 8000;
+      Cutting cutting{most == 1 ? "apart" : fmt::format("up to {}", most), cut(spans, last, most, kEager)};
+      const auto same = std::ranges::find(options, cutting.chains, &Cutting::chains);
+      if (same == options.end()) {
+        options.push_back(std::move(cutting));
+      } else if (same->option == "estimated") {
+        same->option = cutting.option;
+      }
+    }
+    const std::size_t first = spans[0].first;
+    const std::string subject =
+        fmt::format("chains of {} from {} {}x{}x{}", last - first + 1, name_of(product(first).type),
+                    product(first).shape[1], stage_sizes_[first].columns, stage_sizes_[first].depth);
+    for (const Span* span : choose(target_, subject, options).chains) commit(*span);
+  }
+
+  void commit(const Span& span) {
+    std::vector<Value> anchors;
+    for (std::size_t i = span.first; i <= span.last; ++i) {
+      const Value result = stages_[i].result;
+      anchors.insert(anchors.end(), {stages_[i].product, result});
+      const auto group =
+          std::ranges::find_if(fusion_.groups, [&](const Group& each) { return each.root == result && !each.is_copy; });
+      if (i == span.last) {
+        group->kind = Group::Kind::chain;
+        group->anchors = anchors;
+        group->inner = span.batch;
+      } else {
+        fusion_.groups.erase(group);
+        fusion_.placement[result] = Placement::inlined;
+      }
+    }
+  }
+
+  const ir::Program& program_;
+  const Target& target_;
+  Fusion& fusion_;
+  Uses uses_{program_};
+  KernelSizes sizes_;
+  StageReader reader_;
+  const std::vector<Stage>& stages_ = reader_.stages();
+  std::set<std::int64_t> batches_{1};  ///< How many sequences there may be.
+  std::map<Value, std::size_t> place_;
+  std::vector<StageSizes> stage_sizes_;
+  std::vector<std::set<std::size_t>> readers_;
+  std::map<std::tuple<std::size_t, std::size_t, std::int64_t>, std::optional<Link>> links_;
+};
+
+bool loads_few_values(const ir::Program& program, const Fusion& fusion, Value root) {
+  std::size_t loaded = 0;
+  for (std::set<Value> pending{root}; !pending.empty();) {
+    const Value value = pending.extract(std::prev(pending.end())).value();
+    if (value == root || fusion.placement[value] == Placement::inlined) {
+      pending.insert(program[value].operands.begin(), program[value].operands.end());
+    } else {
+      ++loaded;
+    }
+  }
+  return loaded <= kMostLoaded;
+}
+
+bool can_be_stage(const ir::Program& program, const Fusion& fusion, const Group& group) {
+  if (group.kind != Group::Kind::contraction || group.anchors.size() != 1) return false;
+  const ir::Node& product = program[group.anchors[0]];
+  const ir::Node& weights = program[product.operands[1]];
+  return product.shape[0] == 1 && product.shape[2] <= kMostColumns && program[group.root].shape == product.shape &&
+         fusion.placement[under_views(program, product.operands[1])] == Placement::folded &&
+         bytes_of(weights.type, weights.size) <= kMostWeightBytes && loads_few_values(program, fusion, group.root);
+}
+
+}  // namespace
+
+void join_chains(const ir::Program& program, const Target& target, Fusion& fusion) {
+  // On a plain CPU a launch costs next to nothing.
+  if (target.max_threads == 1) return;
+  std::vector<Stage> stages;
+  for (const Group& group : fusion.groups) {
+    if (can_be_stage(program, fusion, group)) stages.push_back({group.anchors[0], group.root});
+  }
+  if (stages.size() > 1) ChainFinder{program, target, fusion, std::move(stages)}.run();
+}
+
+}  // namespace reprise::compiler
