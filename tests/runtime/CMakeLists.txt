@@ -28,11 +28,11 @@ reprise_tests(layouts SOURCES differential.cpp layouts_test.cpp LIBRARIES repris
 target_include_directories(layouts_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 set_tests_properties(layouts PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:gfx942)
 
-reprise_tests(tilings SOURCES differential.cpp tilings_test.cpp LIBRARIES reprise_runtime)
+reprise_tests(tilings SOURCES chains_test.cpp differential.cpp tilings_test.cpp LIBRARIES reprise_runtime)
 target_include_directories(tilings_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 set_tests_properties(tilings PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:sm_90)
 foreach(chip gfx942 gfx1151 gfx1201)
-  add_test(NAME tilings_${chip} COMMAND tilings_tests --gtest_filter=Tilings.Half*)
+  add_test(NAME tilings_${chip} COMMAND tilings_tests --gtest_filter=*.Half*)
   set_tests_properties(tilings_${chip} PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:${chip})
 endforeach()
 
