@@ -33,6 +33,8 @@ def junit_results(path: Path) -> Iterator[Result]:
                 yield "failed", f"{group}: {name}"
         elif (skip := case.find("skipped")) is not None:
             yield "skipped", f"{group}: {skip.get('message')}"
+        elif "Running 0 tests" in case.findtext("system-out", ""):
+            yield "failed", f"{name}: its filter matches no test"
         elif not inner:
             yield "passed", name
 

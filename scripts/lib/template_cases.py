@@ -40,6 +40,19 @@ def contractions(g: Graph) -> None:
     g.case("Conv", noise(1, 8, 13, 11), g.constant(noise(20, 8, 3, 3)), pads=[1, 1, 1, 1])
 
 
+def large_contractions(g: Graph) -> None:
+    g.case("MatMul", noise(1100, 200, dtype=HALF), g.constant(noise(200, 1000, dtype=HALF, size=0.1)))
+
+
+def chains(g: Graph) -> None:
+    for dtype in (np.float32, HALF):
+        x = g.input(noise(1, 16, 75, dtype=dtype))
+        for dilation in (1, 2, 4):
+            weights = g.constant(noise(16, 16, 3, dtype=dtype, size=0.1))
+            x = g.node("Tanh", g.node("Conv", x, weights, dilations=[dilation]))
+        g.output(x)
+
+
 def attention(g: Graph) -> None:
     for dtype in (np.float32, HALF):
         queries, keys, values = (noise(2, *shape, dtype=dtype, size=0.5) for shape in [(37, 32), (32, 70), (70, 32)])
@@ -101,6 +114,8 @@ UNCUT: list[Callable[[Graph], None]] = [
     maps,
     rows,
     contractions,
+    large_contractions,
+    chains,
     attention,
     packed_weights,
     scans,

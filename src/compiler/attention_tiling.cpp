@@ -41,7 +41,8 @@ int registers_of(const Target& target, const AttentionSizes& sizes, const Attent
   const int sums = 256 / target.wave_size;
   const int operand = target.matrix_unit == MatrixUnit::wmma_rdna3 ? 16 : sums;
   const auto in_transit = [&](int width) {
-    return 4 * static_cast<int>(ceil_div(tiling.groups * kKeyGroup * width / kRunLength, tiling.waves * target.wave_size));
+    return 4 *
+           static_cast<int>(ceil_div(tiling.groups * kKeyGroup * width / kRunLength, tiling.waves * target.wave_size));
   };
   const int steps = steps_of(sizes);
   const int keys = tiling.waves == 1 ? 2 * tiling.groups * steps * operand : in_transit(steps * kStep);
@@ -83,9 +84,10 @@ double estimate_cycles(const Target& target, const AttentionSizes& sizes, const 
   const double fetch = 2 * widths * real(sizes.keys + std::min<std::int64_t>(tiling.rows(), sizes.queries));
   const double shared = 2 * widths * turns * tiling.keys_per_turn() * (tiling.waves == 1 ? 1.5 : tiling.waves + 2);
   const double busy =
-      std::max({fetch / kCacheBytesPerCycle, shared / kSharedBytesPerCycle, waves * turns * turn / kSchedulers}) + merge;
+      std::max({fetch / kCacheBytesPerCycle, shared / kSharedBytesPerCycle, waves * turns * turn / kSchedulers}) +
+      merge;
   const double barriers = tiling.waves == 1 ? 0 : tiling.stages == 1 && turns > 1 ? 150 : 100;
-  const double alone = kLoadLatency + turn + barriers + (turns - 1) * std::max(turn + barriers + 100, kLoadLatency);
+  const double alone = kLoadLatency + 3 * turn + barriers + (turns - 1) * std::max(3 * turn + barriers, kLoadLatency);
   return real(rounds) * busy + 0.7 * real(ceil_div(rounds, resident)) * alone;
 }
 
@@ -103,7 +105,8 @@ std::vector<AttentionTiling> candidates(const Target& target, const AttentionSiz
   for (const int parts : {1, 2, 4}) {
     if (parts > 1 && sizes.value_width < std::int64_t{kKeyGroup} * parts) break;
     const int columns = static_cast<int>(round_up(ceil_div(sizes.value_width, parts), kTileSize));
-    for (const auto& [waves, tiles] : {std::pair{1, 1}, {1, 2}, {2, 1}, {3, 1}, {4, 1}, {8, 1}, {2, 2}, {4, 2}, {8, 2}}) {
+    for (const auto& [waves, tiles] :
+         {std::pair{1, 1}, {1, 2}, {2, 1}, {3, 1}, {4, 1}, {8, 1}, {2, 2}, {4, 2}, {8, 2}}) {
       for (const int teams : {1, 2, 3, 4, 6, 8, 12}) {
         for (const int groups : {1, 2, 3, 4}) {
           if (std::int64_t{teams - 1} * groups < groups_in_all && groups <= groups_in_all)

@@ -1,43 +1,92 @@
+// The weights were fitted to timings on an NVIDIA H200: docs/architecture.md has the method. No other device has been
+// measured, so all use these.
 #include "compiler/contraction_cost.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
 
 namespace reprise::compiler {
+namespace {
+
+using Kind = ContractionTiling::Kind;
+
+double real(std::int64_t value) { return static_cast<double>(value); }
+
+class Estimate {
+ public:
+  Estimate(const Target& target, const Product& product, const ContractionTiling& tiling)
+      : target_{target}, product_{product}, tiling_{tiling} {}
+
+  double cycles() const {
+    const double traffic = real(blocks_) / target_.compute_units * (bytes_a_ + bytes_b_);
+    return real(rounds_) * busy() + real(passes_) * waiting() + 0.0084 * traffic;
+  }
+
+ private:
+  /// Blocks that share a compute unit at once.
+  std::int64_t resident() const {
+    const int registers = tiling_.tile_registers(target_, product_.type) + kOtherRegisters;
+    const double share = std::max(registers * threads_ / kUnitRegisters,
+                                  real(tiling_.shared_bytes(product_.type)) / target_.shared_bytes);
+    return std::clamp<std::int64_t>(static_cast<std::int64_t>(1 / share), 1, 16);
+  }
+
+  /// How long a block takes up its compute unit's loads, shared memory and arithmetic, which partly overlap.
+  double busy() const {
+    // What is loaded ahead of the first pass arrives while the kernel before is still running.
+    const double late = 1 - std::min(1.0, tiling_.ahead / turns_) / real(passes_);
+    const double fetch = 0.008 * bytes_a_ + 0.013 * late * bytes_b_;
+    const auto [a, b] = operand_registers(target_, product_.type);
+    const double operands_a = 4 * threads_ * steps_ * tiling_.tiles_m * a;
+    const double operands_b = 4 * threads_ * steps_ * tiling_.tiles_n * b;
+    const double moves = is_direct_ ? (0.013 * operands_a + 0.0039 * late * operands_b) / (unit_ == Unit::fma ? 4 : 1)
+                         : is_grouped_ ? 0
+                                       : 0.0093 * (operands_a + operands_b);
+    const double tile = is_grouped_ ? 2.9 : unit_ == Unit::fma ? 41.0 : unit_ == Unit::tf32 ? 17.0 : 5.4;
+    const double arithmetic = tiles_ * tile * tiling_.waves() / 4 + 0.19 * computed_;
+    return std::hypot(fetch, moves, arithmetic) + sums_ * (0.13 * tiling_.teams_k + 0.024) + 1.1 * tiling_.waves();
+  }
+
+  /// The steps of one wave that wait for each other. Other blocks can fill these gaps.
+  double waiting() const {
+    const double tile = is_grouped_ ? 0 : unit_ == Unit::fma ? 71.0 : (unit_ == Unit::tf32 ? 2 : 1) * 30.0;
+    const double own = tiles_ * tile + (25.0 * sums_ + 24.0 * computed_) / threads_;
+    if (is_direct_) return own + turns_ * (160.0 / tiling_.ahead + 120.0);
+    // A computed operand passes through registers, so a thread waits for it in each turn.
+    const double loads = 710.0 / tiling_.ahead + (computed_ > 0 && tiling_.ahead < tiling_.stages ? 2200.0 : 0);
+    if (!is_grouped_) return own + turns_ * (loads + 34.0) + 180.0;
+    return own + turns_ * (loads + (tiling_.ahead + 1 == tiling_.stages ? 37.0 : 0)) + 750.0;
+  }
+
+  const Target& target_;
+  const Product& product_;
+  const ContractionTiling& tiling_;
+  Unit unit_ = product_unit(target_, product_.type);
+  bool is_direct_ = tiling_.kind == Kind::direct;
+  bool is_grouped_ = tiling_.kind == Kind::grouped;
+  double threads_ = tiling_.waves() * target_.wave_size;
+  double turns_ = real(std::max<std::int64_t>(ceil_div(product_.k, tiling_.turn(target_, product_.type)), 1));
+  double depth_ = turns_ * real(tiling_.turn(target_, product_.type));
+  double steps_ = depth_ / real(tiling_.teams_k * step_of(unit_));
+  double tiles_ = steps_ * tiling_.tiles_m * tiling_.tiles_n;
+  double sums_ = real(tiling_.rows() * tiling_.columns());
+  double computed_ = product_.is_plain ? 0 : real(tiling_.rows()) * depth_ * (is_direct_ ? tiling_.teams_n : 1);
+  double row_bytes_ = static_cast<double>(bytes_of(product_.type, product_.k));
+  double bytes_a_ = real(std::min(tiling_.rows(), product_.m)) * row_bytes_;
+  double bytes_b_ = real(tiling_.columns()) * row_bytes_;
+  std::int64_t blocks_ =
+      product_.batch * ceil_div(product_.m, tiling_.rows()) * ceil_div(product_.n, tiling_.columns());
+  std::int64_t rounds_ = std::max<std::int64_t>(ceil_div(blocks_, target_.compute_units), 1);
+  std::int64_t passes_ = ceil_div(rounds_, resident());
+};
+
+}  // namespace
 
 double estimate_cycles(const Target& target, const Product& product, const ContractionTiling& tiling) {
-  using Kind = ContractionTiling::Kind;
-  const auto real = [](std::int64_t value) { return static_cast<double>(value); };
-  const Unit unit = product_unit(target, product.type);
-  const std::int64_t threads = std::int64_t{tiling.waves()} * target.wave_size;
-  const std::int64_t turn = tiling.turn(target, product.type);
-  const std::int64_t turns = ceil_div(product.k, turn);
-  const std::int64_t steps = turns * turn / tiling.teams_k / step_of(unit);
-  const std::int64_t blocks =
-      product.batch * ceil_div(product.m, tiling.rows()) * ceil_div(product.n, tiling.columns());
-  const std::int64_t rounds = ceil_div(blocks, target.compute_units);
-  const std::int64_t resident = std::clamp<std::int64_t>(
-      std::min(kUnitRegisters / ((tiling.tile_registers(target, product.type) + kOtherRegisters) * threads),
-               target.shared_bytes / tiling.shared_bytes(product.type)),
-      1, 8);
-  const auto [a, b] = operand_registers(target, product.type);
-  const double fetch =
-      real(std::min(tiling.rows(), product.m) + tiling.columns()) * real(bytes_of(product.type, product.k)) / 40;
-  const double operands = real(threads * steps * 4 * (tiling.tiles_m * a + tiling.tiles_n * b));
-  const double load = tiling.kind == Kind::direct   ? operands / 64
-                      : tiling.kind == Kind::staged ? operands / 128 + fetch / 3
-                                                    : 0;
-  const double tile = unit == Unit::fma ? 80 : unit == Unit::tf32 ? 60 : tiling.kind == Kind::grouped ? 4 : 26;
-  const double wave = real(steps * tiling.tiles_m * tiling.tiles_n) * tile;
-  const double sums = real(tiling.rows() * tiling.columns());
-  const double busy = std::max({fetch, load, wave * tiling.waves() / 4}) + sums * (tiling.teams_k + 4) / 32;
-  const bool is_late = tiling.kind != Kind::direct && !product.is_plain && tiling.ahead < tiling.stages;
-  const double alone = 500 * real(is_late ? turns : ceil_div(turns, tiling.ahead)) +
-                       (tiling.kind == Kind::direct ? 0 : 60 * real(turns) + 150) + wave / 2 +
-                       20 * sums / real(threads);
-  return real(rounds) * busy + real(ceil_div(rounds, resident)) * alone;
+  return Estimate{target, product, tiling}.cycles();
 }
 
 }  // namespace reprise::compiler

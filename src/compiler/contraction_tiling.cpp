@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <set>
 
 #include "compiler/contraction_cost.hpp"
 #include "core/element_type.hpp"
@@ -16,7 +15,7 @@ namespace {
 
 using Kind = ContractionTiling::Kind;
 
-constexpr std::size_t kMostOptions = 8;
+constexpr std::size_t kMostOptions = 12;
 constexpr int kMostThreads = 512;
 // Of a thread's registers, these may hold tiles; addresses and the epilogue need the rest.
 constexpr int kMostTileRegisters = 160;
@@ -139,10 +138,15 @@ std::vector<ContractionTiling> rank_tilings(const Target& target, const Product&
     by_cost.emplace(estimate_cycles(target, product, tiling), tiling);
   // Near twins of one tiling would teach the tuner little.
   std::vector<ContractionTiling> ranked;
-  std::set<std::tuple<Kind, std::int64_t, std::int64_t>> shapes;
   for (auto entry = by_cost.begin(); entry != by_cost.end() && ranked.size() < kMostOptions; ++entry) {
     const ContractionTiling& tiling = entry->second;
-    if (shapes.emplace(tiling.kind, tiling.rows(), tiling.columns()).second) ranked.push_back(tiling);
+    const auto is_alike = [&](const ContractionTiling& other) {
+      return other.kind == tiling.kind && other.rows() == tiling.rows() && other.columns() == tiling.columns();
+    };
+    const auto is_twin = [&](const ContractionTiling& other) {
+      return is_alike(other) && other.teams_k == tiling.teams_k;
+    };
+    if (std::ranges::count_if(ranked, is_alike) < 2 && std::ranges::none_of(ranked, is_twin)) ranked.push_back(tiling);
   }
   return ranked;
 }

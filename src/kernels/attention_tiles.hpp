@@ -88,7 +88,9 @@ struct AttentionTiles {
                      : "r"(static_cast<unsigned>(__cvta_generic_to_shared(&rows[lane][16 * tile + 8 * p])))
                      : "memory");
 #else
-        const auto bits = [&](int row) -> unsigned { return rows[row + lane % 4 * 2][16 * tile + 8 * p + lane / 4].bits; };
+        const auto bits = [&](int row) -> unsigned {
+          return rows[row + lane % 4 * 2][16 * tile + 8 * p + lane / 4].bits;
+        };
         RP_EACH (w, 4) words[w] = bits(8 * w) | bits(8 * w + 1) << 16;
 #endif
       }

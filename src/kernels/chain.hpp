@@ -90,7 +90,7 @@ class ChainStage {
   template <class A, class B, class Finish>
   RP_DEVICE void run(const A& a, const B& b, const Finish& finish) {
     if (!works()) return;
-    RP_IN_TURN (turn, kTurns / kTogether) {
+    RP_IN_TURN(turn, kTurns / kTogether) {
       const int first = 16 * kTogether * (turn * kTeams + wave() / kColumnTiles);
       float sums[kTogether][Tiles::kSums] = {};
       if constexpr (kHoldsWeights) {
@@ -98,7 +98,7 @@ class ChainStage {
       } else if constexpr (Tiles::kChunks > 1) {
         RP_OVERLAP for (int s = 0; s < kSteps; ++s) add(sums, a, load_weights(weights_[0], b, s), first, s);
       } else {
-        RP_IN_TURN (s, kSteps) add(sums, a, load_weights(weights_[0], b, s), first, s);
+        RP_IN_TURN(s, kSteps) add(sums, a, load_weights(weights_[0], b, s), first, s);
       }
       RP_EACH (t, kTogether) {
         RP_EACH (r, Tiles::kRows) {

@@ -81,15 +81,5 @@ RP_DEVICE float fast_exp(float x) { return ::expf(x); }
 #else
 RP_DEVICE float fast_exp(float x) { return __expf(x); }
 #endif
-#if defined(__CUDA_ARCH__)
-RP_DEVICE float fast_div(float a, float b) {
-  float quotient;
-  asm("div.full.f32 %0, %1, %2;" : "=f"(quotient) : "f"(a), "f"(b));
-  return quotient;
-}
-#else
-RP_DEVICE float fast_div(float a, float b) { return a / b; }
-#endif
-RP_DEVICE float fast_sigmoid(float x) { return fast_div(1.0f, 1.0f + fast_exp(-x)); }
 
 }  // namespace rp

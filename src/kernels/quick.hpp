@@ -28,8 +28,18 @@ RP_DEVICE float inverse(float x) {
 #endif
 }
 
-RP_DEVICE float quick_exp(float x) { return fast_exp(x); }
-RP_DEVICE float quick_div(float a, float b) { return fast_div(a, b); }
+/// Squaring reaches below the normal range without a test.
+RP_DEVICE float quick_exp(float x) {
+  const float root = power_of_two(x * 0.72134752f);
+  return root * root;
+}
+
+/// Two products for each `a`, where `b` stays the same. The scale keeps the inverse in the normal range.
+RP_DEVICE float quick_div(float a, float b) {
+  const float scale = abs(b) < 0x1p-100f ? 0x1p60f : abs(b) > 0x1p100f ? 0x1p-60f : 1;
+  return a * inverse(b * scale) * scale;
+}
+
 RP_DEVICE float quick_sigmoid(float x) { return inverse(1 + power_of_two(x * -1.44269504f)); }
 
 RP_DEVICE float quick_sqrt(float x) {

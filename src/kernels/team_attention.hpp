@@ -91,7 +91,7 @@ class TeamAttention {
     }
     fetch(k, v, team() * kKeys);
     const int turns = (count_ - 1) / (kTeams * kKeys) + 1;
-    RP_IN_TURN (turn, turns) {
+    RP_IN_TURN(turn, turns) {
       const int first = (turn * kTeams + team()) * kKeys;
       Stage& stage = shared_.teams[team()].stages[turn % kStages];
       const auto advance = [&]() RP_INLINE {
@@ -146,7 +146,7 @@ class TeamAttention {
   static RP_DEVICE float shift_for(float top) { return top == minus_infinity() ? 0 : top; }
 
   static RP_DEVICE float normalised(float sum, float total) {
-    return kZeroEmptyRows && !(total > 0) ? 0 : sum * fast_div(1.0f, total);
+    return kZeroEmptyRows && !(total > 0) ? 0 : sum * inverse(total);
   }
 
   static RP_DEVICE void sync_team() {
@@ -211,7 +211,8 @@ class TeamAttention {
 
   template <class Map>
   static RP_DEVICE void apply(const Map& logits, int first, int tile, int query, int group, int run, float (&x)[kRun]) {
-    logits(first_row(tile) + Tiles::query(lane(), query), (first + group * kKeyGroup) / kRun + Tiles::run(lane(), run), x);
+    logits(first_row(tile) + Tiles::query(lane(), query), (first + group * kKeyGroup) / kRun + Tiles::run(lane(), run),
+           x);
   }
 
   /// Whether the mask hides all of a turn's keys from this wave. A hidden value that is not finite still gives NaN.
@@ -292,14 +293,15 @@ class TeamAttention {
   }
 
   RP_DEVICE void weigh(Logits& x, const Stage& stage, bool has_turns) {
-    // Most turns keep the tops: weights may rise to exp(kSlack). A small top can also be scaled before it is subtracted.
+    // Most turns keep the tops: weights may rise to exp(kSlack). A small top can also be scaled before it is
+    // subtracted.
     constexpr float kSlack = 4, kSmall = 512;
     PerQuery highs;
     PerQuery shifts;
     bool keeps_tops = true;
     RP_EACH (t, kTiles) {
       RP_EACH (i, kQueries) {
-        RP_LANES(float, runs, kGroups * kRuns, highest<kRun>(x[t][i][l / kRuns][l % kRuns]));
+        RP_LANES(float, runs, kGroups* kRuns, highest<kRun>(x[t][i][l / kRuns][l % kRuns]));
         highs[t][i] = highest<kGroups * kRuns>(runs);
         shifts[t][i] = top_[t][i] * kLog2E;
         keeps_tops &= highs[t][i] <= top_[t][i] + kSlack && abs(top_[t][i]) < kSmall;

@@ -46,10 +46,15 @@ TEST_F(Fusion, ARowThatNeedsOtherRowsStaysApart) {
 }
 
 TEST_F(Fusion, AnEncoderLayerIsSevenKernelsWithItsProductsOnMatrixUnits) {
-  const Value y = p.encoder(p.given(float16, {1, 48, 64}), 2, p.given(float16, {48}));
+  const Value y = p.encoder(p.given(float16, {1, 48, 192}), 2, p.given(float16, {48}));
   EXPECT_THAT(kinds({y}),
               ElementsAre("contraction", "attention", "contraction", "row", "contraction", "contraction", "row"));
   for (const Launch& launch : schedule({y}).launches) EXPECT_EQ(launch.uses_matrix_unit, launch.kernel.kind != "row");
+}
+
+TEST_F(Fusion, NarrowProductsInARowAreOneKernel) {
+  const Value hidden = p.map(Function::tanh, {p.linear(p.given(float16, {1, 48, 64}), 128)});
+  EXPECT_THAT(kinds({p.linear(hidden, 64)}), ElementsAre("chain"));
 }
 
 TEST_F(Fusion, Float32NeverUsesAMatrixUnit) {

@@ -97,7 +97,8 @@ def test_no_template_lacks_a_case(templates):
     source = reprise("inspect", templates / "model.onnx", "--arch", "gfx942", "--source")
     kinds = set(re.findall(r"__launch_bounds__\(\d+\) (\w+)_[0-9a-f]{16}\(", source))
     # gpu_compilers_tests has the one that always comes with a cut.
-    assert kinds | {"suppress"} >= routines | {"map", "row", "contraction", "attention", "scan"}
+    assert kinds | {"suppress"} >= routines | {"map", "row", "contraction", "chain", "attention", "scan"}
+    assert "rp::StagedContraction<" in source.partition("__global__")[2]
     assert set(re.findall(r"rp::(sort_by_\w+)<", source)) == methods
 
 

@@ -21,8 +21,9 @@ TEST(BundleKernels, RowsAndMapsOfAnyGeometryShareALaunch) {
 TEST(BundleKernels, BranchesAdvanceTogetherAndWriteIntoTheirSlices) {
   Programs p;
   std::vector<Value> branches(3);
+  // Too wide for a chain.
   for (Value& branch : branches)
-    branch = p.linear(p.linear(p.given(p.random(float16, {1, 20, 16}, -1, 1)), 24, 0.125), 17, 0.125);
+    branch = p.linear(p.linear(p.given(p.random(float16, {1, 20, 16}, -1, 1)), 264, 0.125), 17, 0.125);
   EXPECT_EQ(expect_as_evaluated(p, {p.transpose(p.concat(branches, 2), {0, 2, 1})}, 4e-3), 2);
 }
 

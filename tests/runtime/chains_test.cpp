@@ -74,6 +74,13 @@ TEST_F(Chains, APerceptronOfOddWidths) {
       {70});
 }
 
+TEST_F(Chains, HalvesInBranchesShareALaunch) {
+  Programs p;
+  std::vector<Value> branches(3);
+  for (Value& branch : branches) branch = p.linear(clipped(p, p.linear(p.given(float16, {1, 20, 16}), 24)), 17);
+  EXPECT_EQ(expect_as_evaluated(p, {p.transpose(p.concat(branches, 2), {0, 2, 1})}, 0), 1);
+}
+
 TEST_F(Chains, LengthsThatVary) { check_chains(dilated_stack(float16, 1, 16), {128, 77}); }
 
 TEST_F(Chains, AResultThatIsAlsoAnOutputIsStored) {

@@ -53,7 +53,8 @@ class RowWalk {
     Index inside = 0;
     Size stride = 1;
     for (std::size_t axis = source.size(); axis-- > 0; stride = stride * source[axis]) {
-      const auto [outer, along] = axis == 0 ? IndexAlgebra::Division{0, rest} : algebra_.divide(rest, whole.shape[axis]);
+      const auto [outer, along] =
+          axis == 0 ? IndexAlgebra::Division{0, rest} : algebra_.divide(rest, whole.shape[axis]);
       rest = outer;
       const auto confined = algebra_.confine(along - whole.before[axis], source[axis]);
       if (!confined) return true;
@@ -105,7 +106,8 @@ class RowWalk {
 
 }  // namespace
 
-StageReader::StageReader(const ir::Program& program, const Fusion& fusion, KernelSizes& sizes, std::vector<Stage> stages)
+StageReader::StageReader(const ir::Program& program, const Fusion& fusion, KernelSizes& sizes,
+                         std::vector<Stage> stages)
     : program_{program}, fusion_{fusion}, sizes_{sizes}, stages_{std::move(stages)} {
   for (const Stage& stage : stages_) results_.insert(stage.result);
 }

@@ -6,9 +6,9 @@
 #include "compiler/codegen/sizes.hpp"
 #include "compiler/fusion/fusion.hpp"
 
-/// A chain is several contractions in one kernel. Each is a *stage*, whose result stays in shared memory for later ones.
-/// The rows of every stage are `batch` sequences of one length, and a row needs only rows at fixed distances from its own
-/// place in the sequence: none for a pointwise layer, the taps of a convolution.
+/// A chain is several contractions in one kernel. Each is a *stage*, whose result stays in shared memory for later
+/// ones. The rows of every stage are `batch` sequences of one length, and a row needs only rows at fixed distances from
+/// its own place in the sequence: none for a pointwise layer, the taps of a convolution.
 namespace reprise::compiler {
 
 struct Stage {

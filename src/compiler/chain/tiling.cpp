@@ -22,8 +22,9 @@ constexpr int kOtherRegisters = 56;
 constexpr std::size_t kMostOptions = 8;
 
 // In cycles: from one kernel's last store to the next one's first loaded value.
-constexpr double kBoundary = 2400;
+constexpr double kBoundary = 1600;
 constexpr double kLoadLatency = 400;
+constexpr double kStageSquared = 30;
 constexpr double kSchedulers = 4;
 constexpr double kCacheBytesPerCycle = 32;
 
@@ -46,8 +47,8 @@ void place_results(const Target& target, const ChainSizes& chain, ChainTiling& t
     ChainTiling::Stage& stage = tiling.stages[i];
     stage.pitch = pitch_of(target, chain.type, chain.stages[i]);
     for (std::size_t other = 0; other < i;) {
-      const bool is_in_the_way =
-          chain.stages[other].last_reader >= i && stage.offset < end_of(other) && tiling.stages[other].offset < end_of(i);
+      const bool is_in_the_way = chain.stages[other].last_reader >= i && stage.offset < end_of(other) &&
+                                 tiling.stages[other].offset < end_of(i);
       if (is_in_the_way) stage.offset = end_of(other);
       other = is_in_the_way ? 0 : other + 1;
     }
@@ -100,6 +101,8 @@ double estimate_cycles(const Target& target, const ChainSizes& chain, const Chai
     if (!stage.holds_weights) waiting += kLoadLatency * (is_fma ? steps : steps / 4);
     if (i > 0 && stage.loads_at + 1 >= i && stage.loads_at > 0) waiting += kLoadLatency / real(i - stage.loads_at + 1);
   }
+  // Measured: long chains lose more than their instructions account for.
+  waiting += kStageSquared * real(std::ssize(chain.stages) * std::ssize(chain.stages));
   const std::int64_t blocks = chain.batch * std::min(chain.stride, chain.length) *
                               ceil_div(ceil_div(chain.length, chain.stride), tiling.stages.back().rows);
   const std::int64_t rounds = ceil_div(blocks, target.compute_units);
@@ -173,7 +176,8 @@ std::vector<ChainTiling> rank_chain_tilings(const Target& target, const ChainSiz
 double cycles_apart(const Target& target, ElementType type, std::int64_t rows, const StageSizes& stage) {
   const double tiles = real(ceil_div(rows, kTileSize) * ceil_div(stage.columns, kTileSize));
   const double bytes = real(rows * (stage.depth + stage.columns) * size_of(type));
-  const double busy = std::max(tiles * tile_cycles(target, type, stage) / (2 * kSchedulers), bytes / kCacheBytesPerCycle);
+  const double busy =
+      std::max(tiles * tile_cycles(target, type, stage) / (2 * kSchedulers), bytes / kCacheBytesPerCycle);
   return kBoundary + 300 + busy / target.compute_units;
 }
 

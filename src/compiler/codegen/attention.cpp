@@ -59,8 +59,8 @@ class AttentionWriter {
   Kernel write(Value scores) && {
     const std::string block =
         tiling_.is_plain
-            ? fmt::format("rp::Attention<{}, {}, {}, {}, {}, {}>", kernel_.unit(), tiling_.waves, tiling_.keys_per_turn(), steps_,
-                          tiling_.columns / kTileSize, node_.zero_empty_rows)
+            ? fmt::format("rp::Attention<{}, {}, {}, {}, {}, {}>", kernel_.unit(), tiling_.waves,
+                          tiling_.keys_per_turn(), steps_, tiling_.columns / kTileSize, node_.zero_empty_rows)
             : fmt::format("rp::TeamAttention<{}, {}, {}, {}, {}, {}, {}, {}, {}, {}>", stored_name(node_.type),
                           tiling_.teams, tiling_.waves, tiling_.tiles, tiling_.groups, tiling_.stages, steps_,
                           tiling_.columns, tiling_.skips, node_.zero_empty_rows);

@@ -34,8 +34,7 @@ struct Draft {
 
 bool can_join(const Draft& draft, const Kernel& first, const Group& group, const Kernel& kernel) {
   return !kernel.family.empty() && kernel.family == first.family && kernel.launch.kernel.cluster == 1 &&
-         first.launch.kernel.cluster == 1 &&
-         draft.anchors + group.anchors.size() <= kMostAnchors &&
+         first.launch.kernel.cluster == 1 && draft.anchors + group.anchors.size() <= kMostAnchors &&
          draft.arguments + kernel.launch.kernel.open.size() < kMostIntegers &&
          draft.members.size() < (kernel.family == kRowFamily ? kMostRowKernels : kMostTileKernels) &&
          draft.pointers + kernel.reads.size() < kMostPointers && draft.blocks + kernel.launch.blocks <= kMostBlocks;

@@ -45,7 +45,8 @@ class ChainWriter {
     first_ = phase + tile * (chain_.stride * rows);
 
     for (std::size_t i = 0; i < stages_.size(); ++i) {
-      while (columns_.size() < stages_.size() && tiling_.stages[columns_.size()].loads_at == i) prepare(columns_.size());
+      while (columns_.size() < stages_.size() && tiling_.stages[columns_.size()].loads_at == i)
+        prepare(columns_.size());
       if (i == 0) writer_.await_previous();
       writer_.open();
       define_operand(i);
@@ -58,6 +59,7 @@ class ChainWriter {
     Kernel kernel = elements_.finish("chain", tiling_.waves * target_.wave_size, blocks);
     kernel.launch.kernel.shared_bytes = static_cast<int>(tiling_.shared_bytes);
     kernel.launch.uses_matrix_unit = product_unit(target_, chain_.type) != Unit::fma;
+    kernel.family = fmt::format("chain {} {}", tiling_.waves, name_of(chain_.type));
     return kernel;
   }
 
@@ -103,10 +105,11 @@ class ChainWriter {
     const std::vector<ChainTiling> ranked = rank_chain_tilings(target_, chain_);
     if (ranked.empty()) throw NotGeneral{};
     const StageSizes& first = chain_.stages[0];
-    return choose(target_,
-                  fmt::format("chain of {} {} {}x{}x{}x{} halo {}x{}", stages_.size(), name_of(chain_.type), chain_.batch,
-                              chain_.length, first.columns, first.depth, first.high - first.low, chain_.stride),
-                  ranked);
+    return choose(
+        target_,
+        fmt::format("chain of {} {} {}x{}x{}x{} halo {}x{}", stages_.size(), name_of(chain_.type), chain_.batch,
+                    chain_.length, first.columns, first.depth, first.high - first.low, chain_.stride),
+        ranked);
   }
 
   Index run_of(std::size_t i) {
@@ -127,8 +130,8 @@ class ChainWriter {
     const std::int64_t tiles = ceil_div(columns, kTileSize);
     writer_.write(fmt::format("rp::ChainStage<rp::{}<{}>, {}, {}, {}, {}, {}> stage{};",
                               kUnits.at(static_cast<std::size_t>(product_unit(target_, chain_.type))),
-                              stored_name(chain_.type), tiling_.waves, ceil_div(tiling_.stages[i].rows, kTileSize), tiles,
-                              steps_of(i), tiling_.stages[i].holds_weights, i));
+                              stored_name(chain_.type), tiling_.waves, ceil_div(tiling_.stages[i].rows, kTileSize),
+                              tiles, steps_of(i), tiling_.stages[i].holds_weights, i));
     writer_.open(fmt::format("const auto b{} = [&](int column, int chunk) RP_INLINE {{", i), "};");
     const Index column = algebra_.clamp(writer_.variable("column", tiles * kTileSize), columns);
     close_loader(operand(i, 1), column, run_of(i));
@@ -160,8 +163,8 @@ class ChainWriter {
   void define_finish(std::size_t i) {
     const StageSizes& stage = chain_.stages[i];
     const int lanes = static_cast<int>(std::gcd<std::int64_t>(stage.columns, unit_.lanes));
-    writer_.open(fmt::format("const auto finish{} = [&](int row, const float (&sums)[{}]) RP_INLINE {{", i, unit_.lanes),
-                 "};");
+    writer_.open(
+        fmt::format("const auto finish{} = [&](int row, const float (&sums)[{}]) RP_INLINE {{", i, unit_.lanes), "};");
     const Row row = row_of(i);
     for (int piece = 0; piece < unit_.lanes; piece += lanes) {
       const Index run = algebra_.divide(columns_[i] + piece, lanes).quotient;

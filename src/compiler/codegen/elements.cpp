@@ -326,9 +326,20 @@ std::string ElementWriter::pack(const Elements& elements, ElementType type, int 
   return fmt::format("rp::pack<{}>({})", stored_name(type), name);
 }
 
+/// Storing rounds anyway, so a last cast to 16 bits is left out.
+Elements ElementWriter::get_to_store(Value value, const Index& index) {
+  const ir::Node& node = program_[value];
+  if (node.op != Op::map || node.function != Function::cast || !is_half(node.type) ||
+      program_[node.operands[0]].type != ElementType::float32 || !is_computed_in(source_, value)) {
+    return get(value, index);
+  }
+  origins_.insert(node.origins.begin(), node.origins.end());
+  return {Expression{get(node.operands[0], index)}};
+}
+
 void ElementWriter::store_root(const Index& index, int lanes, const Guard& wanted) {
   const ElementType type = program_[group_.root].type;
-  const Elements elements = get(group_.root, index);
+  const Elements elements = get_to_store(group_.root, index);
   Index to = index;
   for (const ir::Node& view : group_.route) {
     to = writer_.algebra().through(sizes_.of(view), to);

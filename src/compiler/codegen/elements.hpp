@@ -87,6 +87,7 @@ class ElementWriter {
   };
 
   Elements literal(ElementType type, const Size& bits);
+  Elements get_to_store(ir::Value value, const Index& index);
   Elements compute(ir::Value value, const Index& index, const Guard& guard);
   Elements load(ir::Value value, const Index& index, const Guard& guard);
   Elements load_from(const Expression& from, ElementType type, const Index& index, const Guard& guard);

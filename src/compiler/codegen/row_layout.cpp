@@ -120,14 +120,16 @@ class Ranker {
     const std::int64_t steps = std::min(loads_in_flight(lanes), work_.most_steps());
     const std::int64_t to_stream = std::max(power_above(ceil_div(all, steps)), kLine / (lanes * work_.bytes) / 2);
     const std::int64_t to_hold = power_above(ceil_div(all, std::min(kHeld / lanes, work_.most_steps())));
-    const std::int64_t team = std::min({all, std::max(to_stream, to_fill), kLargeBlock});
+    // A barrier costs more than a few more loads in each thread.
+    const std::int64_t most = to_stream <= target_.wave_size ? target_.wave_size : kLargeBlock;
+    const std::int64_t team = std::min({all, std::max(to_stream, to_fill), most});
     const auto add_team = [&](int its_lanes, std::int64_t size, std::int64_t threads) {
       if (its_lanes < 1 || size < 1) return;
       const std::int64_t wanted = loads_in_flight(its_lanes) / ceil_div(runs(its_lanes), size);
       add({.lanes = its_lanes, .team = size, .threads = threads, .repeats = repeats_for(wanted, work_.rows * size)});
     };
     const bool is_long = work_.revisits && !work_.length_varies && to_hold > kLargeBlock;
-    if (is_long) add_spread(lanes, to_hold, 1, kLargeBlock);
+    if (is_long) add_spread(lanes, to_hold, 1, to_hold > kLargestBlock ? kLargeBlock : kLargestBlock);
     if (work_.length_varies) add_team(lanes, std::min({all, std::max(to_fill, kBlock), kLargeBlock}), kBlock);
     for (const std::int64_t size : {team, team / 2, team * 2, team / 4}) add_team(lanes, size, kBlock);
     if (work_.revisits && to_hold >= kLargeBlock) {
@@ -169,9 +171,10 @@ class Ranker {
     const bool is_large = slots(most) >= threads_to_fill(kLargeBlock);
     const bool is_window = work_.length <= kWindow || (!work_.revisits && is_large);
     if (is_window) {
-      int lanes = lanes_to_spread(1);
+      // Each lane has its own chain of arithmetic.
+      int lanes = std::min(most, std::max(4 / work_.bytes, work_.rows > threads_to_fill(4096) ? 4 : 2));
       while (work_.revisits && lanes > 1 && lanes * work_.length > 2 * kHeld) lanes /= 2;
-      add_windows(lanes, std::min<std::int64_t>(slots(most) / threads_to_fill(kLargeBlock), 4), kBlock);
+      add_windows(lanes, std::min<std::int64_t>(slots(lanes) / threads_to_fill(kLargestBlock), 2), kBlock);
       for (const int each : {most, most / 2, most / 4}) {
         add_windows(each, 1, kBlock);
         add_windows(each, 2, kBlock);

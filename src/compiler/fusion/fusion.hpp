@@ -20,7 +20,7 @@ struct Group {
   enum class Kind { map, row, contraction, attention, chain, routine };
 
   Kind kind = Kind::map;
-  ir::Value root;                  ///< The value that it writes.
+  ir::Value root;  ///< The value that it writes.
   /// The contraction or attention, the row's reductions in order, or each of a chain's products followed by its result.
   std::vector<ir::Value> anchors;
   /// Of a row group: the root is [rows / inner, columns, inner], and each row needs only its own reductions.
