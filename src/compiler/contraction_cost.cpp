@@ -22,15 +22,15 @@ class Estimate {
 
   double cycles() const {
     const double traffic = real(blocks_) / target_.compute_units * (bytes_a_ + bytes_b_);
-    return real(rounds_) * busy() + real(passes_) * waiting() + 0.0084 * traffic;
+    return real(rounds_) * busy() + real(passes_) * waiting() + 0.0073 * traffic;
   }
 
  private:
   /// Blocks that share a compute unit at once.
   std::int64_t resident() const {
     const int registers = tiling_.tile_registers(target_, product_.type) + kOtherRegisters;
-    const double share = std::max(registers * threads_ / kUnitRegisters,
-                                  real(tiling_.shared_bytes(product_.type)) / target_.shared_bytes);
+    const double share =
+        std::max(registers * threads_ / kUnitRegisters, real(tiling_.shared_bytes(product_.type)) / target_.shared_bytes);
     return std::clamp<std::int64_t>(static_cast<std::int64_t>(1 / share), 1, 16);
   }
 
@@ -38,27 +38,27 @@ class Estimate {
   double busy() const {
     // What is loaded ahead of the first pass arrives while the kernel before is still running.
     const double late = 1 - std::min(1.0, tiling_.ahead / turns_) / real(passes_);
-    const double fetch = 0.008 * bytes_a_ + 0.013 * late * bytes_b_;
+    const double fetch = 0.011 * bytes_a_ + 0.012 * late * bytes_b_;
     const auto [a, b] = operand_registers(target_, product_.type);
     const double operands_a = 4 * threads_ * steps_ * tiling_.tiles_m * a;
     const double operands_b = 4 * threads_ * steps_ * tiling_.tiles_n * b;
-    const double moves = is_direct_ ? (0.013 * operands_a + 0.0039 * late * operands_b) / (unit_ == Unit::fma ? 4 : 1)
+    const double moves = is_direct_ ? (0.013 * operands_a + 0.0044 * late * operands_b) / (unit_ == Unit::fma ? 4 : 1)
                          : is_grouped_ ? 0
-                                       : 0.0093 * (operands_a + operands_b);
-    const double tile = is_grouped_ ? 2.9 : unit_ == Unit::fma ? 41.0 : unit_ == Unit::tf32 ? 17.0 : 5.4;
-    const double arithmetic = tiles_ * tile * tiling_.waves() / 4 + 0.19 * computed_;
-    return std::hypot(fetch, moves, arithmetic) + sums_ * (0.13 * tiling_.teams_k + 0.024) + 1.1 * tiling_.waves();
+                                       : 0.01 * (operands_a + operands_b);
+    const double tile = is_grouped_ ? 2.7 : unit_ == Unit::fma ? 89.0 : unit_ == Unit::tf32 ? 17.0 : 7.3;
+    const double arithmetic = tiles_ * tile * tiling_.waves() / 4 + 0.2 * computed_;
+    return std::hypot(fetch, moves, arithmetic) + sums_ * (0.13 * tiling_.teams_k + 0.03) + 1.4 * tiling_.waves();
   }
 
   /// The steps of one wave that wait for each other. Other blocks can fill these gaps.
   double waiting() const {
-    const double tile = is_grouped_ ? 0 : unit_ == Unit::fma ? 71.0 : (unit_ == Unit::tf32 ? 2 : 1) * 30.0;
-    const double own = tiles_ * tile + (25.0 * sums_ + 24.0 * computed_) / threads_;
-    if (is_direct_) return own + turns_ * (160.0 / tiling_.ahead + 120.0);
+    const double tile = is_grouped_ ? 0 : unit_ == Unit::fma ? 93.0 : (unit_ == Unit::tf32 ? 2 : 1) * 24.0;
+    const double own = tiles_ * tile + (24.0 * sums_ + 20.0 * computed_) / threads_;
+    if (is_direct_) return own + turns_ * (230.0 / tiling_.ahead + 140.0);
     // A computed operand passes through registers, so a thread waits for it in each turn.
-    const double loads = 710.0 / tiling_.ahead + (computed_ > 0 && tiling_.ahead < tiling_.stages ? 2200.0 : 0);
-    if (!is_grouped_) return own + turns_ * (loads + 34.0) + 180.0;
-    return own + turns_ * (loads + (tiling_.ahead + 1 == tiling_.stages ? 37.0 : 0)) + 750.0;
+    const double loads = 570.0 / tiling_.ahead + (computed_ > 0 && tiling_.ahead < tiling_.stages ? 1900.0 : 0);
+    if (!is_grouped_) return own + turns_ * (loads + 63.0) + 510.0;
+    return own + turns_ * (loads + (tiling_.ahead + 1 == tiling_.stages ? 79.0 : 0)) + 1100.0;
   }
 
   const Target& target_;

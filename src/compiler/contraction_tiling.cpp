@@ -19,6 +19,7 @@ constexpr std::size_t kMostOptions = 12;
 constexpr int kMostThreads = 512;
 // Of a thread's registers, these may hold tiles; addresses and the epilogue need the rest.
 constexpr int kMostTileRegisters = 160;
+constexpr int kMostOnOtherUnits = 120;  // AMD's compiler needs more room.
 constexpr std::int64_t kMostDirectAhead = 6;
 // The first copies of all stages are unrolled.
 constexpr std::int64_t kMostStages = 12;
@@ -66,7 +67,8 @@ class Candidates {
   bool fits(const ContractionTiling& tiling) const {
     const int threads = tiling.waves() * target_.wave_size;
     const int registers = tiling.tile_registers(target_, product_.type);
-    return threads <= kMostThreads && registers <= kMostTileRegisters &&
+    const int most = target_.matrix_unit == MatrixUnit::mma_sync ? kMostTileRegisters : kMostOnOtherUnits;
+    return threads <= kMostThreads && registers <= most &&
            (registers + kOtherRegisters) * threads <= kUnitRegisters &&
            tiling.shared_bytes(product_.type) <= target_.shared_bytes;
   }

@@ -27,6 +27,10 @@ class Contraction {
       if (has(d)) load_a(a, d, d);
     }
     TileSums<Unit> sums[kTilesM][kTilesN];
+    // AMD's compiler would unroll this, move all loads to the front, and spill them.
+#if defined(__AMDGCN__)
+#pragma unroll 1
+#endif
     for (int round = 0; round * kWavesK < steps_; round += kDepth) {
       RP_EACH (d, kDepth) {
         if (has(round + d)) {

@@ -4,6 +4,7 @@ import ctypes.util
 import json
 import os
 import re
+import shutil
 import struct
 from pathlib import Path
 
@@ -66,6 +67,23 @@ def compiled_for(architecture, case):
 def test_hiprtc_compiles(hiprtc, case, architecture):
     headers = compiled_for(architecture, case)
     assert {(machine, flags & 0xFF) for machine, flags in headers} == {(EM_AMDGPU, AMD_MACHINES[architecture])}
+
+
+@pytest.mark.parametrize("architecture", AMD_MACHINES)
+def test_products_and_rows_need_no_scratch_memory(hiprtc, minilm, architecture, tmp_path):
+    g = Graph()
+    for case in (template_cases.contractions, template_cases.large_contractions, template_cases.chains):
+        case(g)
+    # Deep products with many tiles are the ones that spill.
+    for channels, side in ((128, 28), (256, 14)):
+        weights = g.constant(np.ones((channels, channels, 3, 3), np.float16))
+        g.case("Conv", np.zeros((1, channels, side, side), np.float16), weights, pads=[1, 1, 1, 1])
+    g.case("MatMul", np.zeros((64, 416), np.float32), g.constant(np.ones((416, 416), np.float32)))
+    for case in (minilm / "fp16", g.write(tmp_path / "case")):
+        compiled_for(architecture, case)
+        code = b"".join(path.read_bytes() for path in Path("out").glob("kernels_*"))
+        assert set(re.findall(rb"\.private_segment_fixed_size(.)", code, re.DOTALL)) == {b"\0"}
+        shutil.rmtree("out")
 
 
 def test_nvrtc_compiles(nvrtc, case):

@@ -22,9 +22,9 @@ constexpr int kOtherRegisters = 56;
 constexpr std::size_t kMostOptions = 8;
 
 // In cycles: from one kernel's last store to the next one's first loaded value.
-constexpr double kBoundary = 1600;
+constexpr double kBoundary = 1900;
 constexpr double kLoadLatency = 400;
-constexpr double kStageSquared = 30;
+constexpr double kStageSquared = 40;
 constexpr double kSchedulers = 4;
 constexpr double kCacheBytesPerCycle = 32;
 
