@@ -18,7 +18,8 @@ find_package(spdlog REQUIRED)
 include(cmake/Reprise.cmake)
 
 # Lowest layer first: a layer links only those before it.
-foreach(layer src/core src/driver src/device module graph src/onnx src/ir src/ops src/compiler src/runtime src/cli)
+foreach(layer src/core src/driver src/device module graph src/onnx src/ir src/ops src/compiler src/runtime
+    src/routing src/cli src/ort)
   add_subdirectory(${layer})
 endforeach()
 add_subdirectory(samples)

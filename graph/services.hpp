@@ -30,7 +30,7 @@ struct Services {
 };
 
 // Each device's are made on first use, and kept for good.
-const Services& services_of(const Device& device);
+const Services& services_of(const Device& device, const std::filesystem::path& cache_dir = {});
 /// For the work of instantiation, which must not wait behind the user's.
 const Stream& setup_stream_of(const Device& device);
 

@@ -143,6 +143,11 @@ Compiled assemble(std::vector<std::byte> code, const std::set<std::string>& inst
 
 }  // namespace
 
+void require_compiler(std::string_view target) {
+  const auto [compiler, architecture] = toolchain_for(target);
+  compiler.options_for(architecture);
+}
+
 Compiled compile_source(std::string_view target, std::string_view source, const CompileOptions& options) {
   const auto [compiler, architecture] = toolchain_for(target);
   const std::vector<std::string> flags = compiler.options_for(architecture);
@@ -153,9 +158,9 @@ Compiled compile_source(std::string_view target, std::string_view source, const 
   const Digest key =
       Hasher{}.add(compiler.identity).add(flags).add(files.main).add(files.headers).add(options.instances).digest();
   const Digest symbols_key = Hasher{}.add(key).add("symbols").digest();
-  if (auto code = disk_cache::find(key)) {
+  if (auto code = disk_cache::find(key, options.cache_dir)) {
     if (instances.empty()) return {std::move(*code)};
-    if (const auto symbols = disk_cache::find(symbols_key))
+    if (const auto symbols = disk_cache::find(symbols_key, options.cache_dir))
       return assemble(std::move(*code), instances, text_of(*symbols));
   }
 
@@ -169,8 +174,8 @@ Compiled compile_source(std::string_view target, std::string_view source, const 
   std::vector<std::byte> code = program.code();
   const std::string symbols = program.symbols(instances);
   if (files.is_complete) {
-    disk_cache::store(key, code);
-    if (!instances.empty()) disk_cache::store(symbols_key, std::as_bytes(std::span{symbols}));
+    disk_cache::store(key, code, options.cache_dir);
+    if (!instances.empty()) disk_cache::store(symbols_key, std::as_bytes(std::span{symbols}), options.cache_dir);
   }
   return assemble(std::move(code), instances, symbols);
 }

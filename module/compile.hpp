@@ -24,6 +24,9 @@ struct Compiled {
 /// compilation, with the log, if the source is at fault.
 Compiled compile_source(std::string_view target, std::string_view source, const CompileOptions& options);
 
+/// Throws as that does, if nothing can be compiled for `target`.
+void require_compiler(std::string_view target);
+
 inline std::vector<std::byte> compile_code_object(std::string_view target, std::string_view source,
                                                   const CompileOptions& options = {}) {
   return compile_source(target, source, options).code;

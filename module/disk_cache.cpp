@@ -27,7 +27,8 @@ struct Header {
 
 }  // namespace
 
-fs::path folder() {
+fs::path folder(const fs::path& chosen) {
+  if (!chosen.empty()) return chosen;
   for (const auto& [variable, below] :
        {std::pair{"REPRISE_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/reprise"}, {"HOME", "/.cache/reprise"}}) {
     const char* value = std::getenv(variable);
@@ -38,12 +39,12 @@ fs::path folder() {
 
 namespace {
 
-fs::path path_of(const Digest& key) { return folder() / (key.hex() + ".code"); }
+fs::path path_of(const Digest& key, const fs::path& chosen) { return folder(chosen) / (key.hex() + ".code"); }
 
 }  // namespace
 
-std::optional<std::vector<std::byte>> find(const Digest& key) try {
-  const SharedBytes file = map_file(path_of(key));
+std::optional<std::vector<std::byte>> find(const Digest& key, const fs::path& chosen) try {
+  const SharedBytes file = map_file(path_of(key, chosen));
   Header header;
   if (file.bytes.size() < sizeof header) return {};
   std::memcpy(&header, file.bytes.data(), sizeof header);
@@ -54,14 +55,14 @@ std::optional<std::vector<std::byte>> find(const Digest& key) try {
   return {};
 }
 
-void store(const Digest& key, std::span<const std::byte> code) try {
+void store(const Digest& key, std::span<const std::byte> code, const fs::path& chosen) try {
   const Header header{.key = key, .checksum = digest_of(code)};
   std::vector<std::byte> entry(sizeof header + code.size());
   std::memcpy(entry.data(), &header, sizeof header);
   std::memcpy(entry.data() + sizeof header, code.data(), code.size());
   // The entries are executable code, so a new folder is its owner's alone.
-  if (fs::create_directories(folder())) fs::permissions(folder(), fs::perms::owner_all);
-  write_file(path_of(key), entry);
+  if (fs::create_directories(folder(chosen))) fs::permissions(folder(chosen), fs::perms::owner_all);
+  write_file(path_of(key, chosen), entry);
 } catch (const std::runtime_error& error) {
   static std::once_flag said;
   std::call_once(said, [&] {

@@ -12,11 +12,11 @@
 // Safe from many threads and processes. A cache that cannot be used costs time, never a result.
 namespace reprise::disk_cache {
 
-/// Throws if the environment names none.
-std::filesystem::path folder();
+/// `chosen`, unless that is empty. Throws if the environment then names none.
+std::filesystem::path folder(const std::filesystem::path& chosen = {});
 
 /// Nothing if the entry is absent, damaged or of another version.
-std::optional<std::vector<std::byte>> find(const Digest& key);
-void store(const Digest& key, std::span<const std::byte> code);
+std::optional<std::vector<std::byte>> find(const Digest& key, const std::filesystem::path& chosen = {});
+void store(const Digest& key, std::span<const std::byte> code, const std::filesystem::path& chosen = {});
 
 }  // namespace reprise::disk_cache

@@ -32,6 +32,8 @@ struct ModelOptions {
   bool use_tuning = true;
   /// Where tuning results are read and kept, in place of the disk cache. It need not exist yet.
   std::filesystem::path tuning_file{};
+  /// The disk cache's folder, in place of the one that the environment names.
+  std::filesystem::path cache_dir{};
   /// Options to take whatever is stored, by subject. `reprise inspect` lists both.
   std::map<std::string, std::string> choices{};
 };

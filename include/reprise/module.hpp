@@ -65,6 +65,8 @@ struct CompileOptions {
   std::map<std::string, std::string> headers;
   /// The kernel templates to build, each like "reduce<float, 256>".
   std::vector<std::string> instances;
+  /// The disk cache's folder, in place of the one that the environment names.
+  std::filesystem::path cache_dir;
 };
 
 /// Device code loaded on one device. A cheap handle, safe to share between threads. The code stays loaded while a

@@ -3,10 +3,10 @@ find_package(nlohmann_json REQUIRED)
 
 add_executable(reprise_cli
   bench.cpp check.cpp compare.cpp compilation.cpp compile.cpp devices.cpp elements.cpp flat_plan.cpp inputs.cpp
-  inspect.cpp json.cpp main.cpp npy.cpp ops.cpp prepare.cpp profile.cpp run.cpp test_case.cpp text.cpp timing.cpp
+  inspect.cpp json.cpp main.cpp npy.cpp ops.cpp prepare.cpp profile.cpp route.cpp run.cpp test_case.cpp text.cpp timing.cpp
   tuning.cpp)
 reprise_internal(reprise_cli)
-target_link_libraries(reprise_cli PRIVATE reprise_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(reprise_cli PRIVATE reprise_runtime reprise_routing CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(reprise_cli PROPERTIES OUTPUT_NAME reprise)
 # Parsing options and printing JSON take no time, but optimising their libraries does.
 set_source_files_properties(json.cpp main.cpp PROPERTIES COMPILE_OPTIONS -O0)

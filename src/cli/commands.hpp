@@ -31,6 +31,12 @@ struct Options {
   bool tune = false;
   double tune_seconds = 60;
   bool verbose = false;
+  std::string route_profile = "auto";
+  std::string model_arch;
+  std::string model_fw;
+  std::string routes;
+  std::optional<std::vector<std::string>> installed;
+  bool strict = false;
   bool profile = false;
   bool json = false;
   bool dot = false;
@@ -43,6 +49,7 @@ inline Device open_device(const Options& options) {
 
 void devices(const Options& options);
 void list_operators();
+void route(const Options& options);
 void run(const Options& options);
 /// False if a case failed.
 bool check(const Options& options);

@@ -139,6 +139,13 @@ std::string survey_json(const DeviceSurvey& survey) {
   return text_of({{"version", kReportVersion}, {"devices", devices}, {"unavailable", unavailable}});
 }
 
+std::string route_json(const routing::Route& route) {
+  return text_of({{"version", kReportVersion},
+                  {"reprise", name_of(route.profile)},
+                  {"next", route.next},
+                  {"reason", route.reason}});
+}
+
 std::string bench_json(const Measurements& found) {
   Json json{{"version", kReportVersion},
             {"device", device_entry(found.device)},

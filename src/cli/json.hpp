@@ -7,6 +7,7 @@
 
 #include "cli/compare.hpp"
 #include "reprise/device.hpp"
+#include "routing/route.hpp"
 
 /// Every JSON format that the command reads or writes. docs/command-line.md and docs/plan-format.md describe them.
 namespace reprise::cli {
@@ -19,6 +20,7 @@ struct Measurements;
 Tolerance read_tolerance(const std::filesystem::path& path);
 
 std::string survey_json(const DeviceSurvey& survey);
+std::string route_json(const routing::Route& route);
 std::string bench_json(const Measurements& found);
 std::string inspection_json(const Compilation& compilation);
 

@@ -71,12 +71,31 @@ CLI::Option* add_json(CLI::App& command, Options& options) {
   return command.add_flag("--json", options.json, "Print JSON");
 }
 
+void add_route(CLI::App& app, Options& options) {
+  CLI::App& command = add_command(app, options, "route", "Show what ONNX Runtime's sessions would run on, and why");
+  command.add_option("--arch", options.arch, "A GPU in place of this machine's: gfx1100, sm_90, ... or none")
+      ->type_name("ARCH")
+      ->excludes("--device");
+  command.add_option("--profile", options.route_profile, "auto, graph, eager or off (default: auto)");
+  command.add_flag("--strict", options.strict, "Fail if there is no usable GPU");
+  command.add_option("--model-arch", options.model_arch, "The kind of model, for the rows of --routes");
+  command.add_option("--model-fw", options.model_fw, "The calling framework, such as webnn");
+  command.add_option("--routes", options.routes, "More rows: ARCH[/MODEL_ARCH[/MODEL_FW]]=TARGET[+TARGET];...");
+  command.add_option("--installed", options.installed, "The providers that ONNX Runtime has (default: all)")
+      ->delimiter(',')
+      ->type_name("NAME,...");
+  add_json(command, options);
+  command.callback([&] { route(options); });
+}
+
 void add_commands(CLI::App& app, Options& options, int& status) {
   CLI::App* command = &add_command(app, options, "devices", "List the devices, and why other providers are missing");
   add_json(*command, options);
   command->callback([&] { devices(options); });
 
   app.add_subcommand("ops", "List the ONNX operators: domain, name, operator sets and types")->callback(list_operators);
+
+  add_route(app, options);
 
   command = &add_command(app, options, "run", "Run a model and summarise its results");
   add_model(*command, options);

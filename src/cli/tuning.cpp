@@ -7,14 +7,10 @@
 #include "cli/text.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "core/text.hpp"
 
 namespace reprise::cli {
 namespace {
-
-std::string trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  return std::string{text.substr(0, text.find_last_not_of(' ') + 1)};
-}
 
 /// Leaves the cursor at the start of the line, so that a warning takes the bar's place.
 void draw_bar(double fraction) {
@@ -33,7 +29,7 @@ ModelOptions model_options(const Options& options) {
     const std::size_t mark = choice.find('=');
     if (mark == std::string_view::npos)
       fail(ErrorCode::invalid_argument, "--choose '{}' is not SUBJECT=OPTION; `reprise inspect` lists both", choice);
-    const std::string subject = trimmed(choice.substr(0, mark));
+    const std::string subject{trimmed(choice.substr(0, mark))};
     if (!result.choices.emplace(subject, trimmed(choice.substr(mark + 1))).second)
       fail(ErrorCode::invalid_argument, "--choose is given twice for '{}'", subject);
   }

@@ -18,6 +18,8 @@ struct Allocation {
 /// last slice is gone and the device is idle.
 Memory borrow(const Device& device, void* address, std::size_t bytes, std::shared_ptr<const void> owner);
 
+std::size_t free_bytes(const Device& device);
+
 /// Throws unless `memory` is empty or belongs to `device`.
 void expect_on(const Device& device, const Memory& memory);
 

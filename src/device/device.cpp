@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cstdlib>
 #include <map>
 #include <mutex>
 
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "core/text.hpp"
 #include "device/device_state.hpp"
 
 namespace reprise {
@@ -51,15 +51,6 @@ const Found& devices_of(Provider provider) {
   const std::scoped_lock lock{mutex};
   if (!known.contains(provider)) known[provider] = probe(provider);
   return known[provider];
-}
-
-/// As a shell profile or a CI file may hold it: in any case, with space or a carriage return around it.
-std::string normalised(std::string_view spec) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  spec.remove_prefix(std::min(spec.find_first_not_of(kSpace), spec.size()));
-  std::string text{spec.substr(0, spec.find_last_not_of(kSpace) + 1)};
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
 }
 
 }  // namespace

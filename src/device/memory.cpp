@@ -46,6 +46,15 @@ std::size_t detail::bytes_of(std::size_t count, std::size_t size) {
   return bytes;
 }
 
+std::size_t detail::free_bytes(const Device& device) {
+  const DeviceState& state = state_of(device);
+  state.activate();
+  std::size_t free = 0;
+  std::size_t total = 0;
+  REPRISE_HIP(state, hipMemGetInfo, &free, &total);
+  return free;
+}
+
 void detail::expect_on(const Device& device, const Memory& memory) {
   const auto& allocation = Internal::state(memory);
   if (allocation && allocation->device != device) {
@@ -77,7 +86,14 @@ Memory Memory::device(const Device& device, std::size_t bytes) {
   const DeviceState& state = detail::state_of(device);
   state.activate();
   void* first = nullptr;
-  REPRISE_HIP(state, hipMalloc, &first, bytes);
+  const driver::hipError_t status = state.hip.hipMalloc(&first, bytes);
+  if (status == driver::hipErrorOutOfMemory) {
+    throw Error{ErrorCode::out_of_memory,
+                fmt::format("hipMalloc failed on {}: there is not enough free memory ({} bytes are needed, and {} are free)",
+                            state.info.spec, bytes, detail::free_bytes(device)),
+                "hipMalloc"};
+  }
+  state.check(status, "hipMalloc");
   auto handle = detail::own(device, first, state.hip.hipFree);
   return {std::make_shared<Allocation>(Allocation{device, std::move(handle)}), first, nullptr, bytes};
 }

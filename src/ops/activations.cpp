@@ -161,6 +161,11 @@ std::string lower_case(std::string text) {
   return text;
 }
 
+void check_activation(const std::string& name) {
+  ir::Builder scratch;
+  activate(name, Expr{scratch, scratch.input(ElementType::float32, {})});
+}
+
 Expr activate(const std::string& given, Expr x, std::optional<double> alpha, std::optional<double> beta) {
   const std::string name = lower_case(given);
   if (name == "relu") return max(x, 0);

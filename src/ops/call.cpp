@@ -25,7 +25,7 @@ Tensor copy_of(const std::vector<T>& values) {
 
 }  // namespace
 
-void unsupported(std::string_view what) { fail(ErrorCode::unsupported, "{} is not supported", what); }
+void unsupported(std::string_view what) { fail(ErrorCode::unsupported, "{}{}", what, kNotSupported); }
 
 void require_within(double amount, std::int64_t limit, std::string_view what) {
   if (amount <= static_cast<double>(limit)) return;

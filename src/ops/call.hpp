@@ -25,6 +25,7 @@ template <class... Args>
   fail(ErrorCode::invalid_model, format, std::forward<Args>(args)...);
 }
 
+inline constexpr std::string_view kNotSupported = " is not supported";
 /// The model is valid, but uses the feature that `what` names.
 [[noreturn]] void unsupported(std::string_view what);
 

@@ -141,11 +141,15 @@ Expr fused_conv(const Call& call) {
   return activate(call.text("activation"), y.wide(), given(0), given(1)).cast(y.type());
 }
 
+void check_fused_conv(const Call& call) {
+  if (call.has("activation") && call.text("activation") != "Clip") check_activation(call.text("activation"));
+}
+
 constexpr Operator kOperators[] = {
     {"Col2Im", 3, col_to_im},
     {"Conv", 3, [](const Call& call) { return convolve(call, call[0], call[1], bias_of(call)); }},
     {"ConvTranspose", 3, conv_transpose},
-    {"com.microsoft.FusedConv", 4, fused_conv},
+    {"com.microsoft.FusedConv", 4, fused_conv, check_fused_conv},
 };
 
 }  // namespace

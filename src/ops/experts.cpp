@@ -145,12 +145,17 @@ Expr microsoft_shares(const Call& call, Expr logits, Expr chosen) {
   return select(equal(total, 0), 0, shares / total);
 }
 
-Expr microsoft_mixture(const Call& call) {
+void check_microsoft_mixture(const Call& call) {
+  for (const char* name : {"fc1_expert_weight_bits", "fc2_expert_weight_bits", "fc3_expert_weight_bits"})
+    bit_width(call, name, call.integer("expert_weight_bits", 4));
   if (const std::string kind = call.has("quant_type") ? call.text("quant_type") : "int"; kind != "int") {
     unsupported(fmt::format("the 'quant_type' '{}'", kind));
   }
   if (call.integer("weights_prepacked", 0) > 0) unsupported("the layout that 'weights_prepacked' names");
   if (call.flag("use_sparse_mixer")) unsupported("'use_sparse_mixer'");
+}
+
+Expr microsoft_mixture(const Call& call) {
   const Expr x = tokens_of(call[0]);
   const Expr logits = call[1].reshape({x.extent(0), call[1].extent(-1)}).wide();
   // Of equals, ONNX Runtime takes the last.
@@ -190,8 +195,8 @@ Expr amd_mixture(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"com.amd.QMoE", 15, amd_mixture},
-    {"com.microsoft.QMoE", 21, microsoft_mixture},
+    {"com.amd.QMoE", 15, amd_mixture, [](const Call& call) { bit_width(call, "expert_weight_bits", 4); }},
+    {"com.microsoft.QMoE", 21, microsoft_mixture, check_microsoft_mixture},
 };
 
 }  // namespace

@@ -21,6 +21,8 @@ Expr gelu(Expr x, bool by_tanh);
 std::string lower_case(std::string text);
 /// The activation that recurrent and fused operators call `name`, in any case. Absent parameters take their defaults.
 Expr activate(const std::string& name, Expr x, std::optional<double> alpha = {}, std::optional<double> beta = {});
+/// Refuses a name that activate() does not know.
+void check_activation(const std::string& name);
 
 /// The first or last position of the largest (Function::max) or smallest element. The axis stays.
 Expr position_of(Function extreme, Expr x, std::int64_t axis, bool last = false);

@@ -142,7 +142,6 @@ class Step {
 
   /// `scores` as an output, which has a column for each position.
   Expr reported(Expr scores) const {
-    if (slides_) unsupported("'qk_output' with 'sliding_window_cache'");
     return select(visible(scores), scores, 0).slice(3, 0, call_.known_integer(total_)).cast(call_[0].type());
   }
 
@@ -209,8 +208,12 @@ Results group_query_attention(const Call& call) {
   return results;
 }
 
+void check_outputs(const Call& call) {
+  if (call.wants(3) && call.flag("sliding_window_cache")) unsupported("'qk_output' with 'sliding_window_cache'");
+}
+
 constexpr Operator kOperators[] = {
-    {"com.microsoft.GroupQueryAttention", 17, group_query_attention},
+    {"com.microsoft.GroupQueryAttention", 17, group_query_attention, check_outputs},
 };
 
 }  // namespace

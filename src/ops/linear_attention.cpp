@@ -97,7 +97,6 @@ void refuse_cuda_extensions(const Call& call) {
 }
 
 Results causal_conv(const Call& call) {
-  refuse_cuda_extensions(call);
   const bool channels_last = call.flag("channels_last");
   const Expr x = channels_last ? call[0] : call.ranked(0, 3);
   const std::int64_t time = channels_last ? 1 : 2;
@@ -129,9 +128,9 @@ Results causal_conv(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"CausalConvWithState", 4, causal_conv},
+    {"CausalConvWithState", 4, causal_conv, refuse_cuda_extensions},
     {"LinearAttention", 6, linear_attention},
-    {"com.microsoft.CausalConvWithState", 4, causal_conv},
+    {"com.microsoft.CausalConvWithState", 4, causal_conv, refuse_cuda_extensions},
     {"com.microsoft.LinearAttention", 6, linear_attention},
 };
 

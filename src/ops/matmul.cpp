@@ -65,12 +65,17 @@ Expr determinant(const Call& call) {
   return result.reshape(result.extents(0, result.rank() - 2)).cast(call[0].type());
 }
 
+void check_fused_gemm(const Call& call) {
+  const std::string name = call.has("activation") ? call.text("activation") : "Relu";
+  if (name != "Selu" && name != "ParametricSoftplus") check_activation(name);
+}
+
 constexpr Operator kOperators[] = {
     {"Det", 1, determinant},
     {"Einsum", kVariadic, [](const Call& call) { return einsum(call.text("equation"), call.inputs()); }},
     {"Gemm", 3, gemm},
     {"MatMul", 2, [](const Call& call) { return matmul(call[0], call[1]); }},
-    {"com.microsoft.FusedGemm", 3, fused_gemm},
+    {"com.microsoft.FusedGemm", 3, fused_gemm, check_fused_gemm},
     {"com.microsoft.FusedMatMul", 2, fused_matmul},
 };
 

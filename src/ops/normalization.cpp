@@ -65,6 +65,10 @@ Expr per_channel(Expr list, Expr x) {
   return list.cast(x.wide().type()).reshape({x.extent(1)}).unsqueeze(-1, x.rank() - 2);
 }
 
+void check_training(const Call& call) {
+  if (!call.flag("training_mode") && call.wants(1)) unsupported("training mode before operator set 14");
+}
+
 Results batch_norm(const Call& call) {
   const Expr x = call[0].rank() == 1 ? call[0].unsqueeze(1) : call[0];
   const auto parameter = [&](std::size_t input) {
@@ -74,7 +78,6 @@ Results batch_norm(const Call& call) {
   const double epsilon = call.number("epsilon", 1e-5f);
   const auto finish = [&](Expr y) { return y.cast(x.type()).reshape(call[0].shape()); };
   if (!call.flag("training_mode")) {
-    if (call.wants(1)) unsupported("training mode before operator set 14");
     return {finish((x.wide() - parameter(3)) * (parameter(1) / sqrt(parameter(4) + epsilon)) + parameter(2))};
   }
   const Axes axes = join({0}, x.axes_from(2));
@@ -130,7 +133,7 @@ Expr local_response_norm(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"BatchNormalization", 5, batch_norm},
+    {"BatchNormalization", 5, batch_norm, check_training},
     {"GroupNormalization", 3, any_group_norm},
     {"InstanceNormalization", 3, instance_norm},
     {"LRN", 1, local_response_norm},

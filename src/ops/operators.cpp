@@ -1,5 +1,6 @@
 #include "ops/operators.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "ops/lowering.hpp"
@@ -56,13 +57,19 @@ std::vector<std::string_view> operator_names() {
   return names;
 }
 
-Results apply(const onnx::Node& node, const Call& call) {
+const Operator& operator_for(const onnx::Node& node, const Call& call) {
   const auto entry = table().find(name_of(node));
   if (entry == table().end()) unsupported("the operator " + name_of(node));
   const Operator& row = *entry->second;
-  if (call.input_count() > row.most_inputs) {
-    invalid("it has {} inputs, but takes at most {}", call.input_count(), row.most_inputs);
-  }
+  const auto last = std::find_if(node.inputs.rbegin(), node.inputs.rend(), [](const auto& name) { return !name.empty(); });
+  if (const auto count = static_cast<std::size_t>(node.inputs.rend() - last); count > row.most_inputs)
+    invalid("it has {} inputs, but takes at most {}", count, row.most_inputs);
+  if (row.check != nullptr) row.check(call);
+  return row;
+}
+
+Results apply(const onnx::Node& node, const Call& call) {
+  const Operator& row = operator_for(node, call);
   return row.one != nullptr ? Results{row.one(call)} : row.many(call);
 }
 

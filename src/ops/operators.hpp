@@ -14,15 +14,19 @@ inline constexpr std::size_t kVariadic = -1;
 
 /// A row of a family's table. One function serves all versions of the operator.
 struct Operator {
-  constexpr Operator(std::string_view called, std::size_t inputs, Expr (*lower)(const Call&))
-      : name{called}, most_inputs{inputs}, one{lower} {}
-  constexpr Operator(std::string_view called, std::size_t inputs, Results (*lower)(const Call&))
-      : name{called}, most_inputs{inputs}, many{lower} {}
+  /// Refuses the forms that cannot be lowered. It sees attributes and outputs, and no input.
+  using Check = void (*)(const Call&);
+
+  constexpr Operator(std::string_view called, std::size_t inputs, Expr (*lower)(const Call&), Check first = nullptr)
+      : name{called}, most_inputs{inputs}, one{lower}, check{first} {}
+  constexpr Operator(std::string_view called, std::size_t inputs, Results (*lower)(const Call&), Check first = nullptr)
+      : name{called}, most_inputs{inputs}, many{lower}, check{first} {}
 
   std::string_view name;  ///< "Add", or "com.microsoft.Gelu" outside the standard domain.
   std::size_t most_inputs;
   Expr (*one)(const Call&) = nullptr;
   Results (*many)(const Call&) = nullptr;
+  Check check = nullptr;
 };
 
 using Family = std::span<const Operator>;
@@ -55,6 +59,9 @@ Family signal_operators();
 
 /// Every operator's name, sorted.
 std::vector<std::string_view> operator_names();
+
+/// Throws unless the operator of the node's name takes its form.
+const Operator& operator_for(const onnx::Node& node, const Call& call);
 
 /// Lowers `node` with the operator of its name.
 Results apply(const onnx::Node& node, const Call& call);

@@ -103,8 +103,12 @@ Expr linear_conv(const Call& call) {
   return requantize(call, sums, call[1].reshape({}), along(call[4], sums, 1));
 }
 
-Expr matmul_n_bits(const Call& call) {
+void check_packing(const Call& call) {
   if (call.flag("weight_prepacked")) unsupported("the layout that 'weight_prepacked' names");
+  bit_width(call, "bits", 4);
+}
+
+Expr matmul_n_bits(const Call& call) {
   const Shape shape{call.count("N"), call.count("K")};
   const auto given = [&](std::size_t input) { return call.has(input) ? std::optional{call[input]} : std::nullopt; };
   const Shape result = join(call[0].extents(0, call[0].rank() - 1), {shape[0]});
@@ -144,8 +148,8 @@ constexpr Operator kOperators[] = {
     {"QLinearMatMul", 8, linear_matmul},
     {"QuantizeLinear", 3, quantize},
     {"com.microsoft.DequantizeLinear", 3, dequantize},
-    {"com.microsoft.GatherBlockQuantized", 4, gather_quantized},
-    {"com.microsoft.MatMulNBits", 6, matmul_n_bits},
+    {"com.microsoft.GatherBlockQuantized", 4, gather_quantized, check_packing},
+    {"com.microsoft.MatMulNBits", 6, matmul_n_bits, check_packing},
     {"com.microsoft.QuantizeLinear", 3, quantize},
 };
 

@@ -261,10 +261,12 @@ Results lstm(const Call& call) {
                    {"Sigmoid", "Tanh", "Tanh"});
 }
 
+void check_activations(const Call& call) { std::ranges::for_each(call.texts("activations"), check_activation); }
+
 constexpr Operator kOperators[] = {
-    {"GRU", 6, gru},
-    {"LSTM", 8, lstm},
-    {"RNN", 6, [](const Call& call) { return recurrent(call, Cell::Kind::rnn, {"Tanh"}); }},
+    {"GRU", 6, gru, check_activations},
+    {"LSTM", 8, lstm, check_activations},
+    {"RNN", 6, [](const Call& call) { return recurrent(call, Cell::Kind::rnn, {"Tanh"}); }, check_activations},
 };
 
 }  // namespace

@@ -86,8 +86,18 @@ class Survey {
       return std::nullopt;
     }
     const std::string name = node.domain.empty() ? node.op_type : node.domain + "." + node.op_type;
-    if (std::ranges::binary_search(operators_, std::string_view{name})) return std::nullopt;
-    return "the operator " + name;
+    if (!std::ranges::binary_search(operators_, std::string_view{name})) return "the operator " + name;
+    return lacking_form(node);
+  }
+
+  /// An invalid node, or one that takes attributes from a function's caller, is left for lowering to judge.
+  std::optional<std::string> lacking_form(const onnx::Node& node) try {
+    operator_for(node, Call{lowering_, scope_, node, {}});
+    return std::nullopt;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::unsupported) return std::nullopt;
+    const std::string text = error.what();
+    return text.substr(0, text.rfind(kNotSupported));
   }
 
   void note(const std::string& feature, const std::string& user) {
@@ -97,6 +107,11 @@ class Survey {
 
   const onnx::Model& model_;
   std::vector<std::string_view> operators_ = operator_names();
+  std::vector<InputSignature> no_inputs_;
+  NodeNames names_;
+  Follow follow_;
+  Lowering lowering_{model_, no_inputs_, names_, follow_};
+  Scope scope_;
   std::set<const onnx::Function*> seen_;
   std::vector<const onnx::Function*> pending_;
   std::map<std::string, std::string> lacking_;  ///< Each feature, with the nodes that use it.

@@ -11,8 +11,9 @@ namespace {
 
 using Role = ops::SlotInfo::Role;
 
-Tensor tensor_in(const Memory& pinned, ElementType type, const Shape& shape) {
-  return {type, shape, {pinned.host_address(), pinned.size_bytes()}, std::make_shared<Memory>(pinned)};
+Tensor tensor_in(const Memory& memory, ElementType type, const Shape& shape) {
+  const auto* first = static_cast<const std::byte*>(memory.host_address() != nullptr ? memory.host_address() : memory.device_address());
+  return {type, shape, {first, memory.size_bytes()}, std::make_shared<Memory>(memory)};
 }
 
 /// The caller's tensors may be views, and later paths are lowered from the same values.
@@ -45,7 +46,7 @@ BoundPlan::BoundPlan(std::shared_ptr<LoadedModel> model, std::shared_ptr<Workspa
     return std::nullopt;
   });
   Slots path{.on_device = Region::Cursor{workspace_->on_device}, .pinned = Region::Cursor{workspace_->pinned}};
-  pin_inputs(path.pinned, signature);
+  place_inputs(path, signature);
   if (options_.owns_state && !state().links().empty()) {
     const Stream stream{workspace_->device};
     reset(stream);
@@ -57,13 +58,19 @@ BoundPlan::BoundPlan(std::shared_ptr<LoadedModel> model, std::shared_ptr<Workspa
   if (!has_cuts()) outputs_ = last_->outputs;
 }
 
-void BoundPlan::pin_inputs(Region::Cursor& pinned, const std::vector<ops::InputSignature>& signature) {
+bool BoundPlan::is_on_device(const Shape& shape) const {
+  return options_.ends_on_device && element_count(shape) > ops::kMaxShapeInput;
+}
+
+void BoundPlan::place_inputs(Slots& path, const std::vector<ops::InputSignature>& signature) {
   inputs_.resize(signature.size());
   for (std::size_t place = 0; place < signature.size(); ++place) {
     if (!options_.owns_state && state().link_of_input(place)) continue;
     const auto& [type, shape, value] = signature[place];
-    const Memory& memory = pinned_.inputs[place] = pinned.take(bytes_of(type, element_count(shape)));
+    Region::Cursor& region = is_on_device(shape) ? path.on_device : path.pinned;
+    const Memory& memory = ends_.inputs[place] = region.take(bytes_of(type, element_count(shape)));
     inputs_[place] = tensor_in(memory, type, shape);
+    if (is_on_device(shape)) continue;
     if (value) {
       set_input(place, *value);
     } else {
@@ -72,14 +79,14 @@ void BoundPlan::pin_inputs(Region::Cursor& pinned, const std::vector<ops::InputS
   }
 }
 
-std::map<std::size_t, Memory> BoundPlan::pin_outputs(const ops::Segment& segment, Region::Cursor& pinned) {
+std::map<std::size_t, Memory> BoundPlan::place_outputs(const ops::Segment& segment, Slots& path) {
   const bool follows_cut = !stages_.empty();
   if (follows_cut) workspace_->outputs.resize(outputs_.size(), Region{workspace_->device, Memory::pinned});
   std::map<std::size_t, Memory> outputs;
   for (const ops::SlotInfo& slot : segment.slots) {
     if (slot.role != Role::output || state().link_of_output(slot.place)) continue;
-    outputs[slot.place] =
-        follows_cut ? Region::Cursor{workspace_->outputs[slot.place]}.take(slot.bytes()) : pinned.take(slot.bytes());
+    outputs[slot.place] = is_on_device(slot.shape) ? path.on_device.take(slot.bytes())
+        : follows_cut ? Region::Cursor{workspace_->outputs[slot.place]}.take(slot.bytes()) : path.pinned.take(slot.bytes());
   }
   return outputs;
 }
@@ -87,18 +94,18 @@ std::map<std::size_t, Memory> BoundPlan::pin_outputs(const ops::Segment& segment
 Stage& BoundPlan::add_stage(ops::Segment segment, Slots& path) {
   if (options_.observe) options_.observe(segment);
   LoadedSegment loaded{options_.load, std::move(segment)};
-  pinned_.outputs = pin_outputs(loaded.segment(), path.pinned);
+  ends_.outputs = place_outputs(loaded.segment(), path);
   Graph graph = new_chain(workspace_->device);
   TensorBlock next_state;
-  const std::size_t kernels = record(graph, loaded, path, pinned_, next_state);
+  const std::size_t kernels = record(graph, loaded, path, ends_, next_state);
   Stage& stage = stages_.emplace_back(std::move(loaded), path,
                                       graph.size() == 0 ? std::nullopt : std::optional{graph.instantiate()});
   stage.kernel_count = kernels;
   stage.next_state = std::move(next_state);
   if (stage.segment().is_last()) stage.outputs.resize(outputs_.size());
   for (const ops::SlotInfo& slot : stage.segment().slots) {
-    if (slot.role == Role::output && pinned_.outputs.contains(slot.place))
-      stage.outputs[slot.place] = tensor_in(pinned_.outputs[slot.place], slot.type, slot.shape);
+    if (slot.role == Role::output && ends_.outputs.contains(slot.place))
+      stage.outputs[slot.place] = tensor_in(ends_.outputs[slot.place], slot.type, slot.shape);
   }
   return stage;
 }
@@ -178,8 +185,8 @@ Graph BoundPlan::record(const Bindings& inputs, const Bindings& outputs) const {
            model_->inputs[place].name);
     }
   }
-  ends.inputs.insert(pinned_.inputs.begin(), pinned_.inputs.end());
-  ends.outputs.insert(pinned_.outputs.begin(), pinned_.outputs.end());
+  ends.inputs.insert(ends_.inputs.begin(), ends_.inputs.end());
+  ends.outputs.insert(ends_.outputs.begin(), ends_.outputs.end());
   // The graph may run beside the plan, or beside another that holds it.
   Region on_device{workspace_->device, Memory::device};
   Slots path{.on_device = Region::Cursor{on_device}, .pinned = Region::Cursor{workspace_->pinned}};

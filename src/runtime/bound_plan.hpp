@@ -17,6 +17,9 @@ class BoundPlan {
     /// Runs advance the workspace's state themselves, and its pinned inputs hold what reset() restores. Otherwise the
     /// caller sets the state first, and advances it.
     bool owns_state = true;
+    /// Inputs and outputs that are too large to decide a shape lie in device memory. Their tensors' bytes are then
+    /// device addresses, and the caller fills and empties them.
+    bool ends_on_device = false;
     /// Sees each segment that is lowered, once.
     std::function<void(const ops::Segment&)> observe;
     /// Takes the place of the model's loader.
@@ -62,10 +65,11 @@ class BoundPlan {
     bool as_graph;
   };
 
-  void pin_inputs(Region::Cursor& pinned, const std::vector<ops::InputSignature>& signature);
+  bool is_on_device(const Shape& shape) const;
+  void place_inputs(Slots& path, const std::vector<ops::InputSignature>& signature);
   bool assumptions_hold(const std::function<const Tensor&(std::size_t)>& input) const;
   Stage& add_stage(ops::Segment segment, Slots& path);
-  std::map<std::size_t, Memory> pin_outputs(const ops::Segment& segment, Region::Cursor& pinned);
+  std::map<std::size_t, Memory> place_outputs(const ops::Segment& segment, Slots& path);
   /// Gives the number of kernels, and for a last segment fills `next_state`.
   std::size_t record(Graph& graph, const LoadedSegment& loaded, Slots& path, const Replacements& ends,
                      TensorBlock& next_state) const;
@@ -86,7 +90,7 @@ class BoundPlan {
   TensorBlock bound_state_;
   std::vector<Tensor> inputs_;
   std::vector<Tensor> outputs_;
-  Replacements pinned_;
+  Replacements ends_;
   Tallies tallies_;
   std::list<Stage> stages_;  ///< The first is where every run starts.
   const Stage* last_ = nullptr;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/log.hpp"
 #include "runtime/bound_plan.hpp"
 
 namespace reprise::runtime {
@@ -35,6 +36,7 @@ bool BoundPlan::accepts(const std::vector<const Tensor*>& inputs) const {
 }
 
 void BoundPlan::set_input(std::size_t place, const Tensor& value) {
+  if (is_on_device(value.shape())) return;
   std::ranges::copy(value.bytes(), const_cast<std::byte*>(inputs_[place].bytes().data()));
 }
 
@@ -93,7 +95,10 @@ std::optional<Tensor> BoundPlan::run_stage(Stage& stage, const Run& run) {
   if (!stage.queue(run.stream, run.as_graph, tallies_))
     fail_at(stage.segment().origin, "a scanned output changes its shape from one step to the next");
   if (stage.segment().is_last()) return std::nullopt;
-  if (stage.segment().read_back()) wait();
+  if (stage.segment().read_back()) {
+    log::debug("read-back for node {}", names_.all().at(stage.segment().origin));
+    wait();
+  }
   return stage.answer(tallies_);
 }
 

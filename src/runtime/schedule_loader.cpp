@@ -49,8 +49,9 @@ std::size_t unit_count(const DeviceInfo& device) {
   return device.provider == Provider::hip ? 1 : thread_count();
 }
 
-ScheduleLoader::ScheduleLoader(Device device, bool allows_tf32, compiler::Answers answers)
+ScheduleLoader::ScheduleLoader(Device device, bool allows_tf32, compiler::Answers answers, std::filesystem::path cache_dir)
     : device_{std::move(device)},
+      compile_options_{.cache_dir = std::move(cache_dir)},
       choices_{std::move(answers)},
       target_{[&] {
         compiler::Target target = target_of(device_.info());
@@ -89,7 +90,8 @@ LoadedSchedule ScheduleLoader::load(ir::Program program) {
   auto [calls, units] = library_.link(loaded.schedule, unit_count(device_.info()));
   std::future<Constants> constants = std::async(units.empty() ? std::launch::deferred : std::launch::async, [&] {
     // Most plans copy an input.
-    if (device_.info().provider != Provider::cpu) detail::services_of(device_);
+    if (device_.info().provider != Provider::cpu || !compile_options_.cache_dir.empty())
+      detail::services_of(device_, compile_options_.cache_dir);
     return constants_.load(loaded.schedule);
   });
   compile(units);
@@ -115,7 +117,7 @@ void ScheduleLoader::compile(const std::vector<compiler::Unit>& units) try {
   const log::Stopwatch stopwatch{"compiling and loading kernels"};
   std::vector<std::optional<Module>> modules(units.size());
   for_each_index(units.size(), units.size(), [&](std::size_t i, std::size_t /*worker*/) {
-    modules[i] = Module::compile(device_, units[i].source);
+    modules[i] = Module::compile(device_, units[i].source, compile_options_);
   });
   for (std::size_t i = 0; i < units.size(); ++i) {
     for (const std::string& name : units[i].functions) functions_.insert_or_assign(name, modules[i]->function(name));

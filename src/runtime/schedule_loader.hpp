@@ -29,9 +29,11 @@ struct LoadedSchedule {
 /// threads.
 class ScheduleLoader {
  public:
-  explicit ScheduleLoader(Device device, bool allows_tf32 = false, compiler::Answers answers = {});
+  explicit ScheduleLoader(Device device, bool allows_tf32 = false, compiler::Answers answers = {},
+ std::filesystem::path cache_dir = {});
 
   const Device& device() const { return device_; }
+  const CompileOptions& compile_options() const { return compile_options_; }
   LoadedSchedule load(ir::Program program);
   /// The kernels compiled so far.
   std::size_t function_count() const;
@@ -50,6 +52,7 @@ class ScheduleLoader {
   void compile(const std::vector<compiler::Unit>& units);
 
   Device device_;
+  CompileOptions compile_options_;
   compiler::Choices choices_;
   compiler::Target target_;
   mutable std::mutex mutex_;

@@ -1,11 +1,10 @@
 #include "reprise/session.hpp"
 
 #include <algorithm>
-#include <list>
 
 #include "core/error.hpp"
 #include "core/stopwatch.hpp"
-#include "runtime/bound_plan.hpp"
+#include "runtime/plan_cache.hpp"
 #include "runtime/signature.hpp"
 #include "runtime/tuning/tuner.hpp"
 
@@ -35,7 +34,7 @@ struct Session::State {
   SessionOptions options;
   Stream stream;
   std::shared_ptr<runtime::Workspace> workspace;
-  std::list<runtime::BoundPlan> plans;  ///< The most recently used first.
+  runtime::PlanCache plans{options.max_plans};
 
   runtime::State& kept() const { return workspace->state; }
 
@@ -82,19 +81,8 @@ struct Session::State {
   runtime::BoundPlan& plan_with(const Tensors& inputs) {
     const std::vector<const Tensor*> ordered = in_order(inputs);
     set_state(inputs);
-    const auto found =
-        std::ranges::find_if(plans, [&](const runtime::BoundPlan& plan) { return plan.accepts(ordered); });
-    if (found == plans.end()) {
-      // The new plan comes first, so that the weights never lose their last owner.
-      plans.emplace_front(model, workspace, signature_of(inputs), runtime::BoundPlan::Options{.owns_state = false});
-      if (plans.size() > options.max_plans) plans.pop_back();
-    } else {
-      plans.splice(plans.begin(), plans, found);
-      for (std::size_t place = 0; place < ordered.size(); ++place) {
-        if (ordered[place] != nullptr) found->set_input(place, *ordered[place]);
-      }
-    }
-    return plans.front();
+    if (runtime::BoundPlan* plan = plans.fill(ordered)) return *plan;
+    return plans.add(model, workspace, signature_of(inputs), {.owns_state = false});
   }
 };
 

@@ -82,7 +82,7 @@ fs::path TuningStore::path() const {
   if (!options_.tuning_file.empty()) return options_.tuning_file;
   const Digest key =
       Hasher{}.add(model_).add(device_name_).add(target_).add(options_.allow_tf32 ? "tf32" : "").digest();
-  return disk_cache::folder() / "tuning" / (key.hex() + ".json");
+  return disk_cache::folder(options_.cache_dir) / "tuning" / (key.hex() + ".json");
 }
 
 compiler::Answers TuningStore::answers() const {
@@ -115,8 +115,8 @@ void TuningStore::merge_into(const fs::path& file, const compiler::Answers& winn
 
 fs::path TuningStore::keep(const compiler::Answers& winners) const try {
   // The cache also holds executable code, so a new one is its owner's alone.
-  if (options_.tuning_file.empty() && fs::create_directories(disk_cache::folder()))
-    fs::permissions(disk_cache::folder(), fs::perms::owner_all);
+  if (options_.tuning_file.empty() && fs::create_directories(disk_cache::folder(options_.cache_dir)))
+    fs::permissions(disk_cache::folder(options_.cache_dir), fs::perms::owner_all);
   fs::path file = fs::weakly_canonical(fs::absolute(path()));
   fs::create_directories(file.parent_path());
   const auto lock = lock_folder(file.parent_path());

@@ -36,7 +36,7 @@ std::exception_ptr TrialKernels::compile(const std::vector<const compiler::Sched
     std::shared_ptr<Code> code;
     std::exception_ptr failure;
     try {
-      code = std::make_shared<Code>(Code{compile_code_object(target_.name, linked.units[unit].source)});
+      code = std::make_shared<Code>(Code{compile_code_object(target_.name, linked.units[unit].source, options_)});
     } catch (...) {
       failure = std::current_exception();
     }

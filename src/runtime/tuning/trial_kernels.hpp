@@ -9,7 +9,8 @@ namespace reprise::runtime {
 /// The kernels of many schedules, each compiled once, with every integer baked in as a first plan would have it.
 class TrialKernels {
  public:
-  TrialKernels(Device device, compiler::Target target) : device_{std::move(device)}, target_{std::move(target)} {}
+  explicit TrialKernels(const ScheduleLoader& loader)
+ : device_{loader.device()}, target_{loader.target()}, options_{loader.compile_options()} {}
 
   /// Compiles those that no call has begun. Safe from any thread, and leaves the driver alone, so that it does not
   /// hold up a launch. Gives the first failure; the next call tries those kernels again.
@@ -34,6 +35,7 @@ class TrialKernels {
 
   Device device_;
   compiler::Target target_;
+  CompileOptions options_;
   std::mutex mutex_;
   std::condition_variable compiled_;
   std::map<Digest, Entry> entries_;

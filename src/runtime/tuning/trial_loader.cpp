@@ -25,7 +25,7 @@ std::size_t background_threads(const DeviceInfo& device) {
 
 TrialLoader::TrialLoader(ScheduleLoader& loader)
     : loader_{loader},
-      kernels_{loader.device(), loader.target()},
+      kernels_{loader},
       backlog_{background_threads(loader.device().info())} {}
 
 TrialLoader::Compiled TrialLoader::compile(const Key& key) const {

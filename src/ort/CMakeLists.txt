@@ -1,0 +1,27 @@
+# Only headers are needed: the plugin gets ONNX Runtime's functions when it is registered.
+find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h
+  HINTS ENV ONNXRUNTIME_ROOT $ENV{XDG_CACHE_HOME}/reprise-tools/onnxruntime $ENV{HOME}/.cache/reprise-tools/onnxruntime
+  PATH_SUFFIXES include include/onnxruntime include/onnxruntime/core/session onnxruntime onnxruntime/core/session)
+if(NOT ONNXRUNTIME_INCLUDE_DIR)
+  set(advice "ONNX Runtime's headers were not found. Set ONNXRUNTIME_ROOT to a release of 1.24 or later")
+  if(SKBUILD)
+    message(FATAL_ERROR "${advice}.")
+  endif()
+  message(STATUS "${advice}, to build its plugin.")
+  return()
+endif()
+
+add_library(onnxruntime_ep_reprise MODULE
+  allocator.cpp claims.cpp custom_ops.cpp device_context.cpp factory.cpp graph_reader.cpp host_copies.cpp options.cpp
+  provider.cpp streams.cpp subgraph.cpp transfer.cpp worker.cpp)
+reprise_internal(onnxruntime_ep_reprise)
+target_include_directories(onnxruntime_ep_reprise SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+target_link_libraries(onnxruntime_ep_reprise PRIVATE reprise_runtime reprise_routing)
+# Devices and their threads last as long as the process, so the code must too.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(onnxruntime_ep_reprise PRIVATE LINKER:--version-script=${exports},--no-undefined,-z,nodelete)
+set_target_properties(onnxruntime_ep_reprise PROPERTIES LINK_DEPENDS ${exports})
+
+if(SKBUILD)
+  install(TARGETS onnxruntime_ep_reprise reprise_cli DESTINATION onnxruntime_ep_reprise)
+endif()

@@ -1,0 +1,118 @@
+// The library's two entry points. Nothing here touches a device.
+#include <algorithm>
+#include <cstdio>
+
+#include "core/error.hpp"
+#include "ort/custom_ops.hpp"
+#include "ort/provider.hpp"
+#include "reprise/version.hpp"
+
+namespace reprise::ort {
+namespace {
+
+class Factory : public OrtEpFactory {
+ public:
+  explicit Factory(Identity identity) : OrtEpFactory{}, identity_{std::move(identity)} {
+    ort_version_supported = kApiVersion;
+    describe();
+    offer_providers();
+    offer_memory();
+  }
+
+ private:
+  static const Factory& of(const OrtEpFactory* self) { return *static_cast<const Factory*>(self); }
+
+  void describe() {
+    GetName = [](const OrtEpFactory* self) noexcept { return of(self).identity_.name; };
+    GetVendor = [](const OrtEpFactory*) noexcept { return "Reprise"; };
+    GetVendorId = [](const OrtEpFactory*) noexcept { return kVendorId; };
+    GetVersion = [](const OrtEpFactory* self) noexcept { return of(self).version_.c_str(); };
+    GetNumCustomOpDomains = [](OrtEpFactory*, std::size_t* count) noexcept {
+      return guarded([&] { *count = custom_domains().size(); });
+    };
+    GetCustomOpDomains = [](OrtEpFactory*, OrtCustomOpDomain** domains, std::size_t count) noexcept {
+      return guarded([&] { std::copy_n(custom_domains().begin(), std::min(count, custom_domains().size()), domains); });
+    };
+  }
+
+  void offer_providers() {
+    GetSupportedDevices = [](OrtEpFactory* self, const OrtHardwareDevice* const* hardware, std::size_t count,
+                             OrtEpDevice** devices, std::size_t room, std::size_t* made) noexcept {
+      *made = 0;
+      if (count == 0 || room == 0) return static_cast<OrtStatus*>(nullptr);
+      return guarded([&] {
+        devices[0] = static_cast<Factory*>(self)->device_among({hardware, count});
+        *made = 1;
+      });
+    };
+    CreateEp = [](OrtEpFactory* self, const OrtHardwareDevice* const*, const OrtKeyValuePairs* const*, std::size_t,
+                  const OrtSessionOptions* options, const OrtLogger* logger, OrtEp** provider) noexcept {
+      return guarded([&] { *provider = new Provider{of(self).identity_, options, logger}; });
+    };
+    ReleaseEp = [](OrtEpFactory*, OrtEp* provider) noexcept { delete static_cast<Provider*>(provider); };
+  }
+
+  void offer_memory() {
+    CreateAllocator = [](OrtEpFactory* self, const OrtMemoryInfo*, const OrtKeyValuePairs*, OrtAllocator** allocator) noexcept {
+      const auto& context = of(self).identity_.context;
+      return guarded([&] { *allocator = context ? new_allocator(context) : nullptr; });
+    };
+    ReleaseAllocator = [](OrtEpFactory*, OrtAllocator* allocator) noexcept { delete_allocator(allocator); };
+    CreateDataTransfer = [](OrtEpFactory* self, OrtDataTransferImpl** transfer) noexcept {
+      const auto& context = of(self).identity_.context;
+      return guarded([&] { *transfer = context ? new_transfer(context) : nullptr; });
+    };
+    IsStreamAware = [](const OrtEpFactory* self) noexcept { return of(self).identity_.context != nullptr; };
+    CreateSyncStreamForDevice = [](OrtEpFactory* self, const OrtMemoryDevice*, const OrtKeyValuePairs* options,
+                                   OrtSyncStreamImpl** stream) noexcept {
+      const auto& context = of(self).identity_.context;
+      const char* native = options != nullptr ? Ort::GetApi().GetKeyValue(options, "user_compute_stream") : nullptr;
+      return guarded([&] {
+        *stream = context ? new_stream(context, native != nullptr ? std::optional{parse_stream(native)} : std::nullopt) : nullptr;
+      });
+    };
+  }
+
+  /// One entry stands for all: the option `device` picks the real one. ONNX Runtime may list no GPU where there is one.
+  OrtEpDevice* device_among(std::span<const OrtHardwareDevice* const> hardware) {
+    const auto rank = [](const OrtHardwareDevice* each) {
+      const OrtHardwareDeviceType type = Ort::ConstHardwareDevice{each}.Type();
+      return type == OrtHardwareDeviceType_GPU ? 0 : type == OrtHardwareDeviceType_CPU ? 1 : 2;
+    };
+    Ort::ConstHardwareDevice chosen{*std::ranges::min_element(hardware, {}, rank)};
+    Ort::EpDevice device{*this, chosen};
+    if (identity_.context)
+      Ort::ThrowOnError(Ort::GetEpApi().EpDevice_AddAllocatorInfo(device, identity_.context->memory_info()));
+    return device.release();
+  }
+
+  Identity identity_;
+  std::string version_{version()};
+};
+
+}  // namespace
+}  // namespace reprise::ort
+
+// NOLINTBEGIN(readability-identifier-naming): ONNX Runtime looks for these names.
+extern "C" OrtStatus* CreateEpFactories(const char* /*registered_name*/, const OrtApiBase* base, const OrtLogger* /*logger*/,
+                                        OrtEpFactory** factories, std::size_t room, std::size_t* count) noexcept {
+  using namespace reprise::ort;
+  const OrtApi* api = base->GetApi(kApiVersion);
+  if (api == nullptr) return base->GetApi(1)->CreateStatus(ORT_FAIL, "Reprise needs ONNX Runtime 1.24 or later");
+  Ort::InitApi(api);
+  return guarded([&] {
+    if (room < 2) reprise::fail(reprise::ErrorCode::invalid_argument, "Reprise needs room for two factories");
+    const std::string release = base->GetVersionString();
+    const int minor = std::stoi(release.substr(release.find('.') + 1));
+    auto for_host = std::make_unique<Factory>(Identity{"RepriseExecutionProvider", minor});
+    factories[1] = new Factory{{"RepriseDeviceExecutionProvider", minor, std::make_shared<DeviceContext>()}};
+    factories[0] = for_host.release();
+    *count = 2;
+  });
+}
+
+extern "C" OrtStatus* ReleaseEpFactory(OrtEpFactory* factory) noexcept {
+  delete static_cast<reprise::ort::Factory*>(factory);
+  return nullptr;
+}
+// NOLINTEND(readability-identifier-naming)

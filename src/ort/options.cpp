@@ -1,0 +1,83 @@
+#include "ort/options.hpp"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <ranges>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace reprise::ort {
+namespace {
+
+constexpr ErrorCode kMistake = ErrorCode::invalid_argument;
+
+/// Gives whether `text` is one of `yes`.
+bool is_among(std::string_view text, std::initializer_list<std::string_view> yes,
+              std::initializer_list<std::string_view> no) {
+  const std::string word = normalised(text);
+  if (std::ranges::count(yes, word) + std::ranges::count(no, word) == 0)
+    fail(kMistake, "'{}' is none of {}, {}", text, fmt::join(yes, ", "), fmt::join(no, ", "));
+  return std::ranges::count(yes, word) != 0;
+}
+
+bool parse_flag(std::string_view text) { return is_among(text, {"1", "true", "on", "yes"}, {"0", "false", "off", "no"}); }
+
+double parse_seconds(std::string_view given) {
+  constexpr double kDay = 86'400;
+  const std::string_view text = trimmed(given);
+  double seconds = -1;
+  if (std::from_chars(text.begin(), text.end(), seconds).ptr != text.end() || !(seconds >= 0 && seconds <= kDay))
+    fail(kMistake, "'{}' is not a number from 0 to {}", given, kDay);
+  return seconds;
+}
+
+using Text = const std::string&;
+using Setter = void (*)(Options&, Text);
+
+std::map<std::string_view, Setter> setters() {
+  return {
+      {"device", [](Options& to, Text text) { to.device = text; }},
+      {"profile", [](Options& to, Text text) { to.request.profile = routing::parse_profile(text); }},
+      {"strict", [](Options& to, Text text) { to.request.strict = parse_flag(text); }},
+      {"model_arch", [](Options& to, Text text) { to.request.model_arch = text; }},
+      {"model_fw", [](Options& to, Text text) { to.request.model_fw = text; }},
+      {"routes", [](Options& to, Text text) { to.request.overrides = routing::parse_rows(text); }},
+      {"precision", [](Options& to, Text text) { to.model.allow_tf32 = is_among(text, {"tf32"}, {"fp32"}); }},
+      {"cache_dir", [](Options& to, Text text) { to.model.cache_dir = text.empty() ? "" : std::filesystem::absolute(text); }},
+      {"tune", [](Options& to, Text text) { to.tunes = parse_flag(text); }},
+      {"tune_seconds", [](Options& to, Text text) { to.tuning.budget = std::chrono::duration<double>{parse_seconds(text)}; }},
+      {"user_compute_stream", [](Options& to, Text text) { to.user_compute_stream = parse_stream(text); }},
+  };
+}
+
+}  // namespace
+
+void* parse_stream(std::string_view text) {
+  const std::string word = normalised(text);
+  const bool is_hex = word.starts_with("0x");
+  const std::string_view digits = std::string_view{word}.substr(is_hex ? 2 : 0);
+  std::uintptr_t address = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), address, is_hex ? 16 : 10);
+  if (error != std::errc{} || end != digits.end()) fail(kMistake, "'{}' is not the address of a stream", text);
+  return reinterpret_cast<void*>(address);
+}
+
+Options parse_options(const std::map<std::string, std::string>& given) {
+  const std::map<std::string_view, Setter> known = setters();
+  Options options;
+  for (const auto& [name, value] : given) {
+    const auto setter = known.find(normalised(name));
+    if (setter == known.end())
+      fail(kMistake, "Reprise has no option '{}'; its options are {}", name, fmt::join(std::views::keys(known), ", "));
+    try {
+      setter->second(options, value);
+    } catch (const Error& error) {
+      fail(kMistake, "Reprise's option '{}' is wrong: {}", name, error.what());
+    }
+  }
+  return options;
+}
+
+}  // namespace reprise::ort

@@ -1,0 +1,123 @@
+#include "ort/provider.hpp"
+
+#include <fmt/format.h>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "device/allocation.hpp"
+#include "ort/claims.hpp"
+#include "ort/graph_reader.hpp"
+#include "ort/subgraph.hpp"
+#include "routing/hardware.hpp"
+
+namespace reprise::ort {
+namespace {
+
+using routing::Profile;
+
+Options options_of(const char* provider, const OrtSessionOptions* session_options) {
+  OrtKeyValuePairs* entries = nullptr;
+  Ort::ThrowOnError(Ort::GetApi().GetSessionOptionsConfigEntries(session_options, &entries));
+  const std::string prefix = fmt::format("ep.{}.", normalised(provider));
+  std::map<std::string, std::string> given;
+  for (const auto& [key, value] : Ort::KeyValuePairs{entries}.GetKeyValuePairs()) {
+    if (key.starts_with(prefix)) given[key.substr(prefix.size())] = value;
+  }
+  Options options = parse_options(given);
+  options.request.installed = Ort::GetAvailableProviders();
+  return options;
+}
+
+/// A compute call has its tensors in the fused node's order.
+void arrange_ends(onnx::Graph& graph, const Ort::ConstNode& fused) {
+  const auto arrange = [](std::vector<onnx::ValueInfo>& ends, const Values& order) {
+    std::map<std::string, onnx::ValueInfo> by_name;
+    for (const onnx::ValueInfo& end : ends) by_name[end.name] = end;
+    ends.clear();
+    for (const Ort::ConstValueInfo& value : order) ends.push_back(by_name.at(value.GetName()));
+  };
+  arrange(graph.inputs, fused.GetInputs());
+  arrange(graph.outputs, fused.GetOutputs());
+}
+
+Provider& self_of(OrtEp* provider) { return *static_cast<Provider*>(provider); }
+
+}  // namespace
+
+Provider::Provider(Identity identity, const OrtSessionOptions* session_options, const OrtLogger* logger)
+    : OrtEp{}, identity_{std::move(identity)}, options_{options_of(identity_.name, session_options)}, logger_{logger} {
+  if (options_.user_compute_stream && !identity_.context)
+    fail(ErrorCode::invalid_argument, "the option 'user_compute_stream' is for RepriseDeviceExecutionProvider");
+  const bool is_off = options_.request.profile == Profile::off;
+  const routing::Found found = is_off ? routing::Found{} : routing::find_hardware(options_.device);
+  route_ = routing::route(found.hardware, options_.request);
+  if (route_.profile != Profile::off) device_ = found.device;
+  say(route_.lacks_device ? ORT_LOGGING_LEVEL_WARNING : ORT_LOGGING_LEVEL_INFO,
+      device_ ? fmt::format("Reprise's route is {} on {}: {}", name_of(route_.profile), device_->info().spec, route_.reason)
+              : fmt::format("Reprise leaves standard operators to the next provider: {}", route_.reason));
+
+  ort_version_supported = kApiVersion;
+  GetName = [](const OrtEp* self) noexcept { return static_cast<const Provider*>(self)->identity_.name; };
+  GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* support) noexcept {
+    return guarded([&] { self_of(self).offer(Ort::ConstGraph{graph}, support); });
+  };
+  Compile = [](OrtEp* self, const OrtGraph** graphs, const OrtNode** fused, std::size_t count,
+               OrtNodeComputeInfo** results, OrtNode** /*context_nodes*/) noexcept {
+    return guarded([&] {
+      for (std::size_t i = 0; i < count; ++i) results[i] = self_of(self).compile(Ort::ConstGraph{graphs[i]}, Ort::ConstNode{fused[i]});
+    });
+  };
+  ReleaseNodeComputeInfos = [](OrtEp*, OrtNodeComputeInfo** subgraphs, std::size_t count) noexcept {
+    for (OrtNodeComputeInfo* subgraph : std::span{subgraphs, count}) delete static_cast<Subgraph*>(subgraph);
+  };
+  if (!identity_.context) return;
+  OnRunStart = [](OrtEp* self, const OrtRunOptions*) noexcept {
+    return guarded([&] { self_of(self).identity_.context->host_copies().begin_run(); });
+  };
+  OnRunEnd = [](OrtEp* self, const OrtRunOptions*, bool) noexcept {
+    return guarded([&] { self_of(self).identity_.context->host_copies().end_run(); });
+  };
+  CreateSyncStreamForDevice = [](OrtEp* self, const OrtMemoryDevice*, OrtSyncStreamImpl** stream) noexcept {
+    return guarded([&] { *stream = new_stream(self_of(self).identity_.context, self_of(self).options_.user_compute_stream); });
+  };
+}
+
+void Provider::say(OrtLoggingLevel level, const std::string& message) const {
+  if (level >= logger_.GetLoggingSeverityLevel()) logger_.LogMessage(level, "reprise", 0, identity_.name, message.c_str());
+}
+
+void Provider::offer(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* support) const {
+  const ClaimRules rules{.takes_standard_operators = route_.profile != Profile::off,
+                         .on_refusal = [&](const Ort::ConstNode& node, const std::string& why) {
+                           say(ORT_LOGGING_LEVEL_INFO,
+                               fmt::format("Reprise leaves the node '{}' ({}): {}", node.GetName(), node.GetOperatorType(), why));
+                         }};
+  const OrtNodeFusionOptions fusion{.ort_version_supported = kApiVersion, .drop_constant_initializers = true};
+  for (const Nodes& group : claim(graph, rules)) {
+    const std::vector<const OrtNode*> nodes{group.begin(), group.end()};
+    Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(support, nodes.data(), nodes.size(), &fusion));
+  }
+}
+
+OrtNodeComputeInfo* Provider::compile(const Ort::ConstGraph& graph, const Ort::ConstNode& fused) {
+  if (!device_) device_ = Device::open("cpu");
+  if (identity_.context) identity_.context->bind(*device_);
+  const auto read = [&](GraphReader& reader) { return reader.read(graph.GetNodes(), graph.GetInputs(), graph.GetOutputs()); };
+
+  GraphReader viewer{graph, GraphReader::Weights::viewed};
+  read(viewer);
+  weight_bytes_ += viewer.weight_bytes();
+  if (const std::size_t free = detail::free_bytes(*device_); weight_bytes_ > free) {
+    fail(ErrorCode::out_of_memory, "the model is too large for {} ({}): its weights need {} bytes, and {} are free",
+         device_->info().spec, device_->info().name, weight_bytes_, free);
+  }
+
+  // ONNX Runtime frees the constants, and later shapes may need them in another layout.
+  GraphReader copier{graph, GraphReader::Weights::copied};
+  onnx::Model model = read(copier);
+  arrange_ends(model.graph, fused);
+  say(ORT_LOGGING_LEVEL_INFO, fmt::format("Reprise runs {} nodes as '{}'", model.graph.nodes.size(), fused.GetName()));
+  return new Subgraph{*device_, std::move(model), options_, route_.profile != Profile::eager, identity_.context};
+}
+
+}  // namespace reprise::ort

@@ -1,0 +1,1 @@
+reprise_layer(routing SOURCES hardware.cpp route.cpp rows.cpp LAYERS module)
