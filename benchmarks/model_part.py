@@ -17,7 +17,9 @@ from cases import BATCHES, MAIN, MINILM, Case
 from command import BUILD
 from onnx_cases import Array
 from part import Job, Part, relative_error
+from provider import open_session
 from results import Json
+from timing import latency
 from workers import Worker, stop
 
 ANY_LENGTH = "any_length"
@@ -146,6 +148,17 @@ class ModelPart(Part):
         if case in MAIN:
             attempt(f"{place}/cold_first_result_ms", self.cold_start, case)
 
+    def time_through_onnxruntime(self) -> Json:
+        """Beside the C++ API again, since a host's speed drifts. Both are untuned."""
+        session = open_session(self.file(MINILM), device=self.device, strict=True)
+        run = partial(session.run, None, {"input": np.load(self.file(MINILM, "input.npy"))})
+        error = self.error_of(MINILM, run()[0])
+        return {
+            "error": error,
+            **latency(run),
+            "direct_p50_us": self.time_ours(MINILM, "--untuned")["replay"]["p50_us"],
+        }
+
     def count_peer_kernels(self, case: Case) -> None:
         self.results.attempt(f"models/{case.name}/torch_kernels", self.peers[case].ask)
 
@@ -154,6 +167,7 @@ class ModelPart(Part):
             self.measure_case(case)
         if MINILM in self.cases:
             self.results.attempt("lengths/timing", self.new_lengths)
+            self.results.attempt("provider", self.time_through_onnxruntime)
         with ThreadPoolExecutor(self.results.data["host"]["cores"]) as pool:
             list(pool.map(self.count_peer_kernels, [case for case in self.peers if case in MAIN]))
         stop(list(self.peers.values()))

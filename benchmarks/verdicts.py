@@ -66,6 +66,12 @@ def against_onnxruntime(case: Json) -> float:
     return float(case["onnxruntime"]["p50_us"] / case["reprise"]["p50_us"])
 
 
+def provider_overhead(data: Json) -> float:
+    if not data["provider"]["error"] < ERROR_LIMIT:
+        raise KeyError("error")
+    return float(data["provider"]["p50_us"] - data["provider"]["direct_p50_us"])
+
+
 def found(figure: Callable[..., Any], *arguments: Any) -> Any:
     """None where the run lacks something that the figure needs."""
     try:
@@ -88,6 +94,8 @@ def wrong_results(data: Json) -> list[str]:
     for name, sweep in data["bandwidth"].items():
         if sweep.get("error", 0) >= ERROR_LIMIT:
             faults.append(f"{name}: an error of {sweep['error']:.1e}, and the limit is {ERROR_LIMIT:.1e}")
+    if (error := data.get("provider", {}).get("error", 0)) >= ERROR_LIMIT:
+        faults.append(f"minilm through ONNX Runtime: an error of {error:.1e}, and the limit is {ERROR_LIMIT:.1e}")
     return faults
 
 
@@ -141,6 +149,7 @@ def targets(data: Json) -> list[Target]:
     warm = over("models", lambda model: model["untuned"]["first_result_ms"] / 1e3, "main")
     lengths = {"minilm": found(lambda: data["lengths"]["timing"]["p90_us"] / 1e3)}
     memory = over("models", memory_share, *every)
+    overhead = {"minilm": found(provider_overhead, data)}
     times, share, mean = "{:g}" + TIMES, "{:.0%}", geometric_mean
     return [
         Target(f"Each model's error is within {times} its limit", RATIO, 1, max, errors),
@@ -155,6 +164,7 @@ def targets(data: Json) -> list[Target]:
         Target("The first result takes under {:g} s with a warm cache", "{:.2f} s", 1, max, warm),
         Target("A new length for a loaded minilm takes under {:g} ms at p90", "{:.1f} ms", 20, max, lengths),
         Target(f"Device memory is within {times} its limit", RATIO, 1, max, memory),
+        Target("ONNX Runtime's Python `run` adds at most {:g} µs to minilm", "{:.1f} µs", 25, max, overhead),
     ]
 
 

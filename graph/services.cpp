@@ -10,7 +10,8 @@ namespace reprise::detail {
 
 const Services& services_of(const Device& device, const std::filesystem::path& cache_dir) {
   return once_for(device, [&] {
-    const Module module = Module::compile(device, embedded::service_kernels, {.name = "service_kernels.hip", .cache_dir = cache_dir});
+    const Module module =
+        Module::compile(device, embedded::service_kernels, {.name = "service_kernels.hip", .cache_dir = cache_dir});
     return Services{module.function("reprise_copy"), module.function("reprise_fill"),
                     module.function("reprise_refresh")};
   });

@@ -11,6 +11,6 @@ function(reprise_tests name)
   add_test(NAME ${name} COMMAND ${name}_tests)
 endfunction()
 
-foreach(suite core driver device module graph interop samples repros onnx ir ops compiler runtime sizes)
+foreach(suite core driver device module graph interop samples repros onnx ir ops compiler runtime sizes routing ort)
   add_subdirectory(${suite})
 endforeach()

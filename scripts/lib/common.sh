@@ -45,6 +45,22 @@ install_venv() {
   cp "$requirements" "$venv/requirements.txt"
 }
 
+# conda_install FOLDER ARGUMENT...
+conda_install() {
+  local folder=$1 client
+  shift
+  [[ $(cat "$folder/.complete" 2>/dev/null) != "$*" ]] || return 0
+  client=$(type -P micromamba mamba conda | head -n 1)
+  [[ -n $client ]] || return
+  say "Installing ${*: -1} from conda-forge into $folder"
+  rm -rf "$folder"
+  "$client" create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@" >&2 &&
+    echo "$*" >"$folder/.complete"
+}
+
+# The headers for the plugin, and the oldest release that it supports, for the tests. CMake looks in this folder.
+install_onnxruntime() { [[ -n ${ONNXRUNTIME_ROOT:-} ]] || conda_install "$tools/onnxruntime" 'onnxruntime-cpp=1.24.2=*cpu'; }
+
 # configure PRESET FOLDER
 configure() { cmake -S "$root" -B "$2" --preset "$1" --log-level=WARNING >&2; }
 

@@ -20,7 +20,19 @@ ROOT = LIB.parents[1]
 BUILD = Path(os.environ["REPRISE_BUILD_DIR"])
 REPRISE = BUILD / "bin" / "reprise"
 # These run on the device that REPRISE_DEVICE names.
-DEVICE_SUITES = ["driver", "device", "module", "graph", "replay_cost", "runtime", "layouts", "tilings", "control", "sizes"]
+DEVICE_SUITES = [
+    "driver",
+    "device",
+    "module",
+    "graph",
+    "replay_cost",
+    "runtime",
+    "layouts",
+    "tilings",
+    "control",
+    "sizes",
+    "ort",
+]
 TORCH_PROBE = "import onnx, onnxscript, torch, transformers; assert torch.cuda.is_available()"
 ONE_PASSED = "1 passed, 0 failed, 0 skipped"
 # What compute-sanitizer's tools print when they find nothing.

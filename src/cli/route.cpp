@@ -22,8 +22,8 @@ void route(const Options& options) {
   if (options.json) return fmt::print("{}", route_json(found));
   const bool is_off = found.profile == routing::Profile::off;
   fmt::print("route:   {}{}\nreprise: {}{}\nreason:  {}\n", is_off ? "" : "RepriseExecutionProvider, ",
-             fmt::join(found.next, ", "), name_of(found.profile), is_off ? " (custom operators run on its cpu device)" : "",
-             printable_lines(found.reason));
+             fmt::join(found.next, ", "), name_of(found.profile),
+             is_off ? " (custom operators run on its cpu device)" : "", printable_lines(found.reason));
 }
 
 }  // namespace reprise::cli

@@ -29,8 +29,8 @@ class Estimate {
   /// Blocks that share a compute unit at once.
   std::int64_t resident() const {
     const int registers = tiling_.tile_registers(target_, product_.type) + kOtherRegisters;
-    const double share =
-        std::max(registers * threads_ / kUnitRegisters, real(tiling_.shared_bytes(product_.type)) / target_.shared_bytes);
+    const double share = std::max(registers * threads_ / kUnitRegisters,
+                                  real(tiling_.shared_bytes(product_.type)) / target_.shared_bytes);
     return std::clamp<std::int64_t>(static_cast<std::int64_t>(1 / share), 1, 16);
   }
 

@@ -68,8 +68,7 @@ class Candidates {
     const int threads = tiling.waves() * target_.wave_size;
     const int registers = tiling.tile_registers(target_, product_.type);
     const int most = target_.matrix_unit == MatrixUnit::mma_sync ? kMostTileRegisters : kMostOnOtherUnits;
-    return threads <= kMostThreads && registers <= most &&
-           (registers + kOtherRegisters) * threads <= kUnitRegisters &&
+    return threads <= kMostThreads && registers <= most && (registers + kOtherRegisters) * threads <= kUnitRegisters &&
            tiling.shared_bytes(product_.type) <= target_.shared_bytes;
   }
 

@@ -88,10 +88,11 @@ Memory Memory::device(const Device& device, std::size_t bytes) {
   void* first = nullptr;
   const driver::hipError_t status = state.hip.hipMalloc(&first, bytes);
   if (status == driver::hipErrorOutOfMemory) {
-    throw Error{ErrorCode::out_of_memory,
-                fmt::format("hipMalloc failed on {}: there is not enough free memory ({} bytes are needed, and {} are free)",
-                            state.info.spec, bytes, detail::free_bytes(device)),
-                "hipMalloc"};
+    throw Error{
+        ErrorCode::out_of_memory,
+        fmt::format("hipMalloc failed on {}: there is not enough free memory ({} bytes are needed, and {} are free)",
+                    state.info.spec, bytes, detail::free_bytes(device)),
+        "hipMalloc"};
   }
   state.check(status, "hipMalloc");
   auto handle = detail::own(device, first, state.hip.hipFree);

@@ -61,7 +61,8 @@ const Operator& operator_for(const onnx::Node& node, const Call& call) {
   const auto entry = table().find(name_of(node));
   if (entry == table().end()) unsupported("the operator " + name_of(node));
   const Operator& row = *entry->second;
-  const auto last = std::find_if(node.inputs.rbegin(), node.inputs.rend(), [](const auto& name) { return !name.empty(); });
+  const auto last =
+      std::find_if(node.inputs.rbegin(), node.inputs.rend(), [](const auto& name) { return !name.empty(); });
   if (const auto count = static_cast<std::size_t>(node.inputs.rend() - last); count > row.most_inputs)
     invalid("it has {} inputs, but takes at most {}", count, row.most_inputs);
   if (row.check != nullptr) row.check(call);

@@ -25,3 +25,12 @@ set_target_properties(onnxruntime_ep_reprise PROPERTIES LINK_DEPENDS ${exports})
 if(SKBUILD)
   install(TARGETS onnxruntime_ep_reprise reprise_cli DESTINATION onnxruntime_ep_reprise)
 endif()
+
+# The Python package as the wheel has it, for PYTHONPATH.
+set(package ${PROJECT_BINARY_DIR}/python/onnxruntime_ep_reprise)
+file(MAKE_DIRECTORY ${package})
+foreach(path ${PROJECT_SOURCE_DIR}/python/onnxruntime_ep_reprise/__init__.py
+    ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libonnxruntime_ep_reprise.so ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/reprise)
+  cmake_path(GET path FILENAME name)
+  file(CREATE_LINK ${path} ${package}/${name} SYMBOLIC)
+endforeach()

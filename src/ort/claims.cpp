@@ -1,7 +1,7 @@
 #include "ort/claims.hpp"
 
 #include <algorithm>
-#include <map>
+#include <set>
 #include <unordered_map>
 
 #include "ops/lower.hpp"
@@ -24,7 +24,8 @@ void try_lowering(const onnx::Model& model) {
 
 class Judge {
  public:
-  Judge(const Ort::ConstGraph& graph, const ClaimRules& rules) : reader_{graph, GraphReader::Weights::viewed}, rules_{rules} {}
+  Judge(const Ort::ConstGraph& graph, const ClaimRules& rules)
+      : reader_{graph, GraphReader::Weights::viewed}, rules_{rules} {}
 
   /// Empty if Reprise takes the node.
   std::string objection_to(const Ort::ConstNode& node) try {
@@ -47,38 +48,81 @@ class Judge {
   const ClaimRules& rules_;
 };
 
-}  // namespace
-
-std::vector<Nodes> claim(const Ort::ConstGraph& graph, const ClaimRules& rules) {
-  Judge judge{graph, rules};
-  // ONNX Runtime asks about a body before the node that holds it.
-  if (const Ort::ConstNode parent = graph.GetParentNode(); parent != nullptr && judge.objection_to(parent).empty())
-    return {};
-
-  // A value's level counts how often a path to it can have left our nodes. No path leaves and rejoins one level.
+/// No path leaves such a group and comes back to it.
+std::vector<Nodes> groups_of(const Nodes& nodes, const std::set<std::size_t>& ours) {
   struct Origin {
-    int level = 0;
+    int level = 0;  ///< How often a path to the value can have left our nodes.
     bool is_ours = false;
   };
   std::unordered_map<std::string, Origin> origins;
-  std::map<int, Nodes> levels;
-  for (const Ort::ConstNode& node : graph.GetNodes()) {
-    const std::string objection = judge.objection_to(node);
-    Origin own{.is_ours = objection.empty()};
+  std::vector<Nodes> levels;
+  for (const Ort::ConstNode& node : nodes) {
+    Origin own{.is_ours = ours.contains(node.GetId())};
     for (const Ort::ConstValueInfo& value : values_read_by(node)) {
       const Origin& origin = origins[value.GetName()];
       own.level = std::max(own.level, origin.level + (origin.is_ours && !own.is_ours ? 1 : 0));
     }
     for (const Ort::ConstValueInfo& value : outputs_of(node)) origins[value.GetName()] = own;
-    if (own.is_ours) {
-      levels[own.level].push_back(node);
+    if (!own.is_ours) continue;
+    levels.resize(std::max<std::size_t>(levels.size(), own.level + 1));
+    levels[own.level].push_back(node);
+  }
+  return levels;
+}
+
+/// Those whose subgraphs read a value that no node of the group makes or names as an input.
+Nodes nodes_with_hidden_inputs(const Nodes& group) {
+  std::set<std::string> visible;
+  for (const Ort::ConstNode& node : group) {
+    for (const Values& values : {node.GetInputs(), node.GetOutputs()}) {
+      for (const Ort::ConstValueInfo& value : values) visible.insert(value != nullptr ? value.GetName() : "");
+    }
+  }
+  Nodes found = group;
+  std::erase_if(found, [&](const Ort::ConstNode& node) {
+    return std::ranges::all_of(node.GetImplicitInputs(), [&](const Ort::ConstValueInfo& value) {
+      return value.IsConstantInitializer() || visible.contains(value.GetName());
+    });
+  });
+  return found;
+}
+
+/// ONNX Runtime asks about a body before the node that holds it.
+bool waits_for_parent(const Ort::ConstGraph& graph, const ClaimRules& rules, Judge& judge) {
+  const Ort::ConstNode parent = graph.GetParentNode();
+  if (parent == nullptr) return false;
+  // The parent may yet be given up, and nobody else could run these.
+  if (rules.loses_implicit_inputs && std::ranges::any_of(graph.GetNodes(), is_custom)) return false;
+  return judge.objection_to(parent).empty();
+}
+
+}  // namespace
+
+std::vector<Nodes> claim(const Ort::ConstGraph& graph, const ClaimRules& rules) {
+  Judge judge{graph, rules};
+  if (waits_for_parent(graph, rules, judge)) return {};
+  const Nodes nodes = graph.GetNodes();
+  std::set<std::size_t> ours;
+  for (const Ort::ConstNode& node : nodes) {
+    if (!node.GetEpName().empty()) continue;
+    if (const std::string objection = judge.objection_to(node); objection.empty()) {
+      ours.insert(node.GetId());
     } else if (rules.takes_standard_operators) {
       rules.on_refusal(node, objection);
     }
   }
-  std::vector<Nodes> groups;
-  for (auto& [level, nodes] : levels) groups.push_back(std::move(nodes));
-  return groups;
+  while (true) {
+    std::vector<Nodes> groups = groups_of(nodes, ours);
+    if (!rules.loses_implicit_inputs) return groups;
+    const std::size_t count = ours.size();
+    for (const Nodes& group : groups) {
+      for (const Ort::ConstNode& node : nodes_with_hidden_inputs(group)) {
+        rules.on_refusal(node, "before 1.27, ONNX Runtime would not pass on the values that its subgraphs read");
+        ours.erase(node.GetId());
+      }
+    }
+    if (ours.size() == count) return groups;
+  }
 }
 
 }  // namespace reprise::ort

@@ -19,7 +19,8 @@ void DeviceContext::bind(const Device& wanted) {
   if (!device_) device_ = wanted;
   if (*device_ != wanted) {
     fail(ErrorCode::invalid_argument,
-         "this process keeps Reprise's device tensors on {}, so a session cannot take them on {}; set REPRISE_DEVICE, or "
+         "this process keeps Reprise's device tensors on {}, so a session cannot take them on {}; set REPRISE_DEVICE, "
+         "or "
          "use RepriseExecutionProvider",
          device_->info().spec, wanted.info().spec);
   }
@@ -50,11 +51,27 @@ Stream DeviceContext::spare_stream() {
   return *spare_stream_;
 }
 
+Place place_of(const OrtMemoryDevice* memory) {
+  constexpr std::uint32_t kAmd = 0x1002;
+  constexpr std::uint32_t kNvidia = 0x10de;
+  const OrtEpApi& api = Ort::GetEpApi();
+  if (api.MemoryDevice_GetDeviceType(memory) == OrtMemoryInfoDeviceType_CPU ||
+      api.MemoryDevice_GetMemoryType(memory) == OrtDeviceMemoryType_HOST_ACCESSIBLE) {
+    return Place::host;
+  }
+  const std::uint32_t vendor = api.MemoryDevice_GetVendorId(memory);
+  if (vendor == kVendorId) return Place::ours;
+  return vendor == kAmd || vendor == kNvidia ? Place::other_gpu : Place::elsewhere;
+}
+
+Place place_of(const OrtValue* value) { return place_of(Ort::GetEpApi().Value_GetMemoryDevice(value)); }
+
 Memory device_bytes(std::span<const std::byte> bytes) {
   if (bytes.data() == nullptr && !bytes.empty())
     fail(ErrorCode::out_of_memory, "a tensor of {} bytes could not be allocated", bytes.size());
   return detail::Internal::make<Memory>(std::shared_ptr<const detail::Allocation>{},
-                                        static_cast<void*>(const_cast<std::byte*>(bytes.data())), nullptr, bytes.size());
+                                        static_cast<void*>(const_cast<std::byte*>(bytes.data())), nullptr,
+                                        bytes.size());
 }
 
 }  // namespace reprise::ort

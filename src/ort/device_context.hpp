@@ -35,13 +35,18 @@ class DeviceContext {
   HostCopies& host_copies() { return host_copies_; }
 
  private:
-  Ort::MemoryInfo memory_info_{"Reprise", OrtMemoryInfoDeviceType_GPU, kVendorId, 0, OrtDeviceMemoryType_DEFAULT, 0, OrtDeviceAllocator};
+  Ort::MemoryInfo memory_info_{"Reprise", OrtMemoryInfoDeviceType_GPU, kVendorId, 0, OrtDeviceMemoryType_DEFAULT,
+                               0,         OrtDeviceAllocator};
   HostCopies host_copies_;
   std::mutex mutex_;
   std::optional<Device> device_;
   std::optional<Stream> spare_stream_;
   Streams streams_;
 };
+
+enum class Place { host, ours, other_gpu, elsewhere };
+Place place_of(const OrtMemoryDevice* memory);
+Place place_of(const OrtValue* value);
 
 /// The bytes of a tensor in device memory, for the length of one call.
 Memory device_bytes(std::span<const std::byte> bytes);

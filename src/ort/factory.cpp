@@ -1,6 +1,6 @@
 // The library's two entry points. Nothing here touches a device.
 #include <algorithm>
-#include <cstdio>
+#include <sstream>
 
 #include "core/error.hpp"
 #include "ort/custom_ops.hpp"
@@ -53,7 +53,8 @@ class Factory : public OrtEpFactory {
   }
 
   void offer_memory() {
-    CreateAllocator = [](OrtEpFactory* self, const OrtMemoryInfo*, const OrtKeyValuePairs*, OrtAllocator** allocator) noexcept {
+    CreateAllocator = [](OrtEpFactory* self, const OrtMemoryInfo*, const OrtKeyValuePairs*,
+                         OrtAllocator** allocator) noexcept {
       const auto& context = of(self).identity_.context;
       return guarded([&] { *allocator = context ? new_allocator(context) : nullptr; });
     };
@@ -68,7 +69,8 @@ class Factory : public OrtEpFactory {
       const auto& context = of(self).identity_.context;
       const char* native = options != nullptr ? Ort::GetApi().GetKeyValue(options, "user_compute_stream") : nullptr;
       return guarded([&] {
-        *stream = context ? new_stream(context, native != nullptr ? std::optional{parse_stream(native)} : std::nullopt) : nullptr;
+        *stream = context ? new_stream(context, native != nullptr ? std::optional{parse_stream(native)} : std::nullopt)
+                          : nullptr;
       });
     };
   }
@@ -94,18 +96,20 @@ class Factory : public OrtEpFactory {
 }  // namespace reprise::ort
 
 // NOLINTBEGIN(readability-identifier-naming): ONNX Runtime looks for these names.
-extern "C" OrtStatus* CreateEpFactories(const char* /*registered_name*/, const OrtApiBase* base, const OrtLogger* /*logger*/,
-                                        OrtEpFactory** factories, std::size_t room, std::size_t* count) noexcept {
+extern "C" OrtStatus* CreateEpFactories(const char* /*registered_name*/, const OrtApiBase* base,
+                                        const OrtLogger* /*logger*/, OrtEpFactory** factories, std::size_t room,
+                                        std::size_t* count) noexcept {
   using namespace reprise::ort;
   const OrtApi* api = base->GetApi(kApiVersion);
   if (api == nullptr) return base->GetApi(1)->CreateStatus(ORT_FAIL, "Reprise needs ONNX Runtime 1.24 or later");
   Ort::InitApi(api);
   return guarded([&] {
     if (room < 2) reprise::fail(reprise::ErrorCode::invalid_argument, "Reprise needs room for two factories");
-    const std::string release = base->GetVersionString();
-    const int minor = std::stoi(release.substr(release.find('.') + 1));
-    auto for_host = std::make_unique<Factory>(Identity{"RepriseExecutionProvider", minor});
-    factories[1] = new Factory{{"RepriseDeviceExecutionProvider", minor, std::make_shared<DeviceContext>()}};
+    Version release{};
+    char dot = 0;
+    std::istringstream{base->GetVersionString()} >> release[0] >> dot >> release[1] >> dot >> release[2];
+    auto for_host = std::make_unique<Factory>(Identity{"RepriseExecutionProvider", release});
+    factories[1] = new Factory{{"RepriseDeviceExecutionProvider", release, std::make_shared<DeviceContext>()}};
     factories[0] = for_host.release();
     *count = 2;
   });

@@ -122,7 +122,8 @@ void GraphReader::note_constant(const Ort::ConstValueInfo& value, onnx::Graph& g
 }
 
 onnx::Node GraphReader::read_node(const Ort::ConstNode& source, int depth, onnx::Graph& graph) {
-  onnx::Node node{.name = source.GetName(), .domain = domain_of(source.GetDomain()), .op_type = source.GetOperatorType()};
+  onnx::Node node{
+      .name = source.GetName(), .domain = domain_of(source.GetDomain()), .op_type = source.GetOperatorType()};
   const auto name_of = [&](const Ort::ConstValueInfo& value) -> std::string {
     if (is_absent(value)) return {};
     note_constant(value, graph);
@@ -133,8 +134,8 @@ onnx::Node GraphReader::read_node(const Ort::ConstNode& source, int depth, onnx:
   for (const Ort::ConstOpAttr& attribute : source.GetAttributes())
     node.attributes[attribute.GetName()] = read_attribute(attribute);
   for (const auto& [name, body] : source.GetSubgraphs()) {
-    node.attributes[name] =
-        std::make_shared<const onnx::Graph>(read_graph(body.GetNodes(), body.GetInputs(), body.GetOutputs(), depth + 1));
+    node.attributes[name] = std::make_shared<const onnx::Graph>(
+        read_graph(body.GetNodes(), body.GetInputs(), body.GetOutputs(), depth + 1));
   }
   return node;
 }
@@ -147,7 +148,8 @@ onnx::Graph GraphReader::read_graph(std::span<const Ort::ConstNode> nodes, const
   std::set<std::string> seen;
   for (const Ort::ConstValueInfo& input : inputs) {
     note_constant(input, graph);
-    if (!input.IsConstantInitializer() && seen.insert(input.GetName()).second) graph.inputs.push_back(describe(input, graph));
+    if (!input.IsConstantInitializer() && seen.insert(input.GetName()).second)
+      graph.inputs.push_back(describe(input, graph));
   }
   for (const Ort::ConstValueInfo& output : outputs) {
     note_constant(output, graph);

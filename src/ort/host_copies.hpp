@@ -11,8 +11,8 @@ namespace reprise::ort {
 
 /// What small device tensors hold, where the host has seen it on its way. This spares shape values a read-back.
 ///
-/// Between runs the user may write to a tensor, so a copy serves only the run, and so the thread, that made it. Within a
-/// run every write is ours, and must be reported. Safe from any thread.
+/// Between runs the user may write to a tensor, so a copy serves only the run, and so the thread, that made it. Within
+/// a run every write is ours, and must be reported. Safe from any thread.
 class HostCopies {
  public:
   static constexpr std::size_t kMostBytes = 512;

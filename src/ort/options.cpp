@@ -22,7 +22,9 @@ bool is_among(std::string_view text, std::initializer_list<std::string_view> yes
   return std::ranges::count(yes, word) != 0;
 }
 
-bool parse_flag(std::string_view text) { return is_among(text, {"1", "true", "on", "yes"}, {"0", "false", "off", "no"}); }
+bool parse_flag(std::string_view text) {
+  return is_among(text, {"1", "true", "on", "yes"}, {"0", "false", "off", "no"});
+}
 
 double parse_seconds(std::string_view given) {
   constexpr double kDay = 86'400;
@@ -45,9 +47,11 @@ std::map<std::string_view, Setter> setters() {
       {"model_fw", [](Options& to, Text text) { to.request.model_fw = text; }},
       {"routes", [](Options& to, Text text) { to.request.overrides = routing::parse_rows(text); }},
       {"precision", [](Options& to, Text text) { to.model.allow_tf32 = is_among(text, {"tf32"}, {"fp32"}); }},
-      {"cache_dir", [](Options& to, Text text) { to.model.cache_dir = text.empty() ? "" : std::filesystem::absolute(text); }},
+      {"cache_dir",
+       [](Options& to, Text text) { to.model.cache_dir = text.empty() ? "" : std::filesystem::absolute(text); }},
       {"tune", [](Options& to, Text text) { to.tunes = parse_flag(text); }},
-      {"tune_seconds", [](Options& to, Text text) { to.tuning.budget = std::chrono::duration<double>{parse_seconds(text)}; }},
+      {"tune_seconds",
+       [](Options& to, Text text) { to.tuning.budget = std::chrono::duration<double>{parse_seconds(text)}; }},
       {"user_compute_stream", [](Options& to, Text text) { to.user_compute_stream = parse_stream(text); }},
   };
 }

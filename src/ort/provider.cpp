@@ -5,7 +5,6 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "device/allocation.hpp"
-#include "ort/claims.hpp"
 #include "ort/graph_reader.hpp"
 #include "ort/subgraph.hpp"
 #include "routing/hardware.hpp"
@@ -44,8 +43,8 @@ Provider& self_of(OrtEp* provider) { return *static_cast<Provider*>(provider); }
 
 }  // namespace
 
-Provider::Provider(Identity identity, const OrtSessionOptions* session_options, const OrtLogger* logger)
-    : OrtEp{}, identity_{std::move(identity)}, options_{options_of(identity_.name, session_options)}, logger_{logger} {
+void Provider::configure(const OrtSessionOptions* session_options) {
+  options_ = options_of(identity_.name, session_options);
   if (options_.user_compute_stream && !identity_.context)
     fail(ErrorCode::invalid_argument, "the option 'user_compute_stream' is for RepriseDeviceExecutionProvider");
   const bool is_off = options_.request.profile == Profile::off;
@@ -53,9 +52,19 @@ Provider::Provider(Identity identity, const OrtSessionOptions* session_options, 
   route_ = routing::route(found.hardware, options_.request);
   if (route_.profile != Profile::off) device_ = found.device;
   say(route_.lacks_device ? ORT_LOGGING_LEVEL_WARNING : ORT_LOGGING_LEVEL_INFO,
-      device_ ? fmt::format("Reprise's route is {} on {}: {}", name_of(route_.profile), device_->info().spec, route_.reason)
-              : fmt::format("Reprise leaves standard operators to the next provider: {}", route_.reason));
+      device_
+          ? fmt::format("Reprise's route is {} on {}: {}", name_of(route_.profile), device_->info().spec, route_.reason)
+          : fmt::format("Reprise leaves standard operators to the next provider: {}", route_.reason));
+}
 
+Provider::Provider(Identity identity, const OrtSessionOptions* session_options, const OrtLogger* logger)
+    : OrtEp{}, identity_{std::move(identity)}, logger_{logger} {
+  try {
+    configure(session_options);
+  } catch (const Error& error) {
+    say(ORT_LOGGING_LEVEL_ERROR, error.what());
+    mistake_ = std::current_exception();
+  }
   ort_version_supported = kApiVersion;
   GetName = [](const OrtEp* self) noexcept { return static_cast<const Provider*>(self)->identity_.name; };
   GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* support) noexcept {
@@ -64,7 +73,8 @@ Provider::Provider(Identity identity, const OrtSessionOptions* session_options, 
   Compile = [](OrtEp* self, const OrtGraph** graphs, const OrtNode** fused, std::size_t count,
                OrtNodeComputeInfo** results, OrtNode** /*context_nodes*/) noexcept {
     return guarded([&] {
-      for (std::size_t i = 0; i < count; ++i) results[i] = self_of(self).compile(Ort::ConstGraph{graphs[i]}, Ort::ConstNode{fused[i]});
+      for (std::size_t i = 0; i < count; ++i)
+        results[i] = self_of(self).compile(Ort::ConstGraph{graphs[i]}, Ort::ConstNode{fused[i]});
     });
   };
   ReleaseNodeComputeInfos = [](OrtEp*, OrtNodeComputeInfo** subgraphs, std::size_t count) noexcept {
@@ -78,31 +88,52 @@ Provider::Provider(Identity identity, const OrtSessionOptions* session_options, 
     return guarded([&] { self_of(self).identity_.context->host_copies().end_run(); });
   };
   CreateSyncStreamForDevice = [](OrtEp* self, const OrtMemoryDevice*, OrtSyncStreamImpl** stream) noexcept {
-    return guarded([&] { *stream = new_stream(self_of(self).identity_.context, self_of(self).options_.user_compute_stream); });
+    return guarded(
+        [&] { *stream = new_stream(self_of(self).identity_.context, self_of(self).options_.user_compute_stream); });
   };
 }
 
 void Provider::say(OrtLoggingLevel level, const std::string& message) const {
-  if (level >= logger_.GetLoggingSeverityLevel()) logger_.LogMessage(level, "reprise", 0, identity_.name, message.c_str());
+  if (level >= logger_.GetLoggingSeverityLevel())
+    logger_.LogMessage(level, "reprise", 0, identity_.name, message.c_str());
+}
+
+std::vector<Nodes> Provider::groups_in(const Ort::ConstGraph& graph) const {
+  if (mistake_) {
+    for (const Ort::ConstNode& node : graph.GetNodes()) {
+      if (node.GetEpName().empty()) return {{node}};
+    }
+    return {};
+  }
+  // These releases give the fused nodes of different graphs the same names, so one graph must have them all.
+  const bool has_one_graph = identity_.runtime_version < Version{1, 24, 4};
+  if (has_one_graph && has_compiled_) return {};
+  const bool is_body = graph.GetParentNode() != nullptr;
+  const auto on_refusal = [&](const Ort::ConstNode& node, const std::string& why) {
+    say(ORT_LOGGING_LEVEL_INFO,
+        fmt::format("Reprise leaves the node '{}' ({}): {}", node.GetName(), node.GetOperatorType(), why));
+  };
+  return claim(graph, {.takes_standard_operators = route_.profile != Profile::off && !(has_one_graph && is_body),
+                       .loses_implicit_inputs = identity_.runtime_version < Version{1, 27, 0},
+                       .on_refusal = on_refusal});
 }
 
 void Provider::offer(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* support) const {
-  const ClaimRules rules{.takes_standard_operators = route_.profile != Profile::off,
-                         .on_refusal = [&](const Ort::ConstNode& node, const std::string& why) {
-                           say(ORT_LOGGING_LEVEL_INFO,
-                               fmt::format("Reprise leaves the node '{}' ({}): {}", node.GetName(), node.GetOperatorType(), why));
-                         }};
   const OrtNodeFusionOptions fusion{.ort_version_supported = kApiVersion, .drop_constant_initializers = true};
-  for (const Nodes& group : claim(graph, rules)) {
+  for (const Nodes& group : groups_in(graph)) {
     const std::vector<const OrtNode*> nodes{group.begin(), group.end()};
     Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(support, nodes.data(), nodes.size(), &fusion));
   }
 }
 
 OrtNodeComputeInfo* Provider::compile(const Ort::ConstGraph& graph, const Ort::ConstNode& fused) {
+  if (mistake_) std::rethrow_exception(mistake_);
+  has_compiled_ = true;
   if (!device_) device_ = Device::open("cpu");
   if (identity_.context) identity_.context->bind(*device_);
-  const auto read = [&](GraphReader& reader) { return reader.read(graph.GetNodes(), graph.GetInputs(), graph.GetOutputs()); };
+  const auto read = [&](GraphReader& reader) {
+    return reader.read(graph.GetNodes(), graph.GetInputs(), graph.GetOutputs());
+  };
 
   GraphReader viewer{graph, GraphReader::Weights::viewed};
   read(viewer);

@@ -1,24 +1,31 @@
 #pragma once
 
+#include <array>
+
+#include "ort/claims.hpp"
 #include "ort/device_context.hpp"
 #include "ort/options.hpp"
 
 namespace reprise::ort {
 
+/// Of ONNX Runtime: {1, 24, 2}.
+using Version = std::array<int, 3>;
+
 /// What both factories give their providers.
 struct Identity {
   const char* name;
-  int runtime_version;                     ///< ONNX Runtime's: 24 for 1.24.2.
+  Version runtime_version;
   std::shared_ptr<DeviceContext> context;  ///< Null for the provider that takes host tensors.
 };
 
 /// Reprise in one session.
 class Provider : public OrtEp {
  public:
-  /// Routes the session, and throws for a wrong option or a strict one that cannot be met.
   Provider(Identity identity, const OrtSessionOptions* session_options, const OrtLogger* logger);
 
  private:
+  void configure(const OrtSessionOptions* session_options);
+  std::vector<Nodes> groups_in(const Ort::ConstGraph& graph) const;
   void offer(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* support) const;
   OrtNodeComputeInfo* compile(const Ort::ConstGraph& graph, const Ort::ConstNode& fused);
   void say(OrtLoggingLevel level, const std::string& message) const;
@@ -26,8 +33,12 @@ class Provider : public OrtEp {
   Identity identity_;
   Options options_;
   Ort::Logger logger_;
+  /// A wrong option, or a strict one that cannot be met. It is thrown when the first node is compiled: before 1.31, the
+  /// Python package would answer an earlier failure by running on the CPU.
+  std::exception_ptr mistake_;
   routing::Route route_;
   std::optional<Device> device_;  ///< None while the route is off and no custom operator has come.
+  bool has_compiled_ = false;
   std::size_t weight_bytes_ = 0;  ///< Of the nodes compiled so far.
 };
 

@@ -21,11 +21,15 @@ class SyncStream : public OrtSyncStreamImpl {
       : OrtSyncStreamImpl{}, context_{std::move(context)}, stream_{context_->open_stream(native)} {
     ort_version_supported = kApiVersion;
     Release = [](OrtSyncStreamImpl* self) noexcept { delete static_cast<SyncStream*>(self); };
-    GetHandle = [](OrtSyncStreamImpl* self) noexcept { return native::handle(*static_cast<SyncStream*>(self)->stream_); };
+    GetHandle = [](OrtSyncStreamImpl* self) noexcept {
+      return native::handle(*static_cast<SyncStream*>(self)->stream_);
+    };
     CreateNotification = [](OrtSyncStreamImpl*, OrtSyncNotificationImpl** notification) noexcept {
       return guarded([&] { *notification = new_notification(); });
     };
-    Flush = [](OrtSyncStreamImpl* self) noexcept { return guarded([&] { static_cast<SyncStream*>(self)->stream_->wait(); }); };
+    Flush = [](OrtSyncStreamImpl* self) noexcept {
+      return guarded([&] { static_cast<SyncStream*>(self)->stream_->wait(); });
+    };
     OnSessionRunEnd = [](OrtSyncStreamImpl*) noexcept -> OrtStatus* { return nullptr; };
   }
   SyncStream(const SyncStream&) = delete;

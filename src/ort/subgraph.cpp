@@ -41,7 +41,8 @@ void Subgraph::compute(Ort::KernelContext call) {
     }
   } loan{*this, take_worker()};
   Worker& worker = loan.one.front();
-  if (tuning_) std::call_once(tuned_, [&] { runtime::tune(model_, worker.fetch_inputs(call, context_.get()), *tuning_); });
+  if (tuning_)
+    std::call_once(tuned_, [&] { runtime::tune(model_, worker.fetch_inputs(call, context_.get()), *tuning_); });
   if (context_) {
     worker.run_on_device_tensors(call, *context_);
   } else {

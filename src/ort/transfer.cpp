@@ -6,23 +6,6 @@
 namespace reprise::ort {
 namespace {
 
-enum class Place { host, ours, other_gpu, elsewhere };
-
-Place place_of(const OrtMemoryDevice* memory) {
-  constexpr std::uint32_t kAmd = 0x1002;
-  constexpr std::uint32_t kNvidia = 0x10de;
-  const OrtEpApi& api = Ort::GetEpApi();
-  if (api.MemoryDevice_GetDeviceType(memory) == OrtMemoryInfoDeviceType_CPU ||
-      api.MemoryDevice_GetMemoryType(memory) == OrtDeviceMemoryType_HOST_ACCESSIBLE) {
-    return Place::host;
-  }
-  const std::uint32_t vendor = api.MemoryDevice_GetVendorId(memory);
-  if (vendor == kVendorId) return Place::ours;
-  return vendor == kAmd || vendor == kNvidia ? Place::other_gpu : Place::elsewhere;
-}
-
-Place place_of(const OrtValue* value) { return place_of(Ort::GetEpApi().Value_GetMemoryDevice(value)); }
-
 class Transfer : public OrtDataTransferImpl {
  public:
   explicit Transfer(std::shared_ptr<DeviceContext> context) : OrtDataTransferImpl{}, context_{std::move(context)} {

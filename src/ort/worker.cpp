@@ -1,5 +1,8 @@
 #include "ort/worker.hpp"
 
+#include <set>
+#include <utility>
+
 #include "core/log.hpp"
 #include "ort/graph_reader.hpp"
 #include "reprise/session.hpp"
@@ -28,11 +31,15 @@ std::vector<ops::InputSignature> signature_of(const std::vector<Tensor>& tensors
 }
 
 std::span<std::byte> output_like(Ort::KernelContext call, std::size_t place, const Tensor& result) {
-  return {static_cast<std::byte*>(call.GetOutput(place, result.shape()).GetTensorMutableRawData()), result.bytes().size()};
+  return {static_cast<std::byte*>(call.GetOutput(place, result.shape()).GetTensorMutableRawData()),
+          result.bytes().size()};
 }
 
 /// A plan keeps such a tensor in pinned memory, even when its ends are on the device.
 bool is_small(const Tensor& tensor) { return tensor.size() <= ops::kMaxShapeInput; }
+
+/// ONNX Runtime's own MemcpyFromHost leaves its result in host memory, which saves a copy.
+bool is_on_host(const Ort::ConstValue& value) { return place_of(value) == Place::host; }
 
 }  // namespace
 
@@ -61,31 +68,39 @@ Stream Worker::stream_of(Ort::KernelContext call, DeviceContext& context) const 
 }
 
 /// Queues the copies of the inputs too. A small one whose value the host lacks is read back only if it may matter.
-runtime::BoundPlan& Worker::plan_for(const std::vector<Tensor>& given, const Stream& stream, HostCopies& known) {
+runtime::BoundPlan& Worker::plan_for(Ort::KernelContext call, const Stream& stream, HostCopies& known) {
+  const std::vector<Tensor> given = inputs_of(call);
   std::vector<Tensor> inputs = given;
-  std::vector<bool> is_on_host(given.size());
+  std::set<std::size_t> unseen;
   const auto read_back = [&](std::size_t place) {
     log::debug("read-back of the input '{}'", model_->inputs[place].name);
     stream.download(device_bytes(given[place].bytes()), inputs[place].mutable_bytes());
-    is_on_host[place] = true;
   };
   for (std::size_t place = 0; place < given.size(); ++place) {
-    if (!is_small(given[place])) continue;
+    if (!is_small(given[place]) || is_on_host(call.GetInput(place))) continue;
     inputs[place] = Tensor{given[place].type(), given[place].shape()};
-    is_on_host[place] = known.recall(given[place].bytes().data(), inputs[place].mutable_bytes());
-    if (!is_on_host[place] && decides_[place]) read_back(place);
+    if (known.recall(given[place].bytes().data(), inputs[place].mutable_bytes())) continue;
+    if (decides_[place]) {
+      read_back(place);
+    } else {
+      unseen.insert(place);
+    }
   }
   runtime::BoundPlan* plan = plans_.fill(addresses_of(inputs));
   if (plan == nullptr) {
-    for (std::size_t place = 0; place < given.size(); ++place) {
-      if (is_small(given[place]) && !is_on_host[place]) read_back(place);
-    }
+    std::ranges::for_each(std::exchange(unseen, {}), read_back);
     plan = &plans_.add(model_, workspace_, signature_of(inputs), {.ends_on_device = true});
-    for (std::size_t place = 0; place < given.size(); ++place) decides_[place] = decides_[place] || plan->fixes_input(place);
+    for (std::size_t place = 0; place < given.size(); ++place)
+      decides_[place] = decides_[place] || plan->fixes_input(place);
   }
   for (std::size_t place = 0; place < given.size(); ++place) {
-    if (!is_on_host[place])
-      runtime::queue_copy(stream, device_bytes(given[place].bytes()), device_bytes(plan->inputs()[place].bytes()));
+    if (is_small(given[place]) && !unseen.contains(place)) continue;
+    const Memory target = device_bytes(plan->inputs()[place].bytes());
+    if (is_on_host(call.GetInput(place))) {
+      stream.upload(given[place].bytes(), target);
+    } else {
+      runtime::queue_copy(stream, device_bytes(given[place].bytes()), target);
+    }
   }
   return *plan;
 }
@@ -94,7 +109,7 @@ void Worker::run_on_device_tensors(Ort::KernelContext call, DeviceContext& conte
   const Stream stream = stream_of(call, context);
   HostCopies& known = context.host_copies();
   try {
-    runtime::BoundPlan& plan = plan_for(inputs_of(call), stream, known);
+    runtime::BoundPlan& plan = plan_for(call, stream, known);
     plan.start(stream, uses_graphs_);
     std::vector<std::span<std::byte>> outputs;
     for (const Tensor& result : plan.outputs()) {
@@ -117,7 +132,9 @@ void Worker::run_on_device_tensors(Ort::KernelContext call, DeviceContext& conte
 std::vector<ops::InputSignature> Worker::fetch_inputs(Ort::KernelContext call, DeviceContext* context) const {
   std::vector<Tensor> inputs = inputs_of(call);
   if (context == nullptr) return signature_of(inputs);
-  for (Tensor& input : inputs) {
+  for (std::size_t place = 0; place < inputs.size(); ++place) {
+    if (is_on_host(call.GetInput(place))) continue;
+    Tensor& input = inputs[place];
     const Memory source = device_bytes(input.bytes());
     input = Tensor{input.type(), input.shape()};
     stream_of(call, *context).download(source, input.mutable_bytes());

@@ -17,7 +17,7 @@ class Worker {
 
  private:
   Stream stream_of(Ort::KernelContext call, DeviceContext& context) const;
-  runtime::BoundPlan& plan_for(const std::vector<Tensor>& given, const Stream& stream, HostCopies& known);
+  runtime::BoundPlan& plan_for(Ort::KernelContext call, const Stream& stream, HostCopies& known);
 
   std::shared_ptr<runtime::LoadedModel> model_;
   bool uses_graphs_;

@@ -26,7 +26,8 @@ Found examine(const Device& device) {
 Found find_hardware(std::string_view spec) {
   std::string wanted = normalised(spec);
   if (wanted == "auto") wanted.clear();
-  if (const char* chosen = std::getenv("REPRISE_DEVICE"); wanted.empty() && chosen != nullptr) wanted = normalised(chosen);
+  if (const char* chosen = std::getenv("REPRISE_DEVICE"); wanted.empty() && chosen != nullptr)
+    wanted = normalised(chosen);
   if (wanted.starts_with("cpu")) return examine(Device::open(wanted));
 
   const DeviceSurvey survey = Device::survey();

@@ -29,7 +29,7 @@ int generation_of(const std::string& architecture) {
 /// Empty if Reprise can use it.
 std::string obstacle_of(const std::string& architecture, const Hardware& hardware) {
   const std::string details = hardware.obstacle.empty() ? "" : ": " + hardware.obstacle;
-  if (architecture.empty()) return "there is no GPU" + details;
+  if (architecture.empty()) return "there is no usable GPU" + details;
   const bool is_known = architecture == "cpu" || generation_of(architecture) > 0 ||
                         std::regex_match(architecture, std::regex{"sm_[0-9]{2,3}[a-f]?"});
   if (is_known && details.empty()) return {};
@@ -78,7 +78,9 @@ void choose_next(const std::string& architecture, const Request& request, const 
   if (row.reason != route.reason) route.reason += "; next, " + row.reason;
   std::string_view next = row.next;
   if (!has(next)) {
-    const std::string_view vendors = generation_of(architecture) > 0 ? kMigraphx : architecture.starts_with("sm_") ? kCuda : kCpu;
+    const std::string_view vendors = generation_of(architecture) > 0   ? kMigraphx
+                                     : architecture.starts_with("sm_") ? kCuda
+                                                                       : kCpu;
     route.reason += fmt::format(", but {} is not installed", next);
     next = has(vendors) ? vendors : kCpu;
   }

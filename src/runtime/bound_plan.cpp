@@ -12,7 +12,8 @@ namespace {
 using Role = ops::SlotInfo::Role;
 
 Tensor tensor_in(const Memory& memory, ElementType type, const Shape& shape) {
-  const auto* first = static_cast<const std::byte*>(memory.host_address() != nullptr ? memory.host_address() : memory.device_address());
+  const auto* first =
+      static_cast<const std::byte*>(memory.host_address() != nullptr ? memory.host_address() : memory.device_address());
   return {type, shape, {first, memory.size_bytes()}, std::make_shared<Memory>(memory)};
 }
 
@@ -86,7 +87,8 @@ std::map<std::size_t, Memory> BoundPlan::place_outputs(const ops::Segment& segme
   for (const ops::SlotInfo& slot : segment.slots) {
     if (slot.role != Role::output || state().link_of_output(slot.place)) continue;
     outputs[slot.place] = is_on_device(slot.shape) ? path.on_device.take(slot.bytes())
-        : follows_cut ? Region::Cursor{workspace_->outputs[slot.place]}.take(slot.bytes()) : path.pinned.take(slot.bytes());
+                          : follows_cut            ? Region::Cursor{workspace_->outputs[slot.place]}.take(slot.bytes())
+                                                   : path.pinned.take(slot.bytes());
   }
   return outputs;
 }

@@ -49,7 +49,8 @@ std::size_t unit_count(const DeviceInfo& device) {
   return device.provider == Provider::hip ? 1 : thread_count();
 }
 
-ScheduleLoader::ScheduleLoader(Device device, bool allows_tf32, compiler::Answers answers, std::filesystem::path cache_dir)
+ScheduleLoader::ScheduleLoader(Device device, bool allows_tf32, compiler::Answers answers,
+                               std::filesystem::path cache_dir)
     : device_{std::move(device)},
       compile_options_{.cache_dir = std::move(cache_dir)},
       choices_{std::move(answers)},
@@ -60,7 +61,10 @@ ScheduleLoader::ScheduleLoader(Device device, bool allows_tf32, compiler::Answer
         return target;
       }()},
       history_{target_},
-      library_{target_} {}
+      library_{target_} {
+  // A graph would compile them later, in the default folder.
+  if (!compile_options_.cache_dir.empty()) detail::services_of(device_, compile_options_.cache_dir);
+}
 
 compiler::Answers ScheduleLoader::answers() const {
   const std::scoped_lock lock{mutex_};
@@ -90,8 +94,7 @@ LoadedSchedule ScheduleLoader::load(ir::Program program) {
   auto [calls, units] = library_.link(loaded.schedule, unit_count(device_.info()));
   std::future<Constants> constants = std::async(units.empty() ? std::launch::deferred : std::launch::async, [&] {
     // Most plans copy an input.
-    if (device_.info().provider != Provider::cpu || !compile_options_.cache_dir.empty())
-      detail::services_of(device_, compile_options_.cache_dir);
+    if (device_.info().provider != Provider::cpu) detail::services_of(device_);
     return constants_.load(loaded.schedule);
   });
   compile(units);

@@ -30,7 +30,7 @@ struct LoadedSchedule {
 class ScheduleLoader {
  public:
   explicit ScheduleLoader(Device device, bool allows_tf32 = false, compiler::Answers answers = {},
- std::filesystem::path cache_dir = {});
+                          std::filesystem::path cache_dir = {});
 
   const Device& device() const { return device_; }
   const CompileOptions& compile_options() const { return compile_options_; }

@@ -28,7 +28,7 @@ from tables import TABLES
 from verdicts import MIB, verdicts, wrong_results
 from workers import Worker, stop
 
-TARGETS = "error zeroed mean each defaults sizes batches bandwidth cold warm length memory third_party"
+TARGETS = "error zeroed mean each defaults sizes batches bandwidth cold warm length memory provider third_party"
 
 
 def our_figures(p50):
@@ -76,6 +76,7 @@ def run():
         },
         "models": {case.name: model_figures(case) for case in MAIN + OTHER_SIZES + BATCHES},
         "lengths": {"timing": {"p90_us": 9000}},
+        "provider": {"error": 1e-3, "p50_us": 130, "direct_p50_us": 120},
         "copy_bytes_per_us": 1000,
         "bandwidth": {sweep.name: {"error": 0, "timing": {"bytes": 9000, "device_us": 10}} for sweep in SWEEPS[:4]},
         "third_party": {"small": small},
@@ -102,7 +103,7 @@ def unmet(data):
 def test_figures_of_the_targets(run):
     assert unmet(run) == {}
     assert wrong_results(run) == []
-    expected = [0.4, 20, 3, 3, 1.2, 2.5, 3, 0.9, 2.5, 0.5, 9, 120 / 144, 1]
+    expected = [0.4, 20, 3, 3, 1.2, 2.5, 3, 0.9, 2.5, 0.5, 9, 120 / 144, 10, 1]
     assert [each["figure"] for each in verdicts(run)] == pytest.approx(expected)
 
 
@@ -118,6 +119,7 @@ def test_figures_of_the_targets(run):
         ("bandwidth/bias_gelu_1024_fp16/timing/device_us", 11.2, 11.3, "bandwidth"),
         ("models/ranker/cold_first_result_ms", 4990, 5010, "cold"),
         ("models/ranker/untuned/first_result_ms", 990, 1010, "warm"),
+        ("provider/p50_us", 144, 146, "provider"),
         ("lengths/timing/p90_us", 19_900, 20_100, "length"),
         ("models/amp_b4/untuned/memory/total_bytes", 144 * MIB, 144 * MIB + 1, "memory"),
         ("models/amp/tuned/memory/total_bytes", 144 * MIB, 144 * MIB + 1, "memory"),

@@ -80,7 +80,13 @@ Driver load() {
   if (status != hipSuccess || count == 0) {
     fail(ErrorCode::no_device, "{} finds no AMD GPU ({})", runtime().path(), table.hipGetErrorName(status));
   }
-  compiler();  // without it, not even a copy node can be built
+  try {
+    compiler();  // without it, not even a copy node can be built
+  } catch (const Error& error) {
+    std::array<char, 256> name{};
+    table.hipDeviceGetName(name.data(), name.size() - 1, 0);
+    fail(error.code(), "the GPU {} needs hipRTC: {}", name.data(), error.what());
+  }
 
   table.hipRuntimeGetVersion(&version);
   table.hipPointerGetAttributes = get_pointer_attributes;

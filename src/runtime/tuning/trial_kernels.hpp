@@ -10,7 +10,7 @@ namespace reprise::runtime {
 class TrialKernels {
  public:
   explicit TrialKernels(const ScheduleLoader& loader)
- : device_{loader.device()}, target_{loader.target()}, options_{loader.compile_options()} {}
+      : device_{loader.device()}, target_{loader.target()}, options_{loader.compile_options()} {}
 
   /// Compiles those that no call has begun. Safe from any thread, and leaves the driver alone, so that it does not
   /// hold up a launch. Gives the first failure; the next call tries those kernels again.

@@ -24,9 +24,7 @@ std::size_t background_threads(const DeviceInfo& device) {
 }  // namespace
 
 TrialLoader::TrialLoader(ScheduleLoader& loader)
-    : loader_{loader},
-      kernels_{loader},
-      backlog_{background_threads(loader.device().info())} {}
+    : loader_{loader}, kernels_{loader}, backlog_{background_threads(loader.device().info())} {}
 
 TrialLoader::Compiled TrialLoader::compile(const Key& key) const {
   compiler::Choices choices{key.second};

@@ -1,0 +1,47 @@
+"""The wheel, installed where the checkout is out of reach. Each way builds all of Reprise."""
+
+import os
+import shutil
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+
+from command import ROOT
+from support import DIGITS, SEVEN
+
+SCRIPT = """
+import importlib.resources, numpy, onnxruntime, onnxruntime_ep_reprise as ep
+options = onnxruntime.SessionOptions()
+options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+session = ep.session("digits.onnx", session_options=options, device="cpu")
+assert type(session) is onnxruntime.InferenceSession
+assert importlib.resources.files(ep).joinpath("py.typed").is_file()
+print(session.get_providers()[0], session.run(None, {session.get_inputs()[0].name: numpy.load("seven.npy")})[0].argmax())
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["file", "git"])
+def test_it_installs_into_a_clean_venv_and_runs_a_model(source):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+
+    def run(*command):
+        return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+    run("git", "clone", "--quiet", ROOT, "clone")
+    run(sys.executable, "-m", "venv", "venv")
+    if source == "file":
+        run("venv/bin/pip", "wheel", "--quiet", "--no-deps", "./clone")
+        (wanted,) = Path().glob("onnxruntime_ep_reprise-*-py3-none-linux_*.whl")
+    else:
+        wanted = f"git+{Path('clone').resolve().as_uri()}"
+    run("venv/bin/pip", "install", "--quiet", wanted, f"onnxruntime=={version('onnxruntime')}")
+    shutil.rmtree("clone")
+    for path in (DIGITS, SEVEN):
+        shutil.copy(path, ".")
+    assert run("venv/bin/python", "-c", SCRIPT).split() == ["RepriseExecutionProvider", "7"]
+    (command,) = Path("venv").glob("lib/*/site-packages/onnxruntime_ep_reprise/reprise")
+    assert "MIGraphX" in run(command, "route", "--arch", "gfx1100")

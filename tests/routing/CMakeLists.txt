@@ -1,0 +1,1 @@
+reprise_tests(routing SOURCES route_test.cpp LIBRARIES reprise_routing)
