@@ -19,7 +19,8 @@ options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
 session = ep.session("digits.onnx", session_options=options, device="cpu")
 assert type(session) is onnxruntime.InferenceSession
 assert importlib.resources.files(ep).joinpath("py.typed").is_file()
-print(session.get_providers()[0], session.run(None, {session.get_inputs()[0].name: numpy.load("seven.npy")})[0].argmax())
+scores = session.run(None, {session.get_inputs()[0].name: numpy.load("seven.npy")})[0]
+print(session.get_providers()[0], scores.argmax())
 """
 
 
