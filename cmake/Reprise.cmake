@@ -1,10 +1,14 @@
-# What every target of the project is compiled with: the internal include roots and the warnings.
-function(reprise_internal target)
-  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
+function(reprise_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
   # GCC 12 warns falsely inside std::string and std::vector when it optimises.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${REPRISE_WARNINGS_AS_ERRORS})
+endfunction()
+
+# For a target that sees past the public API.
+function(reprise_internal target)
+  reprise_warnings(${target})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
   target_link_libraries(${target} PRIVATE fmt::fmt)
 endfunction()
 

@@ -4,5 +4,6 @@ target_link_libraries(hello_graph PRIVATE reprise_graph)
 add_executable(reprise-growth-bench growth_bench/main.cpp)
 target_link_libraries(reprise-growth-bench PRIVATE reprise_runtime)
 
+add_subdirectory(audio)
 add_subdirectory(replay_bench)
 add_subdirectory(repros)

@@ -1,0 +1,256 @@
+#include "chain.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <numbers>
+
+#include "sound_file.hpp"
+
+namespace audio {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kVersion = 1;
+constexpr std::size_t kMostFileBytes = 4 << 20;
+constexpr std::size_t kMostStages = 256;
+constexpr double kMostGain = 1e6;
+
+double from_decibels(double db) { return std::pow(10, db / 20); }
+
+class StageParser {
+ public:
+  StageParser(const Field& stage, int rate, int inputs, fs::path folder)
+      : stage_{stage}, rate_{rate}, inputs_{inputs}, folder_{std::move(folder)} {}
+
+  /// `response` spares reading one again.
+  StageSpec parse(const std::shared_ptr<const Signal>& response = {}) && {
+    const std::string type =
+        stage_["type"].choice({"gain", "pan", "mix", "filter", "convolve", "limit", "model", "frames"});
+    StageSpec spec{.name = stage_.text_or("name", type), .inputs = inputs_, .source = stage_.json(), .folder = folder_};
+    if (type == "gain") spec.what = gain();
+    if (type == "pan") spec.what = pan();
+    if (type == "mix") spec.what = mix();
+    if (type == "filter") spec.what = filter();
+    if (type == "convolve") spec.what = convolve(response);
+    if (type == "limit") spec.what = limit();
+    if (type == "model") spec.what = model();
+    if (type == "frames") spec.what = frames();
+    spec.outputs = outputs_;
+    return spec;
+  }
+
+ private:
+  Mix gain() const {
+    stage_.allow({"type", "name", "db"});
+    const Field db = stage_["db"];
+    const std::vector<Field> each = db.json().is_array() ? db.items(inputs_, inputs_) : std::vector{db};
+    Mix mix;
+    for (int channel = 0; channel < inputs_; ++channel) {
+      mix.routes.push_back({channel, channel});
+      mix.gains.push_back(from_decibels(each[channel % each.size()].number(-200, 120)));
+    }
+    return mix;
+  }
+
+  Mix pan() {
+    stage_.allow({"type", "name", "position"});
+    if (inputs_ > 2) stage_.refuse(fmt::format("pan takes one or two channels, but gets {}", inputs_));
+    const double position = stage_["position"].number(-1, 1);
+    const auto side = [&](double towards) {
+      return inputs_ == 1 ? std::sin((1 + towards) * std::numbers::pi / 4) : std::min(1.0, 1 + towards);
+    };
+    outputs_ = 2;
+    return {{{0, 0}, {1, inputs_ - 1}}, {side(-position), side(position)}};
+  }
+
+  Mix mix() {
+    stage_.allow({"type", "name", "matrix", "channels"});
+    if (stage_.has("matrix") == stage_.has("channels")) stage_.refuse(R"(needs either "matrix" or "channels")");
+    if (stage_.has("channels")) return fold(stage_["channels"].integer(1, kMostChannels));
+    Mix mix;
+    const std::vector<Field> rows = stage_["matrix"].items(1, kMostChannels);
+    outputs_ = static_cast<int>(rows.size());
+    for (int output = 0; output < outputs_; ++output) {
+      if (rows[output].json().is_array() && std::ssize(rows[output].json()) != inputs_)
+        rows[output].refuse(fmt::format("has {} gains, but {} channels come in", rows[output].json().size(), inputs_));
+      int input = 0;
+      for (const Field& gain : rows[output].items(inputs_, inputs_)) {
+        mix.routes.push_back({output, input++});
+        mix.gains.push_back(gain.number(-kMostGain, kMostGain));
+      }
+    }
+    return mix;
+  }
+
+  /// Deals the inputs out in turn, and averages those that meet.
+  Mix fold(int outputs) {
+    outputs_ = outputs;
+    Mix mix;
+    for (int output = 0; output < outputs; ++output) {
+      const std::size_t first = mix.routes.size();
+      for (int input = output % inputs_; input < inputs_; input += outputs) mix.routes.push_back({output, input});
+      mix.gains.resize(mix.routes.size(), 1.0 / static_cast<double>(mix.routes.size() - first));
+    }
+    return mix;
+  }
+
+  Filter filter() const {
+    stage_.allow({"type", "name", "sections"});
+    Filter filter;
+    for (const Field& section : stage_["sections"].items(1, 256))
+      filter.sections.push_back(parse_biquad(section, rate_));
+    return filter;
+  }
+
+  /// The channels of all the files, as long as the longest.
+  Signal read_responses(const Field& names) const {
+    std::vector<Signal> parts;
+    int channels = 0;
+    std::size_t frames = 0;
+    for (const Field& name : names.one_or_more(kMostChannels)) {
+      const fs::path path = folder_ / name.text();
+      try {
+        channels += parts.emplace_back(read_response(path, rate_)).channels;
+      } catch (const std::runtime_error& error) {
+        name.refuse(error.what());
+      }
+      frames = std::max(frames, parts.back().frames);
+    }
+    Signal all{channels, frames};
+    int next = 0;
+    for (const Signal& part : parts) {
+      for (int channel = 0; channel < part.channels; ++channel)
+        std::copy_n(part.channel(channel), part.frames, all.channel(next++));
+    }
+    return all;
+  }
+
+  Convolve convolve(std::shared_ptr<const Signal> response) {
+    stage_.allow({"type", "name", "response", "wet", "dry"});
+    if (!response) response = std::make_shared<const Signal>(read_responses(stage_["response"]));
+    if (response->channels != 1 && inputs_ != 1 && response->channels != inputs_) {
+      stage_["response"].refuse(fmt::format(
+          "{} has {} channels, but {} come in; it needs as many, or one",
+          stage_["response"].json().dump(-1, ' ', false, Json::error_handler_t::replace), response->channels, inputs_));
+    }
+    outputs_ = std::max(inputs_, response->channels);
+    return {response, stage_.number_or("wet", 1, -kMostGain, kMostGain),
+            stage_.number_or("dry", 0, -kMostGain, kMostGain)};
+  }
+
+  Limit limit() const {
+    stage_.allow({"type", "name", "ceiling_db", "release_ms", "lookahead_ms"});
+    return {from_decibels(stage_.number_or("ceiling_db", -1, -60, 24)),
+            std::exp(-1e3 / (stage_.number_or("release_ms", 50, 0.1, 10'000) * rate_)),
+            static_cast<int>(std::lround(stage_.number_or("lookahead_ms", 1, 0, 20) * rate_ / 1e3))};
+  }
+
+  ModelFile model_file(const Field& field) const {
+    ModelFile file{field["file"].place(), folder_ / field["file"].text(), field.text_or("input", ""),
+                   field.text_or("output", "")};
+    const auto entries = [&](const std::string& key) {
+      std::vector<std::pair<std::string, Field>> all;
+      if (!field.has(key)) return all;
+      if (!field[key].json().is_object()) field[key].refuse("must be an object, by the model's inputs");
+      for (const auto& entry : field[key].json().items()) all.emplace_back(entry.key(), field[key][entry.key()]);
+      return all;
+    };
+    for (const auto& [input, output] : entries("state")) file.state[input] = output.text();
+    for (const auto& [input, values] : entries("values")) {
+      for (const Field& value : values.one_or_more(4096))
+        file.values[input].push_back(static_cast<float>(value.number(-1e30, 1e30)));
+    }
+    return file;
+  }
+
+  Model model() const {
+    stage_.allow({"type", "name", "file", "input", "output", "state", "values", "history"});
+    return {model_file(stage_), stage_.has("history") ? stage_["history"].integer(0, 1 << 20) : 0};
+  }
+
+  Frames frames() const {
+    stage_.allow({"type", "name", "size", "hop", "window", "models"});
+    const int size = stage_["size"].integer(16, 4096);
+    Frames frames{{},
+                  size,
+                  stage_["hop"].integer(16, size),
+                  stage_.has("window") && stage_["window"].choice({"none", "sqrt_hann"}) != "none"};
+    if (frames.is_windowed && (size % frames.hop != 0 || size == frames.hop))
+      stage_["hop"].refuse("with a window, it must go into the size twice or more, and evenly");
+    for (const Field& field : stage_["models"].items(1, 16)) {
+      field.allow({"file", "takes", "input", "output", "state", "values"});
+      frames.files.emplace_back(model_file(field)).masks =
+          field.has("takes") && field["takes"].choice({"samples", "magnitudes"}) != "samples";
+    }
+    return frames;
+  }
+
+  const Field& stage_;
+  int rate_;
+  int inputs_;
+  int outputs_ = inputs_;
+  fs::path folder_;
+};
+
+std::string read_text(const fs::path& path) {
+  std::ifstream file{path, std::ios::binary};
+  std::string text(kMostFileBytes + 1, '\0');
+  if (file) file.read(text.data(), std::ssize(text));
+  if (!file && !file.eof()) fail("cannot read '{}': {}", path.string(), std::generic_category().message(errno));
+  if (!file.eof()) fail("'{}' is larger than a chain's limit of {} bytes", path.string(), kMostFileBytes);
+  text.resize(file.gcount());
+  return text;
+}
+
+}  // namespace
+
+std::size_t Chain::tail() const {
+  std::size_t samples = 0;
+  for (const StageSpec& stage : stages) {
+    if (const auto* convolve = std::get_if<Convolve>(&stage.what)) samples += convolve->response->frames - 1;
+  }
+  return samples;
+}
+
+void Chain::add(const Field& stage, const fs::path& folder) {
+  StageSpec spec = StageParser{stage, rate, outputs(), folder}.parse();
+  const std::string wanted = spec.name;
+  for (int count = 2; std::ranges::count(stages, spec.name, &StageSpec::name) != 0; ++count) {
+    if (stage.has("name")) stage["name"].refuse("an earlier stage has this name");
+    spec.name = wanted + std::to_string(count);
+  }
+  stages.push_back(std::move(spec));
+}
+
+void Chain::add_file(const fs::path& path) {
+  const std::string name = fmt::format("'{}'", path.string());
+  const Json json = parse_json(read_text(path), name);
+  const Field root{json, name};
+  if (root.has("version") && root["version"].integer(1, 1 << 30) > kVersion)
+    root["version"].refuse("it needs a later release of Reprise");
+  root.allow({"version", "rate", "stages"});
+  if (root.has("rate") && root["rate"].integer(1, 1 << 30) != rate)
+    root["rate"].refuse(
+        fmt::format("the chain is for {} Hz, but the sound is at {} Hz", root["rate"].json().dump(), rate));
+  for (const Field& stage : root["stages"].items(0, kMostStages)) add(stage, path.parent_path());
+}
+
+StageSpec Chain::changed(std::size_t stage, const Json& patch) const {
+  const StageSpec& old = stages.at(stage);
+  const std::string place = fmt::format("the stage '{}'", old.name);
+  if (!patch.is_object()) fail("{}: a change is an object of fields", place);
+  Json source = old.source;
+  source.merge_patch(patch);
+  const auto* convolve = std::get_if<Convolve>(&old.what);
+  const Field field{source, place};
+  StageSpec spec = StageParser{field, rate, old.inputs, old.folder}.parse(
+      convolve != nullptr && !patch.contains("response") ? convolve->response : nullptr);
+  if (spec.outputs != old.outputs)
+    field.refuse(fmt::format("it would give {} channels in place of {}", spec.outputs, old.outputs));
+  spec.name = old.name;
+  return spec;
+}
+
+}  // namespace audio

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <variant>
+
+#include "biquad.hpp"
+#include "signal.hpp"
+
+/// What a chain file says, checked, for one rate and number of channels. docs/audio.md has the format.
+namespace audio {
+
+inline constexpr int kMostChannels = 1 << 16;
+
+/// Gain, pan and mixer alike.
+struct Mix {
+  struct Route {
+    int output;
+    int input;
+    bool operator==(const Route&) const = default;
+  };
+  std::vector<Route> routes;  ///< By output.
+  std::vector<double> gains;
+};
+
+struct Filter {
+  std::vector<Biquad> sections;
+};
+
+struct Convolve {
+  std::shared_ptr<const Signal> response;  ///< One channel for all, or one for each.
+  double wet = 1;
+  double dry = 0;
+};
+
+struct Limit {
+  double ceiling;
+  double kept;  ///< The share of a cut that is left after one sample.
+  int ahead;
+};
+
+struct ModelFile {
+  std::string place;  ///< For messages.
+  std::filesystem::path path;
+  std::string input;                         ///< Empty for the one that nothing else names.
+  std::string output;                        ///< Likewise.
+  std::map<std::string, std::string> state;  ///< The output that feeds each such input.
+  std::map<std::string, std::vector<float>> values;
+  bool masks = false;  ///< It takes a frame's magnitudes, and gives a gain for each.
+};
+
+/// A model that takes each block, after some samples before it.
+struct Model {
+  ModelFile file;
+  int history;
+};
+
+/// Models that take frames in turn. Their results overlap and add.
+struct Frames {
+  std::vector<ModelFile> files;
+  int size;
+  int hop;
+  bool is_windowed;
+};
+
+struct StageSpec {
+  std::string name;
+  int inputs;
+  int outputs;
+  std::variant<Mix, Filter, Convolve, Limit, Model, Frames> what;
+  Json source{};
+  std::filesystem::path folder{};  ///< Its file names start here.
+};
+
+struct Chain {
+  int rate;
+  int inputs;
+  std::vector<StageSpec> stages{};
+
+  int outputs() const { return stages.empty() ? inputs : stages.back().outputs; }
+  /// How long the responses ring on, in samples.
+  std::size_t tail() const;
+
+  void add_file(const std::filesystem::path& path);
+  void add(const Field& stage, const std::filesystem::path& folder = {});
+  /// A stage as it would be with the fields of `patch`. A null removes one.
+  StageSpec changed(std::size_t stage, const Json& patch) const;
+};
+
+}  // namespace audio

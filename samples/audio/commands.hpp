@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <reprise/device.hpp>
+
+#include "chain.hpp"
+
+namespace audio {
+
+/// The command line. Each command reads the fields that it offers.
+struct Options {
+  std::string device;
+  std::string chain;
+  std::string response;
+  std::optional<double> gain_db;
+  std::optional<int> block;
+  int channels = 2;
+
+  std::string input;
+  std::string output;
+  std::string encoding;
+
+  std::string name = "reprise";
+  bool connects = false;
+  std::optional<double> seconds;
+
+  int rate = 48'000;
+  int blocks = 30'000;
+  int peer_blocks = 2'000;
+  bool spins = false;
+  bool skips_search = false;
+  bool json = false;
+};
+
+/// Set by SIGINT and SIGTERM.
+inline std::atomic<bool> is_interrupted = false;
+
+reprise::Device open_device(const Options& options);
+/// The chain file's stages, then the response, then the gain.
+Chain chain_for(const Options& options, int rate, int channels);
+
+void render(const Options& options);
+void live(const Options& options);
+void bench(const Options& options);
+
+}  // namespace audio

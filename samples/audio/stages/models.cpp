@@ -1,0 +1,122 @@
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "stages/network.hpp"
+#include "stages/stage.hpp"
+
+namespace audio {
+namespace {
+
+class Streamer : public Stage {
+ public:
+  Streamer(const Rig& rig, const StageSpec& spec, const Model& model)
+      : Stage{rig, spec},
+        length_{model.history + rig.block()},
+        network_{rig, model.file, length_, channels_, true, [this](std::size_t count) { return add_state(count); }} {
+    if (const int lacking = rig.block() - network_.output_length(); lacking > 0)
+      fail(R"({}: it gives less than a block; "history" must be at least {})", model.file.place,
+           model.history + lacking);
+  }
+
+  void record(reprise::Graph& graph, const Samples& in) const override {
+    const int block = rig_.block();
+    const int width = network_.width();
+    rig_.launch(graph, "remember", rig_.over(samples()), in, past_.memory, past_.length, channels_);
+    for (int channel = 0; channel < channels_; channel += width) {
+      rig_.launch(graph, "recall", rig_.over(network_.input().size()), past_.channel(channel, width), past_.length,
+                  width, network_.input(), length_, Samples{}, block, 0);
+      network_.record(graph, channel, block, 0);
+      const Samples out = output().subarray(std::size_t{1} * channel * block, std::size_t{1} * width * block);
+      rig_.launch(graph, "take_last", rig_.over(out.size()), network_.output(), network_.output_length(), out, width);
+    }
+  }
+
+ private:
+  int length_;
+  Ring past_ = add_sample_ring(length_);
+  Network network_;
+};
+
+class Framer : public Stage {
+ public:
+  Framer(const Rig& rig, const StageSpec& spec, const Frames& frames)
+      : Stage{rig, spec}, size_{frames.size}, hop_{frames.hop} {
+    for (const ModelFile& file : frames.files) {
+      const int length = file.masks ? size_ / 2 + 1 : size_;
+      steps_.push_back(
+          {file.masks, {rig, file, length, channels_, false, [this](std::size_t count) { return add_state(count); }}});
+      if (const int given = steps_.back().network.output_length(); given != length)
+        fail("{}: it takes {} values of a frame, but gives {}", file.place, length, given);
+    }
+    if (!frames.is_windowed) return;
+    // Used at both ends, the windows of overlapping frames add up to one.
+    std::vector<float> window(size_);
+    std::vector<float> scaled(size_);
+    for (int n = 0; n < size_; ++n) {
+      window[n] = static_cast<float>(std::sin(std::numbers::pi * n / size_));
+      scaled[n] = window[n] * static_cast<float>(2.0 * hop_ / size_);
+    }
+    analysis_ = rig.upload(window);
+    synthesis_ = rig.upload(scaled);
+  }
+
+  void record(reprise::Graph& graph, const Samples& in) const override {
+    rig_.launch(graph, "remember", rig_.over(samples()), in, past_.memory, past_.length, channels_);
+    for (int slot = 0; slot * hop_ < rig_.block(); ++slot) {
+      for (int channel = 0; channel < channels_; ++channel) record_frame(graph, channel, slot);
+    }
+    rig_.launch(graph, "drain", rig_.over(samples()), sums_.memory, sums_.length, output(), channels_, latency());
+  }
+
+  /// A sample waits for the last frame that covers it, and then for the end of that block.
+  int latency() const override { return size_ - std::gcd(hop_, rig_.block()); }
+
+ private:
+  struct Step {
+    bool masks;
+    Network network;
+  };
+
+  void record_frame(reprise::Graph& graph, int channel, int slot) const {
+    const reprise::Geometry geometry = rig_.over(size_, 64);
+    rig_.launch(graph, "recall", geometry, past_.channel(channel), past_.length, 1, frame_, size_, analysis_, hop_,
+                slot);
+    for (const auto& [masks, network] : steps_) {
+      if (masks) {
+        rig_.launch(graph, "analyse", geometry, frame_, size_, spectrum_, network.input(), turns_);
+        network.record(graph, channel, hop_, slot);
+        rig_.launch(graph, "synthesise", geometry, spectrum_, network.output(), frame_, size_, turns_);
+      } else {
+        graph.copy(frame_, network.input());
+        network.record(graph, channel, hop_, slot);
+        graph.copy(network.output(), frame_);
+      }
+    }
+    rig_.launch(graph, "overlap_add", geometry, frame_, size_, synthesis_, sums_.channel(channel), sums_.length, hop_,
+                slot);
+  }
+
+  int size_;
+  int hop_;
+  Ring past_ = add_sample_ring(size_ + rig_.block());
+  Ring sums_ = add_sample_ring(size_ + rig_.block());
+  Samples frame_ = rig_.allocate(size_);
+  Samples spectrum_ = rig_.allocate(size_ + 2);
+  Samples turns_ = rig_.turns(size_, size_);
+  Samples analysis_;
+  Samples synthesis_;
+  std::vector<Step> steps_;
+};
+
+}  // namespace
+
+std::shared_ptr<Stage> make_stage(const Rig& rig, const StageSpec& spec, const Model& model) {
+  return std::make_shared<Streamer>(rig, spec, model);
+}
+
+std::shared_ptr<Stage> make_stage(const Rig& rig, const StageSpec& spec, const Frames& frames) {
+  return std::make_shared<Framer>(rig, spec, frames);
+}
+
+}  // namespace audio

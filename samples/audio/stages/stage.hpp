@@ -1,0 +1,80 @@
+#pragma once
+
+#include <optional>
+
+#include "chain.hpp"
+#include "control.hpp"
+#include "stages/rig.hpp"
+
+namespace audio {
+
+/// A stage's recent past, which its replacement takes over.
+struct Ring {
+  Samples memory;
+  int channels = 0;
+  int length = 0;  ///< In items.
+  int width = 1;   ///< The floats in an item.
+  int pace = 0;    ///< The items that a block adds.
+
+  Samples channel(int index, int count = 1) const {
+    return memory.subarray(std::size_t{1} * index * length, std::size_t{1} * count * length);
+  }
+};
+
+/// One step of a chain, with its memory on the device. It may be recorded into several graphs, which share its state.
+class Stage {
+ public:
+  Stage(const Stage&) = delete;
+  Stage& operator=(const Stage&) = delete;
+  virtual ~Stage() = default;
+
+  /// Adds the nodes that turn `in` into output().
+  virtual void record(reprise::Graph& graph, const Samples& in) const = 0;
+  /// What its control must reach to become `spec`. Nothing if that takes a new stage.
+  virtual std::optional<std::vector<double>> targets_for(const StageSpec& /*spec*/) const { return std::nullopt; }
+  virtual int latency() const { return 0; }
+
+  const Samples& output() const { return output_; }
+  Control& control() { return control_; }
+  /// All of it is zeros after a reset.
+  const std::vector<reprise::Memory>& state() const { return state_; }
+  const std::vector<Ring>& rings() const { return rings_; }
+
+ protected:
+  Stage(const Rig& rig, const StageSpec& spec, const std::vector<double>& values = {})
+      : rig_{rig}, channels_{spec.outputs}, output_{rig.allocate(samples())}, control_{values} {}
+
+  std::size_t samples() const { return std::size_t{1} * channels_ * rig_.block(); }
+  const reprise::AnyParam& param() const { return control_.param(); }
+
+  template <class T = float>
+  reprise::Array<T> add_state(std::size_t count) {
+    return reprise::Array<T>{state_.emplace_back(rig_.allocate<T>(count))};
+  }
+  Ring add_ring(int length, int width, int pace) {
+    return rings_.emplace_back(
+        Ring{add_state(std::size_t{1} * channels_ * length * width), channels_, length, width, pace});
+  }
+  /// Of at least so many samples.
+  Ring add_sample_ring(int least) {
+    return add_ring(static_cast<int>(std::bit_ceil(static_cast<unsigned>(least))), 1, rig_.block());
+  }
+
+  const Rig& rig_;
+  int channels_;  ///< Of the output.
+
+ private:
+  Samples output_;
+  Control control_;
+  std::vector<reprise::Memory> state_;
+  std::vector<Ring> rings_;
+};
+
+std::shared_ptr<Stage> make_stage(const Rig& rig, const StageSpec& spec, const Mix& mix);
+std::shared_ptr<Stage> make_stage(const Rig& rig, const StageSpec& spec, const Filter& filter);
+std::shared_ptr<Stage> make_stage(const Rig& rig, const StageSpec& spec, const Convolve& convolve);
+std::shared_ptr<Stage> make_stage(const Rig& rig, const StageSpec& spec, const Limit& limit);
+std::shared_ptr<Stage> make_stage(const Rig& rig, const StageSpec& spec, const Model& model);
+std::shared_ptr<Stage> make_stage(const Rig& rig, const StageSpec& spec, const Frames& frames);
+
+}  // namespace audio
