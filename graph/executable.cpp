@@ -151,6 +151,10 @@ Executable::~Executable() = default;
 
 const Device& Executable::device() const noexcept { return state_->device; }
 
+void Executable::attach(const Stream& stream) {
+  if (state_->last_stream != stream) state_->move_to(stream);
+}
+
 Completion Executable::replay(const Stream& stream) {
   detail::ExecutableState& state = *state_;
   state.begin_run(stream);

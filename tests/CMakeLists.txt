@@ -11,6 +11,9 @@ function(reprise_tests name)
   add_test(NAME ${name} COMMAND ${name}_tests)
 endfunction()
 
-foreach(suite core driver device module graph interop samples repros onnx ir ops compiler runtime sizes routing ort)
+# For support/cost.cpp.
+set(REPRISE_COUNT_LOCKS LINKER:--wrap=pthread_mutex_lock,--wrap=pthread_rwlock_rdlock,--wrap=pthread_rwlock_wrlock)
+
+foreach(suite core driver device module graph interop samples repros onnx ir ops compiler runtime sizes routing ort audio)
   add_subdirectory(${suite})
 endforeach()

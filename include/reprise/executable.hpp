@@ -38,9 +38,11 @@ class Executable {
 
   const Device& device() const noexcept;
 
-  /// Queues the whole graph, as a rule with one driver call. Unless a node has been changed, it allocates nothing and
-  /// takes no lock.
+  /// Queues the whole graph, as a rule with one driver call. On the stream of the last run, and unless a node has been
+  /// changed, it allocates nothing and takes no lock.
   Completion replay(const Stream& stream);
+  /// Makes `stream` that of the last run, without running, so that a real-time thread can make the first replay.
+  void attach(const Stream& stream);
   /// Queues the same nodes one by one, in program order, without a driver graph.
   Completion launch(const Stream& stream);
   /// Runs the nodes once as `launch` does, waits, and returns their times in program order.

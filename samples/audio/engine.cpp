@@ -59,6 +59,7 @@ void Engine::change(std::string_view stage, const Json& patch) {
   const auto found = std::ranges::find(chain_.stages, stage, &StageSpec::name);
   if (found == chain_.stages.end()) {
     std::vector<std::string> names;
+    names.reserve(chain_.stages.size());
     for (const StageSpec& each : chain_.stages) names.push_back(each.name);
     fail("there is no stage '{}'; the stages are: {}", stage, fmt::join(names, ", "));
   }
@@ -75,6 +76,8 @@ void Engine::change(std::string_view stage, const Json& patch) {
     auto fading = std::make_unique<Program>(rig_, stages, Samples{in_}, Samples{out_},
                                             Fade{place, stages_[place], samples_in(options_.fade_ms)});
     auto settled = std::make_unique<Program>(rig_, stages, Samples{in_}, Samples{out_});
+    fading->attach(stream_);
+    settled->attach(stream_);
     Program& last = *programs_.back();
     Program& next = *programs_.emplace_back(std::move(fading));
     next.link(*programs_.emplace_back(std::move(settled)));

@@ -73,7 +73,11 @@ Json parse_json(std::string_view text, const std::string& file) try {
   };
   return Json::parse(text, watch, true, true);
 } catch (const Json::exception& error) {
-  fail("{}: it is not JSON in UTF-8: {}", file, error.what());
+  // The parser quotes what it has read, which may be no text.
+  std::string cause = error.what();
+  std::ranges::replace_if(
+      cause, [](unsigned char byte) { return byte > '~'; }, '?');
+  fail("{}: it is not JSON in UTF-8: {}", file, cause);
 }
 
 }  // namespace audio

@@ -67,6 +67,12 @@ reprise::Graph Program::record_handover(const Rig& rig) const {
   return graph;
 }
 
+void Program::attach(const reprise::Stream& stream) {
+  run_.attach(stream);
+  reset_.attach(stream);
+  if (handover_) handover_->attach(stream);
+}
+
 void Program::queue_block(const reprise::Stream& stream, bool as_graph) {
   const bool is_first = !std::exchange(has_begun_, true);
   if (is_first && handover_) handover_->replay(stream);

@@ -18,6 +18,8 @@ class Program {
  public:
   Program(const Rig& rig, Stages stages, const Samples& in, const Samples& out, std::optional<Fade> fade = {});
 
+  /// Before the audio thread gets it.
+  void attach(const reprise::Stream& stream);
   void queue_block(const reprise::Stream& stream, bool as_graph);
   void queue_reset(const reprise::Stream& stream);
   /// Null until one has been linked, and while a fade lasts.

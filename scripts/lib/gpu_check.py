@@ -32,6 +32,7 @@ DEVICE_SUITES = [
     "control",
     "sizes",
     "ort",
+    "audio",
 ]
 TORCH_PROBE = "import onnx, onnxscript, torch, transformers; assert torch.cuda.is_available()"
 ONE_PASSED = "1 passed, 0 failed, 0 skipped"

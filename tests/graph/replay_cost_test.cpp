@@ -1,68 +1,12 @@
-#include <pthread.h>
-
-#include <new>
-
 #include "tests/graph/fixture.hpp"
-
-namespace {
-
-struct Cost {
-  int allocations = 0;
-  int locks = 0;
-};
-
-/// Null while this thread is not being watched.
-thread_local Cost* cost = nullptr;
-
-void note_lock() {
-  if (cost != nullptr) ++cost->locks;
-}
-
-}  // namespace
-
-void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
-  if (cost != nullptr) ++cost->allocations;
-  return std::malloc(bytes == 0 ? 1 : bytes);
-}
-void* operator new(std::size_t bytes) {
-  if (void* memory = operator new(bytes, std::nothrow)) return memory;
-  throw std::bad_alloc{};
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t /*bytes*/) noexcept { std::free(memory); }
-
-// The linker sends the library's calls here.
-extern "C" {
-int __real_pthread_mutex_lock(pthread_mutex_t* lock);
-int __real_pthread_rwlock_rdlock(pthread_rwlock_t* lock);
-int __real_pthread_rwlock_wrlock(pthread_rwlock_t* lock);
-int __wrap_pthread_mutex_lock(pthread_mutex_t* lock) { return note_lock(), __real_pthread_mutex_lock(lock); }
-int __wrap_pthread_rwlock_rdlock(pthread_rwlock_t* lock) { return note_lock(), __real_pthread_rwlock_rdlock(lock); }
-int __wrap_pthread_rwlock_wrlock(pthread_rwlock_t* lock) { return note_lock(), __real_pthread_rwlock_wrlock(lock); }
-}
+#include "tests/support/cost.hpp"
 
 namespace reprise {
 namespace {
 
-template <class Action>
-Cost cost_of(const Action& action) {
-  Cost total;
-  cost = &total;
-  const std::unique_ptr<Cost, void (*)(Cost*)> stop{&total, [](Cost*) { cost = nullptr; }};
-  action();
-  return total;
-}
-
-/// What the driver itself does is not ours to count.
-template <auto kEntry>
-void leave_out(driver::Table& table) {
-  table.*kEntry = [](auto... arguments) {
-    Cost* const watched = std::exchange(cost, nullptr);
-    const driver::hipError_t status = (detail::state_of(test::device()).hip.*kEntry)(arguments...);
-    cost = watched;
-    return status;
-  };
-}
+using test::Cost;
+using test::cost_of;
+using test::leave_out;
 
 class ReplayCost : public test::GraphFixture {
  protected:

@@ -1,0 +1,8 @@
+if(NOT TARGET audio_engine)
+  return()
+endif()
+reprise_tests(audio SOURCES callback_test.cpp compilers_test.cpp engine_test.cpp ../support/cost.cpp LIBRARIES audio_engine)
+target_link_options(audio_tests PRIVATE ${REPRISE_COUNT_LOCKS})
+set_tests_properties(audio PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu)
+add_test(NAME audio_gfx942 COMMAND audio_tests --gtest_filter=Audio.Every*)
+set_tests_properties(audio_gfx942 PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:gfx942)

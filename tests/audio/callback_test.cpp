@@ -1,0 +1,83 @@
+// What the audio thread does, and does not do.
+#include "tests/audio/fixture.hpp"
+#include "tests/support/cost.hpp"
+
+namespace audio {
+namespace {
+
+using namespace std::chrono_literals;
+using reprise::detail::DeviceState;
+using reprise::driver::Table;
+using reprise::test::cost_of;
+using reprise::test::leave_out;
+
+// Logging and compiling both allocate, and so does any driver call but these, on `cpu`.
+TEST_F(Audio, TheCallbackAllocatesAndLocksNothingThroughRampsSwapsAndResets) {
+  const reprise::Device device = reprise::test::device_with([](DeviceState& state) {
+    leave_out<&Table::hipSetDevice>(state.hip);
+    leave_out<&Table::hipGraphLaunch>(state.hip);
+    leave_out<&Table::hipStreamQuery>(state.hip);
+  });
+  save_response("b.wav", 900, 2);
+  save_model("b.onnx", 1);
+  Engine engine{device, long_chain(), {.patience = 1min}};
+  Signal signal = noise(2, 640);
+  const std::vector<float*> channels = signal.pointers();
+  const auto expect_free = [&](std::size_t frames) {
+    const auto [allocations, locks] = cost_of([&] {
+      for (int call = 0; call < 100; ++call) engine.process(channels.data(), channels.data(), frames);
+    });
+    EXPECT_EQ(allocations, 0);
+    EXPECT_EQ(locks, 0);
+  };
+  expect_free(64);
+  const auto [allocations, locks] = cost_of([&] { engine.change("gain", {{"db", -30}}); });
+  EXPECT_GT(allocations, 0);
+  EXPECT_GT(locks, 0);
+  engine.change("convolve", {{"response", "b.wav"}});
+  engine.change("model", {{"file", "b.onnx"}});
+  expect_free(128);
+  engine.reset();
+  expect_free(50);
+  EXPECT_EQ(engine.misses(), 0);
+}
+
+std::atomic<reprise::driver::hipError_t> pretence = reprise::driver::hipSuccess;
+std::atomic<int> launches = 0;
+
+/// Its streams seem busy, or broken, as `pretence` says.
+reprise::Device pretending_device() {
+  pretence = reprise::driver::hipSuccess;
+  return reprise::test::device_with([](DeviceState& state) {
+    static const Table& real = reprise::detail::state_of(reprise::test::device()).hip;
+    state.hip.hipStreamQuery = [](auto stream) {
+      return pretence != reprise::driver::hipSuccess ? pretence.load() : real.hipStreamSynchronize(stream);
+    };
+    state.hip.hipGraphLaunch = [](auto graph, auto stream) { return ++launches, real.hipGraphLaunch(graph, stream); };
+  });
+}
+
+TEST_F(Audio, ALateBlockIsCountedSilenceAndTheStreamRecovers) {
+  Engine engine{pretending_device(), chain_of(R"({"type": "mix", "channels": 2})"), {.patience = 1ms}};
+  const Signal in = noise(2, 256);
+  pretence = reprise::driver::hipErrorNotReady;
+  launches = 0;
+  Signal in_place = in;
+  play(engine, in_place, in_place, 0, 256);
+  EXPECT_THAT(in_place.samples, ::testing::Each(0));
+  EXPECT_EQ(engine.misses(), 4);
+  EXPECT_EQ(launches, 1);
+  pretence = reprise::driver::hipSuccess;
+  EXPECT_EQ(played(engine, in).samples, in.samples);
+  EXPECT_EQ(engine.misses(), 4);
+}
+
+TEST_F(Audio, ALostDeviceIsSilenceAndAnErrorOnAnotherThread) {
+  Engine engine{pretending_device(), chain_of(""), {.patience = 1ms}};
+  pretence = reprise::driver::hipErrorInvalidValue;
+  EXPECT_THAT(played(engine, noise(2, 128)).samples, ::testing::Each(0));
+  EXPECT_THROW(engine.tidy(), reprise::Error);
+}
+
+}  // namespace
+}  // namespace audio

@@ -1,0 +1,173 @@
+#include <cmath>
+#include <thread>
+
+#include "tests/audio/fixture.hpp"
+
+namespace audio {
+namespace {
+
+using ::testing::FloatNear;
+using ::testing::HasSubstr;
+using ::testing::Pointwise;
+using ::testing::ThrowsMessage;
+
+constexpr std::size_t kLength = 2560;
+
+TEST_F(Audio, EverySplitGivesTheSameSoundOneBlockLater) {
+  const Signal in = noise(2, kLength);
+  Engine regular{device_, long_chain(), {}};
+  EXPECT_EQ(regular.latency(), 16);
+  const Signal expected = played(regular, in, {64, 192});
+  Engine engine{device_, long_chain(), {.irregular = true, .use_graph = false}};
+  EXPECT_EQ(engine.latency(), 16 + 64);
+  for (const std::vector<std::size_t>& split : {std::vector<std::size_t>{64}, {1}, {7, 0, 300, 63, 65}, {kLength}}) {
+    engine.reset();
+    const Signal out = played(engine, in, split);
+    for (const int channel : {0, 1})
+      EXPECT_TRUE(std::equal(out.channel(channel) + 64, out.channel(channel) + kLength, expected.channel(channel)));
+  }
+}
+
+TEST_F(Audio, TheLatencyIsTheTrueDelayAndGrowsIfAHostTurnsIrregular) {
+  Engine engine{device_, chain_of(R"({"type": "limit", "lookahead_ms": 2})", 1), {}};
+  Signal click{1, 256};
+  click.samples[3] = 0.5F;
+  EXPECT_EQ(played(engine, click).samples.at(3 + 16), 0.5F);
+  EXPECT_EQ(played(engine, click, {50}).samples.at(3 + 16 + 64), 0.5F);
+  EXPECT_EQ(engine.latency(), 16 + 64);
+}
+
+TEST_F(Audio, EveryStageStartsAfreshAfterAReset) {
+  Engine engine{device_, long_chain(), {}};
+  const Signal first = played(engine, noise(2, kLength));
+  EXPECT_NE(played(engine, noise(2, kLength)).samples, first.samples);
+  engine.reset();
+  EXPECT_EQ(played(engine, noise(2, kLength)).samples, first.samples);
+}
+
+TEST_F(Audio, AModelsStateAdvancesOnceInEachBlock) {
+  save_model("counting.onnx", 0);
+  Engine engine{device_, chain_of(model_stage("counting.onnx")), {}};
+  const Signal out = played(engine, Signal{2, 256});
+  for (std::size_t i = 0; i < out.samples.size(); ++i) ASSERT_NEAR(out.samples[i], 0.01 * (i % 256 >> 6), 1e-7);
+}
+
+TEST_F(Audio, AnOverflowDoesNotLast) {
+  const char* filter =
+      R"({"type": "gain", "db": 100}, {"type": "filter", "sections": [{"type": "lowpass", "hz": 900}]})";
+  Engine engine{device_, chain_of(filter, 1), {}};
+  Signal in = noise(1, 640);
+  const Signal clean = played(engine, in);
+  engine.reset();
+  in.samples[10] = 3e38F;
+  const Signal out = played(engine, in);
+  EXPECT_TRUE(std::ranges::all_of(out.samples, [](float x) { return std::isfinite(x); }));
+  EXPECT_NEAR(out.samples.back(), clean.samples.back(), 0.1);
+}
+
+TEST_F(Audio, AGainRampsAndASecondChangeStartsWhereTheFirstHasGot) {
+  Engine engine{device_, chain_of(R"({"type": "mix", "matrix": [[1]]})", 1), {}};
+  Signal ones{1, 256};
+  std::ranges::fill(ones.samples, 1.0F);
+  Signal out{1, 256};
+  engine.change("mix", Json::parse(R"({"matrix": [[0]]})"));
+  play(engine, ones, out, 0, 64);
+  engine.change("mix", Json::parse(R"({"matrix": [[1]]})"));
+  play(engine, ones, out, 64, 256);
+  for (int i = 0; i < 256; ++i)
+    ASSERT_NEAR(out.samples[i], i < 64 ? 1 - (i + 1.0) / kRamp : std::min(0.2 + 0.8 * (i - 63) / kRamp, 1.0), 1e-6)
+        << i;
+}
+
+TEST_F(Audio, AFilterMovesToItsNewSettingsWithoutAJump) {
+  const auto shelf = [](int db) {
+    return fmt::format(R"("sections": [{{"type": "lowshelf", "hz": 900, "db": {}}}])", db);
+  };
+  Engine engine{device_, chain_of(R"({"type": "filter", )" + shelf(0) + "}", 1), {}};
+  Signal ones{1, 640};
+  std::ranges::fill(ones.samples, 1.0F);
+  played(engine, ones);
+  engine.change("filter", Json::parse("{" + shelf(-20) + "}"));
+  const Signal out = played(engine, ones);
+  EXPECT_NEAR(out.samples.front(), 1, 0.03);
+  EXPECT_NEAR(out.samples.back(), 0.1, 1e-6);
+  for (std::size_t i = 1; i < out.frames; ++i) ASSERT_NEAR(out.samples[i], out.samples[i - 1], 0.03) << i;
+}
+
+class Swaps : public Audio {
+ protected:
+  /// As if both had been running all along.
+  void expect_crossfade(const std::string& from, const std::string& to, const Json& patch) {
+    constexpr std::size_t kAt = 1280;
+    Signal in = noise(2, kLength);
+    Engine engine{device_, chain_of(from), {}};
+    Engine other{device_, chain_of(to), {}};
+    const Signal before = played(engine, in);
+    const Signal after = played(other, in);
+    engine.reset();
+    Signal out{2, kLength};
+    play(engine, in, out, 0, kAt);
+    engine.change(chain_of(from).stages[0].name, patch);
+    play(engine, in, out, kAt, kLength);
+    engine.tidy();
+    std::vector<float> expected = before.samples;
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      const float share = std::clamp((static_cast<float>(i % kLength) + 1 - kAt) / kFade, 0.0F, 1.0F);
+      expected[i] += share * (after.samples[i] - expected[i]);
+    }
+    EXPECT_THAT(out.samples, Pointwise(FloatNear(1e-4), expected));
+  }
+};
+
+TEST_F(Swaps, AResponseFadesInWithThePastItNeeds) {
+  save_response("a.wav", 700, 1);
+  save_response("b.wav", 500, 2);
+  expect_crossfade(R"({"type": "convolve", "response": "a.wav"})", R"({"type": "convolve", "response": "b.wav"})",
+                   {{"response", "b.wav"}});
+}
+
+TEST_F(Swaps, SoDoesAModel) {
+  save_model("a.onnx", 1);
+  save_model("b.onnx", -2);
+  expect_crossfade(model_stage("a.onnx"), model_stage("b.onnx"), {{"file", "b.onnx"}});
+}
+
+TEST_F(Swaps, OneThatIsRefusedChangesNothing) {
+  Engine engine{device_, long_chain(), {}};
+  const Signal before = played(engine, noise(2, 640));
+  EXPECT_THAT(
+      [&] {
+        engine.change("convolve", {{"response", "absent.wav"}});
+      },
+      ThrowsMessage<std::runtime_error>(HasSubstr("absent.wav")));
+  EXPECT_THAT(
+      [&] {
+        engine.change("limit", {{"lookahead_ms", 1}});
+      },
+      ThrowsMessage<std::runtime_error>(HasSubstr("from 16 to 8 samples")));
+  engine.change("limit", Json::object());
+  engine.reset();
+  EXPECT_EQ(played(engine, noise(2, 640)).samples, before.samples);
+}
+
+TEST_F(Swaps, ManyFromAnotherThreadEndAtTheLast) {
+  save_response("b.wav", 900, 2);
+  Engine engine{device_, long_chain(), {}};
+  const Signal expected = played(engine, noise(2, 640));
+  std::atomic<bool> is_done = false;
+  const std::jthread control{[&] {
+    for (int round = 7; round >= 0; --round) {
+      engine.change("convolve", {{"response", round % 2 == 0 ? "a.wav" : "b.wav"}});
+      engine.change("gain", {{"db", -20 - round}});
+    }
+    is_done = true;
+  }};
+  while (!is_done) played(engine, noise(2, 64));
+  played(engine, noise(2, 2 * kLength));
+  engine.tidy();
+  engine.reset();
+  EXPECT_EQ(played(engine, noise(2, 640)).samples, expected.samples);
+}
+
+}  // namespace
+}  // namespace audio
