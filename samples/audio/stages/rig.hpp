@@ -44,7 +44,7 @@ class Rig {
   }
   template <class T>
   reprise::Array<T> upload(const std::vector<T>& values) const {
-    const reprise::Array<T> array = allocate<T>(values.size());
+    reprise::Array<T> array = allocate<T>(values.size());
     setup_.upload(std::as_bytes(std::span{values}), array);
     setup_.wait();
     return array;
