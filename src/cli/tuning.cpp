@@ -38,8 +38,8 @@ ModelOptions model_options(const Options& options) {
 
 TuneReport tune(Session& session, const Tensors& inputs, const Options& options) {
   const bool has_bar = ::isatty(STDERR_FILENO) != 0;
-  const TuneReport report = session.tune(inputs, {.budget = std::chrono::duration<double>{options.tune_seconds},
-                                                  .progress = has_bar ? draw_bar : nullptr});
+  TuneReport report = session.tune(inputs, {.budget = std::chrono::duration<double>{options.tune_seconds},
+                                            .progress = has_bar ? draw_bar : nullptr});
   if (has_bar) fmt::print(stderr, "\033[K");
   if (options.verbose) {
     for (const TuneReport::Trial& trial : report.trials) {

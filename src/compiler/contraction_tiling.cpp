@@ -149,6 +149,10 @@ std::vector<ContractionTiling> rank_tilings(const Target& target, const Product&
     };
     if (std::ranges::count_if(ranked, is_alike) < 2 && std::ranges::none_of(ranked, is_twin)) ranked.push_back(tiling);
   }
+  // The estimate may misjudge a whole kind on another device.
+  for (const auto& [cost, tiling] : by_cost) {
+    if (std::ranges::count(ranked, tiling.kind, &ContractionTiling::kind) == 0) ranked.push_back(tiling);
+  }
   return ranked;
 }
 
