@@ -13,6 +13,7 @@ import pytest
 
 import template_cases
 from command import ROOT, reprise, shape_options
+from comparing import inspect
 from onnx_cases import read_data_sets
 from onnx_graph import Graph
 from support import DIGITS, refusal
@@ -48,10 +49,10 @@ def nvrtc():
         pytest.skip("NVRTC is not installed")
 
 
-def compiled_for(architecture, case):
+def compiled_for(architecture, case, *options):
     """The ELF machine and flags of each code object, once it is seen to hold its kernels."""
     shapes = shape_options(read_data_sets(case)[-1].inputs)
-    reprise("compile", case / "model.onnx", "--arch", architecture, "-o", "out", *shapes)
+    reprise("compile", case / "model.onnx", "--arch", architecture, "-o", "out", *shapes, *options)
     plan = json.loads(Path("out/plan.json").read_text())
     modules = [Path("out", name).read_bytes() for name in plan["modules"]]
     assert plan["target"] == architecture
@@ -86,6 +87,20 @@ def test_products_and_rows_need_no_scratch_memory(hiprtc, minilm, architecture, 
         shutil.rmtree("out")
 
 
+@pytest.mark.parametrize("architecture", AMD_MACHINES)
+def test_staged_tilings_compile_though_only_the_tuner_may_pick_them(hiprtc, architecture, tmp_path):
+    g = Graph()
+    template_cases.large_contractions(g)
+    case = g.write(tmp_path / "case")
+    (choice,) = inspect(case, "--arch", architecture)["choices"]
+    staged = next(option for option in choice["options"] if option.startswith("staged"))
+    forced = ("--choose", f"{choice['subject']}={staged}")
+    source = reprise("inspect", case / "model.onnx", "--arch", architecture, "--source", *forced)
+    assert "rp::StagedContraction<" in source.partition("__global__")[2]
+    headers = compiled_for(architecture, case, *forced)
+    assert {(machine, flags & 0xFF) for machine, flags in headers} == {(EM_AMDGPU, AMD_MACHINES[architecture])}
+
+
 def test_nvrtc_compiles(nvrtc, case):
     assert {machine for machine, _ in compiled_for("sm_90", case)} == {EM_CUDA}
 
@@ -116,7 +131,6 @@ def test_no_template_lacks_a_case(templates):
     kinds = set(re.findall(r"__launch_bounds__\(\d+\) (\w+)_[0-9a-f]{16}\(", source))
     # gpu_compilers_tests has the one that always comes with a cut.
     assert kinds | {"suppress"} >= routines | {"map", "row", "contraction", "chain", "attention", "scan"}
-    assert "rp::StagedContraction<" in source.partition("__global__")[2]
     assert set(re.findall(r"rp::(sort_by_\w+)<", source)) == methods
 
 
