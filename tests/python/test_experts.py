@@ -168,9 +168,9 @@ def test_no_tokens():
     [
         ({"k": 9}, "'k' is 9, but there are 8 experts"),
         ({"expert_weight_bits": 8}, r"the weights have shape \[8, 64, 32\], but must fill \[8, 64, 64\]"),
-        ({"expert_weight_bits": 3}, "a width of 3 bits is not supported"),
-        ({"quant_type": "fp4"}, "the 'quant_type' 'fp4' is not supported"),
-        ({"use_sparse_mixer": 1}, "'use_sparse_mixer' is not supported"),
+        ({"expert_weight_bits": 3}, "not supported: a width of 3 bits in QMoE_0"),
+        ({"quant_type": "fp4"}, "not supported: the 'quant_type' 'fp4' in QMoE_0"),
+        ({"use_sparse_mixer": 1}, "not supported: 'use_sparse_mixer' in QMoE_0"),
     ],
 )
 def test_refusals(attributes, message, tmp_path):
