@@ -365,8 +365,9 @@ extern "C" __global__ void analyse(const float* frame, int size, float* spectrum
   EACH_ITEM(bin, size / 2 + 1) {
     Complex sum{};
     UNROLL(8)
-    for (int n = 0, turn = 0; n < size; ++n, turn += turn + bin < size ? bin : bin - size) sum =
-        sum + Complex{frame[n], 0} * conjugate(reinterpret_cast<const Complex*>(table)[turn]);
+    for (int n = 0, turn = 0; n < size; ++n, turn += turn + bin < size ? bin : bin - size) {
+      sum = sum + Complex{frame[n], 0} * conjugate(reinterpret_cast<const Complex*>(table)[turn]);
+    }
     reinterpret_cast<Complex*>(spectrum)[bin] = sum;
     magnitudes[bin] = sqrtf(sum.re * sum.re + sum.im * sum.im);
   }

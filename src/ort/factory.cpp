@@ -47,7 +47,7 @@ class Factory : public OrtEpFactory {
     };
     CreateEp = [](OrtEpFactory* self, const OrtHardwareDevice* const*, const OrtKeyValuePairs* const*, std::size_t,
                   const OrtSessionOptions* options, const OrtLogger* logger, OrtEp** provider) noexcept {
-      return guarded([&] { *provider = new Provider{of(self).identity_, options, logger}; });
+      return guarded([&] { *provider = std::make_unique<Provider>(of(self).identity_, options, logger).release(); });
     };
     ReleaseEp = [](OrtEpFactory*, OrtEp* provider) noexcept { delete static_cast<Provider*>(provider); };
   }
@@ -109,8 +109,10 @@ extern "C" OrtStatus* CreateEpFactories(const char* /*registered_name*/, const O
     char dot = 0;
     std::istringstream{base->GetVersionString()} >> release[0] >> dot >> release[1] >> dot >> release[2];
     auto for_host = std::make_unique<Factory>(Identity{"RepriseExecutionProvider", release});
-    factories[1] = new Factory{{"RepriseDeviceExecutionProvider", release, std::make_shared<DeviceContext>()}};
+    auto for_device = std::make_unique<Factory>(
+        Identity{"RepriseDeviceExecutionProvider", release, std::make_shared<DeviceContext>()});
     factories[0] = for_host.release();
+    factories[1] = for_device.release();
     *count = 2;
   });
 }
