@@ -33,17 +33,10 @@ struct ChainTiles<MatrixUnit<T>> : MatrixUnit<T> {
 /// Its steps are half the unit's, since narrow products would spend the rest on padding.
 template <class T>
 struct ChainTiles<Tf32Unit<T>> : ChainTiles<MatrixUnit<T>> {
-  using Run = Pack<T, 4>;
+  using Unit = Tf32Unit<T, 4>;
+  using Run = typename Unit::Run;
 
-  static RP_DEVICE void multiply(float (&sums)[8], const Run (&a)[2], const Run (&b)[2]) {
-    RP_EACH (k, 2) {
-      RP_LANES(unsigned, rows, 4, round_to_tf32(a[l % 2][2 * k + l / 2]));
-      RP_EACH (n, 2) {
-        RP_LANES(unsigned, columns, 2, round_to_tf32(b[n][2 * k + l]));
-        mma(T{}, sums + 4 * n, rows, columns);
-      }
-    }
-  }
+  static RP_DEVICE void multiply(float (&sums)[8], const Run (&a)[2], const Run (&b)[2]) { Unit::multiply(sums, a, b); }
 };
 
 #elif !defined(RP_UNIT_NONE)

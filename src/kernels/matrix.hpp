@@ -93,13 +93,13 @@ RP_DEVICE unsigned round_to_tf32(float x) {
 
 RP_DEVICE void mma(float /*type*/, float* c, const unsigned* a, const unsigned* b) { RP_MMA(8, tf32); }
 
-/// For float32 operands that the user lets us round to 11 bits.
-template <class T>
+/// For float32 operands that the user lets us round to 11 bits. A lane takes kLength of K from each of its rows.
+template <class T, int kLength = kRun>
 struct Tf32Unit : MatrixUnit<T> {
-  using Run = Pack<T, kRun>;
+  using Run = Pack<T, kLength>;
 
   static RP_DEVICE void multiply(float (&sums)[8], const Run (&a)[2], const Run (&b)[2]) {
-    RP_EACH (k, 4) {
+    RP_EACH (k, kLength / 2) {
       RP_LANES(unsigned, rows, 4, round_to_tf32(a[l % 2][2 * k + l / 2]));
       RP_EACH (n, 2) {
         RP_LANES(unsigned, columns, 2, round_to_tf32(b[n][2 * k + l]));
