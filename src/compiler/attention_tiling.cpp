@@ -7,7 +7,6 @@
 #include <map>
 
 #include "compiler/tiling.hpp"
-#include "core/element_type.hpp"
 #include "core/shape.hpp"
 
 namespace reprise::compiler {
@@ -16,7 +15,6 @@ namespace {
 constexpr int kKeyGroup = 32;
 constexpr int kStep = 32;
 constexpr int kMaxThreads = 512;
-constexpr int kUnitRegisters = 1 << 16;
 // Addresses, masks and operands in passing.
 constexpr int kOtherRegisters = 40;
 constexpr std::size_t kMostOptions = 12;
@@ -65,8 +63,6 @@ double estimate_cycles(const Target& target, const AttentionSizes& sizes, const 
   constexpr double kLoadLatency = 600;
   constexpr double kCacheBytesPerCycle = 40;
   constexpr double kSharedBytesPerCycle = 128;
-  constexpr double kSchedulers = 4;
-  const auto real = [](std::int64_t value) { return static_cast<double>(value); };
   const std::int64_t blocks =
       sizes.heads * ceil_div(sizes.queries, tiling.rows()) * ceil_div(sizes.value_width, tiling.columns);
   const std::int64_t rounds = ceil_div(blocks, target.compute_units);
@@ -137,7 +133,7 @@ int shared_bytes_of(const Target& target, const AttentionSizes& sizes, const Att
 
 std::vector<AttentionTiling> rank_attention_tilings(const Target& target, const AttentionSizes& sizes) {
   std::multimap<double, AttentionTiling> by_time;
-  if (is_half(sizes.type) && target.matrix_unit != MatrixUnit::none) {
+  if (uses_matrix_unit(target, sizes.type)) {
     for (const AttentionTiling& tiling : candidates(target, sizes))
       by_time.emplace(estimate_cycles(target, sizes, tiling), tiling);
   }

@@ -13,8 +13,6 @@ namespace {
 
 using Kind = ContractionTiling::Kind;
 
-double real(std::int64_t value) { return static_cast<double>(value); }
-
 class Estimate {
  public:
   Estimate(const Target& target, const Product& product, const ContractionTiling& tiling)
@@ -46,7 +44,7 @@ class Estimate {
                          : is_grouped_ ? 0
                                        : 0.01 * (operands_a + operands_b);
     const double tile = is_grouped_ ? 2.7 : unit_ == Unit::fma ? 89.0 : unit_ == Unit::tf32 ? 17.0 : 7.3;
-    const double arithmetic = tiles_ * tile * tiling_.waves() / 4 + 0.2 * computed_;
+    const double arithmetic = tiles_ * tile * tiling_.waves() / kSchedulers + 0.2 * computed_;
     return std::hypot(fetch, moves, arithmetic) + sums_ * (0.13 * tiling_.teams_k + 0.03) + 1.4 * tiling_.waves();
   }
 

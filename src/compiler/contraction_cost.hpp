@@ -4,8 +4,6 @@
 
 namespace reprise::compiler {
 
-/// Of a compute unit.
-inline constexpr int kUnitRegisters = 1 << 16;
 /// Of a thread, for addresses and the epilogue.
 inline constexpr int kOtherRegisters = 48;
 

@@ -1,18 +1,11 @@
 #include "compiler/tiling.hpp"
 
-#include <algorithm>
-#include <bit>
-
 #include "core/element_type.hpp"
 
 namespace reprise::compiler {
 
 bool uses_matrix_unit(const Target& target, ElementType type) {
   return is_half(type) && target.matrix_unit != MatrixUnit::none;
-}
-
-std::int64_t unit_step(const Target& target, ElementType type) {
-  return uses_matrix_unit(target, type) ? 32 : kRunLength;
 }
 
 Unit product_unit(const Target& target, ElementType type) {

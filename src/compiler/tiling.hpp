@@ -14,9 +14,13 @@ inline constexpr std::int64_t kTileSize = 16;
 /// Loaders give this many consecutive elements.
 inline constexpr int kRunLength = 8;
 
+// Of a compute unit, as the estimates of time take it to be.
+inline constexpr int kUnitRegisters = 1 << 16;
+inline constexpr double kSchedulers = 4;
+
+inline double real(std::int64_t value) { return static_cast<double>(value); }
+
 bool uses_matrix_unit(const Target& target, ElementType type);
-/// How much of K the unit for `type` takes at once.
-std::int64_t unit_step(const Target& target, ElementType type);
 
 /// What multiplies a contraction's tiles.
 enum class Unit { fma, matrix, tf32 };

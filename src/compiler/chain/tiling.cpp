@@ -25,10 +25,8 @@ constexpr std::size_t kMostOptions = 8;
 constexpr double kBoundary = 1900;
 constexpr double kLoadLatency = 400;
 constexpr double kStageSquared = 40;
-constexpr double kSchedulers = 4;
 constexpr double kCacheBytesPerCycle = 32;
 
-double real(std::int64_t value) { return static_cast<double>(value); }
 std::int64_t size_of(ElementType type) { return static_cast<std::int64_t>(bytes_of(type)); }
 
 /// Rows that one access of a wave takes together must start in different banks.

@@ -1,11 +1,9 @@
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 #include "compiler/chain/tiling.hpp"
 #include "compiler/choices.hpp"
-#include "compiler/codegen/elements.hpp"
-#include "compiler/tiling.hpp"
+#include "compiler/codegen/tile_kernel.hpp"
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
 
@@ -125,13 +123,12 @@ class ChainWriter {
 
   /// What a stage's epilogue loads for each column lands in this scope too.
   void prepare(std::size_t i) {
-    constexpr std::array kUnits{"FmaUnit", "MatrixUnit", "Tf32Unit"};
     const std::int64_t columns = chain_.stages[i].columns;
     const std::int64_t tiles = ceil_div(columns, kTileSize);
-    writer_.write(fmt::format("rp::ChainStage<rp::{}<{}>, {}, {}, {}, {}, {}> stage{};",
-                              kUnits.at(static_cast<std::size_t>(product_unit(target_, chain_.type))),
-                              stored_name(chain_.type), tiling_.waves, ceil_div(tiling_.stages[i].rows, kTileSize),
-                              tiles, steps_of(i), tiling_.stages[i].holds_weights, i));
+    writer_.write(fmt::format("rp::ChainStage<{}, {}, {}, {}, {}, {}> stage{};",
+                              unit_type(product_unit(target_, chain_.type), chain_.type), tiling_.waves,
+                              ceil_div(tiling_.stages[i].rows, kTileSize), tiles, steps_of(i),
+                              tiling_.stages[i].holds_weights, i));
     writer_.open(fmt::format("const auto b{} = [&](int column, int chunk) RP_INLINE {{", i), "};");
     const Index column = algebra_.clamp(writer_.variable("column", tiles * kTileSize), columns);
     close_loader(operand(i, 1), column, run_of(i));

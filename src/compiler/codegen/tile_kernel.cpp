@@ -12,6 +12,11 @@ namespace reprise::compiler {
 
 using ir::Value;
 
+std::string unit_type(Unit unit, ElementType type) {
+  constexpr std::array kNames{"FmaUnit", "MatrixUnit", "Tf32Unit"};
+  return fmt::format("rp::{}<{}>", kNames.at(static_cast<std::size_t>(unit)), stored_name(type));
+}
+
 TileKernel::TileKernel(const GroupInProgram& source, const Target& target, std::int64_t rows, std::int64_t columns,
                        int waves)
     : program_{source.program},
@@ -35,15 +40,6 @@ TileKernel::TileKernel(const GroupInProgram& source, const Target& target, std::
   batch_ = batch;
   first_row_ = (is_tall ? far : near) * rows;
   first_column_ = (is_tall ? near : far) * columns;
-}
-
-std::string TileKernel::unit() const {
-  constexpr std::array kNames{"FmaUnit", "MatrixUnit", "Tf32Unit"};
-  return fmt::format("rp::{}<{}>", kNames.at(static_cast<std::size_t>(unit_)), stored_name(node_.type));
-}
-
-void TileKernel::declare(std::string_view name, std::string_view arguments, const Size& count) {
-  declare_block(fmt::format("rp::{}<{}, {}>", name, unit(), arguments), count, 0);
 }
 
 void TileKernel::declare_block(std::string type, const Size& count, std::int64_t dynamic_bytes) {

@@ -6,6 +6,9 @@
 
 namespace reprise::compiler {
 
+/// The device type that multiplies tiles of `type` on `unit`.
+std::string unit_type(Unit unit, ElementType type);
+
 /// What contraction and attention kernels share: a block's place in the result, its loaders and its epilogue.
 class TileKernel {
  public:
@@ -18,12 +21,9 @@ class TileKernel {
   const Index& first_row() const { return first_row_; }
   const Index& first_column() const { return first_column_; }
   std::int64_t step() const { return step_of(unit_); }
-  /// The device type that multiplies tiles.
-  std::string unit() const;
+  std::string unit() const { return unit_type(unit_, node_.type); }
 
-  /// Defines `block`, of the template `name` with the unit and `arguments`.
-  void declare(std::string_view name, std::string_view arguments, const Size& count);
-  /// The same for any type. Its shared memory is the launch's dynamic part, if that is given.
+  /// Defines `block`, of that type. Its shared memory is the launch's dynamic part, if that is given.
   void declare_block(std::string type, const Size& count, std::int64_t dynamic_bytes);
   /// From now on, a loader whose runs lie in memory as they are gives an rp::Unread.
   void leave_runs_unread() { leaves_runs_unread_ = true; }
