@@ -37,6 +37,11 @@ fs::path folder(const fs::path& chosen) {
   fail(ErrorCode::io, "there is no home folder");
 }
 
+void create_folder(const fs::path& chosen) {
+  const fs::path path = folder(chosen);
+  if (fs::create_directories(path)) fs::permissions(path, fs::perms::owner_all);
+}
+
 namespace {
 
 fs::path path_of(const Digest& key, const fs::path& chosen) { return folder(chosen) / (key.hex() + ".code"); }
@@ -60,8 +65,7 @@ void store(const Digest& key, std::span<const std::byte> code, const fs::path& c
   std::vector<std::byte> entry(sizeof header + code.size());
   std::memcpy(entry.data(), &header, sizeof header);
   std::memcpy(entry.data() + sizeof header, code.data(), code.size());
-  // The entries are executable code, so a new folder is its owner's alone.
-  if (fs::create_directories(folder(chosen))) fs::permissions(folder(chosen), fs::perms::owner_all);
+  create_folder(chosen);
   write_file(path_of(key, chosen), entry);
 } catch (const std::runtime_error& error) {
   static std::once_flag said;

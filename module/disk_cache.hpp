@@ -14,6 +14,8 @@ namespace reprise::disk_cache {
 
 /// `chosen`, unless that is empty. Throws if the environment then names none.
 std::filesystem::path folder(const std::filesystem::path& chosen = {});
+/// The entries are executable code, so a new folder is its owner's alone.
+void create_folder(const std::filesystem::path& chosen);
 
 /// Nothing if the entry is absent, damaged or of another version.
 std::optional<std::vector<std::byte>> find(const Digest& key, const std::filesystem::path& chosen = {});

@@ -1,4 +1,4 @@
-#include "reprise/tensor.hpp"
+#include "core/tensor.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -40,6 +40,12 @@ std::span<std::byte> Tensor::mutable_bytes() {
 
 void Tensor::require(ElementType type) const {
   if (type != type_) fail(ErrorCode::invalid_argument, "the tensor holds {}, not {}", name_of(type_), name_of(type));
+}
+
+Tensor clone(const Tensor& tensor) {
+  Tensor copy{tensor.type(), tensor.shape()};
+  std::ranges::copy(tensor.bytes(), copy.mutable_bytes().begin());
+  return copy;
 }
 
 }  // namespace reprise

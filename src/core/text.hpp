@@ -13,11 +13,12 @@ inline std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
-/// A keyword as a shell profile or a CI file may hold it: in any case, with space or a carriage return around it.
-inline std::string normalised(std::string_view word) {
-  std::string text{trimmed(word)};
+inline std::string lower_case(std::string text) {
   for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   return text;
 }
+
+/// A keyword as a shell profile or a CI file may hold it: in any case, with space or a carriage return around it.
+inline std::string normalised(std::string_view word) { return lower_case(std::string{trimmed(word)}); }
 
 }  // namespace reprise

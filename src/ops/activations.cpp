@@ -1,7 +1,7 @@
-#include <cctype>
 #include <cmath>
 #include <numbers>
 
+#include "core/text.hpp"
 #include "ops/formulas.hpp"
 #include "ops/operators.hpp"
 
@@ -154,11 +154,6 @@ Expr gelu(Expr x, bool by_tanh) {
   // (1 + tanh(u)) / 2 is sigmoid(2u), which costs less and keeps the negative tail.
   if (by_tanh) return x * sigmoid(x * (x * x * (2 * kScale * 0.044715) + 2 * kScale));
   return x * 0.5 * ((x * (1 / sqrt2)).apply(Function::erf) + 1);
-}
-
-std::string lower_case(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
 }
 
 void check_activation(const std::string& name) {

@@ -18,7 +18,6 @@ Expr softmax(Expr x, std::int64_t axis);
 Expr log_softmax(Expr x, std::int64_t axis);
 
 Expr gelu(Expr x, bool by_tanh);
-std::string lower_case(std::string text);
 /// The activation that recurrent and fused operators call `name`, in any case. Absent parameters take their defaults.
 Expr activate(const std::string& name, Expr x, std::optional<double> alpha = {}, std::optional<double> beta = {});
 /// Refuses a name that activate() does not know.

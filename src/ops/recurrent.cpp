@@ -1,6 +1,7 @@
 // RNN, GRU and LSTM. The input's share of every step is one contraction, ahead of the recurrence.
 #include <algorithm>
 
+#include "core/text.hpp"
 #include "ir/routines/recurrence.hpp"
 #include "ops/formulas.hpp"
 #include "ops/operators.hpp"

@@ -20,8 +20,7 @@ void DeviceContext::bind(const Device& wanted) {
   if (*device_ != wanted) {
     fail(ErrorCode::invalid_argument,
          "this process keeps Reprise's device tensors on {}, so a session cannot take them on {}; set REPRISE_DEVICE, "
-         "or "
-         "use RepriseExecutionProvider",
+         "or use RepriseExecutionProvider",
          device_->info().spec, wanted.info().spec);
   }
 }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/error.hpp"
+#include "core/tensor.hpp"
 #include "onnx/element_type.hpp"
 #include "onnx/order.hpp"
 
@@ -13,12 +14,6 @@ namespace {
 bool is_absent(const Ort::ConstValueInfo& value) { return value == nullptr || value.GetName().empty(); }
 
 std::string domain_of(const std::string& name) { return name == "ai.onnx" ? "" : name; }
-
-Tensor copy_of(const Tensor& tensor) {
-  Tensor copy{tensor.type(), tensor.shape()};
-  std::ranges::copy(tensor.bytes(), copy.mutable_bytes().begin());
-  return copy;
-}
 
 /// Notes in `graph` a value that no Tensor can hold.
 onnx::ValueInfo describe(const Ort::ConstValueInfo& value, onnx::Graph& graph) {
@@ -68,7 +63,7 @@ onnx::Attribute read_attribute(const Ort::ConstOpAttr& attribute) {
     case ORT_OP_ATTR_TENSOR: {
       Ort::Value value{nullptr};
       check(attribute.GetTensorAttributeAsOrtValue(value));
-      return copy_of(view_of(value.GetConst()));
+      return clone(view_of(value.GetConst()));
     }
     default: return {};
   }
@@ -115,7 +110,7 @@ void GraphReader::note_constant(const Ort::ConstValueInfo& value, onnx::Graph& g
   if (data == nullptr) fail(ErrorCode::unsupported, "ONNX Runtime does not show the constant '{}'", info.name);
   const auto [entry, is_new] = known_.try_emplace(data);
   if (is_new) {
-    entry->second = weights_ == Weights::copied ? copy_of(view_of(data)) : view_of(data);
+    entry->second = weights_ == Weights::copied ? clone(view_of(data)) : view_of(data);
     weight_bytes_ += entry->second.bytes().size();
   }
   weight = entry->second;

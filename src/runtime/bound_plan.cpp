@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "core/shape.hpp"
+#include "core/tensor.hpp"
 
 namespace reprise::runtime {
 namespace {
@@ -20,9 +21,7 @@ Tensor tensor_in(const Memory& memory, ElementType type, const Shape& shape) {
 /// The caller's tensors may be views, and later paths are lowered from the same values.
 std::optional<Tensor> small_copy(const std::optional<Tensor>& value) {
   if (!value || value->size() > ops::kMaxShapeInput) return std::nullopt;
-  Tensor copy{value->type(), value->shape()};
-  std::ranges::copy(value->bytes(), copy.mutable_bytes().begin());
-  return copy;
+  return clone(*value);
 }
 
 // The launches form a chain anyway, and only a chain lets each kernel start early.

@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/stopwatch.hpp"
+#include "core/tensor.hpp"
 #include "runtime/plan_cache.hpp"
 #include "runtime/signature.hpp"
 #include "runtime/tuning/tuner.hpp"
@@ -105,10 +106,7 @@ Tensors Session::run(const Tensors& inputs) {
   Tensors results;
   for (std::size_t place = 0; place < plan.outputs().size(); ++place) {
     if (state_->kept().link_of_output(place)) continue;
-    const Tensor& output = plan.outputs()[place];
-    Tensor result{output.type(), output.shape()};
-    std::ranges::copy(output.bytes(), result.mutable_bytes().begin());
-    results.emplace(state_->model->outputs[place].name, std::move(result));
+    results.emplace(state_->model->outputs[place].name, clone(plan.outputs()[place]));
   }
   state_->kept().advance(state_->stream, plan.next_state());
   return results;

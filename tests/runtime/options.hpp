@@ -8,12 +8,10 @@
 namespace reprise::testing {
 
 /// The questions whose subjects begin with `topic`, when the program is compiled for the test device.
-inline std::vector<compiler::Question> questions_on(std::string_view topic, ir::Program program,
-                                                    compiler::Answers answers = {}, bool allows_tf32 = false) {
-  compiler::Choices choices{std::move(answers)};
+inline std::vector<compiler::Question> questions_on(std::string_view topic, ir::Program program) {
+  compiler::Choices choices;
   compiler::Target target = runtime::target_of(test_device().info());
   target.choices = &choices;
-  target.allows_tf32 = allows_tf32;
   compiler::compile(std::move(program), target);
   std::erase_if(choices.asked, [&](const compiler::Question& each) { return !each.subject.starts_with(topic); });
   return choices.asked;

@@ -114,9 +114,7 @@ void TuningStore::merge_into(const fs::path& file, const compiler::Answers& winn
 }
 
 fs::path TuningStore::keep(const compiler::Answers& winners) const try {
-  // The cache also holds executable code, so a new one is its owner's alone.
-  if (options_.tuning_file.empty() && fs::create_directories(disk_cache::folder(options_.cache_dir)))
-    fs::permissions(disk_cache::folder(options_.cache_dir), fs::perms::owner_all);
+  if (options_.tuning_file.empty()) disk_cache::create_folder(options_.cache_dir);
   fs::path file = fs::weakly_canonical(fs::absolute(path()));
   fs::create_directories(file.parent_path());
   const auto lock = lock_folder(file.parent_path());

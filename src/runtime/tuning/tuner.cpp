@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
+#include "core/tensor.hpp"
 #include "runtime/profile.hpp"
 #include "runtime/tuning/agreement.hpp"
 #include "runtime/tuning/search.hpp"
@@ -35,10 +36,7 @@ class Trials {
         stream_{model->loader.device()},
         workspace_{std::make_shared<Workspace>(stream_.device(), std::vector<State::Link>{})},
         first_{plan_for(model->loader.answers())} {
-    for (const Tensor& output : results_of(*first_->plan)) {
-      Tensor& copy = expected_.emplace_back(output.type(), output.shape());
-      std::ranges::copy(output.bytes(), copy.mutable_bytes().begin());
-    }
+    for (const Tensor& output : results_of(*first_->plan)) expected_.push_back(clone(output));
     significant_bits_ = loader_.significant_bits();
   }
 
