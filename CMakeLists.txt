@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
 project(reprise VERSION 0.1.0 DESCRIPTION "Record GPU work once, replay it as HIP graphs" LANGUAGES CXX)
 
-option(REPRISE_BUILD_TESTS "Build the tests" OFF)
+option(REPRISE_BUILD_PROGRAMS "Build the commands, the samples and the ONNX Runtime plugin" ${PROJECT_IS_TOP_LEVEL})
+option(REPRISE_BUILD_TESTS "Build the tests, and the programs with them" OFF)
+option(REPRISE_INSTALL "Have `cmake --install` install Reprise" ${PROJECT_IS_TOP_LEVEL})
 option(REPRISE_WARNINGS_AS_ERRORS "Fail the build on a warning" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_CXX_STANDARD 20)
@@ -11,6 +13,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# So that bin/ and lib/ can be copied to another machine.
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
@@ -18,13 +22,25 @@ find_package(spdlog REQUIRED)
 include(cmake/Reprise.cmake)
 
 # Lowest layer first: a layer links only those before it.
-foreach(layer src/core src/driver src/device module graph src/onnx src/ir src/ops src/compiler src/runtime
-    src/routing src/cli src/ort)
+foreach(layer src/core src/driver src/device module graph src/onnx src/ir src/ops src/compiler src/runtime)
   add_subdirectory(${layer})
 endforeach()
-add_subdirectory(samples)
+include(cmake/Library.cmake)
+
+if(REPRISE_BUILD_PROGRAMS OR REPRISE_BUILD_TESTS)
+  foreach(folder src/routing src/cli src/ort samples)
+    add_subdirectory(${folder})
+  endforeach()
+endif()
 
 if(REPRISE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(REPRISE_INSTALL)
+  include(cmake/Install.cmake)
+  if(PROJECT_IS_TOP_LEVEL)
+    include(cmake/Package.cmake)
+  endif()
 endif()

@@ -23,6 +23,13 @@ function(reprise_layer name)
   target_link_libraries(reprise_${name} PUBLIC ${ARG_LAYERS} PRIVATE ${ARG_LIBRARIES})
 endfunction()
 
+# For a shared object that holds layers: it exports only what the version script `exports` lists. Devices and their
+# threads last as long as the process, so it is never unloaded.
+function(reprise_exports target exports)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports},-z,nodelete)
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports})
+endfunction()
+
 # Makes the text of FILES, joined in order, available to `target` as
 # `namespace reprise::embedded { extern const std::string_view <symbol>; }`.
 function(reprise_embed target symbol)

@@ -1,8 +1,8 @@
 add_executable(hello_graph hello_graph/main.cpp)
-target_link_libraries(hello_graph PRIVATE reprise_graph)
+target_link_libraries(hello_graph PRIVATE reprise::reprise)
 
 add_executable(reprise-growth-bench growth_bench/main.cpp)
-target_link_libraries(reprise-growth-bench PRIVATE reprise_runtime)
+target_link_libraries(reprise-growth-bench PRIVATE reprise::reprise)
 
 add_subdirectory(audio)
 add_subdirectory(replay_bench)

@@ -17,10 +17,8 @@ add_library(onnxruntime_ep_reprise MODULE
 reprise_internal(onnxruntime_ep_reprise)
 target_include_directories(onnxruntime_ep_reprise SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(onnxruntime_ep_reprise PRIVATE reprise_runtime reprise_routing)
-# Devices and their threads last as long as the process, so the code must too.
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(onnxruntime_ep_reprise PRIVATE LINKER:--version-script=${exports},--no-undefined,-z,nodelete)
-set_target_properties(onnxruntime_ep_reprise PROPERTIES LINK_DEPENDS ${exports})
+reprise_exports(onnxruntime_ep_reprise ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(onnxruntime_ep_reprise PRIVATE LINKER:--no-undefined)
 
 if(SKBUILD)
   install(TARGETS onnxruntime_ep_reprise reprise_cli DESTINATION onnxruntime_ep_reprise)

@@ -8,4 +8,3 @@ reprise_layer(runtime
     tuning/trial_loader.cpp tuning/tuner.cpp
   LAYERS compiler ops onnx graph module
   LIBRARIES Threads::Threads nlohmann_json::nlohmann_json)
-add_library(reprise::reprise ALIAS reprise_runtime)

@@ -1,7 +1,7 @@
 if(NOT TARGET audio_engine)
   return()
 endif()
-reprise_tests(audio SOURCES callback_test.cpp compilers_test.cpp engine_test.cpp ../support/cost.cpp LIBRARIES audio_engine)
+reprise_tests(audio SOURCES callback_test.cpp compilers_test.cpp engine_test.cpp ../support/cost.cpp LIBRARIES audio_engine reprise_runtime)
 target_link_options(audio_tests PRIVATE ${REPRISE_COUNT_LOCKS})
 set_tests_properties(audio PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu)
 add_test(NAME audio_gfx942 COMMAND audio_tests --gtest_filter=Audio.Every*)

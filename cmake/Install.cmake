@@ -1,0 +1,36 @@
+# What `cmake --install` puts in place. No installed file names the prefix, so the tree can be moved.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+# reprise-audio is a component of its own, for the sake of its licence.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME reprise)
+
+install(TARGETS reprise_shared EXPORT reprise INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/reprise TYPE INCLUDE)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/reprise RENAME copyright)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/reprise)
+install(EXPORT reprise NAMESPACE reprise:: FILE reprise-config.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(reprise-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/reprise-config-version.cmake DESTINATION ${package_folder})
+
+file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/reprise.pc.in reprise.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/reprise.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+foreach(target reprise_cli reprise-repros onnxruntime_ep_reprise)
+  if(TARGET ${target})
+    install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  endif()
+endforeach()
+
+if(TARGET reprise-audio)
+  file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_target_properties(reprise-audio PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
+  install(TARGETS reprise-audio COMPONENT audio)
+
+  file(READ LICENSE licence)
+  configure_file(cmake/audio-copyright.in audio/copyright @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/audio/copyright
+    DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/reprise-audio COMPONENT audio)
+endif()
