@@ -7,37 +7,18 @@ import argparse
 import hashlib
 import json
 import os
-import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
 
+from includes import files_read_by
+
 CLANG_TIDY = "clang-tidy-16"
-INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)', re.MULTILINE)
-INCLUDE_ROOTS = [Path(name) for name in (".", "include", "src", "tests")]
 
 
 def output_of(*command: str) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-
-
-@cache
-def direct_includes(path: Path) -> set[Path]:
-    names = INCLUDE.findall(path.read_text())
-    candidates = (root / name for name in names for root in (path.parent, *INCLUDE_ROOTS))
-    return {Path(os.path.normpath(candidate)) for candidate in candidates if candidate.is_file()}
-
-
-def files_read_by(source: Path) -> set[Path]:
-    """The source and the project's headers that it includes."""
-    found, pending = {source}, [source]
-    while pending:
-        new = direct_includes(pending.pop()) - found
-        found |= new
-        pending += new
-    return found
 
 
 def changed_since(revision: str) -> set[Path]:

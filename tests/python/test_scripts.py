@@ -9,10 +9,11 @@ import pytest
 
 from command import BUILD, PROGRAM, ROOT, reprise_json
 from gpu_report import Report
+from includes import files_read_by
 from onnx_cases import DataSet, write_case
 from support import NEGATE, UNKNOWN_OPERATOR, X, parse, save
 from third_party import CASES
-from tidy import compile_commands, covering_sources, files_read_by, stamp_name
+from tidy import compile_commands, covering_sources, stamp_name
 
 
 def script(*command, **environment):
