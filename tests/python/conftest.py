@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from command import BUILD
+
 STARTING_FOLDER = Path.cwd()
 
 
@@ -12,6 +14,14 @@ def plain_environment(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("REPRISE_DEVICE", "cpu")
     monkeypatch.delenv("REPRISE_LOG", raising=False)
+
+
+@pytest.fixture
+def plugin():
+    """The folder that holds the plugin's Python package."""
+    if not (BUILD / "python").exists():
+        pytest.skip("the ONNX Runtime plugin was left out of the build")
+    return BUILD / "python"
 
 
 def folder_named_by(variable):

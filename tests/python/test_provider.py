@@ -18,6 +18,8 @@ from onnx_graph import Graph, open_onnxruntime
 from provider import check_case, open_session
 from third_party import CASES
 
+pytestmark = pytest.mark.usefixtures("plugin")
+
 both_providers = pytest.mark.parametrize("device_tensors", [False, True], ids=["host", "device"])
 
 

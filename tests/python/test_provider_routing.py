@@ -19,6 +19,8 @@ from provider import open_session, package
 from support import NEGATE, X, parse, refusal, save
 from test_experts import amd
 
+pytestmark = pytest.mark.usefixtures("plugin")
+
 MODEL = parse(NEGATE).SerializeToString()
 NO_GPU = {"REPRISE_DEVICE": "", "CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1"}
 AS_DOCUMENTED = """

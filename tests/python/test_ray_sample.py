@@ -9,9 +9,12 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from command import BUILD, ROOT
 from support import NEGATE, save
+
+pytestmark = pytest.mark.usefixtures("plugin")
 
 BATCHES = 1500
 

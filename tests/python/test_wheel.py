@@ -12,6 +12,8 @@ import pytest
 from command import ROOT
 from support import DIGITS, SEVEN
 
+pytestmark = pytest.mark.usefixtures("plugin")
+
 SCRIPT = """
 import importlib.resources, numpy, onnxruntime, onnxruntime_ep_reprise as ep
 options = onnxruntime.SessionOptions()
