@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "reprise/device.hpp"
+#include "reprise/limits.hpp"
 #include "reprise/tensor.hpp"
 
 namespace reprise {
@@ -36,6 +37,7 @@ struct ModelOptions {
   std::filesystem::path cache_dir{};
   /// Options to take whatever is stored, by subject. `reprise inspect` lists both.
   std::map<std::string, std::string> choices{};
+  Limits limits{};
 };
 
 /// An ONNX model on a device. A cheap handle, safe to share between threads. All its sessions and plans share its

@@ -70,9 +70,9 @@ T saturate(double value) {
   if constexpr (std::is_same_v<T, bool> || std::is_floating_point_v<T>) {
     return static_cast<T>(value);
   } else if constexpr (std::is_integral_v<T>) {
-    using Limits = std::numeric_limits<T>;
-    if (value >= static_cast<double>(Limits::max())) return Limits::max();
-    return value > static_cast<double>(Limits::lowest()) ? static_cast<T>(value) : Limits::lowest();
+    using Range = std::numeric_limits<T>;
+    if (value >= static_cast<double>(Range::max())) return Range::max();
+    return value > static_cast<double>(Range::lowest()) ? static_cast<T>(value) : Range::lowest();
   } else {
     return T{static_cast<float>(value)};
   }

@@ -12,6 +12,14 @@ namespace {
 
 constexpr ErrorCode kInvalid = ErrorCode::invalid_model;
 
+/// No kernel ends at a view, and passes walk whole runs of them, so a long run is broken by a copy.
+bool ends_many_views(const Program& program, Value value) {
+  constexpr int kMostViews = 16;
+  int views = 0;
+  for (; views < kMostViews && program[value].op == Op::view; ++views) value = program[value].operands[0];
+  return views == kMostViews;
+}
+
 /// Rewrites a view of the view `inner` to read `inner`'s operand, if strides can say the same. They can when stepping
 /// along the outer axes never carries from one inner axis into the next.
 bool compose(const Node& inner, const Shape& shape, Shape& strides, std::int64_t& offset) {
@@ -76,7 +84,7 @@ Value Builder::view(Value x, Shape shape, Shape strides, std::int64_t offset) {
   Node node{
       .op = Op::view, .type = type(x), .shape = std::move(shape), .offset = offset, .strides = std::move(strides)};
   const bool changes_nothing = node.shape == program_[x].shape && is_dense(node);
-  if (!changes_nothing) node.operands = {x};
+  if (!changes_nothing) node.operands = {ends_many_views(program_, x) ? map(Function::copy, {x}) : x};
   const Value result = changes_nothing ? x : add(std::move(node));
   origins_.resize(own_origins);
   return result;

@@ -27,10 +27,10 @@ To convert(From value) {
   } else if constexpr (std::is_same_v<To, bool>) {
     return value != 0;
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
-    using Limits = std::numeric_limits<To>;
+    using Range = std::numeric_limits<To>;
     if (std::isnan(value)) return 0;
-    if (value >= static_cast<From>(Limits::max())) return Limits::max();
-    return value <= static_cast<From>(Limits::lowest()) ? Limits::lowest() : static_cast<To>(value);
+    if (value >= static_cast<From>(Range::max())) return Range::max();
+    return value <= static_cast<From>(Range::lowest()) ? Range::lowest() : static_cast<To>(value);
   } else {
     return static_cast<To>(value);
   }

@@ -4,17 +4,15 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <variant>
 #include <vector>
 
+#include "reprise/limits.hpp"
 #include "reprise/tensor.hpp"
 
 /// An ONNX file as plain data. The domain "ai.onnx" is always spelled "".
 namespace reprise::onnx {
-
-inline constexpr std::size_t kMaxRank = 32;
-/// How deep subgraphs, and calls of functions, may nest.
-inline constexpr int kMaxNesting = 64;
 
 /// An input or output as the graph declares it.
 struct ValueInfo {
@@ -70,14 +68,20 @@ struct Function {
   Opsets opsets;
   Attributes defaults;
   Graph body;
+
+  auto key() const { return std::tie(domain, name, overload); }
 };
 
 /// Its tensors keep the files that they read mapped.
 struct Model {
   Graph graph;
   Opsets opsets;
-  std::vector<Function> functions;
+  std::vector<Function> functions;  ///< Sorted by key.
+  Limits limits{};                  ///< Those that it was read under, which lowering and runs keep too.
 };
+
+/// The model's own definition of a node's operator, or null.
+const Function* function_for(const Model& model, const Node& node);
 
 /// "name (OpType)". A node without a name goes by its first output's.
 std::string describe(const Node& node);

@@ -56,11 +56,6 @@ std::vector<std::string_view> names_read_by(const Node& node) {
 
 }  // namespace
 
-std::string describe(const Node& node) {
-  const bool by_output = node.name.empty() && !node.outputs.empty();
-  return std::string{by_output ? node.outputs[0] : node.name}.append(" (").append(node.op_type).append(")");
-}
-
 void order_nodes(Graph& graph, bool is_nested) {
   drop_replaced_constants(graph);
   const Producers producers = producers_of(graph);

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
+#include "core/limits.hpp"
 #include "onnx/element_type.hpp"
 #include "onnx/order.hpp"
 #include "onnx/tensor_reader.hpp"
@@ -14,7 +14,6 @@ namespace {
 using namespace wire;
 
 constexpr ErrorCode kInvalid = ErrorCode::invalid_model;
-constexpr ErrorCode kUnsupported = ErrorCode::unsupported;
 
 std::string read_domain(Message& message) {
   std::string domain = message.get_string();
@@ -34,8 +33,8 @@ void read_opset(Message message, Opsets& opsets) {
   opsets[domain] = std::max(opsets[domain], version);
 }
 
-void read_dimension(Message message, ValueInfo& info) {
-  if (info.shape.size() == kMaxRank) fail(kUnsupported, "'{}' has more than the limit of {} axes", info.name, kMaxRank);
+void read_dimension(Message message, ValueInfo& info, const Limits& limits) {
+  check_limit(limits, &Limits::rank, info.shape.size() + 1, "'{}' has too many axes", info.name);
   info.shape.push_back(-1);
   info.symbols.emplace_back();
   while (message.next()) {
@@ -82,7 +81,7 @@ void read_sparse_initializer(Message message, Graph& graph) {
   graph.initializers[name] = {};
 }
 
-void read_tensor_type(Message message, ValueInfo& info, Graph& graph) {
+void read_tensor_type(Message message, ValueInfo& info, Graph& graph, const Limits& limits) {
   while (message.next()) {
     switch (message.tag_and_type()) {
       case varint(1): {
@@ -96,7 +95,7 @@ void read_tensor_type(Message message, ValueInfo& info, Graph& graph) {
       case bytes(2):
         info.has_rank = true;
         for (Message shape = message.get_message(); shape.next(1, protozero::pbf_wire_type::length_delimited);) {
-          read_dimension(shape.get_message(), info);
+          read_dimension(shape.get_message(), info, limits);
         }
         break;
       default: message.skip();
@@ -104,7 +103,7 @@ void read_tensor_type(Message message, ValueInfo& info, Graph& graph) {
   }
 }
 
-ValueInfo read_value_info(Message message, Graph& graph) {
+ValueInfo read_value_info(Message message, Graph& graph, const Limits& limits) {
   ValueInfo info;
   Message type;
   while (message.next()) {
@@ -117,7 +116,7 @@ ValueInfo read_value_info(Message message, Graph& graph) {
   if (info.name.empty()) fail(kInvalid, "an input or output of a graph has no name");
   while (type.next()) {
     switch (type.tag_and_type()) {
-      case bytes(1): read_tensor_type(type.get_message(), info, graph); continue;
+      case bytes(1): read_tensor_type(type.get_message(), info, graph, limits); continue;
       case bytes(4): note_unsupported(graph, info.name, "a sequence"); break;
       case bytes(5): note_unsupported(graph, info.name, "a map"); break;
       case bytes(8): note_unsupported(graph, info.name, "a sparse tensor"); break;
@@ -150,10 +149,10 @@ std::vector<T>& list_in(Attribute& attribute) {
 
 class ModelReader {
  public:
-  explicit ModelReader(TensorReader tensors) : tensors_{std::move(tensors)} {}
+  ModelReader(TensorReader tensors, const Limits& limits) : tensors_{std::move(tensors)}, limits_{limits} {}
 
   Model read(Message message) {
-    Model model;
+    Model model{.limits = limits_};
     std::optional<Message> graph;
     while (message.next()) {
       switch (message.tag_and_type()) {
@@ -164,6 +163,7 @@ class ModelReader {
       }
     }
     if (!graph) fail(kInvalid, "not an ONNX model: it holds no graph");
+    std::ranges::stable_sort(model.functions, {}, &Function::key);
     model.graph = read_graph(*graph, 0);
     if (model.opsets.empty()) fail(kInvalid, "the model names no operator set; the file may be cut short");
     if (model.graph.outputs.empty()) fail(kInvalid, "the model has no outputs");
@@ -213,6 +213,7 @@ class ModelReader {
   }
 
   void read_node(Message message, int depth, Graph& graph) {
+    check_limit(limits_, &Limits::nodes, ++nodes_, "the model has too many nodes");
     Node node;
     std::vector<std::int64_t> tensor_types;
     while (message.next()) {
@@ -241,14 +242,14 @@ class ModelReader {
   }
 
   Graph read_graph(Message message, int depth) {
-    if (depth > kMaxNesting) fail(kUnsupported, "subgraphs nest deeper than the limit of {}", kMaxNesting);
+    check_limit(limits_, &Limits::nesting, depth, "subgraphs nest too deep");
     Graph graph;
     while (message.next()) {
       switch (message.tag_and_type()) {
         case bytes(1): read_node(message.get_message(), depth, graph); break;
         case bytes(5): read_initializer(message.get_message(), graph); break;
-        case bytes(11): graph.inputs.push_back(read_value_info(message.get_message(), graph)); break;
-        case bytes(12): graph.outputs.push_back(read_value_info(message.get_message(), graph)); break;
+        case bytes(11): graph.inputs.push_back(read_value_info(message.get_message(), graph, limits_)); break;
+        case bytes(12): graph.outputs.push_back(read_value_info(message.get_message(), graph, limits_)); break;
         case bytes(15): read_sparse_initializer(message.get_message(), graph); break;
         default: message.skip();
       }
@@ -280,17 +281,19 @@ class ModelReader {
   }
 
   TensorReader tensors_;
+  Limits limits_;
+  std::size_t nodes_ = 0;
 };
 
 /// Runs `parse` on a file's one message, and puts the file's name in any error.
 template <class Parse>
 auto parse_file(const SharedBytes& file, const std::optional<std::filesystem::path>& path, std::string_view kind,
-                const Parse& parse) {
+                const Limits& limits, const Parse& parse) {
   const std::string name = path ? fmt::format("'{}'", path->string()) : "the model's bytes";
   try {
     if (file.bytes.empty()) fail(kInvalid, "the file is empty");
     reject_lfs_pointer(file.bytes, "the file");
-    return parse(TensorReader{file.owner, path},
+    return parse(TensorReader{file.owner, path, limits},
                  Message{reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()});
   } catch (const Error& error) {
     fail(error.code(), "{}: {}", name, error.what());
@@ -301,26 +304,30 @@ auto parse_file(const SharedBytes& file, const std::optional<std::filesystem::pa
   }
 }
 
-Model parse_model(const SharedBytes& file, const std::optional<std::filesystem::path>& path) {
-  return parse_file(file, path, "model", [](TensorReader tensors, Message message) {
-    return ModelReader{std::move(tensors)}.read(message);
+Model parse_model(const SharedBytes& file, const std::optional<std::filesystem::path>& path, const Limits& limits) {
+  return parse_file(file, path, "model", limits, [&](TensorReader tensors, Message message) {
+    return ModelReader{std::move(tensors), limits}.read(message);
   });
 }
 
 }  // namespace
 
-Model read_model(const std::filesystem::path& path) { return parse_model(map_file(path), path); }
-
-Model read_model_bytes(std::span<const std::byte> bytes) {
-  const auto copy = std::make_shared<const std::vector<std::byte>>(bytes.begin(), bytes.end());
-  return parse_model({*copy, copy}, std::nullopt);
+Model read_model(const std::filesystem::path& path, const Limits& limits) {
+  return parse_model(map_file(path), path, limits);
 }
 
-NamedTensor read_named_tensor(const std::filesystem::path& path) {
-  return parse_file(map_file(path), path, "tensor",
+Model read_model_bytes(std::span<const std::byte> bytes, const Limits& limits) {
+  const auto copy = std::make_shared<const std::vector<std::byte>>(bytes.begin(), bytes.end());
+  return parse_model({*copy, copy}, std::nullopt, limits);
+}
+
+NamedTensor read_named_tensor(const std::filesystem::path& path, const Limits& limits) {
+  return parse_file(map_file(path), path, "tensor", limits,
                     [](TensorReader tensors, Message message) { return tensors.read(message); });
 }
 
-Tensor read_tensor(const std::filesystem::path& path) { return read_named_tensor(path).tensor; }
+Tensor read_tensor(const std::filesystem::path& path, const Limits& limits) {
+  return read_named_tensor(path, limits).tensor;
+}
 
 }  // namespace reprise::onnx

@@ -11,17 +11,17 @@
 namespace reprise::onnx {
 
 /// Maps the file and its external data, which must not change while the model or one of its tensors lives.
-Model read_model(const std::filesystem::path& path);
+Model read_model(const std::filesystem::path& path, const Limits& limits = {});
 /// Reads a copy of `bytes`. Such a model cannot have external data.
-Model read_model_bytes(std::span<const std::byte> bytes);
+Model read_model_bytes(std::span<const std::byte> bytes, const Limits& limits = {});
 
 /// Reads a TensorProto file, such as the input_0.pb of ONNX's test data.
-Tensor read_tensor(const std::filesystem::path& path);
+Tensor read_tensor(const std::filesystem::path& path, const Limits& limits = {});
 
 struct NamedTensor {
   std::string name;  ///< May be empty.
   Tensor tensor;
 };
-NamedTensor read_named_tensor(const std::filesystem::path& path);
+NamedTensor read_named_tensor(const std::filesystem::path& path, const Limits& limits = {});
 
 }  // namespace reprise::onnx

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <cstring>
 
-#include "core/error.hpp"
+#include "core/limits.hpp"
 #include "core/shape.hpp"
 #include "onnx/element_type.hpp"
 
@@ -160,9 +160,7 @@ NamedTensor TensorReader::read(Message message) {
   const Fields fields = read_fields(message);
   const std::string what = fields.name.empty() ? "a tensor" : fmt::format("tensor '{}'", fields.name);
   const ElementType type = element_type_from(fields.type, what);
-  if (fields.shape.size() > kMaxRank) {
-    fail(ErrorCode::unsupported, "{} has {} axes; the limit is {}", what, fields.shape.size(), kMaxRank);
-  }
+  check_limit(limits_, &Limits::rank, fields.shape.size(), "{} has {} axes", what, fields.shape.size());
   std::size_t size = 0;
   try {
     size = bytes_of(type, element_count(fields.shape));
@@ -180,6 +178,7 @@ NamedTensor TensorReader::read(Message message) {
     fail(kInvalid, "{} is {} {} and takes {} bytes, but holds {}", what, name_of(type), to_string(fields.shape), size,
          data.bytes.size());
   }
+  check_limit(limits_, &Limits::tensor_bytes, size, "{} takes {} bytes", what, size);
   return {fields.name, from_bytes(type, fields.shape, data)};
 }
 

@@ -14,8 +14,8 @@ namespace reprise::onnx {
 class TensorReader {
  public:
   /// `owner` keeps the file's bytes alive. Without a `path` there can be no external data.
-  TensorReader(std::shared_ptr<const void> owner, std::optional<std::filesystem::path> path)
-      : owner_{std::move(owner)}, path_{std::move(path)} {}
+  TensorReader(std::shared_ptr<const void> owner, std::optional<std::filesystem::path> path, const Limits& limits)
+      : owner_{std::move(owner)}, path_{std::move(path)}, limits_{limits} {}
 
   NamedTensor read(wire::Message message);
 
@@ -25,6 +25,7 @@ class TensorReader {
 
   std::shared_ptr<const void> owner_;
   std::optional<std::filesystem::path> path_;
+  Limits limits_;
   std::map<std::string, SharedBytes> external_files_;
 };
 

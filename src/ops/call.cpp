@@ -36,6 +36,7 @@ Call::Call(Lowering& lowering, const Scope& scope, const onnx::Node& node, std::
     : lowering_{lowering}, scope_{scope}, node_{node}, inputs_{std::move(inputs)} {}
 
 std::int64_t Call::opset() const { return scope_.opset; }
+const Limits& Call::limits() const { return lowering_.limits(); }
 
 Expr Call::operator[](std::size_t input) const {
   if (!has(input)) invalid("input {} is missing", input);

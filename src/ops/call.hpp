@@ -44,6 +44,7 @@ class Call {
 
   /// The version of the standard operator set.
   std::int64_t opset() const;
+  const Limits& limits() const;
 
   std::size_t input_count() const { return inputs_.size(); }
   bool has(std::size_t input) const { return input < inputs_.size() && inputs_[input]; }

@@ -4,14 +4,12 @@
 #include <set>
 #include <utility>
 
+#include "core/limits.hpp"
 #include "ops/nibbles.hpp"
 #include "ops/operators.hpp"
 
 namespace reprise::ops {
 namespace {
-
-/// Bounds what nested loops and functions can multiply to.
-constexpr std::int64_t kMaxNodes = 500'000;
 
 std::int64_t standard_version(const onnx::Opsets& opsets, std::int64_t fallback) {
   const auto entry = opsets.find("");
@@ -38,13 +36,6 @@ int NodeNames::number(const std::string& name) {
   const auto [entry, is_new] = numbers_.try_emplace(name, static_cast<int>(names_.size()));
   if (is_new) names_.push_back(name);
   return entry->second;
-}
-
-const onnx::Function* function_for(const onnx::Model& model, const onnx::Node& node) {
-  const auto found = std::ranges::find_if(model.functions, [&](const onnx::Function& function) {
-    return function.name == node.op_type && function.domain == node.domain && function.overload == node.overload;
-  });
-  return found == model.functions.end() ? nullptr : &*found;
 }
 
 Lowering::Lowering(const onnx::Model& model, const std::vector<InputSignature>& inputs, NodeNames& names,
@@ -131,9 +122,9 @@ Results Lowering::run_function(const onnx::Function& function, const Call& call,
 }
 
 Results Lowering::run_graph(Scope& scope) {
-  require_within(scope.depth, onnx::kMaxNesting, "levels of functions and subgraphs");
+  check_limit(limits(), &Limits::nesting, scope.depth, "functions and subgraphs nest too deep");
   steps_ += 1 + std::ssize(scope.graph->nodes);
-  require_within(steps_, kMaxNodes, "nodes, with loops unrolled and functions inlined,");
+  check_limit(limits(), &Limits::nodes, steps_ - 1, "functions and loops come to too many nodes");
   active_.push_back(&scope);
   for (; scope.position < scope.graph->nodes.size(); ++scope.position)
     run_node(scope.graph->nodes[scope.position], scope);
@@ -163,7 +154,7 @@ void Lowering::run_node(const onnx::Node& node, Scope& scope) {
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       if (!call.wants(i)) continue;
       if (i >= results.size()) invalid("it names {} outputs, but gives {}", node.outputs.size(), results.size());
-      require_within(results[i].rank(), onnx::kMaxRank, "axes");
+      check_limit(limits(), &Limits::rank, results[i].rank(), "its output has {} axes", results[i].rank());
       scope.values[node.outputs[i]] = fold(results[i]);
     }
   } catch (const Error& error) {

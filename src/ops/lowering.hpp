@@ -33,6 +33,7 @@ class Lowering {
   /// The values of enclosing graphs that `graph` reads.
   Results captures(const onnx::Graph& graph, const Scope& outer);
 
+  const Limits& limits() const { return model_.limits; }
   ir::Builder& builder() { return builder_; }
   Segmenter& segmenter() { return segmenter_; }
   HostValues& host() { return host_; }
@@ -74,8 +75,5 @@ class Lowering {
   std::int64_t steps_ = 0;
   int trials_ = 0;
 };
-
-/// The model's own definition of a node's operator, or null.
-const onnx::Function* function_for(const onnx::Model& model, const onnx::Node& node);
 
 }  // namespace reprise::ops

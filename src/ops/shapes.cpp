@@ -1,6 +1,7 @@
 // Operators that only rearrange elements, in a way that shapes decide.
 #include <algorithm>
 
+#include "core/limits.hpp"
 #include "ops/operators.hpp"
 #include "ops/slice.hpp"
 
@@ -62,7 +63,7 @@ Expr squeeze(const Call& call) {
 
 Expr unsqueeze(const Call& call) {
   Axes axes = required_list(call, "axes", 1);
-  require_within(axes.size(), onnx::kMaxRank, "axes");
+  check_limit(call.limits(), &Limits::rank, axes.size(), "it adds {} axes", axes.size());
   for (std::int64_t& axis : axes) axis = checked_axis(axis, call[0].rank() + std::ssize(axes));
   std::ranges::sort(axes);
   if (std::ranges::adjacent_find(axes) != axes.end()) invalid("the axes {} repeat", to_string(axes));

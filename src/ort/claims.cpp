@@ -25,7 +25,7 @@ void try_lowering(const onnx::Model& model) {
 class Judge {
  public:
   Judge(const Ort::ConstGraph& graph, const ClaimRules& rules)
-      : reader_{graph, GraphReader::Weights::viewed}, rules_{rules} {}
+      : reader_{graph, GraphReader::Weights::viewed, rules.limits}, rules_{rules} {}
 
   /// Empty if Reprise takes the node.
   std::string objection_to(const Ort::ConstNode& node) try {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "core/error.hpp"
+#include "core/limits.hpp"
 #include "core/tensor.hpp"
 #include "onnx/element_type.hpp"
 #include "onnx/order.hpp"
@@ -91,12 +91,13 @@ Tensor view_of(const Ort::ConstValue& value) {
           {static_cast<const std::byte*>(value.GetTensorRawData()), value.GetTensorSizeInBytes()}};
 }
 
-GraphReader::GraphReader(const Ort::ConstGraph& graph, Weights weights) : weights_{weights} {
+GraphReader::GraphReader(const Ort::ConstGraph& graph, Weights weights, const Limits& limits)
+    : weights_{weights}, limits_{limits} {
   for (const auto& [domain, version] : graph.GetOperatorSets()) opsets_[domain_of(domain)] = version;
 }
 
 onnx::Model GraphReader::read(std::span<const Ort::ConstNode> nodes, const Values& inputs, const Values& outputs) {
-  return {.graph = read_graph(nodes, inputs, outputs, 0), .opsets = opsets_};
+  return {.graph = read_graph(nodes, inputs, outputs, 0), .opsets = opsets_, .limits = limits_};
 }
 
 /// A constant becomes an initializer of each graph that reads it.
@@ -137,8 +138,7 @@ onnx::Node GraphReader::read_node(const Ort::ConstNode& source, int depth, onnx:
 
 onnx::Graph GraphReader::read_graph(std::span<const Ort::ConstNode> nodes, const Values& inputs, const Values& outputs,
                                     int depth) {
-  if (depth > onnx::kMaxNesting)
-    fail(ErrorCode::unsupported, "subgraphs nest deeper than the limit of {}", onnx::kMaxNesting);
+  check_limit(limits_, &Limits::nesting, depth, "subgraphs nest too deep");
   onnx::Graph graph;
   std::set<std::string> seen;
   for (const Ort::ConstValueInfo& input : inputs) {

@@ -24,7 +24,7 @@ class GraphReader {
   enum class Weights { viewed, copied };
 
   /// Viewed weights are valid only while the graph is.
-  GraphReader(const Ort::ConstGraph& graph, Weights weights);
+  GraphReader(const Ort::ConstGraph& graph, Weights weights, const Limits& limits);
 
   /// Constants among `inputs` become weights. Inputs have the shapes that ONNX Runtime has inferred.
   onnx::Model read(std::span<const Ort::ConstNode> nodes, const Values& inputs, const Values& outputs);
@@ -38,6 +38,7 @@ class GraphReader {
 
   onnx::Opsets opsets_;
   Weights weights_;
+  Limits limits_;
   std::map<const OrtValue*, Tensor> known_;
   std::size_t weight_bytes_ = 0;
 };

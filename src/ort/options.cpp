@@ -3,9 +3,10 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <functional>
 #include <ranges>
 
-#include "core/error.hpp"
+#include "core/limits.hpp"
 #include "core/text.hpp"
 
 namespace reprise::ort {
@@ -36,10 +37,10 @@ double parse_seconds(std::string_view given) {
 }
 
 using Text = const std::string&;
-using Setter = void (*)(Options&, Text);
+using Setters = std::map<std::string, std::function<void(Options&, Text)>>;
 
-std::map<std::string_view, Setter> setters() {
-  return {
+Setters setters() {
+  Setters all{
       {"device", [](Options& to, Text text) { to.device = text; }},
       {"profile", [](Options& to, Text text) { to.request.profile = routing::parse_profile(text); }},
       {"strict", [](Options& to, Text text) { to.request.strict = parse_flag(text); }},
@@ -54,6 +55,9 @@ std::map<std::string_view, Setter> setters() {
        [](Options& to, Text text) { to.tuning.budget = std::chrono::duration<double>{parse_seconds(text)}; }},
       {"user_compute_stream", [](Options& to, Text text) { to.user_compute_stream = parse_stream(text); }},
   };
+  for (const std::string_view name : limit_names())
+    all[fmt::format("limit_{}", name)] = [name](Options& to, Text text) { set_limit(to.model.limits, name, text); };
+  return all;
 }
 
 }  // namespace
@@ -69,7 +73,7 @@ void* parse_stream(std::string_view text) {
 }
 
 Options parse_options(const std::map<std::string, std::string>& given) {
-  const std::map<std::string_view, Setter> known = setters();
+  const Setters known = setters();
   Options options;
   for (const auto& [name, value] : given) {
     const auto setter = known.find(normalised(name));

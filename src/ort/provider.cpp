@@ -115,7 +115,8 @@ std::vector<Nodes> Provider::groups_in(const Ort::ConstGraph& graph) const {
   };
   return claim(graph, {.takes_standard_operators = route_.profile != Profile::off && !(has_one_graph && is_body),
                        .loses_implicit_inputs = identity_.runtime_version < Version{1, 27, 0},
-                       .on_refusal = on_refusal});
+                       .on_refusal = on_refusal,
+                       .limits = options_.model.limits});
 }
 
 void Provider::offer(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* support) const {
@@ -135,7 +136,7 @@ OrtNodeComputeInfo* Provider::compile(const Ort::ConstGraph& graph, const Ort::C
     return reader.read(graph.GetNodes(), graph.GetInputs(), graph.GetOutputs());
   };
 
-  GraphReader viewer{graph, GraphReader::Weights::viewed};
+  GraphReader viewer{graph, GraphReader::Weights::viewed, options_.model.limits};
   read(viewer);
   weight_bytes_ += viewer.weight_bytes();
   if (const std::size_t free = detail::free_bytes(*device_); weight_bytes_ > free) {
@@ -144,7 +145,7 @@ OrtNodeComputeInfo* Provider::compile(const Ort::ConstGraph& graph, const Ort::C
   }
 
   // ONNX Runtime frees the constants, and later shapes may need them in another layout.
-  GraphReader copier{graph, GraphReader::Weights::copied};
+  GraphReader copier{graph, GraphReader::Weights::copied, options_.model.limits};
   onnx::Model model = read(copier);
   arrange_ends(model.graph, fused);
   say(ORT_LOGGING_LEVEL_INFO, fmt::format("Reprise runs {} nodes as '{}'", model.graph.nodes.size(), fused.GetName()));

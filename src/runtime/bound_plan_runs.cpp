@@ -1,9 +1,11 @@
 // Running a plan: from stage to stage, by the answers.
 #include <algorithm>
+#include <exception>
 #include <utility>
 
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "device/stream_state.hpp"
 #include "runtime/bound_plan.hpp"
 
 namespace reprise::runtime {
@@ -44,8 +46,8 @@ void BoundPlan::reset(const Stream& stream) {
   if (in_flight_ && *in_flight_ != stream) in_flight_->wait();
   std::vector<std::optional<Tensor>> values;
   for (const State::Link& link : state().links()) values.emplace_back(inputs_[link.input]);
-  workspace_->state.set(stream, values);
   in_flight_ = stream;
+  workspace_->state.set(stream, values);
 }
 
 void BoundPlan::start(const Stream& stream, bool as_graph) {
@@ -57,19 +59,20 @@ void BoundPlan::start(const Stream& stream, bool as_graph) {
          "the input '{}' decides a shape or a branch, so another value needs another plan, or one prepared without it",
          model_->inputs[changed].name);
   }
+  if (!state().torn().empty()) {
+    fail(ErrorCode::invalid_argument, "the state '{}' was being set when a call failed; set it again, or reset it",
+         model_->inputs[state().links()[*state().torn().begin()].input].name);
+  }
   // One executable keeps its own runs in order, but knows nothing of other stages or of a reset.
   if (in_flight_ && *in_flight_ != stream && (has_cuts() || !state().links().empty())) in_flight_->wait();
   in_flight_ = stream;
-  if (!has_cuts()) {
-    stages_.front().queue(stream, as_graph, tallies_);
-    return;
-  }
   try {
-    walk({stream, as_graph});
-  } catch (const Error&) {
-    // Work that is still queued must not blame the next run.
-    stream.wait();
-    workspace_->status[0] = 0;
+    if (has_cuts()) return walk({stream, as_graph});
+    stages_.front().queue(stream, as_graph, tallies_);
+  } catch (const Error& error) {
+    // Work that is still queued must not write over the next run's inputs, or blame that run.
+    if (has_cuts() || !error.call().empty()) detail::Internal::state(stream)->drain();
+    if (has_cuts()) workspace_->status[0] = 0;
     throw;
   }
 }
@@ -112,7 +115,7 @@ Stage& BoundPlan::branch(Stage& from, const Tensor& answer, const Run& run) {
   Slots path{.on_device = Region::Cursor{workspace_->on_device}, .pinned = Region::Cursor{workspace_->pinned}};
   std::size_t index = 0;
   Tensor cause = answer;
-  ops::lower(model_->model, signature_, names_, [&](ops::Segment segment) -> std::optional<Tensor> {
+  const auto follow = [&](ops::Segment segment) -> std::optional<Tensor> {
     if (index < known) {
       stages[index++]->extend(path);
       return index < known ? stages[index]->cause : answer;
@@ -126,7 +129,19 @@ Stage& BoundPlan::branch(Stage& from, const Tensor& answer, const Run& run) {
     if (rejoins) stage.fork = stages[*rejoins];
     if (rejoins || stage.segment().is_last()) return std::nullopt;
     return cause = run_stage(stage, run).value();
+  };
+  // The lowering would blame the driver's failure on the node that it is at.
+  std::exception_ptr driver_failure;
+  ops::lower(model_->model, signature_, names_, [&](ops::Segment segment) -> std::optional<Tensor> {
+    try {
+      return follow(std::move(segment));
+    } catch (const Error& error) {
+      if (error.call().empty()) throw;
+      driver_failure = std::current_exception();
+      return std::nullopt;
+    }
   });
+  if (driver_failure) std::rethrow_exception(driver_failure);
   return *stages.back();
 }
 
@@ -145,7 +160,12 @@ void BoundPlan::forget_old_paths() {
 }
 
 void BoundPlan::wait() {
-  if (in_flight_) in_flight_->wait();
+  try {
+    if (in_flight_) in_flight_->wait();
+  } catch (const Error& error) {
+    if (!error.call().empty()) detail::Internal::state(*in_flight_)->drain();
+    throw;
+  }
   check();
 }
 

@@ -35,11 +35,11 @@ Model Model::load(const Device& device, const std::filesystem::path& path, const
   const log::Stopwatch stopwatch{"reading a model"};
   // The first use of a GPU takes longer than reading a large model. If it fails, so will the next.
   const std::future<void> wakes = std::async(std::launch::async, [&] { detail::state_of(device).activate(); });
-  return Model{std::make_shared<runtime::LoadedModel>(device, onnx::read_model(path), options)};
+  return Model{std::make_shared<runtime::LoadedModel>(device, onnx::read_model(path, options.limits), options)};
 }
 
 Model Model::from_bytes(const Device& device, std::span<const std::byte> bytes, const ModelOptions& options) {
-  return Model{std::make_shared<runtime::LoadedModel>(device, onnx::read_model_bytes(bytes), options)};
+  return Model{std::make_shared<runtime::LoadedModel>(device, onnx::read_model_bytes(bytes, options.limits), options)};
 }
 
 const Device& Model::device() const noexcept { return loaded_->loader.device(); }

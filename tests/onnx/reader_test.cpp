@@ -109,7 +109,7 @@ TEST(Reader, NotesTypesThatItLacks) {
 
 TEST(Reader, RefusesNestingPastTheLimit) {
   OnnxGraph graph = relu();
-  for (int depth = 0; depth <= onnx::kMaxNesting; ++depth)
+  for (std::size_t depth = 0; depth <= Limits{}.nesting; ++depth)
     graph = relu().node("If", {}, {"z"}, {{"then_branch", graph}});
   EXPECT_TRUE(throws(unsupported, "nest deeper", [&] { read(graph); }));
 }
