@@ -8,7 +8,6 @@
 #include "core/error.hpp"
 #include "device/allocation.hpp"
 #include "graph/executable_state.hpp"
-#include "graph/graph_cache.hpp"
 
 namespace reprise {
 namespace detail {
@@ -80,7 +79,7 @@ std::optional<Memory> moved(const Memory& memory, const Memory& from, const Memo
 
 /// Runs already queued keep the old graph.
 void renew(ExecutableState& state, Part& part) {
-  std::unique_ptr<DriverGraph> fresh = graph_cache::acquire(state.device, state.section_of(part));
+  std::unique_ptr<DriverGraph> fresh = state.graph_for(part);
   state.retirement.keep(std::move(part.graph));
   part.graph = std::move(fresh);
 }

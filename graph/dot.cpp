@@ -1,14 +1,25 @@
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include "graph/graph_state.hpp"
 
 namespace reprise {
 namespace {
 
+/// Other bytes become U+FFFD. For one of them Graphviz would read the whole label as Latin-1.
+std::string as_utf8(const std::string& text) {
+  using Json = nlohmann::json;
+  return Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
 /// Within a label's quotes. Graphviz also expands backslash escapes and HTML entities there.
-std::string escaped(std::string_view text) {
+std::string escaped(const std::string& text) {
   std::string result;
-  for (const char letter : text) {
+  for (const char letter : as_utf8(text)) {
+    if (const auto code = static_cast<unsigned char>(letter); code < ' ' || code == 0x7f) {
+      result += fmt::format("\\\\x{:02x}", code);
+      continue;
+    }
     if (letter == '"' || letter == '\\') result += '\\';
     result += letter == '&' ? std::string_view{"&amp;"} : std::string_view{&letter, 1};
   }

@@ -5,6 +5,7 @@
 
 #include "core/log.hpp"
 #include "device/event_state.hpp"
+#include "device/reclaim.hpp"
 
 namespace reprise::detail {
 namespace {
@@ -77,7 +78,8 @@ Handle<driver::hipGraph_t> make_empty_graph(const Device& device) {
 Handle<driver::hipGraphExec_t> make_exec(const Device& device, driver::hipGraph_t graph) {
   const DeviceState& state = state_of(device);
   driver::hipGraphExec_t exec = nullptr;
-  REPRISE_HIP(state, hipGraphInstantiate, &exec, graph, nullptr, nullptr, 0);
+  const auto instantiate = [&] { return state.hip.hipGraphInstantiate(&exec, graph, nullptr, nullptr, 0); };
+  state.check(call_with_room(state, instantiate), "hipGraphInstantiate");
   return own(device, exec, state.hip.hipGraphExecDestroy);
 }
 

@@ -31,7 +31,7 @@ void make_parts(ExecutableState& state) {
          ++next, ++part.count) {
       if (!is_graph) state.plain.prepare(state.nodes[next]);
     }
-    if (is_graph) part.graph = graph_cache::acquire(state.device, state.section_of(part));
+    if (is_graph) part.graph = state.graph_for(part);
     state.parts.push_back(std::move(part));
   }
 }
@@ -67,12 +67,11 @@ ExecutableState::ExecutableState(const Recording& recording) : device{recording.
   is_changed.resize(nodes.size());
   make_parts(*this);
 
-  // So that the first replay is as quick as the rest.
+  // So that the first replay is as quick as the rest. If this fails, that replay uploads the graph.
   const DeviceState& state = state_of(device);
   for (const Part& part : parts) {
-    if (part.graph && state.hip.hipGraphUpload != nullptr) {
-      REPRISE_HIP(state, hipGraphUpload, part.graph->handle(), handle_of(setup));
-    }
+    if (part.graph && state.hip.hipGraphUpload != nullptr)
+      state.hip.hipGraphUpload(part.graph->handle(), handle_of(setup));
   }
   setup.wait();
 }
@@ -100,6 +99,18 @@ Edges ExecutableState::find_edges() const {
 Section ExecutableState::section_of(const Part& part) {
   return {part.first, std::span{nodes}.subspan(part.first, part.count),
           std::span{edges}.subspan(part.first, part.count)};
+}
+
+std::unique_ptr<DriverGraph> ExecutableState::graph_for(const Part& part) {
+  const Section section = section_of(part);
+  try {
+    return graph_cache::acquire(device, section);
+  } catch (const Error& error) {
+    if (!is_about_a_graph(error)) throw;
+    for (const RecordedNode& node : section.nodes) plain.prepare(node);
+    warn_of_plain_launches(device, error);
+    return nullptr;
+  }
 }
 
 void ExecutableState::begin_run(const Stream& stream) {

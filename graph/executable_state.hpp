@@ -41,6 +41,8 @@ struct ExecutableState {
   /// The edges that the nodes' memory calls for now.
   Edges find_edges() const;
   Section section_of(const Part& part);
+  /// Null if the driver refuses; the part's nodes are then ready for plain launches.
+  std::unique_ptr<DriverGraph> graph_for(const Part& part);
   /// Brings the driver graphs up to date with the nodes.
   void apply_changes();
 

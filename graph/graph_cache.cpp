@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "device/reclaim.hpp"
 #include "graph/trust.hpp"
 #include "reprise/executable.hpp"
 
@@ -11,9 +12,15 @@ namespace {
 
 using detail::DriverGraph;
 
+/// Whether there were any.
+bool drop_all();
+
 // Graphs are destroyed outside the lock: that can wait for the device.
 struct Cache {
-  Cache() { graphs.reserve(detail::graph_cache::kCapacity + 1); }
+  Cache() {
+    graphs.reserve(detail::graph_cache::kCapacity + 1);
+    detail::set_reclaimer(drop_all);
+  }
 
   std::mutex mutex;
   std::vector<std::unique_ptr<DriverGraph>> graphs;  ///< Oldest first.
@@ -24,6 +31,14 @@ struct Cache {
 Cache& cache() {
   static Cache& instance = *new Cache;
   return instance;
+}
+
+bool drop_all() {
+  std::vector<std::unique_ptr<DriverGraph>> dropped;
+  const std::scoped_lock lock{cache().mutex};
+  std::ranges::move(cache().graphs, std::back_inserter(dropped));
+  cache().graphs.clear();
+  return !dropped.empty();
 }
 
 std::unique_ptr<DriverGraph> take(const Digest& structure) {
@@ -91,11 +106,6 @@ GraphCacheStats graph_cache_stats() {
   return stats;
 }
 
-void clear_graph_cache() {
-  std::vector<std::unique_ptr<DriverGraph>> dropped;
-  const std::scoped_lock lock{cache().mutex};
-  std::ranges::move(cache().graphs, std::back_inserter(dropped));
-  cache().graphs.clear();
-}
+void clear_graph_cache() { drop_all(); }
 
 }  // namespace reprise

@@ -8,7 +8,6 @@
 #include "graph/driver_graph.hpp"
 #include "graph/graph_state.hpp"
 #include "graph/services.hpp"
-#include "reprise/error.hpp"
 
 namespace reprise::detail {
 namespace {
@@ -38,12 +37,8 @@ void run_trial(const Device& device, Trial& trial) {
   trial.trust.updates = tried.update(1, std::get<KernelNode>(nodes[3].work)) && gives({1, 0, 0, 4});
 }
 
-}  // namespace
-
-Trust trust_in(const Device& device) {
-  state_of(device).activate();
-  if (!state_of(device).is_amd()) return {};
-  const Trial& done = once_for(device, [&] {
+const Trial& trial_of(const Device& device) {
+  return once_for(device, [&] {
     Trial trial{{device, 4}};
     try {
       run_trial(device, trial);
@@ -57,7 +52,32 @@ Trust trust_in(const Device& device) {
     }
     return trial;
   });
-  return done.trust;
+}
+
+}  // namespace
+
+Trust trust_in(const Device& device) {
+  state_of(device).activate();
+  if (!state_of(device).is_amd()) return {};
+  try {
+    return trial_of(device).trust;
+  } catch (const Error& error) {
+    if (!is_about_a_graph(error)) throw;
+    // The cause may pass, so the next graph gets a new trial.
+    warn_of_plain_launches(device, error);
+    return {.graphs = false, .updates = false};
+  }
+}
+
+bool is_about_a_graph(const Error& error) {
+  return error.call().starts_with("hipGraph") || error.call() == "add_early_edge";
+}
+
+void warn_of_plain_launches(const Device& device, const Error& cause) {
+  once_for(device, [&] {
+    log::warning("a graph could not be instantiated ({}); using plain launches wherever that happens", cause.what());
+    return device;
+  });
 }
 
 }  // namespace reprise::detail

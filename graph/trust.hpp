@@ -1,6 +1,7 @@
 #pragma once
 
 #include "reprise/device.hpp"
+#include "reprise/error.hpp"
 
 namespace reprise::detail {
 
@@ -13,5 +14,10 @@ struct Trust {
 
 /// On AMD, found once by running two small graphs. Makes the device current.
 Trust trust_in(const Device& device);
+
+/// Whether the driver has refused a call on a graph, so that plain launches may still work.
+bool is_about_a_graph(const Error& error);
+/// Says so the first time for a device.
+void warn_of_plain_launches(const Device& device, const Error& cause);
 
 }  // namespace reprise::detail

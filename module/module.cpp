@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "core/file.hpp"
 #include "device/allocation.hpp"
+#include "device/reclaim.hpp"
 #include "module/code_object.hpp"
 #include "module/compile.hpp"
 #include "module/containers.hpp"
@@ -130,7 +131,7 @@ ModuleState::ModuleState(const Device& owner, std::span<const std::byte> file,
     image.assign(code.begin(), code.end());
     image.push_back(std::byte{0});  // the loader is given no length, and PTX is text
     driver::hipModule_t module = nullptr;
-    status = state.hip.hipModuleLoadData(&module, image.data());
+    status = call_with_room(state, [&] { return state.hip.hipModuleLoadData(&module, image.data()); });
     if (is_about_image(status)) continue;
     state.check(status, "hipModuleLoadData");
     handle = own(device, module, state.hip.hipModuleUnload);
@@ -144,9 +145,10 @@ ModuleState::ModuleState(const Device& owner, std::shared_ptr<const void> keeper
 
 // Unloading does not wait, and an upload to one of the variables may be in flight.
 ModuleState::~ModuleState() {
+  if (!has_mutable_globals) return;
   const DeviceState& state = state_of(device);
-  if (has_mutable_globals && state.hip.hipSetDevice(state.ordinal) == driver::hipSuccess)
-    state.hip.hipDeviceSynchronize();
+  state.hip.hipSetDevice(state.ordinal);
+  state.hip.hipDeviceSynchronize();
 }
 
 void detail::FunctionState::expect_arguments(std::span<const std::size_t> sizes) const {

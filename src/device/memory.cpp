@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "device/allocation.hpp"
+#include "device/reclaim.hpp"
 
 namespace reprise {
 
@@ -86,7 +87,7 @@ Memory Memory::device(const Device& device, std::size_t bytes) {
   const DeviceState& state = detail::state_of(device);
   state.activate();
   void* first = nullptr;
-  const driver::hipError_t status = state.hip.hipMalloc(&first, bytes);
+  const driver::hipError_t status = detail::call_with_room(state, [&] { return state.hip.hipMalloc(&first, bytes); });
   if (status == driver::hipErrorOutOfMemory) {
     throw Error{
         ErrorCode::out_of_memory,
@@ -105,7 +106,8 @@ Memory Memory::pinned(const Device& device, std::size_t bytes) {
   state.activate();
   void* host = nullptr;
   // On AMD this flag also makes the memory coherent.
-  REPRISE_HIP(state, hipHostMalloc, &host, bytes, driver::kHostMallocMapped);
+  const auto allocate = [&] { return state.hip.hipHostMalloc(&host, bytes, driver::kHostMallocMapped); };
+  state.check(detail::call_with_room(state, allocate), "hipHostMalloc");
   auto handle = detail::own(device, host, state.hip.hipHostFree);
   void* mapped = nullptr;
   REPRISE_HIP(state, hipHostGetDevicePointer, &mapped, host, 0);

@@ -1,10 +1,26 @@
 #include "device/staging.hpp"
 
 #include <algorithm>
+#include <exception>
 
 #include "device/host_copy.hpp"
+#include "device/waiting.hpp"
 
 namespace reprise::detail {
+namespace {
+
+/// A transfer that throws may have queued a copy that no event covers. It must end before its slot is used again.
+struct DrainOnThrow {
+  ~DrainOnThrow() {
+    if (std::uncaught_exceptions() > exceptions) drain(device, stream);
+  }
+
+  const DeviceState& device;
+  driver::hipStream_t stream;
+  int exceptions = std::uncaught_exceptions();
+};
+
+}  // namespace
 
 std::span<std::byte> Staging::take(std::size_t bytes) {
   constexpr std::size_t kAlignment = 256;
@@ -25,6 +41,7 @@ std::span<std::byte> Staging::take(std::size_t bytes) {
 void Staging::upload(std::span<const std::byte> from, std::byte* to) {
   const DeviceState& device = state_of(device_);
   const std::scoped_lock lock{mutex_};
+  const DrainOnThrow guard{device, stream_};
   // The host fills one part while the device empties those before.
   for (std::size_t done = 0; done < from.size();) {
     const std::span<std::byte> part = take(from.size() - done);
@@ -38,6 +55,7 @@ void Staging::upload(std::span<const std::byte> from, std::byte* to) {
 void Staging::download(const std::byte* from, std::span<std::byte> to) {
   const DeviceState& device = state_of(device_);
   const std::scoped_lock lock{mutex_};
+  const DrainOnThrow guard{device, stream_};
   // The device fills one part while the host empties the one before.
   std::span<std::byte> arrived;
   for (std::size_t queued = 0; queued < to.size() || !arrived.empty();) {

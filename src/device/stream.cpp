@@ -51,11 +51,7 @@ detail::StreamState::StreamState(const Device& owner, driver::hipStream_t stream
       lender{std::move(its_owner)},
       handle{own<driver::hipStream_t>(owner, stream, [](driver::hipStream_t) { return driver::hipSuccess; })} {}
 
-void detail::StreamState::drain() const noexcept {
-  const DeviceState& state = state_of(device);
-  state.hip.hipSetDevice(state.ordinal);
-  state.hip.hipStreamSynchronize(handle.get());
-}
+void detail::StreamState::drain() const noexcept { detail::drain(state_of(device), handle.get()); }
 
 void detail::StreamState::fail_later(std::exception_ptr error) noexcept {
   const std::scoped_lock lock{failure_mutex_};

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <thread>
 
+#include "device/device_state.hpp"
 #include "reprise/stream.hpp"
 
 namespace reprise::detail {
@@ -30,6 +31,14 @@ bool poll(const Question& is_done, std::chrono::nanoseconds timeout, Wait how) {
 #endif
     }
   }
+}
+
+/// Waits for a stream's work, and ignores its failures.
+inline void drain(const DeviceState& device, driver::hipStream_t stream) noexcept {
+  device.hip.hipSetDevice(device.ordinal);
+  if (device.hip.hipStreamSynchronize(stream) == driver::hipSuccess) return;
+  // The call may have failed and not the work, whose memory and code the caller is about to reuse.
+  poll([&] { return device.hip.hipStreamQuery(stream) != driver::hipErrorNotReady; }, kForever, Wait::block);
 }
 
 }  // namespace reprise::detail

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <list>
 
+#include "device/reclaim.hpp"
+#include "reprise/error.hpp"
 #include "runtime/bound_plan.hpp"
 
 namespace reprise::runtime {
@@ -23,15 +25,37 @@ class PlanCache {
     return &*found;
   }
 
-  BoundPlan& add(std::shared_ptr<LoadedModel> model, std::shared_ptr<Workspace> workspace,
-                 const std::vector<ops::InputSignature>& signature, BoundPlan::Options options) {
+  BoundPlan& add(const std::shared_ptr<LoadedModel>& model, const std::shared_ptr<Workspace>& workspace,
+                 const std::vector<ops::InputSignature>& signature, const BoundPlan::Options& options) {
     // The new plan comes first, so that the weights never lose their last owner.
-    plans_.emplace_front(std::move(model), std::move(workspace), signature, std::move(options));
+    with_room(*workspace, [&] { plans_.emplace_front(model, workspace, signature, options); });
     if (plans_.size() > capacity_) plans_.pop_back();
     return plans_.front();
   }
 
-  void clear() { plans_.clear(); }
+  /// Frees the plans and the memory that they share. False if there were none.
+  bool clear(Workspace& workspace) {
+    const bool had_plans = !plans_.empty();
+    plans_.clear();
+    workspace.shrink();
+    return had_plans;
+  }
+
+  /// The result of `work`. If memory runs out, frees all that is cached, and gives `work` a second try.
+  template <class Work>
+  std::invoke_result_t<Work> with_room(Workspace& workspace, const Work& work) {
+    for (bool is_last_try = false;; is_last_try = true) {
+      try {
+        return work();
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::out_of_memory) throw;
+        // The plans leave their graphs in the graph cache, so they go first.
+        const bool had_plans = clear(workspace);
+        const bool had_graphs = detail::reclaim();
+        if (is_last_try || !(had_plans || had_graphs)) throw;
+      }
+    }
+  }
 
  private:
   std::size_t capacity_;

@@ -5,6 +5,7 @@
 
 #include "compiler/schedule.hpp"
 #include "core/shape.hpp"
+#include "reprise/error.hpp"
 
 namespace reprise::runtime {
 
@@ -21,10 +22,19 @@ Memory Region::Cursor::take(std::size_t bytes) {
     // What has grown once will grow again, and an allocation takes far longer than a run.
     const std::size_t size =
         std::max(has_outgrown ? 2 * padded : padded, std::clamp(region_->total_, kLeastChunk, kMostSpare));
-    chunks.push_back(region_->allocate_(region_->device_, size));
-    region_->total_ += size;
+    chunks.push_back(allocate_with_spare(region_->allocate_, region_->device_, padded, size));
+    region_->total_ += chunks.back().size_bytes();
   }
   return chunks[chunk_].slice(std::exchange(offset_, offset_ + padded), bytes);
+}
+
+Memory allocate_with_spare(Region::Allocate allocate, const Device& device, std::size_t needed, std::size_t wanted) {
+  try {
+    return allocate(device, wanted);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::out_of_memory || wanted == needed) throw;
+    return allocate(device, needed);
+  }
 }
 
 }  // namespace reprise::runtime

@@ -27,6 +27,8 @@ class Region {
 
   std::size_t size_bytes() const { return total_; }
   const std::vector<Memory>& chunks() const { return chunks_; }
+  /// No cursor may be used again.
+  void clear() { *this = Region{device_, allocate_}; }
 
  private:
   Device device_;
@@ -34,5 +36,8 @@ class Region {
   std::vector<Memory> chunks_;
   std::size_t total_ = 0;
 };
+
+/// `wanted` bytes, which leave room to grow; or only `needed`, if memory is short.
+Memory allocate_with_spare(Region::Allocate allocate, const Device& device, std::size_t needed, std::size_t wanted);
 
 }  // namespace reprise::runtime

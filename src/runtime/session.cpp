@@ -85,6 +85,21 @@ struct Session::State {
     if (runtime::BoundPlan* plan = plans.fill(ordered)) return *plan;
     return plans.add(model, workspace, signature_of(inputs), {.owns_state = false});
   }
+
+  /// The state advances last, so a run that throws can be repeated.
+  Tensors run(const Tensors& inputs) {
+    runtime::BoundPlan& plan = plan_with(inputs);
+    // A run that the driver has failed may have left it set.
+    workspace->status[0] = 0;
+    plan.start(stream, options.use_graphs);
+    plan.wait();
+    Tensors results;
+    for (std::size_t place = 0; place < plan.outputs().size(); ++place) {
+      if (!kept().link_of_output(place)) results.emplace(model->outputs[place].name, clone(plan.outputs()[place]));
+    }
+    kept().advance(stream, plan.next_state());
+    return results;
+  }
 };
 
 Session::Session(Model model, SessionOptions options) {
@@ -100,31 +115,25 @@ Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 Tensors Session::run(const Tensors& inputs) {
-  runtime::BoundPlan& plan = state_->plan_with(inputs);
-  plan.start(state_->stream, state_->options.use_graphs);
-  plan.wait();
-  Tensors results;
-  for (std::size_t place = 0; place < plan.outputs().size(); ++place) {
-    if (state_->kept().link_of_output(place)) continue;
-    results.emplace(state_->model->outputs[place].name, clone(plan.outputs()[place]));
-  }
-  state_->kept().advance(state_->stream, plan.next_state());
-  return results;
+  return state_->plans.with_room(*state_->workspace, [&] { return state_->run(inputs); });
 }
 
 void Session::reset() { state_->kept().forget(); }
 
 Plan Session::prepare(const Shapes& shapes, const Tensors& values) {
   const log::Stopwatch stopwatch{"making a plan"};
-  return Plan{std::make_unique<runtime::BoundPlan>(
-      state_->model, std::make_shared<runtime::Workspace>(state_->workspace->device, state_->kept().links()),
-      runtime::signature_of(state_->model->inputs, shapes, values), runtime::BoundPlan::Options{})};
+  return state_->plans.with_room(*state_->workspace, [&] {
+    return Plan{std::make_unique<runtime::BoundPlan>(
+        state_->model, std::make_shared<runtime::Workspace>(state_->workspace->device, state_->kept().links()),
+        runtime::signature_of(state_->model->inputs, shapes, values), runtime::BoundPlan::Options{})};
+  });
 }
 
 TuneReport Session::tune(const Tensors& inputs, const TuneOptions& options) {
   state_->in_order(inputs);
-  TuneReport report = runtime::tune(state_->model, state_->signature_of(inputs), options);
-  state_->plans.clear();
+  TuneReport report = state_->plans.with_room(
+      *state_->workspace, [&] { return runtime::tune(state_->model, state_->signature_of(inputs), options); });
+  state_->plans.clear(*state_->workspace);
   return report;
 }
 

@@ -50,6 +50,11 @@ std::optional<std::size_t> State::link_of_output(std::size_t place) const {
   return place_in(links_, place, &Link::output);
 }
 
+void State::forget() {
+  current_.tensors.clear();
+  torn_.clear();
+}
+
 void State::set(const Stream& stream, const std::vector<std::optional<Tensor>>& values) {
   TensorBlock block = current_;
   block.tensors.resize(values.size());
@@ -59,20 +64,30 @@ void State::set(const Stream& stream, const std::vector<std::optional<Tensor>>& 
   const bool keeps_some = std::ranges::any_of(values, [](const auto& value) { return !value; });
   const bool moves = block.bytes() > block.memory.size_bytes() || (keeps_some && !block.is_shaped_as(current_));
   if (moves) block.memory = Memory::device(stream.device(), block.bytes());
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    if (values[i]) {
-      stream.upload(values[i]->bytes(), block.part(i));
-    } else if (moves) {
-      queue_copy(stream, current_.part(i), block.part(i));
+  try {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (values[i]) {
+        stream.upload(values[i]->bytes(), block.part(i));
+      } else if (moves) {
+        queue_copy(stream, current_.part(i), block.part(i));
+      }
     }
+  } catch (...) {
+    for (std::size_t i = 0; i < current_.tensors.size(); ++i) {
+      if (values[i] && !moves) torn_.insert(i);
+    }
+    throw;
   }
+  std::erase_if(torn_, [&](std::size_t i) { return values[i].has_value(); });
   current_ = std::move(block);
 }
 
 void State::advance(const Stream& stream, const TensorBlock& next) {
   const std::size_t bytes = next.bytes();
-  if (bytes > current_.memory.size_bytes()) current_.memory = Memory::device(stream.device(), 2 * bytes);
-  queue_copy(stream, next.memory.slice(0, bytes), current_.memory);
+  const bool fits = bytes <= current_.memory.size_bytes();
+  const Memory memory = fits ? current_.memory : allocate_with_spare(Memory::device, stream.device(), bytes, 2 * bytes);
+  queue_copy(stream, next.memory.slice(0, bytes), memory);
+  current_.memory = memory;
   current_.tensors = next.tensors;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "ops/segment.hpp"
@@ -39,10 +40,12 @@ class State {
 
   /// What the next run reads, in the order of the links. It has no tensors until they are set.
   const TensorBlock& current() const { return current_; }
-  void forget() { current_.tensors.clear(); }
+  /// The links whose tensors a failed `set` may have overwritten in part, and that have not been set since.
+  const std::set<std::size_t>& torn() const { return torn_; }
+  void forget();
   /// Queues uploads. A tensor that is not given stays as it is.
   void set(const Stream& stream, const std::vector<std::optional<Tensor>>& values);
-  /// Queues the move from a run's outputs. The memory changes only if it must grow.
+  /// Queues the move from a run's outputs. The memory changes only if it must grow, and nothing does if this throws.
   void advance(const Stream& stream, const TensorBlock& next);
   /// Records that move, for tensors that keep their shapes. With a `status`, a run that has set it moves nothing.
   void record_advance(Graph& graph, const TensorBlock& next, const std::optional<Memory>& status,
@@ -51,6 +54,7 @@ class State {
  private:
   std::vector<Link> links_;
   TensorBlock current_;
+  std::set<std::size_t> torn_;
 };
 
 }  // namespace reprise::runtime

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/device_copy.hpp"
+#include "runtime/region.hpp"
 
 namespace reprise::runtime {
 
@@ -21,7 +22,8 @@ bool Tallies::append(const Stream& stream, ops::Tally tally, const ops::SlotInfo
   const std::size_t bytes = memory.size_bytes();
   const std::size_t used = bytes * entry.count++;
   if (used + bytes > entry.rows.size_bytes()) {
-    const Memory larger = Memory::device(stream.device(), std::max(2 * (used + bytes), kLeast));
+    const Memory larger =
+        allocate_with_spare(Memory::device, stream.device(), used + bytes, std::max(2 * (used + bytes), kLeast));
     queue_copy(stream, entry.rows.slice(0, used), larger);
     entry.rows = larger;
   }

@@ -22,4 +22,10 @@ const Memory& Workspace::random() {
   return random_;
 }
 
+void Workspace::shrink() {
+  on_device.clear();
+  pinned.clear();
+  outputs.clear();
+}
+
 }  // namespace reprise::runtime

@@ -11,6 +11,8 @@ struct Workspace {
 
   /// What ops::SlotInfo::Role::random names.
   const Memory& random();
+  /// Frees all but what lasts from run to run. No plan may be left.
+  void shrink();
 
   Device device;
   Region on_device{device, Memory::device};

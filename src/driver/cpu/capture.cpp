@@ -35,16 +35,20 @@ std::atomic<int> open_captures = 0;
 class Places {
  public:
   Place* find(const void* object) {
-    const auto found = all.find(object);
-    return found == all.end() ? nullptr : &found->second;
+    const auto found = all().find(object);
+    return found == all().end() ? nullptr : &found->second;
   }
 
   void close(const std::shared_ptr<Capture>& capture) {
-    std::erase_if(all, [&](const auto& entry) { return entry.second.capture == capture; });
+    std::erase_if(all(), [&](const auto& entry) { return entry.second.capture == capture; });
     --open_captures;
   }
 
-  static inline auto& all = *new std::map<const void*, Place>;
+  /// Made on first use, since a program's static objects may come before the library's.
+  static std::map<const void*, Place>& all() {
+    static auto& places = *new std::map<const void*, Place>;
+    return places;
+  }
 
  private:
   static inline std::mutex mutex_;
@@ -79,7 +83,7 @@ void begin(const Stream& stream, hipStreamCaptureMode mode) {
   require(mode >= hipStreamCaptureModeGlobal && mode <= hipStreamCaptureModeRelaxed);
   Places places;
   require(places.find(&stream) == nullptr, hipErrorIllegalState);
-  Places::all[&stream].capture = std::make_shared<Capture>(Capture{&stream, mode});
+  Places::all()[&stream].capture = std::make_shared<Capture>(Capture{&stream, mode});
   ++open_captures;
 }
 
@@ -108,11 +112,11 @@ bool take(const Stream& stream, const Work& work) {
   Place* place = places.find(&stream);
   require(place == nullptr || !place->capture->is_spoilt, hipErrorStreamCaptureInvalidated);
   if (const auto* record = std::get_if<EventRecord>(&work)) {
-    Places::all.erase(record->event);
-    if (place != nullptr) Places::all[record->event] = *place;
+    Places::all().erase(record->event);
+    if (place != nullptr) Places::all()[record->event] = *place;
   } else if (const auto* wait = std::get_if<EventWait>(&work)) {
     if (const Place* event = places.find(wait->event)) {
-      place = &Places::all.try_emplace(&stream, *event).first->second;
+      place = &Places::all().try_emplace(&stream, *event).first->second;
       join(*place, *event);
     } else if (place != nullptr && wait->event->marker().progress != nullptr) {
       place->capture->spoil(hipErrorStreamCaptureIsolation);
@@ -130,7 +134,7 @@ void refuse_on(const Event& event) { refuse(&event, hipErrorCapturedEvent); }
 void refuse_unsafe_call() {
   if (open_captures == 0 || thread_mode() == hipStreamCaptureModeRelaxed) return;
   const Places places;
-  for (const auto& [object, place] : Places::all) {
+  for (const auto& [object, place] : Places::all()) {
     Capture& capture = *place.capture;
     const bool forbids = capture.thread == std::this_thread::get_id()
                              ? capture.mode != hipStreamCaptureModeRelaxed
@@ -150,7 +154,7 @@ void forget(const void* object) {
   if (const Place* place = places.find(object); place != nullptr && place->capture->origin == object) {
     places.close(std::shared_ptr{place->capture});
   }
-  Places::all.erase(object);
+  Places::all().erase(object);
 }
 
 }  // namespace reprise::driver::cpu::capture

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "device/device_state.hpp"
+
+namespace reprise::detail {
+
+/// Names what frees the driver objects that a higher layer keeps only for speed. It returns whether there were any.
+void set_reclaimer(bool (*reclaimer)()) noexcept;
+/// Calls that. It may wait for a device, and change the current one.
+bool reclaim();
+
+/// The status of `call`, which gets a second try if it finds memory full and some can be reclaimed.
+template <class Call>
+driver::hipError_t call_with_room(const DeviceState& device, const Call& call) {
+  const driver::hipError_t status = call();
+  if (status != driver::hipErrorOutOfMemory || !reclaim()) return status;
+  device.activate();
+  return call();
+}
+
+}  // namespace reprise::detail
