@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <thread>
 #include <utility>
 
 namespace audio {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::microseconds kNap{20};
 
 const EngineOptions& checked(const EngineOptions& options, const Chain& chain) {
   if (options.block < kLeastBlock || options.block > kMostBlock)
@@ -32,7 +35,7 @@ Engine::Engine(const reprise::Device& device, Chain chain, const EngineOptions& 
       gathered_{inputs_, static_cast<std::size_t>(options.block)},
       ready_{outputs_, static_cast<std::size_t>(options.block)} {
   for (const StageSpec& spec : chain_.stages) stage_latency_ += stages_.emplace_back(make(spec))->latency();
-  Program& first = *programs_.emplace_back(std::make_unique<Program>(rig_, stages_, Samples{in_}, Samples{out_}));
+  Program& first = *programs_.emplace_back(std::make_unique<Program>(rig_, stages_, Samples{in_}, out_.samples()));
   playing_ = &first;
   // A driver finishes setting a graph up in its first run.
   std::ranges::fill(in_, 0.0F);
@@ -73,9 +76,9 @@ void Engine::change(std::string_view stage, const Json& patch) {
     if (stages[place]->latency() != stages_[place]->latency())
       fail("the stage '{}': its latency would change from {} to {} samples", stage, stages_[place]->latency(),
            stages[place]->latency());
-    auto fading = std::make_unique<Program>(rig_, stages, Samples{in_}, Samples{out_},
+    auto fading = std::make_unique<Program>(rig_, stages, Samples{in_}, out_.samples(),
                                             Fade{place, stages_[place], samples_in(options_.fade_ms)});
-    auto settled = std::make_unique<Program>(rig_, stages, Samples{in_}, Samples{out_});
+    auto settled = std::make_unique<Program>(rig_, stages, Samples{in_}, out_.samples());
     fading->attach(stream_);
     settled->attach(stream_);
     Program& last = *programs_.back();
@@ -132,7 +135,7 @@ void Engine::run_block(const float* const* in, float* const* out, std::size_t of
   if (!is_done) ++misses_;
   for (int channel = 0; channel < outputs_; ++channel) {
     float* target = out[channel] + offset;
-    is_done ? std::copy_n(&out_[std::size_t{1} * channel * options_.block], options_.block, target)
+    is_done ? std::copy_n(&out_.samples()[std::size_t{1} * channel * options_.block], options_.block, target)
             : std::fill_n(target, options_.block, 0.0F);
   }
 }
@@ -146,17 +149,23 @@ bool Engine::try_block(const float* const* in, std::size_t offset) {
   if (Program* next = playing_.load()->successor()) playing_ = next;
   Program& program = *playing_;
   if (std::exchange(owes_reset_, false)) program.queue_reset(stream_);
+  out_.expect();
   program.queue_block(stream_, options_.use_graph);
   is_late_ = !await(start);
   return !is_late_;
 }
 
-bool Engine::await(Clock::time_point start) const {
+bool Engine::await(Clock::time_point start) {
   if (!options_.patience) return stream_.wait(), true;
-  // The host's kernels need the core that a spin would take.
-  const reprise::Wait how =
-      rig_.device().info().provider == reprise::Provider::cpu ? reprise::Wait::block : reprise::Wait::spin;
-  return stream_.wait_for(std::max(start + *options_.patience - Clock::now(), Clock::duration{}), how);
+  for (;;) {
+    // The clock is read first, so that a thread which was held up looks again before it gives up.
+    const bool is_overdue = Clock::now() - start >= *options_.patience;
+    if (out_.has_arrived()) return true;
+    // Only the driver can tell a failed block from a late one.
+    if (is_overdue) return stream_.wait_for({});
+    // The host's kernels need the core that a spin would take.
+    if (rig_.device().info().provider == reprise::Provider::cpu) std::this_thread::sleep_for(kNap);
+  }
 }
 
 }  // namespace audio

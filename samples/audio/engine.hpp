@@ -4,6 +4,7 @@
 #include <deque>
 #include <mutex>
 
+#include "delivery.hpp"
 #include "program.hpp"
 
 namespace audio {
@@ -58,7 +59,7 @@ class Engine {
   void process_buffered(const float* const* in, float* const* out, std::size_t frames);
   void run_block(const float* const* in, float* const* out, std::size_t offset) noexcept;
   bool try_block(const float* const* in, std::size_t offset);
-  bool await(std::chrono::steady_clock::time_point start) const;
+  bool await(std::chrono::steady_clock::time_point start);
 
   const EngineOptions options_;
   const int inputs_;
@@ -66,7 +67,7 @@ class Engine {
   Rig rig_;
   reprise::Stream stream_;
   reprise::Pinned<float> in_;
-  reprise::Pinned<float> out_;
+  Delivery out_;
   int stage_latency_ = 0;
 
   std::mutex mutex_;  ///< For these three. The audio thread never takes it.

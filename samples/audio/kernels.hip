@@ -40,10 +40,26 @@ extern "C" __global__ void tick() {
   ++blocks;
 }
 
-/// To and from the host. What is not finite becomes silence.
-extern "C" __global__ void stage(const float* in, float* out, int count) {
+/// From the host, whose memory is far away: the first load overlaps with fetching the controls. What is not finite
+/// becomes silence.
+extern "C" __global__ void receive(const float* in, float* out, int count) {
+  const int first = blockIdx.x * blockDim.x + threadIdx.x;
+  const float early = first < count ? in[first] : 0;
   await_previous();
-  EACH_ITEM(i, count) out[i] = finite(in[i]);
+  EACH_ITEM(i, count) out[i] = finite(i == first ? early : in[i]);
+}
+
+/// To the host, which is watching for each sample.
+extern "C" __global__ void deliver(const float* in, float* out, int count) {
+  await_previous();
+  EACH_ITEM(i, count) {
+    float sample = finite(in[i]);
+#if defined(__REPRISE_CPU__)
+    __atomic_store(out + i, &sample, __ATOMIC_RELEASE);
+#else
+    out[i] = sample;
+#endif
+  }
 }
 
 extern "C" __global__ void crossfade(const float* leaving, float* coming, int count, const double* control) {
@@ -229,7 +245,7 @@ extern "C" __global__ void transform_response(const float* taps, float* spectra,
   EACH_IN_BLOCK(n, BINS) reinterpret_cast<Spectrum*>(spectra)[partition].set(n, transform.points[n]);
 }
 
-/// What earlier blocks add to this one, in `slices` partial sums for each channel. Nearly all the time goes here.
+/// What earlier blocks add to the coming one, in `slices` partial sums for each channel. Nearly all the time goes here.
 extern "C" __global__ void sum_past(const float* past, const float* spectra, float* sums, int channels, int responses,
                                     int partitions, int slices) {
   await_previous();

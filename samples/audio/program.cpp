@@ -17,6 +17,12 @@ Program::Program(const Rig& rig, Stages stages, const Samples& in, const Samples
   if (const reprise::Graph graph = record_handover(rig); graph.size() > 0) handover_ = graph.instantiate();
 }
 
+Stages Program::sounding_stages() const {
+  Stages all = stages_;
+  if (fade_) all.push_back(fade_->leaving);
+  return all;
+}
+
 reprise::Graph Program::record_block(const Rig& rig, const Samples& in, const Samples& out) {
   reprise::Graph graph = rig.new_graph();
   const auto record = [&](Stage& stage, const Samples& from) {
@@ -24,7 +30,7 @@ reprise::Graph Program::record_block(const Rig& rig, const Samples& in, const Sa
     if (stage.control().has_values()) controls_.push_back(&stage.control());
   };
   Samples signal = rig.allocate(in.size());
-  rig.launch(graph, "stage", rig.over(in.size()), in, signal, static_cast<int>(in.size()));
+  rig.launch(graph, "receive", rig.over(in.size()), in, signal, static_cast<int>(in.size()));
   for (std::size_t place = 0; place < stages_.size(); ++place) {
     const Samples& result = stages_[place]->output();
     record(*stages_[place], signal);
@@ -36,16 +42,15 @@ reprise::Graph Program::record_block(const Rig& rig, const Samples& in, const Sa
     }
     signal = result;
   }
-  rig.launch(graph, "stage", rig.over(out.size()), signal, out, static_cast<int>(out.size()));
+  rig.launch(graph, "deliver", rig.over(out.size()), signal, out, static_cast<int>(out.size()));
   rig.launch(graph, "tick", {});
+  for (const std::shared_ptr<Stage>& stage : sounding_stages()) stage->record_ahead(graph);
   return graph;
 }
 
 reprise::Graph Program::record_reset(const Rig& rig) const {
   reprise::Graph graph = rig.new_graph();
-  Stages all = stages_;
-  if (fade_) all.push_back(fade_->leaving);
-  for (const std::shared_ptr<Stage>& stage : all) {
+  for (const std::shared_ptr<Stage>& stage : sounding_stages()) {
     for (const reprise::Memory& state : stage->state()) graph.fill(state, {});
   }
   graph.fill(rig.counter(), {});
@@ -64,6 +69,7 @@ reprise::Graph Program::record_handover(const Rig& rig) const {
     rig.launch(graph, "inherit", rig.over(std::min(from.memory.size(), to.memory.size()) / to.width), from.memory,
                from.length, to.memory, to.length, to.channels, to.width, to.pace);
   }
+  stages_[fade_->place]->record_ahead(graph);
   return graph;
 }
 

@@ -28,6 +28,7 @@ class Program {
   void link(Program& next) { next_.store(&next, std::memory_order_release); }
 
  private:
+  Stages sounding_stages() const;
   reprise::Graph record_block(const Rig& rig, const Samples& in, const Samples& out);
   reprise::Graph record_reset(const Rig& rig) const;
   reprise::Graph record_handover(const Rig& rig) const;

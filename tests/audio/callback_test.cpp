@@ -1,4 +1,6 @@
 // What the audio thread does, and does not do.
+#include <functional>
+
 #include "tests/audio/fixture.hpp"
 #include "tests/support/cost.hpp"
 
@@ -42,18 +44,31 @@ TEST_F(Audio, TheCallbackAllocatesAndLocksNothingThroughRampsSwapsAndResets) {
   EXPECT_EQ(engine.misses(), 0);
 }
 
-std::atomic<reprise::driver::hipError_t> pretence = reprise::driver::hipSuccess;
-std::atomic<int> launches = 0;
+TEST_F(Audio, WatchingForTheSamplesGivesTheSoundThatWaitingForTheDeviceDoes) {
+  Engine watching{device_, long_chain(), {.patience = 1min}};
+  Engine waiting{device_, long_chain(), {}};
+  const Signal in = noise(2, 6400);
+  EXPECT_EQ(played(watching, in).samples, played(waiting, in).samples);
+}
 
-/// Its streams seem busy, or broken, as `pretence` says.
+reprise::driver::hipError_t pretence = reprise::driver::hipSuccess;
+std::vector<std::function<void()>> held_launches;
+
+/// While `pretence` says that its streams are busy or broken, it holds graphs back. Otherwise they are never late.
 reprise::Device pretending_device() {
   pretence = reprise::driver::hipSuccess;
+  held_launches.clear();
   return reprise::test::device_with([](DeviceState& state) {
     static const Table& real = reprise::detail::state_of(reprise::test::device()).hip;
     state.hip.hipStreamQuery = [](auto stream) {
-      return pretence != reprise::driver::hipSuccess ? pretence.load() : real.hipStreamSynchronize(stream);
+      return pretence != reprise::driver::hipSuccess ? pretence : real.hipStreamQuery(stream);
     };
-    state.hip.hipGraphLaunch = [](auto graph, auto stream) { return ++launches, real.hipGraphLaunch(graph, stream); };
+    state.hip.hipGraphLaunch = [](auto graph, auto stream) {
+      const auto run = [=] { return real.hipGraphLaunch(graph, stream), real.hipStreamSynchronize(stream); };
+      if (pretence == reprise::driver::hipSuccess) return run();
+      held_launches.emplace_back(run);
+      return reprise::driver::hipSuccess;
+    };
   });
 }
 
@@ -61,12 +76,12 @@ TEST_F(Audio, ALateBlockIsCountedSilenceAndTheStreamRecovers) {
   Engine engine{pretending_device(), chain_of(R"({"type": "mix", "channels": 2})"), {.patience = 1ms}};
   const Signal in = noise(2, 256);
   pretence = reprise::driver::hipErrorNotReady;
-  launches = 0;
   Signal in_place = in;
   play(engine, in_place, in_place, 0, 256);
   EXPECT_THAT(in_place.samples, ::testing::Each(0));
   EXPECT_EQ(engine.misses(), 4);
-  EXPECT_EQ(launches, 1);
+  ASSERT_EQ(held_launches.size(), 1);
+  held_launches[0]();
   pretence = reprise::driver::hipSuccess;
   EXPECT_EQ(played(engine, in).samples, in.samples);
   EXPECT_EQ(engine.misses(), 4);

@@ -20,10 +20,13 @@ class Convolver : public Stage {
   }
 
   void record(reprise::Graph& graph, const Samples& in) const override {
-    rig_.launch(graph, "sum_past", rig_.over(threads_for_a_slice() * slices_), past_.memory, spectra_, sums_, channels_,
-                response_->channels, partitions_, slices_);
     rig_.launch(graph, "convolve", rig_.blocks_of(channels_, rig_.bins()), in, inputs_, output(), window_.memory,
                 past_.memory, spectra_, sums_, response_->channels, partitions_, slices_, turns_, param());
+  }
+
+  void record_ahead(reprise::Graph& graph) const override {
+    rig_.launch(graph, "sum_past", rig_.over(threads_for_a_slice() * slices_), past_.memory, spectra_, sums_, channels_,
+                response_->channels, partitions_, slices_);
   }
 
   std::optional<std::vector<double>> targets_for(const StageSpec& spec) const override {
@@ -34,9 +37,7 @@ class Convolver : public Stage {
 
  private:
   std::size_t threads_for_a_slice() const { return std::size_t{1} * channels_ * rig_.bins() / rig_.group(); }
-  Samples allocate_spectra(int channels, int each) const {
-    return rig_.allocate(std::size_t{2} * rig_.bins() * channels * each);
-  }
+  std::size_t floats_in(int channels, int spectra) const { return std::size_t{2} * rig_.bins() * channels * spectra; }
 
   /// Enough to fill the device, as long as each has a few partitions.
   int count_slices() const {
@@ -50,8 +51,8 @@ class Convolver : public Stage {
   int partitions_ = static_cast<int>((response_->frames + rig_.block() - 1) / rig_.block());
   int slices_ = count_slices();
   Samples turns_ = rig_.turns(2 * rig_.bins(), 4 * rig_.bins());
-  Samples spectra_ = allocate_spectra(response_->channels, partitions_);
-  Samples sums_ = allocate_spectra(channels_, slices_);
+  Samples spectra_ = rig_.allocate(floats_in(response_->channels, partitions_));
+  Samples sums_ = add_state(floats_in(channels_, slices_));
   Ring window_ = add_sample_ring(2 * rig_.bins());
   Ring past_ = add_ring(partitions_, 2 * rig_.bins(), 1);
 };

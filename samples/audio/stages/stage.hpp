@@ -30,6 +30,8 @@ class Stage {
 
   /// Adds the nodes that turn `in` into output().
   virtual void record(reprise::Graph& graph, const Samples& in) const = 0;
+  /// Adds the nodes that do what they can for the coming block without its input. What they write must be state.
+  virtual void record_ahead(reprise::Graph& /*graph*/) const {}
   /// What its control must reach to become `spec`. Nothing if that takes a new stage.
   virtual std::optional<std::vector<double>> targets_for(const StageSpec& /*spec*/) const { return std::nullopt; }
   virtual int latency() const { return 0; }
