@@ -25,14 +25,12 @@ bool is_mutable_global(const Elf::Symbol& symbol) {
 }
 
 /// From the attributes in a kernel's .nv.info section, each a format, a kind, and a value or its length.
-driver::ParameterSizes cubin_parameters(const Elf& cubin, std::string_view kernel) {
+driver::ParameterSizes cubin_parameters(std::span<const std::byte> attributes) {
   constexpr std::uint8_t kFormatWithLength = 4;
   constexpr std::uint8_t kParameter = 0x17;
   constexpr std::uint8_t kParameterOfLargeList = 0x45;
-  const auto attributes = cubin.section(".nv.info." + std::string{kernel});
-  if (!attributes) return {};
   std::map<std::size_t, std::size_t> by_position;
-  for (ByteReader reader{*attributes, "cubin"}; reader.left() > 0;) {
+  for (ByteReader reader{attributes, "cubin"}; reader.left() > 0;) {
     const auto format = reader.take<std::uint8_t>();
     const auto kind = reader.take<std::uint8_t>();
     const auto length = reader.take<std::uint16_t>();
@@ -75,14 +73,16 @@ KernelTable kernels_of(std::span<const std::byte> image) {
   }
   constexpr std::uint8_t kCudaEntry = 0x10;
   const Elf elf{image};
+  const bool is_cubin = elf.header().e_machine == EM_CUDA;
   KernelTable kernels;
   for (const Elf::Symbol& symbol : elf.symbols()) {
-    if (!symbol.is_function) continue;
-    if (elf.header().e_machine != EM_CUDA) {
-      kernels[std::string{symbol.name}] = std::nullopt;
-    } else if ((symbol.other & kCudaEntry) != 0) {
-      kernels[std::string{symbol.name}] = cubin_parameters(elf, symbol.name);
-    }
+    if (symbol.is_function && (!is_cubin || (symbol.other & kCudaEntry) != 0))
+      kernels.try_emplace(std::string{symbol.name});
+  }
+  if (!is_cubin) return kernels;
+  const auto attributes = elf.sections(".nv.info.");
+  for (auto& [name, parameters] : kernels) {
+    if (attributes.contains(name)) parameters = cubin_parameters(attributes.at(name));
   }
   return kernels;
 }

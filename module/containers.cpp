@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <new>
 
 #include "module/bytes.hpp"
 #include "module/code_object.hpp"
@@ -19,15 +20,27 @@ constexpr std::string_view kBundleMagic = "__CLANG_OFFLOAD_BUNDLE__";
 constexpr std::string_view kCompressedBundleMagic = "CCOB";
 constexpr std::string_view kFatbinMagic = "\x50\xed\x55\xba";
 constexpr std::uint64_t kMaxUnpackedBytes = 0x7fff'ffff;
+constexpr std::uint64_t kMaxBundleParts = 4096;
+constexpr std::size_t kLongestPartName = 1024;
 
 enum class Compression { zlib, zstd, lz4 };
 
-SharedBytes unpack(Compression method, Bytes packed, std::uint64_t size) {
+/// What all parts of a file may unpack to. Code shrinks far less, but a table that is nearly all zeros shrinks more.
+std::uint64_t allowance_for(Bytes file) { return (std::uint64_t{256} << 20) + 1000 * file.size(); }
+
+SharedBytes unpack(Compression method, Bytes packed, std::uint64_t size, std::uint64_t& allowance) {
   if (size > kMaxUnpackedBytes || packed.size() > kMaxUnpackedBytes) {
     fail(ErrorCode::invalid_argument, "the compressed code is damaged, or unpacks to 2 GiB or more");
   }
+  if (size > allowance) {
+    fail(ErrorCode::invalid_argument,
+         "the compressed code is damaged, or unpacks to more than 256 MiB plus 1,000 times its size; build it without "
+         "compression");
+  }
+  allowance -= size;
   // Not cleared, so that a damaged size costs no time.
-  const std::shared_ptr<std::byte[]> buffer{new std::byte[size]};
+  const std::shared_ptr<std::byte[]> buffer{new (std::nothrow) std::byte[size]};
+  if (!buffer) fail(ErrorCode::out_of_memory, "no host memory to unpack {} bytes of code", size);
   bool is_whole = false;
   if (method == Compression::zstd) {
     is_whole = ZSTD_decompress(buffer.get(), size, packed.data(), packed.size()) == size;
@@ -58,12 +71,20 @@ std::vector<Variant> read_bundle(const SharedBytes& bundle) {
   if (!text_of(bundle.bytes).starts_with(kBundleMagic)) whole.fail_damaged();
   ByteReader reader = whole.at(kBundleMagic.size());
   std::vector<Variant> variants;
-  for (auto count = reader.take<std::uint64_t>(); count > 0; --count) {
+  auto count = reader.take<std::uint64_t>();
+  if (count > kMaxBundleParts) {
+    fail(ErrorCode::invalid_argument, "the offload bundle is damaged, or has more than {} parts", kMaxBundleParts);
+  }
+  // Parts that overlap would have the same bytes read many times.
+  ByteReader unclaimed = whole;
+  for (; count > 0; --count) {
     const auto offset = reader.take<std::uint64_t>();
     const auto size = reader.take<std::uint64_t>();
     const std::string_view id = text_of(reader.take(reader.take<std::uint64_t>()));
-    if (id.empty()) whole.fail_damaged();
-    if (!id.starts_with("host-")) variants.push_back({target_in(id), {whole.at(offset).take(size), bundle.owner}});
+    if (id.empty() || id.size() > kLongestPartName) whole.fail_damaged();
+    if (id.starts_with("host-")) continue;
+    unclaimed.take(size);
+    variants.push_back({target_in(id), {whole.at(offset).take(size), bundle.owner}});
   }
   return variants;
 }
@@ -85,7 +106,8 @@ std::vector<Variant> read_compressed_bundle(Bytes image) {
   const std::uint64_t size = take_size();
   reader.take<std::uint64_t>();  // a hash, which names the bundle
   const Bytes packed = reader.take(total - (image.size() - reader.left()));
-  return read_bundle(unpack(method == 0 ? Compression::zlib : Compression::zstd, packed, size));
+  std::uint64_t allowance = allowance_for(image);
+  return read_bundle(unpack(method == 0 ? Compression::zlib : Compression::zstd, packed, size, allowance));
 }
 
 // NVIDIA does not document the entries. The tests read what its own tool writes.
@@ -104,6 +126,7 @@ std::vector<Variant> read_fatbin(Bytes image) {
   const ByteReader whole{image, "fatbin"};
   ByteReader reader{whole.at(whole.at(6).take<std::uint16_t>()).take(whole.at(8).take<std::uint64_t>()), "fatbin"};
   std::vector<Variant> variants;
+  std::uint64_t allowance = allowance_for(image);
   while (reader.left() > 0) {
     const auto entry = reader.take<FatbinEntry>();
     reader.take(entry.header_size - sizeof entry);
@@ -112,7 +135,7 @@ std::vector<Variant> read_fatbin(Bytes image) {
     if (entry.kind != FatbinEntry::kPtx && entry.kind != FatbinEntry::kCubin) continue;
     if (has(FatbinEntry::kLz4 | FatbinEntry::kZstd)) {
       code = unpack(has(FatbinEntry::kZstd) ? Compression::zstd : Compression::lz4,
-                    ByteReader{code.bytes, "fatbin"}.take(entry.packed_size), entry.unpacked_size);
+                    ByteReader{code.bytes, "fatbin"}.take(entry.packed_size), entry.unpacked_size, allowance);
     }
     const char* suffix = has(FatbinEntry::kOneChip) ? "a" : has(FatbinEntry::kOneFamily) ? "f" : "";
     variants.push_back(

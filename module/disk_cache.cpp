@@ -1,14 +1,19 @@
 #include "module/disk_cache.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
 #include <array>
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
 #include <mutex>
 
 #include "core/error.hpp"
 #include "core/file.hpp"
 #include "core/log.hpp"
+#include "module/cache_folder.hpp"
+#include "module/cache_upkeep.hpp"
 
 namespace reprise::disk_cache {
 namespace {
@@ -17,7 +22,7 @@ namespace fs = std::filesystem;
 
 /// An entry is this, then the code.
 struct Header {
-  std::array<char, 12> magic{"reprise-obj"};
+  std::array<char, 12> magic{};
   std::uint32_t version = 1;
   Digest key;
   Digest checksum;
@@ -25,52 +30,60 @@ struct Header {
   bool operator==(const Header&) const = default;
 };
 
-}  // namespace
-
-fs::path folder(const fs::path& chosen) {
-  if (!chosen.empty()) return chosen;
-  for (const auto& [variable, below] :
-       {std::pair{"REPRISE_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/reprise"}, {"HOME", "/.cache/reprise"}}) {
-    const char* value = std::getenv(variable);
-    if (value != nullptr && *value != '\0') return std::string{value} + below;
-  }
-  fail(ErrorCode::io, "there is no home folder");
+Header header_of(const Digest& key, const Digest& checksum) {
+  Header header{.key = key, .checksum = checksum};
+  std::ranges::copy(kEntryMagic, header.magic.begin());
+  return header;
 }
 
-void create_folder(const fs::path& chosen) {
-  const fs::path path = folder(chosen);
-  if (fs::create_directories(path)) fs::permissions(path, fs::perms::owner_all);
+fs::path path_of(const fs::path& cache, const Digest& key) { return cache / key.hex().append(kEntrySuffix); }
+
+bool read_next(const Descriptor& file, std::span<std::byte> bytes) {
+  return TEMP_FAILURE_RETRY(::read(file.number, bytes.data(), bytes.size())) == std::ssize(bytes);
 }
-
-namespace {
-
-fs::path path_of(const Digest& key, const fs::path& chosen) { return folder(chosen) / (key.hex() + ".code"); }
 
 }  // namespace
 
 std::optional<std::vector<std::byte>> find(const Digest& key, const fs::path& chosen) try {
-  const SharedBytes file = map_file(path_of(key, chosen));
+  const fs::path cache = folder(chosen);
+  require_private(cache);
+  // The open file is judged, not its name, so it cannot be swapped in between.
+  const Descriptor file{::open(path_of(cache, key).c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)};
+  struct stat status {};
+  if (::fstat(file.number, &status) != 0 || !S_ISREG(status.st_mode) || !is_private(status)) return {};
+  const auto size = static_cast<std::size_t>(status.st_size);
   Header header;
-  if (file.bytes.size() < sizeof header) return {};
-  std::memcpy(&header, file.bytes.data(), sizeof header);
-  const auto code = file.bytes.subspan(sizeof header);
-  if (header != Header{.key = key, .checksum = digest_of(code)}) return {};
-  return std::vector<std::byte>{code.begin(), code.end()};
+  if (size < sizeof header || size > size_limit() || !read_next(file, std::as_writable_bytes(std::span{&header, 1})))
+    return {};
+  std::vector<std::byte> code(size - sizeof header);
+  if (!read_next(file, code) || header != header_of(key, digest_of(code))) return {};
+  ::futimens(file.number, nullptr);  // Eviction goes by this time. A read-only disk refuses, which is fine.
+  return code;
 } catch (const Error&) {
   return {};
 }
 
 void store(const Digest& key, std::span<const std::byte> code, const fs::path& chosen) try {
-  const Header header{.key = key, .checksum = digest_of(code)};
+  const fs::path cache = folder(chosen);
+  const Header header = header_of(key, digest_of(code));
   std::vector<std::byte> entry(sizeof header + code.size());
   std::memcpy(entry.data(), &header, sizeof header);
-  std::memcpy(entry.data() + sizeof header, code.data(), code.size());
-  create_folder(chosen);
-  write_file(path_of(key, chosen), entry);
+  std::ranges::copy(code, entry.begin() + sizeof header);
+  const bool fits = entry.size() <= size_limit();
+  if (fits) create_private_folders(cache);
+  require_private(cache);
+  try {
+    if (fits) write_file(path_of(cache, key), entry, FileAccess::owner_only);
+  } catch (const Error&) {
+    make_room(cache, 0);  // What filled the disk may be the cache's own.
+    throw;
+  }
+  make_room(cache, fits ? entry.size() : 0);
 } catch (const std::runtime_error& error) {
   static std::once_flag said;
   std::call_once(said, [&] {
-    log::warning("compiled kernels are not kept; set REPRISE_CACHE_DIR to a writable folder ({})", error.what());
+    log::warning("compiled kernels are not kept; set REPRISE_CACHE_DIR to a writable folder of your own ({})",
+                 error.what());
   });
 }
 

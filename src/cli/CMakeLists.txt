@@ -2,9 +2,9 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_executable(reprise_cli
-  bench.cpp check.cpp compare.cpp compilation.cpp compile.cpp devices.cpp elements.cpp flat_plan.cpp inputs.cpp
-  inspect.cpp json.cpp main.cpp npy.cpp ops.cpp prepare.cpp profile.cpp route.cpp run.cpp test_case.cpp text.cpp timing.cpp
-  tuning.cpp)
+  bench.cpp cache.cpp check.cpp compare.cpp compilation.cpp compile.cpp devices.cpp elements.cpp flat_plan.cpp
+  inputs.cpp inspect.cpp json.cpp main.cpp npy.cpp ops.cpp prepare.cpp profile.cpp route.cpp run.cpp test_case.cpp
+  text.cpp timing.cpp tuning.cpp)
 reprise_internal(reprise_cli)
 target_link_libraries(reprise_cli PRIVATE reprise_runtime reprise_routing CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(reprise_cli PROPERTIES OUTPUT_NAME reprise)

@@ -23,8 +23,6 @@ void print_row(std::string_view kind, const Latency& latency) {
   fmt::print("{:<8} p50 {:.1f} us, p99 {:.1f} us ({} runs)\n", kind, latency.p50_us, latency.p99_us, latency.runs);
 }
 
-double mebibytes(std::size_t bytes) { return static_cast<double>(bytes) / (1 << 20); }
-
 void print_text(const Measurements& found) {
   fmt::print("device:  {}\n", describe(found.device));
   fmt::print("kernels: {}\n", found.kernels);

@@ -48,7 +48,7 @@ void require_outputs(const DataSet& set, std::string_view pass, Tolerance tolera
 void check_case(const Device& device, const fs::path& folder, const Options& options) {
   const Model model = Model::load(device, model_of_case(folder), model_options(options));
   const Tolerance tolerance = tolerance_of(folder, options);
-  const std::vector<DataSet> sets = read_data_sets(folder, model);
+  const std::vector<DataSet> sets = read_data_sets(folder, model, options.limits);
   Session session{model};
   for (const DataSet& set : sets) {
     const Tensors results = session.run(set.inputs);

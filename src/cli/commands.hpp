@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "reprise/device.hpp"
+#include "reprise/limits.hpp"
 
 /// A command prints its result to standard output and its notes to the log, and throws if it cannot do its job.
 namespace reprise::cli {
@@ -28,6 +29,7 @@ struct Options {
   bool untuned = false;
   std::string tuning_file;
   std::vector<std::string> choices;  ///< Each SUBJECT=OPTION.
+  Limits limits;
   bool tune = false;
   double tune_seconds = 60;
   bool verbose = false;
@@ -38,6 +40,7 @@ struct Options {
   std::optional<std::vector<std::string>> installed;
   bool strict = false;
   bool profile = false;
+  bool clear_tuning = false;
   bool json = false;
   bool dot = false;
   bool source = false;
@@ -56,5 +59,7 @@ bool check(const Options& options);
 void inspect(const Options& options);
 void bench(const Options& options);
 void compile(const Options& options);
+void show_cache(const Options& options);
+void clear_cache(const Options& options);
 
 }  // namespace reprise::cli

@@ -111,7 +111,7 @@ const std::string& Compilation::answer_to(const compiler::Question& question) co
 }
 
 Compilation compile_model(const Options& options, bool follow_cuts) {
-  Compilation result{.model = onnx::read_model(options.model)};
+  Compilation result{.model = onnx::read_model(options.model, options.limits)};
   ops::require_supported(result.model);
   result.inputs = resolve_inputs(result.model.graph, options);
   choose_target(result, options);

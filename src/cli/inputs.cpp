@@ -8,6 +8,7 @@
 #include "cli/text.hpp"
 #include "core/element_type.hpp"
 #include "core/error.hpp"
+#include "core/limits.hpp"
 #include "core/log.hpp"
 #include "core/nibbles.hpp"
 #include "core/shape.hpp"
@@ -63,9 +64,9 @@ Shape parse_shape(std::string_view name, std::string_view text) {
   return shape;
 }
 
-Tensor read_value(const onnx::ValueInfo& input, const std::filesystem::path& path) {
+Tensor read_value(const onnx::ValueInfo& input, const std::filesystem::path& path, const Limits& limits) {
   const bool is_proto = path.extension() == ".pb" || path.extension() == ".PB";
-  Tensor value = is_proto ? onnx::read_tensor(path) : read_npy(path);
+  Tensor value = is_proto ? onnx::read_tensor(path, limits) : read_npy(path);
   // NumPy has no types of four bits.
   if (is_nibble(input.type) && value.type() == unpacked_type(input.type)) return packed(value, input.type);
   if (value.type() != input.type) {
@@ -121,7 +122,7 @@ std::vector<ops::InputSignature> resolve_inputs(const onnx::Graph& graph, const 
     ops::InputSignature& signature = signatures.emplace_back(ops::InputSignature{.type = input.type});
     if (shapes.contains(input.name)) signature.shape = parse_shape(input.name, shapes.at(input.name));
     if (files.contains(input.name)) {
-      signature.value = read_value(input, files.at(input.name));
+      signature.value = read_value(input, files.at(input.name), options.limits);
       if (shapes.contains(input.name) && signature.shape != signature.value->shape()) {
         fail(ErrorCode::invalid_argument, "--shape gives {} for '{}', but '{}' has shape {}",
              to_string(signature.shape), input.name, files.at(input.name), to_string(signature.value->shape()));
@@ -132,6 +133,7 @@ std::vector<ops::InputSignature> resolve_inputs(const onnx::Graph& graph, const 
   }
   for (std::size_t i = 0; i < signatures.size(); ++i) {
     if (!is_given(graph.inputs[i].name)) signatures[i].shape = default_shape(graph.inputs[i], extents);
+    check_size(options.limits, "the input", graph.inputs[i].name, signatures[i].type, signatures[i].shape);
   }
   return signatures;
 }

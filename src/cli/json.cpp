@@ -17,8 +17,8 @@ using compiler::Buffer;
 constexpr int kReportVersion = 1;
 constexpr int kPlanVersion = 1;
 
-/// Bytes of a name that are not UTF-8 become U+FFFD.
-std::string text_of(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
+/// In ASCII, which no terminal acts on. Bytes of a name that are not UTF-8 become U+FFFD.
+std::string text_of(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
 
 Json device_entry(const DeviceInfo& device) {
   return {{"spec", device.spec},
@@ -111,9 +111,10 @@ Json launch_entry(const Compilation& compilation, const FlatPlan::Launch& flat, 
 
 Tolerance read_tolerance(const std::filesystem::path& path) {
   const SharedBytes file = map_file(path);
-  Json settings;
+  nlohmann::json settings;  // The ordered kind copies values as it grows, which a deep one would not survive.
   try {
-    settings = Json::parse(std::string_view{reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()});
+    settings =
+        nlohmann::json::parse(std::string_view{reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()});
   } catch (const Json::exception& error) {
     fail(ErrorCode::invalid_argument, "'{}' is not JSON in UTF-8: {}", path.string(), error.what());
   }
@@ -144,6 +145,14 @@ std::string route_json(const routing::Route& route) {
                   {"reprise", name_of(route.profile)},
                   {"next", route.next},
                   {"reason", route.reason}});
+}
+
+std::string cache_json(const std::filesystem::path& folder, std::uint64_t limit, const disk_cache::Usage& kernels,
+                       const disk_cache::Usage& tuning) {
+  return text_of({{"version", kReportVersion},
+                  {"folder", folder.string()},
+                  {"kernels", {{"files", kernels.files}, {"bytes", kernels.bytes}, {"limit_bytes", limit}}},
+                  {"tuning", {{"files", tuning.files}, {"bytes", tuning.bytes}}}});
 }
 
 std::string bench_json(const Measurements& found) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/compare.hpp"
+#include "module/cache_upkeep.hpp"
 #include "reprise/device.hpp"
 #include "routing/route.hpp"
 
@@ -21,6 +22,8 @@ Tolerance read_tolerance(const std::filesystem::path& path);
 
 std::string survey_json(const DeviceSurvey& survey);
 std::string route_json(const routing::Route& route);
+std::string cache_json(const std::filesystem::path& folder, std::uint64_t limit, const disk_cache::Usage& kernels,
+                       const disk_cache::Usage& tuning);
 std::string bench_json(const Measurements& found);
 std::string inspection_json(const Compilation& compilation);
 

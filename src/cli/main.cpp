@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <csignal>
@@ -6,6 +6,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/text.hpp"
+#include "core/limits.hpp"
 #include "reprise/version.hpp"
 
 namespace reprise::cli {
@@ -33,6 +34,24 @@ void add_kernel_options(CLI::App& command, Options& options) {
   command.add_flag("--untuned", options.untuned, "Ignore stored tuning results");
 }
 
+void add_limits(CLI::App& command, Options& options) {
+  const auto set = [&options](const std::vector<std::string>& settings) {
+    for (const std::string_view setting : settings) {
+      const std::size_t mark = setting.find('=');
+      try {
+        if (mark == std::string_view::npos) fail(ErrorCode::invalid_argument, "'{}' is not NAME=VALUE", setting);
+        set_limit(options.limits, setting.substr(0, mark), setting.substr(mark + 1));
+      } catch (const Error& error) {
+        throw CLI::ValidationError{"--limit", error.what()};
+      }
+    }
+  };
+  const std::string help = fmt::format("Change a limit on the model: {}", fmt::join(limit_names(), ", "));
+  command.add_option_function<std::vector<std::string>>("--limit", set, help)
+      ->allow_extra_args(false)
+      ->type_name("NAME=VALUE");
+}
+
 void add_tune(CLI::App& command, Options& options) {
   CLI::Option* tune =
       command.add_flag("--tune", options.tune, "First time other kernels, and keep the fastest on disk");
@@ -50,6 +69,7 @@ void add_model(CLI::App& command, Options& options) {
   command.add_option("--shape", options.shapes, "An input's shape; extents left open are 1")
       ->allow_extra_args(false)
       ->type_name("NAME=1x128");
+  add_limits(command, options);
   add_kernel_options(command, options);
   command.add_option("--tuning", options.tuning_file, "Tuning results, in place of the disk cache's")
       ->type_name("FILE");
@@ -88,6 +108,14 @@ void add_route(CLI::App& app, Options& options) {
   command.callback([&] { route(options); });
 }
 
+void add_cache(CLI::App& app, Options& options) {
+  CLI::App* show = app.add_subcommand("cache", "Show or clear the disk cache, which REPRISE_CACHE_DIR names");
+  CLI::Option* json = add_json(*show, options);
+  CLI::App* clear = show->add_subcommand("clear", "Remove the compiled kernels")->excludes(json);
+  clear->add_flag("--tuning", options.clear_tuning, "Remove the tuning results too");
+  show->callback([&options, clear] { (clear->parsed() ? clear_cache : show_cache)(options); });
+}
+
 void add_commands(CLI::App& app, Options& options, int& status) {
   CLI::App* command = &add_command(app, options, "devices", "List the devices, and why other providers are missing");
   add_json(*command, options);
@@ -108,6 +136,7 @@ void add_commands(CLI::App& app, Options& options, int& status) {
   command->add_option("folders", options.case_folders, "Cases, or folders of cases")->required()->type_name("DIR");
   command->add_option("--rtol", options.rtol, "Relative tolerance (default: the case's data.json, else 1e-3)");
   command->add_option("--atol", options.atol, "Absolute tolerance (default: the case's data.json, else 1e-7)");
+  add_limits(*command, options);
   add_kernel_options(*command, options);
   command->callback([&] { status = check(options) ? 0 : kFailure; });
 
@@ -134,6 +163,8 @@ void add_commands(CLI::App& app, Options& options, int& status) {
   add_arch(*command, options);
   command->add_option("-o,--output", options.output_folder, "The folder to write")->required()->type_name("DIR");
   command->callback([&] { compile(options); });
+
+  add_cache(app, options);
 }
 
 void report(std::string_view message) {

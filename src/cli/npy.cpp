@@ -20,6 +20,7 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::size_t kDataAlignment = 64;
+constexpr std::size_t kMaxRank = 64;  // NumPy's own.
 
 struct TypeCode {
   std::string_view code;
@@ -87,6 +88,7 @@ Shape parse_shape(std::string_view text) {
   text.remove_prefix(1);
   Shape shape;
   while (!text.starts_with(')')) {
+    if (shape.size() == kMaxRank) reject(fmt::format("its shape has more than {} axes", kMaxRank));
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), shape.emplace_back());
     if (error != std::errc{}) reject(kDamaged);
     text.remove_prefix(end - text.data());
@@ -99,7 +101,8 @@ Shape parse_shape(std::string_view text) {
 Layout parse_header(std::string_view header) {
   std::string_view descr = value_of(header, "descr");
   if (!descr.starts_with('\'')) reject("it holds records; save one numeric array");
-  descr = descr.substr(1, descr.find('\'', 1) - 1);
+  constexpr std::size_t kLongestType = 32;
+  descr = descr.substr(1, std::min(descr.find('\'', 1) - 1, kLongestType));
   const std::string_view code = descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size()));
   const auto* known = std::ranges::find(kTypeCodes, code, &TypeCode::code);
   if (known == kTypeCodes.end()) reject(fmt::format("its type '{}' is no float, integer or bool of ONNX", descr));
@@ -120,7 +123,17 @@ void copy_from_fortran_order(std::string_view data, Tensor& tensor) {
   }
 }
 
-Tensor parse(std::string_view rest) {
+Tensor widened(const Tensor& tensor) {
+  Tensor wide{ElementType::float32, tensor.shape()};
+  std::ranges::transform(tensor.values<BFloat16>(), wide.mutable_values<float>().begin(),
+                         [](BFloat16 value) { return static_cast<float>(value); });
+  return wide;
+}
+
+}  // namespace
+
+Tensor from_npy(std::string_view file) {
+  std::string_view rest = file;
   const Layout layout = parse_header(take_header(rest));
   const std::size_t expected = bytes_of(layout.type, element_count(layout.shape));
   if (rest.size() != expected) {
@@ -144,27 +157,18 @@ Tensor parse(std::string_view rest) {
   return tensor;
 }
 
-Tensor widened(const Tensor& tensor) {
-  Tensor wide{ElementType::float32, tensor.shape()};
-  std::ranges::transform(tensor.values<BFloat16>(), wide.mutable_values<float>().begin(),
-                         [](BFloat16 value) { return static_cast<float>(value); });
-  return wide;
-}
-
-}  // namespace
-
 Tensor read_npy(const std::filesystem::path& path) {
   const SharedBytes file = map_file(path);
   try {
-    return parse({reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()});
+    return from_npy({reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()});
   } catch (const Error& error) {
     fail(error.code(), "cannot read '{}': {}", path.string(), error.what());
   }
 }
 
-void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
-  if (tensor.type() == ElementType::bfloat16) return write_npy(path, widened(tensor));
-  if (is_nibble(tensor.type())) return write_npy(path, unpacked(tensor));
+std::string to_npy(const Tensor& tensor) {
+  if (tensor.type() == ElementType::bfloat16) return to_npy(widened(tensor));
+  if (is_nibble(tensor.type())) return to_npy(unpacked(tensor));
   std::string extents;
   for (const std::int64_t extent : tensor.shape()) extents += fmt::format("{},", extent);
   std::string header = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({})}}",
@@ -177,6 +181,11 @@ void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
   file += {1, 0, static_cast<char>(header.size() & 0xff), static_cast<char>(header.size() >> 8)};
   file += header;
   file.append(reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size());
+  return file;
+}
+
+void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
+  const std::string file = to_npy(tensor);
   write_file(path, std::as_bytes(std::span{file}));
 }
 

@@ -37,7 +37,7 @@ Tensor random_tensor(ElementType type, const Shape& shape, std::mt19937& generat
 
 /// Model does not tell the names of open extents, so the file is read for them.
 Tensors read_inputs(const Options& options) {
-  const onnx::Model description = onnx::read_model(options.model);
+  const onnx::Model description = onnx::read_model(options.model, options.limits);
   ops::require_supported(description);
   return input_values(description.graph, options);
 }

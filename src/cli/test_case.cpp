@@ -35,7 +35,8 @@ Paths data_set_folders(const fs::path& folder) {
 bool is_case(const fs::path& folder) { return !data_set_folders(folder).empty() || fs::exists(folder / "model.onnx"); }
 
 /// Tensors go by their own names if those are all the model's, and otherwise by position.
-Tensors read_tensors(const fs::path& folder, std::string_view kind, const std::vector<TensorInfo>& declared) {
+Tensors read_tensors(const fs::path& folder, std::string_view kind, const std::vector<TensorInfo>& declared,
+                     const Limits& limits) {
   const std::size_t count = entries(folder, fmt::format("{}_", kind), ".pb").size();
   if (count != declared.size()) {
     fail(ErrorCode::invalid_argument, "'{}' has {} {}_N.pb files, but the model needs {}", folder.string(), count, kind,
@@ -44,7 +45,7 @@ Tensors read_tensors(const fs::path& folder, std::string_view kind, const std::v
   Tensors by_name;
   Tensors by_position;
   for (std::size_t i = 0; i < count; ++i) {
-    const onnx::NamedTensor read = onnx::read_named_tensor(folder / fmt::format("{}_{}.pb", kind, i));
+    const onnx::NamedTensor read = onnx::read_named_tensor(folder / fmt::format("{}_{}.pb", kind, i), limits);
     by_name.emplace(read.name, read.tensor);
     by_position.emplace(declared[i].name, read.tensor);
   }
@@ -70,12 +71,12 @@ fs::path model_of_case(const fs::path& folder) {
   return models.size() == 1 ? models.front() : folder / "model.onnx";
 }
 
-std::vector<DataSet> read_data_sets(const fs::path& folder, const Model& model) {
+std::vector<DataSet> read_data_sets(const fs::path& folder, const Model& model, const Limits& limits) {
   if (model.outputs().empty()) fail(ErrorCode::invalid_argument, "the model has no output to compare");
   std::vector<DataSet> sets;
   for (const fs::path& set : data_set_folders(folder)) {
-    sets.push_back({set.filename().string(), read_tensors(set, "input", model.inputs()),
-                    read_tensors(set, "output", model.outputs())});
+    sets.push_back({set.filename().string(), read_tensors(set, "input", model.inputs(), limits),
+                    read_tensors(set, "output", model.outputs(), limits)});
   }
   if (sets.empty()) fail(ErrorCode::invalid_argument, "'{}' has no test_data_set_N folder", folder.string());
   return sets;

@@ -22,6 +22,6 @@ struct DataSet {
 };
 
 /// Throws unless there is a data set, and each has every input and output of the model.
-std::vector<DataSet> read_data_sets(const std::filesystem::path& folder, const Model& model);
+std::vector<DataSet> read_data_sets(const std::filesystem::path& folder, const Model& model, const Limits& limits);
 
 }  // namespace reprise::cli

@@ -11,48 +11,21 @@ namespace {
 
 constexpr std::size_t kMaxStem = 200;  // File systems take 255 bytes.
 
-std::string escape_controls(std::string_view text, std::string_view kept) {
-  std::string result;
-  for (const char letter : text) {
-    const auto code = static_cast<unsigned char>(letter);
-    if (std::iscntrl(code) != 0 && kept.find(letter) == std::string_view::npos) {
-      result += fmt::format("\\x{:02x}", code);
-    } else {
-      result += letter;
-    }
-  }
-  return result;
-}
-
 }  // namespace
-
-std::string printable(std::string_view text) { return escape_controls(text, ""); }
-
-std::string printable_lines(std::string_view text) { return escape_controls(text, "\n\t"); }
-
-std::string dot_text(std::string_view text) {
-  std::string result;
-  for (const char letter : printable(text)) {
-    if (letter == '"' || letter == '\\') result += '\\';
-    result += letter;
-    if (letter == '&') result += "amp;";
-  }
-  return result;
-}
 
 std::string file_stem(std::string_view name) {
   std::string stem;
-  for (const char letter : name) {
-    const auto code = static_cast<unsigned char>(letter);
-    const bool inner_mark = !stem.empty() && (letter == '.' || letter == '-');
-    if (std::isalnum(code) != 0 || code > 0x7f || letter == '_' || inner_mark) {
-      stem += letter;
-    } else {
-      stem += fmt::format("%{:02X}", code);
-    }
+  for (std::string_view rest = name; !rest.empty();) {
+    const auto code = static_cast<unsigned char>(rest[0]);
+    const bool inner_mark = !stem.empty() && (code == '.' || code == '-');
+    const bool may_stay = std::isalnum(code) != 0 || code > 0x7f || code == '_' || inner_mark;
+    const std::size_t size = may_stay ? printable_prefix(rest) : 0;
+    const std::string part = size != 0 ? std::string{rest.substr(0, size)} : fmt::format("%{:02X}", code);
+    if (stem.size() + part.size() > kMaxStem) return fmt::format("{}~{}", stem, Hasher{}.add(name).digest().hex());
+    stem += part;
+    rest.remove_prefix(size != 0 ? size : 1);
   }
-  if (stem.size() <= kMaxStem) return stem;
-  return fmt::format("{}~{}", stem.substr(0, kMaxStem), Hasher{}.add(name).digest().hex());
+  return stem;
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {

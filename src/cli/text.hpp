@@ -4,20 +4,17 @@
 #include <string_view>
 #include <vector>
 
+#include "core/printable.hpp"
 #include "reprise/device.hpp"
 
 /// Names come from models and may hold any bytes. These keep them text wherever they are written.
 namespace reprise::cli {
 
-/// One line for a terminal: control characters become \xNN.
-std::string printable(std::string_view text);
-/// The same, but line breaks and tabs stay.
-std::string printable_lines(std::string_view text);
-/// What stands between the quotes of a Graphviz label.
-std::string dot_text(std::string_view text);
-/// A name for a file inside a folder: punctuation becomes %NN. Different names give different results.
+/// A name for a file inside a folder: punctuation and what is not printable become %NN. Different names give different
+/// results.
 std::string file_stem(std::string_view name);
 
+inline double mebibytes(std::size_t bytes) { return static_cast<double>(bytes) / (1 << 20); }
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 /// "cuda:0 (NVIDIA H200)".
 std::string describe(const DeviceInfo& device);

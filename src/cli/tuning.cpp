@@ -22,7 +22,10 @@ void draw_bar(double fraction) {
 }  // namespace
 
 ModelOptions model_options(const Options& options) {
-  ModelOptions result{.allow_tf32 = options.tf32, .use_tuning = !options.untuned, .tuning_file = options.tuning_file};
+  ModelOptions result{.allow_tf32 = options.tf32,
+                      .use_tuning = !options.untuned,
+                      .tuning_file = options.tuning_file,
+                      .limits = options.limits};
   if (!options.tuning_file.empty() && !options.tune && !std::filesystem::exists(options.tuning_file))
     fail(ErrorCode::io, "the tuning file '{}' does not exist; --tune writes it", options.tuning_file);
   for (const std::string_view choice : options.choices) {

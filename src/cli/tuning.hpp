@@ -5,7 +5,7 @@
 
 namespace reprise::cli {
 
-/// From --tf32, --untuned, --tuning and --choose.
+/// From --tf32, --untuned, --tuning, --choose and --limit.
 ModelOptions model_options(const Options& options);
 
 /// Shows progress on a terminal, and says on standard error what came of it.

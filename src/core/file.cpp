@@ -15,18 +15,17 @@
 namespace reprise {
 namespace {
 
-[[noreturn]] void fail_io(std::string_view verb, const std::filesystem::path& path, int number) {
-  fail(ErrorCode::io, "cannot {} '{}': {}", verb, path.string(), std::generic_category().message(number));
-}
-
-struct Descriptor {
-  int number;
-  ~Descriptor() {
-    if (number >= 0) ::close(number);
-  }
-};
+constexpr std::string_view kPartial = ".partial";
 
 }  // namespace
+
+Descriptor::~Descriptor() {
+  if (number >= 0) ::close(number);
+}
+
+void fail_io(std::string_view verb, const std::filesystem::path& path, int number) {
+  fail(ErrorCode::io, "cannot {} '{}': {}", verb, path.string(), std::generic_category().message(number));
+}
 
 SharedBytes map_file(const std::filesystem::path& path) {
   // O_NONBLOCK: opening a named pipe must not wait for a writer.
@@ -43,16 +42,26 @@ SharedBytes map_file(const std::filesystem::path& path) {
           std::shared_ptr<void>{memory, [size](void* mapped) { ::munmap(mapped, size); }}};
 }
 
-void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes) {
+void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes, FileAccess access) {
   std::random_device random;
-  const auto partial = path.parent_path() / fmt::format(".{:08x}{:08x}.partial", random(), random());
-  std::FILE* file = std::fopen(partial.c_str(), "wbxe");
-  if (file == nullptr) fail_io("write", path, errno);
-  const bool written = bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
-  if (std::fclose(file) == 0 && written && std::rename(partial.c_str(), path.c_str()) == 0) return;
+  const auto partial = path.parent_path() / fmt::format(".{:08x}{:08x}{}", random(), random(), kPartial);
+  const int file =
+      ::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, access == FileAccess::owner_only ? 0600 : 0666);
+  if (file < 0) fail_io("write", path, errno);
+  for (ssize_t count = 0; !bytes.empty(); bytes = bytes.subspan(count)) {
+    count = TEMP_FAILURE_RETRY(::write(file, bytes.data(), bytes.size()));
+    if (count <= 0) break;
+  }
+  if (::close(file) == 0 && bytes.empty() && std::rename(partial.c_str(), path.c_str()) == 0) return;
   const int number = errno;
   ::unlink(partial.c_str());
   fail_io("write", path, number);
+}
+
+bool is_partial_file(std::string_view name) {
+  constexpr std::size_t kDigitsEnd = 17;
+  return name.starts_with('.') && name.find_first_not_of("0123456789abcdef", 1) == kDigitsEnd &&
+         name.substr(kDigitsEnd) == kPartial;
 }
 
 }  // namespace reprise

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <string_view>
 
 namespace reprise {
 
@@ -13,10 +14,29 @@ struct SharedBytes {
   std::shared_ptr<const void> owner;
 };
 
+/// Closes a file descriptor, unless it is negative.
+struct Descriptor {
+  explicit Descriptor(int opened) noexcept : number{opened} {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  const int number;
+};
+
+/// "cannot VERB 'PATH': " and what the errno `number` means.
+[[noreturn]] void fail_io(std::string_view verb, const std::filesystem::path& path, int number);
+
 /// Maps a regular file. Errors name the path and the cause.
 SharedBytes map_file(const std::filesystem::path& path);
 
+enum class FileAccess { by_umask, owner_only };
+
 /// Writes beside `path` and renames, so that a reader sees the old file or the whole new one.
-void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes);
+void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes,
+                FileAccess access = FileAccess::by_umask);
+
+/// Whether write_file gives this name to what it has not yet renamed. A process that is killed leaves that behind.
+bool is_partial_file(std::string_view name);
 
 }  // namespace reprise

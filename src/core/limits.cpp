@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "core/shape.hpp"
 #include "core/text.hpp"
 
 namespace reprise {
@@ -52,6 +53,18 @@ void fail_limit(const Limits& limits, Limit limit, std::string_view what) {
       ErrorCode::unsupported,
       "{0}, past the limit {1}={2}; raise it with --limit {1}=N, ModelOptions::limits or the provider option limit_{1}",
       what, std::ranges::find(kLimits, limit, &NamedLimit::limit)->name, limits.*limit);
+}
+
+void check_size(const Limits& limits, std::string_view role, std::string_view name, ElementType type,
+                const Shape& shape) {
+  check_limit(limits, &Limits::rank, shape.size(), "{} '{}' has {} axes", role, name, shape.size());
+  std::size_t bytes = 0;
+  try {
+    bytes = bytes_of(type, element_count(shape));
+  } catch (const Error& error) {
+    fail(error.code(), "{} '{}': {}", role, name, error.what());
+  }
+  check_limit(limits, &Limits::tensor_bytes, bytes, "{} '{}' takes {} bytes", role, name, bytes);
 }
 
 }  // namespace reprise

@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "reprise/limits.hpp"
+#include "reprise/tensor.hpp"
 
 namespace reprise {
 
@@ -27,5 +28,9 @@ void check_limit(const Limits& limits, Limit limit, std::size_t amount, fmt::for
   if (amount > limits.*limit || (limit == &Limits::nesting && amount > kDeepestNesting))
     fail_limit(limits, limit, fmt::format(what, std::forward<Args>(args)...));
 }
+
+/// Holds a tensor to the limits on rank and bytes. The error starts with `role` and `name`.
+void check_size(const Limits& limits, std::string_view role, std::string_view name, ElementType type,
+                const Shape& shape);
 
 }  // namespace reprise

@@ -5,6 +5,8 @@
 
 #include <cstdlib>
 
+#include "core/printable.hpp"
+
 namespace reprise::log {
 namespace {
 
@@ -30,7 +32,9 @@ spdlog::level::level_enum native(Level level) {
 bool enabled(Level level) { return logger().should_log(native(level)); }
 
 void write(Level level, std::string_view message) {
-  logger().log(native(level), spdlog::string_view_t{message.data(), message.size()});
+  if (!enabled(level)) return;
+  const std::string text = printable_lines(message);
+  logger().log(native(level), spdlog::string_view_t{text.data(), text.size()});
 }
 
 }  // namespace reprise::log

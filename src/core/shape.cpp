@@ -31,8 +31,10 @@ Shape dense_strides(const Shape& shape) {
 }
 
 std::string to_string(const Shape& shape) {
+  constexpr std::size_t kLongest = 4096;  // a model can put any tensor where a shape belongs
   std::string text = "[";
   for (const std::int64_t extent : shape) {
+    if (text.size() > kLongest) return text + ", ...]";
     if (text.size() > 1) text += ", ";
     text += extent == -1 ? "?" : std::to_string(extent);
   }

@@ -32,6 +32,22 @@ std::string_view until_nul(Bytes bytes) {
 
 constexpr std::uint64_t padded(std::uint64_t size) { return (size + 3) / 4 * 4; }
 
+/// Names and sections may overlap, so a small file could otherwise cost time and memory by the square of its size.
+class Allowance {
+ public:
+  explicit Allowance(Bytes file) : left_{4 * file.size()} {}
+
+  template <class View>
+  View spend(View view) {
+    if (view.size() > left_) fail_damaged();
+    left_ -= view.size();
+    return view;
+  }
+
+ private:
+  std::size_t left_;
+};
+
 }  // namespace
 
 bool Elf::has_magic(Bytes bytes) noexcept {
@@ -60,11 +76,15 @@ Elf::Elf(Bytes bytes) : bytes_{bytes}, header_{read<Elf64_Ehdr>(bytes, 0).front(
   }
 }
 
-std::optional<Bytes> Elf::section(std::string_view name) const {
-  for (const Elf64_Shdr& candidate : sections_) {
-    if (text(header_.e_shstrndx, candidate.sh_name) == name) return content(candidate);
+std::map<std::string_view, Bytes> Elf::sections(std::string_view prefix) const {
+  const std::vector<std::string_view> names = section_names();
+  Allowance allowance{bytes_};
+  std::map<std::string_view, Bytes> found;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (!names[i].starts_with(prefix)) continue;
+    found.emplace(names[i].substr(prefix.size()), allowance.spend(content(sections_[i])));
   }
-  return {};
+  return found;
 }
 
 Bytes Elf::content(const Elf64_Shdr& section) const { return part(bytes_, section.sh_offset, section.sh_size); }
@@ -75,17 +95,28 @@ std::string_view Elf::text(std::size_t section, std::size_t offset) const {
   return until_nul(part(strings, offset, strings.size() - offset));
 }
 
+std::vector<std::string_view> Elf::section_names() const {
+  Allowance allowance{bytes_};
+  std::vector<std::string_view> names;
+  names.reserve(sections_.size());
+  for (const Elf64_Shdr& section : sections_)
+    names.push_back(allowance.spend(text(header_.e_shstrndx, section.sh_name)));
+  return names;
+}
+
 std::vector<Elf::Symbol> Elf::symbols() const {
   // The full table if there is one; a stripped file has only the dynamic one.
   auto table = std::ranges::find(sections_, Elf64_Word{SHT_SYMTAB}, &Elf64_Shdr::sh_type);
   if (table == sections_.end()) table = std::ranges::find(sections_, Elf64_Word{SHT_DYNSYM}, &Elf64_Shdr::sh_type);
   std::vector<Symbol> symbols;
   if (table == sections_.end()) return symbols;
+  const std::vector<std::string_view> names = section_names();
+  Allowance allowance{bytes_};
   for (const Elf64_Sym& entry : read<Elf64_Sym>(content(*table), 0, table->sh_size / sizeof(Elf64_Sym))) {
     if (entry.st_shndx == SHN_UNDEF || entry.st_shndx >= sections_.size()) continue;
     const Elf64_Shdr& section = sections_[entry.st_shndx];
-    symbols.push_back({.name = text(table->sh_link, entry.st_name),
-                       .section = text(header_.e_shstrndx, section.sh_name),
+    symbols.push_back({.name = allowance.spend(text(table->sh_link, entry.st_name)),
+                       .section = names[entry.st_shndx],
                        .address = entry.st_value,
                        .size = entry.st_size,
                        .is_function = ELF64_ST_TYPE(entry.st_info) == STT_FUNC,
@@ -98,10 +129,11 @@ std::vector<Elf::Symbol> Elf::symbols() const {
 }
 
 std::vector<Bytes> Elf::notes(std::string_view owner, std::uint32_t type) const {
+  Allowance allowance{bytes_};
   std::vector<Bytes> found;
   for (const Elf64_Shdr& section : sections_) {
     if (section.sh_type != SHT_NOTE) continue;
-    const Bytes all = content(section);
+    const Bytes all = allowance.spend(content(section));
     for (std::uint64_t at = 0; at + sizeof(Elf64_Nhdr) <= all.size();) {
       const auto note = read<Elf64_Nhdr>(all, at).front();
       const std::uint64_t name_at = at + sizeof note;

@@ -4,7 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
+#include <map>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -12,7 +12,7 @@
 namespace reprise::driver {
 
 /// A view of a 64-bit little-endian ELF file, which is what all three compilers emit. Whatever points outside the
-/// bytes throws invalid_argument.
+/// bytes throws invalid_argument, and so do tables that point at the same bytes over and over.
 class Elf {
  public:
   struct Symbol {
@@ -34,8 +34,8 @@ class Elf {
   explicit Elf(std::span<const std::byte> bytes);
 
   const Elf64_Ehdr& header() const noexcept { return header_; }
-  /// The content of the section of this name, if there is one.
-  std::optional<std::span<const std::byte>> section(std::string_view name) const;
+  /// The content of each section whose name starts so, by the rest of its name.
+  std::map<std::string_view, std::span<const std::byte>> sections(std::string_view prefix) const;
   /// The symbols that the file defines.
   std::vector<Symbol> symbols() const;
   /// The content of each note of this owner and type.
@@ -44,6 +44,7 @@ class Elf {
  private:
   std::span<const std::byte> content(const Elf64_Shdr& section) const;
   std::string_view text(std::size_t section, std::size_t offset) const;
+  std::vector<std::string_view> section_names() const;
 
   std::span<const std::byte> bytes_;
   Elf64_Ehdr header_{};

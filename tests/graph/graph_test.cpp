@@ -188,9 +188,9 @@ TEST_F(GraphTest, DotShowsNodesAndEdges) {
 
 TEST_F(GraphTest, DotKeepsAKernelsNameAsText) {
   auto renamed = std::make_shared<detail::FunctionState>(detail::state_of(nothing));
-  renamed->name = R"(f<'"', '\n', &lt>)";
+  renamed->name = R"(f<'"', '\n', &lt>)" + std::string{"\n\xff"};
   graph.launch(Kernel<>{detail::Internal::make<Function>(std::move(renamed))}, {});
-  EXPECT_NE(graph.dot().find(R"("0: f<'\"', '\\n', &amp;lt>\n1x1x1)"), std::string::npos) << graph.dot();
+  EXPECT_NE(graph.dot().find(R"("0: f<'\"', '\\n', &amp;lt>\\x0a\\xff\n1x1x1)"), std::string::npos) << graph.dot();
 }
 
 TEST(Cover, GivesTheFewestBlocks) {

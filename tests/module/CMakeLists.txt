@@ -5,6 +5,11 @@ reprise_device_tests(module
   POSED sm_90)
 target_link_libraries(module_tests PRIVATE ZLIB::ZLIB ${ZSTD_LIBRARY})
 
+# Files on disk, with no device.
+reprise_tests(module_files
+  SOURCES cache_upkeep_test.cpp hostile_code_test.cpp
+  LIBRARIES reprise_module ZLIB::ZLIB ${ZSTD_LIBRARY})
+
 # What depends on this machine's compilers, and not on its GPU.
 reprise_tests(toolchain SOURCES toolchain_test.cpp LIBRARIES reprise_module ZLIB::ZLIB ${ZSTD_LIBRARY})
 find_path(CUDA_PROGRAMS fatbinary HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)

@@ -66,6 +66,21 @@ def test_data_json_from_a_windows_editor():
     assert outcome("case") == PASSED
 
 
+def test_data_json_may_hold_anything_else():
+    Path(negation(-X * 1.05), "data.json").write_text(
+        f'{{"deep": {"[" * 200_000}{"]" * 200_000}, "a": 1, "rtol": 0.1}}'
+    )
+    assert outcome("case") == PASSED
+
+
+def test_limit_holds_for_the_model_and_its_data():
+    x = X.reshape(*[1] * 31, 2, 3)
+    shape = list(x.shape)
+    negation(-x, x=x, graph=f"(float{shape} x) => (float{shape} y) {{ y = Neg(x) }}")
+    assert "--limit rank=N" in call("check", "case").stdout
+    assert outcome("--limit", "rank=33", "case") == PASSED
+
+
 @pytest.mark.parametrize("text", ["", "{rtol: 1}", "[]", '{"rtol": "1"}', '{"atol": -1}'])
 def test_damaged_data_json_fails_the_case(text):
     Path(negation(-X), "data.json").write_text(text)

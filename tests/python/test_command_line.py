@@ -9,7 +9,7 @@ import pytest
 from command import ROOT, reprise, reprise_json
 from support import DIGITS, POSED_DEVICES, UNKNOWN_OPERATOR, call, refusal, save
 
-COMMANDS = ["devices", "run", "check", "inspect", "bench", "compile"]
+COMMANDS = ["devices", "run", "check", "inspect", "bench", "compile", "cache"]
 MODEL_COMMANDS = [["run"], ["inspect"], ["bench"], ["compile", "-o", "out"]]
 
 
@@ -24,7 +24,7 @@ def test_help_and_manual_name_every_command_and_option(command):
     assert re.search(rf"^ +{command} ", reprise("--help"), re.MULTILINE)
     assert f"## {command}\n" in manual
     options = re.findall(r"--[a-z]+", reprise(command, "--help"))
-    assert "--device" in options
+    assert ("--json" if command == "cache" else "--device") in options
     assert [option for option in options if option not in manual] == []
 
 
@@ -43,6 +43,11 @@ def test_help_and_manual_name_every_command_and_option(command):
         (["inspect", DIGITS, "--json", "--dot"], "--dot"),
         (["bench", DIGITS, "--runs", "0"], "--runs"),
         (["compile", DIGITS], "--output"),
+        (["run", DIGITS, "--limit", "nodes"], "NAME=VALUE"),
+        (["run", DIGITS, "--limit", "knots=3"], "loop_iterations"),
+        (["check", ".", "--limit", "nodes=-1"], "'-1'"),
+        (["cache", "clean"], "clean"),
+        (["cache", "--tuning"], "--tuning"),
     ],
 )
 def test_usage_mistakes(arguments, cause):
@@ -73,6 +78,16 @@ def test_file_that_is_no_model(command, make, cause):
 @pytest.mark.parametrize("command", MODEL_COMMANDS, ids=lambda command: command[0])
 def test_unsupported_operator_is_named(command):
     assert "Frobnicate" in refusal(*command, save(UNKNOWN_OPERATOR))
+
+
+@pytest.mark.parametrize("command", MODEL_COMMANDS, ids=lambda command: command[0])
+def test_limits_can_be_lowered_and_raised(command):
+    assert "limit nodes=2;" in refusal(*command, "--limit", "nodes=2", "--limit", "rank=40", DIGITS)
+    shape = ", ".join(["1"] * 33)
+    model = save(f"(float[{shape}] x) => (float[{shape}] y) {{ y = Neg(x) }}")
+    assert "--limit rank=N" in refusal(*command, model)
+    runs = ["--runs", "1"] if command == ["bench"] else []
+    assert reprise(*command, *runs, model, "--limit", "rank=33", "--limit", "nodes=100")
 
 
 def test_closed_pipe_is_no_signal():

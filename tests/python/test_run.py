@@ -40,6 +40,26 @@ def test_every_kind_of_npy_file_gives_the_same(array, version):
     np.testing.assert_array_equal(result(save(NEGATE), "-i", "x=données 1=2.npy"), -X, strict=True)
 
 
+def test_big_endian_fortran_order_of_three_axes():
+    x = np.asfortranarray(np.arange(24, dtype=">i8").reshape(2, 3, 4))
+    np.save("x.npy", x)
+    model = save("(int64[2, 3, 4] x) => (int64[2, 3, 4] y) { y = Neg(x) }")
+    np.testing.assert_array_equal(result(model, "-i", "x=x.npy"), -x)
+
+
+@pytest.mark.parametrize("name", ["Mes données, été", '-@"a\'b" $(c) \\ [d]'])
+def test_every_path_may_have_spaces_accents_and_signs(name, monkeypatch):
+    folder = Path(name).absolute()
+    folder.mkdir()
+    monkeypatch.setenv("TMPDIR", name)
+    monkeypatch.setenv("REPRISE_CACHE_DIR", f"{name}/{name}")
+    np.save(folder / f"{name}.npy", X)
+    reprise("run", save(NEGATE, folder / f"{name}.onnx"), "-i", f"x={folder}/{name}.npy", "-o", folder / "résultats 1")
+    np.testing.assert_array_equal(np.load(folder / "résultats 1/y.npy"), -X)
+    assert len(list((folder / name).iterdir())) > 0
+    assert len(list(folder.iterdir())) == 4
+
+
 @pytest.mark.parametrize("path", ["x.pb", "X.PB"])
 def test_pb_input(path):
     onnx.save_tensor(numpy_helper.from_array(X), path, format="protobuf")
@@ -123,6 +143,10 @@ def test_mistaken_options(arguments, cause):
     assert re.search(cause, refusal("run", save(NEGATE), *arguments))
 
 
+def save_with_many_axes(file):
+    np.lib.format.write_array_header_2_0(file, {"descr": "<f4", "fortran_order": True, "shape": (1,) * 65})
+
+
 def save_truncated(file):
     np.save(file, X)
     file.truncate(file.tell() - 1)
@@ -139,6 +163,7 @@ def save_truncated(file):
         (lambda file: np.savetxt(file, X), "numpy.save"),
         (lambda file: None, "numpy.save"),
         (save_truncated, "24 bytes, but 23"),
+        (save_with_many_axes, "more than 64 axes"),
     ],
 )
 def test_input_file_that_does_not_fit(write, cause):

@@ -57,6 +57,7 @@ TEST_F(TuningFiles, BelongToOneGraphDeviceAndPrecision) {
 TEST_F(TuningFiles, VersionOneIsFoundAndReadWhole) {
   const fs::path file = folder.path() / "cache/tuning/3912da800fa32d0d7997088468f13a80.json";
   fs::create_directories(file.parent_path());
+  fs::permissions(folder.path() / "cache", fs::perms::owner_all);
   fs::copy_file(REPRISE_RUNTIME_DATA "/tuning-1.json", file);
   EXPECT_EQ(store().answers(),
             (Answers{{"contraction float16 1x128x384x384", "16x32, 4 waves"}, {"größe \"quoted\"", "ja"}}));
@@ -89,10 +90,12 @@ TEST_F(TuningFiles, ADamagedOrNewerOneIsNamedAndLeftAlone) {
   const std::map<std::string, const char*> causes{
       {"", "not JSON"},
       {text_in(file).substr(0, 30), "not JSON"},
-      {std::string(100'000, '['), "nested too deeply"},
+      {std::string(100'000, '['), "not JSON"},
+      {std::string(100'000, '[') + std::string(100'000, ']'), "nested too deeply"},
       {"[]", "lacks \"format\""},
       {R"({"format": "reprise-tuning", "choices": {}})", "no version"},
       {R"({"format": "reprise-tuning", "version": 2})", "a later release"},
+      {R"({"format": "reprise-tuning", "version": 18446744073709551615, "choices": {}})", "a later release"},
       {R"({"format": "reprise-tuning", "version": 1, "choices": {"subject": 3}})", "strings"}};
   for (const auto& [text, cause] : causes) {
     std::ofstream{file} << text;
@@ -104,6 +107,24 @@ TEST_F(TuningFiles, ADamagedOrNewerOneIsNamedAndLeftAlone) {
     EXPECT_EQ(store({.tuning_file = store().keep(some)}).answers(), some);
     EXPECT_EQ(text_in(file), text);
   }
+}
+
+TEST_F(TuningFiles, ArePrivateAndNotTakenFromOthers) {
+  const fs::path file = store().keep(some);
+  EXPECT_EQ(fs::status(file.parent_path()).permissions(), fs::perms::owner_all);
+  EXPECT_EQ(fs::status(file).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  // Earlier releases went by the umask, inside a folder that no one else can enter.
+  fs::permissions(file.parent_path(), fs::perms::all);
+  EXPECT_EQ(store().answers(), some);
+
+  fs::permissions(folder.path() / "cache", fs::perms::others_exec, fs::perm_options::add);
+  const std::string before = text_in(file);
+  ::testing::internal::CaptureStderr();
+  EXPECT_THAT(store().answers(), IsEmpty());
+  EXPECT_EQ(store().keep({{"other", "option"}}), fs::path{});
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(),
+              ::testing::ContainsRegex("untuned.*not trusted.*this process only.*not trusted"));
+  EXPECT_EQ(text_in(file), before);
 }
 
 TEST_F(TuningFiles, ACacheThatCannotBeWrittenIsAWarning) {

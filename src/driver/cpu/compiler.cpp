@@ -1,12 +1,9 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <map>
-#include <system_error>
 
 #include "core/error.hpp"
 #include "core/file.hpp"
@@ -14,6 +11,7 @@
 #include "driver/cpu/module.hpp"
 #include "driver/cpu/process.hpp"
 #include "driver/cpu/rewrite.hpp"
+#include "driver/cpu/work_folder.hpp"
 #include "driver/driver.hpp"
 
 namespace reprise::embedded {
@@ -76,28 +74,6 @@ std::vector<std::string> build_flags(bool is_posed) {
   return flags;
 }
 
-class TemporaryFolder {
- public:
-  TemporaryFolder() {
-    std::string pattern = std::filesystem::temp_directory_path() / "reprise-XXXXXX";
-    if (::mkdtemp(pattern.data()) == nullptr) {
-      fail(ErrorCode::io, "cannot create '{}': {}", pattern, std::generic_category().message(errno));
-    }
-    path_ = pattern;
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  std::string file(std::string_view name) const { return path_ / name; }
-
- private:
-  std::filesystem::path path_;
-};
-
 std::string read_text(const std::string& path) {
   const SharedBytes file = map_file(path);
   return {reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()};
@@ -113,11 +89,11 @@ struct Program {
   std::string log;
   std::string code;
 
-  bool run(const std::vector<std::string>& arguments) {
+  bool run(const std::vector<std::string>& arguments, std::string variable = {}) {
     std::vector<std::string> command{host_compiler()};
     command.insert(command.end(), common_flags().begin(), common_flags().end());
     command.insert(command.end(), arguments.begin(), arguments.end());
-    const Finished finished = run_process(command);
+    const Finished finished = run_process(command, std::move(variable));
     log += finished.output;
     return finished.succeeded;
   }
@@ -150,7 +126,7 @@ struct Program {
   }
 
   bool compile(const Chip& chip) {
-    const TemporaryFolder folder;
+    const WorkFolder folder;
     const std::string input = folder.file("source.cpp");
     const std::string expanded = folder.file("source.ii");
     const std::string output = folder.file("code.so");
@@ -165,7 +141,8 @@ struct Program {
     write_text(expanded, rewrite(read_text(expanded)));
     std::vector<std::string> arguments = build_flags(&chip != &kChips.front());
     arguments.insert(arguments.begin(), {expanded, "-o", output});
-    if (!run(arguments)) return false;
+    // So that the compiler's own files go with the folder.
+    if (!run(arguments, "TMPDIR=" + folder.file(""))) return false;
     code = read_text(output);
     if (!symbols.empty()) find_symbols(chip);
     return true;

@@ -13,11 +13,18 @@
 
 namespace reprise::driver::cpu {
 
-Finished run_process(const std::vector<std::string>& command) {
+Finished run_process(const std::vector<std::string>& command, std::string variable) {
   std::vector<char*> words;
   words.reserve(command.size() + 1);
   for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
   words.push_back(nullptr);
+  std::vector<char*> variables;
+  if (!variable.empty()) variables.push_back(variable.data());
+  const std::string name = variable.substr(0, variable.find('=')) + '=';
+  for (char** each = environ; *each != nullptr; ++each) {
+    if (!std::string_view{*each}.starts_with(name)) variables.push_back(*each);
+  }
+  variables.push_back(nullptr);
 
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
@@ -29,7 +36,7 @@ Finished run_process(const std::vector<std::string>& command) {
   ::posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
   ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   pid_t child = 0;
-  const int refusal = ::posix_spawnp(&child, words.front(), &actions, nullptr, words.data(), environ);
+  const int refusal = ::posix_spawnp(&child, words.front(), &actions, nullptr, words.data(), variables.data());
   ::posix_spawn_file_actions_destroy(&actions);
   ::close(ends[1]);
 

@@ -10,32 +10,44 @@ namespace {
 
 using nlohmann::json;
 
-/// The MessagePack reader recurses, so a first pass makes sure that the note is shallow.
-struct DepthLimit : json::json_sax_t {
-  bool start_object(std::size_t /*size*/) override { return ++depth < 32; }
+/// A kernel takes about 200.
+constexpr std::size_t kMaxValues = std::size_t{1} << 23;
+
+/// The MessagePack reader recurses, and makes some 50 bytes of one. So a first pass bounds the depth and the values.
+struct Bounds : json::json_sax_t {
+  bool start_object(std::size_t /*size*/) override { return count() && ++depth < 32; }
   bool start_array(std::size_t size) override { return start_object(size); }
   bool end_object() override { return --depth >= 0; }
   bool end_array() override { return end_object(); }
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool number_integer(number_integer_t /*value*/) override { return true; }
-  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
-  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
-  bool string(string_t& /*value*/) override { return true; }
-  bool binary(binary_t& /*value*/) override { return true; }
+  bool null() override { return count(); }
+  bool boolean(bool /*value*/) override { return count(); }
+  bool number_integer(number_integer_t /*value*/) override { return count(); }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return count(); }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return count(); }
+  bool string(string_t& /*value*/) override { return count(); }
+  bool binary(binary_t& /*value*/) override { return count(); }
   bool key(string_t& /*value*/) override { return true; }
   bool parse_error(std::size_t /*at*/, const std::string& /*token*/, const json::exception& /*error*/) override {
     return false;
   }
 
+  bool count() {
+    if (++values > kMaxValues) {
+      fail(ErrorCode::invalid_argument, "the code object's metadata has more than {} values", kMaxValues);
+    }
+    return true;
+  }
+
   int depth = 0;
+  std::size_t values = 0;
 };
 
-void add_note(Metadata& metadata, std::span<const std::byte> note) {
+[[noreturn]] void fail_damaged() { fail(ErrorCode::invalid_argument, "the code object's metadata is damaged"); }
+
+void add_note(Metadata& metadata, std::span<const std::byte> note, Bounds& bounds) {
   const auto* first = reinterpret_cast<const std::uint8_t*>(note.data());
-  DepthLimit limit;
-  if (!json::sax_parse(first, first + note.size(), &limit, json::input_format_t::msgpack, /*strict=*/false)) {
-    fail(ErrorCode::invalid_argument, "the code object's metadata is damaged");
+  if (!json::sax_parse(first, first + note.size(), &bounds, json::input_format_t::msgpack, /*strict=*/false)) {
+    fail_damaged();
   }
   const json content = json::from_msgpack(first, first + note.size(), /*strict=*/false);
   const std::string target = content.value("amdhsa.target", "");
@@ -44,9 +56,10 @@ void add_note(Metadata& metadata, std::span<const std::byte> note) {
     std::vector<std::size_t> sizes;
     for (const json& parameter : kernel.value(".args", json::array())) {
       // The runtime fills in the hidden ones.
-      if (!parameter.at(".value_kind").get<std::string>().starts_with("hidden_")) {
-        sizes.push_back(parameter.at(".size").get<std::size_t>());
-      }
+      if (parameter.at(".value_kind").get<std::string>().starts_with("hidden_")) continue;
+      const json& size = parameter.at(".size");
+      if (!size.is_number_integer() || size < 0) fail_damaged();
+      sizes.push_back(size.get<std::size_t>());
     }
     metadata.kernels[kernel.at(".name").get<std::string>()] = std::move(sizes);
   }
@@ -59,7 +72,8 @@ std::optional<Metadata> read_metadata(std::span<const std::byte> image) try {
   const auto notes = Elf{image}.notes(kMetadataOwner, kMetadataType);
   if (notes.empty()) return {};
   Metadata metadata;
-  for (const auto note : notes) add_note(metadata, note);
+  Bounds bounds;
+  for (const auto note : notes) add_note(metadata, note, bounds);
   return metadata;
 } catch (const json::exception& error) {
   fail(ErrorCode::invalid_argument, "the code object's metadata is damaged: {}", error.what());

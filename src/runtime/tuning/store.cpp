@@ -1,17 +1,18 @@
 #include "runtime/tuning/store.hpp"
 
-#include <dirent.h>
+#include <fcntl.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <memory>
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
 #include "core/file.hpp"
 #include "core/hash.hpp"
 #include "core/log.hpp"
-#include "module/disk_cache.hpp"
+#include "module/cache_folder.hpp"
+#include "module/cache_upkeep.hpp"
 
 namespace reprise::runtime {
 namespace {
@@ -19,8 +20,8 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
-constexpr std::string_view kFormat = "reprise-tuning";
-constexpr int kVersion = 1;
+constexpr std::string_view kFormat = disk_cache::kTuningFormat;
+constexpr std::uint64_t kVersion = 1;
 constexpr int kDeepest = 16;
 
 /// Leaves out the weights' values, which do not affect speed. Files are found by this, so it must never change.
@@ -33,6 +34,12 @@ std::string structure_of(const onnx::Graph& graph) {
   return hasher.digest().hex();
 }
 
+/// Writing JSON recurses, though reading does not.
+bool is_within(const Json& json, int levels) {
+  if (!json.is_structured()) return true;
+  return levels > 0 && std::all_of(json.begin(), json.end(), [&](const Json& x) { return is_within(x, levels - 1); });
+}
+
 Json read_results(const fs::path& path) {
   const auto refuse = [&](std::string_view why) {
     fail(ErrorCode::invalid_argument, "the tuning file '{}' {}", path.string(), why);
@@ -40,17 +47,14 @@ Json read_results(const fs::path& path) {
   const SharedBytes file = map_file(path);
   Json json;
   try {
-    json = Json::parse(std::string_view{reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()},
-                       [&](int depth, Json::parse_event_t, Json&) {
-                         if (depth > kDeepest) refuse("is nested too deeply");
-                         return true;
-                       });
+    json = Json::parse(std::string_view{reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()});
   } catch (const Json::exception& error) {
     refuse(fmt::format("is not JSON in UTF-8: {}", error.what()));
   }
+  if (!is_within(json, kDeepest + 1)) refuse("is nested too deeply");
   if (!json.is_object() || json["format"] != kFormat) refuse(fmt::format(R"(lacks "format": "{}")", kFormat));
   if (!json["version"].is_number_unsigned() || json["version"] == 0) refuse("has no version number");
-  if (json["version"] > kVersion)
+  if (json["version"].get<std::uint64_t>() > kVersion)
     refuse(fmt::format("has version {}, and needs a later release of Reprise", json["version"].dump()));
   const Json& choices = json["choices"];
   if (!choices.is_object() || !std::all_of(choices.begin(), choices.end(), [](const Json& x) { return x.is_string(); }))
@@ -58,17 +62,18 @@ Json read_results(const fs::path& path) {
   return json;
 }
 
-struct CloseFolder {
-  void operator()(DIR* folder) const { ::closedir(folder); }
-};
-
 /// The file itself is replaced by each write, so it cannot hold the lock.
-std::unique_ptr<DIR, CloseFolder> lock_folder(const fs::path& folder) {
-  std::unique_ptr<DIR, CloseFolder> lock{::opendir(folder.c_str())};
-  if (!lock || ::flock(::dirfd(lock.get()), LOCK_EX) != 0)
-    fail(ErrorCode::io, "cannot lock '{}': {}", folder.string(), std::generic_category().message(errno));
-  return lock;
-}
+class FolderLock {
+ public:
+  explicit FolderLock(const fs::path& path) : folder_{::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)} {
+    if (folder_.number < 0 || TEMP_FAILURE_RETRY(::flock(folder_.number, LOCK_EX)) != 0) fail_io("lock", path, errno);
+  }
+  // Closing would not do, if the host program has forked meanwhile.
+  ~FolderLock() { ::flock(folder_.number, LOCK_UN); }
+
+ private:
+  Descriptor folder_;
+};
 
 }  // namespace
 
@@ -82,7 +87,12 @@ fs::path TuningStore::path() const {
   if (!options_.tuning_file.empty()) return options_.tuning_file;
   const Digest key =
       Hasher{}.add(model_).add(device_name_).add(target_).add(options_.allow_tf32 ? "tf32" : "").digest();
-  return disk_cache::folder(options_.cache_dir) / "tuning" / (key.hex() + ".json");
+  return disk_cache::folder(options_.cache_dir) / disk_cache::kTuningFolder / (key.hex() + ".json");
+}
+
+void TuningStore::require_trusted() const {
+  if (!options_.tuning_file.empty()) return;
+  disk_cache::require_private(disk_cache::folder(options_.cache_dir), disk_cache::kTuningFolder / path().filename());
 }
 
 compiler::Answers TuningStore::answers() const {
@@ -90,10 +100,12 @@ compiler::Answers TuningStore::answers() const {
   const bool is_named = !options_.tuning_file.empty();
   if (!options_.use_tuning || (!is_named && device_name_.empty())) return answers;
   try {
+    const fs::path file = path();
     std::error_code unreachable;
-    if (!fs::exists(path(), unreachable)) return answers;
-    answers.merge(read_results(path())["choices"].get<compiler::Answers>());
-    log::debug("using the tuning results in '{}'", path().string());
+    if (!fs::exists(file, unreachable)) return answers;
+    require_trusted();
+    answers.merge(read_results(file)["choices"].get<compiler::Answers>());
+    log::debug("using the tuning results in '{}'", file.string());
   } catch (const Error& error) {
     if (is_named) throw;
     log::warning("running untuned: {}", error.what());
@@ -110,14 +122,16 @@ void TuningStore::merge_into(const fs::path& file, const compiler::Answers& winn
                {"model", model_}});
   for (const auto& [subject, option] : winners) json["choices"][subject] = option;
   const std::string text = json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
-  write_file(file, std::as_bytes(std::span{text}));
+  write_file(file, std::as_bytes(std::span{text}),
+             options_.tuning_file.empty() ? FileAccess::owner_only : FileAccess::by_umask);
 }
 
 fs::path TuningStore::keep(const compiler::Answers& winners) const try {
-  if (options_.tuning_file.empty()) disk_cache::create_folder(options_.cache_dir);
+  require_trusted();
+  if (options_.tuning_file.empty()) disk_cache::create_private_folders(path().parent_path());
   fs::path file = fs::weakly_canonical(fs::absolute(path()));
   fs::create_directories(file.parent_path());
-  const auto lock = lock_folder(file.parent_path());
+  const FolderLock lock{file.parent_path()};
   try {
     merge_into(file, winners);
   } catch (const Error& error) {

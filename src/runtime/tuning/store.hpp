@@ -23,6 +23,7 @@ class TuningStore {
 
  private:
   std::filesystem::path path() const;
+  void require_trusted() const;
   void merge_into(const std::filesystem::path& file, const compiler::Answers& winners) const;
 
   std::string model_;
