@@ -12,9 +12,9 @@ struct Limits {
   std::size_t nesting = 64;
   /// Axes of a tensor.
   std::size_t rank = 32;
-  /// Bytes of a tensor that is stored: a weight, an input, an output, or a value between two kernels.
-  std::size_t tensor_bytes = std::size_t{64} << 30;
-  /// Bytes that the host may make from the constants of one plan, beyond the size of the weights among them.
+  /// Bytes of a weight, an input or a node's output, even one that fusion never stores.
+  std::size_t tensor_bytes = std::size_t{1} << 40;
+  /// Bytes that the host may make from constants for one plan, beyond 32 times the model's weights.
   std::size_t folded_bytes = std::size_t{4} << 30;
   /// Steps that one loop takes in one run.
   std::size_t loop_iterations = 1'000'000;

@@ -1,7 +1,11 @@
 #include "compiler/memory.hpp"
 
 #include <algorithm>
+#include <limits>
+#include <map>
+#include <numeric>
 #include <optional>
+#include <utility>
 
 #include "core/shape.hpp"
 
@@ -37,11 +41,61 @@ std::vector<Life> lives_of(const Schedule& schedule) {
 }
 
 std::size_t most_live(const Schedule& schedule, const std::vector<Life>& lives) {
-  std::vector<std::size_t> at_launch(schedule.launches.size());
+  std::vector<std::size_t> at_launch(schedule.launches.size() + 1);
   for (const Life& life : lives) {
-    for (std::size_t i = life.first; i <= life.last; ++i) at_launch[i] += schedule.buffers[life.buffer].bytes;
+    at_launch[life.first] += schedule.buffers[life.buffer].bytes;
+    at_launch[life.last + 1] -= schedule.buffers[life.buffer].bytes;
   }
-  return at_launch.empty() ? 0 : std::ranges::max(at_launch);
+  std::partial_sum(at_launch.begin(), at_launch.end(), at_launch.begin());
+  return std::ranges::max(at_launch);
+}
+
+/// The room in an arena without end.
+class Gaps {
+ public:
+  /// The lowest offset with so many free bytes.
+  std::size_t take(std::size_t bytes) {
+    const auto gap =
+        std::ranges::find_if(start_by_end_, [&](const auto& each) { return each.first - each.second >= bytes; });
+    const std::size_t offset = std::exchange(gap->second, gap->second + bytes);
+    if (gap->second == gap->first) start_by_end_.erase(gap);
+    return offset;
+  }
+
+  void give_back(std::size_t offset, std::size_t bytes) {
+    const std::size_t end = offset + bytes;
+    if (const auto before = start_by_end_.extract(offset)) offset = before.mapped();
+    const auto after = start_by_end_.upper_bound(end);
+    (after->second == end ? after->second : start_by_end_[end]) = offset;
+  }
+
+ private:
+  std::map<std::size_t, std::size_t> start_by_end_{{std::numeric_limits<std::size_t>::max(), 0}};
+};
+
+/// Puts each buffer, when it is first used, at the lowest free offset. Gives the arena's size.
+std::size_t place_as_needed(std::vector<Life>& lives) {
+  Gaps gaps;
+  std::multimap<std::size_t, const Life*> by_last;
+  std::size_t size = 0;
+  for (Life& life : lives) {
+    if (life.bytes == 0) continue;
+    while (!by_last.empty() && by_last.begin()->first < life.first) {
+      const Life* over = by_last.extract(by_last.begin()).mapped();
+      gaps.give_back(over->offset, over->bytes);
+    }
+    life.offset = gaps.take(life.bytes);
+    by_last.emplace(life.last, &life);
+    size = std::max(size, life.offset + life.bytes);
+  }
+  return size;
+}
+
+/// What place_in_order() takes, in time and memory.
+std::size_t total_span(const std::vector<Life>& lives) {
+  std::size_t total = 0;
+  for (const Life& life : lives) total += life.last - life.first + 1;
+  return total;
 }
 
 /// Puts each buffer in turn at the lowest offset that is free for all its life. Gives the arena's size.
@@ -72,8 +126,10 @@ std::size_t place_in_order(std::vector<Life>& lives, std::size_t launches) {
 void plan_arena(Schedule& schedule) {
   std::vector<Life> lives = lives_of(schedule);
   schedule.live_bytes = most_live(schedule, lives);
-  schedule.arena_bytes = place_in_order(lives, schedule.launches.size());
-  if (schedule.arena_bytes > schedule.live_bytes + schedule.live_bytes / 16 + (1 << 20)) {
+  schedule.arena_bytes = place_as_needed(lives);
+  constexpr std::size_t kMostSpan = 1 << 22;
+  if (schedule.arena_bytes > schedule.live_bytes + schedule.live_bytes / 16 + (1 << 20) &&
+      total_span(lives) <= kMostSpan) {
     // Small buffers have split the room. They fit better into the gaps between the large ones.
     std::vector<Life> by_size = lives;
     std::ranges::stable_sort(by_size, std::greater{}, &Life::bytes);

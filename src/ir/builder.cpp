@@ -46,8 +46,11 @@ Digest key_of(const Node& node, const Program& program) {
 }
 
 void add_origins(Node& node, const std::vector<int>& origins) {
+  // Any number of a model's nodes may compute the same, and each new one is looked for among the others.
+  constexpr std::size_t kMostOrigins = 1024;
   if (node.is_constant) return;
   for (const int origin : origins) {
+    if (node.origins.size() == kMostOrigins) return;
     if (std::ranges::find(node.origins, origin) == node.origins.end()) node.origins.push_back(origin);
   }
 }

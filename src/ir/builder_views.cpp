@@ -78,7 +78,10 @@ Value Builder::view(Value x, Shape shape, Shape strides, std::int64_t offset) {
   check_bounds(program_[x], shape, strides, offset);
   const std::size_t own_origins = origins_.size();
   while (program_[x].op == Op::view && compose(program_[x], shape, strides, offset)) {
-    for (const int origin : program_[x].origins) origins_.push_back(origin);
+    // Along a chain of views, each would stand for all before it.
+    constexpr std::ptrdiff_t kMostInherited = 32;
+    const std::vector<int>& inner = program_[x].origins;
+    origins_.insert(origins_.end(), inner.begin(), inner.begin() + std::min(std::ssize(inner), kMostInherited));
     x = program_[x].operands[0];
   }
   Node node{

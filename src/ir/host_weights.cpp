@@ -49,7 +49,10 @@ Tensor WeightEvaluator::evaluate(Value value) {
   streamed_.clear();
   for (Block& block : blocks_) block.used = 0;
   for (const Value next : cone_of(program_, {value}, [](Value) { return false; })) {
-    if (const int cost = streaming_cost(program_[next]); cost != 0) streamed_[next] = cost;
+    const Node& node = program_[next];
+    // Left to read_view, a chain of such views would nest calls without bound.
+    if (node.op == Op::view && !is_alias(node)) stored(node.operands[0]);
+    if (const int cost = streaming_cost(node); cost != 0) streamed_[next] = cost;
     if (!streamed_.contains(next) || streamed_[next] > kMostCost) stored(next);
   }
   return stored(value);

@@ -10,9 +10,16 @@ const Function* function_for(const Model& model, const Node& node) {
   return found != model.functions.end() && found->key() == wanted ? &*found : nullptr;
 }
 
+std::string shortened(const std::string& name) {
+  std::size_t size = kLongestName;
+  if (name.size() <= size) return name;
+  while (size > 0 && (name[size] & 0xc0) == 0x80) --size;  // not inside a character
+  return name.substr(0, size) + "...";
+}
+
 std::string describe(const Node& node) {
-  const bool by_output = node.name.empty() && !node.outputs.empty();
-  return std::string{by_output ? node.outputs[0] : node.name}.append(" (").append(node.op_type).append(")");
+  const std::string& name = node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
+  return shortened(name) + " (" + shortened(node.op_type) + ")";
 }
 
 }  // namespace reprise::onnx

@@ -83,6 +83,9 @@ struct Model {
 /// The model's own definition of a node's operator, or null.
 const Function* function_for(const Model& model, const Node& node);
 
+/// Messages and reports cut a node's name to this, since lowering keeps a copy for each call of a function.
+inline constexpr std::size_t kLongestName = 1024;
+std::string shortened(const std::string& name);
 /// "name (OpType)". A node without a name goes by its first output's.
 std::string describe(const Node& node);
 

@@ -43,6 +43,8 @@ Producers producers_of(const Graph& graph) {
   return producers;
 }
 
+}  // namespace
+
 std::vector<std::string_view> names_read_by(const Node& node) {
   std::vector<std::string_view> names{node.inputs.begin(), node.inputs.end()};
   for (const auto& [name, attribute] : node.attributes) {
@@ -53,8 +55,6 @@ std::vector<std::string_view> names_read_by(const Node& node) {
   std::erase(names, "");
   return names;
 }
-
-}  // namespace
 
 void order_nodes(Graph& graph, bool is_nested) {
   drop_replaced_constants(graph);

@@ -299,6 +299,8 @@ auto parse_file(const SharedBytes& file, const std::optional<std::filesystem::pa
     fail(error.code(), "{}: {}", name, error.what());
   } catch (const protozero::exception&) {
     fail(kInvalid, "{}: not an ONNX {}, or one that is truncated or damaged", name, kind);
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::out_of_memory, "{}: no host memory to read it", name);
   } catch (const std::filesystem::filesystem_error& error) {
     fail(ErrorCode::io, "{}: cannot find '{}': {}", name, error.path1().string(), error.code().message());
   }

@@ -128,14 +128,18 @@ void reject_lfs_pointer(std::span<const std::byte> bytes, std::string_view what)
 const SharedBytes& TensorReader::external_file(const std::string& location, std::string_view what) {
   if (const auto known = external_files_.find(location); known != external_files_.end()) return known->second;
   if (!path_) fail(kInvalid, "{} has external data, so the model must be loaded from its file", what);
-  if (location.empty()) fail(kInvalid, "the external data of {} has no location", what);
+  if (location.empty() || location.find('\0') != std::string::npos)
+    fail(kInvalid, "the external data of {} names no file", what);
   const fs::path folder = fs::absolute(*path_).parent_path();
-  const fs::path file = fs::weakly_canonical(folder / location);
+  // Only in a path that exists is every link followed: "absent/../link" must not pass for "link".
+  const bool exists = fs::exists(folder / location);
+  const fs::path file = exists ? fs::canonical(folder / location) : fs::weakly_canonical(folder / location);
   // A download cache may make both the model and its data links into one other folder.
   if (!is_inside(file, fs::canonical(folder)) && !is_inside(file, fs::canonical(*path_).parent_path())) {
-    fail(kInvalid, "the external data '{}' of {} lies outside the model's folder", location, what);
+    fail(kInvalid, "the external data '{}' of {} lies outside the model's folder, at '{}'", location, what,
+         file.string());
   }
-  if (!fs::exists(file)) {
+  if (!exists) {
     fail(ErrorCode::io, "the external data '{}' of {} is missing; it belongs in '{}'", location, what, folder.string());
   }
   const SharedBytes mapped = map_file(file);

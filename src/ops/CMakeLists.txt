@@ -6,6 +6,6 @@ reprise_layer(ops
     resize.cpp sampling.cpp scatter.cpp shapes.cpp signal.cpp slice.cpp
     fourier.cpp linear_attention.cpp
     scan.cpp sort.cpp
-    host_values.cpp loop.cpp loop_body.cpp random.cpp segment.cpp segmenter.cpp
+    fold_budget.cpp host_values.cpp live_names.cpp loop.cpp loop_body.cpp random.cpp segment.cpp segmenter.cpp
     experts.cpp group_query_attention.cpp heads.cpp multi_head_attention.cpp packed.cpp
   LAYERS ir onnx)

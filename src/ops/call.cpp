@@ -143,7 +143,13 @@ std::optional<Ints> Call::list(std::string_view name, std::size_t input) const {
   return has(name) ? std::optional{integers(name)} : std::nullopt;
 }
 
-Expr Call::constant(const Tensor& data) const { return unpacked_constant(lowering_.builder(), data); }
+Expr Call::constant(const Tensor& data) const {
+  const std::size_t before = lowering_.builder().program().nodes.size();
+  const Expr x = unpacked_constant(lowering_.builder(), data);
+  if (lowering_.builder().program().nodes.size() > before) lowering_.budget().spend(data.bytes().size());
+  return x;
+}
+
 Expr Call::weight(const Tensor& data) const { return unpacked_weight(lowering_.builder(), data); }
 Expr Call::table(const Ints& values) const { return constant(copy_of(values)); }
 

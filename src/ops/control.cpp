@@ -36,14 +36,15 @@ class LoopNode {
              .condition = call.has(1) ? call[1] : call.full(ElementType::boolean, {}, 1),
              .reads = call.captures("body"),
              .body = [this](Expr number, const Results& states) { return step(number, states); },
-             .empty_stacks = empty_stacks(call, 1 + initial_.size()),
-             .may_stop = may_stop(graph_)};
+             .empty_stacks = empty_stacks(call, 1 + initial_.size())};
+    const LoopBody body{call};
+    loop_.may_stop = body.may_stop();
     for (std::size_t i = 0; i < initial_.size(); ++i) {
-      increments_.push_back(increment_of(call, i));
-      if (const auto axis = as_rows ? appended_axis(graph_, i) : std::nullopt) {
+      increments_.push_back(body.increment_of(i));
+      if (const auto axis = as_rows ? body.appended_axis(i) : std::nullopt) {
         appended_.emplace_back(i, initial_[i].axis(*axis));
         loop_.empty_stacks.emplace_back();
-      } else if (is_handed_on(graph_, i)) {
+      } else if (body.is_handed_on(i)) {
         // As states, weights and shapes would be copied in each step, and unknown to the host.
         loop_.reads.push_back(initial_[i]);
       } else {

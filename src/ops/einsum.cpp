@@ -136,6 +136,7 @@ Expr einsum(std::string_view equation, const Results& operands) {
     const std::string_view term = terms.substr(0, terms.find(','));
     terms.remove_prefix(std::min(term.size() + 1, terms.size()));
     const std::int64_t ellipsis = x.rank() - std::ssize(expand(term, 0));
+    require_within(ellipsis, 'A' - 1, "axes in an ellipsis");
     const Labels labels = expand(term, ellipsis);
     if (std::ssize(labels) != x.rank()) invalid("the term '{}' does not fit shape {}", term, to_string(x.shape()));
     for (const std::int64_t axis : x.axes_from(0)) {

@@ -12,6 +12,9 @@ namespace {
 
 using ir::Op;
 
+/// What computing one small value for one step of a loop counts as.
+constexpr double kBytesPerTry = 16;
+
 /// The program outlives the caller's memory. Packed types are bytes to it.
 Tensor copy_as(const ir::Node& node, const Tensor& value) {
   Tensor copy{node.type, node.shape};
@@ -33,12 +36,20 @@ bool Assumptions::hold(const std::function<Tensor(std::size_t)>& value_of) const
   }
 }
 
-HostValues::HostValues(const ir::Program& program, const std::vector<InputSignature>& inputs)
+HostValues::HostValues(const ir::Program& program, const std::vector<InputSignature>& inputs, FoldBudget& budget)
     : program_{program},
       inputs_{inputs},
-      evaluator_{program, [this](std::int64_t index) {
-                   return copy_as(program_[program_.inputs[index]], inputs_[index].value.value());
-                 }} {}
+      budget_{budget},
+      evaluator_{program, std::bind_front(&HostValues::input_value, this)} {}
+
+Tensor HostValues::input_value(std::int64_t index) const {
+  return copy_as(program_[program_.inputs[index]], inputs_[index].value.value());
+}
+
+Tensor HostValues::evaluate(ir::Value value) {
+  budget_.count(value, known_);
+  return evaluator_.evaluate(value);
+}
 
 /// Sums, and tests of floats, are signs of data: their results would change from run to run.
 bool HostValues::can_compute(const ir::Node& node) const {
@@ -73,9 +84,9 @@ std::vector<std::size_t> HostValues::missing_for(ir::Value value) const {
 std::optional<Tensor> HostValues::find(ir::Value value) {
   const ir::Node& node = program_[value];
   if (node.size == 0) return Tensor{node.type, node.shape};
-  if (node.is_constant) return evaluator_.evaluate(value);
+  if (node.is_constant) return evaluate(value);
   if (const auto missing = find_missing(value); !missing || !missing->empty()) return std::nullopt;
-  Tensor result = evaluator_.evaluate(value);
+  Tensor result = evaluate(value);
   if (known_.emplace(value, result).second && reads_inputs_) assumed_.push_back(value);
   return result;
 }
@@ -99,9 +110,10 @@ std::optional<ir::Value> HostValues::for_each_step(ir::Value value, const std::f
   if (number == leaves.end() || std::ranges::count_if(leaves, std::not_fn(is_fixed)) != 1) return std::nullopt;
   std::map<ir::Value, Tensor> fixed;
   for (const ir::Value leaf : leaves) {
-    if (leaf != *number) fixed.emplace(leaf, evaluator_.evaluate(leaf));
+    if (leaf != *number) fixed.emplace(leaf, evaluate(leaf));
   }
   const ir::Program part = ir::extract(program_, {value}, is_number, fixed).program;
+  budget_.spend(static_cast<double>(step_counts_.at(*number)) * static_cast<double>(part.nodes.size()) * kBytesPerTry);
   for (std::int64_t step = 0; step < step_counts_.at(*number); ++step) {
     Tensor given{ElementType::int64, {}};
     given.mutable_values<std::int64_t>()[0] = step;

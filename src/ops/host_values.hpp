@@ -3,6 +3,7 @@
 #include <map>
 
 #include "ir/evaluator.hpp"
+#include "ops/fold_budget.hpp"
 #include "ops/lower.hpp"
 
 namespace reprise::ops {
@@ -11,7 +12,7 @@ namespace reprise::ops {
 /// inputs. The program's first inputs must be the model's.
 class HostValues {
  public:
-  HostValues(const ir::Program& program, const std::vector<InputSignature>& inputs);
+  HostValues(const ir::Program& program, const std::vector<InputSignature>& inputs, FoldBudget& budget);
 
   /// Nothing if the value is the device's to compute.
   std::optional<Tensor> find(ir::Value value);
@@ -32,12 +33,15 @@ class HostValues {
   Assumptions assumptions() const;
 
  private:
+  Tensor input_value(std::int64_t index) const;
+  Tensor evaluate(ir::Value value);
   bool can_compute(const ir::Node& node) const;
   /// Nothing if the value is data, whatever is given.
   std::optional<std::vector<std::size_t>> find_missing(ir::Value value) const;
 
   const ir::Program& program_;
   const std::vector<InputSignature>& inputs_;
+  FoldBudget& budget_;
   ir::Evaluator evaluator_;
   std::map<ir::Value, Tensor> known_;
   std::vector<ir::Value> assumed_;

@@ -113,7 +113,8 @@ Results causal_conv(const Call& call) {
   const Expr all = concat({past_state(call, state), x}, time);
 
   const Shape strides = dense_strides(all.shape());
-  const Expr windows = all.view(join(x.shape(), {taps}), join(strides, {strides[time] * dilation})).wide();
+  const Expr windows =
+      all.view(join(x.shape(), {taps}), join(strides, {taps > 1 ? strides[time] * dilation : 0})).wide();
   const Expr products = windows * weights.wide().reshape(join(channels, {taps}));
   // A few taps are maps, which fuse with what is around them.
   Expr y = taps > 8 ? products.fold(Function::add) : products.at(-1, 0);

@@ -1,7 +1,9 @@
 #include "ops/loop.hpp"
 
 #include <algorithm>
+#include <map>
 
+#include "core/limits.hpp"
 #include "ir/extract.hpp"
 #include "ops/lowering.hpp"
 
@@ -13,10 +15,14 @@ using Writes = std::vector<Segmenter::Write>;
 
 /// A longer Repeat would make a graph that takes seconds to instantiate.
 constexpr std::int64_t kMaxRepeatedLaunches = 1 << 16;
-constexpr std::int64_t kMaxUnrolledNodes = 100'000;
+constexpr std::size_t kMaxUnrolledNodes = 100'000;
 
-bool are_alike(const Results& a, const Results& b) {
-  return std::ranges::equal(a, b, [](Expr x, Expr y) { return x.type() == y.type() && x.shape() == y.shape(); });
+/// Equal for values of the same types and shapes.
+Ints form_of(const Results& values) {
+  Ints form;
+  for (const Expr x : values)
+    form = join(join(std::move(form), {static_cast<std::int64_t>(x.type()), x.rank()}), x.shape());
+  return form;
 }
 
 /// Where a loop stands between two steps.
@@ -73,6 +79,13 @@ class LoopLowering {
     return loop_.steps <= kMaxSteps && std::ranges::all_of(loop_.states, &Expr::is_constant) &&
            std::ranges::all_of(loop_.reads, &Expr::is_constant) &&
            std::ranges::all_of(loop_.states, [](Expr x) { return !is_float(x.type()); }) && !loop_.states.empty();
+  }
+
+  /// The loop is sure to take `steps`.
+  void check_length(std::int64_t steps) const {
+    if (steps < 0 || static_cast<std::size_t>(steps) <= call_.limits().loop_iterations) return;
+    fail_limit(call_.limits(), &Limits::loop_iterations,
+               steps == kEndless ? "the loop never ends" : fmt::format("the loop takes {} steps or more", steps));
   }
 
   Progress begin() const { return {flag(loop_.condition.value_or(yes())), loop_.states}; }
@@ -142,9 +155,10 @@ class LoopLowering {
     const Expr number = read(even_number, zero(), {});
     lowering_.host().note_steps(number.value(), steps_);
     progress = step(number, read(even, progress.states));
-    needs_count_ = are_alike(progress.states, loop_.states);
+    needs_count_ = form_of(progress.states) == form_of(loop_.states);
     if (!needs_count_ || (!is_counted_ && !goes_on(progress))) return false;
     needs_count_ = false;
+    check_length(steps_);
     Repeat repeat{.turns = steps_};
     const std::vector<Slot> odd = place(progress.states, writes);
     for (std::size_t i = 0; i < even.size(); ++i) repeat.swaps.emplace_back(even[i], odd[i]);
@@ -178,13 +192,15 @@ class LoopLowering {
     Progress progress = begin();
     std::vector<Results> rows(loop_.empty_stacks.size());
     const std::int64_t first = lowering_.nodes_lowered();
+    // Under a low limit, a loop is driven that could have been written out.
+    const auto most_nodes = static_cast<std::int64_t>(std::min(kMaxUnrolledNodes, call_.limits().nodes / 5));
     std::int64_t number = 0;
     for (; number < loop_.steps && goes_on(progress); ++number) {
       const std::int64_t nodes = lowering_.nodes_lowered() - first;
-      if (number == most || nodes > kMaxUnrolledNodes) return false;
+      check_length(number == 0 || loop_.may_stop ? number + 1 : loop_.steps);
+      if (number == most || nodes > most_nodes) return false;
       // Each new path of a driven loop comes by here, so a hopeless case must end early.
-      if (number == 2 && !loop_.may_stop && (loop_.steps > most || nodes / 2 * loop_.steps > kMaxUnrolledNodes))
-        return false;
+      if (number == 2 && !loop_.may_stop && (loop_.steps > most || nodes / 2 * loop_.steps > most_nodes)) return false;
       progress = step(call_.full(ElementType::int64, {}, static_cast<double>(number)), progress.states);
       rows.resize(progress.rows.size());
       for (std::size_t i = 0; i < rows.size(); ++i) rows[i].push_back(progress.rows[i]);
@@ -199,19 +215,20 @@ class LoopLowering {
   /// The start of a step, with the step's number as the last state. A later step whose states have the same shapes
   /// comes back to it.
   struct Head {
-    Results states;
     std::vector<Slot> slots;
     Turn turn;
   };
+  using Heads = std::multimap<Ints, Head>;  ///< By the form of the states.
 
   Results drive() {
     const Tally turns = segmenter_.add_tally();
     std::vector<Tally> stacks(loop_.empty_stacks.size());
     for (Tally& tally : stacks) tally = segmenter_.add_tally();
-    std::vector<Head> heads;
+    Heads heads;
     Progress progress = begin();
     progress.states.push_back(zero());
     while (enter(progress, turns, stacks, heads)) {
+      check_length(std::ssize(heads));
       const Expr number = progress.states.back();
       progress.states.pop_back();
       // States that keep changing their shapes would have every step try all the others.
@@ -225,16 +242,19 @@ class LoopLowering {
   }
 
   /// Ends a step, and gives whether another follows. Leaves the states in slots.
-  bool enter(Progress& progress, Tally turns, const std::vector<Tally>& stacks, std::vector<Head>& heads) {
+  bool enter(Progress& progress, Tally turns, const std::vector<Tally>& stacks, Heads& heads) {
     const std::optional<Tensor> known = lowering_.host().find(progress.condition.value());
     const bool is_sure = known && known->values<bool>()[0];
-    const auto earlier = std::ranges::find_if(heads, [&](const Head& head) {
-      return are_alike(head.states, progress.states) && (is_sure || head.turn.condition);
-    });
+    if (is_sure && !heads.empty() && !loop_.may_stop) check_length(loop_.steps);
+    const Ints form = form_of(progress.states);
+    const auto [first, last] = heads.equal_range(form);
+    const auto found =
+        std::find_if(first, last, [&](const auto& head) { return is_sure || head.second.turn.condition; });
+    const Head* const earlier = found != last ? &found->second : nullptr;
     Writes writes;
     const std::vector<Slot> rows = place(progress.rows, writes);
     const std::vector<Slot> slots = place(progress.states, writes);
-    Turn turn = earlier != heads.end() ? earlier->turn : Turn{turns, loop_.steps};
+    Turn turn = earlier != nullptr ? earlier->turn : Turn{turns, loop_.steps};
     if (!is_sure && !turn.condition) turn.condition = segmenter_.slot_like(progress.condition.value(), Role::read_back);
     if (turn.condition) writes.push_back({progress.condition.value(), *turn.condition});
     lowering_.compute(std::exchange(writes, {}), loop_.reads);
@@ -242,13 +262,13 @@ class LoopLowering {
     progress.states = read(slots, progress.states);
 
     segmenter_.open().end = turn;
-    if (earlier != heads.end()) {
+    if (earlier != nullptr) {
       // The step has read the head's slots to its end, so only now can they be written.
       for (std::size_t i = 0; i < slots.size(); ++i) writes.push_back({progress.states[i].value(), earlier->slots[i]});
       lowering_.compute(std::move(writes));
     } else {
       turn.rejoins = segmenter_.index();
-      heads.push_back({progress.states, slots, turn});
+      heads.emplace(form, Head{slots, turn});
     }
     return lowering_.cut().values<bool>()[0];
   }

@@ -1,7 +1,6 @@
 #include "ops/lowering.hpp"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "core/limits.hpp"
@@ -11,23 +10,18 @@
 namespace reprise::ops {
 namespace {
 
+/// Looking up so many names takes about as long as lowering a node.
+constexpr std::size_t kNamesPerTry = 16;
+
 std::int64_t standard_version(const onnx::Opsets& opsets, std::int64_t fallback) {
   const auto entry = opsets.find("");
   return entry == opsets.end() ? fallback : entry->second;
 }
 
-/// The names that the graph still reads when it has come to the node at `position`.
-std::set<std::string_view> names_read_from(const onnx::Graph& graph, std::size_t position) {
-  std::set<std::string_view> names;
-  for (const onnx::Node& node : std::span{graph.nodes}.subspan(position)) {
-    names.insert(node.inputs.begin(), node.inputs.end());
-    for (const auto& [name, attribute] : node.attributes) {
-      if (const auto* inner = std::get_if<std::shared_ptr<const onnx::Graph>>(&attribute))
-        names.insert((*inner)->captures.begin(), (*inner)->captures.end());
-    }
-  }
-  for (const onnx::ValueInfo& output : graph.outputs) names.insert(output.name);
-  return names;
+/// The calls that lead into a function, of which a name keeps the last.
+std::string prefix_for(const onnx::Node& call, const std::string& outer) {
+  const std::string all = outer + onnx::shortened(call.name.empty() ? call.op_type : call.name) + "/";
+  return all.substr(all.size() - std::min(all.size(), onnx::kLongestName));
 }
 
 }  // namespace
@@ -43,8 +37,9 @@ Lowering::Lowering(const onnx::Model& model, const std::vector<InputSignature>& 
     : model_{model},
       inputs_{inputs},
       names_{names},
-      host_{builder_.program(), inputs},
-      segmenter_{builder_, host_, follow} {}
+      budget_{builder_.program(), model},
+      host_{builder_.program(), inputs, budget_},
+      segmenter_{builder_, model, host_, follow} {}
 
 Assumptions Lowering::run() && {
   const onnx::Graph& graph = model_.graph;
@@ -67,12 +62,22 @@ Assumptions Lowering::run() && {
 
 Expr Lowering::read_input(std::size_t place) {
   const auto& [type, shape, value] = inputs_[place];
+  check_size(limits(), "the input", model_.graph.inputs[place].name, type, shape);
   const SlotInfo info{SlotInfo::Role::input, type, shape, place};
   const Slot slot = segmenter_.add_slot(info);
   const ir::Value stored = is_nibble(type)
                                ? segmenter_.read(slot, ElementType::uint8, {static_cast<std::int64_t>(info.bytes())})
                                : segmenter_.read(slot, type, shape);
   return unpack_nibbles({builder_, stored}, type, shape);
+}
+
+/// Few nodes can be much work: a Det is thousands of primitives, and each loop tries several ways to lower those in it.
+void Lowering::check_effort() const {
+  constexpr std::size_t kEffortPerNode = 8;
+  constexpr std::size_t kAlwaysAllowed = 1 << 16;
+  const std::size_t effort = tries_ + builder_.program().nodes.size();
+  if (effort <= kAlwaysAllowed) return;
+  check_limit(limits(), &Limits::nodes, effort / kEffortPerNode, "lowering is the work of too many nodes");
 }
 
 std::vector<Segmenter::Write> Lowering::write_outputs(const Results& results) {
@@ -114,7 +119,7 @@ Results Lowering::run_function(const onnx::Function& function, const Call& call,
               .depth = outer.depth + 1,
               .function = &function,
               .caller = &call,
-              .prefix = outer.prefix + (node.name.empty() ? node.op_type : node.name) + "/"};
+              .prefix = prefix_for(node, outer.prefix)};
   for (std::size_t i = 0; i < function.body.inputs.size(); ++i) {
     scope.values[function.body.inputs[i].name] = call.has(i) ? std::optional{call[i]} : std::nullopt;
   }
@@ -125,6 +130,8 @@ Results Lowering::run_graph(Scope& scope) {
   check_limit(limits(), &Limits::nesting, scope.depth, "functions and subgraphs nest too deep");
   steps_ += 1 + std::ssize(scope.graph->nodes);
   check_limit(limits(), &Limits::nodes, steps_ - 1, "functions and loops come to too many nodes");
+  tries_ += 1 + (scope.graph->inputs.size() + scope.graph->outputs.size()) / kNamesPerTry;
+  check_effort();
   active_.push_back(&scope);
   for (; scope.position < scope.graph->nodes.size(); ++scope.position)
     run_node(scope.graph->nodes[scope.position], scope);
@@ -154,9 +161,14 @@ void Lowering::run_node(const onnx::Node& node, Scope& scope) {
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       if (!call.wants(i)) continue;
       if (i >= results.size()) invalid("it names {} outputs, but gives {}", node.outputs.size(), results.size());
-      check_limit(limits(), &Limits::rank, results[i].rank(), "its output has {} axes", results[i].rank());
+      check_size(limits(), "its output", node.outputs[i], results[i].onnx_type(), builder_[results[i].value()].shape);
       scope.values[node.outputs[i]] = fold(results[i]);
     }
+    budget_.count_folded();
+    tries_ += 1 + (node.inputs.size() + node.outputs.size()) / kNamesPerTry;
+    check_effort();
+  } catch (const std::bad_alloc&) {
+    throw Error{ErrorCode::out_of_memory, fmt::format("node {}: no host memory to lower it", name), {}, name};
   } catch (const Error& error) {
     if (!error.node().empty()) throw;
     throw Error{error.code(), fmt::format("node {}: {}", name, error.what()), {}, name};
@@ -198,13 +210,17 @@ Tensor Lowering::evaluate(Expr x) {
 }
 
 /// A value that this misses is computed again, which is slower but as right.
-std::vector<ir::Value> Lowering::live_values() const {
+std::vector<ir::Value> Lowering::live_values() {
   std::vector<ir::Value> live;
-  for (const Scope* scope : active_) {
-    for (const std::string_view name : names_read_from(*scope->graph, scope->position)) {
-      const auto entry = scope->values.find(name);
-      if (entry != scope->values.end() && entry->second) live.push_back(entry->second->value());
-    }
+  for (Scope* scope : active_) {
+    if (!scope->live) scope->live.emplace(*scope->graph);
+    // What no step computes need never be looked at again.
+    scope->live->at(scope->position).remove_if([&](std::string_view name) {
+      const std::optional<Expr>& x = scope->values.at(name);
+      if (!x || x->is_constant() || builder_[x->value()].op == ir::Op::input) return true;
+      live.push_back(x->value());
+      return false;
+    });
   }
   for (ir::Value value{node_start_}; value.id < std::ssize(builder_.program().nodes); ++value.id) {
     if (builder_[value].op == ir::Op::routine) live.push_back(value);
@@ -228,21 +244,22 @@ Tensor Lowering::cut() {
 }
 
 bool Lowering::without_cuts(const std::function<bool()>& work) {
-  Segmenter::Mark mark = segmenter_.mark();
+  const Segmenter::Mark mark = segmenter_.mark();
   const std::size_t depth = active_.size();
   const int origin = origin_;
   const std::int64_t steps = steps_;
+  const int trials = trials_++;
   bool is_done = false;
-  ++trials_;
   try {
     is_done = work();
   } catch (const CutNeeded&) {
     active_.resize(depth);
     set_origin(origin);
   }
-  --trials_;
+  // Not a decrement: `work` may have caught an error that left a trial of its own.
+  trials_ = trials;
   if (is_done) return true;
-  segmenter_.roll_back(std::move(mark));
+  segmenter_.roll_back(mark);
   steps_ = steps;
   return false;
 }

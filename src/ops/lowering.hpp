@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "ops/call.hpp"
+#include "ops/live_names.hpp"
 #include "ops/segmenter.hpp"
 
 namespace reprise::ops {
@@ -20,7 +21,8 @@ struct Scope {
   std::string prefix;
   /// A function's input that the caller left out has no value.
   std::unordered_map<std::string_view, std::optional<Expr>> values;
-  std::size_t position = 0;  ///< Of the node being lowered.
+  std::size_t position = 0;       ///< Of the node being lowered.
+  std::optional<LiveNames> live;  ///< Made when first needed.
 };
 
 /// Walks a model's graphs, and hands each node to its operator.
@@ -36,6 +38,7 @@ class Lowering {
   const Limits& limits() const { return model_.limits; }
   ir::Builder& builder() { return builder_; }
   Segmenter& segmenter() { return segmenter_; }
+  FoldBudget& budget() { return budget_; }
   HostValues& host() { return host_; }
   std::int64_t nodes_lowered() const { return steps_; }
 
@@ -57,22 +60,25 @@ class Lowering {
   void run_node(const onnx::Node& node, Scope& scope);
   Results run_function(const onnx::Function& function, const Call& call, const onnx::Node& node, const Scope& outer);
   std::optional<Expr> look_up(const std::string& name, const Scope& scope);
+  void check_effort() const;
   Expr fold(Expr x);
   Expr read_input(std::size_t place);
   std::vector<Segmenter::Write> write_outputs(const Results& results);
-  std::vector<ir::Value> live_values() const;
+  std::vector<ir::Value> live_values();
   void set_origin(int origin);
 
   const onnx::Model& model_;
   const std::vector<InputSignature>& inputs_;
   NodeNames& names_;
   ir::Builder builder_;
+  FoldBudget budget_;
   HostValues host_;
   Segmenter segmenter_;
-  std::vector<const Scope*> active_;  ///< Outermost first.
+  std::vector<Scope*> active_;  ///< Outermost first.
   int origin_ = -1;
   std::int32_t node_start_ = 0;  ///< The first value that the node being lowered may have made.
   std::int64_t steps_ = 0;
+  std::size_t tries_ = 0;  ///< As `steps_`, but with what was given up, and with the inputs of nodes.
   int trials_ = 0;
 };
 

@@ -47,13 +47,18 @@ Tally Segmenter::add_tally() { return open_.resets.emplace_back(tallies_++); }
 
 Value Segmenter::read(Slot slot, ElementType type, Shape shape) {
   const Value value = builder_.input(type, std::move(shape));
-  stored_[value] = slot;
+  note_stored(value, slot);
   return value;
 }
 
 Value Segmenter::draw() {
   if (!random_) random_ = read(add_slot({SlotInfo::Role::random, ElementType::uint64, {2}}), ElementType::uint64, {2});
-  return draws_.emplace_back(advanced(builder_, *random_, draws_.size()));
+  return *draws_.insert(advanced(builder_, *random_, draws_.size())).first;
+}
+
+Slot Segmenter::note_stored(Value value, Slot slot) {
+  stored_in_order_.push_back(value);
+  return stored_[value] = slot;
 }
 
 bool Segmenter::is_at_hand(Value value) const { return stored_.contains(value) || host_.known().contains(value); }
@@ -103,12 +108,12 @@ void Segmenter::compute(std::vector<Write> writes, const std::vector<Value>& liv
 
   const std::size_t first_new = first_slot_ + open_.slots.size();
   const auto store = [&](Value value) {
-    if (!stored_.contains(value)) writes.push_back({value, stored_[value] = slot_like(value)});
+    if (!stored_.contains(value)) writes.push_back({value, note_stored(value, slot_like(value))});
   };
   for (std::size_t i = asked; i < roots.size(); ++i) store(roots[i]);
   // Computed again, a draw would come out differently.
-  for (const Value draw : draws_) {
-    if (std::ranges::binary_search(cone, draw)) store(draw);
+  for (const Value value : cone) {
+    if (draws_.contains(value)) store(value);
   }
   for (const Value value : shared_with(cone, live)) {
     if (!is_cheap(value)) store(value);
@@ -122,6 +127,8 @@ void Segmenter::compute(std::vector<Write> writes, const std::vector<Value>& liv
 }
 
 void Segmenter::add_step(ir::Program program, const std::vector<Value>& inputs, const std::vector<Write>& writes) {
+  // Here what the host knows has become constant, and so has all that follows from it.
+  if (!host_.known().empty()) FoldBudget{program, model_}.count_folded();
   if (random_ && std::ranges::count(inputs, *random_) != 0) {
     ir::Builder counter;
     const Value next = advanced(counter, counter.input(ElementType::uint64, {2}), kDrawsInStep);
@@ -137,7 +144,8 @@ void Segmenter::add_step(ir::Program program, const std::vector<Value>& inputs, 
 }
 
 void Segmenter::repeat_since(const Mark& start, Repeat repeat) {
-  launches_ = start.launches + (launches_ - start.launches) * repeat.turns;
+  // Recording takes time even for a turn that launches nothing.
+  launches_ = start.launches + std::max<std::int64_t>(launches_ - start.launches, 1) * repeat.turns;
   repeat.length = open_.steps.size() - start.steps;
   open_.steps.emplace(open_.steps.begin() + static_cast<std::ptrdiff_t>(start.steps), std::move(repeat));
 }
@@ -168,14 +176,14 @@ void Segmenter::finish(const std::vector<Write>& outputs) {
 }
 
 Segmenter::Mark Segmenter::mark() const {
-  return {open_.slots.size(), open_.programs.size(), open_.steps.size(), stored_, random_, launches_};
+  return {open_.slots.size(), open_.programs.size(), open_.steps.size(), stored_in_order_.size(), random_, launches_};
 }
 
-void Segmenter::roll_back(Mark mark) {
+void Segmenter::roll_back(const Mark& mark) {
   open_.slots.resize(mark.slots);
   open_.programs.resize(mark.programs);
   open_.steps.resize(mark.steps);
-  stored_ = std::move(mark.stored);
+  for (; stored_in_order_.size() > mark.stored; stored_in_order_.pop_back()) stored_.erase(stored_in_order_.back());
   random_ = mark.random;
   launches_ = mark.launches;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "ir/builder.hpp"
 #include "ops/host_values.hpp"
@@ -22,13 +23,13 @@ class Segmenter {
     std::size_t slots;
     std::size_t programs;
     std::size_t steps;
-    std::map<ir::Value, Slot> stored;
+    std::size_t stored;
     std::optional<ir::Value> random;
     std::int64_t launches;
   };
 
-  Segmenter(ir::Builder& builder, const HostValues& host, const Follow& follow)
-      : builder_{builder}, host_{host}, follow_{follow} {}
+  Segmenter(ir::Builder& builder, const onnx::Model& model, const HostValues& host, const Follow& follow)
+      : builder_{builder}, model_{model}, host_{host}, follow_{follow} {}
 
   /// The segment being made.
   Segment& open() { return open_; }
@@ -56,9 +57,10 @@ class Segmenter {
   void finish(const std::vector<Write>& outputs);
 
   Mark mark() const;
-  void roll_back(Mark mark);
+  void roll_back(const Mark& mark);
 
  private:
+  Slot note_stored(ir::Value value, Slot slot);
   bool is_at_hand(ir::Value value) const;
   bool needs_run(ir::Value value);
   bool is_cheap(ir::Value value);
@@ -66,6 +68,7 @@ class Segmenter {
   void add_step(ir::Program program, const std::vector<ir::Value>& inputs, const std::vector<Write>& writes);
 
   ir::Builder& builder_;
+  const onnx::Model& model_;
   const HostValues& host_;
   const Follow& follow_;
   Segment open_;
@@ -74,9 +77,10 @@ class Segmenter {
   Tally tallies_ = 0;
   std::int64_t launches_ = 0;
   std::map<ir::Value, Slot> stored_;
+  std::vector<ir::Value> stored_in_order_;
   std::vector<bool> needs_run_;  ///< By value: it depends on a slot.
   std::optional<ir::Value> random_;
-  std::vector<ir::Value> draws_;
+  std::set<ir::Value> draws_;
 };
 
 }  // namespace reprise::ops

@@ -75,7 +75,7 @@ Expr stft(const Call& call) {
   if (length > x.extent(1)) invalid("a frame of {} samples is longer than the signal of {}", length, x.extent(1));
   const Shape strides = dense_strides(x.shape());
   Expr frames = x.view({x.extent(0), (x.extent(1) - length) / step + 1, length, x.extent(2)},
-                       {strides[0], step * strides[1], strides[1], 1})
+                       {strides[0], std::min(step, x.extent(1)) * strides[1], strides[1], 1})
                     .wide();
   if (call.has(2)) frames = frames * call[2].wide().reshape({length, 1});
   return fourier_transform(call, frames, length, false, call.flag("onesided", true)).cast(x.type());

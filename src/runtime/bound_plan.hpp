@@ -96,6 +96,7 @@ class BoundPlan {
   const Stage* last_ = nullptr;
   std::size_t kernel_count_ = 0;
   std::uint64_t runs_ = 0;
+  std::map<int, std::size_t> turns_;  ///< The steps that each loop has begun in this run, by its node.
   std::optional<Stream> in_flight_;
 };
 

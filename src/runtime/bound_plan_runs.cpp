@@ -82,6 +82,7 @@ void BoundPlan::walk(const Run& run) {
   forget_old_paths();
   ++runs_;
   kernel_count_ = 0;
+  for (auto& [node, turns] : turns_) turns = 0;
   Stage* stage = &stages_.front();
   while (const std::optional<Tensor> answer = run_stage(*stage, run)) {
     Stage& fork = *stage->fork;
@@ -102,7 +103,14 @@ std::optional<Tensor> BoundPlan::run_stage(Stage& stage, const Run& run) {
     log::debug("read-back for node {}", names_.all().at(stage.segment().origin));
     wait();
   }
-  return stage.answer(tallies_);
+  Tensor answer = stage.answer(tallies_);
+  try {
+    stage.count_turn(answer, tallies_, model_->model.limits, turns_[stage.segment().origin]);
+  } catch (const Error& error) {
+    const std::string& node = names_.all().at(stage.segment().origin);
+    throw Error{error.code(), fmt::format("node {}: {}", node, error.what()), {}, node};
+  }
+  return answer;
 }
 
 /// Lowers the path to `from` again, and goes on. New stages run as they are made, since their answers decide what comes

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/limits.hpp"
+
 namespace reprise::runtime {
 
 Stage::Stage(LoadedSegment segment, const Slots& path, std::optional<Executable> graph)
@@ -48,6 +50,16 @@ Tensor Stage::answer(Tallies& tallies) const {
   Tensor value{read_back_.info.type, read_back_.info.shape};
   std::copy_n(content, value.bytes().size(), value.mutable_bytes().begin());
   return value;
+}
+
+void Stage::count_turn(const Tensor& answer, const Tallies& tallies, const Limits& limits, std::size_t& turns) const {
+  if (!std::holds_alternative<ops::Turn>(segment().end) || !answer.values<bool>()[0]) return;
+  ++turns;
+  check_limit(limits, &Limits::loop_iterations, turns, "the loop takes {} steps or more", turns);
+  for (const Transfer& row : appends_) {
+    const std::size_t bytes = row.memory.size_bytes() * tallies.measure(row.tally).values<std::int64_t>()[1];
+    check_limit(limits, &Limits::tensor_bytes, bytes, "a scanned output takes {} bytes or more", bytes);
+  }
 }
 
 }  // namespace reprise::runtime

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "reprise/limits.hpp"
 #include "runtime/loaded_segment.hpp"
 #include "runtime/state.hpp"
 #include "runtime/tallies.hpp"
@@ -28,6 +29,8 @@ struct Stage {
   bool queue(const Stream& stream, bool as_graph, Tallies& tallies);
   /// Of a segment that is not the last. If it has a read-back, the stream must have been waited for.
   Tensor answer(Tallies& tallies) const;
+  /// If `answer` begins a step of a loop, counts it in `turns`, and throws if the loop has passed a limit.
+  void count_turn(const Tensor& answer, const Tallies& tallies, const Limits& limits, std::size_t& turns) const;
 
   LoadedSegment loaded;
   std::size_t kernel_count = 0;

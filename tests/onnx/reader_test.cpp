@@ -111,7 +111,7 @@ TEST(Reader, RefusesNestingPastTheLimit) {
   OnnxGraph graph = relu();
   for (std::size_t depth = 0; depth <= Limits{}.nesting; ++depth)
     graph = relu().node("If", {}, {"z"}, {{"then_branch", graph}});
-  EXPECT_TRUE(throws(unsupported, "nest deeper", [&] { read(graph); }));
+  EXPECT_TRUE(throws(unsupported, "past the limit nesting=64", [&] { read(graph); }));
 }
 
 TEST(Reader, RefusesAFileCutShortInsideItsGraph) {

@@ -93,7 +93,7 @@ TEST(Functions, RecursionIsRefused) {
   OnnxGraph graph;
   graph.function("Again", {"a"}, {"b"}, OnnxGraph{}.node("local:Again", {"a"}, {"b"}));
   graph.input("x", float32, {}).node("local:Again", {"x"}, {"y"}).output("y");
-  EXPECT_TRUE(throws(unsupported, "levels of functions", [&] { run_on_host(graph, {zeros({})}); }));
+  EXPECT_TRUE(throws(unsupported, "past the limit nesting=64", [&] { run_on_host(graph, {zeros({})}); }));
 }
 
 TEST(ControlFlow, ALoopRunsUntilItsCountOrItsCondition) {

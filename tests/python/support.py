@@ -1,5 +1,6 @@
 """Small models, and ways to call the command as a user does."""
 
+import resource
 import subprocess
 from pathlib import Path
 
@@ -55,3 +56,13 @@ def refusal(*arguments, status=1, **options):
     assert not run.stdout
     assert run.stderr.count("reprise: error: ") == 1, run.stderr
     return run.stderr.partition("reprise: error: ")[2]
+
+
+def capped_refusal(*arguments):
+    """The same from a process that is killed after 20 seconds of processor time, and has 2 GiB for its data."""
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+        resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+
+    return refusal(*arguments, preexec_fn=cap)

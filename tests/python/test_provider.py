@@ -187,6 +187,16 @@ def test_a_form_that_cannot_be_lowered_is_not_claimed(build, cause, capfd):
     expect_as_on_the_cpu(session, model, g.inputs)
 
 
+def test_a_node_past_a_limit_is_claimed_once_that_is_raised(capfd):
+    (g := Graph()).case("Neg", random(*[1] * 32, 2))
+    _, sizes, log = open_and_list(g.model(), capfd)
+    assert not sizes
+    assert "limit_rank" in log
+    session, sizes, _ = open_and_list(g.model(), capfd, limit_rank=33)
+    assert sizes == [1]
+    expect_as_on_the_cpu(session, g.model(), g.inputs)
+
+
 @both_providers
 def test_a_bad_index_names_its_node_and_the_session_goes_on(device_tensors):
     model = parse("(int64[n] i) => (float[n] y) <float[3] t = {10, 20, 30}> { [look_up] y = Gather(t, i) }")

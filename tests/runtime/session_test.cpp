@@ -89,7 +89,10 @@ TEST(Session, NamesEachMistake) {
   refuses({{"ids", Tensor{int64, {1, 2}}}}, "must have the shape [?], not [1, 2]");
   EXPECT_THAT([&] { session.prepare(); }, ThrowsMessage<Error>(HasSubstr("'ids' open")));
   EXPECT_THAT([&] { session.prepare({{"ids", {-1}}}); }, ThrowsMessage<Error>(HasSubstr("negative")));
+  EXPECT_THAT([&] { session.prepare({{"ids", {1L << 62}}}); }, ThrowsMessage<Error>(HasSubstr("'ids'")));
+  EXPECT_THAT([&] { session.prepare({{"ids", {1L << 40}}}); }, ThrowsMessage<Error>(HasSubstr("tensor_bytes")));
   EXPECT_THROW(Session(lookup(), {.max_plans = 0}), Error);
+  EXPECT_EQ(session.run({{"ids", ids({0, 1})}}).size(), 1);
 }
 
 TEST(Session, AValueThatDecidesAShapeChoosesThePlan) {

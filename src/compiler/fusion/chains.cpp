@@ -69,6 +69,9 @@ class ChainFinder {
       for (; end != spans.end() && end->first <= last; ++end) last = std::max(last, end->last);
       decide({begin, end}, last);
     }
+    std::erase_if(fusion_.groups, [&](const Group& group) {
+      return group.kind == Group::Kind::contraction && fusion_.placement[group.root] == Placement::inlined;
+    });
   }
 
  private:
@@ -129,23 +132,28 @@ class ChainFinder {
   std::vector<const Span*> cut(std::span<const Span> spans, std::size_t last, std::size_t most, double penalty) const {
     struct Way {
       double cycles = 0;
-      std::vector<const Span*> chains;
+      const Span* last_chain = nullptr;  ///< Null if the last stage is a kernel of its own.
     };
     const std::size_t first = spans[0].first;
     std::vector<Way> before(1);
     for (std::size_t i = first; i <= last; ++i) {
-      Way best = before.back();
-      best.cycles += penalty + cycles_apart(target_, product(i).type, product(i).shape[1], stage_sizes_[i]);
-      for (const Span& span : spans) {
-        if (span.last != i || span.last - span.first >= most) continue;
-        const Way& rest = before[span.first - first];
-        if (rest.cycles + penalty + span.cycles >= best.cycles) continue;
-        best = {rest.cycles + penalty + span.cycles, rest.chains};
-        best.chains.push_back(&span);
+      Way best{before.back().cycles +
+               (penalty + cycles_apart(target_, product(i).type, product(i).shape[1], stage_sizes_[i]))};
+      auto span = std::ranges::partition_point(spans, [&](const Span& each) { return each.first + most <= i; });
+      for (; span != spans.end() && span->first < i; ++span) {
+        const double cycles = before[span->first - first].cycles + penalty + span->cycles;
+        if (span->last == i && cycles < best.cycles) best = {cycles, &*span};
       }
-      before.push_back(std::move(best));
+      before.push_back(best);
     }
-    return before.back().chains;
+    std::vector<const Span*> chains;
+    for (std::size_t end = before.size() - 1; end > 0;) {
+      const Span* chain = before[end].last_chain;
+      if (chain != nullptr) chains.push_back(chain);
+      end = chain != nullptr ? chain->first - first : end - 1;
+    }
+    std::ranges::reverse(chains);
+    return chains;
   }
 
   void decide(std::span<const Span> spans, std::size_t last) {
@@ -172,17 +180,14 @@ class ChainFinder {
     for (std::size_t i = span.first; i <= span.last; ++i) {
       const Value result = stages_[i].result;
       anchors.insert(anchors.end(), {stages_[i].product, result});
-      const auto group =
-          std::ranges::find_if(fusion_.groups, [&](const Group& each) { return each.root == result && !each.is_copy; });
-      if (i == span.last) {
-        group->kind = Group::Kind::chain;
-        group->anchors = anchors;
-        group->inner = span.batch;
-      } else {
-        fusion_.groups.erase(group);
-        fusion_.placement[result] = Placement::inlined;
-      }
+      if (i < span.last) fusion_.placement[result] = Placement::inlined;
     }
+    const Value root = stages_[span.last].result;
+    // Groups ascend by their roots, and a copy follows the one that computes.
+    Group& group = *std::ranges::lower_bound(fusion_.groups, root, {}, &Group::root);
+    group.kind = Group::Kind::chain;
+    group.anchors = std::move(anchors);
+    group.inner = span.batch;
   }
 
   const ir::Program& program_;

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <ranges>
+#include <utility>
 
 #include "compiler/fusion/steps.hpp"
 #include "ir/strides.hpp"
@@ -15,7 +16,14 @@ using ir::Value;
 
 class Spreader {
  public:
-  explicit Spreader(FusionState& state) : state_{state}, program_{state.program}, groups_{state.result.groups} {}
+  explicit Spreader(FusionState& state) : state_{state}, program_{state.program}, groups_{state.result.groups} {
+    PerValue<const ir::Node*> last_user{program_};
+    for (const ir::Node& node : program_.nodes) {
+      for (const Value operand : node.operands) {
+        if (std::exchange(last_user[operand], &node) == &node) is_repeated_[operand] = true;
+      }
+    }
+  }
 
   void run() {
     std::multimap<Value, std::size_t, std::greater<>> outermost_first;
@@ -45,17 +53,16 @@ class Spreader {
   }
 
   /// The source of a part, if kernels of its own could write some of it in place.
-  std::optional<Reordering> written_source(Value concat, Value part) const {
+  std::optional<Reordering> written_source(Value part) const {
     std::optional<Reordering> found = sole_source(part);
-    if (!found || std::ranges::count(program_[concat].operands, part) > 1) return std::nullopt;
+    if (!found || is_repeated_[part]) return std::nullopt;
     const bool is_written =
         writer_of_.contains(found->source) || (is_inlined_concat(found->source) && has_written_part(found->source));
     return is_written ? found : std::nullopt;
   }
 
   bool has_written_part(Value concat) const {
-    return std::ranges::any_of(program_[concat].operands,
-                               [&](Value part) { return written_source(concat, part).has_value(); });
+    return std::ranges::any_of(program_[concat].operands, [&](Value part) { return written_source(part).has_value(); });
   }
 
   bool replace(const Group& group) {
@@ -80,7 +87,7 @@ class Spreader {
       Group piece{.root = part, .output = place.output, .whole = place.whole, .route = place.route, .is_copy = true};
       prepend(piece.route, {slice});
       slice.offset += slice.shape[node.axis] * slice.strides[node.axis];
-      const std::optional<Reordering> found = written_source(concat, part);
+      const std::optional<Reordering> found = written_source(part);
       if (!found) {
         added_.push_back(std::move(piece));
         continue;
@@ -104,6 +111,7 @@ class Spreader {
   FusionState& state_;
   const ir::Program& program_;
   std::vector<Group>& groups_;
+  PerValue<bool> is_repeated_{program_};  ///< Among the operands of one node.
   std::map<Value, std::size_t> writer_of_;
   std::vector<Group> added_;
 };

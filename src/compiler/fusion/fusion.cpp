@@ -1,9 +1,11 @@
 #include "compiler/fusion/fusion.hpp"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 #include "compiler/fusion/steps.hpp"
+#include "ir/folding.hpp"
 #include "ir/strides.hpp"
 
 namespace reprise::compiler {
@@ -12,40 +14,25 @@ namespace {
 using ir::Op;
 using ir::Value;
 
-bool is_anchor(const ir::Node& node) {
-  return node.op == Op::contract || node.op == Op::attention || node.op == Op::reduce || node.op == Op::routine;
-}
-
-/// A constant that would be far larger than what it is made of, such as a causal mask, is cheaper to compute.
-bool should_fold(const ir::Node& node, std::int64_t footprint) {
-  constexpr std::int64_t kSmall = 4096;
-  if (node.op == Op::kept) return true;
-  if (!node.is_constant || node.op == Op::view || node.op == Op::iota) return false;
-  const bool is_layout = node.op == Op::map && node.function == ir::Function::copy;
-  return is_layout || is_anchor(node) || node.size <= std::max(kSmall, 2 * footprint);
-}
-
 bool is_packed(const FusionState& state, const ir::Node& node) {
   if (node.op == Op::kept) return true;
   if (node.op == Op::gather) return state.packed[node.operands[0]] && node.size > state.program[node.operands[1]].size;
   const auto is_weight = [&](Value operand) { return state.packed[operand] || state.program[operand].is_constant; };
-  return !node.is_constant && !node.operands.empty() && !is_anchor(node) &&
+  return !node.is_constant && !node.operands.empty() && !ir::is_anchor(node.op) &&
          std::ranges::all_of(node.operands, is_weight);
 }
 
 void place_leaves(FusionState& state) {
   for (const Value value : values_of(state.program)) {
     const ir::Node& node = state.program[value];
-    std::int64_t sources = node.op == Op::input || node.op == Op::constant || is_anchor(node) ? node.size : 0;
     state.pinned[value] = node.op == Op::scores;
     for (const Value operand : node.operands) {
-      sources = std::min(sources + state.footprint[operand], node.size);
       if (state.pinned[operand] && node.op != Op::attention) state.pinned[value] = true;
     }
-    state.footprint[value] = sources;
+    state.footprint[value] = ir::footprint_of(node, [&](Value operand) { return state.footprint[operand]; });
     state.packed[value] = is_packed(state, node);
     if (node.op == Op::input) state.result.placement[value] = Placement::input;
-    if (should_fold(node, sources)) {
+    if (ir::is_folded(node, state.footprint[value])) {
       state.result.placement[value] = Placement::folded;
     } else if (node.op == Op::routine) {
       state.result.placement[value] = Placement::stored;
@@ -55,33 +42,35 @@ void place_leaves(FusionState& state) {
 }
 
 /// Lets the kernel that computes an output write it in place, if it can.
-bool write_in_place(FusionState& state, std::size_t output) {
+bool write_in_place(FusionState& state, std::size_t output, std::map<Value, std::size_t>& writers) {
   const ir::Program& program = state.program;
   auto [source, views] = reordering_of(program, program.outputs[output]);
   std::vector<Group>& groups = state.result.groups;
   const bool is_dense = std::ranges::all_of(views, [&](Value view) { return ir::is_dense(program[view]); });
-  const auto group =
-      std::ranges::find_if(groups, [root = source](const Group& g) { return g.root == root && !g.is_copy; });
-  if (group == groups.end()) {
+  if (!writers.contains(source)) {
     if (!is_dense || state.result.placement[source] != Placement::inlined || program[source].op == Op::view)
       return false;
     state.result.placement[source] = Placement::stored;
+    writers[source] = groups.size();
     groups.push_back({.root = source, .output = output});
     return true;
   }
+  Group& group = groups[writers[source]];
   const auto has_one_use = [&](Value value) { return state.uses.count(value) == 1; };
   const bool can_reorder =
-      group->kind != Group::Kind::routine && has_one_use(source) && std::ranges::all_of(views, has_one_use);
-  if (group->output || !(is_dense || can_reorder)) return false;
-  group->output = output;
-  if (!is_dense) group->route = route_through(program, views);
+      group.kind != Group::Kind::routine && has_one_use(source) && std::ranges::all_of(views, has_one_use);
+  if (group.output || !(is_dense || can_reorder)) return false;
+  group.output = output;
+  if (!is_dense) group.route = route_through(program, views);
   return true;
 }
 
 void group_outputs(FusionState& state) {
+  std::map<Value, std::size_t> writers;
+  for (std::size_t i = 0; i < state.result.groups.size(); ++i) writers.emplace(state.result.groups[i].root, i);
   for (std::size_t output = 0; output < state.program.outputs.size(); ++output) {
     const Value value = state.program.outputs[output];
-    if (state.program[value].size == 0 || write_in_place(state, output)) continue;
+    if (state.program[value].size == 0 || write_in_place(state, output, writers)) continue;
     state.result.groups.push_back({.root = value, .output = output, .is_copy = true});
   }
 }

@@ -32,10 +32,12 @@ struct Path {
 /// The elements computed on each path.
 using Demand = std::vector<std::pair<Path, double>>;
 
-/// Keeps the paths ascending.
-double& count_on(Demand& demand, const Path& path) {
-  const auto place = std::ranges::lower_bound(demand, path, {}, &Demand::value_type::first);
-  return (place != demand.end() && place->first == path ? place : demand.insert(place, {path, 0}))->second;
+/// Leaves the paths ascending, each with its largest count.
+void settle(Demand& demand) {
+  std::ranges::sort(demand, [](const auto& a, const auto& b) {
+    return a.first != b.first ? a.first < b.first : a.second > b.second;
+  });
+  demand.erase(std::ranges::unique(demand, {}, &Demand::value_type::first).begin(), demand.end());
 }
 
 bool has_one_kernel(const Demand& demand) { return demand.begin()->first.group == demand.rbegin()->first.group; }
@@ -83,12 +85,13 @@ class Placer {
   void begin(std::size_t group) {
     const Group& begun = state_.result.groups[group];
     operands_.push_back(0);
-    count_on(begun.is_copy ? demand_[begun.root] : own_demand_[begun.root], {group, {}}) =
-        static_cast<double>(program_[begun.root].size);
+    Demand& demand = begun.is_copy ? demand_[begun.root] : own_demand_[begun.root];
+    demand.emplace_back(Path{group, {}}, static_cast<double>(program_[begun.root].size));
   }
 
   void place(Value value) {
     Placement& placement = state_.result.placement[value];
+    settle(demand_[value]);
     if (placement == Placement::inlined && !demand_[value].empty() && should_store(value)) {
       placement = Placement::stored;
       state_.result.groups.push_back({.root = value});
@@ -97,7 +100,7 @@ class Placer {
     if (placement == Placement::inlined) pass_on(value, demand_[value]);
     if (placement == Placement::stored) pass_on(value, own_demand_.at(value));
     if (placement == Placement::input) state_.result.read_once[value] = is_read_once(value);
-    demand_[value].clear();
+    demand_[value] = Demand{};
   }
 
   bool should_store(Value value) const {
@@ -155,8 +158,10 @@ class Placer {
     const ir::Node& node = program_[value];
     const bool is_anchor =
         node.op == Op::reduce || node.op == Op::contract || node.op == Op::attention || node.op == Op::routine;
+    // One view costs next to nothing, but each of a run nests its position deeper.
+    const bool is_free = node.op == Op::view && program_[node.operands[0]].op != Op::view;
     for (const auto& [path, count] : demand) {
-      if (node.op != Op::view) operands_[path.group] += node.operands.size();
+      if (!is_free) operands_[path.group] += node.operands.size();
       for (std::size_t i = 0; i < node.operands.size(); ++i) {
         if (state_.result.placement[node.operands[i]] == Placement::folded) continue;
         Path next = path;
@@ -166,8 +171,7 @@ class Placer {
           const std::array<std::uint64_t, 4> step{from.high, from.low, static_cast<std::uint64_t>(value.id), i};
           next.route = digest_of(std::as_bytes(std::span{step}));
         }
-        double& known = count_on(demand_[node.operands[i]], next);
-        known = std::max(known, evaluations_of(node, i, count));
+        demand_[node.operands[i]].emplace_back(next, evaluations_of(node, i, count));
       }
     }
   }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"
@@ -22,7 +23,8 @@ class Merger {
   std::optional<Value> rewrite(Rewriter& rewriter, Value value) {
     if (program_[value].op == Op::concat)
       return concat_as_view(rewriter.builder(), program_[value], rewriter.operands(value));
-    if (!merged_.contains(value) && has_weights(value)) merge(rewriter, program_[value].operands[0]);
+    if (has_weights(value) && tried_.insert(program_[value].operands[0]).second)
+      merge(rewriter, program_[value].operands[0]);
     const auto found = merged_.find(value);
     return found == merged_.end() ? std::nullopt : std::optional{found->second};
   }
@@ -118,6 +120,7 @@ class Merger {
 
   const ir::Program& program_;
   Uses uses_;
+  std::set<Value> tried_;
   std::map<Value, Value> merged_;
 };
 

@@ -1,0 +1,11 @@
+"""The forms that benchmarks/scaling.py times give the right results, at a size past the compiler's bounds on fusion."""
+
+import pytest
+
+from comparing import check
+from large_models import FORMS, large_model
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_results(form):
+    check(large_model(form, 400), rtol=1e-3, atol=1e-4)
