@@ -31,6 +31,7 @@ DEVICE_SUITES = [
     "tilings",
     "control",
     "sizes",
+    "embedding",
     "ort",
     "audio",
 ]
