@@ -1,9 +1,6 @@
 # bin/<name>_fuzzer, for scripts/fuzz. Other builds only compile it, so that it keeps up with the code.
 function(reprise_fuzzer name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LIBRARIES")
-  if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${name}_fuzzer.cpp)
-    return()
-  endif()
   if(REPRISE_FUZZ)
     add_executable(${name}_fuzzer ${name}_fuzzer.cpp ${ARG_SOURCES})
     target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
@@ -17,5 +14,7 @@ endfunction()
 
 reprise_fuzzer(onnx LIBRARIES reprise_ops)
 reprise_fuzzer(code_object LIBRARIES reprise_module)
-reprise_fuzzer(cache_entry LIBRARIES reprise_module)
-reprise_fuzzer(npy SOURCES ${PROJECT_SOURCE_DIR}/src/cli/npy.cpp LIBRARIES reprise_core)
+reprise_fuzzer(cache_entry SOURCES ${PROJECT_SOURCE_DIR}/src/runtime/tuning/store.cpp LIBRARIES reprise_module)
+reprise_fuzzer(npy
+  SOURCES ${PROJECT_SOURCE_DIR}/src/cli/npy.cpp ${PROJECT_SOURCE_DIR}/src/cli/elements.cpp
+  LIBRARIES reprise_core)
