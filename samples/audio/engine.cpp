@@ -127,21 +127,25 @@ void Engine::process_buffered(const float* const* in, float* const* out, std::si
 void Engine::run_block(const float* const* in, float* const* out, std::size_t offset) noexcept {
   bool is_done = false;
   try {
-    is_done = !has_failed_ && try_block(in, offset);
+    is_done = !has_failed_ && try_block(in, out, offset);
   } catch (...) {
     failure_ = std::current_exception();
     has_failed_ = true;
   }
-  if (!is_done) ++misses_;
-  for (int channel = 0; channel < outputs_; ++channel) {
-    float* target = out[channel] + offset;
-    is_done ? std::copy_n(&out_.samples()[std::size_t{1} * channel * options_.block], options_.block, target)
-            : std::fill_n(target, options_.block, 0.0F);
+  if (!is_done) {
+    ++misses_;
+    return silence(out, offset);
   }
+  for (int channel = 0; channel < outputs_; ++channel)
+    std::copy_n(&out_.samples()[std::size_t{1} * channel * options_.block], options_.block, out[channel] + offset);
+}
+
+void Engine::silence(float* const* out, std::size_t offset) const {
+  for (int channel = 0; channel < outputs_; ++channel) std::fill_n(out[channel] + offset, options_.block, 0.0F);
 }
 
 /// While a late block is still running, new ones are dropped: a queue would never catch up.
-bool Engine::try_block(const float* const* in, std::size_t offset) {
+bool Engine::try_block(const float* const* in, float* const* out, std::size_t offset) {
   const Clock::time_point start = Clock::now();
   if (is_late_ && !await(start)) return false;
   for (int channel = 0; channel < inputs_; ++channel)
@@ -151,6 +155,8 @@ bool Engine::try_block(const float* const* in, std::size_t offset) {
   if (std::exchange(owes_reset_, false)) program.queue_reset(stream_);
   out_.expect();
   program.queue_block(stream_, options_.use_graph);
+  // This brings the host's buffers into the cache while the device works.
+  silence(out, offset);
   is_late_ = !await(start);
   return !is_late_;
 }

@@ -58,7 +58,8 @@ class Engine {
 
   void process_buffered(const float* const* in, float* const* out, std::size_t frames);
   void run_block(const float* const* in, float* const* out, std::size_t offset) noexcept;
-  bool try_block(const float* const* in, std::size_t offset);
+  bool try_block(const float* const* in, float* const* out, std::size_t offset);
+  void silence(float* const* out, std::size_t offset) const;
   bool await(std::chrono::steady_clock::time_point start);
 
   const EngineOptions options_;

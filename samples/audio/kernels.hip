@@ -49,15 +49,16 @@ extern "C" __global__ void receive(const float* in, float* out, int count) {
   EACH_ITEM(i, count) out[i] = finite(i == first ? early : in[i]);
 }
 
-/// To the host, which is watching for each sample.
-extern "C" __global__ void deliver(const float* in, float* out, int count) {
+/// To the host, which is watching. With `follows`, it sees these samples only after those of the kernel before.
+extern "C" __global__ void deliver(const float* in, float* out, int first, int end, int follows) {
   await_previous();
-  EACH_ITEM(i, count) {
-    float sample = finite(in[i]);
+  if (follows) __threadfence_system();
+  EACH_ITEM(i, end - first) {
+    float sample = finite(in[first + i]);
 #if defined(__REPRISE_CPU__)
-    __atomic_store(out + i, &sample, __ATOMIC_RELEASE);
+    __atomic_store(out + first + i, &sample, __ATOMIC_RELEASE);
 #else
-    out[i] = sample;
+    out[first + i] = sample;
 #endif
   }
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "delivery.hpp"
+
 namespace audio {
 
 Program::Program(const Rig& rig, Stages stages, const Samples& in, const Samples& out, std::optional<Fade> fade)
@@ -42,7 +44,10 @@ reprise::Graph Program::record_block(const Rig& rig, const Samples& in, const Sa
     }
     signal = result;
   }
-  rig.launch(graph, "deliver", rig.over(out.size()), signal, out, static_cast<int>(out.size()));
+  const auto all = static_cast<int>(out.size());
+  const auto watched = static_cast<int>(Delivery::watched_of(out.size()));
+  if (watched < all) rig.launch(graph, "deliver", rig.over(all - watched), signal, out, watched, all, 0);
+  rig.launch(graph, "deliver", rig.over(watched), signal, out, 0, watched, watched < all ? 1 : 0);
   rig.launch(graph, "tick", {});
   for (const std::shared_ptr<Stage>& stage : sounding_stages()) stage->record_ahead(graph);
   return graph;

@@ -51,6 +51,13 @@ TEST_F(Audio, WatchingForTheSamplesGivesTheSoundThatWaitingForTheDeviceDoes) {
   EXPECT_EQ(played(watching, in).samples, played(waiting, in).samples);
 }
 
+TEST_F(Audio, ALargeBlockIsWholeWhenItsFirstSampleHasCome) {
+  constexpr int kChannels = 1024;
+  Engine engine{device_, Chain{48000, kChannels}, {.patience = 1min}};
+  const Signal in = noise(kChannels, 64 * 50);
+  for (int round = 0; round < 20; ++round) ASSERT_TRUE(played(engine, in).samples == in.samples) << round;
+}
+
 reprise::driver::hipError_t pretence = reprise::driver::hipSuccess;
 std::vector<std::function<void()>> held_launches;
 
