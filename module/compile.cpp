@@ -115,7 +115,9 @@ class Program {
     std::string lines;
     for (const std::string& instance : instances) {
       const char* symbol = nullptr;
-      if (rtc_.hiprtcGetLoweredName(handle_, instance.c_str(), &symbol) == driver::HIPRTC_SUCCESS) lines += symbol;
+      const driver::hiprtcResult result = rtc_.hiprtcGetLoweredName(handle_, instance.c_str(), &symbol);
+      if (result != driver::HIPRTC_ERROR_NAME_EXPRESSION_NOT_VALID) check(result, "hiprtcGetLoweredName");
+      if (result == driver::HIPRTC_SUCCESS) lines += symbol;
       lines += '\n';
     }
     return lines;
@@ -149,8 +151,12 @@ void require_compiler(std::string_view target) {
 }
 
 Compiled compile_source(std::string_view target, std::string_view source, const CompileOptions& options) {
-  const auto [compiler, architecture] = toolchain_for(target);
-  const std::vector<std::string> flags = compiler.options_for(architecture);
+  return compile_source(toolchain_for(target).compiler, target, source, options);
+}
+
+Compiled compile_source(const driver::Compiler& compiler, std::string_view target, std::string_view source,
+                        const CompileOptions& options) {
+  const std::vector<std::string> flags = compiler.options_for(toolchain_for(target).architecture);
   const SourceFiles files = files_for(compiler, source, options);
   std::ranges::for_each(options.instances, check_instance);
   const std::set<std::string> instances{options.instances.begin(), options.instances.end()};

@@ -10,6 +10,10 @@
 
 namespace reprise {
 
+namespace driver {
+struct Compiler;
+}
+
 struct Compiled {
   std::vector<std::byte> code;
   /// The symbol of each of CompileOptions::instances.
@@ -23,6 +27,9 @@ struct Compiled {
 /// Throws no_device if that compiler is missing, invalid_argument if it does not know the architecture, and
 /// compilation, with the log, if the source is at fault.
 Compiled compile_source(std::string_view target, std::string_view source, const CompileOptions& options);
+/// With `compiler` in place of the target's own.
+Compiled compile_source(const driver::Compiler& compiler, std::string_view target, std::string_view source,
+                        const CompileOptions& options);
 
 /// Throws as that does, if nothing can be compiled for `target`.
 void require_compiler(std::string_view target);

@@ -33,6 +33,8 @@ struct Locked {
   std::scoped_lock<std::mutex> lock{mutex};
 };
 
+Locked locked() { return {}; }
+
 constexpr std::pair<std::string_view, std::string_view> kMakersAndReleasers[] = {
     {"hipMalloc", "hipFree"},
     {"hipHostMalloc", "hipHostFree"},
@@ -77,8 +79,7 @@ void watch(Table& table, std::string_view name) {
       const hipError_t fault = entry.fault();
       if (fault != hipSuccess && entry.change >= 0) return fault;
       const hipError_t status = real(arguments...);
-      if (status == hipSuccess && entry.change != 0) Locked {
-        } -> objects[std::string{entry.kind}] += entry.change;
+      if (status == hipSuccess && entry.change != 0) locked()->objects[std::string{entry.kind}] += entry.change;
       return fault != hipSuccess ? fault : status;
     };
   }
@@ -129,17 +130,14 @@ const Device& device() {
 
 Objects objects() {
   clear_graph_cache();
-  Objects all = Locked {
-  } -> objects;
+  Objects all = locked()->objects;
   std::erase_if(all, [](const auto& kind) { return kind.second == 0; });
   return all;
 }
 
-std::size_t bytes() {
-  return Locked { } -> bytes; }
+std::size_t bytes() { return locked()->bytes; }
 
-Fault::Fault(std::size_t skipped, hipError_t status) : Fault{"", status} {
-  Locked { } -> calls_until_fault = skipped; }
+Fault::Fault(std::size_t skipped, hipError_t status) : Fault{"", status} { locked()->calls_until_fault = skipped; }
 
 Fault::Fault(std::string entry, hipError_t status) {
   const Locked books;
@@ -154,8 +152,7 @@ Fault::~Fault() {
   books->failing_entry.clear();
 }
 
-std::string Fault::struck() const {
-  return Locked { } -> struck; }
+std::string Fault::struck() const { return locked()->struck; }
 
 MemoryCap::MemoryCap(std::size_t most) {
   const Locked books;
@@ -163,10 +160,8 @@ MemoryCap::MemoryCap(std::size_t most) {
   books->refusals = 0;
 }
 
-MemoryCap::~MemoryCap() {
-  Locked { } -> most_bytes = SIZE_MAX; }
+MemoryCap::~MemoryCap() { locked()->most_bytes = SIZE_MAX; }
 
-std::size_t MemoryCap::refusals() const {
-  return Locked { } -> refusals; }
+std::size_t MemoryCap::refusals() const { return locked()->refusals; }
 
 }  // namespace reprise::test::watched

@@ -4,8 +4,7 @@
 
 #include <functional>
 
-#include "compiler/compile.hpp"
-#include "runtime/differential.hpp"
+#include "runtime/options.hpp"
 
 namespace reprise::testing {
 
@@ -38,12 +37,10 @@ class EveryOption : public ::testing::Test {
     compiler::Choices defaults;
     std::vector<runtime::LoadedSchedule> variants{{.schedule = schedule_with(defaults)}};
     EXPECT_EQ(variants[0].schedule.launches.at(0).is_general, sizes.size() > 1);
-    for (std::size_t place = 1;; ++place) {
+    const std::vector<compiler::Answers> answers = every_option(defaults.asked);
+    for (std::size_t place = 1; place < answers.size(); ++place) {
       compiler::Choices forced;
-      for (const auto& [subject, options] : defaults.asked) {
-        if (place < options.size()) forced.answers[subject] = options[place];
-      }
-      if (forced.answers.empty()) break;
+      forced.answers = answers[place];
       variants.push_back({.schedule = schedule_with(forced)});
     }
     load(variants);

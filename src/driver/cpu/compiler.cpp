@@ -176,7 +176,7 @@ hiprtcResult add_name(hiprtcProgram handle, const char* expression) {
 hiprtcResult get_symbol(hiprtcProgram handle, const char* expression, const char** symbol) {
   const auto& symbols = program_of(handle).symbols;
   const auto found = symbols.find(expression);
-  if (found == symbols.end() || found->second.empty()) return HIPRTC_ERROR_INTERNAL_ERROR;
+  if (found == symbols.end() || found->second.empty()) return HIPRTC_ERROR_NAME_EXPRESSION_NOT_VALID;
   *symbol = found->second.c_str();
   return HIPRTC_SUCCESS;
 }
