@@ -70,6 +70,8 @@ Trust trust_in(const Device& device) {
 }
 
 bool is_about_a_graph(const Error& error) {
+  // The caller's mistake would spoil plain launches too.
+  if (error.code() == ErrorCode::invalid_argument) return false;
   return error.call().starts_with("hipGraph") || error.call() == "add_early_edge";
 }
 

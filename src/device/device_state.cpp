@@ -35,11 +35,14 @@ DeviceState::DeviceState(Provider provider, const driver::Driver& driver, int de
 }
 
 void DeviceState::fail_call(driver::hipError_t status, const char* call) const {
-  const char* advice = "";
-  if (status == driver::hipErrorOutOfMemory) advice = "; there is not enough free memory";
-  if (status == driver::hipErrorInvalidDevicePointer) advice = "; a kernel may only be given device or pinned memory";
-  throw Error{status == driver::hipErrorOutOfMemory ? ErrorCode::out_of_memory : ErrorCode::driver,
-              fmt::format("{} failed on {} with {}{}", call, info.spec, hip.hipGetErrorName(status), advice), call};
+  const auto error = [&](ErrorCode code, const char* advice) {
+    return Error{code, fmt::format("{} failed on {} with {}{}", call, info.spec, hip.hipGetErrorName(status), advice),
+                 call};
+  };
+  if (status == driver::hipErrorOutOfMemory) throw error(ErrorCode::out_of_memory, "; there is not enough free memory");
+  if (status == driver::hipErrorInvalidDevicePointer)
+    throw error(ErrorCode::invalid_argument, "; a kernel may only be given device or pinned memory");
+  throw error(ErrorCode::driver, "");
 }
 
 Handle<driver::hipEvent_t> make_event(const Device& device, unsigned flags) {

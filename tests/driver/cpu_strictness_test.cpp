@@ -66,7 +66,7 @@ TEST_F(CpuProvider, RefusesAPageablePointer) {
   int pageable = 0;
   Graph graph{device};
   graph.launch(module.kernel<int*, int>("put"), {}, &pageable, 1);
-  EXPECT_ERROR(driver, "device or pinned memory", graph.instantiate());
+  EXPECT_ERROR(invalid_argument, "device or pinned memory", graph.instantiate());
 }
 
 TEST_F(CpuProvider, RefusesAPointerThatWasFreedSinceInstantiation) {
