@@ -65,7 +65,10 @@ print("driver:", "stand-in" in open("/proc/self/maps").read())
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"devise": "cpu"}, "no option 'devise'.*cache_dir, device, model_arch, model_fw, precision, profile"),
+        (
+            {"devise": "cpu"},
+            "no option 'devise'.*cache_dir, device, limit_.*, model_arch, model_fw, precision, profile",
+        ),
         ({"device": "tpu"}, "hip, hip:N, cuda, cuda:N, cpu or cpu:CHIP"),
         ({"profile": "fast"}, "auto, graph, eager and off"),
         ({"strict": "maybe"}, "'strict'.*true.*false"),

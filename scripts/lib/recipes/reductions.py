@@ -1,5 +1,9 @@
 """Recipes for reductions, scans, norms and losses."""
 
+from typing import Any
+
+import numpy as np
+
 from recipes.step import Step, recipe
 
 AXES = range(1, 5)
@@ -63,7 +67,18 @@ def batch_norm(s: Step) -> None:
 def group_norm(s: Step) -> None:
     groups = s.divisor(s.shape[1])
     count = groups if s.operator == "GroupNormalization" and s.opset < 21 else s.shape[1]
-    s.add(s.x, s.fresh(count), s.fresh(count), num_groups=groups, epsilon=s.maybe(0.01))
+    scale, bias, epsilon = s.fresh(count), s.fresh(count), s.maybe(0.01)
+
+    def normalize(given: list[Any]) -> list[Any]:
+        """ONNX Runtime's variance is the difference of two means, which few elements leave to rounding."""
+        x, gain, shift = (each.astype(np.float64) for each in given)
+        rows = x.reshape(len(x), groups, -1)
+        rows = (rows - rows.mean(2, keepdims=True)) / np.sqrt(rows.var(2, keepdims=True) + (epsilon or 1e-5))
+        result = rows.reshape(len(x), count, -1) * gain[:, None] + shift[:, None]
+        return [result.reshape(x.shape).astype(given[0].dtype)]
+
+    oracle = normalize if s.operator == "GroupNormalization" else None
+    s.add(s.x, scale, bias, num_groups=groups, epsilon=epsilon, oracle=oracle)
 
 
 @recipe("MeanVarianceNormalization", ranks=[4])
