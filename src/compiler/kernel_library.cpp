@@ -18,6 +18,10 @@ using Baked = std::vector<std::optional<std::int64_t>>;
 
 // This many launches from the same nodes of the model are the steps of a loop.
 constexpr std::ptrdiff_t kFewestSteps = 3;
+// After this many functions of one text and size in a schedule, compile time matters more than baked integers.
+constexpr std::ptrdiff_t kMostAlike = 16;
+// A kernel compiler's time and memory grow faster than its source does.
+constexpr std::size_t kMostUnitBytes = 1 << 20;
 // Arguments may take 4 KiB, and the pointers need their share.
 constexpr std::ptrdiff_t kMaxIntegerArguments = 128;
 
@@ -92,17 +96,28 @@ Baked generalise(const std::vector<std::int64_t>& integers, const std::vector<Ba
   return best;
 }
 
+Unit& unit_with_room(std::vector<Unit>& units, std::size_t fewest, const Target& target) {
+  const auto smallest = std::ranges::min_element(units, {}, [](const Unit& unit) { return unit.source.size(); });
+  if (units.size() >= fewest && smallest->source.size() < kMostUnitBytes) return *smallest;
+  return units.emplace_back(Unit{.source = prelude_for(target)});
+}
+
 }  // namespace
 
 KernelLibrary::Variant KernelLibrary::variant_for(const Launch& launch, const std::vector<Variant>& known,
                                                   bool is_in_loop) const {
+  const auto is_alike = [&](const Variant& variant) {
+    return variant.link == links_ && variant.blocks == launch.blocks;
+  };
+  const bool has_many_alike = std::ranges::count_if(known, is_alike) >= kMostAlike;
   std::vector<Baked> earlier;
   for (const Variant& variant : known) {
-    if (variant.origins == launch.origins && (variant.link < links_ || is_in_loop)) earlier.push_back(variant.baked);
+    const bool comes_again = variant.origins == launch.origins && (variant.link < links_ || is_in_loop);
+    if (comes_again || (has_many_alike && is_alike(variant))) earlier.push_back(variant.baked);
   }
   Baked baked = generalise(launch.kernel.integers, earlier);
   for (const std::size_t i : launch.kernel.open) baked[i].reset();
-  return {.baked = std::move(baked), .origins = launch.origins, .link = links_};
+  return {.baked = std::move(baked), .origins = launch.origins, .blocks = launch.blocks, .link = links_};
 }
 
 void KernelLibrary::forget(const std::vector<Unit>& units) {
@@ -113,7 +128,7 @@ void KernelLibrary::forget(const std::vector<Unit>& units) {
   }
 }
 
-KernelLibrary::Linked KernelLibrary::link(const Schedule& schedule, std::size_t max_units) {
+KernelLibrary::Linked KernelLibrary::link(const Schedule& schedule, std::size_t compilers) {
   Linked linked;
   ++links_;
   linked.calls.reserve(schedule.launches.size());
@@ -131,9 +146,7 @@ KernelLibrary::Linked KernelLibrary::link(const Schedule& schedule, std::size_t 
       const std::string definition = definition_of(kernel, variant->baked);
       const std::string head = head_of(kernel);
       variant->function = kernel.kind + "_" + Hasher{}.add(head).add(definition).digest().hex().substr(0, 16);
-      if (linked.units.size() < max_units) linked.units.push_back({.source = prelude_for(target_)});
-      Unit& unit =
-          *std::ranges::min_element(linked.units, {}, [](const Unit& candidate) { return candidate.source.size(); });
+      Unit& unit = unit_with_room(linked.units, compilers, target_);
       unit.source += fmt::format("\n{} {}{}", head, variant->function, definition);
       unit.functions.push_back(variant->function);
     }

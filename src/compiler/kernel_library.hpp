@@ -29,6 +29,7 @@ struct Unit {
 
 /// Turns kernel templates into functions, and remembers them. Integers that a template does not leave open are baked
 /// in. Routines have no general templates, so where one comes again with other integers, those become arguments here.
+/// So do the integers in which many launches of one size differ, as the parts of a wide Concat do in their offsets.
 class KernelLibrary {
  public:
   explicit KernelLibrary(Target target) : target_{std::move(target)} {}
@@ -37,7 +38,8 @@ class KernelLibrary {
     std::vector<KernelCall> calls;  ///< One for each launch.
     std::vector<Unit> units;        ///< The functions that no earlier call gave out.
   };
-  Linked link(const Schedule& schedule, std::size_t max_units = 1);
+  /// Deals the functions out to a unit for each of `compilers`, and to more where those would be large.
+  Linked link(const Schedule& schedule, std::size_t compilers = 1);
   /// For units that failed to compile.
   void forget(const std::vector<Unit>& units);
 
@@ -46,6 +48,7 @@ class KernelLibrary {
     std::string function;
     std::vector<std::optional<std::int64_t>> baked;
     std::vector<int> origins;  ///< Of the launch that it was made for.
+    std::int64_t blocks;       ///< Of that launch.
     std::size_t link;          ///< Counts the calls of link().
   };
 

@@ -119,7 +119,7 @@ std::size_t ScheduleLoader::weight_bytes() const {
 void ScheduleLoader::compile(const std::vector<compiler::Unit>& units) try {
   const log::Stopwatch stopwatch{"compiling and loading kernels"};
   std::vector<std::optional<Module>> modules(units.size());
-  for_each_index(units.size(), units.size(), [&](std::size_t i, std::size_t /*worker*/) {
+  for_each_index(units.size(), unit_count(device_.info()), [&](std::size_t i, std::size_t /*worker*/) {
     modules[i] = Module::compile(device_, units[i].source, compile_options_);
   });
   for (std::size_t i = 0; i < units.size(); ++i) {

@@ -52,6 +52,37 @@ TEST(KernelLibrary, OneTextInClustersOfTwoSizesIsTwoFunctions) {
             std::string::npos);
 }
 
+/// Launches of one text, from different nodes, whose second integers differ.
+Schedule parts(int count, std::int64_t growth, const std::string& body = "at($0$, $1$);") {
+  Schedule schedule;
+  for (int i = 0; i < count; ++i) {
+    schedule.launches.push_back(
+        {.kernel = {.kind = "map", .body = body, .integers = {7, i}}, .blocks = 1 + growth * i, .origins = {i}});
+  }
+  return schedule;
+}
+
+TEST(KernelLibrary, ManyLaunchesOfOneSizeTakeWhatDiffersAsAnArgument) {
+  const auto [calls, units] = KernelLibrary{target_for("sm_90")}.link(parts(1000, 0));
+  EXPECT_EQ(units.at(0).functions.size(), 17);
+  EXPECT_TRUE(calls[15].integers.empty());
+  ASSERT_EQ(calls[999].integers.size(), 1);
+  EXPECT_EQ(calls[999].integers[0].value, 999);
+  EXPECT_TRUE(units[0].source.ends_with("at(7, n1);}\n"));
+}
+
+TEST(KernelLibrary, LaunchesOfDifferentSizesStayBakedInUnitsOfBoundedSize) {
+  const Schedule schedule = parts(100, 1, std::string(50'000, ' ') + "at($0$, $1$);");
+  const auto [calls, units] = KernelLibrary{target_for("sm_90")}.link(schedule, 2);
+  std::size_t functions = 0;
+  for (const Unit& unit : units) {
+    EXPECT_LT(unit.source.size(), 1'100'000);
+    functions += unit.functions.size();
+  }
+  EXPECT_EQ(functions, 100);
+  for (const KernelCall& call : calls) EXPECT_TRUE(call.integers.empty());
+}
+
 TEST(Target, KnowsEachFamilyAndRefusesATypo) {
   EXPECT_EQ(target_for("gfx90a:sramecc+:xnack-").matrix_unit, MatrixUnit::mfma);
   EXPECT_EQ(target_for("gfx1030").matrix_unit, MatrixUnit::none);

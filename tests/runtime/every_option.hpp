@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <functional>
+#include <map>
 
 #include "runtime/options.hpp"
 
@@ -60,19 +61,23 @@ class EveryOption : public ::testing::Test {
   compiler::Target target_ = runtime::target_of(test_device().info());
 
  private:
-  /// In one unit: compiling is what takes the time.
+  /// In few units: compiling is what takes the time.
   void load(std::vector<runtime::LoadedSchedule>& variants) const {
     compiler::Schedule all;
     for (const runtime::LoadedSchedule& variant : variants)
       all.launches.insert(all.launches.end(), variant.schedule.launches.begin(), variant.schedule.launches.end());
     const auto [calls, units] = compiler::KernelLibrary{target_}.link(all);
-    const Module module = Module::compile(test_device(), units.at(0).source);
+    std::map<std::string, Module> module_of;
+    for (const compiler::Unit& unit : units) {
+      const Module module = Module::compile(test_device(), unit.source);
+      for (const std::string& name : unit.functions) module_of.emplace(name, module);
+    }
     runtime::ScheduleLoader loader{test_device()};
     auto call = calls.begin();
     for (runtime::LoadedSchedule& variant : variants) {
       for (std::size_t i = 0; i < variant.schedule.launches.size(); ++i, ++call) {
         variant.calls.push_back(*call);
-        variant.functions.push_back(module.function(call->function));
+        variant.functions.push_back(module_of.at(call->function).function(call->function));
       }
       loader.share_constants(variant);
     }
