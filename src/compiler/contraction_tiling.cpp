@@ -65,6 +65,7 @@ class Candidates {
   }
 
   bool fits(const ContractionTiling& tiling) const {
+    if (product_.is_in_order && tiling.teams_k > 1) return false;
     const int threads = tiling.waves() * target_.wave_size;
     const int registers = tiling.tile_registers(target_, product_.type);
     const int most = target_.matrix_unit == MatrixUnit::mma_sync ? kMostTileRegisters : kMostOnOtherUnits;
@@ -126,9 +127,10 @@ std::string ContractionTiling::name() const {
 }
 
 std::string subject_of(const Target& target, const Product& product) {
-  return fmt::format("contraction {} {}x{}x{}x{}{}",
+  return fmt::format("contraction {} {}x{}x{}x{}{}{}",
                      product_unit(target, product.type) == Unit::tf32 ? "tf32" : name_of(product.type), product.batch,
-                     product.m, product.n, product.k, product.is_plain ? "" : " computed");
+                     product.m, product.n, product.k, product.is_plain ? "" : " computed",
+                     product.is_in_order ? " in order" : "");
 }
 
 std::vector<ContractionTiling> rank_tilings(const Target& target, const Product& product) {

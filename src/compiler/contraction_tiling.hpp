@@ -17,7 +17,8 @@ struct Product {
   std::int64_t n;
   std::int64_t k;
   bool has_fixed_k = true;
-  bool is_plain = true;  ///< Both operands' runs lie in memory as they are.
+  bool is_plain = true;      ///< Both operands' runs lie in memory as they are.
+  bool is_in_order = false;  ///< K may not be split among teams.
 };
 
 /// How a contraction is cut into blocks. The fields are the parameters of the templates in src/kernels.

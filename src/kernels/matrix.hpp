@@ -35,7 +35,7 @@ struct FmaUnit {
       RP_LANES(float, row, kPiecesB, sums[i * kPiecesB + l]);
       RP_EACH (k, kRun) {
         const float factor = a[i][k];
-        RP_EACH (j, kPiecesB) row[j] += factor * columns[k][j];
+        RP_EACH (j, kPiecesB) row[j] = fmaf(factor, columns[k][j], row[j]);
       }
       RP_EACH (j, kPiecesB) sums[i * kPiecesB + j] = row[j];
     }

@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include "compiler/choices.hpp"
+#include "compiler/codegen/precision.hpp"
 #include "compiler/codegen/tile_kernel.hpp"
 #include "compiler/contraction_tiling.hpp"
 #include "core/error.hpp"
@@ -10,6 +13,8 @@ using ir::Value;
 using Kind = ContractionTiling::Kind;
 
 constexpr std::int64_t kMostStaticBytes = 48 << 10;
+// Longer sums gain much from being split, and other runtimes split them too.
+constexpr std::int64_t kMostOrderedDepth = 256;
 
 /// Whether `value` can be computed before the kernel before has ended. A gather may have a fault to write.
 bool is_made_of_weights(const GroupInProgram& source, Value value) {
@@ -30,6 +35,15 @@ bool has_plain_operands(const GroupInProgram& source, const Target& target, cons
          probe.define_loader("b", 1, probe.first_column(), kTileSize, k);
 }
 
+/// Sums of quantised numbers often fall on a tie, which the order of their terms then decides.
+bool is_quantised_afterwards(const GroupInProgram& source, Value product) {
+  return std::ranges::any_of(values_in(source), [&](Value value) {
+    const ir::Node& node = source.program[value];
+    return value > product && is_computed_in(source, value) && node.op == ir::Op::map &&
+           node.function == ir::Function::round;
+  });
+}
+
 std::string block_type(const ContractionTiling& tiling, const std::string& unit) {
   const std::string tiles = fmt::format("{}, {}, {}", unit, tiling.tiles_m, tiling.tiles_n);
   const std::string teams = fmt::format("{}, {}, {}", tiling.teams_m, tiling.teams_n, tiling.teams_k);
@@ -46,13 +60,16 @@ Kernel generate_contraction(const GroupInProgram& source, const Target& target) 
   KernelSizes& sizes = source.sizes != nullptr ? *source.sizes : fixed;
   const Size k = sizes.of(source.program[node.operands[0]]).shape[2];
   const auto typical = [&](std::size_t axis) { return sizes.typical(sizes.of(node).shape[axis]); };
+  const bool is_in_order = node.type == ElementType::float32 && sizes.typical(k) <= kMostOrderedDepth &&
+                           is_quantised_afterwards(source, source.group.anchors[0]);
   const Product product{node.type,
                         typical(0),
                         typical(1),
                         typical(2),
                         sizes.typical(k),
                         k.is_fixed(),
-                        has_plain_operands(source, target, k)};
+                        has_plain_operands(source, target, k),
+                        is_in_order};
   const ContractionTiling tiling = choose(target, subject_of(target, product), rank_tilings(target, product));
   const bool is_staged = tiling.kind != Kind::direct;
   const std::int64_t turn = tiling.turn(target, node.type);
