@@ -24,11 +24,11 @@ if(SKBUILD)
   install(TARGETS onnxruntime_ep_reprise reprise_cli DESTINATION onnxruntime_ep_reprise)
 endif()
 
-# The Python package as the wheel has it, for PYTHONPATH.
+# The Python package as the wheel has it, for PYTHONPATH. The links are relative, so the build folder can be copied.
 set(package ${PROJECT_BINARY_DIR}/python/onnxruntime_ep_reprise)
-file(MAKE_DIRECTORY ${package})
-foreach(path ${PROJECT_SOURCE_DIR}/python/onnxruntime_ep_reprise/__init__.py
-    ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libonnxruntime_ep_reprise.so ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/reprise)
+configure_file(${PROJECT_SOURCE_DIR}/python/onnxruntime_ep_reprise/__init__.py ${package}/__init__.py COPYONLY)
+foreach(path ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libonnxruntime_ep_reprise.so ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/reprise)
   cmake_path(GET path FILENAME name)
+  cmake_path(RELATIVE_PATH path BASE_DIRECTORY ${package})
   file(CREATE_LINK ${path} ${package}/${name} SYMBOLIC)
 endforeach()
