@@ -76,8 +76,8 @@ TEST_F(CpuProvider, RefusesAPointerThatWasFreedSinceInstantiation) {
   Executable executable = graph.instantiate();
   executable.replay(stream).wait();
   buffer = {};
-  EXPECT_ERROR(driver, "hipGraphLaunch", executable.replay(stream));
-  EXPECT_ERROR(driver, "hipModuleLaunchKernel", executable.launch(stream));
+  EXPECT_ERROR(invalid_argument, "hipGraphLaunch", executable.replay(stream));
+  EXPECT_ERROR(invalid_argument, "hipModuleLaunchKernel", executable.launch(stream));
 }
 
 TEST_F(CpuProvider, RefusesTheNullStreamAndACopyPastTheEnd) {
