@@ -30,6 +30,8 @@ class Plugin : public ::testing::Test {
   Ort::Session open(const std::filesystem::path& model, std::string_view provider,
                     std::unordered_map<std::string, std::string> options = {}, bool fallback = false) {
     Ort::SessionOptions settings;
+    // ThreadSanitizer cannot see how ONNX Runtime's own pool orders its work.
+    settings.SetIntraOpNumThreads(1);
     settings.AddConfigEntry("session.disable_cpu_ep_fallback", fallback ? "0" : "1");
     options.emplace("strict", "1");
     settings.AppendExecutionProvider_V2(env_, {device_of(provider)}, options);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "driver/cpu/failure.hpp"
 #include "driver/cpu/memory.hpp"
@@ -16,6 +17,17 @@ namespace reprise::driver::cpu {
 namespace {
 
 constexpr const char* kExport = "__reprise_code_object";
+
+/// The loader's own lock orders the images that lie at one address in turn, but ThreadSanitizer does not see it. Other
+/// builds take no second lock, which could deadlock with a library's constructor that loads a module.
+std::unique_lock<std::mutex> show_the_loaders_order() {
+#if defined(__SANITIZE_THREAD__)
+  static std::mutex mutex;
+  return std::unique_lock{mutex};
+#else
+  return {};
+#endif
+}
 
 }  // namespace
 
@@ -28,6 +40,7 @@ class Module::Mapping {
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;
   ~Mapping() {
+    const auto order = show_the_loaders_order();
     if (handle_ != nullptr) ::dlclose(handle_);
     // The loader knows a library by its path. While it keeps this one, the number must not name another.
     if (::dlopen(path().c_str(), RTLD_NOW | RTLD_NOLOAD) == nullptr) ::close(descriptor_);
@@ -36,6 +49,7 @@ class Module::Mapping {
   /// Returns the address that the image's own addresses count from.
   std::byte* open(std::span<const std::byte> image) {
     require(::write(descriptor_, image.data(), image.size()) == std::ssize(image), hipErrorOutOfMemory);
+    const auto order = show_the_loaders_order();
     handle_ = ::dlopen(path().c_str(), RTLD_NOW | RTLD_LOCAL);
     link_map* loaded = nullptr;
     require(handle_ != nullptr && ::dlinfo(handle_, RTLD_DI_LINKMAP, &loaded) == 0, hipErrorInvalidImage);
