@@ -116,7 +116,7 @@ Device open() {
 
 const Device& device() {
   static const Device opened = [] {
-    const Device fresh = open();
+    Device fresh = open();
     const Buffer<float> values{fresh, 1};
     const auto take = Module::compile(fresh, R"(extern "C" __global__ void take(const float*) {})").function("take");
     Graph graph{fresh};
