@@ -67,7 +67,10 @@ print("driver:", "stand-in" in open("/proc/self/maps").read())
     [
         (
             {"devise": "cpu"},
-            "no option 'devise'.*cache_dir, device, limit_.*, model_arch, model_fw, precision, profile",
+            (
+                "no option 'devise'.*cache_dir, device, limit_folded_bytes, limit_loop_iterations, limit_nesting, "
+                "limit_nodes, limit_rank, limit_tensor_bytes, model_arch, model_fw, precision, profile"
+            ),
         ),
         ({"device": "tpu"}, "hip, hip:N, cuda, cuda:N, cpu or cpu:CHIP"),
         ({"profile": "fast"}, "auto, graph, eager and off"),

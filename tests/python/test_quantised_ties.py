@@ -1,4 +1,4 @@
-"""A quantised product rounds its ties alike on every device."""
+"""A short quantised product rounds its ties as on plain cpu."""
 
 from pathlib import Path
 
