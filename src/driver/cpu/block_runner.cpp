@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <deque>
 #include <memory>
+#include <optional>
 #include <vector>
 
-#include "driver/cpu/fiber.hpp"
+#include "driver/cpu/fiber_loan.hpp"
 
 namespace reprise::driver::cpu {
 namespace {
@@ -40,7 +40,8 @@ class BlockRunner {
                  .scheduler = this,
                  .barrier = is_alone ? nullptr : wait_at_barrier,
                  .wave_operation = is_alone ? resolve_alone : wait_for_wave};
-    if (!is_alone) prepare_threads();
+    std::optional<FiberLoan> loan;
+    if (!is_alone) prepare_threads(loan.emplace(thread_count_, Fiber::Work{run_lanes, this}));
 #if defined(__SANITIZE_ADDRESS__)
     ASAN_POISON_MEMORY_REGION(shared_.data(), shared_.size());
     ASAN_UNPOISON_MEMORY_REGION(shared_.data(), grid.shared_bytes);
@@ -68,9 +69,10 @@ class BlockRunner {
     void* record = nullptr;
   };
 
-  void prepare_threads() {
-    idle_.reserve(thread_count_);
-    while (fibers_.size() < thread_count_) idle_.push_back(&fibers_.emplace_back(run_lanes, this, fibers_.size()));
+  void prepare_threads(const FiberLoan& loan) {
+    idle_.resize(thread_count_);
+    std::transform(loan.fibers().begin(), loan.fibers().begin() + thread_count_, idle_.rbegin(),
+                   [](Fiber& fiber) { return &fiber; });
     if (threads_.size() < thread_count_) threads_.resize(thread_count_);
     __reprise::Index index{};
     for (unsigned thread = 0; thread < thread_count_; ++thread, advance(index, grid_->threads)) {
@@ -175,7 +177,6 @@ class BlockRunner {
   __reprise::Context* context_ = nullptr;
   const char* fault_ = nullptr;
   unsigned thread_count_ = 0;
-  std::deque<Fiber> fibers_;
   std::vector<Fiber*> idle_;
   std::vector<Thread> threads_;
   std::span<Thread> wave_;

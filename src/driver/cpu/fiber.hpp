@@ -5,6 +5,7 @@
 
 #include <boost/context/detail/fcontext.hpp>
 #include <cstddef>
+#include <deque>
 #include <memory>
 
 #include "driver/cpu/failure.hpp"
@@ -17,14 +18,20 @@
 
 namespace reprise::driver::cpu {
 
-/// A stack with a guard page, on which one function runs again and again. It stays on the host thread that made it.
+/// A stack with a guard page, on which one function runs again and again. Between runs it may change host thread.
 ///
 /// It stands on Boost.Context's bare switch, because boost::context::fiber also switches where the sanitizers cannot
 /// be told.
 class Fiber {
  public:
-  /// `number` counts the thread's fibers.
-  Fiber(void (*work)(void*), void* argument, std::size_t number) : work_{work}, argument_{argument} {
+  struct Work {
+    void (*function)(void*) = nullptr;
+    void* argument = nullptr;
+  };
+
+  /// `work` is read for each run. `earlier` are the fibers that this one takes turns with.
+  Fiber(const Work& work, const std::deque<Fiber>& earlier) : work_{work} {
+    const std::size_t number = earlier.size();
     stack_ = ::mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     require(stack_ != MAP_FAILED, hipErrorOutOfMemory);
     ::mprotect(stack_, ::sysconf(_SC_PAGESIZE), PROT_NONE);
@@ -33,9 +40,8 @@ class Fiber {
     other_ = boost::context::detail::make_fcontext(static_cast<char*>(stack_) + size, size, start);
 #if defined(__SANITIZE_THREAD__)
     // ThreadSanitizer dies past 8,128 fibers. Sharing them blurs only the stack traces, since every switch orders.
-    thread_local std::weak_ptr<void> identities[32];
-    identity_ = identities[number % 32].lock();
-    if (!identity_) identities[number % 32] = identity_ = {__tsan_create_fiber(0), __tsan_destroy_fiber};
+    identity_ = number < 32 ? std::shared_ptr<void>{__tsan_create_fiber(0), __tsan_destroy_fiber}
+                            : earlier[number % 32].identity_;
 #endif
   }
   Fiber(const Fiber&) = delete;
@@ -85,7 +91,7 @@ class Fiber {
 
   [[noreturn]] static void start(boost::context::detail::transfer_t from) noexcept {
     auto& self = *static_cast<Fiber*>(from.data);
-    for (self.arrive(from);; self.suspend()) self.work_(self.argument_);
+    for (self.arrive(from);; self.suspend()) self.work_.function(self.work_.argument);
   }
 
   void arrive(boost::context::detail::transfer_t from) {
@@ -95,8 +101,7 @@ class Fiber {
     other_ = from.fctx;
   }
 
-  void (*work_)(void*);
-  void* argument_;
+  const Work& work_;
   void* stack_;
   /// Whichever side is not running.
   boost::context::detail::fcontext_t other_;

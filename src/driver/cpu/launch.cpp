@@ -7,6 +7,7 @@
 #include "core/log.hpp"
 #include "driver/cpu/block_runner.hpp"
 #include "driver/cpu/failure.hpp"
+#include "driver/cpu/fiber_loan.hpp"
 #include "driver/cpu/memory.hpp"
 #include "driver/cpu/workers.hpp"
 
@@ -14,8 +15,6 @@ namespace reprise::driver::cpu {
 namespace {
 
 constexpr std::chrono::microseconds kTimeToWake{40};
-// Every fiber stack takes two of the 65,530 mappings that Linux allows a process.
-constexpr std::uint64_t kMaxFibers = 16384;
 
 std::uint64_t volume(dim3 extent) { return std::uint64_t{extent.x} * extent.y * extent.z; }
 
