@@ -1,5 +1,7 @@
 find_package(GTest REQUIRED)
 
+add_library(foreign_leaks OBJECT support/foreign_leaks.cpp)
+
 # One GoogleTest program, bin/<name>_tests, as one CTest test. Its sources are built without optimisation, which halves
 # their compile time.
 function(reprise_tests name)
@@ -7,7 +9,7 @@ function(reprise_tests name)
   add_executable(${name}_tests ${ARG_SOURCES})
   reprise_internal(${name}_tests)
   target_compile_options(${name}_tests PRIVATE -O0)
-  target_link_libraries(${name}_tests PRIVATE ${ARG_LIBRARIES} GTest::gmock GTest::gtest_main)
+  target_link_libraries(${name}_tests PRIVATE ${ARG_LIBRARIES} foreign_leaks GTest::gmock GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name}_tests)
 endfunction()
 

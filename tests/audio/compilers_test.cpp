@@ -26,6 +26,3 @@ TEST(AudioKernels, CompileForAmd) {
 
 }  // namespace
 }  // namespace reprise
-
-/// ROCm 6.3.3's compiler library loses memory of its own for each name expression.
-extern "C" const char* __lsan_default_suppressions() { return "leak:amd_comgr_populate_name_expression_map"; }

@@ -222,6 +222,3 @@ TEST(RealNvrtc, CompilesHipSourceToACubin) {
 
 }  // namespace
 }  // namespace reprise::driver
-
-/// Debian's ROCm 5.2.3 never frees what it allocates for each thread that calls it.
-extern "C" const char* __lsan_default_suppressions() { return "leak:linux-gnu/libamdhip64.so.5"; }

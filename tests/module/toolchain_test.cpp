@@ -204,6 +204,3 @@ TEST(Ptx, OnlyADeclarationIsAVariable) {
 
 }  // namespace
 }  // namespace reprise
-
-/// ROCm 6.3.3's compiler library loses 72 bytes of its own for each name expression.
-extern "C" const char* __lsan_default_suppressions() { return "leak:amd_comgr_populate_name_expression_map"; }

@@ -90,6 +90,3 @@ INSTANTIATE_TEST_SUITE_P(Providers, Cases, ::testing::Values(kHostProvider, kDev
 
 }  // namespace
 }  // namespace reprise::testing
-
-/// ONNX Runtime's survey of the processor is never freed.
-extern "C" const char* __lsan_default_suppressions() { return "leak:cpuinfo_x86_linux_init"; }
