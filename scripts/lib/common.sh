@@ -68,6 +68,19 @@ configure() { cmake -S "$root" -B "$2" --preset "$1" --log-level=WARNING >&2; }
 # build_preset PRESET FOLDER [ARGUMENTS FOR cmake --build]
 build_preset() { configure "$1" "$2" && cmake --build "$2" --parallel "$(nproc)" "${@:3}" >&2; }
 
+# check NAME COMMAND...: runs the command, and leaves a failure to report_checks.
+failed_checks=()
+check() {
+  say "== $1"
+  "${@:2}" || failed_checks+=("$1")
+}
+
+report_checks() {
+  ((${#failed_checks[@]})) || return 0
+  say "Failed: ${failed_checks[*]}"
+  return 1
+}
+
 # step NAME COMMAND...: runs the command and records its outcome for tally.
 step() {
   local outcome=passed
