@@ -1,3 +1,5 @@
+import contextlib
+import ctypes
 import os
 from pathlib import Path
 
@@ -22,6 +24,14 @@ def plugin():
     if not (BUILD / "python").exists():
         pytest.skip("the ONNX Runtime plugin was left out of the build")
     return BUILD / "python"
+
+
+@pytest.fixture
+def nvrtc():
+    for library in ("libnvrtc.so.13", "libnvrtc.so.12"):
+        with contextlib.suppress(OSError):
+            return ctypes.CDLL(library)
+    pytest.skip("NVRTC is not installed")
 
 
 def folder_named_by(variable):

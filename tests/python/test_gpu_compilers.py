@@ -1,8 +1,6 @@
 """The models' kernels, and each kernel template, through the real hipRTC and NVRTC. Nothing here runs them."""
 
-import ctypes.util
 import json
-import os
 import re
 import shutil
 import struct
@@ -41,12 +39,6 @@ def case(request):
 @pytest.fixture
 def hiprtc(rocm, monkeypatch):
     monkeypatch.setenv("REPRISE_HIP_PATH", str(rocm))
-
-
-@pytest.fixture
-def nvrtc():
-    if not ctypes.util.find_library("nvrtc") and "nvrtc" not in os.environ.get("LD_LIBRARY_PATH", ""):
-        pytest.skip("NVRTC is not installed")
 
 
 def compiled_for(architecture, case, *options):

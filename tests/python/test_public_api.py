@@ -92,6 +92,6 @@ def test_a_header_compiles_alone_with_the_standard_library(header, compiler):
     source = f"#include <reprise/{header.name}>\n"
     if header.name == "element_type.hpp":
         source += "float sum() { return float(reprise::Float16{1.5F}) + float(reprise::BFloat16{2.5F}); }\n"
-    files_read = output_of(compiler, "-MD", "-MF", "-", *FLAGS, given=source).replace(str(ROOT), "")
+    files_read = output_of(compiler, "-MD", "-MF", "-", *FLAGS, given=source)
     assert f"/include/reprise/{header.name}" in files_read
-    assert not re.findall(r"\S*(?:/hip/|rocm|cuda)\S*", files_read)
+    assert not re.findall(r"\S*(?:/hip/|rocm|cuda)\S*", files_read.replace(f"{ROOT}/include/", ""))

@@ -1,7 +1,6 @@
 """Every unary operator in float32, against the same formula in float64, over the whole range of the type."""
 
 import ctypes
-import ctypes.util
 import math
 import re
 import subprocess
@@ -139,19 +138,16 @@ def test_no_double_arithmetic_for_amd(rocm, monkeypatch):
     monkeypatch.setenv("REPRISE_HIP_PATH", str(rocm))
     save_model(np.zeros(7, np.float32))
     reprise("compile", "model.onnx", "--arch", "gfx90a", "-o", "out")
-    command = ["llvm-objdump-16", "--disassemble", *Path("out").glob("*.hsaco")]
+    command = ["llvm-objdump-19", "--disassemble", *Path("out").glob("*.hsaco")]
     code = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     assert "v_fma_f32" in code
     assert re.findall(r"\w+_f64\w*", code) == []
 
 
-def test_no_double_arithmetic_for_nvidia():
-    library = ctypes.util.find_library("nvrtc")
-    if not library:
-        pytest.skip("NVRTC is not installed")
+def test_no_double_arithmetic_for_nvidia(nvrtc):
     save_model(np.zeros(7, np.float32))
     source = reprise("inspect", "model.onnx", "--arch", "sm_90", "--source")
-    nvrtc, program, size = ctypes.CDLL(library), ctypes.c_void_p(), ctypes.c_size_t()
+    program, size = ctypes.c_void_p(), ctypes.c_size_t()
     options = (ctypes.c_char_p * 3)(b"-arch=compute_90", b"-std=c++17", b"-default-device")
     assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), None, 0, None, None) == 0
     assert nvrtc.nvrtcCompileProgram(program, len(options), options) == 0
