@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)', re.MULTILINE)
-INCLUDE_ROOTS = [Path(name) for name in (".", "include", "src", "tests")]
+INCLUDE_ROOTS = [Path(name) for name in ("include", "src", "tests")]
 
 
 def included_names(path: Path) -> list[str]:
@@ -16,7 +16,7 @@ def included_names(path: Path) -> list[str]:
 @cache
 def direct_includes(path: Path) -> set[Path]:
     """The project's own files among them."""
-    candidates = (root / name for name in included_names(path) for root in (path.parent, *INCLUDE_ROOTS))
+    candidates = (root / name for name in included_names(path) for root in (*path.parents, *INCLUDE_ROOTS))
     return {Path(os.path.normpath(candidate)) for candidate in candidates if candidate.is_file()}
 
 

@@ -86,6 +86,14 @@ def test_tidy_follows_a_change_through_headers():
     assert len({*stamps, stamp_name("-O2", reads[one])}) == 3
 
 
+def test_a_header_named_from_the_top_of_a_sample_is_followed():
+    Path("samples/audio/stages").mkdir(parents=True)
+    source, header = Path("samples/audio/stages/rig.cpp"), Path("samples/audio/stages/rig.hpp")
+    source.write_text('#include "stages/rig.hpp"\n')
+    header.touch()
+    assert files_read_by(source) == {source, header}
+
+
 def test_tidy_stamps_do_not_depend_on_the_clone():
     build = Path.cwd() / "build"
     build.mkdir()
