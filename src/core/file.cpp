@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "core/error.hpp"
+#include "core/shape.hpp"
 
 namespace reprise {
 namespace {
@@ -38,8 +39,10 @@ SharedBytes map_file(const std::filesystem::path& path) {
   if (size == 0) return {};
   void* memory = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0);
   if (memory == MAP_FAILED) fail_io("map", path, errno);
+  // ThreadSanitizer would remember the accesses to a part of a page, and blame them on what is loaded there next.
+  const std::size_t whole_pages = round_up(status.st_size, ::sysconf(_SC_PAGESIZE));
   return {{static_cast<const std::byte*>(memory), size},
-          std::shared_ptr<void>{memory, [size](void* mapped) { ::munmap(mapped, size); }}};
+          std::shared_ptr<void>{memory, [whole_pages](void* mapped) { ::munmap(mapped, whole_pages); }}};
 }
 
 void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes, FileAccess access) {

@@ -1,6 +1,12 @@
 // Built only with a sanitizer, which must see into kernels that are compiled at run time.
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <thread>
+
+#include "core/file.hpp"
 #include "reprise/graph.hpp"
 #include "tests/driver/harness.hpp"
 
@@ -65,6 +71,30 @@ TEST(SanitizerDeathTest, ARaceBetweenKernelsIsCaught) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   run("buffer", 64);
   EXPECT_DEATH((run("race", 64, 2), std::abort()), "ThreadSanitizer: data race");
+}
+
+/// Puts pages where another thread's file has been, unseen by the sanitizer as the loader's are, and writes to them.
+void load_over_an_unmapped_file() {
+  const test::TemporaryFolder folder;
+  const std::vector<std::byte> bytes(4096 + 300);
+  write_file(folder.path() / "file", bytes);
+  std::atomic<const std::byte*> address = nullptr;
+  const std::jthread reader{[&] {
+    const std::byte* mapped = map_file(folder.path() / "file").bytes.data();
+    address.store(mapped, std::memory_order_relaxed);
+  }};
+  while (address.load(std::memory_order_relaxed) == nullptr) std::this_thread::yield();
+  auto* pages = const_cast<std::byte*>(address.load(std::memory_order_relaxed));
+  if (::syscall(SYS_mmap, pages, bytes.size(), PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) <
+      0) {
+    std::abort();
+  }
+  std::ranges::copy(bytes, pages);
+}
+
+TEST(SanitizerDeathTest, AnUnmappedFileRacesWithNothing) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT((load_over_an_unmapped_file(), std::exit(0)), ::testing::ExitedWithCode(0), "");
 }
 #endif
 
