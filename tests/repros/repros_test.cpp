@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <map>
 
@@ -33,6 +34,24 @@ void give_64_mib(Table& hip) {
     *available = left;
     *total = 64 << 20;
     return hipSuccess;
+  };
+}
+
+/// A copy that has lost its place overtakes a kernel only if it is quicker, which must not be left to the scheduler.
+void hold_kernels_until_a_wait(Table& hip) {
+  static const Table real = hip;
+  static std::atomic<bool> is_held;
+  hip.hipModuleLaunchKernel = [](hipFunction_t function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                                 unsigned by, unsigned bz, unsigned shared, hipStream_t stream, auto... rest) {
+    is_held = true;
+    real.hipLaunchHostFunc(
+        stream, [](void*) { is_held.wait(true); }, nullptr);
+    return real.hipModuleLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream, rest...);
+  };
+  hip.hipStreamSynchronize = [](hipStream_t stream) {
+    is_held = false;
+    is_held.notify_all();
+    return real.hipStreamSynchronize(stream);
   };
 }
 
@@ -73,7 +92,7 @@ const std::map<std::string_view, std::pair<Status, const char*>> kSymptoms{
     {"B22", {Status::crash, "Abort"}},
     {"B23", {Status::fail, "blocks of a launch is 4, not 16777220"}},
     {"B25", {Status::fail, "the second program's output is 1, not 2"}},
-    {"small-copy", {Status::fail, "what the"}},
+    {"small-copy", {Status::fail, "what the kernel before the upload read is 1, not 0"}},
 };
 
 class EachRepro : public ::testing::TestWithParam<Repro> {
@@ -84,6 +103,7 @@ class EachRepro : public ::testing::TestWithParam<Repro> {
     if (has_fault && name == "B16") settings.time_limit = std::chrono::seconds{3};
     settings.wrap = [=](Table& hip, RtcTable& rtc) {
       if (name == "B07") give_64_mib(hip);
+      if (name == "small-copy" && has_fault) hold_kernels_until_a_wait(hip);
       if (has_fault) name == "B25" ? reprise::test::inject_b25(rtc) : reprise::test::inject(name, hip);
     };
     return run_isolated(GetParam(), settings);
@@ -97,11 +117,6 @@ TEST_P(EachRepro, PassesWithoutItsFault) {
 
 TEST_P(EachRepro, FailsWithItsFault) {
   const Result result = run_it(true);
-  // This fault is a true data race, which ThreadSanitizer reports before the repro can.
-  if (GetParam().name == "small-copy" && result.output.find("ThreadSanitizer: data race") != std::string::npos) {
-    EXPECT_NE(result.status, Status::pass);
-    return;
-  }
   const auto& [status, words] = kSymptoms.at(GetParam().name);
   EXPECT_EQ(result.status, status) << result.output;
   EXPECT_THAT(result.message, HasSubstr(words));
