@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include <cstdio>
 #include <thread>
 
 #include "core/file.hpp"
@@ -85,8 +86,9 @@ void load_over_an_unmapped_file() {
   }};
   while (address.load(std::memory_order_relaxed) == nullptr) std::this_thread::yield();
   auto* pages = const_cast<std::byte*>(address.load(std::memory_order_relaxed));
-  if (::syscall(SYS_mmap, pages, bytes.size(), PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) <
-      0) {
+  constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
+  if (::syscall(SYS_mmap, pages, bytes.size(), PROT_WRITE, kFlags, -1, 0) < 0) {
+    std::perror("cannot map pages where the file was");
     std::abort();
   }
   std::ranges::copy(bytes, pages);
