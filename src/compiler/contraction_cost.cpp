@@ -51,7 +51,9 @@ class Estimate {
   /// The steps of one wave that wait for each other. Other blocks can fill these gaps.
   double waiting() const {
     const double tile = is_grouped_ ? 0 : unit_ == Unit::fma ? 93.0 : (unit_ == Unit::tf32 ? 2 : 1) * 24.0;
-    const double own = tiles_ * tile + (24.0 * sums_ + 20.0 * computed_) / threads_;
+    // Each lane that shares a row computes it again. The weights were fitted where splitting K hides that.
+    const double repeats = product_.is_in_order && is_direct_ && unit_ == Unit::fma ? target_.wave_size / 8.0 : 1;
+    const double own = tiles_ * tile + (24.0 * sums_ + 20.0 * repeats * computed_) / threads_;
     if (is_direct_) return own + turns_ * (230.0 / tiling_.ahead + 140.0);
     // A computed operand passes through registers, so a thread waits for it in each turn.
     const double loads = 570.0 / tiling_.ahead + (computed_ > 0 && tiling_.ahead < tiling_.stages ? 1900.0 : 0);

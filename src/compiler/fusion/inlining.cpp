@@ -64,7 +64,13 @@ double own_cost(const ir::Node& node) {
 class Placer {
  public:
   explicit Placer(FusionState& state)
-      : state_{state}, program_{state.program}, demand_{program_}, cost_{program_}, steps_{program_} {}
+      : state_{state},
+        program_{state.program},
+        demand_{program_},
+        cost_{program_},
+        steps_{program_},
+        quantises_{program_},
+        is_in_loader_{program_} {}
 
   void run() {
     const std::vector<Value> values = values_of(program_);
@@ -72,7 +78,9 @@ class Placer {
       if (state_.result.placement[value] != Placement::inlined) continue;
       cost_[value] = own_cost(program_[value]);
       steps_[value] = program_[value].op == Op::view ? 0 : program_[value].operands.size();
+      quantises_[value] = program_[value].op == Op::map && program_[value].function == ir::Function::round;
       for (const Value operand : program_[value].operands) {
+        if (quantises_[operand]) quantises_[value] = true;
         cost_[value] = std::min(cost_[value] + cost_[operand], 100.0);
         steps_[value] = std::min(steps_[value] + steps_[operand], kMaxRepeatedSteps);
       }
@@ -113,6 +121,8 @@ class Placer {
       return false;
     }
     if (is_full(demand, kMaxOperands)) return true;
+    // Each exact division is a branch, so a loader's few threads would wait for their loads one after another.
+    if (node.op == Op::map && quantises_[value] && is_in_loader_[value]) return true;
     if (is_move(node) && demand.size() <= 4 * kMaxPaths) return false;
     if (demand.size() > kMaxPaths && demand.size() * steps_[value] > kMaxRepeatedSteps) return true;
     const double evaluations = total_of(demand);
@@ -160,6 +170,9 @@ class Placer {
         node.op == Op::reduce || node.op == Op::contract || node.op == Op::attention || node.op == Op::routine;
     // One view costs next to nothing, but each of a run nests its position deeper.
     const bool is_free = node.op == Op::view && program_[node.operands[0]].op != Op::view;
+    if (node.op == Op::contract || (is_in_loader_[value] && state_.result.placement[value] == Placement::inlined)) {
+      for (const Value operand : node.operands) is_in_loader_[operand] = true;
+    }
     for (const auto& [path, count] : demand) {
       if (!is_free) operands_[path.group] += node.operands.size();
       for (std::size_t i = 0; i < node.operands.size(); ++i) {
@@ -182,6 +195,8 @@ class Placer {
   std::map<Value, Demand> own_demand_;  ///< Of a stored value, by the group that stores it.
   PerValue<double> cost_;               ///< Of one element, if all that can be inlined below it is.
   PerValue<std::size_t> steps_;         ///< The operands in its text, likewise.
+  PerValue<bool> quantises_;            ///< Whether that text rounds to integers.
+  PerValue<bool> is_in_loader_;         ///< Whether a contraction would compute it while loading an operand.
   std::vector<std::size_t> operands_;   ///< Of each group, so far.
 };
 
