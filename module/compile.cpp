@@ -156,7 +156,8 @@ Compiled compile_source(std::string_view target, std::string_view source, const 
 
 Compiled compile_source(const driver::Compiler& compiler, std::string_view target, std::string_view source,
                         const CompileOptions& options) {
-  const std::vector<std::string> flags = compiler.options_for(toolchain_for(target).architecture);
+  std::vector<std::string> flags = compiler.options_for(toolchain_for(target).architecture);
+  if (!options.fp_contract) flags.push_back(compiler.no_fp_contract);
   const SourceFiles files = files_for(compiler, source, options);
   std::ranges::for_each(options.instances, check_instance);
   const std::set<std::string> instances{options.instances.begin(), options.instances.end()};

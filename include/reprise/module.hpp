@@ -67,6 +67,8 @@ struct CompileOptions {
   std::vector<std::string> instances;
   /// The disk cache's folder, in place of the one that the environment names.
   std::filesystem::path cache_dir;
+  /// Whether the compiler may turn `a * b + c` into one fused multiply-add. If not, only `fmaf` and `fma` are fused.
+  bool fp_contract = true;
 };
 
 /// Device code loaded on one device. A cheap handle, safe to share between threads. The code stays loaded while a

@@ -8,6 +8,7 @@
 #include "cli/output_folder.hpp"
 #include "cli/text.hpp"
 #include "core/file.hpp"
+#include "runtime/compile_options.hpp"
 
 namespace reprise::cli {
 namespace {
@@ -29,7 +30,7 @@ void compile(const Options& options) {
     for (const compiler::Unit& unit : part.linked.units) {
       for (const std::string& function : unit.functions) files.module_of[function] = code.size();
       files.modules.push_back(fmt::format("kernels_{}.{}", code.size(), code_extension(target)));
-      code.push_back(compile_code_object(target, unit.source));
+      code.push_back(compile_code_object(target, unit.source, runtime::model_compile_options()));
     }
   }
   const std::string plan = plan_json(compilation, flat, files);

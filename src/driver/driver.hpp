@@ -38,6 +38,8 @@ struct Compiler {
   std::string preamble;
   /// Throws invalid_argument for an architecture that the compiler does not know.
   std::vector<std::string> (*options_for)(const std::string& architecture) = nullptr;
+  /// The option that forbids fusing a product with a sum.
+  std::string no_fp_contract = "-ffp-contract=off";
   /// Whether several threads may be inside `rtc` at once.
   bool is_reentrant = true;
 };

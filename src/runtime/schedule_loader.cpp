@@ -8,6 +8,7 @@
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
 #include "graph/services.hpp"
+#include "runtime/compile_options.hpp"
 
 namespace reprise::runtime {
 namespace {
@@ -52,7 +53,7 @@ std::size_t unit_count(const DeviceInfo& device) {
 ScheduleLoader::ScheduleLoader(Device device, bool allows_tf32, compiler::Answers answers,
                                std::filesystem::path cache_dir)
     : device_{std::move(device)},
-      compile_options_{.cache_dir = std::move(cache_dir)},
+      compile_options_{model_compile_options(std::move(cache_dir))},
       choices_{std::move(answers)},
       target_{[&] {
         compiler::Target target = target_of(device_.info());

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 
+#include "runtime/compile_options.hpp"
 #include "runtime/options.hpp"
 
 namespace reprise::testing {
@@ -69,7 +70,7 @@ class EveryOption : public ::testing::Test {
     const auto [calls, units] = compiler::KernelLibrary{target_}.link(all);
     std::map<std::string, Module> module_of;
     for (const compiler::Unit& unit : units) {
-      const Module module = Module::compile(test_device(), unit.source);
+      const Module module = Module::compile(test_device(), unit.source, runtime::model_compile_options());
       for (const std::string& name : unit.functions) module_of.emplace(name, module);
     }
     runtime::ScheduleLoader loader{test_device()};

@@ -11,6 +11,7 @@
 #include "ir/routines/regions.hpp"
 #include "module/bytes.hpp"
 #include "module/compile.hpp"
+#include "runtime/compile_options.hpp"
 
 namespace reprise::testing {
 namespace {
@@ -29,7 +30,8 @@ class GpuCompilers : public ::testing::TestWithParam<std::string> {
   }
 
   void expect_compiles(const compiler::Unit& unit) const {
-    const std::vector<std::byte> code = compile_code_object(target_.name, unit.source);
+    const std::vector<std::byte> code =
+        compile_code_object(target_.name, unit.source, runtime::model_compile_options());
     for (const std::string& function : unit.functions) EXPECT_NE(text_of(code).find(function), std::string_view::npos);
   }
 

@@ -65,11 +65,12 @@ std::vector<std::string> sanitizer_flags() {
 #endif
 }
 
-// A posed device spends its time switching fibers, so there a quick compile is worth more.
+// A posed device spends its time switching fibers, so there a quick compile is worth more. Below -O2, GCC fuses no
+// multiply-adds without -fexpensive-optimizations, and would not round as a GPU does.
 std::vector<std::string> build_flags(bool is_posed) {
   std::vector<std::string> flags = sanitizer_flags();
   flags.insert(flags.begin(), {is_posed ? "-O1" : "-O2", is_posed ? "-fno-tree-vectorize" : "-ftree-vectorize",
-                               "-shared", "-nostdlib", "-Wl,-z,defs"});
+                               "-fexpensive-optimizations", "-shared", "-nostdlib", "-Wl,-z,defs"});
   flags.insert(flags.end(), {"-lm", "-lc", "-lgcc"});
   return flags;
 }
@@ -125,7 +126,7 @@ struct Program {
     }
   }
 
-  bool compile(const Chip& chip) {
+  bool compile(const Chip& chip, const std::vector<std::string>& other_flags) {
     const WorkFolder folder;
     const std::string input = folder.file("source.cpp");
     const std::string expanded = folder.file("source.ii");
@@ -141,6 +142,7 @@ struct Program {
     write_text(expanded, rewrite(read_text(expanded)));
     std::vector<std::string> arguments = build_flags(&chip != &kChips.front());
     arguments.insert(arguments.begin(), {expanded, "-o", output});
+    arguments.insert(arguments.end(), other_flags.begin(), other_flags.end());
     // So that the compiler's own files go with the folder.
     if (!run(arguments, "TMPDIR=" + folder.file(""))) return false;
     code = read_text(output);
@@ -184,12 +186,14 @@ hiprtcResult get_symbol(hiprtcProgram handle, const char* expression, const char
 hiprtcResult compile_program(hiprtcProgram handle, int count, const char** options) {
   Program& program = program_of(handle);
   const Chip* chip = nullptr;
+  std::vector<std::string> other_flags;
   for (const std::string_view option : std::span{options, options + count}) {
     if (option.starts_with(kArchitectureOption)) chip = find_chip(option.substr(kArchitectureOption.size()));
+    if (option.starts_with("-ffp-contract=")) other_flags.emplace_back(option);
   }
   try {
     if (chip == nullptr) fail(ErrorCode::invalid_argument, "no known architecture among the options");
-    return program.compile(*chip) ? HIPRTC_SUCCESS : HIPRTC_ERROR_COMPILATION;
+    return program.compile(*chip, other_flags) ? HIPRTC_SUCCESS : HIPRTC_ERROR_COMPILATION;
   } catch (const std::exception& error) {
     program.log += error.what();
     return HIPRTC_ERROR_INTERNAL_ERROR;

@@ -64,7 +64,8 @@ Compiler load() {
   return {.rtc = table,
           .identity = nvrtc_library().identity(),
           .preamble = std::string{embedded::cuda_preamble},
-          .options_for = options_for};
+          .options_for = options_for,
+          .no_fp_contract = "--fmad=false"};
 }
 
 }  // namespace
