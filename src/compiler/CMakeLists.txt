@@ -11,7 +11,7 @@ reprise_layer(compiler
     contraction_cost.cpp contraction_tiling.cpp work.cpp
     general/history.cpp general/kernel_memo.cpp general/outline.cpp general/pattern.cpp
     passes/contractions.cpp passes/join_attention.cpp passes/merge_siblings.cpp passes/rewriter.cpp
-    passes/separate_outputs.cpp passes/sink_views.cpp
+    passes/separate_outputs.cpp passes/settle_precision.cpp passes/sink_views.cpp
   LAYERS ir)
 reprise_embed(reprise_compiler kernel_headers
   ../kernels/platform.hpp ../kernels/storage.hpp ../kernels/scalar.hpp ../kernels/activations.hpp ../kernels/angles.hpp

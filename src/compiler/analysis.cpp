@@ -39,9 +39,4 @@ Reordering reordering_of(const ir::Program& program, ir::Value value) {
   return result;
 }
 
-ir::Value under_views(const ir::Program& program, ir::Value value) {
-  while (program[value].op == ir::Op::view) value = program[value].operands[0];
-  return value;
-}
-
 }  // namespace reprise::compiler

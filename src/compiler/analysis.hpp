@@ -57,7 +57,4 @@ struct Reordering {
 };
 Reordering reordering_of(const ir::Program& program, ir::Value value);
 
-/// The first value below `value` that is no view.
-ir::Value under_views(const ir::Program& program, ir::Value value);
-
 }  // namespace reprise::compiler

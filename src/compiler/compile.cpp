@@ -23,7 +23,7 @@ ir::Program rewrite(Rewriter rewriter, const Target& target, const Varies& varie
   reduce_thin_contractions(rewriter, target, varies);
   split_long_reductions(rewriter);
   pack_weights(rewriter, target, varies);
-  return separate_outputs(std::move(rewriter).finish());
+  return separate_outputs(settle_precision(std::move(rewriter).finish(), target));
 }
 
 bool never_varies(const ir::Node& /*contraction*/, Extent /*extent*/, std::int64_t /*value*/) { return false; }

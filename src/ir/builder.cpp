@@ -61,10 +61,9 @@ std::size_t arity_of(Function function) {
 }
 
 void check_domain(Function function, ElementType type) {
-  const bool floats_only = (function >= Function::floor && function <= Function::is_nan) || function == Function::swish;
   const bool integers_only =
       function == Function::bit_not || (function >= Function::bit_and && function <= Function::shift_right);
-  if (is_float(type) ? integers_only : floats_only)
+  if (is_float(type) ? integers_only : takes_only_floats(function))
     fail(kInvalid, "{} does not take {}", name_of(function), name_of(type));
 }
 
@@ -201,6 +200,10 @@ Value Builder::scalar(ElementType type, double value) { return constant(scalar_t
 
 Value Builder::full(ElementType type, Shape shape, double value) {
   return broadcast(scalar(type, value), std::move(shape));
+}
+
+Value Builder::product_term(Value a, Value b) {
+  return map(is_float(type(a)) ? Function::fused_mul : Function::mul, {a, b});
 }
 
 Value Builder::iota(std::int64_t extent) {

@@ -53,6 +53,8 @@ class Builder {
   /// Of rank 0. For 64-bit integers beyond 2^53 use `constant`.
   Value scalar(ElementType type, double value);
   Value full(ElementType type, Shape shape, double value);
+  /// A product for a sum to read: Function::fused_mul of floats, or Function::mul of integers.
+  Value product_term(Value a, Value b);
   Value reshape(Value x, Shape shape);
   /// Result axis i is axis permutation[i] of x.
   Value transpose(Value x, const Axes& permutation);

@@ -56,6 +56,10 @@ Tensor evaluate_node(const Node& node, const std::vector<Tensor>& operands) {
   }
 }
 
+void Evaluator::forget_variables() {
+  std::erase_if(results_, [&](const auto& entry) { return !program_[entry.first].is_constant; });
+}
+
 Tensor Evaluator::evaluate(Value value) {
   std::vector<Value> pending{value};
   while (!pending.empty()) {

@@ -20,6 +20,8 @@ class Evaluator {
   Tensor evaluate(Value value);
   /// Takes `result` for the value, in place of computing it.
   void provide(Value value, Tensor result) { results_.insert_or_assign(value, std::move(result)); }
+  /// Drops every result that is not a constant's.
+  void forget_variables();
 
  private:
   const Program& program_;

@@ -113,7 +113,8 @@ void combine(Function function, std::span<float> a, const float* b) {
   switch (function) {
     case Function::add: return combine_by(a, b, [](auto x, auto y) { return x + y; });
     case Function::sub: return combine_by(a, b, [](auto x, auto y) { return x - y; });
-    case Function::mul: return combine_by(a, b, [](auto x, auto y) { return x * y; });
+    case Function::mul:
+    case Function::fused_mul: return combine_by(a, b, [](auto x, auto y) { return x * y; });
     case Function::div: return combine_by(a, b, [](auto x, auto y) { return x / y; });
     default: fail(ErrorCode::internal, "{} is not arithmetic", name_of(function));
   }

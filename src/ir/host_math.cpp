@@ -94,6 +94,7 @@ Scalar<T> function_on(Function function) {
     case Function::ceil: return [](T a, T) { return std::ceil(a); };
     case Function::round: return [](T a, T) { return std::nearbyint(a); };
     case Function::sqrt: return [](T a, T) { return std::sqrt(a); };
+    case Function::pow_half: return [](T a, T) { return std::isinf(a) ? std::fabs(a) : std::fabs(std::sqrt(a)); };
     case Function::exp: return [](T a, T) { return std::exp(a); };
     case Function::expm1: return [](T a, T) { return std::expm1(a); };
     case Function::log: return [](T a, T) { return std::log(a); };
@@ -120,7 +121,9 @@ Scalar<T> function_on(Function function) {
     case Function::is_nan: return [](T a, T) -> T { return std::isnan(a); };
     case Function::add: return [](T a, T b) { return a + b; };
     case Function::sub: return [](T a, T b) { return a - b; };
-    case Function::mul: return [](T a, T b) { return a * b; };
+    case Function::mul:
+    case Function::fused_mul: return [](T a, T b) { return a * b; };
+    case Function::atan2: return [](T a, T b) { return std::atan2(a, b); };
     case Function::div: return [](T a, T b) { return a / b; };
     case Function::rem: return [](T a, T b) { return std::fmod(a, b); };
     case Function::pow: return [](T a, T b) { return std::pow(a, b); };

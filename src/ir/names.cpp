@@ -34,6 +34,7 @@ std::string_view name_of(Function function) {
     case Function::ceil: return "ceil";
     case Function::round: return "round";
     case Function::sqrt: return "sqrt";
+    case Function::pow_half: return "pow_half";
     case Function::exp: return "exp";
     case Function::expm1: return "expm1";
     case Function::log: return "log";
@@ -45,6 +46,7 @@ std::string_view name_of(Function function) {
     case Function::gelu: return "gelu";
     case Function::gelu_tanh: return "gelu_tanh";
     case Function::swish: return "swish";
+    case Function::atan2: return "atan2";
     case Function::sin: return "sin";
     case Function::cos: return "cos";
     case Function::tan: return "tan";
@@ -61,6 +63,7 @@ std::string_view name_of(Function function) {
     case Function::add: return "add";
     case Function::sub: return "sub";
     case Function::mul: return "mul";
+    case Function::fused_mul: return "fused_mul";
     case Function::div: return "div";
     case Function::rem: return "rem";
     case Function::pow: return "pow";

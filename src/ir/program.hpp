@@ -38,7 +38,8 @@ enum class Op : std::uint8_t {
              ///< [B, M, E]: the contraction of the logits' softmax with the values.
 };
 
-/// float16 and bfloat16 are computed in float32, and need be rounded only by `cast` and when stored. Integers wrap.
+/// float16 and bfloat16 are computed in float32. They are rounded by `cast`, when stored, and where Node::is_rounded
+/// says. Integers wrap.
 enum class Function : std::uint8_t {
   copy,
   cast,  ///< To the node's type. Float to integer truncates and saturates, and NaN gives 0; to bool is `!= 0`.
@@ -51,6 +52,7 @@ enum class Function : std::uint8_t {
   ceil,
   round,  ///< Ties to even.
   sqrt,
+  pow_half,  ///< pow(x, 0.5), which differs from sqrt at -0 and at minus infinity.
   exp,
   expm1,
   log,
@@ -78,10 +80,11 @@ enum class Function : std::uint8_t {
   add,
   sub,
   mul,
-  div,  ///< Integers truncate; by zero gives 0.
-  rem,  ///< Has the dividend's sign, as C's % and fmod; integer by zero gives 0.
-  pow,  ///< Exact for integers, where a negative exponent gives 0 unless the base is 1 or -1.
-  min,  ///< NaN wins, as in max.
+  fused_mul,  ///< A product of floats that the `add` reading it, map or reduction, may take unrounded: an FMA.
+  div,        ///< Integers truncate; by zero gives 0.
+  rem,        ///< Has the dividend's sign, as C's % and fmod; integer by zero gives 0.
+  pow,        ///< Exact for integers, where a negative exponent gives 0 unless the base is 1 or -1.
+  min,        ///< NaN wins, as in max.
   max,
   bit_and,
   bit_or,
@@ -92,8 +95,14 @@ enum class Function : std::uint8_t {
   less,
   less_equal,
   swish,   ///< a * sigmoid(a * b), of floats.
+  atan2,   ///< Of floats.
   select,  ///< bool ? operand 1 : operand 2.
 };
+
+constexpr bool takes_only_floats(Function function) {
+  using enum Function;
+  return (function >= floor && function <= is_nan) || function == fused_mul || function == swish || function == atan2;
+}
 
 std::string_view name_of(Op op);
 std::string_view name_of(Function function);
@@ -118,12 +127,26 @@ struct Node {
   Digest identity;               ///< Of a constant: stands for `data`.
   bool zero_empty_rows = false;  ///< Of an attention: a row whose softmax is NaN has weights of zero.
 
+  // Set by the compiler's settle_precision, so that every kernel that computes this value gets the same bits.
+  bool is_rounded = false;  ///< Its readers see it rounded to its half type.
+  bool is_quick = false;    ///< Its function may be an approximation, a few float32 ULP off.
+
   // Set by the Builder.
   std::int64_t size = 0;     ///< The number of elements.
   bool is_constant = false;  ///< Depends on no input, and on nothing that is kept.
   Digest key;                ///< Equal for the same computation, also in another program of the same model.
   std::vector<int> origins;  ///< The source model's nodes that this stands for.
 };
+
+/// Whether each of its elements is an element of an operand, up to the sign. Such a node has no rounding of its own.
+inline bool only_selects(const Node& node) {
+  using enum Function;
+  if (node.op != Op::map && node.op != Op::reduce)
+    return node.op == Op::view || node.op == Op::pad || node.op == Op::concat || node.op == Op::gather;
+  const Function function = node.function;
+  return function == copy || function == neg || function == abs || function == min || function == max ||
+         function == select;
+}
 
 /// Operands come before their users.
 struct Program {
@@ -133,5 +156,11 @@ struct Program {
 
   const Node& operator[](Value value) const { return nodes[value.id]; }
 };
+
+/// The first value below `value` that is no view.
+inline Value under_views(const Program& program, Value value) {
+  while (program[value].op == Op::view) value = program[value].operands[0];
+  return value;
+}
 
 }  // namespace reprise::ir

@@ -77,8 +77,7 @@ class NodeCheck {
     const bool is_test = function == Function::is_nan || within(Function::equal, Function::less_equal);
     require(function == Function::cast || node_.type == (is_test ? ElementType::boolean : type), "its type is wrong");
     const bool integers_only = function == Function::bit_not || within(Function::bit_and, Function::shift_right);
-    require(is_float(type) ? !integers_only : !within(Function::floor, Function::is_nan),
-            "the function does not take this type");
+    require(is_float(type) ? !integers_only : !takes_only_floats(function), "the function does not take this type");
   }
 
   void check_view() const {

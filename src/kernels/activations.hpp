@@ -4,7 +4,6 @@
 
 // Activations within 4 ULP in float. A GPU's expf may be 2 ULP off, which leaves a formula around it no room, and an
 // argument rounded to float costs a tail up to 100 ULP. So these use only operations that every device rounds alike.
-// Sums that must not be rounded twice are written as fmaf, since compilers differ in what they contract.
 namespace rp {
 
 template <class... Rest>

@@ -18,6 +18,7 @@ class Attention {
   static constexpr int kPartSteps = kKeySteps / kParts;
   static constexpr int kJobs = (kTiles * kParts + kWaves - 1) / kWaves;
   static constexpr bool kValuesFit = kJobs * kPartSteps * sizeof(TileB<Unit>) <= 128;
+  static constexpr float kWeightScale = 1 << static_cast<int>(kWeightExponent<T>);
   static constexpr int kRowThreads = kThreads >= 16 ? kThreads / 16 : 1;
   static constexpr int kRuns = kKeys / kRun / kRowThreads;
 
@@ -132,7 +133,7 @@ class Attention {
       const float shift = top == minus_infinity ? 0 : top;
       float total = 0;
       RP_EACH (r, kRuns) {
-        RP_LANES(float, weights, kRun, exponential(x[r][l] - shift));
+        RP_LANES(float, weights, kRun, exponential(x[r][l] - shift) * kWeightScale);
         RP_EACH (l, kRun) total += weights[l];
         store(&shared_.weights[row][(r * kRowThreads + member) * kRun], pack<T>(weights));
       }
@@ -140,7 +141,7 @@ class Attention {
       if (member == 0) {
         const float rescale = exponential(old_top - shift);
         shared_.top[row] = top;
-        shared_.total[row] = old_total * rescale + total;
+        shared_.total[row] = fma(old_total, rescale, total);
         shared_.rescale[row] = rescale;
       }
     }

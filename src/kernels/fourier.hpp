@@ -1,6 +1,6 @@
 #pragma once
 
-#include "storage.hpp"
+#include "scalar.hpp"
 
 // Stockham's fast Fourier transform. One block takes a signal, which stays in shared memory between the passes.
 namespace rp {
@@ -12,9 +12,11 @@ struct alignas(2 * sizeof(T)) Complex {
 
   RP_DEVICE Complex operator+(Complex other) const { return {real + other.real, imaginary + other.imaginary}; }
   RP_DEVICE Complex operator-(Complex other) const { return {real - other.real, imaginary - other.imaginary}; }
-  RP_DEVICE Complex operator*(T factor) const { return {real * factor, imaginary * factor}; }
+  RP_DEVICE Complex plus_product(Complex other, T factor) const {
+    return {fma(other.real, factor, real), fma(other.imaginary, factor, imaginary)};
+  }
   RP_DEVICE Complex operator*(Complex other) const {
-    return {real * other.real - imaginary * other.imaginary, real * other.imaginary + imaginary * other.real};
+    return {fma(real, other.real, -imaginary * other.imaginary), fma(real, other.imaginary, imaginary * other.real)};
   }
   RP_DEVICE Complex times_i() const { return {-imaginary, real}; }
 };
@@ -45,8 +47,8 @@ RP_DEVICE void butterfly(Complex<T> (&x)[kRadix], const Complex<T> (&roots)[kRad
       RP_EACH (i, kHalf) {
         const int turn = (bin + 1) * (i + 1) % kRadix;
         const Complex<T> root = roots[turn <= kHalf ? turn : kRadix - turn];
-        cosines = cosines + sums[i] * root.real;
-        sines = sines + differences[i] * (turn <= kHalf ? root.imaginary : -root.imaginary);
+        cosines = cosines.plus_product(sums[i], root.real);
+        sines = sines.plus_product(differences[i], turn <= kHalf ? root.imaginary : -root.imaginary);
       }
       x[0] = x[0] + sums[bin];
       x[bin + 1] = cosines + sines.times_i();

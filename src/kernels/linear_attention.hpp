@@ -31,7 +31,7 @@ struct LinearAttention {
   static RP_DEVICE void project(T (&sums)[kLanes], const Column& vector, const T (&state)[kRows][kLanes]) {
     RP_EACH (l, kLanes) sums[l] = 0;
     RP_EACH (i, kRows)
-      RP_EACH (l, kLanes) sums[l] += vector[i] * state[i][l];
+      RP_EACH (l, kLanes) sums[l] = fma(vector[i], state[i][l], sums[l]);
     RP_EACH (l, kLanes) sums[l] = across<kTeam>(sums[l], [](T a, T b) { return a + b; });
   }
 
@@ -79,7 +79,7 @@ struct LinearAttention {
       if constexpr (kCorrects) project(sums, token.key, state);
       RP_LANES(T, update, kLanes, token.rate * (token.value[l] - sums[l]));
       RP_EACH (i, kRows)
-        RP_EACH (l, kLanes) state[i][l] += has_row(i) ? token.key[i] * update[l] : 0;
+        RP_EACH (l, kLanes) state[i][l] = has_row(i) ? fma(token.key[i], update[l], state[i][l]) : state[i][l];
       RP_OVERLAP for (int i = 0; i < kGroup; ++i) {
         const Index query = token_at(time) * kGroup + i;
         if (i > 0) read(token.query, queries, query);

@@ -11,6 +11,13 @@ namespace rp {
 
 constexpr int kRun = 8;
 
+/// Attention's weights are scaled by this power of two before they become operands of type T. Small ones would
+/// otherwise be subnormal in float16, which has few bits there, and which gfx90a's MFMA flushes to zero.
+template <class T>
+constexpr float kWeightExponent = 0;
+template <>
+constexpr float kWeightExponent<Half> = 10;
+
 /// Exact fused multiply-adds, for float32 and for devices without a matrix unit.
 template <class T>
 struct FmaUnit {

@@ -120,10 +120,10 @@ class PackedProduct {
       RP_EACH (m, kRows) {
         const Pack<float, 4> x = load<4>(shared<Staged>().fours[m][d][four][member()]);
         RP_EACH (l, 4)
-          RP_EACH (c, kColumns) parts[m][c] += x[l] * centred(words[c], 4 * four + l);
+          RP_EACH (c, kColumns) parts[m][c] = fma(x[l], centred(words[c], 4 * four + l), parts[m][c]);
       }
     RP_EACH (m, kRows)
-      RP_EACH (c, kColumns) sums[m][c] += parts[m][c] * words[c].scale;
+      RP_EACH (c, kColumns) sums[m][c] = fma(parts[m][c], words[c].scale, sums[m][c]);
   }
 
   Index length_;

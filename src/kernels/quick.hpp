@@ -3,7 +3,7 @@
 #include "activations.hpp"
 
 // Cheaper functions, for results that are then rounded to 16 bits. A few units in a float's last place are never seen
-// there. codegen/precision.cpp decides where they serve.
+// there. passes/settle_precision.cpp decides where they serve.
 namespace rp {
 
 /// A result below the normal range may be zero, so this is for terms of a sum.

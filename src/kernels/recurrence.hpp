@@ -87,12 +87,12 @@ class CellProduct {
     RP_EACH (run, Layout::kHeld / 4) {
       const auto x = load<4>(vector + 4 * run);
       RP_EACH (k, 4)
-        RP_EACH (l, kLanes) own[l] += x[k] * held_[4 * run + k][l];
+        RP_EACH (l, kLanes) own[l] = fma(x[k], held_[4 * run + k][l], own[l]);
     }
     RP_OVERLAP for (int first = Layout::kHeld; first < Layout::kDepth; first += 4) {
       const auto x = load<4>(vector + first);
       RP_EACH (k, 4)
-        RP_EACH (l, kLanes) own[l] += x[k] * weight(weights, first + k, l);
+        RP_EACH (l, kLanes) own[l] = fma(x[k], weight(weights, first + k, l), own[l]);
     }
     RP_EACH (l, kLanes) {
       if (has_column(l)) sums[part()][kFirst + column(l)] = own[l];
@@ -236,17 +236,17 @@ class Recurrence {
       return functions.gate(0, sum(own, unit, 0));
     } else if constexpr (kIsLstm) {
       const auto opened = [&](int gate) RP_INLINE {
-        return functions.gate(0, sum(own, unit, gate) + own.extras[gate] * own.memory);
+        return functions.gate(0, fma(own.extras[gate], own.memory, sum(own, unit, gate)));
       };
       const T admit = opened(0);
       const T keep = kKind == CellKind::lstm ? opened(2) : 1 - admit;
-      own.memory = keep * own.memory + admit * functions.gate(1, sum(own, unit, 3));
+      own.memory = fma(keep, own.memory, admit * functions.gate(1, sum(own, unit, 3)));
       return opened(1) * functions.of[2](own.memory);
     } else {
       const T update = functions.gate(0, sum(own, unit, 0));
       T recalled = recurred(unit, 2);
       if constexpr (!kTwice) recalled = functions.gate(0, sum(own, unit, 1)) * (recalled + own.extras[0]);
-      return (1 - update) * functions.gate(1, recalled + own.input[2]) + update * own.hidden;
+      return fma(1 - update, functions.gate(1, recalled + own.input[2]), update * own.hidden);
     }
   }
 

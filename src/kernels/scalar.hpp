@@ -147,6 +147,18 @@ RP_DEVICE T extreme(T a, T b) {
   return kLarger ? max(a, b) : min(a, b);
 }
 
+// The compiler fuses nothing by itself: see runtime/compile_options.hpp.
+RP_DEVICE float fma(float a, float b, float c) { return ::fmaf(a, b, c); }
+RP_DEVICE double fma(double a, double b, double c) { return ::fma(a, b, c); }
+RP_BINARY(fused_mul, a* b)
+
+template <class T>
+RP_DEVICE T pow_half(T x) {
+  return abs(x == static_cast<T>(-bit_cast<float>(0x7f800000u)) ? x : sqrt(x));
+}
+
+RP_DEVICE float atan2(float y, float x) { return ::atan2f(y, x); }
+RP_DEVICE double atan2(double y, double x) { return ::atan2(y, x); }
 RP_DEVICE float div(float a, float b) { return a / b; }
 RP_DEVICE double div(double a, double b) { return a / b; }
 RP_DEVICE float rem(float a, float b) { return ::fmodf(a, b); }

@@ -11,8 +11,8 @@ namespace rp {
 /// steps long, and the block's part of the result is kColumns wide.
 ///
 /// `q`, `k` and `v` are `Run(position, chunk)`: 8 elements of one query, key or value. `logits(row, run, scores)` turns
-/// the scores of keys 8 * run onward into logits, in place. With kSkips, a NaN score gives a logit of minus infinity
-/// only where every score would.
+/// the scores of keys 8 * run onward into logits, in place. With kSkips, a score of zero gives a logit of minus
+/// infinity only where every finite score would.
 template <class T, int kTeams, int kWaves, int kTiles, int kGroups, int kStages, int kSteps, int kColumns, bool kSkips,
           bool kZeroEmptyRows>
 class TeamAttention {
@@ -128,8 +128,8 @@ class TeamAttention {
         float share[N];
         read(share, &shared_.teams[i].share.sums[row][column]);
         const float weight = weight_of(tops[i] - shift);
-        total += weight * parts[i][1];
-        RP_EACH (l, N) lanes[l] = i == 0 ? weight * share[l] : lanes[l] + weight * share[l];
+        total = fma(weight, parts[i][1], total);
+        RP_EACH (l, N) lanes[l] = i == 0 ? weight * share[l] : fma(weight, share[l], lanes[l]);
       }
       RP_EACH (l, N) lanes[l] = normalised(lanes[l], total);
     }
@@ -192,16 +192,21 @@ class TeamAttention {
   }
 
   RP_DEVICE void fill(Stage& stage) {
-    if constexpr (!kIsAlone) {
-      keys_.each([&](const Run& run, unsigned place, unsigned part)
-                     RP_INLINE { store(&stage.keys[part / kStepChunks][place][part % kStepChunks * kRun], run); });
-    }
     // One more than the highest exponent carries into the sign.
     const unsigned exponents = narrow<T>(minus_infinity()).bits % 0x8000u * 0x10001u;
     unsigned carries = 0;
+    const auto check = [&](const Run& run) RP_INLINE {
+      RP_EACH (w, 4) carries |= (run.words[w] & exponents) + (0x80008000u - exponents);
+    };
+    if constexpr (!kIsAlone) {
+      keys_.each([&](const Run& run, unsigned place, unsigned part) RP_INLINE {
+        store(&stage.keys[part / kStepChunks][place][part % kStepChunks * kRun], run);
+        check(run);
+      });
+    }
     values_.each([&](const Run& run, unsigned place, int part) RP_INLINE {
       stage.values[place / kKeyGroup].put(place % kKeyGroup, part, run);
-      RP_EACH (w, 4) carries |= (run.words[w] & exponents) + (0x80008000u - exponents);
+      check(run);
     });
     if constexpr (kSkips) {
       const bool is_finite = in_all_lanes((carries & 0x80008000u) == 0);
@@ -215,11 +220,12 @@ class TeamAttention {
            x);
   }
 
-  /// Whether the mask hides all of a turn's keys from this wave. A hidden value that is not finite still gives NaN.
+  /// Whether the mask hides all of a turn's keys from this wave. A hidden key or value that is not finite may still
+  /// give NaN.
   template <class Map>
   static RP_DEVICE bool adds_nothing(const Stage& stage, const Map& logits, int first) {
     const auto hides = [&](int tile, int query, int group, int run, int lanes) RP_INLINE {
-      RP_LANES(float, x, kRun, bit_cast<float>(0x7fc00000u));
+      float x[kRun] = {};
       apply(logits, first, tile, query, group, run, x);
       bool all = true;
       RP_EACH (l, kRun) all &= l >= lanes || x[l] == minus_infinity();
@@ -272,7 +278,7 @@ class TeamAttention {
     }
   }
 
-  /// Moves each query's top to its highest logit so far. What is left in `shifts` is still to be taken from `x`.
+  /// Moves each query's top to its highest logit so far. `shifts` is still to be added to the weights' exponents.
   RP_DEVICE void raise_tops(Logits& x, const PerQuery& highs, PerQuery& shifts, bool has_turns) {
     RP_EACH (t, kTiles) {
       float rescale[kQueries];
@@ -282,7 +288,7 @@ class TeamAttention {
         rescale[i] = has_turns ? weight_of(top_[t][i] - shift_for(top)) : 0;
         top_[t][i] = top;
         total_[t][i] *= rescale[i];
-        shifts[t][i] = 0;
+        shifts[t][i] = kWeightExponent<T>;
         RP_EACH (g, kGroups)
           RP_EACH (r, kRuns)
             RP_EACH (l, kRun) x[t][i][g][r][l] -= shift_for(top);
@@ -296,6 +302,7 @@ class TeamAttention {
     // Most turns keep the tops: weights may rise to exp(kSlack). A small top can also be scaled before it is
     // subtracted.
     constexpr float kSlack = 4, kSmall = 512;
+    static_assert(kSlack * kLog2E + kWeightExponent<T> < 15.9f, "the largest weight must fit a float16");
     PerQuery highs;
     PerQuery shifts;
     bool keeps_tops = true;
@@ -303,7 +310,7 @@ class TeamAttention {
       RP_EACH (i, kQueries) {
         RP_LANES(float, runs, kGroups* kRuns, highest<kRun>(x[t][i][l / kRuns][l % kRuns]));
         highs[t][i] = highest<kGroups * kRuns>(runs);
-        shifts[t][i] = top_[t][i] * kLog2E;
+        shifts[t][i] = fma(top_[t][i], -kLog2E, kWeightExponent<T>);
         keeps_tops &= highs[t][i] <= top_[t][i] + kSlack && abs(top_[t][i]) < kSmall;
       }
     }
@@ -314,7 +321,7 @@ class TeamAttention {
         Run runs[kQueries][kRuns];
         RP_EACH (i, kQueries) {
           RP_EACH (r, kRuns) {
-            RP_LANES(float, powers, kRun, power_of_two(x[t][i][g][r][l] * kLog2E - shifts[t][i]));
+            RP_LANES(float, powers, kRun, power_of_two(fma(x[t][i][g][r][l], kLog2E, shifts[t][i])));
             total_[t][i] += fold<kRun>(powers, [](float a, float b) { return a + b; });
             runs[i][r] = pack<T>(powers);
           }

@@ -21,10 +21,10 @@ Expr swish(Expr x, double alpha, bool every_bit) {
 
 Expr hard_sigmoid(Expr x, double alpha, double beta, bool every_bit) {
   constexpr double kFar = 1e30;
-  if (!every_bit || !(std::abs(beta) < std::abs(alpha) * kFar)) return clamp(x * alpha + beta, 0, 1);
+  if (!every_bit || !(std::abs(beta) < std::abs(alpha) * kFar)) return clamp(multiply_add(x, alpha, beta), 0, 1);
   // Near the zero this difference is exact, where a rounded product and beta would cancel.
   const double zero = static_cast<float>(-beta / alpha);
-  return clamp((x - zero) * alpha + (beta + alpha * zero), 0, 1);
+  return clamp(multiply_add(x - zero, alpha, beta + alpha * zero), 0, 1);
 }
 
 Expr elu(Expr x, double alpha) { return select(x < 0, x.apply(Function::expm1) * alpha, x); }
@@ -152,7 +152,7 @@ Expr gelu(Expr x, bool by_tanh) {
   using std::numbers::sqrt2;
   constexpr double kScale = sqrt2 * std::numbers::inv_sqrtpi;
   // (1 + tanh(u)) / 2 is sigmoid(2u), which costs less and keeps the negative tail.
-  if (by_tanh) return x * sigmoid(x * (x * x * (2 * kScale * 0.044715) + 2 * kScale));
+  if (by_tanh) return x * sigmoid(x * multiply_add(x * x, 2 * kScale * 0.044715, 2 * kScale));
   return x * 0.5 * ((x * (1 / sqrt2)).apply(Function::erf) + 1);
 }
 

@@ -11,27 +11,44 @@ namespace {
 
 Expr after_past(const Call& call, std::size_t past, Expr x) { return call.has(past) ? concat({call[past], x}, 2) : x; }
 
-Expr standard_masks(const Call& call, Expr logits) {
+struct Masked {
+  Expr logits;
+  std::optional<Expr> sees_a_key;  ///< For each query, if a mask may leave it none.
+};
+
+Masked standard_masks(const Call& call, Expr logits) {
   const Expr key = logits.positions(3);
   Expr query = logits.positions(2);
+  std::optional<Expr> visible;
+  const auto noting = [&](Expr shown) {
+    visible = visible ? *visible & shown : shown;
+    return shown;
+  };
   if (call.has(3)) {
-    const Expr mask = call[3].rank() == 0 ? call[3].unsqueeze(0) : call[3];
+    Expr mask = call[3].rank() == 0 ? call[3].unsqueeze(0) : call[3];
     const std::int64_t missing = logits.extent(3) - mask.extent(-1);
     if (missing < 0) invalid("the mask {} is longer than the {} keys", to_string(mask.shape()), logits.extent(3));
-    logits = mask.type() == ElementType::boolean
-                 ? hide_unless(mask.pad_axis(-1, 0, missing, 0), logits)
-                 : logits + mask.cast(logits.type()).pad_axis(-1, 0, missing, -kInfinity).broadcast(logits.shape());
+    if (mask.type() == ElementType::boolean) {
+      logits = mask_unless(noting(mask.pad_axis(-1, 0, missing, 0)), logits);
+    } else {
+      mask = mask.cast(logits.type()).pad_axis(-1, 0, missing, -kInfinity);
+      noting(~equal(mask, -kInfinity));
+      logits = logits + mask.broadcast(logits.shape());
+    }
   }
   if (call.has(4)) query = query + call[4].extent(2);
+  std::optional<Expr> lengths;
   if (call.has(6)) {
-    const Expr lengths = call.ranked(6, 1).unsqueeze(-1, 3);
-    logits = hide_unless(key < lengths, logits);
-    if (!call.has(4)) query = query + (lengths - logits.extent(2));
+    lengths = call.ranked(6, 1).unsqueeze(-1, 3);
+    if (!call.has(4)) query = query + (*lengths - logits.extent(2));
   }
   const std::int64_t behind = call.integer("left_window_size", -1);
   const std::int64_t ahead = call.flag("is_causal") ? 0 : call.integer("right_window_size", -1);
-  if (behind >= 0) logits = hide_unless(query - key <= behind, logits);
-  return ahead >= 0 ? hide_unless(key - query <= ahead, logits) : logits;
+  if (behind >= 0) logits = mask_unless(noting(query - key <= behind), logits);
+  if (ahead >= 0) logits = mask_unless(noting(key - query <= ahead), logits);
+  if (lengths) logits = hide_unless(noting(key < *lengths), logits);
+  if (!call.has(3) && !lengths && behind < 0) return {logits};
+  return {logits, visible.value().reduce(Function::max, {-1})};
 }
 
 Results standard_attention(const Call& call) {
@@ -44,15 +61,14 @@ Results standard_attention(const Call& call) {
   const Expr values = after_past(call, 5, heads(2, "kv_num_heads"));
   const Expr scores = scaled_scores(call, queries, keys);
   const Expr capped = soft_capped(call, scores);
-  const Expr logits = standard_masks(call, capped);
+  const Masked masked = standard_masks(call, capped);
+  const Expr logits = masked.logits;
+  // The masks alone decide that a query gives zeros, so a NaN in the data is never taken for an empty row.
+  const auto unless_empty = [&](Expr x) { return masked.sees_a_key ? select(*masked.sees_a_key, x, 0) : x; };
   const bool in_double = call.type("softmax_precision", logits.type()) == ElementType::float64;
-  Expr weights = softmax(in_double ? logits.cast(ElementType::float64) : logits, 3).cast(values.type());
-  // A query that sees no key gives zeros.
-  if (call.has(3) || call.has(6) || call.integer("left_window_size", -1) >= 0) {
-    weights = select(weights.apply(Function::is_nan), 0, weights);
-  }
-  const Expr y = by_group(weights, values).cast(queries.type());
-  const Expr stages[] = {scores, capped, logits, weights};
+  const Expr weights = softmax(in_double ? logits.cast(ElementType::float64) : logits, 3).cast(values.type());
+  const Expr y = unless_empty(by_group(weights, values)).cast(queries.type());
+  const Expr stages[] = {scores, capped, logits, unless_empty(weights)};
   const std::int64_t stage = call.integer("qk_matmul_output_mode", 0);
   if (stage < 0 || stage > 3) invalid("'qk_matmul_output_mode' is {}, but must be from 0 to 3", stage);
   return {joined ? join_heads(y) : y, keys, values, stages[stage].cast(queries.type())};

@@ -1,6 +1,7 @@
 // Arithmetic, logic and conversions.
 #include <algorithm>
 
+#include "ops/formulas.hpp"
 #include "ops/operators.hpp"
 
 namespace reprise::ops {
@@ -93,6 +94,7 @@ Expr shift(const Call& call) {
 /// Exporters leave masks that hide nothing; loading one would cost more than the rest of an attention's logits.
 Expr where(const Call& call) {
   const Expr chosen = select(call[0], call[1], call[2]);
+  if (const std::optional<Expr> angle = as_atan2(call, chosen)) return *angle;
   if (!call[0].is_constant() || call[0].size() > 1 << 20 || chosen.size() == 0) return chosen;
   const Tensor condition = call.known(call[0]);
   const std::span<const bool> flags = condition.values<bool>();

@@ -170,6 +170,13 @@ Expr sqrt(Expr x) { return x.apply(Function::sqrt); }
 Expr tanh(Expr x) { return x.apply(Function::tanh); }
 Expr sigmoid(Expr x) { return x.apply(Function::sigmoid); }
 
+Expr product_term(const Term& a, const Term& b) {
+  const Expr left = a.beside(b);
+  return {left.builder(), left.builder().product_term(left.value(), b.beside(a).value())};
+}
+
+Expr multiply_add(const Term& a, const Term& b, const Term& c) { return product_term(a, b) + c; }
+
 Expr select(Expr condition, const Term& when_true, const Term& when_false) {
   ir::Builder& builder = condition.builder();
   return {builder, builder.map(Function::select, {condition.value(), when_true.beside(when_false).value(),
@@ -180,8 +187,8 @@ Expr pow(Expr x, double exponent) {
   if (exponent == 1) return x;
   if (exponent == 2) return x * x;
   if (exponent == 3) return x * x * x;
-  if (exponent == 0.5) return sqrt(x);
-  if (exponent == -0.5) return 1 / sqrt(x);
+  if (exponent == 0.5) return x.apply(Function::pow_half);
+  if (exponent == -0.5) return 1 / x.apply(Function::pow_half);
   if (exponent == -1) return 1 / x;
   return binary(Function::pow, x, exponent);
 }

@@ -117,6 +117,10 @@ Expr operator&(const Term& a, const Term& b);
 Expr operator|(const Term& a, const Term& b);
 Expr operator-(Expr x);
 Expr operator~(Expr x);
+/// a * b, for `+` to take as its first operand or for a sum over axes. They may then round once, as an FMA does.
+Expr product_term(const Term& a, const Term& b);
+/// a * b + c, perhaps rounded once. It belongs inside one operator: `*` and `+` are never fused.
+Expr multiply_add(const Term& a, const Term& b, const Term& c);
 Expr equal(const Term& a, const Term& b);
 Expr min(const Term& a, const Term& b);
 Expr max(const Term& a, const Term& b);

@@ -17,6 +17,9 @@ Expr convolve(const Call& call, Expr x, Expr weights, std::optional<Expr> bias);
 Expr softmax(Expr x, std::int64_t axis);
 Expr log_softmax(Expr x, std::int64_t axis);
 
+/// atan2(y, x), if `chosen` is the last Where of the exporters' spelling of it, which makes NaN of 0 / 0.
+std::optional<Expr> as_atan2(const Call& call, Expr chosen);
+
 Expr gelu(Expr x, bool by_tanh);
 /// The activation that recurrent and fused operators call `name`, in any case. Absent parameters take their defaults.
 Expr activate(const std::string& name, Expr x, std::optional<double> alpha = {}, std::optional<double> beta = {});

@@ -35,7 +35,7 @@ Expr roots(const Call& call, ElementType type, std::int64_t count, std::int64_t 
 
 /// Of complex numbers along the last axis.
 Expr times(const Call& call, Expr a, Expr b) {
-  return a * b.slice(-1, 0, 1) + a.flip(-1) * (b.slice(-1, 1, 1) * call.table({-1, 1}, b.type()));
+  return multiply_add(a, b.slice(-1, 0, 1), a.flip(-1) * (b.slice(-1, 1, 1) * call.table({-1, 1}, b.type())));
 }
 
 Expr cut(Expr spectra, const Wanted& wanted) { return spectra.slice(1, 0, wanted.bins).slice(2, 0, wanted.parts); }

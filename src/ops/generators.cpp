@@ -40,7 +40,9 @@ double range_length(const Call& call, Expr bounds) {
   if (is_float(bounds.type())) {
     const std::vector<double> numbers = call.known_numbers(bounds);
     if (numbers[2] == 0) invalid("the step is 0");
-    return std::ceil((numbers[1] - numbers[0]) / numbers[2]);
+    // As in ONNX Runtime, the difference is rounded to float32 and the quotient is not.
+    const double span = numbers[1] - numbers[0];
+    return std::ceil((bounds.type() == ElementType::float64 ? span : static_cast<float>(span)) / numbers[2]);
   }
   const Ints numbers = call.known_integers(bounds);
   const auto [start, limit, step] = std::array{numbers[0], numbers[1], numbers[2]};
@@ -60,7 +62,7 @@ Expr range(const Call& call) {
   require_within(length, kMaxElements, "elements");
   const auto number = [&](std::int64_t i) { return call.constant(call.known(bounds.at(0, i))).wide(); };
   const Expr steps = call.iota(static_cast<std::int64_t>(length)).cast(number(0).type());
-  return (steps * number(2) + number(0)).cast(call[0].type());
+  return multiply_add(steps, number(2), number(0)).cast(call[0].type());
 }
 
 Expr eye_like(const Call& call) {

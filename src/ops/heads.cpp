@@ -32,13 +32,18 @@ Expr soft_capped(const Call& call, Expr scores) {
 
 Expr hide_unless(Expr visible, Expr logits) { return select(visible.broadcast(logits.shape()), logits, -kInfinity); }
 
+Expr mask_unless(Expr visible, Expr logits) {
+  return select(visible.broadcast(logits.shape()), logits, logits - kInfinity);
+}
+
 Expr rotate(const Call& call, Expr x, Expr cosines, Expr sines, bool interleaved) {
   const std::int64_t count = cosines.extent(3);
   const std::int64_t pair_axis = interleaved ? 4 : 3;
   const Expr pairs = x.slice(3, 0, 2 * count).wide().split(3, interleaved ? Shape{count, 2} : Shape{2, count});
   const auto spread = [&](Expr angles) { return angles.wide().unsqueeze(pair_axis).broadcast(pairs.shape()); };
   const Expr signs = call.table({-1, 1}, pairs.type()).unsqueeze(-1, 4 - pair_axis);
-  const Expr y = (pairs * spread(cosines) + pairs.flip(pair_axis) * signs * spread(sines)).cast(x.type()).merge(3, 5);
+  const Expr y =
+      multiply_add(pairs, spread(cosines), pairs.flip(pair_axis) * signs * spread(sines)).cast(x.type()).merge(3, 5);
   return concat({y, x.slice(3, 2 * count, x.extent(3) - 2 * count)}, 3);
 }
 

@@ -16,6 +16,9 @@ Expr by_group(Expr a, Expr b);
 Expr scaled_scores(const Call& call, Expr queries, Expr keys);
 /// By the attribute 'softcap'.
 Expr soft_capped(const Call& call, Expr scores);
+/// Adds minus infinity, as the standard's masks do, so a masked score that is NaN still shows.
+Expr mask_unless(Expr visible, Expr logits);
+/// For rows of a cache that are not in use, and may hold anything.
 Expr hide_unless(Expr visible, Expr logits);
 
 /// Turns pairs among the first elements of each head of `x`, which has 4 axes: as many pairs as the angles' last axis

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "core/element_type.hpp"
 #include "core/error.hpp"
@@ -130,6 +131,13 @@ std::optional<ir::Value> HostValues::for_each_step(ir::Value value, const std::f
 void HostValues::learn(ir::Value value, const Tensor& answer) {
   evaluator_.provide(value, answer);
   known_.emplace(value, answer);
+}
+
+void HostValues::stop_reading_inputs() {
+  if (!std::exchange(reads_inputs_, false)) return;
+  // Only the values that were asked for are assumed. The steps that led to them may differ in the next run.
+  evaluator_.forget_variables();
+  for (const auto& [value, result] : known_) evaluator_.provide(value, result);
 }
 
 Assumptions HostValues::assumptions() const {

@@ -26,7 +26,7 @@ class HostValues {
   /// Notes an answer.
   void learn(ir::Value value, const Tensor& answer);
   /// For the first cut: what a plan assumes cannot depend on the path, so after it inputs are data.
-  void stop_reading_inputs() { reads_inputs_ = false; }
+  void stop_reading_inputs();
 
   /// Every value that was asked for and is no constant.
   const std::map<ir::Value, Tensor>& known() const { return known_; }

@@ -56,10 +56,10 @@ Results attend(const Call& call, const Results& parts, std::size_t mask, const P
     const Expr penalty = logits.scalar(call.number("mask_filter_value", -10000));
     logits = logits + select(shown_by(call[mask], past, logits), 0, penalty).broadcast(logits.shape());
   }
-  if (past.is_shared) logits = hide_unless(logits.positions(3) < past.count + fresh, logits);
   if (call.flag("unidirectional") && logits.extent(2) > 1) {
-    logits = hide_unless(logits.positions(3) <= logits.positions(2) + past.count, logits);
+    logits = mask_unless(logits.positions(3) <= logits.positions(2) + past.count, logits);
   }
+  if (past.is_shared) logits = hide_unless(logits.positions(3) < past.count + fresh, logits);
   // The rest of a shared buffer may hold anything, and zero times NaN is NaN.
   const Expr values = past.is_shared ? select(parts[2].positions(2) < past.count + fresh, parts[2], 0) : parts[2];
   return {join_heads(by_group(softmax(logits, 3).cast(values.type()), values)), logits};

@@ -15,14 +15,14 @@ Standardized standardize(Expr x, const Axes& axes, double epsilon, bool centre =
   Expr mean = x.wide().mean(axes);
   if (!centre) mean = mean.scalar(0).broadcast(mean.shape());
   const Expr centred = centre ? x.wide() - mean : x.wide();
-  const Expr inverse = 1 / sqrt((centred * centred).mean(axes) + epsilon);
+  const Expr inverse = 1 / sqrt(product_term(centred, centred).mean(axes) + epsilon);
   return {centred * inverse, mean, inverse};
 }
 
 /// Scales by input `scale` and adds input `bias`, if there is one.
 Expr affine(const Call& call, Expr x, std::size_t scale, std::size_t bias = kVariadic) {
-  x = x * call[scale].cast(x.type()).broadcast(x.shape());
-  return call.has(bias) ? x + call[bias].cast(x.type()).broadcast(x.shape()) : x;
+  const auto spread = [&](std::size_t input) { return call[input].cast(x.type()).broadcast(x.shape()); };
+  return call.has(bias) ? multiply_add(x, spread(scale), spread(bias)) : x * spread(scale);
 }
 
 Axes trailing_axes(const Call& call) { return call[0].axes_from(call[0].axis(call.integer("axis", -1))); }
@@ -78,7 +78,7 @@ Results batch_norm(const Call& call) {
   const double epsilon = call.number("epsilon", 1e-5f);
   const auto finish = [&](Expr y) { return y.cast(x.type()).reshape(call[0].shape()); };
   if (!call.flag("training_mode")) {
-    return {finish((x.wide() - parameter(3)) * (parameter(1) / sqrt(parameter(4) + epsilon)) + parameter(2))};
+    return {finish(multiply_add(x.wide() - parameter(3), parameter(1) / sqrt(parameter(4) + epsilon), parameter(2)))};
   }
   const Axes axes = join({0}, x.axes_from(2));
   const auto [values, mean, inverse] = standardize(x, axes, epsilon);
@@ -94,7 +94,9 @@ Expr group_norm(const Call& call, std::int64_t groups, bool scale_per_group) {
   const Expr grouped = x.split(1, {groups, x.extent(1) / groups});
   Expr values = standardize(grouped, grouped.axes_from(2), call.number("epsilon", 1e-5f)).values;
   if (!scale_per_group) values = values.reshape(x.shape());
-  return (values * per_channel(call[1], values) + per_channel(call[2], values)).cast(x.type()).reshape(x.shape());
+  return multiply_add(values, per_channel(call[1], values), per_channel(call[2], values))
+      .cast(x.type())
+      .reshape(x.shape());
 }
 
 Expr any_group_norm(const Call& call) {
@@ -110,7 +112,8 @@ Expr mean_variance_norm(const Call& call) {
   Axes axes = call.integers("axes", Axes{0, 2, 3});
   if (axes.empty()) axes = call[0].axes_from(0);
   const Expr centred = call[0].wide() - call[0].wide().mean(axes);
-  return (centred / (sqrt((centred * centred).mean(axes)) + call.number("epsilon", 1e-9f))).cast(call[0].type());
+  return (centred / (sqrt(product_term(centred, centred).mean(axes)) + call.number("epsilon", 1e-9f)))
+      .cast(call[0].type());
 }
 
 Expr lp_norm(const Call& call) {
@@ -118,7 +121,7 @@ Expr lp_norm(const Call& call) {
   const Axes axes{call.integer("axis", -1)};
   const std::int64_t p = call.integer("p", 2);
   if (p != 1 && p != 2) invalid("'p' is {}, but must be 1 or 2", p);
-  const Expr norm = p == 1 ? abs(x).sum(axes) : sqrt((x * x).sum(axes));
+  const Expr norm = p == 1 ? abs(x).sum(axes) : sqrt(product_term(x, x).sum(axes));
   return select(equal(norm, 0), 0, x / norm).cast(call[0].type());
 }
 

@@ -37,7 +37,8 @@ const Table& table() {
                                 sampling_operators(),
                                 scatter_operators(),
                                 shape_operators(),
-                                signal_operators()}) {
+                                signal_operators(),
+                                transposed_convolution_operators()}) {
       for (const Operator& each : family) result[each.name] = &each;
     }
     return result;

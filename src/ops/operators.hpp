@@ -56,6 +56,7 @@ Family sampling_operators();
 Family scatter_operators();
 Family shape_operators();
 Family signal_operators();
+Family transposed_convolution_operators();
 
 /// Every operator's name, sorted.
 std::vector<std::string_view> operator_names();

@@ -37,8 +37,7 @@ Expr largest_positions(const Call& call, const Window& window, Expr rows) {
 
 Results max_pool(const Call& call) {
   const Window window = window_for(call);
-  // The casts round a half type, so that an element compares equal however often it is computed.
-  const Expr x = call.wants(1) ? call[0].wide().cast(call[0].type()) : call[0];
+  const Expr x = call[0];
   const Expr rows = rows_of(x, window, call.constant(ir::identity_of(Function::max, x.type())));
   Results results{rows.fold(Function::max).move_axis(-1, 1)};
   if (call.wants(1)) results.push_back(largest_positions(call, window, rows));

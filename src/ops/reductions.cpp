@@ -31,7 +31,7 @@ Expr largest(Expr x, const Axes& axes) { return x.reduce(Function::max, axes); }
 Expr smallest(Expr x, const Axes& axes) { return x.reduce(Function::min, axes); }
 Expr product(Expr x, const Axes& axes) { return x.wide().reduce(Function::mul, axes); }
 Expr sum(Expr x, const Axes& axes) { return x.sum(axes); }
-Expr sum_of_squares(Expr x, const Axes& axes) { return sum(x.wide() * x.wide(), axes); }
+Expr sum_of_squares(Expr x, const Axes& axes) { return sum(product_term(x.wide(), x.wide()), axes); }
 Expr norm_1(Expr x, const Axes& axes) { return sum(abs(x), axes); }
 Expr norm_2(Expr x, const Axes& axes) { return sqrt(sum_of_squares(x.real(), axes)); }
 Expr log_sum(Expr x, const Axes& axes) { return log(sum(x.real(), axes)); }
@@ -43,7 +43,7 @@ Expr mean(Expr x, const Axes& axes) {
   if (is_half(x.type()) && !x.is_constant() && count_is_exact) {
     // With no cast back, a variance stays unrounded inside its norm. The exact scaling keeps a stored sum in range.
     const double scale = 1 / static_cast<double>(std::bit_ceil(count));
-    return (x * scale).sum(axes) / (static_cast<double>(count) * scale);
+    return product_term(x, scale).sum(axes) / (static_cast<double>(count) * scale);
   }
   const bool may_overflow = !is_float(x.type()) && bytes_of(x.type()) < 8;
   return (may_overflow ? x.cast(ElementType::int64) : x.wide()).mean(axes);
@@ -86,8 +86,7 @@ constexpr Operator kOperators[] = {
 
 Expr position_of(Function extreme, Expr x, std::int64_t axis, bool last) {
   if (x.extent(axis) == 0) invalid("axis {} of shape {} has no element to choose", axis, to_string(x.shape()));
-  // The cast to a half type rounds, so that an element compares equal however often it is computed.
-  const Expr rows = x.wide().cast(x.type()).move_axis(axis, -1);
+  const Expr rows = x.move_axis(axis, -1);
   Expr found = equal(rows, rows.reduce(extreme, {-1}));
   if (is_float(x.type())) found = found | rows.apply(Function::is_nan);
   const Expr candidates = select(found, rows.positions(-1), last ? 0 : x.extent(axis) - 1);

@@ -128,13 +128,13 @@ Expr interpolate(const Call& call, Expr x, std::int64_t axis, const Stretch& str
   const Expr position_table = call.table(positions).reshape({stretch.to, taps});
   const Expr weight_table =
       call.table(weights, x.type()).reshape({stretch.to, taps}).unsqueeze(-1, x.rank() - 1 - axis);
-  if (taps > 4) return (x.gather(axis, position_table) * weight_table).sum({axis + 1}).at(axis + 1, 0);
+  if (taps > 4) return product_term(x.gather(axis, position_table), weight_table).sum({axis + 1}).at(axis + 1, 0);
   // A few taps are maps, which fuse with what is around them.
   const auto term = [&](std::int64_t tap) {
-    return x.gather(axis, position_table.at(1, tap)) * weight_table.at(1, tap);
+    return product_term(x.gather(axis, position_table.at(1, tap)), weight_table.at(1, tap));
   };
   Expr sum = term(0);
-  for (std::int64_t tap = 1; tap < taps; ++tap) sum = sum + term(tap);
+  for (std::int64_t tap = 1; tap < taps; ++tap) sum = term(tap) + sum;
   return sum;
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "core/element_type.hpp"
 #include "ir/extract.hpp"
 
 namespace reprise::ops {
@@ -18,6 +19,14 @@ constexpr std::uint64_t kDrawsInStep = std::uint64_t{1} << 20;
 
 bool has_kernel(const ir::Node& node) {
   return !node.is_constant && (node.op == Op::reduce || node.op == Op::contract || node.op == Op::routine);
+}
+
+/// Whether two programs get the same bits from it. Each decides for itself where to round a half type, and where an
+/// approximation will do.
+bool is_reproducible(const ir::Node& node) {
+  if (node.op != Op::map || !is_float(node.type) || ir::only_selects(node) || node.function == Function::cast)
+    return true;
+  return !is_half(node.type) && node.function >= Function::add && node.function <= Function::mul;
 }
 
 Value advanced(ir::Builder& builder, Value random, std::uint64_t count) {
@@ -72,13 +81,14 @@ bool Segmenter::needs_run(Value value) {
   return needs_run_[value.id];
 }
 
-/// Whether computing it again costs less than the kernel that would store it.
+/// Whether computing it again gives the same value, and costs less than the kernel that would store it.
 bool Segmenter::is_cheap(Value value) {
   constexpr int kFewSteps = 8;
   int steps = 0;
   ir::cone_of(builder_.program(), {value}, [&](Value each) {
     if (is_at_hand(each) || !needs_run(each)) return true;
-    steps += has_kernel(builder_[each]) ? kFewSteps + 1 : builder_[each].op == Op::view ? 0 : 1;
+    const ir::Node& node = builder_[each];
+    steps += has_kernel(node) || !is_reproducible(node) ? kFewSteps + 1 : node.op == Op::view ? 0 : 1;
     return steps > kFewSteps;
   });
   return steps <= kFewSteps;

@@ -31,15 +31,26 @@ std::set<Value> made_of_scores(const ir::Program& program, Value logits) {
   return found;
 }
 
-/// Whether something can replace a score, and nothing tests one. Only a replacement then turns NaN into a number.
+/// Whether the logits hold a mask, and a score of zero shows where: if its logit is minus infinity, so is that of
+/// every finite score. That holds if scores are only scaled until something is added to them, and not rounded after.
 bool may_hide_keys(const ir::Program& program, const std::set<Value>& steps) {
-  const auto selects = [&](Value step) {
-    return program[step].op == ir::Op::map && program[step].function == ir::Function::select;
-  };
-  const auto keeps_nan = [&](Value step) {
-    return is_float(program[step].type) && program[step].function != ir::Function::pow;
-  };
-  return std::ranges::any_of(steps, selects) && std::ranges::all_of(steps, keeps_nan);
+  using enum ir::Function;
+  bool has_select = false;
+  bool is_shifted = false;
+  for (const Value step : steps) {
+    const ir::Node& node = program[step];
+    if (node.op != ir::Op::map) continue;
+    const ir::Function function = node.function;
+    const bool shifts = function == add || function == sub;
+    const bool keeps_value =
+        function == select || function == copy || (function == cast && node.type == ElementType::float32);
+    const bool keeps_zero = function == mul || function == tanh || (function == cast && is_float(node.type)) ||
+                            (function == div && !steps.contains(node.operands[1]));
+    if (!shifts && !keeps_value && (!keeps_zero || is_shifted)) return false;
+    has_select = has_select || function == select;
+    is_shifted = is_shifted || shifts;
+  }
+  return has_select;
 }
 
 class AttentionWriter {

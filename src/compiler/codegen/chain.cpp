@@ -31,7 +31,6 @@ class ChainWriter {
         tiling_{choose_tiling()} {}
 
   Kernel write() && {
-    if (product_unit(target_, chain_.type) == Unit::tf32) elements_.round_products();
     const std::int64_t rows = tiling_.stages.back().rows;
     const Size length = length_of(stages_.size() - 1);
     const std::int64_t phases = length.is_fixed() ? std::min(chain_.stride, length.fixed()) : chain_.stride;

@@ -47,7 +47,7 @@ std::string function_for(const ir::Node& node) {
 }
 
 void ElementWriter::provide(Value value, Expression elements) {
-  provided_[value] = {std::move(elements)};
+  provided_[value] = {rounded(value, std::move(elements))};
   origins_.insert(program_[value].origins.begin(), program_[value].origins.end());
 }
 
@@ -173,9 +173,26 @@ std::string ElementWriter::stored(const Elements& elements, ElementType type) {
                                : elements.pack + ".stored(l)";
 }
 
-bool ElementWriter::is_rounded(Value value) {
-  if (!rounded_) rounded_ = rounded_values(source_, rounds_products_);
-  return rounded_->contains(value);
+Expression ElementWriter::rounded(Value value, Expression elements) {
+  if (!program_[value].is_rounded) return elements;
+  if (!to_round_) to_round_ = values_to_round(source_);
+  if (to_round_->contains(value))
+    elements.text = fmt::format("rp::cast<{}>({})", stored_name(program_[value].type), elements.text);
+  return elements;
+}
+
+bool ElementWriter::is_computed_here(Value value) const {
+  return is_computed_in(source_, value) && !provided_.contains(value) && !held_.contains(value);
+}
+
+std::optional<std::array<Elements, 2>> ElementWriter::get_factors(Value value, Index index, const Guard& guard) {
+  const ir::Node& product = program_[under_views(program_, value)];
+  if (product.op != Op::map || product.function != Function::fused_mul || product.is_rounded) return std::nullopt;
+  for (; is_computed_here(value) && program_[value].op == Op::view; value = program_[value].operands[0])
+    index = writer_.algebra().through(sizes_.of(program_[value]), index);
+  if (!is_computed_here(value)) return std::nullopt;
+  origins_.insert(product.origins.begin(), product.origins.end());
+  return std::array{get(product.operands[0], index, guard), get(product.operands[1], index, guard)};
 }
 
 /// The erf in 1 + erf(x), which is the core of GELU however that is written.
@@ -185,7 +202,7 @@ std::optional<Value> ElementWriter::erf_plus_one(const ir::Node& sum) const {
     const Value erf = sum.operands[i];
     if (program_[erf].op != Op::map || program_[erf].function != Function::erf) continue;
     const Value other = under_views(program_, sum.operands[1 - i]);
-    if (!is_computed_in(source_, erf) || provided_.contains(erf) || held_.contains(erf) || program_[other].size != 1 ||
+    if (!is_computed_here(erf) || program_[erf].is_rounded || program_[other].size != 1 ||
         fusion_.placement[other] != Placement::folded) {
       continue;
     }
@@ -196,26 +213,33 @@ std::optional<Value> ElementWriter::erf_plus_one(const ir::Node& sum) const {
   return std::nullopt;
 }
 
-Elements ElementWriter::map(Value value, const Index& index, const Guard& guard) {
-  const ir::Node& node = program_[value];
-  if (node.function == Function::copy) return get(node.operands[0], index, guard);
+Expression ElementWriter::call(const ir::Node& node, const Index& index, const Guard& guard) {
   constexpr std::array kQuick{Function::exp, Function::div, Function::sigmoid, Function::sqrt, Function::tanh};
   std::string function = function_for(node);
   std::span<const Value> inputs = node.operands;
-  if (const std::optional<Value> erf = erf_plus_one(node); erf && is_rounded(value)) {
+  std::vector<Expression> operands;
+  if (const std::optional<Value> erf = node.is_quick ? erf_plus_one(node) : std::nullopt) {
     function = "rp::quick_erf_plus_one";
     inputs = program_[*erf].operands;
     origins_.insert(program_[*erf].origins.begin(), program_[*erf].origins.end());
-  } else if (std::ranges::count(kQuick, node.function) > 0 && is_rounded(value)) {
+  } else if (node.is_quick && std::ranges::count(kQuick, node.function) > 0) {
     function = fmt::format("rp::quick_{}", name_of(node.function));
+  } else if (const auto factors =
+                 node.function == Function::add ? get_factors(inputs[0], index, guard) : std::nullopt) {
+    function = "rp::fma";
+    operands = {(*factors)[0], (*factors)[1]};
+    inputs = inputs.subspan(1);
   }
-  std::vector<Expression> operands;
+  for (const Value operand : inputs) operands.push_back(get(operand, index, guard));
   std::string arguments;
-  for (const Value operand : inputs) {
-    operands.push_back(get(operand, index, guard));
-    arguments += (arguments.empty() ? "" : ", ") + operands.back().text;
-  }
-  Expression result = combine(fmt::format("{}({})", function, arguments), operands);
+  for (const Expression& operand : operands) arguments += (arguments.empty() ? "" : ", ") + operand.text;
+  return combine(fmt::format("{}({})", function, arguments), operands);
+}
+
+Elements ElementWriter::map(Value value, const Index& index, const Guard& guard) {
+  const ir::Node& node = program_[value];
+  if (node.function == Function::copy) return get(node.operands[0], index, guard);
+  Expression result = rounded(value, call(node, index, guard));
   if (is_float(node.type) && result.scope >= writer_.after_wait())
     result.scope = std::max(result.scope, arithmetic_scope_);
   return {writer_.define(wide_name(node.type), result)};

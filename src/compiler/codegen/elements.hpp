@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <set>
@@ -47,8 +48,6 @@ class ElementWriter {
   void provide(ir::Value value, Expression elements);
   /// From now on `value` is read from `pointer`, in the innermost scope. `locate` turns its positions into those there.
   void hold(ir::Value value, std::string pointer, std::function<Index(const Index&)> locate);
-  /// The operands of products are rounded to 11 bits, so their own last bits cannot show.
-  void round_products() { rounds_products_ = true; }
   /// From now on `value` is this at `index`.
   void remember(ir::Value value, const Index& index, const Elements& elements);
   /// Opens a scope for all arithmetic on floats. What is loaded stays outside it, so every load is in flight before the
@@ -59,6 +58,8 @@ class ElementWriter {
   Elements get(ir::Value value, const Index& index, const Guard& guard = {});
   /// The elements at `first + k`, and zero where k is not below `extent`.
   Elements get_or_zero(ir::Value value, const Index& first, const Index& k, const Size& extent);
+  /// The two factors of `value`, if it is a Function::fused_mul that this kernel computes, or a view of one.
+  std::optional<std::array<Elements, 2>> get_factors(ir::Value value, Index index, const Guard& guard = {});
   Elements literal(const Tensor& scalar);
   Guard both(const Guard& a, const Guard& b);
   /// The arguments with which rp::checked blames `value`.
@@ -92,7 +93,9 @@ class ElementWriter {
   Elements load(ir::Value value, const Index& index, const Guard& guard);
   Elements load_from(const Expression& from, ElementType type, const Index& index, const Guard& guard);
   Elements map(ir::Value value, const Index& index, const Guard& guard);
-  bool is_rounded(ir::Value value);
+  Expression call(const ir::Node& node, const Index& index, const Guard& guard);
+  Expression rounded(ir::Value value, Expression elements);
+  bool is_computed_here(ir::Value value) const;
   std::optional<ir::Value> erf_plus_one(const ir::Node& sum) const;
   Elements pad(const ir::Node& node, const Index& index, const Guard& guard);
   Elements concat(const ir::Node& node, const Index& index, const Guard& guard);
@@ -116,10 +119,9 @@ class ElementWriter {
   std::map<std::tuple<ir::Value, Index, std::string>, Known> known_;
   std::vector<Load> loads_;
   std::set<int> origins_;
-  std::optional<std::set<ir::Value>> rounded_;
+  std::optional<std::set<ir::Value>> to_round_;
   std::size_t arithmetic_scope_ = 0;
   bool loads_constants_early_ = true;
-  bool rounds_products_ = false;
   Kernel kernel_;
 };
 

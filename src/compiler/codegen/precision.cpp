@@ -1,27 +1,12 @@
 #include "compiler/codegen/precision.hpp"
 
-#include <algorithm>
-#include <array>
 #include <ranges>
 
 #include "core/element_type.hpp"
 
 namespace reprise::compiler {
-namespace {
-
-using ir::Function;
 using ir::Op;
 using ir::Value;
-
-/// A quotient that falls just short of a whole number must not be rounded down, for one.
-bool has_steps(const ir::Node& node) {
-  if (!is_float(node.type) || node.op == Op::routine) return true;
-  constexpr std::array kStepped{Function::floor, Function::ceil, Function::round,
-                                Function::sign,  Function::rem,  Function::pow};
-  return node.op == Op::map && std::ranges::count(kStepped, node.function) > 0;
-}
-
-}  // namespace
 
 std::vector<Value> values_in(const GroupInProgram& source) {
   std::set<Value> found{source.group.root};
@@ -37,21 +22,24 @@ std::vector<Value> values_in(const GroupInProgram& source) {
   return {found.begin(), found.end()};
 }
 
-std::set<Value> rounded_values(const GroupInProgram& source, bool rounds_products) {
+std::set<Value> values_to_round(const GroupInProgram& source) {
   const std::vector<Value> values = values_in(source);
-  std::set<Value> exact;
-  if (source.program[source.group.root].type != ElementType::float16) exact.insert(source.group.root);
-  std::set<Value> rounded;
+  const Group& group = source.group;
+  std::set<Value> on_chip;
+  for (std::size_t i = 1; i < group.anchors.size() && group.kind == Group::Kind::chain; i += 2)
+    on_chip.insert(group.anchors[i]);
+  std::set<Value> read_wide;
+  std::set<Value> found;
   for (const Value value : std::views::reverse(values)) {
+    if (!is_computed_in(source, value)) continue;
     const ir::Node& node = source.program[value];
-    const bool is_exact = exact.contains(value);
-    if (!is_exact && (node.type == ElementType::float16 || node.type == ElementType::float32)) rounded.insert(value);
-    const bool is_cast = node.op == Op::map && node.function == Function::cast;
-    const bool rounds = (is_cast && node.type == ElementType::float16) || (rounds_products && node.op == Op::contract);
-    if (has_steps(node) || (is_exact && !rounds) || node.type == ElementType::float64)
-      exact.insert(node.operands.begin(), node.operands.end());
+    const bool is_read_wide = read_wide.contains(value) && !on_chip.contains(value);
+    if (is_read_wide && node.is_rounded) found.insert(value);
+    // Rounding before a selection or after it comes to the same.
+    if (node.op == Op::contract || (is_half(node.type) && ir::only_selects(node) && !is_read_wide)) continue;
+    read_wide.insert(node.operands.begin() + (node.op == Op::attention ? 3 : 0), node.operands.end());
   }
-  return rounded;
+  return found;
 }
 
 }  // namespace reprise::compiler

@@ -6,10 +6,9 @@
 
 namespace reprise::compiler {
 
-/// The values of a group whose last few bits cannot show: they are rounded to float16 on every way to the result, and
-/// before anything that would magnify a small error into a step. With `rounds_products`, being an operand of a
-/// contraction counts as well.
-std::set<ir::Value> rounded_values(const GroupInProgram& source, bool rounds_products);
+/// The values that the group's kernel must round itself: those of Node::is_rounded, unless all that it does with them
+/// rounds anyway, as storing does.
+std::set<ir::Value> values_to_round(const GroupInProgram& source);
 
 /// The group's values that its kernel computes or loads, ascending.
 std::vector<ir::Value> values_in(const GroupInProgram& source);

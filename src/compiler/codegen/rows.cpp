@@ -253,8 +253,12 @@ class RowKernel {
     std::string totals = in_pieces ? writer_.new_name() : sums;
     if (in_pieces) writer_.write(fmt::format("RP_LANES({}, {}, {}, 0);", type, totals, lanes));
     const auto add_term = [&](const Index& column, const Guard& is_column) {
-      const std::string term = elements_.get(node.operands[0], row * length + column).text;
-      const std::string sum = fmt::format("{}({}[l], {})", function, sums, term);
+      const Index index = row * length + column;
+      const auto factors =
+          node.function == ir::Function::add ? elements_.get_factors(node.operands[0], index) : std::nullopt;
+      const std::string sum =
+          factors ? fmt::format("rp::fma({}, {}, {}[l])", (*factors)[0].text, (*factors)[1].text, sums)
+                  : fmt::format("{}({}[l], {})", function, sums, elements_.get(node.operands[0], index).text);
       writer_.write(
           fmt::format("RP_EACH (l, {}) {}[l] = {};", lanes, sums,
                       is_column ? fmt::format("rp::select({}, {}, {}[l])", is_column->text, sum, sums) : sum));

@@ -29,7 +29,6 @@ TileKernel::TileKernel(const GroupInProgram& source, const Target& target, std::
       rows_{rows},
       columns_{columns},
       threads_{waves * target.wave_size} {
-  if (unit_ == Unit::tf32) elements_.round_products();
   const Size across = sizes_.ceil_div(shape_[2], columns);
   const Size down = sizes_.ceil_div(shape_[1], rows);
   blocks_ = shape_[0] * down * across;

@@ -154,8 +154,16 @@ class TransposeKernel {
     } else if (!reading.is_mixed && (staged_.empty() || turn_ == reading.turn)) {
       turn_ = *reading.turn;
       staged_.push_back(value);
-      staged_bytes_ += static_cast<std::int64_t>(bytes_of(node.type));
+      staged_bytes_ += static_cast<std::int64_t>(bytes_of(tile_type(value)));
     }
+  }
+
+  /// Another kernel may compute the same value with no tile between, so a tile must not round what is still to be read.
+  ElementType tile_type(Value value) const {
+    const Value source = under_views(program_, value);
+    const bool may_be_wide =
+        is_half(program_[value].type) && value != source_.group.root && is_computed_in(source_, source);
+    return may_be_wide ? ElementType::float32 : program_[value].type;
   }
 
   std::vector<TileShape> rank_tiles() const {
@@ -228,11 +236,12 @@ class TransposeKernel {
   }
 
   void stage(std::size_t i) {
-    const ElementType type = program_[staged_[i]].type;
-    const int lanes = lanes_for(type, turn_.across, tile_.across);
+    const ElementType type = tile_type(staged_[i]);
+    const int lanes = lanes_for(program_[staged_[i]].type, turn_.across, tile_.across);
     writer_.write(fmt::format("__shared__ {} tile{}[{}];", stored_name(type), i, elements_in(tile_, padding())));
     for (const Step& step : steps_of(lanes, true)) {
-      const std::string element = elements_.stored(elements_.get(staged_[i], step.in_root), type);
+      const Elements got = elements_.get(staged_[i], step.in_root);
+      const std::string element = type == program_[staged_[i]].type ? ElementWriter::stored(got, type) : got.text;
       writer_.write(
           fmt::format("RP_EACH (l, {}) tile{}[{}] = {};", lanes, i, writer_.position(step.in_tile).text, element));
     }
@@ -243,7 +252,7 @@ class TransposeKernel {
     for (const Step& step : steps_of(lanes, false)) {
       const std::string at = writer_.position(step.in_tile).text;
       for (std::size_t i = 0; i < staged_.size(); ++i) {
-        const ElementType type = program_[staged_[i]].type;
+        const ElementType type = tile_type(staged_[i]);
         elements_.remember(staged_[i], step.in_root,
                            elements_.collect(type, {fmt::format("tile{}[{}]", i, at), writer_.innermost(), lanes}));
       }

@@ -57,7 +57,8 @@ double own_cost(const ir::Node& node) {
   if (node.op != Op::map) return 2.0 * static_cast<double>(node.operands.size());
   using enum ir::Function;
   const bool is_slow = (node.function >= sqrt && node.function <= atanh) ||
-                       (node.function >= div && node.function <= pow) || node.function == swish;
+                       (node.function >= div && node.function <= pow) || node.function == swish ||
+                       node.function == atan2;
   return is_slow ? 12 : 1;
 }
 

@@ -41,9 +41,10 @@ std::int32_t Outliner::visit(const Group& group, Value value) {
     words_.push_back(is_literal ? -1 : is_folded ? -2 : -3);
   } else {
     for (const Value operand : node.operands) visit(group, operand);
-    words_.insert(words_.end(), {static_cast<std::int32_t>(node.op), static_cast<std::int32_t>(node.function),
-                                 static_cast<std::int32_t>(node.axis), node.zero_empty_rows ? 1 : 0,
-                                 static_cast<std::int32_t>(node.operands.size())});
+    words_.insert(words_.end(),
+                  {static_cast<std::int32_t>(node.op), static_cast<std::int32_t>(node.function),
+                   static_cast<std::int32_t>(node.axis), node.zero_empty_rows ? 1 : 0, node.is_rounded ? 1 : 0,
+                   node.is_quick ? 1 : 0, static_cast<std::int32_t>(node.operands.size())});
     for (const Value operand : node.operands) words_.push_back(place_[operand]);
     // A broadcast is shared by all the nodes that need it, most of which are in other kernels.
     if (node.op != Op::view || node.size <= program_[node.operands[0]].size)

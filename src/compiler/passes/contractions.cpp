@@ -82,7 +82,7 @@ void reduce_thin_contractions(Rewriter& rewriter, const Target& target, const Va
     if (is_weight(builder, b) && k > 4) b = builder.map(Function::copy, {b});
     const Shape all{batch, m, n, k};
     const Value products =
-        builder.map(Function::mul, {builder.view(a, all, {m * k, k, 0, 1}), builder.view(b, all, {n * k, 0, k, 1})});
+        builder.product_term(builder.view(a, all, {m * k, k, 0, 1}), builder.view(b, all, {n * k, 0, k, 1}));
     return builder.reduce(Function::add, products, {3}, false);
   });
 }

@@ -35,6 +35,11 @@ void split_long_reductions(Rewriter& rewriter);
 /// so all of a model's plans share it.
 void pack_weights(Rewriter& rewriter, const Target& target, const Varies& varies);
 
+/// Sets Node::is_rounded and Node::is_quick. A half value is rounded for all its readers if a test or an extreme sees
+/// it, or if it is both stored and computed with. Others keep float32's range and bits, as the squares in a norm must.
+/// No pass that builds nodes may follow.
+ir::Program settle_precision(ir::Program program, const Target& target);
+
 /// In a small program without products, each output gets its own copy of what it is computed from. No kernel then waits
 /// for another's result, so they can share a launch. This goes last, since any other pass would join the copies.
 ir::Program separate_outputs(ir::Program program);
