@@ -1,6 +1,6 @@
 """Compares Reprise with ONNX Runtime on seeded random graphs: fused and unfused, each replayed and as plain launches.
 
-A graph that fails is saved alone, as a case for `reprise check`.
+With --edges the graphs are those of edge_graphs.py. A graph that fails is saved alone, as a case for `reprise check`.
 """
 
 import argparse
@@ -16,23 +16,33 @@ from itertools import groupby
 from pathlib import Path
 
 from case_runner import check_cases
+from edge_graphs import EdgeGraph
 from random_graphs import BATCH, Operators, draw, joined, supported_operators
 from recipes.draft import Draft
+
+
+def saving_failures(cases: Sequence[Path], options: argparse.Namespace) -> list[str]:
+    return [
+        f"{shutil.copytree(case, options.failures / case.name, dirs_exist_ok=True)}: {fault}"
+        for case, fault in check_cases(cases, options.device).items()
+    ]
 
 
 def faults_of(drafts: Sequence[Draft], name: str, options: argparse.Namespace) -> list[str]:
     """Checks the graphs as one model, and saves the forms of it that fail."""
     tolerance = drafts[0].tolerance
-    faults = []
     with tempfile.TemporaryDirectory() as temporary:
         cases = [
             joined(drafts, form == "fused").write(Path(temporary, f"{name}_{form}"), rtol=tolerance, atol=tolerance)
             for form in ("fused", "unfused")
         ]
-        for case, fault in check_cases(cases, options.device).items():
-            saved = shutil.copytree(case, options.failures / case.name, dirs_exist_ok=True)
-            faults.append(f"{saved}: {fault}")
-    return faults
+        return saving_failures(cases, options)
+
+
+def check_edges(numbers: list[int], options: argparse.Namespace) -> tuple[int, list[str]]:
+    with tempfile.TemporaryDirectory() as temporary:
+        faults = saving_failures([EdgeGraph(each).write(Path(temporary, f"edges_{each}")) for each in numbers], options)
+    return len(faults), faults
 
 
 def check_batch(numbers: list[int], operators: Operators, options: argparse.Namespace) -> tuple[int, list[str]]:
@@ -53,6 +63,7 @@ def check_batch(numbers: list[int], operators: Operators, options: argparse.Name
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default=os.environ.get("REPRISE_DEVICE") or "cpu")
+    parser.add_argument("--edges", action="store_true", help="aim at ties, infinities, masks, cuts and later runs")
     parser.add_argument("--first", type=int, default=0, help="the first graph's number, which is its seed")
     parser.add_argument("--count", type=int, default=10_000)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
@@ -60,12 +71,12 @@ def main() -> int:
     options = parser.parse_args()
     if options.first < 0 or options.count < 1 or options.jobs < 1:
         parser.error("--first must be 0 or more, and --count and --jobs 1 or more")
-    operators = supported_operators()
+    check = check_edges if options.edges else partial(check_batch, operators=supported_operators())
     numbers = range(options.first, options.first + options.count)
     batches = [list(batch) for _, batch in groupby(numbers, lambda number: number // BATCH)]
     failed = 0
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
-        for count, faults in pool.map(partial(check_batch, operators=operators, options=options), batches):
+        for count, faults in pool.map(partial(check, options=options), batches):
             failed += count
             for fault in faults:
                 print(f"FAIL {fault}", flush=True)

@@ -116,6 +116,7 @@ def run_fuzzer(report: Report, options: argparse.Namespace) -> None:
         failures = options.report.parent / "failed-graphs"
         settings = [f"--count={options.graphs}", f"--jobs={options.jobs}", f"--failures={failures}"]
         report.run("random graphs", [options.python, LIB / "fuzz.py", *settings])
+        report.run("graphs of edge cases", [options.python, LIB / "fuzz.py", "--edges", *settings])
 
 
 def run_sanitizers(report: Report, options: argparse.Namespace) -> None:

@@ -25,4 +25,23 @@ REPORTS = [
     "slice_bound_from_shape",
     "slice_negative_step",
 ]
-CASES = [*(f"models/{name}" for name in MODELS + MORE_MODELS), *(f"reports/{name}" for name in REPORTS)]
+# Rounding, special values and later runs.
+EDGES = [
+    "attention_hides_nan",
+    "half_equals_max_of_many",
+    "half_overflow_guard",
+    "half_two_step_max",
+    "inf_spreads",
+    "masked_row_then_temperature",
+    "min_max_then_gamma",
+    "pow_half_specials",
+    "products_that_cancel",
+    "qdq_add_on_ties",
+    "range_of_floats",
+    "stale_small_input_no_if",
+]
+CASES = [
+    *(f"models/{name}" for name in MODELS + MORE_MODELS),
+    *(f"reports/{name}" for name in REPORTS),
+    *(f"cases/wrong/{name}" for name in EDGES),
+]

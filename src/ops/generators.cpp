@@ -40,7 +40,7 @@ double range_length(const Call& call, Expr bounds) {
   if (is_float(bounds.type())) {
     const std::vector<double> numbers = call.known_numbers(bounds);
     if (numbers[2] == 0) invalid("the step is 0");
-    // As in ONNX Runtime, the difference is rounded to float32 and the quotient is not.
+    // As in ONNX Runtime 1.26, the difference is rounded to float32 and the quotient is not.
     const double span = numbers[1] - numbers[0];
     return std::ceil((bounds.type() == ElementType::float64 ? span : static_cast<float>(span)) / numbers[2]);
   }

@@ -5,17 +5,19 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import fuzz
 from case_runner import check_cases
 from command import ROOT
 from comparing import DEVICE
+from edge_graphs import EdgeGraph
 from random_graphs import draw, joined, supported_operators
 
 
-def run_fuzz(first, count, device):
-    options = ["--first", str(first), "--count", str(count), "--device", device, "--jobs", "1"]
+def run_fuzz(first, count, device, *more):
+    options = ["--first", str(first), "--count", str(count), "--device", device, "--jobs", "1", *more]
     command = [sys.executable, ROOT / "scripts/lib/fuzz.py", *options]
     run = subprocess.run(command, check=False, capture_output=True, text=True)
     assert (run.returncode, run.stdout) == (0, f"{count} passed, 0 failed\n"), run.stderr
@@ -30,6 +32,24 @@ def test_random_graphs_agree(first, count, device):
 @pytest.mark.parametrize("first", range(200, 1200, 200))
 def test_more_random_graphs_agree(first):
     run_fuzz(first, 200, DEVICE)
+
+
+@pytest.mark.parametrize(("first", "count", "device"), [(0, 40, DEVICE), (40, 8, "cpu:sm_90"), (48, 8, "cpu:gfx942")])
+def test_graphs_of_edge_cases_agree(first, count, device):
+    run_fuzz(first, count, device, "--edges")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", range(100, 500, 100))
+def test_more_graphs_of_edge_cases_agree(first):
+    run_fuzz(first, 100, DEVICE, "--edges")
+
+
+def test_graphs_of_edge_cases_are_large_and_mostly_numbers():
+    graphs = [EdgeGraph(number) for number in range(200)]
+    assert all(30 <= len(each.graph.model(each.outputs).graph.node) <= 100 for each in graphs)
+    values = np.concatenate([run.astype(float).ravel() for each in graphs for run in each.pool[-1].runs])
+    assert 0.8 < np.isfinite(values).mean() < 1
 
 
 def test_a_number_decides_its_graph():
