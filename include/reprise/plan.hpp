@@ -67,15 +67,21 @@ class Plan {
   /// Queues the same kernels as plain launches.
   Run launch(const Stream& stream);
 
-  /// Queues setting the state to its inputs' contents.
+  /// Queues setting the state to its inputs' contents, and forgetting a failure that has not been reported.
   void reset(const Stream& stream);
 
   /// Adds the model to a graph, ordered against its other nodes by memory. A named input or output uses the memory
   /// given, which must be of its size; the others use the plan's own. The graph may outlive the plan, and shares its
   /// state. Throws for a plan with cuts.
-  Node add_to(Graph& graph, const Bindings& inputs = {}, const Bindings& outputs = {}) const;
-  /// After waiting for such a graph: throws if the data held an index that was out of range.
+  ///
+  /// `failed` lets later nodes pass over a failed run's outputs. It is one int32 in device memory, which each run sets
+  /// to zero, or to another number if it fails. A plan that cannot fail leaves it alone.
+  Node add_to(Graph& graph, const Bindings& inputs = {}, const Bindings& outputs = {}, const Memory& failed = {}) const;
+  /// Throws, once, if a finished run in such a graph met an index that was out of range. That run left the state as it
+  /// was, and later ones have gone on from there.
   void check();
+  /// False if no data can make a run fail.
+  bool can_fail() const;
 
   /// The model's kernels, without the copies that stage inputs and outputs. With cuts: those of the last run.
   std::size_t kernel_count() const noexcept;

@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "core/shape.hpp"
 #include "core/tensor.hpp"
+#include "runtime/run_status.hpp"
 
 namespace reprise::runtime {
 namespace {
@@ -49,13 +50,14 @@ BoundPlan::BoundPlan(std::shared_ptr<LoadedModel> model, std::shared_ptr<Workspa
   place_inputs(path, signature);
   if (options_.owns_state && !state().links().empty()) {
     const Stream stream{workspace_->device};
-    reset(stream);
+    restore_state(stream);
     stream.wait();
   }
   bound_state_ = state().current();
   last_ = &add_stage(std::move(first).value(), path);
   kernel_count_ = last_->kernel_count;
   if (!has_cuts()) outputs_ = last_->outputs;
+  if (options_.owns_state && can_fail()) cleared_status_ = Memory::device(workspace_->device, sizeof(std::int32_t));
 }
 
 bool BoundPlan::is_on_device(const Shape& shape) const {
@@ -131,7 +133,7 @@ TensorBlock BoundPlan::next_state_of(const ops::Segment& segment, Region::Cursor
 }
 
 std::size_t BoundPlan::record(Graph& graph, const LoadedSegment& loaded, Slots& path, const Replacements& ends,
-                              TensorBlock& next_state) const {
+                              TensorBlock& next_state, Memory run_status) const {
   const bool follows_cut = !path.infos.empty();
   if (loaded.segment().is_last()) next_state = next_state_of(loaded.segment(), path.on_device);
   const auto memory_of = [&](const ops::SlotInfo& slot) {
@@ -143,11 +145,20 @@ std::size_t BoundPlan::record(Graph& graph, const LoadedSegment& loaded, Slots& 
     const std::optional<std::size_t> link = state().link_of_output(slot.place);
     return link ? next_state.part(*link) : ends.outputs.at(slot.place);
   };
-  const std::size_t kernels = loaded.record(graph, path, memory_of, workspace_->status);
-  if (options_.owns_state && loaded.segment().is_last()) {
-    const auto status = follows_cut || loaded.can_fault() ? std::optional<Memory>{workspace_->status} : std::nullopt;
-    state().record_advance(graph, next_state, status, model_->loader, path.on_device);
+  const bool advances = options_.owns_state && loaded.segment().is_last() && next_state.bytes() > 0;
+  // Behind a cut the host has checked the plan's status, so what that holds is this run's.
+  const bool has_own_status = !follows_cut && loaded.can_fault() && (advances || run_status.size_bytes() > 0);
+  if (has_own_status) {
+    if (run_status.size_bytes() == 0) run_status = path.on_device.take(sizeof(std::int32_t));
+    record_status_start(graph, run_status, model_->loader, path.on_device);
   }
+  const Memory status = has_own_status ? run_status : Memory{workspace_->status};
+  const std::size_t kernels = loaded.record(graph, path, memory_of, status);
+  if (advances) {
+    state().record_advance(graph, next_state, follows_cut || has_own_status ? std::optional{status} : std::nullopt,
+                           model_->loader, path.on_device);
+  }
+  if (has_own_status) record_status_end(graph, run_status, workspace_->status, model_->loader, path.on_device);
   return kernels;
 }
 
@@ -174,7 +185,9 @@ Footprint BoundPlan::footprint() const {
 
 bool BoundPlan::fixes_input(std::size_t place) const { return std::ranges::count(assumptions_.inputs, place) != 0; }
 
-Graph BoundPlan::record(const Bindings& inputs, const Bindings& outputs) const {
+Graph BoundPlan::record(const Bindings& inputs, const Bindings& outputs, const Memory& run_status) const {
+  if (run_status.size_bytes() != 0 && run_status.size_bytes() != sizeof(std::int32_t))
+    fail(ErrorCode::invalid_argument, "`failed` is one int32, and not {} bytes", run_status.size_bytes());
   if (has_cuts()) {
     fail(ErrorCode::unsupported, "the plan cannot be part of a graph: the host must see what node {} depends on",
          names_.all().at(stages_.front().segment().origin));
@@ -193,7 +206,7 @@ Graph BoundPlan::record(const Bindings& inputs, const Bindings& outputs) const {
   Slots path{.on_device = Region::Cursor{on_device}, .pinned = Region::Cursor{workspace_->pinned}};
   Graph graph = new_chain(workspace_->device);
   TensorBlock next_state;
-  record(graph, stages_.front().loaded, path, ends, next_state);
+  record(graph, stages_.front().loaded, path, ends, next_state, run_status);
   return graph;
 }
 

@@ -35,6 +35,7 @@ class BoundPlan {
   const State& state() const { return workspace_->state; }
   const ops::NodeNames& node_names() const { return names_; }
   bool has_cuts() const { return !stages_.front().segment().is_last(); }
+  bool can_fail() const { return has_cuts() || stages_.front().loaded.can_fault(); }
   /// In pinned memory, in the model's order.
   const std::vector<Tensor>& inputs() const { return inputs_; }
   /// These three are of the last run, if the plan has cuts. Outputs that are state are empty.
@@ -57,7 +58,7 @@ class BoundPlan {
   void wait();
   /// Throws if a finished run has met an index out of range.
   void check();
-  Graph record(const Bindings& inputs, const Bindings& outputs) const;
+  Graph record(const Bindings& inputs, const Bindings& outputs, const Memory& run_status = {}) const;
 
  private:
   struct Run {
@@ -70,11 +71,12 @@ class BoundPlan {
   bool assumptions_hold(const std::function<const Tensor&(std::size_t)>& input) const;
   Stage& add_stage(ops::Segment segment, Slots& path);
   std::map<std::size_t, Memory> place_outputs(const ops::Segment& segment, Slots& path);
-  /// Gives the number of kernels, and for a last segment fills `next_state`.
+  /// Gives the number of kernels, and for a last segment fills `next_state`. `run_status` may be empty.
   std::size_t record(Graph& graph, const LoadedSegment& loaded, Slots& path, const Replacements& ends,
-                     TensorBlock& next_state) const;
+                     TensorBlock& next_state, Memory run_status = {}) const;
   TensorBlock next_state_of(const ops::Segment& segment, Region::Cursor& on_device) const;
 
+  void restore_state(const Stream& stream);
   void walk(const Run& run);
   std::optional<Tensor> run_stage(Stage& stage, const Run& run);
   Stage& branch(Stage& from, const Tensor& answer, const Run& run);
@@ -98,6 +100,8 @@ class BoundPlan {
   std::uint64_t runs_ = 0;
   std::map<int, std::size_t> turns_;  ///< The steps that each loop has begun in this run, by its node.
   std::optional<Stream> in_flight_;
+  Memory cleared_status_;      ///< What a reset copies over the status.
+  bool is_resetting_ = false;  ///< The status may be waiting for a reset to clear it.
 };
 
 }  // namespace reprise::runtime

@@ -1,5 +1,6 @@
 // Running a plan: from stage to stage, by the answers.
 #include <algorithm>
+#include <atomic>
 #include <exception>
 #include <utility>
 
@@ -7,6 +8,7 @@
 #include "core/log.hpp"
 #include "device/stream_state.hpp"
 #include "runtime/bound_plan.hpp"
+#include "runtime/device_copy.hpp"
 
 namespace reprise::runtime {
 namespace {
@@ -43,6 +45,17 @@ void BoundPlan::set_input(std::size_t place, const Tensor& value) {
 }
 
 void BoundPlan::reset(const Stream& stream) {
+  restore_state(stream);
+  if (!can_fail()) return;
+  // In the stream's order, since a run that is still queued may fail too. It goes by way of the device, because a
+  // driver blocks the host for a copy from host to host.
+  constexpr std::int32_t kSound = 0;
+  is_resetting_ = true;
+  stream.upload(std::as_bytes(std::span{&kSound, 1}), cleared_status_);
+  queue_copy(stream, cleared_status_, workspace_->status);
+}
+
+void BoundPlan::restore_state(const Stream& stream) {
   if (in_flight_ && *in_flight_ != stream) in_flight_->wait();
   std::vector<std::optional<Tensor>> values;
   for (const State::Link& link : state().links()) values.emplace_back(inputs_[link.input]);
@@ -64,7 +77,8 @@ void BoundPlan::start(const Stream& stream, bool as_graph) {
          model_->inputs[state().links()[*state().torn().begin()].input].name);
   }
   // One executable keeps its own runs in order, but knows nothing of other stages or of a reset.
-  if (in_flight_ && *in_flight_ != stream && (has_cuts() || !state().links().empty())) in_flight_->wait();
+  if (in_flight_ && *in_flight_ != stream && (has_cuts() || is_resetting_ || !state().links().empty()))
+    in_flight_->wait();
   in_flight_ = stream;
   try {
     if (has_cuts()) return walk({stream, as_graph});
@@ -178,7 +192,10 @@ void BoundPlan::wait() {
 }
 
 void BoundPlan::check() {
-  if (workspace_->status[0] != 0) fail_at(std::exchange(workspace_->status[0], 0) - 1, "an index is out of range");
+  if (std::exchange(is_resetting_, false)) in_flight_->wait();
+  // A user's graph may still be running.
+  const std::atomic_ref status{workspace_->status[0]};
+  if (status.load() != 0) fail_at(status.exchange(0) - 1, "an index is out of range");
 }
 
 void BoundPlan::fail_at(int origin, std::string_view what) const {

@@ -36,11 +36,13 @@ Plan::Run Plan::launch(const Stream& stream) {
 
 void Plan::reset(const Stream& stream) { plan_->reset(stream); }
 
-Node Plan::add_to(Graph& graph, const Bindings& inputs, const Bindings& outputs) const {
-  return graph.embed(plan_->record(inputs, outputs));
+Node Plan::add_to(Graph& graph, const Bindings& inputs, const Bindings& outputs, const Memory& failed) const {
+  return graph.embed(plan_->record(inputs, outputs, failed));
 }
 
 void Plan::check() { plan_->check(); }
+
+bool Plan::can_fail() const { return plan_->can_fail(); }
 
 void Plan::Run::wait() const { plan_->wait(); }
 

@@ -94,7 +94,6 @@ void State::advance(const Stream& stream, const TensorBlock& next) {
 void State::record_advance(Graph& graph, const TensorBlock& next, const std::optional<Memory>& status,
                            ScheduleLoader& loader, Region::Cursor scratch) const {
   const std::size_t bytes = next.bytes();
-  if (bytes == 0) return;
   const Memory from = next.memory.slice(0, bytes);
   const Memory to = current_.memory.slice(0, bytes);
   if (!status) {

@@ -1,3 +1,4 @@
+#include "runtime/bound_plan.hpp"
 #include "runtime/models.hpp"
 
 namespace reprise::testing {
@@ -87,6 +88,94 @@ TEST(State, OfAPlanAdvancesInsideItsOneGraph) {
 
   EXPECT_THAT([&] { plan.output_tensor("next"); }, fails_with("stays on the device"));
   EXPECT_THAT([&] { plan.add_to(graph, {{"sum", Buffer<float>{counted_device(), 1}}}); }, fails_with("is state"));
+}
+
+/// The accumulator inside a user's graph.
+class EmbeddedState : public ::testing::Test {
+ protected:
+  EmbeddedState() {
+    Graph graph{counted_device()};
+    plan_.add_to(graph, {}, {}, failed_);
+    executable_ = graph.instantiate();
+  }
+
+  float run(std::int64_t at) {
+    plan_.input<std::int64_t>("at")[0] = at;
+    executable_->replay(stream_).wait();
+    return plan_.output<float>("y")[0];
+  }
+
+  Stream stream_{counted_device()};
+  Plan plan_ = Session{accumulator(), summing()}.prepare();
+  Memory failed_ = Buffer<std::int32_t>{counted_device(), 1};
+  std::optional<Executable> executable_;
+};
+
+TEST_F(EmbeddedState, PassesOverAFailedRunAndStillReportsIt) {
+  Graph graph{counted_device()};
+  plan_.add_to(graph);
+  executable_ = graph.instantiate();
+  EXPECT_EQ(run(0), 10);
+  run(2);
+  EXPECT_EQ(run(1), 30);
+  EXPECT_EQ(run(1), 50);
+  EXPECT_THAT([&] { plan_.check(); }, fails_with("step (Gather): an index is out of range"));
+  plan_.check();
+  EXPECT_EQ(run(0), 60);
+}
+
+TEST_F(EmbeddedState, AndItsFailureAreClearedByAReset) {
+  run(1);
+  run(2);
+  plan_.reset(stream_);
+  plan_.check();
+  EXPECT_EQ(run(0), 10);
+  EXPECT_EQ(run(0), 20);
+
+  plan_.input<std::int64_t>("at")[0] = 2;
+  executable_->replay(stream_);
+  plan_.reset(stream_);
+  stream_.wait();
+  plan_.check();
+  run(2);
+  EXPECT_THAT([&] { plan_.check(); }, fails_with("out of range"));
+}
+
+TEST_F(EmbeddedState, TellsLaterNodesWhetherTheirRunFailed) {
+  ASSERT_TRUE(plan_.can_fail());
+  for (const std::int64_t at : {0, 2, 1, -3, -2}) {
+    run(at);
+    std::int32_t failed = 0;
+    stream_.download(failed_, std::as_writable_bytes(std::span{&failed, 1}));
+    EXPECT_EQ(failed != 0, at == 2 || at == -3) << at;
+  }
+  Graph graph{counted_device()};
+  EXPECT_THAT([&] { plan_.add_to(graph, {}, {}, Buffer<double>{counted_device(), 1}); }, fails_with("one int32"));
+}
+
+TEST(State, AdvancesAfterAFailedReplayThatNobodyWaitedFor) {
+  Plan plan = Session{accumulator(), summing()}.prepare();
+  const Stream stream{counted_device()};
+  for (const std::int64_t at : {0, 2, 1}) {
+    plan.input<std::int64_t>("at")[0] = at;
+    plan.replay(stream);
+    stream.wait();
+  }
+  EXPECT_THAT([&] { plan.launch(stream).wait(); }, fails_with("out of range"));
+  plan.replay(stream).wait();
+  EXPECT_THAT(values(plan.output_tensor("y")), ElementsAre(70));
+}
+
+TEST(State, OfAModelThatCannotFailCostsNoKernel) {
+  OnnxGraph graph;
+  graph.input("x", float32, {4}).input("sum", float32, {4}).node("Add", {"sum", "x"}, {"next"}).output("next");
+  Plan plan = Session{load(graph), summing()}.prepare();
+  EXPECT_FALSE(plan.can_fail());
+  const runtime::BoundPlan& bound = runtime::bound_plan_of(plan);
+  const Memory x = Buffer<float>{counted_device(), 4};
+  const std::size_t copy_of_state = 1;
+  EXPECT_EQ(bound.record({{"x", x}}, {}, Buffer<std::int32_t>{counted_device(), 1}).size(),
+            plan.kernel_count() + copy_of_state);
 }
 
 TEST(State, ThatDecidesABranchIsReadFromTheDevice) {
