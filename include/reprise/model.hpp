@@ -17,6 +17,8 @@ namespace reprise {
 namespace runtime {
 struct LoadedModel;
 }
+struct Reach;
+struct ReachQuery;
 
 /// An input or output as the model declares it.
 struct TensorInfo {
@@ -56,6 +58,9 @@ class Model {
   const std::vector<TensorInfo>& outputs() const noexcept;
   /// How many kernels its plans have needed so far. While this stays the same, new shapes compile nothing.
   std::size_t compiled_kernels() const;
+  /// Works out from the graph which positions of an input each position of an output depends on: see reach.hpp.
+  /// Compiles and runs nothing. Throws where a plan for those shapes would have cuts.
+  Reach reach(const ReachQuery& query) const;
 
  private:
   friend class Session;

@@ -36,7 +36,7 @@ HEADERS = {
     "src/device": ["device", "dlpack", "memory", "stream"],
     "module": ["module"],
     "graph": ["executable", "graph", "hip", "launch", "native"],
-    "src/runtime": ["model", "plan", "session"],
+    "src/runtime": ["model", "plan", "reach", "session"],
 }
 
 # Each layer defines the calls of native.hpp that take its own objects.
