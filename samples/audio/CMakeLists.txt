@@ -12,8 +12,9 @@ endif()
 
 # What a product would start from. Its program chooses the library, since the tests take the static layers.
 add_library(audio_engine STATIC
-  biquad.cpp chain.cpp control.cpp engine.cpp fields.cpp program.cpp sound_file.cpp stages/cascade.cpp
-  stages/convolver.cpp stages/limiter.cpp stages/mixer.cpp stages/models.cpp stages/network.cpp stages/rig.cpp)
+  biquad.cpp chain.cpp control.cpp engine.cpp fields.cpp program.cpp resample.cpp sound_file.cpp stages/cascade.cpp
+  stages/context.cpp stages/convolver.cpp stages/limiter.cpp stages/mixer.cpp stages/model_ports.cpp stages/models.cpp
+  stages/network.cpp stages/rig.cpp)
 reprise_embed(audio_engine audio_kernels kernels.hip)
 reprise_warnings(audio_engine)
 target_include_directories(audio_engine PUBLIC . ${PROJECT_SOURCE_DIR}/include)

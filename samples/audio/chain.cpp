@@ -5,6 +5,7 @@
 #include <fstream>
 #include <numbers>
 
+#include "resample.hpp"
 #include "sound_file.hpp"
 
 namespace audio {
@@ -106,24 +107,32 @@ class StageParser {
 
   /// The channels of all the files, as long as the longest.
   Signal read_responses(const Field& names) const {
-    std::vector<Signal> parts;
-    int channels = 0;
-    std::size_t frames = 0;
+    // Files of one rate are resampled together, so that a left and a right one stay aligned.
+    std::map<int, std::vector<Taps>> by_rate;
+    std::vector<std::pair<int, std::size_t>> places;
     for (const Field& name : names.one_or_more(kMostChannels)) {
       const fs::path path = folder_ / name.text();
       try {
-        channels += parts.emplace_back(read_response(path, rate_)).channels;
+        const auto [response, rate] = read_response(path);
+        for (int channel = 0; channel < response.channels; ++channel) {
+          places.emplace_back(rate, by_rate[rate].size());
+          by_rate[rate].emplace_back(response.channel(channel), response.channel(channel) + response.frames);
+        }
       } catch (const std::runtime_error& error) {
         name.refuse(error.what());
       }
-      frames = std::max(frames, parts.back().frames);
     }
-    Signal all{channels, frames};
-    int next = 0;
-    for (const Signal& part : parts) {
-      for (int channel = 0; channel < part.channels; ++channel)
-        std::copy_n(part.channel(channel), part.frames, all.channel(next++));
+    std::size_t frames = 0;
+    for (auto& [rate, channels] : by_rate) {
+      try {
+        if (rate != rate_) channels = resample_responses(channels, rate, rate_);
+      } catch (const std::runtime_error& error) {
+        names.refuse(error.what());
+      }
+      for (const Taps& taps : channels) frames = std::max(frames, taps.size());
     }
+    Signal all{static_cast<int>(places.size()), frames};
+    for (int next = 0; const auto& [rate, place] : places) std::ranges::copy(by_rate[rate][place], all.channel(next++));
     return all;
   }
 
@@ -167,7 +176,8 @@ class StageParser {
 
   Model model() const {
     stage_.allow({"type", "name", "file", "input", "output", "state", "values", "history"});
-    return {model_file(stage_), stage_.has("history") ? stage_["history"].integer(0, 1 << 20) : 0};
+    return {model_file(stage_),
+            stage_.has("history") ? std::optional{stage_["history"].integer(0, kMostHistory)} : std::nullopt};
   }
 
   Frames frames() const {

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <variant>
 
 #include "biquad.hpp"
@@ -12,6 +13,7 @@
 namespace audio {
 
 inline constexpr int kMostChannels = 1 << 16;
+inline constexpr int kMostHistory = 1 << 20;
 
 /// Gain, pan and mixer alike.
 struct Mix {
@@ -53,7 +55,7 @@ struct ModelFile {
 /// A model that takes each block, after some samples before it.
 struct Model {
   ModelFile file;
-  int history;
+  std::optional<int> history;  ///< It gets more if it needs more.
 };
 
 /// Models that take frames in turn. Their results overlap and add.

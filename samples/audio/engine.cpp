@@ -98,6 +98,7 @@ void Engine::tidy() {
   if (has_failed_) std::rethrow_exception(failure_);
   const std::scoped_lock lock{mutex_};
   free_old_programs();
+  for (const std::unique_ptr<Program>& program : programs_) program->check();
 }
 
 void Engine::process(const float* const* in, float* const* out, std::size_t frames) noexcept {

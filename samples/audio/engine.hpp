@@ -3,6 +3,7 @@
 #include <chrono>
 #include <deque>
 #include <mutex>
+#include <reprise/error.hpp>
 
 #include "delivery.hpp"
 #include "program.hpp"
@@ -44,7 +45,8 @@ class Engine {
   void change(std::string_view stage, const Json& patch);
   /// The next call of process() starts from silence, with every ramp at its end.
   void reset() { wants_reset_ = true; }
-  /// Frees what finished fades have left behind, and throws if the device has failed.
+  /// Frees what finished fades have left behind, and throws if the device has failed. If a model has met an index
+  /// out of range, it throws once, a reprise::Error that has a node(); that block was silence, and the sound goes on.
   void tidy();
 
   /// In samples.

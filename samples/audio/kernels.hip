@@ -40,17 +40,20 @@ extern "C" __global__ void tick() {
   ++blocks;
 }
 
+// The host's memory is reached only through volatile pointers, which give loads and stores system scope. With plain
+// ones, gfx12 may read the last block's samples from its cache, or keep new ones from the host.
+
 /// From the host, whose memory is far away: the first load overlaps with fetching the controls. What is not finite
 /// becomes silence.
-extern "C" __global__ void receive(const float* in, float* out, int count) {
+extern "C" __global__ void receive(const volatile float* in, float* out, int count) {
   const int first = blockIdx.x * blockDim.x + threadIdx.x;
   const float early = first < count ? in[first] : 0;
   await_previous();
-  EACH_ITEM(i, count) out[i] = finite(i == first ? early : in[i]);
+  EACH_ITEM(i, count) out[i] = finite(i == first ? early : static_cast<float>(in[i]));
 }
 
 /// To the host, which is watching. With `follows`, it sees these samples only after those of the kernel before.
-extern "C" __global__ void deliver(const float* in, float* out, int first, int end, int follows) {
+extern "C" __global__ void deliver(const float* in, volatile float* out, int first, int end, int follows) {
   await_previous();
   if (follows) __threadfence_system();
   EACH_ITEM(i, end - first) {
@@ -354,24 +357,32 @@ extern "C" __global__ void remember(const float* in, float* ring, int length, in
   EACH_ITEM(i, channels * BLOCK) at(ring, length, i / BLOCK, now() + i % BLOCK) = finite(in[i]);
 }
 
-/// `window` may be null.
+/// `window` may be null. A slot that is not due gets silence, so that no model fails on a frame that never was.
 extern "C" __global__ void recall(const float* ring, int length, int channels, float* frames, int size,
                                   const float* window, int hop, int slot) {
   await_previous();
   const long long start = end_of_frame(hop, slot) - size;
+  const bool is_real = start + size <= now() + BLOCK;
   EACH_ITEM(i, channels * size)
-  frames[i] = at(ring, length, i / size, start + i % size) * (window ? window[i % size] : 1);
+  frames[i] = is_real ? at(ring, length, i / size, start + i % size) * (window ? window[i % size] : 1) : 0;
 }
 
-/// A model runs in every slot, and its state moves on only in those that are due.
-extern "C" __global__ void keep_state(const float* next, float* state, int count, int hop, int slot) {
+/// A model runs in every slot, and its state moves on only in those that are due. `failed` may be null.
+extern "C" __global__ void keep_state(const float* next, float* state, int count, int hop, int slot,
+                                      const int* failed) {
   await_previous();
-  if (is_due(hop, slot)) EACH_ITEM(i, count) state[i] = finite(next[i]);
+  if (is_due(hop, slot) && !(failed && *failed)) EACH_ITEM(i, count) state[i] = finite(next[i]);
 }
 
-extern "C" __global__ void take_last(const float* results, int size, float* out, int channels) {
+extern "C" __global__ void silence_if(const int* failed, float* results, int count) {
   await_previous();
-  EACH_ITEM(i, channels * BLOCK) out[i] = finite(results[(i / BLOCK + 1) * size - BLOCK + i % BLOCK]);
+  if (*failed) EACH_ITEM(i, count) results[i] = 0;
+}
+
+/// The block before the last `dropped` of each channel's results.
+extern "C" __global__ void take_last(const float* results, int size, int dropped, float* out, int channels) {
+  await_previous();
+  EACH_ITEM(i, channels * BLOCK) out[i] = finite(results[(i / BLOCK + 1) * size - dropped - BLOCK + i % BLOCK]);
 }
 
 // A frame is one small transform of any size, so these are plain sums. `table` holds a circle in `size` steps.

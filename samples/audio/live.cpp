@@ -48,7 +48,15 @@ class Client {
 
   void look_after() {
     if (is_dismissed_) fail("the JACK server has gone");
-    engine_->tidy();
+    try {
+      engine_->tidy();
+      warning_.clear();
+    } catch (const reprise::Error& error) {
+      if (error.node().empty()) throw;
+      // A model may fail in every block of a loud passage, which is worth one line.
+      if (std::exchange(warning_, error.what()) != error.what())
+        fmt::print(stderr, "reprise-audio: warning: {}\n", warning_);
+    }
     // A new period that is no whole number of blocks adds latency.
     if (std::exchange(latency_, engine_->latency()) != engine_->latency())
       jack_recompute_total_latencies(client_.get());
@@ -124,6 +132,7 @@ class Client {
   std::vector<float*> in_;
   std::vector<float*> out_;
   int latency_ = 0;
+  std::string warning_;
   std::atomic<int> xruns_ = 0;
   std::atomic<bool> is_dismissed_ = false;
   /// Last, so that the callbacks stop before the rest goes.

@@ -78,6 +78,10 @@ reprise::Graph Program::record_handover(const Rig& rig) const {
   return graph;
 }
 
+void Program::check() const {
+  for (const std::shared_ptr<Stage>& stage : sounding_stages()) stage->check();
+}
+
 void Program::attach(const reprise::Stream& stream) {
   run_.attach(stream);
   reset_.attach(stream);

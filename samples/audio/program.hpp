@@ -24,6 +24,8 @@ class Program {
   void queue_reset(const reprise::Stream& stream);
   /// Null until one has been linked, and while a fade lasts.
   Program* successor() const { return samples_left_ > 0 ? nullptr : next_.load(std::memory_order_acquire); }
+  /// Throws if a model's run has failed. For one other thread at a time.
+  void check() const;
   /// From any thread.
   void link(Program& next) { next_.store(&next, std::memory_order_release); }
 

@@ -1,6 +1,5 @@
 #include "sound_file.hpp"
 
-#include <soxr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -31,20 +30,6 @@ int format_for(const fs::path& path, const std::string& encoding) {
   return containers.at(extension) | encodings.at(!encoding.empty()      ? encoding
                                                  : extension == ".flac" ? "pcm24"
                                                                         : "float");
-}
-
-Signal resampled(const Signal& from, int from_rate, int to_rate) {
-  Signal to{from.channels, static_cast<std::size_t>(std::max(
-                               1L, std::lround(1.0 * static_cast<double>(from.frames) * to_rate / from_rate)))};
-  const soxr_quality_spec_t quality = soxr_quality_spec(SOXR_VHQ, 0);
-  for (int channel = 0; channel < from.channels; ++channel) {
-    std::size_t written = 0;
-    if (const soxr_error_t error = soxr_oneshot(from_rate, to_rate, 1, from.channel(channel), from.frames, nullptr,
-                                                to.channel(channel), to.frames, &written, nullptr, &quality, nullptr)) {
-      fail("cannot resample from {} Hz to {} Hz: {}", from_rate, to_rate, error);
-    }
-  }
-  return to;
 }
 
 }  // namespace
@@ -104,7 +89,7 @@ void SoundWriter::commit() {
   fs::rename(draft_, path_);
 }
 
-Signal read_response(const fs::path& path, int rate) {
+Recording read_response(const fs::path& path) {
   SoundReader reader{path};
   if (reader.frames() == 0) fail("the response '{}' is empty", path.string());
   if (static_cast<double>(reader.frames()) > kMostResponseSeconds * reader.rate())
@@ -113,7 +98,7 @@ Signal read_response(const fs::path& path, int rate) {
   if (reader.read(response) != response.frames) fail("the response '{}' is cut short", path.string());
   if (!std::ranges::all_of(response.samples, [](float x) { return std::isfinite(x); }))
     fail("the response '{}' has a sample that is not a finite number", path.string());
-  return reader.rate() == rate ? response : resampled(response, reader.rate(), rate);
+  return {std::move(response), reader.rate()};
 }
 
 }  // namespace audio

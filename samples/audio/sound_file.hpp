@@ -56,7 +56,12 @@ class SoundWriter {
 
 inline constexpr double kMostResponseSeconds = 120;
 
-/// A whole response, at `rate`.
-Signal read_response(const std::filesystem::path& path, int rate);
+struct Recording {
+  Signal signal;
+  int rate;
+};
+
+/// A whole response, at its own rate.
+Recording read_response(const std::filesystem::path& path);
 
 }  // namespace audio

@@ -52,6 +52,47 @@ TEST_F(Audio, AModelsStateAdvancesOnceInEachBlock) {
   for (std::size_t i = 0; i < out.samples.size(); ++i) ASSERT_NEAR(out.samples[i], 0.01 * (i % 256 >> 6), 1e-7);
 }
 
+TEST_F(Audio, AModelThatFailsIsSilentForOneBlockKeepsItsStateAndIsReported) {
+  using enum reprise::ElementType;
+  using reprise::testing::tensor_of;
+  save("table.onnx", reprise::testing::OnnxGraph{}
+                         .input("x", float32, {1, 1, "time"})
+                         .input("count", float32, {1})
+                         .initializer("table", tensor_of<float>({2}, {10, 20}))
+                         .initializer("one", tensor_of<float>({1}, {1}))
+                         .node("Cast", {"x"}, {"index"}, {{"to", 7}})
+                         .node("Gather", {"table", "index"}, {"found"})
+                         .node("Add", {"found", "count"}, {"y"})
+                         .node("Add", {"count", "one"}, {"next"})
+                         .output("y", float32)
+                         .output("next", float32));
+  Engine engine{device_, chain_of(R"({"type": "model", "file": "table.onnx", "state": {"count": "next"}})"), {}};
+  Signal in{2, 256};
+  in.samples[100] = 2;
+  const Signal out = played(engine, in);
+  const std::vector<float> blocks{10, 0, 11, 12, 10, 11, 12, 13};
+  for (std::size_t i = 0; i < out.samples.size(); ++i) ASSERT_EQ(out.samples[i], blocks[i / 64]) << i;
+  EXPECT_THAT([&] { engine.tidy(); },
+              ThrowsMessage<reprise::Error>(HasSubstr("table.onnx': found (Gather): an index is out of range")));
+  EXPECT_EQ(played(engine, Signal{2, 64}).samples.front(), 13);
+  engine.tidy();
+}
+
+TEST_F(Audio, AModelsLookAheadIsLatency) {
+  using enum reprise::ElementType;
+  save("centred.onnx", reprise::testing::OnnxGraph{}
+                           .input("x", float32, {1, 1, "time"})
+                           .initializer("taps", reprise::testing::tensor_of<float>({1, 1, 5}, {1, 2, 3, 4, 5}))
+                           .node("Conv", {"x", "taps"}, {"y"}, {{"pads", reprise::Shape{2, 2}}})
+                           .output("y", float32));
+  Engine engine{device_, chain_of(R"({"type": "model", "file": "centred.onnx"})", 1), {}};
+  EXPECT_EQ(engine.latency(), 2);
+  Signal click{1, 128};
+  click.samples[62] = 1;
+  const Signal out = played(engine, click);
+  EXPECT_THAT(std::span{out.samples}.subspan(61, 7), ::testing::ElementsAre(0, 5, 4, 3, 2, 1, 0));
+}
+
 TEST_F(Audio, AnOverflowDoesNotLast) {
   const char* filter =
       R"({"type": "gain", "db": 100}, {"type": "filter", "sections": [{"type": "lowpass", "hz": 900}]})";

@@ -42,17 +42,20 @@ class Audio : public ::testing::Test {
     std::vector<float> taps(41);
     taps.front() = gain;
     taps.back() = 1;
-    const std::vector<std::byte> bytes = reprise::testing::OnnxGraph{}
-                                             .input("x", float32, {1, 1, "time"})
-                                             .input("count", float32, {1})
-                                             .initializer("taps", tensor_of({1, 1, 41}, taps))
-                                             .initializer("step", tensor_of<float>({1}, {gain == 0 ? 0.01F : 0}))
-                                             .node("Conv", {"x", "taps"}, {"echoed"})
-                                             .node("Add", {"echoed", "count"}, {"y"})
-                                             .node("Add", {"count", "step"}, {"next"})
-                                             .output("y", float32)
-                                             .output("next", float32)
-                                             .model();
+    save(name, reprise::testing::OnnxGraph{}
+                   .input("x", float32, {1, 1, "time"})
+                   .input("count", float32, {1})
+                   .initializer("taps", tensor_of({1, 1, 41}, taps))
+                   .initializer("step", tensor_of<float>({1}, {gain == 0 ? 0.01F : 0}))
+                   .node("Conv", {"x", "taps"}, {"echoed"})
+                   .node("Add", {"echoed", "count"}, {"y"})
+                   .node("Add", {"count", "step"}, {"next"})
+                   .output("y", float32)
+                   .output("next", float32));
+  }
+
+  void save(const std::string& name, const reprise::testing::OnnxGraph& graph) const {
+    const std::vector<std::byte> bytes = graph.model();
     std::ofstream{folder_ / name, std::ios::binary}.write(reinterpret_cast<const char*>(bytes.data()),
                                                           std::ssize(bytes));
   }

@@ -24,6 +24,11 @@ def render(source, *options):
     return read("out.wav")[0]
 
 
+def error_db(actual, expected):
+    assert actual.shape == expected.shape
+    return 20 * np.log10(np.abs(actual - expected).max() / np.abs(expected).max() + 1e-30)
+
+
 def write_chain(*stages):
     Path("chain.json").write_text(json.dumps({"version": 1, "stages": stages}))
     return "chain.json"

@@ -11,7 +11,7 @@ import pytest
 from command import ROOT
 from comparing import DEVICE
 from onnx_graph import open_onnxruntime
-from sound import audio, read, render, write, write_chain
+from sound import audio, error_db, read, render, write, write_chain
 
 CHAINS = ROOT / "samples/audio/chains"
 SPEECH = ["speech_48k_pcm16", "speech_16k_u8", "mic_mix_8k_float64"]
@@ -33,11 +33,6 @@ BANDS = [
 @pytest.fixture
 def sounds(data):
     return data / "audio"
-
-
-def error_db(actual, expected):
-    assert actual.shape == expected.shape
-    return 20 * np.log10(np.abs(actual - expected).max() / np.abs(expected).max() + 1e-30)
 
 
 def convolved(x, response):
@@ -98,15 +93,6 @@ def test_filters(sounds, name, block):
     assert error_db(actual, filtered(*read(sounds / f"{name}.wav"))) < -90
 
 
-def test_a_response_at_another_rate_is_resampled():
-    def burst(rate):
-        t = np.arange(rate // 10)[None] / rate
-        return np.sin(2 * np.pi * 1000 * t) * np.sin(np.pi * 10 * t) ** 4
-
-    actual = render(write("click.wav", np.ones((1, 1)), 48000), "--ir", write("burst.wav", burst(44100), 44100))
-    assert error_db(actual, burst(48000)) < -90
-
-
 def test_gains_pans_and_mixers():
     x = np.random.default_rng(0).uniform(-1, 1, (3, 500))
     stages = [
@@ -141,7 +127,12 @@ def test_the_amplifier_streams_its_offline_result(sounds, models, block):
     x = read(sounds / "speech_48k_pcm16.wav")[0][:, 48000:63000].astype(np.float32)
     offline = open_onnxruntime(onnx.load("steerable_nafx_tcn.onnx"))
     (expected,) = offline.run(None, {"input": np.pad(x, ((0, 0), (13332, 0)))[None]})
-    assert error_db(render(write("x.wav", x), "--chain", "amplifier.json", "--block", block), expected[0]) < -90
+    assert error_db(render(write("x.wav", x, 44100), "--chain", "amplifier.json", "--block", block), expected[0]) < -90
+
+
+def test_the_amplifier_refuses_another_rate(sounds):
+    run = audio("render", sounds / "speech_48k_pcm16.wav", "out.wav", "--chain", CHAINS / "amplifier.json", status=1)
+    assert "the chain is for 44100 Hz, but the sound is at 48000 Hz" in run.stderr
 
 
 def dtln(x):

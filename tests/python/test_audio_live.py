@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from sound import PROGRAM, audio, read, write_chain
+from support import save
 
 PERIOD = 2048
 
@@ -18,8 +19,9 @@ def start(monkeypatch):
     monkeypatch.setenv("JACK_NO_START_SERVER", "1")
     started = []
 
-    def process(*command):
-        started.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1))
+    def process(*command, **options):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        started.append(subprocess.Popen(command, text=True, bufsize=1, **pipes, **options))
         return started[-1]
 
     yield process
@@ -68,6 +70,17 @@ def test_sound_passes_through_and_follows_commands(start):
     assert re.fullmatch(r"missed \d+ blocks, \d+ xruns, latency 48 samples", ask("status"))
     server.terminate()
     assert live.wait(30) == 1
+
+
+def test_a_model_that_fails_is_reported_and_the_client_plays_on(start):
+    start("jackd", "--no-realtime", "--sync", "-d", "dummy", "-r", "48000", "-p", str(PERIOD))
+    jack("jack_wait", "--wait", "--timeout", "30")
+    save("""(float[1, 1, n] x) => (float[1, 1, n] y) <float[2] table = {1, 2}, float two = {2}> {
+        a = Add(x, two)  i = Cast<to = 7>(a)  [look_up] y = Gather(table, i) }""")
+    chain = write_chain({"type": "model", "file": "model.onnx"})
+    live = start(PROGRAM, "live", "--chain", chain, "--seconds=1", stderr=subprocess.PIPE)
+    assert re.search(r"warning: .*look_up \(Gather\): an index is out of range", live.stderr.read())
+    assert live.wait(30) == 0
 
 
 def test_without_a_server(start):

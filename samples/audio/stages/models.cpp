@@ -2,6 +2,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "stages/context.hpp"
 #include "stages/network.hpp"
 #include "stages/stage.hpp"
 
@@ -10,13 +11,12 @@ namespace {
 
 class Streamer : public Stage {
  public:
-  Streamer(const Rig& rig, const StageSpec& spec, const Model& model)
+  Streamer(const Rig& rig, const StageSpec& spec, const ModelPorts& model, const Context& context)
       : Stage{rig, spec},
-        length_{model.history + rig.block()},
-        network_{rig, model.file, length_, channels_, true, [this](std::size_t count) { return add_state(count); }} {
-    if (const int lacking = rig.block() - network_.output_length(); lacking > 0)
-      fail(R"({}: it gives less than a block; "history" must be at least {})", model.file.place,
-           model.history + lacking);
+        context_{context},
+        network_{rig, model, length_, channels_, true, [this](std::size_t count) { return add_state(count); }} {
+    if (network_.output_length() < rig.block() + context.dropped)
+      fail("it gives {} samples for {}, which is less than a block", network_.output_length(), length_);
   }
 
   void record(reprise::Graph& graph, const Samples& in) const override {
@@ -28,12 +28,17 @@ class Streamer : public Stage {
                   width, network_.input(), length_, Samples{}, block, 0);
       network_.record(graph, channel, block, 0);
       const Samples out = output().subarray(std::size_t{1} * channel * block, std::size_t{1} * width * block);
-      rig_.launch(graph, "take_last", rig_.over(out.size()), network_.output(), network_.output_length(), out, width);
+      rig_.launch(graph, "take_last", rig_.over(out.size()), network_.output(), network_.output_length(),
+                  context_.dropped, out, width);
     }
   }
 
+  int latency() const override { return context_.latency; }
+  void check() override { network_.check(); }
+
  private:
-  int length_;
+  Context context_;
+  int length_ = context_.history + rig_.block();
   Ring past_ = add_sample_ring(length_);
   Network network_;
 };
@@ -44,8 +49,10 @@ class Framer : public Stage {
       : Stage{rig, spec}, size_{frames.size}, hop_{frames.hop} {
     for (const ModelFile& file : frames.files) {
       const int length = file.masks ? size_ / 2 + 1 : size_;
-      steps_.push_back(
-          {file.masks, {rig, file, length, channels_, false, [this](std::size_t count) { return add_state(count); }}});
+      const auto state = [this](std::size_t count) { return add_state(count); };
+      blaming(file, [&] {
+        steps_.push_back({file.masks, {rig, {rig.device(), file}, length, channels_, false, state}});
+      });
       if (const int given = steps_.back().network.output_length(); given != length)
         fail("{}: it takes {} values of a frame, but gives {}", file.place, length, given);
     }
@@ -71,6 +78,10 @@ class Framer : public Stage {
 
   /// A sample waits for the last frame that covers it, and then for the end of that block.
   int latency() const override { return size_ - std::gcd(hop_, rig_.block()); }
+
+  void check() override {
+    for (Step& step : steps_) step.network.check();
+  }
 
  private:
   struct Step {
@@ -112,7 +123,10 @@ class Framer : public Stage {
 }  // namespace
 
 std::shared_ptr<Stage> make_stage(const Rig& rig, const StageSpec& spec, const Model& model) {
-  return std::make_shared<Streamer>(rig, spec, model);
+  return blaming(model.file, [&] {
+    const ModelPorts ports{rig.device(), model.file};
+    return std::make_shared<Streamer>(rig, spec, ports, context_for(ports, rig.block(), model.history));
+  });
 }
 
 std::shared_ptr<Stage> make_stage(const Rig& rig, const StageSpec& spec, const Frames& frames) {

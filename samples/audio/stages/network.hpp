@@ -1,20 +1,19 @@
 #pragma once
 
 #include <functional>
-#include <reprise/session.hpp>
 
-#include "chain.hpp"
+#include "stages/model_ports.hpp"
 #include "stages/rig.hpp"
 
 namespace audio {
 
-/// An ONNX model, compiled for one length, that runs on a stage's channels in turn. Errors name the chain's field.
+/// An ONNX model, compiled for one length, that runs on a stage's channels in turn.
 class Network {
  public:
   using AddState = std::function<Samples(std::size_t count)>;
 
   /// A model whose last axis but one is fixed at `channels` takes them all at once, if `may_join`.
-  Network(const Rig& rig, const ModelFile& file, int length, int channels, bool may_join, const AddState& add_state);
+  Network(const Rig& rig, const ModelPorts& model, int length, int channels, bool may_join, const AddState& add_state);
 
   /// The channels in one run.
   int width() const { return width_; }
@@ -22,8 +21,11 @@ class Network {
   const Samples& output() const { return output_; }
   /// For each channel.
   int output_length() const { return static_cast<int>(output_.size()) / width_; }
-  /// The run for the channels from `channel` on. Its state advances if that slot is due.
+  /// The run for the channels from `channel` on. Its state advances if that slot is due. A run that fails gives zeros,
+  /// and leaves the state as it was.
   void record(reprise::Graph& graph, int channel, int hop, int slot) const;
+  /// Throws if a run has failed since the last call.
+  void check();
 
  private:
   struct Link {
@@ -33,15 +35,15 @@ class Network {
     std::vector<Samples> kept;  ///< For each run.
   };
 
-  void prepare(const ModelFile& file, int length, int channels, bool may_join);
-
   const Rig& rig_;
-  std::optional<reprise::Plan> plan_;
+  std::string name_;
+  reprise::Plan plan_;
   int width_ = 1;
   std::string input_name_;
   std::string output_name_;
   Samples input_;
   Samples output_;
+  reprise::Array<int> failed_;  ///< Empty if the model cannot fail.
   std::vector<Link> links_;
 };
 

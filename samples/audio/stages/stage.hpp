@@ -35,6 +35,8 @@ class Stage {
   /// What its control must reach to become `spec`. Nothing if that takes a new stage.
   virtual std::optional<std::vector<double>> targets_for(const StageSpec& /*spec*/) const { return std::nullopt; }
   virtual int latency() const { return 0; }
+  /// Throws if a model's run has failed since the last call. The device may be running.
+  virtual void check() {}
 
   const Samples& output() const { return output_; }
   Control& control() { return control_; }
