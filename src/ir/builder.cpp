@@ -294,7 +294,9 @@ Value Builder::reduce(Function function, Value x, Axes axes, bool keep_axes) {
     if (!reduced || keep_axes) result.push_back(reduced ? 1 : whole[axis]);
   }
   if (length == 0) return broadcast(constant(identity_of(function, type(x))), result);
-  if (length == 1) return reshape(x, result);
+  // An extreme sees a half value rounded, however few elements it has.
+  const bool rounds = is_half(type(x)) && (function == Function::min || function == Function::max);
+  if (length == 1) return reshape(rounds ? map(function, {x, x}) : x, result);
   order.insert(order.end(), axes.begin(), axes.end());
   Shape rows = kept;
   rows.push_back(length);

@@ -68,6 +68,14 @@ def test_an_overflow_guard_catches_the_overflow():
     exactly(g)
 
 
+def test_an_extreme_of_one_element_sees_the_overflow_too():
+    g = Graph()
+    x = np.array([[200], [300]], np.float16)
+    top = g.node("ReduceMax", g.node("Mul", x, x), g.constant([1]))
+    g.output(g.node("Div", top, x), np.array([[200], [np.inf]], np.float16))
+    exactly(g)
+
+
 @pytest.mark.parametrize("dtype", HALVES)
 def test_a_half_that_is_stored_is_also_computed_with_as_stored(dtype):
     g = Graph()
