@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/file.hpp"
+#include "driver/tokens.hpp"
 #include "module/bytes.hpp"
 
 namespace reprise::embedded {
@@ -34,32 +35,6 @@ std::optional<BuiltIn> find_built_in(std::string_view name) {
     if (name == alias) return BuiltIn{"<standard headers>", embedded::standard_header};
   }
   return {};
-}
-
-bool is_word(unsigned char c) { return std::isalnum(c) != 0 || c == '_'; }
-
-std::size_t past(std::string_view text, std::string_view closer, std::size_t from) {
-  const std::size_t at = text.find(closer, from);
-  return at == kNowhere ? text.size() : at + closer.size();
-}
-
-/// The end of the comment, literal, word or sign that starts at `start`.
-std::size_t token_end(std::string_view text, std::size_t start) {
-  const std::string_view rest = text.substr(start);
-  const char first = rest[0];
-  std::size_t at = start + 1;
-  if (rest.starts_with("//")) return past(text, "\n", at);
-  if (rest.starts_with("/*")) return past(text, "*/", at + 1);
-  if (first == '"' && start > 0 && text[start - 1] == 'R') {
-    return past(text, fmt::format("){}\"", text.substr(at, text.find('(', at) - at)), at);
-  }
-  if (first == '"' || first == '\'') {
-    while (at < text.size() && text[at] != first && text[at] != '\n') at += text[at] == '\\' ? 2 : 1;
-    return std::min(at + 1, text.size());
-  }
-  const bool is_number = std::isdigit(static_cast<unsigned char>(first)) != 0;
-  while (is_word(first) && at < text.size() && (is_word(text[at]) || (is_number && text[at] == '\''))) ++at;
-  return at;
 }
 
 std::string line_directive(std::string_view name) {
@@ -92,7 +67,7 @@ class Gatherer {
     std::size_t copied = 0;
     std::string_view last, before_last;
     for (std::size_t at = 0, end = 0; at < text.size(); at = end) {
-      end = token_end(text, at);
+      end = driver::token_end(text, at);
       if (std::isspace(static_cast<unsigned char>(text[at])) != 0 || text.substr(at).starts_with("/*")) continue;
       const bool is_included = before_last == "#" && (last == "include" || last == "include_next");
       if (is_included || (before_last == "__has_include" && last == "(")) {

@@ -5,14 +5,15 @@ find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
 reprise_layer(driver
   SOURCES
-    elf.cpp library.cpp
+    elf.cpp library.cpp tokens.cpp
     hip/compiler.cpp hip/driver.cpp hip/libraries.cpp hip/metadata.cpp
     cuda/compiler.cpp cuda/driver.cpp
-    cpu/block_runner.cpp cpu/capture.cpp cpu/compiler.cpp cpu/driver.cpp cpu/fiber_loan.cpp cpu/graph.cpp
-    cpu/launch.cpp cpu/memory.cpp cpu/module.cpp cpu/process.cpp cpu/rewrite.cpp cpu/stream.cpp cpu/work_folder.cpp
-    cpu/workers.cpp
+    cpu/block_runner.cpp cpu/capture.cpp cpu/compiler.cpp cpu/divergence.cpp cpu/driver.cpp cpu/fiber_loan.cpp
+    cpu/graph.cpp cpu/launch.cpp cpu/memory.cpp cpu/module.cpp cpu/process.cpp cpu/rewrite.cpp cpu/stream.cpp
+    cpu/work_folder.cpp cpu/workers.cpp
   LAYERS core
   LIBRARIES Boost::context nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 reprise_embed(reprise_driver cuda_preamble cuda/preamble.hpp)
 reprise_embed(reprise_driver cpu_prelude
-  cpu/abi.hpp cpu/prelude/language.hpp cpu/prelude/math.hpp cpu/prelude/wave.hpp cpu/prelude/matrix.hpp)
+  cpu/abi.hpp cpu/prelude/language.hpp cpu/prelude/math.hpp cpu/prelude/position.hpp cpu/prelude/wave.hpp
+  cpu/prelude/matrix.hpp)

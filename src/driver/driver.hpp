@@ -19,6 +19,11 @@ struct Extensions {
   std::string (*architecture)(int ordinal) = nullptr;
   ParameterSizes (*parameter_sizes)(hipFunction_t function, const std::string& name,
                                     std::span<const std::byte> image) = nullptr;
+  /// Text that ends in the kernel's parameter list, with no aliases in it. Null where the driver cannot tell.
+  const char* (*signature)(hipFunction_t function) = nullptr;
+  /// A node knows a kernel that was launched with <<<...>>> by a host address. This gives the hipFunction_t of any
+  /// node's kernel. Null where that is what nodes hold.
+  void* (*module_function)(void* kernel) = nullptr;
   /// Adds an edge that lets `to` start before `from` has ended. Null where there is no such edge.
   hipError_t (*add_early_edge)(hipGraph_t graph, hipGraphNode_t from, hipGraphNode_t to) = nullptr;
 };

@@ -5,7 +5,7 @@
 namespace __reprise {
 
 /// Raise this with any change below: code objects are stored.
-constexpr unsigned kAbiVersion = 1;
+constexpr unsigned kAbiVersion = 2;
 constexpr int kMaxWaveSize = 64;
 
 struct Index {
@@ -16,10 +16,19 @@ struct Index {
 /// Returns null, or what was wrong.
 using Resolver = const char* (*)(void* const* lanes);
 
+/// A call or a loop that a thread is in, and how far it has come there. Lanes take part in one wave operation only if
+/// all their positions are equal.
+struct Position {
+  Position* outer;
+  unsigned iteration;
+  unsigned site;  ///< Of the call or inner loop that is running. Sites are numbered in source order.
+};
+
 /// The running thread of a kernel. A code object has one for each host thread.
 struct Context {
   Index thread, block, block_size, grid_size;
   unsigned lane;
+  Position* position;  ///< The innermost, or null.
   void* dynamic_shared;
   void* scheduler;
   /// Null in a block of one thread.
@@ -43,6 +52,7 @@ struct Kernel {
   /// Runs one thread. `arguments` points at each argument's bytes.
   void (*run)(void* const* arguments);
   const Parameter* parameters;
+  const char* signature;  ///< As the compiler prints the kernel's type.
   unsigned parameter_count;
   unsigned max_threads;
   Kernel* next;

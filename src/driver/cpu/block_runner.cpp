@@ -5,6 +5,7 @@
 #include <cstring>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "driver/cpu/fiber_loan.hpp"
@@ -67,6 +68,9 @@ class BlockRunner {
     Fiber* fiber = nullptr;
     __reprise::Resolver resolver = nullptr;
     void* record = nullptr;
+    __reprise::Position* position = nullptr;
+    /// At a wave operation: the iteration and site of each position, outermost first.
+    std::vector<std::pair<unsigned, unsigned>> path;
   };
 
   void prepare_threads(const FiberLoan& loan) {
@@ -82,7 +86,10 @@ class BlockRunner {
 
   void run_block() {
     const std::span threads{threads_.data(), thread_count_};
-    for (Thread& thread : threads) thread.state = State::fresh;
+    for (Thread& thread : threads) {
+      thread.state = State::fresh;
+      thread.position = nullptr;
+    }
     const unsigned wave_size = grid_->function->code->wave_size;
     for (bool is_waiting = true; is_waiting;) {
       for (unsigned first = 0; first < thread_count_; first += wave_size) {
@@ -118,6 +125,7 @@ class BlockRunner {
   void enter_lane() {
     context_->thread = wave_[lane_].index;
     context_->lane = lane_;
+    context_->position = wave_[lane_].position;
   }
 
   /// A fiber whose thread ends goes on with the next lane, if that has not started.
@@ -134,26 +142,31 @@ class BlockRunner {
   void suspend(State state) {
     wave_[lane_].state = state;
     wave_[lane_].fiber = running_;
+    wave_[lane_].position = context_->position;
     running_->suspend();
   }
 
-  /// Completes the operation that lanes of the wave wait at; false if there is none.
+  /// Completes the earliest operation that lanes of the wave wait at; false if there is none. Lanes that are further
+  /// on keep waiting, so the wave reconverges after a branch.
   bool resolve_wave() {
+    const Thread* first = nullptr;
+    for (const Thread& thread : wave_) {
+      if (thread.state == State::at_wave_operation && (first == nullptr || thread.path < first->path)) first = &thread;
+    }
+    if (first == nullptr) return false;
     std::array<void*, __reprise::kMaxWaveSize> records{};
-    __reprise::Resolver resolver = nullptr;
     for (std::size_t lane = 0; lane < wave_.size(); ++lane) {
       Thread& thread = wave_[lane];
-      if (thread.state != State::at_wave_operation) continue;
-      if (resolver == nullptr) resolver = thread.resolver;
-      if (thread.resolver != resolver) {
+      if (thread.state != State::at_wave_operation || thread.path != first->path) continue;
+      if (thread.resolver != first->resolver) {
         fault_ = "lanes of one wave are at different wave operations";
         continue;
       }
       records[lane] = thread.record;
       thread.state = State::ready;
     }
-    if (resolver != nullptr) resolve(resolver, records);
-    return resolver != nullptr;
+    resolve(first->resolver, records);
+    return true;
   }
 
   void resolve(__reprise::Resolver resolver, const std::array<void*, __reprise::kMaxWaveSize>& records) {
@@ -164,8 +177,13 @@ class BlockRunner {
 
   static void wait_for_wave(void* self, __reprise::Resolver resolver, void* record) {
     auto& runner = *static_cast<BlockRunner*>(self);
-    runner.wave_[runner.lane_].resolver = resolver;
-    runner.wave_[runner.lane_].record = record;
+    Thread& thread = runner.wave_[runner.lane_];
+    thread.resolver = resolver;
+    thread.record = record;
+    thread.path.clear();
+    for (const __reprise::Position* at = runner.context_->position; at != nullptr; at = at->outer)
+      thread.path.emplace_back(at->iteration, at->site);
+    std::ranges::reverse(thread.path);
     runner.suspend(State::at_wave_operation);
   }
 

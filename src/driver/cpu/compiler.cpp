@@ -8,6 +8,7 @@
 #include "core/error.hpp"
 #include "core/file.hpp"
 #include "driver/cpu/chips.hpp"
+#include "driver/cpu/divergence.hpp"
 #include "driver/cpu/module.hpp"
 #include "driver/cpu/process.hpp"
 #include "driver/cpu/rewrite.hpp"
@@ -75,6 +76,30 @@ std::vector<std::string> build_flags(bool is_posed) {
   return flags;
 }
 
+/// Ours, and those by which source tells the chip. Not __HIP__ or __CUDA_ARCH__, which promise the vendor's builtins.
+std::vector<std::string> macro_flags(const Chip& chip) {
+  const std::string_view name = chip.architecture;
+  std::vector<std::string> flags{"-D__REPRISE_CPU__", fmt::format("-D__REPRISE_CPU_{}__", name),
+                                 fmt::format("-D__REPRISE_CHIP__=\"{}\"", name),
+                                 fmt::format("-D__REPRISE_WAVE__={}", chip.wave_size)};
+  if (!name.starts_with("gfx")) return flags;
+  flags.insert(
+      flags.end(),
+      {"-D__HIP_PLATFORM_AMD__", "-D__HIPCC__", "-D__HIPCC_RTC__", "-D__HIP_DEVICE_COMPILE__", "-D__AMDGCN__",
+       "-D__AMDGPU__", fmt::format("-D__{}__", name), fmt::format("-D__GFX{}__", name.substr(3, name.size() - 5)),
+       fmt::format("-D__amdgcn_processor__=\"{}\"", name), fmt::format("-D__AMDGCN_WAVEFRONT_SIZE={}", chip.wave_size),
+       fmt::format("-D__AMDGCN_WAVEFRONT_SIZE__={}", chip.wave_size),
+       fmt::format("-D__builtin_amdgcn_wavefrontsize()={}u", chip.wave_size)});
+  return flags;
+}
+
+/// The prelude, which comes before the line marker of kernel.hip, defines the wave operations and is not tracked.
+std::string to_cpp(std::string_view preprocessed) {
+  const std::string text = rewrite(preprocessed);
+  const std::size_t start = std::min(text.find("\n# 1 \"kernel.hip\""), text.size());
+  return text.substr(0, start) + track_divergence(std::string_view{text}.substr(start));
+}
+
 std::string read_text(const std::string& path) {
   const SharedBytes file = map_file(path);
   return {reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()};
@@ -134,12 +159,10 @@ struct Program {
     write_text(input, fmt::format("#line 1 \"<prelude>\"\n{}\n#line 1 \"kernel.hip\"\n{}\n{}", embedded::cpu_prelude,
                                   source, instances()));
     for (const auto& [name, text] : headers) write_text(folder.file(name), text);
-    if (!run({"-E", "-D__REPRISE_CPU__", fmt::format("-D__REPRISE_CPU_{}__", chip.architecture),
-              fmt::format("-D__REPRISE_CHIP__=\"{}\"", chip.architecture),
-              fmt::format("-D__REPRISE_WAVE__={}", chip.wave_size), input, "-o", expanded})) {
-      return false;
-    }
-    write_text(expanded, rewrite(read_text(expanded)));
+    std::vector<std::string> preprocess = macro_flags(chip);
+    preprocess.insert(preprocess.end(), {"-E", input, "-o", expanded});
+    if (!run(preprocess)) return false;
+    write_text(expanded, to_cpp(read_text(expanded)));
     std::vector<std::string> arguments = build_flags(&chip != &kChips.front());
     arguments.insert(arguments.begin(), {expanded, "-o", output});
     arguments.insert(arguments.end(), other_flags.begin(), other_flags.end());
@@ -227,8 +250,9 @@ std::string identity() try {
   Program probe;
   if (!probe.run({"-E", "-dM", "-x", "c++", "/dev/null"})) fail(ErrorCode::no_device, "{}", probe.log);
   // A sample of the rewriting stands for it, so that changing it retires the cached code.
-  const std::string sample =
-      rewrite("__global__ __launch_bounds__(1) void k() { __shared__ int a; extern __shared__ int b[]; }");
+  std::string sample = track_divergence(rewrite(
+      "__global__ __launch_bounds__(1) void k() { __shared__ int a; extern __shared__ int b[]; while (__any(a)) {} }"));
+  for (const Chip& chip : kChips) sample += fmt::format("{}", fmt::join(macro_flags(chip), " "));
   return fmt::format("{}\n{}\n{}\n{}\n{}\n{}", probe.log, fmt::join(common_flags(), " "),
                      fmt::join(build_flags(false), " "), fmt::join(build_flags(true), " "), sample,
                      embedded::cpu_prelude);

@@ -388,7 +388,8 @@ Driver load() {
   define_executables(table);
   return {table,
           {.architecture = [](int ordinal) { return std::string{kChips.at(ordinal).architecture}; },
-           .parameter_sizes = parameter_sizes},
+           .parameter_sizes = parameter_sizes,
+           .signature = [](hipFunction_t function) { return as<Function>(function).kernel->signature; }},
           "built in"};
 }
 

@@ -2,10 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cctype>
 #include <utility>
 #include <vector>
+
+#include "driver/tokens.hpp"
 
 namespace reprise::driver::cpu {
 namespace {
@@ -14,25 +15,6 @@ struct Token {
   std::string_view gap;  ///< The space and the directives before it.
   std::string text;
 };
-
-bool is_word(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || (c & 0x80) != 0; }
-
-/// Only words, brackets and literals matter here, so any other character is a token of its own.
-std::size_t token_end(std::string_view source, std::size_t start) {
-  std::size_t at = start + 1;
-  const char first = source[start];
-  if (first == '"' && start > 0 && source[start - 1] == 'R') {
-    const std::string closer = fmt::format("){}\"", source.substr(at, source.find('(', at) - at));
-    return std::min(source.find(closer, at), source.size()) + closer.size();
-  }
-  if (first == '"' || first == '\'') {
-    while (at < source.size() && source[at] != first && source[at] != '\n') at += source[at] == '\\' ? 2 : 1;
-    return at + 1;
-  }
-  const bool is_number = std::isdigit(static_cast<unsigned char>(first)) != 0;
-  while (is_word(first) && at < source.size() && (is_word(source[at]) || (is_number && source[at] == '\''))) ++at;
-  return at;
-}
 
 std::vector<Token> split(std::string_view source) {
   std::vector<Token> tokens;

@@ -57,6 +57,11 @@ struct Caller<Next, Left...> {
   }
 };
 
+template <class Function>
+const char* signature() {
+  return __PRETTY_FUNCTION__;
+}
+
 /// One of these follows each kernel, and enters it in the code object's list.
 template <auto kKernel>
 struct Registration;
@@ -68,6 +73,7 @@ struct Registration<kKernel> : Kernel {
       : Kernel{reinterpret_cast<void (*)()>(kKernel),
                [](void* const* arguments) { Caller<Parameters...>::call(kKernel, arguments); },
                kParameters,
+               ::__reprise::signature<void(Parameters...)>(),
                sizeof...(Parameters),
                thread_limit,
                __reprise_code_object.kernels} {

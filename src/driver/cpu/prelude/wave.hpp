@@ -1,11 +1,12 @@
 #pragma once
 
-#include "language.hpp"
+#include "position.hpp"
 
 // Operations across a wave. Each lane leaves a record on its stack and waits; a resolver then fills in all the results.
 namespace __reprise {
 
-__forceinline__ void across_wave(Resolver resolver, void* record) {
+__forceinline__ void across_wave(Resolver resolver, void* record, unsigned site = Scope::kUnknownSite) {
+  if (context.position != nullptr) context.position->site = site;
   context.wave_operation(context.scheduler, resolver, record);
 }
 
@@ -33,7 +34,7 @@ T shuffle(T value, int position, int width) {
   const int source = lane / width * width + position;
   Shuffle record{0, 0, position >= 0 && position < width && source < warpSize ? source : lane};
   __builtin_memcpy(&record.given, &value, sizeof value);
-  across_wave(resolve_shuffle, &record);
+  across_wave(resolve_shuffle, &record, Scope::take(kBuiltIn));
   return bits_as<T>(record.taken);
 }
 
@@ -73,7 +74,7 @@ T __shfl_down(T value, unsigned distance, int width = warpSize) {
 
 inline unsigned long long __ballot(int predicate) {
   unsigned long long votes = predicate != 0;
-  __reprise::across_wave(__reprise::resolve_ballot, &votes);
+  __reprise::across_wave(__reprise::resolve_ballot, &votes, __reprise::Scope::take(__reprise::kBuiltIn));
   return votes;
 }
 inline int __any(int predicate) { return __ballot(predicate) != 0; }
