@@ -7,7 +7,10 @@
 
 #include "core/error.hpp"
 #include "device/allocation.hpp"
+#include "graph/argument_check.hpp"
 #include "graph/executable_state.hpp"
+#include "graph/hidden_pointers.hpp"
+#include "module/type_check.hpp"
 
 namespace reprise {
 namespace detail {
@@ -61,6 +64,8 @@ void set_binding(ExecutableState& state, std::size_t place, Binding& binding, co
     binding.is_fresh = true;
   }
   binding.use.memory = memory;
+  // Whatever the node declared was about the old memory's pointers.
+  if (may_hold_pointer(binding.use.element)) state.nodes[place].is_barrier = true;
   kernel_at(state, place).arguments.set_pointer(*binding.argument, memory.device_address());
   state.memory_has_changed = true;
 }
@@ -75,6 +80,35 @@ std::optional<Memory> moved(const Memory& memory, const Memory& from, const Memo
     fail(ErrorCode::invalid_argument, "a node uses {} bytes that lie only partly in the memory to rebind", bytes);
   }
   return to.slice(begin - base, bytes);
+}
+
+struct Move {
+  std::size_t place;
+  Binding* binding;
+  Memory to;
+};
+
+bool overlap(const Memory& one, const Memory& other) {
+  const auto first = reinterpret_cast<std::uintptr_t>(one.device_address());
+  const auto second = reinterpret_cast<std::uintptr_t>(other.device_address());
+  return first < second + other.size_bytes() && second < first + one.size_bytes();
+}
+
+/// After rebind(a, b), the users of both are at b, and rebind(b, a) would take them all along. Sharing b counts as
+/// meant once a run has done it, unless the next call goes back to a.
+void refuse_half_a_swap(std::span<const Move> moves) {
+  const auto rebind_of = [](const Move& move) { return move.binding->last_move.rebind; };
+  if (std::ranges::count(moves, rebind_of(moves.front()), rebind_of) == std::ssize(moves)) return;
+  for (const Move& guest : moves) {
+    const Binding::Move& last = guest.binding->last_move;
+    if (!last.is_pending && last.from != guest.to.device_address()) continue;
+    for (const Move& host : moves) {
+      if (rebind_of(host) == last.rebind || !overlap(host.binding->use.memory, guest.binding->use.memory)) continue;
+      fail(ErrorCode::invalid_argument,
+           "an earlier rebind made two buffers share this memory, and this one would move both; to swap buffers, "
+           "rebind by way of a third, or use set_argument");
+    }
+  }
 }
 
 /// Runs already queued keep the old graph.
@@ -122,7 +156,7 @@ void ExecutableState::apply_changes() {
   for (const std::size_t place : changed) {
     is_changed[place] = false;
     if (!memory_has_changed) continue;
-    for (Binding& binding : nodes[place].bindings) binding.is_fresh = false;
+    for (Binding& binding : nodes[place].bindings) binding.is_fresh = binding.last_move.is_pending = false;
   }
   memory_has_changed = false;
   changed.clear();
@@ -131,9 +165,7 @@ void ExecutableState::apply_changes() {
 
 }  // namespace detail
 
-void Executable::set_value(Node node, std::size_t index, std::span<const std::byte> value, detail::Number number,
-                           bool is_pointer) {
-  using detail::Number;
+void Executable::set_value(Node node, std::size_t index, std::span<const std::byte> value, detail::ValueType type) {
   const std::size_t place = detail::find_kernel(*state_, node);
   detail::KernelNode& kernel = detail::kernel_at(*state_, place);
   const detail::Arguments::Slot& slot = detail::find_slot(kernel, index, detail::Kind::value);
@@ -141,24 +173,27 @@ void Executable::set_value(Node node, std::size_t index, std::span<const std::by
     fail(ErrorCode::invalid_argument, "argument {} of '{}' has {} bytes, not {}", index, kernel.function.name(),
          slot.size, value.size());
   }
-  if (number != slot.number && number != Number::none && slot.number != Number::none) {
-    fail(ErrorCode::invalid_argument, "argument {} of '{}' is {}", index, kernel.function.name(),
-         number == Number::integer ? "a floating-point number, not an integer"
-                                   : "an integer, not a floating-point number");
+  detail::check_value(kernel.function, index, slot.type, type, value);
+  // Whatever the node declared was about the old value's pointers.
+  if (!state_->nodes[place].is_barrier && !std::ranges::equal(value, kernel.arguments.value_of(slot)) &&
+      detail::may_hide_pointer(state_->device, type, value)) {
+    state_->nodes[place].is_barrier = state_->memory_has_changed = true;
   }
   detail::note_change(*state_, place);
   kernel.arguments.set(index, value);
-  // Whatever the node declared was about the old pointer.
-  if (is_pointer && !std::exchange(state_->nodes[place].is_barrier, true)) state_->memory_has_changed = true;
 }
 
-void Executable::set_memory(Node node, std::size_t index, const Memory& memory) {
+void Executable::set_memory(Node node, std::size_t index, const Memory& memory, detail::ValueType element) {
   const std::size_t place = detail::find_kernel(*state_, node);
-  detail::find_slot(detail::kernel_at(*state_, place), index, detail::Kind::memory);
+  const detail::KernelNode& kernel = detail::kernel_at(*state_, place);
+  detail::find_slot(kernel, index, detail::Kind::memory);
   detail::expect_on(state_->device, memory);
-  std::vector<detail::Binding>& bindings = state_->nodes[place].bindings;
-  detail::set_binding(*state_, place, *std::ranges::find(bindings, std::optional{index}, &detail::Binding::argument),
-                      memory);
+  detail::check_memory(kernel.function, index, detail::state_of(kernel.function).type_at(index), element);
+  detail::Binding& binding =
+      *std::ranges::find(state_->nodes[place].bindings, std::optional{index}, &detail::Binding::argument);
+  if (element.size != 0) binding.use.element = element;
+  detail::set_binding(*state_, place, binding, memory);
+  binding.last_move = {};
 }
 
 void Executable::set_geometry(Node node, const Geometry& geometry) {
@@ -169,25 +204,31 @@ void Executable::set_geometry(Node node, const Geometry& geometry) {
   kernel.geometry = geometry;
 }
 
-void Executable::rebind(const Memory& from, const Memory& to) {
+void Executable::rebind_as(const Memory& from, const Memory& to, detail::ValueType new_element) {
   detail::expect_on(state_->device, to);
   if (from.size_bytes() != to.size_bytes()) {
     fail(ErrorCode::invalid_argument, "cannot rebind {} bytes to {}", from.size_bytes(), to.size_bytes());
   }
-  struct Move {
-    std::size_t place;
-    detail::Binding* binding;
-    Memory to;
-  };
-  std::vector<Move> moves;
+  std::vector<detail::Move> moves;
   for (std::size_t place = state_->head; place < state_->nodes.size(); ++place) {
     detail::RecordedNode& node = state_->nodes[place];
+    if (detail::has_hidden_pointer_to(node, state_->params, from)) {
+      fail(ErrorCode::invalid_argument,
+           "node {} ({}) may reach that memory by a pointer that cannot be changed; give it a new value, or state "
+           "its other_uses",
+           place - state_->head, name_of(node));
+    }
     for (detail::Binding& binding : node.bindings) {
       std::optional<Memory> part = detail::moved(binding.use.memory, from, to);
       if (!part) continue;
       if (!binding.argument) {
         fail(ErrorCode::invalid_argument, "node {} ({}) reaches that memory by a pointer that cannot be changed",
              place - state_->head, name_of(node));
+      }
+      if (node.service == detail::RecordedNode::Service::none) {
+        const Function& function = detail::kernel_at(*state_, place).function;
+        detail::check_memory(function, *binding.argument, detail::state_of(function).type_at(*binding.argument),
+                             new_element);
       }
       moves.push_back({place, &binding, std::move(*part)});
     }
@@ -199,7 +240,14 @@ void Executable::rebind(const Memory& from, const Memory& to) {
     }
   }
   if (moves.empty()) fail(ErrorCode::invalid_argument, "no node of this graph uses that memory");
-  for (const Move& move : moves) detail::set_binding(*state_, move.place, *move.binding, move.to);
+  if (from.device_address() == to.device_address()) return;
+  detail::refuse_half_a_swap(moves);
+  ++state_->rebinds;
+  for (const detail::Move& move : moves) {
+    const void* before = move.binding->use.memory.device_address();
+    detail::set_binding(*state_, move.place, *move.binding, move.to);
+    move.binding->last_move = {state_->rebinds, before, true};
+  }
 }
 
 }  // namespace reprise

@@ -3,30 +3,16 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "device/allocation.hpp"
-
 namespace reprise::detail {
 namespace {
 
-/// One byte stands for all of a module's variables. A kernel that does not say which it uses writes that byte; a node
-/// that names one reads it. Without its top bit the address could be device memory's too.
-Hazards::Touch touch_of_globals(const void* module, bool writes) {
-  const std::uintptr_t begin = reinterpret_cast<std::uintptr_t>(module) | std::uintptr_t{1} << 63;
-  return {begin, begin + 1, writes};
-}
-
 std::vector<Hazards::Touch> touches_of(const RecordedNode& node) {
   std::vector<Hazards::Touch> touches;
-  touches.reserve(node.bindings.size() + 1);
+  touches.reserve(node.bindings.size());
   for (const Binding& binding : node.bindings) {
-    const auto& [memory, access] = binding.use;
+    const Memory& memory = binding.use.memory;
     const auto begin = reinterpret_cast<std::uintptr_t>(memory.device_address());
-    touches.push_back({begin, begin + memory.size_bytes(), access != Access::read});
-    const auto& allocation = Internal::state(memory);
-    if (allocation && allocation->module) touches.push_back(touch_of_globals(allocation->module.get(), false));
-  }
-  if (node.writes_globals) {
-    touches.push_back(touch_of_globals(state_of(std::get<KernelNode>(node.work).function).module.get(), true));
+    touches.push_back({begin, begin + memory.size_bytes(), binding.use.access != Access::read});
   }
   return touches;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -59,6 +60,7 @@ struct ExecutableState {
   Edges edges;
   bool edges_are_a_chain = false;
   bool memory_has_changed = false;
+  std::uint64_t rebinds = 0;
   std::vector<bool> is_changed;
   Trust trust;
   Failures failures;

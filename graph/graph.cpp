@@ -7,7 +7,9 @@
 #include "core/error.hpp"
 #include "device/allocation.hpp"
 #include "device/event_state.hpp"
+#include "graph/argument_check.hpp"
 #include "graph/graph_state.hpp"
+#include "graph/hidden_pointers.hpp"
 #include "graph/services.hpp"
 
 namespace reprise {
@@ -19,6 +21,18 @@ using detail::Recording;
 void expect_within(Node node, std::size_t size) {
   if (node.count == 0 || node.index >= size || node.count > size - node.index) {
     fail(ErrorCode::invalid_argument, "there is no node {} in a graph of {}", std::max(node.index, size), size);
+  }
+}
+
+void check_types(const Function& function, std::span<const Argument> arguments) {
+  for (std::size_t index = 0; index < arguments.size(); ++index) {
+    const detail::ParameterType wanted = detail::state_of(function).type_at(index);
+    if (const auto* value = std::get_if<ByValue>(&arguments[index])) {
+      detail::check_value(function, index + 1, wanted.value, value->type, value->bytes);
+    } else {
+      const auto* use = std::get_if<Use>(&arguments[index]);
+      detail::check_memory(function, index + 1, wanted, use != nullptr ? use->element : detail::ValueType{});
+    }
   }
 }
 
@@ -78,7 +92,8 @@ const Device& Graph::device() const noexcept { return state_->recording.device; 
 Node Graph::launch_untyped(const Function& function, const Geometry& geometry, std::span<const Argument> arguments,
                            const LaunchOptions& options) {
   Recording& recording = state_->recording;
-  const detail::ModuleState& module = *detail::state_of(function).module;
+  const detail::FunctionState& kernel = detail::state_of(function);
+  const detail::ModuleState& module = *kernel.module;
   if (module.device != recording.device) {
     fail(ErrorCode::invalid_argument, "kernel '{}' was loaded on {}, and this graph is for {}", function.name(),
          module.device.info().spec, recording.device.info().spec);
@@ -90,7 +105,9 @@ Node Graph::launch_untyped(const Function& function, const Geometry& geometry, s
   bool has_opaque_pointer = false;
   for (std::size_t index = 0; index < arguments.size(); ++index) {
     if (const auto* value = std::get_if<ByValue>(&arguments[index])) {
-      values.append(*value);
+      // Later values are checked against this type. Only the host's has a size if it is a structure.
+      const detail::ValueType wanted = kernel.type_at(index).value;
+      values.append(value->bytes, detail::Arguments::Kind::value, wanted.size != 0 ? wanted : value->type);
       has_opaque_pointer = has_opaque_pointer || value->opaque_pointer;
     } else if (const auto* use = std::get_if<Use>(&arguments[index])) {
       values.append_pointer(use->memory.device_address());
@@ -100,13 +117,15 @@ Node Graph::launch_untyped(const Function& function, const Geometry& geometry, s
       node.params.push_back({std::get<AnyParam>(arguments[index]), index});
     }
   }
-  detail::state_of(function).expect_arguments(values.sizes());
+  kernel.expect_arguments(values.sizes());
+  check_types(function, arguments);
   if (options.other_uses) {
     for (const Use& use : *options.other_uses) node.bindings.push_back({use});
   } else {
-    node.writes_globals = module.has_mutable_globals;
-    // An adopted kernel has no module of ours, so there is no telling which others share its globals.
-    node.is_barrier = node.bindings.empty() || has_opaque_pointer || !module.handle;
+    for (detail::Binding& binding : node.bindings) {
+      if (kernel.type_at(*binding.argument).may_write) binding.use.access = Access::read_write;
+    }
+    node.is_barrier = node.bindings.empty() || has_opaque_pointer || detail::may_hide_pointer(node);
   }
   for (const detail::Binding& binding : node.bindings) detail::expect_on(recording.device, binding.use.memory);
   recording.nodes.push_back(std::move(node));

@@ -25,8 +25,8 @@ Geometry cover(std::size_t items, std::uint32_t block) {
 
 namespace detail {
 
-void Arguments::append(std::span<const std::byte> value, Kind kind, Number number) {
-  slots_.push_back({bytes_.size(), value.size(), kind, number});
+void Arguments::append(std::span<const std::byte> value, Kind kind, ValueType type) {
+  slots_.push_back({bytes_.size(), value.size(), kind, type});
   bytes_.insert(bytes_.end(), value.begin(), value.end());
 }
 

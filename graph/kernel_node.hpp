@@ -18,12 +18,13 @@ class Arguments {
     std::size_t offset;
     std::size_t size;
     Kind kind;
-    Number number;
+    ValueType type;  ///< Of a value.
   };
 
-  void append(const ByValue& value) { append(value.bytes, Kind::value, value.number); }
+  void append(const ByValue& value) { append(value.bytes, Kind::value, value.type); }
+  void append(std::span<const std::byte> value, Kind kind, ValueType type);
   void append_pointer(const void* pointer, Kind kind = Kind::memory) {
-    append(std::as_bytes(std::span{&pointer, 1}), kind, Number::none);
+    append(std::as_bytes(std::span{&pointer, 1}), kind, {});
   }
   /// `value` must be of the slot's size.
   void set(std::size_t index, std::span<const std::byte> value) noexcept;
@@ -33,14 +34,15 @@ class Arguments {
 
   const std::vector<std::byte>& bytes() const noexcept { return bytes_; }
   const std::vector<Slot>& slots() const noexcept { return slots_; }
+  std::span<const std::byte> value_of(const Slot& slot) const noexcept {
+    return std::span{bytes_}.subspan(slot.offset, slot.size);
+  }
   std::vector<std::size_t> sizes() const;
   /// What HIP takes as kernelParams, made in `scratch`. Never null: runtimes before ROCm 6 refuse that even for a
   /// kernel without parameters.
   void** pointers(std::vector<void*>& scratch) const;
 
  private:
-  void append(std::span<const std::byte> value, Kind kind, Number number);
-
   std::vector<std::byte> bytes_;
   std::vector<Slot> slots_;
 };

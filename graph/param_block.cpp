@@ -36,6 +36,10 @@ const void* ParamBlock::address_of(const AnyParam& param) const {
   return block_.slice(offsets_.at(param.initial().data()), 0).device_address();
 }
 
+std::span<const std::byte> ParamBlock::value_of(const AnyParam& param) const {
+  return std::span{values_}.subspan(offsets_.at(param.initial().data()), param.initial().size());
+}
+
 KernelNode ParamBlock::head_node() const {
   KernelNode node{.function = services_of(device_).refresh,
                   .geometry = {1, geometry_for_bytes(device_, values_.size()).block}};

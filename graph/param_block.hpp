@@ -21,6 +21,7 @@ class ParamBlock {
   ParamBlock(std::span<const RecordedNode> nodes, const Stream& setup);
 
   const void* address_of(const AnyParam& param) const;
+  std::span<const std::byte> value_of(const AnyParam& param) const;
   KernelNode head_node() const;
 
   void set(const AnyParam& param, std::span<const std::byte> value);

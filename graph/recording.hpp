@@ -34,11 +34,13 @@ struct EventNode {
   bool records;  ///< Otherwise it follows.
 };
 
-/// A driver graph that was captured or handed in. We do not look inside.
+/// A driver graph that was captured or handed in.
 struct ForeignGraph {
   Handle<driver::hipGraph_t> handle;
   /// False if the driver refuses it as a child, as CUDA does a graph that allocates.
   bool can_be_child = true;
+  /// Its kernels, where no driver graph may be launched.
+  std::optional<std::vector<driver::hipKernelNodeParams>> launches;
   /// A driver graph may not even be read by two threads at once.
   std::mutex mutex;
 };
@@ -46,11 +48,19 @@ using ForeignNode = std::shared_ptr<ForeignGraph>;
 
 /// Memory that a node touches and keeps alive.
 struct Binding {
+  /// The rebind that brought it to its memory.
+  struct Move {
+    std::uint64_t rebind = 0;  ///< Counted from 1; 0 if none did.
+    const void* from = nullptr;
+    bool is_pending = false;  ///< No run has followed.
+  };
+
   Use use;
   /// Nothing if the use was only declared.
   std::optional<std::size_t> argument;
   /// An executable was given this allocation after its last run, so no queued work reaches it from here.
   bool is_fresh = false;
+  Move last_move;
 };
 
 /// An argument that points at a Param, whose address is known only to an executable.
@@ -70,8 +80,6 @@ struct RecordedNode {
   Service service = Service::none;
   /// It may touch anything.
   bool is_barrier = false;
-  /// It may write any variable of its kernel's module.
-  bool writes_globals = false;
   /// It continues an embedded chain from the node before.
   bool is_linked = false;
 };

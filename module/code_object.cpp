@@ -87,6 +87,19 @@ KernelTable kernels_of(std::span<const std::byte> image) {
   return kernels;
 }
 
+TypeTable types_in_code(std::span<const std::byte> image) {
+  if (!Elf::has_magic(image)) return ptx::types_of(text_of(image));
+  TypeTable table;
+  const auto metadata = driver::hip::read_metadata(image);
+  if (!metadata) return table;
+  for (const auto& [name, pointers] : metadata->pointers) {
+    ParameterTypes& types = table[name];
+    for (const bool is_pointer : pointers)
+      types.push_back(is_pointer ? detail::parameter_type<const void*>() : detail::ParameterType{});
+  }
+  return table;
+}
+
 bool has_mutable_globals(std::span<const std::byte> image) {
   if (!Elf::has_magic(image)) return ptx::has_variables(text_of(image));
   const auto symbols = Elf{image}.symbols();

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "driver/driver.hpp"
+#include "module/signature.hpp"
 
 // Reads the code for one target: an AMD code object, a cubin, PTX, or the cpu provider's. Each call throws
 // invalid_argument for a file that is cut short or damaged, which a driver would read past the end of.
@@ -20,6 +21,10 @@ std::string target_of(std::span<const std::byte> image);
 
 /// The cpu provider's code objects name their kernels only once loaded, so for those this is every function.
 KernelTable kernels_of(std::span<const std::byte> image);
+
+/// What the code says of the parameters' types, apart from its symbols: PTX tells floats from integers, and an AMD code
+/// object marks the pointers.
+TypeTable types_in_code(std::span<const std::byte> image);
 
 /// Whether the code has variables that a kernel or the host can change; true as well where that cannot be told.
 bool has_mutable_globals(std::span<const std::byte> image);

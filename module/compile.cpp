@@ -134,8 +134,9 @@ class Program {
   driver::hiprtcProgram handle_ = nullptr;
 };
 
-Compiled assemble(std::vector<std::byte> code, const std::set<std::string>& instances, std::string_view symbols) {
-  Compiled compiled{std::move(code)};
+Compiled assemble(std::vector<std::byte> code, const std::set<std::string>& instances, std::string_view symbols,
+                  SourceFiles source) {
+  Compiled compiled{.code = std::move(code), .source = std::move(source)};
   std::istringstream lines{std::string{symbols}};
   for (const std::string& instance : instances) {
     if (std::string symbol; std::getline(lines, symbol) && !symbol.empty()) compiled.symbols[instance] = symbol;
@@ -158,7 +159,7 @@ Compiled compile_source(const driver::Compiler& compiler, std::string_view targe
                         const CompileOptions& options) {
   std::vector<std::string> flags = compiler.options_for(toolchain_for(target).architecture);
   if (!options.fp_contract) flags.push_back(compiler.no_fp_contract);
-  const SourceFiles files = files_for(compiler, source, options);
+  SourceFiles files = files_for(compiler, source, options);
   std::ranges::for_each(options.instances, check_instance);
   const std::set<std::string> instances{options.instances.begin(), options.instances.end()};
 
@@ -166,9 +167,9 @@ Compiled compile_source(const driver::Compiler& compiler, std::string_view targe
       Hasher{}.add(compiler.identity).add(flags).add(files.main).add(files.headers).add(options.instances).digest();
   const Digest symbols_key = Hasher{}.add(key).add("symbols").digest();
   if (auto code = disk_cache::find(key, options.cache_dir)) {
-    if (instances.empty()) return {std::move(*code)};
+    if (instances.empty()) return assemble(std::move(*code), {}, {}, std::move(files));
     if (const auto symbols = disk_cache::find(symbols_key, options.cache_dir))
-      return assemble(std::move(*code), instances, text_of(*symbols));
+      return assemble(std::move(*code), instances, text_of(*symbols), std::move(files));
   }
 
   log::debug("compiling {} for {}", options.name, target);
@@ -184,7 +185,7 @@ Compiled compile_source(const driver::Compiler& compiler, std::string_view targe
     disk_cache::store(key, code, options.cache_dir);
     if (!instances.empty()) disk_cache::store(symbols_key, std::as_bytes(std::span{symbols}), options.cache_dir);
   }
-  return assemble(std::move(code), instances, symbols);
+  return assemble(std::move(code), instances, symbols, std::move(files));
 }
 
 }  // namespace reprise

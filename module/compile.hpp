@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "module/includes.hpp"
 #include "reprise/module.hpp"
 
 namespace reprise {
@@ -18,6 +19,7 @@ struct Compiled {
   std::vector<std::byte> code;
   /// The symbol of each of CompileOptions::instances.
   std::map<std::string, std::string> symbols;
+  SourceFiles source;
 };
 
 /// Compiles HIP C++17 through the disk cache, with no device. Safe from many threads.

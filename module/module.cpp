@@ -13,6 +13,7 @@
 #include "module/containers.hpp"
 #include "module/module_state.hpp"
 #include "module/names.hpp"
+#include "module/type_check.hpp"
 #include "reprise/native.hpp"
 
 namespace reprise {
@@ -94,10 +95,29 @@ std::string resolve(const ModuleState& module, const std::string& name) {
   return matches.empty() ? name : matches.front();
 }
 
+/// From the best witness that there is. Empty if that disagrees with the code on the number or sizes of parameters.
+ParameterTypes find_types(const detail::FunctionState& function) {
+  const std::string& symbol = function.symbol;
+  const ModuleState& module = *function.module;
+  ParameterTypes types;
+  if (const auto signature = detail::state_of(module.device).extensions.signature) {
+    types = types_in_signature(signature(function.handle));
+  } else if (function.name != symbol) {
+    types = types_in_signature(function.name);
+  } else if (module.types.contains(symbol)) {
+    types = module.types.at(symbol);
+  }
+  const auto has_size = [](const detail::ParameterType& type, std::size_t size) {
+    return type.value.size == 0 || type.value.size == size;
+  };
+  if (!function.parameter_sizes || !std::ranges::equal(types, *function.parameter_sizes, has_size)) types.clear();
+  return types;
+}
+
 Function make_function(std::shared_ptr<const ModuleState> module, const std::string& symbol,
                        driver::hipFunction_t handle) {
   const DeviceState& device = detail::state_of(module->device);
-  detail::FunctionState function{.name = names::signature_of(symbol), .handle = handle};
+  detail::FunctionState function{.symbol = symbol, .name = names::signature_of(symbol), .handle = handle};
   if (module->kernels.contains(symbol)) function.parameter_sizes = module->kernels.at(symbol);
   // HIP would only read the same note again. CUDA answers with an error that compute-sanitizer reports, so it is asked
   // only where the reader of its undocumented format has found nothing.
@@ -106,6 +126,7 @@ Function make_function(std::shared_ptr<const ModuleState> module, const std::str
       function.parameter_sizes = std::move(sizes);
   }
   function.module = std::move(module);
+  function.parameter_types = find_types(function);
   REPRISE_HIP(device, hipFuncGetAttribute, &function.max_threads, driver::HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
               handle);
   REPRISE_HIP(device, hipFuncGetAttribute, &function.static_shared_bytes, driver::HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
@@ -128,6 +149,7 @@ ModuleState::ModuleState(const Device& owner, std::span<const std::byte> file,
     if (code.size() != file.size() || code.data() != file.data()) target_of(code);
     has_mutable_globals = reprise::has_mutable_globals(code);
     kernels = kernels_of(code);
+    types = types_in_code(code);
     image.assign(code.begin(), code.end());
     image.push_back(std::byte{0});  // the loader is given no length, and PTX is text
     driver::hipModule_t module = nullptr;
@@ -172,13 +194,39 @@ const driver::ParameterSizes& Function::parameter_sizes() const noexcept { retur
 
 int Function::max_threads_per_block() const noexcept { return state_->max_threads; }
 
-void Function::expect_parameters(std::span<const std::size_t> sizes) const { state_->expect_arguments(sizes); }
+void Function::declare_parameters(std::span<const std::size_t> sizes, std::span<const detail::ParameterType> types) {
+  state_->expect_arguments(sizes);
+  auto declared = std::make_shared<detail::FunctionState>(*state_);
+  declared->parameter_types.assign(types.begin(), types.end());
+  // Not those of an earlier Kernel that this was copied from.
+  const ParameterTypes shown = find_types(*state_);
+  for (std::size_t index = 0; index < shown.size(); ++index) {
+    const auto refuse = [&](const std::string& reason) {
+      fail(ErrorCode::invalid_argument, "argument {} of kernel '{}' {}", index + 1, name(), reason);
+    };
+    const detail::ParameterType& wanted = shown[index];
+    detail::ParameterType& given = declared->parameter_types[index];
+    if (const auto text = detail::mismatch(wanted.value, given.value)) refuse("is " + *text);
+    if (const auto text = detail::mismatch(wanted.pointee, given.pointee)) refuse("points at " + *text);
+    if (wanted.may_write && !given.may_write && given.value.kind == detail::ValueType::Kind::pointer) {
+      refuse("does not point at const, so the kernel may write there; declare it without const");
+    }
+    if (given.pointee.kind == detail::ValueType::Kind::unknown) given.pointee = wanted.pointee;
+  }
+  state_ = std::move(declared);
+}
 
 Module Module::compile(const Device& device, std::string_view source, const CompileOptions& options) {
   const DeviceInfo& info = device.info();
   const std::string& target = info.provider == Provider::cpu ? info.spec : info.architecture;
   Compiled compiled = compile_source(target, source, options);
-  return Module{std::make_shared<ModuleState>(device, compiled.code, std::move(compiled.symbols))};
+  auto state = std::make_shared<ModuleState>(device, compiled.code, std::move(compiled.symbols));
+  if (detail::state_of(device).extensions.signature == nullptr) {
+    for (auto& [name, types] : types_in_source(compiled.source)) {
+      if (!types.empty()) state->types[name] = std::move(types);
+    }
+  }
+  return Module{std::move(state)};
 }
 
 // Not hipModuleLoad: that holds a descriptor for each module, and the checks need the bytes anyway.

@@ -24,6 +24,7 @@ struct ModuleState {
   std::vector<std::byte> image;  ///< HIP reads it for as long as the module is loaded.
   bool has_mutable_globals = true;
   KernelTable kernels;
+  TypeTable types;  ///< From the source if there is one, else from the code.
   std::map<std::string, std::string> instance_symbols;
   std::shared_ptr<const void> foreign_owner;
   Handle<driver::hipModule_t> handle;
@@ -32,11 +33,17 @@ struct ModuleState {
 struct FunctionState {
   /// Throws unless the kernel takes arguments of these sizes.
   void expect_arguments(std::span<const std::size_t> sizes) const;
+  ParameterType type_at(std::size_t index) const noexcept {
+    return index < parameter_types.size() ? parameter_types[index] : ParameterType{};
+  }
 
   std::shared_ptr<const ModuleState> module;
+  std::string symbol;
   std::string name;
   driver::hipFunction_t handle = nullptr;
   driver::ParameterSizes parameter_sizes;
+  /// What a Kernel declared, or else what the code or its source shows. Empty if nothing is known.
+  ParameterTypes parameter_types;
   int max_threads = 0;
   int static_shared_bytes = 0;
 };

@@ -56,17 +56,36 @@ std::size_t number_of(std::string_view text) {
   return std::from_chars(text.data(), end, number).ptr == end ? number : 0;
 }
 
+using detail::ValueType;
+
+/// `.b32` may be any number, and `.u64` a pointer too.
+ValueType type_of(std::string_view word) {
+  const std::size_t size = number_of(word.substr(2)) / 8;
+  if (word[1] == 'f' && size >= 4) return {ValueType::Kind::floating, size};
+  return {(word[1] == 'u' || word[1] == 's') && size < 8 ? ValueType::Kind::integer : ValueType::Kind::unknown, size};
+}
+
 /// Reads up to the closing bracket. A parameter is like `.param .align 8 .b8 name[16]`.
-driver::ParameterSizes read_parameters(Tokens& tokens) {
-  std::vector<std::size_t> sizes;
+std::vector<ValueType> read_parameters(Tokens& tokens) {
+  std::vector<ValueType> types;
   for (std::string_view token = tokens.next(); !token.empty() && token != ")"; token = tokens.next()) {
-    if (token == ".param") sizes.push_back(0);
-    if (sizes.empty()) continue;
-    if (token == "[") sizes.back() *= number_of(tokens.next());
-    if (sizes.back() == 0 && token.size() > 2 && token[0] == '.') sizes.back() = number_of(token.substr(2)) / 8;
+    if (token == ".param") types.emplace_back();
+    if (types.empty()) continue;
+    if (token == "[") types.back() = {.size = types.back().size * number_of(tokens.next())};
+    if (types.back().size == 0 && token.size() > 2 && token[0] == '.') types.back() = type_of(token);
   }
-  if (std::ranges::find(sizes, std::size_t{0}) != sizes.end()) return {};
-  return sizes;
+  return types;
+}
+
+std::map<std::string, std::vector<ValueType>> read_entries(std::string_view text) {
+  std::map<std::string, std::vector<ValueType>> entries;
+  Tokens tokens{text};
+  for (std::string_view token = tokens.next(); !token.empty(); token = tokens.next()) {
+    if (token != ".entry") continue;
+    const std::string name{tokens.next()};
+    entries[name] = tokens.next() == "(" ? read_parameters(tokens) : std::vector<ValueType>{};
+  }
+  return entries;
 }
 
 }  // namespace
@@ -87,13 +106,21 @@ std::string target_of(std::string_view text) {
 
 KernelTable kernels_of(std::string_view text) {
   KernelTable kernels;
-  Tokens tokens{text};
-  for (std::string_view token = tokens.next(); !token.empty(); token = tokens.next()) {
-    if (token != ".entry") continue;
-    const std::string name{tokens.next()};
-    kernels[name] = tokens.next() == "(" ? read_parameters(tokens) : std::vector<std::size_t>{};
+  for (const auto& [name, types] : read_entries(text)) {
+    std::vector<std::size_t> sizes(types.size());
+    std::ranges::transform(types, sizes.begin(), &ValueType::size);
+    kernels[name] = std::ranges::count(sizes, 0) == 0 ? driver::ParameterSizes{sizes} : std::nullopt;
   }
   return kernels;
+}
+
+TypeTable types_of(std::string_view text) {
+  TypeTable table;
+  for (const auto& [name, types] : read_entries(text)) {
+    for (const ValueType type : types)
+      table[name].push_back({type.kind == ValueType::Kind::unknown ? ValueType{} : type});
+  }
+  return table;
 }
 
 bool has_variables(std::string_view text) {

@@ -11,6 +11,7 @@ namespace reprise::ptx {
 /// "compute_80", or empty if the text is not PTX. Throws invalid_argument if it stops inside a declaration.
 std::string target_of(std::string_view text);
 KernelTable kernels_of(std::string_view text);
+TypeTable types_of(std::string_view text);
 bool has_variables(std::string_view text);
 
 }  // namespace reprise::ptx

@@ -48,36 +48,45 @@ class Executable {
   /// Runs the nodes once as `launch` does, waits, and returns their times in program order.
   std::vector<NodeTiming> profile(const Stream& stream);
 
-  /// Later runs see `value`; those already queued keep theirs. Throws if no node takes `param`.
-  template <class T>
-  void set(const Param<T>& param, const std::type_identity_t<T>& value) {
-    set_bytes(param, std::as_bytes(std::span<const T, 1>{&value, 1}));
+  /// Later runs see `value`; those already queued keep theirs. Throws if no node takes `param`, or if it is an integer
+  /// that cannot hold `value`.
+  template <class T, class Given = T>
+  void set(const Param<T>& param, const Given& value) {
+    const T converted = detail::convert<T>(value);
+    set_bytes(param, std::as_bytes(std::span<const T, 1>{&converted, 1}));
   }
   void set_bytes(const AnyParam& param, std::span<const std::byte> value);
 
   // Changes to nodes. Later runs see them, and those already queued do not. Edges follow the new memory. A call that
   // throws changes nothing.
 
-  /// Changes a kernel's argument, counted from 0: a value for one of the same type, or memory for memory.
+  /// Changes a kernel's argument, counted from 0: a value for one of the same type, or memory for memory of the same
+  /// elements.
   template <class T>
   void set_argument(Node node, std::size_t index, const T& value) {
     if constexpr (std::is_base_of_v<Memory, T>) {
-      set_memory(node, index, value);
+      set_memory(node, index, value, detail::element_type(value));
     } else {
       static_assert(std::is_trivially_copyable_v<T>, "an argument is memory, or a value that is copied as bytes");
-      set_value(node, index, std::as_bytes(std::span<const T, 1>{&value, 1}), detail::kNumber<T>, std::is_pointer_v<T>);
+      set_value(node, index, std::as_bytes(std::span<const T, 1>{&value, 1}), detail::value_type<T>());
     }
   }
   void set_geometry(Node node, const Geometry& geometry);
   /// Every node that uses `from`, or a part of it, gets the same part of `to`, which must be as large. Throws if no
-  /// node does, if one's range reaches outside `from`, or if a callback or captured work uses it.
-  void rebind(const Memory& from, const Memory& to);
+  /// node does, if one's range reaches outside `from`, if one may reach it by a pointer that is no memory argument, or
+  /// if the call would be the second half of a swap.
+  void rebind(const Memory& from, const Memory& to) { rebind_as(from, to, {}); }
+  /// Also throws if a kernel would get elements of another type.
+  template <class From, class To>
+  void rebind(const Array<From>& from, const Array<To>& to) {
+    rebind_as(from, to, std::is_same_v<From, To> ? detail::ValueType{} : detail::value_type<To>());
+  }
 
  private:
   friend detail::Internal;
-  void set_memory(Node node, std::size_t index, const Memory& memory);
-  void set_value(Node node, std::size_t index, std::span<const std::byte> value, detail::Number number,
-                 bool is_pointer);
+  void set_memory(Node node, std::size_t index, const Memory& memory, detail::ValueType element);
+  void set_value(Node node, std::size_t index, std::span<const std::byte> value, detail::ValueType type);
+  void rebind_as(const Memory& from, const Memory& to, detail::ValueType new_element);
 
   explicit Executable(std::unique_ptr<detail::ExecutableState> state);
   std::unique_ptr<detail::ExecutableState> state_;

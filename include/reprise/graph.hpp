@@ -30,10 +30,9 @@ Argument bind(const Given& given) {
     if constexpr (!std::is_void_v<Element> && !std::is_same_v<Given, Memory>) {
       static_assert(std::is_base_of_v<Array<Element>, Given>, "the array's element type is not the kernel's");
     }
-    return Use{given, std::is_const_v<Pointee> ? Access::read : Access::read_write};
+    return Use{given, std::is_const_v<Pointee> ? Access::read : Access::read_write, element_type(given)};
   } else {
-    const Parameter value = given;
-    return by_value(value);
+    return by_value(convert<Parameter>(given));
   }
 }
 }  // namespace detail
@@ -55,7 +54,8 @@ class Graph {
 
   const Device& device() const noexcept;
 
-  /// A pointer parameter takes an Array, Memory or Param; any other takes a value, which is copied now.
+  /// A pointer parameter takes an Array, Memory or Param; any other takes a value, which is copied now. Throws if
+  /// an integer parameter cannot hold its value.
   template <class... Parameters, class... Given>
   Node launch(const Kernel<Parameters...>& kernel, const Geometry& geometry, const Given&... given) {
     return launch(LaunchOptions{}, kernel, geometry, given...);
@@ -89,7 +89,7 @@ class Graph {
   Node embed(const Graph& child);
   /// Calls `work` once, now, and makes one node of what it queues on the stream that it is given: another library's
   /// kernels, for example. `work` must not wait for that stream or keep it. `uses` is as for `call`; whatever else the
-  /// work needs must outlive the executables.
+  /// work needs must outlive the executables. Throws unsupported where the driver would lose or corrupt the work.
   Node capture(const std::function<void(const Stream&)>& work, std::vector<Use> uses = {});
 
   /// Adds an edge that the nodes' memory does not imply. `before` must have been added first.

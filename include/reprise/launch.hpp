@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "reprise/argument_type.hpp"
 #include "reprise/memory.hpp"
 
 namespace reprise {
@@ -38,35 +39,40 @@ enum class Access { read, write, read_write };
 struct Use {
   Memory memory;
   Access access = Access::read_write;
+  detail::ValueType element{};
 };
 
 inline Use reads(Memory memory) { return {std::move(memory), Access::read}; }
 inline Use writes(Memory memory) { return {std::move(memory), Access::write}; }
 inline Use reads_and_writes(Memory memory) { return {std::move(memory), Access::read_write}; }
 
-namespace detail {
-/// Tells an int from a float, which a code object does not.
-enum class Number : std::uint8_t { none, integer, floating };
-
+// As an argument, an array is checked against what its parameter points at.
 template <class T>
-constexpr Number kNumber = std::is_integral_v<T>         ? Number::integer
-                           : std::is_floating_point_v<T> ? Number::floating
-                                                         : Number::none;
-}  // namespace detail
+Use reads(const Array<T>& array) {
+  return {array, Access::read, detail::value_type<T>()};
+}
+template <class T>
+Use writes(const Array<T>& array) {
+  return {array, Access::write, detail::value_type<T>()};
+}
+template <class T>
+Use reads_and_writes(const Array<T>& array) {
+  return {array, Access::read_write, detail::value_type<T>()};
+}
 
 /// The bytes of a by-value argument.
 struct ByValue {
   std::vector<std::byte> bytes;
-  /// It may point at memory that the graph cannot see, so the node is ordered against every other.
+  /// It points at memory that the graph cannot see, whatever its type suggests.
   bool opaque_pointer = false;
-  detail::Number number = detail::Number::none;
+  detail::ValueType type{};
 };
 
 template <class T>
   requires std::is_trivially_copyable_v<T>
 ByValue by_value(const T& value) {
   const auto bytes = std::as_bytes(std::span<const T, 1>{&value, 1});
-  return {{bytes.begin(), bytes.end()}, std::is_pointer_v<T>, detail::kNumber<T>};
+  return {{bytes.begin(), bytes.end()}, std::is_pointer_v<T>, detail::value_type<T>()};
 }
 
 /// A Param without its type.
@@ -109,8 +115,8 @@ struct LaunchOptions {
   /// The kernel was written for programmatic dependent launch: every thread executes `griddepcontrol.wait` before it
   /// touches anything that an earlier node reads or writes. Only NVIDIA's sm_90 and later make use of this.
   bool early_start = false;
-  /// All that the kernel touches besides its arguments. Stating it, even as nothing, lets a kernel that has no memory
-  /// argument, an opaque pointer or its module's globals run beside other nodes.
+  /// All that the kernel touches besides its memory arguments. Without it, a kernel that has no memory argument, or
+  /// has something that may hide a pointer, is ordered against every other node.
   std::optional<std::vector<Use>> other_uses;
 };
 

@@ -11,6 +11,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "reprise/argument_type.hpp"
 #include "reprise/device.hpp"
 #include "reprise/memory.hpp"
 
@@ -33,8 +34,8 @@ class Function {
   int max_threads_per_block() const noexcept;
 
  protected:
-  /// Throws unless the code object has parameters of these sizes.
-  void expect_parameters(std::span<const std::size_t> sizes) const;
+  /// Later arguments are checked against these. Throws if the code or its source has other parameters.
+  void declare_parameters(std::span<const std::size_t> sizes, std::span<const detail::ParameterType> types);
 
  private:
   friend detail::Internal;
@@ -48,9 +49,10 @@ class Kernel : public Function {
   static_assert((std::is_trivially_copyable_v<Parameters> && ...), "a kernel's arguments are copied as bytes");
 
  public:
-  /// Throws if the number or the sizes of the parameters differ from the code object's.
+  /// Throws if the parameters differ from the kernel's in number or size, or in type where its code or source tells.
   explicit Kernel(Function function) : Function{std::move(function)} {
-    expect_parameters(std::vector<std::size_t>{sizeof(Parameters)...});  // NOLINT(bugprone-sizeof-expression)
+    declare_parameters(std::vector<std::size_t>{sizeof(Parameters)...},  // NOLINT(bugprone-sizeof-expression)
+                       std::vector<detail::ParameterType>{detail::parameter_type<Parameters>()...});
   }
 };
 

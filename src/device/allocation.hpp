@@ -10,7 +10,7 @@ struct Allocation {
   Device device;
   /// Frees the memory, once the device is idle. Null for a module's variable.
   Handle<void*> handle;
-  /// The module whose variable this is, or null.
+  /// Keeps loaded the module whose variable this is; null for other memory.
   std::shared_ptr<const void> module;
 };
 

@@ -171,7 +171,9 @@ TEST_F(CpuProvider, AMissingEdgeChangesTheResult) {
       Module::compile(plain, R"(extern "C" __global__ void put(int* to, int x) { *to = x; })").function("put");
   const Pinned<int> cell{plain, 1};
   Graph graph{plain};
-  for (const int value : {1, 2}) graph.launch_untyped(put, {}, std::array<Argument, 2>{reads(cell), by_value(value)});
+  const LaunchOptions untrue{.other_uses = std::vector<Use>{}};
+  for (const int value : {1, 2})
+    graph.launch_untyped(put, {}, std::array<Argument, 2>{reads(cell), by_value(value)}, untrue);
   graph.instantiate().replay(Stream{plain}).wait();
   EXPECT_EQ(cell[0], 1);
 }

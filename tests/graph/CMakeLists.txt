@@ -1,6 +1,6 @@
 reprise_device_tests(graph
-  SOURCES cache_test.cpp changes_test.cpp edges_test.cpp executable_test.cpp faults_test.cpp graph_test.cpp
-    nodes_test.cpp
+  SOURCES argument_types_test.cpp cache_test.cpp changes_test.cpp edges_test.cpp executable_test.cpp faults_test.cpp
+    graph_test.cpp hidden_pointers_test.cpp nodes_test.cpp
   POSED gfx942 sm_90)
 
 # A program of its own, since it replaces operator new.

@@ -113,6 +113,29 @@ TEST_F(Changes, RebindMovesEveryPartOfARange) {
   EXPECT_EQ(cells[10] + cells[11], 0);
 }
 
+TEST_F(Changes, TwoRebindsDoNotMergeBuffersThatWereToBeSwapped) {
+  graph.launch(put, {}, cell(0), 1);
+  graph.launch(put, {}, cell(1), 2);
+  Executable merged = graph.instantiate();
+  merged.rebind(cell(0), cell(1));
+  EXPECT_ERROR(invalid_argument, "to swap", merged.rebind(cell(1), cell(0)));
+  EXPECT_ERROR(invalid_argument, "to swap", merged.rebind(cell(1), cell(2)));
+  merged.replay(stream).wait();
+  EXPECT_ERROR(invalid_argument, "to swap", merged.rebind(cell(1), cell(0)));
+  merged.rebind(cell(1), cell(2));
+  merged.replay(stream).wait();
+  EXPECT_EQ(first_cells(3), (std::vector{0U, 2U, 2U}));
+
+  Executable swapped = graph.instantiate();
+  for (const std::vector<unsigned>& expected : {std::vector{2U, 1U}, std::vector{1U, 2U}}) {
+    swapped.rebind(cell(0), cell(9));
+    swapped.rebind(cell(1), cell(0));
+    swapped.rebind(cell(9), cell(1));
+    swapped.replay(stream).wait();
+    EXPECT_EQ(first_cells(2), expected);
+  }
+}
+
 TEST_F(Changes, AnUpdateThatTheDriverRefusesCostsANewGraph) {
   static bool refuses = false;
   const Device faulty = test::device_with([](detail::DeviceState& state) {

@@ -1,8 +1,8 @@
 find_package(ZLIB REQUIRED)
 
 reprise_device_tests(module
-  SOURCES disk_cache_test.cpp load_test.cpp module_test.cpp sanitizer_test.cpp source_test.cpp
-  POSED sm_90)
+  SOURCES disk_cache_test.cpp kernel_types_test.cpp load_test.cpp module_test.cpp sanitizer_test.cpp source_test.cpp
+  POSED gfx942 sm_90)
 target_link_libraries(module_tests PRIVATE ZLIB::ZLIB ${ZSTD_LIBRARY})
 
 # Files on disk, with no device.

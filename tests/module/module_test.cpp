@@ -72,6 +72,29 @@ TEST(Module, KernelTypesAreCheckedAgainstTheCodeObject) {
   EXPECT_ERROR(invalid_argument, "empty", module.function(""));
 }
 
+TEST(Module, MultiplyAddsAreFusedUnlessThatIsForbidden) {
+  // x * x is 1 + 2^-11 + 2^-24, and rounding it to a float drops the last term.
+  const auto results = [](bool fp_contract) {
+    constexpr const char* kResiduals = R"(extern "C" __global__ void k(float* v) {
+      v[0] = v[0] * v[0] + v[2];
+      v[1] = fmaf(v[1], v[1], v[2]);
+    })";
+    const Pinned<float> values{test::device(), 3};
+    values[0] = values[1] = 1 + 0x1p-12F;
+    values[2] = -(1 + 0x1p-11F);
+    Graph graph{test::device()};
+    graph.launch(Module::compile(test::device(), kResiduals, {.fp_contract = fp_contract}).kernel<float*>("k"), {},
+                 values);
+    graph.instantiate().replay(Stream{test::device()}).wait();
+    return std::vector{values[0], values[1]};
+  };
+  EXPECT_EQ(results(false), (std::vector{0.0F, 0x1p-24F}));
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  if (test::device().info().provider != Provider::cuda) GTEST_SKIP() << "instrumented kernels are built with -Og";
+#endif
+  EXPECT_EQ(results(true), (std::vector{0x1p-24F, 0x1p-24F}));
+}
+
 TEST(Module, AGlobalIsMemoryThatKeepsItsModule) {
   const Stream stream{test::device()};
   const Array<int> orphan{Module::compile(test::device(), kSource).global("table")};

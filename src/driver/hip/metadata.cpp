@@ -54,14 +54,18 @@ void add_note(Metadata& metadata, std::span<const std::byte> note, Bounds& bound
   metadata.target = target.substr(std::min(target.find("gfx"), target.size()));
   for (const json& kernel : content.at("amdhsa.kernels")) {
     std::vector<std::size_t> sizes;
+    std::vector<bool> pointers;
     for (const json& parameter : kernel.value(".args", json::array())) {
       // The runtime fills in the hidden ones.
       if (parameter.at(".value_kind").get<std::string>().starts_with("hidden_")) continue;
       const json& size = parameter.at(".size");
       if (!size.is_number_integer() || size < 0) fail_damaged();
       sizes.push_back(size.get<std::size_t>());
+      pointers.push_back(parameter.at(".value_kind") == "global_buffer");
     }
-    metadata.kernels[kernel.at(".name").get<std::string>()] = std::move(sizes);
+    const auto name = kernel.at(".name").get<std::string>();
+    metadata.kernels[name] = std::move(sizes);
+    metadata.pointers[name] = std::move(pointers);
   }
 }
 

@@ -16,6 +16,8 @@ struct Metadata {
   std::string target;
   /// The size of each parameter that the caller passes, by the kernel's symbol.
   std::map<std::string, std::vector<std::size_t>> kernels;
+  /// Which of those parameters are pointers.
+  std::map<std::string, std::vector<bool>> pointers;
 };
 
 /// Nothing if `image` is not a bare code object with such a note. Throws invalid_argument if it is damaged.
