@@ -2,8 +2,8 @@
 
 #include "core/error.hpp"
 #include "device/allocation.hpp"
-#include "device/stream_state.hpp"
 #include "graph/executable_state.hpp"
+#include "graph/foreign_graph.hpp"
 #include "graph/graph_state.hpp"
 #include "reprise/native.hpp"
 
@@ -22,17 +22,9 @@ Node add_foreign(detail::Recording& recording, OwnedGraph graph, std::vector<Use
         device.hip.hipGraphAddChildGraphNode(&child, detail::make_empty_graph(recording.device).get(), nullptr, 0,
                                              foreign->handle.get()) == driver::hipSuccess;
   }
+  if (detail::has_unsafe_replays(recording.device))
+    foreign->launches = detail::launches_of(recording.device, foreign->handle.get());
   return recording.add({foreign}, std::move(uses));
-}
-
-/// The graph is null unless the status is success.
-std::pair<driver::hipError_t, OwnedGraph> end_capture(const Stream& stream) noexcept {
-  const DeviceState& device = detail::state_of(stream.device());
-  driver::hipGraph_t graph = nullptr;
-  device.hip.hipSetDevice(device.ordinal);
-  const driver::hipError_t status = device.hip.hipStreamEndCapture(detail::handle_of(stream), &graph);
-  return {status,
-          detail::own(stream.device(), status == driver::hipSuccess ? graph : nullptr, device.hip.hipGraphDestroy)};
 }
 
 }  // namespace
@@ -42,26 +34,13 @@ Node Graph::capture(const std::function<void(const Stream&)>& work, std::vector<
   if (!work) fail(ErrorCode::invalid_argument, "the work to capture is empty");
   for (const Use& use : uses) detail::expect_on(recording.device, use.memory);
 
-  // A stream of its own: several ROCm releases leave one unusable after a capture, above all after a failed one.
-  const Stream stream{recording.device};
-  const DeviceState& device = detail::state_of(recording.device);
-  detail::Internal::state(stream)->is_capturing = true;
-  REPRISE_HIP(device, hipStreamBeginCapture, detail::handle_of(stream), driver::hipStreamCaptureModeThreadLocal);
-  try {
-    work(stream);
-  } catch (...) {
-    end_capture(stream);
-    throw;
+  if (!detail::captures_launches(recording.device)) {
+    fail(ErrorCode::unsupported,
+         "cannot capture on {}: its driver ({}) runs a module's kernels at once and leaves them out of the graph; use "
+         "Graph::launch with an adopted function, or a newer ROCm",
+         recording.device.info().spec, recording.device.info().driver_version);
   }
-  auto [status, graph] = end_capture(stream);
-  if (!graph) {
-    throw Error{ErrorCode::driver,
-                fmt::format("the capture failed on {} with {}; captured work may not allocate, free or wait, and must "
-                            "join every stream that it forks",
-                            device.info.spec, device.hip.hipGetErrorName(status)),
-                "hipStreamEndCapture"};
-  }
-  return add_foreign(recording, std::move(graph), std::move(uses));
+  return add_foreign(recording, detail::capture_graph(recording.device, work), std::move(uses));
 }
 
 Node native::add_graph(Graph& graph, void* native_graph) {

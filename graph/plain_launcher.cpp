@@ -30,11 +30,20 @@ driver::hipGraphExec_t PlainLauncher::exec_of(ForeignGraph& graph) {
   return exec.get();
 }
 
+void PlainLauncher::queue_foreign(ForeignGraph& graph, driver::hipStream_t stream) {
+  const DeviceState& device = state_of(device_);
+  if (!graph.launches) return REPRISE_HIP(device, hipGraphLaunch, exec_of(graph), stream);
+  for (const auto& [block, extra, function, grid, arguments, shared_bytes] : *graph.launches) {
+    REPRISE_HIP(device, hipModuleLaunchKernel, static_cast<driver::hipFunction_t>(function), grid.x, grid.y, grid.z,
+                block.x, block.y, block.z, shared_bytes, stream, arguments, extra);
+  }
+}
+
 void PlainLauncher::prepare(const RecordedNode& node) {
   if (const auto* kernel = std::get_if<KernelNode>(&node.work)) {
     kernel->arguments.pointers(scratch_);
   } else if (const auto* foreign = std::get_if<ForeignNode>(&node.work)) {
-    exec_of(**foreign);
+    if (!(*foreign)->launches) exec_of(**foreign);
   } else if (std::holds_alternative<CallbackNode>(node.work) && state_of(device_).is_amd() && !fence_) {
     fence_ = make_event(device_);
   }
@@ -52,7 +61,7 @@ void PlainLauncher::queue(RecordedNode& node, driver::hipStream_t stream) {
     if (fence_) REPRISE_HIP(device, hipEventRecord, fence_.get(), stream);
     REPRISE_HIP(device, hipLaunchHostFunc, stream, CallbackNode::run, callback);
   } else if (const auto* foreign = std::get_if<ForeignNode>(&node.work)) {
-    REPRISE_HIP(device, hipGraphLaunch, exec_of(**foreign), stream);
+    queue_foreign(**foreign, stream);
   } else if (const auto& [event, records] = std::get<EventNode>(node.work); records) {
     REPRISE_HIP(device, hipEventRecord, handle_of(event), stream);
   } else {

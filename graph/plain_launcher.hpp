@@ -18,6 +18,7 @@ class PlainLauncher {
 
  private:
   driver::hipGraphExec_t exec_of(ForeignGraph& graph);
+  void queue_foreign(ForeignGraph& graph, driver::hipStream_t stream);
 
   Device device_;
   std::vector<void*> scratch_;

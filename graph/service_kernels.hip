@@ -3,9 +3,27 @@
 
 using Size = unsigned long long;
 
+// On gfx12 a plain load or store of pinned memory may stop at a cache that the host does not see. A volatile one has
+// system scope. Any range here may be pinned.
+#if defined(__GFX12__)
+#define COHERENT volatile
+using Wide = unsigned __attribute__((vector_size(16)));
+#else
+#define COHERENT
 struct alignas(16) Wide {
-  unsigned words[4];
+  unsigned a, b, c, d;
 };
+#endif
+
+template <class T>
+__device__ __forceinline__ T load(const void* from) {
+  return *static_cast<const COHERENT T*>(from);
+}
+
+template <class T>
+__device__ __forceinline__ void store(void* to, T value) {
+  *static_cast<COHERENT T*>(to) = value;
+}
 
 /// Lets the next kernel start, and waits for the one before.
 __device__ __forceinline__ void take_turn() {
@@ -34,8 +52,8 @@ __device__ __forceinline__ void cover(const char* to, Size bytes, WordStep word_
 template <class Word>
 __device__ __forceinline__ void copy_as(const char* from, char* to, Size bytes) {
   cover<Word>(
-      to, bytes, [&](Size at) { *reinterpret_cast<Word*>(to + at) = *reinterpret_cast<const Word*>(from + at); },
-      [&](Size at) { to[at] = from[at]; });
+      to, bytes, [&](Size at) { store(to + at, load<Word>(from + at)); },
+      [&](Size at) { store(to + at, load<char>(from + at)); });
 }
 
 extern "C" __global__ void reprise_copy(const char* from, char* to, Size bytes) {
@@ -56,9 +74,9 @@ extern "C" __global__ void reprise_fill(char* to, Size bytes, unsigned value) {
   cover<Wide>(
       to, bytes,
       [&](Size at) {
-        *reinterpret_cast<Wide*>(to + at) = Wide{{word, word, word, word}};
+        store(to + at, Wide{word, word, word, word});
       },
-      [&](Size at) { to[at] = static_cast<char>(value); });
+      [&](Size at) { store(to + at, static_cast<char>(value)); });
 }
 
 /// One block. Copies this run's slot of `ring` to `block`, and tells the host that the slot is free again.
@@ -66,7 +84,7 @@ extern "C" __global__ void reprise_refresh(const Wide* ring, Wide* block, unsign
                                            unsigned slots, unsigned words) {
   take_turn();
   const unsigned run = *runs;
-  share_out(words, [&](Size i) { block[i] = ring[Size{run % slots} * words + i]; });
+  share_out(words, [&](Size i) { block[i] = load<Wide>(ring + Size{run % slots} * words + i); });
   __syncthreads();
   if (threadIdx.x == 0) {
     *runs = run + 1;

@@ -2,15 +2,23 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "core/log.hpp"
 #include "device/stream_state.hpp"
 #include "graph/driver_graph.hpp"
+#include "graph/foreign_graph.hpp"
 #include "graph/graph_state.hpp"
+#include "graph/plain_launcher.hpp"
 #include "graph/services.hpp"
 
 namespace reprise::detail {
 namespace {
+
+// Reports put hangs, corrupt results and missed uploads in 7.2.0 to 7.2.4. The first later release known to be free of
+// the first two is 7.13.
+constexpr int kFirstUnsafeRelease = 70'200'000;
+constexpr int kFirstSafeRelease = 71'300'000;
 
 /// Freeing `cells` would wait for the user's work, so they stay.
 struct Trial {
@@ -59,6 +67,14 @@ const Trial& trial_of(const Device& device) {
 Trust trust_in(const Device& device) {
   state_of(device).activate();
   if (!state_of(device).is_amd()) return {};
+  if (has_unsafe_replays(device)) {
+    once_for(device, [&] {
+      log::warning("graphs can hang or give wrong results on {} with {}; using plain launches until HIP 7.13",
+                   device.info().spec, device.info().driver_version);
+      return device;
+    });
+    return {.graphs = false, .updates = false};
+  }
   try {
     return trial_of(device).trust;
   } catch (const Error& error) {
@@ -67,6 +83,27 @@ Trust trust_in(const Device& device) {
     warn_of_plain_launches(device, error);
     return {.graphs = false, .updates = false};
   }
+}
+
+bool has_unsafe_replays(const Device& device) {
+  const DeviceState& state = state_of(device);
+  if (!state.is_amd()) return false;
+  int release = 0;
+  REPRISE_HIP(state, hipRuntimeGetVersion, &release);
+  return release >= kFirstUnsafeRelease && release < kFirstSafeRelease;
+}
+
+bool captures_launches(const Device& device) {
+  if (!state_of(device).is_amd()) return true;
+  const auto trial = [&] {
+    Graph nothing{device};
+    nothing.fill({}, {});
+    const auto captured = capture_graph(device, [&](const Stream& stream) {
+      PlainLauncher{device}.queue(recording_of(nothing).nodes.front(), handle_of(stream));
+    });
+    return std::pair{device, !nodes_of(device, captured.get()).empty()};
+  };
+  return once_for(device, trial).second;
 }
 
 bool is_about_a_graph(const Error& error) {

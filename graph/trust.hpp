@@ -15,6 +15,13 @@ struct Trust {
 /// On AMD, found once by running two small graphs. Makes the device current.
 Trust trust_in(const Device& device);
 
+/// Whether the device's HIP release is one on which any graph's launch may hang or give wrong results. Those faults
+/// are races, so no trial can clear a release.
+bool has_unsafe_replays(const Device& device);
+
+/// Whether a capture records a module's launch; HIP 5.2 runs it at once instead. On AMD, found once by trying.
+bool captures_launches(const Device& device);
+
 /// Whether the driver has refused a call on a graph, so that plain launches may still work.
 bool is_about_a_graph(const Error& error);
 /// Says so the first time for a device.

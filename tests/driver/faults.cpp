@@ -524,6 +524,16 @@ void wrap_work_items(Table& hip) {
   };
 }
 
+/// These faults are races, so the library goes by the release that they were reported on.
+template <void (*kFault)(Table&)>
+void on_hip_7_2(Table& hip) {
+  kFault(hip);
+  hip.hipRuntimeGetVersion = [](int* version) {
+    *version = 70'226'015;
+    return hipSuccess;
+  };
+}
+
 constexpr std::pair<std::string_view, void (*)(Table&)> kFaults[] = {
     {"B01a", refuse_module_functions},
     {"B01b", refuse_null_arguments},
@@ -540,10 +550,10 @@ constexpr std::pair<std::string_view, void (*)(Table&)> kFaults[] = {
     {"B10", garble_memset_nodes},
     {"B11", forget_device_copies},
     {"B12", [](Table& hip) { hip.hipGraphAddHostNode = add_too_early<&Table::hipGraphAddHostNode>; }},
-    {"B13", replay_before_upload},
+    {"B13", on_hip_7_2<replay_before_upload>},
     {"B14", crash_on_pageable_copies},
-    {"B15", overtake_in_long_chains},
-    {"B16", hang_after_the_first_batch},
+    {"B15", on_hip_7_2<overtake_in_long_chains>},
+    {"B16", on_hip_7_2<hang_after_the_first_batch>},
     {"B17", crash_on_deep_graphs},
     {"B18", keep_spoilt_captures},
     {"B19", release_at_the_next_wait},

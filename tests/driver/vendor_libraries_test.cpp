@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstring>
 
 #include "driver/cpu/process.hpp"
 #include "driver/elf.hpp"
@@ -11,6 +12,7 @@
 #include "driver/hip/metadata.hpp"
 #include "module/code_object.hpp"
 #include "module/compile.hpp"
+#include "reprise/native.hpp"
 #include "tests/driver/harness.hpp"
 
 namespace reprise::embedded {
@@ -129,6 +131,33 @@ TEST_P(RealRocm, CompilesForEachArchitecture) {
   expect_mistakes_reported("gfx90a", "gfx950");
 }
 
+TEST_P(RealRocm, CopiesFillsAndParamsHaveSystemScopeOnGfx12) {
+  if (std::ranges::count(GetParam().architectures, "gfx1201") == 0) GTEST_SKIP() << "this release predates gfx12";
+  if (!is_child()) return;
+  // RDNA 4's flat and global memory instructions have the opcode in their first word, and the scope in their second.
+  constexpr std::uint32_t kFlat = 0xec, kGlobal = 0xee, kStoreB8 = 24, kStoreB128 = 29, kSystem = 3;
+  const auto code = compile_code_object("gfx1201", embedded::service_kernels);
+  const std::span text = Elf{code}.sections(".text").at("");
+  std::vector<std::uint32_t> words(text.size() / 4);
+  std::memcpy(words.data(), text.data(), text.size());
+  int coherent = 0;
+  std::vector<std::uint32_t> others;
+  for (std::size_t at = 0; at + 2 < words.size(); ++at) {
+    const std::uint32_t opcode = words[at] >> 14 & 0xff;
+    if ((words[at] >> 24 != kFlat && words[at] >> 24 != kGlobal) || opcode > kStoreB128) continue;
+    if ((words[at + 1] >> 18 & 3) == kSystem) {
+      ++coherent;
+    } else {
+      others.push_back(opcode);
+    }
+    at += 2;
+  }
+  EXPECT_GE(coherent, 10);
+  // Only the Params' kernel writes what is known to be device memory: their block, and its count of runs.
+  EXPECT_LE(others.size(), 2);
+  for (const std::uint32_t opcode : others) EXPECT_GE(opcode, kStoreB8);
+}
+
 TEST_P(RealRocm, CompilesFromSeveralThreads) {
   if (!is_child()) return;
   std::vector<std::future<ParameterSizes>> results;
@@ -197,6 +226,29 @@ TEST(StandIn, IsTheBestDeviceUnderEitherLayout) {
     EXPECT_EQ(info.driver_version, is_rocm5 ? "HIP 5.2.21153" : "HIP 6.3.42134");
     const auto code = compile_code_object("cpu", R"(extern "C" __global__ void __launch_bounds__(64) k() {})");
     EXPECT_EQ(Module::load(Device::best(), code).function("k").max_threads_per_block(), 64);
+  }
+}
+
+TEST(StandIn, AHandledFailureDoesNotReachTheProgramsLastError) {
+  for (const char* folder : {STAND_IN_6, STAND_IN_5}) {
+    if (!is_child_with({std::string{"REPRISE_HIP_PATH="} + folder})) continue;
+    const Library runtime = hip::runtime_library();
+    hipError_t (*last_error)() = nullptr;
+    runtime.resolve(last_error, "hipGetLastError", Need::required);
+    const Device device = Device::open("hip");
+    const Module module = Module::compile(device, R"(extern "C" __global__ void k() {})");
+    EXPECT_THROW(module.function("absent"), Error);
+    EXPECT_EQ(last_error(), hipSuccess);
+    EXPECT_THROW(module.global("absent"), Error);
+    EXPECT_EQ(last_error(), hipSuccess);
+    int pageable = 0;
+    EXPECT_THROW(native::adopt_memory(device, &pageable, sizeof pageable), Error);
+    EXPECT_EQ(last_error(), hipSuccess);
+
+    // The program's own failure outlasts our calls.
+    hip::resolve_table(runtime).hipSetDevice(99);
+    module.function("k");
+    EXPECT_EQ(last_error(), hipErrorInvalidDevice);
   }
 }
 

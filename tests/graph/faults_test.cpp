@@ -2,7 +2,10 @@
 
 #include "tests/driver/faults.hpp"
 
+#include <algorithm>
+
 #include "graph/graph_cache.hpp"
+#include "graph/trust.hpp"
 #include "tests/graph/fixture.hpp"
 
 namespace reprise {
@@ -24,7 +27,8 @@ class WithFault : public test::GraphFixture, public ::testing::WithParamInterfac
   INSTANTIATE_TEST_SUITE_P(, suite, ::testing::Values(__VA_ARGS__), [](const auto& fault) { return fault.param; })
 
 using AnyFault = WithFault;
-WITH_FAULTS(AnyFault, "B01a", "B01b", "B02", "B03", "B04", "B05", "B08", "B09", "B10", "B11", "B12");
+WITH_FAULTS(AnyFault, "B01a", "B01b", "B02", "B03", "B04", "B05", "B08", "B09", "B10", "B11", "B12", "B13", "B15",
+            "B16");
 
 TEST_P(AnyFault, EveryKindOfNodeAndChangeGivesTheRightResult) {
   const Module counter = Module::compile(device, test::kCounter);
@@ -60,6 +64,69 @@ TEST_P(AnyFault, EveryKindOfNodeAndChangeGivesTheRightResult) {
       EXPECT_EQ(first_cells(8), (std::vector{100 * run, 0x01010101U, 0x01010101U * 31 + run, run, replay > 0 ? run : 0,
                                              55U, 66U, 100 * run + 66}));
     }
+  }
+}
+
+using LostCaptures = WithFault;
+WITH_FAULTS(LostCaptures, "B01c");
+
+TEST_P(LostCaptures, AreRefusedBeforeTheWorkIsCalled) {
+  EXPECT_ERROR(unsupported, "leaves them out of the graph", graph.capture([](const Stream&) { ADD_FAILURE(); }));
+  graph.launch(put, {}, cell(0), 7);
+  graph.instantiate().replay(stream).wait();
+  EXPECT_EQ(cells[0], 7);
+}
+
+using UnsafeReplays = WithFault;
+WITH_FAULTS(UnsafeReplays, "B13", "B15", "B16");
+
+TEST_P(UnsafeReplays, BecomePlainLaunchesWithOneLogLine) {
+  constexpr unsigned kSteps = 300;
+  const Buffer<unsigned> input{device, 1};
+  for (unsigned step = 0; step < kSteps; ++step) graph.launch(mix, {}, input, cell(0), step);
+  graph.capture([&](const Stream& on) {
+    for (unsigned step = 1; step <= kSteps; ++step) put_natively(on, cell(1), step);
+  });
+  ::testing::internal::CaptureStderr();
+  graph.instantiate();
+  Executable executable = graph.instantiate();
+  const std::string said = ::testing::internal::GetCapturedStderr();
+  ASSERT_NE(said.find("using plain launches"), std::string::npos);
+  EXPECT_EQ(std::ranges::count(said, '\n'), 1) << said;
+
+  unsigned expected = 0;
+  for (unsigned run = 1; run <= 3; ++run) {
+    test::upload(stream, std::vector{run}, input);
+    executable.replay(stream);
+    for (unsigned step = 0; step < kSteps; ++step) expected = expected * 31 + run + step;
+  }
+  stream.wait();
+  EXPECT_EQ(first_cells(2), (std::vector{expected, kSteps}));
+  EXPECT_EQ(test::strikes(), 0);
+}
+
+TEST_P(UnsafeReplays, RefuseCapturedWorkThatIsNoKernel) {
+  const Buffer<unsigned> data{device, 1};
+  EXPECT_ERROR(unsupported, "only kernels", graph.capture([&](const Stream& on) {
+    REPRISE_HIP(detail::state_of(device), hipMemsetAsync, data.device_address(), 0, 4, detail::handle_of(on));
+  }));
+}
+
+TEST(HipReleases, OnlyThoseWithUnsafeReplaysGoWithoutGraphs) {
+  static int release = 0;
+  const Device amd = test::with_fault(Device::open("cpu:gfx942"), "B13");
+  detail::Internal::state(amd)->hip.hipRuntimeGetVersion = [](int* version) {
+    *version = release;
+    return driver::hipSuccess;
+  };
+  for (const auto& [version, is_unsafe] : {std::pair{60'443'482, false},
+                                           {70'152'802, false},
+                                           {70'226'015, true},
+                                           {70'253'211, true},
+                                           {71'300'000, false},
+                                           {71'500'000, false}}) {
+    release = version;
+    EXPECT_EQ(detail::trust_in(amd).graphs, !is_unsafe) << version;
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <type_traits>
 
 #include "core/error.hpp"
 #include "driver/hip/libraries.hpp"
@@ -18,6 +19,16 @@ const Library& runtime() {
   return library;
 }
 
+hipError_t (*get_last_error)() = nullptr;
+
+/// From ROCm 7 a failure stays in the thread's last error until that is read, and the host program would take it for
+/// its own. "Not ready" is not kept, so reading then could only lose an error of the program's.
+hipError_t cleared(hipError_t status) {
+  if (status != hipSuccess && status != hipErrorNotReady && get_last_error != nullptr) [[unlikely]]
+    get_last_error();
+  return status;
+}
+
 std::string architecture(int ordinal) {
   hipError_t (*get_properties)(void*, int) = nullptr;
   runtime().resolve(get_properties, kProperties6.symbol, Need::optional);
@@ -25,7 +36,7 @@ std::string architecture(int ordinal) {
   runtime().resolve(get_properties, layout.symbol, Need::required);
 
   alignas(16) std::array<char, 2 * kProperties6.size> properties{};
-  const hipError_t status = get_properties(properties.data(), ordinal);
+  const hipError_t status = cleared(get_properties(properties.data(), ordinal));
   const std::string target = &properties[layout.architecture_offset];
   if (status != hipSuccess || !target.starts_with("gfx")) {
     fail(ErrorCode::no_device, "{} gives no architecture for device {}", layout.symbol, ordinal);
@@ -38,10 +49,25 @@ std::string architecture(int ordinal) {
 Table raw;
 int version = 0;
 AddCallback add_callback = nullptr;
+hipError_t (*function_of_symbol)(hipFunction_t*, const void*) = nullptr;
+
+template <auto kEntry, class Result, class... Parameters>
+void clear_failures_of(Result (*&entry)(Parameters...)) {
+  if constexpr (std::is_same_v<Result, hipError_t>) {
+    if (entry != nullptr) entry = [](Parameters... parameters) { return cleared((raw.*kEntry)(parameters...)); };
+  }
+}
+
+/// The runtime tells the two apart in the same way.
+void* module_function(void* kernel) {
+  hipFunction_t function = nullptr;
+  const bool is_symbol = function_of_symbol != nullptr && cleared(function_of_symbol(&function, kernel)) == hipSuccess;
+  return is_symbol ? function : kernel;
+}
 
 /// Before ROCm 6 the types began at Host 0, and a pointer that the runtime does not know was an error.
 hipError_t get_pointer_attributes(hipPointerAttribute_t* attributes, const void* pointer) {
-  const hipError_t status = raw.hipPointerGetAttributes(attributes, pointer);
+  const hipError_t status = cleared(raw.hipPointerGetAttributes(attributes, pointer));
   if (status == hipErrorInvalidValue) {
     *attributes = {};
     return hipSuccess;
@@ -54,7 +80,7 @@ hipError_t get_pointer_attributes(hipPointerAttribute_t* attributes, const void*
 
 /// Before 5.3 the types began at 1, and three more kinds of copy followed the last.
 hipError_t get_old_node_type(hipGraphNode_t node, hipGraphNodeType* type) {
-  const hipError_t status = raw.hipGraphNodeGetType(node, type);
+  const hipError_t status = cleared(raw.hipGraphNodeGetType(node, type));
   if (status != hipSuccess) return status;
   const int shifted = *type - 1;
   *type = shifted > hipGraphNodeTypeEventRecord ? hipGraphNodeTypeMemcpy : static_cast<hipGraphNodeType>(shifted);
@@ -67,13 +93,16 @@ hipError_t launch_as_callback(hipStream_t stream, hipHostFn_t function, void* da
     call->fn(call->userData);
   };
   auto* call = new hipHostNodeParams{function, data};
-  const hipError_t status = add_callback(stream, call_once, call, 0);
+  const hipError_t status = cleared(add_callback(stream, call_once, call, 0));
   if (status != hipSuccess) delete call;
   return status;
 }
 
 Driver load() {
   Table table = raw = resolve_table(runtime());
+  runtime().resolve(get_last_error, "hipGetLastError", Need::optional);
+#define REPRISE_CLEAR_FAILURES(need, result, name, ...) clear_failures_of<&Table::name>(table.name);
+  REPRISE_HIP_ENTRIES(REPRISE_CLEAR_FAILURES)
   int count = 0;
   hipError_t status = table.hipInit(0);
   if (status == hipSuccess) status = table.hipGetDeviceCount(&count);
@@ -95,10 +124,12 @@ Driver load() {
     runtime().resolve(add_callback, "hipStreamAddCallback", Need::required);
     table.hipLaunchHostFunc = launch_as_callback;
   }
+  runtime().resolve(function_of_symbol, "hipGetFuncBySymbol", Need::optional);
   return {table,
           {.architecture = architecture,
            .parameter_sizes = [](hipFunction_t, const std::string& name,
-                                 std::span<const std::byte> image) { return parameter_sizes(image, name); }},
+                                 std::span<const std::byte> image) { return parameter_sizes(image, name); },
+           .module_function = module_function},
           fmt::format("HIP {}.{}.{}", version / 10'000'000, version / 100'000 % 100, version % 100'000)};
 }
 

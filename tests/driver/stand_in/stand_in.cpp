@@ -1,12 +1,15 @@
 // The cpu provider under libamdhip64's name and symbols, as one gfx942, so that the hip provider can run without a GPU.
 // Built as ROCm 6, and as ROCm 5 with that release's quirks: the old properties layout, the old numbers for types of
 // memory and of node, no optional entry, hipRTC inside the runtime, and no kernel node without an argument array.
+// Both keep a failure until hipGetLastError reads it, as ROCm 7 does.
 
 #include <algorithm>
 #include <cstring>
 #include <functional>
 #include <memory>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 
 #include "driver/driver.hpp"
 #include "tests/driver/stand_in/metadata_note.hpp"
@@ -100,6 +103,28 @@ Table exported() {
   return table;
 }
 
+thread_local hipError_t last_error = hipSuccess;
+
+template <auto kEntry, class Result, class... Parameters>
+void keep_failures_of(Result (*&entry)(Parameters...)) {
+  if constexpr (std::is_same_v<Result, hipError_t>) {
+    if (entry == nullptr) return;
+    entry = [](Parameters... parameters) {
+      static const auto call = exported().*kEntry;
+      const hipError_t status = call(parameters...);
+      if (status != hipSuccess && status != hipErrorNotReady) last_error = status;
+      return status;
+    };
+  }
+}
+
+Table keeping_failures() {
+  Table table = exported();
+#define KEEP_FAILURES(need, result, name, ...) keep_failures_of<&Table::name>(table.name);
+  REPRISE_HIP_ENTRIES(KEEP_FAILURES)
+  return table;
+}
+
 std::string code_of(hiprtcProgram program) {
   std::size_t size = 0;
   inner_rtc().hiprtcGetCodeSize(program, &size);
@@ -141,7 +166,7 @@ using Entry = void (*)();
     return reinterpret_cast<Entry>(reprise::driver::table().name); \
   }                                                                \
   void name() __attribute__((ifunc("resolve_" #name)));
-#define EXPORT_HIP(need, result, name, ...) EXPORT_FROM(exported, name)
+#define EXPORT_HIP(need, result, name, ...) EXPORT_FROM(keeping_failures, name)
 #define EXPORT_RTC(need, result, name, ...) EXPORT_FROM(exported_rtc, name)
 
 extern "C" {
@@ -157,6 +182,8 @@ int hipStreamAddCallback(reprise::driver::hipStream_t stream, void (*callback)(v
   return reprise::driver::inner().hipLaunchHostFunc(stream, call_once,
                                                     new std::function<void()>{[=] { callback(stream, 0, data); }});
 }
+
+int hipGetLastError() { return std::exchange(reprise::driver::last_error, reprise::driver::hipSuccess); }
 
 int hipGetDeviceProperties(char* properties, int /*ordinal*/) {
   return reprise::driver::describe(properties, 792, 396);
