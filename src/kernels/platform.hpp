@@ -6,6 +6,11 @@
 #define RP_DEVICE __device__ __forceinline__
 #define RP_INLINE __attribute__((always_inline))
 
+// Every lane takes part in every wave operation here, so the cpu provider need not track divergence.
+#if defined(__REPRISE_CPU__)
+#pragma reprise uniform_waves
+#endif
+
 // Arrays stay in registers only if every index is a constant, so these loops must unroll on a GPU.
 #if defined(__REPRISE_CPU__)
 #define RP_EACH(i, n) for (int i = 0; (i) < (n); ++(i))
