@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "device/allocation.hpp"
 #include "module/type_check.hpp"
 
 namespace reprise::detail {
@@ -40,13 +41,11 @@ bool has_address(std::span<const std::byte> value, std::uintptr_t begin, std::ui
   return false;
 }
 
-std::uintptr_t start_of_allocation(const Device& device, const Memory& memory) {
-  const DeviceState& state = state_of(device);
-  state.activate();
-  void* start = nullptr;
-  std::size_t bytes = 0;
-  const bool is_known = state.hip.hipMemGetAddressRange(&start, &bytes, memory.device_address()) == driver::hipSuccess;
-  return reinterpret_cast<std::uintptr_t>(is_known ? start : memory.device_address());
+/// Of adopted memory, only the given range is known.
+std::uintptr_t start_of_allocation(const Memory& memory) {
+  const auto first = reinterpret_cast<std::uintptr_t>(memory.device_address());
+  const auto start = reinterpret_cast<std::uintptr_t>(Internal::state(memory)->handle.get());
+  return start != 0 ? std::min(start, first) : first;
 }
 
 /// The host's type is the more exact: it has a size.
@@ -88,7 +87,7 @@ bool has_hidden_pointer_to(const RecordedNode& node, const std::optional<ParamBl
   const auto begin = reinterpret_cast<std::uintptr_t>(memory.device_address());
   const std::uintptr_t end = begin + memory.size_bytes();
   // Unless the node says how far it goes, a pointer reaches to the end of its allocation.
-  const std::uintptr_t lowest = node.is_barrier ? start_of_allocation(kernel->function.device(), memory) : begin;
+  const std::uintptr_t lowest = node.is_barrier ? start_of_allocation(memory) : begin;
   const auto in_value = [&](const Arguments::Slot& slot) {
     return slot.kind == Kind::value && has_address(kernel->arguments.value_of(slot), lowest, end);
   };

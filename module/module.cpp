@@ -211,7 +211,9 @@ void Function::declare_parameters(std::span<const std::size_t> sizes, std::span<
     if (wanted.may_write && !given.may_write && given.value.kind == detail::ValueType::Kind::pointer) {
       refuse("does not point at const, so the kernel may write there; declare it without const");
     }
-    if (given.pointee.kind == detail::ValueType::Kind::unknown) given.pointee = wanted.pointee;
+    // A `void*` takes any elements, but the graph must still know of pointers among them.
+    if (given.pointee.kind == detail::ValueType::Kind::unknown && detail::may_hold_pointer(wanted.pointee))
+      given.pointee = {detail::ValueType::Kind::structure};
   }
   state_ = std::move(declared);
 }

@@ -44,6 +44,14 @@ TEST_F(ArgumentTypes, NewMemoryMustHoldTheSameElements) {
   EXPECT_EQ(first_cells(2), (std::vector{0U, 1U}));
 }
 
+TEST_F(ArgumentTypes, AVoidPointerTakesAnyElements) {
+  const Node node = graph.launch(module.kernel<void*, unsigned>("put"), {}, Array<float>{cell(0)}, 1);
+  Executable executable = graph.instantiate();
+  executable.set_argument(node, 0, Array<short>{cell(1)});
+  executable.replay(stream).wait();
+  EXPECT_EQ(first_cells(2), (std::vector{0U, 1U}));
+}
+
 TEST_F(ArgumentTypes, AnUntypedLaunchIsCheckedAgainstTheKernel) {
   const auto launch = [&](Argument to, Argument value) {
     return graph.launch_untyped(module.function("put"), {}, std::array{std::move(to), std::move(value)});
