@@ -1,5 +1,6 @@
 #include "ir/spans.hpp"
 
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -62,7 +63,7 @@ void extrapolate(const Spans& spans, std::int64_t axis, std::int64_t begin, std:
     const auto at = [&](std::int64_t i) -> Span& { return all[(line / inner * extent + i) * inner + line % inner]; };
     const Span front = at(begin);
     const Span back = at(end - 1);
-    if (front.is_empty() || back.is_empty() || (Span{front} |= back).width() < whole / 2) continue;
+    if (front.is_empty() || back.is_empty() || hull(std::array{front, back}).width() < whole / 2) continue;
     const double pace = (back.last - front.last) / static_cast<double>(count - 1);
     if (pace == 0) continue;
     for (std::int64_t i = 0; i < begin; ++i) at(i) = shifted(front, pace * static_cast<double>(i - begin));
