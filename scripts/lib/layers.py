@@ -34,7 +34,7 @@ BELOW = {
 HEADERS = {
     "src/core": ["element_type", "error", "limits", "tensor", "version"],
     "src/device": ["device", "dlpack", "memory", "stream"],
-    "module": ["module"],
+    "module": ["argument_type", "module"],
     "graph": ["executable", "graph", "hip", "launch", "native"],
     "src/runtime": ["model", "plan", "reach", "session"],
 }
