@@ -54,6 +54,10 @@ void expect_globals_seen(const std::string& architecture) {
   EXPECT_TRUE(has_globals("__device__ float g;", "g += *x;"));
   EXPECT_TRUE(has_globals("__constant__ float g[4];", "*x = g[threadIdx.x];"));
   EXPECT_TRUE(has_globals("", "static float g = 1; *x = g++;"));
+  EXPECT_FALSE(has_globals("#include <hip/hip_runtime.h>\n", "*x = 1;"));
+  if (architecture.starts_with("sm_")) {
+    EXPECT_FALSE(has_globals("", R"(printf("%f", *x);)"));
+  }
   EXPECT_FALSE(
       has_globals("", "__shared__ float s[64]; s[threadIdx.x] = sinf(*x); __syncthreads(); *x = __shfl_xor(s[1], 1);"));
 }

@@ -38,7 +38,7 @@ class HiddenPointers : public test::GraphFixture {
 
   template <class T>
   Pinned<T> holding(const T& value) const {
-    const Pinned<T> memory{device, 1};
+    Pinned<T> memory{device, 1};
     memory[0] = value;
     return memory;
   }
