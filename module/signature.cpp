@@ -194,6 +194,7 @@ std::size_t find_parameter_list(const Tokens& tokens, std::size_t keyword) {
 
 ParameterTypes types_in_signature(std::string_view signature) {
   const Tokens tokens = driver::tokens_of(signature.substr(0, signature.rfind(')') + 1));
+  if (tokens.empty()) return {};
   const std::size_t opener = driver::partner_of(tokens, tokens.size() - 1);
   if (opener == 0 || opener >= tokens.size()) return {};
   // A template's symbol keeps dependent names, such as `Traits::Input`, as they were written.

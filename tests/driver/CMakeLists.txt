@@ -44,7 +44,8 @@ reprise_device_tests(driver
 
 # What depends on this machine's packages, and not on its GPU.
 reprise_tests(provider
-  SOURCES cpu_fibers_test.cpp cpu_strictness_test.cpp cpu_waves_test.cpp cuda_headers_test.cpp
+  SOURCES cpu_code_version_test.cpp
+          cpu_fibers_test.cpp cpu_strictness_test.cpp cpu_waves_test.cpp cuda_headers_test.cpp
           hip_headers_test.cpp vendor_libraries_test.cpp
   LIBRARIES reprise_graph)
 add_dependencies(provider_tests reprise_stand_in reprise_stand_in_5)

@@ -4,7 +4,8 @@
 // kernels' side has no standard header.
 namespace __reprise {
 
-/// Raise this with any change below: code objects are stored.
+/// Users store code objects, in compiled plans. So fields are only ever added, at the end of Kernel or CodeObject, and
+/// each addition raises this.
 constexpr unsigned kAbiVersion = 2;
 constexpr int kMaxWaveSize = 64;
 
@@ -28,7 +29,6 @@ struct Position {
 struct Context {
   Index thread, block, block_size, grid_size;
   unsigned lane;
-  Position* position;  ///< The innermost, or null.
   void* dynamic_shared;
   void* scheduler;
   /// Null in a block of one thread.
@@ -52,10 +52,10 @@ struct Kernel {
   /// Runs one thread. `arguments` points at each argument's bytes.
   void (*run)(void* const* arguments);
   const Parameter* parameters;
-  const char* signature;  ///< As the compiler prints the kernel's type.
   unsigned parameter_count;
   unsigned max_threads;
   Kernel* next;
+  const char* signature;  ///< From version 2: the kernel's type, as the compiler prints it.
 };
 
 /// A code object's one export, `__reprise_code_object`.
@@ -65,6 +65,7 @@ struct CodeObject {
   unsigned wave_size;
   Context* (*context)();
   Kernel* kernels;
+  Position** (*position)();  ///< From version 2: where this host thread keeps the innermost one, or null.
 };
 
 }  // namespace __reprise

@@ -41,6 +41,8 @@ class BlockRunner {
                  .scheduler = this,
                  .barrier = is_alone ? nullptr : wait_at_barrier,
                  .wave_operation = is_alone ? resolve_alone : wait_for_wave};
+    position_ = grid.function->position != nullptr ? grid.function->position() : &no_position_;
+    *position_ = nullptr;
     std::optional<FiberLoan> loan;
     if (!is_alone) prepare_threads(loan.emplace(thread_count_, Fiber::Work{run_lanes, this}));
 #if defined(__SANITIZE_ADDRESS__)
@@ -125,7 +127,7 @@ class BlockRunner {
   void enter_lane() {
     context_->thread = wave_[lane_].index;
     context_->lane = lane_;
-    context_->position = wave_[lane_].position;
+    *position_ = wave_[lane_].position;
   }
 
   /// A fiber whose thread ends goes on with the next lane, if that has not started.
@@ -142,7 +144,7 @@ class BlockRunner {
   void suspend(State state) {
     wave_[lane_].state = state;
     wave_[lane_].fiber = running_;
-    wave_[lane_].position = context_->position;
+    wave_[lane_].position = *position_;
     running_->suspend();
   }
 
@@ -181,7 +183,7 @@ class BlockRunner {
     thread.resolver = resolver;
     thread.record = record;
     thread.path.clear();
-    for (const __reprise::Position* at = runner.context_->position; at != nullptr; at = at->outer)
+    for (const __reprise::Position* at = *runner.position_; at != nullptr; at = at->outer)
       thread.path.emplace_back(at->iteration, at->site);
     std::ranges::reverse(thread.path);
     runner.suspend(State::at_wave_operation);
@@ -193,6 +195,8 @@ class BlockRunner {
 
   const Grid* grid_ = nullptr;
   __reprise::Context* context_ = nullptr;
+  __reprise::Position** position_ = nullptr;
+  __reprise::Position* no_position_ = nullptr;
   const char* fault_ = nullptr;
   unsigned thread_count_ = 0;
   std::vector<Fiber*> idle_;

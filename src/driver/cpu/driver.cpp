@@ -389,7 +389,7 @@ Driver load() {
   return {table,
           {.architecture = [](int ordinal) { return std::string{kChips.at(ordinal).architecture}; },
            .parameter_sizes = parameter_sizes,
-           .signature = [](hipFunction_t function) { return as<Function>(function).kernel->signature; }},
+           .signature = [](hipFunction_t function) { return as<Function>(function).signature; }},
           "built in"};
 }
 

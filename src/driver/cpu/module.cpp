@@ -70,7 +70,7 @@ Module::Module(std::span<const std::byte> image, const Chip& chip) : mapping_{st
   require(exported != symbols.end(), hipErrorNoBinaryForGpu);
   std::byte* const base = mapping_->open(image);
   const auto* code = reinterpret_cast<const __reprise::CodeObject*>(base + exported->address);
-  require(code->abi_version == __reprise::kAbiVersion, hipErrorInvalidImage);
+  require(code->abi_version >= 1 && code->abi_version <= __reprise::kAbiVersion, hipErrorInvalidImage);
   require(code->architecture == chip.architecture, hipErrorNoBinaryForGpu);
 
   // A kernel that was also asked for by name is listed again, without its bounds.
@@ -88,6 +88,9 @@ Module::Module(std::span<const std::byte> image, const Chip& chip) : mapping_{st
       function.code = code;
       function.kernel = kernels[address];
       function.chip = &chip;
+      if (code->abi_version < 2) continue;
+      function.signature = function.kernel->signature;
+      function.position = code->position;
     }
   }
   for (const auto& [name, function] : functions_) {

@@ -16,6 +16,9 @@ struct Function {
   const __reprise::CodeObject* code = nullptr;
   const __reprise::Kernel* kernel = nullptr;
   const Chip* chip = nullptr;
+  // A code object of version 1 has neither.
+  const char* signature = "";
+  __reprise::Position** (*position)() = nullptr;
   /// Its last launch ended sooner than other threads could have woken to help.
   mutable std::atomic<bool> is_brief = false;
 };

@@ -21,10 +21,11 @@ using size_t = decltype(sizeof 0);
 namespace __reprise {
 
 inline thread_local Context context;
+inline thread_local Position* innermost;
 
 extern "C" {
-__attribute__((visibility("default"), weak))
-CodeObject __reprise_code_object{kAbiVersion, __REPRISE_CHIP__, __REPRISE_WAVE__, [] { return &context; }, nullptr};
+__attribute__((visibility("default"), weak)) CodeObject __reprise_code_object{
+    kAbiVersion, __REPRISE_CHIP__, __REPRISE_WAVE__, [] { return &context; }, nullptr, [] { return &innermost; }};
 }
 
 template <class To, class From>
@@ -73,10 +74,10 @@ struct Registration<kKernel> : Kernel {
       : Kernel{reinterpret_cast<void (*)()>(kKernel),
                [](void* const* arguments) { Caller<Parameters...>::call(kKernel, arguments); },
                kParameters,
-               ::__reprise::signature<void(Parameters...)>(),
                sizeof...(Parameters),
                thread_limit,
-               __reprise_code_object.kernels} {
+               __reprise_code_object.kernels,
+               ::__reprise::signature<void(Parameters...)>()} {
     __reprise_code_object.kernels = this;
   }
 };

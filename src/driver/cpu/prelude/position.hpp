@@ -14,22 +14,22 @@ class Scope : public Position {
   /// Of a call that was not announced. It comes last, so the other lanes catch up first.
   static constexpr unsigned kUnknownSite = ~0u;
 
-  explicit Scope(unsigned site_in_outer) : Position{context.position, 0, 0} {
+  explicit Scope(unsigned site_in_outer) : Position{innermost, 0, 0} {
     if (outer != nullptr) outer->site = site_in_outer;
-    context.position = this;
+    innermost = this;
   }
   Scope(const Scope&) = delete;
-  ~Scope() { context.position = outer; }
+  ~Scope() { innermost = outer; }
 
   /// A call is announced before its arguments are evaluated, and those may make calls too.
   static void announce(unsigned call_site, unsigned callee) {
-    auto* scope = static_cast<Scope*>(context.position);
+    auto* scope = static_cast<Scope*>(innermost);
     if (scope != nullptr) scope->calls_[scope->count_++ % kMostCalls] = {call_site, callee};
   }
 
   /// The site of the latest call of `callee` that has not begun.
   static unsigned take(unsigned callee) {
-    auto* scope = static_cast<Scope*>(context.position);
+    auto* scope = static_cast<Scope*>(innermost);
     for (unsigned back = 1; scope != nullptr && back <= kMostCalls; ++back) {
       Call& call = scope->calls_[(scope->count_ - back) % kMostCalls];
       if (call.callee != callee) continue;
@@ -52,7 +52,7 @@ class Scope : public Position {
 
 /// Lives for one pass through a loop's body.
 struct Iteration {
-  ~Iteration() { ++context.position->iteration; }
+  ~Iteration() { ++innermost->iteration; }
 };
 
 constexpr void announce(unsigned site, unsigned callee) {

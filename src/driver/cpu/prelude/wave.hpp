@@ -6,7 +6,7 @@
 namespace __reprise {
 
 __forceinline__ void across_wave(Resolver resolver, void* record, unsigned site = Scope::kUnknownSite) {
-  if (context.position != nullptr) context.position->site = site;
+  if (innermost != nullptr) innermost->site = site;
   context.wave_operation(context.scheduler, resolver, record);
 }
 
