@@ -15,6 +15,8 @@ bool is_used_in_place(const Memory& memory, const compiler::Buffer& buffer, cons
   if (buffer.bytes == 0) return true;
   if (reinterpret_cast<std::uintptr_t>(memory.device_address()) % kWidestAccess != 0) return false;
   if (device.architecture == "cpu" || memory.host_address() == nullptr) return true;
+  // gfx12 does not keep plain accesses of pinned memory coherent with the host. The copy kernels use system scope.
+  if (device.architecture.starts_with("gfx12")) return false;
   return buffer.streamed && buffer.bytes <= (buffer.kind == Kind::input ? kMostRead : kMostWritten);
 }
 

@@ -129,6 +129,7 @@ TEST_F(Kernels, IntegerFunctionsAtTheirLimits) {
     const Function last = type == uint16 || type == uint64 ? Function::shift_right : Function::bit_xor;
     std::vector<Value> results;
     for (auto function = static_cast<int>(Function::add); function <= static_cast<int>(last); ++function) {
+      if (ir::takes_only_floats(static_cast<Function>(function))) continue;
       results.push_back(p.map(static_cast<Function>(function), {x, p.reshape(x, {std::ssize(special), 1})}));
     }
     add_joined(results);

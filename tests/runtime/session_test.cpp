@@ -123,6 +123,20 @@ TEST(Session, SessionsOfOneModelRunSideBySide) {
   for (std::future<bool>& thread : threads) EXPECT_TRUE(thread.get());
 }
 
+TEST(Plan, OnGfx12ReachesPinnedMemoryOnlyThroughCopies) {
+  const auto nodes_on = [](const char* spec) {
+    const Device device = Device::open(spec);
+    const auto model =
+        OnnxGraph{}.input("x", float32, {"8"}).node("Neg", {"x"}, {"y"}).output("y", float32, {"8"}).model();
+    Plan plan = Session{Model::from_bytes(device, model)}.prepare({{"x", {8}}});
+    Graph graph{device};
+    plan.add_to(graph, {}, {});
+    return graph.size();
+  };
+  EXPECT_EQ(nodes_on("cpu:gfx1151"), 1);
+  EXPECT_EQ(nodes_on("cpu:gfx1201"), 3);
+}
+
 TEST(Plan, OutlivesItsSessionAndKeepsItsMemoryInPlace) {
   Plan plan = Session{lookup()}.prepare({{"ids", {2}}});
   const Stream stream{test_device()};
