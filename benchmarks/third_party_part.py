@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 
 import onnx
-import onnxruntime
 from onnx import numpy_helper
 
 from command import first_input_options
 from part import Job, Part
+from quiet_onnxruntime import onnxruntime
 from results import Json
 from timing import latency
 

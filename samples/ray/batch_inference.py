@@ -22,6 +22,8 @@ RETRIES = 3
 
 class Worker:
     def __init__(self, model: Path, cache: Path, device: str | None) -> None:
+        # Here, since a cluster's workers do not have the driver's environment.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         self.session = onnxruntime_ep_reprise.session(model, cache_dir=cache, device=device)
         print(f"worker {os.getpid()} is ready")
 

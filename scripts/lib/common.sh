@@ -9,6 +9,8 @@ build=$(realpath -m "${REPRISE_BUILD_DIR:-$root/build}")
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/reprise-tools
 results=$build/test-results
 venv=$tools/venv
+# ONNX Runtime would otherwise report to its makers.
+export ORT_DISABLE_TELEMETRY=1
 
 build_packages=(g++ cmake ninja-build libfmt-dev libspdlog-dev libcli11-dev nlohmann-json3-dev libprotozero-dev
   libboost-context-dev libxxhash-dev libzstd-dev zlib1g-dev liblz4-dev libdlpack-dev libbenchmark-dev pkg-config

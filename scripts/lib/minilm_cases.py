@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 from huggingface_hub import hf_hub_download
 from tokenizers import CompiledTokenizer, Tokenizer
 
 from fp16 import to_float16
 from onnx_cases import Array, DataSet, write_case
+from quiet_onnxruntime import onnxruntime
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 OUTPUT = "last_hidden_state"

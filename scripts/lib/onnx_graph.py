@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import helper, numpy_helper
 
 from onnx_cases import Array, DataSet, write_case
+from quiet_onnxruntime import onnxruntime
 
 IR_VERSION = 10
 OTHER_DOMAINS = ("com.microsoft", "com.amd")

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from command import BUILD
 from onnx_cases import read_data_sets
+from quiet_onnxruntime import onnxruntime
 
 sys.path.insert(0, str(BUILD / "python"))
 

@@ -3,12 +3,18 @@
 #include <gmock/gmock.h>
 #include <onnxruntime_cxx_api.h>
 
+#include <cstdlib>
 #include <filesystem>
 
 namespace reprise::testing {
 
 inline constexpr const char* kHostProvider = "RepriseExecutionProvider";
 inline constexpr const char* kDeviceProvider = "RepriseDeviceExecutionProvider";
+
+inline Ort::Env environment_without_telemetry() {
+  ::setenv("ORT_DISABLE_TELEMETRY", "1", 1);
+  return Ort::Env{ORT_LOGGING_LEVEL_ERROR};
+}
 
 /// An environment with the plugin, which each test registers and unregisters.
 class Plugin : public ::testing::Test {
@@ -38,7 +44,7 @@ class Plugin : public ::testing::Test {
     return {env_, model.c_str(), settings};
   }
 
-  Ort::Env env_{ORT_LOGGING_LEVEL_ERROR};
+  Ort::Env env_ = environment_without_telemetry();
   Ort::MemoryInfo host_ = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
 };
 

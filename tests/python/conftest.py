@@ -8,6 +8,8 @@ import pytest
 from command import BUILD
 
 STARTING_FOLDER = Path.cwd()
+# Not in a fixture: ONNX Runtime reads it on import.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 @pytest.fixture(autouse=True)
