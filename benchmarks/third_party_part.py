@@ -33,10 +33,7 @@ class ThirdPartyPart(Part):
     cases: list[Path]
 
     def check(self, case: Path) -> str:
-        # A case that is skipped as unsupported does not fail the command.
-        summary = self.reprise("check", case).splitlines()[-1]
-        if not summary.startswith("1 passed"):
-            raise RuntimeError(summary)
+        self.reprise("check", case)
         return "passed"
 
     def checks(self) -> list[Job]:

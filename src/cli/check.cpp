@@ -97,7 +97,7 @@ bool check(const Options& options) {
     flush_output();
   }
   fmt::print("{} passed, {} failed, {} skipped\n", passed, failed, skipped);
-  return failed == 0;
+  return failed == 0 && passed > 0;
 }
 
 }  // namespace reprise::cli

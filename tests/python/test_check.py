@@ -37,6 +37,12 @@ def test_folder_of_cases():
     assert (run.returncode, lines[-1]) == (1, "2 passed, 2 failed, 1 skipped")
 
 
+def test_skips_are_a_success_only_beside_a_pass():
+    skipped = negation(-X, "skipped", graph=UNKNOWN_OPERATOR)
+    assert outcome(skipped, skipped) == (1, "0 passed, 0 failed, 2 skipped")
+    assert outcome(skipped, negation(-X)) == (0, "1 passed, 0 failed, 1 skipped")
+
+
 def test_every_data_set_counts():
     sets = [DataSet({"x": x}, {"y": -x}) for x in (X, X[:1], X + 1)]
     write_case(Path("case"), parse(NEGATE), sets)
