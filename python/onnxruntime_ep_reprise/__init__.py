@@ -47,7 +47,8 @@ def session(
 ) -> onnxruntime.InferenceSession:
     """A session with Reprise first, and after it the providers that routing names.
 
-    The providers are added to `session_options`, so those serve one session. `options` are the provider's.
+    With `device_tensors`, only the CPU provider follows. The providers are added to `session_options`, so those serve
+    one session. `options` are the provider's.
     """
     import onnxruntime
 
@@ -65,7 +66,9 @@ def session(
     settings.add_provider_for_devices([next(device for device in devices if device.ep_name == name)], texts)
 
     built_in = onnxruntime.get_available_providers()
-    for provider in _providers_after_ours(texts, {*built_in, *(device.ep_name for device in devices)}):
+    installed = {*built_in, *(device.ep_name for device in devices)}
+    # ONNX Runtime has one maker of streams for all GPUs. A provider after ours would take our streams for its own.
+    for provider in [] if device_tensors else _providers_after_ours(texts, installed):
         if provider in built_in:
             settings.add_provider(provider, {})
         else:

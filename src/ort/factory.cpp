@@ -24,8 +24,8 @@ class Factory : public OrtEpFactory {
 
   void describe() {
     GetName = [](const OrtEpFactory* self) noexcept { return of(self).identity_.name; };
-    GetVendor = [](const OrtEpFactory*) noexcept { return "Reprise"; };
-    GetVendorId = [](const OrtEpFactory*) noexcept { return kVendorId; };
+    GetVendor = [](const OrtEpFactory* self) noexcept { return of(self).vendor_.c_str(); };
+    GetVendorId = [](const OrtEpFactory* self) noexcept { return of(self).vendor_id_; };
     GetVersion = [](const OrtEpFactory* self) noexcept { return of(self).version_.c_str(); };
     GetNumCustomOpDomains = [](OrtEpFactory*, std::size_t* count) noexcept {
       return guarded([&] { *count = custom_domains().size(); });
@@ -82,13 +82,23 @@ class Factory : public OrtEpFactory {
       return type == OrtHardwareDeviceType_GPU ? 0 : type == OrtHardwareDeviceType_CPU ? 1 : 2;
     };
     Ort::ConstHardwareDevice chosen{*std::ranges::min_element(hardware, {}, rank)};
+    if (!identity_.context) rank_first_on(chosen);
     Ort::EpDevice device{*this, chosen};
     if (identity_.context)
       Ort::ThrowOnError(Ort::GetEpApi().EpDevice_AddAllocatorInfo(device, identity_.context->memory_info()));
     return device.release();
   }
 
+  /// Selection policies prefer a provider of the hardware's own vendor, and otherwise go by name, which would give the
+  /// provider of device tensors. They know the vendor by its number, or by its name if it has none.
+  void rank_first_on(const Ort::ConstHardwareDevice& hardware) {
+    vendor_id_ = hardware.VendorId();
+    if (vendor_id_ == 0) vendor_ = hardware.Vendor();
+  }
+
   Identity identity_;
+  std::string vendor_ = "Reprise";
+  std::uint32_t vendor_id_ = kVendorId;
   std::string version_{version()};
 };
 
