@@ -114,6 +114,7 @@ std::unique_ptr<DriverGraph> ExecutableState::graph_for(const Part& part) {
 }
 
 void ExecutableState::begin_run(const Stream& stream) {
+  forking::require_parent();
   if (last_stream != stream) [[unlikely]]
     move_to(stream);
   if (!changed.empty()) apply_changes();

@@ -83,7 +83,7 @@ std::unique_ptr<DriverGraph> detail::graph_cache::acquire(const Device& device, 
 }
 
 void detail::graph_cache::release(std::unique_ptr<DriverGraph> graph) noexcept {
-  if (!graph || !graph->structure()) return;
+  if (!graph || !graph->structure() || forking::is_barred_child) return;
   std::unique_ptr<DriverGraph> evicted;
   const std::scoped_lock lock{cache().mutex};
   auto& graphs = cache().graphs;

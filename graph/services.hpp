@@ -14,6 +14,7 @@ namespace reprise::detail {
 /// What `make` gave the first time for this device. It is kept for good, and must keep the device open.
 template <class Make>
 const auto& once_for(const Device& device, const Make& make) {
+  forking::require_parent();
   static std::mutex mutex;
   static auto& known = *new std::map<const DeviceState*, decltype(make())>;
   const std::scoped_lock lock{mutex};

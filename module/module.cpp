@@ -169,8 +169,7 @@ ModuleState::ModuleState(const Device& owner, std::shared_ptr<const void> keeper
 ModuleState::~ModuleState() {
   if (!has_mutable_globals) return;
   const DeviceState& state = state_of(device);
-  state.hip.hipSetDevice(state.ordinal);
-  state.hip.hipDeviceSynchronize();
+  if (state.activate_to_release()) state.hip.hipDeviceSynchronize();
 }
 
 void detail::FunctionState::expect_arguments(std::span<const std::size_t> sizes) const {
@@ -219,6 +218,7 @@ void Function::declare_parameters(std::span<const std::size_t> sizes, std::span<
 }
 
 Module Module::compile(const Device& device, std::string_view source, const CompileOptions& options) {
+  forking::require_parent();
   const DeviceInfo& info = device.info();
   const std::string& target = info.provider == Provider::cpu ? info.spec : info.architecture;
   Compiled compiled = compile_source(target, source, options);

@@ -41,11 +41,14 @@ Found probe(Provider provider) {
   } catch (const Error& error) {
     found.reason = error.what();
   }
+  if (provider != Provider::cpu && !found.devices.empty()) forking::bar_children();
   return found;
 }
 
 /// Each provider is asked once, and only when needed; so two handles of one device compare equal.
 const Found& devices_of(Provider provider) {
+  forking::require_parent();
+  const forking::Bar while_locked;
   static std::mutex mutex;
   static auto& known = *new std::map<Provider, Found>;
   const std::scoped_lock lock{mutex};

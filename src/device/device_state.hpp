@@ -4,6 +4,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "core/fork.hpp"
 #include "driver/driver.hpp"
 #include "reprise/device.hpp"
 
@@ -41,7 +42,16 @@ struct DeviceState {
     return true;
   }
   /// Makes this the calling thread's device. Every use of the table starts with it.
-  void activate() const { REPRISE_HIP(*this, hipSetDevice, ordinal); }
+  void activate() const {
+    forking::require_parent();
+    REPRISE_HIP(*this, hipSetDevice, ordinal);
+  }
+  /// The same for destructors, which ignore failures. False in a forked child, which must leave the driver alone.
+  [[nodiscard]] bool activate_to_release() const noexcept {
+    if (forking::is_barred_child) return false;
+    hip.hipSetDevice(ordinal);
+    return true;
+  }
 
   /// Also true of a device that poses as one.
   bool is_amd() const noexcept { return info.architecture.starts_with("gfx"); }
@@ -63,8 +73,7 @@ struct Release {
   driver::hipError_t (*destroy)(Raw) = nullptr;
 
   void operator()(Raw raw) const noexcept {
-    device->hip.hipSetDevice(device->ordinal);
-    destroy(raw);
+    if (device->activate_to_release()) destroy(raw);
   }
 };
 

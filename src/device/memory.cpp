@@ -74,8 +74,7 @@ Memory detail::borrow(const Device& device, void* address, std::size_t bytes, st
     REPRISE_HIP(state, hipHostGetDevicePointer, &address, host, 0);
   }
   const auto release = [&state, owner = std::move(owner)](const Allocation* allocation) {
-    state.hip.hipSetDevice(state.ordinal);
-    state.hip.hipDeviceSynchronize();
+    if (state.activate_to_release()) state.hip.hipDeviceSynchronize();
     delete allocation;
   };
   return Internal::make<Memory>(std::shared_ptr<const Allocation>{new Allocation{device}, release}, address, host,

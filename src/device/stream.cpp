@@ -12,6 +12,8 @@ namespace {
 detail::Handle<driver::hipStream_t> create_stream(const Device& device) {
   const detail::DeviceState& state = detail::state_of(device);
   state.activate();
+  // The cpu device has no threads before its first stream.
+  forking::bar_children();
   driver::hipStream_t stream = nullptr;
   REPRISE_HIP(state, hipStreamCreateWithFlags, &stream, driver::kStreamNonBlocking);
   return detail::own(device, stream, state.hip.hipStreamDestroy);

@@ -35,8 +35,7 @@ bool poll(const Question& is_done, std::chrono::nanoseconds timeout, Wait how) {
 
 /// Waits for a stream's work, and ignores its failures.
 inline void drain(const DeviceState& device, driver::hipStream_t stream) noexcept {
-  device.hip.hipSetDevice(device.ordinal);
-  if (device.hip.hipStreamSynchronize(stream) == driver::hipSuccess) return;
+  if (!device.activate_to_release() || device.hip.hipStreamSynchronize(stream) == driver::hipSuccess) return;
   // The call may have failed and not the work, whose memory and code the caller is about to reuse.
   poll([&] { return device.hip.hipStreamQuery(stream) != driver::hipErrorNotReady; }, kForever, Wait::block);
 }

@@ -1,6 +1,7 @@
 #include <bit>
 #include <unordered_map>
 
+#include "core/fork.hpp"
 #include "core/log.hpp"
 #include "ort/device_context.hpp"
 
@@ -36,6 +37,7 @@ class Allocator : public OrtAllocator {
 
   void* take(std::size_t bytes) noexcept try {
     if (bytes == 0) return nullptr;
+    forking::require_parent();
     const std::scoped_lock lock{mutex_};
     const auto spare = spare_.extract(block_size(bytes));
     const Memory block = spare ? spare.mapped() : allocate(bytes);
@@ -46,6 +48,7 @@ class Allocator : public OrtAllocator {
   }
 
   void give_back(void* first) noexcept try {
+    if (forking::is_barred_child) return;
     const std::scoped_lock lock{mutex_};
     const auto block = used_.extract(first);
     if (!block) return;

@@ -9,6 +9,7 @@
 namespace reprise::ort {
 
 Device DeviceContext::device() {
+  forking::require_parent();
   const std::scoped_lock lock{mutex_};
   if (!device_) device_ = Device::best();
   return *device_;
@@ -32,6 +33,7 @@ DeviceContext::Streams::iterator DeviceContext::open_stream(std::optional<void*>
 }
 
 void DeviceContext::close_stream(Streams::iterator stream) {
+  if (forking::is_barred_child) return;
   Streams closing;  // Its destructor waits, and need not hold the lock.
   const std::scoped_lock lock{mutex_};
   closing.splice(closing.end(), streams_, stream);

@@ -78,11 +78,16 @@ Provider::Provider(Identity identity, const OrtSessionOptions* session_options, 
     });
   };
   ReleaseNodeComputeInfos = [](OrtEp*, OrtNodeComputeInfo** subgraphs, std::size_t count) noexcept {
+    // The parent's other threads may have been changing them.
+    if (forking::is_barred_child) return;
     for (OrtNodeComputeInfo* subgraph : std::span{subgraphs, count}) delete static_cast<Subgraph*>(subgraph);
   };
   if (!identity_.context) return;
   OnRunStart = [](OrtEp* self, const OrtRunOptions*) noexcept {
-    return guarded([&] { self_of(self).identity_.context->host_copies().begin_run(); });
+    return guarded([&] {
+      forking::require_parent();
+      self_of(self).identity_.context->host_copies().begin_run();
+    });
   };
   OnRunEnd = [](OrtEp* self, const OrtRunOptions*, bool) noexcept {
     return guarded([&] { self_of(self).identity_.context->host_copies().end_run(); });

@@ -1,5 +1,6 @@
 #include "ort/subgraph.hpp"
 
+#include "core/fork.hpp"
 #include "runtime/tuning/tuner.hpp"
 
 namespace reprise::ort {
@@ -30,6 +31,7 @@ std::list<Worker> Subgraph::take_worker() {
 }
 
 void Subgraph::compute(Ort::KernelContext call) {
+  forking::require_parent();
   if (model_->outputs.empty()) return;
   // A worker whose run has failed goes back too: its plans are still good.
   struct Loan {

@@ -32,6 +32,7 @@ class Transfer : public OrtDataTransferImpl {
   }
 
   void copy(const OrtValue* from, OrtValue* to, OrtSyncStream* given) const {
+    forking::require_parent();
     const Ort::ConstValue source{from};
     Ort::UnownedValue target{to};
     const std::span input{static_cast<const std::byte*>(source.GetTensorRawData()), source.GetTensorSizeInBytes()};

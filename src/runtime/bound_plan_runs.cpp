@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/fork.hpp"
 #include "core/log.hpp"
 #include "device/stream_state.hpp"
 #include "runtime/bound_plan.hpp"
@@ -45,6 +46,7 @@ void BoundPlan::set_input(std::size_t place, const Tensor& value) {
 }
 
 void BoundPlan::reset(const Stream& stream) {
+  forking::require_parent();
   restore_state(stream);
   if (!can_fail()) return;
   // In the stream's order, since a run that is still queued may fail too. It goes by way of the device, because a
@@ -64,6 +66,7 @@ void BoundPlan::restore_state(const Stream& stream) {
 }
 
 void BoundPlan::start(const Stream& stream, bool as_graph) {
+  forking::require_parent();
   if (!assumptions_hold([this](std::size_t place) -> const Tensor& { return inputs_[place]; })) {
     const std::size_t changed = *std::ranges::find_if(assumptions_.inputs, [&](std::size_t place) {
       return !std::ranges::equal(inputs_[place].bytes(), signature_[place].value->bytes());
@@ -192,6 +195,7 @@ void BoundPlan::wait() {
 }
 
 void BoundPlan::check() {
+  forking::require_parent();
   if (std::exchange(is_resetting_, false)) in_flight_->wait();
   // A user's graph may still be running.
   const std::atomic_ref status{workspace_->status[0]};

@@ -32,6 +32,7 @@ runtime::LoadedModel::LoadedModel(const Device& device, onnx::Model source, cons
 Model::Model(std::shared_ptr<runtime::LoadedModel> loaded) : loaded_{std::move(loaded)} {}
 
 Model Model::load(const Device& device, const std::filesystem::path& path, const ModelOptions& options) {
+  forking::require_parent();
   const log::Stopwatch stopwatch{"reading a model"};
   // The first use of a GPU takes longer than reading a large model. If it fails, so will the next.
   const std::future<void> wakes = std::async(std::launch::async, [&] { detail::state_of(device).activate(); });
@@ -39,12 +40,17 @@ Model Model::load(const Device& device, const std::filesystem::path& path, const
 }
 
 Model Model::from_bytes(const Device& device, std::span<const std::byte> bytes, const ModelOptions& options) {
+  forking::require_parent();
   return Model{std::make_shared<runtime::LoadedModel>(device, onnx::read_model_bytes(bytes, options.limits), options)};
 }
 
 const Device& Model::device() const noexcept { return loaded_->loader.device(); }
 const std::vector<TensorInfo>& Model::inputs() const noexcept { return loaded_->inputs; }
 const std::vector<TensorInfo>& Model::outputs() const noexcept { return loaded_->outputs; }
-std::size_t Model::compiled_kernels() const { return loaded_->loader.function_count(); }
+
+std::size_t Model::compiled_kernels() const {
+  forking::require_parent();
+  return loaded_->loader.function_count();
+}
 
 }  // namespace reprise

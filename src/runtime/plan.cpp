@@ -1,6 +1,7 @@
 #include "reprise/plan.hpp"
 
 #include "core/error.hpp"
+#include "core/fork.hpp"
 #include "runtime/bound_plan.hpp"
 #include "runtime/signature.hpp"
 
@@ -14,10 +15,12 @@ Plan& Plan::operator=(Plan&&) noexcept = default;
 Plan::~Plan() = default;
 
 const Tensor& Plan::input_tensor(std::string_view name) const {
+  forking::require_parent();
   return plan_->inputs()[runtime::place_of(plan_->model().inputs, name, "input")];
 }
 
 const Tensor& Plan::output_tensor(std::string_view name) const {
+  forking::require_parent();
   const std::size_t place = runtime::place_of(plan_->model().outputs, name, "output");
   if (plan_->state().link_of_output(place))
     fail(ErrorCode::invalid_argument, "the output '{}' is state, which stays on the device", name);

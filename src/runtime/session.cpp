@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/fork.hpp"
 #include "core/stopwatch.hpp"
 #include "core/tensor.hpp"
 #include "runtime/plan_cache.hpp"
@@ -115,12 +116,14 @@ Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 Tensors Session::run(const Tensors& inputs) {
+  forking::require_parent();
   return state_->plans.with_room(*state_->workspace, [&] { return state_->run(inputs); });
 }
 
 void Session::reset() { state_->kept().forget(); }
 
 Plan Session::prepare(const Shapes& shapes, const Tensors& values) {
+  forking::require_parent();
   const log::Stopwatch stopwatch{"making a plan"};
   return state_->plans.with_room(*state_->workspace, [&] {
     return Plan{std::make_unique<runtime::BoundPlan>(
@@ -130,6 +133,7 @@ Plan Session::prepare(const Shapes& shapes, const Tensors& values) {
 }
 
 TuneReport Session::tune(const Tensors& inputs, const TuneOptions& options) {
+  forking::require_parent();
   state_->in_order(inputs);
   TuneReport report = state_->plans.with_room(
       *state_->workspace, [&] { return runtime::tune(state_->model, state_->signature_of(inputs), options); });

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include <system_error>
 
 #include "core/error.hpp"
+#include "core/file.hpp"
 
 namespace reprise::driver::cpu {
 
@@ -26,33 +28,31 @@ Finished run_process(const std::vector<std::string>& command, std::string variab
   }
   variables.push_back(nullptr);
 
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
+  // Not a pipe: a child that another thread forks would hold it open, and we would wait for that child.
+  const Descriptor output{::memfd_create("output", MFD_CLOEXEC)};
+  if (output.number < 0) {
     fail(ErrorCode::io, "cannot run '{}': {}", command.front(), std::generic_category().message(errno));
   }
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+  ::posix_spawn_file_actions_adddup2(&actions, output.number, STDOUT_FILENO);
+  ::posix_spawn_file_actions_adddup2(&actions, output.number, STDERR_FILENO);
   ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   pid_t child = 0;
   const int refusal = ::posix_spawnp(&child, words.front(), &actions, nullptr, words.data(), variables.data());
   ::posix_spawn_file_actions_destroy(&actions);
-  ::close(ends[1]);
-
-  Finished finished;
-  std::array<char, 4096> chunk{};
-  for (ssize_t count = 0; (count = TEMP_FAILURE_RETRY(::read(ends[0], chunk.data(), chunk.size()))) > 0;) {
-    finished.output.append(chunk.data(), count);
-  }
-  ::close(ends[0]);
   if (refusal != 0) {
     fail(ErrorCode::no_device, "cannot run '{}': {}", command.front(), std::generic_category().message(refusal));
   }
   // A host program that ignores SIGCHLD leaves no status to collect; the caller then finds out from the results.
   int status = 0;
   TEMP_FAILURE_RETRY(::waitpid(child, &status, 0));
-  finished.succeeded = status == 0;
+  Finished finished{.succeeded = status == 0};
+  ::lseek(output.number, 0, SEEK_SET);
+  std::array<char, 4096> chunk{};
+  for (ssize_t count = 0; (count = TEMP_FAILURE_RETRY(::read(output.number, chunk.data(), chunk.size()))) > 0;) {
+    finished.output.append(chunk.data(), count);
+  }
   return finished;
 }
 
