@@ -46,8 +46,8 @@ struct ModelOptions {
 /// weights and kernels, and keep it alive.
 class Model {
  public:
-  /// Reads and checks the model; kernels are compiled once input shapes are known. The file and its external data are
-  /// mapped, and must not change while the model lives.
+  /// Reads and checks the model; kernels are compiled once input shapes are known. If the file or its external data is
+  /// written to later, the model keeps its results, but making a new plan may throw ErrorCode::io.
   static Model load(const Device& device, const std::filesystem::path& path, const ModelOptions& options = {});
   /// The same from a copy of `bytes`. Such a model cannot have external data.
   static Model from_bytes(const Device& device, std::span<const std::byte> bytes, const ModelOptions& options = {});

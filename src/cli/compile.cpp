@@ -23,6 +23,7 @@ std::string_view code_extension(std::string_view target) {
 void compile(const Options& options) {
   const Compilation compilation = compile_model(options, false);
   const FlatPlan flat = flatten(compilation);
+  compilation.model.files.require_unchanged();
   const std::string& target = compilation.target.name;
   PlanFiles files{.constants = "constants.bin"};
   std::vector<std::vector<std::byte>> code;

@@ -28,22 +28,38 @@ void fail_io(std::string_view verb, const std::filesystem::path& path, int numbe
   fail(ErrorCode::io, "cannot {} '{}': {}", verb, path.string(), std::generic_category().message(number));
 }
 
-SharedBytes map_file(const std::filesystem::path& path) {
-  // O_NONBLOCK: opening a named pipe must not wait for a writer.
-  const Descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+// O_NONBLOCK: opening a named pipe must not wait for a writer.
+InputFile::InputFile(std::filesystem::path name)
+    : path{std::move(name)}, descriptor{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)} {
   struct stat status {};
-  if (file.number < 0 || ::fstat(file.number, &status) != 0) fail_io("read", path, errno);
+  if (descriptor.number < 0 || ::fstat(descriptor.number, &status) != 0) fail_io("read", path, errno);
   if (S_ISDIR(status.st_mode)) fail_io("read", path, EISDIR);
   if (!S_ISREG(status.st_mode)) fail(ErrorCode::io, "cannot read '{}': not a regular file", path.string());
-  const auto size = static_cast<std::size_t>(status.st_size);
+  size = static_cast<std::size_t>(status.st_size);
+}
+
+SharedBytes InputFile::map() const {
   if (size == 0) return {};
-  void* memory = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0);
+  void* memory = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor.number, 0);
   if (memory == MAP_FAILED) fail_io("map", path, errno);
   // ThreadSanitizer would remember the accesses to a part of a page, and blame them on what is loaded there next.
-  const std::size_t whole_pages = round_up(status.st_size, ::sysconf(_SC_PAGESIZE));
+  const std::size_t whole_pages = round_up(static_cast<std::int64_t>(size), ::sysconf(_SC_PAGESIZE));
   return {{static_cast<const std::byte*>(memory), size},
           std::shared_ptr<void>{memory, [whole_pages](void* mapped) { ::munmap(mapped, whole_pages); }}};
 }
+
+SharedBytes InputFile::copy() const {
+  const std::shared_ptr<std::byte[]> memory{new std::byte[size]};
+  for (std::size_t done = 0; done < size;) {
+    const ssize_t count = TEMP_FAILURE_RETRY(::pread(descriptor.number, memory.get() + done, size - done, done));
+    if (count < 0) fail_io("read", path, errno);
+    if (count == 0) fail(ErrorCode::io, "cannot read '{}': it was cut short meanwhile", path.string());
+    done += count;
+  }
+  return {{memory.get(), size}, memory};
+}
+
+SharedBytes map_file(const std::filesystem::path& path) { return InputFile{path}.map(); }
 
 void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes, FileAccess access) {
   std::random_device random;

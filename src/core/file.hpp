@@ -27,7 +27,20 @@ struct Descriptor {
 /// "cannot VERB 'PATH': " and what the errno `number` means.
 [[noreturn]] void fail_io(std::string_view verb, const std::filesystem::path& path, int number);
 
-/// Maps a regular file. Errors name the path and the cause.
+/// A regular file that is open for reading. Errors name the path and the cause.
+struct InputFile {
+  explicit InputFile(std::filesystem::path name);
+
+  /// These bytes follow later changes to the file, and reading past a new end is SIGBUS.
+  SharedBytes map() const;
+  SharedBytes copy() const;
+
+  const std::filesystem::path path;
+  const Descriptor descriptor;
+  std::size_t size = 0;  ///< When it was opened.
+};
+
+/// For bytes that are used at once.
 SharedBytes map_file(const std::filesystem::path& path);
 
 enum class FileAccess { by_umask, owner_only };

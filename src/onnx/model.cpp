@@ -2,7 +2,15 @@
 
 #include <algorithm>
 
+#include "core/watched_file.hpp"
+
 namespace reprise::onnx {
+
+void MappedFiles::require_unchanged() const {
+  for (const std::weak_ptr<const WatchedFile>& each : all) {
+    if (const auto file = each.lock()) file->require_unchanged();
+  }
+}
 
 const Function* function_for(const Model& model, const Node& node) {
   const auto wanted = std::tie(node.domain, node.op_type, node.overload);

@@ -11,6 +11,10 @@
 #include "reprise/limits.hpp"
 #include "reprise/tensor.hpp"
 
+namespace reprise {
+class WatchedFile;
+}
+
 /// An ONNX file as plain data. The domain "ai.onnx" is always spelled "".
 namespace reprise::onnx {
 
@@ -72,12 +76,20 @@ struct Function {
   auto key() const { return std::tie(domain, name, overload); }
 };
 
-/// Its tensors keep the files that they read mapped.
+/// The files that a model's tensors read in place. The tensors keep them mapped.
+struct MappedFiles {
+  std::vector<std::weak_ptr<const WatchedFile>> all;
+
+  /// Throws if one has been written to. Weights that were read count only if this passes afterwards.
+  void require_unchanged() const;
+};
+
 struct Model {
   Graph graph;
   Opsets opsets;
   std::vector<Function> functions;  ///< Sorted by key.
   Limits limits{};                  ///< Those that it was read under, which lowering and runs keep too.
+  MappedFiles files{};
 };
 
 /// The model's own definition of a node's operator, or null.

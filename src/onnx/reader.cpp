@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/limits.hpp"
+#include "core/tensor.hpp"
 #include "onnx/element_type.hpp"
 #include "onnx/order.hpp"
 #include "onnx/tensor_reader.hpp"
@@ -288,12 +289,12 @@ class ModelReader {
 /// Runs `parse` on a file's one message, and puts the file's name in any error.
 template <class Parse>
 auto parse_file(const SharedBytes& file, const std::optional<std::filesystem::path>& path, std::string_view kind,
-                const Limits& limits, const Parse& parse) {
+                const Limits& limits, WatchedFiles& watched, const Parse& parse) {
   const std::string name = path ? fmt::format("'{}'", path->string()) : "the model's bytes";
   try {
     if (file.bytes.empty()) fail(kInvalid, "the file is empty");
     reject_lfs_pointer(file.bytes, "the file");
-    return parse(TensorReader{file.owner, path, limits},
+    return parse(TensorReader{file.owner, path, limits, watched},
                  Message{reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()});
   } catch (const Error& error) {
     fail(error.code(), "{}: {}", name, error.what());
@@ -306,26 +307,37 @@ auto parse_file(const SharedBytes& file, const std::optional<std::filesystem::pa
   }
 }
 
-Model parse_model(const SharedBytes& file, const std::optional<std::filesystem::path>& path, const Limits& limits) {
-  return parse_file(file, path, "model", limits, [&](TensorReader tensors, Message message) {
+Model parse_model(const SharedBytes& file, const std::optional<std::filesystem::path>& path, const Limits& limits,
+                  WatchedFiles& watched) {
+  Model model = parse_file(file, path, "model", limits, watched, [&](TensorReader tensors, Message message) {
     return ModelReader{std::move(tensors), limits}.read(message);
   });
+  model.files.all.assign(watched.begin(), watched.end());
+  model.files.require_unchanged();
+  return model;
 }
 
 }  // namespace
 
 Model read_model(const std::filesystem::path& path, const Limits& limits) {
-  return parse_model(map_file(path), path, limits);
+  WatchedFiles watched;
+  return parse_model(keep_file(path, watched), path, limits, watched);
 }
 
 Model read_model_bytes(std::span<const std::byte> bytes, const Limits& limits) {
   const auto copy = std::make_shared<const std::vector<std::byte>>(bytes.begin(), bytes.end());
-  return parse_model({*copy, copy}, std::nullopt, limits);
+  WatchedFiles none;
+  return parse_model({*copy, copy}, std::nullopt, limits, none);
 }
 
 NamedTensor read_named_tensor(const std::filesystem::path& path, const Limits& limits) {
-  return parse_file(map_file(path), path, "tensor", limits,
-                    [](TensorReader tensors, Message message) { return tensors.read(message); });
+  WatchedFiles watched;
+  NamedTensor named = parse_file(keep_file(path, watched), path, "tensor", limits, watched,
+                                 [](TensorReader tensors, Message message) { return tensors.read(message); });
+  // Nobody will watch the files later.
+  if (!watched.empty()) named.tensor = clone(named.tensor);
+  for (const auto& file : watched) file->require_unchanged();
+  return named;
 }
 
 Tensor read_tensor(const std::filesystem::path& path, const Limits& limits) {

@@ -10,7 +10,7 @@
 /// unsupported past a limit. A model's values of types that ElementType lacks are listed in Graph::unsupported.
 namespace reprise::onnx {
 
-/// Maps the file and its external data, which must not change while the model or one of its tensors lives.
+/// Large files stay mapped, and are listed in Model::files.
 Model read_model(const std::filesystem::path& path, const Limits& limits = {});
 /// Reads a copy of `bytes`. Such a model cannot have external data.
 Model read_model_bytes(std::span<const std::byte> bytes, const Limits& limits = {});

@@ -142,9 +142,9 @@ const SharedBytes& TensorReader::external_file(const std::string& location, std:
   if (!exists) {
     fail(ErrorCode::io, "the external data '{}' of {} is missing; it belongs in '{}'", location, what, folder.string());
   }
-  const SharedBytes mapped = map_file(file);
-  reject_lfs_pointer(mapped.bytes, fmt::format("the external data '{}'", location));
-  return external_files_[location] = mapped;
+  const SharedBytes kept = keep_file(file, watched_);
+  reject_lfs_pointer(kept.bytes, fmt::format("the external data '{}'", location));
+  return external_files_[location] = kept;
 }
 
 SharedBytes TensorReader::external_bytes(const std::map<std::string, std::string>& keys, std::size_t size,

@@ -4,18 +4,22 @@
 #include <map>
 #include <optional>
 
-#include "core/file.hpp"
+#include "core/watched_file.hpp"
 #include "onnx/reader.hpp"
 #include "onnx/wire.hpp"
 
 namespace reprise::onnx {
 
+using WatchedFiles = std::vector<std::shared_ptr<const WatchedFile>>;
+
 /// Reads the TensorProtos of one file.
 class TensorReader {
  public:
-  /// `owner` keeps the file's bytes alive. Without a `path` there can be no external data.
-  TensorReader(std::shared_ptr<const void> owner, std::optional<std::filesystem::path> path, const Limits& limits)
-      : owner_{std::move(owner)}, path_{std::move(path)}, limits_{limits} {}
+  /// `owner` keeps the file's bytes alive. Without a `path` there can be no external data, whose mapped files are added
+  /// to `watched`.
+  TensorReader(std::shared_ptr<const void> owner, std::optional<std::filesystem::path> path, const Limits& limits,
+               WatchedFiles& watched)
+      : owner_{std::move(owner)}, path_{std::move(path)}, limits_{limits}, watched_{watched} {}
 
   NamedTensor read(wire::Message message);
 
@@ -26,6 +30,7 @@ class TensorReader {
   std::shared_ptr<const void> owner_;
   std::optional<std::filesystem::path> path_;
   Limits limits_;
+  WatchedFiles& watched_;
   std::map<std::string, SharedBytes> external_files_;
 };
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/limits.hpp"
+#include "core/tensor.hpp"
 #include "ops/nibbles.hpp"
 #include "ops/operators.hpp"
 
@@ -266,7 +267,14 @@ bool Lowering::without_cuts(const std::function<bool()>& work) {
 
 Assumptions lower(const onnx::Model& model, const std::vector<InputSignature>& inputs, NodeNames& names,
                   const Follow& follow) {
-  return Lowering{model, inputs, names, follow}.run();
+  model.files.require_unchanged();
+  Assumptions assumptions = Lowering{model, inputs, names, follow}.run();
+  if (model.files.all.empty()) return assumptions;
+  // Replays evaluate them, and cannot afford to ask whether a file has changed.
+  for (ir::Node& node : assumptions.program.nodes) {
+    if (node.data) node.data = clone(*node.data);
+  }
+  return assumptions;
 }
 
 }  // namespace reprise::ops

@@ -25,7 +25,7 @@ runtime::LoadedModel::LoadedModel(const Device& device, onnx::Model source, cons
       inputs{describe(model.graph.inputs)},
       outputs{describe(model.graph.outputs)},
       tuning{model, device.info().name, target_of(device.info()).name, options},
-      loader{device, options.allow_tf32, tuning.answers(), options.cache_dir} {
+      loader{device, options.allow_tf32, tuning.answers(), options.cache_dir, model.files} {
   ops::require_supported(model);
 }
 

@@ -51,8 +51,9 @@ std::size_t unit_count(const DeviceInfo& device) {
 }
 
 ScheduleLoader::ScheduleLoader(Device device, bool allows_tf32, compiler::Answers answers,
-                               std::filesystem::path cache_dir)
+                               std::filesystem::path cache_dir, onnx::MappedFiles files)
     : device_{std::move(device)},
+      files_{std::move(files)},
       compile_options_{model_compile_options(std::move(cache_dir))},
       choices_{std::move(answers)},
       target_{[&] {
@@ -82,6 +83,7 @@ void ScheduleLoader::settle(compiler::Answers answers) {
 void ScheduleLoader::share_constants(LoadedSchedule& loaded) {
   const std::scoped_lock lock{mutex_};
   loaded.constants = constants_.load(loaded.schedule);
+  files_.require_unchanged();
 }
 
 LoadedSchedule ScheduleLoader::load(ir::Program program) {
@@ -100,6 +102,7 @@ LoadedSchedule ScheduleLoader::load(ir::Program program) {
   });
   compile(units);
   loaded.constants = constants.get();
+  files_.require_unchanged();
   loaded.functions.reserve(calls.size());
   for (const compiler::KernelCall& call : calls) loaded.functions.push_back(functions_.at(call.function));
   loaded.calls = std::move(calls);

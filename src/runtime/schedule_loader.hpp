@@ -7,6 +7,7 @@
 #include "compiler/choices.hpp"
 #include "compiler/general/history.hpp"
 #include "compiler/kernel_library.hpp"
+#include "onnx/model.hpp"
 #include "reprise/module.hpp"
 #include "runtime/constant_store.hpp"
 
@@ -29,8 +30,9 @@ struct LoadedSchedule {
 /// threads.
 class ScheduleLoader {
  public:
+  /// The programs' weights may lie in `files`.
   explicit ScheduleLoader(Device device, bool allows_tf32 = false, compiler::Answers answers = {},
-                          std::filesystem::path cache_dir = {});
+                          std::filesystem::path cache_dir = {}, onnx::MappedFiles files = {});
 
   const Device& device() const { return device_; }
   const CompileOptions& compile_options() const { return compile_options_; }
@@ -52,6 +54,7 @@ class ScheduleLoader {
   void compile(const std::vector<compiler::Unit>& units);
 
   Device device_;
+  onnx::MappedFiles files_;
   CompileOptions compile_options_;
   compiler::Choices choices_;
   compiler::Target target_;
