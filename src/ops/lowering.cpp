@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/cancellation.hpp"
 #include "core/limits.hpp"
 #include "core/tensor.hpp"
 #include "ops/nibbles.hpp"
@@ -147,6 +148,7 @@ Results Lowering::run_graph(Scope& scope) {
 }
 
 void Lowering::run_node(const onnx::Node& node, Scope& scope) {
+  throw_if_cancelled();
   const std::string name = scope.prefix + onnx::describe(node);
   const int enclosing = origin_;
   set_origin(names_.number(name));

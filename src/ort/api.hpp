@@ -3,6 +3,7 @@
 #define ORT_API_MANUAL_INIT
 #include <onnxruntime_cxx_api.h>
 
+#include "core/cancellation.hpp"
 #include "reprise/error.hpp"
 
 namespace reprise::ort {
@@ -27,6 +28,9 @@ OrtStatus* guarded(const Work& work) noexcept {
     return nullptr;
   } catch (const Error& error) {
     return Ort::GetApi().CreateStatus(code_for(error.code()), error.what());
+  } catch (const Cancelled&) {
+    // ONNX Runtime's own words, which callers look for.
+    return Ort::GetApi().CreateStatus(ORT_FAIL, "Exiting due to terminate flag being set to true.");
   } catch (const Ort::Exception& error) {
     return Ort::GetApi().CreateStatus(error.GetOrtErrorCode(), error.what());
   } catch (const std::exception& error) {

@@ -82,20 +82,28 @@ Provider::Provider(Identity identity, const OrtSessionOptions* session_options, 
     if (forking::is_barred_child) return;
     for (OrtNodeComputeInfo* subgraph : std::span{subgraphs, count}) delete static_cast<Subgraph*>(subgraph);
   };
+  OnRunStart = [](OrtEp* self, const OrtRunOptions* options) noexcept {
+    return guarded([&] { self_of(self).begin_run(options); });
+  };
+  OnRunEnd = [](OrtEp* self, const OrtRunOptions*, bool) noexcept { return guarded([&] { self_of(self).end_run(); }); };
   if (!identity_.context) return;
-  OnRunStart = [](OrtEp* self, const OrtRunOptions*) noexcept {
-    return guarded([&] {
-      forking::require_parent();
-      self_of(self).identity_.context->host_copies().begin_run();
-    });
-  };
-  OnRunEnd = [](OrtEp* self, const OrtRunOptions*, bool) noexcept {
-    return guarded([&] { self_of(self).identity_.context->host_copies().end_run(); });
-  };
   CreateSyncStreamForDevice = [](OrtEp* self, const OrtMemoryDevice*, OrtSyncStreamImpl** stream) noexcept {
     return guarded(
         [&] { *stream = new_stream(self_of(self).identity_.context, self_of(self).options_.user_compute_stream); });
   };
+}
+
+void Provider::begin_run(const OrtRunOptions* options) {
+  if (!has_compiled_) return;
+  forking::require_parent();
+  if (identity_.context) identity_.context->host_copies().begin_run();
+  runs_.begin(options);
+}
+
+void Provider::end_run() {
+  if (!has_compiled_) return;
+  runs_.end();
+  if (identity_.context) identity_.context->host_copies().end_run();
 }
 
 void Provider::say(OrtLoggingLevel level, const std::string& message) const {
@@ -154,7 +162,7 @@ OrtNodeComputeInfo* Provider::compile(const Ort::ConstGraph& graph, const Ort::C
   onnx::Model model = read(copier);
   arrange_ends(model.graph, fused);
   say(ORT_LOGGING_LEVEL_INFO, fmt::format("Reprise runs {} nodes as '{}'", model.graph.nodes.size(), fused.GetName()));
-  return new Subgraph{*device_, std::move(model), options_, route_.profile != Profile::eager, identity_.context};
+  return new Subgraph{*device_, std::move(model), options_, route_.profile != Profile::eager, identity_.context, runs_};
 }
 
 }  // namespace reprise::ort

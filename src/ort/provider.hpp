@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "ort/active_runs.hpp"
 #include "ort/claims.hpp"
 #include "ort/device_context.hpp"
 #include "ort/options.hpp"
@@ -28,6 +29,8 @@ class Provider : public OrtEp {
   std::vector<Nodes> groups_in(const Ort::ConstGraph& graph) const;
   void offer(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* support) const;
   OrtNodeComputeInfo* compile(const Ort::ConstGraph& graph, const Ort::ConstNode& fused);
+  void begin_run(const OrtRunOptions* options);
+  void end_run();
   void say(OrtLoggingLevel level, const std::string& message) const;
 
   Identity identity_;
@@ -38,6 +41,7 @@ class Provider : public OrtEp {
   std::exception_ptr mistake_;
   routing::Route route_;
   std::optional<Device> device_;  ///< None while the route is off and no custom operator has come.
+  ActiveRuns runs_;
   bool has_compiled_ = false;
   std::size_t weight_bytes_ = 0;  ///< Of the nodes compiled so far.
 };

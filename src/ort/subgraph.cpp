@@ -1,16 +1,16 @@
 #include "ort/subgraph.hpp"
 
-#include "core/fork.hpp"
 #include "runtime/tuning/tuner.hpp"
 
 namespace reprise::ort {
 
 Subgraph::Subgraph(const Device& device, onnx::Model model, const Options& options, bool uses_graphs,
-                   std::shared_ptr<DeviceContext> context)
+                   std::shared_ptr<DeviceContext> context, const ActiveRuns& runs)
     : OrtNodeComputeInfo{},
       model_{std::make_shared<runtime::LoadedModel>(device, std::move(model), options.model)},
       uses_graphs_{uses_graphs},
-      context_{std::move(context)} {
+      context_{std::move(context)},
+      runs_{runs} {
   if (options.tunes && model_->loader.answers().empty()) tuning_ = options.tuning;
   ort_version_supported = kApiVersion;
   CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*, void** state) -> OrtStatus* {
@@ -31,8 +31,8 @@ std::list<Worker> Subgraph::take_worker() {
 }
 
 void Subgraph::compute(Ort::KernelContext call) {
-  forking::require_parent();
   if (model_->outputs.empty()) return;
+  const CancellationScope scope{[this] { return runs_.is_terminated(); }};
   // A worker whose run has failed goes back too: its plans are still good.
   struct Loan {
     Subgraph& owner;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ort/active_runs.hpp"
 #include "ort/options.hpp"
 #include "ort/worker.hpp"
 
@@ -10,7 +11,7 @@ class Subgraph : public OrtNodeComputeInfo {
  public:
   /// `context` is null for host tensors.
   Subgraph(const Device& device, onnx::Model model, const Options& options, bool uses_graphs,
-           std::shared_ptr<DeviceContext> context);
+           std::shared_ptr<DeviceContext> context, const ActiveRuns& runs);
 
  private:
   void compute(Ort::KernelContext call);
@@ -19,6 +20,7 @@ class Subgraph : public OrtNodeComputeInfo {
   std::shared_ptr<runtime::LoadedModel> model_;
   bool uses_graphs_;
   std::shared_ptr<DeviceContext> context_;
+  const ActiveRuns& runs_;
   std::optional<TuneOptions> tuning_;
   std::once_flag tuned_;
   std::mutex mutex_;

@@ -2,7 +2,7 @@ find_package(nlohmann_json REQUIRED)
 
 reprise_layer(runtime
   SOURCES
-    bindings.cpp bound_plan.cpp bound_plan_runs.cpp constant_store.cpp loaded_segment.cpp model.cpp plan.cpp
+    bindings.cpp bound_plan.cpp bound_plan_runs.cpp constant_store.cpp loaded_segment.cpp model.cpp pacing.cpp plan.cpp
     record.cpp region.cpp schedule_loader.cpp session.cpp signature.cpp stage.cpp state.cpp tallies.cpp workspace.cpp
     reach.cpp run_status.cpp span_tracer.cpp
     profile.cpp tuning/agreement.cpp tuning/search.cpp tuning/store.cpp tuning/trial_kernels.cpp

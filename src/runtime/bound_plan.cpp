@@ -2,7 +2,9 @@
 #include "runtime/bound_plan.hpp"
 
 #include <algorithm>
+#include <utility>
 
+#include "core/cancellation.hpp"
 #include "core/error.hpp"
 #include "core/shape.hpp"
 #include "core/tensor.hpp"
@@ -99,10 +101,20 @@ Stage& BoundPlan::add_stage(ops::Segment segment, Slots& path) {
   LoadedSegment loaded{options_.load, std::move(segment)};
   ends_.outputs = place_outputs(loaded.segment(), path);
   Graph graph = new_chain(workspace_->device);
+  std::vector<Piece> pieces;
+  double seconds = 0;
+  const BeforeLaunch end_long_piece = [&](double more) {
+    if (seconds >= kPieceSeconds) {
+      throw_if_cancelled();
+      pieces.push_back({std::exchange(graph, new_chain(workspace_->device)).instantiate(), std::exchange(seconds, 0)});
+    }
+    seconds += more;
+  };
   TensorBlock next_state;
-  const std::size_t kernels = record(graph, loaded, path, ends_, next_state);
-  Stage& stage = stages_.emplace_back(std::move(loaded), path,
-                                      graph.size() == 0 ? std::nullopt : std::optional{graph.instantiate()});
+  const std::size_t kernels =
+      record(graph, loaded, path, ends_, next_state, {}, is_cancellable() ? end_long_piece : nullptr);
+  if (graph.size() != 0) pieces.push_back({graph.instantiate(), seconds});
+  Stage& stage = stages_.emplace_back(std::move(loaded), path, std::move(pieces));
   stage.kernel_count = kernels;
   stage.next_state = std::move(next_state);
   if (stage.segment().is_last()) stage.outputs.resize(outputs_.size());
@@ -133,7 +145,7 @@ TensorBlock BoundPlan::next_state_of(const ops::Segment& segment, Region::Cursor
 }
 
 std::size_t BoundPlan::record(Graph& graph, const LoadedSegment& loaded, Slots& path, const Replacements& ends,
-                              TensorBlock& next_state, Memory run_status) const {
+                              TensorBlock& next_state, Memory run_status, const BeforeLaunch& before_launch) const {
   const bool follows_cut = !path.infos.empty();
   if (loaded.segment().is_last()) next_state = next_state_of(loaded.segment(), path.on_device);
   const auto memory_of = [&](const ops::SlotInfo& slot) {
@@ -153,7 +165,7 @@ std::size_t BoundPlan::record(Graph& graph, const LoadedSegment& loaded, Slots& 
     record_status_start(graph, run_status, model_->loader, path.on_device);
   }
   const Memory status = has_own_status ? run_status : Memory{workspace_->status};
-  const std::size_t kernels = loaded.record(graph, path, memory_of, status);
+  const std::size_t kernels = loaded.record(graph, path, memory_of, status, before_launch);
   if (advances) {
     state().record_advance(graph, next_state, follows_cut || has_own_status ? std::optional{status} : std::nullopt,
                            model_->loader, path.on_device);

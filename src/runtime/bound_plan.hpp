@@ -64,6 +64,7 @@ class BoundPlan {
   struct Run {
     const Stream& stream;
     bool as_graph;
+    Pacer& pacer;
   };
 
   bool is_on_device(const Shape& shape) const;
@@ -73,7 +74,7 @@ class BoundPlan {
   std::map<std::size_t, Memory> place_outputs(const ops::Segment& segment, Slots& path);
   /// Gives the number of kernels, and for a last segment fills `next_state`. `run_status` may be empty.
   std::size_t record(Graph& graph, const LoadedSegment& loaded, Slots& path, const Replacements& ends,
-                     TensorBlock& next_state, Memory run_status = {}) const;
+                     TensorBlock& next_state, Memory run_status = {}, const BeforeLaunch& before_launch = {}) const;
   TensorBlock next_state_of(const ops::Segment& segment, Region::Cursor& on_device) const;
 
   void restore_state(const Stream& stream);

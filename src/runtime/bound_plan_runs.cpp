@@ -4,6 +4,7 @@
 #include <exception>
 #include <utility>
 
+#include "core/cancellation.hpp"
 #include "core/error.hpp"
 #include "core/fork.hpp"
 #include "core/log.hpp"
@@ -83,9 +84,14 @@ void BoundPlan::start(const Stream& stream, bool as_graph) {
   if (in_flight_ && *in_flight_ != stream && (has_cuts() || is_resetting_ || !state().links().empty()))
     in_flight_->wait();
   in_flight_ = stream;
+  Pacer pacer;
   try {
-    if (has_cuts()) return walk({stream, as_graph});
-    stages_.front().queue(stream, as_graph, tallies_);
+    if (has_cuts()) return walk({stream, as_graph, pacer});
+    stages_.front().queue(stream, as_graph, tallies_, pacer);
+  } catch (const Cancelled&) {
+    detail::Internal::state(stream)->drain();
+    workspace_->status[0] = 0;
+    throw;
   } catch (const Error& error) {
     // Work that is still queued must not write over the next run's inputs, or blame that run.
     if (has_cuts() || !error.call().empty()) detail::Internal::state(stream)->drain();
@@ -111,9 +117,10 @@ void BoundPlan::walk(const Run& run) {
 }
 
 std::optional<Tensor> BoundPlan::run_stage(Stage& stage, const Run& run) {
+  throw_if_cancelled();
   stage.last_run = runs_;
   kernel_count_ += stage.kernel_count;
-  if (!stage.queue(run.stream, run.as_graph, tallies_))
+  if (!stage.queue(run.stream, run.as_graph, tallies_, run.pacer))
     fail_at(stage.segment().origin, "a scanned output changes its shape from one step to the next");
   if (stage.segment().is_last()) return std::nullopt;
   if (stage.segment().read_back()) {

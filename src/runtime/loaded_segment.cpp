@@ -29,7 +29,8 @@ bool LoadedSegment::can_fault() const {
   });
 }
 
-std::size_t LoadedSegment::record(Graph& graph, Slots& slots, const Ends& ends, const Memory& status) const {
+std::size_t LoadedSegment::record(Graph& graph, Slots& slots, const Ends& ends, const Memory& status,
+                                  const BeforeLaunch& before_launch) const {
   const auto is_repeat = [](const ops::Step& step) { return std::holds_alternative<ops::Repeat>(step); };
   const bool reads_again = !segment_.is_last() || std::ranges::any_of(segment_.steps, is_repeat);
   for (const ops::SlotInfo& info : segment_.slots) {
@@ -53,7 +54,8 @@ std::size_t LoadedSegment::record(Graph& graph, Slots& slots, const Ends& ends, 
       return memory;
     };
     const LoadedSchedule& loaded = schedules_[step.program];
-    record_schedule(graph, loaded, memory_of(step.inputs), memory_of(step.outputs), status, slots.on_device);
+    record_schedule(graph, loaded, memory_of(step.inputs), memory_of(step.outputs), status, slots.on_device,
+                    before_launch);
     kernels += loaded.schedule.launches.size();
   });
   return kernels;

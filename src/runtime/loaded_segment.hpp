@@ -29,7 +29,8 @@ class LoadedSegment {
   using Ends = std::function<Memory(const ops::SlotInfo&)>;
   /// Adds the segment's slots to those of the path before it, and its steps to a graph that is a chain.
   /// Gives the number of kernels.
-  std::size_t record(Graph& graph, Slots& slots, const Ends& ends, const Memory& status) const;
+  std::size_t record(Graph& graph, Slots& slots, const Ends& ends, const Memory& status,
+                     const BeforeLaunch& before_launch) const;
 
  private:
   ops::Segment segment_;

@@ -36,7 +36,8 @@ std::vector<Argument> arguments_of(const compiler::Schedule& schedule, const com
 }  // namespace
 
 void record_schedule(Graph& graph, const LoadedSchedule& loaded, const std::vector<Memory>& inputs,
-                     const std::vector<Memory>& outputs, const Memory& status, Region::Cursor scratch) {
+                     const std::vector<Memory>& outputs, const Memory& status, Region::Cursor scratch,
+                     const BeforeLaunch& before_launch) {
   const compiler::Schedule& schedule = loaded.schedule;
   const Memory arena = scratch.take(schedule.arena_bytes);
   std::vector<Memory> memory(schedule.buffers.size());
@@ -59,6 +60,7 @@ void record_schedule(Graph& graph, const LoadedSchedule& loaded, const std::vect
     if (is_staged(schedule.outputs[i], outputs[i])) downloads.push_back(i);
   }
   for (std::size_t i = 0; i < schedule.launches.size(); ++i) {
+    if (before_launch) before_launch(loaded.seconds / static_cast<double>(schedule.launches.size()));
     const compiler::Launch& launch = schedule.launches[i];
     const Geometry geometry{static_cast<std::uint32_t>(launch.blocks),
                             static_cast<std::uint32_t>(launch.kernel.threads),

@@ -5,10 +5,12 @@
 #include <utility>
 
 #include "compiler/compile.hpp"
+#include "core/cancellation.hpp"
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
 #include "graph/services.hpp"
 #include "runtime/compile_options.hpp"
+#include "runtime/pacing.hpp"
 
 namespace reprise::runtime {
 namespace {
@@ -87,9 +89,17 @@ void ScheduleLoader::share_constants(LoadedSchedule& loaded) {
 }
 
 LoadedSchedule ScheduleLoader::load(ir::Program program) {
+  const auto loaded = std::make_shared<LoadedSchedule>();
+  jobs_.run(
+      [this, loaded, program = std::move(program)]() mutable { *loaded = compile_and_upload(std::move(program)); });
+  return std::move(*loaded);
+}
+
+LoadedSchedule ScheduleLoader::compile_and_upload(ir::Program program) {
   const std::scoped_lock lock{mutex_};
+  throw_if_cancelled();
   choices_.asked.clear();
-  LoadedSchedule loaded;
+  LoadedSchedule loaded{.seconds = rough_seconds(program, device_.info())};
   {
     const log::Stopwatch stopwatch{"generating kernels"};
     loaded.schedule = compiler::compile(std::move(program), target_, history_);
@@ -106,6 +116,7 @@ LoadedSchedule ScheduleLoader::load(ir::Program program) {
   loaded.functions.reserve(calls.size());
   for (const compiler::KernelCall& call : calls) loaded.functions.push_back(functions_.at(call.function));
   loaded.calls = std::move(calls);
+  loaded.seconds += static_cast<double>(loaded.calls.size()) * rough_launch_seconds(device_.info());
   drop_sources(loaded.schedule);
   return loaded;
 }
@@ -121,6 +132,7 @@ std::size_t ScheduleLoader::weight_bytes() const {
 }
 
 void ScheduleLoader::compile(const std::vector<compiler::Unit>& units) try {
+  throw_if_cancelled();
   const log::Stopwatch stopwatch{"compiling and loading kernels"};
   std::vector<std::optional<Module>> modules(units.size());
   for_each_index(units.size(), unit_count(device_.info()), [&](std::size_t i, std::size_t /*worker*/) {

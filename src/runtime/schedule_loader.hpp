@@ -7,6 +7,7 @@
 #include "compiler/choices.hpp"
 #include "compiler/general/history.hpp"
 #include "compiler/kernel_library.hpp"
+#include "core/background_jobs.hpp"
 #include "onnx/model.hpp"
 #include "reprise/module.hpp"
 #include "runtime/constant_store.hpp"
@@ -24,6 +25,7 @@ struct LoadedSchedule {
   std::vector<compiler::KernelCall> calls;
   std::vector<Function> functions;  ///< One for each launch.
   Constants constants;
+  double seconds = 0;  ///< Roughly what a run takes.
 };
 
 /// Compiles one model's programs for one device, and lets them share kernels and weights. Safe to use from several
@@ -36,6 +38,7 @@ class ScheduleLoader {
 
   const Device& device() const { return device_; }
   const CompileOptions& compile_options() const { return compile_options_; }
+  /// A thread that is cancelled returns at once, and the kernels that were being compiled serve a later call.
   LoadedSchedule load(ir::Program program);
   /// The kernels compiled so far.
   std::size_t function_count() const;
@@ -51,6 +54,7 @@ class ScheduleLoader {
   void share_constants(LoadedSchedule& loaded);
 
  private:
+  LoadedSchedule compile_and_upload(ir::Program program);
   void compile(const std::vector<compiler::Unit>& units);
 
   Device device_;
@@ -63,6 +67,7 @@ class ScheduleLoader {
   compiler::KernelLibrary library_;
   std::map<std::string, Function> functions_;
   ConstantStore constants_{device_};
+  BackgroundJobs jobs_;  ///< Last, since they use the rest.
 };
 
 }  // namespace reprise::runtime

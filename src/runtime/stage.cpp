@@ -6,13 +6,13 @@
 
 namespace reprise::runtime {
 
-Stage::Stage(LoadedSegment segment, const Slots& path, std::optional<Executable> graph)
+Stage::Stage(LoadedSegment segment, const Slots& path, std::vector<Piece> pieces)
     : loaded{std::move(segment)},
       own_{loaded.segment().slots,
            {path.memory.end() - std::ssize(loaded.segment().slots), path.memory.end()},
            path.on_device,
            path.pinned},
-      executable_{std::move(graph)} {
+      pieces_{std::move(pieces)} {
   const auto locate = [&](const ops::Transfer& transfer) {
     return Transfer{transfer.tally, path.infos[transfer.slot], path.memory[transfer.slot]};
   };
@@ -28,9 +28,12 @@ void Stage::extend(Slots& path) const {
   path.pinned = own_.pinned;
 }
 
-bool Stage::queue(const Stream& stream, bool as_graph, Tallies& tallies) {
+bool Stage::queue(const Stream& stream, bool as_graph, Tallies& tallies, Pacer& pacer) {
   for (const Transfer& collect : collects_) tallies.collect(stream, collect.tally, collect.memory);
-  if (executable_) as_graph ? executable_->replay(stream) : executable_->launch(stream);
+  for (Piece& piece : pieces_) {
+    pacer.admit(stream, piece);
+    as_graph ? piece.graph.replay(stream) : piece.graph.launch(stream);
+  }
   for (const Transfer& row : appends_) {
     if (!tallies.append(stream, row.tally, row.info, row.memory)) return false;
   }

@@ -6,6 +6,7 @@
 
 #include "reprise/limits.hpp"
 #include "runtime/loaded_segment.hpp"
+#include "runtime/pacing.hpp"
 #include "runtime/state.hpp"
 #include "runtime/tallies.hpp"
 
@@ -20,13 +21,13 @@ struct Stage {
     Memory memory;
   };
 
-  Stage(LoadedSegment segment, const Slots& path, std::optional<Executable> graph);
+  Stage(LoadedSegment segment, const Slots& path, std::vector<Piece> pieces);
 
   const ops::Segment& segment() const { return loaded.segment(); }
   /// Makes `path`, which ends before this stage, end after it.
   void extend(Slots& path) const;
   /// Queues all but the segment's end. False if a row's shape has changed.
-  bool queue(const Stream& stream, bool as_graph, Tallies& tallies);
+  bool queue(const Stream& stream, bool as_graph, Tallies& tallies, Pacer& pacer);
   /// Of a segment that is not the last. If it has a read-back, the stream must have been waited for.
   Tensor answer(Tallies& tallies) const;
   /// If `answer` begins a step of a loop, counts it in `turns`, and throws if the loop has passed a limit.
@@ -49,7 +50,7 @@ struct Stage {
   std::vector<Transfer> collects_;
   std::vector<Transfer> appends_;
   Transfer read_back_{};
-  std::optional<Executable> executable_;
+  std::vector<Piece> pieces_;
 };
 
 }  // namespace reprise::runtime

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+
+namespace reprise {
+
+/// Not an Error, so that nothing blames it on a node or tries another way.
+struct Cancelled : std::exception {
+  const char* what() const noexcept override { return "the run was cancelled"; }
+};
+
+/// While this lives, long work on its thread asks `is_cancelled` between its steps, and ends with Cancelled.
+class CancellationScope {
+ public:
+  explicit CancellationScope(std::function<bool()> is_cancelled);
+  CancellationScope(const CancellationScope&) = delete;
+  CancellationScope& operator=(const CancellationScope&) = delete;
+  ~CancellationScope();
+
+ private:
+  std::function<bool()> is_cancelled_;
+  const std::function<bool()>* outer_;
+};
+
+/// Whether this thread is in such a scope.
+bool is_cancellable();
+void throw_if_cancelled();
+
+}  // namespace reprise
