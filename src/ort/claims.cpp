@@ -24,8 +24,8 @@ void try_lowering(const onnx::Model& model) {
 
 class Judge {
  public:
-  Judge(const Ort::ConstGraph& graph, const ClaimRules& rules)
-      : reader_{graph, GraphReader::Weights::viewed, rules.limits}, rules_{rules} {}
+  Judge(const Ort::ConstGraph& graph, const UserInitializers& given, const ClaimRules& rules)
+      : reader_{graph, given, GraphReader::Weights::viewed, rules.limits}, rules_{rules} {}
 
   /// Empty if Reprise takes the node.
   std::string objection_to(const Ort::ConstNode& node) try {
@@ -98,8 +98,8 @@ bool waits_for_parent(const Ort::ConstGraph& graph, const ClaimRules& rules, Jud
 
 }  // namespace
 
-std::vector<Nodes> claim(const Ort::ConstGraph& graph, const ClaimRules& rules) {
-  Judge judge{graph, rules};
+std::vector<Nodes> claim(const Ort::ConstGraph& graph, const UserInitializers& given, const ClaimRules& rules) {
+  Judge judge{graph, given, rules};
   if (waits_for_parent(graph, rules, judge)) return {};
   const Nodes nodes = graph.GetNodes();
   std::set<std::size_t> ours;

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "ort/api.hpp"
+#include "ort/user_initializers.hpp"
 #include "reprise/limits.hpp"
 
 namespace reprise::ort {
@@ -17,6 +18,6 @@ struct ClaimRules {
 };
 
 /// The largest sets of nodes that Reprise can run, each as one node. None in a body that will be claimed with its node.
-std::vector<Nodes> claim(const Ort::ConstGraph& graph, const ClaimRules& rules);
+std::vector<Nodes> claim(const Ort::ConstGraph& graph, const UserInitializers& given, const ClaimRules& rules);
 
 }  // namespace reprise::ort

@@ -91,8 +91,9 @@ Tensor view_of(const Ort::ConstValue& value) {
           {static_cast<const std::byte*>(value.GetTensorRawData()), value.GetTensorSizeInBytes()}};
 }
 
-GraphReader::GraphReader(const Ort::ConstGraph& graph, Weights weights, const Limits& limits)
-    : weights_{weights}, limits_{limits} {
+GraphReader::GraphReader(const Ort::ConstGraph& graph, const UserInitializers& given, Weights weights,
+                         const Limits& limits)
+    : given_{given}, weights_{weights}, limits_{limits} {
   for (const auto& [domain, version] : graph.GetOperatorSets()) opsets_[domain_of(domain)] = version;
 }
 
@@ -103,13 +104,19 @@ onnx::Model GraphReader::read(std::span<const Ort::ConstNode> nodes, const Value
 /// A constant becomes an initializer of each graph that reads it.
 void GraphReader::note_constant(const Ort::ConstValueInfo& value, onnx::Graph& graph) {
   const onnx::ValueInfo info = describe(value, graph);
+  const Tensor* given = given_.find(info.name);
   if (!value.IsConstantInitializer()) return;
   Tensor& weight = graph.initializers[info.name];
   if (!info.has_type) return;
+  if (given != nullptr) {
+    if (known_.try_emplace(given, *given).second) weight_bytes_ += given->bytes().size();
+    weight = *given;
+    return;
+  }
   Ort::ConstValue data;
   check(value.GetInitializer(data));
   if (data == nullptr) fail(ErrorCode::unsupported, "ONNX Runtime does not show the constant '{}'", info.name);
-  const auto [entry, is_new] = known_.try_emplace(data);
+  const auto [entry, is_new] = known_.try_emplace(static_cast<const OrtValue*>(data));
   if (is_new) {
     entry->second = weights_ == Weights::copied ? clone(view_of(data)) : view_of(data);
     weight_bytes_ += entry->second.bytes().size();

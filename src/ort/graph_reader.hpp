@@ -5,6 +5,7 @@
 
 #include "onnx/model.hpp"
 #include "ort/api.hpp"
+#include "ort/user_initializers.hpp"
 
 namespace reprise::ort {
 
@@ -24,7 +25,7 @@ class GraphReader {
   enum class Weights { viewed, copied };
 
   /// Viewed weights are valid only while the graph is.
-  GraphReader(const Ort::ConstGraph& graph, Weights weights, const Limits& limits);
+  GraphReader(const Ort::ConstGraph& graph, const UserInitializers& given, Weights weights, const Limits& limits);
 
   /// Constants among `inputs` become weights. Inputs have the shapes that ONNX Runtime has inferred.
   onnx::Model read(std::span<const Ort::ConstNode> nodes, const Values& inputs, const Values& outputs);
@@ -37,9 +38,10 @@ class GraphReader {
   void note_constant(const Ort::ConstValueInfo& value, onnx::Graph& graph);
 
   onnx::Opsets opsets_;
+  const UserInitializers& given_;
   Weights weights_;
   Limits limits_;
-  std::map<const OrtValue*, Tensor> known_;
+  std::map<const void*, Tensor> known_;  ///< By the address of their source.
   std::size_t weight_bytes_ = 0;
 };
 

@@ -58,7 +58,7 @@ void Provider::configure(const OrtSessionOptions* session_options) {
 }
 
 Provider::Provider(Identity identity, const OrtSessionOptions* session_options, const OrtLogger* logger)
-    : OrtEp{}, identity_{std::move(identity)}, logger_{logger} {
+    : OrtEp{}, identity_{std::move(identity)}, logger_{logger}, given_{session_options, identity_.context != nullptr} {
   try {
     configure(session_options);
   } catch (const Error& error) {
@@ -126,13 +126,21 @@ std::vector<Nodes> Provider::groups_in(const Ort::ConstGraph& graph) const {
     say(ORT_LOGGING_LEVEL_INFO,
         fmt::format("Reprise leaves the node '{}' ({}): {}", node.GetName(), node.GetOperatorType(), why));
   };
-  return claim(graph, {.takes_standard_operators = route_.profile != Profile::off && !(has_one_graph && is_body),
-                       .loses_implicit_inputs = identity_.runtime_version < Version{1, 27, 0},
-                       .on_refusal = on_refusal,
-                       .limits = options_.model.limits});
+  return claim(graph, given_,
+               {.takes_standard_operators = route_.profile != Profile::off && !(has_one_graph && is_body),
+                .loses_implicit_inputs = identity_.runtime_version < Version{1, 27, 0},
+                .on_refusal = on_refusal,
+                .limits = options_.model.limits});
 }
 
-void Provider::offer(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* support) const {
+void Provider::offer(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* support) {
+  if (!mistake_) given_.look_in(graph);
+  // The CPU provider would take the nodes that read it, and silently use the model's own value.
+  if (identity_.context && !given_.on_device().empty()) {
+    mistake_ = std::make_exception_ptr(Error{
+        ErrorCode::invalid_argument,
+        fmt::format("the initializer '{}' was added in device memory; add it in host memory", given_.on_device())});
+  }
   const OrtNodeFusionOptions fusion{.ort_version_supported = kApiVersion, .drop_constant_initializers = true};
   for (const Nodes& group : groups_in(graph)) {
     const std::vector<const OrtNode*> nodes{group.begin(), group.end()};
@@ -149,7 +157,7 @@ OrtNodeComputeInfo* Provider::compile(const Ort::ConstGraph& graph, const Ort::C
     return reader.read(graph.GetNodes(), graph.GetInputs(), graph.GetOutputs());
   };
 
-  GraphReader viewer{graph, GraphReader::Weights::viewed, options_.model.limits};
+  GraphReader viewer{graph, given_, GraphReader::Weights::viewed, options_.model.limits};
   read(viewer);
   weight_bytes_ += viewer.weight_bytes();
   if (const std::size_t free = detail::free_bytes(*device_); weight_bytes_ > free) {
@@ -158,7 +166,7 @@ OrtNodeComputeInfo* Provider::compile(const Ort::ConstGraph& graph, const Ort::C
   }
 
   // ONNX Runtime frees the constants, and later shapes may need them in another layout.
-  GraphReader copier{graph, GraphReader::Weights::copied, options_.model.limits};
+  GraphReader copier{graph, given_, GraphReader::Weights::copied, options_.model.limits};
   onnx::Model model = read(copier);
   arrange_ends(model.graph, fused);
   say(ORT_LOGGING_LEVEL_INFO, fmt::format("Reprise runs {} nodes as '{}'", model.graph.nodes.size(), fused.GetName()));

@@ -27,7 +27,7 @@ class Provider : public OrtEp {
  private:
   void configure(const OrtSessionOptions* session_options);
   std::vector<Nodes> groups_in(const Ort::ConstGraph& graph) const;
-  void offer(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* support) const;
+  void offer(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* support);
   OrtNodeComputeInfo* compile(const Ort::ConstGraph& graph, const Ort::ConstNode& fused);
   void begin_run(const OrtRunOptions* options);
   void end_run();
@@ -36,6 +36,7 @@ class Provider : public OrtEp {
   Identity identity_;
   Options options_;
   Ort::Logger logger_;
+  UserInitializers given_;
   /// A wrong option, or a strict one that cannot be met. It is thrown when the first node is compiled: before 1.31, the
   /// Python package would answer an earlier failure by running on the CPU.
   std::exception_ptr mistake_;
