@@ -6,7 +6,8 @@ find_library(ONNXRUNTIME_LIBRARY onnxruntime
   HINTS ${ONNXRUNTIME_INCLUDE_DIR}/.. ${ONNXRUNTIME_INCLUDE_DIR}/../../../.. PATH_SUFFIXES lib REQUIRED)
 
 reprise_tests(ort
-  SOURCES cases_test.cpp device_tensors_test.cpp host_copies_test.cpp ../../src/ort/host_copies.cpp
+  SOURCES cases_test.cpp device_tensors_test.cpp host_copies_test.cpp host_process_test.cpp
+          ../../src/ort/host_copies.cpp
   LIBRARIES reprise_onnx nlohmann_json::nlohmann_json ${ONNXRUNTIME_LIBRARY})
 add_dependencies(ort_tests onnxruntime_ep_reprise)
 target_include_directories(ort_tests SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
