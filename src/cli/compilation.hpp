@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "cli/commands.hpp"
-#include "compiler/choices.hpp"
-#include "compiler/kernel_library.hpp"
+#include "compiler/codegen/kernel_library.hpp"
+#include "compiler/schedule/choices.hpp"
 #include "ops/lower.hpp"
 
 namespace reprise::cli {

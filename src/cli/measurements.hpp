@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cli/timing.hpp"
-#include "compiler/schedule.hpp"
+#include "compiler/schedule/schedule.hpp"
 #include "reprise/session.hpp"
 #include "runtime/footprint.hpp"
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/codegen/bundles.hpp"
+#include "compiler/codegen/horizontal_fusion.hpp"
 #include "compiler/fusion/chains.hpp"
-#include "compiler/memory.hpp"
 #include "compiler/passes/passes.hpp"
-#include "compiler/work.hpp"
+#include "compiler/schedule/memory.hpp"
+#include "compiler/schedule/work.hpp"
 #include "core/error.hpp"
 
 namespace reprise::compiler {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "compiler/general/history.hpp"
-#include "compiler/schedule.hpp"
-#include "compiler/target.hpp"
+#include "compiler/schedule/schedule.hpp"
+#include "compiler/target/target.hpp"
 
 namespace reprise::compiler {
 

@@ -8,7 +8,7 @@
 namespace reprise::ir {
 
 /// An operation with a kernel template of its own, for what maps and reductions cannot say or would be slow at. Each is
-/// a static object in src/ir/routines, and has a generator in the table of src/compiler/codegen/routine.cpp.
+/// a static object in src/ir/routines, and has a generator in the table of src/compiler/codegen/library_op.cpp.
 struct Routine {
   std::string_view name;
   /// The reference, which also folds constants. An index out of range throws ErrorCode::invalid_argument.

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "compiler/schedule.hpp"
+#include "compiler/schedule/schedule.hpp"
 #include "reprise/memory.hpp"
 
 namespace reprise::runtime {

@@ -4,9 +4,9 @@
 #include <memory>
 #include <mutex>
 
-#include "compiler/choices.hpp"
+#include "compiler/codegen/kernel_library.hpp"
 #include "compiler/general/history.hpp"
-#include "compiler/kernel_library.hpp"
+#include "compiler/schedule/choices.hpp"
 #include "core/background_jobs.hpp"
 #include "onnx/model.hpp"
 #include "reprise/module.hpp"

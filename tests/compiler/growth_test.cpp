@@ -5,9 +5,9 @@
 #include <functional>
 #include <numeric>
 
+#include "compiler/codegen/kernel_library.hpp"
 #include "compiler/compile.hpp"
 #include "compiler/growing.hpp"
-#include "compiler/kernel_library.hpp"
 
 namespace reprise::compiler {
 namespace {

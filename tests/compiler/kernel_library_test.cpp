@@ -1,4 +1,4 @@
-#include "compiler/kernel_library.hpp"
+#include "compiler/codegen/kernel_library.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "compiler/memory.hpp"
+#include "compiler/schedule/memory.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "compiler/codegen/row_layout.hpp"
+#include "compiler/schedule/row_layout.hpp"
 
 #include <gtest/gtest.h>
 

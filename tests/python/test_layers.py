@@ -13,7 +13,7 @@ SOUND_TREE = {
     "include/reprise/session.hpp": '#include "reprise/error.hpp"',
     "src/core/log.hpp": '#include <fmt/format.h>\n#include "reprise/error.hpp"',
     "src/driver/table.hpp": '#include "core/log.hpp"',
-    "src/compiler/target.hpp": '#include "core/log.hpp"',
+    "src/compiler/target/target.hpp": '#include "core/log.hpp"',
     "graph/edges.hpp": '#include "driver/table.hpp"',
     "samples/audio/chain.hpp": "#include <reprise/session.hpp>",
     "samples/audio/stages/mixer.cpp": '#include "../chain.hpp"',

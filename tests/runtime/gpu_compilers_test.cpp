@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "compiler/codegen/kernel_library.hpp"
 #include "compiler/compile.hpp"
 #include "compiler/growing.hpp"
-#include "compiler/kernel_library.hpp"
 #include "driver/driver.hpp"
 #include "ir/routines/regions.hpp"
 #include "module/bytes.hpp"

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "compiler/attention_tiling.hpp"
-#include "compiler/choices.hpp"
 #include "compiler/codegen/tile_kernel.hpp"
+#include "compiler/schedule/attention_tiling.hpp"
+#include "compiler/schedule/choices.hpp"
 #include "core/element_type.hpp"
 #include "core/error.hpp"
 #include "core/shape.hpp"

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "compiler/chain/tiling.hpp"
-#include "compiler/choices.hpp"
 #include "compiler/codegen/tile_kernel.hpp"
+#include "compiler/schedule/chain_tiling.hpp"
+#include "compiler/schedule/choices.hpp"
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
 

@@ -2,8 +2,8 @@
 
 #include "compiler/codegen/sizes.hpp"
 #include "compiler/fusion/fusion.hpp"
-#include "compiler/schedule.hpp"
-#include "compiler/target.hpp"
+#include "compiler/schedule/schedule.hpp"
+#include "compiler/target/target.hpp"
 
 namespace reprise::compiler {
 

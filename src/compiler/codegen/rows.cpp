@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <numeric>
 
-#include "compiler/choices.hpp"
 #include "compiler/codegen/elements.hpp"
 #include "compiler/codegen/precision.hpp"
-#include "compiler/codegen/row_layout.hpp"
 #include "compiler/codegen/transposes.hpp"
+#include "compiler/schedule/choices.hpp"
+#include "compiler/schedule/row_layout.hpp"
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
 #include "ir/builder.hpp"

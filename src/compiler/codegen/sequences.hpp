@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/codegen/routine.hpp"
+#include "compiler/codegen/library_op.hpp"
 
 /// The generators of the routines that run along time.
 namespace reprise::compiler {

@@ -4,7 +4,7 @@
 #include <bit>
 #include <string>
 
-#include "compiler/codegen/routine.hpp"
+#include "compiler/codegen/library_op.hpp"
 #include "core/error.hpp"
 #include "core/shape.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/codegen/elements.hpp"
-#include "compiler/tiling.hpp"
+#include "compiler/schedule/tiling.hpp"
 #include "core/error.hpp"
 
 namespace reprise::compiler {

@@ -6,9 +6,9 @@
 #include <bit>
 #include <numeric>
 
-#include "compiler/choices.hpp"
 #include "compiler/codegen/elements.hpp"
 #include "compiler/codegen/precision.hpp"
+#include "compiler/schedule/choices.hpp"
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
 

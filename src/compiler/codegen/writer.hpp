@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "compiler/codegen/sizes.hpp"
-#include "compiler/schedule.hpp"
+#include "compiler/schedule/schedule.hpp"
 
 namespace reprise::compiler {
 

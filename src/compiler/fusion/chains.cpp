@@ -6,8 +6,8 @@
 #include <limits>
 #include <map>
 
-#include "compiler/chain/tiling.hpp"
-#include "compiler/choices.hpp"
+#include "compiler/schedule/chain_tiling.hpp"
+#include "compiler/schedule/choices.hpp"
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/fusion/fusion.hpp"
-#include "compiler/target.hpp"
+#include "compiler/target/target.hpp"
 
 namespace reprise::compiler {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "compiler/choices.hpp"
+#include "compiler/schedule/choices.hpp"
 #include "core/shape.hpp"
 
 namespace reprise::compiler {

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "compiler/passes/passes.hpp"
-#include "compiler/tiling.hpp"
+#include "compiler/schedule/tiling.hpp"
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/passes/rewriter.hpp"
-#include "compiler/target.hpp"
+#include "compiler/target/target.hpp"
 
 /// Each pass leaves a program with the same meaning and no dead nodes.
 namespace reprise::compiler {

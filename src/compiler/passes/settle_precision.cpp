@@ -4,7 +4,7 @@
 #include <ranges>
 
 #include "compiler/passes/passes.hpp"
-#include "compiler/tiling.hpp"
+#include "compiler/schedule/tiling.hpp"
 #include "core/element_type.hpp"
 
 namespace reprise::compiler {

@@ -9,7 +9,7 @@ namespace reprise::ir {
 
 /// What an RNN, a GRU or an LSTM does in each step. The gates are in ONNX's order.
 struct Cell {
-  // src/kernels/recurrence.hpp has the same two lists.
+  // src/kernels/library/recurrence.hpp has the same two lists.
   enum class Kind : std::uint8_t { rnn, gru, gru_linear_first, lstm, lstm_coupled };
   struct Activation {
     enum class Kind : std::uint8_t {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "compiler/choices.hpp"
+#include "compiler/schedule/choices.hpp"
 #include "reprise/session.hpp"
 
 namespace reprise::runtime {

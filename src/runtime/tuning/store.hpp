@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "compiler/choices.hpp"
+#include "compiler/schedule/choices.hpp"
 #include "onnx/model.hpp"
 #include "reprise/model.hpp"
 

@@ -1,0 +1,179 @@
+#include "compiler/schedule/chain_links.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace reprise::compiler {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+constexpr std::size_t kMostVisits = 512;
+
+/// Follows one row of a stage down to the rows of `source` that it reads.
+class RowWalk {
+ public:
+  RowWalk(const ir::Program& program, KernelSizes& sizes, const std::set<Value>& between, Value source, Size batch)
+      : program_{program}, sizes_{sizes}, between_{between}, source_{source}, batch_{std::move(batch)} {}
+
+  std::optional<Link> from(Value result) {
+    const Sizes& whole = shape(result);
+    sequence_ = algebra_.variable(batch_);
+    place_ = algebra_.variable(whole[1] / batch_);
+    const Index row = sequence_ * (whole[1] / batch_) + place_;
+    return visit(result, row * whole[2] + algebra_.variable(whole[2])) ? link_ : std::nullopt;
+  }
+
+ private:
+  const Sizes& shape(Value value) const { return sizes_.of(program_[value]).shape; }
+
+  bool visit(Value value, const Index& index) {
+    if (value == source_) return note(algebra_.divide(index, shape(value)[2]).quotient);
+    if (!between_.contains(value) || !seen_.emplace(value, index).second) return true;
+    if (seen_.size() > kMostVisits) return false;
+    const ir::Node& node = program_[value];
+    switch (node.op) {
+      case Op::view: return visit(node.operands[0], algebra_.through(sizes_.of(node), index));
+      case Op::map: return std::ranges::all_of(node.operands, [&](Value operand) { return visit(operand, index); });
+      case Op::pad: return visit_pad(node, index);
+      case Op::contract: {
+        const Size& depth = shape(node.operands[0])[2];
+        const Index row = algebra_.divide(index, shape(value)[2]).quotient;
+        return visit(node.operands[0], row * depth + algebra_.variable(depth));
+      }
+      default: return false;
+    }
+  }
+
+  bool visit_pad(const ir::Node& node, Index rest) {
+    if (between_.contains(node.operands[1])) return false;
+    const NodeSizes& whole = sizes_.of(node);
+    const Sizes& source = shape(node.operands[0]);
+    Index inside = 0;
+    Size stride = 1;
+    for (std::size_t axis = source.size(); axis-- > 0; stride = stride * source[axis]) {
+      const auto [outer, along] =
+          axis == 0 ? IndexAlgebra::Division{0, rest} : algebra_.divide(rest, whole.shape[axis]);
+      rest = outer;
+      const auto confined = algebra_.confine(along - whole.before[axis], source[axis]);
+      if (!confined) return true;
+      inside = inside + confined->index * stride;
+    }
+    return visit(node.operands[0], inside);
+  }
+
+  /// What `index` is wherever it is used.
+  Index unconfined(const Index& index) const {
+    Index result = index;
+    for (const auto& [id, weight] : index.terms) {
+      const Atom& atom = algebra_.atom(id);
+      if (atom.kind != Atom::Kind::confined || !algebra_.depends_on(atom.operand, place_)) continue;
+      Index term;
+      term.terms[id] = weight;
+      result = result - term + unconfined(atom.operand) * weight;
+    }
+    return result;
+  }
+
+  bool note(const Index& row) {
+    const Size length = shape(source_)[1] / batch_;
+    const Index place = row - sequence_ * length;
+    const IndexAlgebra::Range range = algebra_.range(place);
+    if (batch_ != 1 && !(range.low.is_never_negative() && sizes_.stays_below(range.high - length, 0))) return false;
+    const Index distance = unconfined(place) - place_;
+    if (algebra_.depends_on(distance, place_) || algebra_.depends_on(distance, sequence_)) return false;
+    const auto [low, high] = algebra_.range(distance);
+    if (!link_) link_ = Link{.low = low.fixed(), .high = high.fixed()};
+    link_->low = std::min(link_->low, low.fixed());
+    link_->high = std::max(link_->high, high.fixed());
+    link_->step = std::gcd(link_->step, distance.constant.fixed());
+    for (const auto& term : distance.terms) link_->step = std::gcd(link_->step, term.second.fixed());
+    return true;
+  }
+
+  const ir::Program& program_;
+  KernelSizes& sizes_;
+  const std::set<Value>& between_;
+  Value source_;
+  Size batch_;
+  IndexAlgebra algebra_;
+  Index sequence_;
+  Index place_;
+  std::set<std::pair<Value, Index>> seen_;
+  std::optional<Link> link_;
+};
+
+}  // namespace
+
+StageReader::StageReader(const ir::Program& program, const Fusion& fusion, KernelSizes& sizes,
+                         std::vector<Stage> stages)
+    : program_{program}, fusion_{fusion}, sizes_{sizes}, stages_{std::move(stages)} {
+  for (const Stage& stage : stages_) results_.insert(stage.result);
+}
+
+bool StageReader::is_inlined(Value value) const {
+  return fusion_.placement[value] == Placement::inlined && !results_.contains(value);
+}
+
+/// With `value` itself, and what is loaded.
+std::set<Value> StageReader::computed_for(Value value) const {
+  std::set<Value> found{value};
+  for (std::vector<Value> pending{value}; !pending.empty();) {
+    const ir::Node& node = program_[pending.back()];
+    pending.pop_back();
+    for (const Value operand : node.operands) {
+      if (found.insert(operand).second && is_inlined(operand)) pending.push_back(operand);
+    }
+  }
+  return found;
+}
+
+/// One stage's values that are made of another's result, with that result.
+std::set<Value> StageReader::between(std::size_t to, std::size_t from) const {
+  std::set<Value> found;
+  const auto is_found = [&](Value operand) { return found.contains(operand); };
+  for (const Value value : computed_for(stages_[to].result)) {
+    const bool is_computed = value == stages_[to].result || is_inlined(value);
+    if (value == stages_[from].result || (is_computed && std::ranges::any_of(program_[value].operands, is_found)))
+      found.insert(value);
+  }
+  return found;
+}
+
+std::optional<Link> StageReader::link(std::size_t to, std::size_t from, const Size& batch) const {
+  const std::set<Value> values = between(to, from);
+  std::optional<Link> link = RowWalk{program_, sizes_, values, stages_[from].result, batch}.from(stages_[to].result);
+  if (link) {
+    link->from = from;
+    link->to = to;
+  }
+  return link;
+}
+
+std::int64_t StageReader::depth(std::size_t stage) const {
+  const Value operand = program_[stages_[stage].product].operands[0];
+  const ir::Node& node = program_[operand];
+  const NodeSizes& whole = sizes_.of(node);
+  if (node.op != Op::pad || !is_inlined(operand)) return whole.shape[2].fixed();
+  const ir::Node& fill = program_[node.operands[1]];
+  const bool is_zero = fill.op == Op::constant && sizes_.of(fill).own.value_or(wide_bits(*fill.data)) == 0;
+  return (is_zero ? whole.before[2] + sizes_.of(program_[node.operands[0]]).shape[2] : whole.shape[2]).fixed();
+}
+
+int StageReader::operand_cost(std::size_t stage) const {
+  const Value operand = program_[stages_[stage].product].operands[0];
+  if (!is_inlined(operand)) return 0;
+  int cost = 0;
+  for (const Value value : computed_for(operand)) {
+    const ir::Node& node = program_[value];
+    using enum ir::Function;
+    const bool is_slow = (node.function >= sqrt && node.function <= atanh) ||
+                         (node.function >= div && node.function <= pow) || node.function == swish;
+    if (node.op == Op::map && is_inlined(value)) cost += is_slow ? 12 : 1;
+    if (node.op == Op::gather && is_inlined(value)) cost += 12;
+  }
+  return cost;
+}
+
+}  // namespace reprise::compiler
