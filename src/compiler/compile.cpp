@@ -45,8 +45,8 @@ class Binder {
     constexpr std::size_t kFewStores = 4096;
     if (kernel.scatters && schedule_.buffers[buffers[0]].bytes > kFewStores)
       schedule_.buffers[buffers[0]].streamed = false;
-    // A routine may read what it has written.
-    if (group.kind == Group::Kind::routine) schedule_.buffers[buffers[0]].streamed = false;
+    // A library op may read what it has written.
+    if (group.kind == Group::Kind::library_op) schedule_.buffers[buffers[0]].streamed = false;
     for (const Value value : kernel.reads) {
       if (!buffer_of_.contains(value)) buffer_of_[value] = add_constant(value);
       buffers.push_back(buffer_of_[value]);

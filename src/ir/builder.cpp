@@ -8,7 +8,7 @@
 
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
-#include "ir/routine.hpp"
+#include "ir/library_op.hpp"
 
 namespace reprise::ir {
 namespace {
@@ -40,7 +40,7 @@ Digest key_of(const Node& node, const Program& program) {
     add_unless_zero(list->size());
     for (const std::int64_t number : *list) add(number);
   }
-  if (node.op == Op::routine) add(digest_of(std::as_bytes(std::span{node.routine->name})).low);
+  if (node.op == Op::library_op) add(digest_of(std::as_bytes(std::span{node.library_op->name})).low);
   for (const Value operand : node.operands) add(program[operand].key.high, program[operand].key.low);
   return digest_of(std::as_bytes(std::span{first, next}));
 }
@@ -323,13 +323,13 @@ Value Builder::keep(Value x) {
   return program_[x].is_constant ? add({.op = Op::kept, .type = type(x), .shape = shape(x), .operands = {x}}) : x;
 }
 
-Value Builder::routine(const Routine& routine, ElementType type, Shape shape, std::vector<Value> operands,
-                       std::vector<std::int64_t> parameters) {
-  return add({.op = Op::routine,
+Value Builder::library_op(const LibraryOp& library_op, ElementType type, Shape shape, std::vector<Value> operands,
+                          std::vector<std::int64_t> parameters) {
+  return add({.op = Op::library_op,
               .type = type,
               .shape = std::move(shape),
               .operands = std::move(operands),
-              .routine = &routine,
+              .library_op = &library_op,
               .parameters = std::move(parameters)});
 }
 

@@ -6,7 +6,7 @@
 #include "core/shape.hpp"
 #include "ir/host_math.hpp"
 #include "ir/host_moves.hpp"
-#include "ir/routine.hpp"
+#include "ir/library_op.hpp"
 
 namespace reprise::ir {
 namespace {
@@ -51,7 +51,7 @@ Tensor evaluate_node(const Node& node, const std::vector<Tensor>& operands) {
     case Op::reduce: return host::reduce(node, operands[0]);
     case Op::contract: return host::contract(node, operands[0], operands[1]);
     case Op::kept: return operands[0];
-    case Op::routine: return node.routine->evaluate(node, operands);
+    case Op::library_op: return node.library_op->evaluate(node, operands);
     default: fail(ErrorCode::internal, "{} cannot be evaluated on the host", name_of(node.op));
   }
 }

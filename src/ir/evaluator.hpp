@@ -7,8 +7,8 @@
 
 namespace reprise::ir {
 
-/// Computes values on the host: shapes while lowering, weights in the layout that kernels read, and the reference in
-/// tests. Results are kept for the evaluator's life. The program may grow between calls.
+/// Computes values on the host: shapes during lowering, weights in the layout that kernels read, and reference results
+/// in tests. It caches every result. The program may grow between calls.
 class Evaluator {
  public:
   /// Gives the value of the program's input number `index`, or throws.
@@ -18,9 +18,9 @@ class Evaluator {
 
   /// The result may share its elements with a constant, an input or another result: do not write to it.
   Tensor evaluate(Value value);
-  /// Takes `result` for the value, in place of computing it.
+  /// Sets the value's result, so that it is not computed.
   void provide(Value value, Tensor result) { results_.insert_or_assign(value, std::move(result)); }
-  /// Drops every result that is not a constant's.
+  /// Drops the cached results of everything but constants.
   void forget_variables();
 
  private:
@@ -29,7 +29,7 @@ class Evaluator {
   std::map<Value, Tensor> results_;
 };
 
-/// One node that is not an input.
+/// Computes one node from its operands' results. The node must not be an input.
 Tensor evaluate_node(const Node& node, const std::vector<Tensor>& operands);
 
 }  // namespace reprise::ir

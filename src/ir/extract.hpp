@@ -9,16 +9,17 @@ namespace reprise::ir {
 
 using Leaves = std::function<bool(Value)>;
 
-/// The values that computing `roots` takes, operands first. Those that `is_leaf` admits are there, but not their
-/// operands.
+/// `roots` and everything that they depend on, in topological order. The walk includes values for which `is_leaf` is
+/// true, but not their operands.
 std::vector<Value> cone_of(const Program& program, const std::vector<Value>& roots, const Leaves& is_leaf);
 
 struct Extract {
   Program program;
-  std::vector<Value> inputs;  ///< What its inputs were in the whole.
+  std::vector<Value> inputs;  ///< For each of its inputs, the value in the original program.
 };
 
-/// The part that computes `outputs`. Values that `is_input` admits become inputs, and those in `known` constants.
+/// Copies the subgraph that computes `outputs`. Values for which `is_input` is true become inputs, and those in `known`
+/// become constants.
 Extract extract(const Program& program, const std::vector<Value>& outputs, const Leaves& is_input,
                 const std::map<Value, Tensor>& known = {});
 

@@ -4,14 +4,15 @@
 
 #include "ir/program.hpp"
 
-/// Which constants the host computes ahead of a run. The others are computed by the kernels that read them.
+/// Constant folding: which constants the host computes before a run. Kernels compute the others where they read them.
 namespace reprise::ir {
 
+/// Whether an operation needs a kernel of its own, around which elementwise work is fused.
 constexpr bool is_anchor(Op op) {
-  return op == Op::contract || op == Op::attention || op == Op::reduce || op == Op::routine;
+  return op == Op::contract || op == Op::attention || op == Op::reduce || op == Op::library_op;
 }
 
-/// How many stored elements a node is made from, given that number for each of its operands.
+/// A node's footprint: how many stored elements it is computed from, capped at its own size.
 template <class Footprints>
 std::int64_t footprint_of(const Node& node, const Footprints& footprint_of_operand) {
   std::int64_t sources = node.op == Op::input || node.op == Op::constant || is_anchor(node.op) ? node.size : 0;
@@ -19,7 +20,8 @@ std::int64_t footprint_of(const Node& node, const Footprints& footprint_of_opera
   return sources;
 }
 
-/// A constant that would be far larger than what it is made of, such as a causal mask, is cheaper to compute.
+/// Whether the host computes and stores this node. A constant that is far larger than its footprint, such as a causal
+/// mask, is cheaper to compute in the kernel.
 inline bool is_folded(const Node& node, std::int64_t footprint) {
   constexpr std::int64_t kSmall = 4096;
   if (node.op == Op::kept) return true;

@@ -15,7 +15,7 @@ std::string_view name_of(Op op) {
     case Op::reduce: return "reduce";
     case Op::contract: return "contract";
     case Op::kept: return "kept";
-    case Op::routine: return "routine";
+    case Op::library_op: return "routine";
     case Op::scores: return "scores";
     case Op::attention: return "attention";
   }

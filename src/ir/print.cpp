@@ -5,7 +5,7 @@
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
 #include "ir/host_math.hpp"
-#include "ir/routine.hpp"
+#include "ir/library_op.hpp"
 
 namespace reprise::ir {
 namespace {
@@ -39,7 +39,7 @@ std::string details_of(const Node& node) {
     case Op::concat:
     case Op::gather: return fmt::format(" axis {}", node.axis);
     case Op::reduce: return fmt::format(" by {}", name_of(node.function));
-    case Op::routine: return fmt::format(" {}{}", node.routine->name, numbers(node.parameters));
+    case Op::library_op: return fmt::format(" {}{}", node.library_op->name, numbers(node.parameters));
     case Op::attention: return node.zero_empty_rows ? " zero_empty_rows" : "";
     default: return {};
   }

@@ -9,37 +9,37 @@
 #include "core/hash.hpp"
 #include "reprise/tensor.hpp"
 
-/// The primitives that every operator is lowered to. Shapes are plain integers, and every value is dense and row-major
-/// in meaning, whether or not it is ever stored.
+/// The intermediate representation: the primitives that every operator is lowered to. Shapes are plain integers. Every
+/// value is defined as a dense row-major tensor, even if fusion means that it is never stored.
 namespace reprise::ir {
 
-/// Names a node of a Program, and its one result.
+/// Refers to a node of a Program. Each node has one result, so this refers to that result too.
 struct Value {
   std::int32_t id = -1;
   auto operator<=>(const Value&) const = default;
 };
 
 enum class Op : std::uint8_t {
-  input,     ///< The program's input number `index`.
-  constant,  ///< `data`.
-  iota,      ///< 0, 1, 2, ... as int64, of rank 1.
-  map,       ///< `function` of the operands' elements; all have the result's shape.
-  view,      ///< result[i...] = element `offset + sum(i * strides)` of the operand, counted in row-major order.
-  pad,       ///< Operand 0 placed at `before` in the result's shape; the rest is operand 1, a scalar.
-  concat,    ///< The operands joined along `axis`.
-  gather,    ///< ONNX's Gather along `axis`, with int64 indices. Negative ones wrap; out of range is a run's error.
-  reduce,    ///< `function` (add, mul, min or max) folded over the last axis, which is dropped.
-  contract,  ///< [B, M, K] and [B, N, K] give [B, M, N]: the sum of products over K.
-  kept,      ///< Its constant operand, which stays on the device as it is: nothing that is made from it is folded.
-  routine,   ///< `routine` of the operands, with `parameters`.
-  // Only the compiler makes the two below.
-  scores,    ///< Stands for the [B, M, N] contraction of queries and keys, inside operand 3 of an attention.
-  attention  ///< Queries [B, M, D], keys [B, N, D], values [B, E, N] and logits [B, M, N], a map of `scores`, give
-             ///< [B, M, E]: the contraction of the logits' softmax with the values.
+  input,       ///< The program's input number `index`.
+  constant,    ///< The tensor `data`.
+  iota,        ///< 0, 1, 2, ... as int64, of rank 1.
+  map,         ///< Elementwise: applies `function`. Every operand has the result's shape.
+  view,        ///< result[i...] = element `offset + sum(i * strides)` of the operand, counted in row-major order.
+  pad,         ///< Operand 0 placed at `before` in the result's shape; the rest is operand 1, a scalar.
+  concat,      ///< The operands joined along `axis`.
+  gather,      ///< ONNX's Gather along `axis`, by int64 indices. Negative ones wrap; one out of range fails the run.
+  reduce,      ///< Reduces the last axis with `function` (add, mul, min or max), and drops that axis.
+  contract,    ///< Batched matmul with the second operand transposed: [B, M, K] and [B, N, K] give [B, M, N].
+  kept,        ///< Its constant operand, as a barrier to constant folding: packed weights stay packed on the device.
+  library_op,  ///< Applies `library_op` to the operands, with `parameters`.
+  // Only the compiler creates the two below, when it fuses attention.
+  scores,    ///< A placeholder for the [B, M, N] matmul of queries and keys, inside operand 3 of an attention.
+  attention  ///< softmax(logits) times values, as [B, M, E]. The operands are queries [B, M, D], keys [B, N, D],
+             ///< values [B, E, N] and logits [B, M, N], which are an elementwise function of `scores`.
 };
 
-/// float16 and bfloat16 are computed in float32. They are rounded by `cast`, when stored, and where Node::is_rounded
-/// says. Integers wrap.
+/// The elementwise functions. float16 and bfloat16 are computed in float32, and rounded in three places: by `cast`,
+/// when stored, and where Node::is_rounded is set. Integer overflow wraps.
 enum class Function : std::uint8_t {
   copy,
   cast,  ///< To the node's type. Float to integer truncates and saturates, and NaN gives 0; to bool is `!= 0`.
@@ -80,22 +80,22 @@ enum class Function : std::uint8_t {
   add,
   sub,
   mul,
-  fused_mul,  ///< A product of floats that the `add` reading it, map or reduction, may take unrounded: an FMA.
-  div,        ///< Integers truncate; by zero gives 0.
-  rem,        ///< Has the dividend's sign, as C's % and fmod; integer by zero gives 0.
+  fused_mul,  ///< A float multiplication that may be fused, unrounded, into the add or sum that reads it: an FMA.
+  div,        ///< Integer division truncates, and gives 0 for a zero divisor.
+  rem,        ///< Takes the dividend's sign, like C's % and fmod. A zero integer divisor gives 0.
   pow,        ///< Exact for integers, where a negative exponent gives 0 unless the base is 1 or -1.
-  min,        ///< NaN wins, as in max.
+  min,        ///< min and max return NaN if either operand is NaN.
   max,
   bit_and,
   bit_or,
   bit_xor,
-  shift_left,  ///< Unsigned only; by the width or more gives 0, as does shift_right.
+  shift_left,  ///< Shifts take unsigned types only. Shifting by the type's width or more gives 0.
   shift_right,
   equal,
   less,
   less_equal,
   swish,   ///< a * sigmoid(a * b), of floats.
-  atan2,   ///< Of floats.
+  atan2,   ///< Floats only.
   select,  ///< bool ? operand 1 : operand 2.
 };
 
@@ -107,8 +107,9 @@ constexpr bool takes_only_floats(Function function) {
 std::string_view name_of(Op op);
 std::string_view name_of(Function function);
 
-struct Routine;
+struct LibraryOp;
 
+/// One operation. `op` decides which of the fields after `operands` apply.
 struct Node {
   Op op = Op::constant;
   ElementType type = ElementType::float32;
@@ -121,24 +122,24 @@ struct Node {
   std::int64_t offset = 0;
   Shape strides;
   Shape before;
-  const Routine* routine = nullptr;
+  const LibraryOp* library_op = nullptr;
   std::vector<std::int64_t> parameters;
   std::optional<Tensor> data;
-  Digest identity;               ///< Of a constant: stands for `data`.
-  bool zero_empty_rows = false;  ///< Of an attention: a row whose softmax is NaN has weights of zero.
+  Digest identity;               ///< For a constant: a hash that identifies `data`.
+  bool zero_empty_rows = false;  ///< For an attention: a row whose softmax would be NaN gets weights of zero.
 
   // Set by the compiler's settle_precision, so that every kernel that computes this value gets the same bits.
-  bool is_rounded = false;  ///< Its readers see it rounded to its half type.
-  bool is_quick = false;    ///< Its function may be an approximation, a few float32 ULP off.
+  bool is_rounded = false;  ///< The result is rounded to its 16-bit float type before anything reads it.
+  bool is_quick = false;    ///< The function may use a fast approximation, a few float32 ULP off.
 
   // Set by the Builder.
   std::int64_t size = 0;     ///< The number of elements.
-  bool is_constant = false;  ///< Depends on no input, and on nothing that is kept.
-  Digest key;                ///< Equal for the same computation, also in another program of the same model.
-  std::vector<int> origins;  ///< The source model's nodes that this stands for.
+  bool is_constant = false;  ///< Depends on no input and on no Op::kept node.
+  Digest key;                ///< A hash of the computation. It holds across programs of the same model.
+  std::vector<int> origins;  ///< The ONNX nodes that this node was lowered from.
 };
 
-/// Whether each of its elements is an element of an operand, up to the sign. Such a node has no rounding of its own.
+/// Whether the node only copies elements of its operands, perhaps changing their sign, and so never rounds.
 inline bool only_selects(const Node& node) {
   using enum Function;
   if (node.op != Op::map && node.op != Op::reduce)
@@ -148,7 +149,7 @@ inline bool only_selects(const Node& node) {
          function == select;
 }
 
-/// Operands come before their users.
+/// A dataflow graph, in topological order: operands come before their users.
 struct Program {
   std::vector<Node> nodes;
   std::vector<Value> inputs;
@@ -157,7 +158,7 @@ struct Program {
   const Node& operator[](Value value) const { return nodes[value.id]; }
 };
 
-/// The first value below `value` that is no view.
+/// Follows a chain of views from `value` to the first value that is not a view.
 inline Value under_views(const Program& program, Value value) {
   while (program[value].op == Op::view) value = program[value].operands[0];
   return value;

@@ -7,11 +7,11 @@
 
 #include "core/shape.hpp"
 #include "ir/host_moves.hpp"
-#include "ir/routines/fourier.hpp"
-#include "ir/routines/packed.hpp"
-#include "ir/routines/recurrence.hpp"
-#include "ir/routines/scan.hpp"
-#include "ir/routines/sort.hpp"
+#include "ir/library/fourier.hpp"
+#include "ir/library/packed.hpp"
+#include "ir/library/recurrence.hpp"
+#include "ir/library/scan.hpp"
+#include "ir/library/sort.hpp"
 
 namespace reprise::ir {
 namespace {
@@ -223,11 +223,11 @@ Spans trace_parts(const Node& node, const Operands& operands, std::int64_t count
   return result;
 }
 
-Spans trace_routine(const Node& node, const Operands& operands) {
-  if (node.routine == &kScan) return trace_scan(node, operands);
-  if (node.routine == &kRecurrence) return trace_recurrence(node, operands);
-  if (node.routine == &kFourier || node.routine == &kSort) return trace_parts(node, operands, node.shape[0]);
-  return trace_parts(node, operands, node.routine == &kPackedProduct ? node.shape[0] * node.shape[1] : 1);
+Spans trace_library_op(const Node& node, const Operands& operands) {
+  if (node.library_op == &kScan) return trace_scan(node, operands);
+  if (node.library_op == &kRecurrence) return trace_recurrence(node, operands);
+  if (node.library_op == &kFourier || node.library_op == &kSort) return trace_parts(node, operands, node.shape[0]);
+  return trace_parts(node, operands, node.library_op == &kPackedMatmul ? node.shape[0] * node.shape[1] : 1);
 }
 
 }  // namespace
@@ -277,7 +277,7 @@ Spans trace_node(const Node& node, const std::vector<Spans>& operands, const std
                      : trace_gather(node, operands[0], operands[1]);
     case Op::reduce: return trace_parts(node, operands, node.size);
     case Op::contract: return trace_contract(node, operands);
-    case Op::routine: return trace_routine(node, operands);
+    case Op::library_op: return trace_library_op(node, operands);
     default: return trace_parts(node, operands, 1);
   }
 }

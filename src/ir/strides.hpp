@@ -13,7 +13,8 @@ struct Dimension {
   std::int64_t stride;
 };
 
-/// The fewest dimensions, outermost first, that visit the same elements in the same order.
+/// Merges adjacent axes where the strides allow, and drops axes of extent 1. The result, outermost first, visits the
+/// same elements in the same order.
 inline std::vector<Dimension> coalesce(const Shape& shape, const Shape& strides) {
   std::vector<Dimension> dimensions;
   dimensions.reserve(shape.size());
@@ -28,7 +29,7 @@ inline std::vector<Dimension> coalesce(const Shape& shape, const Shape& strides)
   return dimensions;
 }
 
-/// Whether a view reads consecutive elements from its operand's first on.
+/// Whether a view reads consecutive elements, starting at its operand's first.
 inline bool is_dense(const Node& view) {
   std::int64_t next = 1;
   for (std::size_t axis = view.shape.size(); axis-- > 0; next *= view.shape[axis]) {
@@ -51,7 +52,7 @@ inline std::vector<std::int64_t> storage_order(const Node& view) {
   return order;
 }
 
-/// The view of `view` that lists its elements in their operand's order.
+/// Undoes a permutation: the view of `view` that puts its elements back in their operand's order.
 inline Node inverse(const Node& view) {
   Node result{.op = Op::view};
   const Shape strides = dense_strides(view.shape);

@@ -30,7 +30,7 @@ class NodeCheck {
       case Op::reduce: return check_reduce();
       case Op::contract: return check_contract();
       case Op::kept: return check_kept();
-      case Op::routine: return check_routine();
+      case Op::library_op: return check_library_op();
       case Op::scores: return check_leaf(is_float(node_.type) && rank() == 3, "it is not a float of rank 3");
       case Op::attention: return check_attention();
     }
@@ -162,7 +162,7 @@ class NodeCheck {
     require(operand(0).is_constant, "its operand is not constant");
   }
 
-  void check_routine() const {
+  void check_library_op() const {
     for (const Value x : node_.operands) require(program_[x].size > 0, "an operand is empty");
   }
 

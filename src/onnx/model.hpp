@@ -35,7 +35,7 @@ struct AttributeReference {
   std::string name;
 };
 
-/// std::monostate stands for the kinds that no supported operator takes, such as sparse tensors.
+/// std::monostate stands for attribute kinds that no supported operator takes, such as sparse tensors.
 using Attribute =
     std::variant<std::monostate, std::int64_t, float, std::string, Tensor, std::shared_ptr<const Graph>,
                  std::vector<std::int64_t>, std::vector<float>, std::vector<std::string>, AttributeReference>;
@@ -47,17 +47,18 @@ struct Node {
   std::string op_type;
   std::string overload;
   std::vector<std::string> inputs;   ///< An empty name is an optional input left out.
-  std::vector<std::string> outputs;  ///< Likewise.
+  std::vector<std::string> outputs;  ///< An empty name is an optional output left out.
   Attributes attributes;
 };
 
 struct Graph {
-  std::vector<ValueInfo> inputs;  ///< Without those that have an initializer.
+  std::vector<ValueInfo> inputs;  ///< Excludes inputs that have an initializer.
   std::vector<ValueInfo> outputs;
   std::map<std::string, Tensor, std::less<>> initializers;
   std::vector<Node> nodes;            ///< Producers come before their users.
   std::vector<std::string> captures;  ///< The values of enclosing graphs that this one, or one inside it, reads.
-  /// The values that no Tensor can hold, each with its kind: "the element type string". Their types and data are blank.
+  /// Values that a Tensor cannot hold, each with a phrase for the error, such as "the element type string". Their types
+  /// and data are left blank.
   std::map<std::string, std::string, std::less<>> unsupported;
 };
 
@@ -76,11 +77,11 @@ struct Function {
   auto key() const { return std::tie(domain, name, overload); }
 };
 
-/// The files that a model's tensors read in place. The tensors keep them mapped.
+/// The memory-mapped files that a model's tensors point into. The tensors keep them mapped.
 struct MappedFiles {
   std::vector<std::weak_ptr<const WatchedFile>> all;
 
-  /// Throws if one has been written to. Weights that were read count only if this passes afterwards.
+  /// Throws if a file has been modified. Call it after reading weights, to know that what was read is valid.
   void require_unchanged() const;
 };
 
@@ -88,14 +89,15 @@ struct Model {
   Graph graph;
   Opsets opsets;
   std::vector<Function> functions;  ///< Sorted by key.
-  Limits limits{};                  ///< Those that it was read under, which lowering and runs keep too.
+  Limits limits{};                  ///< The limits that it was read with. Lowering and runs obey them too.
   MappedFiles files{};
 };
 
 /// The model's own definition of a node's operator, or null.
 const Function* function_for(const Model& model, const Node& node);
 
-/// Messages and reports cut a node's name to this, since lowering keeps a copy for each call of a function.
+/// Node names are truncated to this length in messages and reports, because lowering keeps a copy of the name for every
+/// call of a function.
 inline constexpr std::size_t kLongestName = 1024;
 std::string shortened(const std::string& name);
 /// "name (OpType)". A node without a name goes by its first output's.

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "ir/routines/fourier.hpp"
+#include "ir/library/fourier.hpp"
 #include "ops/formulas.hpp"
 
 namespace reprise::ops {
@@ -44,8 +44,8 @@ Expr fast(const Call& call, Expr x, const Wanted& wanted);
 
 Expr in_one_kernel(const Call& call, Expr x, const Wanted& wanted) {
   const Expr table = roots(call, x.type(), x.extent(1), x.extent(1), [](std::int64_t k) { return -k; });
-  return {x.builder(), x.builder().routine(ir::kFourier, x.type(), {x.extent(0), wanted.bins, wanted.parts},
-                                           {x.value(), table.value()}, {wanted.inverse ? 1 : 0})};
+  return {x.builder(), x.builder().library_op(ir::kFourier, x.type(), {x.extent(0), wanted.bins, wanted.parts},
+                                              {x.value(), table.value()}, {wanted.inverse ? 1 : 0})};
 }
 
 /// Sees each signal as a matrix, and transforms its columns and then its rows.

@@ -60,7 +60,7 @@ bool HostValues::can_compute(const ir::Node& node) const {
     case Op::map: return node.type != ElementType::boolean || !is_float(program_[node.operands[0]].type);
     case Op::reduce: return node.function == ir::Function::mul && !is_float(node.type);
     case Op::contract:
-    case Op::routine: return false;
+    case Op::library_op: return false;
     default: return true;
   }
 }

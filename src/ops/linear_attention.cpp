@@ -1,5 +1,5 @@
 // The state-carrying layers of linear-attention models: the recurrence, and the causal convolution ahead of it.
-#include "ir/routines/linear_attention.hpp"
+#include "ir/library/linear_attention.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -77,10 +77,10 @@ Results linear_attention(const Call& call) {
   const std::int64_t output_size = element_count(output_shape);
   ir::Builder& builder = keys.builder();
   const Expr all{builder,
-                 builder.routine(ir::kLinearAttention, keys.type(), {output_size + element_count(states_shape)},
-                                 {queries.value(), keys.value(), values.value(), decays.value(), rates.value(),
-                                  past.cast(keys.type()).value()},
-                                 {rule.ends_with("delta") ? 1 : 0, kept})};
+                 builder.library_op(ir::kLinearAttention, keys.type(), {output_size + element_count(states_shape)},
+                                    {queries.value(), keys.value(), values.value(), decays.value(), rates.value(),
+                                     past.cast(keys.type()).value()},
+                                    {rule.ends_with("delta") ? 1 : 0, kept})};
   const Expr states = all.slice(0, output_size, all.size() - output_size).reshape(states_shape).cast(past.type());
   const double scale = call.number("scale", 0);
   const Expr outputs = all.slice(0, 0, output_size).reshape(output_shape) * (scale != 0 ? scale : 1 / std::sqrt(depth));

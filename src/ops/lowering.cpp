@@ -226,7 +226,7 @@ std::vector<ir::Value> Lowering::live_values() {
     });
   }
   for (ir::Value value{node_start_}; value.id < std::ssize(builder_.program().nodes); ++value.id) {
-    if (builder_[value].op == ir::Op::routine) live.push_back(value);
+    if (builder_[value].op == ir::Op::library_op) live.push_back(value);
   }
   return live;
 }

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "ir/routines/regions.hpp"
+#include "ir/library/regions.hpp"
 #include "ops/formulas.hpp"
 #include "ops/operators.hpp"
 #include "ops/scan.hpp"
@@ -87,8 +87,8 @@ Expr non_max_suppression(const Call& call) {
   const Expr corners = corners_of(boxes.merge(0, 2).gather(0, order.positions(0) / classes * length + order),
                                   call.flag("center_point_box"));
   ir::Builder& builder = boxes.builder();
-  const Expr kept{builder, builder.routine(ir::kSuppress, ElementType::int32, {rows.extent(0), room},
-                                           {corners.value(), takes_part.value(), overlap.value(), most.value()})};
+  const Expr kept{builder, builder.library_op(ir::kSuppress, ElementType::int32, {rows.extent(0), room},
+                                              {corners.value(), takes_part.value(), overlap.value(), most.value()})};
   const Expr places = true_positions(call, kept.merge(0, 2) >= 0);
   const Expr row = places / room;
   const Expr box = order.merge(0, 2).gather(0, row * length + kept.merge(0, 2).gather(0, places).cast(row.type()));

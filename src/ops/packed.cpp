@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/routines/packed.hpp"
+#include "ir/library/packed.hpp"
 #include "ops/nibbles.hpp"
 
 namespace reprise::ops {
@@ -21,7 +21,7 @@ Expr shaped(Expr x, const Shape& shape, std::string_view what) {
 Expr kept_words(Expr bytes, ElementType type) {
   Shape shape = bytes.shape();
   shape.back() /= static_cast<std::int64_t>(bytes_of(type));
-  return kept({bytes.builder(), bytes.builder().routine(ir::kWords, type, shape, {bytes.value()})});
+  return kept({bytes.builder(), bytes.builder().library_op(ir::kWords, type, shape, {bytes.value()})});
 }
 
 /// The numbers of `bits` bits in each row of unsigned `units`, as int32.
@@ -89,9 +89,9 @@ Expr packed_product(Expr x, const BlockRows& matrix, Expr chosen) {
   const Expr bias = matrix.bias ? kept(shaped(*matrix.bias, matrix.rows, "biases")).cast(kFloat32)
                                 : scales.scalar(0).broadcast(matrix.rows);
   return {x.builder(),
-          x.builder().routine(ir::kPackedProduct, x.type(), {x.extent(0), x.extent(1), words.extent(1)},
-                              {x.value(), words.value(), scales.value(), middle.value(), bias.value(), chosen.value()},
-                              {matrix.bits})};
+          x.builder().library_op(
+              ir::kPackedMatmul, x.type(), {x.extent(0), x.extent(1), words.extent(1)},
+              {x.value(), words.value(), scales.value(), middle.value(), bias.value(), chosen.value()}, {matrix.bits})};
 }
 
 }  // namespace
@@ -107,8 +107,8 @@ Expr kept_integers(Expr x, bool turned) {
   const std::int64_t raised = x.onnx_type() == ElementType::int4 ? 8 : 0;
   ir::Builder& builder = x.builder();
   const Expr words{
-      builder, builder.routine(ir::kNibbleRows, ElementType::uint32, {rows, ceil_div(length, 8)},
-                               {pack_nibbles(x).value()}, {length, turned ? 1 : length, turned ? rows : 1, raised})};
+      builder, builder.library_op(ir::kNibbleRows, ElementType::uint32, {rows, ceil_div(length, 8)},
+                                  {pack_nibbles(x).value()}, {length, turned ? 1 : length, turned ? rows : 1, raised})};
   const Expr numbers = fields_of(kept(words), 4).slice(1, 0, length).reshape(ordered.shape());
   return raised > 0 ? numbers - raised : numbers;
 }

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
-#include "ir/routines/recurrence.hpp"
+#include "ir/library/recurrence.hpp"
 #include "ops/formulas.hpp"
 #include "ops/operators.hpp"
 
@@ -76,9 +76,9 @@ Outcome in_one_kernel(const Cell& cell, const Operands& in) {
   const Expr weights = in.weights.transpose({0, 2, 1}).apply(Function::copy);
   const Expr all{
       builder,
-      builder.routine(ir::kRecurrence, in.inputs.type(), join({steps + cell.states()}, in.states.extents(1)),
-                      {in.inputs.value(), weights.value(), in.extras.value(), in.lengths.value(), in.states.value()},
-                      cell.parameters())};
+      builder.library_op(ir::kRecurrence, in.inputs.type(), join({steps + cell.states()}, in.states.extents(1)),
+                         {in.inputs.value(), weights.value(), in.extras.value(), in.lengths.value(), in.states.value()},
+                         cell.parameters())};
   return {all.slice(0, 0, steps), all.slice(0, steps, cell.states())};
 }
 

@@ -1,5 +1,5 @@
 // Operators that read an image at coordinates which are data.
-#include "ir/routines/regions.hpp"
+#include "ir/library/regions.hpp"
 #include "ops/formulas.hpp"
 #include "ops/operators.hpp"
 #include "ops/window.hpp"
@@ -128,8 +128,8 @@ Expr roi_align(const Call& call) {
   const Expr images = checked_indices(call[2].reshape({regions.extent(0)}), x.extent(0));
   const Shape shape{regions.extent(0), x.extent(1), call.count("output_height", 1), call.count("output_width", 1)};
   const bool takes_max = call.choice("mode", {"avg", "max"}) == "max";
-  const ir::Value y = x.builder().routine(ir::kRoiAlign, x.type(), shape, {x.value(), boxes.value(), images.value()},
-                                          {samples, takes_max ? 1 : 0});
+  const ir::Value y = x.builder().library_op(ir::kRoiAlign, x.type(), shape, {x.value(), boxes.value(), images.value()},
+                                             {samples, takes_max ? 1 : 0});
   return Expr{x.builder(), y}.cast(call[0].type());
 }
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "ir/routines/scan.hpp"
+#include "ir/library/scan.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -34,7 +34,8 @@ Expr scan(Function function, Expr x, std::optional<Expr> segments) {
   if (block == length) {
     std::vector operands{x.value(), identity.value()};
     if (segments) operands.push_back((~equal(*segments, delayed(*segments, 0))).value());
-    return {builder, builder.routine(ir::kScan, x.type(), x.shape(), operands, {static_cast<std::int64_t>(function)})};
+    return {builder,
+            builder.library_op(ir::kScan, x.type(), x.shape(), operands, {static_cast<std::int64_t>(function)})};
   }
   const std::int64_t blocks = ceil_div(length, block);
   const auto cut = [&](Expr whole, const Term& fill) {
@@ -56,8 +57,8 @@ Expr scan(Function function, Expr x, std::optional<Expr> segments) {
 
 Expr count_below(Expr ascending, Expr queries) {
   ir::Builder& builder = ascending.builder();
-  return {builder, builder.routine(ir::kSearch, counter_type(ascending.extent(1)), queries.shape(),
-                                   {ascending.value(), queries.cast(ascending.type()).value()})};
+  return {builder, builder.library_op(ir::kSearch, counter_type(ascending.extent(1)), queries.shape(),
+                                      {ascending.value(), queries.cast(ascending.type()).value()})};
 }
 
 Expr running_count(Expr flags) {

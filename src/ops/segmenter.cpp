@@ -18,7 +18,7 @@ using ir::Value;
 constexpr std::uint64_t kDrawsInStep = std::uint64_t{1} << 20;
 
 bool has_kernel(const ir::Node& node) {
-  return !node.is_constant && (node.op == Op::reduce || node.op == Op::contract || node.op == Op::routine);
+  return !node.is_constant && (node.op == Op::reduce || node.op == Op::contract || node.op == Op::library_op);
 }
 
 /// Whether two programs get the same bits from it. Each decides for itself where to round a half type, and where an

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/routines/sort.hpp"
+#include "ir/library/sort.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -32,8 +32,8 @@ Sorted sort(Expr keys, std::int64_t keep, bool descending) {
     group = std::min(group, length);
     run = std::min(keep, group);
     const Shape shape{rows, length / group * run + std::min(run, length % group), words};
-    records = {builder, builder.routine(ir::kSort, ElementType::uint64, shape, {records.value()},
-                                        SortPass{source, group, run, sorted_run}.parameters())};
+    records = {builder, builder.library_op(ir::kSort, ElementType::uint64, shape, {records.value()},
+                                           SortPass{source, group, run, sorted_run}.parameters())};
   };
   if (rows == 0 || keep == 0) {
     records = {builder, builder.full(ElementType::uint64, {rows, keep, words}, 0)};

@@ -10,7 +10,7 @@ double rough_seconds(const ir::Program& program, const DeviceInfo& device) {
   for (const ir::Node& node : program.nodes) {
     if (node.is_constant || node.operands.empty() || node.op == ir::Op::view || node.op == ir::Op::kept) continue;
     const ir::Node& first = program[node.operands[0]];
-    const bool reads_all = node.op == ir::Op::reduce || node.op == ir::Op::routine;
+    const bool reads_all = node.op == ir::Op::reduce || node.op == ir::Op::library_op;
     elements += static_cast<double>(node.size + (reads_all ? first.size : 0));
     if (node.op == ir::Op::contract)
       products += static_cast<double>(node.size) * static_cast<double>(first.shape.back());

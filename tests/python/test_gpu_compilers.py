@@ -117,12 +117,12 @@ def test_integer_extremes_of_constants_compile(nvrtc, tmp_path):
 
 def test_no_template_lacks_a_case(templates):
     generators = "".join(path.read_text() for path in (ROOT / "src/compiler/codegen").glob("*.cpp"))
-    routines = set(re.findall(r'\{"(\w+)", generate_', generators))
+    library_ops = set(re.findall(r'\{"(\w+)", generate_', generators))
     methods = set(re.findall(r"rp::(sort_by_\w+)<", generators))
     source = reprise("inspect", templates / "model.onnx", "--arch", "gfx942", "--source")
     kinds = set(re.findall(r"__launch_bounds__\(\d+\) (\w+)_[0-9a-f]{16}\(", source))
     # gpu_compilers_tests has the one that always comes with a cut.
-    assert kinds | {"suppress"} >= routines | {"map", "row", "contraction", "chain", "attention", "scan"}
+    assert kinds | {"suppress"} >= library_ops | {"map", "row", "contraction", "chain", "attention", "scan"}
     assert set(re.findall(r"rp::(sort_by_\w+)<", source)) == methods
 
 

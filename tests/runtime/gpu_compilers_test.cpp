@@ -8,7 +8,7 @@
 #include "compiler/compile.hpp"
 #include "compiler/growing.hpp"
 #include "driver/driver.hpp"
-#include "ir/routines/regions.hpp"
+#include "ir/library/regions.hpp"
 #include "module/bytes.hpp"
 #include "module/compile.hpp"
 #include "runtime/compile_options.hpp"
@@ -54,9 +54,9 @@ TEST_P(GpuCompilers, CompileGeneralKernels) {
 TEST_P(GpuCompilers, CompileNonMaxSuppression) {
   using enum ElementType;
   Programs p;
-  const ir::Value kept =
-      p.routine(ir::kSuppress, int32, {3, 50},
-                {p.input(float32, {3, 700, 4}), p.input(boolean, {3, 700}), p.input(float32, {}), p.input(int64, {})});
+  const ir::Value kept = p.library_op(
+      ir::kSuppress, int32, {3, 50},
+      {p.input(float32, {3, 700, 4}), p.input(boolean, {3, 700}), p.input(float32, {}), p.input(int64, {})});
   const compiler::Unit unit =
       compiler::KernelLibrary{target_}.link(compiler::compile(std::move(p).finish({kept}), target_)).units.at(0);
   ASSERT_TRUE(unit.functions.at(0).starts_with("suppress"));

@@ -1,10 +1,10 @@
-// Scans, searches, sorts and the routines on regions, on both sides of each change of method.
+// Scans, searches, sorts and the library ops on regions, on both sides of each change of method.
 #include <algorithm>
 #include <array>
 #include <limits>
 
 #include "ir/evaluator.hpp"
-#include "ir/routines/regions.hpp"
+#include "ir/library/regions.hpp"
 #include "ops/scan.hpp"
 #include "ops/sort.hpp"
 #include "runtime/differential.hpp"
@@ -30,7 +30,7 @@ class OrderingKernels : public ::testing::Test {
   /// Adds the last pass's records as they are, which spares a kernel.
   void add_sort(Expr keys, std::int64_t keep, bool descending = false) {
     Value records = ops::sort(keys, keep, descending).positions.value();
-    while (p[records].op != ir::Op::routine) records = p[records].operands[0];
+    while (p[records].op != ir::Op::library_op) records = p[records].operands[0];
     outputs.push_back(records);
   }
   std::size_t check(double tolerance = 0) { return expect_as_evaluated(p, outputs, tolerance); }
@@ -109,9 +109,9 @@ TEST_F(OrderingKernels, SuppressAcrossChunksAndUpToALimit) {
   static constexpr std::array<std::int64_t, 3> kTakingPart{kBoxes, 0, 64};
   const Expr takes_part = boxes.at(2, 0).positions(1) < given(view(kTakingPart, {3, 1}));
   for (const int most : {70, 1000}) {
-    outputs.push_back(p.routine(ir::kSuppress, int32, {3, kBoxes},
-                                {boxes.value(), takes_part.value(), given(float32, {}, 1, 1, 0.25F).value(),
-                                 given(int64, {}, most, most).value()}));
+    outputs.push_back(p.library_op(ir::kSuppress, int32, {3, kBoxes},
+                                   {boxes.value(), takes_part.value(), given(float32, {}, 1, 1, 0.25F).value(),
+                                    given(int64, {}, most, most).value()}));
   }
   check();
 }
@@ -127,7 +127,7 @@ TEST_F(OrderingKernels, RoiAlignTakesRegionsOfAnySize) {
   const Value regions = p.given(Tensor{float32, {7, 4}, std::as_bytes(std::span{kRegions})});
   const std::vector operands{p.given(float32, {2, 3, 7, 9}), regions, p.given(p.random(int64, {7}, 0, 1))};
   for (const std::vector<std::int64_t>& parameters : {Shape{0, 0}, Shape{0, 1}, Shape{2, 0}}) {
-    outputs.push_back(p.routine(ir::kRoiAlign, float32, {7, 3, 2, 3}, operands, parameters));
+    outputs.push_back(p.library_op(ir::kRoiAlign, float32, {7, 3, 2, 3}, operands, parameters));
   }
   check(1e-5);
 }

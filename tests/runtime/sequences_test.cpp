@@ -1,11 +1,11 @@
-// The routines that run along time, at their edges, against the host's evaluator.
+// The library ops that run along time, at their edges, against the host's evaluator.
 #include <array>
 #include <cmath>
 #include <numbers>
 
-#include "ir/routines/fourier.hpp"
-#include "ir/routines/linear_attention.hpp"
-#include "ir/routines/recurrence.hpp"
+#include "ir/library/fourier.hpp"
+#include "ir/library/linear_attention.hpp"
+#include "ir/library/recurrence.hpp"
 #include "runtime/differential.hpp"
 
 namespace reprise::testing {
@@ -34,12 +34,12 @@ class SequenceKernels : public ::testing::Test {
     Tensor lengths{int64, {batch}};
     for (std::int64_t i = 0; i < batch; ++i)
       lengths.mutable_values<std::int64_t>()[i] = std::array{kSteps, 0L, 2L}[i % 3];
-    outputs.push_back(p.routine(ir::kRecurrence, type, {kSteps + cell.states(), directions, batch, width},
-                                {p.given(type, {kSteps, batch, directions, columns}, 0.25F),
-                                 p.fixed(weight_type, {directions, width, columns}, width > 32 ? 0x1p-5F : 0x1p-3F),
-                                 p.fixed(type, {directions, 3, width}, 0.125F), p.given(lengths),
-                                 p.given(type, {cell.states(), directions, batch, width}, 0.25F)},
-                                cell.parameters()));
+    outputs.push_back(p.library_op(ir::kRecurrence, type, {kSteps + cell.states(), directions, batch, width},
+                                   {p.given(type, {kSteps, batch, directions, columns}, 0.25F),
+                                    p.fixed(weight_type, {directions, width, columns}, width > 32 ? 0x1p-5F : 0x1p-3F),
+                                    p.fixed(type, {directions, 3, width}, 0.125F), p.given(lengths),
+                                    p.given(type, {cell.states(), directions, batch, width}, 0.25F)},
+                                   cell.parameters()));
   }
 
   void add_fourier(ElementType type, std::int64_t length, std::int64_t bins, std::int64_t parts, bool inverse) {
@@ -49,19 +49,19 @@ class SequenceKernels : public ::testing::Test {
       roots.mutable_values<double>()[2 * i] = std::cos(angle);
       roots.mutable_values<double>()[2 * i + 1] = std::sin(angle);
     }
-    outputs.push_back(p.routine(ir::kFourier, type, {2, bins, parts},
-                                {p.given(type, {2, length, 2}, 0x1p-6F), p.cast(p.constant(roots), type)},
-                                {inverse ? 1 : 0}));
+    outputs.push_back(p.library_op(ir::kFourier, type, {2, bins, parts},
+                                   {p.given(type, {2, length, 2}, 0x1p-6F), p.cast(p.constant(roots), type)},
+                                   {inverse ? 1 : 0}));
   }
 
   void add_linear_attention(std::int64_t group, std::int64_t depth, std::int64_t width, bool corrects,
                             std::int64_t kept) {
     const auto given = [&](const Shape& shape) { return p.given(float32, shape, 0.125F); };
     const Value decays = p.given(p.random(float32, {2, 3, 3, depth}, 4, 8, 0.125F));
-    outputs.push_back(p.routine(ir::kLinearAttention, float32, {18 * group * width + 6 * kept * depth * width},
-                                {given({2, 3, 3, group, depth}), p.given(float32, {2, 3, 3, depth}, 0x1p-5F),
-                                 given({2, 3, 3, width}), decays, given({2, 3, 3}), given({2, 3, depth, width})},
-                                {corrects ? 1 : 0, kept}));
+    outputs.push_back(p.library_op(ir::kLinearAttention, float32, {18 * group * width + 6 * kept * depth * width},
+                                   {given({2, 3, 3, group, depth}), p.given(float32, {2, 3, 3, depth}, 0x1p-5F),
+                                    given({2, 3, 3, width}), decays, given({2, 3, 3}), given({2, 3, depth, width})},
+                                   {corrects ? 1 : 0, kept}));
   }
 
   void check(double tolerance) { EXPECT_EQ(expect_as_evaluated(p, outputs, tolerance), outputs.size()); }

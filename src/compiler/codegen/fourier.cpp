@@ -1,4 +1,4 @@
-#include "ir/routines/fourier.hpp"
+#include "ir/library/fourier.hpp"
 
 #include <fmt/ranges.h>
 
@@ -9,7 +9,7 @@
 
 namespace reprise::compiler {
 
-Kernel generate_fourier(RoutineKernel& kernel) {
+Kernel generate_fourier(LibraryKernel& kernel) {
   // More would leave each too few registers for its twiddle factors.
   constexpr std::int64_t kMostThreads = 512;
   const ir::Node& node = kernel.node();

@@ -23,7 +23,7 @@ struct GroupInProgram {
   const Fusion& fusion;
   const Group& group;
   int threads = 0;  ///< If not 0, a row kernel's block must have this many, which is no fewer than it would choose.
-  KernelSizes* sizes = nullptr;  ///< For a general kernel, which routines cannot have.
+  KernelSizes* sizes = nullptr;  ///< For a general kernel, which library ops cannot have.
 };
 
 /// For map and row groups.
@@ -31,6 +31,6 @@ Kernel generate_rows(const GroupInProgram& source, const Target& target);
 Kernel generate_contraction(const GroupInProgram& source, const Target& target);
 Kernel generate_attention(const GroupInProgram& source, const Target& target);
 Kernel generate_chain(const GroupInProgram& source, const Target& target);
-Kernel generate_routine(const GroupInProgram& source, const Target& target);
+Kernel generate_library_op(const GroupInProgram& source, const Target& target);
 
 }  // namespace reprise::compiler

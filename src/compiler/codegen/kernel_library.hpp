@@ -28,8 +28,9 @@ struct Unit {
 };
 
 /// Turns kernel templates into functions, and remembers them. Integers that a template does not leave open are baked
-/// in. Routines have no general templates, so where one comes again with other integers, those become arguments here.
-/// So do the integers in which many launches of one size differ, as the parts of a wide Concat do in their offsets.
+/// in. Library ops have no general templates, so where one comes again with other integers, those become arguments
+/// here. So do the integers in which many launches of one size differ, as the parts of a wide Concat do in their
+/// offsets.
 class KernelLibrary {
  public:
   explicit KernelLibrary(Target target) : target_{std::move(target)} {}

@@ -4,11 +4,11 @@
 
 namespace reprise::compiler {
 
-/// Writes the kernel of a routine: loaders for its operands, then a call of its template. The result is `out`, a
+/// Writes the kernel of a library op: loaders for its operands, then a call of its template. The result is `out`, a
 /// pointer to the stored type, which the kernel may also read back. Positions have the type `Index`.
-class RoutineKernel {
+class LibraryKernel {
  public:
-  RoutineKernel(const GroupInProgram& source, const Target& target);
+  LibraryKernel(const GroupInProgram& source, const Target& target);
 
   const Target& target() const { return target_; }
   const ir::Node& node() const { return program_[value_]; }

@@ -9,7 +9,7 @@
 
 namespace reprise::compiler {
 
-Kernel generate_linear_attention(RoutineKernel& kernel) {
+Kernel generate_linear_attention(LibraryKernel& kernel) {
   const ir::Node& node = kernel.node();
   const Target& target = kernel.target();
   const Shape& shape = kernel.operand(0).shape;

@@ -9,7 +9,7 @@
 
 namespace reprise::compiler {
 
-Kernel generate_packed_product(RoutineKernel& kernel) {
+Kernel generate_packed_product(LibraryKernel& kernel) {
   constexpr std::int64_t kStagedFloats = 4096;
   constexpr std::int64_t kDeepest = 8;
   const Shape& shape = kernel.node().shape;

@@ -4,6 +4,6 @@
 
 namespace reprise::compiler {
 
-Kernel generate_packed_product(RoutineKernel& kernel);
+Kernel generate_packed_product(LibraryKernel& kernel);
 
 }  // namespace reprise::compiler

@@ -1,4 +1,4 @@
-#include "ir/routines/recurrence.hpp"
+#include "ir/library/recurrence.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -48,7 +48,7 @@ std::string functions_of(const ir::Cell& cell, std::size_t direction) {
 
 }  // namespace
 
-Kernel generate_recurrence(RoutineKernel& kernel) {
+Kernel generate_recurrence(LibraryKernel& kernel) {
   const ir::Node& node = kernel.node();
   const ir::Cell cell = ir::Cell::from_parameters(node.parameters);
   const std::int64_t directions = node.shape[1];

@@ -2,7 +2,7 @@
 
 namespace reprise::compiler {
 
-Kernel generate_suppress(RoutineKernel& kernel) {
+Kernel generate_suppress(LibraryKernel& kernel) {
   const std::int64_t length = kernel.operand(0).shape[1];
   const Teams teams{kernel.target(), kernel.node().shape[0], 256, 64 * length};
   const std::string corners = kernel.loader(0, 4);
@@ -14,7 +14,7 @@ Kernel generate_suppress(RoutineKernel& kernel) {
                                           kernel.integer(kernel.node().shape[1]), corners, eligible, threshold, most));
 }
 
-Kernel generate_roi_align(RoutineKernel& kernel) {
+Kernel generate_roi_align(LibraryKernel& kernel) {
   const ir::Node& node = kernel.node();
   const Shape& image = kernel.operand(0).shape;
   const Teams teams{kernel.target(), node.size, 1, 16};

@@ -2,7 +2,7 @@
 
 namespace reprise::compiler {
 
-Kernel generate_scan(RoutineKernel& kernel) {
+Kernel generate_scan(LibraryKernel& kernel) {
   const ir::Node& node = kernel.node();
   const std::int64_t length = node.shape[1];
   const std::int64_t inner = node.shape[2];
@@ -28,7 +28,7 @@ Kernel generate_scan(RoutineKernel& kernel) {
   return result;
 }
 
-Kernel generate_search(RoutineKernel& kernel) {
+Kernel generate_search(LibraryKernel& kernel) {
   const std::int64_t length = kernel.operand(0).shape[1];
   const Teams teams{kernel.target(), kernel.node().size, 1, 8};
   const std::string sorted = kernel.loader(0, length);

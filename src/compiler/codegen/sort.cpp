@@ -1,4 +1,4 @@
-#include "ir/routines/sort.hpp"
+#include "ir/library/sort.hpp"
 
 #include "compiler/codegen/teams.hpp"
 
@@ -9,7 +9,7 @@ using ir::SortPass;
 
 class SortKernel {
  public:
-  explicit SortKernel(RoutineKernel& kernel)
+  explicit SortKernel(LibraryKernel& kernel)
       : kernel_{kernel},
         pass_{SortPass::of(kernel.node())},
         rows_{kernel.node().shape[0]},
@@ -68,7 +68,7 @@ class SortKernel {
                                              kernel_.integer(stride), count(words_), source_));
   }
 
-  RoutineKernel& kernel_;
+  LibraryKernel& kernel_;
   SortPass pass_;
   std::int64_t rows_;
   std::int64_t length_;
@@ -81,6 +81,6 @@ class SortKernel {
 
 }  // namespace
 
-Kernel generate_sort(RoutineKernel& kernel) { return SortKernel{kernel}.generate(); }
+Kernel generate_sort(LibraryKernel& kernel) { return SortKernel{kernel}.generate(); }
 
 }  // namespace reprise::compiler

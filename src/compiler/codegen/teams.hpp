@@ -10,7 +10,7 @@
 
 namespace reprise::compiler {
 
-/// The launch of a routine that uses rp::deal_out.
+/// The launch of a library op that uses rp::deal_out.
 struct Teams {
   /// A team has the power of two that holds `wanted` threads, or one thread on a plain CPU. `work` is about the steps
   /// that one thread would take for a task.
@@ -28,11 +28,11 @@ struct Teams {
   }
 
   /// The arguments `tasks` and `turns`.
-  std::string arguments(RoutineKernel& kernel) const {
+  std::string arguments(LibraryKernel& kernel) const {
     const std::string first = kernel.integer(tasks);
     return first + ", " + kernel.integer(turns);
   }
-  Kernel finish(RoutineKernel& kernel, std::string_view statements) const {
+  Kernel finish(LibraryKernel& kernel, std::string_view statements) const {
     return kernel.finish(statements, threads, ceil_div(tasks, turns * (threads / size)));
   }
 
@@ -42,10 +42,10 @@ struct Teams {
   std::int64_t turns = 1;
 };
 
-Kernel generate_scan(RoutineKernel& kernel);
-Kernel generate_search(RoutineKernel& kernel);
-Kernel generate_sort(RoutineKernel& kernel);
-Kernel generate_suppress(RoutineKernel& kernel);
-Kernel generate_roi_align(RoutineKernel& kernel);
+Kernel generate_scan(LibraryKernel& kernel);
+Kernel generate_search(LibraryKernel& kernel);
+Kernel generate_sort(LibraryKernel& kernel);
+Kernel generate_suppress(LibraryKernel& kernel);
+Kernel generate_roi_align(LibraryKernel& kernel);
 
 }  // namespace reprise::compiler

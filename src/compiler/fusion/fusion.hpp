@@ -17,7 +17,7 @@ enum class Placement : std::uint8_t {
 
 /// What one kernel computes.
 struct Group {
-  enum class Kind { map, row, contraction, attention, chain, routine };
+  enum class Kind { map, row, contraction, attention, chain, library_op };
 
   Kind kind = Kind::map;
   ir::Value root;  ///< The value that it writes.

@@ -156,8 +156,8 @@ class Placer {
       case Op::reduce: return size;
       case Op::contract: return size * blocks(i == 0 ? 2 : 1);
       case Op::attention: return i == 1 || i == 2 ? 2 * size * blocks(1) : size;
-      // A routine may read its operands many times.
-      case Op::routine: return 2 * kMaxPaths * size;
+      // A library op may read its operands many times.
+      case Op::library_op: return 2 * kMaxPaths * size;
       // One index serves a whole slice.
       case Op::gather:
         return i == 0 ? count : count / static_cast<double>(dense_strides(program_[node.operands[0]].shape)[node.axis]);
@@ -168,7 +168,7 @@ class Placer {
   void pass_on(Value value, const Demand& demand) {
     const ir::Node& node = program_[value];
     const bool is_anchor =
-        node.op == Op::reduce || node.op == Op::contract || node.op == Op::attention || node.op == Op::routine;
+        node.op == Op::reduce || node.op == Op::contract || node.op == Op::attention || node.op == Op::library_op;
     // One view costs next to nothing, but each of a run nests its position deeper.
     const bool is_free = node.op == Op::view && program_[node.operands[0]].op != Op::view;
     if (node.op == Op::contract || (is_in_loader_[value] && state_.result.placement[value] == Placement::inlined)) {

@@ -21,7 +21,7 @@ Kernel generate_by_kind(const GroupInProgram& source, const Target& target) {
     case Group::Kind::contraction: return generate_contraction(source, target);
     case Group::Kind::attention: return generate_attention(source, target);
     case Group::Kind::chain: return generate_chain(source, target);
-    case Group::Kind::routine: return generate_routine(source, target);
+    case Group::Kind::library_op: return generate_library_op(source, target);
     default: return generate_rows(source, target);
   }
 }
@@ -53,7 +53,7 @@ KernelMemo::Visit::Visit(KernelMemo& memo, const ir::Program& program, const Fus
   Outliner outliner{program, fusion};
   std::vector<std::pair<Key, std::size_t>> keys;
   for (std::size_t i = 0; i < outlines_.size(); ++i) {
-    if (fusion.groups[i].kind == Group::Kind::routine) continue;
+    if (fusion.groups[i].kind == Group::Kind::library_op) continue;
     outlines_[i] = outliner(fusion.groups[i]);
     keys.emplace_back(Key{outlines_[i].structure, origin_of(program, fusion.groups[i]), 0}, i);
   }

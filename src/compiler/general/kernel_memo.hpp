@@ -34,7 +34,7 @@ class KernelMemo {
     const ir::Program& program_;
     const Fusion& fusion_;
     std::vector<Outline> outlines_;
-    std::vector<Site*> sites_;  ///< Null for a routine.
+    std::vector<Site*> sites_;  ///< Null for a library op.
   };
 
  private:

@@ -21,7 +21,7 @@ struct Outline {
   std::vector<int> origins;           ///< As in a Launch.
 };
 
-/// Outlines one program's groups, routines aside.
+/// Outlines one program's groups, library ops aside.
 class Outliner {
  public:
   Outliner(const ir::Program& program, const Fusion& fusion)

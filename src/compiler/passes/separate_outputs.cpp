@@ -19,7 +19,7 @@ constexpr std::size_t kMostNodes = 1024;
 bool is_leaf(const ir::Node& node) { return node.op == Op::input || node.op == Op::kept || node.is_constant; }
 
 bool is_light(const ir::Node& node) {
-  return is_leaf(node) || (node.op != Op::contract && node.op != Op::attention && node.op != Op::routine);
+  return is_leaf(node) || (node.op != Op::contract && node.op != Op::attention && node.op != Op::library_op);
 }
 
 /// What `output` is computed from, each as itself.

@@ -32,7 +32,7 @@ struct Buffer {
 
 /// A kernel's text, with a placeholder for each integer. KernelLibrary turns those into literals or arguments.
 struct KernelTemplate {
-  std::string kind;        ///< "map", "row", "contraction", "attention" or a routine's name.
+  std::string kind;        ///< "map", "row", "contraction", "attention" or a library op's name.
   std::string parameters;  ///< The pointers.
   std::string body;
   std::vector<std::int64_t> integers;

@@ -12,7 +12,7 @@ namespace {
 using ir::Op;
 
 bool reads_whole_operands(Op op) {
-  return op == Op::reduce || op == Op::contract || op == Op::attention || op == Op::routine;
+  return op == Op::reduce || op == Op::contract || op == Op::attention || op == Op::library_op;
 }
 
 double products_of(const ir::Program& program, const ir::Node& node) {

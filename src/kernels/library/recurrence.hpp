@@ -7,7 +7,7 @@
 // fit.
 namespace rp {
 
-// src/ir/routines/recurrence.hpp has the same two lists.
+// src/ir/library/recurrence.hpp has the same two lists.
 enum class CellKind { rnn, gru, gru_linear_first, lstm, lstm_coupled };
 
 struct Activation {

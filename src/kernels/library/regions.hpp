@@ -3,7 +3,7 @@
 #include "kernels/core/reduce.hpp"
 #include "kernels/core/teams.hpp"
 
-// Non-max suppression and RoiAlign, which src/ir/routines/regions.hpp describes.
+// Non-max suppression and RoiAlign, which src/ir/library/regions.hpp describes.
 namespace rp {
 
 struct Box {

@@ -3,7 +3,7 @@
 #include "kernels/core/reduce.hpp"
 #include "kernels/core/teams.hpp"
 
-// Three ways to sort groups of records, which src/ir/routines/sort.hpp describes. No two records of a row are equal.
+// Three ways to sort groups of records, which src/ir/library/sort.hpp describes. No two records of a row are equal.
 namespace rp {
 
 /// An unsigned number of 32 or 64 bits that orders as `x` does. Zeros are equal, and NaNs are equal and highest.

@@ -1,4 +1,4 @@
-#include "ir/routines/scan.hpp"
+#include "ir/library/scan.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -63,7 +63,7 @@ Tensor search(const Node& node, const std::vector<Tensor>& operands) {
 
 }  // namespace
 
-constinit const Routine kScan{"scan", scan};
-constinit const Routine kSearch{"search", search};
+constinit const LibraryOp kScan{"scan", scan};
+constinit const LibraryOp kSearch{"search", search};
 
 }  // namespace reprise::ir

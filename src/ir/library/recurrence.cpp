@@ -1,4 +1,4 @@
-#include "ir/routines/recurrence.hpp"
+#include "ir/library/recurrence.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -147,6 +147,6 @@ std::vector<std::int64_t> Cell::parameters() const {
   return all;
 }
 
-const Routine kRecurrence{"recurrence", evaluate};
+const LibraryOp kRecurrence{"recurrence", evaluate};
 
 }  // namespace reprise::ir

@@ -1,4 +1,4 @@
-#include "ir/routines/fourier.hpp"
+#include "ir/library/fourier.hpp"
 
 #include <complex>
 #include <numbers>
@@ -64,6 +64,6 @@ std::vector<std::int64_t> fourier_radices(std::int64_t length) {
   return radices;
 }
 
-const Routine kFourier{"fourier", evaluate};
+const LibraryOp kFourier{"fourier", evaluate};
 
 }  // namespace reprise::ir

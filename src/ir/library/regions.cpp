@@ -1,4 +1,4 @@
-#include "ir/routines/regions.hpp"
+#include "ir/library/regions.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -106,7 +106,7 @@ Tensor roi_align(const Node& node, const std::vector<Tensor>& operands) {
 
 }  // namespace
 
-constinit const Routine kSuppress{"suppress", suppress};
-constinit const Routine kRoiAlign{"roi_align", roi_align};
+constinit const LibraryOp kSuppress{"suppress", suppress};
+constinit const LibraryOp kRoiAlign{"roi_align", roi_align};
 
 }  // namespace reprise::ir

@@ -1,4 +1,4 @@
-#include "ir/routines/sort.hpp"
+#include "ir/library/sort.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -73,6 +73,6 @@ Tensor sort(const Node& node, const std::vector<Tensor>& operands) {
 
 }  // namespace
 
-constinit const Routine kSort{"sort", sort};
+constinit const LibraryOp kSort{"sort", sort};
 
 }  // namespace reprise::ir

@@ -1,4 +1,4 @@
-#include "ir/routines/packed.hpp"
+#include "ir/library/packed.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -38,7 +38,7 @@ Tensor nibble_rows(const Node& node, const std::vector<Tensor>& operands) {
   return result;
 }
 
-Tensor packed_product(const Node& node, const std::vector<Tensor>& operands) {
+Tensor packed_matmul(const Node& node, const std::vector<Tensor>& operands) {
   const std::int64_t bits = node.parameters[0];
   const std::int64_t length = operands[0].shape()[2];
   const std::int64_t columns = node.shape[2];
@@ -64,8 +64,8 @@ Tensor packed_product(const Node& node, const std::vector<Tensor>& operands) {
 
 }  // namespace
 
-const Routine kWords{"words", words};
-const Routine kNibbleRows{"nibble_rows", nibble_rows};
-const Routine kPackedProduct{"packed_product", packed_product};
+const LibraryOp kWords{"words", words};
+const LibraryOp kNibbleRows{"nibble_rows", nibble_rows};
+const LibraryOp kPackedMatmul{"packed_product", packed_matmul};
 
 }  // namespace reprise::ir

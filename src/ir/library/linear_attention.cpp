@@ -1,4 +1,4 @@
-#include "ir/routines/linear_attention.hpp"
+#include "ir/library/linear_attention.hpp"
 
 #include <algorithm>
 #include <span>
@@ -55,6 +55,6 @@ Tensor evaluate(const Node& node, const std::vector<Tensor>& operands) {
 
 }  // namespace
 
-const Routine kLinearAttention{"linear_attention", evaluate};
+const LibraryOp kLinearAttention{"linear_attention", evaluate};
 
 }  // namespace reprise::ir

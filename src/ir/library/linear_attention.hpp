@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/routine.hpp"
+#include "ir/library_op.hpp"
 
 namespace reprise::ir {
 
@@ -13,6 +13,6 @@ inline constexpr std::int64_t kWidestLinearKey = 1024;
 /// [B, T, H, D], values [B, T, H, E], decays [B, T, H, D], rates [B, T, H] and the first states [B, H, D, E].
 /// Gives one axis: the outputs [B, T, H, G, E], then the states after the last W steps as [B, W, H, D, E], where W is
 /// parameter 1, from 1 to T.
-extern const Routine kLinearAttention;
+extern const LibraryOp kLinearAttention;
 
 }  // namespace reprise::ir

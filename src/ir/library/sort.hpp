@@ -1,29 +1,29 @@
 #pragma once
 
-#include "ir/routine.hpp"
+#include "ir/library_op.hpp"
 
 namespace reprise::ir {
 
-/// One pass of a sort. It cuts each row of its operand, [rows, length, width], into groups, sorts each, and gives the
-/// first few of each as records: uint64 [rows, results, words].
+/// One pass of a sort. It splits each row of its operand, [rows, length, width], into groups, sorts each group, and
+/// gives the first `keep` of each as records: uint64 [rows, results, words].
 ///
-/// Records compare word by word. A record has a word for each key, which orders as the key does, and then one for the
-/// keys' position in the row, so the sort is stable. A record of one word has a key of 32 bits above the position.
-/// Zeros are equal, and NaNs are equal and above infinity.
-extern const Routine kSort;
+/// Records compare lexicographically. A record has one word for each key, encoded to order as the key does. Its last
+/// word is the position in the row, which makes the sort stable. A one-word record packs a 32-bit key above the
+/// position. -0 equals +0, and all NaNs are equal and greater than infinity.
+extern const LibraryOp kSort;
 
 /// The parameters of kSort.
 struct SortPass {
   enum class Source : std::uint8_t { records, ascending_keys, descending_keys };
 
-  /// Groups that are not made of sorted runs are sorted on chip, which bounds their size and their records' words.
+  /// A group without sorted runs is sorted on chip, which limits its size and the words in a record.
   static constexpr std::int64_t kMaxWordsOnChip = 2;
   static constexpr std::int64_t kMaxGroupOnChip = 1024;
-  /// A pass that keeps no more than this takes larger groups.
+  /// A pass that keeps at most this many records of a group can take larger groups.
   static constexpr std::int64_t kFew = 8;
   static constexpr std::int64_t kMaxGroupForFew = 4096;
 
-  Source source;       ///< Keys are not of a half type.
+  Source source;       ///< Keys must not be 16-bit floats.
   std::int64_t group;  ///< A row's last group may be shorter.
   std::int64_t keep;   ///< At most `group`.
   std::int64_t run;    ///< A group consists of sorted runs of this length.

@@ -3,13 +3,13 @@
 #include <array>
 #include <limits>
 
-#include "ir/routine.hpp"
+#include "ir/library_op.hpp"
 
 namespace reprise::ir {
 
 /// What an RNN, a GRU or an LSTM does in each step. The gates are in ONNX's order.
 struct Cell {
-  // src/kernels/library/recurrence.hpp has the same two lists.
+  // Keep both enums in step with those in src/kernels/library/recurrence.hpp.
   enum class Kind : std::uint8_t { rnn, gru, gru_linear_first, lstm, lstm_coupled };
   struct Activation {
     enum class Kind : std::uint8_t {
@@ -39,12 +39,12 @@ struct Cell {
   std::int64_t states() const { return is_lstm() ? 2 : 1; }
 
   Kind kind = Kind::rnn;
-  bool reverse = false;  ///< Of the first direction. A second one always runs backwards.
+  bool reverse = false;  ///< For the first direction. A second direction always runs backwards.
   float clip = std::numeric_limits<float>::infinity();
   std::array<std::array<Activation, 3>, 2> activations{};  ///< For each direction.
 };
 
-/// The kernel gives a sequence to one block, which reads at most this many weights in each step.
+/// The kernel runs each sequence in one block. This limits the weights that the block reads in each step.
 inline constexpr std::int64_t kMaxCellWeights = 1 << 18;
 
 /// Runs a Cell of width H over N sequences of T steps, in D directions. All but the weights and lengths are float32 or
@@ -55,6 +55,6 @@ inline constexpr std::int64_t kMaxCellWeights = 1 << 18;
 /// - [N]: the lengths, as int64 from 0 to T;
 /// - [states, D, N, H]: the first states.
 /// Gives [T + states, D, N, H]: the outputs, zero past a sequence's end, then the last states, zero if it is empty.
-extern const Routine kRecurrence;
+extern const LibraryOp kRecurrence;
 
 }  // namespace reprise::ir

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "ir/library_op.hpp"
+
+namespace reprise::ir {
+
+/// Reinterprets constant bytes as wider little-endian unsigned integers. It is always folded, so it has no kernel.
+/// Shifts could express it, but would cost the host many passes over every weight.
+extern const LibraryOp kWords;
+
+/// Repacks a constant matrix of 4-bit values as uint32 [rows, words], each row starting a new word. It is always folded
+/// too. The parameters are the row length, the row and column strides in nibbles, and the bits to flip.
+extern const LibraryOp kNibbleRows;
+
+/// A matmul of a few rows with quantized weights (a GEMV). Operand 0 is [batch, rows, length] and the result is [batch,
+/// rows, columns], in float32 or a 16-bit float type.
+///
+/// Operand 1 holds the weights as uint64 [matrices, columns, words]. Parameter 0 is the bits per weight. The low bits
+/// of a word come first, and weights past `length` are ignored. Operands 2 and 3, float32 of the same shape, are each
+/// word's scale and its zero point, a whole number. Operand 4 is the bias, float32 [matrices, columns]. Operand 5,
+/// int64 [batch], picks each batch's matrix, and must be in range.
+extern const LibraryOp kPackedMatmul;
+/// The most rows that kPackedMatmul accepts.
+inline constexpr std::int64_t kMaxPackedRows = 4;
+
+}  // namespace reprise::ir
