@@ -1,6 +1,6 @@
 reprise_layer(compiler
   SOURCES
-    analysis.cpp schedule/choices.cpp compile.cpp index.cpp codegen/kernel_library.cpp schedule/memory.cpp size.cpp target/target.cpp schedule/tiling.cpp
+    analysis.cpp schedule/choices.cpp compile.cpp index.cpp codegen/kernel_library.cpp schedule/memory.cpp size.cpp target/target.cpp target/mma.cpp
     schedule/attention_tiling.cpp schedule/chain_links.cpp schedule/chain_tiling.cpp codegen/chain.cpp fusion/chains.cpp
     codegen/horizontal_fusion.cpp codegen/elements.cpp codegen/library_op.cpp codegen/rows.cpp codegen/sizes.cpp
     codegen/attention.cpp codegen/gemm.cpp codegen/tile_kernel.cpp codegen/writer.cpp

@@ -84,10 +84,10 @@ TEST(KernelLibrary, LaunchesOfDifferentSizesStayBakedInUnitsOfBoundedSize) {
 }
 
 TEST(Target, KnowsEachFamilyAndRefusesATypo) {
-  EXPECT_EQ(target_for("gfx90a:sramecc+:xnack-").matrix_unit, MatrixUnit::mfma);
-  EXPECT_EQ(target_for("gfx1030").matrix_unit, MatrixUnit::none);
-  EXPECT_EQ(target_for("gfx1151").matrix_unit, MatrixUnit::wmma_rdna3);
-  EXPECT_EQ(target_for("cpu:gfx1201").matrix_unit, MatrixUnit::wmma_rdna4);
+  EXPECT_EQ(target_for("gfx90a:sramecc+:xnack-").mma_family, MmaFamily::mfma);
+  EXPECT_EQ(target_for("gfx1030").mma_family, MmaFamily::none);
+  EXPECT_EQ(target_for("gfx1151").mma_family, MmaFamily::wmma_rdna3);
+  EXPECT_EQ(target_for("cpu:gfx1201").mma_family, MmaFamily::wmma_rdna4);
   EXPECT_TRUE(target_for("sm_90").early_start);
   EXPECT_FALSE(target_for("cpu:sm_90").early_start);
   for (const char* typo : {"", "gfx", "sm90", "gfx942 -O0", "cpu:cpu"}) EXPECT_THROW(target_for(typo), Error) << typo;

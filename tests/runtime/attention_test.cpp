@@ -17,7 +17,7 @@ class AttentionOptions : public ::testing::Test {
  protected:
   void check_each(const std::vector<Value>& outputs, double tolerance) {
     const std::vector<compiler::Question> questions = questions_on("attention", p.with_outputs(outputs));
-    const bool has_unit = runtime::target_of(test_device().info()).matrix_unit != compiler::MatrixUnit::none;
+    const bool has_unit = runtime::target_of(test_device().info()).mma_family != compiler::MmaFamily::none;
     EXPECT_EQ(questions.empty(), !has_unit);
     for (const compiler::Answers& answers : every_option(questions)) {
       SCOPED_TRACE(::testing::PrintToString(answers));

@@ -13,7 +13,7 @@ class Tilings : public EveryOption {
   void expect_every_kind(const std::string& names) const {
     EXPECT_TRUE(has(names, "direct")) << names;
     EXPECT_TRUE(has(names, "staged")) << names;
-    EXPECT_EQ(has(names, "grouped"), target_.wave_groups) << names;
+    EXPECT_EQ(has(names, "grouped"), target_.has_wgmma) << names;
   }
 };
 
@@ -80,7 +80,7 @@ TEST_F(Tilings, Float32) {
 TEST_F(Tilings, Tf32) {
   target_.allows_tf32 = true;
   const std::string names = check(layer(float32, 40, 200), {35}, 0);
-  EXPECT_EQ(has(names, "tf32"), target_.matrix_unit == compiler::MatrixUnit::mma_sync);
+  EXPECT_EQ(has(names, "tf32"), target_.mma_family == compiler::MmaFamily::mma_sync);
 }
 
 }  // namespace

@@ -62,19 +62,19 @@ class AttentionWriter {
         target_{target},
         sizes_{sizes},
         tiling_{tiling},
-        kernel_{source, target, tiling.rows(), tiling.columns, tiling.teams * tiling.waves},
+        kernel_{source, target, tiling.rows(), tiling.columns, tiling.key_splits * tiling.waves},
         keys_{elements_.shape(node_.operands[1])},
-        reach_{elements_.sizes().ceil_div(keys_[1], tiling.keys_per_turn()) * tiling.keys_per_turn()},
+        reach_{elements_.sizes().ceil_div(keys_[1], tiling.keys_per_iteration()) * tiling.keys_per_iteration()},
         steps_{ceil_div(sizes.key_width, kernel_.step())} {}
 
   Kernel write(Value scores) && {
     const std::string block =
         tiling_.is_plain
             ? fmt::format("rp::Attention<{}, {}, {}, {}, {}, {}>", kernel_.unit(), tiling_.waves,
-                          tiling_.keys_per_turn(), steps_, tiling_.columns / kTileSize, node_.zero_empty_rows)
+                          tiling_.keys_per_iteration(), steps_, tiling_.columns / kTileSize, node_.zero_empty_rows)
             : fmt::format("rp::TeamAttention<{}, {}, {}, {}, {}, {}, {}, {}, {}, {}>", stored_name(node_.type),
-                          tiling_.teams, tiling_.waves, tiling_.tiles, tiling_.groups, tiling_.stages, steps_,
-                          tiling_.columns, tiling_.skips, node_.zero_empty_rows);
+                          tiling_.key_splits, tiling_.waves, tiling_.query_tiles, tiling_.key_groups, tiling_.stages, steps_,
+                          tiling_.columns, tiling_.skips_masked_keys, node_.zero_empty_rows);
     kernel_.declare_block(block, keys_[1], tiling_.is_plain ? 0 : shared_bytes_of(target_, sizes_, tiling_));
     writer_.await_previous();
     define_rows("q", node_.operands[0], kernel_.first_row(), tiling_.rows());
@@ -89,10 +89,10 @@ class AttentionWriter {
     writer_.open(fmt::format("const auto {} = [&](int position, int chunk) RP_INLINE {{", name), "};");
   }
   Index run_below(const Size& reach) {
-    return writer_.variable("chunk", reach / kRunLength) * kRunLength + writer_.lane(kRunLength);
+    return writer_.variable("chunk", reach / kVectorLength) * kVectorLength + writer_.lane(kVectorLength);
   }
   void close_loader(const Elements& run) {
-    writer_.write(fmt::format("return {};", elements_.pack(run, node_.type, kRunLength)));
+    writer_.write(fmt::format("return {};", elements_.pack(run, node_.type, kVectorLength)));
     writer_.close();
   }
 
@@ -120,11 +120,11 @@ class AttentionWriter {
     const Value logits = node_.operands[3];
     const Sizes& shape = elements_.shape(logits);
     writer_.open("const auto logits = [&](int row, int chunk, float (&scores)[8]) RP_INLINE {", "};");
-    elements_.provide(scores, {"scores[l]", writer_.innermost(), kRunLength});
+    elements_.provide(scores, {"scores[l]", writer_.innermost(), kVectorLength});
     const Index row = writer_.algebra().clamp(kernel_.first_row() + writer_.variable("row", tiling_.rows()), shape[1]);
     const Index key = writer_.algebra().clamp(run_below(reach_), shape[2]);
     const Elements run = elements_.get(logits, (kernel_.batch() * shape[1] + row) * shape[2] + key);
-    writer_.write(fmt::format("RP_EACH (l, {}) scores[l] = {};", kRunLength, run.text));
+    writer_.write(fmt::format("RP_EACH (l, {}) scores[l] = {};", kVectorLength, run.text));
     writer_.close();
   }
 

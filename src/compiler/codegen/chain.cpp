@@ -12,10 +12,10 @@ namespace {
 
 using ir::Value;
 
-std::vector<Stage> stages_of(const Group& group) {
-  std::vector<Stage> stages;
-  for (std::size_t i = 0; i < group.anchors.size(); i += 2) stages.push_back({group.anchors[i], group.anchors[i + 1]});
-  return stages;
+std::vector<ChainLayer> layers_of(const Group& group) {
+  std::vector<ChainLayer> layers;
+  for (std::size_t i = 0; i < group.anchors.size(); i += 2) layers.push_back({group.anchors[i], group.anchors[i + 1]});
+  return layers;
 }
 
 class ChainWriter {
@@ -24,15 +24,15 @@ class ChainWriter {
       : program_{source.program},
         target_{target},
         elements_{source, writer_},
-        stages_{stages_of(source.group)},
+        layers_{layers_of(source.group)},
         batch_{sizes_.inner(source.group.inner)},
         chain_{measure(source.fusion)},
-        unit_{chain_unit(target, chain_.type)},
+        step_{mma_for(target, chain_.type).chain},
         tiling_{choose_tiling()} {}
 
   Kernel write() && {
-    const std::int64_t rows = tiling_.stages.back().rows;
-    const Size length = length_of(stages_.size() - 1);
+    const std::int64_t rows = tiling_.layers.back().rows;
+    const Size length = length_of(layers_.size() - 1);
     const std::int64_t phases = length.is_fixed() ? std::min(chain_.stride, length.fixed()) : chain_.stride;
     const Size tiles = sizes_.ceil_div(length, chain_.stride * rows);
     const Size blocks = batch_ * tiles * phases;
@@ -41,50 +41,50 @@ class ChainWriter {
     sequence_ = sequence;
     first_ = phase + tile * (chain_.stride * rows);
 
-    for (std::size_t i = 0; i < stages_.size(); ++i) {
-      while (columns_.size() < stages_.size() && tiling_.stages[columns_.size()].loads_at == i)
+    for (std::size_t i = 0; i < layers_.size(); ++i) {
+      while (columns_.size() < layers_.size() && tiling_.layers[columns_.size()].loads_at == i)
         prepare(columns_.size());
       if (i == 0) writer_.await_previous();
       writer_.open();
       define_operand(i);
       define_finish(i);
       writer_.write(fmt::format("stage{0}.run(a{0}, b{0}, finish{0});", i));
-      if (i + 1 == stages_.size()) break;
+      if (i + 1 == layers_.size()) break;
       writer_.open("__syncthreads();");
-      elements_.hold(stages_[i].result, buffer(i), [this, i](const Index& index) { return locate(i, index); });
+      elements_.hold(layers_[i].result, buffer(i), [this, i](const Index& index) { return locate(i, index); });
     }
     Kernel kernel = elements_.finish("chain", tiling_.waves * target_.wave_size, blocks);
     kernel.launch.kernel.shared_bytes = static_cast<int>(tiling_.shared_bytes);
-    kernel.launch.uses_matrix_unit = product_unit(target_, chain_.type) != Unit::fma;
+    kernel.launch.uses_matrix_unit = mma_for(target_, chain_.type).uses_matrix_cores();
     kernel.family = fmt::format("chain {} {}", tiling_.waves, name_of(chain_.type));
     return kernel;
   }
 
  private:
-  /// A row of a stage. One outside the sequence is computed as a copy of one inside, and no row that matters reads it.
+  /// A row of a layer. One outside the sequence is computed as a copy of one inside, and no row that matters reads it.
   struct Row {
     Index slot;
     Index index;
     Guard is_wanted;
   };
 
-  Size length_of(std::size_t i) const { return elements_.shape(stages_[i].result)[1] / batch_; }
-  Value operand(std::size_t i, std::size_t which) const { return program_[stages_[i].product].operands[which]; }
-  std::int64_t steps_of(std::size_t i) const { return ceil_div(chain_.stages[i].depth, unit_.step); }
-  /// The place in the sequence of a stage's first row.
-  Index origin_of(std::size_t i) const { return first_ + chain_.stages[i].low * chain_.stride; }
+  Size length_of(std::size_t i) const { return elements_.shape(layers_[i].result)[1] / batch_; }
+  Value operand(std::size_t i, std::size_t which) const { return program_[layers_[i].matmul].operands[which]; }
+  std::int64_t steps_of(std::size_t i) const { return ceil_div(chain_.layers[i].depth, step_.k); }
+  /// The place in the sequence of a layer's first row.
+  Index origin_of(std::size_t i) const { return first_ + chain_.layers[i].low * chain_.stride; }
   std::string buffer(std::size_t i) const {
-    return fmt::format("rp::on_chip<{}>({})", stored_name(chain_.stages[i].result_type), tiling_.stages[i].offset);
+    return fmt::format("rp::on_chip<{}>({})", stored_name(chain_.layers[i].result_type), tiling_.layers[i].offset);
   }
 
   ChainSizes measure(const Fusion& fusion) const {
-    const StageReader reader{program_, fusion, sizes_, stages_};
-    ChainSizes chain{program_[stages_[0].product].type, sizes_.typical(batch_),
-                     sizes_.typical(length_of(stages_.size() - 1))};
+    const LayerReader reader{program_, fusion, sizes_, layers_};
+    ChainSizes chain{program_[layers_[0].matmul].type, sizes_.typical(batch_),
+                     sizes_.typical(length_of(layers_.size() - 1))};
     std::vector<Link> links;
-    for (std::size_t to = 0; to < stages_.size(); ++to) {
-      const Value result = stages_[to].result;
-      chain.stages.push_back(
+    for (std::size_t to = 0; to < layers_.size(); ++to) {
+      const Value result = layers_[to].result;
+      chain.layers.push_back(
           {program_[result].type, elements_.shape(result)[2].fixed(), reader.depth(to), reader.operand_cost(to)});
       for (std::size_t from = 0; from < to; ++from) {
         if (!reader.reads(to, from)) continue;
@@ -101,51 +101,51 @@ class ChainWriter {
   ChainTiling choose_tiling() const {
     const std::vector<ChainTiling> ranked = rank_chain_tilings(target_, chain_);
     if (ranked.empty()) throw NotGeneral{};
-    const StageSizes& first = chain_.stages[0];
+    const LayerSizes& first = chain_.layers[0];
     return choose(
         target_,
-        fmt::format("chain of {} {} {}x{}x{}x{} halo {}x{}", stages_.size(), name_of(chain_.type), chain_.batch,
+        fmt::format("chain of {} {} {}x{}x{}x{} halo {}x{}", layers_.size(), name_of(chain_.type), chain_.batch,
                     chain_.length, first.columns, first.depth, first.high - first.low, chain_.stride),
         ranked);
   }
 
   Index run_of(std::size_t i) {
-    return writer_.variable("chunk", steps_of(i) * unit_.step / unit_.run) * unit_.run + writer_.lane(unit_.run);
+    return writer_.variable("chunk", steps_of(i) * step_.k / step_.vector) * step_.vector + writer_.lane(step_.vector);
   }
 
   void close_loader(Value value, const Index& row, const Index& run) {
     const Size& depth = elements_.shape(value)[2];
     const Elements elements = elements_.get_or_zero(value, row * depth, run, depth);
-    writer_.write(fmt::format("return {};", elements_.pack(elements, chain_.type, unit_.run)));
+    writer_.write(fmt::format("return {};", elements_.pack(elements, chain_.type, step_.vector)));
     writer_.close();
   }
 
-  /// What a stage's epilogue loads for each column lands in this scope too.
+  /// What a layer's epilogue loads for each column lands in this scope too.
   void prepare(std::size_t i) {
-    const std::int64_t columns = chain_.stages[i].columns;
+    const std::int64_t columns = chain_.layers[i].columns;
     const std::int64_t tiles = ceil_div(columns, kTileSize);
     writer_.write(fmt::format("rp::ChainStage<{}, {}, {}, {}, {}, {}> stage{};",
-                              unit_type(product_unit(target_, chain_.type), chain_.type), tiling_.waves,
-                              ceil_div(tiling_.stages[i].rows, kTileSize), tiles, steps_of(i),
-                              tiling_.stages[i].holds_weights, i));
+                              device_type_of(mma_for(target_, chain_.type)), tiling_.waves,
+                              ceil_div(tiling_.layers[i].rows, kTileSize), tiles, steps_of(i),
+                              tiling_.layers[i].holds_weights, i));
     writer_.open(fmt::format("const auto b{} = [&](int column, int chunk) RP_INLINE {{", i), "};");
     const Index column = algebra_.clamp(writer_.variable("column", tiles * kTileSize), columns);
     close_loader(operand(i, 1), column, run_of(i));
     writer_.write(fmt::format("stage{0}.preload(b{0});", i));
     columns_.push_back(
-        writer_.variable(fmt::format("stage{}.first_column() / {}", i, unit_.lanes), tiles * kTileSize / unit_.lanes) *
-        unit_.lanes);
+        writer_.variable(fmt::format("stage{}.first_column() / {}", i, step_.columns), tiles * kTileSize / step_.columns) *
+        step_.columns);
   }
 
   Row row_of(std::size_t i) {
-    const std::int64_t rows = tiling_.stages[i].rows;
+    const std::int64_t rows = tiling_.layers[i].rows;
     // The template's waves each take equally many tiles.
     const Index asked = writer_.variable("row", round_up(rows, kTileSize) + 2 * kTileSize * tiling_.waves);
     Row row{.slot = algebra_.clamp(asked, rows), .is_wanted = writer_.holds({asked, rows})};
     const Index place = origin_of(i) + row.slot * chain_.stride;
     const auto confined = algebra_.confine(place, length_of(i));
     row.index = sequence_ * length_of(i) + (confined ? confined->index : 0);
-    if (i + 1 == stages_.size() && confined && confined->condition)
+    if (i + 1 == layers_.size() && confined && confined->condition)
       row.is_wanted = elements_.both(row.is_wanted, writer_.holds(*confined->condition));
     return row;
   }
@@ -157,25 +157,25 @@ class ChainWriter {
   }
 
   void define_finish(std::size_t i) {
-    const StageSizes& stage = chain_.stages[i];
-    const int lanes = static_cast<int>(std::gcd<std::int64_t>(stage.columns, unit_.lanes));
+    const LayerSizes& layer = chain_.layers[i];
+    const int lanes = static_cast<int>(std::gcd<std::int64_t>(layer.columns, step_.columns));
     writer_.open(
-        fmt::format("const auto finish{} = [&](int row, const float (&sums)[{}]) RP_INLINE {{", i, unit_.lanes), "};");
+        fmt::format("const auto finish{} = [&](int row, const float (&sums)[{}]) RP_INLINE {{", i, step_.columns), "};");
     const Row row = row_of(i);
-    for (int piece = 0; piece < unit_.lanes; piece += lanes) {
+    for (int piece = 0; piece < step_.columns; piece += lanes) {
       const Index run = algebra_.divide(columns_[i] + piece, lanes).quotient;
-      const std::int64_t runs = stage.columns / lanes;
+      const std::int64_t runs = layer.columns / lanes;
       const Guard wanted =
           algebra_.stays_below(run, runs) ? row.is_wanted : elements_.both(row.is_wanted, writer_.holds({run, runs}));
       const Index column = algebra_.clamp(run, runs) * lanes + writer_.lane(lanes);
-      const Index index = row.index * stage.columns + column;
+      const Index index = row.index * layer.columns + column;
       writer_.open();
-      elements_.provide(stages_[i].product,
+      elements_.provide(layers_[i].matmul,
                         {fmt::format("sums[{} + {}]", piece, lanes > 1 ? "l" : "0"), writer_.innermost(), lanes});
-      if (i + 1 == stages_.size()) {
+      if (i + 1 == layers_.size()) {
         elements_.store_root(index, lanes, wanted);
       } else {
-        keep(i, elements_.get(stages_[i].result, index), row.slot * tiling_.stages[i].pitch + column, lanes, wanted);
+        keep(i, elements_.get(layers_[i].result, index), row.slot * tiling_.layers[i].pitch + column, lanes, wanted);
       }
       writer_.close();
     }
@@ -183,7 +183,7 @@ class ChainWriter {
   }
 
   void keep(std::size_t i, const Elements& elements, const Index& at, int lanes, const Guard& wanted) {
-    const ElementType type = chain_.stages[i].result_type;
+    const ElementType type = chain_.layers[i].result_type;
     const std::string condition = wanted ? fmt::format("if ({}) ", wanted->text) : "";
     const std::string first = writer_.position(at - writer_.lane(lanes)).text;
     writer_.write(lanes > 1 ? fmt::format("{}rp::store({} + ({}), {});", condition, buffer(i), first,
@@ -192,13 +192,13 @@ class ChainWriter {
                                           stored_name(type), elements.text));
   }
 
-  /// Where an element of a stage's result lies in its buffer. For a row that is not there, anywhere in the buffer.
+  /// Where an element of a layer's result lies in its buffer. For a row that is not there, anywhere in the buffer.
   Index locate(std::size_t i, const Index& index) {
-    const auto [row, column] = algebra_.divide(index, chain_.stages[i].columns);
-    const std::int64_t rows = tiling_.stages[i].rows;
+    const auto [row, column] = algebra_.divide(index, chain_.layers[i].columns);
+    const std::int64_t rows = tiling_.layers[i].rows;
     Expression slot = writer_.position(row - sequence_ * length_of(i) - origin_of(i));
     slot.text = fmt::format("rp::confined<Index>(rp::quotient<Index>({}, {}), {})", slot.text, chain_.stride, rows);
-    return writer_.variable(slot, rows) * tiling_.stages[i].pitch + column;
+    return writer_.variable(slot, rows) * tiling_.layers[i].pitch + column;
   }
 
   const ir::Program& program_;
@@ -207,14 +207,14 @@ class ChainWriter {
   IndexAlgebra& algebra_ = writer_.algebra();
   ElementWriter elements_;
   KernelSizes& sizes_ = elements_.sizes();
-  std::vector<Stage> stages_;
+  std::vector<ChainLayer> layers_;
   Size batch_;
   ChainSizes chain_;
-  ChainUnit unit_;
+  Mma::InChain step_;
   ChainTiling tiling_;
   Index sequence_;
   Index first_;                 ///< The place in the sequence of the block's first row.
-  std::vector<Index> columns_;  ///< A thread's first, in each stage that has been prepared.
+  std::vector<Index> columns_;  ///< A thread's first, in each layer that has been prepared.
 };
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace reprise::compiler {
 namespace {
 
 using ir::Value;
-using Kind = ContractionTiling::Kind;
+using Kind = GemmTiling::Kind;
 
 constexpr std::int64_t kMostStaticBytes = 48 << 10;
 // Longer sums gain much from being split, and other runtimes split them too.
@@ -29,7 +29,7 @@ bool is_made_of_weights(const GroupInProgram& source, Value value) {
 }
 
 /// Whether both operands' runs can be copied, with nothing to compute or collect.
-bool has_plain_operands(const GroupInProgram& source, const Target& target, const Size& k) {
+bool are_operands_plain(const GroupInProgram& source, const Target& target, const Size& k) {
   TileKernel probe{source, target, kTileSize, kTileSize, 1};
   return probe.define_loader("a", 0, probe.first_row(), kTileSize, k) &&
          probe.define_loader("b", 1, probe.first_column(), kTileSize, k);
@@ -44,12 +44,12 @@ bool is_quantised_afterwards(const GroupInProgram& source, Value product) {
   });
 }
 
-std::string block_type(const ContractionTiling& tiling, const std::string& unit) {
+std::string block_type(const GemmTiling& tiling, const std::string& unit) {
   const std::string tiles = fmt::format("{}, {}, {}", unit, tiling.tiles_m, tiling.tiles_n);
-  const std::string teams = fmt::format("{}, {}, {}", tiling.teams_m, tiling.teams_n, tiling.teams_k);
-  if (tiling.kind == Kind::direct) return fmt::format("rp::Contraction<{}, {}, {}>", tiles, teams, tiling.ahead);
+  const std::string teams = fmt::format("{}, {}, {}", tiling.waves_m, tiling.waves_n, tiling.split_k);
+  if (tiling.kind == Kind::direct) return fmt::format("rp::Contraction<{}, {}, {}>", tiles, teams, tiling.prefetch);
   return fmt::format("rp::StagedContraction<rp::{}Sums<{}>, {}, {}, {}>",
-                     tiling.kind == Kind::staged ? "Wave" : "Group", tiles, teams, tiling.stages, tiling.ahead);
+                     tiling.kind == Kind::staged ? "Wave" : "Group", tiles, teams, tiling.stages, tiling.prefetch);
 }
 
 }  // namespace
@@ -60,19 +60,19 @@ Kernel generate_contraction(const GroupInProgram& source, const Target& target) 
   KernelSizes& sizes = source.sizes != nullptr ? *source.sizes : fixed;
   const Size k = sizes.of(source.program[node.operands[0]]).shape[2];
   const auto typical = [&](std::size_t axis) { return sizes.typical(sizes.of(node).shape[axis]); };
-  const bool is_in_order = node.type == ElementType::float32 && sizes.typical(k) <= kMostOrderedDepth &&
+  const bool forbids_split_k = node.type == ElementType::float32 && sizes.typical(k) <= kMostOrderedDepth &&
                            is_quantised_afterwards(source, source.group.anchors[0]);
-  const Product product{node.type,
+  const GemmProblem product{node.type,
                         typical(0),
                         typical(1),
                         typical(2),
                         sizes.typical(k),
                         k.is_fixed(),
-                        has_plain_operands(source, target, k),
-                        is_in_order};
-  const ContractionTiling tiling = choose(target, subject_of(target, product), rank_tilings(target, product));
+                        are_operands_plain(source, target, k),
+                        forbids_split_k};
+  const GemmTiling tiling = choose(target, subject_of(target, product), rank_gemm_tilings(target, product));
   const bool is_staged = tiling.kind != Kind::direct;
-  const std::int64_t turn = tiling.turn(target, node.type);
+  const std::int64_t turn = tiling.k_per_iteration(target, node.type);
   const Size reach = is_staged ? sizes.ceil_div(k, turn) * turn : k;
   const std::int64_t bytes = tiling.shared_bytes(node.type);
 

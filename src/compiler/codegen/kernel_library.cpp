@@ -5,6 +5,7 @@
 #include <charconv>
 #include <utility>
 
+#include "compiler/target/mma.hpp"
 #include "core/error.hpp"
 
 namespace reprise::embedded {
@@ -26,9 +27,8 @@ constexpr std::size_t kMostUnitBytes = 1 << 20;
 constexpr std::ptrdiff_t kMaxIntegerArguments = 128;
 
 std::string prelude_for(const Target& target) {
-  constexpr std::array kUnits{"NONE", "MMA_SYNC", "MFMA", "WMMA_RDNA3", "WMMA_RDNA4"};
-  return fmt::format("#define RP_WAVE {}\n#define RP_EARLY_START {:d}\n#define RP_UNIT_{}\n{}", target.wave_size,
-                     target.early_start, kUnits.at(static_cast<std::size_t>(target.matrix_unit)),
+  return fmt::format("#define RP_WAVE {}\n#define RP_EARLY_START {:d}\n#define {}\n{}", target.wave_size,
+                     target.early_start, traits_of(target.mma_family).macro,
                      embedded::kernel_headers);
 }
 

@@ -1,7 +1,6 @@
 #include "compiler/codegen/tile_kernel.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <numeric>
 
@@ -12,17 +11,24 @@ namespace reprise::compiler {
 
 using ir::Value;
 
-std::string unit_type(Unit unit, ElementType type) {
-  constexpr std::array kNames{"FmaUnit", "MatrixUnit", "Tf32Unit"};
-  return fmt::format("rp::{}<{}>", kNames.at(static_cast<std::size_t>(unit)), stored_name(type));
+namespace {
+
+/// Attention has no TF32 kernel.
+Mma mma_of(const ir::Node& node, Target target) {
+  target.allows_tf32 = target.allows_tf32 && node.op == ir::Op::contract;
+  return mma_for(target, node.type);
 }
+
+}  // namespace
+
+std::string device_type_of(const Mma& mma) { return fmt::format("{}<{}>", mma.device_type, stored_name(mma.operand)); }
 
 TileKernel::TileKernel(const GroupInProgram& source, const Target& target, std::int64_t rows, std::int64_t columns,
                        int waves)
     : program_{source.program},
       anchor_{source.group.anchors[0]},
       node_{program_[anchor_]},
-      unit_{node_.op == ir::Op::contract || is_half(node_.type) ? product_unit(target, node_.type) : Unit::fma},
+      mma_{mma_of(node_, target)},
       elements_{source, writer_},
       sizes_{elements_.sizes()},
       shape_{elements_.shape(anchor_)},
@@ -59,11 +65,11 @@ bool TileKernel::define_loader(std::string_view name, std::size_t i, const Index
   Index row = first + writer_.variable("tile", rows / kTileSize) * kTileSize;
   row = algebra.clamp(row + writer_.variable("row", kTileSize), shape[1]);
   Index k = writer_.variable("step", sizes_.ceil_div(reach, step())) * step();
-  k = k + writer_.variable("chunk", step() / kRunLength) * kRunLength + writer_.lane(kRunLength);
+  k = k + writer_.variable("chunk", step() / kVectorLength) * kVectorLength + writer_.lane(kVectorLength);
   const Elements run = elements_.get_or_zero(operand, (batch_ * shape[1] + row) * shape[2], k, shape[2]);
   writer_.write(leaves_runs_unread_ && !run.unread.empty()
                     ? fmt::format("return rp::Unread<{}>{{{}}};", stored_name(node_.type), run.unread)
-                    : fmt::format("return {};", elements_.pack(run, node_.type, kRunLength)));
+                    : fmt::format("return {};", elements_.pack(run, node_.type, kVectorLength)));
   writer_.close();
   return !run.unread.empty();
 }
@@ -89,7 +95,7 @@ Kernel TileKernel::finish(std::string kind, std::string call) {
   }
   for (std::int64_t pass = 0; pass < together; ++pass) store(first + pass * threads_, lanes);
   Kernel kernel = elements_.finish(std::move(kind), threads_, blocks_);
-  kernel.launch.uses_matrix_unit = unit_ != Unit::fma;
+  kernel.launch.uses_matrix_unit = mma_.uses_matrix_cores();
   kernel.launch.kernel.shared_bytes = static_cast<int>(dynamic_bytes_);
   kernel.family = block_;
   return kernel;

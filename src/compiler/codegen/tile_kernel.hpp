@@ -6,8 +6,7 @@
 
 namespace reprise::compiler {
 
-/// The device type that multiplies tiles of `type` on `unit`.
-std::string unit_type(Unit unit, ElementType type);
+std::string device_type_of(const Mma& mma);
 
 /// What contraction and attention kernels share: a block's place in the result, its loaders and its epilogue.
 class TileKernel {
@@ -20,8 +19,8 @@ class TileKernel {
   const Index& batch() const { return batch_; }
   const Index& first_row() const { return first_row_; }
   const Index& first_column() const { return first_column_; }
-  std::int64_t step() const { return step_of(unit_); }
-  std::string unit() const { return unit_type(unit_, node_.type); }
+  std::int64_t step() const { return mma_.k; }
+  std::string unit() const { return device_type_of(mma_); }
 
   /// Defines `block`, of that type. Its shared memory is the launch's dynamic part, if that is given.
   void declare_block(std::string type, const Size& count, std::int64_t dynamic_bytes);
@@ -40,7 +39,7 @@ class TileKernel {
   const ir::Program& program_;
   ir::Value anchor_;
   const ir::Node& node_;
-  Unit unit_;
+  Mma mma_;
   KernelWriter writer_;
   ElementWriter elements_;
   KernelSizes& sizes_;

@@ -17,14 +17,14 @@ namespace {
 using ir::Value;
 
 // Bounds compile time.
-constexpr std::size_t kMostStages = 12;
+constexpr std::size_t kMostLayers = 12;
 // Every block loads all the weights, and a wave takes 16 columns.
 constexpr std::size_t kMostWeightBytes = 80 << 10;
 constexpr std::int64_t kMostColumns = 256;
 // Arguments may take 4 KiB.
 constexpr std::size_t kMostLoaded = 16;
 
-/// Stages that could be one kernel.
+/// Layers that could be one kernel.
 struct Span {
   std::size_t first;
   std::size_t last;
@@ -32,7 +32,7 @@ struct Span {
   double cycles;
 };
 
-/// One way to cut a run of stages into kernels.
+/// One way to cut a run of layers into kernels.
 struct Cutting {
   std::string option;
   std::vector<const Span*> chains;
@@ -42,23 +42,23 @@ struct Cutting {
 
 class ChainFinder {
  public:
-  ChainFinder(const ir::Program& program, const Target& target, Fusion& fusion, std::vector<Stage> stages)
-      : program_{program}, target_{target}, fusion_{fusion}, reader_{program, fusion, sizes_, std::move(stages)} {
+  ChainFinder(const ir::Program& program, const Target& target, Fusion& fusion, std::vector<ChainLayer> layers)
+      : program_{program}, target_{target}, fusion_{fusion}, reader_{program, fusion, sizes_, std::move(layers)} {
     for (const Value input : program.inputs) {
       if (!program[input].shape.empty() && program[input].size > 0) batches_.insert(program[input].shape[0]);
     }
-    for (std::size_t i = 0; i < stages_.size(); ++i) place_[stages_[i].result] = i;
-    for (std::size_t i = 0; i < stages_.size(); ++i) {
-      const ir::Node& result = program[stages_[i].result];
-      stage_sizes_.push_back({result.type, result.shape[2], reader_.depth(i), reader_.operand_cost(i)});
-      readers_.push_back(readers_of(stages_[i].result));
+    for (std::size_t i = 0; i < layers_.size(); ++i) place_[layers_[i].result] = i;
+    for (std::size_t i = 0; i < layers_.size(); ++i) {
+      const ir::Node& result = program[layers_[i].result];
+      layer_sizes_.push_back({result.type, result.shape[2], reader_.depth(i), reader_.operand_cost(i)});
+      readers_.push_back(readers_of(layers_[i].result));
     }
   }
 
   void run() {
     std::vector<Span> spans;
-    for (std::size_t last = 1; last < stages_.size(); ++last) {
-      for (std::size_t first = last; first-- > 0 && last - first < kMostStages && can_lead_to(first, last);) {
+    for (std::size_t last = 1; last < layers_.size(); ++last) {
+      for (std::size_t first = last; first-- > 0 && last - first < kMostLayers && can_lead_to(first, last);) {
         if (const std::optional<Span> span = span_of(first, last)) spans.push_back(*span);
       }
     }
@@ -75,9 +75,9 @@ class ChainFinder {
   }
 
  private:
-  const ir::Node& product(std::size_t stage) const { return program_[stages_[stage].product]; }
+  const ir::Node& product(std::size_t layer) const { return program_[layers_[layer].matmul]; }
 
-  /// The stages that read `result`; none if anything else does.
+  /// The layers that read `result`; none if anything else does.
   std::set<std::size_t> readers_of(Value result) const {
     std::set<std::size_t> readers;
     for (std::set<Value> pending{result}; !pending.empty();) {
@@ -93,8 +93,8 @@ class ChainFinder {
     return readers;
   }
 
-  bool can_lead_to(std::size_t stage, std::size_t last) const {
-    return !readers_[stage].empty() && *readers_[stage].rbegin() <= last && product(stage).type == product(last).type;
+  bool can_lead_to(std::size_t layer, std::size_t last) const {
+    return !readers_[layer].empty() && *readers_[layer].rbegin() <= last && product(layer).type == product(last).type;
   }
 
   std::optional<std::vector<Link>> links_of(std::size_t first, std::size_t last, std::int64_t batch) {
@@ -120,7 +120,7 @@ class ChainFinder {
       const std::optional<std::vector<Link>> links = links_of(first, last, batch);
       if (!links) continue;
       ChainSizes chain{product(last).type, batch, product(last).shape[1] / batch};
-      for (std::size_t i = first; i <= last; ++i) chain.stages.push_back(stage_sizes_[i]);
+      for (std::size_t i = first; i <= last; ++i) chain.layers.push_back(layer_sizes_[i]);
       chain.connect(*links, first);
       const std::vector<ChainTiling> ranked = rank_chain_tilings(target_, chain);
       if (!ranked.empty()) return Span{first, last, batch, ranked[0].cycles};
@@ -128,17 +128,17 @@ class ChainFinder {
     return std::nullopt;
   }
 
-  /// The fastest chains of up to `most` stages, if each kernel costs `penalty` more than expected.
+  /// The fastest chains of up to `most` layers, if each kernel costs `penalty` more than expected.
   std::vector<const Span*> cut(std::span<const Span> spans, std::size_t last, std::size_t most, double penalty) const {
     struct Way {
       double cycles = 0;
-      const Span* last_chain = nullptr;  ///< Null if the last stage is a kernel of its own.
+      const Span* last_chain = nullptr;  ///< Null if the last layer is a kernel of its own.
     };
     const std::size_t first = spans[0].first;
     std::vector<Way> before(1);
     for (std::size_t i = first; i <= last; ++i) {
       Way best{before.back().cycles +
-               (penalty + cycles_apart(target_, product(i).type, product(i).shape[1], stage_sizes_[i]))};
+               (penalty + cycles_apart(target_, product(i).type, product(i).shape[1], layer_sizes_[i]))};
       auto span = std::ranges::partition_point(spans, [&](const Span& each) { return each.first + most <= i; });
       for (; span != spans.end() && span->first < i; ++span) {
         const double cycles = before[span->first - first].cycles + penalty + span->cycles;
@@ -157,7 +157,7 @@ class ChainFinder {
   }
 
   void decide(std::span<const Span> spans, std::size_t last) {
-    std::vector<Cutting> options{{"estimated", cut(spans, last, kMostStages, 0)}};
+    std::vector<Cutting> options{{"estimated", cut(spans, last, kMostLayers, 0)}};
     for (const std::size_t most : {1, 2, 4, 6, 8, 10, 12}) {
       constexpr double kEager = 8000;
       Cutting cutting{most == 1 ? "apart" : fmt::format("up to {}", most), cut(spans, last, most, kEager)};
@@ -171,18 +171,18 @@ class ChainFinder {
     const std::size_t first = spans[0].first;
     const std::string subject =
         fmt::format("chains of {} from {} {}x{}x{}", last - first + 1, name_of(product(first).type),
-                    product(first).shape[1], stage_sizes_[first].columns, stage_sizes_[first].depth);
+                    product(first).shape[1], layer_sizes_[first].columns, layer_sizes_[first].depth);
     for (const Span* span : choose(target_, subject, options).chains) commit(*span);
   }
 
   void commit(const Span& span) {
     std::vector<Value> anchors;
     for (std::size_t i = span.first; i <= span.last; ++i) {
-      const Value result = stages_[i].result;
-      anchors.insert(anchors.end(), {stages_[i].product, result});
+      const Value result = layers_[i].result;
+      anchors.insert(anchors.end(), {layers_[i].matmul, result});
       if (i < span.last) fusion_.placement[result] = Placement::inlined;
     }
-    const Value root = stages_[span.last].result;
+    const Value root = layers_[span.last].result;
     // Groups ascend by their roots, and a copy follows the one that computes.
     Group& group = *std::ranges::lower_bound(fusion_.groups, root, {}, &Group::root);
     group.kind = Group::Kind::chain;
@@ -195,11 +195,11 @@ class ChainFinder {
   Fusion& fusion_;
   Uses uses_{program_};
   KernelSizes sizes_;
-  StageReader reader_;
-  const std::vector<Stage>& stages_ = reader_.stages();
+  LayerReader reader_;
+  const std::vector<ChainLayer>& layers_ = reader_.layers();
   std::set<std::int64_t> batches_{1};  ///< How many sequences there may be.
   std::map<Value, std::size_t> place_;
-  std::vector<StageSizes> stage_sizes_;
+  std::vector<LayerSizes> layer_sizes_;
   std::vector<std::set<std::size_t>> readers_;
   std::map<std::tuple<std::size_t, std::size_t, std::int64_t>, std::optional<Link>> links_;
 };
@@ -231,11 +231,11 @@ bool can_be_stage(const ir::Program& program, const Fusion& fusion, const Group&
 void join_chains(const ir::Program& program, const Target& target, Fusion& fusion) {
   // On a plain CPU a launch costs next to nothing.
   if (target.max_threads == 1) return;
-  std::vector<Stage> stages;
+  std::vector<ChainLayer> layers;
   for (const Group& group : fusion.groups) {
-    if (can_be_stage(program, fusion, group)) stages.push_back({group.anchors[0], group.root});
+    if (can_be_stage(program, fusion, group)) layers.push_back({group.anchors[0], group.root});
   }
-  if (stages.size() > 1) ChainFinder{program, target, fusion, std::move(stages)}.run();
+  if (layers.size() > 1) ChainFinder{program, target, fusion, std::move(layers)}.run();
 }
 
 }  // namespace reprise::compiler

@@ -72,9 +72,8 @@ void reduce_thin_contractions(Rewriter& rewriter, const Target& target, const Va
       return extent <= most && !varies(node, which, extent);
     };
     // A matrix unit wastes the empty rows of a tile faster than memory delivers the weights.
-    const bool few_rows = product_unit(target, node.type) == Unit::fma && at_most(Extent::m, node.shape[1], 4);
-    const bool has_unit = node.type == ElementType::float32 || is_half(node.type);
-    return !has_unit || few_rows || at_most(Extent::n, node.shape[2], 2) ||
+    const bool few_rows = !mma_for(target, node.type).uses_matrix_cores() && at_most(Extent::m, node.shape[1], 4);
+    return !has_gemm_kernels(node.type) || few_rows || at_most(Extent::n, node.shape[2], 2) ||
            at_most(Extent::k, builder[node.operands[0]].shape[2], 4);
   };
   rewrite_each(rewriter, Op::contract, is_thin, [&](const ir::Node& node, Value a, Value b) {
@@ -112,7 +111,7 @@ void pack_weights(Rewriter& rewriter, const Target& target, const Varies& varies
            !varies(node, Extent::k, shape[2]);
   };
   rewrite_each(rewriter, Op::contract, has_weights, [&](const ir::Node& node, Value a, Value b) {
-    const std::int64_t step = step_of(product_unit(target, node.type));
+    const std::int64_t step = mma_for(target, node.type).k;
     const std::int64_t batch = node.shape[0];
     const std::int64_t n = round_up(node.shape[2], kTileSize);
     const std::int64_t k = round_up(builder[b].shape[2], step);

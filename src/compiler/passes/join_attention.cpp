@@ -4,6 +4,7 @@
 #include "compiler/index.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"
+#include "compiler/target/mma.hpp"
 #include "core/element_type.hpp"
 #include "ir/strides.hpp"
 
@@ -128,8 +129,7 @@ void join_attention(Rewriter& rewriter) {
   const ir::Program& program = rewriter.program();
   rewriter.apply([&](Value value) -> std::optional<Value> {
     const ir::Node& node = program[value];
-    const bool has_unit = node.type == ElementType::float32 || is_half(node.type);
-    if (node.op != Op::contract || !has_unit || node.shape[2] > kMaxHeadSize) return std::nullopt;
+    if (node.op != Op::contract || !has_gemm_kernels(node.type) || node.shape[2] > kMaxHeadSize) return std::nullopt;
     const std::optional<Value> joined = Matcher{program, value}.rewrite(rewriter);
     rewriter.stand_for({value});
     return joined;

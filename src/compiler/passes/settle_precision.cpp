@@ -112,7 +112,7 @@ void mark_quick(ir::Program& program, const Target& target) {
         node.op == Op::contract || node.op == Op::attention || (node.op == Op::reduce && !is_extreme(node));
     if (is_sum || (is_float16 && is_map(node, {cast}))) need.is_magnified = false;
     // TF32 keeps as many bits of its operands as float16 does.
-    if (node.op == Op::contract && product_unit(target, node.type) == Unit::tf32) need.is_shown = false;
+    if (node.op == Op::contract && mma_for(target, node.type).is_tf32) need.is_shown = false;
     if (is_test(node) || node.op == Op::library_op || node.type == ElementType::float64) need = {true, true};
     if (is_map(node, {sqrt, pow_half, pow, log, asin, acos, acosh, atanh})) need.is_magnified = true;
     for (const Value operand : node.operands) {

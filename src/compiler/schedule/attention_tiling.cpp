@@ -7,6 +7,7 @@
 #include <map>
 
 #include "compiler/schedule/tiling.hpp"
+#include "core/element_type.hpp"
 #include "core/shape.hpp"
 
 namespace reprise::compiler {
@@ -15,13 +16,11 @@ namespace {
 constexpr int kKeyGroup = 32;
 constexpr int kStep = 32;
 constexpr int kMaxThreads = 512;
-// Addresses, masks and operands in passing.
-constexpr int kOtherRegisters = 40;
 constexpr std::size_t kMostOptions = 12;
 
 int steps_of(const AttentionSizes& sizes) { return static_cast<int>(ceil_div(sizes.key_width, kStep)); }
 int threads_of(const Target& target, const AttentionTiling& tiling) {
-  return tiling.teams * tiling.waves * target.wave_size;
+  return tiling.key_splits * tiling.waves * target.wave_size;
 }
 
 AttentionTiling plain_tiling(const Target& target, const AttentionSizes& sizes) {
@@ -31,31 +30,28 @@ AttentionTiling plain_tiling(const Target& target, const AttentionSizes& sizes) 
       static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(sizes.keys, 32, most))));
   return {.is_plain = true,
           .waves = target.max_threads == 1 ? 1 : 2 * keys / target.wave_size,
-          .groups = keys / kKeyGroup,
+          .key_groups = keys / kKeyGroup,
           .columns = static_cast<int>(round_up(sizes.value_width, kTileSize))};
 }
 
 int registers_of(const Target& target, const AttentionSizes& sizes, const AttentionTiling& tiling) {
-  const int sums = 256 / target.wave_size;
-  const int operand = target.matrix_unit == MatrixUnit::wmma_rdna3 ? 16 : sums;
+  const int accumulators = 256 / target.wave_size;
+  const int operand = mma_for(target, sizes.type).a_registers;
   const auto in_transit = [&](int width) {
     return 4 *
-           static_cast<int>(ceil_div(tiling.groups * kKeyGroup * width / kRunLength, tiling.waves * target.wave_size));
+           static_cast<int>(ceil_div(tiling.key_groups * kKeyGroup * width / kVectorLength, tiling.waves * target.wave_size));
   };
   const int steps = steps_of(sizes);
-  const int keys = tiling.waves == 1 ? 2 * tiling.groups * steps * operand : in_transit(steps * kStep);
-  return tiling.tiles * (steps * operand + (tiling.columns / 16 + 2 * tiling.groups) * sums) + keys +
-         in_transit(tiling.columns) + kOtherRegisters;
+  const int keys = tiling.waves == 1 ? 2 * tiling.key_groups * steps * operand : in_transit(steps * kStep);
+  return tiling.query_tiles * (steps * operand + (tiling.columns / 16 + 2 * tiling.key_groups) * accumulators) + keys +
+         in_transit(tiling.columns) + kSpareRegisters;
 }
 
 bool fits(const Target& target, const AttentionSizes& sizes, const AttentionTiling& tiling) {
-  // AMD's compiler needs more room around the tiles, and RDNA 3 its wide operands.
-  const int most = target.matrix_unit == MatrixUnit::mma_sync     ? 240
-                   : target.matrix_unit == MatrixUnit::wmma_rdna3 ? 152
-                                                                  : 176;
+  const int most = traits_of(target.mma_family).most_attention_registers + kSpareRegisters;
   const int threads = threads_of(target, tiling);
   const int registers = registers_of(target, sizes, tiling);
-  return threads <= kMaxThreads && registers <= most && registers * round_up(threads, 128) <= kUnitRegisters &&
+  return threads <= kMaxThreads && registers <= most && registers * round_up(threads, 128) <= kComputeUnitRegisters &&
          shared_bytes_of(target, sizes, tiling) <= target.shared_bytes;
 }
 
@@ -67,32 +63,32 @@ double estimate_cycles(const Target& target, const AttentionSizes& sizes, const 
       sizes.heads * ceil_div(sizes.queries, tiling.rows()) * ceil_div(sizes.value_width, tiling.columns);
   const std::int64_t rounds = ceil_div(blocks, target.compute_units);
   const int resident =
-      std::max(1, std::min(kUnitRegisters / (registers_of(target, sizes, tiling) * threads_of(target, tiling)),
+      std::max(1, std::min(kComputeUnitRegisters / (registers_of(target, sizes, tiling) * threads_of(target, tiling)),
                            target.shared_bytes / shared_bytes_of(target, sizes, tiling)));
-  const double turns = real(ceil_div(sizes.keys, tiling.keys_per_turn()));
+  const double iterations = real(ceil_div(sizes.keys, tiling.keys_per_iteration()));
   const double widths = steps_of(sizes) * kStep + tiling.columns;
-  const double waves = tiling.teams * tiling.waves;
+  const double waves = tiling.key_splits * tiling.waves;
 
-  // What one wave issues in a turn: products, the softmax, and moving its share of the keys.
-  const double turn = tiling.tiles * (tiling.groups * (1.5 * widths + 110) + tiling.columns / 2.0 + 40) +
-                      tiling.groups * widths * (0.25 + 1.0 / tiling.waves);
-  const double merge = tiling.teams * tiling.rows() * (tiling.columns + 16) / 10.0;
+  // What one wave issues in an iteration: the two matmuls, the softmax, and moving its share of the keys.
+  const double iteration = tiling.query_tiles * (tiling.key_groups * (1.5 * widths + 110) + tiling.columns / 2.0 + 40) +
+                      tiling.key_groups * widths * (0.25 + 1.0 / tiling.waves);
+  const double merge = tiling.key_splits * tiling.rows() * (tiling.columns + 16) / 10.0;
   const double fetch = 2 * widths * real(sizes.keys + std::min<std::int64_t>(tiling.rows(), sizes.queries));
-  const double shared = 2 * widths * turns * tiling.keys_per_turn() * (tiling.waves == 1 ? 1.5 : tiling.waves + 2);
+  const double shared = 2 * widths * iterations * tiling.keys_per_iteration() * (tiling.waves == 1 ? 1.5 : tiling.waves + 2);
   const double busy =
-      std::max({fetch / kCacheBytesPerCycle, shared / kSharedBytesPerCycle, waves * turns * turn / kSchedulers}) +
+      std::max({fetch / kCacheBytesPerCycle, shared / kSharedBytesPerCycle, waves * iterations * iteration / kSchedulers}) +
       merge;
-  const double barriers = tiling.waves == 1 ? 0 : tiling.stages == 1 && turns > 1 ? 150 : 100;
-  const double alone = kLoadLatency + 3 * turn + barriers + (turns - 1) * std::max(3 * turn + barriers, kLoadLatency);
+  const double barriers = tiling.waves == 1 ? 0 : tiling.stages == 1 && iterations > 1 ? 150 : 100;
+  const double alone = kLoadLatency + 3 * iteration + barriers + (iterations - 1) * std::max(3 * iteration + barriers, kLoadLatency);
   return real(rounds) * busy + 0.7 * real(ceil_div(rounds, resident)) * alone;
 }
 
 std::vector<AttentionTiling> candidates(const Target& target, const AttentionSizes& sizes) {
   std::vector<AttentionTiling> result;
   const auto offer = [&](AttentionTiling tiling) {
-    const bool has_turns = sizes.keys > tiling.keys_per_turn();
-    tiling.skips = sizes.may_skip && has_turns && tiling.waves > 1 && sizes.queries > tiling.rows();
-    tiling.stages = has_turns && tiling.waves > 1 ? 2 : 1;
+    const bool has_loop = sizes.keys > tiling.keys_per_iteration();
+    tiling.skips_masked_keys = sizes.may_skip && has_loop && tiling.waves > 1 && sizes.queries > tiling.rows();
+    tiling.stages = has_loop && tiling.waves > 1 ? 2 : 1;
     if (!fits(target, sizes, tiling)) tiling.stages = 1;
     if (fits(target, sizes, tiling)) result.push_back(tiling);
   };
@@ -101,12 +97,12 @@ std::vector<AttentionTiling> candidates(const Target& target, const AttentionSiz
   for (const int parts : {1, 2, 4}) {
     if (parts > 1 && sizes.value_width < std::int64_t{kKeyGroup} * parts) break;
     const int columns = static_cast<int>(round_up(ceil_div(sizes.value_width, parts), kTileSize));
-    for (const auto& [waves, tiles] :
+    for (const auto& [waves, query_tiles] :
          {std::pair{1, 1}, {1, 2}, {2, 1}, {3, 1}, {4, 1}, {8, 1}, {2, 2}, {4, 2}, {8, 2}}) {
-      for (const int teams : {1, 2, 3, 4, 6, 8, 12}) {
-        for (const int groups : {1, 2, 3, 4}) {
-          if (std::int64_t{teams - 1} * groups < groups_in_all && groups <= groups_in_all)
-            offer({.teams = teams, .waves = waves, .tiles = tiles, .groups = groups, .columns = columns});
+      for (const int key_splits : {1, 2, 3, 4, 6, 8, 12}) {
+        for (const int key_groups : {1, 2, 3, 4}) {
+          if (std::int64_t{key_splits - 1} * key_groups < groups_in_all && key_groups <= groups_in_all)
+            offer({.key_splits = key_splits, .waves = waves, .query_tiles = query_tiles, .key_groups = key_groups, .columns = columns});
         }
       }
     }
@@ -118,22 +114,22 @@ std::vector<AttentionTiling> candidates(const Target& target, const AttentionSiz
 
 std::string AttentionTiling::name() const {
   if (is_plain) return "plain";
-  return fmt::format("{}x{} waves {}x{} keys {}", rows(), columns, waves, teams, kKeyGroup * groups);
+  return fmt::format("{}x{} waves {}x{} keys {}", rows(), columns, waves, key_splits, kKeyGroup * key_groups);
 }
 
 int shared_bytes_of(const Target& target, const AttentionSizes& sizes, const AttentionTiling& tiling) {
-  const bool is_nvidia = target.matrix_unit == MatrixUnit::mma_sync;
-  const int stride = tiling.columns + kRunLength;
-  const int key_rows = tiling.waves == 1 ? 1 : steps_of(sizes) * (tiling.groups * kKeyGroup + 1);
-  const int keys = key_rows * (is_nvidia ? kStep : kStep + kRunLength);
-  const int values = tiling.groups * (is_nvidia ? kKeyGroup * stride : tiling.columns * (kKeyGroup + kRunLength));
-  const int results = tiling.rows() * (tiling.teams > 1 ? 4 * stride + 8 : 2 * stride);
-  return tiling.teams * std::max(tiling.stages * (2 * (keys + values) + 16), results);
+  const bool is_nvidia = target.mma_family == MmaFamily::mma_sync;
+  const int stride = tiling.columns + kVectorLength;
+  const int key_rows = tiling.waves == 1 ? 1 : steps_of(sizes) * (tiling.key_groups * kKeyGroup + 1);
+  const int keys = key_rows * (is_nvidia ? kStep : kStep + kVectorLength);
+  const int values = tiling.key_groups * (is_nvidia ? kKeyGroup * stride : tiling.columns * (kKeyGroup + kVectorLength));
+  const int results = tiling.rows() * (tiling.key_splits > 1 ? 4 * stride + 8 : 2 * stride);
+  return tiling.key_splits * std::max(tiling.stages * (2 * (keys + values) + 16), results);
 }
 
 std::vector<AttentionTiling> rank_attention_tilings(const Target& target, const AttentionSizes& sizes) {
   std::multimap<double, AttentionTiling> by_time;
-  if (uses_matrix_unit(target, sizes.type)) {
+  if (is_half(sizes.type) && mma_for(target, sizes.type).uses_matrix_cores()) {
     for (const AttentionTiling& tiling : candidates(target, sizes))
       by_time.emplace(estimate_cycles(target, sizes, tiling), tiling);
   }
@@ -141,7 +137,7 @@ std::vector<AttentionTiling> rank_attention_tilings(const Target& target, const 
   for (const auto& entry : by_time) {
     const AttentionTiling& tiling = entry.second;
     const auto is_alike = [&](const AttentionTiling& other) {
-      return other.waves == tiling.waves && other.tiles == tiling.tiles;
+      return other.waves == tiling.waves && other.query_tiles == tiling.query_tiles;
     };
     if (ranked.size() + 1 < kMostOptions && std::ranges::count_if(ranked, is_alike) < 4) ranked.push_back(tiling);
   }

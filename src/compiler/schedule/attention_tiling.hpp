@@ -19,25 +19,25 @@ struct AttentionSizes {
   bool may_skip = false;  ///< Its mask hides keys whatever their scores.
 };
 
-/// The parameters of rp::TeamAttention or, if `is_plain`, of rp::Attention, whose waves share one tile of queries.
+/// The parameters of the flash attention kernel or, if `is_plain`, of the kernel for targets without matrix cores.
 struct AttentionTiling {
   bool is_plain = false;
-  int teams = 1;
-  int waves = 1;  ///< In a team.
-  int tiles = 1;
-  int groups = 1;
-  int stages = 1;
-  int columns = 16;
-  bool skips = false;
+  int key_splits = 1;   ///< Sets of waves that take different keys, and merge their results at the end.
+  int waves = 1;        ///< In each such set.
+  int query_tiles = 1;  ///< Of one wave, with 16 queries each.
+  int key_groups = 1;   ///< That a set takes in one iteration, with 32 keys each.
+  int stages = 1;       ///< Of the shared-memory pipeline.
+  int columns = 16;     ///< Of the result, in one block.
+  bool skips_masked_keys = false;
 
-  int rows() const { return is_plain ? 16 : 16 * tiles * waves; }
-  int keys_per_turn() const { return 32 * groups * teams; }
+  int rows() const { return is_plain ? 16 : 16 * query_tiles * waves; }
+  int keys_per_iteration() const { return 32 * key_groups * key_splits; }
   std::string name() const;
 };
 
 /// The tilings that a model of the device's latency and bandwidth expects to be fastest, the best first.
 std::vector<AttentionTiling> rank_attention_tilings(const Target& target, const AttentionSizes& sizes);
-/// The size of rp::TeamAttention's shared memory.
+/// The size of the flash attention kernel's shared memory.
 int shared_bytes_of(const Target& target, const AttentionSizes& sizes, const AttentionTiling& tiling);
 
 }  // namespace reprise::compiler

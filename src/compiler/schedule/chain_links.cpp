@@ -11,7 +11,7 @@ using ir::Value;
 
 constexpr std::size_t kMostVisits = 512;
 
-/// Follows one row of a stage down to the rows of `source` that it reads.
+/// Follows one row of a layer down to the rows of `source` that it reads.
 class RowWalk {
  public:
   RowWalk(const ir::Program& program, KernelSizes& sizes, const std::set<Value>& between, Value source, Size batch)
@@ -106,18 +106,18 @@ class RowWalk {
 
 }  // namespace
 
-StageReader::StageReader(const ir::Program& program, const Fusion& fusion, KernelSizes& sizes,
-                         std::vector<Stage> stages)
-    : program_{program}, fusion_{fusion}, sizes_{sizes}, stages_{std::move(stages)} {
-  for (const Stage& stage : stages_) results_.insert(stage.result);
+LayerReader::LayerReader(const ir::Program& program, const Fusion& fusion, KernelSizes& sizes,
+                         std::vector<ChainLayer> layers)
+    : program_{program}, fusion_{fusion}, sizes_{sizes}, layers_{std::move(layers)} {
+  for (const ChainLayer& layer : layers_) results_.insert(layer.result);
 }
 
-bool StageReader::is_inlined(Value value) const {
+bool LayerReader::is_inlined(Value value) const {
   return fusion_.placement[value] == Placement::inlined && !results_.contains(value);
 }
 
 /// With `value` itself, and what is loaded.
-std::set<Value> StageReader::computed_for(Value value) const {
+std::set<Value> LayerReader::computed_for(Value value) const {
   std::set<Value> found{value};
   for (std::vector<Value> pending{value}; !pending.empty();) {
     const ir::Node& node = program_[pending.back()];
@@ -129,21 +129,21 @@ std::set<Value> StageReader::computed_for(Value value) const {
   return found;
 }
 
-/// One stage's values that are made of another's result, with that result.
-std::set<Value> StageReader::between(std::size_t to, std::size_t from) const {
+/// One layer's values that are made of another's result, with that result.
+std::set<Value> LayerReader::between(std::size_t to, std::size_t from) const {
   std::set<Value> found;
   const auto is_found = [&](Value operand) { return found.contains(operand); };
-  for (const Value value : computed_for(stages_[to].result)) {
-    const bool is_computed = value == stages_[to].result || is_inlined(value);
-    if (value == stages_[from].result || (is_computed && std::ranges::any_of(program_[value].operands, is_found)))
+  for (const Value value : computed_for(layers_[to].result)) {
+    const bool is_computed = value == layers_[to].result || is_inlined(value);
+    if (value == layers_[from].result || (is_computed && std::ranges::any_of(program_[value].operands, is_found)))
       found.insert(value);
   }
   return found;
 }
 
-std::optional<Link> StageReader::link(std::size_t to, std::size_t from, const Size& batch) const {
+std::optional<Link> LayerReader::link(std::size_t to, std::size_t from, const Size& batch) const {
   const std::set<Value> values = between(to, from);
-  std::optional<Link> link = RowWalk{program_, sizes_, values, stages_[from].result, batch}.from(stages_[to].result);
+  std::optional<Link> link = RowWalk{program_, sizes_, values, layers_[from].result, batch}.from(layers_[to].result);
   if (link) {
     link->from = from;
     link->to = to;
@@ -151,8 +151,8 @@ std::optional<Link> StageReader::link(std::size_t to, std::size_t from, const Si
   return link;
 }
 
-std::int64_t StageReader::depth(std::size_t stage) const {
-  const Value operand = program_[stages_[stage].product].operands[0];
+std::int64_t LayerReader::depth(std::size_t layer) const {
+  const Value operand = program_[layers_[layer].matmul].operands[0];
   const ir::Node& node = program_[operand];
   const NodeSizes& whole = sizes_.of(node);
   if (node.op != Op::pad || !is_inlined(operand)) return whole.shape[2].fixed();
@@ -161,8 +161,8 @@ std::int64_t StageReader::depth(std::size_t stage) const {
   return (is_zero ? whole.before[2] + sizes_.of(program_[node.operands[0]]).shape[2] : whole.shape[2]).fixed();
 }
 
-int StageReader::operand_cost(std::size_t stage) const {
-  const Value operand = program_[stages_[stage].product].operands[0];
+int LayerReader::operand_cost(std::size_t layer) const {
+  const Value operand = program_[layers_[layer].matmul].operands[0];
   if (!is_inlined(operand)) return 0;
   int cost = 0;
   for (const Value value : computed_for(operand)) {

@@ -6,17 +6,17 @@
 #include "compiler/codegen/sizes.hpp"
 #include "compiler/fusion/fusion.hpp"
 
-/// A chain is several contractions in one kernel. Each is a *stage*, whose result stays in shared memory for later
-/// ones. The rows of every stage are `batch` sequences of one length, and a row needs only rows at fixed distances from
-/// its own place in the sequence: none for a pointwise layer, the taps of a convolution.
+/// A chain is several narrow matmuls in one kernel. Each is a *layer*, whose result stays in shared memory for later
+/// ones. Every layer's rows are `batch` sequences of one length. A row may read only rows at fixed distances from its
+/// own: itself for a pointwise layer, and the taps for a convolution.
 namespace reprise::compiler {
 
-struct Stage {
-  ir::Value product;  ///< [1, rows, columns], of weights.
+struct ChainLayer {
+  ir::Value matmul;  ///< [1, rows, columns], of weights.
   ir::Value result;   ///< The end of its epilogue.
 };
 
-/// The distances at which one stage reads another's rows. All are multiples of `step`.
+/// The distances at which one layer reads another's rows. All are multiples of `step`.
 struct Link {
   std::size_t from = 0;
   std::size_t to = 0;
@@ -25,19 +25,19 @@ struct Link {
   std::int64_t step = 0;
 };
 
-/// Looks into what the stages compute on their way to one another's results.
-class StageReader {
+/// Looks into what the layers compute on their way to one another's results.
+class LayerReader {
  public:
-  StageReader(const ir::Program& program, const Fusion& fusion, KernelSizes& sizes, std::vector<Stage> stages);
+  LayerReader(const ir::Program& program, const Fusion& fusion, KernelSizes& sizes, std::vector<ChainLayer> layers);
 
-  const std::vector<Stage>& stages() const { return stages_; }
+  const std::vector<ChainLayer>& layers() const { return layers_; }
   bool reads(std::size_t to, std::size_t from) const { return !between(to, from).empty(); }
   /// Nothing if the rows are not at fixed distances.
   std::optional<Link> link(std::size_t to, std::size_t from, const Size& batch) const;
-  /// The K of a stage's product, without the zeros that packing has added.
-  std::int64_t depth(std::size_t stage) const;
-  /// Roughly the instructions for one element of a stage's first operand.
-  int operand_cost(std::size_t stage) const;
+  /// The K of a layer's product, without the zeros that packing has added.
+  std::int64_t depth(std::size_t layer) const;
+  /// Roughly the instructions for one element of a layer's first operand.
+  int operand_cost(std::size_t layer) const;
 
  private:
   bool is_inlined(ir::Value value) const;
@@ -47,7 +47,7 @@ class StageReader {
   const ir::Program& program_;
   const Fusion& fusion_;
   KernelSizes& sizes_;
-  std::vector<Stage> stages_;
+  std::vector<ChainLayer> layers_;
   std::set<ir::Value> results_;
 };
 

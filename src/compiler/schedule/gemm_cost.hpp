@@ -1,13 +1,12 @@
 #pragma once
 
+#include "compiler/schedule/gemm_cost_weights.hpp"
 #include "compiler/schedule/gemm_tiling.hpp"
 
 namespace reprise::compiler {
 
-/// Of a thread, for addresses and the epilogue.
-inline constexpr int kOtherRegisters = 48;
-
-/// A model of the device's latency and bandwidth. Only the order of its figures for one product means anything.
-double estimate_cycles(const Target& target, const Product& product, const ContractionTiling& tiling);
+/// A model of the device's latency and bandwidth. Only the differences between one GEMM's tilings mean anything.
+double estimate_cycles(const Target& target, const GemmProblem& gemm, const GemmTiling& tiling,
+                       const GemmCostWeights& weights = {});
 
 }  // namespace reprise::compiler

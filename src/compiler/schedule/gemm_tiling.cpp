@@ -13,147 +13,146 @@
 namespace reprise::compiler {
 namespace {
 
-using Kind = ContractionTiling::Kind;
+using Kind = GemmTiling::Kind;
 
 constexpr std::size_t kMostOptions = 12;
 constexpr int kMostThreads = 512;
-// Of a thread's registers, these may hold tiles; addresses and the epilogue need the rest.
-constexpr int kMostTileRegisters = 160;
-constexpr int kMostOnOtherUnits = 120;  // AMD's compiler needs more room.
-constexpr std::int64_t kMostDirectAhead = 6;
-// The first copies of all stages are unrolled.
+constexpr std::int64_t kMostDirectPrefetch = 6;
+// The loop that fills the pipeline is unrolled, so more stages make more code.
 constexpr std::int64_t kMostStages = 12;
 constexpr std::int64_t kMostReusedStages = 6;
 
 class Candidates {
  public:
-  Candidates(const Target& target, const Product& product) : target_{target}, product_{product} {}
+  Candidates(const Target& target, const GemmProblem& gemm) : target_{target}, gemm_{gemm} {}
 
-  std::vector<ContractionTiling> all() && {
-    for (const auto& [teams_m, teams_n] : {std::pair{1, 1}, {1, 2}, {2, 1}, {2, 2}, {4, 1}, {4, 2}}) {
+  std::vector<GemmTiling> all() && {
+    for (const auto& [waves_m, waves_n] : {std::pair{1, 1}, {1, 2}, {2, 1}, {2, 2}, {4, 1}, {4, 2}}) {
       for (const int tiles_m : {1, 2, 4}) {
         for (const int tiles_n : {1, 2, 3, 4}) {
-          for (const int teams_k : {1, 2, 3, 4, 6, 8, 12, 16})
-            add_direct({Kind::direct, tiles_m, tiles_n, teams_m, teams_n, teams_k});
-          for (const int teams_k : {1, 2, 4}) add_staged({Kind::staged, tiles_m, tiles_n, teams_m, teams_n, teams_k});
+          for (const int split_k : {1, 2, 3, 4, 6, 8, 12, 16})
+            add_direct({Kind::direct, tiles_m, tiles_n, waves_m, waves_n, split_k});
+          for (const int split_k : {1, 2, 4}) add_staged({Kind::staged, tiles_m, tiles_n, waves_m, waves_n, split_k});
         }
       }
     }
-    if (!target_.wave_groups || !is_half(product_.type)) return std::move(found_);
-    for (const auto& [tiles_m, teams_m] : {std::pair{4, 1}, {4, 2}, {8, 1}, {8, 2}}) {
+    if (!target_.has_wgmma || !is_half(gemm_.type)) return std::move(found_);
+    for (const auto& [tiles_m, waves_m] : {std::pair{4, 1}, {4, 2}, {8, 1}, {8, 2}}) {
       for (const int tiles_n : {2, 4, 6, 8, 12, 16}) {
-        for (const int teams_k : {1, 2, 4}) add_staged({Kind::grouped, tiles_m, tiles_n, teams_m, 1, teams_k});
+        for (const int split_k : {1, 2, 4}) add_staged({Kind::wgmma, tiles_m, tiles_n, waves_m, 1, split_k});
       }
     }
     return std::move(found_);
   }
 
  private:
-  std::int64_t turns(const ContractionTiling& tiling) const {
-    return ceil_div(product_.k, tiling.turn(target_, product_.type));
+  std::int64_t iterations(const GemmTiling& tiling) const {
+    return ceil_div(gemm_.k, tiling.k_per_iteration(target_, gemm_.type));
   }
 
-  /// Half of a block's rows, columns or teams would be idle.
-  bool is_too_large(const ContractionTiling& tiling) const {
+  /// Whether half of a block's rows or columns, or one of its K splits, would have no work.
+  bool is_too_large(const GemmTiling& tiling) const {
     const auto exceeds = [](std::int64_t extent, std::int64_t least, std::int64_t whole) {
       return extent > least && extent >= 2 * whole;
     };
-    const std::int64_t turn = tiling.turn(target_, product_.type);
-    return exceeds(tiling.rows(), kTileSize * tiling.team_waves(), product_.m) ||
-           exceeds(tiling.columns(), kTileSize, product_.n) ||
-           (tiling.teams_k > 1 && turn - turn / tiling.teams_k >= product_.k);
+    const std::int64_t k = tiling.k_per_iteration(target_, gemm_.type);
+    return exceeds(tiling.rows(), kTileSize * tiling.waves_per_tile(), gemm_.m) ||
+           exceeds(tiling.columns(), kTileSize, gemm_.n) ||
+           (tiling.split_k > 1 && k - k / tiling.split_k >= gemm_.k);
   }
 
-  bool fits(const ContractionTiling& tiling) const {
-    if (product_.is_in_order && tiling.teams_k > 1) return false;
+  bool fits(const GemmTiling& tiling) const {
+    if (gemm_.forbids_split_k && tiling.split_k > 1) return false;
     const int threads = tiling.waves() * target_.wave_size;
-    const int registers = tiling.tile_registers(target_, product_.type);
-    const int most = target_.matrix_unit == MatrixUnit::mma_sync ? kMostTileRegisters : kMostOnOtherUnits;
-    return threads <= kMostThreads && registers <= most && (registers + kOtherRegisters) * threads <= kUnitRegisters &&
-           tiling.shared_bytes(product_.type) <= target_.shared_bytes;
+    const int registers = tiling.tile_registers(target_, gemm_.type);
+    const int most = traits_of(target_.mma_family).most_gemm_registers;
+    return threads <= kMostThreads && registers <= most && (registers + kGemmSpareRegisters) * threads <= kComputeUnitRegisters &&
+           tiling.shared_bytes(gemm_.type) <= target_.shared_bytes;
   }
 
-  void add_direct(ContractionTiling tiling) {
+  void add_direct(GemmTiling tiling) {
     if (is_too_large(tiling)) return;
-    tiling.ahead = static_cast<int>(std::clamp<std::int64_t>(turns(tiling), 1, kMostDirectAhead));
-    while (tiling.ahead > 1 && !fits(tiling)) --tiling.ahead;
+    tiling.prefetch = static_cast<int>(std::clamp<std::int64_t>(iterations(tiling), 1, kMostDirectPrefetch));
+    while (tiling.prefetch > 1 && !fits(tiling)) --tiling.prefetch;
     if (fits(tiling)) found_.push_back(tiling);
   }
 
-  void add_staged(ContractionTiling tiling) {
+  void add_staged(GemmTiling tiling) {
     if (is_too_large(tiling) || tiling.waves() * target_.wave_size < 128) return;
-    const auto add = [&](std::int64_t ahead, std::int64_t stages) {
-      tiling.ahead = static_cast<int>(ahead);
+    const auto add = [&](std::int64_t prefetch, std::int64_t stages) {
+      tiling.prefetch = static_cast<int>(prefetch);
       tiling.stages = static_cast<int>(stages);
       if (fits(tiling)) found_.push_back(tiling);
     };
-    const std::int64_t count = std::max<std::int64_t>(turns(tiling), 1);
-    if (product_.has_fixed_k && count <= kMostStages) add(count, count);
+    const std::int64_t count = std::max<std::int64_t>(iterations(tiling), 1);
+    if (gemm_.has_fixed_k && count <= kMostStages) add(count, count);
     for (std::int64_t stages = 2; stages <= kMostReusedStages; ++stages) {
-      if (product_.has_fixed_k && stages >= count) break;
-      // A wave group goes on multiplying through the next turn, if it has a stage to spare.
-      add(tiling.kind == Kind::grouped && stages > 3 ? stages - 2 : stages - 1, stages);
+      if (gemm_.has_fixed_k && stages >= count) break;
+      // With a spare stage, a wgmma can still be running in the next iteration.
+      add(tiling.kind == Kind::wgmma && stages > 3 ? stages - 2 : stages - 1, stages);
     }
   }
 
   const Target& target_;
-  const Product& product_;
-  std::vector<ContractionTiling> found_;
+  const GemmProblem& gemm_;
+  std::vector<GemmTiling> found_;
 };
 
 }  // namespace
 
-std::int64_t ContractionTiling::turn(const Target& target, ElementType type) const {
-  return teams_k * (kind == Kind::direct ? step_of(product_unit(target, type)) : kSlabDepth);
+std::int64_t GemmTiling::k_per_iteration(const Target& target, ElementType type) const {
+  return split_k * (kind == Kind::direct ? mma_for(target, type).k : kSharedTileK);
 }
 
-std::int64_t ContractionTiling::shared_bytes(ElementType type) const {
-  const auto slab = static_cast<std::int64_t>(bytes_of(type, (rows() + columns()) * kSlabDepth));
-  return teams_k * std::max(stages * slab, rows() * (columns() + 8) * 4);
+std::int64_t GemmTiling::shared_bytes(ElementType type) const {
+  const auto stage = static_cast<std::int64_t>(bytes_of(type, (rows() + columns()) * kSharedTileK));
+  return split_k * std::max(stages * stage, rows() * (columns() + 8) * 4);
 }
 
-int ContractionTiling::tile_registers(const Target& target, ElementType type) const {
-  const int sums = tiles_m * tiles_n * 256 / (team_waves() * target.wave_size);
-  const auto [a, b] = operand_registers(target, type);
-  if (kind == Kind::direct) return sums + ahead * (tiles_m * a + tiles_n * b);
-  return kind == Kind::staged ? sums + tiles_m * a + 2 * b : sums;
+int GemmTiling::tile_registers(const Target& target, ElementType type) const {
+  const int accumulators = tiles_m * tiles_n * 256 / (waves_per_tile() * target.wave_size);
+  const Mma mma = mma_for(target, type);
+  if (kind == Kind::direct) return accumulators + prefetch * (tiles_m * mma.a_registers + tiles_n * mma.b_registers);
+  return kind == Kind::staged ? accumulators + tiles_m * mma.a_registers + 2 * mma.b_registers : accumulators;
 }
 
-std::string ContractionTiling::name() const {
+std::string GemmTiling::name() const {
   constexpr std::array kKinds{"direct", "staged", "grouped"};
   return fmt::format("{} {}x{} by {}x{}x{} ahead {}{}", kKinds.at(static_cast<std::size_t>(kind)), kTileSize * tiles_m,
-                     kTileSize * tiles_n, teams_m, teams_n, teams_k, ahead,
+                     kTileSize * tiles_n, waves_m, waves_n, split_k, prefetch,
                      kind == Kind::direct ? "" : fmt::format("/{}", stages));
 }
 
-std::string subject_of(const Target& target, const Product& product) {
+std::string subject_of(const Target& target, const GemmProblem& gemm) {
   return fmt::format("contraction {} {}x{}x{}x{}{}{}",
-                     product_unit(target, product.type) == Unit::tf32 ? "tf32" : name_of(product.type), product.batch,
-                     product.m, product.n, product.k, product.is_plain ? "" : " computed",
-                     product.is_in_order ? " in order" : "");
+                     mma_for(target, gemm.type).is_tf32 ? "tf32" : name_of(gemm.type), gemm.batch,
+                     gemm.m, gemm.n, gemm.k, gemm.has_plain_operands ? "" : " computed",
+                     gemm.forbids_split_k ? " in order" : "");
 }
 
-std::vector<ContractionTiling> rank_tilings(const Target& target, const Product& product) {
+std::vector<GemmTiling> all_gemm_tilings(const Target& target, const GemmProblem& gemm) { return Candidates{target, gemm}.all(); }
+
+std::vector<GemmTiling> rank_gemm_tilings(const Target& target, const GemmProblem& gemm) {
   if (target.max_threads == 1)
-    return {{.tiles_m = product.m > kTileSize ? 2 : 1, .tiles_n = product.n > kTileSize ? 2 : 1}};
-  std::multimap<double, ContractionTiling> by_cost;
-  for (const ContractionTiling& tiling : Candidates{target, product}.all())
-    by_cost.emplace(estimate_cycles(target, product, tiling), tiling);
-  // Near twins of one tiling would teach the tuner little.
-  std::vector<ContractionTiling> ranked;
+    return {{.tiles_m = gemm.m > kTileSize ? 2 : 1, .tiles_n = gemm.n > kTileSize ? 2 : 1}};
+  std::multimap<double, GemmTiling> by_cost;
+  for (const GemmTiling& tiling : all_gemm_tilings(target, gemm))
+    by_cost.emplace(estimate_cycles(target, gemm, tiling), tiling);
+  // Tilings that barely differ would waste the tuner's time.
+  std::vector<GemmTiling> ranked;
   for (auto entry = by_cost.begin(); entry != by_cost.end() && ranked.size() < kMostOptions; ++entry) {
-    const ContractionTiling& tiling = entry->second;
-    const auto is_alike = [&](const ContractionTiling& other) {
+    const GemmTiling& tiling = entry->second;
+    const auto is_alike = [&](const GemmTiling& other) {
       return other.kind == tiling.kind && other.rows() == tiling.rows() && other.columns() == tiling.columns();
     };
-    const auto is_twin = [&](const ContractionTiling& other) {
-      return is_alike(other) && other.teams_k == tiling.teams_k;
+    const auto is_twin = [&](const GemmTiling& other) {
+      return is_alike(other) && other.split_k == tiling.split_k;
     };
     if (std::ranges::count_if(ranked, is_alike) < 2 && std::ranges::none_of(ranked, is_twin)) ranked.push_back(tiling);
   }
-  // The estimate may misjudge a whole kind on another device.
+  // Offer one of each kind, since the cost model may misjudge a whole kind on another device.
   for (const auto& [cost, tiling] : by_cost) {
-    if (std::ranges::count(ranked, tiling.kind, &ContractionTiling::kind) == 0) ranked.push_back(tiling);
+    if (std::ranges::count(ranked, tiling.kind, &GemmTiling::kind) == 0) ranked.push_back(tiling);
   }
   return ranked;
 }

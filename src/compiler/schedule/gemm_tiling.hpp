@@ -7,54 +7,59 @@
 
 namespace reprise::compiler {
 
-/// A stage holds this much of K for each team that splits it.
-inline constexpr std::int64_t kSlabDepth = 64;
+/// How much of K one shared-memory tile holds.
+inline constexpr std::int64_t kSharedTileK = 64;
+/// The registers that a GEMM thread needs beside its tiles. Its epilogue holds one vector of results.
+inline constexpr int kGemmSpareRegisters = kSpareRegisters + kVectorLength;
 
-struct Product {
+struct GemmProblem {
   ElementType type;
   std::int64_t batch;
   std::int64_t m;
   std::int64_t n;
   std::int64_t k;
   bool has_fixed_k = true;
-  bool is_plain = true;      ///< Both operands' runs lie in memory as they are.
-  bool is_in_order = false;  ///< K may not be split among teams.
+  bool has_plain_operands = true;  ///< Both can be copied from memory as they are: no prologue computes them.
+  bool forbids_split_k = false;    ///< The terms must be added in order.
 };
 
-/// How a contraction is cut into blocks. The fields are the parameters of the templates in src/kernels.
-struct ContractionTiling {
+/// How a GEMM is cut into blocks. The fields are the parameters of the templates in src/kernels/gemm.
+struct GemmTiling {
   enum class Kind {
-    direct,   ///< Each wave loads its own operands into registers.
-    staged,   ///< Operands pass through shared memory, and a team is a wave.
-    grouped,  ///< The same, and a team is a wave group.
+    direct,  ///< Each wave loads its own operands into registers.
+    staged,  ///< Operands pass through a pipeline of shared-memory tiles.
+    wgmma,   ///< The same, multiplied by warpgroups. `waves_m`, `waves_n` and `split_k` then count warpgroups.
   };
 
   Kind kind = Kind::direct;
-  int tiles_m = 1;  ///< Of one team.
+  int tiles_m = 1;  ///< The MMA tiles of one wave.
   int tiles_n = 1;
-  int teams_m = 1;
-  int teams_n = 1;
-  int teams_k = 1;
-  int ahead = 1;  ///< Turns whose loads are under way at once.
-  int stages = 0;
+  int waves_m = 1;  ///< The waves of a block, along each axis.
+  int waves_n = 1;
+  int split_k = 1;
+  int prefetch = 1;  ///< The K iterations whose loads are in flight at once.
+  int stages = 0;    ///< Of the shared-memory pipeline.
 
-  std::int64_t rows() const { return kTileSize * tiles_m * teams_m; }
-  std::int64_t columns() const { return kTileSize * tiles_n * teams_n; }
-  int team_waves() const { return kind == Kind::grouped ? 4 : 1; }
-  int waves() const { return team_waves() * teams_m * teams_n * teams_k; }
-  /// How much of K a block takes in one turn.
-  std::int64_t turn(const Target& target, ElementType type) const;
+  std::int64_t rows() const { return kTileSize * tiles_m * waves_m; }
+  std::int64_t columns() const { return kTileSize * tiles_n * waves_n; }
+  int waves_per_tile() const { return kind == Kind::wgmma ? 4 : 1; }
+  int waves() const { return waves_per_tile() * waves_m * waves_n * split_k; }
+  /// How much of K a block takes in one iteration of its main loop.
+  std::int64_t k_per_iteration(const Target& target, ElementType type) const;
   std::int64_t shared_bytes(ElementType type) const;
-  /// Of one thread, for sums and operands.
+  /// Of one thread, for accumulators and operands.
   int tile_registers(const Target& target, ElementType type) const;
-  /// "staged 32x64 by 2x2x1 ahead 3/4": a team's sums, the teams, and the turns ahead, of so many stages.
+  /// "staged 32x64 by 2x2x1 ahead 3/4": a wave's accumulators, the waves along M, N and K, and prefetch/stages.
+  /// Tuning files store this text, in which wgmma is "grouped".
   std::string name() const;
 };
 
-/// "contraction float16 1x128x384x384"
-std::string subject_of(const Target& target, const Product& product);
+/// "contraction float16 1x128x384x384", as tuning files store it.
+std::string subject_of(const Target& target, const GemmProblem& gemm);
 
-/// A few tilings that differ much, with the one that should be fastest first.
-std::vector<ContractionTiling> rank_tilings(const Target& target, const Product& product);
+/// Every tiling that fits the device.
+std::vector<GemmTiling> all_gemm_tilings(const Target& target, const GemmProblem& gemm);
+/// A few of those that differ much, with the one that should be fastest first.
+std::vector<GemmTiling> rank_gemm_tilings(const Target& target, const GemmProblem& gemm);
 
 }  // namespace reprise::compiler

@@ -50,7 +50,7 @@ std::size_t most_live(const Schedule& schedule, const std::vector<Life>& lives) 
   return std::ranges::max(at_launch);
 }
 
-/// The room in an arena without end.
+/// The free ranges of an unbounded arena.
 class Gaps {
  public:
   /// The lowest offset with so many free bytes.

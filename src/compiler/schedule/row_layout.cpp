@@ -49,14 +49,14 @@ class Ranker {
   std::int64_t threads_to_fill(std::int64_t each) const { return target_.compute_units * each; }
   std::int64_t slots(int lanes) const { return work_.rows_are_adjacent ? work_.rows / lanes : work_.rows; }
   std::int64_t runs(int lanes) const { return work_.rows_are_adjacent ? work_.length : work_.length / lanes; }
-  /// That put about 64 bytes in flight.
+  /// How many rows put about 64 bytes of loads in flight.
   std::int64_t loads_in_flight(int lanes) const { return std::min<std::int64_t>(64 / (lanes * work_.bytes), 16); }
-  /// As many of `wanted` as leave the device full.
+  /// Up to `wanted`, but few enough that the threads still fill the device.
   std::int64_t repeats_for(std::int64_t wanted, std::int64_t threads) const {
     return std::min(power_below(wanted), power_below(threads / threads_to_fill(2048)));
   }
 
-  /// Makes `layout` one that the kernel can have. Its team is that of the whole cluster.
+  /// Clamps `layout` to what the kernel supports. On entry its team counts the threads of the whole cluster.
   void add(RowLayout layout) {
     const std::int64_t wave = target_.wave_size;
     if (layout.lanes < 1 || layout.lanes > work_.most_lanes || layout.team < 1 || layout.repeats < 1) return;

@@ -19,12 +19,12 @@ struct RowWork {
   int most_lanes = 1;
   int bytes = 4;            ///< Of an element in memory.
   int wide_bytes = 4;       ///< Of the widest reduction's.
-  std::int64_t values = 1;  ///< In the text of one element.
+  std::int64_t values = 1;  ///< The IR nodes that compute one element.
   std::int64_t width = 1;   ///< Divides the number of places along which neighbouring windows overlap.
 
-  /// The most steps that one thread's text may repeat.
+  /// The most steps that are unrolled, which bounds the code's size.
   std::int64_t most_steps() const;
-  /// Whether a thread's `steps` steps through a row are written out, so that what it has loaded stays in registers.
+  /// Whether a thread's `steps` steps through a row are unrolled, so that what it has loaded stays in registers.
   bool unrolls(std::int64_t steps, int lanes, std::int64_t threads) const;
 };
 

@@ -5,7 +5,7 @@
 
 namespace reprise::compiler {
 
-/// Adds the least that any kernel for `group` must move and compute.
+/// Adds the fewest bytes and operations that any kernel for `group` needs: the floor that a profile shows.
 void count_work(const ir::Program& program, const Fusion& fusion, const Group& group, Work& work);
 
 }  // namespace reprise::compiler

@@ -19,9 +19,9 @@ Target amd_target(std::string_view processor) {
   const bool is_rdna = processor.starts_with("gfx1");
   Target target{.wave_size = is_rdna ? 32 : 64, .compute_units = is_rdna ? 48 : 110, .shared_bytes = 64 << 10};
   // A builtin that the processor lacks aborts hipRTC, so an unlisted one gets none.
-  if (processor == "gfx90a" || processor == "gfx942" || processor == "gfx950") target.matrix_unit = MatrixUnit::mfma;
-  if (processor.starts_with("gfx110") || processor.starts_with("gfx115")) target.matrix_unit = MatrixUnit::wmma_rdna3;
-  if (processor == "gfx1200" || processor == "gfx1201") target.matrix_unit = MatrixUnit::wmma_rdna4;
+  if (processor == "gfx90a" || processor == "gfx942" || processor == "gfx950") target.mma_family = MmaFamily::mfma;
+  if (processor.starts_with("gfx110") || processor.starts_with("gfx115")) target.mma_family = MmaFamily::wmma_rdna3;
+  if (processor == "gfx1200" || processor == "gfx1201") target.mma_family = MmaFamily::wmma_rdna4;
   if (processor == "gfx942" || processor == "gfx950") target.compute_units = 304;
   return target;
 }
@@ -37,10 +37,10 @@ Target nvidia_target(std::string_view digits) {
   std::from_chars(digits.data(), digits.data() + digits.size(), capability);
   return {.wave_size = 32,
           .compute_units = 132,
-          .matrix_unit = capability >= 80 ? MatrixUnit::mma_sync : MatrixUnit::none,
+          .mma_family = capability >= 80 ? MmaFamily::mma_sync : MmaFamily::none,
           .early_start = capability >= 90,
           .shared_bytes = shared_kilobytes(capability) << 10,
-          .wave_groups = capability == 90};
+          .has_wgmma = capability == 90};
 }
 
 }  // namespace

@@ -5,8 +5,8 @@
 
 namespace reprise::compiler {
 
-/// The instruction that multiplies 16-bit tiles. `none` leaves it to fused multiply-adds.
-enum class MatrixUnit { none, mma_sync, mfma, wmma_rdna3, wmma_rdna4 };
+/// A vendor's set of matrix multiply-accumulate instructions: see mma.hpp.
+enum class MmaFamily { none, mma_sync, mfma, wmma_rdna3, wmma_rdna4 };
 
 struct Choices;
 
@@ -16,12 +16,12 @@ struct Target {
   int wave_size = 32;
   int max_threads = 1024;  ///< In a block. 1 on a plain CPU, where threads would only take turns.
   int compute_units = 1;
-  MatrixUnit matrix_unit = MatrixUnit::none;
-  bool early_start = false;     ///< A kernel may begin before the one before it has ended.
+  MmaFamily mma_family = MmaFamily::none;
+  bool early_start = false;     ///< Programmatic dependent launch: a kernel may start before the previous one ends.
   int shared_bytes = 48 << 10;  ///< The most that a block can have. Above 48 KiB, it must be the launch's dynamic part.
-  bool wave_groups = false;     ///< Four waves can multiply tiles that lie in shared memory, as one.
-  int most_cluster = 1;         ///< Blocks that can meet at a barrier, and read each other's shared memory.
-  bool allows_tf32 = false;     ///< float32 products may round their operands to 11 bits. The user's choice.
+  bool has_wgmma = false;     ///< sm_90's warpgroup MMA, which reads its operands from shared memory.
+  int most_cluster = 1;         ///< The largest thread block cluster, whose blocks can read each other's shared memory.
+  bool allows_tf32 = false;     ///< float32 matmuls may round their operands to 11 bits. The user's choice.
   Choices* choices = nullptr;   ///< Without any, every decision takes its default.
 };
 

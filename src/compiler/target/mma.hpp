@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string_view>
+
+#include "compiler/target/target.hpp"
+#include "reprise/element_type.hpp"
+
+/// What each target multiplies matrices with. To add an instruction, add its row to the table in mma.cpp and its device
+/// type to src/kernels/mma.
+namespace reprise::compiler {
+
+/// How one wave multiplies a 16 x `k` tile of A by one of B, and adds that to 16 x 16 accumulators.
+struct Mma {
+  MmaFamily family;  ///< `none` for plain FMAs.
+  ElementType operand;
+  ElementType accumulator;
+  bool is_tf32;                  ///< It rounds float32 operands to 11 bits, so it needs Target::allows_tf32.
+  std::string_view device_type;  ///< The template in src/kernels/mma that issues it.
+  int k;
+  int a_registers;  ///< Of one thread, for a tile.
+  int b_registers;
+
+  /// A chain kernel takes smaller steps, since its matrices are narrow.
+  struct InChain {
+    int k;
+    int vector;   ///< Consecutive elements that a thread loads.
+    int columns;  ///< Consecutive accumulators of a row that a thread holds.
+  } chain;
+
+  bool uses_matrix_cores() const { return family != MmaFamily::none; }
+};
+
+/// Whether the GEMM and attention kernels take operands of this type. Other matmuls become reductions.
+bool has_gemm_kernels(ElementType operand);
+
+/// The target's instruction for these types, or else FMAs.
+Mma mma_for(const Target& target, ElementType operand, ElementType accumulator = ElementType::float32);
+
+/// What a family's instructions have in common.
+struct MmaTraits {
+  std::string_view macro;  ///< Selects its code in src/kernels/mma.
+  /// The most registers of a thread that tiles may take before the vendor's compiler spills.
+  int most_gemm_registers;
+  int most_attention_registers;
+};
+
+const MmaTraits& traits_of(MmaFamily family);
+
+}  // namespace reprise::compiler
