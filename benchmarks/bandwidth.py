@@ -1,6 +1,6 @@
 """Models that read one tensor and write another of its size, so that a copy is the floor of their time.
 
-PYTHONPATH=scripts/lib python3 benchmarks/bandwidth.py FOLDER    writes them as ONNX files
+python3 -m benchmarks.bandwidth FOLDER    writes them as ONNX files
 """
 
 import argparse
@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from onnx_cases import Array
-from onnx_graph import Graph
+from tests.support.onnx_cases import Array
+from tests.support.onnx_graph import Graph
 
 BYTES = 256 << 20
 TYPES = {"fp16": "float16", "fp32": "float32"}

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from bandwidth import TYPES, Sweep
-from onnx_cases import Array
-from onnx_graph import run_onnxruntime
-from part import Job, Part, relative_error
-from results import Json
+from benchmarks.bandwidth import TYPES, Sweep
+from benchmarks.part import Job, Part, relative_error
+from benchmarks.report.results import Json
+from tests.support.onnx_cases import Array
+from tests.support.onnx_graph import run_onnxruntime
 
 INPUT = "input_0"
 # A prime, so that rows differ. Drawing every element would take longer than the measurements.

@@ -10,17 +10,18 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bandwidth import BYTES, SWEEPS
-from bandwidth_part import BandwidthPart
-from cases import BATCHES, MAIN, OTHER_SIZES, Case
-from chart import chart
-from command import BUILD, reprise_json
-from model_part import ModelPart
-from part import Part
-from results import Json, Results
-from tables import TABLES
-from third_party_part import ThirdPartyPart
-from verdicts import verdicts, wrong_results
+from benchmarks.bandwidth import BYTES, SWEEPS
+from benchmarks.bandwidth_part import BandwidthPart
+from benchmarks.cases import BATCHES, MAIN, OTHER_SIZES, Case
+from benchmarks.model_part import ModelPart
+from benchmarks.part import Part
+from benchmarks.report.chart import chart
+from benchmarks.report.results import Json, Results
+from benchmarks.report.tables import TABLES
+from benchmarks.report.verdicts import verdicts, wrong_results
+from benchmarks.third_party_part import ThirdPartyPart
+from tests.support.command import reprise_json
+from tests.support.paths import BUILD
 
 
 def third_party_cases() -> list[Path]:
@@ -50,7 +51,10 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--timeout", type=float, default=900)
     parser.add_argument("--no-build", action="store_true")
     parser.add_argument("--dry-run", action="store_true", help="stop after checking the options and the packages")
+    # The script starts this program in the repository's root. Relative paths are the caller's.
+    parser.add_argument("--directory", type=Path, default=Path.cwd(), help="where the script was called")
     options = parser.parse_intermixed_args()
+    os.chdir(options.directory)
     known = groups()
     cases = [name for members in known.values() for name in members]
     if unknown := [name for name in options.names if name not in known and name not in cases]:

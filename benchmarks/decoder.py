@@ -1,6 +1,6 @@
 """Writes a small decoder with a key-value cache and random weights, as an exporter would: shape arithmetic and all.
 
-PYTHONPATH=scripts/lib python3 benchmarks/decoder.py decoder.onnx
+python3 -m benchmarks.decoder decoder.onnx
 reprise-growth-bench decoder.onnx 0 200
 """
 
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from onnx_graph import Graph
+from tests.support.onnx_graph import Graph
 
 VOCABULARY = 1000
 POSITIONS = 4096

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-import models
-from cases import Case
+from benchmarks import models
+from benchmarks.cases import Case
 
 
 @torch.no_grad()

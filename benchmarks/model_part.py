@@ -13,14 +13,14 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from cases import BATCHES, MAIN, MINILM, Case
-from command import BUILD
-from onnx_cases import Array
-from part import Job, Part, relative_error
-from provider import open_session
-from results import Json
-from timing import latency
-from workers import Worker, stop
+from benchmarks.cases import BATCHES, MAIN, MINILM, Case
+from benchmarks.part import Job, Part, relative_error
+from benchmarks.report.results import Json
+from benchmarks.timing import latency
+from benchmarks.workers import Worker, stop
+from tests.support.onnx_cases import Array
+from tests.support.paths import BUILD
+from tests.support.provider import open_session
 
 ANY_LENGTH = "any_length"
 LENGTHS = (65, 96)
@@ -64,12 +64,13 @@ class ModelPart(Part):
         torch_device = "cpu" if self.device.startswith("cpu") else f"cuda:{self.device.partition(':')[2]}"
         lock = self.folder / "device.lock"
         start = partial(Worker, self.timeout)
-        self.peers = {case: start("peer.serve", case, torch_device, self.seed, lock) for case in self.cases}
+        self.peers = {case: start("benchmarks.peer.serve", case, torch_device, self.seed, lock) for case in self.cases}
         exports = {
-            case: start("exporter.export", case, self.seed, self.folder / case.name, False) for case in self.cases
+            case: start("benchmarks.exporter.export", case, self.seed, self.folder / case.name, False)
+            for case in self.cases
         }
         if MINILM in self.cases:
-            open_export = start("exporter.export", MINILM, self.seed, self.folder / ANY_LENGTH, True)
+            open_export = start("benchmarks.exporter.export", MINILM, self.seed, self.folder / ANY_LENGTH, True)
             self.results.attempt("lengths/exported", open_export.receive)
 
         def describe(case: Case) -> Json:

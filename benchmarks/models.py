@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from transformers import BertConfig, BertModel
 
-from cases import Case
+from benchmarks.cases import Case
 
 VOCABULARY = 30_000
 TABLES, TABLE_ROWS, TABLE_WIDTH = 26, 100_000, 16

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from command import reprise
-from onnx_cases import Array
-from results import Json, Results
+from benchmarks.report.results import Json, Results
+from tests.support.command import reprise
+from tests.support.onnx_cases import Array
 
 Job = Callable[[], object]
 

@@ -14,10 +14,10 @@ import torch._inductor.compile_fx
 import torch._inductor.config
 from torch import Tensor
 
-import models
-from cases import Case
-from results import Json
-from timing import latency
+from benchmarks import models
+from benchmarks.cases import Case
+from benchmarks.report.results import Json
+from benchmarks.timing import latency
 
 DEVICE_TIME_RUNS = 30
 Model = Callable[[Tensor], Tensor]

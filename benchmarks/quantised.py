@@ -1,6 +1,6 @@
 """Writes chains of square products with the same weights in three forms, for one token or more.
 
-PYTHONPATH=scripts/lib python3 benchmarks/quantised.py FOLDER
+python3 -m benchmarks.quantised FOLDER
 reprise bench FOLDER/n_bits.onnx
 """
 
@@ -11,7 +11,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 
-from onnx_graph import Graph
+from tests.support.onnx_graph import Graph
 
 BLOCK = 32
 

@@ -1,6 +1,6 @@
 """Times loading and compiling models of 4,000 and 40,000 nodes, and prints a table. Needs no GPU.
 
-PYTHONPATH=scripts/lib python3 benchmarks/scaling.py
+python3 -m benchmarks.scaling
 """
 
 import argparse
@@ -11,8 +11,8 @@ from pathlib import Path
 
 import onnx
 
-from command import PROGRAM
-from large_models import FORMS, large_model
+from tests.support.models.large import FORMS, large_model
+from tests.support.paths import PROGRAM
 
 SIZES = (4_000, 40_000)
 

@@ -1,6 +1,6 @@
 """Times recurrent cells, Fourier transforms and linear attention, host to host, on both sides of each change of method.
 
-PYTHONPATH=scripts/lib python3 benchmarks/sequences.py --device cuda
+python3 -m benchmarks.sequences --device cuda
 """
 
 import argparse
@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from command import reprise_json
-from onnx_cases import Array
-from onnx_graph import Graph
+from tests.support.command import reprise_json
+from tests.support.onnx_cases import Array
+from tests.support.onnx_graph import Graph
 
 STEPS = 200
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import onnx
 from onnx import numpy_helper
 
-from command import first_input_options
-from part import Job, Part
-from quiet_onnxruntime import onnxruntime
-from results import Json
-from timing import latency
+from benchmarks.part import Job, Part
+from benchmarks.report.results import Json
+from benchmarks.timing import latency
+from tests.support.command import first_input_options
+from tests.support.quiet_onnxruntime import onnxruntime
 
 RUNS = 200
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from results import Json
+from benchmarks.report.results import Json
 
 WARM_UP_SECONDS = 0.05
 TIMED_SECONDS = 0.2

@@ -14,7 +14,7 @@ CONTEXT.set_forkserver_preload(["torch._inductor.compile_fx", "transformers.mode
 
 
 def call(function: str, arguments: tuple[Any, ...], parent: Connection) -> None:
-    module, _, name = function.partition(".")
+    module, _, name = function.rpartition(".")
     try:
         getattr(importlib.import_module(module), name)(*arguments, parent)
     except (EOFError, ConnectionError):

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from html import escape
 from typing import Any
 
-from results import Json
-from tables import TIME, cases_of, cell, ours, peer
-from verdicts import MIB, RATIO, found, peer_mode, speed_up
+from .results import Json
+from .tables import TIME, cases_of, cell, ours, peer
+from .verdicts import MIB, RATIO, found, peer_mode, speed_up
 
 WIDTH, TOP, ROW, GAP = 900, 76, 19, 12
 BAR_LEFT, BAR_WIDTH, COLUMN = 200, 290, 68

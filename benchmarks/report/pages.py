@@ -1,15 +1,13 @@
 """Puts a run's figures into the README and the docs, between the marks <!-- benchmark: NAME --> and <!-- end -->."""
 
-import argparse
 import json
 import re
-import sys
 from pathlib import Path
 
-from chart import chart
-from results import VERSION, Json
-from tables import TABLES
-from verdicts import verdicts, wrong_results
+from .chart import chart
+from .results import VERSION, Json
+from .tables import TABLES
+from .verdicts import verdicts, wrong_results
 
 PAGES = ("README.md", "docs/performance.md")
 CHART, FIGURES = "docs/benchmark.svg", "docs/benchmark.json"
@@ -33,17 +31,3 @@ def publish(data: Json, root: Path) -> None:
     figures = {**{key: value for key, value in data.items() if key != "profiles"}, "verdicts": verdicts(data)}
     for name, content in {**files, CHART: picture, FIGURES: json.dumps(figures, indent=1) + "\n"}.items():
         (root / name).write_text(content, encoding="utf-8")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("json", type=Path, help="as scripts/benchmark writes it")
-    path = parser.parse_args().json
-    try:
-        publish(json.loads(path.read_bytes()), Path(__file__).resolve().parents[1])
-    except (OSError, ValueError) as error:
-        sys.exit(f"publish.py: error: '{path}': {error}")
-
-
-if __name__ == "__main__":
-    main()

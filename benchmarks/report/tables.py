@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from statistics import geometric_mean
 from typing import Any
 
-from results import Json
-from verdicts import (
+from .results import Json
+from .verdicts import (
     MIB,
     RATIO,
     TORCH_MODES,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 from typing import Any
 
-from results import Json
+from .results import Json
 
 MIB = 1 << 20
 ERROR_LIMIT = 1e-2

@@ -64,6 +64,9 @@ conda_install() {
 # The headers for the plugin, and the oldest release that it supports, for the tests. CMake looks in this folder.
 install_onnxruntime() { [[ -n ${ONNXRUNTIME_ROOT:-} ]] || conda_install "$tools/onnxruntime" 'onnxruntime-cpp=1.24.2=*cpu'; }
 
+# run_module PYTHON MODULE ARGUMENT...: runs one of the repository's Python programs in the root. Give it absolute paths.
+run_module() { env --chdir="$root" "$1" -m "${@:2}"; }
+
 # configure PRESET FOLDER
 configure() { cmake -S "$root" -B "$2" --preset "$1" --log-level=WARNING >&2; }
 
@@ -95,4 +98,4 @@ step() {
 record() { mkdir -p "$results" && printf '%s %s\n' "$1" "$2" >>"$results/steps.txt"; }
 
 # Prints what failed or was skipped, then the totals. Fails if anything failed.
-tally() { python3 "$root/scripts/lib/tally.py" "$results"; }
+tally() { run_module python3 scripts.lib.tally "$results"; }

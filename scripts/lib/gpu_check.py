@@ -12,13 +12,11 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from gpu_report import Check, Report
-from third_party import CASES, MODELS
+from scripts.lib.gpu_report import Check, Report
+from tests.support.cases.third_party import CASES, MODELS
+from tests.support.interpreter import module_command
+from tests.support.paths import BUILD, PROGRAM, ROOT
 
-LIB = Path(__file__).resolve().parent
-ROOT = LIB.parents[1]
-BUILD = Path(os.environ["REPRISE_BUILD_DIR"])
-REPRISE = BUILD / "bin" / "reprise"
 # These run on the device that REPRISE_DEVICE names.
 DEVICE_SUITES = [
     "driver",
@@ -47,7 +45,13 @@ def third_party_cases() -> dict[str, Path]:
 
 
 def case_check(name: str, case: Path) -> Check:
-    return Check(f"check {name}", [REPRISE, "check", case], ONE_PASSED)
+    return Check(f"check {name}", [PROGRAM, "check", case], ONE_PASSED)
+
+
+def support_program(options: argparse.Namespace, name: str, *arguments: str | Path) -> list[str | Path]:
+    """The command for a program of tests/support. Each Path among the arguments is made absolute."""
+    words = (each.absolute() if isinstance(each, Path) else each for each in arguments)
+    return module_command(f"tests.support.{name}", *words, python=options.python)
 
 
 def has_packages(report: Report, name: str, python: str, packages: str) -> bool:
@@ -97,26 +101,29 @@ def check_node_cases(report: Report, options: argparse.Namespace) -> None:
     if not (folder := os.environ.get("REPRISE_TEST_NODE_CASES")):
         report.leave_out("node cases", "REPRISE_TEST_NODE_CASES is not set")
     elif has_packages(report, "node cases", options.python, "onnx"):
-        report.run("node cases", [options.python, LIB / "node_cases.py", folder, f"--jobs={options.jobs}"])
+        report.run("node cases", support_program(options, "cases.node_cases", Path(folder), f"--jobs={options.jobs}"))
+
+
+def comparison_files() -> list[Path]:
+    """The Python tests that run on the device that REPRISE_DEVICE names, except those that are steps of their own."""
+    own = {"test_node_cases.py", "test_random_graphs.py", "test_speech.py"}
+    files = [path for path in sorted((ROOT / "tests/python").rglob("test_*.py")) if path.name not in own]
+    return [path for path in files if "\nfrom tests.support.comparing import" in path.read_text()]
 
 
 def run_comparisons(report: Report, options: argparse.Namespace) -> None:
-    """The Python tests that follow REPRISE_DEVICE, but for those that are steps of their own."""
     if not has_packages(report, "comparisons", options.python, "onnx, onnxruntime, pytest, xdist"):
         return
-    own = {"test_node_cases.py", "test_random_graphs.py", "test_speech.py"}
-    files = [path for path in sorted((ROOT / "tests/python").glob("test_*.py")) if path.name not in own]
-    files = [path for path in files if re.search("^from comparing import", path.read_text(), re.MULTILINE)]
     settings = ["--quiet", "--tb=short", f"--numprocesses={options.jobs}", "-m", "" if options.slow else "not slow"]
-    report.run("comparisons", [options.python, "-m", "pytest", *settings, *files])
+    report.run("comparisons", [options.python, "-m", "pytest", *settings, *comparison_files()])
 
 
 def run_fuzzer(report: Report, options: argparse.Namespace) -> None:
     if has_packages(report, "random graphs", options.python, "onnx, onnxruntime"):
-        failures = options.report.parent / "failed-graphs"
+        failures = options.report.absolute().parent / "failed-graphs"
         settings = [f"--count={options.graphs}", f"--jobs={options.jobs}", f"--failures={failures}"]
-        report.run("random graphs", [options.python, LIB / "fuzz.py", *settings])
-        report.run("graphs of edge cases", [options.python, LIB / "fuzz.py", "--edges", *settings])
+        report.run("random graphs", support_program(options, "fuzzing.fuzz", *settings))
+        report.run("graphs of edge cases", support_program(options, "fuzzing.fuzz", "--edges", *settings))
 
 
 def run_sanitizers(report: Report, options: argparse.Namespace) -> None:
@@ -125,11 +132,11 @@ def run_sanitizers(report: Report, options: argparse.Namespace) -> None:
         report.leave_out("compute-sanitizer", "it needs an NVIDIA GPU, and to be on the PATH")
     elif has_packages(report, "compute-sanitizer", options.python, "onnx, onnxruntime"):
         with tempfile.TemporaryDirectory() as folder:
-            report.run("write a case of each template", [options.python, LIB / "template_cases.py", folder])
+            report.run("write a case of each template", support_program(options, "cases.template_cases", folder))
             checks = [
                 Check(
                     f"{tool} {case.name}",
-                    [sanitizer, f"--tool={tool}", "--error-exitcode=1", REPRISE, "check", case],
+                    [sanitizer, f"--tool={tool}", "--error-exitcode=1", PROGRAM, "check", case],
                     f"{ONE_PASSED}\n=+ {clean}",
                 )
                 for tool, clean in SANITIZERS.items()
@@ -141,23 +148,23 @@ def run_sanitizers(report: Report, options: argparse.Namespace) -> None:
 def check_minilm(report: Report, options: argparse.Namespace) -> None:
     if not options.minilm and not options.no_build:
         options.minilm = BUILD / "minilm"
-        report.run("fetch MiniLM", [options.python, LIB / "minilm_cases.py", options.minilm])
+        report.run("fetch MiniLM", support_program(options, "cases.minilm_cases", options.minilm))
     for kind in ("fp32", "fp16"):
         if not (options.minilm and (case := options.minilm / kind).is_dir()):
             report.leave_out(f"MiniLM {kind}", "its case is not here; see --minilm")
             continue
         report.run_together([case_check(f"MiniLM {kind}", case)], 1)
         if kind == "fp16":
-            command = [options.python, LIB / "minilm_check.py", case, "--device", options.device]
+            command = support_program(options, "cases.minilm_check", case, "--device", options.device)
             report.run("MiniLM fp16 kernels and cosine", command)
 
 
 def run_benchmarks(report: Report, options: argparse.Namespace) -> None:
-    report.run("bench digits", [REPRISE, "bench", ROOT / "samples/digits/digits.onnx"])
+    report.run("bench digits", [PROGRAM, "bench", ROOT / "samples/digits/digits.onnx"])
     for name, case in third_party_cases().items():
-        report.run(f"bench {name}", [REPRISE, "bench", case / "model.onnx"])
+        report.run(f"bench {name}", [PROGRAM, "bench", case / "model.onnx"])
     if options.minilm and (model := options.minilm / "fp16/model.onnx").exists():
-        report.run("bench MiniLM fp16, 128 tokens", [REPRISE, "bench", model, "--shape", "input_ids=1x128"])
+        report.run("bench MiniLM fp16, 128 tokens", [PROGRAM, "bench", model, "--shape", "input_ids=1x128"])
 
 
 def compare_with_torch(report: Report, options: argparse.Namespace) -> None:
@@ -166,7 +173,7 @@ def compare_with_torch(report: Report, options: argparse.Namespace) -> None:
         cause = probe.stderr.strip().rpartition("\n")[2]
         report.leave_out("minilm against PyTorch", f"python3 lacks a package, or PyTorch sees no GPU ({cause})")
         return
-    command: list[str | Path] = [sys.executable, ROOT / "benchmarks/compare.py", "minilm", "--device", options.device]
+    command = module_command("benchmarks.compare", "minilm", "--device", options.device, "--directory", Path.cwd())
     report.run("minilm against PyTorch", command)
 
 
@@ -199,21 +206,26 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--no-build", action="store_true")
     parser.add_argument("--python", default=sys.executable, help="has the packages of scripts/requirements.txt")
     parser.add_argument("--dry-run", action="store_true", help="stop after checking the options and the device")
+    # The script starts this program in the repository's root. Relative paths are the caller's.
+    parser.add_argument("--directory", type=Path, default=Path.cwd(), help="where the script was called")
     options = parser.parse_args()
+    os.chdir(options.directory)
+    if os.sep in options.python:
+        options.python = str(Path(options.python).absolute())
     if unknown := [step for step in options.steps if step not in STEPS]:
         parser.error(f"there is no step '{unknown[0]}'; the steps are {', '.join(STEPS)}")
     if min(options.jobs, options.graphs) < 1:
         parser.error(f"--jobs and --graphs must be 1 or more, but are {options.jobs} and {options.graphs}")
     if options.minilm and not any((options.minilm / kind).is_dir() for kind in ("fp32", "fp16")):
         parser.error(f"'{options.minilm}' holds neither fp32/ nor fp16/")
-    if not REPRISE.exists():
-        parser.error(f"'{REPRISE}' does not exist; drop --no-build, or set REPRISE_BUILD_DIR")
+    if not PROGRAM.exists():
+        parser.error(f"'{PROGRAM}' does not exist; drop --no-build, or set REPRISE_BUILD_DIR")
     return options
 
 
 def choose_device(report: Report, wanted: str | None) -> str | None:
     """The cpu provider is taken only by name, so that a report never passes for a GPU's by accident."""
-    command: list[str | Path] = [REPRISE, "devices", "--json", *(["--device", wanted] if wanted else [])]
+    command: list[str | Path] = [PROGRAM, "devices", "--json", *(["--device", wanted] if wanted else [])]
     survey = subprocess.run(command, check=False, capture_output=True, text=True)
     devices = json.loads(survey.stdout)["devices"] if survey.returncode == 0 else []
     if not devices or (devices[0]["provider"] == "cpu" and not wanted):
@@ -232,7 +244,7 @@ def main() -> int:
     options.device = choose_device(report, options.device)
     if options.device and options.dry_run:
         return 0
-    report.run("devices", [REPRISE, "devices"])
+    report.run("devices", [PROGRAM, "devices"])
     if options.device:
         with tempfile.TemporaryDirectory() as cache:
             os.environ.update(REPRISE_DEVICE=options.device, REPRISE_CACHE_DIR=cache)

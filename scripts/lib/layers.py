@@ -1,11 +1,12 @@
 """Checks, from the repository's root, that each layer includes only itself and those below it."""
 
 import argparse
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from includes import direct_includes, included_names
+from scripts.lib.includes import direct_includes, included_names
 
 PUBLIC = Path("include/reprise")
 
@@ -92,4 +93,7 @@ def main(files: Iterable[Path]) -> int:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", type=Path, nargs="+", help="the project's sources and headers")
-    sys.exit(main(parser.parse_args().files))
+    parser.add_argument("--root", type=Path, default=Path.cwd(), help="the tree that holds them")
+    options = parser.parse_args()
+    os.chdir(options.root)
+    sys.exit(main(options.files))

@@ -12,7 +12,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from includes import files_read_by
+from scripts.lib.includes import files_read_by
 
 CLANG_TIDY = "clang-tidy-16"
 

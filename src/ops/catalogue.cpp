@@ -28,7 +28,7 @@ struct Row {
   std::int64_t last_opset = kNewestOpset;  ///< Of the standard domain. The others have one version.
 };
 
-// tests/python/test_operators.py runs each operator in each of these operator sets and types.
+// tests/python/operators/test_operators.py runs each operator in each of these operator sets and types.
 constexpr Row kRows[] = {
     {"Abs", 6, kNumbers},
     {"Acos", 7, kFloats},

@@ -1,5 +1,5 @@
 // The manual's C++ blocks, each between what it takes for granted and a check of what it did.
-// tests/python/test_docs.py writes the blocks and the models into the current folder, and builds and runs this.
+// tests/python/docs/test_docs.py writes the blocks and the models into the current folder, and builds and runs this.
 #include <dlpack/dlpack.h>
 
 #include <algorithm>

@@ -5,7 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from command import BUILD
+from tests.support.paths import PLUGIN_PACKAGE
+
+# Shows the values in a failed assertion of the support package too.
+pytest.register_assert_rewrite("tests.support.command", "tests.support.comparing", "tests.support.sound")
 
 STARTING_FOLDER = Path.cwd()
 # Not in a fixture: ONNX Runtime reads it on import.
@@ -22,10 +25,8 @@ def plain_environment(monkeypatch, tmp_path):
 
 @pytest.fixture
 def plugin():
-    """The folder that holds the plugin's Python package."""
-    if not (BUILD / "python").exists():
+    if not PLUGIN_PACKAGE.exists():
         pytest.skip("the ONNX Runtime plugin was left out of the build")
-    return BUILD / "python"
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-// `reprise compile` takes one shape and no cut, so tests/python/test_gpu_compilers.py cannot reach these kernels.
+// `reprise compile` takes one shape and no cut, so tests/python/compiler/test_gpu_compilers.py cannot reach these kernels.
 #include <gtest/gtest.h>
 
 #include <algorithm>

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from command import PROGRAM
+from tests.support.paths import PROGRAM
 
 
 def check_cases(cases: Sequence[Path], device: str, *options: str) -> dict[Path, str]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import tempfile
 from pathlib import Path
@@ -11,11 +12,8 @@ from urllib.parse import unquote
 import numpy as np
 import onnx
 
-from onnx_cases import Array
-
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("REPRISE_BUILD_DIR") or ROOT / "build").resolve()
-PROGRAM = BUILD / "bin" / "reprise"
+from tests.support.onnx_cases import Array
+from tests.support.paths import PROGRAM
 
 
 def reprise(*arguments: str | Path, environment: dict[str, str] | None = None, timeout: float | None = None) -> str:
@@ -29,6 +27,31 @@ def reprise(*arguments: str | Path, environment: dict[str, str] | None = None, t
 
 def reprise_json(*arguments: str | Path) -> Any:
     return json.loads(reprise(*arguments, "--json"))
+
+
+def call(*arguments: str | Path, **options: Any) -> subprocess.CompletedProcess[str]:
+    """Runs the command, which may fail. `options` are those of subprocess.run."""
+    streams: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.run([PROGRAM, *arguments], check=False, text=True, timeout=600, **streams | options)
+
+
+def refusal(*arguments: str | Path, status: int = 1, **options: Any) -> str:
+    """The one message with which the command refuses these arguments."""
+    run = call(*arguments, **options)
+    assert run.returncode == status, run.stderr
+    assert not run.stdout
+    assert run.stderr.count("reprise: error: ") == 1, run.stderr
+    return run.stderr.partition("reprise: error: ")[2]
+
+
+def capped_refusal(*arguments: str | Path) -> str:
+    """The same from a process that is killed after 20 seconds of processor time, and has 2 GiB for its data."""
+
+    def cap() -> None:
+        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+        resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+
+    return refusal(*arguments, preexec_fn=cap)
 
 
 def input_options(inputs: dict[str, Array], folder: Path) -> list[str]:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from command import first_input_options, reprise, reprise_json
-from onnx_cases import DataSet, write_case
-from onnx_graph import run_onnxruntime
+from tests.support.command import first_input_options, reprise, reprise_json
+from tests.support.onnx_cases import DataSet, write_case
+from tests.support.onnx_graph import run_onnxruntime
 
 # Read on import, because each test's own environment names cpu.
 DEVICE = os.environ.get("REPRISE_DEVICE") or "cpu"

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from command import ROOT
+from tests.support.paths import ROOT
 
 
 @dataclass

@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from onnx_cases import Array, DataSet, write_case
-from quiet_onnxruntime import onnxruntime
+from tests.support.onnx_cases import Array, DataSet, write_case
+from tests.support.quiet_onnxruntime import onnxruntime
 
 IR_VERSION = 10
 OTHER_DOMAINS = ("com.microsoft", "com.amd")

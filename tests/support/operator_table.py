@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from command import ROOT, reprise
+from tests.support.command import reprise
+from tests.support.paths import ROOT
 
 MANUAL = ROOT / "docs/operators.md"
 HEADER = "| Domain | Operator | Operator sets | Types |\n|---|---|---|---|\n"

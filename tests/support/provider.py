@@ -1,6 +1,6 @@
 """Opens ONNX Runtime sessions on the plugin in the build folder."""
 
-import importlib
+import importlib.util
 import json
 import sys
 from pathlib import Path
@@ -8,16 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from command import BUILD
-from onnx_cases import read_data_sets
-from quiet_onnxruntime import onnxruntime
-
-sys.path.insert(0, str(BUILD / "python"))
+from tests.support.onnx_cases import read_data_sets
+from tests.support.paths import PLUGIN_PACKAGE
+from tests.support.quiet_onnxruntime import onnxruntime
 
 
 def package() -> Any:
-    """Imported late, so that scripts which do not use the plugin work where it was not built."""
-    return importlib.import_module("onnxruntime_ep_reprise")
+    """The plugin's Python package. It is loaded on first use, so that other code works where it was not built."""
+    name = PLUGIN_PACKAGE.name
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, PLUGIN_PACKAGE / "__init__.py")
+        assert spec is not None
+        assert spec.loader is not None
+        module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        sys.modules.setdefault(name, module)
+    return sys.modules[name]
 
 
 def open_session(model: Path | bytes, fallback: bool = False, **options: Any) -> onnxruntime.InferenceSession:

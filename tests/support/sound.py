@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from command import BUILD
-from comparing import DEVICE
+from tests.support.comparing import DEVICE
+from tests.support.paths import BUILD
 
 PROGRAM = BUILD / "bin/reprise-audio"
 

@@ -8,10 +8,10 @@ import numpy as np
 import onnx
 import pytest
 
-from command import ROOT
-from comparing import DEVICE
-from onnx_graph import open_onnxruntime
-from sound import audio, error_db, read, render, write, write_chain
+from tests.support.comparing import DEVICE
+from tests.support.onnx_graph import open_onnxruntime
+from tests.support.paths import ROOT
+from tests.support.sound import audio, error_db, read, render, write, write_chain
 
 CHAINS = ROOT / "samples/audio/chains"
 SPEECH = ["speech_48k_pcm16", "speech_16k_u8", "mic_mix_8k_float64"]

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sound import audio, read, render, write, write_chain
-from support import save
+from tests.support.models.small import save
+from tests.support.sound import audio, read, render, write, write_chain
 
 X = np.random.default_rng(0).integers(-100, 100, (2, 3000)) / 128
 

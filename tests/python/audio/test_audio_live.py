@@ -7,8 +7,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from sound import PROGRAM, audio, read, write_chain
-from support import save
+from tests.support.models.small import save
+from tests.support.sound import PROGRAM, audio, read, write_chain
 
 PERIOD = 2048
 

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pytest
 
-from onnx_graph import open_onnxruntime
-from sound import audio, error_db, render, write, write_chain
-from support import parse, save
+from tests.support.models.small import parse, save
+from tests.support.onnx_graph import open_onnxruntime
+from tests.support.sound import audio, error_db, render, write, write_chain
 
 X = np.random.default_rng(0).uniform(-1, 1, (2, 3072)).astype(np.float32)
 # Longer than any of these models remembers, and a multiple of each stride.

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from sound import error_db, read, render, write, write_chain
+from tests.support.sound import error_db, read, render, write, write_chain
 
 RATES = [8000, 22050, 44100, 48000, 96000, 192000]
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from command import input_options
-from support import refusal, save
+from tests.support.command import input_options, refusal
+from tests.support.models.small import save
 
 TABLE = "<float[3] table = {10, 20, 30}, int64 zero = {0}, int64 one = {1}, int64[2] fixed = {1, 3}>"
 SOURCES = {

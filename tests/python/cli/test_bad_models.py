@@ -6,7 +6,8 @@ import onnx
 import pytest
 from onnx import TensorProto
 
-from support import DIGITS, NEGATE, capped_refusal, parse, save
+from tests.support.command import capped_refusal
+from tests.support.models.small import DIGITS, NEGATE, parse, save
 
 WEIGHTED = "(float[2] x) => (float[2] y) <float[2] w = {1, 2}> { [sum] y = Add(x, w) }"
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 1234\n"

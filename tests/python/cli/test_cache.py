@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from command import PROGRAM, reprise, reprise_json
-from support import NEGATE, X, call, refusal, save
+from tests.support.command import call, refusal, reprise, reprise_json
+from tests.support.models.small import NEGATE, X, save
+from tests.support.paths import PROGRAM
 
 CACHE = Path("mon cache é")
 RESULTS = '{"format": "reprise-tuning", "version": 1, "choices": {}}'

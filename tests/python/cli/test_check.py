@@ -4,8 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from onnx_cases import DataSet, write_case
-from support import LOOK_UP, NEGATE, UNKNOWN_OPERATOR, X, call, parse, refusal
+from tests.support.command import call, refusal
+from tests.support.models.small import LOOK_UP, NEGATE, UNKNOWN_OPERATOR, X, parse
+from tests.support.onnx_cases import DataSet, write_case
 
 PASSED = (0, "1 passed, 0 failed, 0 skipped")
 FAILED = (1, "0 passed, 1 failed, 0 skipped")

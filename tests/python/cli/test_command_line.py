@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from command import ROOT, reprise, reprise_json
-from support import DIGITS, POSED_DEVICES, UNKNOWN_OPERATOR, call, refusal, save
+from tests.support.command import call, refusal, reprise, reprise_json
+from tests.support.models.small import DIGITS, POSED_DEVICES, UNKNOWN_OPERATOR, save
+from tests.support.paths import ROOT
 
 COMMANDS = ["devices", "run", "check", "inspect", "bench", "compile", "cache"]
 MODEL_COMMANDS = [["run"], ["inspect"], ["bench"], ["compile", "-o", "out"]]

@@ -4,8 +4,8 @@ from xml.etree import ElementTree
 import onnx
 import pytest
 
-from command import reprise, reprise_json
-from support import DIGITS, RESHAPE, refusal, save, save_with_names
+from tests.support.command import refusal, reprise, reprise_json
+from tests.support.models.small import DIGITS, RESHAPE, save, save_with_names
 
 AWKWARD = '"]; x -> y [\\N &lt; <b>{é}'
 

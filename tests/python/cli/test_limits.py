@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 import pytest
 
-from command import reprise
-from support import capped_refusal, save
+from tests.support.command import capped_refusal, reprise
+from tests.support.models.small import save
 
 HEAD = '<ir_version: 10, opset_import: ["" : 21, "local" : 1]> test (float[2] x) => (float[2] y)'
 FUNCTION = '<domain: "local", opset_import: ["" : 21, "local" : 1]>'

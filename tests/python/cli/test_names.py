@@ -11,9 +11,9 @@ import numpy as np
 import onnx
 import pytest
 
-from command import PROGRAM
-from onnx_cases import DataSet, write_case
-from support import X, parse
+from tests.support.models.small import X, parse
+from tests.support.onnx_cases import DataSet, write_case
+from tests.support.paths import PROGRAM
 
 # Each has MARK in it, so that it can be looked for.
 NAMES = [

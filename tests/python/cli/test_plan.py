@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from command import BUILD, ROOT, input_options, reprise
-from onnx_cases import read_data_sets
-from plan_replay import Hip, IndexOutOfRangeError, Replayer
-from support import DIGITS, LOOK_UP, RESHAPE, X, refusal, save
+from tests.support.command import input_options, refusal, reprise
+from tests.support.models.small import DIGITS, LOOK_UP, RESHAPE, X, save
+from tests.support.onnx_cases import read_data_sets
+from tests.support.paths import BUILD, ROOT
+from tests.support.plan_replay import Hip, IndexOutOfRangeError, Replayer
 
 # The stand-in for libamdhip64 runs these code objects. They hold the kernels that a gfx942 would get.
 TARGET = "cpu:gfx942"

@@ -8,8 +8,8 @@ import onnxruntime
 import pytest
 from onnx import numpy_helper
 
-from command import reprise, run_model
-from support import ADD, DIGITS, LOOK_UP, NEGATE, RESHAPE, SEVEN, X, call, parse, refusal, save, save_with_names
+from tests.support.command import call, refusal, reprise, run_model
+from tests.support.models.small import ADD, DIGITS, LOOK_UP, NEGATE, RESHAPE, SEVEN, X, parse, save, save_with_names
 
 
 def result(*arguments):

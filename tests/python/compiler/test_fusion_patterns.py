@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from comparing import DEVICE, WAVE_DEVICES, check, inspect, new_folder
-from fusion_patterns import PATTERNS, Formulas, model_of
+from tests.support.comparing import DEVICE, WAVE_DEVICES, check, inspect, new_folder
+from tests.support.models.fusion_patterns import PATTERNS, Formulas, model_of
 
 # This one's kernel takes about as long to compile as all the others'.
 MARKS = {"slice_concat_of_hundreds": pytest.mark.slow}

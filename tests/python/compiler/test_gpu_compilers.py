@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import template_cases
-from command import ROOT, reprise, shape_options
-from comparing import inspect
-from onnx_cases import read_data_sets
-from onnx_graph import Graph
-from support import DIGITS, refusal
-from third_party import MODELS
+from tests.support.cases import template_cases
+from tests.support.cases.third_party import MODELS
+from tests.support.command import refusal, reprise, shape_options
+from tests.support.comparing import inspect
+from tests.support.models.small import DIGITS
+from tests.support.onnx_cases import read_data_sets
+from tests.support.onnx_graph import Graph
+from tests.support.paths import ROOT
 
 EM_CUDA, EM_AMDGPU = 190, 224
 # EF_AMDGPU_MACH, the low byte of an ELF header's flags.

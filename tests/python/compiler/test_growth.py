@@ -1,17 +1,16 @@
 """One session over many lengths: the results at each, and the kernels that they compile."""
 
-import os
 import re
 import subprocess
-import sys
 
 import numpy as np
 import onnx
 import pytest
 
-from command import BUILD, ROOT
-from comparing import DEVICE, check_model, random
-from support import parse
+from tests.support.comparing import DEVICE, check_model, random
+from tests.support.interpreter import module_command
+from tests.support.models.small import parse
+from tests.support.paths import BUILD
 
 
 def kernel_counts(model, first, last):
@@ -22,10 +21,10 @@ def kernel_counts(model, first, last):
 
 
 @pytest.fixture
-def decoder():
-    command = [sys.executable, ROOT / "benchmarks/decoder.py", "decoder.onnx", "--layers=2", "--width=48"]
-    subprocess.run([*command, "--type=float32"], check=True, env=os.environ | {"PYTHONPATH": str(ROOT / "scripts/lib")})
-    return "decoder.onnx"
+def decoder(tmp_path):
+    path = tmp_path / "decoder.onnx"
+    subprocess.run(module_command("benchmarks.decoder", path, "--layers=2", "--width=48", "--type=float32"), check=True)
+    return path
 
 
 def test_bert_at_every_length(models):

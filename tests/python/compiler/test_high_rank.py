@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from comparing import WAVE_DEVICES, check, random
-from onnx_graph import Graph
+from tests.support.comparing import WAVE_DEVICES, check, random
+from tests.support.onnx_graph import Graph
 
 SHAPE = (2, 1, 2, 2, 1, 3, 2, 2, 1, 2, 2, 1, 2, 2, 5, 6)
 ORDER = [15, 2, 9, 0, 13, 6, 4, 11, 1, 14, 7, 3, 12, 8, 10, 5]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from comparing import check
-from large_models import FORMS, large_model
+from tests.support.comparing import check
+from tests.support.models.large import FORMS, large_model
 
 
 @pytest.mark.parametrize("form", FORMS)

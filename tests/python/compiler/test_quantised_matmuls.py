@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from comparing import WAVE_DEVICES, check, inspect, new_folder, random
-from fusion_patterns import Formulas, model_of
+from tests.support.comparing import WAVE_DEVICES, check, inspect, new_folder, random
+from tests.support.models.fusion_patterns import Formulas, model_of
 
 
 def quantise(g: Formulas, x):

@@ -1,24 +1,23 @@
-"""A short run of scripts/lib/fuzz.py, and that it finds a fault."""
+"""A short run of tests/support/fuzzing/fuzz.py, and that it finds a fault."""
 
 import subprocess
-import sys
 from argparse import Namespace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-import fuzz
-from case_runner import check_cases
-from command import ROOT
-from comparing import DEVICE
-from edge_graphs import EdgeGraph
-from random_graphs import draw, joined, supported_operators
+from tests.support.case_runner import check_cases
+from tests.support.comparing import DEVICE
+from tests.support.fuzzing import fuzz
+from tests.support.fuzzing.edge_graphs import EdgeGraph
+from tests.support.fuzzing.random_graphs import draw, joined, supported_operators
+from tests.support.interpreter import module_command
 
 
 def run_fuzz(first, count, device, *more):
     options = ["--first", str(first), "--count", str(count), "--device", device, "--jobs", "1", *more]
-    command = [sys.executable, ROOT / "scripts/lib/fuzz.py", *options]
+    command = module_command("tests.support.fuzzing.fuzz", "--failures", Path.cwd() / "failed-graphs", *options)
     run = subprocess.run(command, check=False, capture_output=True, text=True)
     assert (run.returncode, run.stdout) == (0, f"{count} passed, 0 failed\n"), run.stderr
 

@@ -5,8 +5,8 @@ import random as chance
 import numpy as np
 import pytest
 
-from comparing import DEVICE, check_model, random
-from support import parse
+from tests.support.comparing import DEVICE, check_model, random
+from tests.support.models.small import parse
 
 IMAGES = """(float[n, 4, h, w] x, float[8, 4, 3, 3] filters, float[8, 1, 3, 3] depthwise, float[8, 4, 2, 2] spread)
     => (float[?, ?, ?, ?] joined, float[?, ?, ?, ?] mirrored, float[?, ?, ?, ?] turned, float[?, ?, ?, ?] smooth,

@@ -3,17 +3,18 @@
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-import comparing
-from command import BUILD, ROOT, reprise
-from manual import BLOCKS
-from onnx_graph import Graph
-from support import save
+from tests.support import comparing
+from tests.support.command import reprise
+from tests.support.interpreter import run_python
+from tests.support.manual import BLOCKS
+from tests.support.models.small import save
+from tests.support.onnx_graph import Graph
+from tests.support.paths import BUILD, ROOT
 
 # It includes C++ blocks by their names, and gives each what it takes for granted.
 EXAMPLES = ROOT / "tests/docs/examples.cpp"
@@ -23,7 +24,7 @@ QUOTED = {
     "README/reprise-2.cpp": "samples/hello_graph/main.cpp",
     "adding-an-operator/lower-it.cpp": "src/ops/activations.cpp",
     "adding-an-operator/list-it.cpp": "src/ops/catalogue.cpp",
-    "adding-an-operator/test-it.python": "scripts/lib/recipes/elementwise.py",
+    "adding-an-operator/test-it.python": "tests/support/recipes/elementwise.py",
     "repros/injecting-a-fault.cpp": "tests/device/stream_test.cpp",
 }
 
@@ -82,15 +83,15 @@ def test_the_cpp_examples():
 
 
 @pytest.mark.parametrize("name", SESSIONS)
-def test_a_session_of_onnxruntime(name, plugin, monkeypatch):
+def test_a_session_of_onnxruntime(name, plugin):
     save(ENCODER, "encoder.onnx")
     save(ENCODER, "model.onnx")
     before = "import numpy\nids = numpy.arange(128)[None]"
     after = "print(session.get_providers()[0], session.run(None, {'ids': ids})[0].sum())"
-    monkeypatch.setenv("PYTHONPATH", str(plugin))
     script = "\n".join([before, SESSIONS[name], BLOCKS[name], after])
-    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert printed.split() == ["RepriseExecutionProvider", str(np.arange(1.0, 129).sum())]
+    run = run_python(script)
+    assert run.returncode == 0, run.stderr
+    assert run.stdout.split() == ["RepriseExecutionProvider", str(np.arange(1.0, 129).sum())]
 
 
 def test_the_comparison():

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from command import BUILD, ROOT
-from manual import PAGES
+from tests.support.manual import PAGES
+from tests.support.paths import BUILD, ROOT
 
 FLAG = r"(?<![\w-])--?[a-z][\w-]*"
 COMMAND_LINE = PAGES[ROOT / "docs/command-line.md"]

@@ -5,11 +5,11 @@ import onnxruntime
 import pytest
 from onnx import numpy_helper
 
-from command import reprise, reprise_json, run_model, shape_options
-from fp16 import to_float16
-from minilm_check import MIN_COSINE, cosine_on, lowest_cosine, plan_faults
-from onnx_cases import read_data_sets
-from support import POSED_DEVICES, parse
+from tests.support.cases.fp16 import to_float16
+from tests.support.cases.minilm_check import MIN_COSINE, cosine_on, lowest_cosine, plan_faults
+from tests.support.command import reprise, reprise_json, run_model, shape_options
+from tests.support.models.small import POSED_DEVICES, parse
+from tests.support.onnx_cases import read_data_sets
 
 
 def test_cases_hold_padded_sentences_at_three_lengths(minilm):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from command import reprise
-from support import POSED_DEVICES
-from third_party import CASES
+from tests.support.cases.third_party import CASES
+from tests.support.command import reprise
+from tests.support.models.small import POSED_DEVICES
 
 EVERY_RUN = [("cpu", name) for name in CASES] + [(device, name) for device in POSED_DEVICES for name in CASES[:3]]
 FULL_RUN = [pytest.param(device, name, marks=pytest.mark.slow) for device in POSED_DEVICES for name in CASES[3:]]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from comparing import check_folder
+from tests.support.comparing import check_folder
 
 
 @pytest.mark.slow

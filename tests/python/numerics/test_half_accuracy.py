@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from command import reprise, run_model
-from comparing import DEVICE
-from onnx_graph import Graph
+from tests.support.command import reprise, run_model
+from tests.support.comparing import DEVICE
+from tests.support.onnx_graph import Graph
 
 EVERY = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
 erfc = np.vectorize(math.erfc, otypes=[float])

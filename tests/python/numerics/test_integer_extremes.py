@@ -6,8 +6,8 @@ import itertools
 import numpy as np
 import pytest
 
-from comparing import check, random
-from onnx_graph import Graph
+from tests.support.comparing import check, random
+from tests.support.onnx_graph import Graph
 
 FUNCTIONS = {"Max": np.maximum, "Min": np.minimum}
 

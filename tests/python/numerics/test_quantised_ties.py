@@ -6,9 +6,9 @@ import numpy as np
 import onnx
 import pytest
 
-from command import run_model
-from comparing import WAVE_DEVICES, random
-from onnx_graph import Graph
+from tests.support.command import run_model
+from tests.support.comparing import WAVE_DEVICES, random
+from tests.support.onnx_graph import Graph
 
 
 @pytest.mark.parametrize("device", [device for device in WAVE_DEVICES if device != "cpu"])

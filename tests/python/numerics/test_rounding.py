@@ -4,9 +4,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from command import reprise
-from comparing import DEVICE, WAVE_DEVICES, check, check_model, random
-from onnx_graph import Graph
+from tests.support.command import reprise
+from tests.support.comparing import DEVICE, WAVE_DEVICES, check, check_model, random
+from tests.support.onnx_graph import Graph
 
 HALVES = [np.float16, ml_dtypes.bfloat16]
 

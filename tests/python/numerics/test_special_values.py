@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from comparing import DEVICE, WAVE_DEVICES, check, random
-from onnx_graph import Graph
+from tests.support.comparing import DEVICE, WAVE_DEVICES, check, random
+from tests.support.onnx_graph import Graph
 
 
 def with_specials(x):

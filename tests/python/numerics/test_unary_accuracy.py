@@ -10,9 +10,9 @@ import numpy as np
 import onnx
 import pytest
 
-from command import reprise, run_model
-from comparing import DEVICE
-from onnx_graph import Graph
+from tests.support.command import reprise, run_model
+from tests.support.comparing import DEVICE
+from tests.support.onnx_graph import Graph
 
 MOST_ULP = 4
 erf, erfc = (np.vectorize(function, otypes=[float]) for function in (math.erf, math.erfc))

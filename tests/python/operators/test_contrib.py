@@ -4,8 +4,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from comparing import check, random
-from onnx_graph import Graph
+from tests.support.comparing import check, random
+from tests.support.onnx_graph import Graph
 
 TOLERANCES = {np.float64: 1e-5, np.float32: 1e-5, np.float16: 4e-3, ml_dtypes.bfloat16: 3e-2}
 

@@ -4,10 +4,10 @@ import numpy as np
 import onnx
 import pytest
 
-from command import reprise
-from comparing import DEVICE, check, check_model, inspect, random
-from onnx_graph import Graph, run_onnxruntime
-from quantised import HALF, POSED_WHEN_SLOW
+from tests.support.command import reprise
+from tests.support.comparing import DEVICE, check, check_model, inspect, random
+from tests.support.models.quantised import HALF, POSED_WHEN_SLOW
+from tests.support.onnx_graph import Graph, run_onnxruntime
 
 HEADS, GROUPS, WIDTH = 4, 2, 16
 NAMES = (

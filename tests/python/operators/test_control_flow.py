@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from command import reprise, reprise_json
-from comparing import check_model
-from control_flow_models import control_flow_model
-from support import RESHAPE, parse, save
+from tests.support.command import reprise, reprise_json
+from tests.support.comparing import check_model
+from tests.support.models.control_flow import control_flow_model
+from tests.support.models.small import RESHAPE, parse, save
 
 COUNTED = """(float[3] x) => (float[3] y) <int64 steps = {1000}> {
     [loop] y = Loop(steps, , x) <body = body (int64 i, bool go, float[3] sum) => (bool on, float[3] next) {

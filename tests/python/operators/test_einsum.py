@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from comparing import check, inspect, new_folder, random
-from onnx_graph import Graph
+from tests.support.comparing import check, inspect, new_folder, random
+from tests.support.onnx_graph import Graph
 
 EQUATIONS = {
     "->": [()],

@@ -4,10 +4,10 @@ import numpy as np
 import onnx
 import pytest
 
-from command import reprise
-from comparing import check, inspect, random
-from onnx_graph import Graph
-from quantised import HALF, POSED_WHEN_SLOW, block_matrix, constant_bytes, pack
+from tests.support.command import reprise
+from tests.support.comparing import check, inspect, random
+from tests.support.models.quantised import HALF, POSED_WHEN_SLOW, block_matrix, constant_bytes, pack
+from tests.support.onnx_graph import Graph
 
 HIDDEN, INNER = 64, 32
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from comparing import check_model, inspect, random
-from support import parse
+from tests.support.comparing import check_model, inspect, random
+from tests.support.models.small import parse
 
 # `start` and `end` are made from `at`, the step's number as a list.
 WINDOWS = """(float[?, 3] x, float sum) => (float y, float[] rows)

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from comparing import check, inspect, random
-from onnx_graph import Graph
+from tests.support.comparing import check, inspect, random
+from tests.support.onnx_graph import Graph
 
 
 def add_dft(graph, length, parts=2, inverse=0, onesided=0, samples=None, dtype=np.float32):

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 
-from comparing import check_model, inspect, random
+from tests.support.comparing import check_model, inspect, random
 
 HEAD = '<ir_version: 10, opset_import: ["" : 18, "local" : 1]>'
 OWN = '<domain: "local", opset_import: ["" : 18, "local" : 1]>'

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from comparing import check, inspect, random
-from onnx_graph import Graph
+from tests.support.comparing import check, inspect, random
+from tests.support.onnx_graph import Graph
 
 MICROSOFT = "com.microsoft.LinearAttention"
 

@@ -5,8 +5,8 @@ import re
 import onnx
 import pytest
 
-from comparing import DEVICE
-from node_cases import LISTS, check_node_cases, excuses, required_cases
+from tests.support.cases.node_cases import LISTS, check_node_cases, excuses, required_cases
+from tests.support.comparing import DEVICE
 
 PARTS = 12
 # Operators with a reduction, a scan, a sort or a contraction: their threads work together.

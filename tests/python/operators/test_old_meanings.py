@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from comparing import check, random
-from onnx_graph import Graph
+from tests.support.comparing import check, random
+from tests.support.onnx_graph import Graph
 
 
 @pytest.mark.parametrize("opset", [7, 11, 13])

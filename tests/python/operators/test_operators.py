@@ -6,14 +6,14 @@ from functools import cache
 import onnx
 import pytest
 
-from comparing import DEVICE, check_folder, inspect, new_folder
-from onnx_graph import Graph
-from operator_table import MANUAL, current_manual, listed_operators
-from random_graphs import joined
-from recipes import RECIPES
-from recipes.draft import Draft
-from recipes.oracle import TYPES, UnfitError, schema_of
-from recipes.step import Step
+from tests.support.comparing import DEVICE, check_folder, inspect, new_folder
+from tests.support.fuzzing.random_graphs import joined
+from tests.support.onnx_graph import Graph
+from tests.support.operator_table import MANUAL, current_manual, listed_operators
+from tests.support.recipes import RECIPES
+from tests.support.recipes.draft import Draft
+from tests.support.recipes.oracle import TYPES, UnfitError, schema_of
+from tests.support.recipes.step import Step
 
 NEWEST = 29
 TOLERANCES = {"f16": 1e-2, "bf16": 6e-2}
@@ -83,7 +83,7 @@ def drafts_of_type(type_name, seed=0):
 
 
 def test_manual_is_current():
-    assert MANUAL.read_text() == current_manual(), "run scripts/lib/operator_table.py"
+    assert MANUAL.read_text() == current_manual(), "run tests/support/operator_table.py"
 
 
 def test_required_operators_are_listed(data):

@@ -6,10 +6,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from command import first_input_options
-from comparing import DEVICE, WAVE_DEVICES, check, check_model, inspect, random
-from onnx_graph import Graph
-from support import parse, refusal
+from tests.support.command import first_input_options, refusal
+from tests.support.comparing import DEVICE, WAVE_DEVICES, check, check_model, inspect, random
+from tests.support.models.small import parse
+from tests.support.onnx_graph import Graph
 
 INTEGERS = [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64]
 NUMBERS = [*INTEGERS, np.float16, ml_dtypes.bfloat16, np.float32, np.float64]

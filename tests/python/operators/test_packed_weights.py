@@ -4,10 +4,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from command import first_input_options, reprise
-from comparing import DEVICE, WAVE_DEVICES, check, inspect, random
-from onnx_graph import Graph
-from quantised import HALF, POSED_WHEN_SLOW, block_matrix, constant_bytes, pack
+from tests.support.command import first_input_options, reprise
+from tests.support.comparing import DEVICE, WAVE_DEVICES, check, inspect, random
+from tests.support.models.quantised import HALF, POSED_WHEN_SLOW, block_matrix, constant_bytes, pack
+from tests.support.onnx_graph import Graph
 
 INT4, UINT4 = ml_dtypes.int4, ml_dtypes.uint4
 

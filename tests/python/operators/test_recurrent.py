@@ -6,8 +6,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from comparing import check, check_model, inspect, random
-from onnx_graph import Graph
+from tests.support.comparing import check, check_model, inspect, random
+from tests.support.onnx_graph import Graph
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 FUNCTIONS = {"RNN": 1, "GRU": 2, "LSTM": 3}

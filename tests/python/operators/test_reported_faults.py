@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 import pytest
 
-from comparing import WAVE_DEVICES, check, check_model, random
-from onnx_graph import Graph
+from tests.support.comparing import WAVE_DEVICES, check, check_model, random
+from tests.support.onnx_graph import Graph
 
 ON_EACH_WAVE_SIZE = pytest.mark.parametrize(
     "device", [WAVE_DEVICES[0], *(pytest.param(device, marks=pytest.mark.slow) for device in WAVE_DEVICES[1:])]

@@ -6,8 +6,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from comparing import check, random
-from onnx_graph import Graph
+from tests.support.comparing import check, random
+from tests.support.onnx_graph import Graph
 
 COORDINATES = ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", "tf_crop_and_resize"]
 ROUNDINGS = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from command import BUILD, ROOT
-from manual import BLOCKS
-from support import NEGATE, save
+from tests.support.manual import BLOCKS
+from tests.support.models.small import NEGATE, save
+from tests.support.paths import BUILD, ROOT
 
 VERSION = re.search(r"project\(reprise VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
 SONAME = f"libreprise.so.{VERSION.rpartition('.')[0]}"

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from command import BUILD, ROOT
+from tests.support.paths import BUILD, ROOT
 
 LIBRARY = BUILD / "lib/libreprise.so"
 # hip.hpp is for programs that have HIP's headers, and tests/interop compiles it before any other.

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from command import ROOT
-from support import DIGITS, SEVEN
+from tests.support.models.small import DIGITS, SEVEN
+from tests.support.paths import ROOT
 
 pytestmark = pytest.mark.usefixtures("plugin")
 

@@ -1,9 +1,6 @@
 """Reprise inside the newest ONNX Runtime: what it claims, and how partitions work together."""
 
-import os
 import re
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,11 +9,11 @@ import onnx
 import onnxruntime
 import pytest
 
-from command import ROOT
-from comparing import DEVICE, random
-from onnx_graph import Graph, open_onnxruntime
-from provider import check_case, open_session
-from third_party import CASES
+from tests.support.cases.third_party import CASES
+from tests.support.comparing import DEVICE, random
+from tests.support.interpreter import run_python
+from tests.support.onnx_graph import Graph, open_onnxruntime
+from tests.support.provider import check_case, open_session
 
 pytestmark = pytest.mark.usefixtures("plugin")
 
@@ -107,15 +104,16 @@ def read_backs(graph, device_tensors, inputs):
     """Of runs whose plans exist. The log's level is fixed for a process."""
     onnx.save(parse(graph), "model.onnx")
     script = f"""
-import sys, numpy as np, pathlib, provider
+import sys, numpy as np, pathlib
+from tests.support import provider
 session = provider.open_session(pathlib.Path("model.onnx"), True, device="{DEVICE}", device_tensors={device_tensors})
 for again in range(2):
     print("round", again, file=sys.stderr, flush=True)
     for n in (3, 20, 7):
         session.run(None, {inputs})
 """
-    environment = {**os.environ, "REPRISE_LOG": "debug", "PYTHONPATH": str(ROOT / "scripts/lib")}
-    run = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True)
+    run = run_python(script, REPRISE_LOG="debug")
+    assert run.returncode == 0, run.stderr
     return run.stderr.split("round 1")[1].count("read-back")
 
 

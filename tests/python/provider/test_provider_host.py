@@ -12,12 +12,12 @@ import onnxruntime
 import pytest
 from onnx import numpy_helper
 
-from command import BUILD
-from comparing import DEVICE
-from provider import open_session, package
-from support import NEGATE, parse, save
-from test_provider import both_providers
-from test_provider_routing import python
+from tests.python.provider.test_provider import both_providers
+from tests.support.comparing import DEVICE
+from tests.support.interpreter import run_python
+from tests.support.models.small import NEGATE, parse, save
+from tests.support.paths import BUILD
+from tests.support.provider import open_session, package
 
 pytestmark = pytest.mark.usefixtures("plugin")
 
@@ -201,7 +201,8 @@ def test_terminate_leaves_a_compilation_for_the_next_run():
     )
     Path("compiler").chmod(0o700)
     script = """
-import numpy as np, onnxruntime, pathlib, provider, threading, time
+import numpy as np, onnxruntime, pathlib, threading, time
+from tests.support import provider
 session = provider.open_session(pathlib.Path("model.onnx"))
 inputs, options = {"x": np.ones((2, 3), "f")}, onnxruntime.RunOptions()
 def stop():
@@ -217,12 +218,15 @@ for _ in range(2):  # The second waits for the first one's compiler.
 pathlib.Path("held").unlink()
 print(session.run(None, inputs)[0].sum())
 """
-    run = python(script, REPRISE_CXX=str(Path("compiler").resolve()), REPRISE_CACHE_DIR=str(Path("cache").resolve()))
+    run = run_python(
+        script, REPRISE_CXX=str(Path("compiler").resolve()), REPRISE_CACHE_DIR=str(Path("cache").resolve())
+    )
     assert run.stdout.splitlines() == ["True True", "True True", "-6.0"], run.stderr
 
 
 FORKING = """
-import numpy as np, onnxruntime, os, pathlib, provider, signal, sys
+import numpy as np, onnxruntime, os, pathlib, signal, sys
+from tests.support import provider
 def open_session(**options):
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1
@@ -250,13 +254,13 @@ in_child(lambda: run(session))
 in_child(lambda: run(open_session()))
 print(run(session))
 """
-    run = python(script, REPRISE_DEVICE=DEVICE)
+    run = run_python(script, REPRISE_DEVICE=DEVICE)
     assert run.stdout.split() == ["idle", "0", "refused", "0", "refused", "0", "-6.0"], run.stderr
 
 
 def test_a_child_that_is_forked_before_the_first_run_can_use_the_cpu_device():
     save(NEGATE)
-    run = python(f"{FORKING}\nsession = open_session()\nin_child(lambda: run(session))")
+    run = run_python(f"{FORKING}\nsession = open_session()\nin_child(lambda: run(session))")
     assert run.stdout.split() == ["-6.0", "0"], run.stderr
 
 
@@ -270,7 +274,7 @@ for policy in ort.OrtExecutionProviderDevicePolicy.__members__.values():
     options.set_provider_selection_policy(policy)
     print(*ort.InferenceSession("model.onnx", options).get_providers())
 """
-    run = python(script)
+    run = run_python(script)
     assert {name for name in run.stdout.split() if "Reprise" in name} == {"RepriseExecutionProvider"}, run.stderr
 
 

@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +12,13 @@ import onnx
 import onnxruntime
 import pytest
 
-from command import BUILD, ROOT, reprise
-from onnx_graph import Graph
-from provider import open_session, package
-from support import NEGATE, X, parse, refusal, save
-from test_experts import amd
+from tests.python.operators.test_experts import amd
+from tests.support.command import refusal, reprise
+from tests.support.interpreter import run_python
+from tests.support.models.small import NEGATE, X, parse, save
+from tests.support.onnx_graph import Graph
+from tests.support.paths import BUILD
+from tests.support.provider import open_session, package
 
 pytestmark = pytest.mark.usefixtures("plugin")
 
@@ -30,12 +31,6 @@ options = ort.SessionOptions()
 options.add_provider_for_devices([d for d in ort.get_ep_devices() if d.ep_name == ep.get_ep_name()], {})
 session = ort.InferenceSession("model.onnx", options)
 """
-
-
-def python(script, **environment):
-    paths = os.pathsep.join(map(str, [BUILD / "python", ROOT / "scripts/lib"]))
-    variables = {**os.environ, "PYTHONPATH": paths, **environment}
-    return subprocess.run([sys.executable, "-c", script], env=variables, capture_output=True, text=True, check=False)
 
 
 def test_the_library_stands_alone():
@@ -58,7 +53,7 @@ print("driver:", "stand-in" in open("/proc/self/maps").read())
 ep.session("model.onnx")
 print("driver:", "stand-in" in open("/proc/self/maps").read())
 """
-    run = python(script, REPRISE_DEVICE="", REPRISE_HIP_PATH=str(BUILD / "lib/stand-in"))
+    run = run_python(script, REPRISE_DEVICE="", REPRISE_HIP_PATH=str(BUILD / "lib/stand-in"))
     assert run.stdout.splitlines() == ["driver: False", "driver: True"], run.stderr
 
 
@@ -111,11 +106,12 @@ def test_without_a_gpu_only_custom_operators_are_ours(options):
     g.outputs = {g.node("Neg", name): -expected}
     g.write(Path(), rtol=2e-3, atol=1e-3)
     script = f"""
-import provider, pathlib, onnxruntime
+import pathlib, onnxruntime
+from tests.support import provider
 onnxruntime.set_default_logger_severity(1)
 provider.check_case(pathlib.Path(), fallback=True, strict=False, {options})
 """
-    run = python(script, **NO_GPU)
+    run = run_python(script, **NO_GPU)
     assert run.returncode == 0, run.stderr
     assert re.findall(r"Reprise runs (\d+) nodes", run.stderr) == ["1"]
     assert re.search("next provider: (there is no usable GPU: .+|the profile is off)", run.stderr)
@@ -130,8 +126,8 @@ def test_a_custom_operator_that_cannot_run_says_why():
 
 def test_strict_fails_and_is_not_answered_by_running_on_the_cpu():
     save(NEGATE)
-    assert python(AS_DOCUMENTED, **NO_GPU).returncode == 0
-    run = python(AS_DOCUMENTED.replace("{}", '{"strict": "1"}'), **NO_GPU)
+    assert run_python(AS_DOCUMENTED, **NO_GPU).returncode == 0
+    run = run_python(AS_DOCUMENTED.replace("{}", '{"strict": "1"}'), **NO_GPU)
     assert re.search("strict is set, and there is no usable GPU: hip: .+; cuda: .+", run.stderr.splitlines()[-1])
 
 
@@ -145,10 +141,10 @@ def test_a_gpu_that_nothing_compiles_for_is_named(has_old_compiler):
         Path("rocm/libhiprtc.so.5").symlink_to(next(Path("/usr/lib").glob("*/libamdhip64.so.5")))
         message = r"cannot compile for .+ \(gfx942\): hipRTC in .+ does not know"
     broken = {**NO_GPU, "REPRISE_HIP_PATH": str(Path("rocm").resolve())}
-    run = python(AS_DOCUMENTED, **broken)
+    run = run_python(AS_DOCUMENTED, **broken)
     assert run.returncode == 0
     assert re.search(f"next provider: .*{message}", run.stderr)
-    run = python(AS_DOCUMENTED.replace("{}", '{"strict": "1"}'), **broken)
+    run = run_python(AS_DOCUMENTED.replace("{}", '{"strict": "1"}'), **broken)
     assert re.search(f"strict is set.*{message}", run.stderr.splitlines()[-1])
 
 
@@ -175,15 +171,16 @@ def test_the_cache_folder_gets_kernels_and_tuning_results():
     g.case("Softmax", np.ones((40, 300), np.float32))
     g.write(Path())
     script = """
-import provider, pathlib
+import pathlib
+from tests.support import provider
 provider.check_case(pathlib.Path(), device="cpu:gfx942", cache_dir="chosen here", tune=True, tune_seconds=30)
 """
-    assert python(script, REPRISE_CACHE_DIR="default").returncode == 0
+    assert run_python(script, REPRISE_CACHE_DIR="default").returncode == 0
     (results,) = Path("chosen here/tuning").iterdir()
     assert json.loads(results.read_bytes())["choices"]
     assert list(Path("chosen here").glob("*.code"))
     written = results.stat().st_mtime_ns
-    assert python(script, REPRISE_CACHE_DIR="default").returncode == 0
+    assert run_python(script, REPRISE_CACHE_DIR="default").returncode == 0
     assert results.stat().st_mtime_ns == written
     assert not Path("default").exists()
 

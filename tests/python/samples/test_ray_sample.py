@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,8 +12,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from command import BUILD, ROOT
-from support import NEGATE, save
+from tests.support.interpreter import link_packages
+from tests.support.models.small import NEGATE, save
+from tests.support.paths import ROOT
 
 pytestmark = pytest.mark.usefixtures("plugin")
 
@@ -21,9 +23,10 @@ BATCHES = 1500
 
 def test_no_row_is_lost_when_a_worker_is_killed():
     np.save("rows.npy", rows := np.arange(3 * (2 * BATCHES - 1), dtype=np.float32).reshape(-1, 3))
+    link_packages()
     sample = [
         sys.executable,
-        ROOT / "samples/ray/batch_inference.py",
+        shutil.copy(ROOT / "samples/ray/batch_inference.py", Path.cwd()),
         save(NEGATE),
         "rows.npy",
         "results.npy",
@@ -33,7 +36,7 @@ def test_no_row_is_lost_when_a_worker_is_killed():
     # The paths of Ray's sockets must be short.
     with tempfile.TemporaryDirectory() as folder:
         settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DEDUP_LOGS": "0", "RAY_ADDRESS": "local", "RAY_TMPDIR": folder}
-        environment = {**os.environ, **settings, "PYTHONPATH": str(BUILD / "python"), "PYTHONUNBUFFERED": "1"}
+        environment = {**os.environ, **settings, "PYTHONUNBUFFERED": "1"}
         with subprocess.Popen(
             ["timeout", "300", *alone, *sample], env=environment, stdout=subprocess.PIPE, text=True
         ) as run:

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from command import BUILD, ROOT
+from tests.support.paths import BUILD, ROOT
 
 ROCM_5 = {"REPRISE_DEVICE": "hip", "REPRISE_HIP_PATH": str(BUILD / "lib/stand-in-5")}
 # With ROCm 5's quirks: one that passes, one that fails, one that is risky, and one that does not apply.

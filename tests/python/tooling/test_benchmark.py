@@ -12,21 +12,21 @@ import numpy as np
 import onnx
 import pytest
 
-from bandwidth import SWEEPS
-from bandwidth_part import BandwidthPart
-from cases import BATCHES, MAIN, OTHER_SIZES, RANKER
-from chart import chart
-from command import BUILD, ROOT
-from model_part import ModelPart, zero_a_layer
-from onnx_cases import DataSet, write_case
-from onnx_graph import Graph
-from part import relative_error
-from publish import MARKS, PAGES, publish
-from results import Results
-from support import NEGATE, UNKNOWN_OPERATOR, X, parse
-from tables import TABLES
-from verdicts import MIB, verdicts, wrong_results
-from workers import Worker, stop
+from benchmarks.bandwidth import SWEEPS
+from benchmarks.bandwidth_part import BandwidthPart
+from benchmarks.cases import BATCHES, MAIN, OTHER_SIZES, RANKER
+from benchmarks.model_part import ModelPart, zero_a_layer
+from benchmarks.part import relative_error
+from benchmarks.report.chart import chart
+from benchmarks.report.pages import MARKS, PAGES, publish
+from benchmarks.report.results import Results
+from benchmarks.report.tables import TABLES
+from benchmarks.report.verdicts import MIB, verdicts, wrong_results
+from benchmarks.workers import Worker, stop
+from tests.support.models.small import NEGATE, UNKNOWN_OPERATOR, X, parse
+from tests.support.onnx_cases import DataSet, write_case
+from tests.support.onnx_graph import Graph
+from tests.support.paths import BUILD, ROOT
 
 TARGETS = "error zeroed mean each defaults sizes batches bandwidth cold warm length memory provider third_party"
 
@@ -264,16 +264,9 @@ def test_bandwidth_cases_are_right(sweep):
 
 
 def test_a_worker_that_fails_or_hangs_is_an_error():
-    Path("jobs.py").write_text(
-        "import os\n"
-        "def double(value, parent): parent.recv(); parent.send(2 * value)\n"
-        "def fail(parent): raise ValueError('no luck')\n"
-        "def crash(parent): os._exit(3)\n"
-    )
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(Path.cwd())
-        calls = [(600, "jobs.double", 4), (0.1, "jobs.double", 4), (600, "jobs.fail"), (600, "jobs.crash")]
-        good, silent, failing, crashing = workers = [Worker(*call) for call in calls]
+    jobs = "tests.python.tooling.jobs"
+    calls = [(600, f"{jobs}.double", 4), (0.1, f"{jobs}.double", 4), (600, f"{jobs}.fail"), (600, f"{jobs}.crash")]
+    good, silent, failing, crashing = workers = [Worker(*call) for call in calls]
     assert good.ask() == 8
     for worker, cause in [(silent, "no answer in 0.1 s"), (failing, "no luck"), (crashing, "status 3")]:
         with pytest.raises((RuntimeError, TimeoutError), match=cause):

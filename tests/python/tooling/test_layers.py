@@ -1,12 +1,11 @@
 """The check of layers that scripts/lint runs, on a small tree with one fault at a time."""
 
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from command import ROOT
+from tests.support.interpreter import module_command
 
 SOUND_TREE = {
     "include/reprise/error.hpp": "#include <string>",
@@ -25,7 +24,7 @@ def check(tree):
     for name, text in tree.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
-    command = [sys.executable, ROOT / "scripts/lib/layers.py", *tree]
+    command = module_command("scripts.lib.layers", "--root", Path.cwd(), *tree)
     run = subprocess.run(command, check=False, stdout=subprocess.PIPE, text=True)
     return run.returncode, run.stdout.splitlines()
 

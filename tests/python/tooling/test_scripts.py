@@ -7,13 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from command import BUILD, PROGRAM, ROOT, reprise_json
-from gpu_report import Report
-from includes import files_read_by
-from onnx_cases import DataSet, write_case
-from support import NEGATE, UNKNOWN_OPERATOR, X, parse, save
-from third_party import CASES
-from tidy import compile_commands, covering_sources, stamp_name
+from scripts.lib.gpu_report import Report
+from scripts.lib.includes import files_read_by
+from scripts.lib.tidy import compile_commands, covering_sources, stamp_name
+from tests.support.cases.third_party import CASES
+from tests.support.command import reprise_json
+from tests.support.interpreter import module_command
+from tests.support.models.small import NEGATE, UNKNOWN_OPERATOR, X, parse, save
+from tests.support.onnx_cases import DataSet, write_case
+from tests.support.paths import BUILD, PROGRAM, ROOT
 
 
 def script(*command, **environment):
@@ -28,7 +30,7 @@ def gpu_check(*arguments, build=BUILD, data=""):
 def tally(cases, steps):
     Path("suite.xml").write_text(f"<testsuites><testsuite>{cases}</testsuite></testsuites>")
     Path("steps.txt").write_text(steps)
-    run = script(sys.executable, ROOT / "scripts/lib/tally.py", ".")
+    run = script(*module_command("scripts.lib.tally", Path.cwd()))
     return run.returncode, run.stdout.splitlines()
 
 
@@ -108,7 +110,8 @@ def test_gpu_check_reports_each_case_and_a_skip_is_no_pass():
         model = parse(UNKNOWN_OPERATOR if name == unsupported else NEGATE)
         write_case(Path("data", name), model, [DataSet({"x": X}, {"y": X if name == wrong else -X})])
     run = gpu_check("--device", "cpu", "--steps", "models,minilm", data="data")
-    assert (run.returncode, run.stdout.splitlines()[-1]) == (1, "23 passed, 2 failed, 2 skipped")
+    passed = len(CASES) - 2 + 1  # The list of devices counts as one.
+    assert (run.returncode, run.stdout.splitlines()[-1]) == (1, f"{passed} passed, 2 failed, 2 skipped")
     report = Path("the report.md").read_text()
     for name in CASES:
         assert f"| check {Path(name).name} | {'failed' if name in (wrong, unsupported) else 'passed'} |" in report

@@ -8,9 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from command import ROOT
+from tests.support.interpreter import link_packages
+from tests.support.paths import ROOT
 
-SOURCES = [*ROOT.glob("scripts/**/*.py"), *ROOT.glob("benchmarks/*.py"), *ROOT.glob("samples/**/*.py")]
+SOURCES = [
+    path for folder in ("scripts", "benchmarks", "samples", "tests/support") for path in (ROOT / folder).rglob("*.py")
+]
 WITHOUT = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
 
 
@@ -19,14 +22,23 @@ def test_only_one_module_imports_onnxruntime():
     assert importing == ["quiet_onnxruntime.py"]
 
 
-@pytest.mark.parametrize("modules", ["onnx_graph", "provider", "third_party_part", "conftest, onnxruntime"])
+@pytest.mark.parametrize(
+    "modules",
+    [
+        "tests.support.onnx_graph",
+        "tests.support.provider",
+        "benchmarks.third_party_part",
+        "tests.python.conftest, onnxruntime",
+    ],
+    ids=["onnx_graph", "provider", "third_party_part", "conftest, onnxruntime"],
+)
 def test_the_variable_is_set_before_the_import(modules):
     Path("onnxruntime.py").write_text(
         'import os\nprint(os.environ.get("ORT_DISABLE_TELEMETRY"), flush=True)\nos._exit(0)'
     )
-    paths = os.pathsep.join(str(ROOT / folder) for folder in ("scripts/lib", "benchmarks", "tests/python"))
+    link_packages()
     command = [sys.executable, "-c", f"import {modules}"]
-    assert subprocess.check_output(command, env={**WITHOUT, "PYTHONPATH": paths}, text=True) == "1\n"
+    assert subprocess.check_output(command, env=WITHOUT, text=True) == "1\n"
 
 
 def test_shell_scripts_set_it():

@@ -11,9 +11,9 @@ import onnx
 from huggingface_hub import hf_hub_download
 from tokenizers import CompiledTokenizer, Tokenizer
 
-from fp16 import to_float16
-from onnx_cases import Array, DataSet, write_case
-from quiet_onnxruntime import onnxruntime
+from tests.support.cases.fp16 import to_float16
+from tests.support.onnx_cases import Array, DataSet, write_case
+from tests.support.quiet_onnxruntime import onnxruntime
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 OUTPUT = "last_hidden_state"

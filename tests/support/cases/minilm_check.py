@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from command import reprise_json, run_model, shape_options
-from onnx_cases import Array, DataSet, read_data_sets
+from tests.support.command import reprise_json, run_model, shape_options
+from tests.support.onnx_cases import Array, DataSet, read_data_sets
 
 MAX_KERNELS = 55
 MIN_COSINE = 0.999

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from case_runner import check_in_parallel
-from command import ROOT
+from tests.support.case_runner import check_in_parallel
+from tests.support.paths import ROOT
 
 LISTS = ROOT / "tests/node_cases"
 # Where the exact result is zero, these expect the rounding noise of one float32 FFT.

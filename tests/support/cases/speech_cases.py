@@ -12,8 +12,8 @@ import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
 
-from onnx_cases import Array, DataSet, write_case
-from onnx_graph import run_onnxruntime
+from tests.support.onnx_cases import Array, DataSet, write_case
+from tests.support.onnx_graph import run_onnxruntime
 
 VOICES = "rhasspy/piper-voices"
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from onnx_cases import Array
-from onnx_graph import Graph
+from tests.support.onnx_cases import Array
+from tests.support.onnx_graph import Graph
 
 HALF = np.float16
 

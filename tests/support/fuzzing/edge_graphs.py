@@ -16,9 +16,9 @@ import ml_dtypes
 import numpy as np
 from onnx import helper
 
-from onnx_cases import Array, DataSet, write_case
-from onnx_graph import Graph
-from recipes.oracle import HALVES, TYPES
+from tests.support.onnx_cases import Array, DataSet, write_case
+from tests.support.onnx_graph import Graph
+from tests.support.recipes.oracle import HALVES, TYPES
 
 RUNS = 4
 EXTENTS = [1, 2, 3, 5, 8, 32, 33, 70, 130]
@@ -93,7 +93,7 @@ class EdgeGraph:
         def draw(shape: list[int]) -> Array:
             plain = self.numbers.uniform(-3, 3, shape)
             kinds = [plain, np.round(plain), plain * self.largest**0.5, np.copysign(np.inf, plain)]
-            chosen = self.numbers.choice(4, shape, p=self.random.choice([[1, 0, 0, 0], [0.5, 0.4, 0.09, 0.01]]))
+            chosen = self.numbers.choice(4, shape, p=self.random.choice([[1.0, 0.0, 0.0, 0.0], [0.5, 0.4, 0.09, 0.01]]))
             return np.asarray(np.choose(chosen, kinds)).astype(self.dtype)
 
         return self.given([draw(shape) for shape in self.shapes(axes)], axes)

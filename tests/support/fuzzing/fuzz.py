@@ -15,10 +15,10 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from case_runner import check_cases
-from edge_graphs import EdgeGraph
-from random_graphs import BATCH, Operators, draw, joined, supported_operators
-from recipes.draft import Draft
+from tests.support.case_runner import check_cases
+from tests.support.fuzzing.edge_graphs import EdgeGraph
+from tests.support.fuzzing.random_graphs import BATCH, Operators, draw, joined, supported_operators
+from tests.support.recipes.draft import Draft
 
 
 def saving_failures(cases: Sequence[Path], options: argparse.Namespace) -> list[str]:

@@ -18,12 +18,12 @@ from pathlib import Path
 
 import numpy as np
 
-from onnx_graph import Graph
-from random_graphs import joined
-from recipes import RECIPES
-from recipes.draft import Draft
-from recipes.oracle import TYPES, UnfitError
-from recipes.step import Step
+from tests.support.fuzzing.random_graphs import joined
+from tests.support.onnx_graph import Graph
+from tests.support.recipes import RECIPES
+from tests.support.recipes.draft import Draft
+from tests.support.recipes.oracle import TYPES, UnfitError
+from tests.support.recipes.step import Step
 
 PTX = b""".version 7.0 /* by hand */
 .target sm_75 // .global

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from onnx_graph import Graph
-from operator_table import listed_operators
-from recipes import RECIPES
-from recipes.draft import Draft, Value
-from recipes.oracle import TYPES, Type, UnfitError
-from recipes.step import Step
+from tests.support.onnx_graph import Graph
+from tests.support.operator_table import listed_operators
+from tests.support.recipes import RECIPES
+from tests.support.recipes.draft import Draft, Value
+from tests.support.recipes.oracle import TYPES, Type, UnfitError
+from tests.support.recipes.step import Step
 
 # The graphs of one batch share a model, and so an operator set, a tolerance and a compilation.
 BATCH = 20

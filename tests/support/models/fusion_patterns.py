@@ -3,8 +3,8 @@
 import numpy as np
 from onnx import TensorProto
 
-from comparing import random
-from onnx_graph import Graph
+from tests.support.comparing import random
+from tests.support.onnx_graph import Graph
 
 FLOAT, HALF, INT64 = TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.INT64
 BATCH = 24

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from onnx_graph import Graph
+from tests.support.onnx_graph import Graph
 
 WIDTH = 16
 RANDOM = np.random.default_rng(1)

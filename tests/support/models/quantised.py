@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from command import first_input_options, reprise
-from comparing import WAVE_DEVICES, random
+from tests.support.command import first_input_options, reprise
+from tests.support.comparing import WAVE_DEVICES, random
 
 # Weights, and sums of about 1, are each rounded to 11 bits.
 HALF = {"rtol": 4e-3, "atol": 4e-3}

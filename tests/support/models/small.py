@@ -1,13 +1,11 @@
-"""Small models, and ways to call the command as a user does."""
+"""Small models in ONNX's text format."""
 
-import resource
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import onnx
 
-from command import PROGRAM, ROOT
+from tests.support.paths import ROOT
 
 DIGITS = ROOT / "samples/digits/digits.onnx"
 SEVEN = ROOT / "samples/digits/seven.npy"
@@ -42,27 +40,3 @@ def save_with_names(input_name, node_name, output_name):
     node.name = node_name
     onnx.save(model, "model.onnx")
     return Path("model.onnx")
-
-
-def call(*arguments, **options):
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.run([PROGRAM, *arguments], check=False, text=True, timeout=600, **streams | options)
-
-
-def refusal(*arguments, status=1, **options):
-    """The one message with which the command refuses these arguments."""
-    run = call(*arguments, **options)
-    assert run.returncode == status, run.stderr
-    assert not run.stdout
-    assert run.stderr.count("reprise: error: ") == 1, run.stderr
-    return run.stderr.partition("reprise: error: ")[2]
-
-
-def capped_refusal(*arguments):
-    """The same from a process that is killed after 20 seconds of processor time, and has 2 GiB for its data."""
-
-    def cap():
-        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
-        resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
-
-    return refusal(*arguments, preexec_fn=cap)

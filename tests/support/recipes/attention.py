@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recipes.step import Step, recipe
+from tests.support.recipes.step import Step, recipe
 
 
 def heads_of(s: Step, multiple: int = 1) -> tuple[int, int, int]:

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from recipes.step import Step, recipe
+from tests.support.recipes.step import Step, recipe
 
 Declared = tuple[str, int, list[int]]
 

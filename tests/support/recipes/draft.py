@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from onnx_cases import Array
-from onnx_graph import Graph
-from recipes.oracle import FLOATS, TYPES, Oracle, Type, UnfitError
+from tests.support.onnx_cases import Array
+from tests.support.onnx_graph import Graph
+from tests.support.recipes.oracle import FLOATS, TYPES, Oracle, Type, UnfitError
 
 MOST_ELEMENTS = 20_000
 LARGEST_VALUE = 1000

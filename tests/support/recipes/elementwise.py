@@ -3,9 +3,9 @@
 import numpy as np
 from onnx import helper
 
-from onnx_cases import Array
-from recipes.oracle import FLOATS, NIBBLES, Operands, Oracle, Type, UnfitError, allows, schema_of
-from recipes.step import Step, recipe
+from tests.support.onnx_cases import Array
+from tests.support.recipes.oracle import FLOATS, NIBBLES, Operands, Oracle, Type, UnfitError, allows, schema_of
+from tests.support.recipes.step import Step, recipe
 
 
 @recipe("Abs Neg Sign Ceil Floor Round Relu Not BitwiseNot IsNaN Identity Size", exact=True, takes_empty=True)

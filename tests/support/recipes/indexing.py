@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from recipes.draft import Value
-from recipes.step import Step, recipe
+from tests.support.recipes.draft import Value
+from tests.support.recipes.step import Step, recipe
 
 AXES = range(1, 5)
 

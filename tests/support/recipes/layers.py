@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from recipes.step import Step, recipe
+from tests.support.recipes.step import Step, recipe
 
 IMAGES = [3, 4, 4, 5]
 WIDTHS = [1, 2, 3, 8, 16, 17, 40]

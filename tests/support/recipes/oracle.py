@@ -10,8 +10,8 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from onnx_cases import Array
-from onnx_graph import Graph, open_onnxruntime
+from tests.support.onnx_cases import Array
+from tests.support.onnx_graph import Graph, open_onnxruntime
 
 Type = np.dtype[Any]
 Operands = list[Array | None]

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from recipes.draft import Value
-from recipes.layers import window
-from recipes.step import Step, recipe
+from tests.support.recipes.draft import Value
+from tests.support.recipes.layers import window
+from tests.support.recipes.step import Step, recipe
 
 BLOCK = 16
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from recipes.step import Step, recipe
+from tests.support.recipes.step import Step, recipe
 
 AXES = range(1, 5)
 

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from recipes.step import Step, recipe
+from tests.support.recipes.step import Step, recipe
 
 AXES = range(1, 6)
 FAR = 2**63 - 1

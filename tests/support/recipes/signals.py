@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
-from recipes.oracle import oracle_for
-from recipes.step import Step, recipe
+from tests.support.recipes.oracle import oracle_for
+from tests.support.recipes.step import Step, recipe
 
 
 @recipe("DFT", ranks=[3, 4], within=(-1, 1))

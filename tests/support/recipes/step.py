@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 from onnx import defs, helper
 
-from recipes.draft import Draft, Value
-from recipes.oracle import FLOATS, Oracle, UnfitError, allows, oracle_for, schema_of
+from tests.support.recipes.draft import Draft, Value
+from tests.support.recipes.oracle import FLOATS, Oracle, UnfitError, allows, oracle_for, schema_of
 
 T = TypeVar("T")
 

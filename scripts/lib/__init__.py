@@ -1,0 +1,1 @@
+"""The scripts' helpers. They need only Python's standard library."""

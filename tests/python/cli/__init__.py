@@ -1,0 +1,1 @@
+"""The reprise command: its results, and its message for each mistake."""

@@ -1,0 +1,1 @@
+"""Fusion, kernel counts, changing shapes, random graphs, and the real GPU compilers."""

@@ -1,0 +1,1 @@
+"""Real models against ONNX Runtime's results."""

@@ -1,0 +1,1 @@
+"""Accuracy, rounding and special values."""

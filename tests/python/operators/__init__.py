@@ -1,0 +1,1 @@
+"""Each ONNX operator against a reference."""

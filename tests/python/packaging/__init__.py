@@ -1,0 +1,1 @@
+"""The installed library, its exports, and the wheel."""

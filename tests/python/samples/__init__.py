@@ -1,0 +1,1 @@
+"""The Ray sample and the driver repros."""

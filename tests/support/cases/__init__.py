@@ -1,0 +1,1 @@
+"""Test cases in ONNX's test-data layout: lists of those that must pass, and programs that write more."""

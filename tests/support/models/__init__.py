@@ -1,0 +1,1 @@
+"""Models that several tests or benchmarks build."""
