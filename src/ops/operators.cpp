@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "ops/lowering.hpp"
+#include "lowering/engine.hpp"
 
 namespace reprise::ops {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "ops/call.hpp"
+#include "lowering/call.hpp"
 
 namespace reprise::ops {
 

@@ -5,8 +5,8 @@
 
 #include "ir/evaluator.hpp"
 #include "ir/library/regions.hpp"
-#include "ops/scan.hpp"
-#include "ops/sort.hpp"
+#include "ops/common/scan.hpp"
+#include "ops/common/sort.hpp"
 #include "runtime/differential.hpp"
 
 namespace reprise::testing {

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/element_type.hpp"
+#include "core/shape.hpp"
+#include "onnx/model.hpp"
+#include "lowering/expr.hpp"
+
+namespace reprise::ops {
+
+class Lowering;
+struct Scope;
+
+using Results = std::vector<Expr>;
+
+/// The model breaks the operator's rules.
+template <class... Args>
+[[noreturn]] void invalid(fmt::format_string<Args...> format, Args&&... args) {
+  fail(ErrorCode::invalid_model, format, std::forward<Args>(args)...);
+}
+
+inline constexpr std::string_view kNotSupported = " is not supported";
+/// The model is valid, but uses the feature that `what` names.
+[[noreturn]] void unsupported(std::string_view what);
+
+/// Refuses `amount` of `what` beyond `limit`.
+void require_within(double amount, std::int64_t limit, std::string_view what);
+
+/// The most steps that are written out.
+inline constexpr std::int64_t kMaxSteps = 2048;
+/// The most entries in a table that the host makes for an operator.
+inline constexpr std::int64_t kMaxTable = std::int64_t{1} << 24;
+
+/// One node being lowered: all that an operator sees of the model. What is missing or of the wrong kind throws.
+class Call {
+ public:
+  Call(Lowering& lowering, const Scope& scope, const onnx::Node& node, std::vector<std::optional<Expr>> inputs);
+
+  /// The version of the standard operator set.
+  std::int64_t opset() const;
+  const Limits& limits() const;
+
+  std::size_t input_count() const { return inputs_.size(); }
+  bool has(std::size_t input) const { return input < inputs_.size() && inputs_[input]; }
+  Expr operator[](std::size_t input) const;
+  /// The inputs from number `first` on.
+  Results inputs(std::size_t first = 0) const;
+  /// Input `input`, which must have `rank` axes.
+  Expr ranked(std::size_t input, std::int64_t rank) const;
+  std::size_t output_count() const { return node_.outputs.size(); }
+  bool wants(std::size_t output) const { return output < node_.outputs.size() && !node_.outputs[output].empty(); }
+
+  // Attributes. Without a fallback they are required.
+  const onnx::Attribute* find(std::string_view name) const;
+  bool has(std::string_view name) const { return find(name) != nullptr; }
+  bool flag(std::string_view name, bool fallback = false) const { return integer(name, fallback ? 1 : 0) != 0; }
+  std::int64_t integer(std::string_view name, std::optional<std::int64_t> fallback = {}) const;
+  /// An integer from 1 to 2^31.
+  std::int64_t count(std::string_view name, std::optional<std::int64_t> fallback = {}) const;
+  double number(std::string_view name, std::optional<double> fallback = {}) const;
+  std::string text(std::string_view name) const;
+  /// One of `choices`, by default the first.
+  std::string_view choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
+  ElementType type(std::string_view name, std::optional<ElementType> fallback = {}) const;
+  Ints integers(std::string_view name, const std::optional<Ints>& fallback = {}) const;
+  /// Empty if absent, as is `texts`.
+  std::vector<float> numbers(std::string_view name) const;
+  std::vector<std::string> texts(std::string_view name) const;
+  Tensor tensor(std::string_view name) const;
+
+  // Values that the host must know. One that depends on data cuts the plan, and is read back in every run.
+  Tensor known(Expr x) const;
+  Ints known_integers(Expr x) const;
+  std::vector<double> known_numbers(Expr x) const;
+  std::int64_t known_integer(Expr x) const;
+  /// A list that older operator sets give as the attribute `name`, and newer ones as an input.
+  std::optional<Ints> list(std::string_view name, std::size_t input) const;
+
+  Expr constant(const Tensor& data) const;
+  /// For a tensor that the model keeps.
+  Expr weight(const Tensor& data) const;
+  Expr table(const Ints& values) const;
+  Expr table(const std::vector<double>& values, ElementType type) const;
+  Expr full(ElementType type, Shape shape, double value) const;
+  Expr iota(std::int64_t extent) const;
+
+  /// Gives a step's new states and then its rows, from the step's number (an int64 scalar) and the states.
+  using Body = std::function<Results(Expr step, const Results& states)>;
+  /// A loop of at least one step whose body is compiled once. Gives the last states, then each row stacked along a new
+  /// first axis. `body` must keep the states' shapes, and may read no tensor from outside but the weights and `reads`.
+  Results repeat(std::int64_t steps, const Results& states, const Results& reads, const Body& body) const;
+
+  /// Lowers the subgraph in the attribute `name`.
+  Results run(std::string_view name, const Results& arguments) const;
+  const onnx::Graph& graph(std::string_view name) const;
+  /// The values of enclosing graphs that it reads.
+  Results captures(std::string_view name) const;
+  Lowering& lowering() const { return lowering_; }
+
+ private:
+  template <class T>
+  T get(std::string_view name, std::string_view kind, const std::optional<T>& fallback = {}) const;
+
+  Lowering& lowering_;
+  const Scope& scope_;
+  const onnx::Node& node_;
+  std::vector<std::optional<Expr>> inputs_;
+};
+
+}  // namespace reprise::ops

@@ -1,0 +1,127 @@
+// Finds all that a model uses and Reprise lacks, so that one message can list it.
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "onnx/element_type.hpp"
+#include "lowering/lower.hpp"
+#include "lowering/engine.hpp"
+#include "ops/operators.hpp"
+
+namespace reprise::ops {
+namespace {
+
+/// The values in sight that no tensor can hold, each with its kind.
+using Kinds = std::map<std::string, std::string, std::less<>>;
+
+/// The kind of a result that the node's attributes make unsupported.
+std::optional<std::string> kind_made_by(const onnx::Node& node) {
+  if (!node.domain.empty()) return std::nullopt;
+  for (const auto& [name, attribute] : node.attributes) {
+    const auto* type = std::get_if<std::int64_t>(&attribute);
+    if (type != nullptr && (name == "to" || name == "dtype" || name == "output_dtype")) {
+      if (const auto lacking = onnx::lacking_type(*type)) return "the element type " + *lacking;
+    }
+    if (name == "value_string" || name == "value_strings") return "the element type string";
+    if (name == "sparse_value") return "a sparse tensor";
+  }
+  return std::nullopt;
+}
+
+class Survey {
+ public:
+  explicit Survey(const onnx::Model& model) : model_{model} {
+    check(model.opsets);
+    check(model.graph, {});
+    while (!pending_.empty()) {
+      const onnx::Function* function = pending_.back();
+      pending_.pop_back();
+      check(function->opsets);
+      check(function->body, {});
+    }
+  }
+
+  std::string report() const {
+    std::string text;
+    for (const auto& [feature, users] : lacking_) {
+      text += fmt::format("{}{}{}{}", text.empty() ? "" : "; ", feature, users.empty() ? "" : " in ", users);
+    }
+    return text;
+  }
+
+ private:
+  void check(const onnx::Opsets& opsets) {
+    if (const auto entry = opsets.find(""); entry != opsets.end() && entry->second > kNewestOpset) {
+      lacking_[fmt::format("operator set {} (the newest supported is {})", entry->second, kNewestOpset)];
+    }
+  }
+
+  void check(const onnx::Graph& graph, const Kinds& outer) {
+    Kinds kinds = graph.unsupported;
+    for (const std::string& name : graph.captures) {
+      if (const auto kind = outer.find(name); kind != outer.end()) kinds.insert(*kind);
+    }
+    Kinds untouched = graph.unsupported;
+    for (const onnx::Node& node : graph.nodes) {
+      if (const auto kind = kind_made_by(node); kind && !node.outputs.empty()) kinds.emplace(node.outputs[0], *kind);
+      std::optional<std::string> reason = lacking_operator(node);
+      for (const auto* names : {&node.inputs, &node.outputs}) {
+        for (const std::string& name : *names) {
+          if (!reason && kinds.contains(name)) reason = kinds.at(name);
+          untouched.erase(name);
+        }
+      }
+      if (reason) note(*reason, onnx::describe(node));
+      for (const auto& [name, attribute] : node.attributes) {
+        if (const auto* inner = std::get_if<std::shared_ptr<const onnx::Graph>>(&attribute)) check(**inner, kinds);
+      }
+    }
+    for (const auto& [name, kind] : untouched) note(kind, fmt::format("'{}'", name));
+  }
+
+  /// A function of the model is checked later, once.
+  std::optional<std::string> lacking_operator(const onnx::Node& node) {
+    if (const onnx::Function* function = function_for(model_, node)) {
+      if (seen_.insert(function).second) pending_.push_back(function);
+      return std::nullopt;
+    }
+    const std::string name = node.domain.empty() ? node.op_type : node.domain + "." + node.op_type;
+    if (!std::ranges::binary_search(operators_, std::string_view{name})) return "the operator " + name;
+    return lacking_form(node);
+  }
+
+  /// An invalid node, or one that takes attributes from a function's caller, is left for lowering to judge.
+  std::optional<std::string> lacking_form(const onnx::Node& node) try {
+    operator_for(node, Call{lowering_, scope_, node, {}});
+    return std::nullopt;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::unsupported) return std::nullopt;
+    const std::string text = error.what();
+    return text.substr(0, text.rfind(kNotSupported));
+  }
+
+  void note(const std::string& feature, const std::string& user) {
+    std::string& users = lacking_[feature];
+    users += (users.empty() ? "" : ", ") + user;
+  }
+
+  const onnx::Model& model_;
+  std::vector<std::string_view> operators_ = operator_names();
+  std::vector<InputSignature> no_inputs_;
+  NodeNames names_;
+  Follow follow_;
+  Lowering lowering_{model_, no_inputs_, names_, follow_};
+  Scope scope_;
+  std::set<const onnx::Function*> seen_;
+  std::vector<const onnx::Function*> pending_;
+  std::map<std::string, std::string> lacking_;  ///< Each feature, with the nodes that use it.
+};
+
+}  // namespace
+
+void require_supported(const onnx::Model& model) {
+  const std::string lacking = Survey{model}.report();
+  if (!lacking.empty()) fail(ErrorCode::unsupported, "the model uses what is not supported: {}", lacking);
+}
+
+}  // namespace reprise::ops

@@ -1,0 +1,62 @@
+#include "ops/common/heads.hpp"
+
+#include <cmath>
+
+#include "ops/common/formulas.hpp"
+
+namespace reprise::ops {
+
+Expr split_heads(Expr x, std::int64_t heads) {
+  return x.split(2, {heads, x.extent(2) / heads}).transpose({0, 2, 1, 3});
+}
+
+Expr join_heads(Expr x) { return x.transpose({0, 2, 1, 3}).merge(2, 4); }
+
+Expr by_group(Expr a, Expr b) {
+  if (a.rank() != 4 || b.rank() != 4 || a.extent(0) != b.extent(0) || b.extent(1) == 0 ||
+      a.extent(1) % b.extent(1) != 0) {
+    invalid("the batches or heads of {} and {} do not fit", to_string(a.shape()), to_string(b.shape()));
+  }
+  return matmul(a.split(1, {b.extent(1), a.extent(1) / b.extent(1)}), b.unsqueeze(2)).merge(1, 3);
+}
+
+Expr scaled_scores(const Call& call, Expr queries, Expr keys) {
+  const double given = call.number("scale", 0);
+  return by_group(queries, keys.move_axis(2, 3)).wide() * (given != 0 ? given : 1 / std::sqrt(queries.extent(3)));
+}
+
+Expr soft_capped(const Call& call, Expr scores) {
+  const double cap = call.number("softcap", 0);
+  return cap > 0 ? tanh(scores / cap) * cap : scores;
+}
+
+Expr hide_unless(Expr visible, Expr logits) { return select(visible.broadcast(logits.shape()), logits, -kInfinity); }
+
+Expr mask_unless(Expr visible, Expr logits) {
+  return select(visible.broadcast(logits.shape()), logits, logits - kInfinity);
+}
+
+Expr rotate(const Call& call, Expr x, Expr cosines, Expr sines, bool interleaved) {
+  const std::int64_t count = cosines.extent(3);
+  const std::int64_t pair_axis = interleaved ? 4 : 3;
+  const Expr pairs = x.slice(3, 0, 2 * count).wide().split(3, interleaved ? Shape{count, 2} : Shape{2, count});
+  const auto spread = [&](Expr angles) { return angles.wide().unsqueeze(pair_axis).broadcast(pairs.shape()); };
+  const Expr signs = call.table({-1, 1}, pairs.type()).unsqueeze(-1, 4 - pair_axis);
+  const Expr y =
+      multiply_add(pairs, spread(cosines), pairs.flip(pair_axis) * signs * spread(sines)).cast(x.type()).merge(3, 5);
+  return concat({y, x.slice(3, 2 * count, x.extent(3) - 2 * count)}, 3);
+}
+
+Expr take_positions(Expr x, Expr wanted) {
+  const std::int64_t length = x.extent(2);
+  if (length == 1) return x.broadcast({x.extent(0), x.extent(1), wanted.extent(2), x.extent(3)});
+  const Expr heads = x.positions(0) * x.extent(1) + x.positions(1);
+  return x.merge(0, 3).gather(0, (heads * length + clamp(wanted, 0, length - 1)).at(3, 0));
+}
+
+Expr checked_count(Expr count, std::int64_t most) {
+  const Expr wide = count.cast(ElementType::int64);
+  return checked_indices(select(wide < 0, most + 1, wide), most + 1);
+}
+
+}  // namespace reprise::ops

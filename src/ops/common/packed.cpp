@@ -1,0 +1,156 @@
+#include "ops/common/packed.hpp"
+
+#include <algorithm>
+
+#include "ir/library/packed.hpp"
+#include "lowering/nibbles.hpp"
+
+namespace reprise::ops {
+namespace {
+
+constexpr ElementType kInt32 = ElementType::int32;
+constexpr ElementType kFloat32 = ElementType::float32;
+
+Expr shaped(Expr x, const Shape& shape, std::string_view what) {
+  if (x.size() != element_count(shape)) {
+    invalid("the {} have shape {}, but must fill {}", what, to_string(x.shape()), to_string(shape));
+  }
+  return x.reshape(shape);
+}
+
+Expr kept_words(Expr bytes, ElementType type) {
+  Shape shape = bytes.shape();
+  shape.back() /= static_cast<std::int64_t>(bytes_of(type));
+  return kept({bytes.builder(), bytes.builder().library_op(ir::kWords, type, shape, {bytes.value()})});
+}
+
+/// The numbers of `bits` bits in each row of unsigned `units`, as int32.
+Expr fields_of(Expr units, std::int64_t bits) {
+  const auto count = static_cast<std::int64_t>(8 * bytes_of(units.type())) / bits;
+  const Expr repeated = units.unsqueeze(-1).broadcast(join(units.shape(), {count}));
+  const Expr shifts = (repeated.positions(-1) * bits).cast(units.type());
+  const Expr numbers = binary(Function::shift_right, repeated, shifts) & ((1 << bits) - 1);
+  return numbers.cast(kInt32).merge(units.rank() - 1, units.rank() + 1);
+}
+
+/// The tensors of a BlockRows, checked and in its shape.
+class Parts {
+ public:
+  explicit Parts(const BlockRows& matrix) : matrix_{matrix}, blocks_{ceil_div(matrix.length, matrix.block)} {}
+
+  Expr bytes() const { return packed(matrix_.bytes, blocks_ * matrix_.block, "weights"); }
+  Expr scales() const { return kept(rows_of(matrix_.scales, blocks_, "scales")).cast(kFloat32); }
+
+  Expr zero_points() const {
+    const Expr given = matrix_.zero_points.value();
+    if (is_float(given.type())) return kept(rows_of(given, blocks_, "zero points")).cast(kFloat32);
+    if (given.type() == kInt32) return rows_of(given, blocks_, "zero points").cast(kFloat32);
+    return unpack_bits(packed(given, blocks_, "zero points"), matrix_.bits).slice(-1, 0, blocks_).cast(kFloat32);
+  }
+
+ private:
+  Expr rows_of(Expr x, std::int64_t count, std::string_view what) const {
+    return shaped(x, join(matrix_.rows, {count}), what);
+  }
+  Expr packed(Expr x, std::int64_t count, std::string_view what) const {
+    return rows_of(x, ceil_div(count * matrix_.bits, 8), what);
+  }
+
+  const BlockRows& matrix_;
+  std::int64_t blocks_;
+};
+
+/// [matrices, columns, length] in float32.
+Expr dequantized(const BlockRows& matrix) {
+  const Parts parts{matrix};
+  const Expr codes = unpack_bits(parts.bytes(), matrix.bits).slice(-1, 0, matrix.length).cast(kFloat32);
+  const auto spread = [&](Expr x) {
+    if (matrix.groups) return x.gather(-1, matrix.groups->reshape({matrix.groups->size()}).slice(0, 0, matrix.length));
+    return by_block(x, codes, -1, matrix.block);
+  };
+  const Expr middle = matrix.zero_points ? spread(parts.zero_points()) : codes.scalar(1 << (matrix.bits - 1));
+  return (codes - middle) * spread(parts.scales());
+}
+
+bool suits_packed_product(Expr x, const BlockRows& matrix) {
+  return x.size() > 0 && x.extent(1) <= ir::kMaxPackedRows && x.wide().type() == kFloat32 && matrix.bytes.size() > 0 &&
+         matrix.bytes.is_constant() && matrix.bytes.onnx_type() == ElementType::uint8 &&
+         matrix.block * matrix.bits % 64 == 0 && !matrix.groups &&
+         !(matrix.zero_points && is_float(matrix.zero_points->type()));
+}
+
+Expr packed_product(Expr x, const BlockRows& matrix, Expr chosen) {
+  const Parts parts{matrix};
+  const Expr words = kept_words(parts.bytes(), ElementType::uint64);
+  const auto spread = [&](Expr each) { return by_block(each, words, -1, matrix.block * matrix.bits / 64); };
+  const Expr scales = spread(parts.scales());
+  const Expr middle =
+      matrix.zero_points ? spread(parts.zero_points()) : scales.scalar(1 << (matrix.bits - 1)).broadcast(words.shape());
+  const Expr bias = matrix.bias ? kept(shaped(*matrix.bias, matrix.rows, "biases")).cast(kFloat32)
+                                : scales.scalar(0).broadcast(matrix.rows);
+  return {x.builder(),
+          x.builder().library_op(
+              ir::kPackedMatmul, x.type(), {x.extent(0), x.extent(1), words.extent(1)},
+              {x.value(), words.value(), scales.value(), middle.value(), bias.value(), chosen.value()}, {matrix.bits})};
+}
+
+}  // namespace
+
+Expr kept(Expr x) { return x.size() > 1 ? Expr{x.builder(), x.builder().keep(x.value())} : x; }
+
+Expr kept_integers(Expr x, bool turned) {
+  const Expr ordered = turned ? x.transpose({1, 0}) : x;
+  if (!x.is_constant() || !is_nibble(x.onnx_type()) || x.size() <= 1) return kept(ordered).cast(kInt32);
+  const std::int64_t length = ordered.extent(-1);
+  const std::int64_t rows = x.size() / length;
+  // Signed numbers are stored 8 higher, which spares extending their signs.
+  const std::int64_t raised = x.onnx_type() == ElementType::int4 ? 8 : 0;
+  ir::Builder& builder = x.builder();
+  const Expr words{
+      builder, builder.library_op(ir::kNibbleRows, ElementType::uint32, {rows, ceil_div(length, 8)},
+                                  {pack_nibbles(x).value()}, {length, turned ? 1 : length, turned ? rows : 1, raised})};
+  const Expr numbers = fields_of(kept(words), 4).slice(1, 0, length).reshape(ordered.shape());
+  return raised > 0 ? numbers - raised : numbers;
+}
+
+Expr unpack_bits(Expr bytes, std::int64_t bits) {
+  if (bytes.onnx_type() != ElementType::uint8)
+    invalid("packed numbers must be uint8, not {}", name_of(bytes.onnx_type()));
+  if (bits == 8) return kept(bytes).cast(kInt32);
+  // One load of a word serves all the lanes of a thread.
+  const bool in_words = bytes.is_constant() && bytes.size() > 0 && bytes.extent(-1) % 4 == 0;
+  return fields_of(in_words ? kept_words(bytes, ElementType::uint32) : kept(bytes), bits);
+}
+
+std::int64_t bit_width(const Call& call, std::string_view name, std::int64_t fallback) {
+  const std::int64_t bits = call.integer(name, fallback);
+  if (bits != 2 && bits != 4 && bits != 8) unsupported(fmt::format("a width of {} bits", bits));
+  return bits;
+}
+
+Expr by_block(Expr parameter, Expr x, std::int64_t axis, std::int64_t block) {
+  axis = x.axis(axis);
+  Shape blocks = x.shape();
+  blocks[axis] = ceil_div(blocks[axis], block);
+  if (parameter.shape() != blocks) {
+    invalid("shape {} does not hold the blocks of {} in shape {}", to_string(parameter.shape()), block,
+            to_string(x.shape()));
+  }
+  blocks.insert(blocks.begin() + axis + 1, std::min(block, x.extent(axis)));
+  return parameter.unsqueeze(axis + 1).broadcast(blocks).merge(axis, axis + 2).slice(axis, 0, x.extent(axis));
+}
+
+Expr multiply(Expr x, const BlockRows& matrix, std::optional<Expr> chosen) {
+  if (x.extent(2) != matrix.length)
+    invalid("the input has {} features, but the weights take {}", x.extent(2), matrix.length);
+  if (!is_float(x.type())) invalid("the input must be floats, not {}", name_of(x.type()));
+  if (suits_packed_product(x, matrix)) {
+    return packed_product(x, matrix, chosen.value_or(Expr{x.builder(), x.builder().full(ElementType::int64, {1}, 0)}));
+  }
+  const auto pick = [&](Expr table) { return chosen ? table.gather(0, *chosen) : table; };
+  const Expr product = contract(x, pick(dequantized(matrix).cast(x.type())));
+  return matrix.bias ? product + pick(shaped(*matrix.bias, matrix.rows, "biases")).cast(x.type()).unsqueeze(1)
+                     : product;
+}
+
+}  // namespace reprise::ops

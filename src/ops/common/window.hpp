@@ -1,0 +1,35 @@
+#pragma once
+
+#include "lowering/call.hpp"
+
+namespace reprise::ops {
+
+/// How a kernel slides over the spatial axes, for convolutions and pools. Each list has an entry for each such axis.
+struct Window {
+  /// Reads strides, dilations and explicit pads, and leaves `output` empty.
+  Window(const Call& call, Shape kernel_shape);
+  /// Slides over `input` with no gaps and no padding yet.
+  explicit Window(Shape kernel_shape);
+
+  /// Applies the call's auto_pad and ceil_mode to an input of these extents, and sets `output`.
+  void fit(const Call& call, const Shape& input);
+
+  std::int64_t rank() const { return std::ssize(kernel); }
+  /// The elements from the kernel's first to its last.
+  std::int64_t reach(std::int64_t axis) const { return (kernel[axis] - 1) * dilations[axis] + 1; }
+
+  /// [N, spatial..., C] as a view [N, output..., kernel..., C], with `fill` outside.
+  Expr patches(Expr x, const Term& fill) const;
+
+  Shape kernel;
+  Ints strides;
+  Ints dilations;
+  Ints before;
+  Ints after;
+  Shape output;
+};
+
+/// The attribute `name`, which has `size` entries from `lowest` to 2^24, by default all `lowest`.
+Ints window_list(const Call& call, std::string_view name, std::size_t size, std::int64_t lowest);
+
+}  // namespace reprise::ops

@@ -1,0 +1,155 @@
+// com.microsoft's Attention and MultiHeadAttention.
+#include <cmath>
+
+#include "ops/common/formulas.hpp"
+#include "ops/common/heads.hpp"
+#include "ops/operators.hpp"
+
+namespace reprise::ops {
+namespace {
+
+constexpr ElementType kInt64 = ElementType::int64;
+
+/// How many keys come before the new ones. Of a shared buffer, which has room for more, only the device knows.
+struct Past {
+  Expr count;
+  bool is_shared = false;
+};
+
+Past past_of(const Call& call, std::optional<Expr> keys, std::optional<std::size_t> length, std::int64_t fresh) {
+  if (!keys || !length) return {call.full(kInt64, {}, keys ? keys->extent(2) : 0)};
+  if (fresh > keys->extent(2)) invalid("{} new keys do not fit a cache of {}", fresh, keys->extent(2));
+  return {checked_count(call[*length].reshape({}), keys->extent(2) - fresh), true};
+}
+
+Expr appended(const Past& past, Expr cache, Expr fresh) {
+  if (!past.is_shared) return concat({cache, fresh}, 2);
+  const Expr offset = (cache.positions(2) - past.count).unsqueeze(0, 2);
+  return select((offset >= 0) & (offset < fresh.extent(2)), take_positions(fresh, offset), cache);
+}
+
+/// Masks and biases end with the last key, and a shared buffer may go on.
+Expr over_all_keys(const Past& past, Expr x, Expr logits) {
+  const std::int64_t missing = logits.extent(3) - x.extent(-1);
+  return (past.is_shared && missing > 0 ? x.pad_axis(-1, 0, missing, 0) : x).broadcast(logits.shape());
+}
+
+/// Which keys a mask shows: it holds lengths, ends and starts, or a flag for each key.
+Expr shown_by(Expr mask, const Past& past, Expr logits) {
+  const std::int64_t batch = logits.extent(0);
+  const Expr key = logits.positions(3);
+  const auto bound = [&](std::int64_t first) { return mask.slice(0, first, batch).cast(kInt64).unsqueeze(-1, 3); };
+  // The longest form goes on with the running totals of the lengths.
+  if (mask.rank() == 1 && (mask.size() == batch || mask.size() == 3 * batch + 2)) return key < bound(0);
+  if (mask.rank() == 1 && mask.size() == 2 * batch) return (key < bound(0)) & (key >= bound(batch));
+  if (mask.rank() == 2 || mask.rank() == 3) return over_all_keys(past, mask.unsqueeze(1, 4 - mask.rank()), logits) > 0;
+  if (mask.rank() != 4) invalid("no mask has the shape {}", to_string(mask.shape()));
+  // One square serves every step.
+  return mask.slice(3, 0, logits.extent(3)).gather(2, logits.positions(2).at(1, 0) + past.count) > 0;
+}
+
+/// The result, and the logits. Both operators have their attention bias as input 5.
+Results attend(const Call& call, const Results& parts, std::size_t mask, const Past& past, std::int64_t fresh) {
+  Expr logits = scaled_scores(call, parts[0], parts[1]);
+  if (call.has(5)) logits = logits + over_all_keys(past, call[5].wide(), logits);
+  if (call.has(mask)) {
+    const Expr penalty = logits.scalar(call.number("mask_filter_value", -10000));
+    logits = logits + select(shown_by(call[mask], past, logits), 0, penalty).broadcast(logits.shape());
+  }
+  if (call.flag("unidirectional") && logits.extent(2) > 1) {
+    logits = mask_unless(logits.positions(3) <= logits.positions(2) + past.count, logits);
+  }
+  if (past.is_shared) logits = hide_unless(logits.positions(3) < past.count + fresh, logits);
+  // The rest of a shared buffer may hold anything, and zero times NaN is NaN.
+  const Expr values = past.is_shared ? select(parts[2].positions(2) < past.count + fresh, parts[2], 0) : parts[2];
+  return {join_heads(by_group(softmax(logits, 3).cast(values.type()), values)), logits};
+}
+
+/// GPT-NeoX's rotation: of the two halves, by angles of base 10,000.
+Expr rotate_from(const Call& call, Expr x, Expr first) {
+  const std::int64_t turned = call.flag("rotary_embedding_dim") ? call.count("rotary_embedding_dim") : x.extent(3);
+  require_within(turned, kMaxTable, "elements to rotate");
+  std::vector<double> speeds(turned / 2);
+  for (std::size_t i = 0; i < speeds.size(); ++i)
+    speeds[i] = std::pow(10000, -2.0 * static_cast<double>(i) / static_cast<double>(turned));
+  const ElementType type = x.wide().type();
+  const Expr angles = ((x.positions(2) + first).cast(type) * call.table(speeds, type)).unsqueeze(0, 2);
+  return rotate(call, x, angles.apply(Function::cos), angles.apply(Function::sin), false);
+}
+
+Results self_attention(const Call& call) {
+  const Expr weights = call.ranked(1, 2);
+  const Ints widths = call.integers("qkv_hidden_sizes", Ints(3, weights.extent(1) / 3));
+  if (widths.size() != 3) invalid("'qkv_hidden_sizes' must have three entries");
+  const Expr product = matmul(call.ranked(0, 3), weights);
+  const Expr projected = call.has(2) ? product + call.ranked(2, 1) : product;
+  const std::int64_t fresh = projected.extent(1);
+  const Past past =
+      past_of(call, call.has(4) ? std::optional{call.ranked(4, 5).at(0, 0)} : std::nullopt,
+              call.flag("past_present_share_buffer") ? std::optional<std::size_t>{6} : std::nullopt, fresh);
+  Results parts;
+  std::int64_t start = 0;
+  for (std::int64_t i = 0; i < 3; start += widths[i++]) {
+    Expr x = split_heads(projected.slice(2, start, widths[i]), call.count("num_heads"));
+    if (i < 2 && call.flag("do_rotary")) x = rotate_from(call, x, past.count);
+    parts.push_back(i > 0 && call.has(4) ? appended(past, call[4].at(0, i - 1), x) : x);
+  }
+  Results results{attend(call, parts, 3, past, fresh)[0]};
+  if (call.wants(1)) results.push_back(stack({parts[1], parts[2]}, 0));
+  return results;
+}
+
+/// In a beam search, `sources` [batch, beams, positions] says which beam's cache holds each past position.
+Expr follow_beams(const Past& past, Expr cache, Expr sources) {
+  const std::int64_t beams = sources.extent(1);
+  const Expr own = cache.positions(0);
+  const Expr is_past = cache.positions(2) < past.count;
+  const Expr given = sources.cast(kInt64).reshape({cache.extent(0), 1, cache.extent(2), 1});
+  const Expr batch = own / beams * beams + checked_count(select(is_past, given, own % beams), beams - 1);
+  const Expr rows = (batch * cache.extent(1) + cache.positions(1)) * cache.extent(2) + cache.positions(2);
+  return cache.merge(0, 3).gather(0, rows.at(3, 0));
+}
+
+Results multi_head_attention(const Call& call) {
+  Results parts;
+  std::int64_t start = 0;
+  for (std::int64_t i = 0; i < 3; ++i) {
+    // Queries may hold the keys and values too, and keys the values.
+    const std::int64_t holder = call[0].rank() == 5 ? 0 : i > 0 && call[1].rank() == 5 ? 1 : i;
+    Expr x = call[holder].rank() == 5 ? call[holder].at(3, i - holder).merge(2, 4) : call[holder];
+    if (x.rank() == 3) {
+      if (call.has(3)) x = x + call.ranked(3, 1).slice(0, start, x.extent(2));
+      start += x.extent(2);
+      x = split_heads(x, call.count("num_heads"));
+    }
+    parts.push_back(x);
+  }
+  const std::int64_t fresh = parts[1].extent(2);
+  const Past past = past_of(call, call.has(6) ? std::optional{call.ranked(6, 4)} : std::nullopt,
+                            call.has(8) ? std::optional<std::size_t>{8} : std::nullopt, fresh);
+  Results seen = parts;
+  for (std::size_t i = 1; i < 3 && call.has(6); ++i) {
+    parts[i] = appended(past, call.ranked(5 + i, 4), parts[i]);
+    seen[i] = call.has(9) ? follow_beams(past, parts[i], call.ranked(9, 3)) : parts[i];
+  }
+  const Results attended = attend(call, seen, 4, past, fresh);
+  Results results{attended[0], parts[1], parts[2]};
+  if (call.wants(3)) {
+    // A hidden key has the lowest number there, not minus infinity.
+    const Expr logits = attended[1].slice(3, 0, call.known_integer(past.count) + fresh).cast(parts[0].type());
+    results.push_back(
+        max(logits, parts[0].type() == ElementType::float32 ? std::numeric_limits<float>::lowest() : -kInfinity));
+  }
+  return results;
+}
+
+constexpr Operator kOperators[] = {
+    {"com.microsoft.Attention", 7, self_attention},
+    {"com.microsoft.MultiHeadAttention", 10, multi_head_attention},
+};
+
+}  // namespace
+
+Family multi_head_attention_operators() { return kOperators; }
+
+}  // namespace reprise::ops

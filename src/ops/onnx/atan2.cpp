@@ -1,0 +1,66 @@
+// ONNX has no atan2. PyTorch's exporters write it as
+//   a = Atan(y / x);  Where(x < 0, Where(y > 0, a + pi, a - pi), a)
+#include <cmath>
+#include <numbers>
+
+#include "ops/common/formulas.hpp"
+
+namespace reprise::ops {
+namespace {
+
+using Found = std::optional<Expr>;
+
+Expr under_views(Expr x) { return {x.builder(), ir::under_views(x.builder().program(), x.value())}; }
+
+/// Operand `i` of what is under the views of `x`, if that is a map of `function`.
+Found operand_of(Found x, Function function, std::size_t i) {
+  if (!x) return std::nullopt;
+  const ir::Node& node = x->builder()[under_views(*x).value()];
+  return node.op == ir::Op::map && node.function == function ? Found{{x->builder(), node.operands[i]}} : std::nullopt;
+}
+
+/// The one-element constant that `x` repeats, if it is `number` to within its type's rounding.
+Found constant_near(const Call& call, Found x, double number) {
+  if (!x) return std::nullopt;
+  const Expr source = under_views(*x);
+  if (!source.is_constant() || source.size() != 1) return std::nullopt;
+  const double tolerance = is_half(source.type()) ? 0x1p-8 : 0x1p-22;
+  return std::abs(call.known_numbers(source)[0] - number) <= tolerance * number ? Found{source} : std::nullopt;
+}
+
+/// Whether the views over a comparison only broadcast it, and it compares `x` (as operand `i`) with zero.
+bool compares_with_zero(const Call& call, Expr test, Function function, std::size_t i, Expr x) {
+  const Found compared = operand_of(test, function, i);
+  if (!compared || !constant_near(call, operand_of(test, function, 1 - i), 0) || compared->rank() > x.rank())
+    return false;
+  for (std::int64_t axis = -compared->rank(); axis < 0; ++axis) {
+    if (compared->extent(axis) != 1 && compared->extent(axis) != x.extent(axis)) return false;
+  }
+  return compared->broadcast(x.shape()).value() == x.value() &&
+         under_views(test).broadcast(x.shape()).value() == test.value();
+}
+
+}  // namespace
+
+std::optional<Expr> as_atan2(const Call& call, Expr chosen) {
+  const Found slope = operand_of(operand_of(chosen, Function::select, 2), Function::atan, 0);
+  const Found y = operand_of(slope, Function::div, 0);
+  const Found x = operand_of(slope, Function::div, 1);
+  if (!y || !x || x->shape() != chosen.shape()) return std::nullopt;
+  const Found is_left = operand_of(chosen, Function::select, 0);
+  const Found turned = operand_of(chosen, Function::select, 1);
+  const Found is_above = operand_of(turned, Function::select, 0);
+  const Found pi =
+      constant_near(call, operand_of(operand_of(turned, Function::select, 2), Function::sub, 1), std::numbers::pi);
+  if (!is_left || !is_above || !pi || !compares_with_zero(call, *is_left, Function::less, 0, *x) ||
+      !(compares_with_zero(call, *is_above, Function::less, 1, *y) ||
+        compares_with_zero(call, *is_above, Function::less_equal, 1, *y))) {
+    return std::nullopt;
+  }
+  // The builder shares equal nodes, so writing the spelling again from these parts checks all the rest.
+  const Expr plain = (*y / *x).apply(Function::atan);
+  const Expr spelt = select(*is_left, select(*is_above, plain + *pi, plain - *pi), plain);
+  return spelt.value() == chosen.value() ? Found{binary(Function::atan2, *y, *x)} : std::nullopt;
+}
+
+}  // namespace reprise::ops

@@ -1,0 +1,173 @@
+// Arithmetic, logic and conversions.
+#include <algorithm>
+
+#include "ops/common/formulas.hpp"
+#include "ops/operators.hpp"
+
+namespace reprise::ops {
+namespace {
+
+template <Function kFunction>
+Expr of_one(const Call& call) {
+  return call[0].apply(kFunction);
+}
+
+/// Before operator set 7 the second operand could be aligned at `axis`, not at the end.
+Expr second(const Call& call) {
+  if (call.opset() >= 7 || !call.flag("broadcast") || !call.has("axis")) return call[1];
+  return call[1].unsqueeze(-1, call[0].rank() - call[0].axis(call.integer("axis")) - call[1].rank());
+}
+
+template <Function kFunction>
+Expr of_two(const Call& call) {
+  return binary(kFunction, call[0], second(call));
+}
+
+Expr total(const Call& call) {
+  Expr result = call[0].wide();
+  for (const Expr x : call.inputs(1)) result = result + x.wide();
+  return result;
+}
+
+Expr extreme(const Call& call, Function function) {
+  Expr result = call[0];
+  for (const Expr x : call.inputs(1)) result = binary(function, result, x);
+  return result;
+}
+
+Expr power(const Call& call) {
+  const Expr base = call[0];
+  const Expr exponent = second(call);
+  if (is_float(base.type()) && exponent.is_constant() && exponent.size() == 1) {
+    // Left in a half type, a square is not rounded, and so cannot overflow, on its way into a variance.
+    const double number = call.known_numbers(exponent)[0];
+    const Expr result = pow(number == 2 || number == 3 ? base : base.wide(), number).cast(base.type());
+    return result.broadcast(ir::broadcast_shapes(base.shape(), exponent.shape()));
+  }
+  // The exponent keeps its fraction and its range, whatever the base's type.
+  const Expr x = is_float(base.type()) || is_float(exponent.type()) ? base.real() : base.cast(ElementType::int64);
+  return binary(Function::pow, x, exponent.cast(x.type())).cast(base.type());
+}
+
+Expr modulo(const Call& call) {
+  const Expr divisor = call[1];
+  const Expr rest = call[0] % divisor;
+  if (call.flag("fmod")) return rest;
+  const Expr floored = select(binary(Function::bit_xor, rest < 0, divisor < 0), rest + divisor, rest);
+  // A float's zero takes the divisor's sign too.
+  return select(equal(rest, 0), divisor.apply(Function::sign) * 0, floored);
+}
+
+Expr is_infinite(const Call& call) {
+  const Expr x = call[0];
+  Expr result = call.full(ElementType::boolean, x.shape(), 0);
+  if (call.flag("detect_positive", true)) result = result | equal(x, kInfinity);
+  if (call.flag("detect_negative", true)) result = result | equal(x, -kInfinity);
+  return result;
+}
+
+Expr clip(const Call& call) {
+  Expr x = call[0];
+  if (call.has("min")) x = max(x, call.number("min"));
+  if (call.has(1)) x = max(x, call[1].reshape({}));
+  if (call.has("max")) x = min(x, call.number("max"));
+  if (call.has(2)) x = min(x, call[2].reshape({}));
+  return x;
+}
+
+Expr shift(const Call& call) {
+  const bool left = call.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+  const Function function = left ? Function::shift_left : Function::shift_right;
+  constexpr ElementType kUnsigned[] = {ElementType::uint8, ElementType::uint16, ElementType::uint32,
+                                       ElementType::uint64};
+  const Expr x = call[0];
+  if (is_float(x.type()) || std::ranges::count(kUnsigned, x.type()) > 0) {
+    return binary(function, x, call[1]);
+  }
+  const auto shifted = [&](Expr bits) {
+    const Expr amount = call[1].cast(ElementType::uint64);
+    return binary(function, bits.cast(ElementType::uint64), amount).cast(x.type());
+  };
+  return left ? shifted(x) : select(x < 0, ~shifted(~x), shifted(x));
+}
+
+/// Exporters leave masks that hide nothing; loading one would cost more than the rest of an attention's logits.
+Expr where(const Call& call) {
+  const Expr chosen = select(call[0], call[1], call[2]);
+  if (const std::optional<Expr> angle = as_atan2(call, chosen)) return *angle;
+  if (!call[0].is_constant() || call[0].size() > 1 << 20 || chosen.size() == 0) return chosen;
+  const Tensor condition = call.known(call[0]);
+  const std::span<const bool> flags = condition.values<bool>();
+  return std::ranges::find(flags, !flags[0]) == flags.end() ? call[flags[0] ? 1 : 2].broadcast(chosen.shape()) : chosen;
+}
+
+Expr identity(const Call& call) { return call[0]; }
+
+constexpr Operator kOperators[] = {
+    {"Abs", 1, of_one<Function::abs>},
+    {"Acos", 1, of_one<Function::acos>},
+    {"Acosh", 1, of_one<Function::acosh>},
+    {"Add", 2, of_two<Function::add>},
+    {"And", 2, of_two<Function::bit_and>},
+    {"Asin", 1, of_one<Function::asin>},
+    {"Asinh", 1, of_one<Function::asinh>},
+    {"Atan", 1, of_one<Function::atan>},
+    {"Atanh", 1, of_one<Function::atanh>},
+    {"BitShift", 2, shift},
+    {"BitwiseAnd", 2, of_two<Function::bit_and>},
+    {"BitwiseNot", 1, of_one<Function::bit_not>},
+    {"BitwiseOr", 2, of_two<Function::bit_or>},
+    {"BitwiseXor", 2, of_two<Function::bit_xor>},
+    {"Cast", 1, [](const Call& call) { return call[0].cast(call.type("to")); }},
+    {"CastLike", 2, [](const Call& call) { return call[0].cast(call[1].onnx_type()); }},
+    {"Ceil", 1, of_one<Function::ceil>},
+    {"Clip", 3, clip},
+    {"Cos", 1, of_one<Function::cos>},
+    {"Cosh", 1, of_one<Function::cosh>},
+    {"Div", 2, of_two<Function::div>},
+    {"Equal", 2, of_two<Function::equal>},
+    {"Erf", 1,
+     [](const Call& call) {
+       return (is_float(call[0].type()) ? call[0] : call[0].real()).apply(Function::erf).cast(call[0].type());
+     }},
+    {"Exp", 1, of_one<Function::exp>},
+    {"Expm1", 1, of_one<Function::expm1>},
+    {"Floor", 1, of_one<Function::floor>},
+    {"Greater", 2, [](const Call& call) { return call[0] > second(call); }},
+    {"GreaterOrEqual", 2, [](const Call& call) { return call[0] >= call[1]; }},
+    {"Identity", 1, identity},
+    {"IsInf", 1, is_infinite},
+    {"IsNaN", 1, of_one<Function::is_nan>},
+    {"Less", 2, of_two<Function::less>},
+    {"LessOrEqual", 2, of_two<Function::less_equal>},
+    {"Log", 1, of_one<Function::log>},
+    {"Log1p", 1, of_one<Function::log1p>},
+    {"Max", kVariadic, [](const Call& call) { return extreme(call, Function::max); }},
+    {"Mean", kVariadic, [](const Call& call) { return (total(call) / call.input_count()).cast(call[0].type()); }},
+    {"MemcpyFromHost", 1, identity},
+    {"MemcpyToHost", 1, identity},
+    {"Min", kVariadic, [](const Call& call) { return extreme(call, Function::min); }},
+    {"Mod", 2, modulo},
+    {"Mul", 2, of_two<Function::mul>},
+    {"Neg", 1, of_one<Function::neg>},
+    {"Not", 1, of_one<Function::bit_not>},
+    {"Or", 2, of_two<Function::bit_or>},
+    {"Pow", 2, power},
+    {"Reciprocal", 1, [](const Call& call) { return 1 / call[0]; }},
+    {"Round", 1, of_one<Function::round>},
+    {"Sign", 1, of_one<Function::sign>},
+    {"Sin", 1, of_one<Function::sin>},
+    {"Sinh", 1, of_one<Function::sinh>},
+    {"Sqrt", 1, of_one<Function::sqrt>},
+    {"Sub", 2, of_two<Function::sub>},
+    {"Sum", kVariadic, [](const Call& call) { return total(call).cast(call[0].type()); }},
+    {"Tan", 1, of_one<Function::tan>},
+    {"Where", 3, where},
+    {"Xor", 2, of_two<Function::bit_xor>},
+};
+
+}  // namespace
+
+Family elementwise_operators() { return kOperators; }
+
+}  // namespace reprise::ops

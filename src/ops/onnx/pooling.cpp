@@ -1,0 +1,96 @@
+// A pool is a reduction over patches, with channels last as in the convolutions around it.
+#include "ops/common/formulas.hpp"
+#include "ops/operators.hpp"
+#include "ops/common/window.hpp"
+
+namespace reprise::ops {
+namespace {
+
+Window window_for(const Call& call) {
+  Window window{call, call.integers("kernel_shape")};
+  window.fit(call, call[0].extents(2));
+  return window;
+}
+
+/// [N, C, spatial...] as [N, output..., C, taps].
+Expr rows_of(Expr x, const Window& window, const Term& fill) {
+  const Expr patches = window.patches(x.move_axis(1, -1), fill);
+  return patches.move_axis(-1, window.rank() + 1).merge(window.rank() + 2, patches.rank());
+}
+
+Expr largest_positions(const Call& call, const Window& window, Expr rows) {
+  const Expr x = call[0];
+  Expr numbers = call.iota(x.size());
+  if (call.flag("storage_order")) {
+    const Axes spatial = x.axes_from(2);
+    const Shape extents = x.extents(2);
+    numbers = numbers.reshape(join(x.extents(0, 2), {extents.rbegin(), extents.rend()}));
+    numbers = numbers.transpose(join({0, 1}, {spatial.rbegin(), spatial.rend()}));
+  }
+  const Expr positions = rows_of(numbers.reshape(x.shape()), window, -1);
+  Expr found = equal(rows, rows.reduce(Function::max, {-1}));
+  if (is_float(x.type())) found = found | rows.apply(Function::is_nan);
+  const Expr tap =
+      select(found & (positions >= 0), rows.positions(-1), rows.extent(-1) - 1).reduce(Function::min, {-1});
+  return gather_elements(positions, tap, -1).split(-1, {}).move_axis(-1, 1);
+}
+
+Results max_pool(const Call& call) {
+  const Window window = window_for(call);
+  const Expr x = call[0];
+  const Expr rows = rows_of(x, window, call.constant(ir::identity_of(Function::max, x.type())));
+  Results results{rows.fold(Function::max).move_axis(-1, 1)};
+  if (call.wants(1)) results.push_back(largest_positions(call, window, rows));
+  return results;
+}
+
+/// For each window, as [output..., 1], how many of its taps count.
+Expr divisors(const Call& call, const Window& window, ElementType type) {
+  const bool with_pads = call.flag("count_include_pad");
+  Expr all = call.full(type, {}, 1);
+  for (std::int64_t axis = 0; axis < window.rank(); ++axis) {
+    const std::int64_t first = with_pads ? 0 : window.before[axis];
+    const std::int64_t end = window.before[axis] + call[0].extent(axis + 2) + (with_pads ? window.after[axis] : 0);
+    if (first == 0 && (window.output[axis] - 1) * window.strides[axis] + window.reach(axis) <= end) {
+      all = all * window.kernel[axis];
+    } else {
+      const Expr taps = call.iota(window.output[axis]).unsqueeze(1) * window.strides[axis] +
+                        call.iota(window.kernel[axis]) * window.dilations[axis];
+      all = all * ((taps >= first) & (taps < end)).cast(type).fold(Function::add).unsqueeze(-1, window.rank() - axis);
+    }
+  }
+  return all;
+}
+
+Expr average_pool(const Call& call) {
+  const Window window = window_for(call);
+  const Expr sums = rows_of(call[0], window, 0).wide().fold(Function::add);
+  return (sums / divisors(call, window, sums.type())).cast(call[0].type()).move_axis(-1, 1);
+}
+
+Expr lp_fold(const Call& call, Expr rows) {
+  const double p = call.opset() < 2 ? call.number("p", 2) : static_cast<double>(call.count("p", 2));
+  return pow(pow(abs(rows.wide()), p).fold(Function::add), 1 / p).cast(rows.type());
+}
+
+Expr lp_pool(const Call& call) { return lp_fold(call, rows_of(call[0], window_for(call), 0)).move_axis(-1, 1); }
+
+Expr global_lp_pool(const Call& call) {
+  return lp_fold(call, call[0].merge(2, call[0].rank())).unsqueeze(-1, call[0].rank() - 2);
+}
+
+constexpr Operator kOperators[] = {
+    {"AveragePool", 1, average_pool},
+    {"GlobalAveragePool", 1,
+     [](const Call& call) { return call[0].wide().mean(call[0].axes_from(2)).cast(call[0].type()); }},
+    {"GlobalLpPool", 1, global_lp_pool},
+    {"GlobalMaxPool", 1, [](const Call& call) { return call[0].reduce(Function::max, call[0].axes_from(2)); }},
+    {"LpPool", 1, lp_pool},
+    {"MaxPool", 1, max_pool},
+};
+
+}  // namespace
+
+Family pooling_operators() { return kOperators; }
+
+}  // namespace reprise::ops

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "lowering/call.hpp"
+
+namespace reprise::ops {
+
+/// The operator Slice: a view, or a gather where a window of one size moves with a loop's step.
+Expr lower_slice(const Call& call);
+
+}  // namespace reprise::ops
