@@ -19,7 +19,8 @@ BELOW = {
     "graph": ["module"],
     "src/onnx": ["src/core"],
     "src/ir": ["src/core"],
-    "src/ops": ["src/ir", "src/onnx"],
+    "src/lowering": ["src/ir", "src/onnx"],
+    "src/ops": ["src/lowering"],
     "src/kernels": [],
     "src/compiler": ["src/ir"],
     "src/runtime": ["graph", "src/ops", "src/compiler"],
@@ -42,6 +43,8 @@ HEADERS = {
 
 # Each layer defines the calls of native.hpp that take its own objects.
 ALLOWED = {("src/device/native.cpp", "native.hpp"), ("module/module.cpp", "native.hpp")}
+# Segments are plain data that lowering makes.
+ALLOWED.add(("src/lowering/lower.hpp", "segment.hpp"))
 # HIP's types are this header's purpose.
 FOREIGN = {"hip.hpp": "hip/hip_runtime_api.h"}
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "ir/host_math.hpp"
-#include "onnx/element_type.hpp"
 #include "lowering/engine.hpp"
 #include "lowering/nibbles.hpp"
+#include "onnx/element_type.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 namespace {
 
 template <class T>
@@ -32,11 +32,11 @@ void require_within(double amount, std::int64_t limit, std::string_view what) {
   fail(ErrorCode::unsupported, "{:.0f} {} are more than the limit of {}", amount, what, limit);
 }
 
-Call::Call(Lowering& lowering, const Scope& scope, const onnx::Node& node, std::vector<std::optional<Expr>> inputs)
-    : lowering_{lowering}, scope_{scope}, node_{node}, inputs_{std::move(inputs)} {}
+Call::Call(Engine& engine, const Scope& scope, const onnx::Node& node, std::vector<std::optional<Expr>> inputs)
+    : engine_{engine}, scope_{scope}, node_{node}, inputs_{std::move(inputs)} {}
 
 std::int64_t Call::opset() const { return scope_.opset; }
-const Limits& Call::limits() const { return lowering_.limits(); }
+const Limits& Call::limits() const { return engine_.limits(); }
 
 Expr Call::operator[](std::size_t input) const {
   if (!has(input)) invalid("input {} is missing", input);
@@ -127,7 +127,7 @@ const onnx::Graph& Call::graph(std::string_view name) const {
 
 Tensor Call::known(Expr x) const {
   require_within(x.size(), kMaxTable, "elements in a value that the host must know");
-  return lowering_.evaluate(x);
+  return engine_.evaluate(x);
 }
 
 Ints Call::known_integers(Expr x) const { return elements_of<std::int64_t>(known(x)); }
@@ -144,13 +144,13 @@ std::optional<Ints> Call::list(std::string_view name, std::size_t input) const {
 }
 
 Expr Call::constant(const Tensor& data) const {
-  const std::size_t before = lowering_.builder().program().nodes.size();
-  const Expr x = unpacked_constant(lowering_.builder(), data);
-  if (lowering_.builder().program().nodes.size() > before) lowering_.budget().spend(data.bytes().size());
+  const std::size_t before = engine_.builder().program().nodes.size();
+  const Expr x = unpacked_constant(engine_.builder(), data);
+  if (engine_.builder().program().nodes.size() > before) engine_.budget().spend(data.bytes().size());
   return x;
 }
 
-Expr Call::weight(const Tensor& data) const { return unpacked_weight(lowering_.builder(), data); }
+Expr Call::weight(const Tensor& data) const { return unpacked_weight(engine_.builder(), data); }
 Expr Call::table(const Ints& values) const { return constant(copy_of(values)); }
 
 Expr Call::table(const std::vector<double>& values, ElementType type) const {
@@ -158,15 +158,15 @@ Expr Call::table(const std::vector<double>& values, ElementType type) const {
 }
 
 Expr Call::full(ElementType type, Shape shape, double value) const {
-  return {lowering_.builder(), lowering_.builder().full(type, std::move(shape), value)};
+  return {engine_.builder(), engine_.builder().full(type, std::move(shape), value)};
 }
 
-Expr Call::iota(std::int64_t extent) const { return {lowering_.builder(), lowering_.builder().iota(extent)}; }
+Expr Call::iota(std::int64_t extent) const { return {engine_.builder(), engine_.builder().iota(extent)}; }
 
-Results Call::captures(std::string_view name) const { return lowering_.captures(graph(name), scope_); }
+Results Call::captures(std::string_view name) const { return engine_.captures(graph(name), scope_); }
 
 Results Call::run(std::string_view name, const Results& arguments) const {
-  return lowering_.run_subgraph(graph(name), scope_, arguments);
+  return engine_.run_subgraph(graph(name), scope_, arguments);
 }
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

@@ -9,38 +9,39 @@
 
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
-#include "onnx/model.hpp"
 #include "lowering/expr.hpp"
+#include "onnx/model.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 
-class Lowering;
+class Engine;
 struct Scope;
 
 using Results = std::vector<Expr>;
 
-/// The model breaks the operator's rules.
+/// Throws ErrorCode::invalid_model: the model breaks the operator's rules.
 template <class... Args>
 [[noreturn]] void invalid(fmt::format_string<Args...> format, Args&&... args) {
   fail(ErrorCode::invalid_model, format, std::forward<Args>(args)...);
 }
 
 inline constexpr std::string_view kNotSupported = " is not supported";
-/// The model is valid, but uses the feature that `what` names.
+/// Throws ErrorCode::unsupported: the model is valid, but uses the feature that `what` names.
 [[noreturn]] void unsupported(std::string_view what);
 
-/// Refuses `amount` of `what` beyond `limit`.
+/// Throws ErrorCode::unsupported if `amount` exceeds `limit`. `what` names the things counted.
 void require_within(double amount, std::int64_t limit, std::string_view what);
 
-/// The most steps that are written out.
+/// The most iterations that may be unrolled.
 inline constexpr std::int64_t kMaxSteps = 2048;
 /// The most entries in a table that the host makes for an operator.
 inline constexpr std::int64_t kMaxTable = std::int64_t{1} << 24;
 
-/// One node being lowered: all that an operator sees of the model. What is missing or of the wrong kind throws.
+/// An operator's view of the node being lowered: its inputs, attributes and outputs. Asking for something that is
+/// missing, or of the wrong kind, throws.
 class Call {
  public:
-  Call(Lowering& lowering, const Scope& scope, const onnx::Node& node, std::vector<std::optional<Expr>> inputs);
+  Call(Engine& engine, const Scope& scope, const onnx::Node& node, std::vector<std::optional<Expr>> inputs);
 
   /// The version of the standard operator set.
   std::int64_t opset() const;
@@ -74,7 +75,8 @@ class Call {
   std::vector<std::string> texts(std::string_view name) const;
   Tensor tensor(std::string_view name) const;
 
-  // Values that the host must know. One that depends on data cuts the plan, and is read back in every run.
+  // Values that the host needs during lowering, such as shapes. If one depends on data, the plan is cut here and the
+  // value is read back from the device in every run.
   Tensor known(Expr x) const;
   Ints known_integers(Expr x) const;
   std::vector<double> known_numbers(Expr x) const;
@@ -83,34 +85,36 @@ class Call {
   std::optional<Ints> list(std::string_view name, std::size_t input) const;
 
   Expr constant(const Tensor& data) const;
-  /// For a tensor that the model keeps.
+  /// Like constant(), for a tensor that the model owns, whose content then need not be hashed.
   Expr weight(const Tensor& data) const;
   Expr table(const Ints& values) const;
   Expr table(const std::vector<double>& values, ElementType type) const;
   Expr full(ElementType type, Shape shape, double value) const;
   Expr iota(std::int64_t extent) const;
 
-  /// Gives a step's new states and then its rows, from the step's number (an int64 scalar) and the states.
+  /// A loop's body. From the iteration number (an int64 scalar) and the loop-carried states, it returns the new states
+  /// followed by its rows: the per-iteration outputs, which ONNX calls scan outputs.
   using Body = std::function<Results(Expr step, const Results& states)>;
-  /// A loop of at least one step whose body is compiled once. Gives the last states, then each row stacked along a new
-  /// first axis. `body` must keep the states' shapes, and may read no tensor from outside but the weights and `reads`.
+  /// Lowers a loop of at least one iteration, whose body is compiled once. Returns the final states, then each row
+  /// output stacked along a new first axis. `body` must keep the states' shapes, and from outside may read only weights
+  /// and `reads`.
   Results repeat(std::int64_t steps, const Results& states, const Results& reads, const Body& body) const;
 
   /// Lowers the subgraph in the attribute `name`.
   Results run(std::string_view name, const Results& arguments) const;
   const onnx::Graph& graph(std::string_view name) const;
-  /// The values of enclosing graphs that it reads.
+  /// The values of enclosing graphs that the subgraph in the attribute `name` reads.
   Results captures(std::string_view name) const;
-  Lowering& lowering() const { return lowering_; }
+  Engine& engine() const { return engine_; }
 
  private:
   template <class T>
   T get(std::string_view name, std::string_view kind, const std::optional<T>& fallback = {}) const;
 
-  Lowering& lowering_;
+  Engine& engine_;
   const Scope& scope_;
   const onnx::Node& node_;
   std::vector<std::optional<Expr>> inputs_;
 };
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

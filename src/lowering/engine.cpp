@@ -7,9 +7,9 @@
 #include "core/limits.hpp"
 #include "core/tensor.hpp"
 #include "lowering/nibbles.hpp"
-#include "ops/operators.hpp"
+#include "lowering/operator_table.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 namespace {
 
 /// Looking up so many names takes about as long as lowering a node.
@@ -34,16 +34,17 @@ int NodeNames::number(const std::string& name) {
   return entry->second;
 }
 
-Lowering::Lowering(const onnx::Model& model, const std::vector<InputSignature>& inputs, NodeNames& names,
-                   const Follow& follow)
-    : model_{model},
+Engine::Engine(const OperatorTable& operators, const onnx::Model& model, const std::vector<InputSignature>& inputs,
+               NodeNames& names, const Follow& follow)
+    : operators_{operators},
+      model_{model},
       inputs_{inputs},
       names_{names},
       budget_{builder_.program(), model},
       host_{builder_.program(), inputs, budget_},
       segmenter_{builder_, model, host_, follow} {}
 
-Assumptions Lowering::run() && {
+Assumptions Engine::run() && {
   const onnx::Graph& graph = model_.graph;
   if (inputs_.size() != graph.inputs.size()) {
     fail(ErrorCode::invalid_argument, "the model has {} inputs, but {} were given", graph.inputs.size(),
@@ -62,7 +63,7 @@ Assumptions Lowering::run() && {
   }
 }
 
-Expr Lowering::read_input(std::size_t place) {
+Expr Engine::read_input(std::size_t place) {
   const auto& [type, shape, value] = inputs_[place];
   check_size(limits(), "the input", model_.graph.inputs[place].name, type, shape);
   const SlotInfo info{SlotInfo::Role::input, type, shape, place};
@@ -74,7 +75,7 @@ Expr Lowering::read_input(std::size_t place) {
 }
 
 /// Few nodes can be much work: a Det is thousands of primitives, and each loop tries several ways to lower those in it.
-void Lowering::check_effort() const {
+void Engine::check_effort() const {
   constexpr std::size_t kEffortPerNode = 8;
   constexpr std::size_t kAlwaysAllowed = 1 << 16;
   const std::size_t effort = tries_ + builder_.program().nodes.size();
@@ -82,7 +83,7 @@ void Lowering::check_effort() const {
   check_limit(limits(), &Limits::nodes, effort / kEffortPerNode, "lowering is the work of too many nodes");
 }
 
-std::vector<Segmenter::Write> Lowering::write_outputs(const Results& results) {
+std::vector<Segmenter::Write> Engine::write_outputs(const Results& results) {
   std::vector<Segmenter::Write> writes;
   for (const Expr result : results) {
     const onnx::ValueInfo& declared = model_.graph.outputs[writes.size()];
@@ -96,7 +97,7 @@ std::vector<Segmenter::Write> Lowering::write_outputs(const Results& results) {
   return writes;
 }
 
-Results Lowering::captures(const onnx::Graph& graph, const Scope& outer) {
+Results Engine::captures(const onnx::Graph& graph, const Scope& outer) {
   Results values;
   for (const std::string& name : graph.captures) {
     if (const std::optional<Expr> value = look_up(name, outer)) values.push_back(*value);
@@ -104,7 +105,7 @@ Results Lowering::captures(const onnx::Graph& graph, const Scope& outer) {
   return values;
 }
 
-Results Lowering::run_subgraph(const onnx::Graph& graph, const Scope& outer, const Results& arguments) {
+Results Engine::run_subgraph(const onnx::Graph& graph, const Scope& outer, const Results& arguments) {
   if (arguments.size() != graph.inputs.size()) {
     invalid("the subgraph has {} inputs, but is given {}", graph.inputs.size(), arguments.size());
   }
@@ -113,8 +114,8 @@ Results Lowering::run_subgraph(const onnx::Graph& graph, const Scope& outer, con
   return run_graph(scope);
 }
 
-Results Lowering::run_function(const onnx::Function& function, const Call& call, const onnx::Node& node,
-                               const Scope& outer) {
+Results Engine::run_function(const onnx::Function& function, const Call& call, const onnx::Node& node,
+                             const Scope& outer) {
   if (call.input_count() > function.body.inputs.size()) invalid("it has more inputs than its function");
   Scope scope{.graph = &function.body,
               .opset = standard_version(function.opsets, outer.opset),
@@ -128,7 +129,7 @@ Results Lowering::run_function(const onnx::Function& function, const Call& call,
   return run_graph(scope);
 }
 
-Results Lowering::run_graph(Scope& scope) {
+Results Engine::run_graph(Scope& scope) {
   check_limit(limits(), &Limits::nesting, scope.depth, "functions and subgraphs nest too deep");
   steps_ += 1 + std::ssize(scope.graph->nodes);
   check_limit(limits(), &Limits::nodes, steps_ - 1, "functions and loops come to too many nodes");
@@ -147,7 +148,7 @@ Results Lowering::run_graph(Scope& scope) {
   return results;
 }
 
-void Lowering::run_node(const onnx::Node& node, Scope& scope) {
+void Engine::run_node(const onnx::Node& node, Scope& scope) {
   throw_if_cancelled();
   const std::string name = scope.prefix + onnx::describe(node);
   const int enclosing = origin_;
@@ -160,7 +161,8 @@ void Lowering::run_node(const onnx::Node& node, Scope& scope) {
     while (!inputs.empty() && !inputs.back()) inputs.pop_back();
     const Call call{*this, scope, node, std::move(inputs)};
     const onnx::Function* function = function_for(model_, node);
-    const Results results = function != nullptr ? run_function(*function, call, node, scope) : apply(node, call);
+    const Results results =
+        function != nullptr ? run_function(*function, call, node, scope) : operators_.apply(node, call);
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       if (!call.wants(i)) continue;
       if (i >= results.size()) invalid("it names {} outputs, but gives {}", node.outputs.size(), results.size());
@@ -179,12 +181,12 @@ void Lowering::run_node(const onnx::Node& node, Scope& scope) {
   set_origin(enclosing);
 }
 
-void Lowering::set_origin(int origin) {
+void Engine::set_origin(int origin) {
   origin_ = origin;
   builder_.set_origins(origin < 0 ? std::vector<int>{} : std::vector{origin});
 }
 
-std::optional<Expr> Lowering::look_up(const std::string& name, const Scope& scope) {
+std::optional<Expr> Engine::look_up(const std::string& name, const Scope& scope) {
   if (name.empty()) return std::nullopt;
   for (const Scope* each = &scope; each != nullptr; each = each->outer) {
     if (const auto value = each->values.find(name); value != each->values.end()) return value->second;
@@ -196,12 +198,12 @@ std::optional<Expr> Lowering::look_up(const std::string& name, const Scope& scop
 }
 
 /// One number becomes a constant node, which kernels take as a literal and Gather as a slice.
-Expr Lowering::fold(Expr x) {
+Expr Engine::fold(Expr x) {
   if (!x.is_constant() || x.size() != 1) return x;
   return Expr{builder_, builder_.constant(evaluate(x))}.as(x.onnx_type());
 }
 
-Tensor Lowering::evaluate(Expr x) {
+Tensor Engine::evaluate(Expr x) {
   if (std::optional<Tensor> value = host_.find(x.value())) return *value;
   expect_cut();
   const Slot slot = segmenter_.slot_like(x.value(), SlotInfo::Role::read_back);
@@ -213,7 +215,7 @@ Tensor Lowering::evaluate(Expr x) {
 }
 
 /// A value that this misses is computed again, which is slower but as right.
-std::vector<ir::Value> Lowering::live_values() {
+std::vector<ir::Value> Engine::live_values() {
   std::vector<ir::Value> live;
   for (Scope* scope : active_) {
     if (!scope->live) scope->live.emplace(*scope->graph);
@@ -231,22 +233,22 @@ std::vector<ir::Value> Lowering::live_values() {
   return live;
 }
 
-void Lowering::compute(std::vector<Segmenter::Write> writes, const Results& wanted) {
+void Engine::compute(std::vector<Segmenter::Write> writes, const Results& wanted) {
   std::vector<ir::Value> values(wanted.size());
   std::ranges::transform(wanted, values.begin(), &Expr::value);
   segmenter_.compute(std::move(writes), live_values(), values);
 }
 
-void Lowering::expect_cut() const {
+void Engine::expect_cut() const {
   if (trials_ > 0) throw CutNeeded{};
 }
 
-Tensor Lowering::cut() {
+Tensor Engine::cut() {
   host_.stop_reading_inputs();
   return segmenter_.cut(origin_);
 }
 
-bool Lowering::without_cuts(const std::function<bool()>& work) {
+bool Engine::without_cuts(const std::function<bool()>& work) {
   const Segmenter::Mark mark = segmenter_.mark();
   const std::size_t depth = active_.size();
   const int origin = origin_;
@@ -267,10 +269,10 @@ bool Lowering::without_cuts(const std::function<bool()>& work) {
   return false;
 }
 
-Assumptions lower(const onnx::Model& model, const std::vector<InputSignature>& inputs, NodeNames& names,
-                  const Follow& follow) {
+Assumptions lower(const OperatorTable& operators, const onnx::Model& model, const std::vector<InputSignature>& inputs,
+                  NodeNames& names, const Follow& follow) {
   model.files.require_unchanged();
-  Assumptions assumptions = Lowering{model, inputs, names, follow}.run();
+  Assumptions assumptions = Engine{operators, model, inputs, names, follow}.run();
   if (model.files.all.empty()) return assumptions;
   // Replays evaluate them, and cannot afford to ask whether a file has changed.
   for (ir::Node& node : assumptions.program.nodes) {
@@ -279,4 +281,4 @@ Assumptions lower(const onnx::Model& model, const std::vector<InputSignature>& i
   return assumptions;
 }
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

@@ -7,28 +7,29 @@
 #include "lowering/control/live_names.hpp"
 #include "lowering/control/segmenter.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 
 /// A graph being lowered, and the names that it has defined so far.
 struct Scope {
   const onnx::Graph* graph = nullptr;
-  const Scope* outer = nullptr;  ///< Of a subgraph.
+  const Scope* outer = nullptr;  ///< For a subgraph: the enclosing scope.
   std::int64_t opset = 0;
   int depth = 0;
-  /// Inside a function: the function, the node that called it, and the calls that led here.
+  /// Inside a function: the function, the node that called it, and the chain of calls as a prefix for node names.
   const onnx::Function* function = nullptr;
   const Call* caller = nullptr;
   std::string prefix;
   /// A function's input that the caller left out has no value.
   std::unordered_map<std::string_view, std::optional<Expr>> values;
-  std::size_t position = 0;       ///< Of the node being lowered.
+  std::size_t position = 0;       ///< The index of the node being lowered.
   std::optional<LiveNames> live;  ///< Made when first needed.
 };
 
 /// Walks a model's graphs, and hands each node to its operator.
-class Lowering {
+class Engine {
  public:
-  Lowering(const onnx::Model& model, const std::vector<InputSignature>& inputs, NodeNames& names, const Follow& follow);
+  Engine(const OperatorTable& operators, const onnx::Model& model, const std::vector<InputSignature>& inputs,
+         NodeNames& names, const Follow& follow);
 
   Assumptions run() &&;
   Results run_subgraph(const onnx::Graph& graph, const Scope& outer, const Results& arguments);
@@ -44,13 +45,14 @@ class Lowering {
 
   /// The value of `x`: computed on the host, or else read back at a cut.
   Tensor evaluate(Expr x);
-  /// Segmenter::compute, with the values that the rest of the model needs.
+  /// Calls Segmenter::compute, passing as live the values that the rest of the model still needs.
   void compute(std::vector<Segmenter::Write> writes, const Results& wanted = {});
-  /// Ends the open segment, and gives its answer.
+  /// Ends the open segment, and returns the answer that the host reads at its end.
   Tensor cut();
-  /// Runs `work`, unless it would need a cut or gives false: then nothing of it stays, and this gives false.
+  /// Runs `work` speculatively. If it needs a cut or returns false, its effects on the segment are rolled back and this
+  /// returns false.
   bool without_cuts(const std::function<bool()>& work);
-  /// Gives up such work, if any is under way.
+  /// Call this before a cut. Inside without_cuts() it abandons the speculative work.
   void expect_cut() const;
 
  private:
@@ -67,6 +69,7 @@ class Lowering {
   std::vector<ir::Value> live_values();
   void set_origin(int origin);
 
+  const OperatorTable& operators_;
   const onnx::Model& model_;
   const std::vector<InputSignature>& inputs_;
   NodeNames& names_;
@@ -76,10 +79,10 @@ class Lowering {
   Segmenter segmenter_;
   std::vector<Scope*> active_;  ///< Outermost first.
   int origin_ = -1;
-  std::int32_t node_start_ = 0;  ///< The first value that the node being lowered may have made.
+  std::int32_t node_start_ = 0;  ///< The id of the first value that the current node can have made.
   std::int64_t steps_ = 0;
-  std::size_t tries_ = 0;  ///< As `steps_`, but with what was given up, and with the inputs of nodes.
+  std::size_t tries_ = 0;  ///< The effort so far. Unlike `steps_`, it includes rolled-back work and name lookups.
   int trials_ = 0;
 };
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

@@ -5,7 +5,7 @@
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 
 std::int64_t checked_axis(std::int64_t axis, std::int64_t rank) {
   if (axis < -rank || axis >= rank) fail(ErrorCode::invalid_model, "axis {} is out of range for rank {}", axis, rank);
@@ -208,4 +208,4 @@ Expr stack(std::vector<Expr> parts, std::int64_t axis) {
 
 Expr contract(Expr a, Expr b) { return {a.builder(), a.builder().contract(a.value(), b.value())}; }
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

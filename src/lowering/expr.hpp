@@ -6,7 +6,7 @@
 
 #include "ir/builder.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 
 using ir::Axes;
 using ir::Function;
@@ -17,7 +17,8 @@ inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 class Term;
 
-/// A value and its builder, so that operators read as formulas. Axes may count from the end, and are checked.
+/// An IR value paired with its builder, so that operators can be written as formulas. Negative axes count from the end,
+/// and all axes are checked.
 class Expr {
  public:
   Expr(ir::Builder& builder, ir::Value value) : builder_{&builder}, value_{value} {}
@@ -26,14 +27,14 @@ class Expr {
   ir::Value value() const { return value_; }
   Shape shape() const;
   ElementType type() const;
-  /// As type(), but int4 or uint4 for such numbers, which the program holds one to an int8 or uint8. Moves keep it.
+  /// The type as ONNX sees it. It differs from type() for int4 and uint4, which the IR holds as one int8 or uint8 each.
+  /// Views and other moves of data preserve it.
   ElementType onnx_type() const { return packed_type_.value_or(type()); }
-  /// These elements, which are in the range of `type` and have its unpacked_type(), as numbers of `type`.
+  /// Sets onnx_type() without converting. type() must be unpacked_type(type), and the elements must be in range.
   Expr as(ElementType type) const;
   std::int64_t rank() const;
   std::int64_t size() const;
   bool is_constant() const;
-  /// `axis`, counted from the front.
   std::int64_t axis(std::int64_t axis) const;
   Axes axes(Axes axes) const;
   /// The axes from `first` to the last.
@@ -42,16 +43,16 @@ class Expr {
   /// The extents of the axes from `first` up to `end`, or to the last.
   Shape extents(std::int64_t first, std::optional<std::int64_t> end = {}) const;
 
-  /// A number of this type.
+  /// A scalar constant with this value's element type.
   Expr scalar(double number) const;
-  /// 0, 1, 2, ... along `axis`, as int64 that broadcasts against this.
+  /// The indices 0, 1, 2, ... along `axis`, as int64, in a shape that broadcasts against this value.
   Expr positions(std::int64_t axis) const;
 
   Expr apply(Function function) const;
   Expr cast(ElementType type) const;
-  /// Half types as float32, others as they are.
+  /// Casts float16 and bfloat16 to float32, and leaves other types alone.
   Expr wide() const;
-  /// Like wide(), with integers as float64.
+  /// Like wide(), and also casts integers to float64.
   Expr real() const;
 
   Expr reshape(Shape shape) const;
@@ -66,7 +67,7 @@ class Expr {
   Expr broadcast(Shape shape) const;
   Expr view(Shape shape, Shape strides) const;
   Expr slice(std::int64_t axis, std::int64_t start, std::int64_t count, std::int64_t step = 1) const;
-  /// One position of `axis`, which is dropped.
+  /// Selects one index along `axis`, and drops the axis.
   Expr at(std::int64_t axis, std::int64_t position) const;
   Expr flip(std::int64_t axis) const;
   /// Negative amounts crop.
@@ -117,16 +118,16 @@ Expr operator&(const Term& a, const Term& b);
 Expr operator|(const Term& a, const Term& b);
 Expr operator-(Expr x);
 Expr operator~(Expr x);
-/// a * b, for `+` to take as its first operand or for a sum over axes. They may then round once, as an FMA does.
+/// a * b as a term of a sum: the first operand of `+`, or the input of sum(). The two may then be fused into an FMA.
 Expr product_term(const Term& a, const Term& b);
-/// a * b + c, perhaps rounded once. It belongs inside one operator: `*` and `+` are never fused.
+/// a * b + c, which may become an FMA. A plain `*` and `+` are never fused, so that a separate Mul and Add each round.
 Expr multiply_add(const Term& a, const Term& b, const Term& c);
 Expr equal(const Term& a, const Term& b);
 Expr min(const Term& a, const Term& b);
 Expr max(const Term& a, const Term& b);
 Expr clamp(Expr x, const Term& lowest, const Term& highest);
 Expr select(Expr condition, const Term& when_true, const Term& when_false);
-/// Small whole and half exponents become products and roots.
+/// Small integer and half-integer exponents become multiplications and square roots.
 Expr pow(Expr x, double exponent);
 Expr abs(Expr x);
 Expr exp(Expr x);
@@ -138,11 +139,11 @@ Expr sigmoid(Expr x);
 Expr concat(const std::vector<Expr>& parts, std::int64_t axis);
 /// Joins along a new axis.
 Expr stack(std::vector<Expr> parts, std::int64_t axis);
-/// [B, M, K] and [B, N, K] give [B, M, N].
+/// The IR's batched matmul, with `b` transposed: [B, M, K] and [B, N, K] give [B, M, N].
 Expr contract(Expr a, Expr b);
 
 /// `axis` counted from the front; throws unless it is one of `rank` axes.
 std::int64_t checked_axis(std::int64_t axis, std::int64_t rank);
 Shape join(Shape first, const Shape& second);
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

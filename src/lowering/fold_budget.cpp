@@ -4,7 +4,7 @@
 #include "ir/folding.hpp"
 #include "ir/strides.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 namespace {
 
 /// Unpacking, scaling and turning a weight makes several copies of it, each in a wider type.
@@ -71,4 +71,4 @@ void FoldBudget::spend(double bytes) {
   }
 }
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

@@ -7,17 +7,17 @@
 #include "ir/program.hpp"
 #include "onnx/model.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 
-/// Keeps Limits::folded_bytes: counts each of a program's constants once, before the host computes it.
-/// The program may grow between calls.
+/// Enforces Limits::folded_bytes, which bounds the memory and time of constant folding. Each constant is charged once,
+/// before the host computes it. The program may grow between calls.
 class FoldBudget {
  public:
   FoldBudget(const ir::Program& program, const onnx::Model& model) : program_{program}, model_{model} {}
 
-  /// Counts what computing `value` takes, given the values in `known`.
+  /// Charges for computing `value`. The values in `known` are free.
   void count(ir::Value value, const std::map<ir::Value, Tensor>& known = {});
-  /// Counts what the compiler will fold of the nodes that are new since the last call.
+  /// Charges for the nodes, added since the last call, that the compiler will fold.
   void count_folded();
   void spend(double bytes);
 
@@ -30,4 +30,4 @@ class FoldBudget {
   std::optional<double> allowance_;  ///< What the model's weights add to the limit.
 };
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

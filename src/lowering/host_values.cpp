@@ -8,7 +8,7 @@
 #include "core/error.hpp"
 #include "ir/extract.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 namespace {
 
 using ir::Op;
@@ -148,4 +148,4 @@ Assumptions HostValues::assumptions() const {
   return result;
 }
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

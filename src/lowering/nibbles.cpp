@@ -3,7 +3,7 @@
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 
 Expr unpack_nibbles(Expr bytes, ElementType type, const Shape& shape) {
   if (!is_nibble(type)) return bytes;
@@ -41,4 +41,4 @@ Expr unpacked_constant(ir::Builder& builder, const Tensor& data) {
   return unpack_nibbles({builder, builder.constant(stored_form(data))}, data.type(), data.shape());
 }
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

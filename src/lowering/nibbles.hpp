@@ -3,9 +3,9 @@
 #include "core/nibbles.hpp"
 #include "lowering/expr.hpp"
 
-/// int4 and uint4 never enter a program. They are stored as a list of uint8 bytes, and computed on as int8 and uint8.
-/// Each function here passes other types through.
-namespace reprise::ops {
+/// The IR has no int4 or uint4. Such tensors are stored as a flat list of uint8, two to a byte, and are unpacked to
+/// int8 or uint8 for computation. Each function here passes other types through.
+namespace reprise::lowering {
 
 /// The numbers of `type` and `shape` that `bytes` hold.
 Expr unpack_nibbles(Expr bytes, ElementType type, const Shape& shape);
@@ -17,4 +17,4 @@ Expr unpacked_input(ir::Builder& builder, ElementType type, const Shape& shape);
 Expr unpacked_weight(ir::Builder& builder, const Tensor& data);
 Expr unpacked_constant(ir::Builder& builder, const Tensor& data);
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

@@ -1,14 +1,13 @@
 // Finds all that a model uses and Reprise lacks, so that one message can list it.
-#include <algorithm>
 #include <map>
 #include <set>
 
-#include "onnx/element_type.hpp"
-#include "lowering/lower.hpp"
 #include "lowering/engine.hpp"
-#include "ops/operators.hpp"
+#include "lowering/lower.hpp"
+#include "lowering/operator_table.hpp"
+#include "onnx/element_type.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 namespace {
 
 /// The values in sight that no tensor can hold, each with its kind.
@@ -28,9 +27,9 @@ std::optional<std::string> kind_made_by(const onnx::Node& node) {
   return std::nullopt;
 }
 
-class Survey {
+class SupportCheck {
  public:
-  explicit Survey(const onnx::Model& model) : model_{model} {
+  SupportCheck(const OperatorTable& operators, const onnx::Model& model) : operators_{operators}, model_{model} {
     check(model.opsets);
     check(model.graph, {});
     while (!pending_.empty()) {
@@ -85,14 +84,14 @@ class Survey {
       if (seen_.insert(function).second) pending_.push_back(function);
       return std::nullopt;
     }
-    const std::string name = node.domain.empty() ? node.op_type : node.domain + "." + node.op_type;
-    if (!std::ranges::binary_search(operators_, std::string_view{name})) return "the operator " + name;
+    const std::string name = operator_name(node);
+    if (!operators_.rows().contains(name)) return "the operator " + name;
     return lacking_form(node);
   }
 
   /// An invalid node, or one that takes attributes from a function's caller, is left for lowering to judge.
   std::optional<std::string> lacking_form(const onnx::Node& node) try {
-    operator_for(node, Call{lowering_, scope_, node, {}});
+    operators_.check(node, Call{engine_, scope_, node, {}});
     return std::nullopt;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::unsupported) return std::nullopt;
@@ -105,12 +104,12 @@ class Survey {
     users += (users.empty() ? "" : ", ") + user;
   }
 
+  const OperatorTable& operators_;
   const onnx::Model& model_;
-  std::vector<std::string_view> operators_ = operator_names();
   std::vector<InputSignature> no_inputs_;
   NodeNames names_;
   Follow follow_;
-  Lowering lowering_{model_, no_inputs_, names_, follow_};
+  Engine engine_{operators_, model_, no_inputs_, names_, follow_};
   Scope scope_;
   std::set<const onnx::Function*> seen_;
   std::vector<const onnx::Function*> pending_;
@@ -119,9 +118,9 @@ class Survey {
 
 }  // namespace
 
-void require_supported(const onnx::Model& model) {
-  const std::string lacking = Survey{model}.report();
+void require_supported(const OperatorTable& operators, const onnx::Model& model) {
+  const std::string lacking = SupportCheck{operators, model}.report();
   if (!lacking.empty()) fail(ErrorCode::unsupported, "the model uses what is not supported: {}", lacking);
 }
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

@@ -1,11 +1,12 @@
 reprise_layer(ops
   SOURCES
-    call.cpp catalogue.cpp expr.cpp lowering.cpp nibbles.cpp operators.cpp survey.cpp window.cpp
-    activations.cpp atan2.cpp attention.cpp control.cpp convolution.cpp einsum.cpp elementwise.cpp generators.cpp indexing.cpp
-    losses.cpp matmul.cpp normalization.cpp ordering.cpp pooling.cpp quantization.cpp recurrent.cpp reductions.cpp
-    resize.cpp sampling.cpp scatter.cpp shapes.cpp signal.cpp slice.cpp
-    fourier.cpp linear_attention.cpp
-    scan.cpp sort.cpp transposed_convolution.cpp
-    fold_budget.cpp host_values.cpp live_names.cpp loop.cpp loop_body.cpp random.cpp segment.cpp segmenter.cpp
-    experts.cpp group_query_attention.cpp heads.cpp multi_head_attention.cpp packed.cpp
-  LAYERS ir onnx)
+    catalogue.cpp lower.cpp operators.cpp
+    common/einsum.cpp common/fourier.cpp common/heads.cpp common/packed.cpp common/scan.cpp common/sort.cpp
+    common/window.cpp
+    contrib/experts.cpp contrib/group_query_attention.cpp contrib/multi_head_attention.cpp
+    onnx/activations.cpp onnx/atan2.cpp onnx/attention.cpp onnx/control.cpp onnx/convolution.cpp onnx/elementwise.cpp
+    onnx/generators.cpp onnx/indexing.cpp onnx/linear_attention.cpp onnx/losses.cpp onnx/matmul.cpp
+    onnx/normalization.cpp onnx/ordering.cpp onnx/pooling.cpp onnx/quantization.cpp onnx/random.cpp onnx/recurrent.cpp
+    onnx/reductions.cpp onnx/resize.cpp onnx/sampling.cpp onnx/scatter.cpp onnx/shapes.cpp onnx/signal.cpp
+    onnx/slice.cpp onnx/transposed_convolution.cpp
+  LAYERS lowering)

@@ -6,13 +6,13 @@
 
 namespace reprise::ops {
 
-/// What Reprise runs of one operator.
+/// One line of `reprise ops`, made from the operator's row in its family's table.
 struct Support {
   std::string_view domain;
   std::string_view name;
   std::int64_t first_opset = 0;
   std::int64_t last_opset = 0;
-  std::string_view types;  ///< Those of the data that it works on, such as "f16,f32".
+  std::string_view types;  ///< The element types of its data, such as "f16,f32".
 };
 
 /// Every operator, sorted by domain and name.

@@ -198,7 +198,7 @@ class Mutator {
 
   void change_text(Field& field, std::vector<Place> places) {
     if (field.is(Kind::node, 4)) {
-      static const std::vector<std::string_view> kOperators = ops::operator_names();
+      static const std::vector<std::string_view> kOperators = ops::operator_table().names();
       const std::string_view name = any_of(kOperators);
       field.bytes = name.substr(name.rfind('.') + 1);
       return;

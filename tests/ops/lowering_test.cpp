@@ -186,7 +186,7 @@ TEST(Errors, NoOperatorFaultsOnArbitraryOperands) {
     return list;
   };
   int lowered = 0;
-  for (const std::string_view name : ops::operator_names()) {
+  for (const std::string_view name : ops::operator_table().names()) {
     std::string op{name};
     if (const std::size_t dot = op.rfind('.'); dot != std::string::npos) op[dot] = ':';
     for (int trial = 0; trial < 150; ++trial) {
@@ -232,7 +232,8 @@ TEST(Catalogue, HasEveryOperator) {
   for (const ops::Support& each : ops::catalogue()) {
     listed.push_back(each.domain == "ai.onnx" ? std::string{each.name} : fmt::format("{}.{}", each.domain, each.name));
   }
-  for (const std::string_view name : ops::operator_names()) EXPECT_EQ(std::ranges::count(listed, name), 1) << name;
+  for (const std::string_view name : ops::operator_table().names())
+    EXPECT_EQ(std::ranges::count(listed, name), 1) << name;
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include "onnx/order.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 
 LiveNames::LiveNames(const onnx::Graph& graph) : graph_{&graph} {
   for (std::size_t position = 0; position < graph.nodes.size(); ++position) {
@@ -22,4 +22,4 @@ std::list<std::string_view>& LiveNames::at(std::size_t position) {
   return names_;
 }
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

@@ -6,14 +6,15 @@
 
 #include "onnx/model.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 
-/// The names that a graph has defined and will still read, as lowering moves through it.
+/// Liveness analysis for one graph: the names that are already defined and will still be read.
 class LiveNames {
  public:
   explicit LiveNames(const onnx::Graph& graph);
 
-  /// At the node of this place, which may only grow from call to call. A name that the caller erases stays away.
+  /// The names that are live at the node with index `position`, which must not decrease between calls. The caller may
+  /// erase names from the list, and they stay erased.
   std::list<std::string_view>& at(std::size_t position);
 
  private:
@@ -23,4 +24,4 @@ class LiveNames {
   std::size_t position_ = 0;
 };
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

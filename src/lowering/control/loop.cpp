@@ -7,7 +7,7 @@
 #include "ir/extract.hpp"
 #include "lowering/engine.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 namespace {
 
 using Role = SlotInfo::Role;
@@ -35,7 +35,7 @@ struct Progress {
 class LoopLowering {
  public:
   LoopLowering(const Call& call, const Loop& loop)
-      : call_{call}, loop_{loop}, lowering_{call.lowering()}, segmenter_{lowering_.segmenter()} {}
+      : call_{call}, loop_{loop}, engine_{call.engine()}, segmenter_{engine_.segmenter()} {}
 
   std::optional<Results> as_repeat() {
     if (loop_.steps < 2 || is_constant()) return std::nullopt;
@@ -46,19 +46,19 @@ class LoopLowering {
   Results run() {
     if (as_repeat()) return results_;
     if (!is_too_long_ && tries(&LoopLowering::unroll)) return results_;
-    lowering_.expect_cut();
+    engine_.expect_cut();
     return drive();
   }
 
  private:
   bool tries(bool (LoopLowering::*method)()) {
-    return lowering_.without_cuts([&] { return (this->*method)(); });
+    return engine_.without_cuts([&] { return (this->*method)(); });
   }
 
   /// A `while` whose condition the host can follow has a known length too.
   bool count_and_repeat() {
     bool has_end = false;
-    lowering_.without_cuts([&] {
+    engine_.without_cuts([&] {
       has_end = unroll_up_to(kMaxRepeatedLaunches);
       return false;
     });
@@ -102,7 +102,7 @@ class LoopLowering {
   }
 
   Expr read(Slot slot, Expr like, Shape shape) {
-    return Expr{lowering_.builder(), segmenter_.read(slot, like.type(), std::move(shape))}.as(like.onnx_type());
+    return Expr{engine_.builder(), segmenter_.read(slot, like.type(), std::move(shape))}.as(like.onnx_type());
   }
 
   Results read(const std::vector<Slot>& slots, Results like) {
@@ -121,12 +121,12 @@ class LoopLowering {
   Expr empty_stack(std::size_t i) const {
     std::optional<Expr> stack = loop_.empty_stacks[i];
     if (stack && stack->rank() > 1) return *stack;
-    lowering_.without_cuts([&] {
+    engine_.without_cuts([&] {
       try {
         const Expr row = step(zero(), loop_.states).rows[i];
         stack = call_.constant(Tensor{row.onnx_type(), join({0}, row.shape())});
       } catch (const Error&) {
-        lowering_.expect_cut();  // A step that is not taken need not be possible.
+        engine_.expect_cut();  // A step that is not taken need not be possible.
       }
       return false;
     });
@@ -140,7 +140,7 @@ class LoopLowering {
       for (const Expr x : *values) roots.push_back(x.value());
     }
     const auto is_older = [&](ir::Value value) { return value <= number.value(); };
-    return std::ranges::binary_search(ir::cone_of(lowering_.builder().program(), roots, is_older), number.value());
+    return std::ranges::binary_search(ir::cone_of(engine_.builder().program(), roots, is_older), number.value());
   }
 
   bool repeat() {
@@ -149,11 +149,11 @@ class LoopLowering {
     Writes writes;
     const std::vector<Slot> even = place(progress.states, writes);
     const Slot even_number = place({zero()}, writes)[0];
-    lowering_.compute(std::exchange(writes, {}), loop_.reads);
+    engine_.compute(std::exchange(writes, {}), loop_.reads);
 
     const Segmenter::Mark start = segmenter_.mark();
     const Expr number = read(even_number, zero(), {});
-    lowering_.host().note_steps(number.value(), steps_);
+    engine_.host().note_steps(number.value(), steps_);
     progress = step(number, read(even, progress.states));
     needs_count_ = form_of(progress.states) == form_of(loop_.states);
     if (!needs_count_ || (!is_counted_ && !goes_on(progress))) return false;
@@ -170,7 +170,7 @@ class LoopLowering {
     is_too_long_ = steps_ > kMaxRepeatedLaunches;
     if (is_too_long_) return false;
     for (const Expr row : progress.rows) results_.push_back(stack_rows(row, repeat, writes));
-    lowering_.compute(std::move(writes));
+    engine_.compute(std::move(writes));
     is_too_long_ = (segmenter_.launches() - start.launches) * steps_ > kMaxRepeatedLaunches;
     segmenter_.repeat_since(start, std::move(repeat));
     return !is_too_long_;
@@ -191,12 +191,12 @@ class LoopLowering {
   bool unroll_up_to(std::int64_t most) {
     Progress progress = begin();
     std::vector<Results> rows(loop_.empty_stacks.size());
-    const std::int64_t first = lowering_.nodes_lowered();
+    const std::int64_t first = engine_.nodes_lowered();
     // Under a low limit, a loop is driven that could have been written out.
     const auto most_nodes = static_cast<std::int64_t>(std::min(kMaxUnrolledNodes, call_.limits().nodes / 5));
     std::int64_t number = 0;
     for (; number < loop_.steps && goes_on(progress); ++number) {
-      const std::int64_t nodes = lowering_.nodes_lowered() - first;
+      const std::int64_t nodes = engine_.nodes_lowered() - first;
       check_length(number == 0 || loop_.may_stop ? number + 1 : loop_.steps);
       if (number == most || nodes > most_nodes) return false;
       // Each new path of a driven loop comes by here, so a hopeless case must end early.
@@ -232,7 +232,7 @@ class LoopLowering {
       const Expr number = progress.states.back();
       progress.states.pop_back();
       // States that keep changing their shapes would have every step try all the others.
-      if (heads.size() <= 2) lowering_.host().note_steps(number.value(), loop_.steps);
+      if (heads.size() <= 2) engine_.host().note_steps(number.value(), loop_.steps);
       progress = step(number, progress.states);
       progress.states.push_back(number + 1);
     }
@@ -243,7 +243,7 @@ class LoopLowering {
 
   /// Ends a step, and gives whether another follows. Leaves the states in slots.
   bool enter(Progress& progress, Tally turns, const std::vector<Tally>& stacks, Heads& heads) {
-    const std::optional<Tensor> known = lowering_.host().find(progress.condition.value());
+    const std::optional<Tensor> known = engine_.host().find(progress.condition.value());
     const bool is_sure = known && known->values<bool>()[0];
     if (is_sure && !heads.empty() && !loop_.may_stop) check_length(loop_.steps);
     const Ints form = form_of(progress.states);
@@ -257,7 +257,7 @@ class LoopLowering {
     Turn turn = earlier != nullptr ? earlier->turn : Turn{turns, loop_.steps};
     if (!is_sure && !turn.condition) turn.condition = segmenter_.slot_like(progress.condition.value(), Role::read_back);
     if (turn.condition) writes.push_back({progress.condition.value(), *turn.condition});
-    lowering_.compute(std::exchange(writes, {}), loop_.reads);
+    engine_.compute(std::exchange(writes, {}), loop_.reads);
     for (std::size_t i = 0; i < rows.size(); ++i) segmenter_.open().appends.push_back({stacks[i], rows[i]});
     progress.states = read(slots, progress.states);
 
@@ -265,28 +265,28 @@ class LoopLowering {
     if (earlier != nullptr) {
       // The step has read the head's slots to its end, so only now can they be written.
       for (std::size_t i = 0; i < slots.size(); ++i) writes.push_back({progress.states[i].value(), earlier->slots[i]});
-      lowering_.compute(std::move(writes));
+      engine_.compute(std::move(writes));
     } else {
       turn.rejoins = segmenter_.index();
       heads.emplace(form, Head{slots, turn});
     }
-    return lowering_.cut().values<bool>()[0];
+    return engine_.cut().values<bool>()[0];
   }
 
   Expr collect(Tally tally, std::size_t i) {
     segmenter_.open().end = Measure{tally};
-    const Tensor answer = lowering_.cut();
+    const Tensor answer = engine_.cut();
     const std::span<const std::int64_t> numbers = answer.values<std::int64_t>();
     if (numbers.empty()) return empty_stack(i);
     const SlotInfo info{Role::device, static_cast<ElementType>(numbers[0]), {numbers.begin() + 1, numbers.end()}};
     const Slot slot = segmenter_.add_slot(info);
     segmenter_.open().collects.push_back({tally, slot});
-    return {lowering_.builder(), segmenter_.read(slot, info.type, info.shape)};
+    return {engine_.builder(), segmenter_.read(slot, info.type, info.shape)};
   }
 
   const Call& call_;
   const Loop& loop_;
-  Lowering& lowering_;
+  Engine& engine_;
   Segmenter& segmenter_;
   Results results_;
   std::int64_t steps_ = loop_.steps;
@@ -304,11 +304,11 @@ std::optional<Results> lower_repeat(const Call& call, const Loop& loop) { return
 Results Call::repeat(std::int64_t steps, const Results& states, const Results& reads, const Body& body) const {
   // One step, which nothing will use, tells how many rows there are.
   std::size_t rows = 0;
-  lowering_.without_cuts([&] {
+  engine_.without_cuts([&] {
     rows = body(full(ElementType::int64, {}, 0), states).size() - states.size();
     return false;
   });
   return lower_loop(*this, {steps, std::nullopt, states, reads, body, std::vector<std::optional<Expr>>(rows)});
 }
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

@@ -4,28 +4,28 @@
 
 #include "lowering/call.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 
 inline constexpr std::int64_t kEndless = std::numeric_limits<std::int64_t>::max();
 
 struct Loop {
-  std::int64_t steps = kEndless;  ///< At most.
-  /// Whether to begin. If there is one, the body's first result says whether to go on.
+  std::int64_t steps = kEndless;  ///< The most iterations.
+  /// The initial condition. If it is present, the body's first result is the condition for the next iteration.
   std::optional<Expr> condition;
   Results states;
-  Results reads;  ///< What the body reads from outside, which is computed once.
+  Results reads;  ///< The outer values that the body reads. They are computed once, before the loop.
   Call::Body body;
-  /// For each of the body's rows, what its stack is after no step, if that is known.
+  /// For each row (per-iteration output) of the body: the loop's result after zero iterations, if it is known.
   std::vector<std::optional<Expr>> empty_stacks;
-  bool may_stop = false;  ///< A step may give another condition than the step before.
+  bool may_stop = false;  ///< The condition can change from one iteration to the next.
 };
 
-/// Gives the last states, then the stacked rows. The loop becomes the first of these that can express it:
-/// - a Repeat, if the host knows the number of steps and each does the same;
-/// - its steps written out, if the host can work out how they differ;
-/// - segments that the host drives step by step.
+/// Returns the final states, then the stacked rows. The loop becomes the first of these that can express it:
+/// - a Repeat, compiled once, if the host knows the trip count and every iteration does the same work;
+/// - an unrolled loop, if the host can compute how the iterations differ;
+/// - a host-driven loop, with a cut after each iteration.
 Results lower_loop(const Call& call, const Loop& loop);
-/// The same as a Repeat, or nothing.
+/// Like lower_loop, but returns nothing unless the loop can be a Repeat.
 std::optional<Results> lower_repeat(const Call& call, const Loop& loop);
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

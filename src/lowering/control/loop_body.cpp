@@ -4,7 +4,7 @@
 
 #include "onnx/order.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 
 LoopBody::LoopBody(const Call& call) : call_{call}, graph_{call.graph("body")}, outside_{call.captures("body")} {
   for (const onnx::ValueInfo& output : graph_.outputs) ++reads_[output.name];
@@ -48,7 +48,7 @@ bool LoopBody::may_stop() const {
          std::ranges::find(graph_.captures, source) == graph_.captures.end() && maker_of(source, "Constant") == nullptr;
 }
 
-bool LoopBody::is_handed_on(std::size_t state) const {
+bool LoopBody::is_invariant(std::size_t state) const {
   return source_of(graph_.outputs[1 + state].name) == graph_.inputs[2 + state].name;
 }
 
@@ -81,4 +81,4 @@ std::optional<std::int64_t> LoopBody::appended_axis(std::size_t state) const {
   return axis != nullptr ? std::optional{*axis} : std::nullopt;
 }
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

@@ -4,26 +4,27 @@
 
 #include "lowering/call.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 
-/// What the nodes of a Loop's body show before they are lowered. States count from 0, and the body must have an input
-/// and an output for each.
+/// Recognises common patterns in the ONNX nodes of a Loop's body, before they are lowered. The loop-carried states are
+/// numbered from 0, and the body must have an input and an output for each.
 class LoopBody {
  public:
   explicit LoopBody(const Call& call);
 
-  /// Whether the condition that the body gives can differ from step to step.
+  /// Whether the body's condition output can change from one iteration to the next.
   bool may_stop() const;
-  bool is_handed_on(std::size_t state) const;
-  /// What each step adds to a state that only counts, as the `i` of a `while` does.
+  /// Whether the body passes the state through unchanged.
+  bool is_invariant(std::size_t state) const;
+  /// If the state is an induction variable, like the `i` of a `while` loop: what each iteration adds to it.
   std::optional<Expr> increment_of(std::size_t state) const;
-  /// The axis of a state that each step appends to, and does not otherwise read.
+  /// If each iteration appends to the state with Concat and does not otherwise read it: the axis.
   std::optional<std::int64_t> appended_axis(std::size_t state) const;
 
  private:
   /// The standard node of this type whose one output is `name`, or null.
   const onnx::Node* maker_of(std::string_view name, std::string_view type) const;
-  /// The value of which `name` is a copy.
+  /// Follows Identity nodes back from `name`.
   std::string_view source_of(std::string_view name) const;
   /// The value of a name in the body, if it is a constant there or outside.
   std::optional<Expr> constant_named(const std::string& name) const;
@@ -36,4 +37,4 @@ class LoopBody {
   std::unordered_map<std::string_view, std::size_t> reads_;
 };
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

@@ -7,7 +7,7 @@
 #include "core/element_type.hpp"
 #include "ir/extract.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 namespace {
 
 using ir::Function;
@@ -198,4 +198,4 @@ void Segmenter::roll_back(const Mark& mark) {
   launches_ = mark.launches;
 }
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

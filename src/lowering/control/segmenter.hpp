@@ -6,10 +6,11 @@
 #include "ir/builder.hpp"
 #include "lowering/host_values.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 
-/// Deals the one program that lowering builds out into steps and segments. A value that an earlier step has stored is
-/// read from its slot, and any other is computed where it is first needed.
+/// Lowering builds one IR program for the whole model. This class splits it into steps, each a program of its own, and
+/// groups the steps into segments that end at cuts. A step reads a value from its slot if an earlier step stored it,
+/// and otherwise computes it.
 class Segmenter {
  public:
   struct Write {
@@ -18,7 +19,7 @@ class Segmenter {
   };
   /// Thrown by cut() to end the lowering.
   struct Stop {};
-  /// What roll_back() restores. No cut may lie between.
+  /// A checkpoint for roll_back(). There must be no cut between mark() and roll_back().
   struct Mark {
     std::size_t slots;
     std::size_t programs;
@@ -33,27 +34,28 @@ class Segmenter {
 
   /// The segment being made.
   Segment& open() { return open_; }
-  /// How many came before it.
+  /// The open segment's position in the path.
   std::size_t index() const { return index_; }
-  /// About how many kernels its steps launch.
+  /// An estimate of the kernel launches in the open segment.
   std::int64_t launches() const { return launches_; }
 
   Slot add_slot(SlotInfo info);
   Slot slot_like(ir::Value value, SlotInfo::Role role = SlotInfo::Role::device);
   Tally add_tally();
-  /// A new value for what the slot holds from now on.
+  /// Creates a value that stands for the slot's content from this point on.
   ir::Value read(Slot slot, ElementType type, Shape shape);
-  /// uint64[2]: a number that no other call or run gives, and random bits.
+  /// The state for one random draw, as uint64[2]: a counter that is unique to this call and run, and a random seed.
   ir::Value draw();
 
-  /// Adds a step that makes `writes`. It also stores `wanted`, and whatever else it computes that `live` depend on.
+  /// Adds a step that computes `writes` into their slots. It also stores `wanted`, and the intermediate results that
+  /// `live` values need and that are costly to compute again.
   void compute(std::vector<Write> writes, const std::vector<ir::Value>& live,
                const std::vector<ir::Value>& wanted = {});
   /// Makes the steps since `start` the body of `repeat`.
   void repeat_since(const Mark& start, Repeat repeat);
-  /// Ends the segment, and gives its answer.
+  /// Ends the segment, and returns the answer that the host reads at its end.
   Tensor cut(int origin);
-  /// Ends the last segment. It may take the builder's program.
+  /// Ends the last segment. The builder may be left empty.
   void finish(const std::vector<Write>& outputs);
 
   Mark mark() const;
@@ -73,14 +75,14 @@ class Segmenter {
   const Follow& follow_;
   Segment open_;
   std::size_t index_ = 0;
-  Slot first_slot_ = 0;  ///< Of the open segment.
+  Slot first_slot_ = 0;  ///< The open segment's first slot.
   Tally tallies_ = 0;
   std::int64_t launches_ = 0;
   std::map<ir::Value, Slot> stored_;
   std::vector<ir::Value> stored_in_order_;
-  std::vector<bool> needs_run_;  ///< By value: it depends on a slot.
+  std::vector<bool> needs_run_;  ///< By value id: whether the value depends on a slot.
   std::optional<ir::Value> random_;
   std::set<ir::Value> draws_;
 };
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "lowering/call.hpp"
+#include "ops/common/operator.hpp"
 
 /// What one family of operators lends to the others.
 namespace reprise::ops {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lowering/call.hpp"
+#include "ops/common/operator.hpp"
 
 /// What the attention operators share. Each is two contractions around a softmax, which the compiler joins into one
 /// kernel. Queries, keys and values are [batch, heads, positions, width].

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "lowering/call.hpp"
+#include "ops/common/operator.hpp"
 
 /// Quantised weights, which stay packed on the device. What is made from them here is computed where it is read.
 namespace reprise::ops {

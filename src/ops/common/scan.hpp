@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "lowering/call.hpp"
+#include "ops/common/operator.hpp"
 
 namespace reprise::ops {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lowering/expr.hpp"
+#include "ops/common/operator.hpp"
 
 namespace reprise::ops {
 

@@ -3,10 +3,10 @@
 #include <bit>
 
 #include "ops/common/formulas.hpp"
-#include "ops/operators.hpp"
 #include "ops/common/packed.hpp"
 #include "ops/common/scan.hpp"
 #include "ops/common/sort.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -195,8 +195,8 @@ Expr amd_mixture(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"com.amd.QMoE", 15, amd_mixture, [](const Call& call) { bit_width(call, "expert_weight_bits", 4); }},
-    {"com.microsoft.QMoE", 21, microsoft_mixture, check_microsoft_mixture},
+    {"com.amd.QMoE", 1, "f16", 15, amd_mixture, [](const Call& call) { bit_width(call, "expert_weight_bits", 4); }},
+    {"com.microsoft.QMoE", 1, kNarrowFloats, 21, microsoft_mixture, check_microsoft_mixture},
 };
 
 }  // namespace

@@ -3,8 +3,8 @@
 
 #include "ops/common/formulas.hpp"
 #include "ops/common/heads.hpp"
-#include "ops/operators.hpp"
 #include "ops/common/packed.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -213,7 +213,7 @@ void check_outputs(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"com.microsoft.GroupQueryAttention", 17, group_query_attention, check_outputs},
+    {"com.microsoft.GroupQueryAttention", 1, kNarrowFloats, 17, group_query_attention, check_outputs},
 };
 
 }  // namespace

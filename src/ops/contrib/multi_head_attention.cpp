@@ -3,7 +3,7 @@
 
 #include "ops/common/formulas.hpp"
 #include "ops/common/heads.hpp"
-#include "ops/operators.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -144,8 +144,8 @@ Results multi_head_attention(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"com.microsoft.Attention", 7, self_attention},
-    {"com.microsoft.MultiHeadAttention", 10, multi_head_attention},
+    {"com.microsoft.Attention", 1, kNarrowFloats, 7, self_attention},
+    {"com.microsoft.MultiHeadAttention", 1, kNarrowFloats, 10, multi_head_attention},
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 
 #include "core/text.hpp"
 #include "ops/common/formulas.hpp"
-#include "ops/operators.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -106,32 +106,32 @@ Expr hardmax(Expr x, std::int64_t axis) {
 }
 
 constexpr Operator kOperators[] = {
-    {"Celu", 1, widened<celu>},
-    {"Elu", 1, [](const Call& call) { return by_name(call, "elu"); }},
-    {"GeGLU", 2, widened<gelu_gate>},
-    {"Gelu", 1, widened<any_gelu>},
-    {"HardSigmoid", 1, widened<any_hard_sigmoid>},
-    {"HardSwish", 1, widened<hard_swish>},
-    {"Hardmax", 1, along_axis<hardmax>},
-    {"LeakyRelu", 1, [](const Call& call) { return by_name(call, "leakyrelu"); }},
-    {"LogSoftmax", 1, along_axis<log_softmax>},
-    {"Mish", 1, widened<mish>},
-    {"PRelu", 2, parametric_relu},
-    {"Relu", 1, [](const Call& call) { return max(call[0], 0); }},
-    {"Selu", 1, widened<selu>},
-    {"Shrink", 1, widened<shrink>},
-    {"Sigmoid", 1, [](const Call& call) { return sigmoid(call[0]); }},
-    {"Softmax", 1, along_axis<softmax>},
-    {"Softplus", 1, widened<any_softplus>},
-    {"Softsign", 1, [](const Call& call) { return by_name(call, "softsign"); }},
-    {"SwiGLU", 2, widened<swish_gate>},
-    {"Swish", 1, widened<any_swish>},
-    {"Tanh", 1, [](const Call& call) { return tanh(call[0]); }},
-    {"ThresholdedRelu", 1, [](const Call& call) { return by_name(call, "thresholdedrelu"); }},
-    {"com.microsoft.BiasGelu", 2, widened<bias_gelu>},
-    {"com.microsoft.FastGelu", 2, widened<fast_gelu>},
-    {"com.microsoft.Gelu", 1, widened<any_gelu>},
-    {"com.microsoft.QuickGelu", 1, widened<quick_gelu>},
+    {"Celu", 12, kFloats, 1, widened<celu>},
+    {"Elu", 6, kFloats, 1, [](const Call& call) { return by_name(call, "elu"); }},
+    {"GeGLU", 29, kFloats, 2, widened<gelu_gate>},
+    {"Gelu", 20, kFloats, 1, widened<any_gelu>},
+    {"HardSigmoid", 6, kFloats, 1, widened<any_hard_sigmoid>},
+    {"HardSwish", 14, kFloats, 1, widened<hard_swish>},
+    {"Hardmax", 1, kFloats, 1, along_axis<hardmax>},
+    {"LeakyRelu", 6, kFloats, 1, [](const Call& call) { return by_name(call, "leakyrelu"); }},
+    {"LogSoftmax", 1, kFloats, 1, along_axis<log_softmax>},
+    {"Mish", 18, kFloats, 1, widened<mish>},
+    {"PRelu", 7, kWideNumbers, 2, parametric_relu},
+    {"Relu", 6, kSigned, 1, [](const Call& call) { return max(call[0], 0); }},
+    {"Selu", 6, kFloats, 1, widened<selu>},
+    {"Shrink", 9, kOldNumbers, 1, widened<shrink>},
+    {"Sigmoid", 6, kFloats, 1, [](const Call& call) { return sigmoid(call[0]); }},
+    {"Softmax", 1, kFloats, 1, along_axis<softmax>},
+    {"Softplus", 1, kFloats, 1, widened<any_softplus>},
+    {"Softsign", 1, kFloats, 1, [](const Call& call) { return by_name(call, "softsign"); }},
+    {"SwiGLU", 28, kFloats, 2, widened<swish_gate>},
+    {"Swish", 24, kFloats, 1, widened<any_swish>},
+    {"Tanh", 6, kFloats, 1, [](const Call& call) { return tanh(call[0]); }},
+    {"ThresholdedRelu", 10, kFloats, 1, [](const Call& call) { return by_name(call, "thresholdedrelu"); }},
+    {"com.microsoft.BiasGelu", 1, kFloats, 2, widened<bias_gelu>},
+    {"com.microsoft.FastGelu", 1, kFloats, 2, widened<fast_gelu>},
+    {"com.microsoft.Gelu", 1, kFloats, 1, widened<any_gelu>},
+    {"com.microsoft.QuickGelu", 1, kFloats, 1, widened<quick_gelu>},
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include "ops/common/formulas.hpp"
 #include "ops/common/heads.hpp"
-#include "ops/operators.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -102,9 +102,9 @@ Expr microsoft_rotary(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"Attention", 7, standard_attention},
-    {"RotaryEmbedding", 4, rotary},
-    {"com.microsoft.RotaryEmbedding", 4, microsoft_rotary},
+    {"Attention", 23, kFloats, 7, standard_attention},
+    {"RotaryEmbedding", 23, kNarrowFloats, 4, rotary},
+    {"com.microsoft.RotaryEmbedding", 1, kNarrowFloats, 4, microsoft_rotary},
 };
 
 }  // namespace

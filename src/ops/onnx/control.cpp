@@ -3,7 +3,7 @@
 
 #include "lowering/control/loop.hpp"
 #include "lowering/control/loop_body.hpp"
-#include "ops/operators.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -44,7 +44,7 @@ class LoopNode {
       if (const auto axis = as_rows ? body.appended_axis(i) : std::nullopt) {
         appended_.emplace_back(i, initial_[i].axis(*axis));
         loop_.empty_stacks.emplace_back();
-      } else if (body.is_handed_on(i)) {
+      } else if (body.is_invariant(i)) {
         // As states, weights and shapes would be copied in each step, and unknown to the host.
         loop_.reads.push_back(initial_[i]);
       } else {
@@ -176,9 +176,9 @@ Results scan(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"If", 1, branch},
-    {"Loop", kVariadic, loop},
-    {"Scan", kVariadic, scan},
+    {"If", 1, kAll, 1, branch},
+    {"Loop", 1, kAll, kVariadic, loop},
+    {"Scan", 8, kAll, kVariadic, scan},
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 #include "ops/common/convolution.hpp"
 
 #include "ops/common/formulas.hpp"
-#include "ops/operators.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -26,8 +26,8 @@ void check_fused_conv(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"Conv", 3, [](const Call& call) { return convolve(call, call[0], call[1], bias_of(call)); }},
-    {"com.microsoft.FusedConv", 4, fused_conv, check_fused_conv},
+    {"Conv", 1, kFloats, 3, [](const Call& call) { return convolve(call, call[0], call[1], bias_of(call)); }},
+    {"com.microsoft.FusedConv", 1, kFloats, 4, fused_conv, check_fused_conv},
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "ops/operators.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -71,9 +71,12 @@ Expr eye_like(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"Constant", 0, constant}, {"ConstantOfShape", 1, constant_of_shape},
-    {"EyeLike", 1, eye_like},  {"Range", 3, range},
-    {"Shape", 1, shape},       {"Size", 1, [](const Call& call) { return call.table({call[0].size()}).reshape({}); }},
+    {"Constant", 1, kAllAndPacked, 0, constant},
+    {"ConstantOfShape", 9, kAll, 1, constant_of_shape},
+    {"EyeLike", 9, kAll, 1, eye_like},
+    {"Range", 11, "f16,bf16,f32,f64,i16,i32,i64", 3, range},
+    {"Shape", 1, kAllAndPacked, 1, shape},
+    {"Size", 1, kAllAndPacked, 1, [](const Call& call) { return call.table({call[0].size()}).reshape({}); }},
 };
 
 }  // namespace

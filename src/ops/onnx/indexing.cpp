@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "ops/common/formulas.hpp"
-#include "ops/operators.hpp"
 #include "ops/common/scan.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -144,16 +144,17 @@ Expr center_crop_pad(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"CenterCropPad", 2, center_crop_pad},
-    {"Compress", 2, compress},
-    {"Gather", 2, gather},
-    {"GatherElements", 2, [](const Call& call) { return gather_elements(call[0], call[1], call.integer("axis", 0)); }},
-    {"GatherND", 2, gather_nd},
-    {"NonZero", 1, non_zero},
-    {"OneHot", 3, one_hot},
-    {"Pad", 4, pad},
-    {"ReverseSequence", 2, reverse_sequence},
-    {"Trilu", 2, triangle},
+    {"CenterCropPad", 18, kAll, 2, center_crop_pad},
+    {"Compress", 9, kAll, 2, compress},
+    {"Gather", 1, kAll, 2, gather},
+    {"GatherElements", 11, kAll, 2,
+     [](const Call& call) { return gather_elements(call[0], call[1], call.integer("axis", 0)); }},
+    {"GatherND", 11, kAll, 2, gather_nd},
+    {"NonZero", 9, kAll, 1, non_zero},
+    {"OneHot", 9, kAll, 3, one_hot},
+    {"Pad", 2, kAll, 4, pad},
+    {"ReverseSequence", 10, kAll, 2, reverse_sequence},
+    {"Trilu", 14, kAll, 2, triangle},
 };
 
 }  // namespace

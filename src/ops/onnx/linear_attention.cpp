@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "ops/common/formulas.hpp"
-#include "ops/operators.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -129,10 +129,10 @@ Results causal_conv(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"CausalConvWithState", 4, causal_conv, refuse_cuda_extensions},
-    {"LinearAttention", 6, linear_attention},
-    {"com.microsoft.CausalConvWithState", 4, causal_conv, refuse_cuda_extensions},
-    {"com.microsoft.LinearAttention", 6, linear_attention},
+    {"CausalConvWithState", 27, kNarrowFloats, 4, causal_conv, refuse_cuda_extensions},
+    {"LinearAttention", 27, kNarrowFloats, 6, linear_attention},
+    {"com.microsoft.CausalConvWithState", 1, kNarrowFloats, 4, causal_conv, refuse_cuda_extensions},
+    {"com.microsoft.LinearAttention", 1, kNarrowFloats, 6, linear_attention},
 };
 
 }  // namespace

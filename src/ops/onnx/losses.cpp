@@ -1,5 +1,5 @@
 #include "ops/common/formulas.hpp"
-#include "ops/operators.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -28,8 +28,8 @@ Results cross_entropy_loss(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"NegativeLogLikelihoodLoss", 3, [](const Call& call) { return likelihood_loss(call, call[0]); }},
-    {"SoftmaxCrossEntropyLoss", 3, cross_entropy_loss},
+    {"NegativeLogLikelihoodLoss", 12, kFloats, 3, [](const Call& call) { return likelihood_loss(call, call[0]); }},
+    {"SoftmaxCrossEntropyLoss", 12, kFloats, 3, cross_entropy_loss},
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "ops/common/formulas.hpp"
-#include "ops/operators.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -71,12 +71,12 @@ void check_fused_gemm(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"Det", 1, determinant},
-    {"Einsum", kVariadic, [](const Call& call) { return einsum(call.text("equation"), call.inputs()); }},
-    {"Gemm", 3, gemm},
-    {"MatMul", 2, [](const Call& call) { return matmul(call[0], call[1]); }},
-    {"com.microsoft.FusedGemm", 3, fused_gemm, check_fused_gemm},
-    {"com.microsoft.FusedMatMul", 2, fused_matmul},
+    {"Det", 11, kFloats, 1, determinant},
+    {"Einsum", 12, kNumbers, kVariadic, [](const Call& call) { return einsum(call.text("equation"), call.inputs()); }},
+    {"Gemm", 7, kWideNumbers, 3, gemm},
+    {"MatMul", 1, kWideNumbers, 2, [](const Call& call) { return matmul(call[0], call[1]); }},
+    {"com.microsoft.FusedGemm", 1, kFloats, 3, fused_gemm, check_fused_gemm},
+    {"com.microsoft.FusedMatMul", 1, kFloats, 2, fused_matmul},
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
 // Norms are written out as reductions and maps, which the compiler fuses into one kernel. Half types are widened first.
-#include "ops/operators.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -136,18 +136,18 @@ Expr local_response_norm(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"BatchNormalization", 5, batch_norm, check_training},
-    {"GroupNormalization", 3, any_group_norm},
-    {"InstanceNormalization", 3, instance_norm},
-    {"LRN", 1, local_response_norm},
-    {"LayerNormalization", 3, layer_norm},
-    {"LpNormalization", 1, lp_norm},
-    {"MeanVarianceNormalization", 1, mean_variance_norm},
-    {"RMSNormalization", 2, rms_norm},
-    {"SimplifiedLayerNormalization", 2, rms_norm},
-    {"com.microsoft.EmbedLayerNormalization", 9, embed_norm},
-    {"com.microsoft.SkipLayerNormalization", 5, skip_norm<true>},
-    {"com.microsoft.SkipSimplifiedLayerNormalization", 4, skip_norm<false>},
+    {"BatchNormalization", 7, kFloats, 5, batch_norm, check_training},
+    {"GroupNormalization", 18, kFloats, 3, any_group_norm},
+    {"InstanceNormalization", 6, kFloats, 3, instance_norm},
+    {"LRN", 1, kFloats, 1, local_response_norm},
+    {"LayerNormalization", 17, kFloats, 3, layer_norm},
+    {"LpNormalization", 1, kFloats, 1, lp_norm},
+    {"MeanVarianceNormalization", 9, kFloats, 1, mean_variance_norm},
+    {"RMSNormalization", 23, kFloats, 2, rms_norm},
+    {"SimplifiedLayerNormalization", 1, kFloats, 2, rms_norm},
+    {"com.microsoft.EmbedLayerNormalization", 1, kNarrowFloats, 9, embed_norm},
+    {"com.microsoft.SkipLayerNormalization", 1, kNarrowFloats, 5, skip_norm<true>},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", 1, kNarrowFloats, 4, skip_norm<false>},
 };
 
 }  // namespace

@@ -4,9 +4,9 @@
 
 #include "ir/library/regions.hpp"
 #include "ops/common/formulas.hpp"
-#include "ops/operators.hpp"
 #include "ops/common/scan.hpp"
 #include "ops/common/sort.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -96,9 +96,9 @@ Expr non_max_suppression(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"NonMaxSuppression", 5, non_max_suppression},
-    {"TopK", 2, top_k},
-    {"Unique", 1, unique},
+    {"NonMaxSuppression", 10, "f32", 5, non_max_suppression},
+    {"TopK", 1, kNumbers, 2, top_k},
+    {"Unique", 11, kAll, 1, unique},
 };
 
 }  // namespace

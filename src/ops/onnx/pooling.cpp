@@ -1,7 +1,7 @@
 // A pool is a reduction over patches, with channels last as in the convolutions around it.
 #include "ops/common/formulas.hpp"
-#include "ops/operators.hpp"
 #include "ops/common/window.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -80,13 +80,14 @@ Expr global_lp_pool(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"AveragePool", 1, average_pool},
-    {"GlobalAveragePool", 1,
+    {"AveragePool", 7, kFloats, 1, average_pool},
+    {"GlobalAveragePool", 1, kFloats, 1,
      [](const Call& call) { return call[0].wide().mean(call[0].axes_from(2)).cast(call[0].type()); }},
-    {"GlobalLpPool", 1, global_lp_pool},
-    {"GlobalMaxPool", 1, [](const Call& call) { return call[0].reduce(Function::max, call[0].axes_from(2)); }},
-    {"LpPool", 1, lp_pool},
-    {"MaxPool", 1, max_pool},
+    {"GlobalLpPool", 2, kFloats, 1, global_lp_pool},
+    {"GlobalMaxPool", 1, kFloats, 1,
+     [](const Call& call) { return call[0].reduce(Function::max, call[0].axes_from(2)); }},
+    {"LpPool", 2, kFloats, 1, lp_pool},
+    {"MaxPool", 1, "f16,bf16,f32,f64,i8,u8", 1, max_pool},
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Quantised operators. Integer products are summed exactly, in int32.
 #include "ops/common/formulas.hpp"
-#include "ops/operators.hpp"
 #include "ops/common/packed.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -140,17 +140,17 @@ Expr gather_quantized(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"ConvInteger", 4, integer_conv},
-    {"DequantizeLinear", 3, dequantize},
-    {"DynamicQuantizeLinear", 1, quantize_dynamically},
-    {"MatMulInteger", 4, integer_matmul},
-    {"QLinearConv", 9, linear_conv},
-    {"QLinearMatMul", 8, linear_matmul},
-    {"QuantizeLinear", 3, quantize},
-    {"com.microsoft.DequantizeLinear", 3, dequantize},
-    {"com.microsoft.GatherBlockQuantized", 4, gather_quantized, check_packing},
-    {"com.microsoft.MatMulNBits", 6, matmul_n_bits, check_packing},
-    {"com.microsoft.QuantizeLinear", 3, quantize},
+    {"ConvInteger", 10, kBytes, 4, integer_conv},
+    {"DequantizeLinear", 10, "i8,i16,i32,u8,u16,i4,u4", 3, dequantize},
+    {"DynamicQuantizeLinear", 11, "f32", 1, quantize_dynamically},
+    {"MatMulInteger", 10, kBytes, 4, integer_matmul},
+    {"QLinearConv", 10, kBytes, 9, linear_conv},
+    {"QLinearMatMul", 10, kBytes, 8, linear_matmul},
+    {"QuantizeLinear", 10, "f16,bf16,f32,i32", 3, quantize},
+    {"com.microsoft.DequantizeLinear", 1, "i8,i16,i32,u8,u16,i4,u4", 3, dequantize},
+    {"com.microsoft.GatherBlockQuantized", 1, kNarrowFloats, 4, gather_quantized, check_packing},
+    {"com.microsoft.MatMulNBits", 1, kNarrowFloats, 6, matmul_n_bits, check_packing},
+    {"com.microsoft.QuantizeLinear", 1, "f16,f32", 3, quantize},
 };
 
 }  // namespace

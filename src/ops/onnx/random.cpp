@@ -2,9 +2,9 @@
 #include <bit>
 #include <numbers>
 
-#include "ops/common/formulas.hpp"
 #include "lowering/engine.hpp"
-#include "ops/operators.hpp"
+#include "ops/common/formulas.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -26,8 +26,8 @@ Expr mix(const Call& call, Expr x) {
 
 /// New in every run. With a seed, every session goes through the same sequence.
 Expr random_bits(const Call& call, const Shape& shape) {
-  ir::Builder& builder = call.lowering().builder();
-  const Expr drawn{builder, call.lowering().segmenter().draw()};
+  ir::Builder& builder = call.engine().builder();
+  const Expr drawn{builder, call.engine().segmenter().draw()};
   Expr seed = drawn.at(0, 1);
   if (const onnx::Attribute* given = call.find("seed")) {
     const bool is_integer = std::holds_alternative<std::int64_t>(*given);
@@ -94,13 +94,13 @@ Results dropout(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"Bernoulli", 1, bernoulli},
-    {"Dropout", 3, dropout},
-    {"Multinomial", 1, multinomial},
-    {"RandomNormal", 0, of_shape<random_normal>},
-    {"RandomNormalLike", 1, like<random_normal>},
-    {"RandomUniform", 0, of_shape<random_uniform>},
-    {"RandomUniformLike", 1, like<random_uniform>},
+    {"Bernoulli", 15, kFloats, 1, bernoulli},
+    {"Dropout", 7, kFloats, 3, dropout},
+    {"Multinomial", 7, kFloats, 1, multinomial},
+    {"RandomNormal", 1, kFloats, 0, of_shape<random_normal>},
+    {"RandomNormalLike", 1, kFloats, 1, like<random_normal>},
+    {"RandomUniform", 1, kFloats, 0, of_shape<random_uniform>},
+    {"RandomUniformLike", 1, kFloats, 1, like<random_uniform>},
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include "core/text.hpp"
 #include "ir/library/recurrence.hpp"
 #include "ops/common/formulas.hpp"
-#include "ops/operators.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -265,9 +265,10 @@ Results lstm(const Call& call) {
 void check_activations(const Call& call) { std::ranges::for_each(call.texts("activations"), check_activation); }
 
 constexpr Operator kOperators[] = {
-    {"GRU", 6, gru, check_activations},
-    {"LSTM", 8, lstm, check_activations},
-    {"RNN", 6, [](const Call& call) { return recurrent(call, Cell::Kind::rnn, {"Tanh"}); }, check_activations},
+    {"GRU", 7, kFloats, 6, gru, check_activations},
+    {"LSTM", 7, kFloats, 8, lstm, check_activations},
+    {"RNN", 7, kFloats, 6, [](const Call& call) { return recurrent(call, Cell::Kind::rnn, {"Tanh"}); },
+     check_activations},
 };
 
 }  // namespace

@@ -2,8 +2,8 @@
 #include <bit>
 
 #include "ops/common/formulas.hpp"
-#include "ops/operators.hpp"
 #include "ops/common/scan.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -73,13 +73,20 @@ Expr cumulative(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"ArgMax", 1, argument<Function::max>},    {"ArgMin", 1, argument<Function::min>},
-    {"CumProd", 2, cumulative<Function::mul>}, {"CumSum", 2, cumulative<Function::add>},
-    {"ReduceL1", 2, reduction<norm_1>},        {"ReduceL2", 2, reduction<norm_2>},
-    {"ReduceLogSum", 2, reduction<log_sum>},   {"ReduceLogSumExp", 2, reduction<log_sum_exp>},
-    {"ReduceMax", 2, reduction<largest>},      {"ReduceMean", 2, reduction<mean>},
-    {"ReduceMin", 2, reduction<smallest>},     {"ReduceProd", 2, reduction<product>},
-    {"ReduceSum", 2, reduction<sum>},          {"ReduceSumSquare", 2, reduction<sum_of_squares>},
+    {"ArgMax", 1, kNumbers, 1, argument<Function::max>},
+    {"ArgMin", 1, kNumbers, 1, argument<Function::min>},
+    {"CumProd", 26, kWideNumbers, 2, cumulative<Function::mul>},
+    {"CumSum", 11, kWideNumbers, 2, cumulative<Function::add>},
+    {"ReduceL1", 1, kWideNumbers, 2, reduction<norm_1>},
+    {"ReduceL2", 1, kWideNumbers, 2, reduction<norm_2>},
+    {"ReduceLogSum", 1, kFloats, 2, reduction<log_sum>},
+    {"ReduceLogSumExp", 1, kFloats, 2, reduction<log_sum_exp>},
+    {"ReduceMax", 1, "f16,bf16,f32,f64,i8,i32,i64,u8,u32,u64,bool", 2, reduction<largest>},
+    {"ReduceMean", 1, kWideNumbers, 2, reduction<mean>},
+    {"ReduceMin", 1, "f16,bf16,f32,f64,i8,i32,i64,u8,u32,u64,bool", 2, reduction<smallest>},
+    {"ReduceProd", 1, kWideNumbers, 2, reduction<product>},
+    {"ReduceSum", 1, kWideNumbers, 2, reduction<sum>},
+    {"ReduceSumSquare", 1, kWideNumbers, 2, reduction<sum_of_squares>},
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "ops/common/formulas.hpp"
-#include "ops/operators.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -188,8 +188,8 @@ Expr resize(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"Resize", 4, resize},
-    {"Upsample", 2, resize},
+    {"Resize", 10, kNumbers, 4, resize},
+    {"Upsample", {7, 9}, kOldNumbers, 2, resize},
 };
 
 }  // namespace

@@ -1,8 +1,8 @@
 // Operators that read an image at coordinates which are data.
 #include "ir/library/regions.hpp"
 #include "ops/common/formulas.hpp"
-#include "ops/operators.hpp"
 #include "ops/common/window.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -164,11 +164,11 @@ Expr deform_conv(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"AffineGrid", 2, affine_grid},
-    {"DeformConv", 5, deform_conv},
-    {"GridSample", 2, grid_sample},
-    {"RoiAlign", 3, roi_align},
-    {"com.microsoft.GridSample", 2, grid_sample},
+    {"AffineGrid", 20, kFloats, 2, affine_grid},
+    {"DeformConv", 19, kFloats, 5, deform_conv},
+    {"GridSample", 16, kFloats, 2, grid_sample},
+    {"RoiAlign", 10, kFloats, 3, roi_align},
+    {"com.microsoft.GridSample", 1, kFloats, 2, grid_sample},
 };
 
 }  // namespace

@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "ops/common/formulas.hpp"
-#include "ops/operators.hpp"
 #include "ops/common/scan.hpp"
 #include "ops/common/sort.hpp"
 #include "ops/common/window.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -163,8 +163,11 @@ Expr max_unpool(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"MaxUnpool", 3, max_unpool}, {"Scatter", 3, scatter_elements},     {"ScatterElements", 3, scatter_elements},
-    {"ScatterND", 3, scatter_nd}, {"TensorScatter", 3, tensor_scatter},
+    {"MaxUnpool", 9, kFloats, 3, max_unpool},
+    {"Scatter", {9, 10}, "f16,f32,f64,i8,i16,i32,i64,u8,u16,u32,u64,bool", 3, scatter_elements},
+    {"ScatterElements", 11, kAll, 3, scatter_elements},
+    {"ScatterND", 11, kAll, 3, scatter_nd},
+    {"TensorScatter", 24, kAll, 3, tensor_scatter},
 };
 
 }  // namespace

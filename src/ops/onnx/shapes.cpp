@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "core/limits.hpp"
-#include "ops/operators.hpp"
+#include "ops/families.hpp"
 #include "ops/onnx/slice.hpp"
 
 namespace reprise::ops {
@@ -150,18 +150,18 @@ Expr space_to_depth(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"Concat", kVariadic, join_inputs},
-    {"DepthToSpace", 1, depth_to_space},
-    {"Expand", 2, expand},
-    {"Flatten", 1, flatten},
-    {"Reshape", 2, reshape},
-    {"Slice", 5, lower_slice},
-    {"SpaceToDepth", 1, space_to_depth},
-    {"Split", 2, split},
-    {"Squeeze", 2, squeeze},
-    {"Tile", 2, tile},
-    {"Transpose", 1, transpose},
-    {"Unsqueeze", 2, unsqueeze},
+    {"Concat", 4, kAll, kVariadic, join_inputs},
+    {"DepthToSpace", 1, kAll, 1, depth_to_space},
+    {"Expand", 8, kAll, 2, expand},
+    {"Flatten", 1, kAllAndPacked, 1, flatten},
+    {"Reshape", 5, kAllAndPacked, 2, reshape},
+    {"Slice", 1, kAll, 5, lower_slice},
+    {"SpaceToDepth", 1, kAll, 1, space_to_depth},
+    {"Split", 2, kAll, 2, split},
+    {"Squeeze", 1, kAllAndPacked, 2, squeeze},
+    {"Tile", 6, kAll, 2, tile},
+    {"Transpose", 1, kAllAndPacked, 1, transpose},
+    {"Unsqueeze", 1, kAllAndPacked, 2, unsqueeze},
 };
 
 }  // namespace

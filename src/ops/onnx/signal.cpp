@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "ops/common/fourier.hpp"
-#include "ops/operators.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -82,12 +82,12 @@ Expr stft(const Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"BlackmanWindow", 1, [](const Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); }},
-    {"DFT", 3, dft},
-    {"HammingWindow", 1, hamming_window},
-    {"HannWindow", 1, [](const Call& call) { return cosine_window(call, 0.5, 0.5, 0); }},
-    {"MelWeightMatrix", 5, mel_matrix},
-    {"STFT", 4, stft},
+    {"BlackmanWindow", 17, kFloats, 1, [](const Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); }},
+    {"DFT", 17, kFloats, 3, dft},
+    {"HammingWindow", 17, kFloats, 1, hamming_window},
+    {"HannWindow", 17, kFloats, 1, [](const Call& call) { return cosine_window(call, 0.5, 0.5, 0); }},
+    {"MelWeightMatrix", 17, kFloats, 5, mel_matrix},
+    {"STFT", 17, kFloats, 4, stft},
 };
 
 }  // namespace

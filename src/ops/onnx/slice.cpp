@@ -62,7 +62,7 @@ std::optional<Expr> moving_window(const Call& call) {
   std::vector<Run> runs = runs_of(call, call[1].size(), call[2].size());
   std::vector<Run> first;
   std::vector<Ints> starts(runs.size());
-  const std::optional<ir::Value> number = call.lowering().host().for_each_step(
+  const std::optional<ir::Value> number = call.engine().host().for_each_step(
       concat({listed(call[1]), listed(call[2])}, 0).value(), [&](const Tensor& both) {
         const Bounds bounds = both.values<std::int64_t>();
         set_bounds(runs, x, bounds.first(runs.size()), bounds.last(runs.size()));

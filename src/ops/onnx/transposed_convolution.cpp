@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "ops/common/convolution.hpp"
-#include "ops/operators.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -164,7 +164,10 @@ Expr col_to_im(const Call& call) {
   return x.sum(terms).cast(columns.type()).reshape(join(planes, image));
 }
 
-constexpr Operator kOperators[] = {{"Col2Im", 3, col_to_im}, {"ConvTranspose", 3, conv_transpose}};
+constexpr Operator kOperators[] = {
+    {"Col2Im", 18, kNumbers, 3, col_to_im},
+    {"ConvTranspose", 1, kFloats, 3, conv_transpose},
+};
 
 }  // namespace
 

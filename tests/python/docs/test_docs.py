@@ -22,8 +22,8 @@ EXAMPLES = ROOT / "tests/docs/examples.cpp"
 # Blocks that repeat a file which other tests compile and run. A blank line may stand for lines left out.
 QUOTED = {
     "README/reprise-2.cpp": "samples/hello_graph/main.cpp",
-    "adding-an-operator/lower-it.cpp": "src/ops/activations.cpp",
-    "adding-an-operator/list-it.cpp": "src/ops/catalogue.cpp",
+    "adding-an-operator/lower-it.cpp": "src/ops/onnx/activations.cpp",
+    "adding-an-operator/list-it.cpp": "src/ops/onnx/activations.cpp",
     "adding-an-operator/test-it.python": "tests/support/recipes/elementwise.py",
     "repros/injecting-a-fault.cpp": "tests/device/stream_test.cpp",
 }

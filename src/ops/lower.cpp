@@ -1,0 +1,14 @@
+#include "ops/lower.hpp"
+
+#include "ops/operators.hpp"
+
+namespace reprise::ops {
+
+void require_supported(const onnx::Model& model) { lowering::require_supported(operator_table(), model); }
+
+Assumptions lower(const onnx::Model& model, const std::vector<InputSignature>& inputs, NodeNames& names,
+                  const Follow& follow) {
+  return lowering::lower(operator_table(), model, inputs, names, follow);
+}
+
+}  // namespace reprise::ops
