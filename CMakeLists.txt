@@ -36,6 +36,7 @@ endif()
 if(REPRISE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(benchmarks/cost_model)
 endif()
 
 if(REPRISE_INSTALL)

@@ -27,6 +27,7 @@ BELOW = {
     "src/routing": ["module"],
     "src/cli": ["src/runtime", "src/routing"],
     "src/ort": ["src/runtime", "src/routing"],
+    "benchmarks/cost_model": ["src/compiler"],
     # These two call the driver's table. Every other sample sees the public API alone.
     "samples/replay_bench": ["graph"],
     "samples/repros": ["module"],

@@ -73,8 +73,8 @@ class AttentionWriter {
             ? fmt::format("rp::Attention<{}, {}, {}, {}, {}, {}>", kernel_.unit(), tiling_.waves,
                           tiling_.keys_per_iteration(), steps_, tiling_.columns / kTileSize, node_.zero_empty_rows)
             : fmt::format("rp::TeamAttention<{}, {}, {}, {}, {}, {}, {}, {}, {}, {}>", stored_name(node_.type),
-                          tiling_.key_splits, tiling_.waves, tiling_.query_tiles, tiling_.key_groups, tiling_.stages, steps_,
-                          tiling_.columns, tiling_.skips_masked_keys, node_.zero_empty_rows);
+                          tiling_.key_splits, tiling_.waves, tiling_.query_tiles, tiling_.key_groups, tiling_.stages,
+                          steps_, tiling_.columns, tiling_.skips_masked_keys, node_.zero_empty_rows);
     kernel_.declare_block(block, keys_[1], tiling_.is_plain ? 0 : shared_bytes_of(target_, sizes_, tiling_));
     writer_.await_previous();
     define_rows("q", node_.operands[0], kernel_.first_row(), tiling_.rows());

@@ -124,17 +124,16 @@ class ChainWriter {
   void prepare(std::size_t i) {
     const std::int64_t columns = chain_.layers[i].columns;
     const std::int64_t tiles = ceil_div(columns, kTileSize);
-    writer_.write(fmt::format("rp::ChainStage<{}, {}, {}, {}, {}, {}> stage{};",
-                              device_type_of(mma_for(target_, chain_.type)), tiling_.waves,
-                              ceil_div(tiling_.layers[i].rows, kTileSize), tiles, steps_of(i),
-                              tiling_.layers[i].holds_weights, i));
+    writer_.write(fmt::format(
+        "rp::ChainStage<{}, {}, {}, {}, {}, {}> stage{};", device_type_of(mma_for(target_, chain_.type)), tiling_.waves,
+        ceil_div(tiling_.layers[i].rows, kTileSize), tiles, steps_of(i), tiling_.layers[i].holds_weights, i));
     writer_.open(fmt::format("const auto b{} = [&](int column, int chunk) RP_INLINE {{", i), "};");
     const Index column = algebra_.clamp(writer_.variable("column", tiles * kTileSize), columns);
     close_loader(operand(i, 1), column, run_of(i));
     writer_.write(fmt::format("stage{0}.preload(b{0});", i));
-    columns_.push_back(
-        writer_.variable(fmt::format("stage{}.first_column() / {}", i, step_.columns), tiles * kTileSize / step_.columns) *
-        step_.columns);
+    columns_.push_back(writer_.variable(fmt::format("stage{}.first_column() / {}", i, step_.columns),
+                                        tiles * kTileSize / step_.columns) *
+                       step_.columns);
   }
 
   Row row_of(std::size_t i) {
@@ -160,7 +159,8 @@ class ChainWriter {
     const LayerSizes& layer = chain_.layers[i];
     const int lanes = static_cast<int>(std::gcd<std::int64_t>(layer.columns, step_.columns));
     writer_.open(
-        fmt::format("const auto finish{} = [&](int row, const float (&sums)[{}]) RP_INLINE {{", i, step_.columns), "};");
+        fmt::format("const auto finish{} = [&](int row, const float (&sums)[{}]) RP_INLINE {{", i, step_.columns),
+        "};");
     const Row row = row_of(i);
     for (int piece = 0; piece < step_.columns; piece += lanes) {
       const Index run = algebra_.divide(columns_[i] + piece, lanes).quotient;

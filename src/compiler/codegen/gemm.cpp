@@ -61,15 +61,15 @@ Kernel generate_contraction(const GroupInProgram& source, const Target& target) 
   const Size k = sizes.of(source.program[node.operands[0]]).shape[2];
   const auto typical = [&](std::size_t axis) { return sizes.typical(sizes.of(node).shape[axis]); };
   const bool forbids_split_k = node.type == ElementType::float32 && sizes.typical(k) <= kMostOrderedDepth &&
-                           is_quantised_afterwards(source, source.group.anchors[0]);
+                               is_quantised_afterwards(source, source.group.anchors[0]);
   const GemmProblem product{node.type,
-                        typical(0),
-                        typical(1),
-                        typical(2),
-                        sizes.typical(k),
-                        k.is_fixed(),
-                        are_operands_plain(source, target, k),
-                        forbids_split_k};
+                            typical(0),
+                            typical(1),
+                            typical(2),
+                            sizes.typical(k),
+                            k.is_fixed(),
+                            are_operands_plain(source, target, k),
+                            forbids_split_k};
   const GemmTiling tiling = choose(target, subject_of(target, product), rank_gemm_tilings(target, product));
   const bool is_staged = tiling.kind != Kind::direct;
   const std::int64_t turn = tiling.k_per_iteration(target, node.type);

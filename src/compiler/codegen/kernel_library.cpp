@@ -28,8 +28,7 @@ constexpr std::ptrdiff_t kMaxIntegerArguments = 128;
 
 std::string prelude_for(const Target& target) {
   return fmt::format("#define RP_WAVE {}\n#define RP_EARLY_START {:d}\n#define {}\n{}", target.wave_size,
-                     target.early_start, traits_of(target.mma_family).macro,
-                     embedded::kernel_headers);
+                     target.early_start, traits_of(target.mma_family).macro, embedded::kernel_headers);
 }
 
 bool is_wide(std::int64_t value) { return !std::in_range<std::int32_t>(value); }

@@ -38,8 +38,8 @@ int registers_of(const Target& target, const AttentionSizes& sizes, const Attent
   const int accumulators = 256 / target.wave_size;
   const int operand = mma_for(target, sizes.type).a_registers;
   const auto in_transit = [&](int width) {
-    return 4 *
-           static_cast<int>(ceil_div(tiling.key_groups * kKeyGroup * width / kVectorLength, tiling.waves * target.wave_size));
+    return 4 * static_cast<int>(
+                   ceil_div(tiling.key_groups * kKeyGroup * width / kVectorLength, tiling.waves * target.wave_size));
   };
   const int steps = steps_of(sizes);
   const int keys = tiling.waves == 1 ? 2 * tiling.key_groups * steps * operand : in_transit(steps * kStep);
@@ -71,15 +71,17 @@ double estimate_cycles(const Target& target, const AttentionSizes& sizes, const 
 
   // What one wave issues in an iteration: the two matmuls, the softmax, and moving its share of the keys.
   const double iteration = tiling.query_tiles * (tiling.key_groups * (1.5 * widths + 110) + tiling.columns / 2.0 + 40) +
-                      tiling.key_groups * widths * (0.25 + 1.0 / tiling.waves);
+                           tiling.key_groups * widths * (0.25 + 1.0 / tiling.waves);
   const double merge = tiling.key_splits * tiling.rows() * (tiling.columns + 16) / 10.0;
   const double fetch = 2 * widths * real(sizes.keys + std::min<std::int64_t>(tiling.rows(), sizes.queries));
-  const double shared = 2 * widths * iterations * tiling.keys_per_iteration() * (tiling.waves == 1 ? 1.5 : tiling.waves + 2);
-  const double busy =
-      std::max({fetch / kCacheBytesPerCycle, shared / kSharedBytesPerCycle, waves * iterations * iteration / kSchedulers}) +
-      merge;
+  const double shared =
+      2 * widths * iterations * tiling.keys_per_iteration() * (tiling.waves == 1 ? 1.5 : tiling.waves + 2);
+  const double busy = std::max({fetch / kCacheBytesPerCycle, shared / kSharedBytesPerCycle,
+                                waves * iterations * iteration / kSchedulers}) +
+                      merge;
   const double barriers = tiling.waves == 1 ? 0 : tiling.stages == 1 && iterations > 1 ? 150 : 100;
-  const double alone = kLoadLatency + 3 * iteration + barriers + (iterations - 1) * std::max(3 * iteration + barriers, kLoadLatency);
+  const double alone =
+      kLoadLatency + 3 * iteration + barriers + (iterations - 1) * std::max(3 * iteration + barriers, kLoadLatency);
   return real(rounds) * busy + 0.7 * real(ceil_div(rounds, resident)) * alone;
 }
 
@@ -102,7 +104,11 @@ std::vector<AttentionTiling> candidates(const Target& target, const AttentionSiz
       for (const int key_splits : {1, 2, 3, 4, 6, 8, 12}) {
         for (const int key_groups : {1, 2, 3, 4}) {
           if (std::int64_t{key_splits - 1} * key_groups < groups_in_all && key_groups <= groups_in_all)
-            offer({.key_splits = key_splits, .waves = waves, .query_tiles = query_tiles, .key_groups = key_groups, .columns = columns});
+            offer({.key_splits = key_splits,
+                   .waves = waves,
+                   .query_tiles = query_tiles,
+                   .key_groups = key_groups,
+                   .columns = columns});
         }
       }
     }
@@ -122,7 +128,8 @@ int shared_bytes_of(const Target& target, const AttentionSizes& sizes, const Att
   const int stride = tiling.columns + kVectorLength;
   const int key_rows = tiling.waves == 1 ? 1 : steps_of(sizes) * (tiling.key_groups * kKeyGroup + 1);
   const int keys = key_rows * (is_nvidia ? kStep : kStep + kVectorLength);
-  const int values = tiling.key_groups * (is_nvidia ? kKeyGroup * stride : tiling.columns * (kKeyGroup + kVectorLength));
+  const int values =
+      tiling.key_groups * (is_nvidia ? kKeyGroup * stride : tiling.columns * (kKeyGroup + kVectorLength));
   const int results = tiling.rows() * (tiling.key_splits > 1 ? 4 * stride + 8 : 2 * stride);
   return tiling.key_splits * std::max(tiling.stages * (2 * (keys + values) + 16), results);
 }

@@ -13,7 +13,7 @@ namespace reprise::compiler {
 
 struct ChainLayer {
   ir::Value matmul;  ///< [1, rows, columns], of weights.
-  ir::Value result;   ///< The end of its epilogue.
+  ir::Value result;  ///< The end of its epilogue.
 };
 
 /// The distances at which one layer reads another's rows. All are multiples of `step`.

@@ -33,8 +33,8 @@ struct ChainSizes {
 
 struct LayerTiling {
   std::int64_t rows;
-  std::int64_t offset = 0;  ///< Of its result in shared memory, in bytes.
-  std::int64_t pitch = 0;   ///< Of that result's rows, in elements.
+  std::int64_t offset = 0;     ///< Of its result in shared memory, in bytes.
+  std::int64_t pitch = 0;      ///< Of that result's rows, in elements.
   bool holds_weights = false;  ///< They all fit in registers.
   std::size_t loads_at = 0;    ///< Its weights' loads are issued before this layer.
 };

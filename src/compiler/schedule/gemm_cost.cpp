@@ -37,12 +37,17 @@ class Estimate {
     const double fetch = cost_.fetch_a * bytes_a_ + cost_.fetch_b * late * bytes_b_;
     const double operands_a = 4 * threads_ * steps_ * tiling_.tiles_m * mma_.a_registers;
     const double operands_b = 4 * threads_ * steps_ * tiling_.tiles_n * mma_.b_registers;
-    const double moves = is_direct_ ? (cost_.direct_move_a * operands_a + cost_.direct_move_b * late * operands_b) / (is_fma_ ? 4 : 1)
-                         : is_wgmma_ ? 0
-                                       : cost_.staged_move * (operands_a + operands_b);
-    const double tile = is_wgmma_ ? cost_.issue_wgmma : is_fma_ ? cost_.issue_fma : mma_.is_tf32 ? cost_.issue_tf32 : cost_.issue_mma;
+    const double moves =
+        is_direct_  ? (cost_.direct_move_a * operands_a + cost_.direct_move_b * late * operands_b) / (is_fma_ ? 4 : 1)
+        : is_wgmma_ ? 0
+                    : cost_.staged_move * (operands_a + operands_b);
+    const double tile = is_wgmma_      ? cost_.issue_wgmma
+                        : is_fma_      ? cost_.issue_fma
+                        : mma_.is_tf32 ? cost_.issue_tf32
+                                       : cost_.issue_mma;
     const double arithmetic = tiles_ * tile * tiling_.waves() / kSchedulers + cost_.issue_prologue * computed_;
-    return std::hypot(fetch, moves, arithmetic) + results_ * (cost_.split_k_result * tiling_.split_k + cost_.result) + cost_.wave * tiling_.waves();
+    return std::hypot(fetch, moves, arithmetic) + results_ * (cost_.split_k_result * tiling_.split_k + cost_.result) +
+           cost_.wave * tiling_.waves();
   }
 
   /// The latency of one wave's dependent instructions. Other blocks on the compute unit can hide it.
@@ -50,13 +55,15 @@ class Estimate {
     const double tile = is_wgmma_ ? 0 : is_fma_ ? cost_.wait_fma : (mma_.is_tf32 ? 2 : 1) * cost_.wait_mma;
     // With FMAs, every lane that shares a row of A computes its prologue again. Split-K hides that latency.
     const double repeats = gemm_.forbids_split_k && is_direct_ && is_fma_ ? target_.wave_size / 8.0 : 1;
-    const double own = tiles_ * tile + (cost_.wait_result * results_ + cost_.wait_prologue * repeats * computed_) / threads_;
+    const double own =
+        tiles_ * tile + (cost_.wait_result * results_ + cost_.wait_prologue * repeats * computed_) / threads_;
     if (is_direct_) return own + iterations_ * (cost_.direct_load / tiling_.prefetch + cost_.direct_iteration);
     // A computed operand passes through registers, so a thread waits for its load in each iteration.
     const bool waits_for_loads = computed_ > 0 && tiling_.prefetch < tiling_.stages;
     const double loads = cost_.staged_load / tiling_.prefetch + (waits_for_loads ? cost_.staged_computed_load : 0);
     if (!is_wgmma_) return own + iterations_ * (loads + cost_.staged_iteration) + cost_.staged_start;
-    return own + iterations_ * (loads + (tiling_.prefetch + 1 == tiling_.stages ? cost_.wgmma_drain : 0)) + cost_.wgmma_start;
+    return own + iterations_ * (loads + (tiling_.prefetch + 1 == tiling_.stages ? cost_.wgmma_drain : 0)) +
+           cost_.wgmma_start;
   }
 
   const Target& target_;
@@ -74,7 +81,8 @@ class Estimate {
   double tiles_ = steps_ * tiling_.tiles_m * tiling_.tiles_n;
   double results_ = real(tiling_.rows() * tiling_.columns());
   /// The elements of A that a block's prologue computes.
-  double computed_ = gemm_.has_plain_operands ? 0 : real(tiling_.rows()) * padded_k_ * (is_direct_ ? tiling_.waves_n : 1);
+  double computed_ =
+      gemm_.has_plain_operands ? 0 : real(tiling_.rows()) * padded_k_ * (is_direct_ ? tiling_.waves_n : 1);
   double row_bytes_ = static_cast<double>(bytes_of(gemm_.type, gemm_.k));
   double bytes_a_ = real(std::min(tiling_.rows(), gemm_.m)) * row_bytes_;
   double bytes_b_ = real(tiling_.columns()) * row_bytes_;

@@ -57,8 +57,7 @@ class Candidates {
     };
     const std::int64_t k = tiling.k_per_iteration(target_, gemm_.type);
     return exceeds(tiling.rows(), kTileSize * tiling.waves_per_tile(), gemm_.m) ||
-           exceeds(tiling.columns(), kTileSize, gemm_.n) ||
-           (tiling.split_k > 1 && k - k / tiling.split_k >= gemm_.k);
+           exceeds(tiling.columns(), kTileSize, gemm_.n) || (tiling.split_k > 1 && k - k / tiling.split_k >= gemm_.k);
   }
 
   bool fits(const GemmTiling& tiling) const {
@@ -66,7 +65,8 @@ class Candidates {
     const int threads = tiling.waves() * target_.wave_size;
     const int registers = tiling.tile_registers(target_, gemm_.type);
     const int most = traits_of(target_.mma_family).most_gemm_registers;
-    return threads <= kMostThreads && registers <= most && (registers + kGemmSpareRegisters) * threads <= kComputeUnitRegisters &&
+    return threads <= kMostThreads && registers <= most &&
+           (registers + kGemmSpareRegisters) * threads <= kComputeUnitRegisters &&
            tiling.shared_bytes(gemm_.type) <= target_.shared_bytes;
   }
 
@@ -124,17 +124,17 @@ std::string GemmTiling::name() const {
 }
 
 std::string subject_of(const Target& target, const GemmProblem& gemm) {
-  return fmt::format("contraction {} {}x{}x{}x{}{}{}",
-                     mma_for(target, gemm.type).is_tf32 ? "tf32" : name_of(gemm.type), gemm.batch,
-                     gemm.m, gemm.n, gemm.k, gemm.has_plain_operands ? "" : " computed",
+  return fmt::format("contraction {} {}x{}x{}x{}{}{}", mma_for(target, gemm.type).is_tf32 ? "tf32" : name_of(gemm.type),
+                     gemm.batch, gemm.m, gemm.n, gemm.k, gemm.has_plain_operands ? "" : " computed",
                      gemm.forbids_split_k ? " in order" : "");
 }
 
-std::vector<GemmTiling> all_gemm_tilings(const Target& target, const GemmProblem& gemm) { return Candidates{target, gemm}.all(); }
+std::vector<GemmTiling> all_gemm_tilings(const Target& target, const GemmProblem& gemm) {
+  return Candidates{target, gemm}.all();
+}
 
 std::vector<GemmTiling> rank_gemm_tilings(const Target& target, const GemmProblem& gemm) {
-  if (target.max_threads == 1)
-    return {{.tiles_m = gemm.m > kTileSize ? 2 : 1, .tiles_n = gemm.n > kTileSize ? 2 : 1}};
+  if (target.max_threads == 1) return {{.tiles_m = gemm.m > kTileSize ? 2 : 1, .tiles_n = gemm.n > kTileSize ? 2 : 1}};
   std::multimap<double, GemmTiling> by_cost;
   for (const GemmTiling& tiling : all_gemm_tilings(target, gemm))
     by_cost.emplace(estimate_cycles(target, gemm, tiling), tiling);
@@ -145,9 +145,7 @@ std::vector<GemmTiling> rank_gemm_tilings(const Target& target, const GemmProble
     const auto is_alike = [&](const GemmTiling& other) {
       return other.kind == tiling.kind && other.rows() == tiling.rows() && other.columns() == tiling.columns();
     };
-    const auto is_twin = [&](const GemmTiling& other) {
-      return is_alike(other) && other.split_k == tiling.split_k;
-    };
+    const auto is_twin = [&](const GemmTiling& other) { return is_alike(other) && other.split_k == tiling.split_k; };
     if (std::ranges::count_if(ranked, is_alike) < 2 && std::ranges::none_of(ranked, is_twin)) ranked.push_back(tiling);
   }
   // Offer one of each kind, since the cost model may misjudge a whole kind on another device.

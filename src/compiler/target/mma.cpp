@@ -39,7 +39,9 @@ constexpr std::array<MmaTraits, 5> kTraits{{
 Mma fma_for(const Target& target, ElementType operand) {
   constexpr int kVector = 8;
   const int columns = 128 / target.wave_size;
-  return {none, operand, float32, false, "rp::FmaUnit", kVector, 2 * kVector, columns * kVector, {kVector, kVector, columns}};
+  return {none,        operand,           float32,
+          false,       "rp::FmaUnit",     kVector,
+          2 * kVector, columns * kVector, {kVector, kVector, columns}};
 }
 
 }  // namespace

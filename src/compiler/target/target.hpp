@@ -19,7 +19,7 @@ struct Target {
   MmaFamily mma_family = MmaFamily::none;
   bool early_start = false;     ///< Programmatic dependent launch: a kernel may start before the previous one ends.
   int shared_bytes = 48 << 10;  ///< The most that a block can have. Above 48 KiB, it must be the launch's dynamic part.
-  bool has_wgmma = false;     ///< sm_90's warpgroup MMA, which reads its operands from shared memory.
+  bool has_wgmma = false;       ///< sm_90's warpgroup MMA, which reads its operands from shared memory.
   int most_cluster = 1;         ///< The largest thread block cluster, whose blocks can read each other's shared memory.
   bool allows_tf32 = false;     ///< float32 matmuls may round their operands to 11 bits. The user's choice.
   Choices* choices = nullptr;   ///< Without any, every decision takes its default.
