@@ -10,7 +10,7 @@ from typing import Any
 LEFT, RIGHT, TOP, BOTTOM = 70, 560, 50, 310
 LEAST_US, MOST_US = 20, 2000
 NINES = 4.5
-"""A report's curve has ten points for each nine."""
+"""The x axis counts nines of the percentile (2 is 99%). A report's curve has ten points for each nine."""
 COLOURS = ["#0b62c4", "#c4570b", "#1b8a4b", "#7a3fb8"]
 
 

@@ -54,7 +54,7 @@ class Sweep:
     operation: str
     add: Callable[[Graph, Array], str]
     inner: tuple[int, ...]
-    """The input's extents but the first, which fills the size."""
+    """The input's shape without its first axis, whose extent is chosen to reach the wanted size in bytes."""
     type_name: str
 
     @property

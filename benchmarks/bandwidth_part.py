@@ -43,7 +43,7 @@ class BandwidthPart(Part):
             np.save(self.input(sweep), np.resize(noise.astype(TYPES[sweep.type_name]), sweep.shape(self.size)))
 
     def error(self, sweep: Sweep) -> float:
-        """Of the first, the middle and the last place along the input's first axis, which no case reduces."""
+        """The relative error at the first, middle and last index of the input's first axis, which no case reduces."""
         values = np.load(self.input(sweep), mmap_mode="r")
         places = [0, len(values) // 2, len(values) - 1]
         with tempfile.TemporaryDirectory(dir=self.folder) as folder:

@@ -11,7 +11,7 @@ class Case:
     """fp16 or tf32."""
     batch: int
     extent: int
-    """Tokens, an image's side, or new samples."""
+    """The number of tokens, an image's side, or the number of new audio samples."""
 
     @property
     def runs(self) -> int:

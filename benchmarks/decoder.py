@@ -34,8 +34,8 @@ class Decoder:
         return self.graph.constant(values, np.int64)
 
     def linear(self, x: str, rows: int, columns: int) -> str:
-        product = self.graph.node("MatMul", x, self.weights(rows, columns, scale=rows**-0.5))
-        return self.graph.node("Add", product, self.weights(columns))
+        matmul = self.graph.node("MatMul", x, self.weights(rows, columns, scale=rows**-0.5))
+        return self.graph.node("Add", matmul, self.weights(columns))
 
     def norm(self, x: str) -> str:
         return self.graph.node("LayerNormalization", x, self.weights(self.width, scale=1), self.weights(self.width))

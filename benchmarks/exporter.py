@@ -15,7 +15,7 @@ from benchmarks.cases import Case
 
 @torch.no_grad()
 def export(case: Case, seed: int, folder: Path, any_length: bool, parent: Connection) -> None:
-    os.nice(10)  # torch.compile takes longer, so it goes first.
+    os.nice(10)  # torch.compile takes longer than the export, so it gets the processor first.
     torch.set_num_threads(1)
     logging.disable(logging.WARNING)
     module, example = models.build(case.model), models.random_input(case, seed)

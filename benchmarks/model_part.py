@@ -31,10 +31,10 @@ def weight_bytes(path: Path) -> int:
 
 
 def zero_a_layer(model: onnx.ModelProto) -> str:
-    """Takes the middle one of the products whose weights are of at least the mean size, and returns its name."""
+    """Zeroes the weights of the middle matmul or convolution among those of at least mean size. Returns their name."""
     weights = {tensor.name: tensor for tensor in model.graph.initializer}
-    products = [node for node in model.graph.node if node.op_type in ("Conv", "Gemm", "MatMul")]
-    layers = [weights[node.input[1]] for node in products if node.input[1] in weights]
+    matmuls = [node for node in model.graph.node if node.op_type in ("Conv", "Gemm", "MatMul")]
+    layers = [weights[node.input[1]] for node in matmuls if node.input[1] in weights]
     mean_size = np.mean([math.prod(layer.dims) for layer in layers])
     large = [layer for layer in layers if math.prod(layer.dims) >= mean_size]
     chosen = large[len(large) // 2]
@@ -150,7 +150,7 @@ class ModelPart(Part):
             attempt(f"{place}/cold_first_result_ms", self.cold_start, case)
 
     def time_through_onnxruntime(self) -> Json:
-        """Beside the C++ API again, since a host's speed drifts. Both are untuned."""
+        """Times the plugin, and the C++ API again beside it, because a host's speed drifts. Both are untuned."""
         session = open_session(self.file(MINILM), device=self.device, strict=True)
         run = partial(session.run, None, {"input": np.load(self.file(MINILM, "input.npy"))})
         error = self.error_of(MINILM, run()[0])

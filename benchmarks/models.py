@@ -123,7 +123,7 @@ ARCHITECTURES = {
 
 
 def random_input(case: Case, seed: int) -> Tensor:
-    """In the case's precision, if it is not of integers."""
+    """A random input. Floats are in the case's precision."""
     torch.manual_seed(seed)
     match case.model:
         case "minilm" | "bert":
@@ -164,7 +164,7 @@ def calibrate(module: nn.Module) -> None:
 
 
 def build(model: str) -> nn.Module:
-    """In float32, on the host, and the same every time."""
+    """Builds the model in float32 on the host, with the same weights every time."""
     torch.manual_seed(0)
     module = ARCHITECTURES[model]()
     randomise(module)

@@ -17,24 +17,24 @@ Job = Callable[[], object]
 
 @dataclass
 class Part:
-    """Each stage ends for all parts before the next begins."""
+    """One section of the benchmark. Every part finishes `prepare`, then every part `checks`, then each `measure`s."""
 
     results: Results
     folder: Path
     device: str
     timeout: float
     runs: int | None
-    """Replaces each case's own number."""
+    """If set, it replaces each case's own number of timed runs."""
 
     def prepare(self) -> None:
-        """Whatever needs no Reprise."""
+        """Does the setup that needs no Reprise."""
 
     def checks(self) -> list[Job]:
-        """These run side by side. They also fill the kernel cache."""
+        """The checks of correctness, which run in parallel. They also fill the kernel cache."""
         return []
 
     def measure(self) -> None:
-        """Has the machine to itself."""
+        """Takes the timings. Nothing else runs meanwhile."""
 
     def reprise(self, *arguments: str | Path, environment: dict[str, str] | None = None) -> str:
         return reprise(*arguments, f"--device={self.device}", environment=environment, timeout=self.timeout)

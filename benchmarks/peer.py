@@ -31,7 +31,7 @@ class Replay:
         stream = torch.cuda.Stream()
         torch.cuda.synchronize()
         with torch.cuda.stream(stream):
-            # Kernel searches, and the libraries' first allocations, cannot be captured.
+            # Warm up first: autotuning and the libraries' first allocations cannot be captured.
             for _ in range(3):
                 model(device_input)
         torch.cuda.synchronize()
@@ -68,7 +68,7 @@ class Replay:
 
 
 class Call:
-    """The CPU has no graphs."""
+    """Replay's counterpart for the CPU, which has no graphs."""
 
     def __init__(self, model: Model, example: Tensor, _: Tensor) -> None:
         self.model, self.example, self.activation_bytes = model, example, 0
@@ -84,7 +84,7 @@ class Call:
 
 
 def load_libraries(device: str) -> None:
-    """This takes seconds, which would otherwise pass while the other cases wait for the device."""
+    """Loads the GPU libraries early. That takes seconds, which would otherwise be spent holding the device's lock."""
     small = torch.ones(8, 8, 8, 8, device=device)
     torch.nn.functional.conv2d(small, small) @ small[0, 0, :1]
 
@@ -107,7 +107,7 @@ def serve(case: Case, device: str, seed: int, lock_file: Path, parent: Connectio
     device_input = example.to(device)
 
     with lock_file.open("w") as lock:
-        # The first call of compiled code times kernels against each other, which is fair only on an idle device.
+        # The first call of compiled code autotunes its kernels, which is fair only on an idle device.
         def compile_then_lock(graph: Any, inputs: Any) -> Any:
             code = torch._dynamo.lookup_backend("inductor")(graph, inputs)
             waits.append(time.perf_counter())

@@ -1,4 +1,4 @@
-"""Writes chains of square products with the same weights in three forms, for one token or more.
+"""Writes chains of square matmuls with the same weights in three forms, for one token or more.
 
 python3 -m benchmarks.quantised FOLDER
 reprise bench FOLDER/n_bits.onnx
@@ -20,7 +20,7 @@ def chain(form: str, tokens: int, width: int, layers: int) -> onnx.ModelProto:
     graph = Graph()
     random = np.random.default_rng(0)
     x = graph.input(np.zeros((tokens, width), np.float16))
-    # This keeps the size of the values from layer to layer.
+    # This scale keeps the activations' magnitude the same from layer to layer.
     scales = np.full((width, width // BLOCK), 1 / (4.3 * width**0.5), np.float16)
     for _ in range(layers):
         codes = random.integers(1, 16, (width, width), np.uint8)

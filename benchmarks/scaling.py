@@ -18,7 +18,7 @@ SIZES = (4_000, 40_000)
 
 
 def seconds_of(*arguments: str | Path) -> float:
-    """Processor time, with that of the kernel compiler, from an empty cache."""
+    """The command's processor time with an empty cache, including the kernel compiler's."""
     with tempfile.TemporaryDirectory() as cache:
         before = sum(os.times()[2:4])
         variables = {**os.environ, "REPRISE_CACHE_DIR": cache}

@@ -1,4 +1,4 @@
-"""Times recurrent cells, Fourier transforms and linear attention, host to host, on both sides of each change of method.
+"""Times recurrent cells, Fourier transforms and linear attention, host to host, around each switch of algorithm.
 
 python3 -m benchmarks.sequences --device cuda
 """

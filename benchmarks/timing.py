@@ -13,7 +13,7 @@ MIN_RUNS = 20
 
 
 def call_for(seconds: float, runs: int, work: Callable[[], object]) -> list[float]:
-    """Each call's time, in microseconds."""
+    """Returns each call's time, in microseconds."""
     times: list[float] = []
     deadline = time.perf_counter() + seconds
     while (start := time.perf_counter()) < deadline or len(times) < runs:

@@ -13,7 +13,7 @@ BAR_LEFT, BAR_WIDTH, COLUMN = 200, 290, 68
 OUR_COLOUR, PEER_COLOUR = "#0b62c4", "#8a8f98"
 
 Figure = Callable[[Json], Any]
-# A heading, a form, and where our figure and PyTorch's are.
+# Each column's heading, its format string, and where Reprise's and PyTorch's figures are in the JSON.
 COLUMNS: list[tuple[str, str, Figure, Figure]] = [
     ("p50 µs", TIME, lambda model: ours(model)["replay"]["p50_us"], lambda model: peer(model)["p50_us"]),
     ("p99 µs", TIME, lambda model: ours(model)["replay"]["p99_us"], lambda model: peer(model)["p99_us"]),
@@ -51,7 +51,7 @@ def bar(y: int, latency: Json, scale: float, colour: str) -> list[str]:
 
 
 def chart(data: Json) -> str:
-    """Of the models that gave a right result and were timed on both sides. Empty if there is none."""
+    """Draws the models that gave a right result and were timed on both sides. Empty if there is none."""
     models = {name: model for name, model in cases_of(data, "models", "main").items() if found(speed_up, model)}
     if not models:
         return ""

@@ -37,7 +37,7 @@ class Results:
         print(f"{time.monotonic() - self.start:6.1f} s  {text}", file=sys.stderr, flush=True)
 
     def set(self, place: str, value: Any) -> None:
-        """`place` is keys with slashes between them."""
+        """Stores a value. `place` is a path of keys, separated by slashes."""
         *outer, last = place.split("/")
         with self.lock:
             entry = self.data

@@ -26,7 +26,7 @@ TIME, ERROR = "{:,.1f}", "{:.1e}"
 MODE_NAMES = {"compiled": "PyTorch compiled", "plain": "PyTorch plain"}
 
 Column = tuple[str, str, Callable[[Json], Any]]
-"""A heading, the form of a figure, and how to find it in a case."""
+"""A column's heading, its format string, and how to find its figure in a case."""
 
 
 def markdown(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -37,7 +37,7 @@ def is_right(model: Json, mode: str) -> bool:
 
 
 def speed_up(model: Json, mode: str | None = None) -> float:
-    """A wrong result has none, and raises as a missing one does."""
+    """A wrong result has no speed-up: this raises, as it does for a missing result."""
     mode = mode or our_mode(model)
     if not is_right(model, mode):
         raise KeyError(mode)
@@ -73,7 +73,7 @@ def provider_overhead(data: Json) -> float:
 
 
 def found(figure: Callable[..., Any], *arguments: Any) -> Any:
-    """None where the run lacks something that the figure needs."""
+    """The figure, or None if the run lacks something that it needs."""
     try:
         return figure(*arguments)
     except KeyError:
@@ -102,14 +102,14 @@ def wrong_results(data: Json) -> list[str]:
 @dataclass(frozen=True)
 class Target:
     text: str
-    """With a place for the limit."""
+    """The target in words, as a format string that takes the limit."""
     form: str
-    """Of a figure."""
+    """The format string of a measured figure."""
     limit: float
     summary: Callable[[Iterable[float]], float]
-    """`max` marks an upper limit."""
+    """Reduces the figures to one. With `max` the limit is an upper one, and otherwise a lower one."""
     figures: dict[str, float | None]
-    """Of every case that the target is about."""
+    """The figure of each case that the target covers, or None if it was not measured."""
 
     def judge(self) -> Json:
         known = {name: figure for name, figure in self.figures.items() if figure is not None}
@@ -121,7 +121,7 @@ class Target:
         holds = figure <= self.limit if self.summary is max else figure >= self.limit
         notes = [] if is_mean or len(self.figures) == 1 else [next(name for name in known if known[name] == figure)]
         notes += [] if is_whole else [f"{len(known)} of {len(self.figures)} cases"]
-        # One case can break a limit on each, but only all together settle a mean.
+        # One case is enough to miss a limit that applies to every case, but a mean needs all of them.
         verdict = (MET if holds else MISSED) if is_whole or not (holds or is_mean) else NOT_MEASURED
         measured = self.form.format(figure) + (f" ({'; '.join(notes)})" if notes else "")
         return {**entry, "figure": figure, "measured": measured, "verdict": verdict}

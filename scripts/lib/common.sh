@@ -86,7 +86,7 @@ report_checks() {
   return 1
 }
 
-# step NAME COMMAND...: runs the command and records its outcome for tally.
+# step NAME COMMAND...: runs the command and records its outcome for print_totals.
 step() {
   local outcome=passed
   say "== $1"
@@ -98,4 +98,4 @@ step() {
 record() { mkdir -p "$results" && printf '%s %s\n' "$1" "$2" >>"$results/steps.txt"; }
 
 # Prints what failed or was skipped, then the totals. Fails if anything failed.
-tally() { run_module python3 scripts.lib.tally "$results"; }
+print_totals() { run_module python3 scripts.lib.totals "$results"; }

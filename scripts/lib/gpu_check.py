@@ -226,10 +226,10 @@ def parse_options() -> argparse.Namespace:
 def choose_device(report: Report, wanted: str | None) -> str | None:
     """The cpu provider is taken only by name, so that a report never passes for a GPU's by accident."""
     command: list[str | Path] = [PROGRAM, "devices", "--json", *(["--device", wanted] if wanted else [])]
-    survey = subprocess.run(command, check=False, capture_output=True, text=True)
-    devices = json.loads(survey.stdout)["devices"] if survey.returncode == 0 else []
+    listing = subprocess.run(command, check=False, capture_output=True, text=True)
+    devices = json.loads(listing.stdout)["devices"] if listing.returncode == 0 else []
     if not devices or (devices[0]["provider"] == "cpu" and not wanted):
-        report.fail("find a GPU", survey.stderr.strip() or "none was found; the list of devices says why")
+        report.fail("find a GPU", listing.stderr.strip() or "none was found; the list of devices says why")
         return None
     report.facts["Device"] = "{spec}, {name}, {architecture}, driver {driver_version}".format(**devices[0])
     return str(devices[0]["spec"])

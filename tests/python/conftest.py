@@ -11,7 +11,7 @@ from tests.support.paths import PLUGIN_PACKAGE
 pytest.register_assert_rewrite("tests.support.command", "tests.support.comparing", "tests.support.sound")
 
 STARTING_FOLDER = Path.cwd()
-# Not in a fixture: ONNX Runtime reads it on import.
+# ONNX Runtime reads this when it is imported, which is before any fixture runs.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 

@@ -9,7 +9,7 @@ from tests.support.paths import PROGRAM
 
 
 def check_cases(cases: Sequence[Path], device: str, *options: str) -> dict[Path, str]:
-    """What is wrong with each case that does not pass. A skip is no pass, and a crash fails only its own case."""
+    """Returns the error of each case that does not pass. A skip counts as a failure. A crash fails only its case."""
     faults = {}
     while cases:
         command: list[str | Path] = [PROGRAM, "check", "--device", device, *options, "--", *cases]
@@ -28,7 +28,7 @@ def check_cases(cases: Sequence[Path], device: str, *options: str) -> dict[Path,
 
 
 def check_in_parallel(cases: Sequence[Path], device: str, jobs: int, *options: str) -> dict[Path, str]:
-    """Neighbours stay in one process, since their kernels are often the same."""
+    """Like check_cases. Neighbouring cases stay in one process, because they often share kernels."""
     size = max(len(cases) // (4 * jobs), 1)
     parts = [cases[start : start + size] for start in range(0, len(cases), size)]
     with ThreadPoolExecutor(jobs) as pool:

@@ -17,7 +17,10 @@ from tests.support.paths import PROGRAM
 
 
 def reprise(*arguments: str | Path, environment: dict[str, str] | None = None, timeout: float | None = None) -> str:
-    """Its standard output. Raises, with all that it printed, unless it succeeds. `environment` adds to ours."""
+    """Runs the command and returns its standard output.
+
+    Raises, with all that it printed, if it fails. `environment` is added to this process's.
+    """
     command, variables = [PROGRAM, *arguments], {**os.environ, **(environment or {})}
     run = subprocess.run(command, check=False, capture_output=True, text=True, env=variables, timeout=timeout)
     if run.returncode != 0:
@@ -36,7 +39,7 @@ def call(*arguments: str | Path, **options: Any) -> subprocess.CompletedProcess[
 
 
 def refusal(*arguments: str | Path, status: int = 1, **options: Any) -> str:
-    """The one message with which the command refuses these arguments."""
+    """Checks that the command refuses these arguments with exactly one error message, and returns the message."""
     run = call(*arguments, **options)
     assert run.returncode == status, run.stderr
     assert not run.stdout
@@ -45,7 +48,7 @@ def refusal(*arguments: str | Path, status: int = 1, **options: Any) -> str:
 
 
 def capped_refusal(*arguments: str | Path) -> str:
-    """The same from a process that is killed after 20 seconds of processor time, and has 2 GiB for its data."""
+    """Like `refusal`, with the process limited to 20 seconds of processor time and 2 GiB of data."""
 
     def cap() -> None:
         resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
@@ -55,7 +58,7 @@ def capped_refusal(*arguments: str | Path) -> str:
 
 
 def input_options(inputs: dict[str, Array], folder: Path) -> list[str]:
-    """Saves the inputs in `folder`."""
+    """Saves the inputs in `folder`, and returns the --input options that name them."""
     options = []
     for index, (name, value) in enumerate(inputs.items()):
         np.save(path := folder / f"input_{index}.npy", value)
@@ -64,7 +67,7 @@ def input_options(inputs: dict[str, Array], folder: Path) -> list[str]:
 
 
 def first_input_options(case: Path) -> list[str]:
-    """Names the files of a case's first data set, which are in the model's order."""
+    """The --input options for a case's first data set, whose files are numbered in the model's order."""
     graph = onnx.load(case / "model.onnx", load_external_data=False).graph
     weights = {tensor.name for tensor in graph.initializer}
     names = [value.name for value in graph.input if value.name not in weights]

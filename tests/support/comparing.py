@@ -10,9 +10,9 @@ from tests.support.command import first_input_options, reprise, reprise_json
 from tests.support.onnx_cases import DataSet, write_case
 from tests.support.onnx_graph import run_onnxruntime
 
-# Read on import, because each test's own environment names cpu.
+# Read on import, because conftest.py sets REPRISE_DEVICE to cpu while each test runs.
 DEVICE = os.environ.get("REPRISE_DEVICE") or "cpu"
-# A device of each wave size, and of many threads to a block. A GPU stands for itself.
+# Without a GPU: plain cpu, and cpu posing as chips with waves of 64 and of 32 lanes. With a GPU: only that GPU.
 WAVE_DEVICES = ["cpu", "cpu:gfx942", "cpu:gfx1151"] if DEVICE == "cpu" else [DEVICE]
 
 
@@ -31,7 +31,7 @@ def new_folder():
 
 
 def check_folder(folder, device=DEVICE):
-    """A skipped case is a failure."""
+    """Runs `reprise check` on a case. A skipped case is a failure."""
     report = reprise("check", "--device", device, folder)
     assert report.endswith(" passed, 0 failed, 0 skipped\n"), report
 

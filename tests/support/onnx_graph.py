@@ -86,20 +86,20 @@ class Graph:
         return self.node_outputs(operator, *operands, outputs=1, **attributes)[0]
 
     def output(self, name: str, expected: Any = None) -> None:
-        """Without `expected`, ONNX Runtime says what is right."""
+        """Makes a value an output. Without `expected`, ONNX Runtime computes the expected value."""
         self.outputs[name] = None if expected is None else np.asarray(expected)
 
     def case(
         self, operator: str, *operands: Operand, outputs: int = 1, expected: Any = None, **attributes: Any
     ) -> None:
-        """A node whose results are outputs. With several, `expected` is a list."""
+        """Adds a node and makes its results outputs. With several, `expected` is a list."""
         names = self.node_outputs(operator, *operands, outputs=outputs, **attributes)
         values = [expected] * outputs if expected is None or outputs == 1 else expected
         for name, value in zip(names, values, strict=True):
             self.output(name, value)
 
     def model(self, outputs: Iterable[str] | None = None) -> onnx.ModelProto:
-        """Holds only what these outputs need."""
+        """The model, with only the nodes and inputs that these outputs need."""
         chosen = list(self.outputs if outputs is None else outputs)
         needed = set(chosen)
         nodes = []

@@ -18,7 +18,7 @@ class Support:
 
     @property
     def operator(self) -> str:
-        """With its domain in front, unless that is the standard one."""
+        """The operator's name, with its domain in front unless that is the standard one."""
         return f"{self.domain}.{self.name}".removeprefix("ai.onnx.")
 
     @property

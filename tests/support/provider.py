@@ -27,7 +27,7 @@ def package() -> Any:
 
 
 def open_session(model: Path | bytes, fallback: bool = False, **options: Any) -> onnxruntime.InferenceSession:
-    """Without `fallback`, a node that Reprise leaves is an error."""
+    """Without `fallback`, it is an error if Reprise leaves a node to the CPU provider."""
     settings = options.pop("session_options", None) or onnxruntime.SessionOptions()
     settings.add_session_config_entry("session.disable_cpu_ep_fallback", str(int(not fallback)))
     return package().session(model, session_options=settings, **options)

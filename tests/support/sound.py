@@ -35,7 +35,7 @@ def write_chain(*stages):
 
 
 def read(path):
-    """Channels by frames in float64, and the rate."""
+    """Returns the samples as float64 [channels, frames], and the sample rate."""
     rest, chunks = Path(path).read_bytes()[12:], {}
     while len(rest) >= 8:
         name, size = struct.unpack_from("<4sI", rest)

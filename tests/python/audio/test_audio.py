@@ -62,7 +62,7 @@ def cookbook(band, rate):
 
 
 def filtered(x, rate):
-    """In the frequency domain, with room for the slowest band to die away."""
+    """The reference filter, applied in the frequency domain. The padding lets the slowest band decay."""
     size = 1 << 21
     spectrum = np.fft.rfft(x, size)
     for b, a in (cookbook(band, rate) for band in BANDS):

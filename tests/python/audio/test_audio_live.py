@@ -35,7 +35,7 @@ def jack(*command):
 
 
 def recorded_gain(delay):
-    """Of the output over the input, in the periods that have sound. A busy machine may spoil a few."""
+    """The output's gain over the input, in the periods that have sound. A busy machine may spoil a few."""
     jack("jack_rec", "-f", "both.wav", "-d", "1", "-b", "32", "-B", "262144", "tone:output1", "reprise:out_1")
     tone, result = read("both.wav")[0]
     tone, result = tone[: len(tone) - delay], result[delay:]

@@ -10,7 +10,7 @@ from tests.support.onnx_graph import open_onnxruntime
 from tests.support.sound import audio, error_db, render, write, write_chain
 
 X = np.random.default_rng(0).uniform(-1, 1, (2, 3072)).astype(np.float32)
-# Longer than any of these models remembers, and a multiple of each stride.
+# Longer than the receptive field of any of these models, and a multiple of each stride.
 SILENCE = 4096
 CONSTANTS = """<float[1, 1, 3] w = {0.5, -0.25, 1}, float[2, 1, 4] v = {1, 2, -1, 0.5, 0.25, -2, 1, 1},
     float[2] bias = {0.5, -1}, float[1, 2, 1] u = {1, -0.5}, float[1, 4, 1] cell = {0.5, 1, -0.5, 0.25},
@@ -66,7 +66,10 @@ def chain_for(model, **fields):
 
 
 def at_once(body):
-    """With silence around the sound. A shorter result ends with its input, and a longer one starts with it."""
+    """Runs the model on the whole sound, padded with silence.
+
+    A result that is shorter than its input is aligned with the input's end, and a longer one with its start.
+    """
     session = open_onnxruntime(parse(graph(body)))
     padded = np.pad(X, ((0, 0), (SILENCE, SILENCE)))
     y = np.concatenate([session.run(None, {"x": channel[None, None]})[0][0] for channel in padded])

@@ -1,4 +1,4 @@
-"""A response at another rate keeps its level, its tone and its place."""
+"""An impulse response that is resampled keeps its gain, its frequency response and its delay."""
 
 import itertools
 
@@ -11,12 +11,12 @@ RATES = [8000, 22050, 44100, 48000, 96000, 192000]
 
 
 def response_at(rate, *options):
-    """What a click at the very start gives."""
+    """The output for a unit impulse at sample 0."""
     return render(write("click.wav", np.ones((1, 1)), rate), *options)
 
 
 def spectrum(taps, rate, band):
-    """At every 5 Hz from 0 to `band`."""
+    """The spectrum at every 5 Hz from 0 to `band`."""
     size = rate // 5
     folded = np.pad(taps, ((0, 0), (0, -taps.shape[1] % size))).reshape(len(taps), -1, size).sum(1)
     return np.fft.rfft(folded)[:, : int(band / 5)]

@@ -24,7 +24,7 @@ def own_cache(monkeypatch):
 
 
 def negate():
-    """The lines on standard error, once the result is known to be right."""
+    """Runs the model, checks its result, and returns the lines on standard error."""
     np.save("x.npy", X)
     run = call("run", save(NEGATE), "-i", "x=x.npy", "-o", "out")
     assert run.returncode == 0, run.stderr

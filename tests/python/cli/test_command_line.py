@@ -99,11 +99,11 @@ def test_closed_pipe_is_no_signal():
 
 
 def test_devices_accounts_for_every_provider():
-    survey = reprise_json("devices")
-    assert {entry["provider"] for entry in survey["devices"] + survey["unavailable"]} == {"hip", "cuda", "cpu"}
-    assert {"cpu", *POSED_DEVICES} <= {device["spec"] for device in survey["devices"]}
+    listing = reprise_json("devices")
+    assert {entry["provider"] for entry in listing["devices"] + listing["unavailable"]} == {"hip", "cuda", "cpu"}
+    assert {"cpu", *POSED_DEVICES} <= {device["spec"] for device in listing["devices"]}
     text = reprise("devices")
-    for entry in survey["unavailable"]:
+    for entry in listing["unavailable"]:
         assert entry["reason"]
         assert entry["reason"] in text
 

@@ -32,7 +32,7 @@ def save_loop(steps, condition="Identity(go)"):
     }}""")
 
 
-def save_constant_product(size):
+def save_constant_matmul(size):
     return save(f"""(float[2] x) => (float[2] y) <int64[2] shape = {{{size}, {size}}}> {{
         ones = ConstantOfShape<value = float[1] {{1}}>(shape)
         [square] product = MatMul(ones, ones)
@@ -73,7 +73,7 @@ def save_branches(depth):
         pytest.param("nesting", lambda: save_functions(5000, 1), id="deep_functions"),
         pytest.param("rank", lambda: save_axes(1_000_000), id="axes"),
         pytest.param("tensor_bytes", lambda: save_expansion(2**40), id="expansion"),
-        pytest.param("folded_bytes", lambda: save_constant_product(30_000), id="constant_product"),
+        pytest.param("folded_bytes", lambda: save_constant_matmul(30_000), id="constant_matmul"),
         pytest.param("loop_iterations", lambda: save_loop(2**62), id="long_loop"),
         pytest.param("loop_iterations", lambda: save_loop(0), id="endless_loop"),
     ],
@@ -103,7 +103,7 @@ def test_a_file_of_too_many_nodes():
         pytest.param("nesting", 7, 8, lambda: save_branches(8), [-1, -2], id="subgraphs"),
         pytest.param("rank", 39, 40, lambda: save_axes(40), [1, 2], id="rank"),
         pytest.param("tensor_bytes", 799, 800, lambda: save_expansion(100), [100, 200], id="tensor_bytes"),
-        pytest.param("folded_bytes", 10**4, 10**6, lambda: save_constant_product(100), [101, 102], id="folded_bytes"),
+        pytest.param("folded_bytes", 10**4, 10**6, lambda: save_constant_matmul(100), [101, 102], id="folded_bytes"),
         pytest.param("loop_iterations", 29, 30, lambda: save_loop(30), [31, 32], id="counted_loop"),
         pytest.param("loop_iterations", 29, 30, lambda: save_loop(30, "Less(one, least)"), [31, 32], id="driven_loop"),
     ],

@@ -15,7 +15,7 @@ from tests.support.models.small import X, parse
 from tests.support.onnx_cases import DataSet, write_case
 from tests.support.paths import PROGRAM
 
-# Each has MARK in it, so that it can be looked for.
+# Each name contains MARK, so that a test can search the output for it.
 NAMES = [
     b'MARK"; system("touch hacked"); //\\',
     b"MARK */\n#error\r\nreprise: error: forged\nPASS forged",
@@ -41,7 +41,7 @@ EVERY_KIND = b" ".join(NAMES[:-2])
 
 
 def stand_in(index):
-    """Protobuf's Python takes only UTF-8, so the names go into the bytes afterwards, in place of these."""
+    """A placeholder for a name. Python's protobuf accepts only UTF-8, so real names are patched in afterwards."""
     return f"@{index}@".ljust(len([*NAMES, EVERY_KIND][index]), "~")
 
 
@@ -53,7 +53,7 @@ def put_names_into(path):
 
 
 def write_model(folder, hostile):
-    """Output N is the input times N. The outputs, nodes, weights, input and open extent all have such names."""
+    """Output N is the input times N. The outputs, nodes, weights, input and dynamic axis all get the odd names."""
     every = stand_in(len(NAMES))
     model = parse("() => () {}")
     model.graph.name = every
@@ -77,7 +77,10 @@ def model():
 
 
 def printed(*arguments, status=0):
-    """Standard output and standard error, which must be UTF-8 that no terminal acts on, with no line forged."""
+    """Returns standard output and standard error.
+
+    Both must be UTF-8 without terminal control codes, and no name may have started a line of its own.
+    """
     run = subprocess.run([PROGRAM, *arguments], check=False, capture_output=True, timeout=600)
     assert run.returncode == status, run.stderr
     out, err = run.stdout.decode(), run.stderr.decode()
@@ -93,7 +96,7 @@ def as_json(name):
     return name.decode(errors="replace")
 
 
-# The last two are cut short, between two characters.
+# The last two are truncated at a character boundary.
 NODES = [f"{as_json(name)} (Mul)" for name in NAMES[:-2]] + ["MARK_" + "é" * 509 + "... (Mul)"]
 
 

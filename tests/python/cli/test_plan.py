@@ -39,7 +39,7 @@ def test_replay_gives_the_models_result(hip, models, name):
     tolerance = json.loads((models / name / "data.json").read_text())
     shapes = [[value.shape for value in data_set.inputs.values()] for data_set in data_sets]
     replayer = Replayer(hip, compiled(models / name / "model.onnx", data_sets[0].inputs))
-    # One plan serves every data set of its shapes, and serves them again.
+    # One plan must serve every data set that has its shapes, more than once.
     for data_set in 2 * [each for each, shape in zip(data_sets, shapes, strict=True) if shape == shapes[0]]:
         outputs = replayer.run(data_set.inputs)
         assert list(outputs) == list(data_set.outputs)

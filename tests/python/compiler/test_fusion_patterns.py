@@ -1,4 +1,4 @@
-"""The general fusion rules give each hand-written fusion of other runtimes its result in few kernels."""
+"""Subgraphs that other runtimes fuse by hand give the right result here in few kernels, by general rules."""
 
 import numpy as np
 import pytest
@@ -19,8 +19,8 @@ EACH_PATTERN = pytest.mark.parametrize(
 
 def check_pattern(build, device):
     graph = model_of(build)
-    has_halves = any(result.dtype == np.float16 for result in graph.results().values())
-    return check(graph, device, rtol=2e-3 if has_halves else 1e-4)
+    has_float16 = any(result.dtype == np.float16 for result in graph.results().values())
+    return check(graph, device, rtol=2e-3 if has_float16 else 1e-4)
 
 
 def test_no_pattern_is_missing():
@@ -56,29 +56,29 @@ def plan_of(build):
     return [launch["kind"] for launch in plan["launches"]], plan["arena_bytes"]
 
 
-def product(g: Formulas):
+def matmul(g: Formulas):
     return g.linear(g.data(24, 16), 16, 32)
 
 
 @pytest.mark.parametrize("reshape", RESHAPES.values(), ids=RESHAPES)
 def test_a_reshape_costs_no_copy(reshape):
-    def between_products(g):
-        return g.linear(g.Reshape(reshape(g, product(g)), [48, 16]), 16, 32)
+    def between_matmuls(g):
+        return g.linear(g.Reshape(reshape(g, matmul(g)), [48, 16]), 16, 32)
 
     def with_another_reader(g):
-        y = product(g)
+        y = matmul(g)
         return reshape(g, y), g.Softmax(y)
 
     assert plan_of(lambda g: g.Relu(reshape(g, g.data(24, 32)))) == (["map"], 0)
-    assert plan_of(lambda g: reshape(g, product(g))) == (["contraction"], 0)
-    assert plan_of(lambda g: g.Tanh(reshape(g, product(g)))) == (["contraction"], 0)
-    assert plan_of(between_products) == (["contraction"] * 2, 24 * 32 * 4)
+    assert plan_of(lambda g: reshape(g, matmul(g))) == (["contraction"], 0)
+    assert plan_of(lambda g: g.Tanh(reshape(g, matmul(g)))) == (["contraction"], 0)
+    assert plan_of(between_matmuls) == (["contraction"] * 2, 24 * 32 * 4)
     assert plan_of(with_another_reader) == (["contraction", "row"], 0)
 
 
 def test_a_reshape_is_copied_for_an_output_that_has_no_other_writer():
     def twice(g):
-        y = product(g)
+        y = matmul(g)
         return y, g.Flatten(y, axis=0)
 
     assert plan_of(lambda g: g.Flatten(g.data(24, 32), axis=0)) == (["map"], 0)

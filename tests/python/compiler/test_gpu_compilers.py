@@ -43,7 +43,7 @@ def hiprtc(rocm, monkeypatch):
 
 
 def compiled_for(architecture, case, *options):
-    """The ELF machine and flags of each code object, once it is seen to hold its kernels."""
+    """Compiles the case, checks that each code object holds its kernels, and returns their ELF machines and flags."""
     shapes = shape_options(read_data_sets(case)[-1].inputs)
     reprise("compile", case / "model.onnx", "--arch", architecture, "-o", "out", *shapes, *options)
     plan = json.loads(Path("out/plan.json").read_text())
@@ -53,7 +53,7 @@ def compiled_for(architecture, case, *options):
     for launch in plan["launches"]:
         assert f"{launch['kernel']}\0".encode() in modules[launch["module"]]
     assert all(module.startswith(b"\x7fELF") for module in modules)
-    Path("out", plan["constants"]).unlink()  # Large, and pytest keeps its folders.
+    Path("out", plan["constants"]).unlink()  # The file is large, and pytest keeps its folders.
     return [struct.unpack_from("<18xH28xI", module) for module in modules]
 
 
@@ -64,11 +64,11 @@ def test_hiprtc_compiles(hiprtc, case, architecture):
 
 
 @pytest.mark.parametrize("architecture", AMD_MACHINES)
-def test_products_and_rows_need_no_scratch_memory(hiprtc, minilm, architecture, tmp_path):
+def test_matmuls_and_rows_need_no_scratch_memory(hiprtc, minilm, architecture, tmp_path):
     g = Graph()
-    for case in (template_cases.contractions, template_cases.large_contractions, template_cases.chains):
+    for case in (template_cases.matmuls, template_cases.large_matmuls, template_cases.chains):
         case(g)
-    # Deep products with many tiles are the ones that spill.
+    # Matmuls with a large K and many tiles are the ones that spill registers.
     for channels, side in ((128, 28), (256, 14)):
         weights = g.constant(np.ones((channels, channels, 3, 3), np.float16))
         g.case("Conv", np.zeros((1, channels, side, side), np.float16), weights, pads=[1, 1, 1, 1])
@@ -83,7 +83,7 @@ def test_products_and_rows_need_no_scratch_memory(hiprtc, minilm, architecture, 
 @pytest.mark.parametrize("architecture", AMD_MACHINES)
 def test_staged_tilings_compile_though_only_the_tuner_may_pick_them(hiprtc, architecture, tmp_path):
     g = Graph()
-    template_cases.large_contractions(g)
+    template_cases.large_matmuls(g)
     case = g.write(tmp_path / "case")
     (choice,) = inspect(case, "--arch", architecture)["choices"]
     staged = next(option for option in choice["options"] if option.startswith("staged"))
@@ -99,7 +99,7 @@ def test_nvrtc_compiles(nvrtc, case):
 
 
 def test_reductions_that_share_a_launch_fit_in_shared_memory(nvrtc, tmp_path):
-    """Each of these 416 takes 128 bytes, and a block has 48 KiB."""
+    """Each of these 416 reductions takes 128 bytes of shared memory, and a block has 48 KiB."""
     g = Graph()
     for _ in range(104):
         row = g.input(np.zeros((1, 1024), np.int64))
@@ -122,7 +122,7 @@ def test_no_template_lacks_a_case(templates):
     methods = set(re.findall(r"rp::(sort_by_\w+)<", generators))
     source = reprise("inspect", templates / "model.onnx", "--arch", "gfx942", "--source")
     kinds = set(re.findall(r"__launch_bounds__\(\d+\) (\w+)_[0-9a-f]{16}\(", source))
-    # gpu_compilers_tests has the one that always comes with a cut.
+    # Non-max suppression always cuts the plan, so `reprise compile` cannot take it. gpu_compilers_tests covers it.
     assert kinds | {"suppress"} >= library_ops | {"map", "row", "contraction", "chain", "attention", "scan"}
     assert set(re.findall(r"rp::(sort_by_\w+)<", source)) == methods
 

@@ -14,7 +14,7 @@ from tests.support.paths import BUILD
 
 
 def kernel_counts(model, first, last):
-    """For all the lengths, and for the last alone."""
+    """How many kernels a session compiles for all the lengths, and how many for the last length alone."""
     command = [BUILD / "bin" / "reprise-growth-bench", model, str(first), str(last), DEVICE]
     report = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     return tuple(map(int, re.search(r"kernels: (\d+) for all lengths, (\d+) for length", report).groups()))

@@ -1,4 +1,4 @@
-"""The forms that benchmarks/scaling.py times give the right results, at a size past the compiler's bounds on fusion."""
+"""The models that benchmarks/scaling.py times give the right results when they exceed the limits on fusion."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Quantising an operand is kept out of a product's loader, and costs no kernel anywhere else."""
+"""A matmul's operand is quantised before the matmul, not in its prologue. Elsewhere, quantising adds no kernel."""
 
 import numpy as np
 import pytest
@@ -47,7 +47,7 @@ def test_an_operand_is_quantised_once(build):
         check(model_of(build), device)
 
 
-def test_codes_are_restored_in_the_loader():
+def test_codes_are_restored_in_the_prologue():
     def build(g):
         return g.MatMul(restore(g, g.data(24, 40, dtype=np.uint8, high=255)), weight(g, 40, 32))
 
@@ -55,13 +55,13 @@ def test_codes_are_restored_in_the_loader():
 
 
 def test_the_kernel_that_makes_an_operand_quantises_it():
-    def after_a_product(g):
+    def after_a_matmul(g):
         return g.MatMul(rounded(g, g.MatMul(g.data(24, 400), weight(g, 400, 400))), weight(g, 400, 400))
 
     def after_a_row(g):
         return g.MatMul(rounded(g, g.Softmax(g.data(24, 40))), weight(g, 40, 32))
 
-    assert kinds_of(after_a_product) == ["contraction", "contraction"]
+    assert kinds_of(after_a_matmul) == ["contraction", "contraction"]
     assert kinds_of(after_a_row) == ["row", "contraction"]
 
 
@@ -73,7 +73,7 @@ def test_an_epilogue_quantises_in_place():
 
 
 @pytest.mark.parametrize(("depth", "kind"), [(32, "direct"), (64, "staged"), (256, "staged")])
-def test_an_ordered_product_that_fills_a_slab_is_staged(depth, kind):
+def test_an_ordered_matmul_that_fills_a_shared_memory_tile_is_staged(depth, kind):
     (choice,) = plan_of(lambda g: quantise(g, g.MatMul(g.data(64, depth), weight(g, depth, 64))))["choices"]
     assert choice["subject"].endswith(" computed in order")
     assert choice["option"].startswith(kind)

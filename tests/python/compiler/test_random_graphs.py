@@ -1,4 +1,4 @@
-"""A short run of tests/support/fuzzing/fuzz.py, and that it finds a fault."""
+"""A short run of the random-graph fuzzer, and a check that it reports a wrong result."""
 
 import subprocess
 from argparse import Namespace

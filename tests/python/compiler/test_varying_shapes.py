@@ -1,4 +1,4 @@
-"""One session over shapes in odd orders: a kernel that was made for some numbers must be right for all that it gets."""
+"""One session runs many shapes in odd orders. A kernel that is reused for new shapes must be right for them."""
 
 import random as chance
 
@@ -103,7 +103,7 @@ CASES = {
 
 
 def shapes_of(seed, count):
-    """The first two suggest what later ones break: that extents are equal, or multiples of eight."""
+    """The first two shapes mislead: their extents are equal, or multiples of eight, and later ones are not."""
     generator = chance.Random(seed)
     misleading = [[(2, 8, 8), (4, 16, 16)], [(1, 1, 1), (2, 2, 2)], [(1, 24, 8), (1, 8, 24)], []][seed % 4]
     extents = [1, 2, 3, 4, 7, 8, 16, 17, 33, 40]
@@ -129,7 +129,11 @@ def test_many_shapes_in_odd_orders(name, seed):
 
 
 def test_logarithmic_buckets_of_positions_do_not_depend_on_who_computes_them():
-    """T5's. Several lie exactly on a bucket's edge, and the host computes them only for a first, short length."""
+    """T5's relative position buckets.
+
+    Several positions lie exactly on a bucket's edge. The host computes them for the first, short length, and a kernel
+    does for later lengths, so both must round alike.
+    """
     model = parse("""(float[n] x) => (int64[n] encoder, int64[n] decoder)
         <int64 eight = {8}, int64 one = {1}, float few = {8}, float more = {16}, float wide = {2.7725887},
          float narrow = {2.0794415}> {

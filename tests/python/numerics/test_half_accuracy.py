@@ -1,4 +1,4 @@
-"""The cheaper functions that serve where a result is rounded to float16, at every float16."""
+"""The fast approximations that are used when a result is rounded to float16, checked at every float16 value."""
 
 import math
 from pathlib import Path
@@ -39,8 +39,8 @@ def test_within_little_more_than_rounding():
         results = run(graph)
         for result, exact in cases.items():
             actual, nearest = results[result], exact.astype(np.float16)
-            unit = 2.0 ** np.maximum(np.frexp(np.maximum(abs(exact), 1e-9))[1] - 11, -24)
-            is_right = (actual == nearest) | (np.isnan(actual) & np.isnan(exact)) | (abs(actual - exact) < 0.55 * unit)
+            ulp = 2.0 ** np.maximum(np.frexp(np.maximum(abs(exact), 1e-9))[1] - 11, -24)
+            is_right = (actual == nearest) | (np.isnan(actual) & np.isnan(exact)) | (abs(actual - exact) < 0.55 * ulp)
             assert is_right.all(), (result, EVERY[~is_right][:5])
     source = reprise("inspect", "model.onnx", "--arch", "sm_90", "--source")
     for function in ["exp", "sqrt", "tanh", "sigmoid", "div", "erf_plus_one"]:

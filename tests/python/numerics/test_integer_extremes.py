@@ -1,4 +1,4 @@
-"""Chains of integer minima and maxima over negated operands, for which an NVIDIA GPU once gave wrong results."""
+"""Chains of integer Min and Max over negated operands, which have given wrong results on an NVIDIA GPU."""
 
 import functools
 import itertools

@@ -1,4 +1,4 @@
-"""A value has one value: whoever reads it, stored or computed again, sees the same bits."""
+"""Every reader of a value sees the same bits, whether the value is stored or recomputed."""
 
 import ml_dtypes
 import numpy as np
@@ -8,7 +8,7 @@ from tests.support.command import reprise
 from tests.support.comparing import DEVICE, WAVE_DEVICES, check, check_model, random
 from tests.support.onnx_graph import Graph
 
-HALVES = [np.float16, ml_dtypes.bfloat16]
+HALF_TYPES = [np.float16, ml_dtypes.bfloat16]
 
 
 def exactly(graph, device=DEVICE):
@@ -17,7 +17,7 @@ def exactly(graph, device=DEVICE):
 
 @pytest.mark.parametrize("device", WAVE_DEVICES)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_a_product_is_never_fused_into_another_operator(device, dtype):
+def test_a_multiplication_is_never_fused_into_another_operator(device, dtype):
     g = Graph()
     a, b, c = (random(8, 64, dtype=dtype, seed=seed) for seed in range(3))
     g.output(g.node("Sub", g.node("Mul", a, b), g.node("Mul", a, b)), np.zeros_like(a))
@@ -29,15 +29,15 @@ def test_a_product_is_never_fused_into_another_operator(device, dtype):
     exactly(g, device)
 
 
-def test_one_operator_fuses_its_own_products():
+def test_one_operator_fuses_its_own_multiplications():
     g = Graph()
     g.case("LayerNormalization", random(4, 64), random(64), random(64, seed=1))
     assert reprise("inspect", check(g) / "model.onnx", "--arch", "sm_90", "--source").count("rp::fma(") >= 2
 
 
-@pytest.mark.parametrize("dtype", HALVES)
+@pytest.mark.parametrize("dtype", HALF_TYPES)
 @pytest.mark.parametrize("device", WAVE_DEVICES[:2])
-def test_a_test_sees_a_half_rounded(device, dtype):
+def test_a_comparison_sees_a_16_bit_value_rounded(device, dtype):
     g = Graph()
     a, b = random(300, 1, dtype=dtype), random(260, dtype=dtype)
     product = a * b
@@ -49,7 +49,7 @@ def test_a_test_sees_a_half_rounded(device, dtype):
     g.output(g.node("Floor", g.node("Mul", a, b)), np.floor(product))
     order = np.argsort(-product.astype(np.float32), axis=1, kind="stable")[:, :40]
     g.output(g.node_outputs("TopK", g.node("Mul", a, b), g.constant([40]), outputs=2)[1], order)
-    # The sums are exact in float32, and many are too large for the half type's bits.
+    # The accumulators are exact in float32, and many need more bits than the 16-bit type has.
     left, right = (random(40, 40, dtype=np.int32, low=0, high=30, seed=seed) for seed in range(2))
     sums = g.node("MatMul", left.astype(dtype), right.astype(dtype))
     g.output(g.node("Equal", sums, (left @ right).astype(dtype)), np.ones((40, 40), bool))
@@ -76,8 +76,8 @@ def test_an_extreme_of_one_element_sees_the_overflow_too():
     exactly(g)
 
 
-@pytest.mark.parametrize("dtype", HALVES)
-def test_a_half_that_is_stored_is_also_computed_with_as_stored(dtype):
+@pytest.mark.parametrize("dtype", HALF_TYPES)
+def test_a_stored_16_bit_value_is_also_used_as_stored(dtype):
     g = Graph()
     a, b = random(300, 1, dtype=dtype), random(260, dtype=dtype)
     s = g.node("Mul", a, b)

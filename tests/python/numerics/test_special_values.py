@@ -16,7 +16,10 @@ def with_specials(x):
 
 
 def col_to_im(columns, strides, dilations=None, pads=None):
-    """Of [N, C, kernel..., places...]. With padding and one axis, ONNX Runtime's mixes the channels."""
+    """A reference for Col2Im of [N, C, kernel..., positions...].
+
+    ONNX Runtime mixes up the channels when there is padding and one spatial axis.
+    """
     rank = len(strides)
     kernel, places = np.reshape(columns.shape[2:], (2, rank))
     dilations, pads = np.array(dilations or [1] * rank), pads or [0] * 2 * rank
@@ -61,7 +64,7 @@ def test_a_constant_power_is_pow(dtype):
     x = np.array([0, -0.0, np.inf, -np.inf, np.nan, -4, 4, 0.25], dtype)
     with np.errstate(all="ignore"):
         for exponent in (0.5, -0.5, -1, 0, 1, 2, 3):
-            # With one exponent, NumPy itself takes a square root.
+            # NumPy turns a power with a single exponent of 0.5 into a square root.
             right = np.power(x.astype(np.float64), np.full(x.shape, float(exponent))).astype(dtype)
             power = g.node("Pow", x, g.constant(exponent, dtype))
             g.output(power, right)
@@ -125,7 +128,7 @@ def test_unused_rows_of_a_cache_may_hold_anything():
 
 @pytest.mark.parametrize("device", WAVE_DEVICES)
 def test_many_tiny_attention_weights_all_count(device):
-    """Each is below float16's normal range, which some matrix instructions flush to zero."""
+    """Each weight is below float16's normal range, and some MMA instructions flush such values to zero."""
     queries, keys, values = (np.zeros((1, 1, length, 16), np.float16) for length in (1, 4096, 4096))
     queries[..., 0] = 1
     keys[..., 0], values[:] = -17.5, 60000

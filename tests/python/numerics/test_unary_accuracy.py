@@ -19,7 +19,7 @@ erf, erfc = (np.vectorize(function, otypes=[float]) for function in (math.erf, m
 
 
 def single(number):
-    """An attribute's value."""
+    """Rounds to float32, as an ONNX attribute is."""
     return float(np.float32(number))
 
 
@@ -40,7 +40,7 @@ def gelu(x):
 
 
 def gelu_by_tanh(x):
-    # Not 1 + tanh, which float64 cannot hold in the negative tail either.
+    # The usual 1 + tanh cancels in the negative tail, even in float64.
     return x * sigmoid(2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))
 
 
@@ -82,7 +82,7 @@ CASES = [
 
 
 def arguments(count):
-    """Every binade, more of those where the functions bend, and the neighbours of their zeros and poles."""
+    """Inputs from every binade, more from where the functions curve most, and the neighbours of zeros and poles."""
 
     def between(low, high):
         return np.linspace(*np.float32([low, high]).view(np.int32), count).astype(np.int32)
@@ -94,10 +94,10 @@ def arguments(count):
 
 
 def ulp_errors(actual, exact):
-    """Past the largest float32 there is only infinity, and NaN matches only NaN."""
-    unit = 2.0 ** np.maximum(np.frexp(np.maximum(abs(exact), 1e-45))[1] - 24, -149)
+    """Errors in units in the last place. A result that overflows must be infinity, and NaN matches only NaN."""
+    ulp = 2.0 ** np.maximum(np.frexp(np.maximum(abs(exact), 1e-45))[1] - 24, -149)
     is_same = (actual == exact.astype(np.float32)) | (np.isnan(actual) & np.isnan(exact))
-    errors = abs(actual - exact) / unit
+    errors = abs(actual - exact) / ulp
     return np.where(is_same & ~np.isfinite(errors), 0, np.nan_to_num(errors, nan=np.inf))
 
 

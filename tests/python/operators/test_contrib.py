@@ -1,4 +1,4 @@
-"""com.microsoft's activations, norms and products against ONNX Runtime."""
+"""com.microsoft's activations, norms and matmuls against ONNX Runtime."""
 
 import ml_dtypes
 import numpy as np
@@ -11,7 +11,7 @@ TOLERANCES = {np.float64: 1e-5, np.float32: 1e-5, np.float16: 4e-3, ml_dtypes.bf
 
 
 class Cases:
-    """ONNX Runtime has few of these kernels for other types, so it gets the same numbers as float32."""
+    """ONNX Runtime has most of these kernels only in float32, so the reference runs on the same numbers in float32."""
 
     def __init__(self, dtype):
         self.dtype = dtype
@@ -35,7 +35,7 @@ class Cases:
 
 
 @pytest.mark.parametrize("dtype", TOLERANCES)
-def test_activations_and_products(dtype):
+def test_activations_and_matmuls(dtype):
     cases = Cases(dtype)
     cases.add("Gelu", (3, 37))
     cases.add("BiasGelu", (2, 3, 20), (20,))
@@ -47,7 +47,7 @@ def test_activations_and_products(dtype):
 
 
 @pytest.mark.slow
-def test_product_options():
+def test_matmul_options():
     cases = Cases(np.float32)
     both = {"activation_alpha": 0.3, "activation_beta": 0.6}
     activations = {

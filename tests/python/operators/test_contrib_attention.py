@@ -21,8 +21,11 @@ def angles(count=64, pairs=WIDTH // 2, dtype=np.float32):
     return {"cosines": np.cos(turns).astype(dtype), "sines": np.sin(turns).astype(dtype)}
 
 
-def grouped(g, length, ends, held=None, packed=False, dtype=np.float32, total=None, outputs=3, **options):
-    """A step of `length` tokens, after which the sequences have `ends` tokens. Arrays in `options` are inputs."""
+def gqa(g, length, ends, held=None, packed=False, dtype=np.float32, total=None, outputs=3, **options):
+    """Adds a GroupQueryAttention step of `length` tokens, after which the sequences have `ends` tokens.
+
+    Arrays in `options` become inputs.
+    """
     batch = len(ends)
     inputs = {"last_keys": np.array(ends, np.int32) - 1, "total": g.constant(total or max(ends), np.int32)}
     inputs["query"] = random(batch, length, (HEADS + 2 * GROUPS * packed) * WIDTH, dtype=dtype)
@@ -54,12 +57,12 @@ def only_real_rows(g, name, axis, counts):
 
 def test_group_query_attention_steps():
     g = Graph()
-    all_of(g, grouped(g, 5, [5, 5]))
-    all_of(g, grouped(g, 5, [5], held=0, packed=True, scale=0.3))
-    all_of(g, grouped(g, 1, [8, 8], held=7))
-    all_of(g, grouped(g, 3, [10], held=7, do_rotary=1, **angles()))
-    all_of(g, grouped(g, 1, [3, 12, 1], held=16, packed=True, do_rotary=1, rotary_interleaved=1, **angles()))
-    result, *caches = grouped(g, 6, [6, 2], held=16, do_rotary=1, **angles())
+    all_of(g, gqa(g, 5, [5, 5]))
+    all_of(g, gqa(g, 5, [5], held=0, packed=True, scale=0.3))
+    all_of(g, gqa(g, 1, [8, 8], held=7))
+    all_of(g, gqa(g, 3, [10], held=7, do_rotary=1, **angles()))
+    all_of(g, gqa(g, 1, [3, 12, 1], held=16, packed=True, do_rotary=1, rotary_interleaved=1, **angles()))
+    result, *caches = gqa(g, 6, [6, 2], held=16, do_rotary=1, **angles())
     only_real_rows(g, result, 1, [6, 2])
     all_of(g, caches)
     check(g)
@@ -76,12 +79,12 @@ def test_group_query_attention_options():
         {"do_rotary": 1, "position_ids": np.array([[9, 3, 20, 0]]), **angles()},
     ]
     for each in options:
-        g.output(grouped(g, 4, [11], held=16, **each)[0])
-    g.output(grouped(g, 4, [4, 4], do_rotary=1, position_ids=np.array([[7, 8, 9, 10]] * 2), **angles())[0])
+        g.output(gqa(g, 4, [11], held=16, **each)[0])
+    g.output(gqa(g, 4, [4, 4], do_rotary=1, position_ids=np.array([[7, 8, 9, 10]] * 2), **angles())[0])
     for stage in (1, 2):
-        g.output(grouped(g, 4, [11], held=7, outputs=4, qk_output=stage, softcap=2.0, bias=random(1, 1, 4, 11))[3])
+        g.output(gqa(g, 4, [11], held=7, outputs=4, qk_output=stage, softcap=2.0, bias=random(1, 1, 4, 11))[3])
     nothing = np.zeros((1, 0, GROUPS * WIDTH), np.float32)
-    all_of(g, grouped(g, 2, [9], held=9, key=nothing, value=nothing, do_rotary=1, **angles()))
+    all_of(g, gqa(g, 2, [9], held=9, key=nothing, value=nothing, do_rotary=1, **angles()))
     check(g)
 
 
@@ -89,7 +92,7 @@ def test_group_query_attention_options():
 def test_group_query_attention_with_padded_chunks():
     g = Graph()
     counts, ends = [4, 1, 2], [9, 1, 12]
-    result, *caches = grouped(
+    result, *caches = gqa(
         g, 4, ends, held=16, total=16, query_lengths=np.array(counts, np.int32), do_rotary=1, **angles()
     )
     only_real_rows(g, result, 1, counts)
@@ -103,7 +106,7 @@ def test_group_query_attention_with_a_sliding_cache():
     g = Graph()
     for length, ends, resident in ((1, [3, 7, 20], [3, 4, 5]), (9, [9], [6]), (5, [13], [4])):
         bias = random(1, 1, length, max(ends))
-        result, *caches = grouped(g, length, ends, held=6, local_window_size=4, sliding_window_cache=1, bias=bias)
+        result, *caches = gqa(g, length, ends, held=6, local_window_size=4, sliding_window_cache=1, bias=bias)
         g.output(result)
         for cache in caches:
             only_real_rows(g, cache, 2, resident)
@@ -120,8 +123,8 @@ def test_group_query_attention_with_a_quantised_cache(bits, kind):
         options[f"{name}_scale"] = random(*shape, low=3, high=5, seed=seed) / (1 << bits)
         codes = random(1, GROUPS, 7, WIDTH * bits // 8, dtype=np.uint8, high=256, seed=seed)
         options[f"past_{name}"] = codes.view(np.int8) if bits == 8 else codes
-    all_of(g, grouped(g, 3, [10], **options))
-    all_of(g, grouped(g, 1, [8], **options))
+    all_of(g, gqa(g, 3, [10], **options))
+    all_of(g, gqa(g, 1, [8], **options))
     check(g)
 
 
@@ -135,9 +138,9 @@ def test_group_query_attention_norms_are_rms_norms_of_each_head():
         heads = heads / np.sqrt((heads**2).mean(-1, keepdims=True) + 0.1) * weights[f"{name}_norm"]
         normed[name] = heads.reshape(x.shape)
     g = Graph()
-    reference = grouped(g, 3, [8], held=5, do_rotary=1, **angles(), **normed)
+    reference = gqa(g, 3, [8], held=5, do_rotary=1, **angles(), **normed)
     expected = run_onnxruntime(g.model(reference), g.inputs).values()
-    names = grouped(g, 3, [8], held=5, do_rotary=1, **angles(), **plain, **weights, qk_norm_epsilon=0.1)
+    names = gqa(g, 3, [8], held=5, do_rotary=1, **angles(), **plain, **weights, qk_norm_epsilon=0.1)
     for name, value in zip(names, expected, strict=True):
         g.output(name, value)
     check(g)
@@ -147,8 +150,8 @@ def test_group_query_attention_norms_are_rms_norms_of_each_head():
 def test_group_query_attention_in_float16(device):
     g = Graph()
     rotary = {"do_rotary": 1, **angles(200, dtype=np.float16)}
-    all_of(g, grouped(g, 1, [150, 9], held=160, dtype=np.float16, sink=random(HEADS, dtype=np.float16), **rotary))
-    all_of(g, grouped(g, 37, [37], packed=True, dtype=np.float16, **rotary))
+    all_of(g, gqa(g, 1, [150, 9], held=160, dtype=np.float16, sink=random(HEADS, dtype=np.float16), **rotary))
+    all_of(g, gqa(g, 37, [37], packed=True, dtype=np.float16, **rotary))
     folder = check(g, device, **HALF)
     assert fused_nodes(folder) == 2
 
@@ -161,19 +164,19 @@ def fused_nodes(folder):
 
 def test_cache_lengths_are_data():
     g = Graph()
-    all_of(g, grouped(g, 1, [1, 1], held=16, total=16, do_rotary=1, **angles()))
+    all_of(g, gqa(g, 1, [1, 1], held=16, total=16, do_rotary=1, **angles()))
     (lengths,) = (name for name, value in g.inputs.items() if value.dtype == np.int32)
     sets = [g.inputs | {lengths: np.array(last, np.int32)} for last in ([0, 15], [7, 3], [15, 15])]
     folder = check_model(g.model(), *sets)
     assert fused_nodes(folder) == 1
-    # Without values for the inputs, a plan can only be made if the host reads none.
+    # No input values are given, so this succeeds only if planning reads none of them on the host.
     assert "attention" in reprise("inspect", folder / "model.onnx")
 
 
 @pytest.mark.slow
 def test_the_total_length_may_be_an_input():
     g = Graph()
-    all_of(g, grouped(g, 1, [1], held=4, do_rotary=1, **angles()))
+    all_of(g, gqa(g, 1, [1], held=4, do_rotary=1, **angles()))
     (lengths,) = (name for name, value in g.inputs.items() if value.dtype == np.int32)
     g.inputs["total"] = g.constants.pop(g.nodes[0].input[6])
     g.nodes[0].input[6] = "total"
@@ -185,7 +188,7 @@ def test_the_total_length_may_be_an_input():
 @pytest.mark.parametrize("end", [0, 17])
 def test_a_length_outside_the_cache_is_an_error(end):
     g = Graph()
-    g.output(grouped(g, 1, [end], held=16, total=16)[0], np.zeros((1, 1, HEADS * WIDTH), np.float32))
+    g.output(gqa(g, 1, [end], held=16, total=16)[0], np.zeros((1, 1, HEADS * WIDTH), np.float32))
     with pytest.raises(RuntimeError, match="out of range"):
         check(g, DEVICE)
 
@@ -224,7 +227,7 @@ def test_attention():
 
 
 def results_of(build):
-    """Of a graph whose outputs are float32, which ONNX Runtime cannot always infer."""
+    """The expected results, with the outputs declared as float32: ONNX Runtime cannot always infer their type."""
     g = Graph()
     build(g)
     model = g.model()

@@ -44,7 +44,7 @@ def test_written_order_makes_no_outer_product():
     assert kernels("ab,cd,bc->ad") == kernels("ab,bc,cd->ad")
 
 
-def test_product_without_a_sum_is_elementwise():
+def test_equation_without_a_sum_is_elementwise():
     g = Graph()
     g.output(g.node("Relu", g.node("Einsum", random(5, 3), random(5, 4), equation="bi,bj->bij")))
     assert [launch["kind"] for launch in inspect(check(g))["launches"]] == ["map"]

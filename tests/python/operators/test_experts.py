@@ -152,7 +152,7 @@ def test_experts_stay_packed_and_only_the_chosen_take_room(tokens, tmp_path):
     amd(g, tokens, experts, hidden=width, latent=width, inner=width, shared=width, k=k)
     plan = inspect(folder := g.write(tmp_path), "--arch", "sm_90")
     assert constant_bytes(folder) < 0.6 * (2 * experts + 4) * width * width
-    # Three rows of halves for each pair, and for what fills up each expert's batch.
+    # Three float16 rows for each pair of a token and an expert, and for each row that pads an expert's batch.
     rows = tokens * k + (16 * experts if tokens > 1 else 8)
     assert plan["arena_bytes"] <= 3 * rows * width * 2
 

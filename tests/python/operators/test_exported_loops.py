@@ -6,7 +6,7 @@ import pytest
 from tests.support.comparing import check_model, inspect, random
 from tests.support.models.small import parse
 
-# `start` and `end` are made from `at`, the step's number as a list.
+# `start` and `end` are computed from `at`, which is the iteration number as a one-element tensor.
 WINDOWS = """(float[?, 3] x, float sum) => (float y, float[] rows)
     <int64 steps = {%d}, int64[1] zero = {0}, int64[1] one = {1}, int64[1] two = {2}, int64[1] back = {-1},
      float limit = {6}, float[3] weights = {1, 2, 3}> {

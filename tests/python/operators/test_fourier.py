@@ -1,4 +1,4 @@
-"""DFT and STFT against NumPy in float64, on both sides of each change of method, and against ONNX Runtime."""
+"""DFT and STFT against NumPy in float64 and ONNX Runtime, at lengths around each switch of algorithm."""
 
 import numpy as np
 import pytest

@@ -9,7 +9,7 @@ from tests.support.cases.node_cases import LISTS, check_node_cases, excuses, req
 from tests.support.comparing import DEVICE
 
 PARTS = 12
-# Operators with a reduction, a scan, a sort or a contraction: their threads work together.
+# Operators whose threads cooperate: those with a reduction, a scan, a sort or a matmul.
 COOPERATIVE = re.compile(
     "Reduce|Arg|[sS]oftmax|Hardmax|Normalization|LRN|Loss|Pool|Unpool|Cum|TopK|Unique|NonZero|Compress|NonMax|Scatter|"
     "MatMul|Gemm|Einsum|Conv|Attention|RNN|GRU|LSTM|DFT|STFT|RoiAlign|DynamicQuantize|Resize|Upsample|GridSample"

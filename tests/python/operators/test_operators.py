@@ -28,7 +28,7 @@ def claims():
 
 
 def draw(operator, opset, type_name, seed, empty=False):
-    """A graph of one node, or None if no draw is valid."""
+    """Draws a graph of one node. Returns None if no attempt is valid."""
     recipe = RECIPES[operator]
     prefix = f"{operator}_{opset}_{type_name}_{seed}_"
     types = [TYPES[name] for name in (type_name, "f32", "i32", "bool")]
@@ -52,7 +52,7 @@ def write(drafts):
 
 
 def draw_plainly(support, opset, seed, empty=False):
-    """In the most usual type that this operator set allows."""
+    """Draws a node in the most common type that this operator set allows."""
     types = [name for name in ("f32", "i32", "u8", "bool") if name in support.types.split(",")]
     return next(filter(None, (draw(support.operator, opset, name, seed, empty) for name in types)), None)
 
@@ -70,7 +70,7 @@ def drafts_of_opset(opset, seeds):
 
 
 def drafts_of_type(type_name, seed=0):
-    """Each in the newest operator set that ONNX Runtime has."""
+    """Draws each operator in this type, in the newest operator set that ONNX Runtime supports."""
     drafts = {}
     for each in claims():
         if type_name in each.types.split(","):
@@ -119,7 +119,7 @@ def test_each_version_of_each_operator(opset, seeds):
 @pytest.mark.parametrize("type_name", TYPES)
 def test_each_type_lowers(type_name):
     for drafts in drafts_of_type(type_name):
-        # To see past a cut, inspect would compile and run all that is in the model.
+        # `inspect` would compile and run the whole model to get past a cut, so operators that cut are checked apart.
         if cutting := {name: drafts.pop(name) for name in CUTTING if name in drafts}:
             check_folder(write(cutting), DEVICE)
         if drafts:

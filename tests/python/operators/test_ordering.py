@@ -1,4 +1,4 @@
-"""Operators that scan, sort, search or scatter. The long sweeps cross each change of method."""
+"""Operators that scan, sort, search or scatter. The long sweeps cross each size at which the algorithm changes."""
 
 from pathlib import Path
 
@@ -85,7 +85,7 @@ def test_scatters_keep_the_last_update_or_fold_all():
     indices = random(2, 3000, dtype=np.int32, low=-500, high=500)
     graph.case("ScatterElements", whole(3, 900), indices, whole(2, 3000, low=9, high=999), axis=1)
     graph.case("ScatterElements", whole(5, 4), whole(7, 3, dtype=np.int64), whole(7, 3, seed=1), reduction="max")
-    # Most updates go to one place, whose run spans the blocks of the scan.
+    # Most updates go to one index, so after sorting they span several blocks of the scan.
     crowded = np.maximum(random(20_000, 1, dtype=np.int64, low=-900, high=300), 0)
     graph.case("ScatterND", whole(400, 3), crowded, whole(20_000, 3), reduction="add")
     graph.case("ScatterND", whole(4, 5, 2), graph.constant([[1, 2], [3, -1], [1, 2]]), whole(3, 2), reduction="mul")

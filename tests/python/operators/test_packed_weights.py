@@ -83,7 +83,8 @@ def test_matmul_n_bits_options():
 @pytest.mark.parametrize("device", WAVE_DEVICES)
 def test_few_rows(device):
     g = Graph()
-    # Several rounds with ragged ends, more columns than one block takes, and teams narrower than a wave.
+    # Several K iterations with a partial last one, more columns than a block takes, and fewer lanes to a column than a
+    # wave has.
     n_bits(g, random(1, 5003), 21, zeros="packed", bias=True)
     n_bits(g, random(3, 700), 9, 8, 16, "packed")
     n_bits(g, random(2, 2, 1100), 5, 2, 64, "packed")
@@ -162,8 +163,8 @@ def test_gather_block_quantized():
 SIDE = 512
 
 
-def packed_products(rows, dtype):
-    """Each reads SIDE * SIDE weights of four bits."""
+def packed_matmuls(rows, dtype):
+    """Graphs whose matmuls each read SIDE * SIDE weights of four bits."""
     a = random(rows, SIDE, dtype=dtype)
     first, second, third = Graph(), Graph(), Graph()
     n_bits(first, a, SIDE, zeros="packed")
@@ -176,7 +177,7 @@ def packed_products(rows, dtype):
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 @pytest.mark.parametrize("rows", [1, 200])
 def test_weights_stay_packed(rows, dtype, tmp_path):
-    for number, (g, kernels) in enumerate(zip(packed_products(rows, dtype), (1, 1, 2), strict=True)):
+    for number, (g, kernels) in enumerate(zip(packed_matmuls(rows, dtype), (1, 1, 2), strict=True)):
         folder = g.write(tmp_path / str(number))
         plan = inspect(folder, "--arch", "sm_90")
         assert plan["kernels"] == kernels
@@ -184,6 +185,6 @@ def test_weights_stay_packed(rows, dtype, tmp_path):
         assert plan["arena_bytes"] <= (kernels - 1) * rows * SIDE * 4
         source = reprise("inspect", folder / "model.onnx", *first_input_options(folder), "--source", "--arch", "sm_90")
         kernel = source[source.rindex("__global__") :]
-        # Words of 8 or 16 weights, and no load for each lane.
+        # Weights are loaded 8 or 16 at a time, as whole words, and not one by one.
         assert "const unsigned* " in kernel or "const rp::UInt64* " in kernel
         assert "RP_COLLECT" not in kernel

@@ -11,7 +11,7 @@ from tests.support.onnx_graph import Graph
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 FUNCTIONS = {"RNN": 1, "GRU": 2, "LSTM": 3}
-# With the number of parameters that each takes.
+# Each activation, with the number of parameters that it takes.
 ACTIVATIONS = {"Relu": 0, "Tanh": 0, "Sigmoid": 0, "Softsign": 0, "Softplus": 0, "LeakyRelu": 1, "ThresholdedRelu": 1}
 ACTIVATIONS |= {"Elu": 1, "Affine": 2, "ScaledTanh": 2, "HardSigmoid": 2}
 
@@ -54,7 +54,7 @@ def add_drawn(graph, draw):
         attributes["input_forget" if kind == "LSTM" else "linear_before_reset"] = draw.randint(0, 1)
     if draw.random() < 0.5:
         names = draw.choices(list(ACTIVATIONS), k=directions * FUNCTIONS[kind])
-        # ONNX Runtime's RNN takes one pair for each direction, whatever the activation.
+        # ONNX Runtime's RNN takes one alpha and one beta for each direction, whatever the activation.
         alphas = [0.25 for name in names if kind == "RNN" or ACTIVATIONS[name] > 0]
         betas = [0.5 for name in names if kind == "RNN" or ACTIVATIONS[name] > 1]
         attributes |= {"activations": names, "activation_alpha": alphas or None, "activation_beta": betas or None}

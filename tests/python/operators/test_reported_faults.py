@@ -1,4 +1,4 @@
-"""Faults that users met in other GPU runtimes, each widened to its whole kind."""
+"""Bugs that users met in other GPU runtimes, each tested over a range of similar cases."""
 
 import itertools
 
@@ -49,7 +49,7 @@ def test_an_axis_of_one_element():
 @ON_EACH_WAVE_SIZE
 def test_a_query_whose_keys_are_all_masked_gives_zeros(device):
     g = Graph(opset=23)
-    # Heads too wide for the attention kernel take another path. The causal rule empties the second row.
+    # Heads too wide for the attention kernel take another path. The causal mask leaves the second row no keys.
     for dtype, keys, width, additive, causal in [
         (np.float32, 2, 2, False, 0),
         (np.float32, 150, 8, True, 1),
@@ -75,19 +75,19 @@ def written_out_layer_norm(g, x, dtype):
 
 
 def add_norms(g, x):
-    """Each way to standardize the rows of x."""
+    """Adds every operator that can normalise the rows of x."""
     rows, width = x.shape
     ones, zeros = np.ones(width, x.dtype), np.zeros(width, x.dtype)
     normal, scaled = (standardized(x, centre).astype(x.dtype) for centre in (True, False))
     g.case("LayerNormalization", x, ones, expected=normal)
     g.case("RMSNormalization", x, ones, expected=scaled)
-    # The sum of x and x need not fit the type.
+    # x + x may overflow the type.
     g.case("com.microsoft.SkipLayerNormalization", x[None], x[None], ones, zeros, expected=normal[None])
     g.case("com.microsoft.SkipSimplifiedLayerNormalization", x[None], x[None], ones, expected=scaled[None])
     g.case("InstanceNormalization", x[None], ones[:rows], zeros[:rows], expected=normal[None])
     g.case("GroupNormalization", x[None], ones[:rows], zeros[:rows], num_groups=rows, expected=normal[None])
     g.case("MeanVarianceNormalization", x, axes=[1], expected=normal)
-    # Written out in a half type, the model itself rounds the mean.
+    # When the norm is written out in a 16-bit type, the model itself rounds the mean.
     if x.dtype == np.float32 or not x.astype(float).mean(1).any():
         g.output(written_out_layer_norm(g, g.input(x), x.dtype), normal)
 
@@ -118,13 +118,13 @@ def test_float16_near_its_limit(device):
 def test_variance_survives_a_large_mean(device, dtype, mean, rtol):
     g = Graph(opset=23)
     add_norms(g, (random(3, 333, dtype=np.int32, low=-3, high=4) + mean).astype(dtype))
-    # A float32 mean near 4,096 is itself 2^-12 off.
+    # Rounding a mean near 4,096 to float32 already moves it by up to 2^-12.
     check(g, device, rtol=rtol, atol=5e-4)
 
 
 @ON_EACH_WAVE_SIZE
 def test_widths_on_both_sides_of_a_wave_in_one_session(device):
-    """sizes_tests has every width."""
+    """sizes_tests covers every width."""
     model = parse("(float[3, H] x, float[H] s) => (float[3, H] y) { y = LayerNormalization(x, s) }")
     check_model(model, *({"x": random(3, n), "s": random(n)} for n in (64, 65, 80, 128, 129)), device=device)
 

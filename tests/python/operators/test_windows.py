@@ -1,4 +1,4 @@
-"""Convolutions, pools and Resize with drawn attributes, against ONNX Runtime."""
+"""Convolutions, pools and Resize with random attributes, against ONNX Runtime."""
 
 from random import Random
 
@@ -14,7 +14,7 @@ ROUNDINGS = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
 
 
 def draw_window(draw, dilates=True):
-    """Spatial extents that hold the kernel, and attributes."""
+    """Draws a window's attributes, and spatial extents large enough for its kernel."""
     rank = draw.randint(1, 3)
     kernel = [draw.randint(1, 4) for _ in range(rank)]
     padding = draw.choice(["NOTSET", "NOTSET", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"])
@@ -91,7 +91,7 @@ def add_resize(graph, draw):
     attributes |= {"nearest_mode": draw.choice(ROUNDINGS), "extrapolation_value": 7.0}
     if mode == "cubic":
         attributes |= {"cubic_coeff_a": draw.choice([-0.75, -0.5]), "exclude_outside": draw.randint(0, 1)}
-    # ONNX Runtime does not crop an axis whose size stays.
+    # ONNX Runtime does not crop an axis whose size is unchanged.
     sizes = [*x.shape[:2], *(draw.choice([size for size in range(1, 13) if size != old]) for old in x.shape[2:])]
     starts = [0, 0, *draw.choices([-0.25, 0, 0.3], k=rank)]
     ends = [1, 1, *draw.choices([0.6, 1, 1.25], k=rank)]
@@ -161,7 +161,7 @@ def test_scales_that_change_no_extent():
 
 
 def test_same_padding_counts_dilation():
-    """ONNX Runtime refuses this in Conv and leaves the dilation out in pools, so it is given the pads."""
+    """ONNX Runtime refuses this in Conv and ignores the dilation in pools, so the reference gets explicit pads."""
     graph, x = Graph(), random(1, 2, 9)
     for kind, operands in [("Conv", [x, random(3, 2, 4)]), ("MaxPool", [x]), ("AveragePool", [x])]:
         window = {"kernel_shape": [4], "dilations": [2], "strides": [3]}
@@ -182,7 +182,7 @@ def test_empty_tensors():
     graph.case("Resize", random(1, 1, 2, 2), None, graph.constant([1, 1, 0.25, 2], np.float32), mode="cubic")
     bias = random(3)
     graph.case("Conv", random(1, 0, 4), random(3, 0, 2), bias, expected=np.tile(bias[:, None], (1, 1, 3)))
-    # The pads cut off all that the input gives, and the output's padding is left.
+    # The pads remove everything that comes from the input, which leaves only the output padding.
     crop = {"strides": [3], "pads": [2, 0], "output_padding": [2]}
     graph.case("ConvTranspose", random(1, 1, 1), random(1, 3, 1), bias, expected=bias.reshape(1, 3, 1), **crop)
     check(graph)

@@ -1,4 +1,4 @@
-"""Each way of docs/installation.md gives a program that runs a model with the source and build trees gone."""
+"""Each method in docs/installation.md gives a program that runs a model without the source and build trees."""
 
 import os
 import re
@@ -26,7 +26,7 @@ def run(*command, **environment):
 
 
 def alone(*command, **environment):
-    """Runs it where the checkout and its build folder are empty."""
+    """Runs the command with the checkout and its build folder hidden."""
     hidden = ["unshare", "--map-root-user", "--mount", "sh", "-c", HIDE_TREES, "sh", BUILD, ROOT]
     return run(*hidden, *command, REPRISE_CACHE_DIR=str(Path("kernels").resolve()), **environment)
 

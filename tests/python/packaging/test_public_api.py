@@ -30,7 +30,7 @@ def demangled(symbols):
 
 
 def declarations(node):
-    """Those at any depth of namespaces and classes, without templates."""
+    """Yields the declarations at any depth of namespaces and classes, except templates."""
     yield node
     if node.get("kind") in ("NamespaceDecl", "CXXRecordDecl"):
         for inner in node.get("inner", []):
@@ -43,7 +43,7 @@ def is_defined(function):
 
 
 def public_functions():
-    """As clang reads the headers: those that they leave to the library, and those that they define."""
+    """The functions in the public headers, as clang parses them: those only declared, and those defined inline."""
     source = "".join(f'#include "{path}"\n' for path in HEADERS)
     dump = output_of(
         "clang++-19", "-Xclang", "-ast-dump=json", "-Xclang", "-ast-dump-filter=reprise", *FLAGS, given=source

@@ -1,4 +1,4 @@
-"""The wheel, installed where the checkout is out of reach. Each way builds all of Reprise."""
+"""The wheel installs and works without the checkout. Each case builds all of Reprise."""
 
 import os
 import shutil

@@ -101,7 +101,7 @@ def test_mixed_partitions_over_changing_shapes(graph, partitions, device_tensors
 
 
 def read_backs(graph, device_tensors, inputs):
-    """Of runs whose plans exist. The log's level is fixed for a process."""
+    """Counts the read-backs in runs whose plans already exist. It needs a new process to set the log level."""
     onnx.save(parse(graph), "model.onnx")
     script = f"""
 import sys, numpy as np, pathlib

@@ -21,7 +21,7 @@ from tests.support.provider import open_session, package
 
 pytestmark = pytest.mark.usefixtures("plugin")
 
-PRODUCT = "(float[n, k] x) => (float[n, ?] y) { y = MatMul(x, w) }"
+MATMUL = "(float[n, k] x) => (float[n, ?] y) { y = MatMul(x, w) }"
 IN_A_BRANCH = """(float[n, k] x) => (float[n, ?] y) {
     total = ReduceSum<keepdims = 0>(x)
     is_set = Cast<to = 9>(total)
@@ -42,14 +42,14 @@ def value_of(size, number):
     return onnxruntime.OrtValue.ortvalue_from_numpy(np.full((size, size), number, "f"))
 
 
-def expect_product(session, size, weight, **inputs):
+def expect_matmul(session, size, weight, **inputs):
     for rows in (1, 3):
         result = session.run(["y"], {"x": np.ones((rows, size), "f"), **inputs})[0]
         np.testing.assert_array_equal(result, np.full((rows, size), size * weight))
 
 
 @both_providers
-@pytest.mark.parametrize("graph", [PRODUCT, IN_A_BRANCH], ids=["plain", "branch"])
+@pytest.mark.parametrize("graph", [MATMUL, IN_A_BRANCH], ids=["plain", "branch"])
 @pytest.mark.parametrize(("size", "external"), [(2, False), (64, False), (64, True)])
 def test_add_initializer_replaces_a_weight(device_tensors, graph, size, external):
     model = with_weight(graph, size, external)
@@ -59,15 +59,15 @@ def test_add_initializer_replaces_a_weight(device_tensors, graph, size, external
         settings.add_initializer("w", value)
         sessions[weight] = open_session(model, session_options=settings, device_tensors=device_tensors, device=DEVICE)
     for weight, session in sessions.items():
-        expect_product(session, size, weight)
+        expect_matmul(session, size, weight)
 
 
 def test_add_initializer_leaves_the_users_files_and_log_alone(capfd):
     settings, value = onnxruntime.SessionOptions(), value_of(8, 2)
     settings.add_initializer("w", value)
     settings.enable_profiling = True
-    session = open_session(with_weight(PRODUCT, 8), session_options=settings, device=DEVICE)
-    expect_product(session, 8, 2)
+    session = open_session(with_weight(MATMUL, 8), session_options=settings, device=DEVICE)
+    expect_matmul(session, 8, 2)
     assert {session.end_profiling(), "model.onnx"} == {path.name for path in Path().iterdir()}
     assert capfd.readouterr().err == ""
 
@@ -85,7 +85,7 @@ def test_external_initializers_alone_and_beside_an_added_one(device_tensors):
         if is_scaled:
             settings.add_initializer("scale", scale)
         session = open_session(model, is_scaled, session_options=settings, device_tensors=device_tensors, device=DEVICE)
-        expect_product(session, 64, 10 if is_scaled else 2)
+        expect_matmul(session, 64, 10 if is_scaled else 2)
 
 
 @both_providers
@@ -98,15 +98,15 @@ def test_an_overridable_initializer_is_the_runs_or_else_the_options(device_tenso
         (open_session(model, **options), 1),
         (open_session(model, fallback=device_tensors, session_options=settings, **options), 2),
     ]:
-        expect_product(session, 16, weight)
-        expect_product(session, 16, 3, w=np.full((16, 16), 3, "f"))
-        expect_product(session, 16, weight)
+        expect_matmul(session, 16, weight)
+        expect_matmul(session, 16, 3, w=np.full((16, 16), 3, "f"))
+        expect_matmul(session, 16, weight)
 
 
 def test_external_data_may_be_cut_short_after_the_session_is_made():
-    session = open_session(with_weight(PRODUCT, 1100, external=True), device=DEVICE)
+    session = open_session(with_weight(MATMUL, 1100, external=True), device=DEVICE)
     os.truncate("weights", 0)
-    expect_product(session, 1100, 1)
+    expect_matmul(session, 1100, 1)
 
 
 def loop(condition):
@@ -173,7 +173,7 @@ def test_a_loop_in_many_pieces_takes_every_step():
 
 
 def test_terminate_stops_tuning(tmp_path):
-    session = open_session(with_weight(PRODUCT, 512), tune=True, tune_seconds=600, cache_dir=tmp_path, device=DEVICE)
+    session = open_session(with_weight(MATMUL, 512), tune=True, tune_seconds=600, cache_dir=tmp_path, device=DEVICE)
     options = onnxruntime.RunOptions()
     threading.Timer(0.1, setattr, (options, "terminate", True)).start()
     with pytest.raises(Exception, match="terminate flag"):

@@ -152,7 +152,7 @@ def test_a_model_that_is_too_large_is_refused_with_both_figures():
     rows = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4096 // 8
     model = parse("(int64[1] i) => (float[1, 1024] y) { y = Sum(i) }")
     del model.graph.node[:]
-    # No part alone is too large, and the file takes no room.
+    # Only the total is too large, not any one part. The file is sparse, so it takes no disk space.
     with Path("weights.bin").open("wb") as file:
         file.truncate(9 * rows * 4096)
     for part in range(9):

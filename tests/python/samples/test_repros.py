@@ -12,7 +12,7 @@ import pytest
 from tests.support.paths import BUILD, ROOT
 
 ROCM_5 = {"REPRISE_DEVICE": "hip", "REPRISE_HIP_PATH": str(BUILD / "lib/stand-in-5")}
-# With ROCm 5's quirks: one that passes, one that fails, one that is risky, and one that does not apply.
+# Under ROCm 5's quirks, one of these repros passes, one fails, one is risky and one does not apply.
 MIXED = ["B01a", "B01b", "B05", "B09"]
 
 needs_headers = pytest.mark.skipif(

@@ -59,7 +59,7 @@ def model_figures(case):
 
 @pytest.fixture
 def run():
-    """A whole run that meets every target."""
+    """The JSON of a complete benchmark run that meets every target."""
     members = {"main": MAIN, "sizes": OTHER_SIZES, "batches": BATCHES, "bandwidth": SWEEPS[:4]}
     small = {"check": "passed", "reprise": {"kernels": 5, "p50_us": 20, "p99_us": 25}, "onnxruntime": {"p50_us": 10}}
     return {
@@ -85,7 +85,7 @@ def run():
 
 
 def change(data, place, value):
-    """None removes the entry."""
+    """Sets an entry of the JSON. None removes it."""
     *outer, last = place.split("/")
     for key in outer:
         data = data[key]

@@ -27,10 +27,10 @@ def gpu_check(*arguments, build=BUILD, data=""):
     return script(*command, REPRISE_BUILD_DIR=str(build), REPRISE_TEST_DATA=data)
 
 
-def tally(cases, steps):
+def totals(cases, steps):
     Path("suite.xml").write_text(f"<testsuites><testsuite>{cases}</testsuite></testsuites>")
     Path("steps.txt").write_text(steps)
-    run = script(*module_command("scripts.lib.tally", Path.cwd()))
+    run = script(*module_command("scripts.lib.totals", Path.cwd()))
     return run.returncode, run.stdout.splitlines()
 
 
@@ -52,24 +52,24 @@ def test_run_takes_the_bundled_model_or_the_users(arguments, first_line):
     assert (run.returncode, run.stdout.partition("\n")[0]) == (0, first_line), run.stderr
 
 
-def test_tally():
+def test_totals():
     good = '<testcase classname="A" name="good"/>'
     bad = '<testcase classname="A" name="bad"><failure/><failure/></testcase>'
     skip = '<testcase classname="A" name="later"><skipped message="no GPU"/></testcase>'
-    assert tally(good + skip, "passed tests\n") == (0, ["SKIPPED A: no GPU", "1 passed, 0 failed"])
-    assert tally(good + bad, "") == (1, ["FAILED A: bad", "1 passed, 1 failed"])
-    assert tally(good, "failed left out: ROCm\n") == (1, ["FAILED left out: ROCm", "1 passed, 1 failed"])
-    assert tally("", "passed tests\n") == (1, ["0 passed, 0 failed"])
+    assert totals(good + skip, "passed tests\n") == (0, ["SKIPPED A: no GPU", "1 passed, 0 failed"])
+    assert totals(good + bad, "") == (1, ["FAILED A: bad", "1 passed, 1 failed"])
+    assert totals(good, "failed left out: ROCm\n") == (1, ["FAILED left out: ROCm", "1 passed, 1 failed"])
+    assert totals("", "passed tests\n") == (1, ["0 passed, 0 failed"])
 
 
-def test_tally_counts_the_cases_of_a_googletest_program_and_its_crash():
+def test_totals_count_the_cases_of_a_googletest_program_and_its_crash():
     good = "[ RUN      ] A.b\n[       OK ] A.b (1 ms)\n"
     skip = "[ RUN      ] A.c\na.cpp:1: Skipped\nno GPU\n[  SKIPPED ] A.c (0 ms)\n"
     bad = "[ RUN      ] A.d\n[  FAILED  ] A.d (0 ms)\n[  FAILED  ] A.d\n"
     run = '<testcase classname="p" name="p">{}<system-out>{}</system-out></testcase>'.format
-    assert tally(run("", good + skip + good), "") == (0, ["SKIPPED p: no GPU", "2 passed, 0 failed"])
-    assert tally(run("<failure/>", good + bad), "") == (1, ["FAILED p: A.d", "1 passed, 1 failed"])
-    assert tally(run("<failure/>", good), "") == (1, ["FAILED p: p", "1 passed, 1 failed"])
+    assert totals(run("", good + skip + good), "") == (0, ["SKIPPED p: no GPU", "2 passed, 0 failed"])
+    assert totals(run("<failure/>", good + bad), "") == (1, ["FAILED p: A.d", "1 passed, 1 failed"])
+    assert totals(run("<failure/>", good), "") == (1, ["FAILED p: p", "1 passed, 1 failed"])
 
 
 def test_tidy_follows_a_change_through_headers():

@@ -18,7 +18,7 @@ from tests.support.quiet_onnxruntime import onnxruntime
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 OUTPUT = "last_hidden_state"
 
-# Each batch, by the length to which it is padded.
+# The sentences of each batch, keyed by the length to which it is padded.
 BATCHES = {
     16: [
         "The cat sleeps on the warm windowsill.",

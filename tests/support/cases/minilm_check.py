@@ -15,7 +15,7 @@ MIN_COSINE = 0.999
 
 
 def lowest_cosine(actual: Array, expected: Array) -> float:
-    """Over the vectors along the last axis. NaN if any is NaN."""
+    """The lowest cosine similarity of the vectors along the last axis. NaN if any is NaN."""
     a, b = actual.astype(np.float64), expected.astype(np.float64)
     return float(np.min((a * b).sum(-1) / (np.linalg.norm(a, axis=-1) * np.linalg.norm(b, axis=-1))))
 
@@ -26,7 +26,7 @@ def cosine_on(device: str, case: Path, data_set: DataSet) -> float:
 
 
 def has_matrix_cores(architecture: str) -> bool:
-    """Stated here apart from the compiler, so that a compiler that forgets one is caught."""
+    """This repeats the compiler's table on purpose, to catch an architecture that the compiler leaves out."""
     if architecture.startswith("sm_"):
         return int(architecture.removeprefix("sm_").rstrip("af")) >= 80
     return architecture.startswith(("gfx90a", "gfx942", "gfx950", "gfx110", "gfx115", "gfx120"))
@@ -39,10 +39,10 @@ def plan_faults(plan: Any, architecture: str) -> list[str]:
         faults.append(f"{plan['kernels']} kernels, more than {MAX_KERNELS}")
     if plan["segments"] != 1:
         faults.append(f"{plan['segments']} graphs in place of one")
-    products = [launch for launch in plan["launches"] if launch["kind"] in ("contraction", "attention")]
-    on_cores = sum(launch["matrix_unit"] for launch in products)
-    if not products or on_cores != (len(products) if has_matrix_cores(architecture) else 0):
-        faults.append(f"{on_cores} of {len(products)} matrix products use matrix cores on {architecture}")
+    matmuls = [launch for launch in plan["launches"] if launch["kind"] in ("contraction", "attention")]
+    on_cores = sum(launch["matrix_unit"] for launch in matmuls)
+    if not matmuls or on_cores != (len(matmuls) if has_matrix_cores(architecture) else 0):
+        faults.append(f"{on_cores} of {len(matmuls)} matmuls use matrix cores on {architecture}")
     return faults
 
 

@@ -10,7 +10,7 @@ from tests.support.case_runner import check_in_parallel
 from tests.support.paths import ROOT
 
 LISTS = ROOT / "tests/node_cases"
-# Where the exact result is zero, these expect the rounding noise of one float32 FFT.
+# Where the exact result is zero, these cases expect the rounding noise of one particular float32 FFT.
 NOISY = ("test_dft", "test_stft")
 
 
@@ -25,7 +25,7 @@ def required_cases() -> list[str]:
 
 
 def check_node_cases(folder: Path, names: Sequence[str], device: str, jobs: int = 1) -> dict[str, str]:
-    """What is wrong with each case that does not pass."""
+    """Returns the error of each case that does not pass."""
     faults = {name: f"it is not in {folder}" for name in names if not (folder / name).is_dir()}
     for is_noisy, options in ((False, []), (True, ["--atol", "1e-3"])):
         cases = [folder / name for name in names if name not in faults and name.startswith(NOISY) == is_noisy]

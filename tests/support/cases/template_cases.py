@@ -34,13 +34,13 @@ def rows(g: Graph) -> None:
     g.case("ArgMax", noise(2, 70_001), axis=1)
 
 
-def contractions(g: Graph) -> None:
+def matmuls(g: Graph) -> None:
     g.case("MatMul", noise(3, 37, 70), noise(70, 45))
     g.case("MatMul", noise(37, 300, dtype=HALF), g.constant(noise(300, 45, dtype=HALF, size=0.1)))
     g.case("Conv", noise(1, 8, 13, 11), g.constant(noise(20, 8, 3, 3)), pads=[1, 1, 1, 1])
 
 
-def large_contractions(g: Graph) -> None:
+def large_matmuls(g: Graph) -> None:
     g.case("MatMul", noise(1100, 200, dtype=HALF), g.constant(noise(200, 1000, dtype=HALF, size=0.1)))
 
 
@@ -109,12 +109,12 @@ def suppression(g: Graph) -> None:
     g.case("NonMaxSuppression", noise(1, 300, 4), noise(1, 2, 300), *limits)
 
 
-# These make one graph, which `reprise compile` can take.
+# These cases have no cut, so they can share one graph that `reprise compile` accepts.
 UNCUT: list[Callable[[Graph], None]] = [
     maps,
     rows,
-    contractions,
-    large_contractions,
+    matmuls,
+    large_matmuls,
     chains,
     attention,
     packed_weights,
@@ -130,8 +130,8 @@ CASES = [*UNCUT, suppression]
 
 
 def write_case(folder: Path, graph: Graph) -> Path:
-    has_halves = any(value.dtype == HALF for value in graph.results().values())
-    return graph.write(folder, rtol=2e-3, atol=2e-3 if has_halves else 1e-4)
+    has_float16 = any(value.dtype == HALF for value in graph.results().values())
+    return graph.write(folder, rtol=2e-3, atol=2e-3 if has_float16 else 1e-4)
 
 
 def write_together(folder: Path) -> Path:
@@ -142,7 +142,7 @@ def write_together(folder: Path) -> Path:
 
 
 def write_apart(folder: Path) -> None:
-    """Unconnected kernels of one model may share a launch, and then have another block size."""
+    """Writes each output as a case of its own. In one model, horizontal fusion could change their block sizes."""
     for case in CASES:
         case(graph := Graph())
         names = list(graph.outputs)

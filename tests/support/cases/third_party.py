@@ -13,7 +13,7 @@ MORE_MODELS = [
     "steerable_nafx_tcn",
     "yunet_dynamic",
 ]
-# Faults that users met in other runtimes.
+# Bugs that users met in other runtimes.
 REPORTS = [
     "argmax_axis_of_one",
     "attention_masked_row",
@@ -25,7 +25,7 @@ REPORTS = [
     "slice_bound_from_shape",
     "slice_negative_step",
 ]
-# Rounding, special values and later runs.
+# Edge cases: rounding, special values, and a session's runs after the first.
 EDGES = [
     "attention_hides_nan",
     "half_equals_max_of_many",

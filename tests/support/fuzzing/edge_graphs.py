@@ -1,9 +1,9 @@
 """Seeded graphs of 30 to 100 nodes that aim at what random_graphs.py leaves out: ties, infinities and large values,
 masks at the type's limit, small inputs that change around cuts, and shapes in odd orders.
 
-Every output must match exactly, in each of several runs of one session. So NumPy computes only what IEEE 754 fixes,
-and a half value is used again only after a test has seen it rounded. Of other functions, a graph gives what holds
-however they round, such as that some element equals their maximum.
+Every output must match exactly, in each of several runs of one session. So NumPy computes only operations whose
+results IEEE 754 fixes, and a 16-bit value is reused only after a comparison has forced it to be rounded. For other
+functions, a graph outputs facts that hold however they round, such as that some element equals the maximum.
 """
 
 import random
@@ -18,7 +18,7 @@ from onnx import helper
 
 from tests.support.onnx_cases import Array, DataSet, write_case
 from tests.support.onnx_graph import Graph
-from tests.support.recipes.oracle import HALVES, TYPES
+from tests.support.recipes.oracle import HALF_TYPES, TYPES
 
 RUNS = 4
 EXTENTS = [1, 2, 3, 5, 8, 32, 33, 70, 130]
@@ -45,7 +45,7 @@ class EdgeGraph:
         self.outputs: dict[str, Value] = {}
         self.cuts_left = self.random.choice([0, 0, 1])
         self.pool = [self.data(MATRIX) for _ in range(2)]
-        """Matrices that every correct runtime agrees on, bit for bit."""
+        """Builds matrices on which every correct runtime agrees bit for bit."""
         motifs = [*[self.arithmetic] * 5, self.move, self.own_extreme_of_any_function, self.masked_softmax, self.cut]
         size = self.random.randint(30, 75)
         with np.errstate(all="ignore"):
@@ -88,7 +88,7 @@ class EdgeGraph:
         return self.given([self.numbers.uniform(-3, 3, shape).astype(self.dtype) for shape in self.shapes(axes)], axes)
 
     def data(self, axes: Sequence[str | int]) -> Value:
-        """Has ties, numbers whose products overflow, and now and then an infinity."""
+        """An input with ties, numbers that overflow when multiplied, and now and then an infinity."""
 
         def draw(shape: list[int]) -> Array:
             plain = self.numbers.uniform(-3, 3, shape)
@@ -106,11 +106,11 @@ class EdgeGraph:
         return self.constant(values, np.int64)
 
     def node(self, operator: str, function: Callable[..., Any], *operands: Value, **attributes: Any) -> Value:
-        """`function` gets half types as float32, and its result is rounded."""
+        """Adds a node. Its reference, `function`, gets 16-bit floats as float32, and its result is rounded."""
         runs = []
         for arrays in zip(*(each.runs for each in operands), strict=True):
             result = np.asarray(
-                function(*(each.astype(np.float32) if each.dtype in HALVES else each for each in arrays))
+                function(*(each.astype(np.float32) if each.dtype in HALF_TYPES else each for each in arrays))
             )
             runs.append(result.astype(self.dtype) if result.dtype.kind == "f" else result)
         return Value(self.graph.node(operator, *(each.name for each in operands), **attributes), runs)
@@ -125,14 +125,14 @@ class EdgeGraph:
         return self.pool[-1] if self.random.random() < 0.6 else self.random.choice(self.pool)
 
     def other(self) -> Value:
-        """Something that broadcasts against a matrix."""
+        """A random operand that broadcasts against a matrix."""
         kind = self.random.randrange(4)
         if kind == 0:
             return self.constant(self.random.choice([0.1, 0.35355, 3, 1234.567]))
         return self.random.choice(self.pool) if kind == 1 else self.data([("rows", 1), ("columns",)][kind - 2])
 
     def extreme(self, x: Value, kind: str) -> Value:
-        """Over rows, over columns, or over both in two steps."""
+        """Reduces over rows, over columns, or over both in two steps."""
         reduce = np.max if kind == "Max" else np.min
         for axis in self.random.choice([[0], [1], [1, 0]]):
             x = self.node(
@@ -143,7 +143,7 @@ class EdgeGraph:
     def where(self, condition: Value, a: Value, b: Value) -> Value:
         return self.node("Where", np.where, condition, a, b)
 
-    # Ways to test a value. Each gives a matrix for the pool.
+    # Ways to compare or threshold a value. Each returns a matrix for the pool.
 
     def guard_overflow(self, x: Value) -> Value:
         return self.where(self.node("IsInf", np.isinf, x), self.constant(self.largest), x)
@@ -169,11 +169,11 @@ class EdgeGraph:
         return self.node("Floor", np.floor, x)
 
     def difference_from_copy(self, x: Value) -> Value:
-        """No test sees `x`, but one of its readers may find it in memory."""
+        """Nothing compares `x`, but one of its readers may load a stored copy while another recomputes it."""
         self.output(copy := self.node("Max", np.maximum, x, self.constant(0)))
         return self.replace_nan(self.node("Sub", np.subtract, copy, x))
 
-    # Motifs.
+    # Subgraphs that a graph is assembled from.
 
     def untested(self) -> Value:
         operator = self.random.choice(list(ARITHMETIC))
@@ -193,7 +193,7 @@ class EdgeGraph:
         else:
             x = self.untested()
             tests += [self.distance_from_minimum, self.difference_from_copy]
-        stays_untested = self.dtype not in HALVES and self.random.random() < 0.5
+        stays_untested = self.dtype not in HALF_TYPES and self.random.random() < 0.5
         self.pool.append(x if stays_untested else self.random.choice(tests)(x))
 
     def move(self) -> None:
@@ -239,7 +239,7 @@ class EdgeGraph:
             for shape in self.shapes(MATRIX)
         ]
         x, keep, lowest = self.ordinary(MATRIX), self.given(flags, MATRIX), self.constant(-self.largest)
-        if self.dtype in HALVES:
+        if self.dtype in HALF_TYPES:
             x = self.where(keep, x, lowest)
         else:
             x = self.node("Add", np.add, x, self.where(keep, self.constant(0), lowest))
@@ -255,7 +255,10 @@ class EdgeGraph:
         return self.node("Slice", lambda a, _, end: a[: end[0]], x, self.integers(0), count)
 
     def cut(self) -> None:
-        """A count is used before the cut in a way that hides most of its changes, and in full after it."""
+        """Adds a cut, and a count that is clamped before it and used unclamped after it.
+
+        So the count may change from run to run without changing anything before the cut.
+        """
         if self.cuts_left == 0:
             return
         self.cuts_left -= 1

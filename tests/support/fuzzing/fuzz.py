@@ -29,7 +29,7 @@ def saving_failures(cases: Sequence[Path], options: argparse.Namespace) -> list[
 
 
 def faults_of(drafts: Sequence[Draft], name: str, options: argparse.Namespace) -> list[str]:
-    """Checks the graphs as one model, and saves the forms of it that fail."""
+    """Checks the graphs together as one model, and saves each variant of it that fails."""
     tolerance = drafts[0].tolerance
     with tempfile.TemporaryDirectory() as temporary:
         cases = [
@@ -46,7 +46,7 @@ def check_edges(numbers: list[int], options: argparse.Namespace) -> tuple[int, l
 
 
 def check_batch(numbers: list[int], operators: Operators, options: argparse.Namespace) -> tuple[int, list[str]]:
-    """How many of these graphs fail, and how."""
+    """Returns how many of these graphs fail, and their errors."""
     drafts = [draw(number, operators) for number in numbers]
     name = f"graphs_{numbers[0]}_to_{numbers[-1]}"
     together = faults_of(drafts, name, options)

@@ -1,4 +1,4 @@
-"""Writes the first inputs for a fuzzer: fuzz_seeds.py onnx|code_object|npy|cache_entry FOLDER."""
+"""Writes the seed corpus of one parser's fuzzer (onnx, code_object, npy or cache_entry) into a folder."""
 
 import argparse
 import ctypes
@@ -40,7 +40,7 @@ EM_CUDA, EM_AMDGPU = 190, 224
 
 
 def elf(machine: int, name: str, kind: int, content: bytes) -> bytes:
-    """The least that the readers take: a kernel "k", a variable "v" and one more section."""
+    """The smallest ELF file that the readers accept: a kernel "k", a variable "v" and one more section."""
     names = b"\0k\0v\0" + name.encode() + b"\0"
     symbols = struct.pack("<IBBHQQ", 1, 0x12, 0x10, 3, 0, 8) + struct.pack("<IBBHQQ", 3, 0x01, 0, 3, 0, 4)
     body, table = b"", bytes(64)
@@ -52,7 +52,7 @@ def elf(machine: int, name: str, kind: int, content: bytes) -> bytes:
 
 
 def message_pack(value: object) -> bytes:
-    """Of small values only."""
+    """Encodes a value as MessagePack. It handles only small values."""
     if isinstance(value, dict):
         return bytes([0x80 + len(value)]) + b"".join(message_pack(part) for pair in value.items() for part in pair)
     if isinstance(value, list):
@@ -64,7 +64,7 @@ def message_pack(value: object) -> bytes:
 
 
 def packed(method: str, data: bytes) -> bytes:
-    """With the libraries that Reprise itself links."""
+    """Compresses the data with the libraries that Reprise itself links."""
     if method == "zlib":
         return zlib.compress(data)
     library = ctypes.CDLL(ctypes.util.find_library(method))
@@ -100,7 +100,7 @@ def fatbins(cubin: bytes) -> Iterator[bytes]:
 
 
 def compiled() -> Iterator[bytes]:
-    """What the real compilers write, where they are installed."""
+    """Code objects from the real GPU compilers, where those are installed."""
     nvcc = str(Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin/nvcc"))
     clang = ["clang-19", "-xhip", "--cuda-device-only", "-nogpulib", "-nogpuinc", "-O2", "--offload-arch=gfx942"]
     with tempfile.TemporaryDirectory() as folder:

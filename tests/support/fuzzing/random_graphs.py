@@ -1,4 +1,4 @@
-"""Seeded random ONNX graphs. A graph's number decides all about it."""
+"""Seeded random ONNX graphs. A graph's number is its seed."""
 
 import random
 from collections.abc import Sequence
@@ -15,21 +15,21 @@ from tests.support.recipes.step import Step
 # The graphs of one batch share a model, and so an operator set, a tolerance and a compilation.
 BATCH = 20
 OPSETS = [7, 9, 10, 11, 12, 13, 13, 14, 16, 17, 17, 18, 18, 19, 20, 21, 22, 23, 24]
-# What the compiler fuses most is drawn most.
+# The operators that the compiler fuses most are drawn most often.
 COMMON = """Add Sub Mul Div Max Relu Tanh Sigmoid Exp Neg Abs Where Cast Less Reshape Reshape Transpose Transpose Slice
     Concat Split Expand Gather Pad Unsqueeze Tile ReduceSum ReduceMean ReduceMax Softmax LayerNormalization MatMul
     MatMul Gemm Conv"""
 MOST_TRIES = 60
 
 Operators = dict[str, list[Type]]
-"""Those to draw from, each with the types of its data."""
+"""The operators to draw from, each with the data types that it supports."""
 
 
 @dataclass
 class Precision:
     tolerance: float
     types: str
-    """Those that inputs and casts choose among."""
+    """The types that inputs and casts choose among."""
 
 
 INTEGERS = "i8 i16 i32 i32 i64 i64 u8 u16 u32 u64 bool"
@@ -59,7 +59,7 @@ def supported_operators() -> Operators:
 
 
 def choose_data(draft: Draft, operator: str, dtype: Type) -> Value:
-    """Mostly the newest value, so that chains form, but also older ones, so that they branch."""
+    """Picks an operand: usually the newest value, so that chains form, and sometimes an older one, so they branch."""
     recipe = RECIPES[operator]
     if not draft.results or draft.random.random() < 0.05:
         empty = recipe.takes_empty and draft.random.random() < 0.05
@@ -89,7 +89,7 @@ def draw(number: int, operators: Operators) -> Draft:
 
 
 def joined(drafts: Sequence[Draft], fused: bool) -> Graph:
-    """Unless `fused`, every value is an output, so that none can stay inside a kernel."""
+    """Joins drafts into one graph. Unless `fused`, every value is an output, so none can stay inside a kernel."""
     whole = Graph(drafts[0].graph.opset)
     for draft in drafts:
         whole.nodes += draft.graph.nodes

@@ -44,7 +44,7 @@ class Body:
         return self.node("Mod", value, self.constant(LIMIT))
 
     def mixed(self, value):
-        """A value of the usual shape that depends on all of `value`, and on the order of its elements."""
+        """A checksum of shape [WIDTH] that depends on every element of `value`, and on their order."""
         flat = self.node("Concat", self.node("Reshape", value, self.constant([-1])), self.constant([1]), axis=0)
         places = self.node("Range", self.constant(0), self.node("Size", flat), self.constant(1))
         total = self.node("ReduceSum", self.node("Mul", flat, self.node("Add", places, self.constant(1))))
@@ -121,7 +121,7 @@ class Body:
 def control_flow_model(seed, runs=3):
     """A model, and inputs for several runs."""
     body = Body(random.Random(seed), itertools.count(), [], 0)
-    # A sum makes them data: the host would decide branches from small inputs by itself.
+    # CumSum moves the inputs to the device. Otherwise the host would read them and choose the branches itself.
     for _ in range(2):
         given = body.input([WIDTH], TensorProto.FLOAT)
         body.values.append(body.node("Cast", body.node("CumSum", given, body.constant(0)), to=TensorProto.INT64))

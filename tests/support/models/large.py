@@ -16,7 +16,7 @@ def weights(g: Graph, *shape: int) -> str:
 
 
 def maps(g: Graph, x: str, nodes: int) -> None:
-    """One chain, with nothing that ends a fusion."""
+    """One chain of elementwise operators, with nothing that ends a fusion."""
     for _ in range(nodes // 2):
         x = g.node("Tanh", g.node("Add", x, weights(g, WIDTH)))
     g.output(x)
@@ -31,7 +31,7 @@ def views(g: Graph, x: str, nodes: int) -> None:
 
 
 def shuffles(g: Graph, x: str, nodes: int) -> None:
-    """Views that do not combine, with nothing between them."""
+    """Reshapes and transposes that cannot be merged, with nothing between them."""
     shapes = [g.constant([-1, columns]) for columns in (3, 16, 6, 4, 12)]
     x = g.node("Slice", x, g.constant([0]), g.constant([6]))
     for step in range(nodes // 2):
@@ -40,7 +40,7 @@ def shuffles(g: Graph, x: str, nodes: int) -> None:
 
 
 def products(g: Graph, x: str, nodes: int) -> None:
-    """Any neighbours could join into a chain."""
+    """Narrow matmuls in a row, of which any neighbours could fuse into a chain."""
     for _ in range(nodes // 2):
         x = g.node("Tanh", g.node("MatMul", x, weights(g, WIDTH, WIDTH)))
     g.output(x)
@@ -62,7 +62,7 @@ def attention(g: Graph, x: str, nodes: int) -> None:
 
 
 def branches(g: Graph, x: str, nodes: int) -> None:
-    """An ensemble: every product reads the input, and all are summed."""
+    """An ensemble: every matmul reads the input, and the results are summed."""
     parts = [g.node("Tanh", g.node("MatMul", x, weights(g, WIDTH, WIDTH))) for _ in range(nodes // 3)]
     g.output(reduce(lambda total, part: g.node("Add", total, part), parts))
 

@@ -9,7 +9,7 @@ import pytest
 from tests.support.command import first_input_options, reprise
 from tests.support.comparing import WAVE_DEVICES, random
 
-# Weights, and sums of about 1, are each rounded to 11 bits.
+# Tolerances for float16, in which the weights and the results (of about 1) are each rounded to 11 bits.
 HALF = {"rtol": 4e-3, "atol": 4e-3}
 POSED_WHEN_SLOW = [WAVE_DEVICES[0], *(pytest.param(device, marks=pytest.mark.slow) for device in WAVE_DEVICES[1:])]
 
@@ -22,14 +22,14 @@ class BlockMatrix(NamedTuple):
 
 
 def pack(numbers, bits):
-    """Along the last axis, low bits first."""
+    """Packs numbers into bytes along the last axis, low bits first."""
     count = 8 // bits
     padded = np.pad(numbers, [(0, 0)] * (numbers.ndim - 1) + [(0, -numbers.shape[-1] % count)])
     return sum(padded[..., i::count] << i * bits for i in range(count)).astype(np.uint8)
 
 
 def block_matrix(rows, length, bits, block, dtype, zeros=None, seed=0):
-    """`zeros` is None, "packed" or "float". A product with the matrix keeps the size of its input."""
+    """`zeros` is None, "packed" or "float". The scales make a matmul's outputs about as large as its inputs."""
     blocks = -(-length // block)
     codes = random(*rows, blocks, block, dtype=np.uint8, high=1 << bits, seed=seed)
     scales = (random(*rows, blocks, low=1, high=3, seed=seed) / (1 << bits) / np.sqrt(length)).astype(dtype)
@@ -43,7 +43,7 @@ def block_matrix(rows, length, bits, block, dtype, zeros=None, seed=0):
 
 
 def constant_bytes(folder):
-    """What the weights of a case take on a GPU."""
+    """How many bytes the weights of a case take on a GPU."""
     reprise(
         "compile", folder / "model.onnx", *first_input_options(folder), "--arch", "cpu:sm_90", "-o", folder / "plan"
     )

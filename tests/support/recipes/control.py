@@ -12,7 +12,7 @@ Declared = tuple[str, int, list[int]]
 
 
 def body(s: Step, inputs: list[Declared], copies: list[tuple[str, Declared]]) -> onnx.GraphProto:
-    """A graph with an output for each of `copies`. Its own names get a prefix, since they must not hide others."""
+    """A subgraph with an output for each of `copies`. Its names get a prefix, so they do not shadow outer names."""
     prefix = f"{s.draft.graph.prefix}body_{len(s.draft.graph.nodes)}_"
     own = {name: prefix + name for name, _, _ in inputs}
     nodes = [helper.make_node("Identity", [own.get(source, source)], [prefix + out[0]]) for source, out in copies]

@@ -1,7 +1,7 @@
-"""A random graph in the making, in which every value is known.
+"""A random graph under construction, with the expected contents of every value.
 
-Rounding differs between two correct runtimes, and a Floor or a division can make much of that. So each value is also
-computed a few times with errors of rounding's size added at every node. A node whose result then moves is not taken.
+Rounding differs between two correct runtimes, and a Floor or a division can amplify the difference. So each value is
+also computed a few times with rounding-sized errors added at every node. A node whose result then changes is rejected.
 """
 
 import math
@@ -19,7 +19,7 @@ from tests.support.recipes.oracle import FLOATS, TYPES, Oracle, Type, UnfitError
 MOST_ELEMENTS = 20_000
 LARGEST_VALUE = 1000
 EXTENTS = [1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 12, 16, 17, 32, 33, 64, 65, 130]
-# The direction of the errors in each disturbed version. 0 stands for a random one.
+# The sign of the rounding errors added to each disturbed copy of a value. 0 means random signs.
 DISTURBANCES = [1, -1, 0, 0]
 ROUNDING = {TYPES["f16"]: 1e-3, TYPES["bf16"]: 8e-3, TYPES["f32"]: 2e-6, TYPES["f64"]: 2e-6}
 
@@ -39,7 +39,7 @@ class Value:
 
 class Draft:
     def __init__(self, graph: Graph, seed: int | str, tolerance: float, types: Sequence[Type]) -> None:
-        """A float may be off by `tolerance` times one more than its size. A Cast chooses among `types`."""
+        """A float x may be off by `tolerance * (1 + abs(x))`. A Cast chooses among `types`."""
         self.graph = graph
         self.random = random.Random(seed)
         self.numbers = np.random.default_rng(self.random.getrandbits(64))
@@ -56,7 +56,7 @@ class Draft:
         return shape
 
     def draw(self, shape: Sequence[int], dtype: Type, low: float, high: float) -> Array:
-        """Integers may equal `high`."""
+        """Draws random values. For integers, `high` is inclusive."""
         if dtype in FLOATS:
             return np.asarray(self.numbers.uniform(low, high, shape)).astype(dtype)
         if dtype == np.dtype(bool):
@@ -87,9 +87,9 @@ class Draft:
     def add(
         self, operator: str, operands: list[Value | None], attributes: dict[str, Any], oracle: Oracle, exact: bool
     ) -> None:
-        """`exact` says that the operator does not round."""
+        """Adds a node. `exact` says that the operator does not round."""
         arrays = oracle([each.array if each else None for each in operands])
-        # A sum's error goes with the size of its terms, which may be more than its own.
+        # A sum's error scales with its terms, which may be larger than the sum.
         sizes = [np.abs(each.array.astype(np.float64)).max(initial=0) for each in operands if each and each.is_data]
         scale = max([1, *sizes]) / 8
         sizes += [0 if exact else np.abs(each.astype(np.float64)).max(initial=0) for each in arrays]

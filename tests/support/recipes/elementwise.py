@@ -165,7 +165,7 @@ def steps(s: Step) -> None:
 
 @recipe("RandomUniform RandomUniformLike RandomNormal RandomNormalLike", exact=True)
 def certain_random(s: Step) -> None:
-    """A distribution without spread, so that the result is known."""
+    """A random operator whose distribution has zero variance, so that its result is known."""
     require_result_type(s)
     is_like = s.operator.endswith("Like")
     s.add(

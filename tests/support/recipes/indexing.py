@@ -44,7 +44,7 @@ def scatter_elements(s: Step) -> None:
     s.require(s.operator == "ScatterElements" or s.opset < 11)
     axis, kind = s.maybe(s.axis()), reduction(s)
     shape = [s.between(1, extent) for extent in s.shape]
-    # Without a reduction, ONNX does not say which of two updates to one place is kept.
+    # Without a reduction, ONNX does not say which of two updates to the same index wins.
     distinct = s.draft.numbers.random(s.shape).argsort(axis or 0)[tuple(map(slice, shape))]
     indices = positions(s, shape, s.shape[axis or 0]) if kind else s.indices(distinct)
     s.add(s.x, indices, s.fresh(*shape), axis=axis, reduction=kind)

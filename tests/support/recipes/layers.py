@@ -1,4 +1,4 @@
-"""Recipes for matrix products, convolutions, pools and recurrent cells."""
+"""Recipes for matmuls, convolutions, pools and recurrent cells."""
 
 import math
 import string
@@ -27,21 +27,29 @@ def matmul(s: Step) -> None:
 
 @recipe("Gemm com.microsoft.FusedGemm", ranks=[2])
 def gemm(s: Step) -> None:
-    turn_a, turn_b, width = s.flag(), s.flag(), s.pick(*WIDTHS)
-    rows, depth = s.shape[::-1] if turn_a else s.shape
-    b = s.weights(*([width, depth] if turn_b else [depth, width]), terms=depth)
+    transpose_a, transpose_b, width = s.flag(), s.flag(), s.pick(*WIDTHS)
+    rows, depth = s.shape[::-1] if transpose_a else s.shape
+    b = s.weights(*([width, depth] if transpose_b else [depth, width]), terms=depth)
     c = s.fresh(*s.broadcasting([rows, width]))
     factors: dict[str, Any] = {"alpha": s.maybe(0.5), "beta": s.maybe(-1.5)} if s.is_float else {}
     activation = s.pick("Relu", "Tanh", "Sigmoid")
-    s.add(s.x, b, s.maybe(c) if s.opset >= 11 else c, transA=turn_a, transB=turn_b, activation=activation, **factors)
+    s.add(
+        s.x,
+        b,
+        s.maybe(c) if s.opset >= 11 else c,
+        transA=transpose_a,
+        transB=transpose_b,
+        activation=activation,
+        **factors,
+    )
 
 
 @recipe("com.microsoft.FusedMatMul", ranks=range(2, 5))
 def fused_matmul(s: Step) -> None:
-    turn_a, turn_b, width = s.flag(), s.flag(), s.pick(*WIDTHS)
-    depth = s.shape[-2 if turn_a else -1]
-    b = s.weights(*s.broadcasting(s.shape[:-2]), *([width, depth] if turn_b else [depth, width]), terms=depth)
-    s.add(s.x, b, transA=turn_a, transB=turn_b, alpha=s.maybe(0.5))
+    transpose_a, transpose_b, width = s.flag(), s.flag(), s.pick(*WIDTHS)
+    depth = s.shape[-2 if transpose_a else -1]
+    b = s.weights(*s.broadcasting(s.shape[:-2]), *([width, depth] if transpose_b else [depth, width]), terms=depth)
+    s.add(s.x, b, transA=transpose_a, transB=transpose_b, alpha=s.maybe(0.5))
 
 
 @recipe("Einsum", ranks=range(5))

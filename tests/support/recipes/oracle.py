@@ -1,4 +1,4 @@
-"""What one node should give. ONNX Runtime decides; where it has no kernel for a type, it is asked in a wider one."""
+"""Computes a node's expected result with ONNX Runtime, in a wider type where it has no kernel for the real one."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,7 +17,7 @@ Type = np.dtype[Any]
 Operands = list[Array | None]
 Oracle = Callable[[Operands], list[Array]]
 
-# By the names that `reprise ops` prints.
+# Element types, keyed by the names that `reprise ops` prints.
 TYPES: dict[str, Type] = {
     "f16": np.dtype(np.float16),
     "bf16": np.dtype(ml_dtypes.bfloat16),
@@ -29,14 +29,14 @@ TYPES: dict[str, Type] = {
     "i4": np.dtype(ml_dtypes.int4),
     "u4": np.dtype(ml_dtypes.uint4),
 }
-HALVES = (TYPES["f16"], TYPES["bf16"])
-FLOATS = (*HALVES, TYPES["f32"], TYPES["f64"])
+HALF_TYPES = (TYPES["f16"], TYPES["bf16"])
+FLOATS = (*HALF_TYPES, TYPES["f32"], TYPES["f64"])
 NIBBLES = (TYPES["i4"], TYPES["u4"])
 ONNXRUNTIME_OPSETS = range(7, 27)
 
 
 class UnfitError(Exception):
-    """This node is not valid, or has no result that can be compared. Another draw may do."""
+    """The node is not valid, or has no result that can be compared. The caller draws another."""
 
 
 @cache
@@ -74,14 +74,14 @@ def narrowed(result: Array, narrow: Type, wide: Type) -> Array:
 def oracle_for(
     operator: str, opset: int, operands: Operands, is_data: list[bool], outputs: int, attributes: dict[str, Any]
 ) -> Oracle:
-    """Serves all operands of these types and shapes. Only data is widened, and not an index or a shape."""
+    """A reference function for any operands of these types and shapes. It widens data, but not indices or shapes."""
     schema = schema_of(operator, opset)
     version = max(schema.since_version, ONNXRUNTIME_OPSETS[0]) if schema else 21
     types = [each.dtype for each, data in zip(operands, is_data, strict=True) if each is not None and data]
-    half = next((each for each in types if each in HALVES), None)
+    half = next((each for each in types if each in HALF_TYPES), None)
     narrow = half if half is not None else types[0] if types else TYPES["f32"]
     stand_ins = ["f32"] if narrow in FLOATS else ["i8", "f32"] if narrow in NIBBLES else ["i32", "f32"]
-    candidates = [*([] if narrow in HALVES + NIBBLES else [narrow]), *(TYPES[name] for name in stand_ins)]
+    candidates = [*([] if narrow in HALF_TYPES + NIBBLES else [narrow]), *(TYPES[name] for name in stand_ins)]
 
     def prepare(wide: Type, start: Callable[[onnx.ModelProto], Any]) -> Oracle:
         graph = Graph(version)

@@ -44,31 +44,31 @@ def dequantize(s: Step) -> None:
 
 @recipe("DynamicQuantizeLinear", ranks=range(1, 4))
 def quantize_dynamically(s: Step) -> None:
-    # The scale rounds, so a value that lies half-way between two steps may go to either.
+    # The scale is rounded, so a value half-way between two quantisation steps may go to either.
     values = np.append(s.x.array.astype(np.float64), 0)
     s.require(np.ptp(values) > 0)
     s.require((np.abs(values * 255 / np.ptp(values) % 1 - 0.5) > 1e-3).all())
     s.add(s.x, outputs=3)
 
 
-def add_product(s: Step, weights: Value, **attributes: Any) -> None:
+def add_quantized_node(s: Step, weights: Value, **attributes: Any) -> None:
     if s.operator.endswith("Integer"):
         s.add(s.x, weights, s.maybe(s.scalar(1)), s.maybe(s.scalar(2)), **attributes)
     else:
-        # A third of an integer is never half-way between two.
+        # An integer divided by 3 is never half-way between two integers, so there are no ties.
         first, second, result = ([scale(s, size), s.scalar(zero)] for size, zero in [(0.5, 1), (0.5, 2), (0.75, 60)])
         s.add(s.x, *first, weights, *second, *result, **attributes)
 
 
 @recipe("MatMulInteger QLinearMatMul", ranks=[2, 3], within=(-7, 7))
 def integer_matmul(s: Step) -> None:
-    add_product(s, s.fresh(s.shape[-1], s.between(1, 9), low=-4, high=4))
+    add_quantized_node(s, s.fresh(s.shape[-1], s.between(1, 9), low=-4, high=4))
 
 
 @recipe("ConvInteger QLinearConv", ranks=[3, 4], within=(-7, 7))
 def integer_convolution(s: Step) -> None:
     settings = window(s)
-    add_product(s, s.fresh(2, s.shape[1], *settings["kernel_shape"], low=-4, high=4), **settings)
+    add_quantized_node(s, s.fresh(2, s.shape[1], *settings["kernel_shape"], low=-4, high=4), **settings)
 
 
 @recipe("com.microsoft.MatMulNBits", ranks=[2, 3])

@@ -70,7 +70,7 @@ def group_norm(s: Step) -> None:
     scale, bias, epsilon = s.fresh(count), s.fresh(count), s.maybe(0.01)
 
     def normalize(given: list[Any]) -> list[Any]:
-        """ONNX Runtime's variance is the difference of two means, which few elements leave to rounding."""
+        """ONNX Runtime computes variance as E[x^2] - E[x]^2, which is mostly rounding error for few elements."""
         x, gain, shift = (each.astype(np.float64) for each in given)
         rows = x.reshape(len(x), groups, -1)
         rows = (rows - rows.mean(2, keepdims=True)) / np.sqrt(rows.var(2, keepdims=True) + (epsilon or 1e-5))
@@ -83,7 +83,7 @@ def group_norm(s: Step) -> None:
 
 @recipe("MeanVarianceNormalization", ranks=[4])
 def standardize(s: Step) -> None:
-    # ONNX Runtime's variance is the difference of two means, which few elements leave to rounding.
+    # ONNX Runtime computes variance as E[x^2] - E[x]^2, which is mostly rounding error for few elements.
     s.require(s.shape[2] * s.shape[3] >= 8 and s.x.array.astype(float).std((2, 3)).min() > 0.3)
     s.add(s.x, axes=s.pick(None, [2, 3], [1, 2, 3]), epsilon=s.maybe(0.25))
 

@@ -1,4 +1,4 @@
-"""What a recipe works with."""
+"""Step, through which a recipe draws operands and adds its node, and the decorator that registers a recipe."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class Step:
-    """One node of `operator`, which is to work on `x`."""
+    """Builds one node of `operator`, with `x` as its main operand."""
 
     def __init__(self, draft: Draft, operator: str, x: Value) -> None:
         self.draft = draft
@@ -54,7 +54,7 @@ class Step:
         return self.pick(*(each for each in range(1, max(number, 1) + 1) if number % each == 0))
 
     def spelt(self, axis: int, rank: int | None = None) -> int:
-        """From operator set 11 on, an axis may count from the end."""
+        """The axis, at random in its negative form. That is allowed from operator set 11 on."""
         return axis - self.pick(0, self.rank if rank is None else rank) if self.opset >= 11 else axis
 
     def axis(self) -> int:
@@ -74,12 +74,12 @@ class Step:
         return [self.pick(extent, extent, extent, 1) for extent in kept]
 
     def fresh(self, *shape: int, low: float = -2, high: float = 2, dtype: Any = None) -> Value:
-        """An input or a weight, by default of the type of `x`."""
+        """A new input or weight, by default of the type of `x`."""
         array = self.draft.draw(shape, self.dtype if dtype is None else np.dtype(dtype), low, high)
         return self.draft.given(array, constant=self.pick(True, False))
 
     def weights(self, *shape: int, terms: int) -> Value:
-        """Small enough to keep a sum of so many products near 1."""
+        """Weights scaled so that a dot product of `terms` terms stays near 1."""
         size = max(terms, 1) ** -0.5 if self.is_float else 2
         return self.fresh(*shape, low=-size, high=size)
 
@@ -87,7 +87,7 @@ class Step:
         return self.draft.given(np.asarray(values, dtype), constant=self.pick(True, False), is_data=False)
 
     def known(self, values: Any, dtype: Any = np.int64) -> Value:
-        """A constant that is a setting of the node."""
+        """A constant operand that configures the node, such as its axes or a shape."""
         return self.draft.given(np.asarray(values, dtype), constant=True, is_data=False)
 
     def scalar(self, value: float) -> Value:
@@ -108,7 +108,7 @@ class Step:
         return self.partner(fits, self.broadcasting(wider))
 
     def add(self, *given: Value | None, outputs: int = 1, oracle: Oracle | None = None, **named: Any) -> None:
-        """Each named argument becomes an attribute or an input, or is dropped, as the operator set has it."""
+        """Adds the node. The operator set's schema decides if a named argument is an attribute, an input or dropped."""
         operands = list(given)
         attributes = {name: value for name, value in named.items() if value is not None}
         if schema := schema_of(self.operator, self.opset):
@@ -170,7 +170,7 @@ def recipe(
     exact: bool = False,
     takes_empty: bool = False,
 ) -> Callable[[Cook], Cook]:
-    """`ranks` and `within` say what data suits these operators, and `exact` that they do not round."""
+    """Registers a recipe. `ranks` and `within` limit the data's rank and range; `exact` means no rounding."""
 
     def register(cook: Cook) -> Cook:
         RECIPES.update(dict.fromkeys(operators.split(), Recipe(cook, ranks, *within, exact, takes_empty)))
