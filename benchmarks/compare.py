@@ -21,7 +21,7 @@ from benchmarks.report.tables import TABLES
 from benchmarks.report.verdicts import verdicts, wrong_results
 from benchmarks.third_party_part import ThirdPartyPart
 from tests.support.command import reprise_json
-from tests.support.paths import BUILD
+from tests.support.paths import BUILD, CORES
 
 
 def third_party_cases() -> list[Path]:
@@ -77,7 +77,7 @@ def facts(options: argparse.Namespace, packages: dict[str, str]) -> Json:
         "date": datetime.date.today().isoformat(),
         "commit": os.environ.get("REPRISE_COMMIT") or None,
         "device": device,
-        "host": {"processor": processors[0].partition(": ")[2], "cores": len(os.sched_getaffinity(0))},
+        "host": {"processor": processors[0].partition(": ")[2], "cores": CORES},
         "packages": packages,
         "seed": options.seed,
         "tune_seconds": options.tune_seconds,

@@ -15,7 +15,7 @@ from pathlib import Path
 from scripts.lib.gpu_report import Check, Report
 from tests.support.cases.third_party import CASES, MODELS
 from tests.support.interpreter import module_command
-from tests.support.paths import BUILD, PROGRAM, ROOT
+from tests.support.paths import BUILD, CORES, PROGRAM, ROOT
 
 # These run on the device that REPRISE_DEVICE names.
 DEVICE_SUITES = [
@@ -200,7 +200,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--report", type=Path, default=BUILD / "gpu-check.md")
     parser.add_argument("--minilm", type=Path)
     parser.add_argument("--timeout", type=float, default=1200)
-    parser.add_argument("--jobs", type=int, default=min(os.cpu_count() or 1, 16))
+    parser.add_argument("--jobs", type=int, default=min(CORES, 16))
     parser.add_argument("--graphs", type=int, default=1000)
     parser.add_argument("--slow", action="store_true")
     parser.add_argument("--no-build", action="store_true")

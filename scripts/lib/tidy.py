@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from scripts.lib.includes import files_read_by
+from tests.support.paths import CORES
 
 CLANG_TIDY = "clang-tidy-16"
 
@@ -64,7 +65,7 @@ def main() -> int:
     parser.add_argument("--build", type=Path, required=True, help="the folder with compile_commands.json")
     parser.add_argument("--stamps", type=Path, required=True)
     parser.add_argument("--since", metavar="REV", help="default: every file counts as changed")
-    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--jobs", type=int, default=CORES)
     parser.add_argument("files", type=Path, nargs="+", help="the project's sources and headers")
     options = parser.parse_args()
 

@@ -10,9 +10,8 @@ from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
-import onnx
 
-from tests.support.onnx_cases import Array
+from tests.support.onnx_cases import Array, tensor_names
 from tests.support.paths import PROGRAM
 
 
@@ -68,9 +67,7 @@ def input_options(inputs: dict[str, Array], folder: Path) -> list[str]:
 
 def first_input_options(case: Path) -> list[str]:
     """The --input options for a case's first data set, whose files are numbered in the model's order."""
-    graph = onnx.load(case / "model.onnx", load_external_data=False).graph
-    weights = {tensor.name for tensor in graph.initializer}
-    names = [value.name for value in graph.input if value.name not in weights]
+    names, _ = tensor_names(case)
     return [f"--input={name}={case}/test_data_set_0/input_{index}.pb" for index, name in enumerate(names)]
 
 

@@ -11,14 +11,15 @@ from tests.support.paths import ROOT
 @dataclass
 class Page:
     path: Path
-    prose: dict = field(default_factory=dict)
+    prose: dict[str, str] = field(default_factory=dict)
     """The text of each section without its fenced blocks, by the heading's anchor."""
-    blocks: dict = field(default_factory=dict)
+    blocks: dict[str, str] = field(default_factory=dict)
     """Each fenced block, by a name such as `graphs/nodes.cpp`. A section's second of that language is `nodes-2.cpp`."""
 
 
-def read_page(path):
-    page, anchor, seen = Page(path), "", Counter()
+def read_page(path: Path) -> Page:
+    page, anchor = Page(path), ""
+    seen: Counter[tuple[str, str]] = Counter()
     pieces = r"^ *```(?P<language>\S*)\n(?P<code>(?s:.*?))^ *```$|^#+ (?P<heading>.*)|^.*\n"
     for piece in re.finditer(pieces, path.read_text(), re.MULTILINE):
         if piece["heading"]:

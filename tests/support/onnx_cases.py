@@ -33,11 +33,15 @@ def write_case(folder: Path, model: onnx.ModelProto, data_sets: list[DataSet], *
                 onnx.save_tensor(numpy_helper.from_array(value, name), set_folder / f"{kind}_{index}.pb")
 
 
-def read_data_sets(folder: Path) -> list[DataSet]:
+def tensor_names(folder: Path) -> tuple[list[str], list[str]]:
+    """The names of a case's inputs and outputs, in the model's order. Weights do not count as inputs."""
     graph = onnx.load(folder / "model.onnx", load_external_data=False).graph
     weights = {tensor.name for tensor in graph.initializer}
-    inputs = [value.name for value in graph.input if value.name not in weights]
-    outputs = [value.name for value in graph.output]
+    return [value.name for value in graph.input if value.name not in weights], [value.name for value in graph.output]
+
+
+def read_data_sets(folder: Path) -> list[DataSet]:
+    inputs, outputs = tensor_names(folder)
 
     def read(set_folder: Path, kind: str, names: list[str]) -> dict[str, Array]:
         tensors = [onnx.load_tensor(set_folder / f"{kind}_{index}.pb") for index in range(len(names))]

@@ -1,4 +1,4 @@
-"""Where the checkout and the build are. Needs only Python's standard library."""
+"""Where the checkout and the build are, and how many cores there are. Needs only Python's standard library."""
 
 import os
 from pathlib import Path
@@ -7,3 +7,4 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("REPRISE_BUILD_DIR") or ROOT / "build").resolve()
 PROGRAM = BUILD / "bin" / "reprise"
 PLUGIN_PACKAGE = BUILD / "python" / "onnxruntime_ep_reprise"
+CORES = len(os.sched_getaffinity(0))

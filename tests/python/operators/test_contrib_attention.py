@@ -5,8 +5,8 @@ import onnx
 import pytest
 
 from tests.support.command import reprise
-from tests.support.comparing import DEVICE, check, check_model, inspect, random
-from tests.support.models.quantised import HALF, POSED_WHEN_SLOW
+from tests.support.comparing import DEVICE, WAVE_DEVICE_PARAMS, check, check_model, inspect, random
+from tests.support.models.quantised import HALF
 from tests.support.onnx_graph import Graph, run_onnxruntime
 
 HEADS, GROUPS, WIDTH = 4, 2, 16
@@ -146,7 +146,7 @@ def test_group_query_attention_norms_are_rms_norms_of_each_head():
     check(g)
 
 
-@pytest.mark.parametrize("device", POSED_WHEN_SLOW)
+@pytest.mark.parametrize("device", WAVE_DEVICE_PARAMS)
 def test_group_query_attention_in_float16(device):
     g = Graph()
     rotary = {"do_rotary": 1, **angles(200, dtype=np.float16)}

@@ -5,8 +5,8 @@ import onnx
 import pytest
 
 from tests.support.command import reprise
-from tests.support.comparing import check, inspect, random
-from tests.support.models.quantised import HALF, POSED_WHEN_SLOW, block_matrix, constant_bytes, pack
+from tests.support.comparing import WAVE_DEVICE_PARAMS, check, inspect, random
+from tests.support.models.quantised import HALF, block_matrix, constant_bytes, pack
 from tests.support.onnx_graph import Graph
 
 HIDDEN, INNER = 64, 32
@@ -60,7 +60,7 @@ def test_microsoft_options():
     check(g, atol=1e-4)
 
 
-@pytest.mark.parametrize("device", POSED_WHEN_SLOW)
+@pytest.mark.parametrize("device", WAVE_DEVICE_PARAMS)
 def test_microsoft_with_many_tokens(device):
     g = Graph()
     logits = random(70, 6, dtype=np.float16)
@@ -130,7 +130,7 @@ def amd(g, tokens, experts, dtype=np.float16, hidden=96, latent=64, inner=48, sh
     g.case("com.amd.QMoE", *operands, expected=expected[None].astype(dtype), **attributes)
 
 
-@pytest.mark.parametrize("device", POSED_WHEN_SLOW)
+@pytest.mark.parametrize("device", WAVE_DEVICE_PARAMS)
 def test_amd(device):
     g = Graph()
     amd(g, 1, 32)

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from tests.support.command import first_input_options, reprise
-from tests.support.comparing import DEVICE, WAVE_DEVICES, check, inspect, random
-from tests.support.models.quantised import HALF, POSED_WHEN_SLOW, block_matrix, constant_bytes, pack
+from tests.support.comparing import DEVICE, WAVE_DEVICE_PARAMS, WAVE_DEVICES, check, inspect, random
+from tests.support.models.quantised import HALF, block_matrix, constant_bytes, pack
 from tests.support.onnx_graph import Graph
 
 INT4, UINT4 = ml_dtypes.int4, ml_dtypes.uint4
@@ -94,7 +94,7 @@ def test_few_rows(device):
     assert {launch["kind"] for launch in inspect(folder)["launches"]} == {"packed_product"}
 
 
-@pytest.mark.parametrize("device", POSED_WHEN_SLOW)
+@pytest.mark.parametrize("device", WAVE_DEVICE_PARAMS)
 def test_matmul_n_bits_in_half_types(device):
     g = Graph()
     n_bits(g, random(1, 256, dtype=np.float16), 40, zeros="packed", bias=True)

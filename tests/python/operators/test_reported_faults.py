@@ -4,20 +4,14 @@ import itertools
 
 import ml_dtypes
 import numpy as np
-import onnx
 import pytest
 
-from tests.support.comparing import WAVE_DEVICES, check, check_model, random
+from tests.support.comparing import WAVE_DEVICE_PARAMS, check, check_model, random
+from tests.support.models.small import parse
 from tests.support.onnx_graph import Graph
 
-ON_EACH_WAVE_SIZE = pytest.mark.parametrize(
-    "device", [WAVE_DEVICES[0], *(pytest.param(device, marks=pytest.mark.slow) for device in WAVE_DEVICES[1:])]
-)
+ON_EACH_WAVE_SIZE = pytest.mark.parametrize("device", WAVE_DEVICE_PARAMS)
 LOWEST, HIGHEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
-
-
-def parse(graph, opset=18):
-    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : {opset}]> test {graph}')
 
 
 def softmax(x):

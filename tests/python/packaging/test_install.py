@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.manual import BLOCKS
 from tests.support.models.small import NEGATE, save
-from tests.support.paths import BUILD, ROOT
+from tests.support.paths import BUILD, CORES, ROOT
 
 VERSION = re.search(r"project\(reprise VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
 SONAME = f"libreprise.so.{VERSION.rpartition('.')[0]}"
@@ -119,7 +119,7 @@ def test_fetch_content():
     Path("CMakeLists.txt").write_text(BLOCKS["installation/as-a-subproject.cmake"])
     revision = run("git", "-C", ROOT, "rev-parse", "HEAD").strip()
     run("cmake", "-G", "Ninja", "-B", "build", f"-DREPRISE_URL={ROOT.as_uri()}", f"-DREPRISE_COMMIT={revision}")
-    run("cmake", "--build", "build", "--parallel", str(os.cpu_count()))
+    run("cmake", "--build", "build", "--parallel", str(CORES))
     run("cmake", "--install", "build", "--prefix", Path("prefix").resolve())
     shutil.rmtree("build")
     assert alone("prefix/bin/app") == RESULT

@@ -16,7 +16,6 @@ from tests.python.provider.test_provider import both_providers
 from tests.support.comparing import DEVICE
 from tests.support.interpreter import run_python
 from tests.support.models.small import NEGATE, parse, save
-from tests.support.paths import BUILD
 from tests.support.provider import open_session, package
 
 pytestmark = pytest.mark.usefixtures("plugin")
@@ -279,13 +278,6 @@ for policy in ort.OrtExecutionProviderDevicePolicy.__members__.values():
 
 
 @pytest.mark.parametrize("routes", [None, "gfx=cuda"])
-def test_no_gpu_provider_follows_the_provider_of_device_tensors(monkeypatch, routes):
-    added = []
-    monkeypatch.setenv("REPRISE_HIP_PATH", str(BUILD / "lib/stand-in"))
-    monkeypatch.setattr(
-        onnxruntime, "get_available_providers", lambda: ["MIGraphXExecutionProvider", "CUDAExecutionProvider"]
-    )
-    monkeypatch.setattr(onnxruntime.SessionOptions, "add_provider", lambda _, name, __: added.append(name))
-    monkeypatch.setattr(onnxruntime, "InferenceSession", lambda _, settings, **__: settings)
+def test_no_gpu_provider_follows_the_provider_of_device_tensors(added_providers, routes):
     assert package().session(b"", device="hip", device_tensors=True, routes=routes).has_providers()
-    assert added == []
+    assert added_providers == []

@@ -198,16 +198,9 @@ def test_tf32_is_used_only_when_asked_for():
     ("options", "following"),
     [({}, ["MIGraphXExecutionProvider"]), ({"routes": "gfx9=cpu"}, []), ({"device": "cpu"}, [])],
 )
-def test_the_session_has_its_providers_in_routing_order(monkeypatch, options, following):
-    added = []
-    monkeypatch.setenv("REPRISE_HIP_PATH", str(BUILD / "lib/stand-in"))
-    monkeypatch.setattr(
-        onnxruntime, "get_available_providers", lambda: ["MIGraphXExecutionProvider", "CUDAExecutionProvider"]
-    )
-    monkeypatch.setattr(onnxruntime.SessionOptions, "add_provider", lambda _, name, __: added.append(name))
-    monkeypatch.setattr(onnxruntime, "InferenceSession", lambda _, settings, **__: settings)
+def test_the_session_has_its_providers_in_routing_order(added_providers, options, following):
     assert package().session(MODEL, **{"device": "hip", **options}).has_providers()
-    assert added == following
+    assert added_providers == following
 
 
 def test_the_route_command():

@@ -309,3 +309,13 @@ def test_mistakes(argument, message):
     ended = benchmark(argument)
     assert ended.returncode == 2
     assert message in ended.stderr
+
+
+@pytest.mark.parametrize("program", [["benchmarks/publish.py"], ["-m", "benchmarks.publish"]], ids=["file", "module"])
+def test_publish_starts_without_any_installed_package(program, tmp_path):
+    (path := tmp_path / "other.json").write_text("{}")
+    ended = subprocess.run(
+        [sys.executable, "-S", *program, path], cwd=ROOT, check=False, capture_output=True, text=True
+    )
+    assert ended.returncode == 1
+    assert "this is not a file that scripts/benchmark wrote" in ended.stderr

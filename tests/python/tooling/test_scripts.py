@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from scripts.lib.gpu_check import comparison_files
 from scripts.lib.gpu_report import Report
 from scripts.lib.includes import files_read_by
 from scripts.lib.tidy import compile_commands, covering_sources, stamp_name
@@ -125,6 +126,12 @@ def test_gpu_check_fails_on_missing_node_cases(monkeypatch):
     report = Path("the report.md").read_text()
     assert "| node cases | failed |\n| compute-sanitizer | left out |" in report
     assert "FAIL test_abs: it is not in" in report
+
+
+def test_gpu_check_compares_the_tests_that_follow_the_device():
+    chosen = {str(path.relative_to(ROOT / "tests/python")) for path in comparison_files()}
+    assert {"operators/test_operators.py", "numerics/test_rounding.py", "provider/test_provider.py"} <= chosen
+    assert chosen.isdisjoint({"cli/test_run.py", "operators/test_node_cases.py", "tooling/test_scripts.py"})
 
 
 def test_gpu_check_that_runs_nothing_fails():

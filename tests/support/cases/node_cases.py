@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tests.support.case_runner import check_in_parallel
-from tests.support.paths import ROOT
+from tests.support.paths import CORES, ROOT
 
 LISTS = ROOT / "tests/node_cases"
 # Where the exact result is zero, these cases expect the rounding noise of one particular float32 FFT.
@@ -37,7 +37,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="onnx/backend/test/data/node of ONNX 1.22")
     parser.add_argument("--device", default=os.environ.get("REPRISE_DEVICE") or "cpu")
-    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--jobs", type=int, default=CORES)
     options = parser.parse_args()
     names = required_cases()
     faults = check_node_cases(options.folder, names, options.device, max(options.jobs, 1))

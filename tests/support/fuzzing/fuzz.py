@@ -18,6 +18,7 @@ from pathlib import Path
 from tests.support.case_runner import check_cases
 from tests.support.fuzzing.edge_graphs import EdgeGraph
 from tests.support.fuzzing.random_graphs import BATCH, Operators, draw, joined, supported_operators
+from tests.support.paths import CORES
 from tests.support.recipes.draft import Draft
 
 
@@ -66,7 +67,7 @@ def main() -> int:
     parser.add_argument("--edges", action="store_true", help="aim at ties, infinities, masks, cuts and later runs")
     parser.add_argument("--first", type=int, default=0, help="the first graph's number, which is its seed")
     parser.add_argument("--count", type=int, default=10_000)
-    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--jobs", type=int, default=CORES)
     parser.add_argument("--failures", type=Path, default=Path("failed-graphs"), help="where to save them")
     options = parser.parse_args()
     if options.first < 0 or options.count < 1 or options.jobs < 1:

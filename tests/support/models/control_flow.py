@@ -2,9 +2,14 @@
 
 import itertools
 import random
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
+import onnx
 from onnx import TensorProto, helper, numpy_helper
+
+from tests.support.onnx_cases import Array
 
 WIDTH = 4
 LIMIT = 23
@@ -13,64 +18,70 @@ LIMIT = 23
 class Body:
     """A graph whose values are all int64 [WIDTH], and which may read those of the graphs around it."""
 
-    def __init__(self, chooser, names, values, depth):
+    def __init__(self, chooser: random.Random, names: Iterator[int], values: Iterable[str], depth: int) -> None:
         self.chooser, self.names, self.values, self.depth = chooser, names, list(values), depth
-        self.nodes, self.inputs = [], []
+        self.nodes: list[onnx.NodeProto] = []
+        self.inputs: list[onnx.ValueInfoProto] = []
 
-    def node(self, operator, *inputs, outputs=1, **attributes):
+    def node_outputs(self, operator: str, *inputs: str, outputs: int, **attributes: Any) -> list[str]:
         results = [f"{operator}_{next(self.names)}" for _ in range(outputs)]
         self.nodes.append(helper.make_node(operator, inputs, results, results[0], **attributes))
-        return results[0] if outputs == 1 else results
+        return results
 
-    def constant(self, value):
+    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        return self.node_outputs(operator, *inputs, outputs=1, **attributes)[0]
+
+    def constant(self, value: Any) -> str:
         return self.node("Constant", value=numpy_helper.from_array(np.asarray(value)))
 
-    def input(self, shape, kind=TensorProto.INT64):
+    def input(self, shape: list[int | None], kind: int = TensorProto.INT64) -> str:
         self.inputs.append(helper.make_tensor_value_info(f"input_{next(self.names)}", kind, shape))
         return self.inputs[-1].name
 
-    def graph(self, *outputs):
+    def graph(self, *outputs: tuple[str, int, list[int | None]]) -> onnx.GraphProto:
         """Each output is a value, a type and a shape."""
-        declared = [helper.make_tensor_value_info(self.node("Identity", name), *rest) for name, *rest in outputs]
+        declared = [
+            helper.make_tensor_value_info(self.node("Identity", name), kind, shape) for name, kind, shape in outputs
+        ]
         return helper.make_graph(self.nodes, "graph", self.inputs, declared)
 
-    def inner(self):
+    def inner(self) -> "Body":
         return Body(self.chooser, self.names, self.values, self.depth + 1)
 
-    def any(self):
+    def any(self) -> str:
         return self.chooser.choice(self.values[-4:] if self.chooser.random() < 0.7 else self.values)
 
-    def wrapped(self, value):
+    def wrapped(self, value: str) -> str:
         return self.node("Mod", value, self.constant(LIMIT))
 
-    def mixed(self, value):
+    def mixed(self, value: str) -> str:
         """A checksum of shape [WIDTH] that depends on every element of `value`, and on their order."""
         flat = self.node("Concat", self.node("Reshape", value, self.constant([-1])), self.constant([1]), axis=0)
         places = self.node("Range", self.constant(0), self.node("Size", flat), self.constant(1))
         total = self.node("ReduceSum", self.node("Mul", flat, self.node("Add", places, self.constant(1))))
         return self.wrapped(self.node("Add", self.any(), total))
 
-    def remainder(self, value, divisor):
+    def remainder(self, value: str, divisor: int) -> str:
         return self.node("Mod", self.node("ReduceSum", value, keepdims=0), self.constant(divisor))
 
-    def test(self, value):
+    def condition(self, value: str) -> str:
         return self.node("Greater", self.remainder(value, 3), self.constant(0))
 
-    def arithmetic(self):
+    def arithmetic(self) -> str:
         return self.wrapped(self.node(self.chooser.choice(["Add", "Mul", "Sub"]), self.any(), self.any()))
 
-    def selection(self):
+    def selection(self) -> str:
         chosen = self.node("Greater", self.any(), self.constant(LIMIT // 2))
         return self.mixed(self.node("Compress", self.any(), chosen))
 
-    def branch(self):
+    def branch(self) -> str:
         branches = {}
         for name in ("then_branch", "else_branch"):
             body = self.inner()
             branches[name] = body.graph((body.grow(), TensorProto.INT64, [WIDTH]))
-        return self.node("If", self.test(self.any()), **branches)
+        return self.node("If", self.condition(self.any()), **branches)
 
-    def loop(self):
+    def loop(self) -> str:
         style = self.chooser.choice(["plain", "plain", "exit", "while", "grow", "slice", "swap"])
         body = self.inner()
         step, go = body.input([]), body.input([], TensorProto.BOOL)
@@ -82,7 +93,7 @@ class Body:
         result = body.grow()
         states = {"grow": [result, body.node("Concat", other, result, axis=0)], "swap": [other, state]}
         first, second = states.get(style, [result, other])
-        conditions = {"exit": body.test(result), "while": body.node("Less", step, body.constant(2))}
+        conditions = {"exit": body.condition(result), "while": body.node("Less", step, body.constant(2))}
         graph = body.graph(
             (conditions.get(style, go), TensorProto.BOOL, []),
             (first, TensorProto.INT64, [WIDTH]),
@@ -91,12 +102,12 @@ class Body:
         )
         from_data = self.chooser.random() < 0.25
         steps = self.remainder(self.any(), 4) if from_data else self.constant(self.chooser.randrange(6))
-        begins = self.test(self.any()) if self.chooser.random() < 0.2 else self.constant(True)
-        last, second, rows = self.node("Loop", steps, begins, self.any(), self.any(), outputs=3, body=graph)
+        begins = self.condition(self.any()) if self.chooser.random() < 0.2 else self.constant(True)
+        last, second, rows = self.node_outputs("Loop", steps, begins, self.any(), self.any(), outputs=3, body=graph)
         self.values += [self.mixed(second), self.mixed(rows)]
         return self.wrapped(self.node("Add", last, self.node("Add", *self.values[-2:])))
 
-    def scan(self):
+    def scan(self) -> str:
         body = self.inner()
         state, item = body.input([WIDTH]), body.input([])
         body.values.append(body.wrapped(body.node("Add", state, item)))
@@ -106,10 +117,12 @@ class Body:
             name: [self.chooser.randrange(2)]
             for name in ("scan_input_directions", "scan_output_directions", "scan_output_axes")
         }
-        last, rows = self.node("Scan", self.any(), self.any(), outputs=2, body=graph, num_scan_inputs=1, **either)
+        last, rows = self.node_outputs(
+            "Scan", self.any(), self.any(), outputs=2, body=graph, num_scan_inputs=1, **either
+        )
         return self.wrapped(self.node("Add", last, self.mixed(rows)))
 
-    def grow(self):
+    def grow(self) -> str:
         kinds = [self.arithmetic] * 4 + [self.selection]
         if self.depth < 2:
             kinds += [self.branch, self.loop, self.loop, self.scan] * (2 - self.depth)
@@ -118,7 +131,7 @@ class Body:
         return self.wrapped(self.node("Add", *self.values[-2:]))
 
 
-def control_flow_model(seed, runs=3):
+def control_flow_model(seed: int, runs: int = 3) -> tuple[onnx.ModelProto, list[dict[str, Array]]]:
     """A model, and inputs for several runs."""
     body = Body(random.Random(seed), itertools.count(), [], 0)
     # CumSum moves the inputs to the device. Otherwise the host would read them and choose the branches itself.

@@ -1,39 +1,42 @@
 """Random matrices whose rows are quantised in blocks, as com.microsoft's and com.amd's operators take them."""
 
 import json
-from typing import NamedTuple
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-import pytest
 
 from tests.support.command import first_input_options, reprise
-from tests.support.comparing import WAVE_DEVICES, random
+from tests.support.comparing import random
+from tests.support.onnx_cases import Array
 
 # Tolerances for float16, in which the weights and the results (of about 1) are each rounded to 11 bits.
 HALF = {"rtol": 4e-3, "atol": 4e-3}
-POSED_WHEN_SLOW = [WAVE_DEVICES[0], *(pytest.param(device, marks=pytest.mark.slow) for device in WAVE_DEVICES[1:])]
 
 
 class BlockMatrix(NamedTuple):
-    bytes: np.ndarray
-    scales: np.ndarray
-    zero_points: np.ndarray | None
-    values: np.ndarray
+    bytes: Array
+    scales: Array
+    zero_points: Array | None
+    values: Array
 
 
-def pack(numbers, bits):
+def pack(numbers: Array, bits: int) -> Array:
     """Packs numbers into bytes along the last axis, low bits first."""
     count = 8 // bits
     padded = np.pad(numbers, [(0, 0)] * (numbers.ndim - 1) + [(0, -numbers.shape[-1] % count)])
-    return sum(padded[..., i::count] << i * bits for i in range(count)).astype(np.uint8)
+    return np.asarray(sum(padded[..., i::count] << i * bits for i in range(count))).astype(np.uint8)
 
 
-def block_matrix(rows, length, bits, block, dtype, zeros=None, seed=0):
+def block_matrix(
+    rows: Sequence[int], length: int, bits: int, block: int, dtype: Any, zeros: str | None = None, seed: int = 0
+) -> BlockMatrix:
     """`zeros` is None, "packed" or "float". The scales make a matmul's outputs about as large as its inputs."""
     blocks = -(-length // block)
     codes = random(*rows, blocks, block, dtype=np.uint8, high=1 << bits, seed=seed)
     scales = (random(*rows, blocks, low=1, high=3, seed=seed) / (1 << bits) / np.sqrt(length)).astype(dtype)
-    middle = np.full((*rows, blocks), 1 << bits - 1)
+    middle: Array = np.full((*rows, blocks), 1 << bits - 1)
     zero_points = None
     if zeros:
         middle = random(*rows, blocks, dtype=np.uint8, high=1 << bits, seed=seed + 1)
@@ -42,7 +45,7 @@ def block_matrix(rows, length, bits, block, dtype, zeros=None, seed=0):
     return BlockMatrix(pack(codes, bits), scales, zero_points, values.reshape(*rows, -1)[..., :length])
 
 
-def constant_bytes(folder):
+def constant_bytes(folder: Path) -> int:
     """How many bytes the weights of a case take on a GPU."""
     reprise(
         "compile", folder / "model.onnx", *first_input_options(folder), "--arch", "cpu:sm_90", "-o", folder / "plan"

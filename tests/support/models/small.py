@@ -23,16 +23,16 @@ UNKNOWN_OPERATOR = "(float[2, 3] x) => (float[2, 3] y) { y = com.example.Frobnic
 X = np.arange(6, dtype=np.float32).reshape(2, 3) - 2.5
 
 
-def parse(graph):
+def parse(graph: str) -> onnx.ModelProto:
     return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 18, "com.example" : 1]> test {graph}')
 
 
-def save(graph, path="model.onnx"):
+def save(graph: str, path: str | Path = "model.onnx") -> Path:
     onnx.save(parse(graph), path)
     return Path(path)
 
 
-def save_with_names(input_name, node_name, output_name):
+def save_with_names(input_name: str, node_name: str, output_name: str) -> Path:
     model = parse(NEGATE)
     node = model.graph.node[0]
     model.graph.input[0].name = node.input[0] = input_name
