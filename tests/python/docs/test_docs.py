@@ -8,12 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.support import comparing
 from tests.support.command import reprise
 from tests.support.interpreter import run_python
 from tests.support.manual import BLOCKS
 from tests.support.models.small import save
-from tests.support.onnx_graph import Graph
 from tests.support.paths import BUILD, ROOT
 
 # It includes C++ blocks by their names, and gives each what it takes for granted.
@@ -38,7 +36,7 @@ SESSIONS = {
     "onnx-runtime/onnx-runtime-2.python": "import onnxruntime as ort, onnxruntime_ep_reprise\n"
     "options = ort.SessionOptions()",
 }
-COMPARISON = "testing/the-suites.python"
+COMPARISON = "testing/add-a-test.python"
 
 ENCODER = (
     "(int64[1, n] ids) => (float[1, n] logits) <int64 one = {1}> { next = Add(ids, one) logits = Cast<to = 1>(next) }"
@@ -95,6 +93,6 @@ def test_a_session_of_onnxruntime(name, plugin):
 
 
 def test_the_comparison():
-    names = {"Graph": Graph, "check": comparing.check, "random": comparing.random}
+    names = {}
     exec(BLOCKS[COMPARISON], names)
     assert len(names["g"].results()) == 3
