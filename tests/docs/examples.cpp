@@ -1,5 +1,5 @@
-// The manual's C++ blocks, each between what it takes for granted and a check of what it did.
-// tests/python/docs/test_docs.py writes the blocks and the models into the current folder, and builds and runs this.
+// Runs the manual's C++ blocks. Each is included after the variables that it needs, and before a check of its result.
+// test_docs.py writes the blocks and the models into the current folder, then builds and runs this program.
 #include <dlpack/dlpack.h>
 
 #include <algorithm>
@@ -8,6 +8,7 @@
 #include <fstream>
 #include <reprise/dlpack.hpp>
 #include <reprise/hip.hpp>
+#include <reprise/reach.hpp>
 #include <reprise/session.hpp>
 
 namespace {
@@ -87,6 +88,13 @@ void plan_in_a_graph(const reprise::Device& gpu) {
 #include "models/inside-your-own-graph.cpp"
   graph.instantiate().replay(reprise::Stream{gpu}).wait();
   assert(all_are(spectrum.span(), -30));
+}
+
+// The filter is a causal convolution of 3 taps.
+void receptive_field(const reprise::Device& gpu) {
+  const auto model = reprise::Model::load(gpu, "filter.onnx");
+#include "models/receptive-fields.cpp"
+  assert(first == 4093 && last == 4095);
 }
 
 void tuning(const reprise::Device& gpu) {
@@ -188,6 +196,7 @@ int main() {
   ::setenv("REPRISE_HIP_PATH", STAND_IN, 1);
   const reprise::Device cpu = reprise::Device::best(), stand_in = reprise::Device::open("hip");
   for (const auto example : {readme, models, graphs}) example();
-  for (const auto example : {state, plan_in_a_graph, tuning, changing_values, modules, streams, dlpack}) example(cpu);
+  for (const auto example : {state, plan_in_a_graph, receptive_field, tuning}) example(cpu);
+  for (const auto example : {changing_values, modules, streams, dlpack}) example(cpu);
   for (const auto example : {captured_library, native_objects}) example(stand_in);
 }

@@ -20,6 +20,8 @@ EXAMPLES = ROOT / "tests/docs/examples.cpp"
 # Blocks that repeat a file which other tests compile and run. A blank line may stand for lines left out.
 QUOTED = {
     "README/reprise-2.cpp": "samples/hello_graph/main.cpp",
+    **{name: "samples/hello_graph/main.cpp" for name in BLOCKS if re.fullmatch(r"first-graph/.*\.cpp", name)},
+    **{name: "samples/hello_model/main.cpp" for name in BLOCKS if re.fullmatch(r"first-model/.*\.cpp", name)},
     "adding-an-operator/lower-it.cpp": "src/ops/onnx/activations.cpp",
     "adding-an-operator/list-it.cpp": "src/ops/onnx/activations.cpp",
     "adding-an-operator/test-it.python": "tests/support/recipes/elementwise.py",
@@ -46,6 +48,7 @@ DECODER = """(float16[1, 6, n, 64] ids, float16[1, 6, m, 64] past) => (float16[1
     shape = Shape(present)
 }"""
 MASKER = "(float[256] frame) => (float[256] mask) { mask = Neg(frame) }"
+FILTER = "(float[1, 1, n] x) => (float[1, 1, n] y) <float[1, 1, 3] w = {1, 2, 3}> { y = Conv<pads = [2, 0]>(x, w) }"
 
 
 def test_no_example_is_left_out():
@@ -67,7 +70,7 @@ def test_the_cpp_examples():
     for name, code in BLOCKS.items():
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text(code)
-    for name, graph in {"encoder": ENCODER, "decoder": DECODER, "masker": MASKER}.items():
+    for name, graph in {"encoder": ENCODER, "decoder": DECODER, "masker": MASKER, "filter": FILTER}.items():
         save(graph, f"{name}.onnx")
     reprise("compile", "masker.onnx", "--output", "masker")
     shutil.copy("masker/kernels_0.so", "dsp.hipfb")
