@@ -152,8 +152,8 @@ def targets(data: Json) -> list[Target]:
     overhead = {"minilm": found(provider_overhead, data)}
     times, share, mean = "{:g}" + TIMES, "{:.0%}", geometric_mean
     return [
-        Target(f"Each model's error is within {times} its limit", RATIO, 1, max, errors),
-        Target(f"With a layer zeroed, the error is over {times} the limit", RATIO, 1, min, zeroed),
+        Target("No model's error exceeds the error limit", RATIO, 1, max, errors),
+        Target("With a layer zeroed, every model's error exceeds it", RATIO, 1, min, zeroed),
         Target(f"The six models are {times} as fast as PyTorch in the geometric mean", RATIO, 2.5, mean, main),
         Target(f"Each of them is {times} as fast", RATIO, 1.5, min, main),
         Target(f"Untuned, each takes at most {times} its tuned time", RATIO, 1.3, max, defaults),
@@ -163,7 +163,7 @@ def targets(data: Json) -> list[Target]:
         Target("The first result takes under {:g} s with an empty cache", "{:.2f} s", 5, max, cold),
         Target("The first result takes under {:g} s with a warm cache", "{:.2f} s", 1, max, warm),
         Target("A new length for a loaded minilm takes under {:g} ms at p90", "{:.1f} ms", 20, max, lengths),
-        Target(f"Device memory is within {times} its limit", RATIO, 1, max, memory),
+        Target("No model's device memory exceeds the memory limit", RATIO, 1, max, memory),
         Target("ONNX Runtime's Python `run` adds at most {:g} µs to minilm", "{:.1f} µs", 25, max, overhead),
     ]
 
