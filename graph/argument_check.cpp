@@ -12,7 +12,7 @@ void check_value(const Function& function, std::size_t number, ValueType wanted,
   if (!is_integer(wanted) || !is_integer(given)) {
     fail(ErrorCode::invalid_argument, "argument {} of '{}' is {}", number, function.name(), *text);
   }
-  // Only the signs differ, so all is well while the top bit is clear.
+  // Only the signedness differs, so the value is valid if its top bit is clear.
   if ((value.back() & std::byte{0x80}) != std::byte{0}) {
     fail(ErrorCode::invalid_argument, "the value does not fit argument {} of '{}', which is {}", number,
          function.name(), *text);

@@ -1,4 +1,4 @@
-// Work that others describe, by capture or as a driver graph; and our graphs for others.
+// Importing other libraries' work, by stream capture or as a driver graph, and exporting our graphs as driver graphs.
 
 #include "core/error.hpp"
 #include "device/allocation.hpp"

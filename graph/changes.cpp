@@ -1,4 +1,5 @@
-// Changes to an executable's nodes. They are noted at once, and reach the driver at the next run, one update a node.
+// Changes to an executable's nodes. They are recorded at once, and reach the driver at the next run as one update for
+// each changed node.
 
 #include <algorithm>
 #include <array>
@@ -18,7 +19,7 @@ namespace {
 
 using Kind = Arguments::Kind;
 
-/// The place among the executable's nodes of one of the user's kernels.
+/// The index in state.nodes of the user's kernel `node`. Throws if it is not a kernel.
 std::size_t find_kernel(const ExecutableState& state, Node node) {
   const std::size_t size = state.nodes.size() - state.head;
   if (node.index >= size) fail(ErrorCode::invalid_argument, "there is no node {} in a graph of {}", node.index, size);
@@ -64,13 +65,13 @@ void set_binding(ExecutableState& state, std::size_t place, Binding& binding, co
     binding.is_fresh = true;
   }
   binding.use.memory = memory;
-  // Whatever the node declared was about the old memory's pointers.
+  // The node's `other_uses` described the old memory's pointers, and says nothing about the new memory's.
   if (may_hold_pointer(binding.use.element)) state.nodes[place].is_barrier = true;
   kernel_at(state, place).arguments.set_pointer(*binding.argument, memory.device_address());
   state.memory_has_changed = true;
 }
 
-/// The part of `to` that stands where `memory` does in `from`; nothing if it is not there.
+/// If `memory` lies within `from`, the range at the same offset in `to`.
 std::optional<Memory> moved(const Memory& memory, const Memory& from, const Memory& to) {
   const auto begin = reinterpret_cast<std::uintptr_t>(memory.device_address());
   const auto base = reinterpret_cast<std::uintptr_t>(from.device_address());
@@ -94,8 +95,9 @@ bool overlap(const Memory& one, const Memory& other) {
   return first < second + other.size_bytes() && second < first + one.size_bytes();
 }
 
-/// After rebind(a, b), the users of both are at b, and rebind(b, a) would take them all along. Sharing b counts as
-/// meant once a run has done it, unless the next call goes back to a.
+/// Rejects an attempt to swap two buffers with rebind(a, b) and rebind(b, a). After the first call the users of both
+/// are at b, so the second would move them all. Sharing b counts as intended once a run has used it, unless the next
+/// call goes back to a.
 void refuse_half_a_swap(std::span<const Move> moves) {
   const auto rebind_of = [](const Move& move) { return move.binding->last_move.rebind; };
   if (std::ranges::count(moves, rebind_of(moves.front()), rebind_of) == std::ssize(moves)) return;
@@ -111,14 +113,14 @@ void refuse_half_a_swap(std::span<const Move> moves) {
   }
 }
 
-/// Runs already queued keep the old graph.
+/// Replaces the part's driver graph. Runs that are already queued keep the old one.
 void renew(ExecutableState& state, Part& part) {
   std::unique_ptr<DriverGraph> fresh = state.graph_for(part);
   state.retirement.keep(std::move(part.graph));
   part.graph = std::move(fresh);
 }
 
-/// Edges are only ever added, so buffers that take turns cost one new graph and not one each time.
+/// Edges are never removed, so alternating between buffers costs one new graph in all, not one for each change.
 void add_missing_edges(ExecutableState& state) {
   Edges merged = state.find_edges();
   if (merged == state.edges) return;
@@ -133,7 +135,7 @@ void add_missing_edges(ExecutableState& state) {
       if (part.graph) renew(state, part);
     }
   } catch (...) {
-    // So that the next run tries again.
+    // Restore the old edges, so that the next run tries again.
     std::swap(state.edges, merged);
     throw;
   }
@@ -174,7 +176,7 @@ void Executable::set_value(Node node, std::size_t index, std::span<const std::by
          slot.size, value.size());
   }
   detail::check_value(kernel.function, index, slot.type, type, value);
-  // Whatever the node declared was about the old value's pointers.
+  // The node's `other_uses` described the old value's pointers, and says nothing about the new value's.
   if (!state_->nodes[place].is_barrier && !std::ranges::equal(value, kernel.arguments.value_of(slot)) &&
       detail::may_hide_pointer(state_->device, type, value)) {
     state_->nodes[place].is_barrier = state_->memory_has_changed = true;

@@ -85,7 +85,8 @@ Handle<driver::hipGraphExec_t> make_exec(const Device& device, driver::hipGraph_
 
 SourceGraph::SourceGraph(const Device& device, const Section& section) : handle{make_empty_graph(device)} {
   const DeviceState& state = state_of(device);
-  // Early edges are kept to simple paths of kernels, where they mean what programmatic launch means in a stream.
+  // Early-start edges are used only along unbranched paths of kernels, where they behave like programmatic dependent
+  // launch in a stream.
   std::vector<bool> may_release(section.nodes.size(), has_early_edges(state));
   std::vector<hipGraphNode_t> after;
   std::vector<void*> scratch;

@@ -10,15 +10,16 @@
 
 namespace reprise::detail {
 
-/// Nodes in a row, and their edges. Edges from before `first` are left out of its driver graph: the stream keeps them.
+/// A range of consecutive nodes, with their edges. Edges from nodes before `first` are left out of the driver graph,
+/// because stream order already enforces them.
 struct Section {
   std::size_t first = 0;
   std::span<RecordedNode> nodes;
   std::span<const Dependencies> edges;
 };
 
-/// Stands for all that an update cannot change: the device, the kernels and the edges. Nothing if a node is no kernel,
-/// since such a graph points into its executable.
+/// A cache key for all that a node update cannot change: the device, the kernels and the edges. Empty if any node is
+/// not a kernel, because such a graph points into its executable and cannot be reused.
 std::optional<Digest> structure_of(const Device& device, const Section& section);
 
 /// A HIP graph that has not been instantiated. Callbacks point at the section's nodes.
@@ -40,15 +41,15 @@ class DriverGraph {
 
   DriverGraph(const Device& device, const Section& section, std::optional<Digest> structure = {});
 
-  /// Whether a kernel node has this geometry and these arguments already.
+  /// Whether a kernel node already has this geometry and these arguments.
   bool has(std::size_t index, const KernelNode& kernel) const noexcept;
-  /// False if the driver refuses, which breaks the graph. The device must be current.
+  /// Returns false if the driver refuses the update, and the graph is then broken. The device must be current.
   [[nodiscard]] bool update(std::size_t index, const KernelNode& kernel);
 
   driver::hipGraphExec_t handle() const noexcept { return exec_.get(); }
   const std::optional<Digest>& structure() const noexcept { return structure_; }
   bool is_spent() const noexcept { return updates_ > kUpdateBudget; }
-  /// It must not be launched again.
+  /// A broken graph must not be launched again.
   bool is_broken() const noexcept { return is_broken_; }
 
  private:
@@ -62,7 +63,7 @@ class DriverGraph {
   Device device_;
   std::optional<Digest> structure_;
   std::vector<Held> kernels_;
-  // HIP finds a node of the executable through the source graph's, so that has to stay.
+  // HIP identifies an executable's nodes by those of the source graph, so the source graph must stay alive.
   SourceGraph source_;
   Handle<driver::hipGraphExec_t> exec_;
   std::vector<void*> scratch_;

@@ -60,7 +60,7 @@ bool is_chain(const Edges& edges) {
 }
 
 void drop_implied_edges(Edges& edges) {
-  // Every node below settled[n] is n itself or ends before n.
+  // Every node with an index below settled[n] is n itself, or is known to finish before n starts.
   std::vector<std::size_t> settled(edges.size());
   for (std::size_t index = 0; index < edges.size(); ++index) {
     Dependencies& dependencies = edges[index];

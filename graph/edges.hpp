@@ -9,18 +9,18 @@
 
 namespace reprise::detail {
 
-/// The earlier nodes that one waits for, in ascending order.
+/// The earlier nodes that a node waits for, in ascending order.
 using Dependencies = std::vector<std::size_t>;
-/// Those of each node.
+/// The dependencies of each node.
 using Edges = std::vector<Dependencies>;
 
 void add_edge(Dependencies& dependencies, std::size_t before);
 
-/// Finds the edges of a list of nodes that may grow between calls. An embedded chain has edges only into its first node
-/// and out of its last, which leaves each of its links free to be an early edge.
+/// Finds the edges of a list of nodes, which may grow between calls. Outside edges reach an embedded chain only at its
+/// first and last node, so each edge inside it can still be an early-start edge.
 class EdgeFinder {
  public:
-  /// Derived and explicit.
+  /// Both the edges derived from memory accesses and the explicit ones.
   Dependencies of(std::span<const RecordedNode> nodes, std::size_t index);
 
  private:
@@ -33,10 +33,10 @@ class EdgeFinder {
 
 /// Each node waits for the one before it, and for no other.
 Edges chain_of(std::size_t count);
-/// Whether the edges leave the nodes only one order.
+/// Whether the edges allow only one order of the nodes.
 bool is_chain(const Edges& edges);
 
-/// Drops edges that others imply, as far as one pass can tell. A graph that is really a chain ends up as one.
+/// An approximate transitive reduction, in one pass. A graph that is equivalent to a chain always becomes one.
 void drop_implied_edges(Edges& edges);
 
 }  // namespace reprise::detail

@@ -13,8 +13,8 @@ namespace reprise {
 namespace detail {
 namespace {
 
-/// On AMD only kernels go into our graphs: any other node takes a graph off the fast path, and child nodes have crashed
-/// and lost their order.
+/// On AMD our driver graphs hold only kernels. Any other node takes a graph off ROCm's fast path, and child nodes are
+/// reported to crash or run out of order.
 bool goes_in_graph(const ExecutableState& state, const RecordedNode& node) {
   if (!state.trust.graphs) return false;
   if (std::holds_alternative<KernelNode>(node.work)) return true;
@@ -37,7 +37,8 @@ void make_parts(ExecutableState& state) {
 }
 
 void launch_graph(const DeviceState& device, driver::hipGraphExec_t graph, driver::hipStream_t stream) {
-  // CUDA either takes the context from the stream or refuses, and making it current is a measurable part of a replay.
+  // Try CUDA without making the context current, which takes a measurable part of a replay. It either takes the context
+  // from the stream or refuses the launch.
   if (device.info.provider == Provider::cuda && device.hip.hipGraphLaunch(graph, stream) == driver::hipSuccess) return;
   device.activate();
   REPRISE_HIP(device, hipGraphLaunch, graph, stream);
@@ -67,7 +68,7 @@ ExecutableState::ExecutableState(const Recording& recording) : device{recording.
   is_changed.resize(nodes.size());
   make_parts(*this);
 
-  // So that the first replay is as quick as the rest. If this fails, that replay uploads the graph.
+  // Upload now, so that the first replay is as fast as the rest. If this fails, that replay uploads the graph.
   const DeviceState& state = state_of(device);
   for (const Part& part : parts) {
     if (part.graph && state.hip.hipGraphUpload != nullptr)

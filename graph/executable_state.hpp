@@ -15,12 +15,13 @@
 
 namespace reprise::detail {
 
-/// Several ROCm releases recurse once for each node of a path when they instantiate it.
+/// Bounds a driver graph on AMD: several ROCm releases recurse once for each node of a path when they instantiate it.
 constexpr std::size_t kMostNodesOnAmd = 1024;
-/// Keeps the time to instantiate linear, whatever the driver does. One more launch is nothing beside so many nodes.
+/// Bounds a driver graph, so that instantiation time stays linear with any driver. One more launch is negligible beside
+/// this many nodes.
 constexpr std::size_t kMostNodes = 10'240;
 
-/// Nodes in a row that a replay queues together. Parts follow each other on the stream.
+/// Consecutive nodes that a replay queues together. The parts run one after another on the stream.
 struct Part {
   std::size_t first = 0;
   std::size_t count = 0;
@@ -33,13 +34,13 @@ struct ExecutableState {
   ExecutableState& operator=(const ExecutableState&) = delete;
   ~ExecutableState();
 
-  /// All that a run needs before its first node is queued.
+  /// Does everything that must happen before a run's first node is queued.
   void begin_run(const Stream& stream);
-  /// Orders `stream` behind the runs so far.
+  /// Makes `stream` wait for the earlier runs.
   void move_to(const Stream& stream);
   void queue_plainly(std::size_t first, std::size_t count, const Stream& stream);
 
-  /// The edges that the nodes' memory calls for now.
+  /// The edges that the nodes' current memory requires.
   Edges find_edges() const;
   Section section_of(const Part& part);
   /// Null if the driver refuses; the part's nodes are then ready for plain launches.
@@ -47,14 +48,14 @@ struct ExecutableState {
   /// Brings the driver graphs up to date with the nodes.
   void apply_changes();
 
-  // What every replay reads comes first.
+  // The members that every replay reads come first, for cache locality.
   Device device;
   std::optional<Stream> last_stream;
   std::vector<Part> parts;
   std::vector<std::size_t> changed;  ///< Nodes that may differ from their driver graph's.
   std::optional<ParamBlock> params;
 
-  /// How many nodes come before the user's: one, if there are Params to refresh.
+  /// The number of internal nodes before the user's: one if there are Params to refresh, else none.
   std::size_t head = 0;
   std::vector<RecordedNode> nodes;
   Edges edges;

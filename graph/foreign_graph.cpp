@@ -47,7 +47,7 @@ std::vector<hipGraphNode_t> in_order(const Device& owner, driver::hipGraph_t gra
 }  // namespace
 
 OwnedGraph capture_graph(const Device& owner, const std::function<void(const Stream&)>& work) {
-  // A stream of its own: several ROCm releases leave one unusable after a capture, above all after a failed one.
+  // Use a new stream: several ROCm releases leave a stream unusable after a capture, especially a failed one.
   const Stream stream{owner};
   const DeviceState& device = state_of(owner);
   Internal::state(stream)->is_capturing = true;

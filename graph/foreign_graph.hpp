@@ -5,10 +5,10 @@
 
 #include "graph/recording.hpp"
 
-// Driver graphs that others describe.
+// Driver graphs that come from other code: captured from a stream, or passed in.
 namespace reprise::detail {
 
-/// What `work` queues on a new stream.
+/// Captures the work that `work` queues on a new stream.
 Handle<driver::hipGraph_t> capture_graph(const Device& owner, const std::function<void(const Stream&)>& work);
 
 std::vector<driver::hipGraphNode_t> nodes_of(const Device& owner, driver::hipGraph_t graph);

@@ -105,7 +105,7 @@ Node Graph::launch_untyped(const Function& function, const Geometry& geometry, s
   bool has_opaque_pointer = false;
   for (std::size_t index = 0; index < arguments.size(); ++index) {
     if (const auto* value = std::get_if<ByValue>(&arguments[index])) {
-      // Later values are checked against this type. Only the host's has a size if it is a structure.
+      // Later values are checked against this type. For a structure, use the host's type: the kernel's has no size.
       const detail::ValueType wanted = kernel.type_at(index).value;
       values.append(value->bytes, detail::Arguments::Kind::value, wanted.size != 0 ? wanted : value->type);
       has_opaque_pointer = has_opaque_pointer || value->opaque_pointer;
@@ -171,7 +171,7 @@ Node Graph::embed(const Graph& child) {
     fail(ErrorCode::invalid_argument, "a graph for {} cannot be embedded in one for {}", inner.device.info().spec,
          outer.device.info().spec);
   }
-  // Explicit edges must be able to pass through it.
+  // An empty child still needs a node, so that explicit edges can pass through it.
   if (inner.nodes.empty()) return fill({}, {});
 
   const std::size_t first = outer.nodes.size();
@@ -196,7 +196,7 @@ void Graph::order(Node before, Node after) {
     fail(ErrorCode::invalid_argument, "node {} cannot wait for node {}, which was not added before it", after.index,
          end - 1);
   }
-  // Of an embedded chain only the ends need the edge.
+  // In an embedded chain, only the first and last node need the edge.
   for (std::size_t to = after.index; to < after.index + after.count; ++to) {
     if (to != after.index && nodes[to].is_linked) continue;
     for (std::size_t from = before.index; from < end; ++from) {

@@ -12,10 +12,10 @@ namespace {
 
 using detail::DriverGraph;
 
-/// Whether there were any.
+/// Empties the cache. Returns whether it held any graph.
 bool drop_all();
 
-// Graphs are destroyed outside the lock: that can wait for the device.
+// Graphs are destroyed outside the lock, because destroying one can wait for the device.
 struct Cache {
   Cache() {
     graphs.reserve(detail::graph_cache::kCapacity + 1);
@@ -52,7 +52,7 @@ std::unique_ptr<DriverGraph> take(const Digest& structure) {
   return graph;
 }
 
-/// How many nodes differed; nothing if the graph could not be made to match.
+/// Returns the number of nodes that were updated, or nothing if an update failed.
 std::optional<std::size_t> update_to(DriverGraph& graph, const detail::Section& section, const detail::Trust& trust) {
   std::size_t updates = 0;
   for (std::size_t index = 0; index < section.nodes.size(); ++index) {

@@ -8,7 +8,7 @@ namespace reprise::detail {
 
 struct GraphState {
   Recording recording;
-  /// Only as far as someone has asked: a chain is instantiated without them.
+  /// Computed on demand: a chain is instantiated without finding its edges.
   EdgeFinder edges;
 };
 

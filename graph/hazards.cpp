@@ -24,7 +24,7 @@ std::vector<std::size_t> Hazards::add(std::span<const Touch> touches) {
       History& history = range->second;
       meetings += touch.writes ? 1 + history.readers.size() : 1;
       if (meetings > kMostMeetings) return add_barrier();
-      // The readers wait for the writer already.
+      // The readers already wait for the writer, so an edge from it would be redundant.
       if (touch.writes && !history.readers.empty()) {
         dependencies.insert(dependencies.end(), history.readers.begin(), history.readers.end());
       } else if (history.writer) {

@@ -20,8 +20,8 @@ class Hazards {
     bool writes = false;
   };
 
-  /// A node that meets more ranges and readers than this becomes a barrier. Otherwise n writers of parts and n readers
-  /// of the whole would make n * n edges.
+  /// A node that conflicts with more ranges and readers than this becomes a barrier. Otherwise n nodes that each write
+  /// a slice of a buffer, and n that read all of it, would make n * n edges.
   static constexpr std::size_t kMostMeetings = 256;
 
   std::vector<std::size_t> add(std::span<const Touch> touches);
@@ -31,13 +31,13 @@ class Hazards {
  private:
   struct History {
     std::optional<std::size_t> writer;
-    std::vector<std::size_t> readers;  ///< Since the writer.
+    std::vector<std::size_t> readers;  ///< The nodes that have read the range since it was last written.
   };
   using Ranges = std::map<std::uintptr_t, History>;
 
   Ranges::iterator split_at(std::uintptr_t address, std::size_t& meetings);
 
-  /// Each entry reaches to the next. Only what followed the last barrier is here.
+  /// Each entry covers the addresses up to the next entry. Only accesses since the last barrier are tracked.
   Ranges ranges_{{0, {}}};
   std::optional<std::size_t> barrier_;
   std::vector<bool> has_successor_;

@@ -20,11 +20,11 @@ std::uintptr_t word_at(std::span<const std::byte> bytes, std::size_t offset) {
 }
 
 bool is_address(const Device& device, std::uintptr_t word) {
-  // Nothing is mapped this low, which spares most counts a driver call.
+  // No memory is mapped this low. The test saves a driver call for most integers, which are small counts.
   if (word < 0x10000) return false;
   const DeviceState& state = state_of(device);
   state.activate();
-  // It may point just past its array.
+  // A pointer may point just past the end of its array.
   return std::ranges::any_of(std::array{word, word - 1}, [&](std::uintptr_t address) {
     driver::hipPointerAttribute_t attributes{};
     return state.hip.hipPointerGetAttributes(&attributes, reinterpret_cast<void*>(address)) == driver::hipSuccess &&
@@ -32,7 +32,7 @@ bool is_address(const Device& device, std::uintptr_t word) {
   });
 }
 
-/// At any offset, since a structure may be packed.
+/// Looks at every byte offset, because a structure may be packed.
 bool has_address(std::span<const std::byte> value, std::uintptr_t begin, std::uintptr_t end) {
   for (std::size_t offset = 0; offset + sizeof begin <= value.size(); ++offset) {
     const std::uintptr_t word = word_at(value, offset);
@@ -41,14 +41,14 @@ bool has_address(std::span<const std::byte> value, std::uintptr_t begin, std::ui
   return false;
 }
 
-/// Of adopted memory, only the given range is known.
+/// For adopted memory the allocation is unknown, so this is the start of the adopted range.
 std::uintptr_t start_of_allocation(const Memory& memory) {
   const auto first = reinterpret_cast<std::uintptr_t>(memory.device_address());
   const auto start = reinterpret_cast<std::uintptr_t>(Internal::state(memory)->handle.get());
   return start != 0 ? std::min(start, first) : first;
 }
 
-/// The host's type is the more exact: it has a size.
+/// Prefers the host's element type to the kernel's, because it includes the size.
 ValueType element_of(const KernelNode& kernel, const Binding& binding) {
   const ValueType given = binding.use.element;
   const ValueType wanted = state_of(kernel.function).type_at(*binding.argument).pointee;
@@ -65,7 +65,8 @@ bool may_hide_pointer(const Device& device, ValueType type, std::span<const std:
 bool may_hide_pointer(const RecordedNode& node) {
   const auto& kernel = std::get<KernelNode>(node.work);
   const FunctionState& function = state_of(kernel.function);
-  // The types of variables are not known. An adopted kernel's module counts as having some.
+  // The types of a module's variables are unknown, so any may hold a pointer. An adopted kernel's module is assumed to
+  // have variables.
   if (function.module->has_mutable_globals) return true;
   const Device& device = function.module->device;
   const auto in_value = [&](const Arguments::Slot& slot) {
@@ -86,13 +87,13 @@ bool has_hidden_pointer_to(const RecordedNode& node, const std::optional<ParamBl
   if (kernel == nullptr || memory.size_bytes() == 0) return false;
   const auto begin = reinterpret_cast<std::uintptr_t>(memory.device_address());
   const std::uintptr_t end = begin + memory.size_bytes();
-  // Unless the node says how far it goes, a pointer reaches to the end of its allocation.
+  // Without `other_uses`, a pointer is assumed to reach up to the end of its allocation.
   const std::uintptr_t lowest = node.is_barrier ? start_of_allocation(memory) : begin;
   const auto in_value = [&](const Arguments::Slot& slot) {
     return slot.kind == Kind::value && has_address(kernel->arguments.value_of(slot), lowest, end);
   };
   const auto in_param = [&](const ParamUse& use) { return has_address(params->value_of(use.param), lowest, end); };
-  // A table of pointers may point anywhere but at itself.
+  // A table of pointers is assumed to point anywhere except at itself.
   const auto in_table = [&](const Binding& binding) {
     const auto table = reinterpret_cast<std::uintptr_t>(binding.use.memory.device_address());
     return node.is_barrier && binding.argument && element_of(*kernel, binding).kind == ValueType::Kind::pointer &&

@@ -7,12 +7,12 @@
 #include "graph/param_block.hpp"
 #include "graph/recording.hpp"
 
-// Pointers that reach a kernel other than as its memory arguments, so that no edge follows from them.
+// Finds pointers that reach a kernel by some way other than its memory arguments. No edges can be derived for those.
 namespace reprise::detail {
 
-/// True of a pointer, a structure with room for one, and an integer that is an address of the device's.
+/// True for a pointer, a structure that is large enough to hold one, and an integer that equals a device address.
 bool may_hide_pointer(const Device& device, ValueType type, std::span<const std::byte> value);
-/// Whether a kernel's values, Params, memory or module's variables may.
+/// Whether a kernel's values, Params, memory or module variables may hold a pointer.
 bool may_hide_pointer(const RecordedNode& node);
 
 /// Whether a kernel may reach `memory` by a pointer that rebind cannot change. `params` has its Params' values.

@@ -47,7 +47,7 @@ void** Arguments::pointers(std::vector<void*>& scratch) const {
   return scratch.data();
 }
 
-// Drivers disagree on what they refuse, and some cut a size to 32 bits without a word.
+// Check it here: drivers differ in what they refuse, and some silently truncate a size to 32 bits.
 void check_geometry(const Function& function, const Geometry& geometry) {
   const FunctionState& kernel = state_of(function);
   const DeviceState& device = state_of(kernel.module->device);

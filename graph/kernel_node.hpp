@@ -18,7 +18,7 @@ class Arguments {
     std::size_t offset;
     std::size_t size;
     Kind kind;
-    ValueType type;  ///< Of a value.
+    ValueType type;  ///< Set only for a by-value argument.
   };
 
   void append(const ByValue& value) { append(value.bytes, Kind::value, value.type); }

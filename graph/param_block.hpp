@@ -11,8 +11,9 @@
 
 namespace reprise::detail {
 
-/// The Params of one executable. Kernels read them from a block of device memory, which a head node refreshes from
-/// that run's slot in a pinned ring. The head node counts the runs itself, so the graph never changes.
+/// The Params of one executable. Kernels read them from a block of device memory. An extra first node, the head node,
+/// copies each run's values there from a ring of slots in pinned memory. It counts the runs on the device to find its
+/// slot, so the graph never needs an update.
 class ParamBlock {
  public:
   static constexpr std::uint32_t kSlots = 64;
@@ -27,12 +28,12 @@ class ParamBlock {
   void set(const AnyParam& param, std::span<const std::byte> value);
   /// Writes the next run's slot. If every slot is in flight, waits for `stream`, which holds those runs.
   void stage(const Stream& stream);
-  /// The head node has been queued.
+  /// Call this after the head node has been queued.
   void commit() noexcept { ++runs_; }
 
  private:
   Device device_;
-  /// By the address of the initial value, which a Param's copies share and the nodes keep alive.
+  /// Keyed by the address of the Param's initial value, which its copies share and the nodes keep alive.
   std::unordered_map<const void*, std::size_t> offsets_;
   std::vector<std::byte> values_;
   Memory block_;  ///< The values, then the device's count of runs.

@@ -57,7 +57,8 @@ void PlainLauncher::queue(RecordedNode& node, driver::hipStream_t stream) {
                 block.y, block.z, shared_bytes, stream, kernel->arguments.pointers(scratch_), nullptr);
   } else if (auto* callback = std::get_if<CallbackNode>(&node.work)) {
     prepare(node);
-    // Some ROCm releases call back before the device's writes have reached the host. An event's record releases them.
+    // Some ROCm releases run a callback before the device's writes are visible to the host. Recording an event first
+    // flushes them.
     if (fence_) REPRISE_HIP(device, hipEventRecord, fence_.get(), stream);
     REPRISE_HIP(device, hipLaunchHostFunc, stream, CallbackNode::run, callback);
   } else if (const auto* foreign = std::get_if<ForeignNode>(&node.work)) {

@@ -12,7 +12,7 @@ class PlainLauncher {
  public:
   explicit PlainLauncher(Device device) : device_{std::move(device)} {}
 
-  /// Does what `queue` would have to do the first time.
+  /// Does the one-time set-up in advance, which the first `queue` would otherwise do.
   void prepare(const RecordedNode& node);
   void queue(RecordedNode& node, driver::hipStream_t stream);
 

@@ -31,7 +31,7 @@ struct CallbackNode {
 
 struct EventNode {
   Event event;
-  bool records;  ///< Otherwise it follows.
+  bool records;  ///< True if the node records the event, false if it waits for it.
 };
 
 /// A driver graph that was captured or handed in.
@@ -39,26 +39,26 @@ struct ForeignGraph {
   Handle<driver::hipGraph_t> handle;
   /// False if the driver refuses it as a child, as CUDA does a graph that allocates.
   bool can_be_child = true;
-  /// Its kernels, where no driver graph may be launched.
+  /// The graph's kernels as plain launches. Set only on drivers where launching a graph is unsafe.
   std::optional<std::vector<driver::hipKernelNodeParams>> launches;
-  /// A driver graph may not even be read by two threads at once.
+  /// The driver does not allow two threads to use a graph at once, even to read it.
   std::mutex mutex;
 };
 using ForeignNode = std::shared_ptr<ForeignGraph>;
 
 /// Memory that a node touches and keeps alive.
 struct Binding {
-  /// The rebind that brought it to its memory.
+  /// The last `rebind` call that changed this binding.
   struct Move {
     std::uint64_t rebind = 0;  ///< Counted from 1; 0 if none did.
     const void* from = nullptr;
-    bool is_pending = false;  ///< No run has followed.
+    bool is_pending = false;  ///< No run has happened since that call.
   };
 
   Use use;
-  /// Nothing if the use was only declared.
+  /// The index of the kernel argument, or nothing if the use was only declared.
   std::optional<std::size_t> argument;
-  /// An executable was given this allocation after its last run, so no queued work reaches it from here.
+  /// The executable got this allocation after its last run, so no queued work uses it through this binding.
   bool is_fresh = false;
   Move last_move;
 };
@@ -78,9 +78,9 @@ struct RecordedNode {
   /// Explicit edges: earlier nodes, in ascending order.
   std::vector<std::size_t> after;
   Service service = Service::none;
-  /// It may touch anything.
+  /// The node may touch any memory, and is ordered against every other.
   bool is_barrier = false;
-  /// It continues an embedded chain from the node before.
+  /// The node follows the previous one within an embedded chain.
   bool is_linked = false;
 };
 
@@ -95,7 +95,7 @@ struct Recording {
   bool chain = false;
   std::vector<RecordedNode> nodes;
 
-  /// Adds work that is no kernel. It is a barrier unless it has `uses`.
+  /// Adds a node that is not a kernel. It is a barrier unless it has `uses`.
   Node add(RecordedNode node, std::vector<Use> uses);
 };
 

@@ -38,7 +38,7 @@ void Retirement::collect(const Stream& stream) {
     release(oldest.graphs);
     open_.idle = std::move(oldest.idle);
     closed_.pop_front();
-    // The cache may have destroyed another device's graph.
+    // The cache may have destroyed another device's graph, which changes the current device.
     device.activate();
   }
   if (open_.memory.empty() && open_.graphs.empty()) return;

@@ -9,7 +9,8 @@
 
 namespace reprise::detail {
 
-/// Holds what an executable no longer uses, until the runs that do use it have ended. Destroy it only after they have.
+/// Deferred release: holds the memory and graphs that an executable has replaced, until the queued runs that use them
+/// have finished. Destroy it only after they have.
 class Retirement {
  public:
   /// With more replaced graphs than this in flight, `collect` waits for the oldest.
@@ -23,7 +24,7 @@ class Retirement {
   void keep(const Memory& memory);
   void keep(std::unique_ptr<DriverGraph>&& graph) { open_.graphs.push_back(std::move(graph)); }
 
-  /// Ties what was kept since the last call to the work now on `stream`, and lets go of what has become idle.
+  /// Ties everything kept since the last call to the work now on `stream`, and releases what has become idle.
   void collect(const Stream& stream);
 
  private:

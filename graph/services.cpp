@@ -22,7 +22,7 @@ const Stream& setup_stream_of(const Device& device) {
 }
 
 Geometry geometry_for_bytes(const Device& device, std::size_t bytes) {
-  // One thread of a CPU moves memory about as fast as it can be moved, and more would only interleave.
+  // One CPU thread nearly saturates memory bandwidth, and the threads of a block would only take turns.
   if (device.info().architecture == "cpu") return {};
   // A thread for each 16 bytes puts every read of host memory in flight at once.
   const std::size_t most_threads = std::size_t{2048} * device.info().compute_units;

@@ -11,7 +11,7 @@
 
 namespace reprise::detail {
 
-/// What `make` gave the first time for this device. It is kept for good, and must keep the device open.
+/// Calls `make` once for each device, and returns that result ever after. The result must keep the device open.
 template <class Make>
 const auto& once_for(const Device& device, const Make& make) {
   forking::require_parent();
@@ -30,12 +30,12 @@ struct Services {
   Function refresh;
 };
 
-// Each device's are made on first use, and kept for good.
+// These are made for each device on first use, and never destroyed.
 const Services& services_of(const Device& device, const std::filesystem::path& cache_dir = {});
-/// For the work of instantiation, which must not wait behind the user's.
+/// An internal stream for instantiation, which must not wait behind the user's work.
 const Stream& setup_stream_of(const Device& device);
 
-/// For a service kernel that moves `bytes`.
+/// The launch geometry for a copy or fill of `bytes`.
 Geometry geometry_for_bytes(const Device& device, std::size_t bytes);
 
 }  // namespace reprise::detail

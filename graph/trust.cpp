@@ -20,7 +20,7 @@ namespace {
 constexpr int kFirstUnsafeRelease = 70'200'000;
 constexpr int kFirstSafeRelease = 71'300'000;
 
-/// Freeing `cells` would wait for the user's work, so they stay.
+/// The result of the graph self-test. `cells` is never freed, because that would wait for the user's work.
 struct Trial {
   Pinned<unsigned char> cells;
   Trust trust{.graphs = false, .updates = false};
@@ -79,7 +79,7 @@ Trust trust_in(const Device& device) {
     return trial_of(device).trust;
   } catch (const Error& error) {
     if (!is_about_a_graph(error)) throw;
-    // The cause may pass, so the next graph gets a new trial.
+    // The cause may be temporary, so the result is not cached and the next graph runs the self-test again.
     warn_of_plain_launches(device, error);
     return {.graphs = false, .updates = false};
   }
@@ -107,7 +107,7 @@ bool captures_launches(const Device& device) {
 }
 
 bool is_about_a_graph(const Error& error) {
-  // The caller's mistake would spoil plain launches too.
+  // Invalid arguments are the caller's mistake, and plain launches would fail too.
   if (error.code() == ErrorCode::invalid_argument) return false;
   return error.call().starts_with("hipGraph") || error.call() == "add_early_edge";
 }

@@ -38,7 +38,7 @@ void require_private(const fs::path& cache, const fs::path& inside) {
     if (!is_private(status)) {
       fail(ErrorCode::io, "'{}' is not trusted: other users can write it, which `chmod go-w` ends", path.string());
     }
-    // Modes do not matter below a folder that no one else can enter.
+    // Permissions do not matter inside a folder that no other user can enter.
     if (part == inside.end() || (status.st_mode & (S_IXGRP | S_IXOTH)) == 0) return;
   }
 }

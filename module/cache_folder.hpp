@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-// Where the disk cache lies, and who may change it. It holds executable code, so that is its user alone.
+// The disk cache's location and permissions. It holds executable code, so only its owner may be able to write it.
 namespace reprise::disk_cache {
 
 /// `chosen`, else REPRISE_CACHE_DIR, else reprise/ under XDG_CACHE_HOME or ~/.cache. Throws if none is set.
@@ -14,10 +14,10 @@ inline constexpr const char* kTuningFolder = "tuning";
 
 /// Whether this user owns it, and no other may write it.
 bool is_private(const struct stat& status);
-/// Throws ErrorCode::io, with the remedy, for something in the folder `cache` that another user could have changed, or
-/// for such a folder. What does not exist passes.
+/// Throws ErrorCode::io, and says how to fix it, if another user could have changed the folder `cache` or the given
+/// path in it. A path that does not exist is accepted.
 void require_private(const std::filesystem::path& cache, const std::filesystem::path& inside = {});
-/// Makes what is missing of `path`, with mode 0700.
+/// Creates the missing folders of `path`, with mode 0700.
 void create_private_folders(const std::filesystem::path& path);
 
 }  // namespace reprise::disk_cache

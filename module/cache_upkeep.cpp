@@ -25,7 +25,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::uint64_t kDefaultLimit = std::uint64_t{1} << 30;
-/// No write takes this long, so an older partial file has lost its writer.
+/// No write takes this long, so the writer of an older partial file must have died.
 constexpr std::time_t kAbandonedAfterSeconds = 600;
 
 /// "4096", "500M", "1.5 GiB".
@@ -49,7 +49,7 @@ struct File {
   std::pair<std::time_t, long> used;
 };
 
-/// This user's regular files with such a name. Other processes add and remove files meanwhile.
+/// The current user's regular files whose names match. Other processes may add and remove files during the scan.
 std::vector<File> files_in(const fs::path& folder, bool (*is_wanted)(std::string_view name)) {
   std::vector<File> files;
   std::error_code error;
@@ -76,7 +76,7 @@ bool has_our_content(const File& file, Kind kind) try {
   const SharedBytes mapped = map_file(file.path);
   const std::string_view text = text_of(mapped.bytes);
   if (kind == Kind::tuning) return text.find(kTuningFormat) != std::string_view::npos;
-  // A power cut can leave less than the magic.
+  // After a power cut, a file may hold only the start of the magic number.
   return kEntryMagic.starts_with(text.substr(0, kEntryMagic.size()));
 } catch (const Error&) {
   return false;
@@ -106,7 +106,7 @@ void remove_abandoned(const fs::path& folder) {
   }
 }
 
-/// Gives the bytes that stay. It takes no lock: processes that trim at once choose the same files.
+/// Returns the bytes that remain. It needs no lock: processes that trim at the same time choose the same files.
 std::uint64_t trim(const fs::path& cache, std::uint64_t limit) {
   remove_abandoned(cache);
   remove_abandoned(cache / kTuningFolder);
@@ -114,7 +114,7 @@ std::uint64_t trim(const fs::path& cache, std::uint64_t limit) {
   std::uint64_t total = total_of(entries).bytes;
   if (total <= limit) return total;
   std::ranges::sort(entries, {}, &File::used);
-  // Some way below the limit, or a full cache would be listed again at each new entry.
+  // Trim to somewhat below the limit. Otherwise a full cache would be scanned again for each new entry.
   for (auto oldest = entries.begin(); total > limit - limit / 8; ++oldest) {
     if (has_our_content(*oldest, Kind::kernels)) discard(*oldest);
     total -= oldest->bytes;
@@ -137,14 +137,14 @@ std::uint64_t size_limit() {
 void make_room(const fs::path& cache, std::uint64_t added_bytes) {
   struct Rooms {
     std::mutex mutex;
-    /// What this process may add to a folder, under a limit, before it looks again.
+    /// For each folder and limit, the bytes that this process may add before it scans the folder again.
     std::map<std::pair<std::string, std::uint64_t>, std::uint64_t> bytes;
   };
   static Rooms& rooms = *new Rooms;  // Never destroyed, so that it works at exit.
   const std::uint64_t limit = size_limit();
   const std::lock_guard lock{rooms.mutex};
   std::uint64_t& room = rooms.bytes[{cache, limit}];
-  // It does not see what other processes add, so it takes only a share of the room.
+  // A process cannot see what others add between scans, so it allows itself only part of the free room.
   room = added_bytes < room ? room - added_bytes : std::min(limit - trim(cache, limit), limit / 16);
 }
 
@@ -153,7 +153,7 @@ Usage usage_of(const fs::path& cache, Kind kind) { return total_of(our_files(cac
 Usage clear(const fs::path& cache, Kind kind) {
   const std::vector<File> files = our_files(cache, kind);
   std::ranges::for_each(files, discard);
-  // A writer that is still alive loses only an entry that was to be cleared.
+  // Removing a live writer's partial file is harmless: it loses an entry that would have been cleared anyway.
   std::ranges::for_each(files_in(kind == Kind::kernels ? cache : cache / kTuningFolder, is_partial_file), discard);
   return total_of(files);
 }

@@ -4,13 +4,13 @@
 #include <filesystem>
 #include <string_view>
 
-// Keeps a cache's folder within its bound. That folder may be any of the user's, so a file counts as the cache's only
-// if its owner, its name and its content all say so.
+// Keeps the disk cache within its size limit. The user may keep other files in that folder, so a file counts as the
+// cache's only if its owner, its name and its content all match.
 namespace reprise::disk_cache {
 
-/// An entry is named by its key and this.
+/// An entry's file name is its key followed by this suffix.
 inline constexpr std::string_view kEntrySuffix = ".code";
-/// Entries of every version start so.
+/// The first bytes of an entry, in every version.
 inline constexpr std::string_view kEntryMagic = "reprise-obj";
 /// The "format" of a tuning file.
 inline constexpr std::string_view kTuningFormat = "reprise-tuning";
@@ -18,8 +18,8 @@ inline constexpr std::string_view kTuningFormat = "reprise-tuning";
 /// The most bytes that entries may take: REPRISE_CACHE_SIZE, or 1 GiB.
 std::uint64_t size_limit();
 
-/// Follows each attempt to store an entry. The first one in a process, and from then on one in many, removes what
-/// killed writers left and, past the limit, the entries that were used least recently.
+/// Call this after each attempt to store an entry. The first call in a process, and an occasional later one, removes
+/// partial files left by killed writers and, over the limit, the least recently used entries.
 void make_room(const std::filesystem::path& cache, std::uint64_t added_bytes);
 
 enum class Kind { kernels, tuning };
@@ -30,7 +30,7 @@ struct Usage {
 };
 
 Usage usage_of(const std::filesystem::path& cache, Kind kind);
-/// Gives what it removed. Throws ErrorCode::io for a file that stays.
+/// Returns what it removed. Throws ErrorCode::io if a file cannot be removed.
 Usage clear(const std::filesystem::path& cache, Kind kind);
 
 }  // namespace reprise::disk_cache

@@ -24,7 +24,7 @@ bool is_mutable_global(const Elf::Symbol& symbol) {
   return symbol.is_writable || !symbol.is_local || symbol.section == ".nv.constant3";
 }
 
-/// From the attributes in a kernel's .nv.info section, each a format, a kind, and a value or its length.
+/// Reads the attributes in a kernel's .nv.info section. Each is a format, a kind, and a value or its length.
 driver::ParameterSizes cubin_parameters(std::span<const std::byte> attributes) {
   constexpr std::uint8_t kFormatWithLength = 4;
   constexpr std::uint8_t kParameter = 0x17;
@@ -59,7 +59,7 @@ std::string target_of(std::span<const std::byte> image) {
          "this is an object file that is not linked; build device code with hipcc --genco or nvcc --fatbin");
   }
   if (header.e_machine == EM_CUDA) {
-    // The number moved up a byte with version 8 of the ABI.
+    // From version 8 of the ABI, the architecture's number is one byte higher in the flags.
     return fmt::format("sm_{}", header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff);
   }
   const auto metadata = driver::hip::read_metadata(image);

@@ -19,14 +19,14 @@ using KernelTable = std::map<std::string, driver::ParameterSizes>;
 /// not linked device code.
 std::string target_of(std::span<const std::byte> image);
 
-/// The cpu provider's code objects name their kernels only once loaded, so for those this is every function.
+/// The cpu provider's code objects identify their kernels only once loaded, so for those this lists every function.
 KernelTable kernels_of(std::span<const std::byte> image);
 
 /// What the code says of the parameters' types, apart from its symbols: PTX tells floats from integers, and an AMD code
 /// object marks the pointers.
 TypeTable types_in_code(std::span<const std::byte> image);
 
-/// Whether the code has variables that a kernel or the host can change; true as well where that cannot be told.
+/// Whether the code has variables that a kernel or the host can change. Also true if that cannot be determined.
 bool has_mutable_globals(std::span<const std::byte> image);
 
 }  // namespace reprise

@@ -45,7 +45,7 @@ std::string define_line(std::string_view define) {
   return fmt::format("#define {} {}\n\n", name, value);
 }
 
-/// The defines go into the text, where all three compilers read them alike.
+/// The defines are put into the source text, so that all three compilers treat them alike.
 SourceFiles files_for(const driver::Compiler& compiler, std::string_view source, const CompileOptions& options) {
   std::string start = compiler.preamble;
   for (const std::string& define : options.defines) start += define_line(define);
@@ -68,7 +68,7 @@ std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
   return pointers;
 }
 
-/// One program of a run-time compiler.
+/// A hipRTC or NVRTC program handle.
 class Program {
  public:
   Program(const driver::RtcTable& rtc, const SourceFiles& files) : rtc_{rtc} {
@@ -80,7 +80,7 @@ class Program {
   Program& operator=(const Program&) = delete;
   ~Program() { rtc_.hiprtcDestroyProgram(&handle_); }
 
-  /// False if the source is at fault.
+  /// Returns false if the source has an error.
   bool compile(const std::vector<std::string>& options, const std::set<std::string>& instances) {
     for (const std::string& instance : instances) {
       check(rtc_.hiprtcAddNameExpression(handle_, instance.c_str()), "hiprtcAddNameExpression");
@@ -110,7 +110,8 @@ class Program {
     return bytes;
   }
 
-  /// A line for each instance. hipRTC 5 knows only those that are spelt as it demangles them, and the rest stay empty.
+  /// One line for each template instance. hipRTC 5 finds only names that are spelt as it demangles them, and the other
+  /// lines stay empty.
   std::string symbols(const std::set<std::string>& instances) const {
     std::string lines;
     for (const std::string& instance : instances) {

@@ -25,7 +25,8 @@ constexpr std::size_t kLongestPartName = 1024;
 
 enum class Compression { zlib, zstd, lz4 };
 
-/// What all parts of a file may unpack to. Code shrinks far less, but a table that is nearly all zeros shrinks more.
+/// The limit on a file's total unpacked size. Code compresses far less than this, but a table of mostly zeros can
+/// compress more.
 std::uint64_t allowance_for(Bytes file) { return (std::uint64_t{256} << 20) + 1000 * file.size(); }
 
 SharedBytes unpack(Compression method, Bytes packed, std::uint64_t size, std::uint64_t& allowance) {
@@ -38,7 +39,7 @@ SharedBytes unpack(Compression method, Bytes packed, std::uint64_t size, std::ui
          "compression");
   }
   allowance -= size;
-  // Not cleared, so that a damaged size costs no time.
+  // Not zero-filled, so that a corrupt, huge size costs no time.
   const std::shared_ptr<std::byte[]> buffer{new (std::nothrow) std::byte[size]};
   if (!buffer) fail(ErrorCode::out_of_memory, "no host memory to unpack {} bytes of code", size);
   bool is_whole = false;
@@ -110,7 +111,7 @@ std::vector<Variant> read_compressed_bundle(Bytes image) {
   return read_bundle(unpack(method == 0 ? Compression::zlib : Compression::zstd, packed, size, allowance));
 }
 
-// NVIDIA does not document the entries. The tests read what its own tool writes.
+// NVIDIA does not document a fatbin's entries. The tests check this against the output of its own tool.
 struct FatbinEntry {
   static constexpr std::uint16_t kPtx = 1, kCubin = 2;
   static constexpr std::uint64_t kLz4 = 0x2000, kZstd = 0x8000, kOneChip = 0x10'0000, kOneFamily = 0x20'0000;
@@ -152,7 +153,8 @@ int number_in(std::string_view target) {
   return number;
 }
 
-/// Higher is better, and 0 does not run. A cubin runs on later chips of its generation, and PTX on any later one.
+/// A score: higher is better, and 0 means that the code cannot run. A cubin runs on later chips of its generation, and
+/// PTX on any later chip.
 int nvidia_fitness(std::string_view target, int chip) {
   const bool is_cubin = target.starts_with("sm_");
   const int built = number_in(target);

@@ -23,7 +23,8 @@ struct Variant {
 /// Drivers are never given a container: they trust its sizes, and each knows only some versions of its header.
 std::vector<Variant> variants_of(std::span<const std::byte> image);
 
-/// Those that may run on an architecture, the best first. The driver has the last word, on features such as xnack.
+/// The variants that may run on an architecture, best first. The driver may still refuse one, for a feature such as
+/// xnack.
 std::vector<Variant> variants_for(std::string_view architecture, std::vector<Variant> variants);
 
 }  // namespace reprise

@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// An entry is this, then the code.
+/// An entry's header. The code follows it.
 struct Header {
   std::array<char, 12> magic{};
   std::uint32_t version = 1;
@@ -47,7 +47,7 @@ bool read_next(const Descriptor& file, std::span<std::byte> bytes) {
 std::optional<std::vector<std::byte>> find(const Digest& key, const fs::path& chosen) try {
   const fs::path cache = folder(chosen);
   require_private(cache);
-  // The open file is judged, not its name, so it cannot be swapped in between.
+  // Check the open descriptor and not the path, so that the file cannot be swapped between the check and the read.
   const Descriptor file{::open(path_of(cache, key).c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)};
   struct stat status {};
   if (::fstat(file.number, &status) != 0 || !S_ISREG(status.st_mode) || !is_private(status)) return {};
@@ -75,7 +75,7 @@ void store(const Digest& key, std::span<const std::byte> code, const fs::path& c
   try {
     if (fits) write_file(path_of(cache, key), entry, FileAccess::owner_only);
   } catch (const Error&) {
-    make_room(cache, 0);  // What filled the disk may be the cache's own.
+    make_room(cache, 0);  // The cache's own entries may be what filled the disk.
     throw;
   }
   make_room(cache, fits ? entry.size() : 0);

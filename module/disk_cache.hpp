@@ -8,8 +8,8 @@
 
 #include "core/hash.hpp"
 
-// Compiled code, kept between runs in folder(chosen). Safe from many threads and processes. A cache that cannot be used
-// costs time, never a result.
+// Compiled code, kept between runs in folder(chosen). Safe from many threads and processes. If the cache cannot be
+// used, code is compiled again; that is never an error.
 namespace reprise::disk_cache {
 
 /// Nothing if the entry is absent, damaged or of another version, or if another user could have written it.

@@ -121,7 +121,7 @@ class Gatherer {
     return add(fs::canonical(path, ignored), path, text_of(file.bytes));
   }
 
-  /// One copy for each header, however it is spelt, so that `#pragma once` holds and cycles end.
+  /// Keeps one copy of each header, however its path is spelt, so that `#pragma once` works and include cycles end.
   std::string add(const std::string& identity, const fs::path& path, std::string_view text, const char* guard = "") {
     const auto [known, is_new] = indices_.try_emplace(identity, files_.headers.size());
     const std::size_t index = known->second;

@@ -13,7 +13,8 @@ struct SourceFiles {
   std::string main;
   std::vector<std::string> header_names;
   std::vector<std::string> headers;
-  /// False if some #include is left for the compiler to find, so that these texts do not decide the result.
+  /// False if some #include is left for the compiler to find. The result then depends on other files, and cannot be
+  /// cached.
   bool is_complete = true;
 };
 

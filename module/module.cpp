@@ -32,7 +32,7 @@ std::string symbol_of(std::string_view name) {
   return std::string{name};
 }
 
-/// HIP and CUDA both number their complaints about an image in one run.
+/// Whether the status means a bad code object. HIP and CUDA both give those errors consecutive numbers.
 bool is_about_image(driver::hipError_t status) {
   return status == driver::hipErrorInvalidValue ||
          (status >= driver::hipErrorInvalidImage && status <= driver::hipErrorSharedObjectInitFailed);
@@ -81,7 +81,7 @@ std::string listed(std::vector<std::string> symbols) {
   return symbols.empty() ? "none" : fmt::format("{}", fmt::join(symbols, "; "));
 }
 
-/// The driver is not tried with C++ names, since a refusal would stay in the hipGetLastError of the host program.
+/// Do not ask the driver for a C++ name: the failed look-up would show in the host program's hipGetLastError.
 std::string resolve(const ModuleState& module, const std::string& name) {
   if (module.instance_symbols.contains(name)) return module.instance_symbols.at(name);
   if (module.kernels.contains(name)) return name;
@@ -95,7 +95,8 @@ std::string resolve(const ModuleState& module, const std::string& name) {
   return matches.empty() ? name : matches.front();
 }
 
-/// From the best witness that there is. Empty if that disagrees with the code on the number or sizes of parameters.
+/// The parameter types, from the most reliable source available. Empty if that disagrees with the code on the number or
+/// sizes of the parameters.
 ParameterTypes find_types(const detail::FunctionState& function) {
   const std::string& symbol = function.symbol;
   const ModuleState& module = *function.module;
@@ -119,8 +120,8 @@ Function make_function(std::shared_ptr<const ModuleState> module, const std::str
   const DeviceState& device = detail::state_of(module->device);
   detail::FunctionState function{.symbol = symbol, .name = names::signature_of(symbol), .handle = handle};
   if (module->kernels.contains(symbol)) function.parameter_sizes = module->kernels.at(symbol);
-  // HIP would only read the same note again. CUDA answers with an error that compute-sanitizer reports, so it is asked
-  // only where the reader of its undocumented format has found nothing.
+  // Ask the driver only if our own reader of the code found nothing. HIP would just read the same ELF note again, and
+  // CUDA ends its answer with an error that compute-sanitizer reports.
   if (device.info.provider != Provider::hip && (!function.parameter_sizes || function.parameter_sizes->empty())) {
     if (auto sizes = device.extensions.parameter_sizes(handle, symbol, module->image))
       function.parameter_sizes = std::move(sizes);
@@ -197,7 +198,7 @@ void Function::declare_parameters(std::span<const std::size_t> sizes, std::span<
   state_->expect_arguments(sizes);
   auto declared = std::make_shared<detail::FunctionState>(*state_);
   declared->parameter_types.assign(types.begin(), types.end());
-  // Not those of an earlier Kernel that this was copied from.
+  // Find the types afresh: `state_` may hold those that were declared for the Kernel that this was copied from.
   const ParameterTypes shown = find_types(*state_);
   for (std::size_t index = 0; index < shown.size(); ++index) {
     const auto refuse = [&](const std::string& reason) {
@@ -210,7 +211,7 @@ void Function::declare_parameters(std::span<const std::size_t> sizes, std::span<
     if (wanted.may_write && !given.may_write && given.value.kind == detail::ValueType::Kind::pointer) {
       refuse("does not point at const, so the kernel may write there; declare it without const");
     }
-    // A `void*` takes any elements, but the graph must still know of pointers among them.
+    // A `void*` accepts any element type, but the graph still needs to know whether the elements hold pointers.
     if (given.pointee.kind == detail::ValueType::Kind::unknown && detail::may_hold_pointer(wanted.pointee))
       given.pointee = {detail::ValueType::Kind::structure};
   }
@@ -231,7 +232,7 @@ Module Module::compile(const Device& device, std::string_view source, const Comp
   return Module{std::move(state)};
 }
 
-// Not hipModuleLoad: that holds a descriptor for each module, and the checks need the bytes anyway.
+// Avoid hipModuleLoad: it keeps a file descriptor open for each module, and our checks need the bytes anyway.
 Module Module::load(const Device& device, const std::filesystem::path& path) {
   const SharedBytes file = map_file(path);
   try {

@@ -14,7 +14,7 @@ namespace reprise::detail {
 struct ModuleState {
   /// Loads the best code for the device that `file` holds.
   ModuleState(const Device& owner, std::span<const std::byte> file, std::map<std::string, std::string> symbols = {});
-  /// Stands for a module that someone else loaded.
+  /// Represents a module that other code loaded, for an adopted kernel.
   ModuleState(const Device& owner, std::shared_ptr<const void> keeper);
   ModuleState(const ModuleState&) = delete;
   ModuleState& operator=(const ModuleState&) = delete;

@@ -15,7 +15,7 @@ std::string bare(std::string name) {
   return name.starts_with("::") ? name.substr(2) : name;
 }
 
-/// Without the bracketed part that it ends in.
+/// Removes the bracketed part at the end of the text.
 std::string_view without_last(std::string_view name, char opener, char closer) {
   if (!name.ends_with(closer)) return name;
   int depth = 0;

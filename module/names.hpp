@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-// Between the names that people write and C++ symbols.
+// Converts between the names that people write and mangled C++ symbols.
 namespace reprise::names {
 
 /// "dsp::gain<float>(float*)", or the symbol itself if it is not mangled.

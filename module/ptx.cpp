@@ -11,7 +11,8 @@
 namespace reprise::ptx {
 namespace {
 
-/// Words, each with the dot before it if it has one, and single signs. Comments and strings are passed over.
+/// A PTX tokenizer. A token is a word, with its leading dot if it has one, or one punctuation mark. Comments and
+/// strings are skipped.
 class Tokens {
  public:
   explicit Tokens(std::string_view text) : rest_{text.substr(0, text.find('\0'))} {}

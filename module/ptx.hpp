@@ -5,7 +5,7 @@
 
 #include "module/code_object.hpp"
 
-// As much of PTX as tells its target, kernels and variables. The driver judges the rest.
+// Parses just enough PTX to find its target, kernels and variables. The driver checks the rest.
 namespace reprise::ptx {
 
 /// "compute_80", or empty if the text is not PTX. Throws invalid_argument if it stops inside a declaration.

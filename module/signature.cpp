@@ -22,18 +22,18 @@ bool is_among(std::string_view token, std::initializer_list<std::string_view> wo
 
 bool is_qualified(Span tokens, std::size_t at) { return at > 0 && tokens[at - 1] == ":"; }
 
-/// It may hide an alias of the same name.
+/// Whether the token names a parameter. Such a name may shadow an alias, and must not be expanded.
 bool is_parameter_name(Span tokens, std::size_t at) {
   const bool is_last = at + 1 == tokens.size() || is_among(tokens[at + 1], {",", "=", "["});
   return is_last && at > 0 && tokens[at - 1] != "," && (tokens[at - 1] != "const" || (at > 1 && tokens[at - 2] != ","));
 }
 
-/// What the source's own names stand for.
+/// The macros, aliases and classes that the source defines.
 struct Names {
   /// Macros and aliases; nothing for one that has several meanings.
   std::map<std::string_view, std::optional<Tokens>> meanings;
   std::set<std::string_view> classes;
-  /// The text has no aliases, so any name is a class or an enumeration.
+  /// Set for text that has no aliases, in which any unknown name must be a class or an enumeration.
   bool are_all_classes = false;
 
   void define(std::string_view name, Span tokens) {
@@ -42,7 +42,7 @@ struct Names {
     if (!is_new && known->second != meaning) known->second.reset();
   }
 
-  /// `budget` ends cycles.
+  /// `budget` stops the expansion of recursive definitions.
   void expand(Span tokens, Tokens& into, int& budget) const {
     for (std::size_t at = 0; at < tokens.size(); ++at) {
       const auto found = meanings.find(tokens[at]);
@@ -91,7 +91,7 @@ ValueType fundamental_type(const Tokens& words) {
   return {has("unsigned") ? Kind::unsigned_integer : Kind::signed_integer, size};
 }
 
-/// Reads one like `const float* __restrict__ x`.
+/// Parses one parameter, such as `const float* __restrict__ x`.
 ParameterType read_parameter(const Tokens& tokens, const Names& names) {
   Tokens keywords;
   std::string_view name;

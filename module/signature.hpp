@@ -8,7 +8,8 @@
 #include "module/includes.hpp"
 #include "reprise/argument_type.hpp"
 
-// Reads kernels' parameter types from C++ text. What is in doubt stays unknown, so that no right program is refused.
+// Parses kernels' parameter types from C++ text. A doubtful type is left unknown, so that no correct program is
+// refused.
 namespace reprise {
 
 using ParameterTypes = std::vector<detail::ParameterType>;
@@ -18,8 +19,9 @@ using TypeTable = std::map<std::string, ParameterTypes>;
 /// From the last parameter list in what a compiler or the demangler printed.
 ParameterTypes types_in_signature(std::string_view signature);
 
-/// Of the kernels that the source declares, by their plain names: an `extern "C"` symbol tells nothing. Conditions are
-/// not evaluated, so a kernel, alias or macro with two different definitions is unknown.
+/// The types of the kernels that the source declares, by their plain names. This is needed because an `extern "C"`
+/// symbol encodes no types. `#if` is not evaluated, so a kernel, alias or macro with two different definitions is
+/// unknown.
 TypeTable types_in_source(const SourceFiles& files);
 
 }  // namespace reprise

@@ -8,16 +8,16 @@ namespace {
 using Kind = ValueType::Kind;
 
 bool agree(ValueType wanted, ValueType given) {
-  // Of a class in the kernel's code only the name is known. The host may have another name for it, or its element.
+  // Only the name of a kernel's class is known, and the host may use another name or its element type. So accept any.
   if (wanted.size == 0 || given.size == 0) return true;
-  // So a complex number may stand for two floats.
+  // Accept a structure that could be made of the wanted type, such as a complex number for two floats.
   if (given.kind == Kind::structure && wanted.kind != Kind::structure) return given.size % wanted.size == 0;
   if (wanted.size != given.size) return false;
   return wanted.kind == given.kind ||
          (is_integer(wanted) && is_integer(given) && (wanted.kind == Kind::integer || given.kind == Kind::integer));
 }
 
-/// With as much detail as tells it from `other`.
+/// Describes the type in just enough detail to distinguish it from `other`.
 std::string describe(ValueType type, ValueType other) {
   std::string text = "a structure";
   if (type.kind == Kind::floating) text = "a floating-point number";

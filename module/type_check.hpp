@@ -9,7 +9,7 @@
 namespace reprise::detail {
 
 bool is_integer(ValueType type) noexcept;
-/// A structure's members cannot be seen, so any that is large enough may.
+/// A structure's members are unknown, so any structure of a pointer's size or more may hold one.
 bool may_hold_pointer(ValueType type) noexcept;
 
 /// Nothing if `given` may stand for `wanted`; otherwise text like "an integer, not a floating-point number".

@@ -27,7 +27,7 @@ inline float half_value(unsigned short bits) {
   return x;
 }
 #endif
-// An integer that a float cannot hold is past the largest half anyway.
+// Converting through float is safe: an integer that a float cannot hold exactly overflows a half anyway.
 template <class T>
 auto half_bits(T x) -> decltype(x % 2, static_cast<unsigned short>(0)) {
   return half_bits(static_cast<float>(x));
@@ -81,7 +81,7 @@ inline float __low2float(__half2 x) { return x.x; }
 inline float __high2float(__half2 x) { return x.y; }
 inline __half2 __lowhigh2highlow(__half2 x) { return {x.y, x.x}; }
 
-// A float has enough bits that rounding its result again gives the nearest half.
+// A float has enough extra bits that computing in float and then rounding gives the correctly rounded half.
 #define __REPRISE_HALF_OPERATOR(op, name, name2)                                               \
   inline __half operator op(__half a, __half b) { return __half2float(a) op __half2float(b); } \
   inline __half2 operator op(__half2 a, __half2 b) { return {a.x op b.x, a.y op b.y}; }        \
@@ -155,7 +155,7 @@ struct Halves<__half2> {
 };
 }  // namespace __reprise
 
-// Templates, so that numbers, which convert to halves, never choose them.
+// These are templates so that plain numbers, which convert implicitly to halves, never select them.
 #define __REPRISE_HALF_SHUFFLE(name, parameters, arguments)            \
   template <class T, class Bits = typename __reprise::Halves<T>::Bits> \
   __device__ T name parameters {                                       \

@@ -1,7 +1,7 @@
 #pragma once
 
-// <hip/hip_runtime.h> for device code. hipRTC has nearly all of it built in; this brings NVRTC and the host compiler
-// level. It is apart from their preambles so that source which includes nothing does not pay for it.
+// <hip/hip_runtime.h> for device code. hipRTC has nearly all of it built in, and this adds the same to NVRTC and the
+// host compiler. It is separate from their preambles, so that source which does not include it compiles faster.
 #include <cstdint>
 
 #if defined(__REPRISE_CPU__)

@@ -23,7 +23,7 @@ Signal noise(int channels, std::size_t frames, float size, unsigned seed) {
   return signal;
 }
 
-/// Eight biquads, and a response of a second for each channel.
+/// The default chain: eight biquads, and an impulse response of one second for each channel.
 Chain standard_chain(int rate, int channels) {
   Json sections = Json::array();
   for (int band = 0; band < 8; ++band)
@@ -73,7 +73,7 @@ class Bench {
     return is_standard ? standard_chain(options_.rate, channels) : chain_for(options_, options_.rate, channels);
   }
 
-  /// Through the whole of the responses, unless the CPU would take long over that.
+  /// Compares with the CPU chain over the whole length of the impulse responses, unless that would take too long.
   double error_against_cpu(const Chain& chain) const {
     Engine engine{device_, chain, {.block = block_}};
     CpuChain peer{chain, block_};
@@ -124,7 +124,7 @@ class Bench {
         peer_blocks_, [&] { return peer.process(in), true; }, kHopeless);
   }
 
-  /// Of a chain that cannot be had with so many channels, false.
+  /// Whether the chain keeps up with this many channels. False if it cannot be built with so many.
   bool holds(int channels) const try {
     const std::size_t allowed = peer_blocks_ / 1000;
     return time_engine(chain_of(channels), true, peer_blocks_, allowed).misses.size() <= allowed;
@@ -133,7 +133,7 @@ class Bench {
     return false;
   }
 
-  /// To within an eighth.
+  /// Searches for the most channels that keep up, to within an eighth.
   int most_channels() const {
     int good = 0;
     int bad = options_.channels;

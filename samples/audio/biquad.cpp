@@ -13,7 +13,7 @@ Biquad normalised(const Polynomial& b, const Polynomial& a) {
   return {b[0] / a[0], b[1] / a[0], b[2] / a[0], a[1] / a[0], a[2] / a[0]};
 }
 
-/// Of p[0] + p[1] s + p[2] s², where s = 1 at the frequency whose tangent is `k`.
+/// The bilinear transform of p[0] + p[1] s + p[2] s², where s = 1 at the frequency whose tangent is `k`.
 Polynomial digital(const Polynomial& p, double k) {
   return {p[0] * k * k + p[1] * k + p[2], 2 * (p[0] * k * k - p[2]), p[0] * k * k - p[1] * k + p[2]};
 }
@@ -56,7 +56,7 @@ Biquad parse_biquad(const Field& section, int rate) {
   const Biquad biquad =
       is_raw ? normalised(polynomial_of(section["b"]), polynomial_of(section["a"])) : designed(section, rate);
   const auto [b0, b1, b2, a1, a2] = biquad;
-  // This triangle is convex, so a ramp between two stable sections stays inside it.
+  // The stability triangle of (a1, a2) is convex, so a ramp between two stable sections stays stable.
   if (!(a2 < 1 && std::abs(a1) < 1 + a2))
     (is_raw ? section["a"] : section).refuse("the filter is unstable: a pole lies on or outside the unit circle");
   return biquad;

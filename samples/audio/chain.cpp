@@ -25,7 +25,7 @@ class StageParser {
   StageParser(const Field& stage, int rate, int inputs, fs::path folder)
       : stage_{stage}, rate_{rate}, inputs_{inputs}, folder_{std::move(folder)} {}
 
-  /// `response` spares reading one again.
+  /// Pass `response` if the impulse response has been read already.
   StageSpec parse(const std::shared_ptr<const Signal>& response = {}) && {
     const std::string type =
         stage_["type"].choice({"gain", "pan", "mix", "filter", "convolve", "limit", "model", "frames"});
@@ -85,7 +85,7 @@ class StageParser {
     return mix;
   }
 
-  /// Deals the inputs out in turn, and averages those that meet.
+  /// Assigns the inputs to the outputs round-robin, and averages those that share an output.
   Mix fold(int outputs) {
     outputs_ = outputs;
     Mix mix;
@@ -105,7 +105,7 @@ class StageParser {
     return filter;
   }
 
-  /// The channels of all the files, as long as the longest.
+  /// The channels of all the files, padded to the length of the longest.
   Signal read_responses(const Field& names) const {
     // Files of one rate are resampled together, so that a left and a right one stay aligned.
     std::map<int, std::vector<Taps>> by_rate;

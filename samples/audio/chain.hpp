@@ -15,7 +15,7 @@ namespace audio {
 inline constexpr int kMostChannels = 1 << 16;
 inline constexpr int kMostHistory = 1 << 20;
 
-/// Gain, pan and mixer alike.
+/// A gain, a pan or a mixer: all three are weighted routes from inputs to outputs.
 struct Mix {
   struct Route {
     int output;
@@ -38,16 +38,16 @@ struct Convolve {
 
 struct Limit {
   double ceiling;
-  double kept;  ///< The share of a cut that is left after one sample.
+  double kept;  ///< The release: the fraction of a gain reduction that remains after one sample.
   int ahead;
 };
 
 struct ModelFile {
   std::string place;  ///< For messages.
   std::filesystem::path path;
-  std::string input;                         ///< Empty for the one that nothing else names.
+  std::string input;                         ///< Empty selects the first that no other field names.
   std::string output;                        ///< Likewise.
-  std::map<std::string, std::string> state;  ///< The output that feeds each such input.
+  std::map<std::string, std::string> state;  ///< For each state input, the output that feeds it.
   std::map<std::string, std::vector<float>> values;
   bool masks = false;  ///< It takes a frame's magnitudes, and gives a gain for each.
 };
@@ -55,10 +55,10 @@ struct ModelFile {
 /// A model that takes each block, after some samples before it.
 struct Model {
   ModelFile file;
-  std::optional<int> history;  ///< It gets more if it needs more.
+  std::optional<int> history;  ///< A minimum: the model gets more history if it needs more.
 };
 
-/// Models that take frames in turn. Their results overlap and add.
+/// Models that process each frame one after another. The frames are then overlapped and added.
 struct Frames {
   std::vector<ModelFile> files;
   int size;
@@ -72,7 +72,7 @@ struct StageSpec {
   int outputs;
   std::variant<Mix, Filter, Convolve, Limit, Model, Frames> what;
   Json source{};
-  std::filesystem::path folder{};  ///< Its file names start here.
+  std::filesystem::path folder{};  ///< The folder that its file names are relative to.
 };
 
 struct Chain {
@@ -81,7 +81,7 @@ struct Chain {
   std::vector<StageSpec> stages{};
 
   int outputs() const { return stages.empty() ? inputs : stages.back().outputs; }
-  /// How long the responses ring on, in samples.
+  /// The length of the impulse responses' tails, in samples.
   std::size_t tail() const;
 
   void add_file(const std::filesystem::path& path);

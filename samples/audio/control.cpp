@@ -24,7 +24,7 @@ void Control::aim(const std::vector<double>& targets, int samples) {
   is_in_use_.clear(std::memory_order_release);
 }
 
-/// A new ramp starts where the last one has got to.
+/// A new ramp starts from the value that the previous one has reached.
 bool Control::take_request() {
   if (is_in_use_.test_and_set(std::memory_order_acquire)) return false;
   const int samples = std::exchange(requested_samples_, -1);

@@ -6,7 +6,7 @@
 
 namespace audio {
 
-/// The benchmark's peer: a chain by the same methods on the calling thread, with FFTW.
+/// The benchmark's baseline: runs a chain with the same algorithms on the calling thread, using FFTW.
 class CpuChain {
  public:
   /// It runs no model.

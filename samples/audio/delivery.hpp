@@ -8,19 +8,20 @@
 
 namespace audio {
 
-/// Where a block comes out. The device writes only finite samples, so a NaN marks one that has yet to come. That tells
-/// the host sooner than the driver can, and while the graph is still working ahead for the next block.
+/// The output buffer that the host polls. The host fills it with NaN and the device writes only finite samples, so a
+/// block has arrived when no NaN is left. That is sooner than the driver could report, because the graph is still
+/// precomputing for the next block.
 class Delivery {
  public:
   Delivery(const reprise::Device& device, std::size_t count) : samples_{device, count} {}
 
-  /// How many of so many samples the host watches, from the first on. The others must be delivered before those.
-  /// Marking and searching a large block takes longer than one more kernel does.
+  /// How many of a block's first samples the host polls. The device must write the others before those. For a large
+  /// block, one more kernel is cheaper than marking and scanning every sample.
   static std::size_t watched_of(std::size_t count) { return count <= 2048 ? count : 1; }
 
   const reprise::Pinned<float>& samples() const { return samples_; }
 
-  /// Before a block is queued, and after the last one has arrived.
+  /// Call this before a block is queued, and after the previous one has arrived.
   void expect() {
     std::ranges::fill(watched_, std::numeric_limits<float>::quiet_NaN());
     arrived_ = 0;

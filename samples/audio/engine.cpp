@@ -165,12 +165,12 @@ bool Engine::try_block(const float* const* in, float* const* out, std::size_t of
 bool Engine::await(Clock::time_point start) {
   if (!options_.patience) return stream_.wait(), true;
   for (;;) {
-    // The clock is read first, so that a thread which was held up looks again before it gives up.
+    // Read the clock before polling, so that a thread that was preempted polls once more before it gives up.
     const bool is_overdue = Clock::now() - start >= *options_.patience;
     if (out_.has_arrived()) return true;
     // Only the driver can tell a failed block from a late one.
     if (is_overdue) return stream_.wait_for({});
-    // The host's kernels need the core that a spin would take.
+    // On the cpu device, spinning would take a core that the kernels need.
     if (rig_.device().info().provider == reprise::Provider::cpu) std::this_thread::sleep_for(kNap);
   }
 }

@@ -15,8 +15,8 @@ inline constexpr int kMostBlock = 2048;
 
 struct EngineOptions {
   int block = 64;
-  /// The host's calls may not be whole blocks, which costs a block of latency. Otherwise that starts with the first
-  /// such call, as a gap.
+  /// Set this if the host's calls may not be whole blocks. It adds a block of latency. If it is not set, the first such
+  /// call adds that latency, with an audible gap.
   bool irregular = false;
   /// The longest wait for one block. Without one, as offline, no block is ever missed.
   std::optional<std::chrono::nanoseconds> patience{};
@@ -38,7 +38,7 @@ class Engine {
   /// each channel; the outputs may be the inputs. A block that is late is silence.
   void process(const float* const* in, float* const* out, std::size_t frames) noexcept;
 
-  // The rest is for any other threads.
+  // The remaining calls are for any thread except the audio thread.
 
   /// Gives a stage new values for some of its fields. Numbers ramp. A new response or model is prepared here, and then
   /// faded in. A call that throws changes nothing.
@@ -73,7 +73,7 @@ class Engine {
   Delivery out_;
   int stage_latency_ = 0;
 
-  std::mutex mutex_;  ///< For these three. The audio thread never takes it.
+  std::mutex mutex_;  ///< Guards the next three members. The audio thread never takes it.
   Chain chain_;
   Stages stages_;
   std::deque<std::unique_ptr<Program>> programs_;
@@ -85,7 +85,7 @@ class Engine {
   std::atomic<bool> has_failed_ = false;
   std::exception_ptr failure_;
 
-  // The audio thread's own.
+  // Only the audio thread uses these.
   bool is_late_ = false;
   bool owes_reset_ = false;
   Signal gathered_;

@@ -73,7 +73,7 @@ Json parse_json(std::string_view text, const std::string& file) try {
   };
   return Json::parse(text, watch, true, true);
 } catch (const Json::exception& error) {
-  // The parser quotes what it has read, which may be no text.
+  // The parser's message quotes the input, which may be binary.
   std::string cause = error.what();
   std::ranges::replace_if(
       cause, [](unsigned char byte) { return byte > '~'; }, '?');

@@ -11,7 +11,7 @@ namespace audio {
 
 using Json = nlohmann::json;
 
-/// A value in a chain's JSON, which knows where it stands: every refusal names the file and the field.
+/// A value in a chain's JSON, with its location, so that every error names the file and the field.
 class Field {
  public:
   Field(const Json& value, std::string file, std::string path = {})
@@ -21,7 +21,7 @@ class Field {
   std::string place() const { return path_.empty() ? file_ : file_ + ": " + path_; }
   [[noreturn]] void refuse(std::string_view why) const { fail("{}: {}", place(), why); }
 
-  /// Refuses all but an object with these keys, so that a misspelt one is not ignored.
+  /// Throws unless this is an object with only these keys, so that a misspelt key is not ignored.
   void allow(std::initializer_list<std::string_view> keys) const;
   bool has(const std::string& key) const { return value_->contains(key); }
   Field operator[](const std::string& key) const;

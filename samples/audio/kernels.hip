@@ -1,7 +1,7 @@
 // The pipeline's kernels. A signal is [channels][BLOCK] floats, and a ring is [channels][length], indexed by position
 // in the stream. The host defines BLOCK, BINS (the power of two at or above it) and GROUP (bins for one thread).
 
-/// Since the last reset.
+/// The number of blocks since the last reset.
 __device__ unsigned long long blocks;
 
 #define EACH_ITEM(i, count) \
@@ -43,8 +43,8 @@ extern "C" __global__ void tick() {
 // The host's memory is reached only through volatile pointers, which give loads and stores system scope. With plain
 // ones, gfx12 may read the last block's samples from its cache, or keep new ones from the host.
 
-/// From the host, whose memory is far away: the first load overlaps with fetching the controls. What is not finite
-/// becomes silence.
+/// Copies a block in from host memory. That is slow to read, so the first load overlaps with fetching the controls.
+/// Samples that are not finite become silence.
 extern "C" __global__ void receive(const volatile float* in, float* out, int count) {
   const int first = blockIdx.x * blockDim.x + threadIdx.x;
   const float early = first < count ? in[first] : 0;
@@ -52,7 +52,8 @@ extern "C" __global__ void receive(const volatile float* in, float* out, int cou
   EACH_ITEM(i, count) out[i] = finite(i == first ? early : static_cast<float>(in[i]));
 }
 
-/// To the host, which is watching. With `follows`, it sees these samples only after those of the kernel before.
+/// Copies a block out to the host, which polls for it. With `follows`, the host sees these samples only after those of
+/// the previous kernel.
 extern "C" __global__ void deliver(const float* in, volatile float* out, int first, int end, int follows) {
   await_previous();
   if (follows) __threadfence_system();
@@ -101,7 +102,7 @@ extern "C" __global__ void mix(const float* in, float* out, int channels, const 
 
 // ---- Filters
 
-/// Direct form I, which takes changing coefficients smoothly, in doubles, which low corners need.
+/// Biquads in direct form I, which handles changing coefficients smoothly. Low corner frequencies need doubles.
 template <int kSections>
 struct Cascade {
   double weights[5 * kSections];   ///< b0, b1, b2, a1 and a2 of each.
@@ -249,7 +250,8 @@ extern "C" __global__ void transform_response(const float* taps, float* spectra,
   EACH_IN_BLOCK(n, BINS) reinterpret_cast<Spectrum*>(spectra)[partition].set(n, transform.points[n]);
 }
 
-/// What earlier blocks add to the coming one, in `slices` partial sums for each channel. Nearly all the time goes here.
+/// Precomputes what earlier blocks add to the next one, in `slices` partial sums for each channel. This takes nearly
+/// all of the time.
 extern "C" __global__ void sum_past(const float* past, const float* spectra, float* sums, int channels, int responses,
                                     int partitions, int slices) {
   await_previous();
@@ -306,9 +308,9 @@ extern "C" __global__ void convolve(const float* in, int inputs, float* out, flo
 
 // ---- The limiter
 
-/// One block. A cut is one less the gain. Each needed cut is held for the look-ahead and then averaged over it, so the
-/// gain has fully fallen when its peak comes out. `control` has the ceiling, and the share of a cut that a sample
-/// keeps.
+/// Runs as one thread block. A "cut" is a gain reduction, 1 - gain. Each required cut is held for the look-ahead and
+/// then averaged over it, so the gain has fully fallen when its peak comes out. `control` has the ceiling, and the
+/// fraction of a cut that remains after one sample.
 extern "C" __global__ void plan_gains(const float* in, int channels, double* needed, double* held, int length,
                                       int ahead, double* gains, const double* control) {
   await_previous();
@@ -347,7 +349,7 @@ extern "C" __global__ void apply_gains(const float* ring, int length, float* out
   out[i] = static_cast<float>(at(ring, length, i / BLOCK, now() + i % BLOCK - delay) * gains[i % BLOCK]);
 }
 
-// ---- Around models. A block has a slot for each frame that may end in it.
+// ---- Kernels around models. A block has a slot for each frame that may end in it, and a slot is due if one does.
 
 __device__ inline long long end_of_frame(int hop, int slot) { return (now() / hop + 1 + slot) * hop; }
 __device__ inline bool is_due(int hop, int slot) { return end_of_frame(hop, slot) <= now() + BLOCK; }
@@ -379,13 +381,13 @@ extern "C" __global__ void silence_if(const int* failed, float* results, int cou
   if (*failed) EACH_ITEM(i, count) results[i] = 0;
 }
 
-/// The block before the last `dropped` of each channel's results.
+/// Copies each channel's last block of results, after skipping the final `dropped` samples.
 extern "C" __global__ void take_last(const float* results, int size, int dropped, float* out, int channels) {
   await_previous();
   EACH_ITEM(i, channels * BLOCK) out[i] = finite(results[(i / BLOCK + 1) * size - dropped - BLOCK + i % BLOCK]);
 }
 
-// A frame is one small transform of any size, so these are plain sums. `table` holds a circle in `size` steps.
+// A frame is small and may have any size, so these are direct DFTs. `table` holds the unit circle in `size` steps.
 
 extern "C" __global__ void analyse(const float* frame, int size, float* spectrum, float* magnitudes,
                                    const float* table) {

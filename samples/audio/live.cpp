@@ -53,7 +53,7 @@ class Client {
       warning_.clear();
     } catch (const reprise::Error& error) {
       if (error.node().empty()) throw;
-      // A model may fail in every block of a loud passage, which is worth one line.
+      // A model may fail in every block of a loud passage, so warn only once.
       if (std::exchange(warning_, error.what()) != error.what())
         fmt::print(stderr, "reprise-audio: warning: {}\n", warning_);
     }
@@ -135,7 +135,7 @@ class Client {
   std::string warning_;
   std::atomic<int> xruns_ = 0;
   std::atomic<bool> is_dismissed_ = false;
-  /// Last, so that the callbacks stop before the rest goes.
+  /// Declared last, so that the callbacks stop before the other members are destroyed.
   std::unique_ptr<jack_client_t, int (*)(jack_client_t*)> client_{nullptr, jack_client_close};
 };
 

@@ -83,7 +83,7 @@ int execute(int argc, char** argv) {
 
 int main(int argc, char** argv) try {
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { audio::is_interrupted = true; });
-  // A file size limit then fails the write, which is reported.
+  // With the signal ignored, exceeding a file size limit fails the write, and we can report that.
   std::signal(SIGXFSZ, SIG_IGN);
   return audio::execute(argc, argv);
 } catch (const std::exception& error) {

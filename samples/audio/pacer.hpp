@@ -12,7 +12,7 @@ struct Timing {
     double microseconds;
   };
 
-  /// The nearest rank, for a share from 0 to 1.
+  /// The quantile by nearest rank, for `share` from 0 to 1.
   double quantile(double share) const;
 
   std::vector<double> microseconds;  ///< Of each callback, ascending.

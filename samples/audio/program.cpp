@@ -62,7 +62,7 @@ reprise::Graph Program::record_reset(const Rig& rig) const {
   return graph;
 }
 
-/// The new stage starts as if it had heard what the old one remembers.
+/// Copies the old stage's input history to the new one, which then starts as if it had been running.
 reprise::Graph Program::record_handover(const Rig& rig) const {
   reprise::Graph graph = rig.new_graph();
   const std::vector<Ring>& olds = fade_->leaving->rings();

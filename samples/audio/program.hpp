@@ -6,7 +6,7 @@ namespace audio {
 
 using Stages = std::vector<std::shared_ptr<Stage>>;
 
-/// A stage that is on its way out, beside the one at `place`.
+/// A replaced stage that is fading out, in parallel with the one at `place`.
 struct Fade {
   std::size_t place;
   std::shared_ptr<Stage> leaving;
@@ -18,15 +18,15 @@ class Program {
  public:
   Program(const Rig& rig, Stages stages, const Samples& in, const Samples& out, std::optional<Fade> fade = {});
 
-  /// Before the audio thread gets it.
+  /// Call this before the audio thread gets the program.
   void attach(const reprise::Stream& stream);
   void queue_block(const reprise::Stream& stream, bool as_graph);
   void queue_reset(const reprise::Stream& stream);
-  /// Null until one has been linked, and while a fade lasts.
+  /// The program to switch to. Null until one has been linked, and while a fade lasts.
   Program* successor() const { return samples_left_ > 0 ? nullptr : next_.load(std::memory_order_acquire); }
   /// Throws if a model's run has failed. For one other thread at a time.
   void check() const;
-  /// From any thread.
+  /// Sets the successor. Safe from any thread.
   void link(Program& next) { next_.store(&next, std::memory_order_release); }
 
  private:

@@ -18,7 +18,8 @@ using Wide = std::vector<double>;
 constexpr double kPassband = 0.955;
 /// Longer than the filter rings, in samples at the lower rate.
 constexpr std::int64_t kRing = 1024;
-/// What a cut may change at any frequency, relative to the response's RMS gain. That is 0.1 dB in a notch of 60 dB.
+/// The most that trimming may change the gain at any frequency, relative to the response's RMS gain. That is 0.1 dB in
+/// a notch of 60 dB.
 constexpr double kNegligible = 1e-5;
 
 class Resampler {
@@ -31,10 +32,10 @@ class Resampler {
     margin_ = (kRing * from_ / std::min(from_, to_) + step) / step * step;
   }
 
-  /// With all of its ringing, before and after.
+  /// Resamples `taps`, and keeps all the ringing before and after them.
   Wide operator()(const Taps& taps) const {
     Wide from(taps.size() + 2 * margin_);
-    // A response is a sum over its taps, so more of them must each be smaller.
+    // Convolution sums over the taps, so scale them down as their number goes up.
     std::ranges::transform(taps, from.begin() + margin_, [&](double tap) { return tap * from_ / to_; });
     Wide to(length_of(from.size()));
     const soxr_io_spec_t types = soxr_io_spec(SOXR_FLOAT64_I, SOXR_FLOAT64_I);
@@ -45,7 +46,7 @@ class Resampler {
     return to;
   }
 
-  /// Where the low frequencies of sample 0 come out.
+  /// The position in the output at which the low frequencies of input sample 0 appear.
   std::size_t origin() const {
     const Wide click = (*this)({1});
     double moment = 0;
@@ -64,7 +65,7 @@ class Resampler {
   std::int64_t margin_;
 };
 
-/// How many taps can be cut, from `first` on.
+/// How many taps, from `first` on, are small enough to trim.
 template <class Iterator>
 std::size_t count_negligible(Iterator first, Iterator end) {
   double allowed = kNegligible * std::sqrt(std::inner_product(first, end, first, 0.0));

@@ -41,7 +41,7 @@ class SoundWriter {
 
   void write(const Signal& signal, std::size_t first, std::size_t end);
   void commit();
-  /// Of an integer encoding: how many samples were past full scale, and the highest.
+  /// With an integer encoding: the number of samples that were clipped, and the highest value.
   std::size_t clipped() const { return clipped_; }
   float peak() const { return peak_; }
 

@@ -25,7 +25,7 @@ reprise::Tensors inputs_for(const reprise::Model& model, std::int64_t length) {
 /// In microseconds.
 struct Time {
   double wall;
-  double thread;  ///< Of this thread on a processor, which other programs disturb less.
+  double thread;  ///< This thread's processor time, which other programs disturb less.
 };
 
 Time now() {

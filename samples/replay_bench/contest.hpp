@@ -10,7 +10,7 @@
 
 namespace reprise::bench {
 
-/// What every way of doing the work shares, so that only the calls differ.
+/// The device objects that all ways of a case share, so that only their calls differ.
 struct Rig {
   explicit Rig(const Device& on);
 
@@ -35,10 +35,10 @@ struct Way {
   std::function<void()> before, after;
 };
 
-/// The ways of one case. They take turns in shuffled order, so that drift in clocks and load falls on all alike.
+/// The ways of one case. They run in shuffled order, so that drift in clock speed and load affects all equally.
 struct Contest {
   std::vector<Way> ways;
-  /// Throws unless memory holds what all the runs together must have left there.
+  /// Throws unless memory holds the result that all the runs together should have left.
   std::function<void()> verify;
 };
 

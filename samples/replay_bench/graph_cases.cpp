@@ -12,8 +12,8 @@ namespace {
 
 constexpr Geometry kOneThread{1, 1};
 
-/// One graph, instantiated by Reprise and by hand. Where a driver happens to place an executable shows in its time, so
-/// there are several of each, and the rounds go through them.
+/// One graph, instantiated both by Reprise and by hand. An executable's time depends on where the driver happens to
+/// place it, so there are several of each, and the rounds rotate through them.
 struct Pair {
   Pair(const Rig& rig, const Graph& graph, std::vector<RawKernel> raw, Topology topology) : kernels{std::move(raw)} {
     for (std::size_t copy = 0; copy < (kernels.size() <= 1000 ? 8 : 1); ++copy) {
@@ -181,7 +181,7 @@ Contest build(const Rig& rig, unsigned nodes, bool instantiates) {
       for (unsigned node = 0; node < size; ++node) kernels.emplace_back(rig.add_from, first + node + 1, first + node);
       built->theirs.emplace(rig, kernels, Topology::chain);
     };
-    // Without the trim, only the small graph would find its pages mapped already.
+    // Without the trim, only the small graph would find its heap pages already mapped, which would favour it.
     const auto start_cold = [] {
       clear_graph_cache();
       ::malloc_trim(0);

@@ -1,4 +1,4 @@
-// As little work as still leaves a trace, so that the time is the runtime's.
+// The least work that still leaves a result to check, so that the time measured is the runtime's.
 
 extern "C" __global__ void add(unsigned* cell, unsigned amount) { *cell += amount; }
 

@@ -43,7 +43,7 @@ void require(bool is_right, const char* what) {
 
 namespace {
 
-/// Of each way, its microseconds in each round.
+/// For each way of doing the work, its microseconds in each round.
 using Times = std::map<std::string, std::vector<double>>;
 
 double median(std::vector<double> values) {
@@ -84,7 +84,7 @@ void hold(benchmark::State& state, const Rig& rig, const Case& held, Times& all_
   }
 }
 
-/// The median of the rounds' ratios, and the ranks that hold the true median 95 times in 100.
+/// The median of the rounds' ratios, and its 95% confidence interval from order statistics.
 void print_ratio(const std::string& name, const Ratio& ratio, const Times& times) {
   const std::vector<double>& above = times.at(ratio.numerator);
   const std::vector<double>& below = times.at(ratio.denominator);

@@ -7,8 +7,8 @@
 
 #include "samples/replay_bench/raw.hpp"
 
-// Each way has a destination of its own, which is spoilt before every run. So what it holds at the end was put there by
-// that way's last timed run.
+// Each way has its own destination, which is overwritten with wrong data before every run. So its final content must
+// come from that way's last timed run.
 namespace reprise::bench {
 namespace {
 

@@ -26,7 +26,7 @@ struct Options {
   double time_limit = 60;
 };
 
-/// In any case. "B01" stands for all of its parts.
+/// Matches without regard to case. "B01" selects B01a to B01d.
 std::vector<const Repro*> named(const std::string& name) {
   std::vector<const Repro*> found;
   for (const Repro& repro : catalogue()) {

@@ -18,7 +18,8 @@ std::ptrdiff_t count(const std::vector<Result>& results, Status status) {
   return std::ranges::count(results, status, &Result::status);
 }
 
-/// A crashing driver prints anything, and XML allows neither control characters nor broken UTF-8.
+/// Cleans a repro's output: a crashing driver may print anything, and XML allows neither control characters nor invalid
+/// UTF-8.
 std::string xml(std::string_view text) {
   std::string escaped;
   for (const char c : text) {

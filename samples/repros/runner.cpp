@@ -49,7 +49,7 @@ void open_device(const Settings& settings) {
 }
 
 [[noreturn]] void be_the_child(int output, const std::function<void()>& work) {
-  // A group of its own, so that a time limit ends the compilers that it has started too.
+  // Use a new process group, so that a timeout also kills any compilers that the repro has started.
   ::setpgid(0, 0);
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   ::dup2(output, STDOUT_FILENO);

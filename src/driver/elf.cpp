@@ -32,7 +32,8 @@ std::string_view until_nul(Bytes bytes) {
 
 constexpr std::uint64_t padded(std::uint64_t size) { return (size + 3) / 4 * 4; }
 
-/// Names and sections may overlap, so a small file could otherwise cost time and memory by the square of its size.
+/// Bounds the total bytes read. Names and sections may overlap, so a small file could otherwise take quadratic time and
+/// memory.
 class Allowance {
  public:
   explicit Allowance(Bytes file) : left_{4 * file.size()} {}
@@ -70,7 +71,8 @@ Elf::Elf(Bytes bytes) : bytes_{bytes}, header_{read<Elf64_Ehdr>(bytes, 0).front(
   for (const Elf64_Phdr& segment : read<Elf64_Phdr>(bytes, header_.e_phoff, header_.e_phnum)) {
     part(bytes, segment.p_offset, segment.p_filesz);
   }
-  // A driver would follow these unchecked. The sizes of NVIDIA's own kinds of section may be sizes in memory.
+  // Check the offsets here, because a driver follows them unchecked. For NVIDIA's own section types, the size may be a
+  // size in memory and not in the file.
   for (const Elf64_Shdr& section : sections_) {
     if (section.sh_type != SHT_NOBITS && section.sh_type != SHT_NULL && section.sh_type < SHT_LOPROC) content(section);
   }

@@ -34,7 +34,7 @@ class Elf {
   explicit Elf(std::span<const std::byte> bytes);
 
   const Elf64_Ehdr& header() const noexcept { return header_; }
-  /// The content of each section whose name starts so, by the rest of its name.
+  /// The content of each section whose name has this prefix, keyed by the rest of its name.
   std::map<std::string_view, std::span<const std::byte>> sections(std::string_view prefix) const;
   /// The symbols that the file defines.
   std::vector<Symbol> symbols() const;

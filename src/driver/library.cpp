@@ -20,7 +20,7 @@ Library::Library(const std::vector<std::string>& names, const std::vector<std::s
         path_ = ::dlinfo(handle_, RTLD_DI_LINKMAP, &loaded) == 0 ? loaded->l_name : candidate;
         return;
       }
-      // A library that is there but does not load is the news; one that is absent is only listed.
+      // Report why a library that exists failed to load. One that is absent only goes into the list of paths tried.
       const std::string reason = ::dlerror();
       if (!reason.starts_with(candidate + ": cannot open")) refusals += fmt::format("; {}: {}", candidate, reason);
     }

@@ -10,7 +10,7 @@ enum class Need { required, optional };
 /// A vendor's shared library. It is never unloaded: drivers leave threads and exit handlers behind.
 class Library {
  public:
-  /// Opens the first of `names` that lies in one of `folders`; "" stands for the loader's own search.
+  /// Opens the first of `names` that is in one of `folders`. The folder "" means the dynamic loader's own search path.
   /// Throws no_device, listing what was tried.
   Library(const std::vector<std::string>& names, const std::vector<std::string>& folders);
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-// As much of C++'s lexical rules as tells words and brackets from comments and literals.
+// A minimal C++ tokenizer: enough to tell words and brackets from comments and literals.
 namespace reprise::driver {
 
 /// Whether the token is a name, a keyword or a number.

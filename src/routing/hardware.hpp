@@ -11,7 +11,7 @@ struct Found {
 };
 
 /// The device that `spec` names, else the one that REPRISE_DEVICE names, else the best GPU that Reprise can compile
-/// for. A missing driver is an obstacle, and a name that can never be right is an error.
+/// for. A missing driver is reported in the result's `obstacle`, and a malformed name throws.
 Found find_hardware(std::string_view spec);
 
 }  // namespace reprise::routing

@@ -8,7 +8,8 @@
 namespace reprise::routing {
 namespace {
 
-/// The first match wins. No row looks at the kind of model: a split by that moves working models to where they fail.
+/// The first match wins. No row depends on the kind of model, because that can send a working model to a provider on
+/// which it fails.
 std::vector<Row> built_in_rows() {
   return {
       {.model_fw = "webnn", .next = kDirectml, .reason = "WebNN callers get DirectML"},
@@ -26,7 +27,7 @@ int generation_of(const std::string& architecture) {
   return std::regex_match(architecture, match, std::regex{"gfx([0-9]{1,2})[0-9][0-9a-f]"}) ? std::stoi(match[1]) : 0;
 }
 
-/// Empty if Reprise can use it.
+/// Why Reprise cannot use the hardware, or empty if it can.
 std::string obstacle_of(const std::string& architecture, const Hardware& hardware) {
   const std::string details = hardware.obstacle.empty() ? "" : ": " + hardware.obstacle;
   if (architecture.empty()) return "there is no usable GPU" + details;

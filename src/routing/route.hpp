@@ -24,12 +24,12 @@ struct Request {
 struct Route {
   /// Never `automatic`. With `off`, Reprise takes only its custom operators, on the cpu device.
   Profile profile = Profile::off;
-  bool lacks_device = false;      ///< That is why it is off.
+  bool lacks_device = false;      ///< Reprise is off because there is no usable device.
   std::vector<std::string> next;  ///< The CPU provider is last.
   std::string reason;
 };
 
-/// Pure. Throws no_device for a strict request without a usable device.
+/// A pure function of its arguments. Throws no_device for a strict request without a usable device.
 Route route(const Hardware& hardware, const Request& request);
 
 }  // namespace reprise::routing

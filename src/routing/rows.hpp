@@ -10,7 +10,7 @@ namespace reprise::routing {
 enum class Profile { automatic, graph, eager, off };
 
 std::string_view name_of(Profile profile);
-/// In any letter case. The error lists the profiles.
+/// Ignores letter case. The error for an unknown name lists the profiles.
 Profile parse_profile(std::string_view text);
 
 // ONNX Runtime's names.
@@ -19,7 +19,7 @@ inline constexpr std::string_view kDirectml = "DmlExecutionProvider";
 inline constexpr std::string_view kCuda = "CUDAExecutionProvider";
 inline constexpr std::string_view kCpu = "CPUExecutionProvider";
 
-/// A row of the routing table. An empty condition holds for all.
+/// A row of the routing table. An empty condition matches anything.
 struct Row {
   std::string architecture;  ///< A prefix.
   int least_generation = 0;  ///< Of an AMD GPU: 11 for gfx1100.

@@ -8,13 +8,14 @@ namespace {
 
 using Span = reprise::Reach::Span;
 
-/// Without padding or a `history` that says it is longer, memory that outlasts this many samples counts as endless.
+/// A receptive field longer than this counts as unbounded, unless the model's padding or `history` suggests a longer
+/// one.
 constexpr std::int64_t kLongestProbe = 1 << 16;
 
 std::int64_t round_up(std::int64_t value, std::int64_t step) { return (value + step - 1) / step * step; }
 
-/// What the model's output depends on, for one length of input. Positions are the input's: a shorter output ends with
-/// the input, and a longer one starts with it.
+/// The model's receptive fields for one input length. Positions are those of the input: a shorter output is aligned
+/// with the input's end, and a longer one with its start.
 class Probe {
  public:
   Probe(const ModelPorts& model, std::int64_t length)
@@ -37,7 +38,7 @@ class Probe {
     return all;
   }
 
-  /// Where the block ends that can be had from the input before `limit`: the latest one, up to `limit`.
+  /// The end of the latest block of output, up to `limit`, that depends only on input before `limit`.
   std::optional<std::int64_t> end_of_block(std::int64_t limit, int block) const {
     std::int64_t run = 0;
     for (std::int64_t i = limit - 1; i >= begin(); --i) {
@@ -47,7 +48,8 @@ class Probe {
     return std::nullopt;
   }
 
-  /// The least shift that moves each of these outputs' spans by as much, if they show it twice. Strides make it over 1.
+  /// The period of these outputs' receptive fields, if it occurs at least twice. It is above 1 for a model with
+  /// strides.
   std::optional<std::int64_t> period(std::int64_t first, std::int64_t end) const {
     for (std::int64_t shift = 1; 2 * shift <= end - first; ++shift) {
       std::int64_t i = first + shift;
@@ -66,12 +68,12 @@ class Probe {
 std::optional<Probe> try_probe(const ModelPorts& model, std::int64_t length) try {
   return Probe{model, length};
 } catch (const reprise::Error& error) {
-  // A model that is too large to trace does take that length, and must not pass for one that does not.
+  // A model that is too large to trace still accepts this length, so that error must not be read as a refusal.
   if (error.code() == reprise::ErrorCode::unsupported || error.code() == reprise::ErrorCode::out_of_memory) throw;
   return std::nullopt;
 }
 
-/// The first of ever longer inputs for which the model gives a block.
+/// Doubles the input length until the model gives at least a block.
 std::optional<Probe> first_probe(const ModelPorts& model, int block, std::int64_t length) {
   for (; length <= 4 * kMostHistory; length *= 2) {
     if (std::optional<Probe> probe = try_probe(model, length); probe && probe->outputs() >= block) return probe;
@@ -84,7 +86,7 @@ void require_whole_periods(std::int64_t period, int block) {
     fail("it works in steps of {0} samples, so a block must be a multiple of {0}, and not {1}", period, block);
 }
 
-/// For a model whose input cannot grow: its length is fixed, or its state would hear the history twice.
+/// For a model whose input cannot be made longer: its length is fixed, or its state would see the history twice.
 Context at_one_length(const Probe& probe, int block, bool has_state) {
   if (probe.outputs() < block) fail("it gives {} samples, which is less than a block of {}", probe.outputs(), block);
   const std::optional<std::int64_t> end = probe.end_of_block(probe.length(), block);
@@ -106,7 +108,7 @@ struct Needs {
   bool operator==(const Needs&) const = default;
 };
 
-/// None if that block still feels the input's ends.
+/// Nothing if that block is still affected by the ends of the input.
 std::optional<Needs> needs_in(const Probe& probe, int block) {
   const std::int64_t room = probe.length() - probe.begin();
   const std::int64_t limit = probe.length() - (room - block) / 2 / block * block;
@@ -136,7 +138,8 @@ std::optional<Needs> needs_in(const Probe& probe, int block) {
        probe.culprit());
 }
 
-/// Tries ever longer inputs, until two agree. `phase` is the history's remainder, for a model with strides.
+/// Tries longer and longer inputs, until two give the same needs. For a model with strides, the history must equal
+/// `phase` modulo their period.
 Context for_any_length(const ModelPorts& model, Probe probe, int block, int given, int phase) {
   const Span all = probe.over(probe.begin(), probe.end());
   const std::int64_t padding = std::max(-all.first, all.last - probe.length());
@@ -147,7 +150,8 @@ Context for_any_length(const ModelPorts& model, Probe probe, int block, int give
     try {
       shorter = std::exchange(probe, {model, probe.length() + round_up(probe.length() / (needs ? 4 : 1), block)});
     } catch (const reprise::Error&) {
-      // Attention or a loop over time outgrows what can be traced, and has shown its kind by then.
+      // Attention or a loop over time becomes too large to trace. By then the last probe shows whether its memory is
+      // unbounded.
       const Span last = probe.at(probe.end() - 1);
       if (!needs && (last.first == 0 || last.first == -1)) refuse_endless(shorter, probe);
       throw;
@@ -176,10 +180,10 @@ Context context_for(const ModelPorts& model, int block, std::optional<int> given
   const std::optional<Probe> asked = try_probe(model, history + block);
   if (asked && asked->outputs() >= block && model.keeps_sound(history + block))
     return at_one_length(*asked, block, true);
-  // A history that gives exactly one block was chosen for the model, and so was the phase of its strides.
+  // If the given history yields exactly one block, it was chosen for this model, so keep its alignment to the strides.
   const int phase = asked && asked->outputs() == block ? history : 0;
   const std::optional<Probe> probe = first_probe(model, block, phase + round_up(std::max(4 * block, 1024), block));
-  // Its graph fixes the length that its input leaves open, or it has an error that this reports.
+  // Either the graph fixes a length that its input declares as open, or the model has an error, which this reports.
   if (!probe) return at_one_length({model, history + block}, block, false);
 
   if (given && asked && asked->outputs() < block)

@@ -7,11 +7,12 @@ namespace audio {
 /// How to run a model on one block at a time, so that it gives what it would for the whole sound at once.
 struct Context {
   int history = 0;  ///< The samples that come before the block in its input.
-  int dropped = 0;  ///< Those that follow the block in its output. They rest on sound that has not come yet.
+  int dropped = 0;  ///< The samples after the block in its output. They depend on input that has not arrived yet.
   int latency = 0;
 };
 
-/// Works it out from the model's graph, with no less history than `given`. Throws with the cause if there is none.
+/// Derives the context from the model's graph, with a history of at least `given`. Throws, with the cause, if the model
+/// cannot be streamed.
 Context context_for(const ModelPorts& model, int block, std::optional<int> given);
 
 }  // namespace audio

@@ -5,7 +5,7 @@
 namespace audio {
 namespace {
 
-/// Partitions of one block add no latency, and cost the same in every block.
+/// Uniformly partitioned convolution. Partitions of one block add no latency, and cost the same in every block.
 class Convolver : public Stage {
  public:
   Convolver(const Rig& rig, const StageSpec& spec, const Convolve& convolve)
@@ -39,7 +39,7 @@ class Convolver : public Stage {
   std::size_t threads_for_a_slice() const { return std::size_t{1} * channels_ * rig_.bins() / rig_.group(); }
   std::size_t floats_in(int channels, int spectra) const { return std::size_t{2} * rig_.bins() * channels * spectra; }
 
-  /// Enough to fill the device, as long as each has a few partitions.
+  /// The number of partial sums: enough to fill the device, as long as each still covers a few partitions.
   int count_slices() const {
     const std::size_t wanted =
         rig_.is_host() ? 1 : rig_.device().info().compute_units * std::size_t{2048} / threads_for_a_slice();

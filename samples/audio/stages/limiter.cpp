@@ -3,7 +3,7 @@
 namespace audio {
 namespace {
 
-/// All channels get one gain, so that the image stays put.
+/// All channels get the same gain, so that the stereo image does not move.
 class Limiter : public Stage {
  public:
   Limiter(const Rig& rig, const StageSpec& spec, const Limit& limit)

@@ -19,7 +19,7 @@ class ModelPorts {
   /// None if the input takes any number of samples.
   std::optional<int> fixed_length() const;
 
-  // For so many samples.
+  // `length` is the number of input samples.
   reprise::Plan prepare(int length) const;
   reprise::Reach reach(int length, const std::string& output) const;
   /// Whether any of its state depends on the sound.

@@ -19,10 +19,10 @@ class Network {
   int width() const { return width_; }
   const Samples& input() const { return input_; }
   const Samples& output() const { return output_; }
-  /// For each channel.
+  /// The number of output samples for each channel.
   int output_length() const { return static_cast<int>(output_.size()) / width_; }
-  /// The run for the channels from `channel` on. Its state advances if that slot is due. A run that fails gives zeros,
-  /// and leaves the state as it was.
+  /// Records one run, for the channels from `channel` on. Its state advances only if a frame ends in that slot. A run
+  /// that fails gives zeros, and leaves the state unchanged.
   void record(reprise::Graph& graph, int channel, int hop, int slot) const;
   /// Throws if a run has failed since the last call.
   void check();

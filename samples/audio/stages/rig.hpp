@@ -20,9 +20,9 @@ class Rig {
   bool is_host() const { return is_host_; }
   reprise::Memory counter() const { return module_.global("blocks"); }
 
-  /// For a kernel that strides over so many items.
+  /// The geometry for a grid-stride loop over `items`.
   reprise::Geometry over(std::size_t items, std::uint32_t threads = 128) const;
-  /// For one whose blocks each stride over their own.
+  /// The geometry for a kernel in which each block loops over `items` of its own.
   reprise::Geometry blocks_of(std::size_t blocks, int items) const;
 
   /// Takes ints, memory and Params. The graphs are chains, so all memory may count as written.
@@ -33,9 +33,9 @@ class Rig {
                          {.early_start = true});
   }
 
-  /// The graph's nodes run in turn.
+  /// A graph whose nodes run one after another.
   reprise::Graph new_graph() const { return reprise::Graph{device(), {.chain = true}}; }
-  /// Runs now, away from the audio's stream.
+  /// Runs the graph now and waits, on a stream other than the audio's.
   void run(const reprise::Graph& graph) const { graph.instantiate().launch(setup_).wait(); }
 
   template <class T = float>

@@ -8,7 +8,7 @@
 
 namespace audio {
 
-/// A stage's recent past, which its replacement takes over.
+/// A ring buffer of a stage's recent input, which a replacement stage takes over.
 struct Ring {
   Samples memory;
   int channels = 0;
@@ -30,9 +30,9 @@ class Stage {
 
   /// Adds the nodes that turn `in` into output().
   virtual void record(reprise::Graph& graph, const Samples& in) const = 0;
-  /// Adds the nodes that do what they can for the coming block without its input. What they write must be state.
+  /// Adds the nodes that precompute for the next block, without its input. They may write only to state().
   virtual void record_ahead(reprise::Graph& /*graph*/) const {}
-  /// What its control must reach to become `spec`. Nothing if that takes a new stage.
+  /// The control values that would turn this stage into `spec`. Nothing if that needs a new stage.
   virtual std::optional<std::vector<double>> targets_for(const StageSpec& /*spec*/) const { return std::nullopt; }
   virtual int latency() const { return 0; }
   /// Throws if a model's run has failed since the last call. The device may be running.
@@ -40,7 +40,7 @@ class Stage {
 
   const Samples& output() const { return output_; }
   Control& control() { return control_; }
-  /// All of it is zeros after a reset.
+  /// The memory that a reset sets to zero.
   const std::vector<reprise::Memory>& state() const { return state_; }
   const std::vector<Ring>& rings() const { return rings_; }
 
@@ -59,13 +59,13 @@ class Stage {
     return rings_.emplace_back(
         Ring{add_state(std::size_t{1} * channels_ * length * width), channels_, length, width, pace});
   }
-  /// Of at least so many samples.
+  /// Adds a ring of at least `least` samples.
   Ring add_sample_ring(int least) {
     return add_ring(static_cast<int>(std::bit_ceil(static_cast<unsigned>(least))), 1, rig_.block());
   }
 
   const Rig& rig_;
-  int channels_;  ///< Of the output.
+  int channels_;  ///< The number of output channels.
 
  private:
   Samples output_;

@@ -14,7 +14,7 @@ extern "C" __global__ void last(int* blocks) {
   huge.gridDim.x = kBlocks;
   huge.blockDim.x = 256;
 
-  // Each way in may refuse the grid, or must run all of it.
+  // Each way of launching must either refuse the grid or run all of it.
   if (hipModuleLaunchKernel(last, kBlocks, 1, 1, 256, 1, 1, 0, stream, arguments, nullptr) == hipSuccess) {
     CHECK(hipStreamSynchronize(stream));
     expect("the number of blocks of a launch", *blocks, kBlocks);

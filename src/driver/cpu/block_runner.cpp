@@ -71,7 +71,7 @@ class BlockRunner {
     __reprise::Resolver resolver = nullptr;
     void* record = nullptr;
     __reprise::Position* position = nullptr;
-    /// At a wave operation: the iteration and site of each position, outermost first.
+    /// While the lane waits at a wave operation: the loop iteration and call site of each Position, outermost first.
     std::vector<std::pair<unsigned, unsigned>> path;
   };
 
@@ -130,7 +130,7 @@ class BlockRunner {
     *position_ = wave_[lane_].position;
   }
 
-  /// A fiber whose thread ends goes on with the next lane, if that has not started.
+  /// When a lane finishes, its fiber runs the next lane, if that has not started yet.
   static void run_lanes(void* self) {
     auto& runner = *static_cast<BlockRunner*>(self);
     for (unsigned& lane = runner.lane_;; ++lane, runner.enter_lane()) {
@@ -204,7 +204,7 @@ class BlockRunner {
   std::span<Thread> wave_;
   unsigned lane_ = 0;
   Fiber* running_ = nullptr;
-  // Kernels remember this address, once for each host thread.
+  // Kernels cache this address, once for each host thread.
   alignas(1024) std::array<std::byte, kMaxSharedBytes> shared_;
 };
 

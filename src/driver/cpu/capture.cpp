@@ -22,7 +22,7 @@ struct Capture {
   }
 };
 
-/// Where a stream or an event stands in a capture: behind these nodes.
+/// The position of a stream or an event in a capture: its next work depends on these nodes.
 struct Place {
   std::shared_ptr<Capture> capture;
   std::vector<hipGraphNode_t> nodes;
@@ -31,7 +31,7 @@ struct Place {
 // Lets every call skip the lock while nothing is captured.
 std::atomic<int> open_captures = 0;
 
-/// The places of all streams and events, locked for as long as this lives.
+/// Locked access to the capture positions of all streams and events.
 class Places {
  public:
   Place* find(const void* object) {

@@ -4,14 +4,15 @@
 
 #include "driver/cpu/graph.hpp"
 
-// Stream capture. What a GPU's driver forbids during one is refused, and spoils it. Safe from any thread.
+// Stream capture. A call that a GPU's driver forbids during a capture is refused, and invalidates the capture. Safe
+// from any thread.
 namespace reprise::driver::cpu::capture {
 
 void begin(const Stream& stream, hipStreamCaptureMode mode);
 std::unique_ptr<Graph> end(const Stream& stream);
 hipStreamCaptureStatus status(const Stream& stream);
 
-/// Whether a capture took the work, so that the stream must not run it. Events become edges.
+/// Returns true if a capture recorded the work, and the stream must then not run it. Events become edges.
 bool take(const Stream& stream, const Work& work);
 
 /// For the calls that a capturing stream, or an event recorded in one, does not allow.

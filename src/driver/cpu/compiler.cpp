@@ -48,7 +48,7 @@ const std::vector<std::string>& common_flags() {
   return flags;
 }
 
-/// Kernels are instrumented as the library is.
+/// Kernels are built with the same sanitizers as the library.
 std::vector<std::string> sanitizer_flags() {
 #if defined(__SANITIZE_ADDRESS__)
   // -Og, and leaving out what AddressSanitizer covers, compiles three times as fast.
@@ -66,8 +66,8 @@ std::vector<std::string> sanitizer_flags() {
 #endif
 }
 
-// A posed device spends its time switching fibers, so there a quick compile is worth more. Below -O2, GCC fuses no
-// multiply-adds without -fexpensive-optimizations, and would not round as a GPU does.
+// A posed device spends most of its time switching fibers, so compile time matters more there than optimisation. Below
+// -O2, GCC fuses multiply-adds only with -fexpensive-optimizations, which we need to round as a GPU does.
 std::vector<std::string> build_flags(bool is_posed) {
   std::vector<std::string> flags = sanitizer_flags();
   flags.insert(flags.begin(), {is_posed ? "-O1" : "-O2", is_posed ? "-fno-tree-vectorize" : "-ftree-vectorize",
@@ -76,7 +76,8 @@ std::vector<std::string> build_flags(bool is_posed) {
   return flags;
 }
 
-/// Ours, and those by which source tells the chip. Not __HIP__ or __CUDA_ARCH__, which promise the vendor's builtins.
+/// Our own macros, and those that identify the chip. __HIP__ and __CUDA_ARCH__ are left out, because source takes them
+/// to mean that the vendor's builtins exist.
 std::vector<std::string> macro_flags(const Chip& chip) {
   const std::string_view name = chip.architecture;
   std::vector<std::string> flags{"-D__REPRISE_CPU__", fmt::format("-D__REPRISE_CPU_{}__", name),
@@ -166,7 +167,7 @@ struct Program {
     std::vector<std::string> arguments = build_flags(&chip != &kChips.front());
     arguments.insert(arguments.begin(), {expanded, "-o", output});
     arguments.insert(arguments.end(), other_flags.begin(), other_flags.end());
-    // So that the compiler's own files go with the folder.
+    // Put the compiler's temporary files in our folder, so that they are removed with it.
     if (!run(arguments, "TMPDIR=" + folder.file(""))) return false;
     code = read_text(output);
     if (!symbols.empty()) find_symbols(chip);
@@ -180,7 +181,7 @@ hiprtcResult create_program(hiprtcProgram* handle, const char* source, const cha
                             const char** headers, const char** header_names) {
   Program program{.source = source};
   for (int index = 0; index < header_count; ++index) {
-    // They become files beside the source.
+    // The headers become files beside the source.
     if (std::strchr(header_names[index], '/') != nullptr) return HIPRTC_ERROR_INTERNAL_ERROR;
     program.headers[header_names[index]] = headers[index];
   }
@@ -249,7 +250,7 @@ std::vector<std::string> options_for(const std::string& architecture) {
 std::string identity() try {
   Program probe;
   if (!probe.run({"-E", "-dM", "-x", "c++", "/dev/null"})) fail(ErrorCode::no_device, "{}", probe.log);
-  // A sample of the rewriting stands for it, so that changing it retires the cached code.
+  // Include a rewritten sample in the cache key, so that changing the rewriter invalidates the cached code.
   std::string sample = track_divergence(rewrite(
       "__global__ __launch_bounds__(1) void k() { __shared__ int a; extern __shared__ int b[]; while (__any(a)) {} }"));
   for (const Chip& chip : kChips) sample += fmt::format("{}", fmt::join(macro_flags(chip), " "));

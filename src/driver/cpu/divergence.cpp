@@ -12,12 +12,12 @@
 namespace reprise::driver::cpu {
 namespace {
 
-// Callees are known by name alone, as numbers. A function that shares its name with one that has a wave operation is
-// announced too, which does no harm.
+// Callees are identified by name only, and numbered. So a function that shares its name with one that has a wave
+// operation is instrumented too, which is harmless.
 constexpr unsigned kBuiltIn = 1;  // as in prelude/position.hpp
 constexpr unsigned kAnonymous = 2;
 
-/// Those that a bracket may follow.
+/// The keywords that a bracket may follow, which must not be mistaken for calls.
 bool is_keyword(std::string_view word) {
   static const std::set<std::string_view> kKeywords{
       "__attribute__", "alignas", "auto",   "bool",   "case",     "char", "const",    "constexpr", "decltype", "do",
@@ -77,7 +77,7 @@ class Tracker {
     unsigned callee = 0;  ///< 0 unless it may lead to a wave operation.
   };
 
-  // A place before the first token wraps round, and is past the last.
+  // An index before the first token wraps round to a huge value, so one bounds check covers both ends.
   bool is(std::size_t at, std::string_view text) const { return at < tokens_.size() && tokens_[at] == text; }
   bool is_any(std::size_t at, std::initializer_list<std::string_view> texts) const {
     return std::ranges::any_of(texts, [&](std::string_view text) { return is(at, text); });
@@ -106,7 +106,7 @@ class Tracker {
     return tokens_.size();
   }
 
-  /// Passes over what may follow a function's parameters.
+  /// Skips the specifiers that may follow a function's parameters.
   std::size_t skip_qualifiers(std::size_t at) const {
     while (is_any(at, {"const", "noexcept", "mutable", "&", "__attribute__"})) {
       at = is(at + 1, "(") && !is(at, "&") ? partner(at + 1) + 1 : at + 1;
@@ -152,7 +152,7 @@ class Tracker {
     return false;
   }
 
-  /// A lambda or a function object is called by the name of some variable or parameter.
+  /// Treats variables and parameters as possible callees, because a lambda or a function object is called through one.
   void add_variables() {
     for (std::size_t at = 1; at < tokens_.size(); ++at) {
       const bool follows_type = is_word(tokens_[at - 1]) || is_any(at - 1, {"&", ">"});

@@ -26,7 +26,7 @@ void create(Opaque** handle, Arguments&&... arguments) {
   *handle = reinterpret_cast<Opaque*>(new Object(std::forward<Arguments>(arguments)...));
 }
 
-/// Makes an entry of a lambda that throws.
+/// Wraps a lambda that throws as a table entry that returns a HIP status.
 template <class Body, class... Parameters>
 void define(hipError_t (*&entry)(Parameters...), Body /*body*/) {
   entry = [](Parameters... parameters) {
@@ -221,7 +221,7 @@ void define_streams(Table& table) {
     *milliseconds = uncaptured<Event>(stop).milliseconds_since(uncaptured<Event>(start));
   });
 
-  // "Not ready" is not thrown: callers spin on these two.
+  // These two return "not ready" without throwing, because callers poll them in a loop.
   table.hipEventQuery = [](hipEvent_t event) {
     bool is_ready = true;
     const hipError_t status = status_of([&] { is_ready = uncaptured<Event>(event).marker().is_passed(); });

@@ -7,7 +7,7 @@
 
 namespace reprise::driver::cpu {
 
-/// How the provider's parts refuse a call. It never crosses the table.
+/// The exception with which the provider refuses a call. It becomes a HIP status before it leaves the driver table.
 struct Failure : std::exception {
   explicit Failure(hipError_t code) : status{code} {}
   hipError_t status;
@@ -17,7 +17,7 @@ inline void require(bool holds, hipError_t otherwise = hipErrorInvalidValue) {
   if (!holds) throw Failure{otherwise};
 }
 
-/// Null is refused, so the null stream is too: Reprise must never use it.
+/// Null handles are refused, including the null stream, which Reprise must never use.
 template <class Object, class Opaque>
 Object& as(Opaque* handle) {
   require(handle != nullptr, hipErrorInvalidHandle);

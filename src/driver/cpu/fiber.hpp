@@ -29,17 +29,18 @@ class Fiber {
     void* argument = nullptr;
   };
 
-  /// `work` is read for each run. `earlier` are the fibers that this one takes turns with.
+  /// `work` is read at the start of each run. `earlier` are the existing fibers that this one will alternate with.
   Fiber(const Work& work, const std::deque<Fiber>& earlier) : work_{work} {
     const std::size_t number = earlier.size();
     stack_ = ::mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     require(stack_ != MAP_FAILED, hipErrorOutOfMemory);
     ::mprotect(stack_, ::sysconf(_SC_PAGESIZE), PROT_NONE);
-    // Staggered, or the tops of all stacks would share a few cache sets.
+    // Offset each stack differently. Otherwise the tops of all stacks would map to the same few cache sets.
     const std::size_t size = kBytes - number % 64 * 832;
     other_ = boost::context::detail::make_fcontext(static_cast<char*>(stack_) + size, size, start);
 #if defined(__SANITIZE_THREAD__)
-    // ThreadSanitizer dies past 8,128 fibers. Sharing them blurs only the stack traces, since every switch orders.
+    // ThreadSanitizer aborts past 8,128 fibers, so ours share its fiber contexts. That affects only stack traces,
+    // because every switch synchronises.
     identity_ = number < 32 ? std::shared_ptr<void>{__tsan_create_fiber(0), __tsan_destroy_fiber}
                             : earlier[number % 32].identity_;
 #endif
@@ -48,7 +49,7 @@ class Fiber {
   Fiber& operator=(const Fiber&) = delete;
   ~Fiber() {
 #if defined(__SANITIZE_ADDRESS__)
-    // Leaving a fiber for good is what frees its frames, so pretend to enter and leave.
+    // The sanitizer frees a fiber's frames only when it exits for good, so report one last entry and exit.
     void* own_frames = nullptr;
     __sanitizer_start_switch_fiber(&own_frames, stack_, kBytes);
     __sanitizer_finish_switch_fiber(frames_, &host_stack_, &host_bytes_);
@@ -75,7 +76,7 @@ class Fiber {
 #endif
   }
 
-  /// For the function to call.
+  /// Called from inside the fiber's function.
   void suspend() {
     const boost::context::detail::fcontext_t host = other_;
 #if defined(__SANITIZE_ADDRESS__)
@@ -103,7 +104,7 @@ class Fiber {
 
   const Work& work_;
   void* stack_;
-  /// Whichever side is not running.
+  /// The saved context of whichever is not running: the fiber or its caller.
   boost::context::detail::fcontext_t other_;
 #if defined(__SANITIZE_ADDRESS__)
   void* frames_ = nullptr;

@@ -7,9 +7,10 @@
 namespace reprise::driver::cpu {
 namespace {
 
-/// The fibers of one thread. They outlive it, and pass to a later one, because stacks are slow to map.
+/// The fibers of one host thread. They are reused by a later thread when it exits, because mapping stacks is slow.
 struct Crew {
-  /// Held for a loan. One lock for all crews would order all kernels, and hide their races from ThreadSanitizer.
+  /// Held during a loan. A single lock for all crews would synchronise all kernels, and hide their races from
+  /// ThreadSanitizer.
   std::mutex mutex;
   Fiber::Work work;
   std::deque<Fiber> fibers;
@@ -54,7 +55,7 @@ class Crews {
     }
   }
 
-  /// Taken before a crew's. Both are held to change the number of its fibers.
+  /// Lock this before a crew's mutex. Changing a crew's number of fibers needs both.
   std::mutex mutex_;
   std::list<Crew> crews_;
   std::size_t fiber_count_ = 0;

@@ -64,16 +64,16 @@ class Graph {
   std::deque<Node> nodes_;
 };
 
-/// Runs a graph's nodes one at a time, always the last to have become ready. That departs from program order where the
-/// edges allow, so a missing edge gives a wrong result every time. Launches that are already queued keep the old values
-/// through any change.
+/// Runs a graph's nodes one at a time, always taking the one that became ready last. That departs from program order
+/// wherever the edges allow, so a missing edge gives a wrong result every time. An update does not affect launches that
+/// are already queued.
 class GraphExec {
  public:
   explicit GraphExec(const Graph& graph);
 
   void set(hipGraphNode_t node, const hipKernelNodeParams& parameters);
   void enable(hipGraphNode_t node, bool is_enabled);
-  /// Takes the work of a graph of the same shape.
+  /// Updates the nodes from a graph of the same topology.
   hipGraphExecUpdateResult update(const Graph& graph);
   void launch(Stream& stream);
 
@@ -90,9 +90,9 @@ class GraphExec {
   std::shared_ptr<Steps> steps_ = std::make_shared<Steps>();
   bool is_shared_ = false;
   std::unordered_map<const void*, std::size_t> positions_;
-  /// The steps that name an event, which takes effect during the launch call.
+  /// The steps that record or wait for an event. Those take effect during the launch call.
   std::vector<std::size_t> event_steps_;
-  /// For each step: its node's index, the number of its dependencies, and those.
+  /// The topology. For each step: its node's index, the number of its dependencies, and the dependencies.
   std::vector<std::size_t> shape_;
   const Chip* chip_ = nullptr;
   std::uint64_t checked_generation_ = ~std::uint64_t{0};

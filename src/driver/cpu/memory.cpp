@@ -40,7 +40,7 @@ std::size_t available() {
 }
 
 void* allocate(std::size_t bytes, Kind kind) {
-  // The kernel may grant more than there is, and kill the process when the poison is written.
+  // Linux may overcommit, and would then kill the process when we fill the memory with 0xff.
   static const std::size_t limit = total();
   require(bytes < limit, hipErrorOutOfMemory);
   void* first = ::operator new(bytes, kAlignment);

@@ -37,7 +37,7 @@ void remove_range(const void* first, Kind kind = Kind::variable);
 std::optional<Range> find(const void* first, std::size_t bytes);
 /// Whether a kernel on `chip` could follow the pointer: no device reaches another's memory.
 bool is_reachable(const void* pointer, const Chip& chip);
-/// Changes whenever a range goes.
+/// A counter that changes whenever a range is removed.
 std::uint64_t generation();
 
 }  // namespace reprise::driver::cpu::memory

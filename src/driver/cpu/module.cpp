@@ -18,8 +18,8 @@ namespace {
 
 constexpr const char* kExport = "__reprise_code_object";
 
-/// The loader's own lock orders the images that lie at one address in turn, but ThreadSanitizer does not see it. Other
-/// builds take no second lock, which could deadlock with a library's constructor that loads a module.
+/// The dynamic loader's own lock orders libraries that reuse an address, but ThreadSanitizer cannot see it, so that
+/// build takes a second lock. Other builds do not: it could deadlock with a library constructor that loads a module.
 std::unique_lock<std::mutex> show_the_loaders_order() {
 #if defined(__SANITIZE_THREAD__)
   static std::mutex mutex;
@@ -42,11 +42,12 @@ class Module::Mapping {
   ~Mapping() {
     const auto order = show_the_loaders_order();
     if (handle_ != nullptr) ::dlclose(handle_);
-    // The loader knows a library by its path. While it keeps this one, the number must not name another.
+    // The loader identifies a library by its path, which holds the descriptor's number. So that number must not be
+    // reused while the library is loaded.
     if (::dlopen(path().c_str(), RTLD_NOW | RTLD_NOLOAD) == nullptr) ::close(descriptor_);
   }
 
-  /// Returns the address that the image's own addresses count from.
+  /// Returns the load address, to which the image's own addresses are relative.
   std::byte* open(std::span<const std::byte> image) {
     require(::write(descriptor_, image.data(), image.size()) == std::ssize(image), hipErrorOutOfMemory);
     const auto order = show_the_loaders_order();
@@ -64,7 +65,7 @@ class Module::Mapping {
 };
 
 Module::Module(std::span<const std::byte> image, const Chip& chip) : mapping_{std::make_unique<Mapping>()} {
-  // Looking first keeps the loader from running some other library's constructors.
+  // Check the image before loading it, so that the loader never runs an unrelated library's constructors.
   const std::vector<Elf::Symbol> symbols = Elf{image}.symbols();
   const auto exported = std::ranges::find(symbols, std::string_view{kExport}, &Elf::Symbol::name);
   require(exported != symbols.end(), hipErrorNoBinaryForGpu);

@@ -16,10 +16,10 @@ struct Function {
   const __reprise::CodeObject* code = nullptr;
   const __reprise::Kernel* kernel = nullptr;
   const Chip* chip = nullptr;
-  // A code object of version 1 has neither.
+  // Code objects of ABI version 1 lack these two.
   const char* signature = "";
   __reprise::Position** (*position)() = nullptr;
-  /// Its last launch ended sooner than other threads could have woken to help.
+  /// The last launch was too short for worker threads to wake up and help.
   mutable std::atomic<bool> is_brief = false;
 };
 

@@ -14,14 +14,14 @@
 
 namespace reprise::driver::cpu {
 
-/// How far a stream has come. Events keep it after the stream has gone.
+/// How much of a stream's queue has run. Events keep it alive after the stream is destroyed.
 struct Progress {
   std::mutex mutex;
   std::condition_variable advanced;
   std::uint64_t finished = 0;
 };
 
-/// A place in a stream: what an event holds. The default one has been passed.
+/// A position in a stream, as an event holds it. A default one counts as reached.
 struct Marker {
   std::shared_ptr<Progress> progress;
   std::uint64_t count = 0;
@@ -45,7 +45,7 @@ class Stream {
   Marker mark() const;
   /// Waits, and throws the first failure since the last call.
   void synchronize();
-  /// Throws likewise if it is.
+  /// If the stream is idle, throws its first failure as synchronize() does.
   bool is_idle();
 
   /// Waits for what is queued now on every stream.
@@ -60,7 +60,7 @@ class Stream {
   const Chip* chip_ = current_chip;
   unsigned flags_;
   std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();
-  // All under the progress's mutex.
+  // The mutex of the stream's progress guards these.
   std::condition_variable posted_;
   std::deque<std::function<void()>> tasks_;
   std::uint64_t queued_ = 0;

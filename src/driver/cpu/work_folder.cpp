@@ -19,7 +19,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kPrefix = "reprise-compiling-";
 constexpr std::string_view kRandomPart = "XXXXXX";
-/// A new folder is not locked yet, and the compiler of a killed process may still be writing.
+/// Only folders older than this are removed: a new one may not be locked yet, and a killed process's compiler may still
+/// be writing.
 constexpr std::time_t kGraceSeconds = 60;
 
 int open_folder(const fs::path& path) { return ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC); }

@@ -43,7 +43,7 @@ std::vector<std::string> options_for(const std::string& architecture) {
     fail(ErrorCode::invalid_argument, "NVRTC in {} does not know '{}'; it knows sm_{}", nvrtc_library().path(),
          architecture, fmt::join(known, ", sm_"));
   }
-  // Wave groups' instructions need the suffix, and no later chip runs machine code for sm_90 anyway.
+  // wgmma needs the "a" suffix. It costs no portability, because no later chip runs sm_90 machine code anyway.
   const std::string suffix = architecture == "sm_90" ? "a" : "";
   // HIP lets device code call a constexpr function that is not marked __device__.
   return {"--gpu-architecture=" + architecture + suffix, "--std=c++17", "--device-as-default-execution-space"};

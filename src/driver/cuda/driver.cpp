@@ -61,7 +61,7 @@ hipError_t get_attribute(int* value, hipDeviceAttribute_t attribute, int ordinal
   return hipErrorInvalidValue;
 }
 
-// Waiting for the context spoils every capture in it, whatever its mode and thread.
+// Synchronising the context invalidates every capture in it, whatever the capture's mode and thread.
 std::shared_mutex captures_mutex;
 int open_captures = 0;
 
@@ -85,7 +85,8 @@ hipError_t end_capture(hipStream_t stream, hipGraph_t* graph) {
   return status;
 }
 
-/// HIP waits for the device before it frees; CUDA does not promise to. During a capture its own waiting has to do.
+/// HIP waits for the device before it frees, and CUDA does not promise to, so we wait. During a capture we cannot, and
+/// rely on CUDA's own synchronisation.
 template <hipError_t (*Api::*kFree)(void*)>
 hipError_t free_when_idle(void* memory) {
   const std::shared_lock lock{captures_mutex};
@@ -107,8 +108,8 @@ hipError_t get_pointer_attributes(hipPointerAttribute_t* attributes, const void*
   return status;
 }
 
-/// CUDA wants an opt-in above 48 KiB of shared memory; HIP does not. The limit is set to its maximum, so that one use
-/// of a function never lowers it under another.
+/// CUDA needs an opt-in for more than 48 KiB of shared memory, and HIP does not. Always opt in to the maximum, so that
+/// one use of a function never lowers the limit for another.
 hipError_t allow_shared_memory(hipFunction_t function, unsigned dynamic_bytes) {
   if (dynamic_bytes == 0) return hipSuccess;
   constexpr auto kLimit = static_cast<hipFunction_attribute>(kFunctionMaxDynamicSharedBytes);

@@ -57,7 +57,8 @@ std::vector<std::string> options_for(const std::string& architecture) {
   return {"--offload-arch=" + processor, "-std=c++17", "-O3"};
 }
 
-/// LLVM replaces the thread's signal stack for good. Its owner, such as AddressSanitizer, expects to find its own.
+/// LLVM replaces the thread's signal stack and never restores it. The stack's owner, such as AddressSanitizer, expects
+/// to get it back.
 hiprtcResult compile_keeping_signal_stack(hiprtcProgram program, int count, const char** options) {
   decltype(RtcTable::hiprtcCompileProgram) compile = nullptr;
   rtc_library().resolve(compile, "hiprtcCompileProgram", Need::required);
@@ -73,7 +74,7 @@ Compiler load() {
   RtcTable table;
   REPRISE_HIPRTC_ENTRIES(REPRISE_RESOLVE_ENTRY)
   table.hiprtcCompileProgram = compile_keeping_signal_stack;
-  // hiprtcVersion says 9.0 in every release, so the files stand for the version.
+  // hiprtcVersion returns 9.0 in every release, so the library files identify the version instead.
   std::string identity = library.identity() + '\n' + comgr_library().identity();
   for (const char* variable : {"HIPRTC_COMPILE_OPTIONS_APPEND", "HIPRTC_LINK_OPTIONS_APPEND"}) {
     const char* value = std::getenv(variable);

@@ -21,8 +21,8 @@ const Library& runtime() {
 
 hipError_t (*get_last_error)() = nullptr;
 
-/// From ROCm 7 a failure stays in the thread's last error until that is read, and the host program would take it for
-/// its own. "Not ready" is not kept, so reading then could only lose an error of the program's.
+/// From ROCm 7, a failure stays in the thread's last error until that is read, and the host program would mistake ours
+/// for its own. So read it. HIP does not store "not ready", and reading then would only discard the program's error.
 hipError_t cleared(hipError_t status) {
   if (status != hipSuccess && status != hipErrorNotReady && get_last_error != nullptr) [[unlikely]]
     get_last_error();
@@ -58,7 +58,8 @@ void clear_failures_of(Result (*&entry)(Parameters...)) {
   }
 }
 
-/// The runtime tells the two apart in the same way.
+/// A node's kernel is either a hipFunction_t or the host address of a <<<...>>> kernel. The runtime distinguishes them
+/// in this way too.
 void* module_function(void* kernel) {
   hipFunction_t function = nullptr;
   const bool is_symbol = function_of_symbol != nullptr && cleared(function_of_symbol(&function, kernel)) == hipSuccess;
@@ -110,7 +111,7 @@ Driver load() {
     fail(ErrorCode::no_device, "{} finds no AMD GPU ({})", runtime().path(), table.hipGetErrorName(status));
   }
   try {
-    compiler();  // without it, not even a copy node can be built
+    compiler();  // load it now: even copy nodes are compiled kernels
   } catch (const Error& error) {
     std::array<char, 256> name{};
     table.hipDeviceGetName(name.data(), name.size() - 1, 0);

@@ -10,10 +10,11 @@ namespace {
 
 using nlohmann::json;
 
-/// A kernel takes about 200.
+/// The most MessagePack values in a note. One kernel has about 200.
 constexpr std::size_t kMaxValues = std::size_t{1} << 23;
 
-/// The MessagePack reader recurses, and makes some 50 bytes of one. So a first pass bounds the depth and the values.
+/// The MessagePack reader is recursive, and can allocate about 50 bytes for each byte of input. So a first pass limits
+/// the depth and the number of values.
 struct Bounds : json::json_sax_t {
   bool start_object(std::size_t /*size*/) override { return count() && ++depth < 32; }
   bool start_array(std::size_t size) override { return start_object(size); }
@@ -56,7 +57,7 @@ void add_note(Metadata& metadata, std::span<const std::byte> note, Bounds& bound
     std::vector<std::size_t> sizes;
     std::vector<bool> pointers;
     for (const json& parameter : kernel.value(".args", json::array())) {
-      // The runtime fills in the hidden ones.
+      // The runtime fills in the hidden arguments.
       if (parameter.at(".value_kind").get<std::string>().starts_with("hidden_")) continue;
       const json& size = parameter.at(".size");
       if (!size.is_number_integer() || size < 0) fail_damaged();
