@@ -28,7 +28,7 @@ endforeach()
 include(cmake/Library.cmake)
 
 if(REPRISE_BUILD_PROGRAMS OR REPRISE_BUILD_TESTS)
-  foreach(folder src/routing src/cli src/ort samples)
+  foreach(folder src/routing src/cli src/ort samples benchmarks)
     add_subdirectory(${folder})
   endforeach()
 endif()

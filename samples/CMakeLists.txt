@@ -4,9 +4,6 @@ target_link_libraries(hello_graph PRIVATE reprise::reprise)
 add_executable(hello_model hello_model/main.cpp)
 target_link_libraries(hello_model PRIVATE reprise::reprise)
 
-add_executable(reprise-growth-bench growth_bench/main.cpp)
-target_link_libraries(reprise-growth-bench PRIVATE reprise::reprise)
-
 add_subdirectory(audio)
 add_subdirectory(replay_bench)
 add_subdirectory(repros)

@@ -81,7 +81,7 @@ def faults_of(path: Path) -> Iterator[str]:
         for header in sorted(direct_includes(path)):
             if layer_of(header) not in within_reach(layer) and (str(path), header.name) not in ALLOWED:
                 yield f"includes {header}, which is not below {layer}"
-    elif path.is_relative_to("samples"):
+    elif path.parts[0] in ("samples", "benchmarks"):
         yield from faults_of_sample(path)
     elif not path.is_relative_to("tests"):
         yield "belongs to no layer; give it one in scripts/lib/layers.py"

@@ -44,6 +44,7 @@ def test_includes_that_lead_downward_pass():
         ("include/reprise/model.hpp", '#include "core/log.hpp"', "includes core/log.hpp, which is neither public"),
         ("include/reprise/model.hpp", "#include <fmt/format.h>", "includes fmt/format.h, which is neither public"),
         ("samples/audio/a.cpp", '#include "core/log.hpp"', "includes src/core/log.hpp, but may use only the public"),
+        ("benchmarks/a.cpp", '#include "core/log.hpp"', "includes src/core/log.hpp, but may use only the public"),
         ("src/new/a.cpp", "", "belongs to no layer"),
         ("include/reprise/new.hpp", "", "belongs to no layer"),
     ],
