@@ -1,11 +1,14 @@
 reprise_layer(ops
   SOURCES
     catalogue.cpp lower.cpp operators.cpp
-    common/einsum.cpp common/fourier.cpp common/heads.cpp common/packed.cpp common/scan.cpp common/sort.cpp
-    common/window.cpp
-    contrib/experts.cpp contrib/group_query_attention.cpp contrib/multi_head_attention.cpp
-    onnx/activations.cpp onnx/atan2.cpp onnx/attention.cpp onnx/control.cpp onnx/convolution.cpp onnx/elementwise.cpp
-    onnx/generators.cpp onnx/indexing.cpp onnx/linear_attention.cpp onnx/losses.cpp onnx/matmul.cpp
+    common/activations.cpp common/attention.cpp common/convolution.cpp common/fourier.cpp common/indexing.cpp
+    common/linear_attention.cpp common/matmul.cpp common/normalization.cpp common/packed.cpp common/quantization.cpp
+    common/sampling.cpp common/scan.cpp common/sort.cpp common/window.cpp
+    contrib/activations.cpp contrib/experts.cpp contrib/fused.cpp contrib/group_query_attention.cpp
+    contrib/multi_head_attention.cpp contrib/normalization.cpp contrib/quantization.cpp contrib/rotary_embedding.cpp
+    contrib/standardized.cpp
+    onnx/activations.cpp onnx/atan2.cpp onnx/attention.cpp onnx/control.cpp onnx/convolution.cpp onnx/einsum.cpp
+    onnx/elementwise.cpp onnx/generators.cpp onnx/indexing.cpp onnx/linear_attention.cpp onnx/losses.cpp onnx/matmul.cpp
     onnx/normalization.cpp onnx/ordering.cpp onnx/pooling.cpp onnx/quantization.cpp onnx/random.cpp onnx/recurrent.cpp
     onnx/reductions.cpp onnx/resize.cpp onnx/sampling.cpp onnx/scatter.cpp onnx/shapes.cpp onnx/signal.cpp
     onnx/slice.cpp onnx/transposed_convolution.cpp

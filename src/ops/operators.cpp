@@ -6,19 +6,18 @@ namespace reprise::ops {
 
 const OperatorTable& operator_table() {
   static const OperatorTable table{
+      // In onnx/
       activation_operators(),
       attention_operators(),
       control_operators(),
       convolution_operators(),
+      einsum_operators(),
       elementwise_operators(),
-      expert_operators(),
       generator_operators(),
-      group_query_attention_operators(),
       indexing_operators(),
       linear_attention_operators(),
       loss_operators(),
       matmul_operators(),
-      multi_head_attention_operators(),
       normalization_operators(),
       ordering_operators(),
       pooling_operators(),
@@ -31,7 +30,18 @@ const OperatorTable& operator_table() {
       scatter_operators(),
       shape_operators(),
       signal_operators(),
+      slice_operators(),
       transposed_convolution_operators(),
+      // In contrib/
+      contrib_activation_operators(),
+      contrib_normalization_operators(),
+      contrib_quantization_operators(),
+      contrib_rotary_embedding_operators(),
+      expert_operators(),
+      fused_operators(),
+      group_query_attention_operators(),
+      multi_head_attention_operators(),
+      standardized_operators(),
   };
   return table;
 }

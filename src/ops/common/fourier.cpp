@@ -7,7 +7,7 @@
 #include <numbers>
 
 #include "ir/library/fourier.hpp"
-#include "ops/common/formulas.hpp"
+#include "ops/common/matmul.hpp"
 
 namespace reprise::ops {
 namespace {

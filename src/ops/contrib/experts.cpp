@@ -2,7 +2,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "ops/common/formulas.hpp"
+#include "ops/common/activations.hpp"
+#include "ops/common/indexing.hpp"
+#include "ops/common/matmul.hpp"
 #include "ops/common/packed.hpp"
 #include "ops/common/scan.hpp"
 #include "ops/common/sort.hpp"

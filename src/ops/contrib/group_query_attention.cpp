@@ -1,8 +1,9 @@
 // com.microsoft's GroupQueryAttention. How full each sequence's cache is stays on the device, as masks and gathers.
 #include <limits>
 
-#include "ops/common/formulas.hpp"
-#include "ops/common/heads.hpp"
+#include "ops/common/activations.hpp"
+#include "ops/common/attention.hpp"
+#include "ops/common/indexing.hpp"
 #include "ops/common/packed.hpp"
 #include "ops/families.hpp"
 

@@ -1,8 +1,9 @@
 // com.microsoft's Attention and MultiHeadAttention.
 #include <cmath>
 
-#include "ops/common/formulas.hpp"
-#include "ops/common/heads.hpp"
+#include "ops/common/activations.hpp"
+#include "ops/common/attention.hpp"
+#include "ops/common/matmul.hpp"
 #include "ops/families.hpp"
 
 namespace reprise::ops {

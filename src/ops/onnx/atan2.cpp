@@ -1,9 +1,9 @@
 // ONNX has no atan2. PyTorch's exporters write it as
 //   a = Atan(y / x);  Where(x < 0, Where(y > 0, a + pi, a - pi), a)
+#include "ops/onnx/atan2.hpp"
+
 #include <cmath>
 #include <numbers>
-
-#include "ops/common/formulas.hpp"
 
 namespace reprise::ops {
 namespace {

@@ -1,9 +1,6 @@
 // The standard Attention, and rotary embeddings.
-#include <algorithm>
-#include <cmath>
-
-#include "ops/common/formulas.hpp"
-#include "ops/common/heads.hpp"
+#include "ops/common/attention.hpp"
+#include "ops/common/activations.hpp"
 #include "ops/families.hpp"
 
 namespace reprise::ops {
@@ -74,16 +71,6 @@ Results standard_attention(const Call& call) {
   return {joined ? join_heads(y) : y, keys, values, stages[stage].cast(queries.type())};
 }
 
-/// The angles are [batch, positions, pairs].
-Expr rotate_input(const Call& call, std::int64_t heads, Expr cosines, Expr sines) {
-  const bool joined = call[0].rank() == 3;
-  const Expr x = joined ? call[0].split(2, {heads, call[0].extent(2) / heads}) : call.ranked(0, 4);
-  const std::int64_t turned = call.flag("rotary_embedding_dim") ? call.count("rotary_embedding_dim") : x.extent(3);
-  if (turned % 2 != 0) invalid("the {} elements to rotate are not pairs", turned);
-  const auto spread = [&](Expr angles) { return angles.slice(2, 0, turned / 2).unsqueeze(joined ? 2 : 1); };
-  return rotate(call, x, spread(cosines), spread(sines), call.flag("interleaved")).reshape(call[0].shape());
-}
-
 Expr rotary(const Call& call) {
   const auto angles = [&](std::size_t input) {
     return call.has(3) ? call.ranked(input, 2).gather(0, call.ranked(3, 2)) : call.ranked(input, 3);
@@ -91,20 +78,9 @@ Expr rotary(const Call& call) {
   return rotate_input(call, call[0].rank() == 3 ? call.count("num_heads") : 1, angles(1), angles(2));
 }
 
-Expr microsoft_rotary(const Call& call) {
-  // One number is the first position.
-  const Expr positions =
-      call[1].rank() < 2 ? (call[1].reshape({}) + call.iota(call[0].extent(-2))).unsqueeze(0) : call.ranked(1, 2);
-  const std::int64_t width = std::max<std::int64_t>(2 * call.ranked(2, 2).extent(1), 1);
-  const std::int64_t heads =
-      call.flag("num_heads") ? call.count("num_heads") : std::max<std::int64_t>(call[0].extent(-1) / width, 1);
-  return rotate_input(call, heads, call[2].gather(0, positions), call.ranked(3, 2).gather(0, positions));
-}
-
 constexpr Operator kOperators[] = {
     {"Attention", 23, kFloats, 7, standard_attention},
     {"RotaryEmbedding", 23, kNarrowFloats, 4, rotary},
-    {"com.microsoft.RotaryEmbedding", 1, kNarrowFloats, 4, microsoft_rotary},
 };
 
 }  // namespace

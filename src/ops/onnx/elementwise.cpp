@@ -1,8 +1,8 @@
 // Arithmetic, logic and conversions.
 #include <algorithm>
 
-#include "ops/common/formulas.hpp"
 #include "ops/families.hpp"
+#include "ops/onnx/atan2.hpp"
 
 namespace reprise::ops {
 namespace {

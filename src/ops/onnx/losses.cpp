@@ -1,4 +1,5 @@
-#include "ops/common/formulas.hpp"
+#include "ops/common/activations.hpp"
+#include "ops/common/indexing.hpp"
 #include "ops/families.hpp"
 
 namespace reprise::ops {

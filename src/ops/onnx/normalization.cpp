@@ -1,29 +1,9 @@
 // Norms are written out as reductions and maps, which the compiler fuses into one kernel. Half types are widened first.
+#include "ops/common/normalization.hpp"
 #include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
-
-struct Standardized {
-  Expr values;
-  Expr mean;
-  Expr inverse_deviation;
-};
-
-/// The variance is that of the centred values, so that it survives a large mean.
-Standardized standardize(Expr x, const Axes& axes, double epsilon, bool centre = true) {
-  Expr mean = x.wide().mean(axes);
-  if (!centre) mean = mean.scalar(0).broadcast(mean.shape());
-  const Expr centred = centre ? x.wide() - mean : x.wide();
-  const Expr inverse = 1 / sqrt(product_term(centred, centred).mean(axes) + epsilon);
-  return {centred * inverse, mean, inverse};
-}
-
-/// Scales by input `scale` and adds input `bias`, if there is one.
-Expr affine(const Call& call, Expr x, std::size_t scale, std::size_t bias = kVariadic) {
-  const auto spread = [&](std::size_t input) { return call[input].cast(x.type()).broadcast(x.shape()); };
-  return call.has(bias) ? multiply_add(x, spread(scale), spread(bias)) : x * spread(scale);
-}
 
 Axes trailing_axes(const Call& call) { return call[0].axes_from(call[0].axis(call.integer("axis", -1))); }
 
@@ -36,28 +16,6 @@ Results layer_norm(const Call& call) {
 Results rms_norm(const Call& call) {
   const Standardized result = standardize(call[0], trailing_axes(call), call.number("epsilon", 1e-5f), false);
   return {affine(call, result.values, 1).cast(call[1].type()), result.inverse_deviation.cast(ElementType::float32)};
-}
-
-template <bool kCentre>
-Results skip_norm(const Call& call) {
-  const std::size_t bias = kCentre ? 4 : 3;
-  Expr sum = call[0].wide() + call[1].wide().broadcast(call[0].shape());
-  if (call.has(bias)) sum = sum + call[bias].wide().broadcast(sum.shape());
-  const auto [values, mean, inverse] = standardize(sum, {-1}, call.number("epsilon", 1e-12f), kCentre);
-  const ElementType type = call[0].type();
-  return {affine(call, values, 2, kCentre ? 3 : kVariadic).cast(type), mean.cast(ElementType::float32),
-          inverse.cast(ElementType::float32), sum.cast(type)};
-}
-
-Results embed_norm(const Call& call) {
-  const Expr ids = call.ranked(0, 2);
-  const Expr positions = call.has(8) ? call[8] : ids.positions(1);
-  Expr sum = call.ranked(2, 2).gather(0, ids).wide() + call.ranked(3, 2).gather(0, positions).wide();
-  if (call.has(1) && call.has(4)) sum = sum + call.ranked(4, 2).gather(0, call[1]).wide();
-  const Expr values = standardize(sum, {-1}, call.number("epsilon", 1e-12f)).values;
-  const Expr lengths = call.has(7) ? equal(call[7], 1).cast(ElementType::int32).fold(Function::add)
-                                   : call.full(ElementType::int32, {ids.extent(0)}, 0);
-  return {affine(call, values, 5, 6).cast(call[2].type()), lengths, sum.cast(call[2].type())};
 }
 
 /// A list with a number for each channel, ready to broadcast against `x`.
@@ -145,9 +103,6 @@ constexpr Operator kOperators[] = {
     {"MeanVarianceNormalization", 9, kFloats, 1, mean_variance_norm},
     {"RMSNormalization", 23, kFloats, 2, rms_norm},
     {"SimplifiedLayerNormalization", 1, kFloats, 2, rms_norm},
-    {"com.microsoft.EmbedLayerNormalization", 1, kNarrowFloats, 9, embed_norm},
-    {"com.microsoft.SkipLayerNormalization", 1, kNarrowFloats, 5, skip_norm<true>},
-    {"com.microsoft.SkipSimplifiedLayerNormalization", 1, kNarrowFloats, 4, skip_norm<false>},
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "ir/library/regions.hpp"
-#include "ops/common/formulas.hpp"
+#include "ops/common/indexing.hpp"
 #include "ops/common/scan.hpp"
 #include "ops/common/sort.hpp"
 #include "ops/families.hpp"

@@ -1,5 +1,5 @@
 // A pool is a reduction over patches, with channels last as in the convolutions around it.
-#include "ops/common/formulas.hpp"
+#include "ops/common/indexing.hpp"
 #include "ops/common/window.hpp"
 #include "ops/families.hpp"
 

@@ -1,6 +1,7 @@
 // Quantised operators. Integer products are summed exactly, in int32.
-#include "ops/common/formulas.hpp"
-#include "ops/common/packed.hpp"
+#include "ops/common/quantization.hpp"
+#include "ops/common/convolution.hpp"
+#include "ops/common/matmul.hpp"
 #include "ops/families.hpp"
 
 namespace reprise::ops {
@@ -8,62 +9,6 @@ namespace {
 
 constexpr ElementType kInt32 = ElementType::int32;
 constexpr ElementType kFloat32 = ElementType::float32;
-
-/// A scale or zero point, ready to broadcast against `x`: one number, or a list along `axis`.
-Expr along(Expr parameter, Expr x, std::int64_t axis) {
-  if (parameter.size() == 1) return parameter.reshape({});
-  return parameter.reshape({x.extent(axis)}).unsqueeze(-1, x.rank() - 1 - x.axis(axis));
-}
-
-/// A scale or zero point of QuantizeLinear or DequantizeLinear.
-Expr spread(const Call& call, Expr parameter, Expr x, std::int64_t axis) {
-  if (!call.flag("block_size") || parameter.size() == 1) return along(parameter, x, axis);
-  return by_block(parameter, x, axis, call.count("block_size"));
-}
-
-Expr parameter_of(const Call& call, std::size_t input) {
-  return spread(call, call[input], call[0], call.integer("axis", 1));
-}
-
-/// The cast saturates.
-Expr to_quantized(Expr scaled, Expr zero_point) {
-  const ElementType type = zero_point.onnx_type();
-  Expr whole = (scaled.apply(Function::round) + zero_point.cast(scaled.type())).cast(zero_point.type());
-  if (is_nibble(type)) whole = type == ElementType::int4 ? clamp(whole, -8, 7) : min(whole, 15);
-  return whole.as(type);
-}
-
-Expr quantize(const Call& call) {
-  const ElementType precision = call.type("precision", is_float(call[1].type()) ? call[1].type() : kFloat32);
-  const Expr quotient = call[0].cast(precision).wide() / parameter_of(call, 1).cast(precision).wide();
-  const ElementType type = call.type("output_dtype", ElementType::uint8);
-  const Expr zero_point = call.has(2) ? parameter_of(call, 2) : call.full(unpacked_type(type), {}, 0).as(type);
-  return to_quantized(quotient.cast(precision).wide(), zero_point);
-}
-
-/// Whether a product will sum over the first axis of this matrix. Blocks run along that axis, and a list of scales
-/// along the other. With one scale, MatMul's order is the likelier.
-bool is_summed_down(const Call& call) {
-  if (call[0].rank() != 2) return false;
-  return call[1].size() == 1 || call.flag("block_size") == (call[0].axis(call.integer("axis", 1)) == 0);
-}
-
-Expr dequantize(const Call& call) {
-  // Small weights and int32 biases save nothing by staying as they are.
-  constexpr std::int64_t kSmall = 1024;
-  const bool is_weight = call[0].is_constant() && call[0].size() > kSmall && bytes_of(call[0].type()) < 4;
-  // A product loads runs along the axis that it sums over.
-  const bool turned = is_weight && is_summed_down(call);
-  const auto turn = [&](Expr x) { return turned && x.rank() == 2 ? x.transpose({1, 0}) : x; };
-  const auto integers = [&](Expr x) { return is_weight ? kept_integers(x, turned && x.rank() == 2) : x.cast(kInt32); };
-  const std::int64_t axis =
-      turned && call[1].size() > 1 ? 1 - call[0].axis(call.integer("axis", 1)) : call.integer("axis", 1);
-  const Expr codes = integers(call[0]);
-  const Expr centred = call.has(2) ? codes - spread(call, integers(call[2]), codes, axis) : codes;
-  const Expr scales = (is_weight ? kept(turn(call[1])) : call[1]).cast(kFloat32);
-  return turn(
-      (centred.cast(kFloat32) * spread(call, scales, codes, axis)).cast(call.type("output_dtype", call[1].type())));
-}
 
 Results quantize_dynamically(const Call& call) {
   const Expr all = call[0].merge(0, call[0].rank());
@@ -103,42 +48,6 @@ Expr linear_conv(const Call& call) {
   return requantize(call, sums, call[1].reshape({}), along(call[4], sums, 1));
 }
 
-void check_packing(const Call& call) {
-  if (call.flag("weight_prepacked")) unsupported("the layout that 'weight_prepacked' names");
-  bit_width(call, "bits", 4);
-}
-
-Expr matmul_n_bits(const Call& call) {
-  const Shape shape{call.count("N"), call.count("K")};
-  const auto given = [&](std::size_t input) { return call.has(input) ? std::optional{call[input]} : std::nullopt; };
-  const Shape result = join(call[0].extents(0, call[0].rank() - 1), {shape[0]});
-  // Empty weights stand for a projection that is left out.
-  if (call[1].size() == 0) return (call.has(5) ? call[5] : call[0].scalar(0)).broadcast(result);
-  const BlockRows matrix{
-      {1, shape[0]}, shape[1], bit_width(call, "bits", 4), call.count("block_size"), call[1], call[2], given(3),
-      given(5),      given(4)};
-  return multiply(call[0].merge(0, call[0].rank() - 1).unsqueeze(0), matrix).reshape(result);
-}
-
-/// Unlike Gather, it gives zeros for an index out of range.
-Expr gather_quantized(const Call& call) {
-  const bool in_bytes = call[0].onnx_type() == ElementType::uint8;
-  const std::int64_t bits = in_bytes ? bit_width(call, "bits", 4) : 4;
-  const auto integers = [&](Expr x) { return in_bytes ? unpack_bits(x, bits) : kept_integers(x); };
-  const Expr codes = integers(call[0]);
-  const Expr scales = kept(call[2]).cast(kFloat32);
-  const auto blocked = [&](Expr x) {
-    return by_block(x, codes, call.integer("quantize_axis", 1), call.count("block_size", 128));
-  };
-  const Expr middle = call.has(3) ? blocked(integers(call[3]).slice(-1, 0, scales.extent(-1)))
-                                  : codes.scalar(in_bytes ? 1 << (bits - 1) : 0);
-  const Expr table = ((codes - middle).cast(kFloat32) * blocked(scales)).cast(call[2].type());
-  const std::int64_t axis = table.axis(call.integer("gather_axis", 0));
-  const Expr indices = call[1].cast(ElementType::int64);
-  const Expr is_inside = (indices >= -table.extent(axis)) & (indices < table.extent(axis));
-  return select(is_inside.unsqueeze(-1, table.rank() - 1 - axis), table.gather(axis, select(is_inside, indices, 0)), 0);
-}
-
 constexpr Operator kOperators[] = {
     {"ConvInteger", 10, kBytes, 4, integer_conv},
     {"DequantizeLinear", 10, "i8,i16,i32,u8,u16,i4,u4", 3, dequantize},
@@ -147,10 +56,6 @@ constexpr Operator kOperators[] = {
     {"QLinearConv", 10, kBytes, 9, linear_conv},
     {"QLinearMatMul", 10, kBytes, 8, linear_matmul},
     {"QuantizeLinear", 10, "f16,bf16,f32,i32", 3, quantize},
-    {"com.microsoft.DequantizeLinear", 1, "i8,i16,i32,u8,u16,i4,u4", 3, dequantize},
-    {"com.microsoft.GatherBlockQuantized", 1, kNarrowFloats, 4, gather_quantized, check_packing},
-    {"com.microsoft.MatMulNBits", 1, kNarrowFloats, 6, matmul_n_bits, check_packing},
-    {"com.microsoft.QuantizeLinear", 1, "f16,f32", 3, quantize},
 };
 
 }  // namespace

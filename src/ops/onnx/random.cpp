@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include "lowering/engine.hpp"
-#include "ops/common/formulas.hpp"
+#include "ops/common/indexing.hpp"
 #include "ops/families.hpp"
 
 namespace reprise::ops {

@@ -3,7 +3,8 @@
 
 #include "core/text.hpp"
 #include "ir/library/recurrence.hpp"
-#include "ops/common/formulas.hpp"
+#include "ops/common/activations.hpp"
+#include "ops/common/matmul.hpp"
 #include "ops/families.hpp"
 
 namespace reprise::ops {

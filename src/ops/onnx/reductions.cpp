@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "ops/common/formulas.hpp"
+#include "ops/common/indexing.hpp"
 #include "ops/common/scan.hpp"
 #include "ops/families.hpp"
 
@@ -90,15 +90,6 @@ constexpr Operator kOperators[] = {
 };
 
 }  // namespace
-
-Expr position_of(Function extreme, Expr x, std::int64_t axis, bool last) {
-  if (x.extent(axis) == 0) invalid("axis {} of shape {} has no element to choose", axis, to_string(x.shape()));
-  const Expr rows = x.move_axis(axis, -1);
-  Expr found = equal(rows, rows.reduce(extreme, {-1}));
-  if (is_float(x.type())) found = found | rows.apply(Function::is_nan);
-  const Expr candidates = select(found, rows.positions(-1), last ? 0 : x.extent(axis) - 1);
-  return candidates.reduce(last ? Function::max : Function::min, {-1}).move_axis(-1, axis);
-}
 
 Family reduction_operators() { return kOperators; }
 

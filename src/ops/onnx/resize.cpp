@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/common/formulas.hpp"
+#include "ops/common/indexing.hpp"
 #include "ops/families.hpp"
 
 namespace reprise::ops {

@@ -1,7 +1,7 @@
 // Scatters as gathers: each place of the result looks for the updates that name it.
 #include <algorithm>
 
-#include "ops/common/formulas.hpp"
+#include "ops/common/indexing.hpp"
 #include "ops/common/scan.hpp"
 #include "ops/common/sort.hpp"
 #include "ops/common/window.hpp"

@@ -3,7 +3,6 @@
 
 #include "core/limits.hpp"
 #include "ops/families.hpp"
-#include "ops/onnx/slice.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -155,7 +154,6 @@ constexpr Operator kOperators[] = {
     {"Expand", 8, kAll, 2, expand},
     {"Flatten", 1, kAllAndPacked, 1, flatten},
     {"Reshape", 5, kAllAndPacked, 2, reshape},
-    {"Slice", 1, kAll, 5, lower_slice},
     {"SpaceToDepth", 1, kAll, 1, space_to_depth},
     {"Split", 2, kAll, 2, split},
     {"Squeeze", 1, kAllAndPacked, 2, squeeze},

@@ -1,8 +1,8 @@
-#include "ops/onnx/slice.hpp"
-
+// Slice becomes a view, or a gather if it is a window of fixed size that moves with the iterations of a loop.
 #include <algorithm>
 
 #include "lowering/engine.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -83,8 +83,6 @@ std::optional<Expr> moving_window(const Call& call) {
   return x;
 }
 
-}  // namespace
-
 Expr lower_slice(const Call& call) {
   if (const std::optional<Expr> window = moving_window(call)) return *window;
   const std::optional<Ints> starts = call.list("starts", 1);
@@ -96,5 +94,13 @@ Expr lower_slice(const Call& call) {
   for (const Run& run : runs) x = take(x, run);
   return x;
 }
+
+constexpr Operator kOperators[] = {
+    {"Slice", 1, kAll, 5, lower_slice},
+};
+
+}  // namespace
+
+Family slice_operators() { return kOperators; }
 
 }  // namespace reprise::ops

@@ -24,6 +24,9 @@ Expr hide_unless(Expr visible, Expr logits);
 /// Turns pairs among the first elements of each head of `x`, which has 4 axes: as many pairs as the angles' last axis
 /// holds. Their other axes broadcast against those of `x`.
 Expr rotate(const Call& call, Expr x, Expr cosines, Expr sines, bool interleaved);
+/// Applies rotate() to the node's input 0, as RotaryEmbedding's attributes say. The angles are [batch, positions,
+/// pairs].
+Expr rotate_input(const Call& call, std::int64_t heads, Expr cosines, Expr sines);
 
 /// For each batch of `x`, the positions that `wanted` [batch, 1, count, 1] names. One out of range gives the nearest.
 Expr take_positions(Expr x, Expr wanted);

@@ -1,8 +1,8 @@
-#include "ops/common/heads.hpp"
+#include "ops/common/attention.hpp"
 
 #include <cmath>
-
-#include "ops/common/formulas.hpp"
+#include "ops/common/indexing.hpp"
+#include "ops/common/matmul.hpp"
 
 namespace reprise::ops {
 
@@ -45,6 +45,15 @@ Expr rotate(const Call& call, Expr x, Expr cosines, Expr sines, bool interleaved
   const Expr y =
       multiply_add(pairs, spread(cosines), pairs.flip(pair_axis) * signs * spread(sines)).cast(x.type()).merge(3, 5);
   return concat({y, x.slice(3, 2 * count, x.extent(3) - 2 * count)}, 3);
+}
+
+Expr rotate_input(const Call& call, std::int64_t heads, Expr cosines, Expr sines) {
+  const bool joined = call[0].rank() == 3;
+  const Expr x = joined ? call[0].split(2, {heads, call[0].extent(2) / heads}) : call.ranked(0, 4);
+  const std::int64_t turned = call.flag("rotary_embedding_dim") ? call.count("rotary_embedding_dim") : x.extent(3);
+  if (turned % 2 != 0) invalid("the {} elements to rotate are not pairs", turned);
+  const auto spread = [&](Expr angles) { return angles.slice(2, 0, turned / 2).unsqueeze(joined ? 2 : 1); };
+  return rotate(call, x, spread(cosines), spread(sines), call.flag("interleaved")).reshape(call[0].shape());
 }
 
 Expr take_positions(Expr x, Expr wanted) {

@@ -3,7 +3,7 @@
 #include <cctype>
 #include <map>
 
-#include "ops/common/formulas.hpp"
+#include "ops/families.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -117,8 +117,6 @@ std::size_t cheapest_partner(const std::vector<Operand>& factors, const Labels& 
   return 1 + static_cast<std::size_t>(std::ranges::min_element(sizes) - sizes.begin());
 }
 
-}  // namespace
-
 Expr einsum(std::string_view equation, const Results& operands) {
   std::string text{equation};
   std::erase(text, ' ');
@@ -169,5 +167,13 @@ Expr einsum(std::string_view equation, const Results& operands) {
   const Operand result = sum_all_but(factors[0], output);
   return arranged(result, filter(output, result.labels, true)).reshape(shape);
 }
+
+constexpr Operator kOperators[] = {
+    {"Einsum", 12, kNumbers, kVariadic, [](const Call& call) { return einsum(call.text("equation"), call.inputs()); }},
+};
+
+}  // namespace
+
+Family einsum_operators() { return kOperators; }
 
 }  // namespace reprise::ops

@@ -1,0 +1,72 @@
+#include "ops/common/indexing.hpp"
+
+#include <algorithm>
+
+namespace reprise::ops {
+
+Expr checked_indices(Expr indices, std::int64_t extent) {
+  return Expr{indices.builder(), indices.builder().iota(extent)}.gather(0, indices);
+}
+
+Expr element_positions(Expr data, Expr indices, std::int64_t axis) {
+  axis = data.axis(axis);
+  const Shape strides = dense_strides(data.shape());
+  Expr others = indices.cast(ElementType::int64).scalar(0);
+  for (const std::int64_t each : data.axes_from(0)) {
+    if (indices.rank() != data.rank() || (each != axis && indices.extent(each) > data.extent(each))) {
+      invalid("indices of shape {} do not fit data of shape {}", to_string(indices.shape()), to_string(data.shape()));
+    }
+    if (each != axis && indices.extent(each) > 1) others = others + indices.positions(each) * strides[each];
+  }
+  return checked_indices(indices, data.extent(axis)) * strides[axis] + others;
+}
+
+Expr tuple_positions(Expr indices, const Shape& extents) {
+  if (extents.empty()) invalid("the index tuples are empty");
+  Expr result = checked_indices(indices.at(-1, 0), extents[0]);
+  for (std::int64_t i = 1; i < std::ssize(extents); ++i) {
+    result = result * extents[i] + checked_indices(indices.at(-1, i), extents[i]);
+  }
+  return result;
+}
+
+Expr gather_elements(Expr data, Expr indices, std::int64_t axis) {
+  return data.reshape({data.size()}).gather(0, element_positions(data, indices, axis));
+}
+
+Expr pick(const Call& call, Expr x, std::int64_t axis, const Ints& positions) {
+  const std::int64_t extent = x.extent(axis);
+  Ints wrapped;
+  for (const std::int64_t position : positions) {
+    if (position < -extent || position >= extent) {
+      fail(ErrorCode::invalid_argument, "index {} is out of range for an axis of {} elements", position, extent);
+    }
+    wrapped.push_back(position < 0 ? position + extent : position);
+  }
+  const std::int64_t count = std::ssize(wrapped);
+  if (count == 0) return x.slice(axis, 0, 0);
+  // Each position may repeat equally often, as in upsampling.
+  const std::int64_t repeats =
+      std::ranges::find_if(wrapped, [&](auto each) { return each != wrapped[0]; }) - wrapped.begin();
+  const std::int64_t step = repeats < count ? wrapped[repeats] - wrapped[0] : 1;
+  for (std::int64_t i = 0; i < count; ++i) {
+    const bool on_grid = count % repeats == 0 && wrapped[i] == wrapped[0] + i / repeats * step;
+    if (!on_grid) return x.gather(axis, call.table(wrapped));
+  }
+  axis = x.axis(axis);
+  const Expr distinct = x.slice(axis, wrapped[0], count / repeats, step).unsqueeze(axis + 1);
+  Shape repeated = distinct.shape();
+  repeated[axis + 1] = repeats;
+  return distinct.broadcast(repeated).merge(axis, axis + 2);
+}
+
+Expr position_of(Function extreme, Expr x, std::int64_t axis, bool last) {
+  if (x.extent(axis) == 0) invalid("axis {} of shape {} has no element to choose", axis, to_string(x.shape()));
+  const Expr rows = x.move_axis(axis, -1);
+  Expr found = equal(rows, rows.reduce(extreme, {-1}));
+  if (is_float(x.type())) found = found | rows.apply(Function::is_nan);
+  const Expr candidates = select(found, rows.positions(-1), last ? 0 : x.extent(axis) - 1);
+  return candidates.reduce(last ? Function::max : Function::min, {-1}).move_axis(-1, axis);
+}
+
+}  // namespace reprise::ops

@@ -1,0 +1,66 @@
+#include "ops/common/quantization.hpp"
+#include "ops/common/packed.hpp"
+
+namespace reprise::ops {
+namespace {
+
+constexpr ElementType kInt32 = ElementType::int32;
+constexpr ElementType kFloat32 = ElementType::float32;
+
+/// A scale or zero point of QuantizeLinear or DequantizeLinear.
+Expr spread(const Call& call, Expr parameter, Expr x, std::int64_t axis) {
+  if (!call.flag("block_size") || parameter.size() == 1) return along(parameter, x, axis);
+  return by_block(parameter, x, axis, call.count("block_size"));
+}
+
+Expr parameter_of(const Call& call, std::size_t input) {
+  return spread(call, call[input], call[0], call.integer("axis", 1));
+}
+
+/// Whether a product will sum over the first axis of this matrix. Blocks run along that axis, and a list of scales
+/// along the other. With one scale, MatMul's order is the likelier.
+bool is_summed_down(const Call& call) {
+  if (call[0].rank() != 2) return false;
+  return call[1].size() == 1 || call.flag("block_size") == (call[0].axis(call.integer("axis", 1)) == 0);
+}
+
+}  // namespace
+
+Expr along(Expr parameter, Expr x, std::int64_t axis) {
+  if (parameter.size() == 1) return parameter.reshape({});
+  return parameter.reshape({x.extent(axis)}).unsqueeze(-1, x.rank() - 1 - x.axis(axis));
+}
+
+Expr to_quantized(Expr scaled, Expr zero_point) {
+  const ElementType type = zero_point.onnx_type();
+  Expr whole = (scaled.apply(Function::round) + zero_point.cast(scaled.type())).cast(zero_point.type());
+  if (is_nibble(type)) whole = type == ElementType::int4 ? clamp(whole, -8, 7) : min(whole, 15);
+  return whole.as(type);
+}
+
+Expr quantize(const Call& call) {
+  const ElementType precision = call.type("precision", is_float(call[1].type()) ? call[1].type() : kFloat32);
+  const Expr quotient = call[0].cast(precision).wide() / parameter_of(call, 1).cast(precision).wide();
+  const ElementType type = call.type("output_dtype", ElementType::uint8);
+  const Expr zero_point = call.has(2) ? parameter_of(call, 2) : call.full(unpacked_type(type), {}, 0).as(type);
+  return to_quantized(quotient.cast(precision).wide(), zero_point);
+}
+
+Expr dequantize(const Call& call) {
+  // Small weights and int32 biases save nothing by staying as they are.
+  constexpr std::int64_t kSmall = 1024;
+  const bool is_weight = call[0].is_constant() && call[0].size() > kSmall && bytes_of(call[0].type()) < 4;
+  // A product loads runs along the axis that it sums over.
+  const bool turned = is_weight && is_summed_down(call);
+  const auto turn = [&](Expr x) { return turned && x.rank() == 2 ? x.transpose({1, 0}) : x; };
+  const auto integers = [&](Expr x) { return is_weight ? kept_integers(x, turned && x.rank() == 2) : x.cast(kInt32); };
+  const std::int64_t axis =
+      turned && call[1].size() > 1 ? 1 - call[0].axis(call.integer("axis", 1)) : call.integer("axis", 1);
+  const Expr codes = integers(call[0]);
+  const Expr centred = call.has(2) ? codes - spread(call, integers(call[2]), codes, axis) : codes;
+  const Expr scales = (is_weight ? kept(turn(call[1])) : call[1]).cast(kFloat32);
+  return turn(
+      (centred.cast(kFloat32) * spread(call, scales, codes, axis)).cast(call.type("output_dtype", call[1].type())));
+}
+
+}  // namespace reprise::ops

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ops/common/operator.hpp"
+
+namespace reprise::ops {
+
+/// Reshapes a scale or zero point, which is one number or a list along `axis`, to broadcast against `x`.
+Expr along(Expr parameter, Expr x, std::int64_t axis);
+/// Rounds `scaled`, adds the zero point, and saturates to the zero point's type.
+Expr to_quantized(Expr scaled, Expr zero_point);
+
+// QuantizeLinear and DequantizeLinear.
+Expr quantize(const Call& call);
+Expr dequantize(const Call& call);
+
+}  // namespace reprise::ops

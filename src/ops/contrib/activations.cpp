@@ -1,0 +1,24 @@
+// com.microsoft's variants of GELU.
+#include "ops/common/activations.hpp"
+#include "ops/families.hpp"
+
+namespace reprise::ops {
+namespace {
+
+Expr quick_gelu(const Call& call, Expr x) { return swish(x, call.number("alpha", 1.702f), wants_every_bit(call)); }
+
+Expr bias_gelu(const Call& call, Expr x) { return gelu_for(call, x + call[1].wide(), false); }
+
+Expr fast_gelu(const Call& call, Expr x) { return gelu_for(call, call.has(1) ? x + call[1].wide() : x, true); }
+
+constexpr Operator kOperators[] = {
+    {"com.microsoft.BiasGelu", 1, kFloats, 2, widened<bias_gelu>},
+    {"com.microsoft.FastGelu", 1, kFloats, 2, widened<fast_gelu>},
+    {"com.microsoft.QuickGelu", 1, kFloats, 1, widened<quick_gelu>},
+};
+
+}  // namespace
+
+Family contrib_activation_operators() { return kOperators; }
+
+}  // namespace reprise::ops
