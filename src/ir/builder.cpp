@@ -24,7 +24,8 @@ Digest key_of(const Node& node, const Program& program) {
   std::uint64_t* const first = words.data();
   std::uint64_t* next = first;
   const auto add = [&](auto... values) { ((*next++ = static_cast<std::uint64_t>(values)), ...); };
-  // Short keys are quicker to digest, so a field that is zero or empty has only its bit in the first word.
+  // Short keys hash faster, so a field that is zero or empty adds no words. A bit in the first word says which fields
+  // are present.
   add(static_cast<unsigned>(node.op) | static_cast<unsigned>(node.type) << 8 |
       static_cast<unsigned>(node.function) << 16 | static_cast<unsigned>(node.zero_empty_rows) << 24);
   std::uint64_t bit = std::uint64_t{1} << 32;
@@ -46,7 +47,8 @@ Digest key_of(const Node& node, const Program& program) {
 }
 
 void add_origins(Node& node, const std::vector<int>& origins) {
-  // Any number of a model's nodes may compute the same, and each new one is looked for among the others.
+  // The list is searched for each new origin, and any number of ONNX nodes may compute the same value, so cap its
+  // length.
   constexpr std::size_t kMostOrigins = 1024;
   if (node.is_constant) return;
   for (const int origin : origins) {
@@ -153,7 +155,7 @@ Value Builder::share(Value value) {
 
 Value Builder::add(Node&& node) {
   node.size = element_count(node.shape);
-  // Later stages never meet an operation on nothing.
+  // An empty result becomes an empty constant, so later passes never see an operation on zero elements.
   if (node.size == 0 && node.op != Op::input && node.op != Op::constant) return constant(Tensor{node.type, node.shape});
   node.is_constant = node.op != Op::input && node.op != Op::scores && node.op != Op::kept &&
                      std::ranges::all_of(node.operands, [&](Value operand) { return program_[operand].is_constant; });
@@ -166,7 +168,7 @@ Value Builder::add(Node&& node) {
       nodes.reserve(2 * old.size());
       nodes.assign(old.begin(), old.end());
     }
-    // Nodes are slow to move, and most models have hundreds.
+    // Grow in large steps: nodes are slow to move, and most models have hundreds.
     if (nodes.size() == nodes.capacity() && nodes.size() < 1024)
       nodes.reserve(std::max<std::size_t>(16, 8 * nodes.size()));
     node.origins.clear();
@@ -211,7 +213,7 @@ Value Builder::iota(std::int64_t extent) {
 }
 
 Value Builder::add_map(Function function, ElementType type, std::vector<Value> operands) {
-  // Along an axis that every operand merely repeats, compute once and repeat the result.
+  // If every operand is broadcast along an axis, compute the map once and broadcast its result instead.
   Shape needed = shape(operands[0]);
   const Shape& whole = program_[operands[0]].shape;
   for (std::size_t axis = 0; axis < whole.size() && function != Function::copy; ++axis) {
@@ -294,7 +296,7 @@ Value Builder::reduce(Function function, Value x, Axes axes, bool keep_axes) {
     if (!reduced || keep_axes) result.push_back(reduced ? 1 : whole[axis]);
   }
   if (length == 0) return broadcast(constant(identity_of(function, type(x))), result);
-  // An extreme sees a half value rounded, however few elements it has.
+  // min and max see their 16-bit float operands rounded. That must hold for a reduction of one element too.
   const bool rounds = is_half(type(x)) && (function == Function::min || function == Function::max);
   if (length == 1) return reshape(rounds ? map(function, {x, x}) : x, result);
   order.insert(order.end(), axes.begin(), axes.end());

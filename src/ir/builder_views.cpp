@@ -12,7 +12,8 @@ namespace {
 
 constexpr ErrorCode kInvalid = ErrorCode::invalid_model;
 
-/// No kernel ends at a view, and passes walk whole runs of them, so a long run is broken by a copy.
+/// Whether `value` ends a long chain of views. Such a chain is broken with a copy, because passes walk whole chains and
+/// a kernel cannot end at a view.
 bool ends_many_views(const Program& program, Value value) {
   constexpr int kMostViews = 16;
   int views = 0;
@@ -20,12 +21,13 @@ bool ends_many_views(const Program& program, Value value) {
   return views == kMostViews;
 }
 
-/// Rewrites a view of the view `inner` to read `inner`'s operand, if strides can say the same. They can when stepping
-/// along the outer axes never carries from one inner axis into the next.
+/// Tries to merge a view of the view `inner` into one view of `inner`'s operand, by updating `strides` and `offset`.
+/// That works if stepping along the outer view's axes never carries from one axis of `inner` into the next.
 bool compose(const Node& inner, const Shape& shape, Shape& strides, std::int64_t& offset) {
   if (is_dense(inner)) return true;
   const std::vector<Dimension> dimensions = coalesce(inner.shape, inner.strides);
-  // For each axis: its composed stride, and what is left of its second element's position.
+  // For each axis: its merged stride so far, and the part of its second element's position that is not yet split into
+  // coordinates of `inner`.
   std::vector<std::pair<std::int64_t, std::int64_t>> axes(shape.size());
   for (std::size_t axis = 0; axis < shape.size(); ++axis) axes[axis].second = offset + strides[axis];
   std::int64_t rest = offset;
@@ -78,7 +80,7 @@ Value Builder::view(Value x, Shape shape, Shape strides, std::int64_t offset) {
   check_bounds(program_[x], shape, strides, offset);
   const std::size_t own_origins = origins_.size();
   while (program_[x].op == Op::view && compose(program_[x], shape, strides, offset)) {
-    // Along a chain of views, each would stand for all before it.
+    // Cap the inherited origins, or each view in a chain would list all the views before it.
     constexpr std::ptrdiff_t kMostInherited = 32;
     const std::vector<int>& inner = program_[x].origins;
     origins_.insert(origins_.end(), inner.begin(), inner.begin() + std::min(std::ssize(inner), kMostInherited));
@@ -124,7 +126,7 @@ Value Builder::broadcast(Value x, Shape to) {
   if (from == to) return x;
   const auto fits = [](std::int64_t own, std::int64_t wanted) { return own == 1 || own == wanted; };
   if (from.size() > to.size() || !std::equal(from.rbegin(), from.rend(), to.rbegin(), fits)) {
-    broadcast_shapes(from, to);  // has the better message where neither fits the other
+    broadcast_shapes(from, to);  // Throws a clearer error if the shapes are incompatible.
     fail(kInvalid, "cannot broadcast {} to {}", to_string(from), to_string(to));
   }
   Shape strides(to.size());
@@ -192,7 +194,8 @@ Value Builder::concat(std::vector<Value> parts, std::int64_t axis) {
     element_count(to);
   }
   std::erase_if(parts, [&](Value part) { return program_[part].size == 0; });
-  // A tree of narrow joins can be cut into several kernels, which take only so many arguments.
+  // Build a wide concat as a tree of narrow ones. Kernels take a limited number of arguments, and a tree can be split
+  // among several.
   constexpr std::ptrdiff_t kWidest = 32;
   while (std::ssize(parts) > kWidest) {
     std::vector<Value> joined;

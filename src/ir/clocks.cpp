@@ -17,7 +17,8 @@ struct Line {
   std::int64_t extent = 0;
 };
 
-/// Of the lines through the middle element, the one that moves farthest along the traced axis, if that is most of it.
+/// Finds the axis of a value that corresponds to the traced axis. Of the lines through the middle element, it is the
+/// one whose spans advance farthest, provided that they cover most of the input.
 std::optional<Line> traced_line(const Spans& spans) {
   const Shape& shape = spans.shape();
   const Shape strides = dense_strides(shape);
@@ -37,7 +38,8 @@ std::optional<Line> traced_line(const Spans& spans) {
   return farthest > (hull(all).width() - all[middle].width()) / 2 ? best : std::nullopt;
 }
 
-/// Leaves out the ends, where a pool's divisors differ. The slack is for weights that come from rounded coordinates.
+/// The period of `values`, if they have one. The ends are ignored, because a pool's divisors differ there. The
+/// comparison has a tolerance, for weights that are computed from rounded coordinates.
 std::optional<std::int64_t> cycle_of(const std::vector<double>& values) {
   const std::span<const double> middle = std::span{values}.subspan(values.size() / 4, (values.size() + 1) / 2);
   const auto [least, most] = std::ranges::minmax(middle);
@@ -54,7 +56,7 @@ std::optional<std::int64_t> cycle_of(const std::vector<double>& values) {
 
 void widen_by_clock(const Spans& spans, const Program& program, Value operand, Evaluator& constants) {
   const Node& node = program[operand];
-  // Integers that count along the axis are a gather's offsets.
+  // Integer constants are not clocks: those that count along the axis are offsets for a gather.
   if (!is_float(node.type) && node.type != ElementType::boolean) return;
   const std::optional<Line> line = traced_line(spans);
   if (!line || (node.op == Op::view && node.strides[line->axis] == 0)) return;

@@ -54,7 +54,7 @@ template <class From, class To>
 void convert_halves(const From* from, To* to, std::size_t count) {
   std::size_t done = 0;
 #ifdef __x86_64__
-  // Whatever has AVX2 has F16C.
+  // Every processor with AVX2 also has the F16C conversion instructions.
   if (__builtin_cpu_supports("avx2")) convert_vectors(from, to, done = count - count % kHalfLanes);
 #endif
   convert_each(from + done, to + done, count - done);
@@ -70,7 +70,7 @@ void combine_by(std::span<float> a, const float* b, const Operation& operation) 
   for (; i < a.size(); ++i) a[i] = operation(a[i], b[i]);
 }
 
-/// Several sums at once shorten the chain of dependent additions.
+/// Uses several accumulators, to shorten the chain of dependent additions.
 template <class Pair, class Single>
 double add_up(std::size_t count, const Pair& pair_at, const Single& single_at) {
   DoublePair first{};

@@ -1,4 +1,5 @@
-// Each element type is computed as one of four wide types and converted back, which keeps the instantiations few.
+// Every element type is converted to one of four wide types, computed, and converted back. That keeps the number of
+// template instantiations small.
 #include "ir/host_math.hpp"
 
 #include <algorithm>
@@ -66,7 +67,7 @@ Tensor visit_wide(const Tensor& x, const Visitor& visitor) {
 template <class T>
 using Scalar = T (*)(T, T);
 
-/// The unary functions ignore their second argument, and tests give 0 or 1.
+/// Unary functions ignore their second argument. Comparisons return 0 or 1.
 template <class T>
 Scalar<T> common_function(Function function) {
   switch (function) {
@@ -77,7 +78,7 @@ Scalar<T> common_function(Function function) {
   }
 }
 
-// In double, since a formula in float loses the tails.
+// These are computed in double, because in float they lose accuracy in the tails.
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
 double gelu_tanh(double x) {
@@ -133,7 +134,7 @@ Scalar<T> function_on(Function function) {
   }
 }
 
-/// Unsigned arithmetic wraps.
+/// Integer arithmetic is done unsigned, so that overflow wraps instead of being undefined.
 constexpr std::uint64_t bits(std::integral auto value) { return static_cast<std::uint64_t>(value); }
 
 template <class T>

@@ -39,7 +39,7 @@ std::int64_t take_run(Dimensions& dimensions) {
   return run;
 }
 
-/// For short inner dimensions, as in packed weights: their offsets are listed once.
+/// Copies through a precomputed table of offsets. This suits short inner dimensions, as in packed weights.
 template <std::int64_t kWidth>
 void copy_by_table(std::byte* to, const std::byte* from, Dimensions outer) {
   Dimensions inner;
@@ -91,7 +91,8 @@ struct Axis {
   std::int64_t to;
 };
 
-/// Takes out of `axes` up to `most` elements that are consecutive on the `own` side, and gives their `other` offsets.
+/// Splits a block of up to `most` elements, contiguous by the `own` strides, off `axes`. Returns the block's offsets by
+/// the `other` strides.
 Shape peel(std::vector<Axis>& axes, std::int64_t Axis::*own, std::int64_t Axis::*other, std::int64_t most) {
   Shape offsets{0};
   for (std::int64_t size = 1; size < most; size *= 2) {
@@ -135,8 +136,9 @@ void transpose_square(std::byte* to, const std::int64_t* columns, const std::byt
   for (int i = 0; i < kSide; ++i) std::memcpy(to + columns[i] * kWidth, &square[i], sizeof(Row));
 }
 
-/// False unless the elements form squares that are read by rows and written by columns, however many dimensions each
-/// side spans.
+/// Copies by transposing small squares in vector registers. Returns false unless the elements form squares whose rows
+/// are contiguous in the source and whose columns are contiguous in the result. A row or column may span several
+/// dimensions.
 template <std::int64_t kWidth>
 bool copy_by_squares(std::byte* to, const std::byte* from, const Dimensions& dimensions) {
   constexpr std::int64_t kSide = sizeof(Words) / kWidth;
@@ -200,7 +202,7 @@ void write_view(const Node& node, const Tensor& source, std::byte* to) {
     });
     return;
   }
-  // Short runs move as the widest words that divide the run and every stride.
+  // Copy short contiguous runs as the widest words whose size divides the run and every stride.
   std::int64_t all_sizes = run | 16;
   for (const Dimension& dimension : dimensions) all_sizes |= dimension.stride * width;
   const std::int64_t word = all_sizes & -all_sizes;

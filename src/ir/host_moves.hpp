@@ -4,14 +4,14 @@
 
 #include "ir/program.hpp"
 
-/// The primitives that only move elements, on the host. Weights are repacked with them, so they must be fast.
+/// The primitives that only move elements, on the host. They must be fast, because they repack the weights.
 namespace reprise::ir::host {
 
-/// Shares the elements if they are consecutive in `source`.
+/// The result shares memory with `source` if its elements are contiguous there.
 Tensor view(const Node& node, const Tensor& source);
 Tensor pad(const Node& node, const Tensor& source, const Tensor& fill);
 Tensor concat(const Node& node, const std::vector<Tensor>& parts);
-/// The same three, into memory of the result's size.
+/// The same three operations, writing to memory that the caller has allocated.
 void write_view(const Node& node, const Tensor& source, std::byte* to);
 void write_pad(const Node& node, const Tensor& source, const Tensor& fill, std::byte* to);
 void write_concat(const Node& node, const std::vector<Tensor>& parts, std::byte* to);

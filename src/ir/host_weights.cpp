@@ -16,9 +16,10 @@ namespace {
 
 constexpr std::int64_t kPiece = 2048;
 using Piece = std::array<float, kPiece>;
-/// Bounds the depth of calls, and the work that is repeated where a value has several readers.
+/// A value with a higher streaming cost is stored. This bounds the recursion, and the work that is repeated when a
+/// value has several readers.
 constexpr int kMostCost = 24;
-/// Finding a run of a view costs about as much as copying this many elements.
+/// Locating a contiguous run in a view costs about as much as copying this many elements.
 constexpr std::int64_t kShortestRun = 16;
 
 bool fits_float(ElementType type) { return type == ElementType::float32 || is_half(type); }
@@ -50,7 +51,8 @@ Tensor WeightEvaluator::evaluate(Value value) {
   for (Block& block : blocks_) block.used = 0;
   for (const Value next : cone_of(program_, {value}, [](Value) { return false; })) {
     const Node& node = program_[next];
-    // Left to read_view, a chain of such views would nest calls without bound.
+    // Store the operand of a strided view now. Otherwise a chain of such views would make read_view recurse without
+    // bound.
     if (node.op == Op::view && !is_alias(node)) stored(node.operands[0]);
     if (const int cost = streaming_cost(node); cost != 0) streamed_[next] = cost;
     if (!streamed_.contains(next) || streamed_[next] > kMostCost) stored(next);
@@ -103,7 +105,7 @@ Tensor WeightEvaluator::compute(Value value) {
                            fits_float(program_[node.operands[0]].type);
   if (node.op == Op::reduce && node.function == Function::add && sums_floats)
     return written_by([&](std::byte* to) { write_sums(node, to); });
-  if (node.op == Op::contract && sums_floats) return written_by([&](std::byte* to) { write_products(node, to); });
+  if (node.op == Op::contract && sums_floats) return written_by([&](std::byte* to) { write_matmul(node, to); });
 
   std::vector<Tensor> operands;
   operands.reserve(node.operands.size());
@@ -181,8 +183,8 @@ void WeightEvaluator::write_sums(const Node& node, std::byte* to) {
   });
 }
 
-void WeightEvaluator::write_products(const Node& node, std::byte* to) {
-  // The operand with fewer rows is held as floats, and each row of the other passes by once.
+void WeightEvaluator::write_matmul(const Node& node, std::byte* to) {
+  // Convert the operand with fewer rows to floats once, and stream the other operand's rows past it.
   const std::size_t few = node.shape[1] <= node.shape[2] ? 0 : 1;
   const std::int64_t held_rows = node.shape[1 + few];
   const std::int64_t passing_rows = node.shape[2 - few];

@@ -18,7 +18,7 @@ namespace {
 
 using Operands = std::vector<Spans>;
 
-/// The same move, of spans.
+/// The same data movement, applied to a tensor of spans.
 Node for_spans(Node node) {
   node.type = ElementType::uint64;
   return node;
@@ -33,7 +33,7 @@ std::vector<Span> hulls(const Spans& spans, std::int64_t count) {
   return parts;
 }
 
-/// Widens each of as many equal parts of `spans` as there are `parts`.
+/// Splits `spans` into parts.size() equal parts, and widens each by its entry in `parts`.
 void widen(const Spans& spans, const std::vector<Span>& parts) {
   const std::span<Span> all = spans.all();
   const std::size_t size = all.size() / parts.size();
@@ -50,8 +50,9 @@ Span shifted(const Span& span, double distance) {
   return {moved(span.first), moved(span.last)};
 }
 
-/// Along `axis`, all but `count` elements from `begin` on are padding. Where a line runs along the traced axis, its
-/// padding goes on at the line's pace. Lines across channels, or within a frame, cover too little of the input.
+/// Gives positions to padding. Along `axis`, `count` elements from `begin` on are real and the rest are padding. If a
+/// line runs along the traced axis, its positions are extrapolated linearly into the padding. Lines that cover under
+/// half of the input, such as those across channels or within a frame, are left alone.
 void extrapolate(const Spans& spans, std::int64_t axis, std::int64_t begin, std::int64_t count) {
   const std::int64_t extent = spans.shape()[axis];
   if (count == extent || count < 2) return;
@@ -80,7 +81,7 @@ Spans trace_map(const Node& node, const Operands& operands) {
     for (std::size_t i = 0; i < to.size(); ++i) to[i] |= from[i];
   }
   if (node.function != Function::add && node.function != Function::sub) return result;
-  // Overlap-add: the state brings what the padding left out.
+  // Overlap-add: adding the state supplies what the padding before position 0 stood for.
   const std::span<const Span> a = operands[0].all();
   const std::span<const Span> b = operands[1].all();
   for (std::size_t i = 0; i < to.size(); ++i) {
@@ -97,7 +98,7 @@ Spans trace_pad(const Node& node, const Operands& operands) {
   return result;
 }
 
-/// Constant parts at either end are padding.
+/// Constant operands at either end are treated as padding.
 Spans trace_concat(const Node& node, const Operands& operands) {
   std::vector<Tensor> parts;
   std::optional<std::int64_t> begin;
@@ -115,7 +116,7 @@ Spans trace_concat(const Node& node, const Operands& operands) {
   return result;
 }
 
-/// Indices that hold the whole axis in order, and more, pad it by reflecting or repeating.
+/// If the indices include the whole axis in order, the other indices are treated as padding (reflect or edge mode).
 Spans trace_constant_gather(const Node& node, const Spans& data, const Tensor& indices) {
   Spans result{host::gather(for_spans(node), data.words(), indices)};
   if (indices.shape().size() != 1) return result;
@@ -127,7 +128,7 @@ Spans trace_constant_gather(const Node& node, const Spans& data, const Tensor& i
   return result;
 }
 
-/// Any element along the axis may be the one.
+/// The indices are unknown, so each result may depend on any element along the axis.
 Spans trace_gather(const Node& node, const Spans& data, const Spans& indices) {
   const std::int64_t extent = data.shape()[node.axis];
   const std::int64_t inner = dense_strides(data.shape())[node.axis];
@@ -160,8 +161,8 @@ Spans trace_contract(const Node& node, const Operands& operands) {
   return result;
 }
 
-/// Gives each step of a recurrence the hull of the steps so far, from `start` on. A constant start stands in for the
-/// position before, if the steps run along the traced axis: they then cover `whole`.
+/// Makes each step of a recurrence depend on `start` and on all earlier steps. If the steps run along the traced axis
+/// (they cover `whole`), a constant initial state stands in for the position before the first step.
 void accumulate(std::vector<Span>& steps, Span start, const Span& whole) {
   const Span front = steps.front();
   const Span back = steps.back();
@@ -256,7 +257,8 @@ std::optional<Spans> hulls_in_view(const Node& view, const Spans& source, std::i
     if (length % extent != 0) return std::nullopt;
     length /= extent;
     if (stride < 0) starts.offset += stride * (extent - 1);
-    // Each pass up to doubles the window that an element covers, from itself on.
+    // A sliding-window hull by doubling: after each pass, an element covers a window up to twice as long that starts at
+    // it.
     for (std::int64_t covered = 1; covered < extent; covered *= 2) {
       const std::int64_t distance = std::min(covered, extent - covered) * std::abs(stride);
       for (std::int64_t i = 0; i + distance < std::ssize(all); ++i) all[i] |= all[i + distance];

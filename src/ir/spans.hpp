@@ -8,13 +8,14 @@
 
 namespace reprise::ir {
 
-/// The positions, along one axis of a traced input, that an element may depend on.
+/// The unit of receptive-field analysis, which follows one axis of one input (the traced axis, usually time) through a
+/// program. A Span is the range of positions along that axis that one element may depend on.
 struct Span {
   static constexpr std::int32_t kNone = std::numeric_limits<std::int32_t>::max();
   /// Positions are clamped to this distance from zero.
   static constexpr std::int32_t kFarthest = 1 << 29;
 
-  /// Depends on no position, but on state: an input that carries what came before position 0.
+  /// Marks an element that depends only on state: an input that carries the history before position 0.
   static constexpr Span of_state() { return {kNone - 1, -kNone}; }
 
   bool is_empty() const { return first > last; }
@@ -27,7 +28,8 @@ struct Span {
   std::int32_t last = -kNone;
 };
 
-/// A Span for each element of a value. They lie in a tensor of uint64, so that the host's moves serve for them.
+/// A Span for each element of a value. They are stored in a uint64 tensor, so that host_moves.hpp can view, pad and
+/// concatenate them.
 class Spans {
  public:
   explicit Spans(Shape shape, Span each = {});
@@ -42,16 +44,17 @@ class Spans {
   Tensor words_;
 };
 
-/// The least span that covers them all.
+/// The smallest span that covers them all.
 Span hull(std::span<const Span> spans);
 
-/// The hull of each run of `length` elements of a view of `source`, without listing the view: a convolution's patches
-/// are far larger than their source. None unless the runs are the view's last axes.
+/// The hull of every `length` consecutive elements of a view of `source`. It does not materialise the view, since a
+/// convolution's patches are far larger than their source. Returns nothing unless `length` covers whole trailing axes
+/// of the view.
 std::optional<Spans> hulls_in_view(const Node& view, const Spans& source, std::int64_t length);
 
-/// The spans of a node that is not an input, from those of its operands. They are never too narrow. Padding along the
-/// traced axis gets the positions that it stands in for. `indices` are a gather's, if they are known.
-/// Of a reduction's or a contraction's operands, the hull of each row is enough.
+/// Computes the spans of a node, which must not be an input, from its operands' spans. The result is conservative:
+/// never too narrow. Padding along the traced axis gets the positions that it stands in for. `indices` are a gather's
+/// indices, if they are known. For a reduction or a matmul, an operand may hold just the hull of each row.
 Spans trace_node(const Node& node, const std::vector<Spans>& operands, const std::optional<Tensor>& indices);
 
 }  // namespace reprise::ir

@@ -84,7 +84,7 @@ class NodeCheck {
     require_operands(1);
     require_type(0, node_.type);
     require(node_.strides.size() == node_.shape.size(), "it needs one stride for each axis");
-    // In floating point, so that a wild stride cannot overflow. Whatever is in bounds is exact.
+    // Computed in double, so that a huge stride cannot overflow. Offsets that are in bounds are exact in double.
     auto lowest = static_cast<double>(node_.offset);
     double highest = lowest;
     for (std::int64_t axis = 0; axis < rank(); ++axis) {

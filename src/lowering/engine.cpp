@@ -12,7 +12,7 @@
 namespace reprise::lowering {
 namespace {
 
-/// Looking up so many names takes about as long as lowering a node.
+/// Looking up this many names takes about as long as lowering one node.
 constexpr std::size_t kNamesPerTry = 16;
 
 std::int64_t standard_version(const onnx::Opsets& opsets, std::int64_t fallback) {
@@ -20,7 +20,7 @@ std::int64_t standard_version(const onnx::Opsets& opsets, std::int64_t fallback)
   return entry == opsets.end() ? fallback : entry->second;
 }
 
-/// The calls that lead into a function, of which a name keeps the last.
+/// The prefix for node names inside a function: the chain of calls that led to it. A long chain keeps only its end.
 std::string prefix_for(const onnx::Node& call, const std::string& outer) {
   const std::string all = outer + onnx::shortened(call.name.empty() ? call.op_type : call.name) + "/";
   return all.substr(all.size() - std::min(all.size(), onnx::kLongestName));
@@ -74,7 +74,8 @@ Expr Engine::read_input(std::size_t place) {
   return unpack_nibbles({builder_, stored}, type, shape);
 }
 
-/// Few nodes can be much work: a Det is thousands of primitives, and each loop tries several ways to lower those in it.
+/// Bounds the time that lowering takes. Counting ONNX nodes is not enough: one Det becomes thousands of primitives, and
+/// a loop's body may be lowered several times, in different ways.
 void Engine::check_effort() const {
   constexpr std::size_t kEffortPerNode = 8;
   constexpr std::size_t kAlwaysAllowed = 1 << 16;
@@ -197,7 +198,7 @@ std::optional<Expr> Engine::look_up(const std::string& name, const Scope& scope)
   invalid("nothing defines '{}'", name);
 }
 
-/// One number becomes a constant node, which kernels take as a literal and Gather as a slice.
+/// Folds a constant of one element at once, so that kernels get it as a literal and a Gather by it becomes a slice.
 Expr Engine::fold(Expr x) {
   if (!x.is_constant() || x.size() != 1) return x;
   return Expr{builder_, builder_.constant(evaluate(x))}.as(x.onnx_type());
@@ -214,12 +215,12 @@ Tensor Engine::evaluate(Expr x) {
   return answer;
 }
 
-/// A value that this misses is computed again, which is slower but as right.
+/// The values that later nodes will read. Missing one is safe: it is then computed a second time.
 std::vector<ir::Value> Engine::live_values() {
   std::vector<ir::Value> live;
   for (Scope* scope : active_) {
     if (!scope->live) scope->live.emplace(*scope->graph);
-    // What no step computes need never be looked at again.
+    // Constants and inputs never need storing, so they are dropped from the list for good.
     scope->live->at(scope->position).remove_if([&](std::string_view name) {
       const std::optional<Expr>& x = scope->values.at(name);
       if (!x || x->is_constant() || builder_[x->value()].op == ir::Op::input) return true;
@@ -261,7 +262,7 @@ bool Engine::without_cuts(const std::function<bool()>& work) {
     active_.resize(depth);
     set_origin(origin);
   }
-  // Not a decrement: `work` may have caught an error that left a trial of its own.
+  // Restore the count instead of decrementing it: `work` may have caught an error thrown inside a nested trial.
   trials_ = trials;
   if (is_done) return true;
   segmenter_.roll_back(mark);
@@ -274,7 +275,8 @@ Assumptions lower(const OperatorTable& operators, const onnx::Model& model, cons
   model.files.require_unchanged();
   Assumptions assumptions = Engine{operators, model, inputs, names, follow}.run();
   if (model.files.all.empty()) return assumptions;
-  // Replays evaluate them, and cannot afford to ask whether a file has changed.
+  // Copy the constants out of the mapped files. Every replay evaluates the assumptions, and checking each time whether
+  // a file has changed would be too slow.
   for (ir::Node& node : assumptions.program.nodes) {
     if (node.data) node.data = clone(*node.data);
   }

@@ -7,10 +7,10 @@
 namespace reprise::lowering {
 namespace {
 
-/// Unpacking, scaling and turning a weight makes several copies of it, each in a wider type.
+/// The allowance per byte of weights. Unpacking, scaling and transposing a weight makes several copies, in wider types.
 constexpr double kCopiesOfWeights = 32;
-/// A product of constants takes little memory and much time.
-constexpr double kProductsPerByte = 16;
+/// A matmul of constants takes little memory but much time, so its multiplications are charged too.
+constexpr double kMultiplicationsPerByte = 16;
 
 double weight_bytes(const onnx::Graph& graph) {
   double bytes = 0;
@@ -28,7 +28,7 @@ double weight_bytes(const onnx::Graph& graph) {
 double cost_of(const ir::Program& program, const ir::Node& node) {
   if (!node.is_constant || node.op == ir::Op::constant || (node.op == ir::Op::view && is_dense(node))) return 0;
   const double depth = node.op == ir::Op::contract ? program[node.operands[0]].shape[2] : 0;
-  return node.size * (bytes_of(node.type) + depth / kProductsPerByte);
+  return node.size * (bytes_of(node.type) + depth / kMultiplicationsPerByte);
 }
 
 }  // namespace

@@ -13,10 +13,10 @@ namespace {
 
 using ir::Op;
 
-/// What computing one small value for one step of a loop counts as.
+/// The charge to the fold budget for evaluating one small node in one iteration of a loop.
 constexpr double kBytesPerTry = 16;
 
-/// The program outlives the caller's memory. Packed types are bytes to it.
+/// Copies an input, because the program outlives the caller's memory. The copy of a 4-bit tensor has the type uint8.
 Tensor copy_as(const ir::Node& node, const Tensor& value) {
   Tensor copy{node.type, node.shape};
   std::ranges::copy(value.bytes(), copy.mutable_bytes().begin());
@@ -33,7 +33,7 @@ bool Assumptions::hold(const std::function<Tensor(std::size_t)>& value_of) const
       return std::ranges::equal(evaluator.evaluate(output).bytes(), result.bytes());
     });
   } catch (const Error&) {
-    return false;  // An index is out of range: a new lowering will name the node.
+    return false;  // An index is out of range. Lowering again will report it with the node's name.
   }
 }
 
@@ -52,7 +52,8 @@ Tensor HostValues::evaluate(ir::Value value) {
   return evaluator_.evaluate(value);
 }
 
-/// Sums, and tests of floats, are signs of data: their results would change from run to run.
+/// Whether the node looks like shape arithmetic. Sums and float comparisons suggest real data: it would change from run
+/// to run, and each new result would need a new plan.
 bool HostValues::can_compute(const ir::Node& node) const {
   if (node.size > kMaxShapeInput) return false;
   switch (node.op) {
@@ -135,7 +136,8 @@ void HostValues::learn(ir::Value value, const Tensor& answer) {
 
 void HostValues::stop_reading_inputs() {
   if (!std::exchange(reads_inputs_, false)) return;
-  // Only the values that were asked for are assumed. The steps that led to them may differ in the next run.
+  // The assumptions cover only the values that were asked for. Intermediate results may differ in the next run, so they
+  // must not be used again.
   evaluator_.forget_variables();
   for (const auto& [value, result] : known_) evaluator_.provide(value, result);
 }

@@ -15,7 +15,7 @@ Expr unpack_nibbles(Expr bytes, ElementType type, const Shape& shape) {
 
 Expr pack_nibbles(Expr x) {
   if (!is_nibble(x.onnx_type())) return x;
-  // What was only unpacked need not be packed again, which for weights would take the host long.
+  // If `x` is just an unpacked tensor, return the original bytes. Repacking weights on the host would be slow.
   ir::Builder& builder = x.builder();
   Expr source = x;
   while (!builder[source.value()].operands.empty()) source = {builder, builder[source.value()].operands[0]};

@@ -1,4 +1,4 @@
-// Finds all that a model uses and Reprise lacks, so that one message can list it.
+// The support check: finds everything in a model that Reprise cannot lower, so that one error can list it all.
 #include <map>
 #include <set>
 
@@ -10,10 +10,10 @@
 namespace reprise::lowering {
 namespace {
 
-/// The values in sight that no tensor can hold, each with its kind.
+/// The values in scope that a Tensor cannot hold, each with a phrase that says what it is.
 using Kinds = std::map<std::string, std::string, std::less<>>;
 
-/// The kind of a result that the node's attributes make unsupported.
+/// If the node's attributes give its result an unsupported type: the phrase for that type.
 std::optional<std::string> kind_made_by(const onnx::Node& node) {
   if (!node.domain.empty()) return std::nullopt;
   for (const auto& [name, attribute] : node.attributes) {
@@ -78,7 +78,8 @@ class SupportCheck {
     for (const auto& [name, kind] : untouched) note(kind, fmt::format("'{}'", name));
   }
 
-  /// A function of the model is checked later, once.
+  /// Why the node's operator cannot be lowered, if so. A call of one of the model's functions queues that function, to
+  /// be checked once.
   std::optional<std::string> lacking_operator(const onnx::Node& node) {
     if (const onnx::Function* function = function_for(model_, node)) {
       if (seen_.insert(function).second) pending_.push_back(function);
@@ -89,7 +90,8 @@ class SupportCheck {
     return lacking_form(node);
   }
 
-  /// An invalid node, or one that takes attributes from a function's caller, is left for lowering to judge.
+  /// Runs the operator's own check. Only unsupported features count: an invalid node, or one whose attributes come from
+  /// a function's caller, is reported later, when it is lowered.
   std::optional<std::string> lacking_form(const onnx::Node& node) try {
     operators_.check(node, Call{engine_, scope_, node, {}});
     return std::nullopt;

@@ -21,7 +21,7 @@ const Function* function_for(const Model& model, const Node& node) {
 std::string shortened(const std::string& name) {
   std::size_t size = kLongestName;
   if (name.size() <= size) return name;
-  while (size > 0 && (name[size] & 0xc0) == 0x80) --size;  // not inside a character
+  while (size > 0 && (name[size] & 0xc0) == 0x80) --size;  // Do not cut a UTF-8 character in two.
   return name.substr(0, size) + "...";
 }
 

@@ -15,7 +15,7 @@ constexpr std::size_t kGiven = -1;  // the producer of inputs and initializers
 
 using Producers = std::unordered_map<std::string_view, std::size_t>;
 
-/// Edited models hold several constants of one name. As in ONNX Runtime, the last Constant node stands.
+/// Edited models can define one name with several Constant nodes. As in ONNX Runtime, the last one wins.
 void drop_replaced_constants(Graph& graph) {
   std::set<std::string> names;
   std::vector<Node> kept;

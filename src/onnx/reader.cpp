@@ -51,7 +51,7 @@ void note_unsupported(Graph& graph, const std::string& value, const std::string&
   graph.unsupported.try_emplace(value, kind);
 }
 
-/// Notes `value`, and gives true, if ElementType lacks its type.
+/// If ElementType lacks `type`, records `value` as unsupported and returns true.
 bool note_type(Graph& graph, const std::string& value, std::int64_t type) {
   const std::optional<std::string> lacking = lacking_type(type);
   if (lacking) note_unsupported(graph, value, "the element type " + *lacking);
@@ -129,7 +129,8 @@ ValueInfo read_value_info(Message message, Graph& graph, const Limits& limits) {
   return info;
 }
 
-/// What an attribute of this AttributeType holds when its value, being zero or empty, is left out.
+/// The value of an attribute of this AttributeType when the file omits it, as protobuf writers may for zero or empty
+/// values.
 Attribute empty_attribute(std::int64_t type) {
   switch (type) {
     case 1: return 0.0f;
@@ -334,7 +335,7 @@ NamedTensor read_named_tensor(const std::filesystem::path& path, const Limits& l
   WatchedFiles watched;
   NamedTensor named = parse_file(keep_file(path, watched), path, "tensor", limits, watched,
                                  [](TensorReader tensors, Message message) { return tensors.read(message); });
-  // Nobody will watch the files later.
+  // Copy the data out of the mapped files, since nothing will check them for changes later.
   if (!watched.empty()) named.tensor = clone(named.tensor);
   for (const auto& file : watched) file->require_unchanged();
   return named;

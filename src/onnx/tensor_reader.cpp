@@ -71,7 +71,7 @@ Fields read_fields(Message message) {
   return fields;
 }
 
-/// Reads in place where the bytes are aligned and outlive the call.
+/// Avoids a copy if the bytes are aligned and have an owner that keeps them alive.
 Tensor from_bytes(ElementType type, const Shape& shape, const SharedBytes& data) {
   const bool aligned = reinterpret_cast<std::uintptr_t>(data.bytes.data()) % bytes_of(type) == 0;
   if (aligned && data.owner && type != ElementType::boolean) return {type, shape, data.bytes, data.owner};
@@ -131,10 +131,11 @@ const SharedBytes& TensorReader::external_file(const std::string& location, std:
   if (location.empty() || location.find('\0') != std::string::npos)
     fail(kInvalid, "the external data of {} names no file", what);
   const fs::path folder = fs::absolute(*path_).parent_path();
-  // Only in a path that exists is every link followed: "absent/../link" must not pass for "link".
+  // Symbolic links are fully resolved only in a path that exists, so "absent/../link" must not be accepted as "link".
   const bool exists = fs::exists(folder / location);
   const fs::path file = exists ? fs::canonical(folder / location) : fs::weakly_canonical(folder / location);
-  // A download cache may make both the model and its data links into one other folder.
+  // In a download cache, the model and its data may both be symbolic links into one other folder. Allow that folder
+  // too.
   if (!is_inside(file, fs::canonical(folder)) && !is_inside(file, fs::canonical(*path_).parent_path())) {
     fail(kInvalid, "the external data '{}' of {} lies outside the model's folder, at '{}'", location, what,
          file.string());

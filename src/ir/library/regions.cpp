@@ -38,7 +38,7 @@ Tensor suppress(const Node& node, const std::vector<Tensor>& operands) {
 template <class T>
 struct Samples {
   T total = 0;
-  std::vector<T> inside;  ///< The coordinates of those in the image. The others are zero.
+  std::vector<T> inside;  ///< The coordinates of the samples inside the image. The others count as zero.
 };
 
 template <class T>

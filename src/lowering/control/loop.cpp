@@ -17,7 +17,7 @@ using Writes = std::vector<Segmenter::Write>;
 constexpr std::int64_t kMaxRepeatedLaunches = 1 << 16;
 constexpr std::size_t kMaxUnrolledNodes = 100'000;
 
-/// Equal for values of the same types and shapes.
+/// Encodes the types and shapes of `values`, for comparison.
 Ints form_of(const Results& values) {
   Ints form;
   for (const Expr x : values)
@@ -25,11 +25,11 @@ Ints form_of(const Results& values) {
   return form;
 }
 
-/// Where a loop stands between two steps.
+/// The state of a loop between two iterations.
 struct Progress {
   Expr condition;
   Results states;
-  Results rows;  ///< Of the step before.
+  Results rows;  ///< The previous iteration's outputs.
 };
 
 class LoopLowering {
@@ -55,7 +55,8 @@ class LoopLowering {
     return engine_.without_cuts([&] { return (this->*method)(); });
   }
 
-  /// A `while` whose condition the host can follow has a known length too.
+  /// Finds the trip count of a `while` loop whose condition the host can compute, by a trial unrolling. Then tries a
+  /// Repeat of that length.
   bool count_and_repeat() {
     bool has_end = false;
     engine_.without_cuts([&] {
@@ -74,14 +75,14 @@ class LoopLowering {
     return true;
   }
 
-  /// Written out, such a loop folds away, and may give a shape.
+  /// Whether the loop works only on integer constants. Unrolled, it folds away, and its result can serve as a shape.
   bool is_constant() const {
     return loop_.steps <= kMaxSteps && std::ranges::all_of(loop_.states, &Expr::is_constant) &&
            std::ranges::all_of(loop_.reads, &Expr::is_constant) &&
            std::ranges::all_of(loop_.states, [](Expr x) { return !is_float(x.type()); }) && !loop_.states.empty();
   }
 
-  /// The loop is sure to take `steps`.
+  /// Enforces Limits::loop_iterations, once the loop is known to take at least `steps` iterations.
   void check_length(std::int64_t steps) const {
     if (steps < 0 || static_cast<std::size_t>(steps) <= call_.limits().loop_iterations) return;
     fail_limit(call_.limits(), &Limits::loop_iterations,
@@ -117,7 +118,8 @@ class LoopLowering {
     return slots;
   }
 
-  /// Where the body declares no axes, a step that nothing will use shows them.
+  /// Row output `i` of a loop with no iterations. If the body does not declare the row's shape, a trial iteration finds
+  /// it.
   Expr empty_stack(std::size_t i) const {
     std::optional<Expr> stack = loop_.empty_stacks[i];
     if (stack && stack->rank() > 1) return *stack;
@@ -126,7 +128,7 @@ class LoopLowering {
         const Expr row = step(zero(), loop_.states).rows[i];
         stack = call_.constant(Tensor{row.onnx_type(), join({0}, row.shape())});
       } catch (const Error&) {
-        engine_.expect_cut();  // A step that is not taken need not be possible.
+        engine_.expect_cut();  // An iteration that never runs may be invalid without harm.
       }
       return false;
     });
@@ -162,7 +164,7 @@ class LoopLowering {
     Repeat repeat{.turns = steps_};
     const std::vector<Slot> odd = place(progress.states, writes);
     for (std::size_t i = 0; i < even.size(); ++i) repeat.swaps.emplace_back(even[i], odd[i]);
-    // An inner loop may have read the number already.
+    // Keep an iteration counter only if the body reads it. An inner loop's steps may have read it already.
     if (depends_on(progress, number) || segmenter_.open().steps.size() > start.steps)
       repeat.swaps.emplace_back(even_number, place({number + 1}, writes)[0]);
 
@@ -176,7 +178,8 @@ class LoopLowering {
     return !is_too_long_;
   }
 
-  /// Each turn writes its row in place. Rows are padded, so that each starts where a wide store may.
+  /// Each iteration writes its row straight into the stacked output. Rows are padded so that each is aligned for vector
+  /// stores.
   Expr stack_rows(Expr row, Repeat& repeat, Writes& writes) {
     constexpr std::int64_t kWidestAccess = 16;
     const Shape padded{steps_, round_up(row.size(), kWidestAccess / static_cast<std::int64_t>(bytes_of(row.type())))};
@@ -192,14 +195,14 @@ class LoopLowering {
     Progress progress = begin();
     std::vector<Results> rows(loop_.empty_stacks.size());
     const std::int64_t first = engine_.nodes_lowered();
-    // Under a low limit, a loop is driven that could have been written out.
+    // Unrolling must stay well within Limits::nodes. With a low limit, the host drives the loop instead.
     const auto most_nodes = static_cast<std::int64_t>(std::min(kMaxUnrolledNodes, call_.limits().nodes / 5));
     std::int64_t number = 0;
     for (; number < loop_.steps && goes_on(progress); ++number) {
       const std::int64_t nodes = engine_.nodes_lowered() - first;
       check_length(number == 0 || loop_.may_stop ? number + 1 : loop_.steps);
       if (number == most || nodes > most_nodes) return false;
-      // Each new path of a driven loop comes by here, so a hopeless case must end early.
+      // Give up early if the whole loop cannot fit. This attempt is repeated for every new path of a host-driven loop.
       if (number == 2 && !loop_.may_stop && (loop_.steps > most || nodes / 2 * loop_.steps > most_nodes)) return false;
       progress = step(call_.full(ElementType::int64, {}, static_cast<double>(number)), progress.states);
       rows.resize(progress.rows.size());
@@ -212,13 +215,13 @@ class LoopLowering {
     return true;
   }
 
-  /// The start of a step, with the step's number as the last state. A later step whose states have the same shapes
-  /// comes back to it.
+  /// The loop header of a host-driven loop. Its last slot holds the iteration number. A later iteration whose states
+  /// have the same shapes jumps back to it.
   struct Head {
     std::vector<Slot> slots;
     Turn turn;
   };
-  using Heads = std::multimap<Ints, Head>;  ///< By the form of the states.
+  using Heads = std::multimap<Ints, Head>;  ///< By form_of the states.
 
   Results drive() {
     const Tally turns = segmenter_.add_tally();
@@ -231,7 +234,8 @@ class LoopLowering {
       check_length(std::ssize(heads));
       const Expr number = progress.states.back();
       progress.states.pop_back();
-      // States that keep changing their shapes would have every step try all the others.
+      // Only for the first two headers. If the states' shapes kept changing, each new header would evaluate every
+      // iteration again.
       if (heads.size() <= 2) engine_.host().note_steps(number.value(), loop_.steps);
       progress = step(number, progress.states);
       progress.states.push_back(number + 1);
@@ -241,7 +245,7 @@ class LoopLowering {
     return progress.states;
   }
 
-  /// Ends a step, and gives whether another follows. Leaves the states in slots.
+  /// Ends an iteration with a cut, and returns whether another follows. The states are left in slots.
   bool enter(Progress& progress, Tally turns, const std::vector<Tally>& stacks, Heads& heads) {
     const std::optional<Tensor> known = engine_.host().find(progress.condition.value());
     const bool is_sure = known && known->values<bool>()[0];
@@ -263,7 +267,8 @@ class LoopLowering {
 
     segmenter_.open().end = turn;
     if (earlier != nullptr) {
-      // The step has read the head's slots to its end, so only now can they be written.
+      // Copy the states into the header's slots in a separate step, since the iteration reads those slots until it
+      // ends.
       for (std::size_t i = 0; i < slots.size(); ++i) writes.push_back({progress.states[i].value(), earlier->slots[i]});
       engine_.compute(std::move(writes));
     } else {
@@ -290,9 +295,9 @@ class LoopLowering {
   Segmenter& segmenter_;
   Results results_;
   std::int64_t steps_ = loop_.steps;
-  bool needs_count_ = loop_.may_stop;  ///< With its length known, it might be a Repeat.
+  bool needs_count_ = loop_.may_stop;  ///< It might be a Repeat if its trip count were known.
   bool is_counted_ = false;            ///< It takes exactly `steps_` steps.
-  bool is_too_long_ = false;           ///< To be written out.
+  bool is_too_long_ = false;           ///< It is too long to unroll.
 };
 
 }  // namespace
@@ -302,7 +307,7 @@ Results lower_loop(const Call& call, const Loop& loop) { return LoopLowering{cal
 std::optional<Results> lower_repeat(const Call& call, const Loop& loop) { return LoopLowering{call, loop}.as_repeat(); }
 
 Results Call::repeat(std::int64_t steps, const Results& states, const Results& reads, const Body& body) const {
-  // One step, which nothing will use, tells how many rows there are.
+  // Lower one trial iteration, to count the body's row outputs.
   std::size_t rows = 0;
   engine_.without_cuts([&] {
     rows = body(full(ElementType::int64, {}, 0), states).size() - states.size();

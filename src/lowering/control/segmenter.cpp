@@ -14,15 +14,15 @@ using ir::Function;
 using ir::Op;
 using ir::Value;
 
-/// A run adds this to the random counter in each step that draws, and each draw its own number below it.
+/// Each step that draws random numbers advances the counter by this. Each draw in the step adds its own smaller offset.
 constexpr std::uint64_t kDrawsInStep = std::uint64_t{1} << 20;
 
 bool has_kernel(const ir::Node& node) {
   return !node.is_constant && (node.op == Op::reduce || node.op == Op::contract || node.op == Op::library_op);
 }
 
-/// Whether two programs get the same bits from it. Each decides for itself where to round a half type, and where an
-/// approximation will do.
+/// Whether two separately compiled programs are sure to get the same bits from the node. Each program decides for
+/// itself where to round 16-bit floats and where to use fast approximations.
 bool is_reproducible(const ir::Node& node) {
   if (node.op != Op::map || !is_float(node.type) || ir::only_selects(node) || node.function == Function::cast)
     return true;
@@ -81,7 +81,7 @@ bool Segmenter::needs_run(Value value) {
   return needs_run_[value.id];
 }
 
-/// Whether computing it again gives the same value, and costs less than the kernel that would store it.
+/// Whether the value can be recomputed instead of stored: that must give the same bits, and cost less than a kernel.
 bool Segmenter::is_cheap(Value value) {
   constexpr int kFewSteps = 8;
   int steps = 0;
@@ -94,7 +94,8 @@ bool Segmenter::is_cheap(Value value) {
   return steps <= kFewSteps;
 }
 
-/// The values of `cone` at which the ways down from `live` first meet it, operands first.
+/// The values in `cone` that `live` need: those reached first when walking from `live` towards the inputs. The result
+/// is in topological order.
 std::vector<Value> Segmenter::shared_with(const std::vector<Value>& cone, const std::vector<Value>& live) {
   const auto is_met = [&](Value value) {
     return builder_[value].op != Op::view && std::ranges::binary_search(cone, value);
@@ -121,7 +122,7 @@ void Segmenter::compute(std::vector<Write> writes, const std::vector<Value>& liv
     if (!stored_.contains(value)) writes.push_back({value, note_stored(value, slot_like(value))});
   };
   for (std::size_t i = asked; i < roots.size(); ++i) store(roots[i]);
-  // Computed again, a draw would come out differently.
+  // A random draw must be stored, because computing it again would give different numbers.
   for (const Value value : cone) {
     if (draws_.contains(value)) store(value);
   }
@@ -137,7 +138,7 @@ void Segmenter::compute(std::vector<Write> writes, const std::vector<Value>& liv
 }
 
 void Segmenter::add_step(ir::Program program, const std::vector<Value>& inputs, const std::vector<Write>& writes) {
-  // Here what the host knows has become constant, and so has all that follows from it.
+  // In this program the values that the host knows have become constants, so more of it will be folded.
   if (!host_.known().empty()) FoldBudget{program, model_}.count_folded();
   if (random_ && std::ranges::count(inputs, *random_) != 0) {
     ir::Builder counter;
@@ -154,7 +155,7 @@ void Segmenter::add_step(ir::Program program, const std::vector<Value>& inputs, 
 }
 
 void Segmenter::repeat_since(const Mark& start, Repeat repeat) {
-  // Recording takes time even for a turn that launches nothing.
+  // Count at least one launch per iteration: recording an empty iteration takes time too.
   launches_ = start.launches + std::max<std::int64_t>(launches_ - start.launches, 1) * repeat.turns;
   repeat.length = open_.steps.size() - start.steps;
   open_.steps.emplace(open_.steps.begin() + static_cast<std::ptrdiff_t>(start.steps), std::move(repeat));

@@ -24,7 +24,7 @@ Expr swish(Expr x, double alpha, bool every_bit) {
 Expr hard_sigmoid(Expr x, double alpha, double beta, bool every_bit) {
   constexpr double kFar = 1e30;
   if (!every_bit || !(std::abs(beta) < std::abs(alpha) * kFar)) return clamp(multiply_add(x, alpha, beta), 0, 1);
-  // Near the zero this difference is exact, where a rounded product and beta would cancel.
+  // Computed as alpha * (x - root), because x - root is exact near the root, whereas alpha * x + beta would cancel.
   const double zero = static_cast<float>(-beta / alpha);
   return clamp(multiply_add(x - zero, alpha, beta + alpha * zero), 0, 1);
 }

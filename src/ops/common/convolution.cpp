@@ -1,4 +1,5 @@
-// Convolutions are computed with channels last, and transposed back by a view that the next one undoes.
+// Convolutions are computed channels-last. A view transposes the result back, and cancels against the next
+// convolution's view.
 #include "ops/common/convolution.hpp"
 
 namespace reprise::ops {

@@ -12,7 +12,8 @@
 namespace reprise::ops {
 namespace {
 
-/// What is wanted of a transform of complex signals [B, n, 2]: its first `bins` bins, of `parts` numbers each.
+/// The part of a transform of complex signals [B, n, 2] to compute: its first `bins` bins. `parts` is 1 for the real
+/// parts only.
 struct Wanted {
   std::int64_t bins;
   std::int64_t parts = 2;
@@ -33,7 +34,7 @@ Expr roots(const Call& call, ElementType type, std::int64_t count, std::int64_t 
   return call.table(table, type).reshape({count, 2});
 }
 
-/// Of complex numbers along the last axis.
+/// Multiplies complex numbers, whose real and imaginary parts lie along the last axis.
 Expr times(const Call& call, Expr a, Expr b) {
   return multiply_add(a, b.slice(-1, 0, 1), a.flip(-1) * (b.slice(-1, 1, 1) * call.table({-1, 1}, b.type())));
 }
@@ -48,7 +49,8 @@ Expr in_one_kernel(const Call& call, Expr x, const Wanted& wanted) {
                                               {x.value(), table.value()}, {wanted.inverse ? 1 : 0})};
 }
 
-/// Sees each signal as a matrix, and transforms its columns and then its rows.
+/// The four-step FFT, for signals too long for one kernel: view each as a matrix, transform its columns, multiply by
+/// twiddle factors, and transform its rows.
 Expr in_two_stages(const Call& call, Expr x, const Wanted& wanted) {
   const std::int64_t length = x.extent(1);
   auto rows = static_cast<std::int64_t>(std::sqrt(length));
@@ -74,7 +76,7 @@ Expr by_convolution(const Call& call, Expr x, const Wanted& wanted) {
     return roots(call, type, length, 2 * length,
                  [&](std::int64_t k) { return (wanted.inverse ? sign : -sign) * k * k; });
   };
-  // The filter's spectrum is a constant, so the host works it out, and once.
+  // The filter's spectrum is a constant, so the host computes it once.
   const Expr taps = chirp(ElementType::float64, -1);
   const Expr filter = concat(
       {taps.slice(0, 0, wanted.bins).pad_axis(0, 0, padded - needed, 0), taps.slice(0, 1, length - 1).flip(0)}, 0);
@@ -90,8 +92,9 @@ Expr fast(const Call& call, Expr x, const Wanted& wanted) {
   return x.extent(1) <= ir::longest_fourier(x.type()) ? in_one_kernel(call, x, wanted) : in_two_stages(call, x, wanted);
 }
 
-/// `x` is [B, samples, 1 or 2], and need be neither padded nor complex. `weights` scales each sample.
-Expr by_product(const Call& call, Expr x, std::int64_t length, const Wanted& wanted, Expr weights) {
+/// The DFT as a matmul with a constant matrix. `x` is [B, samples, 1 or 2], and need not be padded or complex.
+/// `weights` scales each sample.
+Expr by_matmul(const Call& call, Expr x, std::int64_t length, const Wanted& wanted, Expr weights) {
   const std::int64_t samples = x.extent(1);
   const Expr powers = roots(call, x.type(), wanted.bins * samples, length, [&](std::int64_t k) {
                         return (wanted.inverse ? 1 : -1) * (k / samples) * (k % samples);
@@ -116,11 +119,12 @@ Expr fourier_transform(const Call& call, Expr x, std::int64_t length, bool inver
   if (x.size() == 0) return call.full(x.type(), shape, 0);
 
   Expr weights = x.scalar(inverse ? 1 / static_cast<double>(length) : 1);
-  // A one-sided spectrum's inner bins stand for their mirror images too.
+  // The inner bins of a one-sided spectrum count twice, for their missing mirror images.
   if (to_real) weights = select((x.positions(1) > 0) & (x.positions(1) * 2 < length), weights * 2, weights);
-  // Short signals leave most of a block idle. A convolution takes three kernels, each of about four times the work.
-  const std::int64_t longest_product = ir::fourier_radices(length).empty() ? 512 : 64;
-  if (length <= longest_product) return by_product(call, x, length, wanted, weights).reshape(shape);
+  // A matmul is faster for short signals, which would leave most of an FFT block idle. Its range is wider where the FFT
+  // would need Bluestein's method, which takes three kernels of about four times the work each.
+  const std::int64_t longest_matmul = ir::fourier_radices(length).empty() ? 512 : 64;
+  if (length <= longest_matmul) return by_matmul(call, x, length, wanted, weights).reshape(shape);
   if (inverse) x = x * weights;
   return fast(call, x.pad({0, 0, 0}, {0, length - samples, 2 - x.extent(2)}, 0), wanted).reshape(shape);
 }

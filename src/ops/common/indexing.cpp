@@ -45,7 +45,7 @@ Expr pick(const Call& call, Expr x, std::int64_t axis, const Ints& positions) {
   }
   const std::int64_t count = std::ssize(wrapped);
   if (count == 0) return x.slice(axis, 0, 0);
-  // Each position may repeat equally often, as in upsampling.
+  // A view also works if every position is repeated the same number of times, as in nearest-neighbour upsampling.
   const std::int64_t repeats =
       std::ranges::find_if(wrapped, [&](auto each) { return each != wrapped[0]; }) - wrapped.begin();
   const std::int64_t step = repeats < count ? wrapped[repeats] - wrapped[0] : 1;

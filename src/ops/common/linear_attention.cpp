@@ -9,8 +9,8 @@
 namespace reprise::ops {
 namespace {
 
-/// com.microsoft's operators may keep their last few states, along a new first axis. 0 stands for one, and no such
-/// axis.
+/// com.microsoft's operators can return their last few states, along a new first axis. This is how many. 0 means one
+/// state, without that axis.
 std::int64_t state_window(const Call& call) {
   const std::int64_t window = call.integer("state_window", 0);
   if (window < 0 || window > 8) invalid("'state_window' is {}, but must be from 0 to 8", window);
@@ -27,7 +27,7 @@ Expr past_state(const Call& call, const Shape& shape) {
   return window > 0 ? call[3].at(0, window - 1) : call[3];
 }
 
-/// `states` are the last ones along axis 0. Slots of the window that no step of this call fills are zero.
+/// The state output, from the last states along axis 0. Entries of the window that this call does not fill are zero.
 Expr present_state(const Call& call, Expr states) {
   const std::int64_t window = state_window(call);
   return window > 0 ? states.pad_axis(0, window - states.extent(0), 0, 0) : states.at(0, states.extent(0) - 1);
@@ -117,7 +117,7 @@ Results causal_conv(const Call& call) {
   const Expr windows =
       all.view(join(x.shape(), {taps}), join(strides, {taps > 1 ? strides[time] * dilation : 0})).wide();
   const Expr products = windows * weights.wide().reshape(join(channels, {taps}));
-  // A few taps are maps, which fuse with what is around them.
+  // Up to 8 taps are added elementwise, which fuses with the neighbouring operations. More become a reduction.
   Expr y = taps > 8 ? products.fold(Function::add) : products.at(-1, 0);
   for (std::int64_t tap = 1; taps <= 8 && tap < taps; ++tap) y = y + products.at(-1, tap);
   if (call.has(2)) y = y + call[2].wide().reshape(channels);

@@ -10,7 +10,7 @@ Expr matmul(Expr a, Expr b) {
   }
   if (b.rank() == 1) return matmul(a, b.unsqueeze(1)).split(-1, {});
   if (a.rank() == 1) return matmul(a.unsqueeze(0), b).split(-2, {});
-  // The common case, in few steps: a model is lowered again for each new length.
+  // A shortcut for the common case. Lowering speed matters, since a model is lowered again for each new shape.
   if (b.rank() == 2) {
     const std::int64_t k = b.extent(0);
     const std::int64_t n = b.extent(1);
@@ -24,7 +24,8 @@ Expr matmul(Expr a, Expr b) {
   b = b.unsqueeze(0, a.rank() - b.rank()).move_axis(-1, -2);
   const std::int64_t rank = a.rank();
   const Shape batch = ir::broadcast_shapes(a.extents(0, rank - 2), b.extents(0, rank - 2));
-  // One matrix times a batch: the batch becomes more rows of the other operand, and nothing is repeated.
+  // One matrix times a batch of matrices: transpose the problem, so that the batch folds into the rows and nothing is
+  // broadcast.
   if (element_count(a.extents(0, rank - 2)) == 1 && element_count(batch) > 1) {
     return matmul(b, a.move_axis(-1, -2)).move_axis(-1, -2);
   }

@@ -24,7 +24,7 @@ Expr kept_words(Expr bytes, ElementType type) {
   return kept({bytes.builder(), bytes.builder().library_op(ir::kWords, type, shape, {bytes.value()})});
 }
 
-/// The numbers of `bits` bits in each row of unsigned `units`, as int32.
+/// Unpacks each row of the unsigned integers `units` into fields of `bits` bits, as int32.
 Expr fields_of(Expr units, std::int64_t bits) {
   const auto count = static_cast<std::int64_t>(8 * bytes_of(units.type())) / bits;
   const Expr repeated = units.unsqueeze(-1).broadcast(join(units.shape(), {count}));
@@ -33,7 +33,7 @@ Expr fields_of(Expr units, std::int64_t bits) {
   return numbers.cast(kInt32).merge(units.rank() - 1, units.rank() + 1);
 }
 
-/// The tensors of a BlockRows, checked and in its shape.
+/// Checks the sizes of a BlockRows' tensors, and reshapes them to [matrices, rows, ...].
 class Parts {
  public:
   explicit Parts(const BlockRows& matrix) : matrix_{matrix}, blocks_{ceil_div(matrix.length, matrix.block)} {}
@@ -72,14 +72,14 @@ Expr dequantized(const BlockRows& matrix) {
   return (codes - middle) * spread(parts.scales());
 }
 
-bool suits_packed_product(Expr x, const BlockRows& matrix) {
+bool suits_packed_matmul(Expr x, const BlockRows& matrix) {
   return x.size() > 0 && x.extent(1) <= ir::kMaxPackedRows && x.wide().type() == kFloat32 && matrix.bytes.size() > 0 &&
          matrix.bytes.is_constant() && matrix.bytes.onnx_type() == ElementType::uint8 &&
          matrix.block * matrix.bits % 64 == 0 && !matrix.groups &&
          !(matrix.zero_points && is_float(matrix.zero_points->type()));
 }
 
-Expr packed_product(Expr x, const BlockRows& matrix, Expr chosen) {
+Expr packed_matmul(Expr x, const BlockRows& matrix, Expr chosen) {
   const Parts parts{matrix};
   const Expr words = kept_words(parts.bytes(), ElementType::uint64);
   const auto spread = [&](Expr each) { return by_block(each, words, -1, matrix.block * matrix.bits / 64); };
@@ -103,7 +103,7 @@ Expr kept_integers(Expr x, bool turned) {
   if (!x.is_constant() || !is_nibble(x.onnx_type()) || x.size() <= 1) return kept(ordered).cast(kInt32);
   const std::int64_t length = ordered.extent(-1);
   const std::int64_t rows = x.size() / length;
-  // Signed numbers are stored 8 higher, which spares extending their signs.
+  // Signed values are stored with 8 added, so that kernels need no sign extension.
   const std::int64_t raised = x.onnx_type() == ElementType::int4 ? 8 : 0;
   ir::Builder& builder = x.builder();
   const Expr words{
@@ -117,7 +117,7 @@ Expr unpack_bits(Expr bytes, std::int64_t bits) {
   if (bytes.onnx_type() != ElementType::uint8)
     invalid("packed numbers must be uint8, not {}", name_of(bytes.onnx_type()));
   if (bits == 8) return kept(bytes).cast(kInt32);
-  // One load of a word serves all the lanes of a thread.
+  // Read 32-bit words if possible, so that one load serves all the elements that a thread computes.
   const bool in_words = bytes.is_constant() && bytes.size() > 0 && bytes.extent(-1) % 4 == 0;
   return fields_of(in_words ? kept_words(bytes, ElementType::uint32) : kept(bytes), bits);
 }
@@ -144,13 +144,12 @@ Expr multiply(Expr x, const BlockRows& matrix, std::optional<Expr> chosen) {
   if (x.extent(2) != matrix.length)
     invalid("the input has {} features, but the weights take {}", x.extent(2), matrix.length);
   if (!is_float(x.type())) invalid("the input must be floats, not {}", name_of(x.type()));
-  if (suits_packed_product(x, matrix)) {
-    return packed_product(x, matrix, chosen.value_or(Expr{x.builder(), x.builder().full(ElementType::int64, {1}, 0)}));
+  if (suits_packed_matmul(x, matrix)) {
+    return packed_matmul(x, matrix, chosen.value_or(Expr{x.builder(), x.builder().full(ElementType::int64, {1}, 0)}));
   }
   const auto pick = [&](Expr table) { return chosen ? table.gather(0, *chosen) : table; };
-  const Expr product = contract(x, pick(dequantized(matrix).cast(x.type())));
-  return matrix.bias ? product + pick(shaped(*matrix.bias, matrix.rows, "biases")).cast(x.type()).unsqueeze(1)
-                     : product;
+  const Expr y = contract(x, pick(dequantized(matrix).cast(x.type())));
+  return matrix.bias ? y + pick(shaped(*matrix.bias, matrix.rows, "biases")).cast(x.type()).unsqueeze(1) : y;
 }
 
 }  // namespace reprise::ops

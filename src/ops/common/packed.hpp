@@ -4,23 +4,25 @@
 
 #include "ops/common/operator.hpp"
 
-/// Quantised weights, which stay packed on the device. What is made from them here is computed where it is read.
+/// Quantized weights, which stay packed in device memory. The kernels that read them unpack and dequantize on the fly.
 namespace reprise::ops {
 
-/// `x`, out of reach of constant folding. One number is left to become a literal.
+/// Stops constant folding at `x`. A single number is still folded, so that it becomes a literal.
 Expr kept(Expr x);
-/// Integer weights as int32, from a form that takes no more memory than the model's. A matrix can be `turned`:
-/// transposed, also in memory.
+/// Integer weights as int32, stored on the device no larger than in the model. With `turned`, a matrix is transposed,
+/// in memory too.
 Expr kept_integers(Expr x, bool turned = false);
-/// The numbers of `bits` bits in each row of `bytes`, low bits first, as int32.
+/// Unpacks each row of `bytes` into fields of `bits` bits, low bits first, as int32.
 Expr unpack_bits(Expr bytes, std::int64_t bits);
 /// The attribute `name`, which must be 2, 4 or 8.
 std::int64_t bit_width(const Call& call, std::string_view name, std::int64_t fallback);
 
-/// Repeats each element `block` times along `axis`, up to the extent of `x`.
+/// Expands a per-block parameter to match `x`: repeats each element `block` times along `axis`, up to the extent of
+/// `x`.
 Expr by_block(Expr parameter, Expr x, std::int64_t axis, std::int64_t block);
 
-/// A stack of matrices whose rows are quantised in blocks. Only the sizes of the tensors matter.
+/// A stack of matrices whose rows are quantized in blocks of `block` elements. The tensors may have any shape with the
+/// right number of elements.
 struct BlockRows {
   Shape rows;  ///< [matrices, rows].
   std::int64_t length;
@@ -28,12 +30,13 @@ struct BlockRows {
   std::int64_t block;
   Expr bytes;                       ///< Each row is padded to whole blocks.
   Expr scales;                      ///< One for each block.
-  std::optional<Expr> zero_points;  ///< One for each block: floats, int32, or bytes packed by row. Else the middle.
+  std::optional<Expr> zero_points;  ///< One for each block: floats, int32, or packed by row. Default: 2^(bits - 1).
   std::optional<Expr> bias;         ///< One for each row.
   std::optional<Expr> groups;       ///< For each column, the block whose scale and zero point it takes.
 };
 
-/// Contracts `x` [batch, count, length] with the `chosen` matrix of each batch, or one batch with the only matrix.
+/// Multiplies `x` [batch, count, length] by the transposed matrices. `chosen` picks a matrix for each batch. Without it
+/// there must be one batch and one matrix.
 Expr multiply(Expr x, const BlockRows& matrix, std::optional<Expr> chosen = {});
 
 }  // namespace reprise::ops

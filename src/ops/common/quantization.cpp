@@ -1,4 +1,5 @@
 #include "ops/common/quantization.hpp"
+
 #include "ops/common/packed.hpp"
 
 namespace reprise::ops {
@@ -17,8 +18,8 @@ Expr parameter_of(const Call& call, std::size_t input) {
   return spread(call, call[input], call[0], call.integer("axis", 1));
 }
 
-/// Whether a product will sum over the first axis of this matrix. Blocks run along that axis, and a list of scales
-/// along the other. With one scale, MatMul's order is the likelier.
+/// Guesses whether a matmul will reduce over the first axis of this weight matrix (its K axis). Quantization blocks run
+/// along K, and per-channel scales along the other axis. With a single scale, assume MatMul's [K, N].
 bool is_summed_down(const Call& call) {
   if (call[0].rank() != 2) return false;
   return call[1].size() == 1 || call.flag("block_size") == (call[0].axis(call.integer("axis", 1)) == 0);
@@ -47,10 +48,10 @@ Expr quantize(const Call& call) {
 }
 
 Expr dequantize(const Call& call) {
-  // Small weights and int32 biases save nothing by staying as they are.
+  // Keeping small weights or int32 biases quantized would save nothing, so those are folded.
   constexpr std::int64_t kSmall = 1024;
   const bool is_weight = call[0].is_constant() && call[0].size() > kSmall && bytes_of(call[0].type()) < 4;
-  // A product loads runs along the axis that it sums over.
+  // A matmul loads vectors along K, so store the weights with K innermost.
   const bool turned = is_weight && is_summed_down(call);
   const auto turn = [&](Expr x) { return turned && x.rank() == 2 ? x.transpose({1, 0}) : x; };
   const auto integers = [&](Expr x) { return is_weight ? kept_integers(x, turned && x.rank() == 2) : x.cast(kInt32); };

@@ -7,14 +7,14 @@
 namespace reprise::ops {
 namespace {
 
-/// The length of the blocks that lines are cut into, so that a few long ones still fill a device.
+/// The length of the blocks that each line is split into. A few long lines must be split to keep the whole device busy.
 std::int64_t block_for(std::int64_t lines, std::int64_t length, std::int64_t inner) {
   const bool is_side_by_side = inner >= 8 && lines * length >= 1 << 18;
   const std::int64_t block = is_side_by_side ? 64 : 2048;
   return lines >= (is_side_by_side ? 1 << 15 : 256) || length <= 4 * block ? length : block;
 }
 
-/// `x` one step later along axis 1.
+/// Shifts `x` by one element along axis 1, with `first` shifted in.
 Expr delayed(Expr x, const Term& first) { return x.pad_axis(1, 1, -1, first); }
 
 }  // namespace

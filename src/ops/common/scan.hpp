@@ -9,17 +9,20 @@ namespace reprise::ops {
 /// int32 if that holds `count`, and otherwise int64.
 ElementType counter_type(std::int64_t count);
 
-/// The running fold along the middle axis of `x`, [outer, length, inner], which is not of a half type. It starts anew
-/// wherever `segments`, integers [outer, length] of which equal ones are neighbours, changes.
+/// An inclusive prefix scan along the middle axis of `x`, [outer, length, inner], which must not be a 16-bit float.
+/// With `segments`, integers [outer, length], the scan restarts wherever their value changes. Equal values must be
+/// adjacent.
 Expr scan(Function function, Expr x, std::optional<Expr> segments = {});
 
-/// For ascending integers [rows, length] and queries [rows, count]: how many of the former lie below each query.
+/// Binary search: for sorted integers [rows, length] and queries [rows, count], the number of integers less than each
+/// query.
 Expr count_below(Expr ascending, Expr queries);
 
-/// For each element of a list of flags, how many are true up to and with it.
+/// The inclusive prefix count of the true elements of a list.
 Expr running_count(Expr flags);
 
-/// The positions of the true elements of a list, ascending, as int64. Their number is read back.
+/// The positions of the true elements of a list, ascending, as int64. Their count decides a shape, so the host may have
+/// to read it back.
 Expr true_positions(const Call& call, Expr flags);
 
 }  // namespace reprise::ops

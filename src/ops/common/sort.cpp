@@ -9,7 +9,8 @@ namespace {
 
 using ir::SortPass;
 
-/// More ways spare passes, but each costs every record a search.
+/// How many sorted runs to merge at once. A wider merge needs fewer passes, but each extra run costs every record a
+/// binary search.
 std::int64_t ways_for(std::int64_t records) { return records <= 1 << 17 ? 16 : records <= 1 << 20 ? 8 : 4; }
 
 }  // namespace
@@ -24,7 +25,7 @@ Sorted sort(Expr keys, std::int64_t keep, bool descending) {
   const std::int64_t on_chip = words > SortPass::kMaxWordsOnChip ? 1
                                : keep <= SortPass::kFew          ? SortPass::kMaxGroupForFew
                                                                  : SortPass::kMaxGroupOnChip;
-  // The casts round a half type, so that its elements compare alike wherever they are computed.
+  // The casts round 16-bit float keys, so that they compare the same in every kernel that computes them.
   Expr records = keys.wide().cast(keys.type()).wide();
   std::int64_t run = 1;
   const auto pass = [&](SortPass::Source source, std::int64_t group, std::int64_t sorted_run) {
@@ -41,7 +42,8 @@ Sorted sort(Expr keys, std::int64_t keep, bool descending) {
     pass(descending ? SortPass::Source::descending_keys : SortPass::Source::ascending_keys, on_chip, 1);
   }
   while (records.size() > 0 && records.extent(1) > run) {
-    // Where a pass drops most records, sorting the rest anew is quicker than merging so many runs.
+    // If each pass discards most records, as in a TopK, sorting the survivors again is faster than merging many short
+    // runs.
     const bool sorts_anew = 4 * keep <= on_chip;
     pass(SortPass::Source::records, sorts_anew ? on_chip : run * ways_for(rows * records.extent(1)),
          sorts_anew ? 1 : run);

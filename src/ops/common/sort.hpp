@@ -6,11 +6,12 @@ namespace reprise::ops {
 
 struct Sorted {
   Expr positions;  ///< [rows, kept], as int64: where each element was in its row.
-  Expr ordinals;   ///< [rows, kept, width], as uint64: equal for equal keys. Unsigned keys that ascend are their own.
+  Expr ordinals;   ///< [rows, kept, width], as uint64: the encoded keys. Ascending unsigned keys are unchanged.
 };
 
-/// The first `keep` elements of each row in a stable sort by `keys`, [rows, length, width], which are compared from the
-/// first on. `width` is at least 1. Zeros are equal, and NaNs are equal and above infinity.
+/// A stable sort of each row of `keys`, [rows, length, width], which returns the first `keep` elements. The `width`
+/// keys of an element, at least 1, compare lexicographically. -0 equals +0, and all NaNs are equal and greater than
+/// infinity.
 Sorted sort(Expr keys, std::int64_t keep, bool descending = false);
 
 }  // namespace reprise::ops

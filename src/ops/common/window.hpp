@@ -4,21 +4,21 @@
 
 namespace reprise::ops {
 
-/// How a kernel slides over the spatial axes, for convolutions and pools. Each list has an entry for each such axis.
+/// The sliding window of a convolution or pool. Each list has one entry per spatial axis.
 struct Window {
   /// Reads strides, dilations and explicit pads, and leaves `output` empty.
   Window(const Call& call, Shape kernel_shape);
-  /// Slides over `input` with no gaps and no padding yet.
+  /// A window with strides and dilations of 1, and no padding.
   explicit Window(Shape kernel_shape);
 
   /// Applies the call's auto_pad and ceil_mode to an input of these extents, and sets `output`.
   void fit(const Call& call, const Shape& input);
 
   std::int64_t rank() const { return std::ssize(kernel); }
-  /// The elements from the kernel's first to its last.
+  /// The extent of the dilated kernel.
   std::int64_t reach(std::int64_t axis) const { return (kernel[axis] - 1) * dilations[axis] + 1; }
 
-  /// [N, spatial..., C] as a view [N, output..., kernel..., C], with `fill` outside.
+  /// im2col as a view: [N, spatial..., C] becomes [N, output..., kernel..., C], padded with `fill`.
   Expr patches(Expr x, const Term& fill) const;
 
   Shape kernel;

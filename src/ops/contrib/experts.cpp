@@ -1,4 +1,5 @@
-// Mixtures of quantised experts. The choice of experts is data: it becomes the indices of a gather inside the products.
+// Quantized mixtures of experts. Routing stays on the device: the chosen experts become the indices of a gather inside
+// the matmuls.
 #include <algorithm>
 #include <bit>
 
@@ -15,23 +16,23 @@ namespace {
 
 constexpr ElementType kInt64 = ElementType::int64;
 
-/// The `k` experts with the highest scores [tokens, experts], as [tokens, k]. Of equals, the first wins.
+/// The `k` experts with the highest scores [tokens, experts], as [tokens, k]. In a tie the first wins.
 Expr best_experts(Expr scores, std::int64_t k) {
   if (k > scores.extent(1)) invalid("'k' is {}, but there are {} experts", k, scores.extent(1));
   return sort(scores.unsqueeze(2), k, true).positions;
 }
 
-/// The positions of a list's elements, which are not negative, in their rising order.
+/// The argsort of a list of non-negative integers.
 Expr order_of(Expr list) {
   return sort(list.cast(counter_type(list.size())).reshape({1, list.size(), 1}), list.size()).positions.at(0, 0);
 }
 
-/// Deals the pairs of a token and one of its experts out to batches of rows, each of which has one expert.
+/// Arranges the (token, expert) pairs into batches of rows for a grouped GEMM. All rows of a batch use the same expert.
 class Dispatch {
  public:
   Dispatch(const Call& call, Expr chosen, std::int64_t experts)
       : experts_{chosen.merge(0, 2)}, pairs_{call.iota(chosen.size()).unsqueeze(1)}, shape_{chosen.shape()} {
-    // Where experts have a token or two each, every pair is a batch of its own.
+    // Grouping pays only if experts have several tokens each. Otherwise every pair is a batch of its own.
     if (chosen.size() >= 4 * experts) group(call, experts);
   }
 
@@ -52,7 +53,7 @@ class Dispatch {
 
  private:
   /// Sorts the pairs by expert, so that a batch reads its weights once for many tokens. An expert's last batch is
-  /// filled up with other pairs, whose results nothing reads.
+  /// padded with other pairs, whose results are never read.
   void group(const Call& call, std::int64_t experts) {
     const Expr chosen = experts_;
     const std::int64_t pairs = chosen.size();
@@ -72,8 +73,8 @@ class Dispatch {
     places_ = order_of(order) + shift.gather(0, chosen);
   }
 
-  Expr experts_;                ///< Of each batch.
-  Expr pairs_;                  ///< Of each row of each batch.
+  Expr experts_;                ///< The expert of each batch.
+  Expr pairs_;                  ///< The pair in each row of each batch.
   std::optional<Expr> places_;  ///< Each pair's row, if pairs are grouped.
   Shape shape_;                 ///< [tokens, k].
 };
@@ -85,7 +86,7 @@ Expr tokens_of(Expr x) {
 
 Expr squared_relu(Expr x) { return pow(max(x.wide(), 0), 2).cast(x.type()); }
 
-/// com.microsoft's layer `layer`, from 0 to 2, of each row's expert.
+/// Applies to each row its expert's layer fc1, fc2 or fc3 (`layer` 0, 1 or 2) of com.microsoft.QMoE.
 Expr expert_layer(const Call& call, const Dispatch& dispatch, std::size_t layer, Expr rows) {
   const std::size_t first = 2 + 3 * layer;
   const std::int64_t bits =
@@ -160,7 +161,7 @@ void check_microsoft_mixture(const Call& call) {
 Expr microsoft_mixture(const Call& call) {
   const Expr x = tokens_of(call[0]);
   const Expr logits = call[1].reshape({x.extent(0), call[1].extent(-1)}).wide();
-  // Of equals, ONNX Runtime takes the last.
+  // In a tie ONNX Runtime picks the last expert, hence the flip.
   const Expr chosen = logits.extent(1) - 1 - best_experts(logits.flip(1), call.count("k", 1));
   const Dispatch dispatch{call, chosen, logits.extent(1)};
   const Expr inner = expert_activation(call, dispatch, dispatch.rows_of(x)).cast(x.type());

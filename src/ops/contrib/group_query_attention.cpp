@@ -1,4 +1,5 @@
-// com.microsoft's GroupQueryAttention. How full each sequence's cache is stays on the device, as masks and gathers.
+// com.microsoft's GroupQueryAttention. The length of each sequence's KV cache is not read back to the host: it is
+// applied on the device, by masks and gathers.
 #include <limits>
 
 #include "ops/common/activations.hpp"
@@ -13,7 +14,8 @@ namespace {
 constexpr ElementType kInt64 = ElementType::int64;
 constexpr ElementType kFloat32 = ElementType::float32;
 
-/// Keys are part 0 and values part 1. Each of these inputs is followed by the one for part 1.
+/// Input numbers. Where inputs come in pairs (key and value, cosines and sines, query and key norm), this names the
+/// first. Below, `part` is 0 for keys and 1 for values.
 enum Input : std::uint8_t {
   key = 1,
   past_key = 3,
@@ -28,7 +30,7 @@ enum Input : std::uint8_t {
   query_lengths = 16,
 };
 
-/// A cache of integers, or one of floats that passes through as it is.
+/// Quantizes and dequantizes the KV cache. A float cache passes through unchanged.
 class CacheFormat {
  public:
   CacheFormat(const Call& call, std::size_t part, Expr fresh) : type_{fresh.type()} {
@@ -71,7 +73,7 @@ Results parts_of(const Call& call) {
   return {all.slice(1, 0, heads), all.slice(1, heads, groups), all.slice(1, heads + groups, groups)};
 }
 
-/// Where one step stands. What differs between sequences is [batch, 1, 1, 1].
+/// The cache positions and masks of one prefill or decode step. Per-sequence values have the shape [batch, 1, 1, 1].
 class Step {
  public:
   Step(const Call& call, const Results& parts)
@@ -81,7 +83,8 @@ class Step {
         window_{call.integer("local_window_size", -1)},
         slides_{call.flag("sliding_window_cache")},
         total_{call[total_length].reshape({}).cast(kInt64)},
-        // The host asks for no more than the shape needs, which stays the same while a shared buffer fills.
+        // The host reads only the capacity, which stays the same while a shared buffer fills, so one plan serves every
+        // step.
         capacity_{slides_ ? held_ : call.known_integer(max(total_, held_))},
         end_{checked_count(each(last_keys), (slides_ ? kLongest : capacity_) - 1) + 1},
         first_{end_ - min(call.has(query_lengths) ? checked_count(each(query_lengths), length_) : end_.scalar(length_),
@@ -151,7 +154,8 @@ class Step {
 
   Expr each(std::size_t input) const { return call_[input].reshape({call_[0].extent(0), 1, 1, 1}); }
 
-  /// The position that a cache's first row holds after `count` tokens. A sliding one drops all its spare rows at once.
+  /// The sequence position in the cache's first row after `count` tokens. When a sliding-window cache is full, it drops
+  /// all the rows outside the window at once.
   Expr origin(Expr count) const {
     if (!slides_) return count.scalar(0);
     const std::int64_t dropped = held_ - window_ + 1;
@@ -187,7 +191,7 @@ Results group_query_attention(const Call& call) {
   }
   const Step step{call, parts};
   for (std::size_t i = 0; i < 2; ++i) parts[i] = step.embed(parts[i], i);
-  // A sink is one more key, whose value is zero. A whole run of them keeps the kernel's loads wide.
+  // An attention sink is one more key, whose value is zero. Adding 8 keys instead of 1 keeps the kernel's vector loads.
   const std::int64_t sinks = call.has(head_sink) || call.integer("smooth_softmax", 0) == 1 ? 8 : 0;
   Results results{parts[0]};
   for (std::size_t part = 0; part < 2; ++part) {

@@ -11,7 +11,7 @@ namespace {
 
 constexpr ElementType kInt64 = ElementType::int64;
 
-/// How many keys come before the new ones. Of a shared buffer, which has room for more, only the device knows.
+/// The number of past keys. If past and present share a buffer with spare capacity, only the device knows it.
 struct Past {
   Expr count;
   bool is_shared = false;
@@ -29,23 +29,23 @@ Expr appended(const Past& past, Expr cache, Expr fresh) {
   return select((offset >= 0) & (offset < fresh.extent(2)), take_positions(fresh, offset), cache);
 }
 
-/// Masks and biases end with the last key, and a shared buffer may go on.
+/// Broadcasts a mask or bias to the logits. It ends at the last real key, so it is padded if a shared buffer is longer.
 Expr over_all_keys(const Past& past, Expr x, Expr logits) {
   const std::int64_t missing = logits.extent(3) - x.extent(-1);
   return (past.is_shared && missing > 0 ? x.pad_axis(-1, 0, missing, 0) : x).broadcast(logits.shape());
 }
 
-/// Which keys a mask shows: it holds lengths, ends and starts, or a flag for each key.
+/// Which keys are visible. The mask holds either lengths, or end and start positions, or a flag for each key.
 Expr shown_by(Expr mask, const Past& past, Expr logits) {
   const std::int64_t batch = logits.extent(0);
   const Expr key = logits.positions(3);
   const auto bound = [&](std::int64_t first) { return mask.slice(0, first, batch).cast(kInt64).unsqueeze(-1, 3); };
-  // The longest form goes on with the running totals of the lengths.
+  // The form with 3 * batch + 2 entries appends cumulative lengths, which are not needed here.
   if (mask.rank() == 1 && (mask.size() == batch || mask.size() == 3 * batch + 2)) return key < bound(0);
   if (mask.rank() == 1 && mask.size() == 2 * batch) return (key < bound(0)) & (key >= bound(batch));
   if (mask.rank() == 2 || mask.rank() == 3) return over_all_keys(past, mask.unsqueeze(1, 4 - mask.rank()), logits) > 0;
   if (mask.rank() != 4) invalid("no mask has the shape {}", to_string(mask.shape()));
-  // One square serves every step.
+  // A 4-D mask is a square over all positions. Take the rows of this step's queries.
   return mask.slice(3, 0, logits.extent(3)).gather(2, logits.positions(2).at(1, 0) + past.count) > 0;
 }
 
@@ -66,7 +66,8 @@ Results attend(const Call& call, const Results& parts, std::size_t mask, const P
   return {join_heads(by_group(softmax(logits, 3).cast(values.type()), values)), logits};
 }
 
-/// GPT-NeoX's rotation: of the two halves, by angles of base 10,000.
+/// GPT-NeoX's rotary embedding: it pairs the first half of a head with the second, and its frequencies have base
+/// 10,000.
 Expr rotate_from(const Call& call, Expr x, Expr first) {
   const std::int64_t turned = call.flag("rotary_embedding_dim") ? call.count("rotary_embedding_dim") : x.extent(3);
   require_within(turned, kMaxTable, "elements to rotate");
@@ -82,8 +83,8 @@ Results self_attention(const Call& call) {
   const Expr weights = call.ranked(1, 2);
   const Ints widths = call.integers("qkv_hidden_sizes", Ints(3, weights.extent(1) / 3));
   if (widths.size() != 3) invalid("'qkv_hidden_sizes' must have three entries");
-  const Expr product = matmul(call.ranked(0, 3), weights);
-  const Expr projected = call.has(2) ? product + call.ranked(2, 1) : product;
+  const Expr unbiased = matmul(call.ranked(0, 3), weights);
+  const Expr projected = call.has(2) ? unbiased + call.ranked(2, 1) : unbiased;
   const std::int64_t fresh = projected.extent(1);
   const Past past =
       past_of(call, call.has(4) ? std::optional{call.ranked(4, 5).at(0, 0)} : std::nullopt,
@@ -115,7 +116,7 @@ Results multi_head_attention(const Call& call) {
   Results parts;
   std::int64_t start = 0;
   for (std::int64_t i = 0; i < 3; ++i) {
-    // Queries may hold the keys and values too, and keys the values.
+    // In the packed forms, input 0 holds queries, keys and values, or input 1 holds keys and values.
     const std::int64_t holder = call[0].rank() == 5 ? 0 : i > 0 && call[1].rank() == 5 ? 1 : i;
     Expr x = call[holder].rank() == 5 ? call[holder].at(3, i - holder).merge(2, 4) : call[holder];
     if (x.rank() == 3) {
@@ -136,7 +137,7 @@ Results multi_head_attention(const Call& call) {
   const Results attended = attend(call, seen, 4, past, fresh);
   Results results{attended[0], parts[1], parts[2]};
   if (call.wants(3)) {
-    // A hidden key has the lowest number there, not minus infinity.
+    // In this output a masked key has the lowest finite float32, not minus infinity.
     const Expr logits = attended[1].slice(3, 0, call.known_integer(past.count) + fresh).cast(parts[0].type());
     results.push_back(
         max(logits, parts[0].type() == ElementType::float32 ? std::numeric_limits<float>::lowest() : -kInfinity));

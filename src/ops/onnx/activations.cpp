@@ -51,7 +51,7 @@ Expr parametric_relu(const Call& call) {
   return select(x < 0, x * slope.broadcast(x.shape()), x);
 }
 
-/// Before operator set 13 these operators see their input as a matrix, cut at `axis`.
+/// Before operator set 13, these operators flatten their input to a matrix at `axis`.
 template <Expr (*kFormula)(Expr, std::int64_t)>
 Expr along_axis(const Call& call) {
   const Expr x = call[0];

@@ -12,14 +12,14 @@ using Found = std::optional<Expr>;
 
 Expr under_views(Expr x) { return {x.builder(), ir::under_views(x.builder().program(), x.value())}; }
 
-/// Operand `i` of what is under the views of `x`, if that is a map of `function`.
+/// Looks through the views of `x`. If the node beneath is a map of `function`, returns its operand `i`.
 Found operand_of(Found x, Function function, std::size_t i) {
   if (!x) return std::nullopt;
   const ir::Node& node = x->builder()[under_views(*x).value()];
   return node.op == ir::Op::map && node.function == function ? Found{{x->builder(), node.operands[i]}} : std::nullopt;
 }
 
-/// The one-element constant that `x` repeats, if it is `number` to within its type's rounding.
+/// If `x` is a broadcast scalar constant that equals `number` to within its type's rounding, returns that scalar.
 Found constant_near(const Call& call, Found x, double number) {
   if (!x) return std::nullopt;
   const Expr source = under_views(*x);
@@ -28,7 +28,7 @@ Found constant_near(const Call& call, Found x, double number) {
   return std::abs(call.known_numbers(source)[0] - number) <= tolerance * number ? Found{source} : std::nullopt;
 }
 
-/// Whether the views over a comparison only broadcast it, and it compares `x` (as operand `i`) with zero.
+/// Whether `test` is a comparison of `x` (as operand `i`) with zero, with nothing but broadcasting applied to it.
 bool compares_with_zero(const Call& call, Expr test, Function function, std::size_t i, Expr x) {
   const Found compared = operand_of(test, function, i);
   if (!compared || !constant_near(call, operand_of(test, function, 1 - i), 0) || compared->rank() > x.rank())
@@ -57,7 +57,8 @@ std::optional<Expr> as_atan2(const Call& call, Expr chosen) {
         compares_with_zero(call, *is_above, Function::less_equal, 1, *y))) {
     return std::nullopt;
   }
-  // The builder shares equal nodes, so writing the spelling again from these parts checks all the rest.
+  // The builder reuses equal nodes, so rebuilding the pattern from these parts gives `chosen` only if the rest matches
+  // too.
   const Expr plain = (*y / *x).apply(Function::atan);
   const Expr spelt = select(*is_left, select(*is_above, plain + *pi, plain - *pi), plain);
   return spelt.value() == chosen.value() ? Found{binary(Function::atan2, *y, *x)} : std::nullopt;

@@ -10,7 +10,7 @@ Expr after_past(const Call& call, std::size_t past, Expr x) { return call.has(pa
 
 struct Masked {
   Expr logits;
-  std::optional<Expr> sees_a_key;  ///< For each query, if a mask may leave it none.
+  std::optional<Expr> sees_a_key;  ///< Per query. Absent if the masks cannot hide every key.
 };
 
 Masked standard_masks(const Call& call, Expr logits) {
@@ -60,7 +60,8 @@ Results standard_attention(const Call& call) {
   const Expr capped = soft_capped(call, scores);
   const Masked masked = standard_masks(call, capped);
   const Expr logits = masked.logits;
-  // The masks alone decide that a query gives zeros, so a NaN in the data is never taken for an empty row.
+  // A fully masked query gives zeros. Only the masks decide that, so a NaN in the data is never mistaken for such a
+  // row.
   const auto unless_empty = [&](Expr x) { return masked.sees_a_key ? select(*masked.sees_a_key, x, 0) : x; };
   const bool in_double = call.type("softmax_precision", logits.type()) == ElementType::float64;
   const Expr weights = softmax(in_double ? logits.cast(ElementType::float64) : logits, 3).cast(values.type());

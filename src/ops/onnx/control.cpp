@@ -12,7 +12,7 @@ Results branch(const Call& call) {
   return call.run(call.known_integer(call[0]) != 0 ? "then_branch" : "else_branch", {});
 }
 
-/// What the body's outputs from number `first` on come to after no step.
+/// The stacked results of a loop with no iterations, for the body's outputs from number `first` on.
 std::vector<std::optional<Expr>> empty_stacks(const Call& call, std::size_t first) {
   const std::vector<onnx::ValueInfo>& outputs = call.graph("body").outputs;
   if (outputs.size() < first) invalid("the body has {} outputs, but needs at least {}", outputs.size(), first);
@@ -25,10 +25,11 @@ std::vector<std::optional<Expr>> empty_stacks(const Call& call, std::size_t firs
   return stacks;
 }
 
-/// Sorts a Loop node's states by what its body does with them.
+/// Turns an ONNX Loop node into a lowering::Loop. It classifies each state as invariant, appended to, or changing.
 class LoopNode {
  public:
-  /// With `as_rows`, what the steps append to a state is taken as their rows.
+  /// With `as_rows`, what each iteration appends to a state becomes a row output, so that the state's shape stays
+  /// fixed.
   LoopNode(const Call& call, bool as_rows) : call_{call}, graph_{call.graph("body")}, initial_{call.inputs(2)} {
     if (graph_.inputs.size() != 2 + initial_.size())
       invalid("the body has {} inputs, but is given {}", graph_.inputs.size(), 2 + initial_.size());
@@ -45,7 +46,8 @@ class LoopNode {
         appended_.emplace_back(i, initial_[i].axis(*axis));
         loop_.empty_stacks.emplace_back();
       } else if (body.is_invariant(i)) {
-        // As states, weights and shapes would be copied in each step, and unknown to the host.
+        // Read an invariant state from outside. As a state, it would be copied in every iteration and be unknown to the
+        // host.
         loop_.reads.push_back(initial_[i]);
       } else {
         changing_.push_back(i);
@@ -79,7 +81,7 @@ class LoopNode {
 
   Results step(Expr number, const Results& states) const {
     Results arguments = with_unchanged(states);
-    // The host can follow a counter through the steps once it is written as a function of their number.
+    // Rewrite induction variables as functions of the iteration number, so that the host can compute their values.
     for (std::size_t i = 0; i < initial_.size(); ++i) {
       if (increments_[i] && !arguments[i].is_constant())
         arguments[i] = initial_[i] + number.cast(initial_[i].type()) * *increments_[i];
@@ -108,7 +110,7 @@ class LoopNode {
 };
 
 Results loop(const Call& call) {
-  // Rows must have one shape, which only a Repeat makes sure of.
+  // Appended pieces can be rows only if they all have one shape, and only a Repeat guarantees that.
   if (const LoopNode node{call, true}; node.appends()) {
     if (const std::optional<Results> results = lower_repeat(call, node.loop())) return node.outputs(*results);
   }
@@ -135,7 +137,7 @@ Results scan_once(const Call& call, const Results& values, std::optional<std::in
     if (x.extent(0) != sequences[0].extent(0)) invalid("the scanned inputs differ in length");
   }
   const auto body = [&](Expr step, Results arguments) {
-    // A scan of no steps looks at one to find the shapes of its rows.
+    // A scan of length 0 still lowers one trial iteration to find its output shapes, so give it an element to read.
     for (const Expr x : sequences) arguments.push_back((x.extent(0) == 0 ? x.pad_axis(0, 0, 1, 0) : x).gather(0, step));
     return call.run("body", arguments);
   };

@@ -1,4 +1,4 @@
-// Einsum as one contraction for each further operand.
+// Einsum as a sequence of batched matmuls, one for each operand after the first.
 #include <algorithm>
 #include <cctype>
 #include <map>
@@ -8,7 +8,7 @@
 namespace reprise::ops {
 namespace {
 
-/// Choosing their order takes cubic time.
+/// Choosing the order of the matmuls takes time cubic in the number of operands.
 constexpr std::int64_t kMaxOperands = 256;
 
 /// A letter for each axis. The axes of an ellipsis get the codes below 'A', counted from its end.
@@ -103,8 +103,8 @@ Labels needed_after(const std::vector<Operand>& factors, std::size_t taken, Labe
   return output;
 }
 
-/// The factor whose product with the first is smallest. In the written order, "ab,cd,bc->ad" would make an outer
-/// product.
+/// The factor that gives the smallest result when multiplied with the first. Left to right, "ab,cd,bc->ad" would start
+/// with a large outer product.
 std::size_t cheapest_partner(const std::vector<Operand>& factors, const Labels& output, const Extents& extents) {
   std::vector<double> sizes;
   for (std::size_t i = 1; i < factors.size(); ++i) {

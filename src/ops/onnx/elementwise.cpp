@@ -39,12 +39,13 @@ Expr power(const Call& call) {
   const Expr base = call[0];
   const Expr exponent = second(call);
   if (is_float(base.type()) && exponent.is_constant() && exponent.size() == 1) {
-    // Left in a half type, a square is not rounded, and so cannot overflow, on its way into a variance.
+    // Squares and cubes stay in a 16-bit type. With no cast back they are not rounded, so they cannot overflow on their
+    // way into a variance.
     const double number = call.known_numbers(exponent)[0];
     const Expr result = pow(number == 2 || number == 3 ? base : base.wide(), number).cast(base.type());
     return result.broadcast(ir::broadcast_shapes(base.shape(), exponent.shape()));
   }
-  // The exponent keeps its fraction and its range, whatever the base's type.
+  // Compute in a type that preserves the exponent's fraction and range, whatever the base's type.
   const Expr x = is_float(base.type()) || is_float(exponent.type()) ? base.real() : base.cast(ElementType::int64);
   return binary(Function::pow, x, exponent.cast(x.type())).cast(base.type());
 }
@@ -54,7 +55,7 @@ Expr modulo(const Call& call) {
   const Expr rest = call[0] % divisor;
   if (call.flag("fmod")) return rest;
   const Expr floored = select(binary(Function::bit_xor, rest < 0, divisor < 0), rest + divisor, rest);
-  // A float's zero takes the divisor's sign too.
+  // A float remainder of zero takes the divisor's sign too.
   return select(equal(rest, 0), divisor.apply(Function::sign) * 0, floored);
 }
 
@@ -91,7 +92,8 @@ Expr shift(const Call& call) {
   return left ? shifted(x) : select(x < 0, ~shifted(~x), shifted(x));
 }
 
-/// Exporters leave masks that hide nothing; loading one would cost more than the rest of an attention's logits.
+/// A constant condition that is the same everywhere is dropped. Exporters leave such masks in attention, where loading
+/// one would cost more than the rest of the logits.
 Expr where(const Call& call) {
   const Expr chosen = select(call[0], call[1], call[2]);
   if (const std::optional<Expr> angle = as_atan2(call, chosen)) return *angle;

@@ -55,7 +55,7 @@ double range_length(const Call& call, Expr bounds) {
 }
 
 Expr range(const Call& call) {
-  // Joined, so that they are read back at once if they are data.
+  // Concatenate the three bounds, so that one read-back fetches them all if they depend on data.
   const Expr bounds =
       call.constant(call.known(concat({call[0].reshape({1}), call[1].reshape({1}), call[2].reshape({1})}, 0)));
   const double length = std::max(range_length(call, bounds), 0.0);

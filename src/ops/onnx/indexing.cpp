@@ -8,7 +8,7 @@
 namespace reprise::ops {
 namespace {
 
-/// The most constant positions that are looked through for a pattern.
+/// The most constant indices that are searched for a pattern that a view can express.
 constexpr std::int64_t kMaxPicked = 1 << 16;
 
 Expr gather(const Call& call) {
@@ -87,7 +87,7 @@ Expr reverse_sequence(const Call& call) {
   return gather_elements(x, select(step < lengths, lengths - 1 - step, step).broadcast(x.shape()), time);
 }
 
-/// Pads one axis with the elements that `mode` repeats.
+/// Pads one axis in the mode 'edge', 'wrap' or 'reflect', as a gather.
 Expr pad_from_inside(Expr x, std::int64_t axis, std::int64_t before, std::int64_t after, std::string_view mode) {
   x = x.pad_axis(axis, std::min<std::int64_t>(before, 0), std::min<std::int64_t>(after, 0), 0);
   if (before <= 0 && after <= 0) return x;
@@ -107,7 +107,7 @@ Expr pad(const Call& call) {
   Ints pads;
   Axes axes = x.axes_from(0);
   if (call.has(3)) {
-    // Joined, so that they are read back at once if they are data.
+    // Concatenate pads and axes, so that one read-back fetches both if they depend on data.
     const auto list = [&](std::size_t i) { return call[i].reshape({call[i].size()}).cast(ElementType::int64); };
     pads = call.known_integers(concat({list(1), list(3)}, 0));
     axes = x.axes({pads.begin() + call[1].size(), pads.end()});

@@ -23,7 +23,7 @@ Results top_k(const Call& call) {
   return {restore(values), restore(positions)};
 }
 
-/// The order that sorts a list of positions below `extent`. For a permutation, that is its inverse.
+/// The argsort of a list of positions below `extent`. For a permutation, that is its inverse.
 Expr order_of(Expr positions, std::int64_t extent) {
   return sort(positions.cast(counter_type(extent)).reshape({1, positions.size(), 1}), positions.size())
       .positions.merge(0, 2);
@@ -79,7 +79,7 @@ Expr non_max_suppression(const Call& call) {
   if (scores.size() == 0 || room <= 0) return call.full(ElementType::int64, {0, 3}, 0);
 
   const Expr rows = scores.merge(0, 2);
-  // A NaN is above no threshold, and must not stand before the scores that are.
+  // A NaN score never passes the threshold, so it must not sort ahead of the scores that do.
   const Expr keys = call.has(4) ? select(rows.apply(Function::is_nan), -kInfinity, rows) : rows;
   const Expr order = sort(keys.unsqueeze(2), length, true).positions;
   const Expr takes_part = call.has(4) ? gather_elements(keys, order, 1) > number(4, ElementType::float32)

@@ -44,7 +44,7 @@ Results max_pool(const Call& call) {
   return results;
 }
 
-/// For each window, as [output..., 1], how many of its taps count.
+/// The divisor of each window's average, as [output..., 1]: the number of its elements that count.
 Expr divisors(const Call& call, const Window& window, ElementType type) {
   const bool with_pads = call.flag("count_include_pad");
   Expr all = call.full(type, {}, 1);

@@ -1,4 +1,4 @@
-// Quantised operators. Integer products are summed exactly, in int32.
+// Quantized operators. Integer matmuls and convolutions accumulate exactly, in int32.
 #include "ops/common/quantization.hpp"
 #include "ops/common/convolution.hpp"
 #include "ops/common/matmul.hpp"

@@ -24,7 +24,7 @@ Expr mix(const Call& call, Expr x) {
   return binary(Function::bit_xor, x, shifted(x, 31));
 }
 
-/// New in every run. With a seed, every session goes through the same sequence.
+/// Random uint64 that differ in every run. With a 'seed' attribute, every session gives the same sequence of runs.
 Expr random_bits(const Call& call, const Shape& shape) {
   ir::Builder& builder = call.engine().builder();
   const Expr drawn{builder, call.engine().segmenter().draw()};
@@ -52,7 +52,7 @@ Expr random_uniform(const Call& call, const Shape& shape, ElementType type) {
   return (uniform(call, shape, type) * (call.number("high", 1) - low) + low).cast(type);
 }
 
-/// By the method of Box and Muller.
+/// Uses the Box-Muller transform.
 Expr random_normal(const Call& call, const Shape& shape, ElementType type) {
   const ElementType wide = is_half(type) ? ElementType::float32 : type;
   const Expr pairs = uniform(call, join({2}, shape), wide);
@@ -76,7 +76,7 @@ Expr bernoulli(const Call& call) {
   return (uniform(call, chance.shape(), chance.type()) < chance).cast(call.type("dtype", call[0].type()));
 }
 
-/// The likeliest class after adding Gumbel noise is a sample of the softmax.
+/// The Gumbel-max trick: the argmax of the logits plus Gumbel noise is a sample from their softmax.
 Expr multinomial(const Call& call) {
   const Expr logits = call.ranked(0, 2).wide().unsqueeze(1);
   const Shape shape{logits.extent(0), call.count("sample_size", 1), logits.extent(2)};

@@ -1,4 +1,4 @@
-// RNN, GRU and LSTM. The input's share of every step is one contraction, ahead of the recurrence.
+// RNN, GRU and LSTM. The input projection of all time steps is one matmul, ahead of the recurrence.
 #include <algorithm>
 
 #include "core/text.hpp"
@@ -56,7 +56,7 @@ void read_activations(const Call& call, const std::vector<std::string>& defaults
   }
 }
 
-/// The operands of ir::kRecurrence, but that the weights are [D, gates * H, H].
+/// The operands of ir::kRecurrence, except that the weights are [D, gates * H, H].
 struct Operands {
   Expr inputs;
   Expr weights;
@@ -83,7 +83,8 @@ Outcome in_one_kernel(const Cell& cell, const Operands& in) {
   return {all.slice(0, 0, steps), all.slice(0, steps, cell.states())};
 }
 
-/// One step of all directions from general primitives, which spread a large cell over the whole device.
+/// One time step of all directions, built from ordinary primitives. Unlike ir::kRecurrence, this spreads a large cell
+/// over the whole device.
 class Step {
  public:
   /// `input` is [D, N, gates * H].
@@ -99,12 +100,12 @@ class Step {
   Expr gates_of(Expr x, std::int64_t axis, std::int64_t first, std::int64_t count = 1) const {
     return x.slice(axis, first * in_.weights.extent(2), count * in_.weights.extent(2));
   }
-  Expr product(Expr state, std::int64_t first, std::int64_t count) const {
+  Expr hidden_matmul(Expr state, std::int64_t first, std::int64_t count) const {
     return contract(state.cast(in_.weights.type()), gates_of(in_.weights, 1, first, count)).wide();
   }
-  /// The gates share one product.
+  /// One gate's slice of the hidden state's matmul, which the gates share.
   Expr recurred(Expr hidden, std::int64_t gate) const {
-    return gates_of(product(hidden, 0, cell_.kind == Cell::Kind::gru ? 2 : cell_.gates()), 2, gate);
+    return gates_of(hidden_matmul(hidden, 0, cell_.kind == Cell::Kind::gru ? 2 : cell_.gates()), 2, gate);
   }
   Expr sum(Expr hidden, std::int64_t gate) const { return recurred(hidden, gate) + gates_of(input_, 2, gate); }
 
@@ -124,7 +125,7 @@ class Step {
   Expr gru(Expr hidden) const {
     const Expr update = opened(0, sum(hidden, 0));
     const Expr reset = opened(0, sum(hidden, 1));
-    const Expr recalled = cell_.kind == Cell::Kind::gru ? product(reset * hidden, 2, 1)
+    const Expr recalled = cell_.kind == Cell::Kind::gru ? hidden_matmul(reset * hidden, 2, 1)
                                                         : reset * (recurred(hidden, 2) + in_.extras.slice(1, 0, 1));
     return (1 - update) * opened(1, recalled + gates_of(input_, 2, 2)) + update * hidden;
   }
@@ -145,7 +146,7 @@ class Step {
 
 Outcome step_by_step(const Call& call, const Cell& cell, const Operands& in) {
   const std::int64_t steps = in.inputs.extent(0);
-  // Turns the time of a backward direction around: `x` is [T, D, ...].
+  // Reverses time for the backward direction. `x` is [T, D, ...].
   const auto in_running_order = [&](Expr x) {
     if (x.extent(1) == 1) return cell.reverse ? x.flip(0) : x;
     return concat({x.slice(1, 0, 1), x.slice(1, 1, 1).flip(0)}, 1);
@@ -241,7 +242,8 @@ Results recurrent(const Call& call, Cell::Kind kind, const std::vector<std::stri
   const auto zeros = [&](std::int64_t count) {
     return call.full(x.type(), {count, directions, x.extent(1), width}, 0);
   };
-  // A single step gains nothing from weights in registers, and many blocks read them faster than one.
+  // The one-kernel form keeps the weights in registers. A single step gains nothing from that, and many blocks read the
+  // weights faster than one.
   const bool is_one_kernel = x.extent(0) > 1 && cell.gates() * width * width <= ir::kMaxCellWeights;
   const auto [outputs, states] = operands.inputs.size() == 0 ? Outcome{zeros(x.extent(0)), zeros(cell.states())}
                                  : is_one_kernel             ? in_one_kernel(cell, operands)

@@ -41,7 +41,8 @@ Expr mean(Expr x, const Axes& axes) {
   for (const std::int64_t axis : axes) count *= x.extent(axis);
   const bool count_is_exact = count > 1 && count <= 1 << 14 && count >> std::countr_zero(count) < 256;
   if (is_half(x.type()) && !x.is_constant() && count_is_exact) {
-    // With no cast back, a variance stays unrounded inside its norm. The exact scaling keeps a stored sum in range.
+    // Stay in the 16-bit type: with no cast back, a variance is not rounded inside its norm's kernel. Scaling each term
+    // by a power of two is exact, and keeps the sum in range if it is stored.
     const double scale = 1 / static_cast<double>(std::bit_ceil(count));
     return product_term(x, scale).sum(axes) / (static_cast<double>(count) * scale);
   }

@@ -8,7 +8,8 @@
 namespace reprise::ops {
 namespace {
 
-/// Coordinates are float, as in ONNX Runtime and PyTorch: near a tie, double would choose another neighbour.
+/// How one axis is resized. Coordinates are float, as in ONNX Runtime and PyTorch: near a tie, double would pick a
+/// different neighbour.
 struct Stretch {
   std::int64_t from = 0;
   std::int64_t to = 0;
@@ -90,7 +91,7 @@ Expr nearest(const Call& call, Expr x, std::int64_t axis, const Stretch& stretch
   if (call.opset() < 11) rule = stretch.scale < 1 ? "ceil" : "floor";
   Ints positions;
   for (const double source : sources) {
-    // As in ONNX Runtime, a tie that float has missed by a little is still a tie.
+    // As in ONNX Runtime, a coordinate within float rounding error of a tie counts as a tie.
     const double half = rule.starts_with("round") ? 0.5 + 1e-6 : 0;
     const bool upwards = rule == "ceil" || rule == "round_prefer_floor";
     const double position = upwards ? std::ceil(source - half) : std::floor(source + half);
@@ -129,7 +130,7 @@ Expr interpolate(const Call& call, Expr x, std::int64_t axis, const Stretch& str
   const Expr weight_table =
       call.table(weights, x.type()).reshape({stretch.to, taps}).unsqueeze(-1, x.rank() - 1 - axis);
   if (taps > 4) return product_term(x.gather(axis, position_table), weight_table).sum({axis + 1}).at(axis + 1, 0);
-  // A few taps are maps, which fuse with what is around them.
+  // Up to 4 taps are added elementwise, which fuses with the neighbouring operations.
   const auto term = [&](std::int64_t tap) {
     return product_term(x.gather(axis, position_table.at(1, tap)), weight_table.at(1, tap));
   };
@@ -138,12 +139,13 @@ Expr interpolate(const Call& call, Expr x, std::int64_t axis, const Stretch& str
   return sum;
 }
 
-/// Integers are truncated, as in ONNX Runtime, which rounds them only after antialiasing.
+/// Casts the result back to the input's type. As in ONNX Runtime, integers are truncated, except with antialiasing,
+/// where they are rounded.
 Expr as_given(const Call& call, Expr x) {
   const ElementType type = call[0].type();
   if (x.type() == type || is_float(type)) return x.cast(type);
   if (call.flag("antialias")) return x.apply(Function::round).cast(type);
-  // Weights that sum to a little less than one must not turn a flat 30 into 29.
+  // Nudge the value up first. Weights that sum to slightly under 1 must not turn a constant 30 into 29.
   return (x * (1 + (x.type() == ElementType::float32 ? 0x1p-21 : 0x1p-50))).cast(type);
 }
 
@@ -156,10 +158,10 @@ Expr resize(const Call& call) {
                                        "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
   const bool crops = mode == "tf_crop_and_resize";
   std::vector<Stretch> stretches = stretches_of(call, crops);
-  // Scales too near 1 to change any extent change nothing, as in ONNX Runtime.
+  // As in ONNX Runtime, the input is returned unchanged if the scales are too close to 1 to change any extent.
   if (!crops && std::ranges::all_of(stretches, [](const Stretch& each) { return each.from == each.to; }))
     return call[0];
-  // A feature map most likely lies with its channels last, between two convolutions.
+  // Work channels-last on what looks like a feature map, since the convolutions around it use that layout.
   const bool moves = call[0].rank() > 2 && stretches[1].from >= 8 && stretches[1].from == stretches[1].to;
   if (moves) std::rotate(stretches.begin() + 1, stretches.begin() + 2, stretches.end());
   Expr x = moves ? call[0].move_axis(1, -1) : call[0];

@@ -1,4 +1,4 @@
-// Scatters as gathers: each place of the result looks for the updates that name it.
+// Scatters are lowered to gathers: each element of the result looks up the updates that target it.
 #include <algorithm>
 
 #include "ops/common/indexing.hpp"
@@ -10,14 +10,16 @@
 namespace reprise::ops {
 namespace {
 
-/// What the updates [B, U, W] at positions [B, U] bring to each of P places. A position of -1 names none.
+/// The updates that reach each of P destinations, given updates [B, U, W] and their positions [B, U]. Position -1 means
+/// no destination.
 struct Arrivals {
-  Expr any;    ///< [B, P, 1]: whether any came.
+  Expr any;    ///< [B, P, 1]: whether the destination has any update.
   Expr count;  ///< [B, P, 1]
-  Expr value;  ///< [B, P, W]: the last update, or with a function the fold of all. Anything where none came.
+  Expr value;  ///< [B, P, W]: the last update, or with a function the reduction of all. Undefined if there is none.
 };
 
-/// Compares every place with every position, which needs no kernel of its own for one update and one for a few.
+/// For few updates: compares every destination with every position. One update needs no kernel of its own, and a few
+/// need one.
 Arrivals arrivals_by_comparing(const Call& call, Expr positions, Expr updates, std::int64_t places,
                                std::optional<Function> function) {
   const Expr hits = equal(positions.unsqueeze(1), call.iota(places).unsqueeze(1));
@@ -32,7 +34,7 @@ Arrivals arrivals_by_comparing(const Call& call, Expr positions, Expr updates, s
   return {last.unsqueeze(2) >= 0, count, updates.merge(0, 2).gather(0, last)};
 }
 
-/// Sorts the positions, which keeps the updates of one place in their order, and searches for each place.
+/// For many updates: sorts the positions stably, then finds each destination's updates by binary search.
 Arrivals arrivals_by_sorting(const Call& call, Expr positions, Expr updates, std::int64_t places,
                              std::optional<Function> function) {
   const std::int64_t batch = positions.extent(0);
@@ -50,7 +52,8 @@ Arrivals arrivals_by_sorting(const Call& call, Expr positions, Expr updates, std
   return {count > 0, count, (function ? scan(*function, ordered, keys) : ordered).merge(0, 2).gather(0, last)};
 }
 
-/// Into data [B, P, W] go the updates [B, U, W] at positions [B, U], which are below P, or -1 for none.
+/// Scatters updates [B, U, W] into data [B, P, W] at positions [B, U]. Each position is below P, or is -1 to skip the
+/// update.
 Expr scatter_rows(const Call& call, Expr data, Expr positions, Expr updates) {
   if (data.type() != updates.type())
     invalid("cannot scatter {} into {}", name_of(updates.type()), name_of(data.type()));
@@ -65,7 +68,8 @@ Expr scatter_rows(const Call& call, Expr data, Expr positions, Expr updates) {
                                : Function::add;
     updates = updates.wide();
   }
-  // So many comparisons take about as long as the kernels of a sort. The host sorts constant positions.
+  // This many comparisons take about as long as the kernels of a sort. Constant positions are sorted on the host, at no
+  // cost to a run.
   constexpr std::int64_t kFewPairs = 1 << 21;
   const std::int64_t length = positions.extent(1);
   const std::int64_t compared = function ? data.size() : data.size() / data.extent(2);
@@ -76,11 +80,11 @@ Expr scatter_rows(const Call& call, Expr data, Expr positions, Expr updates) {
   if (!function) return select(any, value, data);
   const Expr folded = binary(*function, data.wide(), value);
   const Expr result = mode == "mean" ? folded / (count.cast(folded.type()) + 1) : folded;
-  // Comparing gives the function's identity where nothing came.
+  // With few updates, an untouched destination gets the function's identity, so it needs no select.
   return (are_few ? result : select(any, result, data.wide())).cast(data.type());
 }
 
-/// Whether `indices` only repeat along every axis of `data` after `axis`, so that whole rows are scattered.
+/// Whether `indices` are broadcast along every axis of `data` after `axis`, so that whole rows are scattered.
 bool names_rows(Expr indices, Expr data, std::int64_t axis) {
   const ir::Node& node = indices.builder()[indices.value()];
   const auto repeats = [&](std::int64_t each) { return node.shape[each] == 1 || node.strides[each] == 0; };
@@ -99,7 +103,7 @@ Expr scatter_elements(const Call& call) {
             to_string(call[0].shape()));
   }
   if (call[1].size() == 0) return call[0];
-  // The axis goes behind all others but those along which the indices repeat.
+  // Move the scatter axis last, but keep it ahead of the axes along which the indices are broadcast.
   const std::int64_t to = names_rows(call[1], call[0], axis) ? axis : rank - 1;
   const auto rows = [&](Expr x) { return x.move_axis(axis, to).merge(to + 1, rank).merge(0, to); };
   const Expr positions = checked_indices(call[1], call[0].extent(axis)).pad(Shape(rank), missing, -1);

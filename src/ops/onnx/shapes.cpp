@@ -31,7 +31,7 @@ Expr reshape(const Call& call) {
     if (rest > 0 && x.size() % rest == 0) {
       to[*open] = x.size() / rest;
     } else if (x.size() == 0) {
-      // ONNX Runtime's reading: the extents that are not zero must still agree.
+      // For an empty input, follow ONNX Runtime: the nonzero extents must still agree.
       const auto nonzero = [](Shape shape) { return std::erase(shape, 0), element_count(shape); };
       to[*open] = nonzero(x.shape()) / nonzero(to);
     } else {

@@ -10,15 +10,15 @@ namespace {
 using Bounds = std::span<const std::int64_t>;
 
 /// What a Slice takes of one axis.
-struct Run {
+struct AxisSlice {
   std::int64_t axis;
   std::int64_t step;
   std::int64_t start = 0;
   std::int64_t length = 0;
 };
 
-/// Without their bounds.
-std::vector<Run> runs_of(const Call& call, std::size_t starts, std::size_t ends) {
+/// The axes and steps of the node. `start` and `length` are not set yet.
+std::vector<AxisSlice> slices_of(const Call& call, std::size_t starts, std::size_t ends) {
   const Expr x = call[0];
   Axes leading = x.axes_from(0);
   leading.resize(std::min(starts, leading.size()));
@@ -26,59 +26,60 @@ std::vector<Run> runs_of(const Call& call, std::size_t starts, std::size_t ends)
   const Ints steps = call.list("steps", 4).value_or(Ints(starts, 1));
   if (ends != starts || axes.size() != starts || steps.size() != starts)
     invalid("starts, ends, axes and steps differ in length");
-  std::vector<Run> runs;
+  std::vector<AxisSlice> slices;
   for (std::size_t i = 0; i < axes.size(); ++i) {
     if (std::ranges::count(axes, axes[i]) > 1) invalid("the axes {} repeat", to_string(axes));
     if (steps[i] == 0) invalid("a step is 0");
     const std::int64_t longest = std::max<std::int64_t>(x.extent(axes[i]), 1);
-    runs.push_back({axes[i], std::clamp(steps[i], -longest, longest)});
+    slices.push_back({axes[i], std::clamp(steps[i], -longest, longest)});
   }
-  return runs;
+  return slices;
 }
 
-void set_bounds(std::vector<Run>& runs, Expr x, Bounds starts, Bounds ends) {
-  for (std::size_t i = 0; i < runs.size(); ++i) {
-    Run& run = runs[i];
-    const std::int64_t extent = x.extent(run.axis);
+void set_bounds(std::vector<AxisSlice>& slices, Expr x, Bounds starts, Bounds ends) {
+  for (std::size_t i = 0; i < slices.size(); ++i) {
+    AxisSlice& slice = slices[i];
+    const std::int64_t extent = x.extent(slice.axis);
     if (extent == 0) continue;
-    const std::int64_t shift = run.step < 0 ? -1 : 0;
+    const std::int64_t shift = slice.step < 0 ? -1 : 0;
     const auto wrapped = [&](std::int64_t bound) { return bound < 0 ? bound + extent : bound; };
-    run.start = std::clamp<std::int64_t>(wrapped(starts[i]), 0, extent + shift);
+    slice.start = std::clamp<std::int64_t>(wrapped(starts[i]), 0, extent + shift);
     const std::int64_t end = std::clamp(wrapped(ends[i]), shift, extent + shift);
-    const std::int64_t distance = std::max<std::int64_t>(run.step < 0 ? run.start - end : end - run.start, 0);
-    run.length = ceil_div(distance, std::abs(run.step));
+    const std::int64_t distance = std::max<std::int64_t>(slice.step < 0 ? slice.start - end : end - slice.start, 0);
+    slice.length = ceil_div(distance, std::abs(slice.step));
   }
 }
 
-Expr take(Expr x, const Run& run) {
-  return x.extent(run.axis) == 0 ? x : x.slice(run.axis, run.start, run.length, run.step);
+Expr take(Expr x, const AxisSlice& slice) {
+  return x.extent(slice.axis) == 0 ? x : x.slice(slice.axis, slice.start, slice.length, slice.step);
 }
 
-/// Nothing unless the bounds follow from a loop's step number, and give one shape in every step.
+/// Lowers the slice as a gather, if its bounds depend on a loop's iteration number and give the same shape in every
+/// iteration.
 std::optional<Expr> moving_window(const Call& call) {
   if (!call.has(1) || !call.has(2) || (call[1].is_constant() && call[2].is_constant())) return std::nullopt;
   const auto listed = [](Expr bounds) { return bounds.cast(ElementType::int64).reshape({bounds.size()}); };
   Expr x = call[0];
-  std::vector<Run> runs = runs_of(call, call[1].size(), call[2].size());
-  std::vector<Run> first;
-  std::vector<Ints> starts(runs.size());
+  std::vector<AxisSlice> slices = slices_of(call, call[1].size(), call[2].size());
+  std::vector<AxisSlice> first;
+  std::vector<Ints> starts(slices.size());
   const std::optional<ir::Value> number = call.engine().host().for_each_step(
       concat({listed(call[1]), listed(call[2])}, 0).value(), [&](const Tensor& both) {
         const Bounds bounds = both.values<std::int64_t>();
-        set_bounds(runs, x, bounds.first(runs.size()), bounds.last(runs.size()));
-        if (first.empty()) first = runs;
-        for (std::size_t i = 0; i < runs.size(); ++i) starts[i].push_back(runs[i].start);
-        return std::ranges::equal(runs, first, {}, &Run::length, &Run::length);
+        set_bounds(slices, x, bounds.first(slices.size()), bounds.last(slices.size()));
+        if (first.empty()) first = slices;
+        for (std::size_t i = 0; i < slices.size(); ++i) starts[i].push_back(slices[i].start);
+        return std::ranges::equal(slices, first, {}, &AxisSlice::length, &AxisSlice::length);
       });
   if (!number) return std::nullopt;
-  for (std::size_t i = 0; i < runs.size(); ++i) {
-    const Run& run = runs[i];
-    if (run.length == 0 || std::ranges::count(starts[i], run.start) == std::ssize(starts[i])) {
-      x = take(x, run);
+  for (std::size_t i = 0; i < slices.size(); ++i) {
+    const AxisSlice& slice = slices[i];
+    if (slice.length == 0 || std::ranges::count(starts[i], slice.start) == std::ssize(starts[i])) {
+      x = take(x, slice);
       continue;
     }
     const Expr start = call.table(starts[i]).gather(0, {x.builder(), *number});
-    x = x.gather(run.axis, start + call.iota(run.length) * run.step);
+    x = x.gather(slice.axis, start + call.iota(slice.length) * slice.step);
   }
   return x;
 }
@@ -89,9 +90,9 @@ Expr lower_slice(const Call& call) {
   const std::optional<Ints> ends = call.list("ends", 2);
   if (!starts || !ends) invalid("'{}' is missing", starts ? "ends" : "starts");
   Expr x = call[0];
-  std::vector<Run> runs = runs_of(call, starts->size(), ends->size());
-  set_bounds(runs, x, *starts, *ends);
-  for (const Run& run : runs) x = take(x, run);
+  std::vector<AxisSlice> slices = slices_of(call, starts->size(), ends->size());
+  set_bounds(slices, x, *starts, *ends);
+  for (const AxisSlice& slice : slices) x = take(x, slice);
   return x;
 }
 

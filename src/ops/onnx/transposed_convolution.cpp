@@ -1,6 +1,6 @@
-// ConvTranspose and Col2Im. Along each axis, tap t of input i lands on output i * stride + t * dilation. Outputs are
-// computed by *phase*, their remainder of the stride, since each phase is a plain convolution with its own taps.
-// No data is ever multiplied by a padding zero, which would make NaN of an infinity.
+// ConvTranspose and Col2Im. Along each axis, kernel tap t of input i lands on output i * stride + t * dilation. An
+// output's *phase* is its index modulo the stride. Each phase is computed as a plain convolution with its own subset of
+// the taps. No data is ever multiplied by a padding zero, which would turn an infinity into NaN.
 #include <algorithm>
 #include <numeric>
 
@@ -10,7 +10,7 @@
 namespace reprise::ops {
 namespace {
 
-/// The amounts to crop from the full result of a transposed convolution, as `before` and `after`.
+/// Sets the window's output extents, and in `before` how much to crop from the start of the full result.
 void fit_transposed(const Call& call, Window& window, const Shape& input, const Ints& extra) {
   const std::string_view mode = call.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"});
   Shape wanted = call.integers("output_shape", Shape{});
@@ -31,7 +31,8 @@ void fit_transposed(const Call& call, Window& window, const Shape& input, const 
   }
 }
 
-/// The strides of an axis that the crop leaves, wholly or in part.
+/// An output axis consists of blocks of `stride` elements. These are the blocks that survive cropping, wholly or in
+/// part.
 struct Strides {
   std::int64_t first;
   std::int64_t count;
@@ -42,7 +43,7 @@ Strides strides_kept(const Window& window, std::int64_t axis) {
   return {first, ceil_div(window.before[axis] + window.output[axis], window.strides[axis]) - first};
 }
 
-/// Joins the axis `at`, of the strides kept, with the next, of their phases, and crops that to the output.
+/// Merges axis `at` (the blocks kept) with the next axis (their phases), and crops the result to the output.
 Expr interleave(Expr y, std::int64_t at, const Window& window, std::int64_t axis) {
   return y.merge(at, at + 2).slice(at, window.before[axis] % window.strides[axis], window.output[axis]);
 }
@@ -55,7 +56,7 @@ struct Phases {
   std::int64_t taps;       ///< Of each phase, `period` apart.
 };
 
-/// Ascending. Phases that no tap reaches are left out.
+/// The groups of phases along `axis`, in ascending order. Phases that no tap reaches are left out.
 std::vector<Phases> phases_of(const Window& window, std::int64_t axis, std::int64_t period) {
   std::vector<Phases> all;
   for (std::int64_t tap = 0; tap < period; ++tap) {
@@ -130,7 +131,7 @@ Expr conv_transpose(const Call& call) {
 Expr terms_of_outputs(Expr x, const Window& window, std::int64_t axis) {
   const std::int64_t at = x.rank() - 2;
   const std::int64_t stride = window.strides[axis];
-  // Gaps of whole strides stay gaps. Others are filled with zeros.
+  // A dilation that is a multiple of the stride becomes a step in the view. Any other is filled in with zeros.
   const std::int64_t step = window.dilations[axis] % stride == 0 ? window.dilations[axis] / stride : 1;
   const std::int64_t gap = window.dilations[axis] / step;
   const std::int64_t terms = ceil_div((window.kernel[axis] - 1) * gap + 1, stride);
