@@ -87,14 +87,12 @@ def test_a_stored_16_bit_value_is_also_used_as_stored(dtype):
 
 
 @pytest.mark.parametrize("device", WAVE_DEVICES[:2])
-def test_a_transposing_kernel_does_not_round_what_another_leaves_wide(device):
+def test_a_transposing_kernel_does_not_round_what_another_would_leave_wide(device):
     g = Graph()
-    turned = g.node("Mul", g.node("Transpose", random(256, 256, dtype=np.float16)), g.constant(0.3, np.float16))
-    s = g.node("Add", turned, random(256, 256, dtype=np.float16, seed=1))
-    found = g.node("Equal", s, g.node("Transpose", g.node("ReduceMax", g.node("Transpose", s), g.constant([1]))))
-    top = g.node("ReduceMax", g.node("Reshape", found, g.constant([1, 256, 256])), g.constant([0, 1]), keepdims=0)
-    g.output(top, np.ones(256, bool))
-    exactly(g, device)
+    x, y, scale = random(256, 256, dtype=np.float16), random(256, 256, dtype=np.float16, seed=1), np.float16(0.3)
+    scaled = g.node("Mul", g.node("Transpose", x), g.constant(scale))
+    g.case("Add", scaled, y, expected=(x.T.astype(np.float32) * scale + y).astype(np.float16))
+    assert "transpose float16" in reprise("inspect", exactly(g, device) / "model.onnx", "--arch", "gfx942")
 
 
 def test_a_cut_does_not_round_a_value_for_one_side_only():
