@@ -22,7 +22,7 @@ BELOW = {
     "src/lowering": ["src/ir", "src/onnx"],
     "src/ops": ["src/lowering"],
     "src/kernels": [],
-    "src/compiler": ["src/ir"],
+    "src/compiler": ["src/ir", "src/kernels"],
     "src/runtime": ["graph", "src/ops", "src/compiler"],
     "src/routing": ["module"],
     "src/cli": ["src/runtime", "src/routing"],

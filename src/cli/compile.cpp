@@ -28,7 +28,7 @@ void compile(const Options& options) {
   PlanFiles files{.constants = "constants.bin"};
   std::vector<std::vector<std::byte>> code;
   for (const Part& part : compilation.parts) {
-    for (const compiler::Unit& unit : part.linked.units) {
+    for (const compiler::TranslationUnit& unit : part.linked.units) {
       for (const std::string& function : unit.functions) files.module_of[function] = code.size();
       files.modules.push_back(fmt::format("kernels_{}.{}", code.size(), code_extension(target)));
       code.push_back(compile_code_object(target, unit.source, runtime::model_compile_options()));

@@ -100,7 +100,7 @@ void inspect(const Options& options) {
     print_dot(compilation);
   } else if (options.source) {
     for (const Part& part : compilation.parts) {
-      for (const compiler::Unit& unit : part.linked.units) fmt::print("{}", unit.source);
+      for (const compiler::TranslationUnit& unit : part.linked.units) fmt::print("{}", unit.source);
     }
   } else {
     print_text(compilation);

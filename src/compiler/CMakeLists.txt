@@ -3,7 +3,7 @@ reprise_layer(compiler
     analysis.cpp schedule/choices.cpp compile.cpp index.cpp codegen/kernel_library.cpp schedule/memory.cpp size.cpp target/target.cpp target/mma.cpp
     schedule/attention_tiling.cpp schedule/chain_links.cpp schedule/chain_tiling.cpp codegen/chain.cpp fusion/chains.cpp
     codegen/horizontal_fusion.cpp codegen/elements.cpp codegen/library_op.cpp codegen/rows.cpp codegen/sizes.cpp
-    codegen/attention.cpp codegen/gemm.cpp codegen/tile_kernel.cpp codegen/writer.cpp
+    codegen/attention.cpp codegen/gemm.cpp codegen/tile_kernel.cpp codegen/writer.cpp codegen/tree.cpp codegen/printer.cpp
     codegen/lookups.cpp codegen/precision.cpp schedule/row_layout.cpp codegen/transposes.cpp
     codegen/fourier.cpp codegen/linear_attention.cpp codegen/recurrence.cpp
     codegen/packed_gemv.cpp codegen/regions.cpp codegen/scan.cpp codegen/sort.cpp
@@ -14,7 +14,8 @@ reprise_layer(compiler
     passes/separate_outputs.cpp passes/settle_precision.cpp passes/sink_views.cpp
   LAYERS ir)
 reprise_embed(reprise_compiler kernel_headers
-  ../kernels/core/platform.hpp ../kernels/core/storage.hpp ../kernels/core/scalar.hpp ../kernels/core/activations.hpp ../kernels/core/angles.hpp
+  ../kernels/core/platform.hpp ../kernels/core/shared_layout.hpp
+  ../kernels/core/storage.hpp ../kernels/core/scalar.hpp ../kernels/core/activations.hpp ../kernels/core/angles.hpp
   ../kernels/core/quick.hpp
   ../kernels/core/reduce.hpp ../kernels/mma/mma.hpp ../kernels/gemm/direct.hpp ../kernels/attention/plain.hpp
   ../kernels/mma/wgmma.hpp ../kernels/gemm/staged.hpp

@@ -108,11 +108,11 @@ Schedule schedule_of(ir::Program rewritten, const Target& target, KernelMemo& me
   kernels.reserve(fusion.groups.size());
   KernelMemo::Visit visit{memo, schedule.program, fusion};
   for (std::size_t i = 0; i < fusion.groups.size(); ++i) kernels.push_back(visit.kernel(i));
-  for (const Bundle& bundle : find_bundles(fusion.groups, kernels)) {
+  for (const FusedSet& fused : plan_horizontal_fusion(fusion.groups, kernels)) {
     int threads = 0;
-    for (const std::size_t i : bundle) threads = std::max(threads, kernels[i].launch.kernel.threads);
+    for (const std::size_t i : fused) threads = std::max(threads, kernels[i].launch.kernel.threads);
     std::vector<Launch> parts;
-    for (const std::size_t i : bundle) {
+    for (const std::size_t i : fused) {
       if (kernels[i].launch.kernel.threads != threads) kernels[i] = visit.kernel(i, threads);
       parts.push_back(binder.bind(fusion.groups[i], std::move(kernels[i])));
     }

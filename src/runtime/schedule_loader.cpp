@@ -131,7 +131,7 @@ std::size_t ScheduleLoader::weight_bytes() const {
   return constants_.size_bytes();
 }
 
-void ScheduleLoader::compile(const std::vector<compiler::Unit>& units) try {
+void ScheduleLoader::compile(const std::vector<compiler::TranslationUnit>& units) try {
   throw_if_cancelled();
   const log::Stopwatch stopwatch{"compiling and loading kernels"};
   std::vector<std::optional<Module>> modules(units.size());

@@ -55,7 +55,7 @@ class ScheduleLoader {
 
  private:
   LoadedSchedule compile_and_upload(ir::Program program);
-  void compile(const std::vector<compiler::Unit>& units);
+  void compile(const std::vector<compiler::TranslationUnit>& units);
 
   Device device_;
   onnx::MappedFiles files_;

@@ -45,19 +45,19 @@ TEST_F(Fusion, ARowThatNeedsOtherRowsStaysApart) {
       ElementsAre("row", "row"));
 }
 
-TEST_F(Fusion, AnEncoderLayerIsSevenKernelsWithItsProductsOnMatrixUnits) {
+TEST_F(Fusion, AnEncoderLayerIsSevenKernelsWithItsMatmulsOnMatrixCores) {
   const Value y = p.encoder(p.given(float16, {1, 48, 192}), 2, p.given(float16, {48}));
   EXPECT_THAT(kinds({y}),
               ElementsAre("contraction", "attention", "contraction", "row", "contraction", "contraction", "row"));
   for (const Launch& launch : schedule({y}).launches) EXPECT_EQ(launch.uses_matrix_unit, launch.kernel.kind != "row");
 }
 
-TEST_F(Fusion, NarrowProductsInARowAreOneKernel) {
+TEST_F(Fusion, NarrowMatmulsInARowAreOneKernel) {
   const Value hidden = p.map(Function::tanh, {p.linear(p.given(float16, {1, 48, 64}), 128)});
   EXPECT_THAT(kinds({p.linear(hidden, 64)}), ElementsAre("chain"));
 }
 
-TEST_F(Fusion, Float32NeverUsesAMatrixUnit) {
+TEST_F(Fusion, Float32NeverUsesMatrixCores) {
   EXPECT_FALSE(schedule({p.linear(p.given(float32, {1, 64, 64}), 64)}).launches.at(0).uses_matrix_unit);
 }
 

@@ -20,12 +20,18 @@ std::vector<ir::Value> encoder(Growing& p, std::int64_t length) { return p.encod
 std::vector<ir::Value> decoder(Growing& p, std::int64_t length) { return p.decode(length, 2); }
 std::vector<ir::Value> loop(Growing& p, std::int64_t length) { return p.recur(length); }
 
+std::string source_of(const KernelTemplate& kernel) {
+  std::string source;
+  print_kernel(kernel, "kernel", {kernel.integers.begin(), kernel.integers.end()}, source);
+  return source;
+}
+
 struct Counter {
   Schedule feed(const Model& model, std::int64_t length) {
     Growing program{type, false};
     const std::vector<ir::Value> outputs = model(program, length);
     Schedule schedule = compile(std::move(program).finish(outputs), target, history);
-    for (const Unit& unit : library.link(schedule).units) functions += unit.functions.size();
+    for (const TranslationUnit& unit : library.link(schedule).units) functions += unit.functions.size();
     return schedule;
   }
 
@@ -77,14 +83,15 @@ TEST(Growth, TheFirstLengthIsBakedInWheneverItComes) {
   EXPECT_TRUE(is_baked(33));
 }
 
-TEST(Growth, GeneralKernelsKeepTheirMatrixUnitsAndWideLoads) {
+TEST(Growth, GeneralKernelsKeepTheirMatrixCoresAndVectorLoads) {
   Counter counter{target_for("sm_90"), ElementType::float16};
-  const auto on_units = std::ranges::count(counter.feed(encoder, 64).launches, true, &Launch::uses_matrix_unit);
+  const auto on_matrix_cores = std::ranges::count(counter.feed(encoder, 64).launches, true, &Launch::uses_matrix_unit);
   const Schedule general = counter.feed(encoder, 37);
-  EXPECT_EQ(std::ranges::count(general.launches, true, &Launch::uses_matrix_unit), on_units);
+  EXPECT_EQ(std::ranges::count(general.launches, true, &Launch::uses_matrix_unit), on_matrix_cores);
   for (const Launch& launch : general.launches) {
-    EXPECT_NE(launch.kernel.body.find("rp::load"), std::string::npos) << launch.kernel.body;
-    EXPECT_NE(launch.kernel.body.find("rp::store("), std::string::npos) << launch.kernel.body;
+    const std::string source = source_of(launch.kernel);
+    EXPECT_NE(source.find("rp::load"), std::string::npos) << source;
+    EXPECT_NE(source.find("rp::store("), std::string::npos) << source;
   }
 }
 
@@ -118,7 +125,8 @@ TEST(Growth, PositionsWidenWhenALengthNeedsIt) {
   };
   Counter counter{target_for("sm_90"), ElementType::float32};
   const auto is_wide = [&](std::int64_t length) {
-    return counter.feed(outer_sum, length).launches.at(0).kernel.body.starts_with("  using Index = rp::Int64");
+    return source_of(counter.feed(outer_sum, length).launches.at(0).kernel).find("using Index = rp::Int64") !=
+           std::string::npos;
   };
   EXPECT_FALSE(is_wide(2));
   EXPECT_FALSE(is_wide(3));

@@ -18,7 +18,7 @@ Schedule encoder(std::int64_t tokens, int layers) {
 
 std::size_t new_functions(KernelLibrary& library, const Schedule& schedule) {
   std::size_t count = 0;
-  for (const Unit& unit : library.link(schedule, 3).units) count += unit.functions.size();
+  for (const TranslationUnit& unit : library.link(schedule, 3).units) count += unit.functions.size();
   return count;
 }
 
@@ -36,14 +36,16 @@ TEST(KernelLibrary, TheFirstScheduleHasEveryIntegerBakedIn) {
 TEST(KernelLibrary, GivesOutAgainWhatFailedToCompile) {
   KernelLibrary library{target_for("gfx942")};
   const Schedule schedule = encoder(32, 1);
-  const std::vector<Unit> units = library.link(schedule).units;
+  const std::vector<TranslationUnit> units = library.link(schedule).units;
   library.forget(units);
   EXPECT_EQ(library.link(schedule).units.at(0).functions, units.at(0).functions);
 }
 
-TEST(KernelLibrary, OneTextInClustersOfTwoSizesIsTwoFunctions) {
+TEST(KernelLibrary, OneKernelInClustersOfTwoSizesIsTwoFunctions) {
   Schedule schedule;
-  for (const int cluster : {1, 4, 2, 4}) schedule.launches.push_back({.kernel = {.kind = "row", .cluster = cluster}});
+  for (const int cluster : {1, 4, 2, 4})
+    schedule.launches.push_back(
+        {.kernel = {.kind = "row", .function = code::lambda({}, code::sequence({})), .cluster = cluster}});
   const auto [calls, units] = KernelLibrary{target_for("sm_90")}.link(schedule);
   EXPECT_EQ(units.at(0).functions, (std::vector{calls[0].function, calls[1].function, calls[2].function}));
   EXPECT_EQ(calls[1].function, calls[3].function);
@@ -52,12 +54,15 @@ TEST(KernelLibrary, OneTextInClustersOfTwoSizesIsTwoFunctions) {
             std::string::npos);
 }
 
-/// Launches of one text, from different nodes, whose second integers differ.
-Schedule parts(int count, std::int64_t growth, const std::string& body = "at($0$, $1$);") {
+/// Launches of one kernel, from different nodes, whose second integers differ.
+Schedule parts(int count, std::int64_t growth, std::size_t statements = 1) {
+  const code::Stmt use = code::evaluate(code::call(code::kOpaque, "at", {code::integer(0), code::integer(1)}));
+  const code::Expr function = code::lambda({}, code::sequence(std::vector(statements, use)));
   Schedule schedule;
   for (int i = 0; i < count; ++i) {
-    schedule.launches.push_back(
-        {.kernel = {.kind = "map", .body = body, .integers = {7, i}}, .blocks = 1 + growth * i, .origins = {i}});
+    schedule.launches.push_back({.kernel = {.kind = "map", .function = function, .integers = {7, i}},
+                                 .blocks = 1 + growth * i,
+                                 .origins = {i}});
   }
   return schedule;
 }
@@ -68,14 +73,14 @@ TEST(KernelLibrary, ManyLaunchesOfOneSizeTakeWhatDiffersAsAnArgument) {
   EXPECT_TRUE(calls[15].integers.empty());
   ASSERT_EQ(calls[999].integers.size(), 1);
   EXPECT_EQ(calls[999].integers[0].value, 999);
-  EXPECT_TRUE(units[0].source.ends_with("at(7, n1);}\n"));
+  EXPECT_TRUE(units[0].source.ends_with("at(7, n1);\n}\n"));
 }
 
 TEST(KernelLibrary, LaunchesOfDifferentSizesStayBakedInUnitsOfBoundedSize) {
-  const Schedule schedule = parts(100, 1, std::string(50'000, ' ') + "at($0$, $1$);");
+  const Schedule schedule = parts(100, 1, 3'000);
   const auto [calls, units] = KernelLibrary{target_for("sm_90")}.link(schedule, 2);
   std::size_t functions = 0;
-  for (const Unit& unit : units) {
+  for (const TranslationUnit& unit : units) {
     EXPECT_LT(unit.source.size(), 1'100'000);
     functions += unit.functions.size();
   }

@@ -69,7 +69,7 @@ class EveryOption : public ::testing::Test {
       all.launches.insert(all.launches.end(), variant.schedule.launches.begin(), variant.schedule.launches.end());
     const auto [calls, units] = compiler::KernelLibrary{target_}.link(all);
     std::map<std::string, Module> module_of;
-    for (const compiler::Unit& unit : units) {
+    for (const compiler::TranslationUnit& unit : units) {
       const Module module = Module::compile(test_device(), unit.source, runtime::model_compile_options());
       for (const std::string& name : unit.functions) module_of.emplace(name, module);
     }

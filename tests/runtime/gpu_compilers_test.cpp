@@ -1,4 +1,5 @@
-// `reprise compile` takes one shape and no cut, so tests/python/compiler/test_gpu_compilers.py cannot reach these kernels.
+// `reprise compile` takes one shape and no cut, so tests/python/compiler/test_gpu_compilers.py cannot reach these
+// kernels.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -29,7 +30,7 @@ class GpuCompilers : public ::testing::TestWithParam<std::string> {
     }
   }
 
-  void expect_compiles(const compiler::Unit& unit) const {
+  void expect_compiles(const compiler::TranslationUnit& unit) const {
     const std::vector<std::byte> code =
         compile_code_object(target_.name, unit.source, runtime::model_compile_options());
     for (const std::string& function : unit.functions) EXPECT_NE(text_of(code).find(function), std::string_view::npos);
@@ -57,7 +58,7 @@ TEST_P(GpuCompilers, CompileNonMaxSuppression) {
   const ir::Value kept = p.library_op(
       ir::kSuppress, int32, {3, 50},
       {p.input(float32, {3, 700, 4}), p.input(boolean, {3, 700}), p.input(float32, {}), p.input(int64, {})});
-  const compiler::Unit unit =
+  const compiler::TranslationUnit unit =
       compiler::KernelLibrary{target_}.link(compiler::compile(std::move(p).finish({kept}), target_)).units.at(0);
   ASSERT_TRUE(unit.functions.at(0).starts_with("suppress"));
   expect_compiles(unit);

@@ -12,7 +12,7 @@ namespace {
 
 using ir::Value;
 
-/// What lies between an attention's scores, which are the first, and its logits.
+/// The values on the way from an attention's scores to its logits. The scores are the first of them.
 std::set<Value> made_of_scores(const ir::Program& program, Value logits) {
   std::set<Value> seen;
   for (std::set<Value> pending{logits}; !pending.empty();) {
@@ -31,8 +31,9 @@ std::set<Value> made_of_scores(const ir::Program& program, Value logits) {
   return found;
 }
 
-/// Whether the logits hold a mask, and a score of zero shows where: if its logit is minus infinity, so is that of
-/// every finite score. That holds if scores are only scaled until something is added to them, and not rounded after.
+/// Whether the kernel can find masked keys without computing scores: it tries a score of zero, and a logit of minus
+/// infinity must then mean that every finite score gives that. This holds if the scores are not scaled or rounded after
+/// anything has been added to them.
 bool may_hide_keys(const ir::Program& program, const std::set<Value>& steps) {
   using enum ir::Function;
   bool has_select = false;
@@ -68,64 +69,76 @@ class AttentionWriter {
         steps_{ceil_div(sizes.key_width, kernel_.step())} {}
 
   Kernel write(Value scores) && {
-    const std::string block =
-        tiling_.is_plain
-            ? fmt::format("rp::Attention<{}, {}, {}, {}, {}, {}>", kernel_.unit(), tiling_.waves,
-                          tiling_.keys_per_iteration(), steps_, tiling_.columns / kTileSize, node_.zero_empty_rows)
-            : fmt::format("rp::TeamAttention<{}, {}, {}, {}, {}, {}, {}, {}, {}, {}>", stored_name(node_.type),
-                          tiling_.key_splits, tiling_.waves, tiling_.query_tiles, tiling_.key_groups, tiling_.stages,
-                          steps_, tiling_.columns, tiling_.skips_masked_keys, node_.zero_empty_rows);
-    kernel_.declare_block(block, keys_[1], tiling_.is_plain ? 0 : shared_bytes_of(target_, sizes_, tiling_));
+    const Expr block = kernel_.declare_block(tiling_.is_plain ? "PlainAttention" : "FlashAttention", config(), keys_[1],
+                                             tiling_.is_plain ? 0 : shared_bytes_of(target_, sizes_, tiling_));
     writer_.await_previous();
-    define_rows("q", node_.operands[0], kernel_.first_row(), tiling_.rows());
-    define_rows("k", node_.operands[1], 0, reach_);
-    define_values();
-    define_logits(scores);
-    return kernel_.finish("attention", "block.attend(q, k, v, logits);");
+    const Exprs lambdas{define_rows("q", node_.operands[0], kernel_.first_row(), tiling_.rows()),
+                        define_rows("k", node_.operands[1], 0, reach_), define_values(), define_logits(scores)};
+    return kernel_.finish("attention", call_void(code::member(block, "attend"), lambdas));
   }
 
  private:
-  void open_loader(std::string_view name) {
-    writer_.open(fmt::format("const auto {} = [&](int position, int chunk) RP_INLINE {{", name), "};");
+  std::vector<code::Field> config() const {
+    std::vector<code::Field> fields{{"Mma", kernel_.mma_type()},
+                                    {"kWaves", tiling_.waves},
+                                    {"kKeys", tiling_.keys_per_iteration() / tiling_.key_splits},
+                                    {"kSteps", steps_},
+                                    {"kColumns", tiling_.columns},
+                                    {"kZeroEmptyRows", node_.zero_empty_rows}};
+    if (tiling_.is_plain) return fields;
+    fields.insert(fields.end(), {{"kKeySplits", tiling_.key_splits},
+                                 {"kQueryTiles", tiling_.query_tiles},
+                                 {"kStages", tiling_.stages},
+                                 {"kSkipsMaskedKeys", tiling_.skips_masked_keys}});
+    return fields;
   }
-  Index run_below(const Size& reach) {
-    return writer_.variable("chunk", reach / kVectorLength) * kVectorLength + writer_.lane(kVectorLength);
+
+  void open_loader(std::string_view name) { writer_.open_lambda(named(name), {position_, chunk_}); }
+  Index vector_below(const Size& reach) {
+    return writer_.local(chunk_, reach / kVectorLength) * kVectorLength + writer_.lane(kVectorLength);
   }
-  void close_loader(const Elements& run) {
-    writer_.write(fmt::format("return {};", elements_.pack(run, node_.type, kVectorLength)));
+  void close_loader(const Elements& loaded) {
+    writer_.write(code::return_value(elements_.pack(loaded, node_.type, kVectorLength)));
     writer_.close();
   }
 
-  void define_rows(std::string_view name, Value operand, const Index& first, const Size& count) {
+  Expr define_rows(std::string_view name, Value operand, const Index& first, const Size& count) {
     const Sizes& shape = elements_.shape(operand);
     open_loader(name);
-    const Index row = writer_.algebra().clamp(first + writer_.variable("position", count), shape[1]);
-    const Index run = run_below(steps_ * kernel_.step());
-    close_loader(elements_.get_or_zero(operand, (kernel_.batch() * shape[1] + row) * shape[2], run, shape[2]));
+    const Index row = writer_.algebra().clamp(first + writer_.local(position_, count), shape[1]);
+    const Index vector = vector_below(steps_ * kernel_.step());
+    close_loader(elements_.get_or_zero(operand, (kernel_.batch() * shape[1] + row) * shape[2], vector, shape[2]));
+    return named(name);
   }
 
-  /// Past the last key they are zero, since its weight of zero would turn a repeated infinity into NaN.
-  void define_values() {
+  /// Values past the last key load as zero. Repeating the last one could multiply an infinity by a weight of zero.
+  Expr define_values() {
     const Sizes& shape = elements_.shape(node_.operands[2]);
     open_loader("v");
-    // The plain kernel takes runs of keys, and the other runs of columns.
-    const Index one = writer_.variable("position", tiling_.is_plain ? tiling_.columns : reach_);
-    const Index run = run_below(tiling_.is_plain ? reach_ : tiling_.columns);
-    const Index column = writer_.algebra().clamp(kernel_.first_column() + (tiling_.is_plain ? one : run), shape[1]);
+    // The plain kernel loads vectors along the keys, and flash attention along the columns.
+    const Index one = writer_.local(position_, tiling_.is_plain ? tiling_.columns : reach_);
+    const Index vector = vector_below(tiling_.is_plain ? reach_ : tiling_.columns);
+    const Index column = writer_.algebra().clamp(kernel_.first_column() + (tiling_.is_plain ? one : vector), shape[1]);
     close_loader(elements_.get_or_zero(node_.operands[2], (kernel_.batch() * shape[1] + column) * shape[2],
-                                       tiling_.is_plain ? run : one, shape[2]));
+                                       tiling_.is_plain ? vector : one, shape[2]));
+    return named("v");
   }
 
-  void define_logits(Value scores) {
+  Expr define_logits(Value scores) {
     const Value logits = node_.operands[3];
     const Sizes& shape = elements_.shape(logits);
-    writer_.open("const auto logits = [&](int row, int chunk, float (&scores)[8]) RP_INLINE {", "};");
-    elements_.provide(scores, {"scores[l]", writer_.innermost(), kVectorLength});
-    const Index row = writer_.algebra().clamp(kernel_.first_row() + writer_.variable("row", tiling_.rows()), shape[1]);
-    const Index key = writer_.algebra().clamp(run_below(reach_), shape[2]);
-    const Elements run = elements_.get(logits, (kernel_.batch() * shape[1] + row) * shape[2] + key);
-    writer_.write(fmt::format("RP_EACH (l, {}) scores[l] = {};", kVectorLength, run.text));
+    const Expr row_in_block = code::variable(code::kInt, "row");
+    const Expr values = code::variable(code::array(code::kFloat, kVectorLength), "scores");
+    const Expr value = values[code::lane(kVectorLength)];
+    writer_.open_lambda(named("logits"), {row_in_block, chunk_, values});
+    elements_.provide(scores, value.within(writer_.innermost()));
+    const Index row =
+        writer_.algebra().clamp(kernel_.first_row() + writer_.local(row_in_block, tiling_.rows()), shape[1]);
+    const Index key = writer_.algebra().clamp(vector_below(reach_), shape[2]);
+    const Elements vector = elements_.get(logits, (kernel_.batch() * shape[1] + row) * shape[2] + key);
+    writer_.write(code::each_lane(kVectorLength, code::assign(value, vector.value)));
     writer_.close();
+    return named("logits");
   }
 
   const ir::Program& program_;
@@ -139,6 +152,8 @@ class AttentionWriter {
   const Sizes& keys_;
   Size reach_;
   std::int64_t steps_;
+  Expr position_ = code::variable(code::kInt, "position");
+  Expr chunk_ = code::variable(code::kInt, "chunk");
 };
 
 }  // namespace
@@ -150,7 +165,7 @@ Kernel generate_attention(const GroupInProgram& source, const Target& target) {
   const Sizes& result = sizes.of(node).shape;
   const Sizes& keys = sizes.of(source.program[node.operands[1]]).shape;
   const std::set<Value> steps = made_of_scores(source.program, node.operands[3]);
-  // Keys that vary mostly grow, and each turn over them waits for memory.
+  // Keys that vary mostly grow, and each iteration over them waits for memory.
   const std::int64_t fewest_keys = keys[1].is_fixed() ? 1 : result[1].is_fixed() ? 256 : 128;
   const AttentionSizes typical{.type = node.type,
                                .heads = sizes.typical(result[0]),

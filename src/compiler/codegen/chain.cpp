@@ -18,6 +18,8 @@ std::vector<ChainLayer> layers_of(const Group& group) {
   return layers;
 }
 
+Expr of_layer(std::string_view name, std::size_t i) { return named(name, static_cast<std::int64_t>(i)); }
+
 class ChainWriter {
  public:
   ChainWriter(const GroupInProgram& source, const Target& target)
@@ -36,7 +38,7 @@ class ChainWriter {
     const std::int64_t phases = length.is_fixed() ? std::min(chain_.stride, length.fixed()) : chain_.stride;
     const Size tiles = sizes_.ceil_div(length, chain_.stride * rows);
     const Size blocks = batch_ * tiles * phases;
-    const auto [rest, phase] = algebra_.divide(writer_.variable("blockIdx.x", blocks), phases);
+    const auto [rest, phase] = algebra_.divide(writer_.local(code::block_index(), blocks), phases);
     const auto [sequence, tile] = algebra_.divide(rest, tiles);
     sequence_ = sequence;
     first_ = phase + tile * (chain_.stride * rows);
@@ -47,16 +49,17 @@ class ChainWriter {
       if (i == 0) writer_.await_previous();
       writer_.open();
       define_operand(i);
-      define_finish(i);
-      writer_.write(fmt::format("stage{0}.run(a{0}, b{0}, finish{0});", i));
+      define_epilogue(i);
+      writer_.write(call_void(code::member(of_layer("layer", i), "run"),
+                              {of_layer("a", i), of_layer("b", i), of_layer("epilogue", i)}));
       if (i + 1 == layers_.size()) break;
-      writer_.open("__syncthreads();");
+      writer_.open_after(code::barrier());
       elements_.hold(layers_[i].result, buffer(i), [this, i](const Index& index) { return locate(i, index); });
     }
     Kernel kernel = elements_.finish("chain", tiling_.waves * target_.wave_size, blocks);
     kernel.launch.kernel.shared_bytes = static_cast<int>(tiling_.shared_bytes);
     kernel.launch.uses_matrix_unit = mma_for(target_, chain_.type).uses_matrix_cores();
-    kernel.family = fmt::format("chain {} {}", tiling_.waves, name_of(chain_.type));
+    kernel.family = {Group::Kind::chain, Hasher{}.add(tiling_.waves).add(chain_.type).digest()};
     return kernel;
   }
 
@@ -73,8 +76,11 @@ class ChainWriter {
   std::int64_t steps_of(std::size_t i) const { return ceil_div(chain_.layers[i].depth, step_.k); }
   /// The place in the sequence of a layer's first row.
   Index origin_of(std::size_t i) const { return first_ + chain_.layers[i].low * chain_.stride; }
-  std::string buffer(std::size_t i) const {
-    return fmt::format("rp::on_chip<{}>({})", stored_name(chain_.layers[i].result_type), tiling_.layers[i].offset);
+  /// A layer's result in shared memory.
+  Expr buffer(std::size_t i) const {
+    const ElementType type = chain_.layers[i].result_type;
+    return code::call(code::pointer(type), code::device_name("shared_at", {code::stored(type)}),
+                      {tiling_.layers[i].offset});
   }
 
   ChainSizes measure(const Fusion& fusion) const {
@@ -88,7 +94,7 @@ class ChainWriter {
           {program_[result].type, elements_.shape(result)[2].fixed(), reader.depth(to), reader.operand_cost(to)});
       for (std::size_t from = 0; from < to; ++from) {
         if (!reader.reads(to, from)) continue;
-        // The fusion has found it for plain numbers.
+        // Fusion found this link with fixed sizes, but it may not hold for symbolic ones.
         const std::optional<Link> link = reader.link(to, from, batch_);
         if (!link) throw NotGeneral{};
         links.push_back(*link);
@@ -109,37 +115,44 @@ class ChainWriter {
         ranked);
   }
 
-  Index run_of(std::size_t i) {
-    return writer_.variable("chunk", steps_of(i) * step_.k / step_.vector) * step_.vector + writer_.lane(step_.vector);
+  Index vector_of(std::size_t i) {
+    return writer_.local(chunk_, steps_of(i) * step_.k / step_.vector) * step_.vector + writer_.lane(step_.vector);
   }
 
-  void close_loader(Value value, const Index& row, const Index& run) {
+  void close_loader(Value value, const Index& row, const Index& vector) {
     const Size& depth = elements_.shape(value)[2];
-    const Elements elements = elements_.get_or_zero(value, row * depth, run, depth);
-    writer_.write(fmt::format("return {};", elements_.pack(elements, chain_.type, step_.vector)));
+    const Elements elements = elements_.get_or_zero(value, row * depth, vector, depth);
+    writer_.write(code::return_value(elements_.pack(elements, chain_.type, step_.vector)));
     writer_.close();
   }
 
-  /// What a layer's epilogue loads for each column lands in this scope too.
+  /// Declares a layer and starts loading its weights. Its epilogue's per-column loads are hoisted to here too.
   void prepare(std::size_t i) {
     const std::int64_t columns = chain_.layers[i].columns;
     const std::int64_t tiles = ceil_div(columns, kTileSize);
-    writer_.write(fmt::format(
-        "rp::ChainStage<{}, {}, {}, {}, {}, {}> stage{};", device_type_of(mma_for(target_, chain_.type)), tiling_.waves,
-        ceil_div(tiling_.layers[i].rows, kTileSize), tiles, steps_of(i), tiling_.layers[i].holds_weights, i));
-    writer_.open(fmt::format("const auto b{} = [&](int column, int chunk) RP_INLINE {{", i), "};");
-    const Index column = algebra_.clamp(writer_.variable("column", tiles * kTileSize), columns);
-    close_loader(operand(i, 1), column, run_of(i));
-    writer_.write(fmt::format("stage{0}.preload(b{0});", i));
-    columns_.push_back(writer_.variable(fmt::format("stage{}.first_column() / {}", i, step_.columns),
-                                        tiles * kTileSize / step_.columns) *
-                       step_.columns);
+    const Expr layer = of_layer("layer", i);
+    const std::vector<code::Field> config{{"Mma", device_type_of(mma_for(target_, chain_.type))},
+                                          {"kWaves", tiling_.waves},
+                                          {"kRowTiles", ceil_div(tiling_.layers[i].rows, kTileSize)},
+                                          {"kColumnTiles", tiles},
+                                          {"kSteps", steps_of(i)},
+                                          {"kHoldsWeights", tiling_.layers[i].holds_weights}};
+    // Equal layers share one instance of the template, from which NVIDIA's compiler makes shorter code.
+    const auto [known, is_new] = configs_.try_emplace(code::configure({}, config).digest(), of_layer("Config", i));
+    if (is_new) writer_.write(code::configure(known->second, config));
+    writer_.write(code::construct(layer, code::device_name("ChainLayer", {known->second})));
+    writer_.open_lambda(of_layer("b", i), {column_, chunk_});
+    const Index column = algebra_.clamp(writer_.local(column_, tiles * kTileSize), columns);
+    close_loader(operand(i, 1), column, vector_of(i));
+    writer_.write(call_void(code::member(layer, "preload"), {of_layer("b", i)}));
+    const Expr first_column = code::call(code::kInt, code::member(layer, "first_column"));
+    columns_.push_back(writer_.local(first_column / step_.columns, tiles * kTileSize / step_.columns) * step_.columns);
   }
 
   Row row_of(std::size_t i) {
     const std::int64_t rows = tiling_.layers[i].rows;
     // The template's waves each take equally many tiles.
-    const Index asked = writer_.variable("row", round_up(rows, kTileSize) + 2 * kTileSize * tiling_.waves);
+    const Index asked = writer_.local(row_, round_up(rows, kTileSize) + 2 * kTileSize * tiling_.waves);
     Row row{.slot = algebra_.clamp(asked, rows), .is_wanted = writer_.holds({asked, rows})};
     const Index place = origin_of(i) + row.slot * chain_.stride;
     const auto confined = algebra_.confine(place, length_of(i));
@@ -150,54 +163,54 @@ class ChainWriter {
   }
 
   void define_operand(std::size_t i) {
-    writer_.open(fmt::format("const auto a{} = [&](int row, int chunk) RP_INLINE {{", i), "};");
+    writer_.open_lambda(of_layer("a", i), {row_, chunk_});
     const Index row = row_of(i).index;
-    close_loader(operand(i, 0), row, run_of(i));
+    close_loader(operand(i, 0), row, vector_of(i));
   }
 
-  void define_finish(std::size_t i) {
+  void define_epilogue(std::size_t i) {
     const LayerSizes& layer = chain_.layers[i];
     const int lanes = static_cast<int>(std::gcd<std::int64_t>(layer.columns, step_.columns));
-    writer_.open(
-        fmt::format("const auto finish{} = [&](int row, const float (&sums)[{}]) RP_INLINE {{", i, step_.columns),
-        "};");
+    const Expr acc = code::variable(code::array(code::kFloat, step_.columns), "acc");
+    writer_.open_lambda(of_layer("epilogue", i), {row_, acc});
     const Row row = row_of(i);
     for (int piece = 0; piece < step_.columns; piece += lanes) {
-      const Index run = algebra_.divide(columns_[i] + piece, lanes).quotient;
-      const std::int64_t runs = layer.columns / lanes;
-      const Guard wanted =
-          algebra_.stays_below(run, runs) ? row.is_wanted : elements_.both(row.is_wanted, writer_.holds({run, runs}));
-      const Index column = algebra_.clamp(run, runs) * lanes + writer_.lane(lanes);
+      const Index vector = algebra_.divide(columns_[i] + piece, lanes).quotient;
+      const std::int64_t vectors = layer.columns / lanes;
+      const Guard wanted = algebra_.stays_below(vector, vectors)
+                               ? row.is_wanted
+                               : elements_.both(row.is_wanted, writer_.holds({vector, vectors}));
+      const Index column = algebra_.clamp(vector, vectors) * lanes + writer_.lane(lanes);
       const Index index = row.index * layer.columns + column;
       writer_.open();
       elements_.provide(layers_[i].matmul,
-                        {fmt::format("sums[{} + {}]", piece, lanes > 1 ? "l" : "0"), writer_.innermost(), lanes});
+                        acc[piece + (lanes > 1 ? code::lane(lanes) : 0)].within(writer_.innermost()));
       if (i + 1 == layers_.size()) {
         elements_.store_root(index, lanes, wanted);
       } else {
-        keep(i, elements_.get(layers_[i].result, index), row.slot * tiling_.layers[i].pitch + column, lanes, wanted);
+        store_in_shared(i, elements_.get(layers_[i].result, index), row.slot * tiling_.layers[i].pitch + column, lanes,
+                        wanted);
       }
       writer_.close();
     }
     writer_.close();
   }
 
-  void keep(std::size_t i, const Elements& elements, const Index& at, int lanes, const Guard& wanted) {
+  void store_in_shared(std::size_t i, const Elements& elements, const Index& at, int lanes, const Guard& wanted) {
     const ElementType type = chain_.layers[i].result_type;
-    const std::string condition = wanted ? fmt::format("if ({}) ", wanted->text) : "";
-    const std::string first = writer_.position(at - writer_.lane(lanes)).text;
-    writer_.write(lanes > 1 ? fmt::format("{}rp::store({} + ({}), {});", condition, buffer(i), first,
-                                          elements_.pack(elements, type, lanes))
-                            : fmt::format("{}{}[{}] = rp::narrow<{}>({});", condition, buffer(i), first,
-                                          stored_name(type), elements.text));
+    const Expr first = writer_.position(at - writer_.lane(lanes));
+    writer_.write(guarded(
+        wanted, lanes > 1
+                    ? call_void(code::device_name("store"), {buffer(i) + first, elements_.pack(elements, type, lanes)})
+                    : code::assign(buffer(i)[first], ElementWriter::stored({elements.value}, type))));
   }
 
   /// Where an element of a layer's result lies in its buffer. For a row that is not there, anywhere in the buffer.
   Index locate(std::size_t i, const Index& index) {
     const auto [row, column] = algebra_.divide(index, chain_.layers[i].columns);
     const std::int64_t rows = tiling_.layers[i].rows;
-    Expression slot = writer_.position(row - sequence_ * length_of(i) - origin_of(i));
-    slot.text = fmt::format("rp::confined<Index>(rp::quotient<Index>({}, {}), {})", slot.text, chain_.stride, rows);
+    const Expr distance = writer_.position(row - sequence_ * length_of(i) - origin_of(i));
+    const Expr slot = index_call("confined", {index_call("quotient", {distance, chain_.stride}), rows});
     return writer_.variable(slot, rows) * tiling_.layers[i].pitch + column;
   }
 
@@ -214,7 +227,11 @@ class ChainWriter {
   ChainTiling tiling_;
   Index sequence_;
   Index first_;                 ///< The place in the sequence of the block's first row.
-  std::vector<Index> columns_;  ///< A thread's first, in each layer that has been prepared.
+  std::vector<Index> columns_;  ///< A thread's first column, in each layer that has been prepared.
+  std::map<Digest, Expr> configs_;
+  Expr row_ = code::variable(code::kInt, "row");
+  Expr column_ = code::variable(code::kInt, "column");
+  Expr chunk_ = code::variable(code::kInt, "chunk");
 };
 
 }  // namespace

@@ -16,7 +16,23 @@ using ir::Function;
 using ir::Op;
 using ir::Value;
 
-std::string zero_of(ElementType type) { return fmt::format("{}{{}}", wide_name(type)); }
+Expr zero_of(ElementType type) { return code::zero(code::wide(type)); }
+Expr status_pointer() { return code::variable(code::pointer(ElementType::int32), "status"); }
+
+/// The elements that the variable `vector` holds.
+Elements elements_of(const Expr& vector) { return {vector[code::lane(vector.type().lanes)], vector}; }
+
+/// The faster, approximate form of `function` in src/kernels/core/quick.hpp, or nothing.
+std::string_view quick_form_of(Function function) {
+  switch (function) {
+    case Function::exp: return "quick_exp";
+    case Function::div: return "quick_div";
+    case Function::sigmoid: return "quick_sigmoid";
+    case Function::sqrt: return "quick_sqrt";
+    case Function::tanh: return "quick_tanh";
+    default: return {};
+  }
+}
 
 /// A position, split around one axis of a shape.
 struct Around {
@@ -38,26 +54,26 @@ Size size_after(const Sizes& shape, std::int64_t axis) { return product(std::spa
 
 }  // namespace
 
-std::string function_for(const ir::Node& node) {
-  if (node.function == Function::cast) return fmt::format("rp::cast<{}>", stored_name(node.type));
+Expr function_for(const ir::Node& node) {
+  if (node.function == Function::cast) return code::device_name("cast", {code::stored(node.type)});
   const bool is_extreme = node.function == Function::min || node.function == Function::max;
   if (is_extreme && !is_float(node.type) && node.type != ElementType::boolean)
-    return fmt::format("rp::extreme<{}>", node.function == Function::max);
-  return fmt::format("rp::{}", name_of(node.function));
+    return code::device_name("extreme", {node.function == Function::max});
+  return code::device_name(name_of(node.function));
 }
 
-void ElementWriter::provide(Value value, Expression elements) {
-  provided_[value] = {rounded(value, std::move(elements))};
-  origins_.insert(program_[value].origins.begin(), program_[value].origins.end());
+void ElementWriter::provide(Value value, const Expr& elements) {
+  provided_[value] = {rounded(value, elements)};
+  credit(value);
 }
 
-void ElementWriter::hold(Value value, std::string pointer, std::function<Index(const Index&)> locate) {
+void ElementWriter::hold(Value value, Expr pointer, std::function<Index(const Index&)> locate) {
   provided_.erase(value);
   held_[value] = {std::move(pointer), std::move(locate)};
 }
 
 void ElementWriter::remember(Value value, const Index& index, const Elements& elements) {
-  known_[{value, index, ""}] = {elements, writer_.identity(elements.scope)};
+  known_[{value, index, Digest{}}] = {elements, writer_.identity(elements.value.scope)};
 }
 
 void ElementWriter::open_arithmetic() {
@@ -67,41 +83,41 @@ void ElementWriter::open_arithmetic() {
 
 Elements ElementWriter::get(Value value, const Index& index, const Guard& guard) {
   if (const auto given = provided_.find(value); given != provided_.end()) return given->second;
-  const std::tuple key{value, index, guard ? guard->text : ""};
+  const std::tuple key{value, index, guard ? guard->digest() : Digest{}};
   const auto found = known_.find(key);
-  if (found != known_.end() && writer_.identity(found->second.elements.scope) == found->second.scope_identity) {
+  if (found != known_.end() && writer_.identity(found->second.elements.value.scope) == found->second.scope_identity) {
     return found->second.elements;
   }
   Elements elements = compute(value, index, guard);
-  known_[key] = {elements, writer_.identity(elements.scope)};
+  known_[key] = {elements, writer_.identity(elements.value.scope)};
   return elements;
 }
 
 Elements ElementWriter::get_or_zero(Value value, const Index& first, const Index& k, const Size& extent) {
   const ElementType type = program_[value].type;
   const auto confined = writer_.algebra().confine(k, extent);
-  if (!confined) return {{zero_of(type)}};
+  if (!confined) return {zero_of(type)};
   if (!confined->condition) return get(value, first + k);
-  const Expression is_inside = writer_.holds(*confined->condition);
+  const Expr is_inside = writer_.holds(*confined->condition);
   const Elements elements = get(value, first + confined->index, is_inside);
-  return elements.zero_if_unwanted ? elements : choose(type, is_inside, elements, {{zero_of(type)}});
+  return elements.zero_if_unwanted ? elements : choose(type, is_inside, elements, {zero_of(type)});
 }
 
 Elements ElementWriter::compute(Value value, const Index& index, const Guard& guard) {
   const ir::Node& node = program_[value];
   if (const auto held = held_.find(value); held != held_.end())
-    return load_from({held->second.pointer, writer_.innermost()}, node.type, held->second.locate(index), guard);
+    return load_from(held->second.pointer.within(writer_.innermost()), node.type, held->second.locate(index), guard);
   const Placement placement = fusion_.placement[value];
   if (placement == Placement::folded && node.size == 1) {
     const std::optional<Size>& bits = sizes_.of(node).own;
     return bits ? literal(node.type, *bits) : literal(ir::Evaluator{program_}.evaluate(value));
   }
   if (placement != Placement::inlined && (value != group_.root || group_.is_copy)) return load(value, index, guard);
-  // A broadcast is shared by all the nodes that need it, most of which are in other kernels.
+  // A broadcast view is shared by many model nodes, most of them in other kernels, so its origins are left out.
   if (node.op != Op::view || node.size <= program_[node.operands[0]].size)
     origins_.insert(node.origins.begin(), node.origins.end());
   switch (node.op) {
-    case Op::iota: return {writer_.define(wide_name(node.type), writer_.position(index))};
+    case Op::iota: return {writer_.define(code::wide(node.type), writer_.position(index))};
     case Op::view: return get(node.operands[0], writer_.algebra().through(sizes_.of(node), index), guard);
     case Op::map: return map(value, index, guard);
     case Op::pad: return pad(node, index, guard);
@@ -114,71 +130,65 @@ Elements ElementWriter::compute(Value value, const Index& index, const Guard& gu
 Elements ElementWriter::literal(const Tensor& scalar) { return literal(scalar.type(), wide_bits(scalar)); }
 
 Elements ElementWriter::literal(ElementType type, const Size& bits) {
-  const std::string_view wide = wide_name(type);
-  if (bits == 0) return {{zero_of(type)}, "", true};
-  return {writer_.define(wide, {fmt::format("rp::literal<{}>({})", wide, writer_.integer(bits))})};
+  if (bits == 0) return {.value = zero_of(type), .zero_if_unwanted = true};
+  const code::Type wide = code::wide(type);
+  return {writer_.define(wide, code::call(wide, code::device_name("literal", {wide}), {writer_.integer(bits)}))};
 }
 
-std::string ElementWriter::pointer_to(Value value) {
+Expr ElementWriter::pointer_to(Value value) {
   std::vector<Value>& reads = kernel_.reads;
   const auto place = std::ranges::find(reads, value) - reads.begin();
   if (place == std::ssize(reads)) reads.push_back(value);
-  return fmt::format("p{}", place);
+  return code::variable(code::const_pointer(program_[value].type), "p", place);
 }
 
 Elements ElementWriter::load(Value value, const Index& index, const Guard& guard) {
   loads_.push_back({value, index});
   const std::size_t for_constants = loads_constants_early_ ? 0 : writer_.innermost();
   const bool is_constant = fusion_.placement[value] == Placement::folded;
-  return load_from({pointer_to(value), is_constant ? for_constants : writer_.after_wait()}, program_[value].type, index,
-                   guard);
+  return load_from(pointer_to(value).within(is_constant ? for_constants : writer_.after_wait()), program_[value].type,
+                   index, guard);
 }
 
-Elements ElementWriter::load_from(const Expression& from, ElementType type, const Index& index, const Guard& guard) {
-  const Expression at = writer_.position(index);
-  const Expression wanted = guard.value_or(Expression{});
-  std::string element = fmt::format("{}[{}]", from.text, at.text);
-  if (guard) element = fmt::format("{} ? {} : {}{{}}", wanted.text, element, stored_name(type));
-  const Expression each = combine(element, {at, wanted, from});
-  if (wanted.lanes > 1 || !writer_.is_run(index, each.lanes, type)) {
+Elements ElementWriter::load_from(const Expr& from, ElementType type, const Index& index, const Guard& guard) {
+  Expr each = from[writer_.position(index)];
+  if (guard) each = code::select(*guard, each, code::zero(code::stored(type)));
+  if ((guard && guard->lanes > 1) || !writer_.is_vector(index, each.lanes, type)) {
     Elements result = collect(type, each);
     result.zero_if_unwanted = true;
     return result;
   }
-  Elements result{each, writer_.new_name(), true};
-  result.text = result.pack + "[l]";
-  const std::string first = writer_.position(index - writer_.lane(result.lanes)).text;
-  const std::string call =
-      guard ? fmt::format("load_if<{}>({}, ", result.lanes, wanted.text) : fmt::format("load<{}>(", result.lanes);
-  writer_.write(fmt::format("const auto {} = rp::{}{} + ({}));", result.pack, call, from.text, first), result.scope);
-  result.unread = fmt::format("{} + ({}), {}", from.text, first, guard ? wanted.text : "true");
+  const Expr vector = writer_.new_variable(code::vector(type, each.lanes)).within(each.scope);
+  const Expr address = from + writer_.position(index - writer_.lane(each.lanes));
+  const Expr loaded = guard ? code::call(vector.type(), code::device_name("load_if", {each.lanes}), {*guard, address})
+                            : code::call(vector.type(), code::device_name("load", {each.lanes}), {address});
+  writer_.write(code::define(vector, loaded), each.scope);
+  Elements result = elements_of(vector);
+  result.zero_if_unwanted = true;
+  result.source = {address, guard ? *guard : Expr{true}};
   return result;
 }
 
-Elements ElementWriter::collect(ElementType type, const Expression& stored_element) {
-  if (stored_element.lanes == 1) {
-    const std::string widened = fmt::format("rp::widen({})", stored_element.text);
-    return {writer_.define(wide_name(type), combine(widened, {stored_element}))};
-  }
-  Elements result{stored_element, writer_.new_name()};
-  result.text = result.pack + "[l]";
-  writer_.write(
-      fmt::format("RP_COLLECT({}, {}, {}, {});", stored_name(type), result.pack, result.lanes, stored_element.text),
-      result.scope);
-  return result;
+Elements ElementWriter::collect(ElementType type, const Expr& stored_element) {
+  if (stored_element.lanes == 1)
+    return {writer_.define(code::wide(type), code::call(code::wide(type), "widen", {stored_element}))};
+  const Expr vector = writer_.new_variable(code::vector(type, stored_element.lanes)).within(stored_element.scope);
+  writer_.write(code::define(vector, stored_element), vector.scope);
+  return elements_of(vector);
 }
 
-std::string ElementWriter::stored(const Elements& elements, ElementType type) {
-  return elements.pack.empty() ? fmt::format("rp::narrow<{}>({})", stored_name(type), elements.text)
-                               : elements.pack + ".stored(l)";
+Expr ElementWriter::stored(const Elements& elements, ElementType type) {
+  const code::Type result = code::stored(type);
+  if (!elements.vector) return code::call(result, code::device_name("narrow", {result}), {elements.value});
+  return code::call(result, code::member(*elements.vector, "stored"), {code::lane(elements.value.lanes)});
 }
 
-Expression ElementWriter::rounded(Value value, Expression elements) {
+Expr ElementWriter::rounded(Value value, const Expr& elements) {
   if (!program_[value].is_rounded) return elements;
   if (!to_round_) to_round_ = values_to_round(source_);
-  if (to_round_->contains(value))
-    elements.text = fmt::format("rp::cast<{}>({})", stored_name(program_[value].type), elements.text);
-  return elements;
+  if (!to_round_->contains(value)) return elements;
+  const ElementType type = program_[value].type;
+  return code::call(code::wide(type), code::device_name("cast", {code::stored(type)}), {elements});
 }
 
 bool ElementWriter::is_computed_here(Value value) const {
@@ -213,54 +223,54 @@ std::optional<Value> ElementWriter::erf_plus_one(const ir::Node& sum) const {
   return std::nullopt;
 }
 
-Expression ElementWriter::call(const ir::Node& node, const Index& index, const Guard& guard) {
-  constexpr std::array kQuick{Function::exp, Function::div, Function::sigmoid, Function::sqrt, Function::tanh};
-  std::string function = function_for(node);
+Expr ElementWriter::call(const ir::Node& node, const Index& index, const Guard& guard) {
+  Expr function;
   std::span<const Value> inputs = node.operands;
-  std::vector<Expression> operands;
+  Exprs operands;
   if (const std::optional<Value> erf = node.is_quick ? erf_plus_one(node) : std::nullopt) {
-    function = "rp::quick_erf_plus_one";
+    function = code::device_name("quick_erf_plus_one");
     inputs = program_[*erf].operands;
-    origins_.insert(program_[*erf].origins.begin(), program_[*erf].origins.end());
-  } else if (node.is_quick && std::ranges::count(kQuick, node.function) > 0) {
-    function = fmt::format("rp::quick_{}", name_of(node.function));
+    credit(*erf);
+  } else if (node.is_quick && !quick_form_of(node.function).empty()) {
+    function = code::device_name(quick_form_of(node.function));
   } else if (const auto factors =
                  node.function == Function::add ? get_factors(inputs[0], index, guard) : std::nullopt) {
-    function = "rp::fma";
-    operands = {(*factors)[0], (*factors)[1]};
+    function = code::device_name("fma");
+    operands = {(*factors)[0].value, (*factors)[1].value};
     inputs = inputs.subspan(1);
+  } else {
+    function = function_for(node);
   }
-  for (const Value operand : inputs) operands.push_back(get(operand, index, guard));
-  std::string arguments;
-  for (const Expression& operand : operands) arguments += (arguments.empty() ? "" : ", ") + operand.text;
-  return combine(fmt::format("{}({})", function, arguments), operands);
+  for (const Value operand : inputs) operands.push_back(get(operand, index, guard).value);
+  return code::call(code::wide(node.type), function, operands);
 }
 
 Elements ElementWriter::map(Value value, const Index& index, const Guard& guard) {
   const ir::Node& node = program_[value];
   if (node.function == Function::copy) return get(node.operands[0], index, guard);
-  Expression result = rounded(value, call(node, index, guard));
+  Expr result = rounded(value, call(node, index, guard));
   if (is_float(node.type) && result.scope >= writer_.after_wait())
     result.scope = std::max(result.scope, arithmetic_scope_);
-  return {writer_.define(wide_name(node.type), result)};
+  return {writer_.define(code::wide(node.type), result)};
 }
 
 Guard ElementWriter::both(const Guard& a, const Guard& b) {
   if (!a || !b) return a ? a : b;
-  return writer_.define("bool", combine(fmt::format("{} && {}", a->text, b->text), {*a, *b}));
+  return writer_.define(code::kBool, code::both(*a, *b));
 }
 
-Elements ElementWriter::choose(ElementType type, const Expression& first, const Elements& a, const Elements& b) {
-  Elements result{combine(fmt::format("{} ? {} : {}", first.text, a.text, b.text), {first, a, b})};
-  result.zero_if_unwanted = a.zero_if_unwanted && b.zero_if_unwanted;
-  if (first.lanes > 1 || a.pack.empty() || b.pack.empty()) {
-    result.text = writer_.define(wide_name(type), result).text;
-    return result;
+Elements ElementWriter::choose(ElementType type, const Expr& first, const Elements& a, const Elements& b) {
+  const Expr chosen = code::select(first, a.value, b.value);
+  Elements result;
+  if (first.lanes > 1 || !a.vector || !b.vector) {
+    result.value = writer_.define(code::wide(type), chosen);
+  } else {
+    const Expr vector = writer_.new_variable(a.vector->type()).within(chosen.scope);
+    writer_.write(code::define(vector, code::call(vector.type(), "choose", {first, *a.vector, *b.vector})),
+                  chosen.scope);
+    result = elements_of(vector);
   }
-  result.pack = writer_.new_name();
-  result.text = result.pack + "[l]";
-  writer_.write(fmt::format("const auto {} = rp::choose({}, {}, {});", result.pack, first.text, a.pack, b.pack),
-                result.scope);
+  result.zero_if_unwanted = a.zero_if_unwanted && b.zero_if_unwanted;
   return result;
 }
 
@@ -269,7 +279,7 @@ Elements ElementWriter::pad(const ir::Node& node, const Index& index, const Guar
   const NodeSizes& whole = sizes_.of(node);
   const Sizes& source = shape(node.operands[0]);
   Elements fill = get(node.operands[1], 0);
-  const bool fills_zero = fill.text == zero_of(node.type);
+  const bool fills_zero = fill.value.is_zero();
   fill.zero_if_unwanted = fills_zero;
   Index rest = index;
   Index inside = 0;
@@ -310,25 +320,19 @@ Elements ElementWriter::concat(const ir::Node& node, const Index& index, const G
   return *result;
 }
 
-std::string ElementWriter::fault(Value value) { return "status, " + fault_number(value); }
-
-std::string ElementWriter::fault_number(Value value) {
+Expr ElementWriter::fault_number(Value value) {
   kernel_.can_fault = true;
   const ir::Node& node = program_[value];
   return writer_.integer(sizes_.of(node).own.value_or(fault_of(node)));
 }
 
-Expression ElementWriter::check_index(const Expression& given, const Expression& extent, const Expression& blame,
-                                      const Guard& guard) {
-  const Expression wanted = guard.value_or(Expression{"true"});
-  const Expression check = combine(
-      fmt::format("rp::checked<Index>({}, {}, {}, status, {})", given.text, extent.text, wanted.text, blame.text),
-      {given, extent, blame, wanted, {.scope = writer_.after_wait()}});
-  if (check.scope >= arithmetic_scope_) return writer_.define("Index", check);
-  // No load may pass a store, so the report comes after them all.
-  writer_.write(fmt::format("RP_EACH (l, {}) {};", check.lanes, check.text), arithmetic_scope_);
-  return writer_.define("Index",
-                        combine(fmt::format("rp::wrapped<Index>({}, {})", given.text, extent.text), {given, extent}));
+Expr ElementWriter::check_index(const Expr& given, const Expr& extent, const Expr& blame, const Guard& guard) {
+  const Expr check = index_call("checked", {given, extent, guard ? *guard : Expr{true}, status_pointer(), blame})
+                         .within(writer_.after_wait());
+  if (check.scope >= arithmetic_scope_) return writer_.define(code::kIndex, check);
+  // A failed check stores to the status, and loads cannot be moved past a store. So the check comes after the loads.
+  writer_.write(code::each_lane(check.lanes, code::evaluate(check)), arithmetic_scope_);
+  return writer_.define(code::kIndex, index_call("wrapped", {given, extent}));
 }
 
 Elements ElementWriter::gather(Value value, const Index& index, const Guard& guard) {
@@ -338,16 +342,17 @@ Elements ElementWriter::gather(Value value, const Index& index, const Guard& gua
   const Size& extent = source[node.axis];
   const Around at =
       split_around(writer_.algebra(), index, size(node.operands[1]), stride, size_before(source, node.axis) != 1);
-  const Expression given = get(node.operands[1], at.along, guard);
-  const Expression checked = check_index(given, {writer_.extent(extent)}, {fault_number(value)}, guard);
+  const Expr given = get(node.operands[1], at.along, guard).value;
+  const Expr bound = writer_.extent(extent);
+  const Expr checked = check_index(given, bound, fault_number(value), guard);
   return get(node.operands[0], (at.outer * extent + writer_.variable(checked, extent)) * stride + at.inner, guard);
 }
 
-std::string ElementWriter::pack(const Elements& elements, ElementType type, int lanes) {
-  if (!elements.pack.empty()) return elements.pack;
-  const std::string name = writer_.new_name();
-  writer_.write(fmt::format("RP_LANES({}, {}, {}, {});", wide_name(type), name, lanes, elements.text));
-  return fmt::format("rp::pack<{}>({})", stored_name(type), name);
+Expr ElementWriter::pack(const Elements& elements, ElementType type, int lanes) {
+  if (elements.vector) return *elements.vector;
+  const Expr values = writer_.new_variable(code::array(code::wide(type), lanes));
+  writer_.write(code::define(values, elements.value));
+  return code::call(code::vector(type, lanes), code::device_name("pack", {code::stored(type)}), {values});
 }
 
 /// Storing rounds anyway, so a last cast to 16 bits is left out.
@@ -358,7 +363,7 @@ Elements ElementWriter::get_to_store(Value value, const Index& index) {
     return get(value, index);
   }
   origins_.insert(node.origins.begin(), node.origins.end());
-  return {Expression{get(node.operands[0], index)}};
+  return {get(node.operands[0], index).value};
 }
 
 void ElementWriter::store_root(const Index& index, int lanes, const Guard& wanted) {
@@ -369,24 +374,22 @@ void ElementWriter::store_root(const Index& index, int lanes, const Guard& wante
     to = writer_.algebra().through(sizes_.of(view), to);
     origins_.insert(view.origins.begin(), view.origins.end());
   }
-  const std::string condition = wanted ? fmt::format("if ({}) ", wanted->text) : "";
-  if (writer_.is_run(to, lanes, type)) {
-    const std::string packed = pack(elements, type, lanes);
-    writer_.write(fmt::format("{}rp::store(out + ({}), {});", condition,
-                              writer_.position(to - writer_.lane(lanes)).text, packed));
+  if (writer_.is_vector(to, lanes, type)) {
+    const Expr packed = pack(elements, type, lanes);
+    const Expr address = output() + writer_.position(to - writer_.lane(lanes));
+    writer_.write(guarded(wanted, call_void(code::device_name("store"), {address, packed})));
   } else {
     kernel_.scatters = lanes > 1 || !group_.route.empty();
-    writer_.write(fmt::format("{}RP_EACH (l, {}) out[{}] = {};", condition, lanes, writer_.position(to).text,
-                              stored(elements, type)));
+    const Stmt store = code::assign(output()[writer_.position(to)], stored(elements, type));
+    writer_.write(guarded(wanted, code::each_lane(lanes, store)));
   }
 }
 
 Kernel ElementWriter::finish(std::string kind, int threads, const Size& blocks) {
-  std::string parameters = fmt::format("{}* out", stored_name(program_[group_.root].type));
-  for (const Value read : kernel_.reads)
-    parameters += fmt::format(", const {}* {}", stored_name(program_[read].type), pointer_to(read));
-  if (kernel_.can_fault) parameters += ", int* status";
-  kernel_.launch.kernel = std::move(writer_).finish(std::move(kind), std::move(parameters), threads, sizes_);
+  Exprs pointers{output()};
+  for (const Value read : kernel_.reads) pointers.push_back(pointer_to(read));
+  if (kernel_.can_fault) pointers.push_back(status_pointer());
+  kernel_.launch.kernel = std::move(writer_).finish(std::move(kind), pointers, threads, sizes_);
   kernel_.launch.blocks = sizes_.actual(blocks);
   sizes_.formulas().blocks = blocks;
   kernel_.launch.origins.assign(origins_.begin(), origins_.end());

@@ -11,20 +11,33 @@
 
 namespace reprise::compiler {
 
+/// A vector load that has not been issued. It gives zeros where `wanted` is false.
+struct VectorSource {
+  Expr address;
+  Expr wanted;
+};
+
 /// Elements of a value, in their wide type.
-struct Elements : Expression {
-  std::string pack;               ///< If not empty, an rp::Pack that holds them as they are stored.
-  bool zero_if_unwanted = false;  ///< They are zero where their guard is false; otherwise they are anything there.
-  std::string unread;             ///< If they are one run in memory, or zeros: its address, and whether it is wanted.
+struct Elements {
+  Expr value;
+  std::optional<Expr> vector;     ///< A variable that holds them as they are stored, if there is one.
+  bool zero_if_unwanted = false;  ///< They are zero where their guard is false. Otherwise they are undefined there.
+  std::optional<VectorSource> source;  ///< Set if they come straight from one vector load.
 };
 
 /// True where elements are wanted. Elsewhere their index means nothing, and memory is not touched.
-using Guard = std::optional<Expression>;
+using Guard = std::optional<Expr>;
+
+/// `statement`, run only where `wanted` holds.
+inline Stmt guarded(const Guard& wanted, const Stmt& statement) {
+  return wanted ? code::when(*wanted, statement) : statement;
+}
 
 /// The device function of a map or a reduction.
-std::string function_for(const ir::Node& node);
+Expr function_for(const ir::Node& node);
 
-/// Writes the code that gives any elements of any value inside one group's kernel.
+/// Generates the code for given elements of any value in one group's kernel, by loading or computing them. Every GEMM
+/// prologue and epilogue comes from here.
 class ElementWriter {
  public:
   struct Load {
@@ -44,16 +57,16 @@ class ElementWriter {
   const Sizes& shape(ir::Value value) const { return sizes_.of(program_[value]).shape; }
   Size size(ir::Value value) const { return product(shape(value)); }
 
-  /// From now on `value` is this, at whatever index: the fusion has made sure that there is only one.
-  void provide(ir::Value value, Expression elements);
-  /// From now on `value` is read from `pointer`, in the innermost scope. `locate` turns its positions into those there.
-  void hold(ir::Value value, std::string pointer, std::function<Index(const Index&)> locate);
+  /// From now on `value` is `elements`. Fusion has made sure that it is asked for at only one index.
+  void provide(ir::Value value, const Expr& elements);
+  /// From now on `value` is read from `pointer`, in the innermost scope. `locate` maps its positions to offsets there.
+  void hold(ir::Value value, Expr pointer, std::function<Index(const Index&)> locate);
   /// From now on `value` is this at `index`.
   void remember(ir::Value value, const Index& index, const Elements& elements);
   /// Opens a scope for all arithmetic on floats. What is loaded stays outside it, so every load is in flight before the
   /// first is waited for.
   void open_arithmetic();
-  /// If not, they are loaded where they are used.
+  /// Whether loads of constants are hoisted to the kernel's start, or stay where they are used.
   void load_constants_early(bool early) { loads_constants_early_ = early; }
   Elements get(ir::Value value, const Index& index, const Guard& guard = {});
   /// The elements at `first + k`, and zero where k is not below `extent`.
@@ -62,18 +75,21 @@ class ElementWriter {
   std::optional<std::array<Elements, 2>> get_factors(ir::Value value, Index index, const Guard& guard = {});
   Elements literal(const Tensor& scalar);
   Guard both(const Guard& a, const Guard& b);
-  /// The arguments with which rp::checked blames `value`.
-  std::string fault(ir::Value value);
-  /// As an rp::Pack of `lanes` elements.
-  std::string pack(const Elements& elements, ElementType type, int lanes);
-  /// The text of lane `l` in its stored type, and the elements that such a text gives.
-  static std::string stored(const Elements& elements, ElementType type);
-  Elements collect(ElementType type, const Expression& stored_element);
+  /// `elements` as a vector of `lanes` stored elements.
+  Expr pack(const Elements& elements, ElementType type, int lanes);
+  /// Lane `l` of `elements`, in its stored type.
+  static Expr stored(const Elements& elements, ElementType type);
+  /// The reverse of stored().
+  Elements collect(ElementType type, const Expr& stored_element);
+  /// The pointer to the group's result.
+  Expr output() const { return code::variable(code::pointer(program_[group_.root].type), "out"); }
+  /// Lists the model nodes of `value` among those that the kernel computes.
+  void credit(ir::Value value) { origins_.insert(program_[value].origins.begin(), program_[value].origins.end()); }
   /// Stores the group's root at `index`, in the innermost scope, if `wanted`.
   void store_root(const Index& index, int lanes, const Guard& wanted);
 
   const std::vector<Load>& loads() const { return loads_; }
-  /// Takes the writer's text.
+  /// Takes the writer's statements.
   Kernel finish(std::string kind, int threads, const Size& blocks);
 
  private:
@@ -83,7 +99,7 @@ class ElementWriter {
   };
 
   struct Held {
-    std::string pointer;
+    Expr pointer;
     std::function<Index(const Index&)> locate;
   };
 
@@ -91,21 +107,20 @@ class ElementWriter {
   Elements get_to_store(ir::Value value, const Index& index);
   Elements compute(ir::Value value, const Index& index, const Guard& guard);
   Elements load(ir::Value value, const Index& index, const Guard& guard);
-  Elements load_from(const Expression& from, ElementType type, const Index& index, const Guard& guard);
+  Elements load_from(const Expr& from, ElementType type, const Index& index, const Guard& guard);
   Elements map(ir::Value value, const Index& index, const Guard& guard);
-  Expression call(const ir::Node& node, const Index& index, const Guard& guard);
-  Expression rounded(ir::Value value, Expression elements);
+  Expr call(const ir::Node& node, const Index& index, const Guard& guard);
+  Expr rounded(ir::Value value, const Expr& elements);
   bool is_computed_here(ir::Value value) const;
   std::optional<ir::Value> erf_plus_one(const ir::Node& sum) const;
   Elements pad(const ir::Node& node, const Index& index, const Guard& guard);
   Elements concat(const ir::Node& node, const Index& index, const Guard& guard);
   std::optional<Elements> look_up(const ir::Node& concat, const Index& index, const Guard& guard);
-  std::string fault_number(ir::Value value);
-  Expression check_index(const Expression& given, const Expression& extent, const Expression& blame,
-                         const Guard& guard);
+  Expr fault_number(ir::Value value);
+  Expr check_index(const Expr& given, const Expr& extent, const Expr& blame, const Guard& guard);
   Elements gather(ir::Value value, const Index& index, const Guard& guard);
-  Elements choose(ElementType type, const Expression& first, const Elements& a, const Elements& b);
-  std::string pointer_to(ir::Value value);
+  Elements choose(ElementType type, const Expr& first, const Elements& a, const Elements& b);
+  Expr pointer_to(ir::Value value);
 
   GroupInProgram source_;
   const ir::Program& program_;
@@ -116,7 +131,7 @@ class ElementWriter {
   KernelSizes& sizes_;
   std::map<ir::Value, Elements> provided_;
   std::map<ir::Value, Held> held_;
-  std::map<std::tuple<ir::Value, Index, std::string>, Known> known_;
+  std::map<std::tuple<ir::Value, Index, Digest>, Known> known_;  ///< By value, index and guard.
   std::vector<Load> loads_;
   std::set<int> origins_;
   std::optional<std::set<ir::Value>> to_round_;

@@ -13,10 +13,11 @@ using ir::Value;
 using Kind = GemmTiling::Kind;
 
 constexpr std::int64_t kMostStaticBytes = 48 << 10;
-// Longer sums gain much from being split, and other runtimes split them too.
+// A longer K may always use split-K: it gains too much, and other runtimes split it too.
 constexpr std::int64_t kMostOrderedDepth = 256;
 
-/// Whether `value` can be computed before the kernel before has ended. A gather may have a fault to write.
+/// Whether `value` can be computed while the previous kernel still runs. A gather cannot, since it may write the
+/// status.
 bool is_made_of_weights(const GroupInProgram& source, Value value) {
   for (std::set<Value> pending{value}; !pending.empty();) {
     const Value next = pending.extract(std::prev(pending.end())).value();
@@ -28,33 +29,41 @@ bool is_made_of_weights(const GroupInProgram& source, Value value) {
   return true;
 }
 
-/// Whether both operands' runs can be copied, with nothing to compute or collect.
+/// Whether both operands are plain vector loads, with no prologue to compute.
 bool are_operands_plain(const GroupInProgram& source, const Target& target, const Size& k) {
   TileKernel probe{source, target, kTileSize, kTileSize, 1};
-  return probe.define_loader("a", 0, probe.first_row(), kTileSize, k) &&
-         probe.define_loader("b", 1, probe.first_column(), kTileSize, k);
+  return probe.define_loader(named("a"), 0, probe.first_row(), kTileSize, k) &&
+         probe.define_loader(named("b"), 1, probe.first_column(), kTileSize, k);
 }
 
-/// Sums of quantised numbers often fall on a tie, which the order of their terms then decides.
-bool is_quantised_afterwards(const GroupInProgram& source, Value product) {
+/// float32 matmuls that feed a QuantizeLinear do not use split-K, so that ties round the same way in every tiling.
+bool is_quantised_afterwards(const GroupInProgram& source, Value gemm) {
   return std::ranges::any_of(values_in(source), [&](Value value) {
     const ir::Node& node = source.program[value];
-    return value > product && is_computed_in(source, value) && node.op == ir::Op::map &&
+    return value > gemm && is_computed_in(source, value) && node.op == ir::Op::map &&
            node.function == ir::Function::round;
   });
 }
 
-std::string block_type(const GemmTiling& tiling, const std::string& unit) {
-  const std::string tiles = fmt::format("{}, {}, {}", unit, tiling.tiles_m, tiling.tiles_n);
-  const std::string teams = fmt::format("{}, {}, {}", tiling.waves_m, tiling.waves_n, tiling.split_k);
-  if (tiling.kind == Kind::direct) return fmt::format("rp::Contraction<{}, {}, {}>", tiles, teams, tiling.prefetch);
-  return fmt::format("rp::StagedContraction<rp::{}Sums<{}>, {}, {}, {}>",
-                     tiling.kind == Kind::staged ? "Wave" : "Group", tiles, teams, tiling.stages, tiling.prefetch);
+std::vector<code::Field> config_of(const GemmTiling& tiling, const Expr& mma) {
+  std::vector<code::Field> config{{"Mma", mma},
+                                  {"kTilesM", tiling.tiles_m},
+                                  {"kTilesN", tiling.tiles_n},
+                                  {"kWavesM", tiling.waves_m},
+                                  {"kWavesN", tiling.waves_n},
+                                  {"kSplitK", tiling.split_k},
+                                  {"kPrefetch", tiling.prefetch}};
+  if (tiling.kind != Kind::direct) config.push_back({"kStages", tiling.stages});
+  return config;
+}
+
+std::string_view template_of(Kind kind) {
+  return kind == Kind::direct ? "DirectGemm" : kind == Kind::staged ? "StagedGemm" : "WgmmaGemm";
 }
 
 }  // namespace
 
-Kernel generate_contraction(const GroupInProgram& source, const Target& target) {
+Kernel generate_gemm(const GroupInProgram& source, const Target& target) {
   const ir::Node& node = source.program[source.group.anchors[0]];
   KernelSizes fixed;
   KernelSizes& sizes = source.sizes != nullptr ? *source.sizes : fixed;
@@ -62,31 +71,32 @@ Kernel generate_contraction(const GroupInProgram& source, const Target& target) 
   const auto typical = [&](std::size_t axis) { return sizes.typical(sizes.of(node).shape[axis]); };
   const bool forbids_split_k = node.type == ElementType::float32 && sizes.typical(k) <= kMostOrderedDepth &&
                                is_quantised_afterwards(source, source.group.anchors[0]);
-  const GemmProblem product{node.type,
-                            typical(0),
-                            typical(1),
-                            typical(2),
-                            sizes.typical(k),
-                            k.is_fixed(),
-                            are_operands_plain(source, target, k),
-                            forbids_split_k};
-  const GemmTiling tiling = choose(target, subject_of(target, product), rank_gemm_tilings(target, product));
+  const GemmProblem gemm{node.type,
+                         typical(0),
+                         typical(1),
+                         typical(2),
+                         sizes.typical(k),
+                         k.is_fixed(),
+                         are_operands_plain(source, target, k),
+                         forbids_split_k};
+  const GemmTiling tiling = choose(target, subject_of(target, gemm), rank_gemm_tilings(target, gemm));
   const bool is_staged = tiling.kind != Kind::direct;
-  const std::int64_t turn = tiling.k_per_iteration(target, node.type);
-  const Size reach = is_staged ? sizes.ceil_div(k, turn) * turn : k;
+  const std::int64_t k_per_iteration = tiling.k_per_iteration(target, node.type);
+  const Size reach = is_staged ? sizes.ceil_div(k, k_per_iteration) * k_per_iteration : k;
   const std::int64_t bytes = tiling.shared_bytes(node.type);
 
   TileKernel kernel{source, target, tiling.rows(), tiling.columns(), tiling.waves()};
-  kernel.declare_block(block_type(tiling, kernel.unit()), sizes.ceil_div(k, kernel.step()),
-                       is_staged || bytes > kMostStaticBytes ? bytes : 0);
-  if (is_staged) kernel.leave_runs_unread();
+  const Expr block =
+      kernel.declare_block(template_of(tiling.kind), config_of(tiling, kernel.mma_type()),
+                           sizes.ceil_div(k, kernel.step()), is_staged || bytes > kMostStaticBytes ? bytes : 0);
+  if (is_staged) kernel.defer_plain_loads();
   const bool has_weights = is_made_of_weights(source, node.operands[1]);
   if (!has_weights) kernel.writer().await_previous();
-  kernel.define_loader("b", 1, kernel.first_column(), tiling.columns(), reach);
-  kernel.writer().write("block.preload(b);");
+  kernel.define_loader(named("b"), 1, kernel.first_column(), tiling.columns(), reach);
+  kernel.writer().write(call_void(code::member(block, "preload"), {named("b")}));
   if (has_weights) kernel.writer().await_previous();
-  kernel.define_loader("a", 0, kernel.first_row(), tiling.rows(), reach);
-  return kernel.finish("contraction", "block.multiply(a, b);");
+  kernel.define_loader(named("a"), 0, kernel.first_row(), tiling.rows(), reach);
+  return kernel.finish("contraction", call_void(code::member(block, "multiply"), {named("a"), named("b")}));
 }
 
 }  // namespace reprise::compiler

@@ -7,16 +7,26 @@
 
 namespace reprise::compiler {
 
-/// A group's kernel, before its values have buffers. Its pointers are the result, `reads`, and perhaps the status.
+/// Kernels of one family can be fused horizontally.
+struct Family {
+  Group::Kind kind;
+  Digest tiling;  ///< Of the settings that the kernels must have in common.
+
+  bool operator==(const Family&) const = default;
+};
+
+/// Map and row kernels all have this one.
+inline constexpr Family kRowFamily{Group::Kind::row};
+
+/// A group's kernel, before its values have buffers. Its pointers are the Launch::written outputs, then `reads`, then
+/// the status if it can fault.
 struct Kernel {
   Launch launch;
   std::vector<ir::Value> reads;
   bool can_fault = false;
-  bool scatters = false;  ///< Neighbouring stores may lie far apart.
-  std::string family;     ///< Kernels of one family can share a launch. Empty if this one cannot.
+  bool scatters = false;         ///< Neighbouring threads may store far apart.
+  std::optional<Family> family;  ///< None if it needs a launch of its own.
 };
-
-inline constexpr std::string_view kRowFamily = "rows";
 
 struct GroupInProgram {
   const ir::Program& program;
@@ -28,7 +38,7 @@ struct GroupInProgram {
 
 /// For map and row groups.
 Kernel generate_rows(const GroupInProgram& source, const Target& target);
-Kernel generate_contraction(const GroupInProgram& source, const Target& target);
+Kernel generate_gemm(const GroupInProgram& source, const Target& target);
 Kernel generate_attention(const GroupInProgram& source, const Target& target);
 Kernel generate_chain(const GroupInProgram& source, const Target& target);
 Kernel generate_library_op(const GroupInProgram& source, const Target& target);

@@ -1,9 +1,6 @@
 #include "compiler/codegen/horizontal_fusion.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <set>
 
@@ -12,7 +9,7 @@
 namespace reprise::compiler {
 namespace {
 
-// A kernel moves up past at most this many launches, since its result takes up memory from then on.
+// A kernel moves at most this many launches earlier, since its result takes up memory from then on.
 constexpr std::size_t kFurthestMove = 8;
 // Bounds compile time.
 constexpr std::size_t kMostRowKernels = 128;
@@ -25,7 +22,7 @@ constexpr std::size_t kMostIntegers = 128;
 constexpr std::int64_t kMostBlocks = 1 << 21;
 
 struct Draft {
-  Bundle members;
+  FusedSet members;
   std::size_t anchors = 0;
   std::size_t pointers = 0;
   std::size_t arguments = 0;
@@ -33,55 +30,37 @@ struct Draft {
 };
 
 bool can_join(const Draft& draft, const Kernel& first, const Group& group, const Kernel& kernel) {
-  return !kernel.family.empty() && kernel.family == first.family && kernel.launch.kernel.cluster == 1 &&
+  return kernel.family && kernel.family == first.family && kernel.launch.kernel.cluster == 1 &&
          first.launch.kernel.cluster == 1 && draft.anchors + group.anchors.size() <= kMostAnchors &&
          draft.arguments + kernel.launch.kernel.open.size() < kMostIntegers &&
          draft.members.size() < (kernel.family == kRowFamily ? kMostRowKernels : kMostTileKernels) &&
          draft.pointers + kernel.reads.size() < kMostPointers && draft.blocks + kernel.launch.blocks <= kMostBlocks;
 }
 
-/// A part's body, with its integers numbered from `first` and with its own count of blocks.
-std::string body_of(const KernelTemplate& part, std::size_t first) {
-  constexpr std::string_view kBlock = "blockIdx.x";
-  std::string text;
-  text.reserve(2 * part.body.size());
-  std::string_view rest = part.body;
-  for (auto mark = rest.find('$'); mark != std::string_view::npos; mark = rest.find('$')) {
-    std::size_t i = 0;
-    const char* end = std::from_chars(rest.data() + mark + 1, rest.data() + rest.size(), i).ptr;
-    text.append(rest.substr(0, mark + 1)).append(fmt::format_int{first + i}.c_str()).push_back('$');
-    rest.remove_prefix(end + 1 - rest.data());
-  }
-  text += rest;
-  for (auto at = text.find(kBlock); at != std::string::npos; at = text.find(kBlock, at))
-    text.replace(at, kBlock.size(), "own_block");
-  return text;
-}
-
 void list_buffers(const std::vector<Launch>& parts, Launch& whole) {
   const auto add = [&](std::size_t buffer) {
     if (std::ranges::count(whole.buffers, buffer) == 0) whole.buffers.push_back(buffer);
   };
-  for (const Launch& part : parts) add(part.buffers[0]);
+  for (const Launch& part : parts) std::ranges::for_each(std::span{part.buffers}.first(part.written), add);
   whole.written = whole.buffers.size();
   for (const Launch& part : parts) std::ranges::for_each(part.buffers, add);
 }
 
-std::string parameters_of(const Launch& whole, const Schedule& schedule) {
-  std::vector<std::string> parameters;
+Exprs pointers_of(const Launch& whole, const Schedule& schedule) {
+  Exprs pointers;
   for (std::size_t i = 0; i < whole.buffers.size(); ++i) {
     const Buffer& buffer = schedule.buffers[whole.buffers[i]];
-    parameters.push_back(buffer.kind == Buffer::Kind::status
-                             ? fmt::format("int* b{}", i)
-                             : fmt::format("{}{}* b{}", i < whole.written ? "" : "const ",
-                                           stored_name(schedule.program[buffer.value].type), i));
+    const bool is_status = buffer.kind == Buffer::Kind::status;
+    const ElementType type = is_status ? ElementType::int32 : schedule.program[buffer.value].type;
+    pointers.push_back(code::variable(is_status || i < whole.written ? code::pointer(type) : code::const_pointer(type),
+                                      "b", static_cast<std::int64_t>(i)));
   }
-  return fmt::format("{}", fmt::join(parameters, ", "));
+  return pointers;
 }
 
 }  // namespace
 
-std::vector<Bundle> find_bundles(const std::vector<Group>& groups, const std::vector<Kernel>& kernels) {
+std::vector<FusedSet> plan_horizontal_fusion(const std::vector<Group>& groups, const std::vector<Kernel>& kernels) {
   std::vector<Draft> drafts;
   std::map<ir::Value, std::size_t> first_reader;
   for (std::size_t i = 0; i < groups.size(); ++i) {
@@ -96,16 +75,16 @@ std::vector<Bundle> find_bundles(const std::vector<Group>& groups, const std::ve
     Draft& draft = place < drafts.size() ? drafts[place] : drafts.emplace_back();
     draft.members.push_back(i);
     draft.anchors += groups[i].anchors.size();
-    draft.pointers += kernel.reads.size() + 1;
+    draft.pointers += kernel.reads.size() + kernel.launch.written;
     draft.arguments += kernel.launch.kernel.open.size() + 1;
     draft.blocks += kernel.launch.blocks;
     if (const std::optional<ir::Value> result = groups[i].result())
       first_reader[*result] = std::max(first_reader[*result], place + 1);
   }
-  std::vector<Bundle> bundles;
-  bundles.reserve(drafts.size());
-  for (Draft& draft : drafts) bundles.push_back(std::move(draft.members));
-  return bundles;
+  std::vector<FusedSet> sets;
+  sets.reserve(drafts.size());
+  for (Draft& draft : drafts) sets.push_back(std::move(draft.members));
+  return sets;
 }
 
 Launch join_launches(std::vector<Launch> parts, const Schedule& schedule) {
@@ -115,18 +94,21 @@ Launch join_launches(std::vector<Launch> parts, const Schedule& schedule) {
                .uses_matrix_unit = parts[0].uses_matrix_unit};
   list_buffers(parts, whole);
   KernelTemplate& kernel = whole.kernel;
-  kernel.parameters = parameters_of(whole, schedule);
-  kernel.body = "  unsigned rest = blockIdx.x;\n";
+  const Exprs pointers = pointers_of(whole, schedule);
+  // The block index, less the blocks of the parts so far.
+  const Expr rest = code::variable(code::kUnsigned, "rest");
+  std::vector<Stmt> body{code::construct(rest, code::kUnsigned, {code::block_index()})};
   std::set<int> origins;
   for (const Launch& part : parts) {
-    std::string arguments = "rest";
+    Exprs arguments{rest};
     for (const std::size_t buffer : part.buffers)
-      arguments += fmt::format(", b{}", std::ranges::find(whole.buffers, buffer) - whole.buffers.begin());
+      arguments.push_back(pointers[std::ranges::find(whole.buffers, buffer) - whole.buffers.begin()]);
+    // A part's number of blocks comes before its own integers.
     const std::size_t count = kernel.integers.size();
-    kernel.body += fmt::format(
-        "  if (rest < ${0}$) return [&](unsigned own_block, {1}) RP_INLINE {{\n{2}  }}({3});\n"
-        "  rest -= ${0}$;\n",
-        count, part.kernel.parameters, body_of(part.kernel, count + 1), arguments);
+    const Expr blocks = code::integer(count);
+    const Expr run_part = code::call(code::kOpaque, code::part(part.kernel.function, count + 1), arguments);
+    body.push_back(code::when(code::less(rest, blocks), code::return_value(run_part)));
+    body.push_back(code::assign(rest, rest - blocks));
     if (part.is_general) kernel.open.push_back(count);
     for (const std::size_t i : part.kernel.open) kernel.open.push_back(count + 1 + i);
     whole.is_general = whole.is_general || part.is_general;
@@ -138,6 +120,7 @@ Launch join_launches(std::vector<Launch> parts, const Schedule& schedule) {
     whole.work.add(part.work);
     origins.insert(part.origins.begin(), part.origins.end());
   }
+  kernel.function = code::lambda(pointers, code::sequence(body));
   whole.origins.assign(origins.begin(), origins.end());
   return whole;
 }

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "compiler/codegen/printer.hpp"
 #include "compiler/schedule/schedule.hpp"
 #include "compiler/target/target.hpp"
 
@@ -21,33 +21,32 @@ struct KernelCall {
   std::vector<IntegerArgument> integers;
 };
 
-/// One text for the kernel compiler.
-struct Unit {
+/// The device headers and some kernels, as one source for the kernel compiler.
+struct TranslationUnit {
   std::string source;
   std::vector<std::string> functions;
 };
 
-/// Turns kernel templates into functions, and remembers them. Integers that a template does not leave open are baked
-/// in. Library ops have no general templates, so where one comes again with other integers, those become arguments
-/// here. So do the integers in which many launches of one size differ, as the parts of a wide Concat do in their
-/// offsets.
+/// Prints kernel templates as functions, and remembers which functions exist. An integer is a literal unless the
+/// template leaves it open, or unless making it an argument saves compilations: when a library op comes again with
+/// other sizes, or when many launches differ only in it, as the parts of a wide Concat do in their offsets.
 class KernelLibrary {
  public:
   explicit KernelLibrary(Target target) : target_{std::move(target)} {}
 
   struct Linked {
-    std::vector<KernelCall> calls;  ///< One for each launch.
-    std::vector<Unit> units;        ///< The functions that no earlier call gave out.
+    std::vector<KernelCall> calls;       ///< One for each launch.
+    std::vector<TranslationUnit> units;  ///< The functions that no earlier call gave out.
   };
-  /// Deals the functions out to a unit for each of `compilers`, and to more where those would be large.
+  /// Spreads the new functions over `compilers` translation units, or over more if those would be large.
   Linked link(const Schedule& schedule, std::size_t compilers = 1);
-  /// For units that failed to compile.
-  void forget(const std::vector<Unit>& units);
+  /// Call this for translation units that failed to compile, so that link() gives out their functions again.
+  void forget(const std::vector<TranslationUnit>& units);
 
  private:
   struct Variant {
     std::string function;
-    std::vector<std::optional<std::int64_t>> baked;
+    BakedIntegers baked;
     std::vector<int> origins;  ///< Of the launch that it was made for.
     std::int64_t blocks;       ///< Of that launch.
     std::size_t link;          ///< Counts the calls of link().

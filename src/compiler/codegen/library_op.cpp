@@ -21,36 +21,45 @@ void LibraryKernel::await_previous() {
   if (writer_.after_wait() == 0) writer_.await_previous();
 }
 
-std::string LibraryKernel::open_loader(std::size_t i, std::string_view parameters) {
+Expr LibraryKernel::open_loader(std::size_t i, const Exprs& parameters) {
   if (fusion_.placement[under_views(program_, node().operands[i])] != Placement::folded) await_previous();
-  std::string name = writer_.new_name();
-  writer_.open(fmt::format("const auto {} = [&]({}) RP_INLINE {{", name, parameters), "};");
+  Expr name = writer_.new_variable(code::kOpaque);
+  writer_.open_lambda(name, parameters);
   return name;
 }
 
-std::string LibraryKernel::loader(std::size_t i) {
-  std::string name = open_loader(i, "Index at");
-  return finish_loader(std::move(name), i, writer_.variable("at", operand(i).size));
-}
-
-std::string LibraryKernel::loader(std::size_t i, std::int64_t columns) {
-  std::string name = open_loader(i, "Index row, Index column");
-  const Index row = writer_.variable("row", operand(i).size / columns);
-  return finish_loader(std::move(name), i, row * columns + writer_.variable("column", columns));
-}
-
-std::string LibraryKernel::finish_loader(std::string name, std::size_t i, const Index& index) {
+void LibraryKernel::close_loader(std::size_t i, const Index& index) {
   const Elements element = elements_.get(node().operands[i], index);
-  writer_.write(fmt::format("return static_cast<{}>({});", wide_name(operand(i).type), element.text));
+  writer_.write(code::return_value(code::convert(code::wide(operand(i).type), element.value)));
   writer_.close();
+}
+
+Expr LibraryKernel::loader(std::size_t i) {
+  const Expr at = code::variable(code::kIndex, "at");
+  Expr name = open_loader(i, {at});
+  close_loader(i, writer_.local(at, operand(i).size));
   return name;
 }
 
-Kernel LibraryKernel::finish(std::string_view statements, int threads, std::int64_t blocks) {
+Expr LibraryKernel::loader(std::size_t i, std::int64_t columns) {
+  const Expr row = code::variable(code::kIndex, "row");
+  const Expr column = code::variable(code::kIndex, "column");
+  Expr name = open_loader(i, {row, column});
+  const Index first = writer_.local(row, operand(i).size / columns) * columns;
+  close_loader(i, first + writer_.local(column, columns));
+  return name;
+}
+
+Expr LibraryKernel::instantiate(std::string_view device_template, const std::vector<code::Field>& config) {
+  writer_.write(code::configure(named("Config"), config));
+  return code::device_name(device_template, {named("Config")});
+}
+
+Kernel LibraryKernel::finish(Stmt last, int threads, std::int64_t blocks) {
   await_previous();
   writer_.reaches(node().size);
-  writer_.write(statements);
-  elements_.provide(value_, {});
+  writer_.write(std::move(last));
+  elements_.credit(value_);
   return elements_.finish(std::string{node().library_op->name}, threads, blocks);
 }
 
@@ -64,7 +73,7 @@ Kernel generate_library_op(const GroupInProgram& source, const Target& target) {
       {"suppress", generate_suppress},
       {"fourier", generate_fourier},
       {"linear_attention", generate_linear_attention},
-      {"packed_product", generate_packed_product},
+      {"packed_product", generate_packed_gemv},
       {"recurrence", generate_recurrence},
   };
   LibraryKernel kernel{source, target};

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -19,18 +17,23 @@ Kernel generate_linear_attention(LibraryKernel& kernel) {
   const auto team = std::min<std::int64_t>(std::bit_ceil<std::uint64_t>(ceil_div(depth, 8)), target.wave_size);
   const std::int64_t lanes = std::gcd(width, target.max_threads == 1 ? 16 : depth <= 16 * team ? 4 : 1);
   const int threads = std::min(128, target.max_threads);
-  const std::string queries = kernel.loader(0, depth);
-  const std::string keys = kernel.loader(1, depth);
-  const std::string values = kernel.loader(2, width);
-  const std::string decays = kernel.loader(3, depth);
-  const std::string rates = kernel.loader(4);
-  const std::string states = kernel.loader(5, width);
-  const std::string sizes = fmt::format("{}, {}, {}, {}", kernel.integer(shape[0]), kernel.integer(shape[1]),
-                                        kernel.integer(shape[2]), kernel.integer(node.parameters[1]));
+  const Expr queries = kernel.loader(0, depth);
+  const Expr keys = kernel.loader(1, depth);
+  const Expr values = kernel.loader(2, width);
+  const Expr decays = kernel.loader(3, depth);
+  const Expr rates = kernel.loader(4);
+  const Expr states = kernel.loader(5, width);
+  const Expr type = kernel.instantiate("LinearAttention", {{"Element", code::stored(node.type)},
+                                                           {"kGroup", shape[3]},
+                                                           {"kDepth", depth},
+                                                           {"kWidth", width},
+                                                           {"kTeam", team},
+                                                           {"kLanes", lanes},
+                                                           {"kCorrects", node.parameters[0] != 0}});
   return kernel.finish(
-      fmt::format("rp::LinearAttention<{}, {}, {}, {}, {}, {}, {}>::run<{}, Index>(out, {}, {}, {}, {}, {}, {}, {});",
-                  stored_name(node.type), shape[3], depth, width, team, lanes, node.parameters[0] != 0, threads, sizes,
-                  queries, keys, values, decays, rates, states),
+      call_void(code::nested(type, "run", {threads, code::kIndex}),
+                {kernel.output(), kernel.integer(shape[0]), kernel.integer(shape[1]), kernel.integer(shape[2]),
+                 kernel.integer(node.parameters[1]), queries, keys, values, decays, rates, states}),
       threads, ceil_div(shape[0] * shape[2] * (width / lanes), threads / team));
 }
 

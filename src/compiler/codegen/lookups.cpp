@@ -1,7 +1,6 @@
-// A concat of look-ups in many tables, by the columns of one matrix of indices, as recommenders have it. Taken part by
-// part, a wave would wait for one index after another. Here each thread picks its table, and loads once.
-#include <fmt/format.h>
-
+// Embedding look-ups in many tables, concatenated, with the indices in the columns of one matrix. Recommenders have
+// these. The general code for a concat would make a wave wait for each table's index in turn. Here each thread selects
+// its table first, and loads once.
 #include <algorithm>
 
 #include "compiler/codegen/elements.hpp"
@@ -36,20 +35,20 @@ std::optional<Elements> ElementWriter::look_up(const ir::Node& concat, const Ind
   const auto [rest, within] = writer_.algebra().divide(index, part_size);
   const auto [outer, part] = writer_.algebra().divide(rest, std::ssize(parts));
   if (writer_.position(part).lanes > 1) return std::nullopt;
-  const Expression which = writer_.define("Index", writer_.position(part));
+  const Expr which = writer_.define(code::kIndex, writer_.position(part));
 
-  // Equal neighbours cost nothing: the kernel compiler folds their choice.
-  const auto pick = [&](std::string_view type, const auto& text_for) {
-    std::string text;
-    for (std::size_t i = 0; i + 1 < parts.size(); ++i)
-      text += fmt::format("{} == {} ? {} : ", which.text, i, text_for(parts[i]));
-    return writer_.define(type, {text + text_for(parts.back()), which.scope});
+  // The kernel compiler folds a select between equal values.
+  const auto pick = [&](code::Type type, const auto& value_for) {
+    Exprs values;
+    for (const Value each : parts) values.push_back(value_for(each));
+    Expr picked = values.back();
+    for (std::size_t i = parts.size() - 1; i-- > 0;) picked = code::select(code::equal(which, i), values[i], picked);
+    return writer_.define(type, picked);
   };
   const auto table_of = [&](Value lookup) { return program_[lookup].operands[0]; };
-  const Expression table =
-      pick(fmt::format("{}* const", stored_name(concat.type)), [&](Value each) { return pointer_to(table_of(each)); });
-  const Expression extent = pick("Index", [&](Value each) { return writer_.extent(shape(table_of(each))[0]); });
-  const Expression blame = pick("int", [&](Value each) { return fault_number(each); });
+  const Expr table = pick(code::const_pointer(concat.type), [&](Value each) { return pointer_to(table_of(each)); });
+  const Expr extent = pick(code::kIndex, [&](Value each) { return writer_.extent(shape(table_of(each))[0]); });
+  const Expr blame = pick(code::kInt, [&](Value each) { return fault_number(each); });
 
   Size most = 0;
   for (std::size_t i = 0; i < parts.size(); ++i) {
@@ -59,16 +58,15 @@ std::optional<Elements> ElementWriter::look_up(const ir::Node& concat, const Ind
     } else if (!is_below(rows, most + 1)) {
       most += rows;
     }
-    origins_.insert(program_[parts[i]].origins.begin(), program_[parts[i]].origins.end());
+    credit(parts[i]);
     if (column_of(i).size <= program_[column_of(i).operands[0]].size)
       origins_.insert(column_of(i).origins.begin(), column_of(i).origins.end());
   }
   const Size width = product(std::span{shape(table_of(parts[0]))}.subspan(1));
   const auto [along, inner] = writer_.algebra().divide(outer * part_size + within, width);
-  const Expression given = get(column_of(0).operands[0], writer_.algebra().through(first, along) + part * step, guard);
+  const Expr given = get(column_of(0).operands[0], writer_.algebra().through(first, along) + part * step, guard).value;
   const Index row = writer_.variable(check_index(given, extent, blame, guard), most);
-  return load_from(combine(table.text, {table, {.scope = writer_.after_wait()}}), concat.type, row * width + inner,
-                   guard);
+  return load_from(table.within(writer_.after_wait()), concat.type, row * width + inner, guard);
 }
 
 }  // namespace reprise::compiler

@@ -4,6 +4,6 @@
 
 namespace reprise::compiler {
 
-Kernel generate_packed_product(LibraryKernel& kernel);
+Kernel generate_packed_gemv(LibraryKernel& kernel);
 
 }  // namespace reprise::compiler

@@ -11,7 +11,7 @@
 namespace reprise::compiler {
 namespace {
 
-/// See rp::CellLayout.
+/// How threads share the recurrence weights: see rp::CellLayout.
 struct Layout {
   std::int64_t across = 1;
   std::int64_t parts = 1;
@@ -26,8 +26,8 @@ Layout lay_out(const ir::Cell& cell, std::int64_t width, ElementType type, const
   if (target.max_threads == 1) return {.depth = round_up(width, 4)};
   const std::int64_t most_parts = std::min<std::int64_t>(ceil_div(width, 8), 8);
   Layout best;
-  for (std::int64_t units = 1; units <= 4; ++units) {
-    const std::int64_t across = ceil_div(width, units);
+  for (std::int64_t columns = 1; columns <= 4; ++columns) {
+    const std::int64_t across = ceil_div(width, columns);
     const std::int64_t parts = std::min(kThreads / across, most_parts);
     if (across * parts > best.across * best.parts) best = {across, parts};
   }
@@ -37,13 +37,16 @@ Layout lay_out(const ir::Cell& cell, std::int64_t width, ElementType type, const
   return best;
 }
 
-std::string text_of(float number) { return fmt::format("rp::literal<float>({})", std::bit_cast<std::int32_t>(number)); }
+Expr literal_of(float number) {
+  return code::call(code::kFloat, code::device_name("literal", {code::kFloat}), {std::bit_cast<std::int32_t>(number)});
+}
 
-std::string functions_of(const ir::Cell& cell, std::size_t direction) {
-  std::string list;
+Expr functions_of(const ir::Cell& cell, std::size_t direction) {
+  Exprs list;
   for (const auto [kind, alpha, beta] : cell.activations[direction])
-    list += fmt::format("{{{}, {}, {}}}, ", static_cast<int>(kind), text_of(alpha), text_of(beta));
-  return fmt::format("rp::CellFunctions<{}>{{{}, {{{}}}}}", !std::isinf(cell.clip), text_of(cell.clip), list);
+    list.push_back(code::braces({static_cast<int>(kind), literal_of(alpha), literal_of(beta)}));
+  return code::braces({literal_of(cell.clip), code::braces(list)},
+                      code::device_name("CellFunctions", {!std::isinf(cell.clip)}));
 }
 
 }  // namespace
@@ -56,24 +59,31 @@ Kernel generate_recurrence(LibraryKernel& kernel) {
   const std::int64_t width = node.shape[3];
   const Layout layout = lay_out(cell, width, node.type, kernel.target());
   const std::int64_t threads = round_up(layout.across * layout.parts, kernel.target().wave_size);
-  const std::string weights = kernel.loader(1, cell.gates() * width);
-  kernel.write(
-      fmt::format("using Block = rp::Recurrence<{}, rp::CellKind({}), {}, {}, {}, rp::CellLayout<{}, {}, {}, {}>>;",
-                  stored_name(node.type), static_cast<int>(cell.kind), width, directions, threads, layout.across,
-                  layout.parts, layout.depth, layout.held));
-  kernel.write("__shared__ Block::Shared shared;");
-  kernel.write(fmt::format("Block block(shared, {});", kernel.integer(batch)));
-  kernel.write(fmt::format("block.preload({});", weights));
-  std::string functions = functions_of(cell, 0);
-  if (const std::string second = functions_of(cell, directions - 1); second != functions)
-    functions = fmt::format("block.direction() == 0 ? {} : {}", functions, second);
-  const std::string inputs = kernel.loader(0, cell.gates() * width);
-  const std::string extras = kernel.loader(2, width);
-  const std::string lengths = kernel.loader(3);
-  const std::string states = kernel.loader(4, width);
-  return kernel.finish(fmt::format("block.run<Index>(out, {}, {}, {}, {}, {}, {}, {}, {});",
-                                   kernel.integer(node.shape[0] - cell.states()), cell.reverse, functions, inputs,
-                                   weights, extras, lengths, states),
+  const Expr weights = kernel.loader(1, cell.gates() * width);
+  const Expr type = kernel.instantiate("Recurrence", {{"Element", code::stored(node.type)},
+                                                      {"kCell", static_cast<int>(cell.kind)},
+                                                      {"kWidth", width},
+                                                      {"kDirections", directions},
+                                                      {"kThreads", threads},
+                                                      {"kAcross", layout.across},
+                                                      {"kParts", layout.parts},
+                                                      {"kDepth", layout.depth},
+                                                      {"kHeld", layout.held}});
+  const Expr block = named("block");
+  const Expr shared = code::call(code::kOpaque, code::device_name("shared", {code::nested(type, "Shared")}));
+  kernel.write(code::construct(block, type, {shared, kernel.integer(batch)}));
+  kernel.write(call_void(code::member(block, "preload"), {weights}));
+  Expr functions = functions_of(cell, 0);
+  if (const Expr second = functions_of(cell, directions - 1); second != functions)
+    functions =
+        code::select(code::equal(code::call(code::kInt, code::member(block, "direction")), 0), functions, second);
+  const Expr inputs = kernel.loader(0, cell.gates() * width);
+  const Expr extras = kernel.loader(2, width);
+  const Expr lengths = kernel.loader(3);
+  const Expr states = kernel.loader(4, width);
+  return kernel.finish(call_void(code::member(block, "run", {code::kIndex}),
+                                 {kernel.output(), kernel.integer(node.shape[0] - cell.states()), cell.reverse,
+                                  functions, inputs, weights, extras, lengths, states}),
                        static_cast<int>(threads), directions * batch);
 }
 

@@ -1,5 +1,5 @@
-// Map and row kernels. A team of threads takes each row: it reduces, then writes the row's results. A map is the case
-// of one column and no reductions. row_layout.cpp says how many threads take how much.
+// Map and row kernels. A team is the threads that share a row: they reduce it, then write its results. A map is the
+// case of one column and no reductions. schedule/row_layout.cpp chooses the size of a team and of a thread's vectors.
 #include <algorithm>
 #include <numeric>
 
@@ -19,7 +19,7 @@ using ir::Value;
 
 constexpr std::int64_t kPiece = 128;
 
-/// Lanes that lie in different parts of a concat each test every part, which takes a kernel compiler very long.
+/// Keeps a vector inside one part of a wide concat. Otherwise each lane tests every part, which is slow to compile.
 std::int64_t most_lanes_of(const GroupInProgram& source, const std::vector<Value>& values) {
   constexpr std::size_t kFewParts = 8;
   std::int64_t lanes = 8;
@@ -47,7 +47,7 @@ class RowKernel {
 
   Kernel generate() {
     describe_work();
-    deal_out_threads();
+    choose_layout();
     const Index slot = open_rows();
     for (std::int64_t repeat = 0; repeat < layout_.repeats; ++repeat) {
       const Index row = row_of(slot, repeat);
@@ -55,11 +55,11 @@ class RowKernel {
       for (const Value reduction : group_.anchors) reduce(reduction, row);
       store(row);
     }
-    if (turns_ > 1 && spans_waves()) writer_.write("__syncthreads();");
+    if (iterations_ > 1 && spans_waves()) writer_.write(code::barrier());
     Kernel kernel =
         elements_.finish(group_.anchors.empty() ? "map" : "row", static_cast<int>(layout_.threads), blocks_);
     kernel.launch.kernel.cluster = static_cast<int>(layout_.cluster);
-    // A larger block would leave its companions too few registers.
+    // Horizontally fused kernels share a block size, and a larger one would leave the others too few registers.
     constexpr std::int64_t kLargestShared = 512;
     if (layout_.cluster == 1 && layout_.threads <= kLargestShared) kernel.family = kRowFamily;
     return kernel;
@@ -73,14 +73,14 @@ class RowKernel {
     return work_.rows_are_adjacent ? 1 : static_cast<int>(std::gcd<std::int64_t>(length.content(), layout_.lanes));
   }
 
-  /// How many rows lie side by side in most of what the first reduction reads. None if their own elements do.
+  /// How many rows are adjacent in memory, in most of what the first reduction reads. None if rows are contiguous.
   std::optional<Size> adjacent_rows() const {
     if (group_.anchors.empty()) return rows_;
     KernelWriter writer;
     ElementWriter probe{source_, writer};
     const Size length = length_of(group_.anchors[0]);
-    const Index row = writer.variable("row", rows_);
-    const Index column = writer.variable("column", length);
+    const Index row = writer.local(named("row"), rows_);
+    const Index column = writer.local(named("column"), length);
     probe.get(program_[group_.anchors[0]].operands[0], row * length + column);
     std::int64_t votes = 0;
     std::int64_t largest = 0;
@@ -100,7 +100,7 @@ class RowKernel {
     return votes > 0 ? std::optional{side_by_side} : std::nullopt;
   }
 
-  /// Windows have the shape [..., width, channels], and perhaps further axes of one.
+  /// Finds the width of a pooling's or depthwise convolution's result: [..., width, channels], ignoring axes of one.
   void find_width() {
     Sizes shape = elements_.shape(group_.anchors[0]);
     std::erase(shape, Size{1});
@@ -128,7 +128,7 @@ class RowKernel {
     work_.rows_are_adjacent = adjacent.has_value();
     work_.bytes = static_cast<int>(bytes);
     work_.values = std::ranges::count_if(values, [&](Value value) { return program_[value].op != ir::Op::view; });
-    // As many as one wide access holds of the narrowest type at either end, and as divide what they run along.
+    // A vector holds at most 16 bytes of the narrowest type, and its length must divide the axis that it lies along.
     std::int64_t lanes = target_.max_threads == 1 ? 8 : std::min(16 / work_.bytes, 8);
     lanes = std::gcd(std::gcd(lanes, most_lanes_of(source_, values)), adjacent.value_or(longest).content());
     if (adjacent) lanes = std::gcd(lanes, (columns_ != 1 && inner_ != 1 ? inner_ : rows_).content());
@@ -143,11 +143,11 @@ class RowKernel {
                        work_.length, work_.values);
   }
 
-  void deal_out_threads() {
+  void choose_layout() {
     if (target_.max_threads == 1) {
       layout_.lanes = work_.most_lanes;
       const std::int64_t slots = work_.rows / row_lanes();
-      turns_ = std::clamp<std::int64_t>(4096 / (work_.length * row_lanes()), 1, slots);
+      iterations_ = std::clamp<std::int64_t>(4096 / (work_.length * row_lanes()), 1, slots);
     } else {
       layout_ = choose(target_, subject(), rank_layouts(work_, target_));
       // A general kernel that is made again for a shared launch may have other typical sizes than at first.
@@ -165,24 +165,25 @@ class RowKernel {
       // HIP counts a grid's threads in 32 bits.
       constexpr std::int64_t kMostThreads = std::int64_t{1} << 30;
       const Size threads = teams_ * layout_.team * layout_.cluster;
-      turns_ = ceil_div(sizes_.actual(threads), kMostThreads);
-      sizes_.stays_below(threads, turns_ * kMostThreads + 1);
+      iterations_ = ceil_div(sizes_.actual(threads), kMostThreads);
+      sizes_.stays_below(threads, iterations_ * kMostThreads + 1);
     }
-    blocks_ = sizes_.ceil_div(teams_, turns_ * teams_in_block) * layout_.cluster;
+    blocks_ = sizes_.ceil_div(teams_, iterations_ * teams_in_block) * layout_.cluster;
   }
 
   /// Gives the number of this thread's team, which may be past the last.
   Index open_rows() {
     IndexAlgebra& algebra = writer_.algebra();
-    const auto [block, rank] = algebra.divide(writer_.variable("blockIdx.x", blocks_), layout_.cluster);
-    const auto [rest, place] = algebra.divide(writer_.variable("threadIdx.x", layout_.threads), layout_.span);
+    const auto [block, rank] = algebra.divide(writer_.local(code::block_index(), blocks_), layout_.cluster);
+    const auto [rest, place] = algebra.divide(writer_.local(code::thread_index(), layout_.threads), layout_.span);
     const auto [group, member] = algebra.divide(rest, layout_.team);
     member_ = rank * layout_.team + member;
     writer_.await_previous();
-    if (turns_ > 1) writer_.open(fmt::format("for (int turn = 0; turn < {}; ++turn) {{", writer_.extent(turns_)), "}");
-    const Index turn = writer_.variable("turn", turns_);
+    const Expr counter = code::variable(code::kInt, "iteration");
+    if (iterations_ > 1) writer_.open_loop(code::Loop::plain, counter, {writer_.extent(iterations_)});
+    const Index iteration = writer_.local(counter, iterations_);
     elements_.open_arithmetic();
-    return (block * turns_ + turn) * (layout_.threads / layout_.team) + group * layout_.span + place;
+    return (block * iterations_ + iteration) * (layout_.threads / layout_.team) + group * layout_.span + place;
   }
 
   /// Threads past the last row repeat it, since every thread must reach the barriers.
@@ -204,12 +205,12 @@ class RowKernel {
 
   std::int64_t members() const { return layout_.team * layout_.cluster; }
 
-  /// This thread's steps through a pass, if they are written out. Passes of one length then share their values.
+  /// A thread's steps through a row, if they are unrolled. Passes over rows of one length then share loaded values.
   std::optional<std::int64_t> unrolled_steps(const Size& length) const {
-    const Size runs = length / column_lanes(length);
-    if (is_below(runs, members() + 1)) return 1;
-    if (!runs.is_fixed() || target_.max_threads == 1) return std::nullopt;
-    const std::int64_t steps = ceil_div(runs.fixed(), members());
+    const Size vectors = length / column_lanes(length);
+    if (is_below(vectors, members() + 1)) return 1;
+    if (!vectors.is_fixed() || target_.max_threads == 1) return std::nullopt;
+    const std::int64_t steps = ceil_div(vectors.fixed(), members());
     const int lanes = column_lanes(length) * row_lanes();
     return work_.unrolls(steps, lanes, layout_.threads) ? std::optional{steps} : std::nullopt;
   }
@@ -217,24 +218,23 @@ class RowKernel {
   /// Calls `body(column, is_column)` for this thread's columns. `after_piece` is an expression for the end of each
   /// kPiece steps of a loop.
   template <class Body>
-  void for_columns(const Size& length, const Body& body, const std::string& after_piece = {}) {
+  void for_columns(const Size& length, const Body& body, const std::optional<Expr>& after_piece = {}) {
     const int lanes = column_lanes(length);
-    const Size runs = length / lanes;
+    const Size vectors = length / lanes;
     if (const std::optional<std::int64_t> steps = unrolled_steps(length)) {
       for (std::int64_t step = 0; step < *steps; ++step) {
-        const Index run = member_ + step * members();
-        const Guard is_column = writer_.algebra().stays_below(run, runs) ? Guard{} : writer_.holds({run, runs});
-        body(writer_.algebra().clamp(run, runs) * lanes + writer_.lane(lanes), is_column);
+        const Index vector = member_ + step * members();
+        const Guard is_column =
+            writer_.algebra().stays_below(vector, vectors) ? Guard{} : writer_.holds({vector, vectors});
+        body(writer_.algebra().clamp(vector, vectors) * lanes + writer_.lane(lanes), is_column);
       }
       return;
     }
-    const std::string run = writer_.new_name();
-    const std::string loop =
-        fmt::format("{}, {}, {}, {}", run, writer_.position(member_).text, writer_.extent(runs), members());
-    writer_.open(after_piece.empty() ? fmt::format("RP_STRIDE({}) {{", loop)
-                                     : fmt::format("RP_STRIDE_IN_PIECES({}, {}, {}) {{", loop, kPiece, after_piece),
-                 "}");
-    body(writer_.variable(run, runs) * lanes + writer_.lane(lanes), Guard{});
+    const Expr counter = writer_.new_variable(code::kIndex);
+    Exprs bounds{writer_.position(member_), writer_.extent(vectors), members()};
+    if (after_piece) bounds.insert(bounds.end(), {kPiece, *after_piece});
+    writer_.open_loop(after_piece ? code::Loop::strided_in_pieces : code::Loop::strided, counter, bounds);
+    body(writer_.local(counter, vectors) * lanes + writer_.lane(lanes), Guard{});
     writer_.close();
   }
 
@@ -242,46 +242,45 @@ class RowKernel {
     const ir::Node& node = program_[reduction];
     const Size length = length_of(reduction);
     const int lanes = column_lanes(length) * row_lanes();
-    const std::string_view type = wide_name(node.type);
-    const std::string sums = writer_.new_name();
-    const std::string function = function_for(node);
-    const std::string identity = elements_.literal(ir::identity_of(node.function, node.type)).text;
-    writer_.write(fmt::format("RP_LANES({}, {}, {}, {});", type, sums, lanes, identity));
-    // One long chain of additions would lose the small terms that come after a large one.
+    const code::Type type = code::wide(node.type);
+    const Expr partials = writer_.new_variable(code::array(type, lanes));
+    const Expr partial = partials[code::lane(lanes)];
+    const Expr function = function_for(node);
+    writer_.write(code::define(partials, elements_.literal(ir::identity_of(node.function, node.type)).value));
+    // A long float sum is added in pieces, since one accumulator would lose the small terms after a large one.
     const bool in_pieces = node.function == ir::Function::add && is_float(node.type) &&
                            sizes_.typical(length) > kPiece * members() * column_lanes(length);
-    std::string totals = in_pieces ? writer_.new_name() : sums;
-    if (in_pieces) writer_.write(fmt::format("RP_LANES({}, {}, {}, 0);", type, totals, lanes));
+    Expr totals = in_pieces ? writer_.new_variable(partials.type()) : partials;
+    if (in_pieces) writer_.write(code::define(totals, 0));
     const auto add_term = [&](const Index& column, const Guard& is_column) {
       const Index index = row * length + column;
       const auto factors =
           node.function == ir::Function::add ? elements_.get_factors(node.operands[0], index) : std::nullopt;
-      const std::string sum =
-          factors ? fmt::format("rp::fma({}, {}, {}[l])", (*factors)[0].text, (*factors)[1].text, sums)
-                  : fmt::format("{}({}[l], {})", function, sums, elements_.get(node.operands[0], index).text);
-      writer_.write(
-          fmt::format("RP_EACH (l, {}) {}[l] = {};", lanes, sums,
-                      is_column ? fmt::format("rp::select({}, {}, {}[l])", is_column->text, sum, sums) : sum));
+      Expr next = factors ? code::call(type, "fma", {(*factors)[0].value, (*factors)[1].value, partial})
+                          : code::call(type, function, {partial, elements_.get(node.operands[0], index).value});
+      if (is_column) next = code::call(type, "select", {*is_column, next, partial});
+      writer_.write(code::each_lane(lanes, code::assign(partial, next)));
     };
-    for_columns(length, add_term, in_pieces ? fmt::format("rp::carry({}, {})", sums, totals) : "");
-    const std::string combiner = fmt::format("[]({0} a, {0} b) {{ return {1}(a, b); }}", type, function);
+    for_columns(length, add_term,
+                in_pieces ? std::optional{code::call(code::kOpaque, "carry", {partials, totals})} : std::nullopt);
+    const Expr combiner = combiner_of(type, function);
     if (!work_.rows_are_adjacent) {
-      const std::string own = fmt::format("rp::fold<{}>({}, {})", lanes, totals, combiner);
-      totals = writer_.new_name();
-      writer_.write(fmt::format("RP_LANES({}, {}, 1, {});", type, totals, own));
+      const Expr own = code::call(type, code::device_name("fold", {lanes}), {totals, combiner});
+      totals = writer_.new_variable(code::array(type, 1));
+      writer_.write(code::define(totals, own));
     }
     if (members() > 1) {
-      writer_.write(fmt::format("rp::combine_team<{}, {}, {}>({}, {});", layout_.team, layout_.span, layout_.cluster,
-                                totals, combiner));
+      writer_.write(call_void(code::device_name("combine_team", {layout_.team, layout_.span, layout_.cluster}),
+                              {totals, combiner}));
     }
-    elements_.provide(reduction, {totals + (row_lanes() > 1 ? "[l]" : "[0]"), writer_.innermost(), row_lanes()});
+    elements_.provide(reduction, totals[row_lanes() > 1 ? code::lane(row_lanes()) : 0].within(writer_.innermost()));
   }
 
   void store(const Index& row) {
     const auto [outer, inner] = writer_.algebra().divide(row, columns_ != 1 ? inner_ : 1);
     const Index first = columns_ != 1 ? outer * (columns_ * inner_) + inner : row;
     const int lanes = column_lanes(columns_) * row_lanes();
-    // A norm's weights would take twice the registers of its row, all through the reductions.
+    // Loaded early, a norm's scale and bias hold twice as many registers as its row, all through the reductions.
     constexpr std::int64_t kFewElements = 24;
     const bool is_small = work_.rows * members() <= std::int64_t{target_.compute_units} * 256;
     elements_.load_constants_early(unrolled_steps(columns_).value_or(1) * lanes <= (is_small ? kFewElements : 8));
@@ -306,7 +305,7 @@ class RowKernel {
   Size channels_ = 1;
   bool slides_ = false;  ///< A team's rows are windows side by side.
   Size teams_ = 1;
-  std::int64_t turns_ = 1;  ///< How often a team takes new rows.
+  std::int64_t iterations_ = 1;  ///< How often a team takes new rows.
   Size blocks_ = 1;
   Index member_;
   Guard is_row_;

@@ -18,9 +18,8 @@ class SortKernel {
         in_row_{ceil_div(length_, pass_.group)},
         tile_{static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(pass_.group)))},
         source_{word_source()},
-        groups_{fmt::format("{{{}, {}, {}, {}, {}}}", kernel.integer(length_), kernel.integer(pass_.group),
-                            kernel.integer(in_row_), kernel.integer(pass_.keep),
-                            kernel.integer(kernel.node().shape[1]))} {}
+        groups_{code::braces({kernel.integer(length_), kernel.integer(pass_.group), kernel.integer(in_row_),
+                              kernel.integer(pass_.keep), kernel.integer(kernel.node().shape[1])})} {}
 
   Kernel generate() {
     if (pass_.run > 1 || words_ > SortPass::kMaxWordsOnChip) return by_merging();
@@ -29,43 +28,48 @@ class SortKernel {
 
  private:
   /// A number of words. The usual ones are constants, so that loops over them vanish.
-  std::string count(std::int64_t words) {
-    return words <= SortPass::kMaxWordsOnChip ? std::to_string(words) : kernel_.integer(words);
-  }
+  Expr count(std::int64_t words) { return words <= SortPass::kMaxWordsOnChip ? Expr{words} : kernel_.integer(words); }
 
-  std::string word_source() {
+  /// A lambda that gives one word of a record.
+  Expr word_source() {
     const std::int64_t width = kernel_.operand(0).shape[2];
-    const std::string load = kernel_.loader(0, length_ * width);
-    const std::string word =
+    const Expr load = kernel_.loader(0, length_ * width);
+    const Expr row = code::variable(code::kIndex, "row");
+    const Expr position = code::variable(code::kIndex, "position");
+    const Expr word = code::variable(code::kIndex, "word");
+    const code::Type type = code::stored(kernel_.node().type);
+    const bool descends = pass_.source == SortPass::Source::descending_keys;
+    const Expr result =
         pass_.source == SortPass::Source::records
-            ? fmt::format("{}(row, position * {} + word)", load, count(width))
-            : fmt::format("rp::word_from_keys<{}, {}, Index>({}, {}, row, position, word)",
-                          pass_.source == SortPass::Source::descending_keys, words_ == 1, load, count(width));
-    return fmt::format("[&](Index row, Index position, Index word) RP_INLINE {{ return {}; }}", word);
+            ? code::call(type, load, {row, position * count(width) + word})
+            : code::call(type, code::device_name("word_from_keys", {descends, words_ == 1, code::kIndex}),
+                         {load, count(width), row, position, word});
+    return code::lambda({row, position, word}, code::return_value(result));
   }
 
   Kernel by_selection() {
     // Up to eight records for each thread: a team that stays within a wave needs no barrier.
     const std::int64_t wanted = std::max(std::min<std::int64_t>(tile_, kernel_.target().wave_size), tile_ / 8);
     const Teams teams{kernel_.target(), rows_ * in_row_, wanted, tile_};
-    return teams.finish(kernel_, fmt::format("rp::sort_by_selection<{}, {}, {}, Index>(out, {}, {}, {});", teams.size,
-                                             tile_ / teams.size, words_, teams.arguments(kernel_), groups_, source_));
+    return teams.finish(kernel_,
+                        code::device_name("sort_by_selection", {teams.size, tile_ / teams.size, words_, code::kIndex}),
+                        {groups_, source_});
   }
 
   Kernel by_network() {
     const Teams teams{kernel_.target(), rows_ * in_row_, tile_ / 2, 16 * tile_};
     return teams.finish(
-        kernel_, fmt::format("rp::sort_by_network<{}, {}, {}, {}, Index>(out, {}, {}, {});", teams.size,
-                             teams.threads / teams.size, tile_, words_, teams.arguments(kernel_), groups_, source_));
+        kernel_,
+        code::device_name("sort_by_network", {teams.size, teams.threads / teams.size, tile_, words_, code::kIndex}),
+        {groups_, source_});
   }
 
   Kernel by_merging() {
     const auto ways = std::bit_ceil(static_cast<std::uint64_t>(ceil_div(pass_.group, pass_.run)));
     const auto stride = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(pass_.run)));
     const Teams teams{kernel_.target(), rows_ * length_, 1, 16};
-    return teams.finish(kernel_, fmt::format("rp::sort_by_merging<{}, Index>(out, {}, {}, {}, {}, {}, {});", ways,
-                                             teams.arguments(kernel_), groups_, kernel_.integer(pass_.run),
-                                             kernel_.integer(stride), count(words_), source_));
+    return teams.finish(kernel_, code::device_name("sort_by_merging", {ways, code::kIndex}),
+                        {groups_, kernel_.integer(pass_.run), kernel_.integer(stride), count(words_), source_});
   }
 
   LibraryKernel& kernel_;
@@ -75,8 +79,8 @@ class SortKernel {
   std::int64_t words_;
   std::int64_t in_row_;  ///< Groups.
   std::int64_t tile_;    ///< The power of two that holds a group.
-  std::string source_;
-  std::string groups_;
+  Expr source_;
+  Expr groups_;
 };
 
 }  // namespace

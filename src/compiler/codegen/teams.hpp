@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <string>
 
 #include "compiler/codegen/library_op.hpp"
 #include "core/error.hpp"
@@ -10,7 +9,7 @@
 
 namespace reprise::compiler {
 
-/// The launch of a library op that uses rp::deal_out.
+/// The launch of a library op that uses rp::for_each_task. A team is the neighbouring threads that share a task.
 struct Teams {
   /// A team has the power of two that holds `wanted` threads, or one thread on a plain CPU. `work` is about the steps
   /// that one thread would take for a task.
@@ -18,28 +17,26 @@ struct Teams {
     constexpr int kBlock = 128;
     constexpr std::int64_t kLargest = 512;
     if (target.max_threads == 1) {
-      turns = std::clamp<std::int64_t>(4096 / work, 1, tasks);
+      iterations = std::clamp<std::int64_t>(4096 / work, 1, tasks);
     } else {
       size = static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(std::min(wanted, kLargest))));
       threads = size > target.wave_size ? size : kBlock;
       // HIP counts a grid's threads in 32 bits.
-      turns = ceil_div(tasks * size, std::int64_t{1} << 30);
+      iterations = ceil_div(tasks * size, std::int64_t{1} << 30);
     }
   }
 
-  /// The arguments `tasks` and `turns`.
-  std::string arguments(LibraryKernel& kernel) const {
-    const std::string first = kernel.integer(tasks);
-    return first + ", " + kernel.integer(turns);
-  }
-  Kernel finish(LibraryKernel& kernel, std::string_view statements) const {
-    return kernel.finish(statements, threads, ceil_div(tasks, turns * (threads / size)));
+  /// Ends the kernel by calling `function` with the output, the tasks, the iterations, and then `rest`.
+  Kernel finish(LibraryKernel& kernel, const Expr& function, const Exprs& rest) const {
+    Exprs arguments{kernel.output(), kernel.integer(tasks), kernel.integer(iterations)};
+    arguments.insert(arguments.end(), rest.begin(), rest.end());
+    return kernel.finish(call_void(function, arguments), threads, ceil_div(tasks, iterations * (threads / size)));
   }
 
   std::int64_t tasks;
   int size = 1;
   int threads = 1;
-  std::int64_t turns = 1;
+  std::int64_t iterations = 1;
 };
 
 Kernel generate_scan(LibraryKernel& kernel);

@@ -6,9 +6,10 @@
 
 namespace reprise::compiler {
 
-std::string device_type_of(const Mma& mma);
+/// The type in src/kernels/mma that issues `mma`.
+Expr device_type_of(const Mma& mma);
 
-/// What contraction and attention kernels share: a block's place in the result, its loaders and its epilogue.
+/// What GEMM and attention kernels share: a block's tile of the result, the loaders (prologue) and the epilogue.
 class TileKernel {
  public:
   /// Each block gives `rows` x `columns` of the anchor's result.
@@ -19,22 +20,26 @@ class TileKernel {
   const Index& batch() const { return batch_; }
   const Index& first_row() const { return first_row_; }
   const Index& first_column() const { return first_column_; }
+  /// The K of one MMA step.
   std::int64_t step() const { return mma_.k; }
-  std::string unit() const { return device_type_of(mma_); }
+  Expr mma_type() const { return device_type_of(mma_); }
 
-  /// Defines `block`, of that type. Its shared memory is the launch's dynamic part, if that is given.
-  void declare_block(std::string type, const Size& count, std::int64_t dynamic_bytes);
-  /// From now on, a loader whose runs lie in memory as they are gives an rp::Unread.
-  void leave_runs_unread() { leaves_runs_unread_ = true; }
-  /// The loader for `rows` rows of operand `i` from `first` on, which is asked for k below `reach`. Gives whether its
-  /// runs lie in memory as they are.
-  bool define_loader(std::string_view name, std::size_t i, const Index& first, const Size& rows, const Size& reach);
-  /// `call` fills the block's shared memory. What the epilogue loads is asked for before that, where it can be.
-  Kernel finish(std::string kind, std::string call);
+  /// Defines the object that runs the main loop, from a device template and its configuration. Its constructor takes
+  /// `count`. If `dynamic_bytes` is not 0, it lives in dynamic shared memory of that size.
+  Expr declare_block(std::string_view device_template, const std::vector<code::Field>& config, const Size& count,
+                     std::int64_t dynamic_bytes);
+  /// From now on, a loader that would only load a vector gives its address, for an asynchronous copy.
+  void defer_plain_loads() { defers_plain_loads_ = true; }
+  /// Defines the loader for `rows` rows of operand `i` from `first` on, which is asked for k below `reach`. Returns
+  /// whether it only loads a vector.
+  bool define_loader(const Expr& name, std::size_t i, const Index& first, const Size& rows, const Size& reach);
+  /// Adds the epilogue after `main_loop`, which leaves the accumulators in shared memory. Where they can be, the
+  /// epilogue's loads are issued before the main loop.
+  Kernel finish(std::string kind, const Stmt& main_loop);
 
  private:
-  Index held_below(const Index& index, const Size& extent, Guard& wanted);
-  void store(const Index& run, int lanes);
+  Index clamp_guarded(const Index& index, const Size& extent, Guard& wanted);
+  void store(const Index& vector, int lanes);
 
   const ir::Program& program_;
   ir::Value anchor_;
@@ -47,11 +52,12 @@ class TileKernel {
   std::int64_t rows_;
   std::int64_t columns_;
   int threads_;
-  Index thread_ = writer_.variable("threadIdx.x", threads_);
+  Index thread_ = writer_.local(code::thread_index(), threads_);
   Size blocks_ = 1;
-  std::string block_;  ///< The template that a block runs.
+  Expr block_ = named("block");
+  Family family_;
   std::int64_t dynamic_bytes_ = 0;
-  bool leaves_runs_unread_ = false;
+  bool defers_plain_loads_ = false;
   Index batch_;
   Index first_row_;
   Index first_column_;

@@ -1,5 +1,8 @@
-// The root is seen as [outer, across, along, run]. Stores are contiguous over (along, run), and the loads of the staged
-// values over (across, run). A block computes those for one tile in their own order, and then the root in its order.
+// A map kernel that transposes through a shared-memory tile, so that both its loads and its stores are coalesced.
+//
+// The root is seen as [outer, across, along, inner]. Stores are contiguous over (along, inner), and the loads of the
+// staged values over (across, inner). A block fills the tile in the order of the loads, and reads it in that of the
+// stores.
 #include "compiler/codegen/transposes.hpp"
 
 #include <algorithm>
@@ -19,15 +22,16 @@ using ir::Op;
 using ir::Value;
 
 constexpr std::int64_t kThreads = 256;
-constexpr std::int64_t kLongRun = 64;  ///< Bytes. Longer runs are read well enough as they lie.
+constexpr std::int64_t kLongInner =
+    64;  ///< Bytes. With a longer inner axis, loads coalesce well enough without a tile.
 constexpr std::int64_t kMostTileBytes = 40 << 10;
 
-struct Turn {
+struct Transposition {
   Size across;
   Size along;
-  std::int64_t run = 1;
+  std::int64_t inner = 1;
 
-  bool operator==(const Turn&) const = default;
+  bool operator==(const Transposition&) const = default;
 };
 
 struct TileShape {
@@ -44,7 +48,7 @@ struct Axis {
   Size extent;
 };
 
-/// The axis along which `index` takes steps of `step`, if it is made of the digits of the position `flat`.
+/// The axis along which `index` takes steps of `step`, if `index` comes from dividing the position `flat`.
 std::optional<Axis> axis_with_step(const IndexAlgebra& algebra, const Index& index, const Index& flat,
                                    const Size& step) {
   for (const auto& [id, weight] : index.terms) {
@@ -66,31 +70,32 @@ bool divides(const Size& divisor, const Size& size) { return size.divide_terms(d
 
 /// How a value of the root's size reads memory.
 struct Reading {
-  std::optional<Turn> turn;
-  bool is_mixed = false;  ///< Large loads go other ways too.
+  std::optional<Transposition> axes;
+  bool is_mixed = false;  ///< Some large loads are not transposed in this way.
 };
 
 Reading reading_of(const GroupInProgram& source, Value value) {
   KernelWriter writer;
   ElementWriter probe{source, writer};
   const Size size = probe.size(value);
-  const Index flat = writer.variable("flat", size);
+  const Index flat = writer.local(named("flat"), size);
   probe.get(value, flat);
   Reading reading;
   for (const auto& [loaded, index] : probe.loads()) {
     // What is read many times over stays in the cache.
     if (16 * source.program[loaded].size < source.program[value].size) continue;
     std::optional<Axis> axis = axis_with_step(writer.algebra(), index, flat, 1);
-    std::int64_t run = 1;
+    std::int64_t inner = 1;
     const auto bytes = static_cast<std::int64_t>(bytes_of(source.program[loaded].type));
-    if (axis && axis->stride == 1 && axis->extent.is_fixed() && axis->extent.fixed() * bytes < kLongRun) {
-      run = axis->extent.fixed();
-      axis = axis_with_step(writer.algebra(), index, flat, run);
+    if (axis && axis->stride == 1 && axis->extent.is_fixed() && axis->extent.fixed() * bytes < kLongInner) {
+      inner = axis->extent.fixed();
+      axis = axis_with_step(writer.algebra(), index, flat, inner);
     }
-    const bool is_turned =
-        axis && axis->stride != run && divides(run, axis->stride) && divides(axis->stride * axis->extent, size);
-    if (is_turned && !reading.turn) reading.turn = Turn{axis->extent, axis->stride / run, run};
-    if (!is_turned || reading.turn != Turn{axis->extent, axis->stride / run, run}) reading.is_mixed = true;
+    const bool is_transposed =
+        axis && axis->stride != inner && divides(inner, axis->stride) && divides(axis->stride * axis->extent, size);
+    if (is_transposed && !reading.axes) reading.axes = Transposition{axis->extent, axis->stride / inner, inner};
+    if (!is_transposed || reading.axes != Transposition{axis->extent, axis->stride / inner, inner})
+      reading.is_mixed = true;
   }
   return reading;
 }
@@ -104,26 +109,26 @@ class TransposeKernel {
     find_staged(source_.group.root);
     if (staged_.empty()) return std::nullopt;
     const Size size = elements_.size(source_.group.root);
-    outer_ = size / (turn_.across * turn_.along * turn_.run);
+    outer_ = size / (axes_.across * axes_.along * axes_.inner);
     tile_ = choose(
         target,
         fmt::format("transpose {} {}x{}x{}x{}", name_of(program_[source_.group.root].type), sizes_.typical(outer_),
-                    sizes_.typical(turn_.across), sizes_.typical(turn_.along), turn_.run),
+                    sizes_.typical(axes_.across), sizes_.typical(axes_.along), axes_.inner),
         rank_tiles());
     if (tile_.across == 0) return std::nullopt;
-    const Size tiles_across = sizes_.ceil_div(turn_.across, tile_.across);
-    const Size tiles_along = sizes_.ceil_div(turn_.along, tile_.along);
+    const Size tiles_across = sizes_.ceil_div(axes_.across, tile_.across);
+    const Size tiles_along = sizes_.ceil_div(axes_.along, tile_.along);
     const Size blocks = outer_ * tiles_across * tiles_along;
     // HIP counts a grid's threads in 32 bits.
     if (!sizes_.stays_below(blocks * kThreads, std::int64_t{1} << 31)) return std::nullopt;
-    const auto [rest, along] = writer_.algebra().divide(writer_.variable("blockIdx.x", blocks), tiles_along);
+    const auto [rest, along] = writer_.algebra().divide(writer_.local(code::block_index(), blocks), tiles_along);
     const auto [outer, across] = writer_.algebra().divide(rest, tiles_across);
     corner_ = {outer, across * tile_.across, along * tile_.along};
-    thread_ = writer_.variable("threadIdx.x", kThreads);
+    thread_ = writer_.local(code::thread_index(), kThreads);
     writer_.await_previous();
     elements_.open_arithmetic();
-    for (std::size_t i = 0; i < staged_.size(); ++i) stage(i);
-    writer_.write("__syncthreads();");
+    for (std::size_t i = 0; i < staged_.size(); ++i) fill_tile(i);
+    writer_.write(code::barrier());
     store();
     return elements_.finish("map", kThreads, blocks);
   }
@@ -148,17 +153,17 @@ class TransposeKernel {
     const ir::Node& node = program_[value];
     if (!is_computed_in(source_, value)) return;
     const Reading reading = reading_of(source_, value);
-    if (!reading.turn) return;
+    if (!reading.axes) return;
     if (reading.is_mixed && node.op == Op::map) {
       for (const Value operand : node.operands) find_staged(operand);
-    } else if (!reading.is_mixed && (staged_.empty() || turn_ == reading.turn)) {
-      turn_ = *reading.turn;
+    } else if (!reading.is_mixed && (staged_.empty() || axes_ == reading.axes)) {
+      axes_ = *reading.axes;
       staged_.push_back(value);
       staged_bytes_ += static_cast<std::int64_t>(bytes_of(tile_type(value)));
     }
   }
 
-  /// Another kernel may compute the same value with no tile between, so a tile must not round what is still to be read.
+  /// Computed halves are staged as float32: another kernel may compute them with no tile, and must get the same bits.
   ElementType tile_type(Value value) const {
     const Value source = under_views(program_, value);
     const bool may_be_wide =
@@ -168,8 +173,8 @@ class TransposeKernel {
 
   std::vector<TileShape> rank_tiles() const {
     constexpr std::int64_t kSide = 64;
-    const std::int64_t across = sizes_.typical(turn_.across);
-    const std::int64_t along = sizes_.typical(turn_.along);
+    const std::int64_t across = sizes_.typical(axes_.across);
+    const std::int64_t along = sizes_.typical(axes_.along);
     const auto power_below = [](std::int64_t value) {
       return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(value, 1))));
     };
@@ -182,8 +187,8 @@ class TransposeKernel {
                                      {kSide / 2, kSide},
                                      {kSide, kSide / 2},
                                      {kSide / 2, kSide / 2}}) {
-      const std::int64_t area = high * wide / turn_.run;
-      TileShape tile{side(across, std::max<std::int64_t>(high / turn_.run, 8))};
+      const std::int64_t area = high * wide / axes_.inner;
+      TileShape tile{side(across, std::max<std::int64_t>(high / axes_.inner, 8))};
       tile.along = side(along, area / tile.across);
       tile.across = side(across, area / tile.along);
       if (elements_in(tile, 4) * staged_bytes_ <= kMostTileBytes && std::ranges::count(ranked, tile) == 0)
@@ -193,30 +198,30 @@ class TransposeKernel {
     return ranked;
   }
 
-  /// A padded line starts in another bank than the last. Short ones do so anyway.
+  /// Padding avoids bank conflicts between the tile's lines. A length that is no multiple of 8 needs none.
   std::int64_t pitch_of(const TileShape& tile, std::int64_t padding) const {
-    const std::int64_t line = tile.along * turn_.run;
-    return line % 8 == 0 ? line + padding * turn_.run : line;
+    const std::int64_t line = tile.along * axes_.inner;
+    return line % 8 == 0 ? line + padding * axes_.inner : line;
   }
   std::int64_t elements_in(const TileShape& tile, std::int64_t padding) const {
     return tile.across * pitch_of(tile, padding);
   }
   std::int64_t padding() const {
-    return std::max<std::int64_t>(4 * std::ssize(staged_) / (staged_bytes_ * turn_.run), 1);
+    return std::max<std::int64_t>(4 * std::ssize(staged_) / (staged_bytes_ * axes_.inner), 1);
   }
 
   /// Lanes stay within a line of the tile, and are all inside the root or all outside.
   int lanes_for(ElementType type, const Size& extent, std::int64_t side) const {
     const auto most = std::min<std::int64_t>(16 / static_cast<std::int64_t>(bytes_of(type)), 8);
-    return static_cast<int>(std::gcd(most, turn_.run == 1 ? std::gcd(extent.content(), side) : turn_.run));
+    return static_cast<int>(std::gcd(most, axes_.inner == 1 ? std::gcd(extent.content(), side) : axes_.inner));
   }
 
   /// Threads beyond the tile or the root repeat its edge.
   std::vector<Step> steps_of(int lanes, bool is_across_first) {
     IndexAlgebra& algebra = writer_.algebra();
-    const std::int64_t runs = tile_.across * tile_.along * turn_.run / lanes;
+    const std::int64_t vectors = tile_.across * tile_.along * axes_.inner / lanes;
     std::vector<Step> steps;
-    for (std::int64_t first = 0; first < runs; first += kThreads) {
+    for (std::int64_t first = 0; first < vectors; first += kThreads) {
       Step& step = steps.emplace_back();
       const auto clamp = [&](const Index& index, const Size& extent) {
         if (is_across_first || algebra.stays_below(index, extent)) return algebra.clamp(index, extent);
@@ -224,37 +229,42 @@ class TransposeKernel {
           step.is_in_root = elements_.both(step.is_in_root, writer_.holds(*inside->condition));
         return algebra.clamp(index, extent);
       };
-      const auto [rest, within] = algebra.divide(clamp(thread_ + first, runs) * lanes + writer_.lane(lanes), turn_.run);
+      const auto [rest, within] =
+          algebra.divide(clamp(thread_ + first, vectors) * lanes + writer_.lane(lanes), axes_.inner);
       const auto [slow, fast] = algebra.divide(rest, is_across_first ? tile_.across : tile_.along);
       const Index& across = is_across_first ? fast : slow;
       const Index& along = is_across_first ? slow : fast;
-      const Index line = corner_.outer * turn_.across + clamp(corner_.across + across, turn_.across);
-      step.in_root = (line * turn_.along + clamp(corner_.along + along, turn_.along)) * turn_.run + within;
-      step.in_tile = across * pitch_of(tile_, padding()) + along * turn_.run + within;
+      const Index line = corner_.outer * axes_.across + clamp(corner_.across + across, axes_.across);
+      step.in_root = (line * axes_.along + clamp(corner_.along + along, axes_.along)) * axes_.inner + within;
+      step.in_tile = across * pitch_of(tile_, padding()) + along * axes_.inner + within;
     }
     return steps;
   }
 
-  void stage(std::size_t i) {
+  Expr shared_tile(std::size_t i) const {
+    const auto length = static_cast<int>(elements_in(tile_, padding()));
+    return code::variable(code::array(code::stored(tile_type(staged_[i])), length), "tile", static_cast<int>(i));
+  }
+
+  void fill_tile(std::size_t i) {
     const ElementType type = tile_type(staged_[i]);
-    const int lanes = lanes_for(program_[staged_[i]].type, turn_.across, tile_.across);
-    writer_.write(fmt::format("__shared__ {} tile{}[{}];", stored_name(type), i, elements_in(tile_, padding())));
+    const int lanes = lanes_for(program_[staged_[i]].type, axes_.across, tile_.across);
+    writer_.write(code::declare_shared(shared_tile(i)));
     for (const Step& step : steps_of(lanes, true)) {
       const Elements got = elements_.get(staged_[i], step.in_root);
-      const std::string element = type == program_[staged_[i]].type ? ElementWriter::stored(got, type) : got.text;
-      writer_.write(
-          fmt::format("RP_EACH (l, {}) tile{}[{}] = {};", lanes, i, writer_.position(step.in_tile).text, element));
+      const Expr element = type == program_[staged_[i]].type ? ElementWriter::stored(got, type) : got.value;
+      writer_.write(code::each_lane(lanes, code::assign(shared_tile(i)[writer_.position(step.in_tile)], element)));
     }
   }
 
   void store() {
-    const int lanes = lanes_for(program_[source_.group.root].type, turn_.along, tile_.along);
+    const int lanes = lanes_for(program_[source_.group.root].type, axes_.along, tile_.along);
     for (const Step& step : steps_of(lanes, false)) {
-      const std::string at = writer_.position(step.in_tile).text;
+      const Expr at = writer_.position(step.in_tile);
       for (std::size_t i = 0; i < staged_.size(); ++i) {
-        const ElementType type = tile_type(staged_[i]);
-        elements_.remember(staged_[i], step.in_root,
-                           elements_.collect(type, {fmt::format("tile{}[{}]", i, at), writer_.innermost(), lanes}));
+        Expr element = shared_tile(i)[at].within(writer_.innermost());
+        element.lanes = lanes;
+        elements_.remember(staged_[i], step.in_root, elements_.collect(tile_type(staged_[i]), element));
       }
       elements_.store_root(step.in_root, lanes, step.is_in_root);
     }
@@ -269,7 +279,7 @@ class TransposeKernel {
   std::set<Value> visited_;
   std::vector<Value> staged_;
   std::int64_t staged_bytes_ = 0;  ///< Of one element of each.
-  Turn turn_;
+  Transposition axes_;
   Size outer_;
   TileShape tile_;
   Place corner_;

@@ -1,37 +1,37 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
-#include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "compiler/codegen/sizes.hpp"
+#include "compiler/codegen/tree.hpp"
 #include "compiler/schedule/schedule.hpp"
 
 namespace reprise::compiler {
 
-/// Text that gives one value, or one for each lane `l`.
-struct Expression {
-  std::string text;
-  std::size_t scope = 0;  ///< The outermost scope in which it may be used.
-  int lanes = 1;
-};
+using code::Expr;
+using code::Exprs;
+using code::Stmt;
 
-/// The device type that holds `type` in memory, and the one that it is computed in.
-std::string_view stored_name(ElementType type);
-std::string_view wide_name(ElementType type);
-
-/// The statements of one kernel. Each goes into the outermost scope that has all it depends on, so loads start as early
-/// as they can: those of constants even before the previous kernel has ended.
+/// Collects the statements of one kernel. Each definition goes into the outermost scope that has all its operands, so
+/// loads start as early as they can: those of constants even before the previous kernel has ended.
 class KernelWriter {
  public:
   KernelWriter() : scopes_(1) {}
 
   IndexAlgebra& algebra() { return algebra_; }
 
-  /// A scope is a loop, a lambda, or, with no text around it, just a later part of its parent.
-  void open(std::string head = {}, std::string tail = {});
+  /// Opens a scope that is only a later part of its parent.
+  void open() { open_scope({}); }
+  /// The same, starting with `first`. What is hoisted out of the scope comes before that.
+  void open_after(const Stmt& first);
+  void open_loop(code::Loop kind, const Expr& counter, const Exprs& bounds);
+  /// Opens the body of a lambda, which is defined as the variable `name`.
+  void open_lambda(const Expr& name, const Exprs& parameters);
   void close();
   /// Opens the scope in which the previous kernel's results may be read.
   void await_previous();
@@ -40,54 +40,69 @@ class KernelWriter {
   /// Differs for any two scopes, also of one depth.
   int identity(std::size_t scope) const { return scope < scopes_.size() ? scopes_[scope].identity : -1; }
 
-  std::string new_name();
-  void write(std::string_view statement, std::size_t scope);
-  void write(std::string_view statement) { write(statement, innermost()); }
-  /// Names `value`, computing it once.
-  Expression define(std::string_view type, const Expression& value);
+  Expr new_variable(code::Type type) { return code::variable(type, "v", ++names_); }
+  void write(Stmt statement, std::size_t scope) { scopes_[scope].body.push_back(std::move(statement)); }
+  void write(Stmt statement) { write(std::move(statement), innermost()); }
+  /// Gives `value` a variable, or the one that an equal value already has.
+  Expr define(code::Type type, const Expr& value);
 
-  /// A placeholder for `value`.
-  std::string integer(const Size& value);
-  /// The same, for a position or an extent: large ones widen the kernel's index type.
-  std::string extent(const Size& value);
-  /// Widens the index type, if need be, for a position that is not in the text.
+  /// A number that linking makes a literal or a kernel argument.
+  Expr integer(const Size& value);
+  /// The same, for a position or an extent: a large one widens the kernel's index type.
+  Expr extent(const Size& value);
+  /// Widens the index type, if need be, for a position that only a device template computes.
   void reaches(const Size& position) { reaches_.insert(position); }
-  /// Binds a new variable to `value`, which lies in [0, extent).
-  Index variable(const Expression& value, const Size& extent);
-  Index variable(std::string text, const Size& extent) {
-    return variable(Expression{std::move(text), innermost()}, extent);
-  }
+  /// Makes `value`, which lies in [0, extent), a variable of the index algebra.
+  Index variable(const Expr& value, const Size& extent);
+  /// The same for a value of the innermost scope, such as a lambda's parameter.
+  Index local(const Expr& value, const Size& extent) { return variable(value.within(innermost()), extent); }
   /// The variable `l` of expressions with this many lanes.
   Index lane(int lanes);
-  Expression position(const Index& index);
-  Expression holds(const IndexAlgebra::Bound& bound);
-  /// Whether the lanes of `index` are consecutive elements of `type`, aligned for one wide access.
-  bool is_run(const Index& index, int lanes, ElementType type);
+  Expr position(const Index& index);
+  Expr holds(const IndexAlgebra::Bound& bound);
+  /// Whether the lanes of `index` are consecutive elements of `type`, aligned for one vector access.
+  bool is_vector(const Index& index, int lanes, ElementType type);
 
-  KernelTemplate finish(std::string kind, std::string parameters, int threads, KernelSizes& sizes) &&;
+  KernelTemplate finish(std::string kind, const Exprs& pointers, int threads, KernelSizes& sizes) &&;
 
  private:
+  using Wrapper = std::function<Stmt(const Stmt& body)>;
   struct Scope {
     int identity = 0;
-    std::string head;
-    std::string body;
-    std::string tail;
+    Wrapper wrap;
+    std::vector<Stmt> body;
   };
 
-  const Expression& atom(AtomId id);
+  void open_scope(Wrapper wrap) { scopes_.push_back({.identity = ++names_, .wrap = std::move(wrap)}); }
+  const Expr& atom(AtomId id);
 
   IndexAlgebra algebra_;
   std::vector<Scope> scopes_;
   std::size_t after_wait_ = 0;
   int names_ = 0;
-  std::map<AtomId, Expression> atoms_;
+  std::map<AtomId, Expr> atoms_;
   std::map<int, Index> lanes_;
-  std::map<std::string, Expression> defined_;
+  std::map<std::tuple<Digest, code::Type, int>, Expr> defined_;  ///< By value, type and lanes.
   Sizes integers_;
   std::set<Size> reaches_;
 };
 
-/// `text`, which uses `parts`.
-Expression combine(std::string text, const std::vector<Expression>& parts);
+/// Calls a function of src/kernels whose template argument is the index type.
+inline Expr index_call(std::string_view function, const Exprs& arguments, code::Type result = code::kIndex) {
+  return code::call(result, code::device_name(function, {code::kIndex}), arguments);
+}
+
+/// A call whose result is not used.
+inline Stmt call_void(const Expr& function, const Exprs& arguments = {}) {
+  return code::evaluate(code::call(code::kOpaque, function, arguments));
+}
+
+/// A variable that names a lambda, an object or a type.
+inline Expr named(std::string_view name, std::int64_t number = -1) {
+  return code::variable(code::kOpaque, name, number);
+}
+
+/// A lambda that gives `function(a, b)`, for reductions and scans.
+Expr combiner_of(code::Type type, const Expr& function);
 
 }  // namespace reprise::compiler

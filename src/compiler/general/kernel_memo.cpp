@@ -18,7 +18,7 @@ constexpr std::size_t kMostOpen = 128;
 
 Kernel generate_by_kind(const GroupInProgram& source, const Target& target) {
   switch (source.group.kind) {
-    case Group::Kind::contraction: return generate_contraction(source, target);
+    case Group::Kind::contraction: return generate_gemm(source, target);
     case Group::Kind::attention: return generate_attention(source, target);
     case Group::Kind::chain: return generate_chain(source, target);
     case Group::Kind::library_op: return generate_library_op(source, target);

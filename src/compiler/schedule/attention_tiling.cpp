@@ -13,8 +13,9 @@
 namespace reprise::compiler {
 namespace {
 
-constexpr int kKeyGroup = 32;
-constexpr int kStep = 32;
+using rp::kKeyGroup;
+
+constexpr int kStep = kKeyGroup;
 constexpr int kMaxThreads = 512;
 constexpr std::size_t kMostOptions = 12;
 
@@ -124,14 +125,15 @@ std::string AttentionTiling::name() const {
 }
 
 int shared_bytes_of(const Target& target, const AttentionSizes& sizes, const AttentionTiling& tiling) {
-  const bool is_nvidia = target.mma_family == MmaFamily::mma_sync;
-  const int stride = tiling.columns + kVectorLength;
-  const int key_rows = tiling.waves == 1 ? 1 : steps_of(sizes) * (tiling.key_groups * kKeyGroup + 1);
-  const int keys = key_rows * (is_nvidia ? kStep : kStep + kVectorLength);
-  const int values =
-      tiling.key_groups * (is_nvidia ? kKeyGroup * stride : tiling.columns * (kKeyGroup + kVectorLength));
-  const int results = tiling.rows() * (tiling.key_splits > 1 ? 4 * stride + 8 : 2 * stride);
-  return tiling.key_splits * std::max(tiling.stages * (2 * (keys + values) + 16), results);
+  return rp::FlashLayout{.has_ldmatrix = target.mma_family == MmaFamily::mma_sync,
+                         .key_splits = tiling.key_splits,
+                         .waves = tiling.waves,
+                         .rows = tiling.rows(),
+                         .columns = tiling.columns,
+                         .key_groups = tiling.key_groups,
+                         .steps = steps_of(sizes),
+                         .stages = tiling.stages}
+      .bytes();
 }
 
 std::vector<AttentionTiling> rank_attention_tilings(const Target& target, const AttentionSizes& sizes) {

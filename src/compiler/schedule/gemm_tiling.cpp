@@ -105,8 +105,12 @@ std::int64_t GemmTiling::k_per_iteration(const Target& target, ElementType type)
 }
 
 std::int64_t GemmTiling::shared_bytes(ElementType type) const {
-  const auto stage = static_cast<std::int64_t>(bytes_of(type, (rows() + columns()) * kSharedTileK));
-  return split_k * std::max(stages * stage, rows() * (columns() + 8) * 4);
+  return rp::GemmLayout{.element_bytes = static_cast<int>(bytes_of(type)),
+                        .rows = static_cast<int>(rows()),
+                        .columns = static_cast<int>(columns()),
+                        .split_k = split_k,
+                        .stages = stages}
+      .bytes();
 }
 
 int GemmTiling::tile_registers(const Target& target, ElementType type) const {

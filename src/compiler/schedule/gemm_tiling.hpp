@@ -8,7 +8,7 @@
 namespace reprise::compiler {
 
 /// How much of K one shared-memory tile holds.
-inline constexpr std::int64_t kSharedTileK = 64;
+inline constexpr std::int64_t kSharedTileK = std::int64_t{rp::kSharedRowVectors} * kVectorLength;
 /// The registers that a GEMM thread needs beside its tiles. Its epilogue holds one vector of results.
 inline constexpr int kGemmSpareRegisters = kSpareRegisters + kVectorLength;
 

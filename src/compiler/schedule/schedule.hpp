@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/codegen/tree.hpp"
 #include "ir/program.hpp"
 
 namespace reprise::compiler {
@@ -26,26 +27,26 @@ struct Buffer {
   ir::Value value;  ///< Gives the type and, except for outputs, the shape. None for the status.
   std::size_t bytes = 0;
   std::size_t offset = 0;
-  /// An input that is read about once, or an output that is only written: it may as well stay in host memory.
+  /// An input that is read about once, or an output that is only written. Kernels can access it in pinned host memory.
   bool streamed = false;
 };
 
-/// A kernel's text, with a placeholder for each integer. KernelLibrary turns those into literals or arguments.
+/// A kernel's code, and the values of the integers that it refers to. KernelLibrary makes each a literal or an
+/// argument.
 struct KernelTemplate {
-  std::string kind;        ///< "map", "row", "contraction", "attention" or a library op's name.
-  std::string parameters;  ///< The pointers.
-  std::string body;
+  std::string kind;     ///< "map", "row", "contraction", "attention" or a library op's name.
+  code::Expr function;  ///< A code::lambda whose parameters are the pointers of Launch::buffers.
   std::vector<std::int64_t> integers;
   int threads = 1;
   int shared_bytes = 0;           ///< Dynamic: see rp::dynamic_shared.
-  int cluster = 1;                ///< Neighbouring blocks that run together: see Target::most_cluster.
+  int cluster = 1;                ///< The blocks of a thread block cluster: see Target::most_cluster.
   std::vector<std::size_t> open;  ///< The integers that must be arguments, ascending.
 };
 
 /// What a profile says of a launch.
 struct Work {
   std::size_t bytes = 0;  ///< Each element that is read or written, once.
-  double operations = 0;  ///< Of products and reductions. A multiply-add is two.
+  double operations = 0;  ///< Of matmuls and reductions. A multiply-add is two.
   ElementType product_type = ElementType::float32;
   std::map<std::string, std::string> choices;  ///< The options that its kernels took, by subject.
 
@@ -66,7 +67,7 @@ struct Launch {
   std::size_t written = 1;
   std::vector<int> origins;  ///< The source model's nodes in this kernel, ascending.
   bool uses_matrix_unit = false;
-  bool is_general = false;  ///< Its kernel serves other sizes too, with other numbers of blocks.
+  bool is_general = false;  ///< Its kernel also serves other shapes, with other grids.
   Work work;
 };
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "compiler/target/mma.hpp"
+#include "kernels/core/shared_layout.hpp"
 
 /// What the tilings of GEMM, attention and chain kernels share, and their cost models.
 namespace reprise::compiler {
@@ -10,7 +11,7 @@ namespace reprise::compiler {
 /// The rows and columns of one MMA tile of accumulators.
 inline constexpr std::int64_t kTileSize = 16;
 /// A thread loads this many consecutive elements of an operand at once.
-inline constexpr int kVectorLength = 8;
+inline constexpr int kVectorLength = rp::kVector;
 
 // The cost models take a compute unit to have these.
 inline constexpr int kComputeUnitRegisters = 1 << 16;

@@ -13,35 +13,34 @@ using enum MmaFamily;
 
 // clang-format off
 constexpr Mma kInstructions[] = {
-    // family    operand   accumulator  TF32   device type       K   registers  in a chain
-    {mma_sync,   float16,  float32,     false, "rp::MatrixUnit", 32, 8,  8,     {32, 8, 4}},
-    {mma_sync,   bfloat16, float32,     false, "rp::MatrixUnit", 32, 8,  8,     {32, 8, 4}},
-    {mma_sync,   float32,  float32,     true,  "rp::Tf32Unit",   32, 16, 16,    {16, 4, 4}},
-    {mfma,       float16,  float32,     false, "rp::MatrixUnit", 32, 4,  4,     {32, 8, 4}},
-    {mfma,       bfloat16, float32,     false, "rp::MatrixUnit", 32, 4,  4,     {32, 8, 4}},
-    {wmma_rdna3, float16,  float32,     false, "rp::MatrixUnit", 32, 16, 16,    {32, 8, 8}},
-    {wmma_rdna3, bfloat16, float32,     false, "rp::MatrixUnit", 32, 16, 16,    {32, 8, 8}},
-    {wmma_rdna4, float16,  float32,     false, "rp::MatrixUnit", 32, 8,  8,     {32, 8, 8}},
-    {wmma_rdna4, bfloat16, float32,     false, "rp::MatrixUnit", 32, 8,  8,     {32, 8, 8}},
+    // family    operand   accumulator  TF32   device type  K   registers  in a chain
+    {mma_sync,   float16,  float32,     false, "HalfMma",   32, 8,  8,     {32, 8, 4}},
+    {mma_sync,   bfloat16, float32,     false, "HalfMma",   32, 8,  8,     {32, 8, 4}},
+    {mma_sync,   float32,  float32,     true,  "Tf32Mma",   32, 16, 16,    {16, 4, 4}},
+    {mfma,       float16,  float32,     false, "HalfMma",   32, 4,  4,     {32, 8, 4}},
+    {mfma,       bfloat16, float32,     false, "HalfMma",   32, 4,  4,     {32, 8, 4}},
+    {wmma_rdna3, float16,  float32,     false, "HalfMma",   32, 16, 16,    {32, 8, 8}},
+    {wmma_rdna3, bfloat16, float32,     false, "HalfMma",   32, 16, 16,    {32, 8, 8}},
+    {wmma_rdna4, float16,  float32,     false, "HalfMma",   32, 8,  8,     {32, 8, 8}},
+    {wmma_rdna4, bfloat16, float32,     false, "HalfMma",   32, 8,  8,     {32, 8, 8}},
 };
 // clang-format on
 
 // In the order of MmaFamily. AMD's compiler needs more room around the tiles than NVIDIA's.
 constexpr std::array<MmaTraits, 5> kTraits{{
-    {"RP_UNIT_NONE", 120, 136},
-    {"RP_UNIT_MMA_SYNC", 160, 200},
-    {"RP_UNIT_MFMA", 120, 136},
-    {"RP_UNIT_WMMA_RDNA3", 120, 112},
-    {"RP_UNIT_WMMA_RDNA4", 120, 136},
+    {"RP_MMA_NONE", 120, 136},
+    {"RP_MMA_SYNC", 160, 200},
+    {"RP_MMA_MFMA", 120, 136},
+    {"RP_MMA_WMMA_RDNA3", 120, 112},
+    {"RP_MMA_WMMA_RDNA4", 120, 136},
 }};
 
 /// A thread takes 2 rows of A and its share of B's 16, with halves widened to float32.
 Mma fma_for(const Target& target, ElementType operand) {
   constexpr int kVector = 8;
   const int columns = 128 / target.wave_size;
-  return {none,        operand,           float32,
-          false,       "rp::FmaUnit",     kVector,
-          2 * kVector, columns * kVector, {kVector, kVector, columns}};
+  return {
+      none, operand, float32, false, "ScalarMma", kVector, 2 * kVector, columns * kVector, {kVector, kVector, columns}};
 }
 
 }  // namespace

@@ -4,13 +4,12 @@
 #include "kernels/core/reduce.hpp"
 #include "kernels/mma/mma.hpp"
 
-// How each matrix unit holds attention's tiles, so that its sums serve as its next operand without leaving registers.
+// Flash attention's fragments for each MMA. They are laid out so that the accumulators of Q K^T become the operand of
+// the second GEMM without leaving registers.
 //
-// Keys come in groups of 32, which are two tiles of scores and one step of the second product. Place p of a group holds
-// key key_at(p). That order leaves each lane whole runs of 8 keys: for each of its kQueries queries, kRuns of them.
+// Keys come in groups of 32, which are two tiles of scores and one K step of the second GEMM. Place p of a group holds
+// key key_at(p). In that order, a lane has kVectors whole vectors of 8 keys for each of its kQueries queries.
 namespace rp {
-
-constexpr int kKeyGroup = 32;
 
 /// Orders the accesses of one wave's lanes to shared memory.
 RP_DEVICE void sync_lanes() {
@@ -35,35 +34,35 @@ RP_DEVICE bool in_all_lanes(bool holds) {
 
 constexpr float kLog2E = 1.44269504f;
 
-/// exp(x) for a weight that is summed with one of 1, so that subnormal results may be zero.
+/// exp(x) for a softmax weight. Subnormal results may be flushed to zero, since the largest weight is about 1.
 RP_DEVICE float weight_of(float x) { return power_of_two(x * kLog2E); }
 
 template <class T>
 struct AttentionTiles;
 
-#if defined(RP_UNIT_MMA_SYNC)
+#if defined(RP_MMA_SYNC)
 
 template <class T>
 struct AttentionTiles {
-  using Unit = MatrixUnit<T>;
-  using Run = typename Unit::Run;
-  using Operand = Run[Unit::kPiecesA];
-  using Sums = float[Unit::kSums];
-  static constexpr int kQueries = 2, kRuns = 1, kKeyStride = Unit::kStep;
-  static constexpr bool kPairsColumns = true;
+  using Mma = HalfMma<T>;
+  using Vector = typename Mma::Vector;
+  using Operand = Vector[Mma::kPiecesA];
+  using Accumulators = float[Mma::kAccumulators];
+  static constexpr int kQueries = 2, kVectors = 1;
+  static constexpr bool kPairsColumns = true, kHasLdmatrix = true;
 
   static RP_DEVICE int key_at(int place) { return place % 8 / 2 * 8 + place / 8 * 2 + place % 2; }
   static RP_DEVICE int query(int lane, int q) { return lane / 4 + 8 * q; }
-  static RP_DEVICE int run(int lane, int /*r*/) { return lane % 4; }
-  static RP_DEVICE int query_of_sum(int i) { return i / 2 % 2; }
-  static RP_DEVICE int column_of_sum(int lane, int i) { return Unit::sum_column(lane, i); }
-  static RP_DEVICE float score(const Sums (&tiles)[2], int q, int /*r*/, int l) {
+  static RP_DEVICE int vector(int lane, int /*r*/) { return lane % 4; }
+  static RP_DEVICE int query_of_acc(int i) { return i / 2 % 2; }
+  static RP_DEVICE int column_of_acc(int lane, int i) { return Mma::acc_column(lane, i); }
+  static RP_DEVICE float score(const Accumulators (&tiles)[2], int q, int /*r*/, int l) {
     return tiles[l / 4][l / 2 % 2 * 4 + 2 * q + l % 2];
   }
-  static RP_DEVICE void multiply(Sums& sums, const Operand& by_query, const Operand& other) {
-    Unit::multiply(sums, by_query, other);
+  static RP_DEVICE void multiply(Accumulators& acc, const Operand& by_query, const Operand& other) {
+    Mma::multiply(acc, by_query, other);
   }
-  static RP_DEVICE void as_operand(Operand& operand, const Run (&weights)[kQueries][kRuns]) {
+  static RP_DEVICE void as_operand(Operand& operand, const Vector (&weights)[kQueries][kVectors]) {
     RP_EACH (q, kQueries) operand[q] = weights[q][0];
   }
   /// Over the lanes that share a query.
@@ -73,11 +72,11 @@ struct AttentionTiles {
   }
 
   /// One group's values in shared memory. They are transposed as they are read.
-  template <int kColumns>
+  template <int kRows, int kStride>
   struct Values {
-    alignas(16) T rows[kKeyGroup][kColumns + kRun];
+    alignas(16) T rows[kRows][kStride];
 
-    RP_DEVICE void put(int place, int chunk, const Run& values) { store(&rows[place][chunk * kRun], values); }
+    RP_DEVICE void put(int place, int chunk, const Vector& values) { store(&rows[place][chunk * kVector], values); }
     RP_DEVICE void get(Operand& operand, int tile) const {
       const int lane = threadIdx.x % kWave;
       RP_EACH (p, 2) {
@@ -98,42 +97,42 @@ struct AttentionTiles {
   };
 };
 
-#elif !defined(RP_UNIT_NONE)
+#elif !defined(RP_MMA_NONE)
 
-// A lane's sums are a column, and its operand a row, so both products are computed transposed.
+// On AMD a lane's accumulators lie in one column and its operand in one row, so both GEMMs are computed transposed.
 template <class T>
 struct AttentionTiles {
-  using Unit = MatrixUnit<T>;
-  using Run = typename Unit::Run;
-  using Operand = Run[Unit::kPiecesA];
-  using Sums = float[Unit::kSums];
-  static constexpr int kQueries = 1, kRuns = Unit::kSums / 4, kKeyStride = Unit::kStep + kRun;
-  static constexpr bool kPairsColumns = !Unit::kRepeats;
+  using Mma = HalfMma<T>;
+  using Vector = typename Mma::Vector;
+  using Operand = Vector[Mma::kPiecesA];
+  using Accumulators = float[Mma::kAccumulators];
+  static constexpr int kQueries = 1, kVectors = Mma::kAccumulators / 4;
+  static constexpr bool kPairsColumns = !Mma::kRepeats, kHasLdmatrix = false;
 
   static RP_DEVICE int key_at(int place) {
     const int row = place % 16;
-    const int owner = Unit::kRepeats ? row % 2 : row / Unit::kSums;
-    return (2 * owner + place / 16) * Unit::kSums + (Unit::kRepeats ? row / 2 : row % Unit::kSums);
+    const int owner = Mma::kRepeats ? row % 2 : row / Mma::kAccumulators;
+    return (2 * owner + place / 16) * Mma::kAccumulators + (Mma::kRepeats ? row / 2 : row % Mma::kAccumulators);
   }
   static RP_DEVICE int query(int lane, int /*q*/) { return lane % 16; }
-  static RP_DEVICE int run(int lane, int r) { return lane / 16 * kRuns + r; }
-  static RP_DEVICE int query_of_sum(int /*i*/) { return 0; }
-  static RP_DEVICE int column_of_sum(int lane, int i) { return Unit::sum_row(lane, i); }
-  static RP_DEVICE float score(const Sums (&tiles)[2], int /*q*/, int r, int l) {
-    return tiles[(r * kRun + l) / Unit::kSums][l % Unit::kSums];
+  static RP_DEVICE int vector(int lane, int r) { return lane / 16 * kVectors + r; }
+  static RP_DEVICE int query_of_acc(int /*i*/) { return 0; }
+  static RP_DEVICE int column_of_acc(int lane, int i) { return Mma::acc_row(lane, i); }
+  static RP_DEVICE float score(const Accumulators (&tiles)[2], int /*q*/, int r, int l) {
+    return tiles[(r * kVector + l) / Mma::kAccumulators][l % Mma::kAccumulators];
   }
-  static RP_DEVICE void multiply(Sums& sums, const Operand& by_query, const Operand& other) {
-    Unit::multiply(sums, other, by_query);
+  static RP_DEVICE void multiply(Accumulators& acc, const Operand& by_query, const Operand& other) {
+    Mma::multiply(acc, other, by_query);
   }
-  static RP_DEVICE void as_operand(Operand& operand, const Run (&weights)[kQueries][kRuns]) {
-    RP_EACH (r, kRuns) {
-      if constexpr (Unit::kRepeats) {
+  static RP_DEVICE void as_operand(Operand& operand, const Vector (&weights)[kQueries][kVectors]) {
+    RP_EACH (r, kVectors) {
+      if constexpr (Mma::kRepeats) {
         const bool is_low = threadIdx.x % kWave < 16;
         RP_EACH (w, 4) {
           const unsigned mine = weights[0][r].words[w];
           const unsigned theirs = shuffle(mine, 16);
           operand[r].words[w] = is_low ? mine : theirs;
-          operand[kRuns + r].words[w] = is_low ? theirs : mine;
+          operand[kVectors + r].words[w] = is_low ? theirs : mine;
         }
       } else {
         operand[r] = weights[0][r];
@@ -147,17 +146,18 @@ struct AttentionTiles {
   }
 
   /// One group's values in shared memory. They are transposed as they are written.
-  template <int kColumns>
+  template <int kRows, int kStride>
   struct Values {
-    alignas(16) T columns[kColumns][kKeyGroup + kRun];
+    alignas(16) T columns[kRows][kStride];
 
-    RP_DEVICE void put(int place, int chunk, const Run& values) {
-      RP_EACH (l, kRun)
-        columns[chunk * kRun + l][key_at(place)] = {static_cast<unsigned short>(values.words[l / 2] >> l % 2 * 16)};
+    RP_DEVICE void put(int place, int chunk, const Vector& values) {
+      RP_EACH (l, kVector)
+        columns[chunk * kVector + l][key_at(place)] = {static_cast<unsigned short>(values.words[l / 2] >> l % 2 * 16)};
     }
     RP_DEVICE void get(Operand& operand, int tile) const {
       const int lane = threadIdx.x % kWave;
-      RP_EACH (p, Unit::kPiecesA) operand[p] = load<kRun>(&columns[16 * tile + lane % 16][Unit::chunk(lane, p) * kRun]);
+      RP_EACH (p, Mma::kPiecesA)
+        operand[p] = load<kVector>(&columns[16 * tile + lane % 16][Mma::chunk(lane, p) * kVector]);
     }
   };
 };

@@ -1,7 +1,7 @@
 #pragma once
 
 // What differs between the three kernel compilers. No device header includes a system header: hipRTC has none.
-// The generated source defines RP_WAVE, RP_EARLY_START and one RP_UNIT_ macro first.
+// The generated source defines RP_WAVE, RP_EARLY_START and one RP_MMA_ macro first.
 
 #define RP_DEVICE __device__ __forceinline__
 #define RP_INLINE __attribute__((always_inline))
@@ -11,16 +11,19 @@
 #pragma reprise uniform_waves
 #endif
 
-// Arrays stay in registers only if every index is a constant, so these loops must unroll on a GPU.
+// Arrays stay in registers only if every index is a constant, so RP_EACH must unroll on a GPU. RP_ROLLED never does.
 #if defined(__REPRISE_CPU__)
 #define RP_EACH(i, n) for (int i = 0; (i) < (n); ++(i))
-#define RP_IN_TURN RP_EACH
+#define RP_ROLLED RP_EACH
 #define RP_OVERLAP
 #else
 #define RP_EACH(i, n) _Pragma("unroll") for (int i = 0; (i) < (n); ++(i))
-#define RP_IN_TURN(i, n) _Pragma("unroll 1") for (int i = 0; (i) < (n); ++(i))
+#define RP_ROLLED(i, n) _Pragma("unroll 1") for (int i = 0; (i) < (n); ++(i))
 #define RP_OVERLAP _Pragma("unroll 4")
 #endif
+
+// A loop that the kernel compiler may unroll or not.
+#define RP_FOR(i, n) for (int i = 0; (i) < (n); ++(i))
 
 // A thread's share of a row. Unrolling puts several loads in flight.
 #define RP_STRIDE(i, first, end, stride) RP_OVERLAP for (Index i = (first); (i) < (end); (i) += (stride))
@@ -63,8 +66,9 @@ RP_DEVICE T& dynamic_shared() {
   return *reinterpret_cast<T*>(rp_dynamic_shared);
 }
 
-/// Only constants may be read before this, and nothing written. The next kernel may then start loading its weights.
-/// Releasing it sooner is slower: waiting blocks of several kernels pile up unevenly on the compute units.
+/// Programmatic dependent launch: waits for the previous kernel, then lets the next one start loading its weights.
+/// Before this call, only constants may be read and nothing written. Releasing the next kernel sooner is slower:
+/// waiting blocks of several kernels pile up unevenly on the compute units.
 RP_DEVICE void await_previous() {
 #if RP_EARLY_START
   asm volatile("griddepcontrol.wait;" ::: "memory");

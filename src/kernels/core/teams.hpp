@@ -7,10 +7,11 @@ namespace rp {
 /// Calls `body(task, member, is_wanted)` in each member of the team of kTeam neighbouring threads that has the task.
 /// Teams past the last task repeat it, unwanted, since every thread must reach the barriers.
 template <int kTeam, class Index, class Body>
-RP_DEVICE void deal_out(Index tasks, Index turns, Body body) {
-  for (Index turn = 0; turn < turns; ++turn) {
-    const Index task = (static_cast<Index>(blockIdx.x) * turns + turn) * static_cast<Index>(blockDim.x / kTeam) +
-                       static_cast<Index>(threadIdx.x / kTeam);
+RP_DEVICE void for_each_task(Index tasks, Index iterations, Body body) {
+  for (Index iteration = 0; iteration < iterations; ++iteration) {
+    const Index task =
+        (static_cast<Index>(blockIdx.x) * iterations + iteration) * static_cast<Index>(blockDim.x / kTeam) +
+        static_cast<Index>(threadIdx.x / kTeam);
     if (kTeam == 1 && task >= tasks) return;
     body(min<Index>(task, tasks - 1), static_cast<int>(threadIdx.x % kTeam), task < tasks);
   }

@@ -4,48 +4,58 @@
 
 namespace rp {
 
-/// One block of a matrix product. Its waves form a kWavesM x kWavesN grid, kWavesK deep: small products fill a GPU only
-/// if K is split too. A wave owns kTilesM x kTilesN tiles, and loads straight into registers, kDepth steps ahead.
-template <class Unit, int kTilesM, int kTilesN, int kWavesM, int kWavesN, int kWavesK, int kDepth>
-class Contraction {
+/// One block of a GEMM whose waves load their operands straight into registers, kPrefetch K iterations ahead.
+///
+/// The waves form a kWavesM x kWavesN grid, repeated kSplitK times along K: a small GEMM fills a GPU only with split-K.
+/// A wave accumulates kTilesM x kTilesN MMA tiles.
+template <class Config>
+class DirectGemm {
+  using Mma = typename Config::Mma;
+  static constexpr int kTilesM = Config::kTilesM, kTilesN = Config::kTilesN;
+  static constexpr int kWavesM = Config::kWavesM, kWavesN = Config::kWavesN, kSplitK = Config::kSplitK;
+  static constexpr int kPrefetch = Config::kPrefetch;
+  static constexpr GemmLayout kLayout{sizeof(typename Mma::Element), 16 * kTilesM* kWavesM, 16 * kTilesN* kWavesN,
+                                      kSplitK, 0};
+
  public:
-  using Shared = PartialSums<kWavesK, 16 * kTilesM * kWavesM, 16 * kTilesN * kWavesN>;
+  using Shared = SharedAccumulators<kSplitK, kLayout.rows, kLayout.columns>;
+  static_assert(sizeof(Shared) == kLayout.bytes());
 
-  RP_DEVICE Contraction(Shared& shared, int steps) : shared_{shared}, steps_{steps} {}
+  RP_DEVICE DirectGemm(Shared& shared, int steps) : shared_{shared}, steps_{steps} {}
 
-  /// Separate from multiply(), so that weights can load while the kernel before is still running.
+  /// Separate from multiply(), so that weights can load while the previous kernel is still running.
   template <class B>
   RP_DEVICE void preload(const B& b) {
-    RP_EACH (d, kDepth) {
+    RP_EACH (d, kPrefetch) {
       if (has(d)) load_b(b, d, d);
     }
   }
 
   template <class A, class B>
   RP_DEVICE void multiply(const A& a, const B& b) {
-    RP_EACH (d, kDepth) {
+    RP_EACH (d, kPrefetch) {
       if (has(d)) load_a(a, d, d);
     }
-    TileSums<Unit> sums[kTilesM][kTilesN];
+    AccumulatorTile<Mma> acc[kTilesM][kTilesN];
     // AMD's compiler would unroll this, move all loads to the front, and spill them.
 #if defined(__AMDGCN__)
 #pragma unroll 1
 #endif
-    for (int round = 0; round * kWavesK < steps_; round += kDepth) {
-      RP_EACH (d, kDepth) {
+    for (int round = 0; round * kSplitK < steps_; round += kPrefetch) {
+      RP_EACH (d, kPrefetch) {
         if (has(round + d)) {
           RP_EACH (m, kTilesM)
-            RP_EACH (n, kTilesN) sums[m][n].add(a_[d][m], b_[d][n]);
+            RP_EACH (n, kTilesN) acc[m][n].add(a_[d][m], b_[d][n]);
         }
-        if (has(round + d + kDepth)) {
-          load_a(a, d, round + d + kDepth);
-          load_b(b, d, round + d + kDepth);
+        if (has(round + d + kPrefetch)) {
+          load_a(a, d, round + d + kPrefetch);
+          load_b(b, d, round + d + kPrefetch);
         }
       }
     }
     RP_EACH (m, kTilesM)
       RP_EACH (n, kTilesN) {
-        sums[m][n].store(&shared_.parts[wave_k()][16 * (first_m() + m)][16 * (first_n() + n)], Shared::kStride);
+        acc[m][n].store(&shared_.parts[wave_k()][16 * (first_m() + m)][16 * (first_n() + n)], Shared::kStride);
       }
     __syncthreads();
   }
@@ -56,26 +66,28 @@ class Contraction {
   }
 
  private:
-  static RP_DEVICE int wave_k() { return threadIdx.x / kWave % kWavesK; }
-  static RP_DEVICE int first_n() { return threadIdx.x / (kWave * kWavesK) % kWavesN * kTilesN; }
-  static RP_DEVICE int first_m() { return threadIdx.x / (kWave * kWavesK * kWavesN) % kWavesM * kTilesM; }
-  static RP_DEVICE int step(int turn) { return turn * kWavesK + wave_k(); }
+  static RP_DEVICE int wave_k() { return threadIdx.x / kWave % kSplitK; }
+  static RP_DEVICE int first_n() { return threadIdx.x / (kWave * kSplitK) % kWavesN * kTilesN; }
+  static RP_DEVICE int first_m() { return threadIdx.x / (kWave * kSplitK * kWavesN) % kWavesM * kTilesM; }
+  static RP_DEVICE int step(int iteration) { return iteration * kSplitK + wave_k(); }
   // The first test folds away when the waves share the steps evenly.
-  RP_DEVICE bool has(int turn) const { return steps_ % kWavesK == 0 ? turn < steps_ / kWavesK : step(turn) < steps_; }
+  RP_DEVICE bool has(int iteration) const {
+    return steps_ % kSplitK == 0 ? iteration < steps_ / kSplitK : step(iteration) < steps_;
+  }
 
   template <class A>
-  RP_DEVICE void load_a(const A& a, int slot, int turn) {
-    RP_EACH (m, kTilesM) a_[slot][m].load(a, first_m() + m, step(turn));
+  RP_DEVICE void load_a(const A& a, int slot, int iteration) {
+    RP_EACH (m, kTilesM) a_[slot][m].load(a, first_m() + m, step(iteration));
   }
   template <class B>
-  RP_DEVICE void load_b(const B& b, int slot, int turn) {
-    RP_EACH (n, kTilesN) b_[slot][n].load(b, first_n() + n, step(turn));
+  RP_DEVICE void load_b(const B& b, int slot, int iteration) {
+    RP_EACH (n, kTilesN) b_[slot][n].load(b, first_n() + n, step(iteration));
   }
 
   Shared& shared_;
   int steps_;
-  TileA<Unit> a_[kDepth][kTilesM];
-  TileB<Unit> b_[kDepth][kTilesN];
+  FragmentA<Mma> a_[kPrefetch][kTilesM];
+  FragmentB<Mma> b_[kPrefetch][kTilesN];
 };
 
 }  // namespace rp

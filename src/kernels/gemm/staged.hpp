@@ -4,141 +4,151 @@
 
 namespace rp {
 
-/// A run that has not been read yet. It is zeros unless `wanted`; the address may then be anything.
+/// A vector to be copied from global memory. It is zeros unless `wanted`; the address may then be anything.
 template <class T>
-struct Unread {
+struct DeferredLoad {
   const T* from;
   bool wanted;
 };
 
 template <class T>
-RP_DEVICE void stage(Pack<T, kRun>& to, const Pack<T, kRun>& run) {
-  to = run;
+RP_DEVICE void copy_to_shared(Pack<T, kVector>& to, const Pack<T, kVector>& vector) {
+  to = vector;
 }
 
-// NVIDIA copies to shared memory without holding the data in registers, in batches that a thread waits for later.
+// cp.async copies to shared memory without passing through registers. A thread commits its copies in groups, and
+// later waits for all but the newest groups.
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
 template <class T>
-RP_DEVICE void stage(Pack<T, kRun>& to, Unread<T> run) {
+RP_DEVICE void copy_to_shared(Pack<T, kVector>& to, DeferredLoad<T> vector) {
   const auto address = static_cast<unsigned>(__cvta_generic_to_shared(&to));
   RP_EACH (i, static_cast<int>(sizeof to / 16)) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
                  :
-                 : "r"(address + 16 * i), "l"(run.from + i * 16 / sizeof(T)), "r"(run.wanted ? 16 : 0)
+                 : "r"(address + 16 * i), "l"(vector.from + i * 16 / sizeof(T)), "r"(vector.wanted ? 16 : 0)
                  : "memory");
   }
 }
-RP_DEVICE void end_batch() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+RP_DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 template <int kNewest>
-RP_DEVICE void await_batches_but() {
+RP_DEVICE void await_copies_but() {
   asm volatile("cp.async.wait_group %0;" ::"n"(kNewest) : "memory");
 }
 #else
 template <class T>
-RP_DEVICE void stage(Pack<T, kRun>& to, Unread<T> run) {
-  to = load_if<kRun>(run.wanted, run.from);
+RP_DEVICE void copy_to_shared(Pack<T, kVector>& to, DeferredLoad<T> vector) {
+  to = load_if<kVector>(vector.wanted, vector.from);
 }
-RP_DEVICE void end_batch() {}
+RP_DEVICE void commit_copies() {}
 template <int kNewest>
-RP_DEVICE void await_batches_but() {}
+RP_DEVICE void await_copies_but() {}
 #endif
 
-/// One wave's kTilesM x kTilesN tiles of sums, on any unit, with operands in slabs.
-template <class Unit, int kTilesM, int kTilesN>
-class WaveSums {
+/// One wave's accumulators, kTilesM x kTilesN tiles of any MMA, with operands from shared-memory tiles.
+template <class Mma, int kTilesM, int kTilesN>
+class WaveAccumulators {
  public:
-  using Element = typename Unit::Element;
-  static constexpr int kThreads = kWave, kRows = 16 * kTilesM, kColumns = 16 * kTilesN, kStep = Unit::kStep;
+  using Element = typename Mma::Element;
+  static constexpr int kThreads = kWave, kRows = 16 * kTilesM, kColumns = 16 * kTilesN, kStep = Mma::kStep;
 
-  /// Neither two rows' halves nor one run of eight rows share a bank.
-  static RP_DEVICE int place(int row, int run) { return run ^ (row % 2 * 4 + row / 2 % 4); }
+  /// The swizzle. It avoids bank conflicts when lanes read half of each of two rows, or one vector of eight rows.
+  static RP_DEVICE int place(int row, int vector) { return vector ^ (row % 2 * 4 + row / 2 % 4); }
   static RP_DEVICE void publish() {}
   template <int kNewest>
   RP_DEVICE void finish_but() {}
 
-  RP_DEVICE void add(const SlabRow<Element>* a, const SlabRow<Element>* b) {
-    const auto reader = [](const SlabRow<Element>* rows) RP_INLINE {
+  RP_DEVICE void add(const SharedRow<Element>* a, const SharedRow<Element>* b) {
+    const auto reader = [](const SharedRow<Element>* rows) RP_INLINE {
       return [rows](int tile, int row, int step, int chunk)
-                 RP_INLINE { return rows[16 * tile + row][place(row, step * (kStep / kRun) + chunk)]; };
+                 RP_INLINE { return rows[16 * tile + row][place(row, step * (kStep / kVector) + chunk)]; };
     };
-    RP_EACH (step, kSlabRuns * kRun / kStep) {
-      TileA<Unit> left[kTilesM];
+    RP_EACH (step, kSharedRowVectors * kVector / kStep) {
+      FragmentA<Mma> left[kTilesM];
       RP_EACH (m, kTilesM) left[m].load(reader(a), m, step);
       RP_EACH (n, kTilesN) {
-        TileB<Unit> right;
+        FragmentB<Mma> right;
         right.load(reader(b), n, step);
-        RP_EACH (m, kTilesM) sums_[m][n].add(left[m], right);
+        RP_EACH (m, kTilesM) acc_[m][n].add(left[m], right);
       }
     }
   }
 
   RP_DEVICE void store(float* corner, int row_stride) const {
     RP_EACH (m, kTilesM)
-      RP_EACH (n, kTilesN) sums_[m][n].store(corner + 16 * (m * row_stride + n), row_stride);
+      RP_EACH (n, kTilesN) acc_[m][n].store(corner + 16 * (m * row_stride + n), row_stride);
   }
 
  private:
-  TileSums<Unit> sums_[kTilesM][kTilesN];
+  AccumulatorTile<Mma> acc_[kTilesM][kTilesN];
 };
 
-/// One block of a matrix product whose operands pass through shared memory, so that each is fetched once for all its
-/// waves. Teams, each a wave or a wave group with its Sums, form a kTeamsM x kTeamsN grid, kTeamsK deep. A stage holds
-/// a slab for each of those depths. Copies run kAhead stages ahead, which may be all kStages only if K has no more.
-template <class Sums, int kTeamsM, int kTeamsN, int kTeamsK, int kStages, int kAhead>
-class StagedContraction {
-  using Row = SlabRow<typename Sums::Element>;
-  static constexpr int kRows = Sums::kRows * kTeamsM, kColumns = Sums::kColumns * kTeamsN;
-  static constexpr int kThreads = Sums::kThreads * kTeamsM * kTeamsN * kTeamsK;
-  static constexpr int kRunsInStep = Sums::kStep / kRun, kStepsInSlab = kSlabRuns / kRunsInStep;
-  using Results = PartialSums<kTeamsK, kRows, kColumns>;
+/// One block of a GEMM whose operands pass through a pipeline of shared-memory tiles, so that each is fetched once for
+/// all its waves.
+///
+/// Each wave, or with wgmma each warpgroup, has one Accumulators. They form a kWavesM x kWavesN grid, repeated kSplitK
+/// times along K. Each of the kStages pipeline stages holds a tile for every split. Copies are kPrefetch K iterations
+/// ahead, which may equal kStages only if there are no more iterations than that.
+template <class Config, class Accumulators>
+class PipelinedGemm {
+  static constexpr int kWavesM = Config::kWavesM, kWavesN = Config::kWavesN, kSplitK = Config::kSplitK;
+  static constexpr int kStages = Config::kStages, kPrefetch = Config::kPrefetch;
+  using Row = SharedRow<typename Accumulators::Element>;
+  static constexpr int kRows = Accumulators::kRows * kWavesM, kColumns = Accumulators::kColumns * kWavesN;
+  static constexpr int kThreads = Accumulators::kThreads * kWavesM * kWavesN * kSplitK;
+  static constexpr int kVectorsInStep = Accumulators::kStep / kVector,
+                       kStepsInTile = kSharedRowVectors / kVectorsInStep;
+  using Results = SharedAccumulators<kSplitK, kRows, kColumns>;
+  static constexpr GemmLayout kLayout{sizeof(typename Accumulators::Element), kRows, kColumns, kSplitK, kStages};
 
  public:
   union Shared {
-    Row slabs[kStages][kTeamsK][kRows + kColumns];
+    Row tiles[kStages][kSplitK][kLayout.tile_rows()];
     Results results;
   };
+  static_assert(sizeof(Shared) == kLayout.bytes());
 
-  RP_DEVICE StagedContraction(Shared& shared, int steps)
-      : shared_{shared}, turns_{(steps + kTeamsK * kStepsInSlab - 1) / (kTeamsK * kStepsInSlab)} {}
+  RP_DEVICE PipelinedGemm(Shared& shared, int steps)
+      : shared_{shared}, iterations_{(steps + kSplitK * kStepsInTile - 1) / (kSplitK * kStepsInTile)} {}
 
   template <class B>
   RP_DEVICE void preload(const B& b) {
-    RP_EACH (turn, kAhead) {
-      if (turn == 0 || turn < turns_) copy<kColumns>(b, turn, turn, kRows);
+    RP_EACH (iteration, kPrefetch) {
+      if (iteration == 0 || iteration < iterations_) copy<kColumns>(b, iteration, iteration, kRows);
     }
   }
 
   template <class A, class B>
   RP_DEVICE void multiply(const A& a, const B& b) {
-    RP_EACH (turn, kAhead) {
-      if (turn == 0 || turn < turns_) copy<kRows>(a, turn, turn, 0);
-      end_batch();
+    RP_EACH (iteration, kPrefetch) {
+      if (iteration == 0 || iteration < iterations_) copy<kRows>(a, iteration, iteration, 0);
+      commit_copies();
     }
-    const int team = threadIdx.x / Sums::kThreads;
-    const int depth = team % kTeamsK;
-    const int column = team / kTeamsK % kTeamsN * Sums::kColumns;
-    const int row = team / (kTeamsK * kTeamsN) % kTeamsM * Sums::kRows;
-    Sums sums;
-    // With a path around the loop, CUDA's assembler would wait for each of a wave group's instructions in turn.
-    for (int turn = 0, used = 0, filled = kAhead % kStages; turn == 0 || turn < turns_; ++turn) {
-      await_batches_but<kAhead - 1>();
-      Sums::publish();
+    const int wave = threadIdx.x / Accumulators::kThreads;
+    const int split = wave % kSplitK;
+    const int column = wave / kSplitK % kWavesN * Accumulators::kColumns;
+    const int row = wave / (kSplitK * kWavesN) % kWavesM * Accumulators::kRows;
+    Accumulators acc;
+    // The loop always executes once. If it could be skipped, ptxas would serialise the wgmma instructions.
+    for (int iteration = 0, used = 0, filled = kPrefetch % kStages; iteration == 0 || iteration < iterations_;
+         ++iteration) {
+      await_copies_but<kPrefetch - 1>();
+      Accumulators::publish();
       __syncthreads();
-      const Row* slab = shared_.slabs[used][depth];
-      sums.add(slab + row, slab + kRows + column);
-      if (kAhead < kStages && turn + kAhead < turns_) {
-        copy<kRows>(a, turn + kAhead, filled, 0);
-        copy<kColumns>(b, turn + kAhead, filled, kRows);
+      const Row* tile = shared_.tiles[used][split];
+      acc.add(tile + row, tile + kRows + column);
+      if (kPrefetch < kStages && iteration + kPrefetch < iterations_) {
+        copy<kRows>(a, iteration + kPrefetch, filled, 0);
+        copy<kColumns>(b, iteration + kPrefetch, filled, kRows);
       }
-      end_batch();
-      // The next turn fills this turn's stage, unless there is one to spare.
-      sums.template finish_but<kAhead + 1 == kStages ? 0 : 1>();
+      commit_copies();
+      // The next iteration fills this iteration's stage, unless there is one to spare.
+      acc.template finish_but<kPrefetch + 1 == kStages ? 0 : 1>();
       used = used + 1 == kStages ? 0 : used + 1;
       filled = filled + 1 == kStages ? 0 : filled + 1;
     }
-    sums.template finish_but<0>();
+    acc.template finish_but<0>();
     __syncthreads();
-    sums.store(&shared_.results.parts[depth][row][column], Results::kStride);
+    acc.store(&shared_.results.parts[split][row][column], Results::kStride);
     __syncthreads();
   }
 
@@ -148,26 +158,35 @@ class StagedContraction {
   }
 
  private:
-  /// The threads of each depth fill one slab, so that all of a thread's runs have the same k.
+  /// Each split's threads fill that split's tile, so that all of a thread's vectors have the same k.
   template <int kCount, class Loader>
-  RP_DEVICE void copy(const Loader& loader, int turn, int to, int first) {
-    constexpr int kAtOnce = kThreads / (kTeamsK * kSlabRuns);
-    const int run = threadIdx.x % kSlabRuns;
-    const int own_row = threadIdx.x / kSlabRuns % kAtOnce;
-    const int depth = kTeamsK == 1 ? 0 : threadIdx.x / (kSlabRuns * kAtOnce);
-    const int step = (turn * kTeamsK + depth) * kStepsInSlab + run / kRunsInStep;
+  RP_DEVICE void copy(const Loader& loader, int iteration, int to, int first) {
+    constexpr int kAtOnce = kThreads / (kSplitK * kSharedRowVectors);
+    const int vector = threadIdx.x % kSharedRowVectors;
+    const int own_row = threadIdx.x / kSharedRowVectors % kAtOnce;
+    const int split = kSplitK == 1 ? 0 : threadIdx.x / (kSharedRowVectors * kAtOnce);
+    const int step = (iteration * kSplitK + split) * kStepsInTile + vector / kVectorsInStep;
     RP_EACH (i, (kCount + kAtOnce - 1) / kAtOnce) {
       const int row = own_row + i * kAtOnce;
       if ((i + 1) * kAtOnce <= kCount || row < kCount) {
-        stage(shared_.slabs[to][depth][first + row][Sums::place(kAtOnce % 8 == 0 ? own_row : row, run)],
-              kAtOnce % 16 == 0 ? loader(own_row / 16 + i * (kAtOnce / 16), own_row % 16, step, run % kRunsInStep)
-                                : loader(row / 16, row % 16, step, run % kRunsInStep));
+        copy_to_shared(
+            shared_.tiles[to][split][first + row][Accumulators::place(kAtOnce % 8 == 0 ? own_row : row, vector)],
+            kAtOnce % 16 == 0 ? loader(own_row / 16 + i * (kAtOnce / 16), own_row % 16, step, vector % kVectorsInStep)
+                              : loader(row / 16, row % 16, step, vector % kVectorsInStep));
       }
     }
   }
 
   Shared& shared_;
-  int turns_;
+  int iterations_;
 };
+
+template <class Config>
+using StagedGemm = PipelinedGemm<Config, WaveAccumulators<typename Config::Mma, Config::kTilesM, Config::kTilesN>>;
+
+#if defined(RP_HAS_WGMMA)
+template <class Config>
+using WgmmaGemm = PipelinedGemm<Config, WarpgroupAccumulators<typename Config::Mma, Config::kTilesM, Config::kTilesN>>;
+#endif
 
 }  // namespace rp

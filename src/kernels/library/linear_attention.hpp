@@ -4,10 +4,14 @@
 
 namespace rp {
 
-/// The columns of a linear attention's state do not meet, so a team of kTeam neighbouring threads takes kLanes of them
-/// through all the steps, in registers and with no barrier. kLanes divides kWidth.
-template <class T, int kGroup, int kDepth, int kWidth, int kTeam, int kLanes, bool kCorrects>
+/// The columns of a linear attention's state are independent, so a team of kTeam neighbouring threads takes kLanes of
+/// them through all the steps, in registers and with no barrier. kLanes divides kWidth.
+template <class Config>
 struct LinearAttention {
+  using T = typename Config::Element;
+  static constexpr int kGroup = Config::kGroup, kDepth = Config::kDepth, kWidth = Config::kWidth;
+  static constexpr int kTeam = Config::kTeam, kLanes = Config::kLanes;
+  static constexpr bool kCorrects = Config::kCorrects != 0;
   static constexpr int kRows = (kDepth + kTeam - 1) / kTeam;
   using Column = T[kRows];
 

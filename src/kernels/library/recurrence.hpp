@@ -58,19 +58,18 @@ struct CellFunctions {
   }
 };
 
-/// How a block shares out a product with the recurrence weights: kParts teams split the rows, and kAcross threads in
-/// each team the columns. A team has kDepth rows, and keeps the first kHeld in registers; both are multiples of 4.
-template <int kAcrossTeam, int kTeams, int kRowsOfTeam, int kRowsHeld>
+/// How a block's threads share a matmul with the recurrence weights. K is split into kParts parts of kDepth rows, and
+/// kAcross threads split each part's columns. The first kHeld rows of a part stay in registers. kDepth and kHeld are
+/// multiples of 4.
+template <class Config>
 struct CellLayout {
-  static constexpr int kAcross = kAcrossTeam;
-  static constexpr int kParts = kTeams;
-  static constexpr int kDepth = kRowsOfTeam;
-  static constexpr int kHeld = kRowsHeld;
+  static constexpr int kAcross = Config::kAcross, kParts = Config::kParts;
+  static constexpr int kDepth = Config::kDepth, kHeld = Config::kHeld;
 };
 
 /// A vector of kRows times kColumns columns of the weights, from column kFirst on.
 template <class T, class Layout, int kRows, int kFirst, int kColumns>
-class CellProduct {
+class CellMatmul {
  public:
   template <class Weights>
   RP_DEVICE void preload(const Weights& weights) {
@@ -78,7 +77,7 @@ class CellProduct {
       RP_EACH (l, kLanes) held_[k][l] = weight(weights, k, l);
   }
 
-  /// Leaves each team's share in its row of `sums`. `vector` has zeros after its end.
+  /// Leaves each part's result in its row of `sums`. `vector` has zeros after its end.
   template <class Weights, int kStride>
   RP_DEVICE void multiply(const Weights& weights, const T* vector, T (*sums)[kStride]) const {
     if (threadIdx.x >= Layout::kAcross * Layout::kParts) return;
@@ -118,8 +117,12 @@ class CellProduct {
 };
 
 /// The blocks are numbered as the rows of the result: by direction, then by sequence.
-template <class T, CellKind kKind, int kWidth, int kDirections, int kThreads, class Layout>
+template <class Config>
 class Recurrence {
+  using T = typename Config::Element;
+  using Layout = CellLayout<Config>;
+  static constexpr auto kKind = static_cast<CellKind>(Config::kCell);
+  static constexpr int kWidth = Config::kWidth, kDirections = Config::kDirections, kThreads = Config::kThreads;
   static constexpr bool kIsLstm = kKind == CellKind::lstm || kKind == CellKind::lstm_coupled;
   static constexpr int kGates = kIsLstm ? 4 : kKind == CellKind::rnn ? 1 : 3;
   /// A plain GRU multiplies again after its reset gate.
@@ -139,7 +142,7 @@ class Recurrence {
 
   RP_DEVICE int direction() const { return direction_; }
 
-  /// Separate from run(), so that weights can load while the kernel before is still running.
+  /// Separate from run(), so that weights can load while the previous kernel is still running.
   template <class Weights>
   RP_DEVICE void preload(const Weights& weights) {
     first_.preload(own_rows(weights));
@@ -253,8 +256,8 @@ class Recurrence {
   Shared& shared_;
   int direction_;
   unsigned batch_;
-  CellProduct<T, Layout, kWidth, 0, (kTwice ? 2 : kGates) * kWidth> first_;
-  CellProduct<T, Layout, kWidth, 2 * kWidth, kWidth> second_;
+  CellMatmul<T, Layout, kWidth, 0, (kTwice ? 2 : kGates) * kWidth> first_;
+  CellMatmul<T, Layout, kWidth, 2 * kWidth, kWidth> second_;
   Unit units_[kUnits] = {};
 };
 

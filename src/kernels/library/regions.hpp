@@ -22,13 +22,13 @@ struct Box {
 /// A block takes a row, 64 candidates at a time. Each thread finds the candidates that one box would suppress; what
 /// must be done in order is then only arithmetic on those masks.
 template <int kTeam, class Index, class Corners, class Eligible>
-RP_DEVICE void suppress(int* out, Index rows, Index turns, Index length, Index room, Corners corners, Eligible eligible,
-                        float threshold, Int64 most) {
+RP_DEVICE void suppress(int* out, Index rows, Index iterations, Index length, Index room, Corners corners,
+                        Eligible eligible, float threshold, Int64 most) {
   constexpr int kChunk = 64;
   __shared__ Box candidates[kChunk];
   __shared__ UInt64 victims[kChunk];
   const auto limit = static_cast<Index>(max<Int64>(min<Int64>(most, room), 0));
-  deal_out<kTeam>(rows, turns, [&](Index row, int member, bool is_wanted) RP_INLINE {
+  for_each_task<kTeam>(rows, iterations, [&](Index row, int member, bool is_wanted) RP_INLINE {
     if (!is_wanted) return;  // the whole block does
     const auto box_at = [&](Index i) RP_INLINE {
       const Index at = row * length + i;
@@ -105,9 +105,9 @@ struct RoiSizes {
 };
 
 template <bool kTakesMax, class Index, class T, class Pixels, class Regions, class Images>
-RP_DEVICE void roi_align(T* out, Index size, Index turns, RoiSizes<Index> sizes, Pixels pixels, Regions regions,
+RP_DEVICE void roi_align(T* out, Index size, Index iterations, RoiSizes<Index> sizes, Pixels pixels, Regions regions,
                          Images images) {
-  deal_out<1>(size, turns, [&](Index at, int /*member*/, bool /*is_wanted*/) RP_INLINE {
+  for_each_task<1>(size, iterations, [&](Index at, int /*member*/, bool /*is_wanted*/) RP_INLINE {
     const Index line = quotient(at, sizes.columns);
     const Index sheet = quotient(line, sizes.rows);
     const Index region = quotient(sheet, sizes.channels);

@@ -47,13 +47,13 @@ RP_DEVICE Prefix<T> prefix_across(Stretch<T> own, Stretch<T> none, Join join) {
 
 /// The running fold along the middle axis of [outer, length, inner], which has `lines` = outer * inner lines.
 template <int kTeam, int kItems, bool kMayRestart, class Index, class T, class Load, class Restarts, class Combine>
-RP_DEVICE void scan(T* out, Index lines, Index turns, Index length, Index inner, T identity, Load load,
+RP_DEVICE void scan(T* out, Index lines, Index iterations, Index length, Index inner, T identity, Load load,
                     Restarts restarts, Combine combine) {
   const Stretch<T> none{identity, false};
   const auto join = [&](Stretch<T> a, Stretch<T> b) RP_INLINE {
     return b.restarts ? b : Stretch<T>{combine(a.value, b.value), a.restarts};
   };
-  deal_out<kTeam>(lines, turns, [&](Index line, int member, bool is_wanted) RP_INLINE {
+  for_each_task<kTeam>(lines, iterations, [&](Index line, int member, bool is_wanted) RP_INLINE {
     const Index row = quotient(line, inner) * length;
     const Index origin = row * inner + remainder(line, inner);
     Stretch<T> carry = none;
@@ -77,9 +77,9 @@ RP_DEVICE void scan(T* out, Index lines, Index turns, Index length, Index inner,
 
 /// For each query, how many of its row's `length` ascending elements are below it.
 template <class Index, class Count, class Sorted, class Queries>
-RP_DEVICE void search(Count* out, Index size, Index turns, Index queries_in_row, Index length, Sorted sorted,
+RP_DEVICE void search(Count* out, Index size, Index iterations, Index queries_in_row, Index length, Sorted sorted,
                       Queries queries) {
-  deal_out<1>(size, turns, [&](Index at, int /*member*/, bool /*is_wanted*/) RP_INLINE {
+  for_each_task<1>(size, iterations, [&](Index at, int /*member*/, bool /*is_wanted*/) RP_INLINE {
     const Index row = quotient(at, queries_in_row);
     const auto query = queries(at);
     Index low = 0;

@@ -84,10 +84,10 @@ struct Groups {
 
 /// Takes the least record out of the team's registers, once for each that is kept.
 template <int kTeam, int kItems, int kWords, class Index, class Words>
-RP_DEVICE void sort_by_selection(UInt64* out, Index tasks, Index turns, Groups<Index> groups, Words source) {
+RP_DEVICE void sort_by_selection(UInt64* out, Index tasks, Index iterations, Groups<Index> groups, Words source) {
   using Item = Record<kWords>;
   const auto lesser = [](Item a, Item b) RP_INLINE { return b < a ? b : a; };
-  deal_out<kTeam>(tasks, turns, [&](Index task, int member, bool is_wanted) RP_INLINE {
+  for_each_task<kTeam>(tasks, iterations, [&](Index task, int member, bool is_wanted) RP_INLINE {
     const auto group = groups.at(task);
     Item items[kItems];
     RP_EACH (i, kItems) {
@@ -106,11 +106,11 @@ RP_DEVICE void sort_by_selection(UInt64* out, Index tasks, Index turns, Groups<I
 
 /// A bitonic network over kTile records in shared memory, for each of a block's kTeams teams.
 template <int kTeam, int kTeams, int kTile, int kWords, class Index, class Words>
-RP_DEVICE void sort_by_network(UInt64* out, Index tasks, Index turns, Groups<Index> groups, Words source) {
+RP_DEVICE void sort_by_network(UInt64* out, Index tasks, Index iterations, Groups<Index> groups, Words source) {
   using Item = Record<kWords>;
   __shared__ Item tiles[kTeams][kTile];
   Item* const tile = tiles[threadIdx.x / kTeam];
-  deal_out<kTeam>(tasks, turns, [&](Index task, int member, bool is_wanted) RP_INLINE {
+  for_each_task<kTeam>(tasks, iterations, [&](Index task, int member, bool is_wanted) RP_INLINE {
     const auto group = groups.at(task);
     for (int i = member; i < kTile; i += kTeam) {
       tile[i] = i < group.size ? Item::read(source, group.row, group.first + i) : Item::last();
@@ -130,7 +130,7 @@ RP_DEVICE void sort_by_network(UInt64* out, Index tasks, Index turns, Groups<Ind
       }
     }
     __syncthreads();
-    // The next turn's first writes are to the places that the same thread reads here.
+    // The next iteration's first writes are to the places that the same thread reads here.
     for (int i = member; is_wanted && i < group.kept; i += kTeam) tile[i].write(out + (group.result + i) * kWords);
   });
 }
@@ -138,9 +138,9 @@ RP_DEVICE void sort_by_network(UInt64* out, Index tasks, Index turns, Groups<Ind
 /// A group is at most kWays sorted runs. A record's place is the sum of its places in each, and the searches for those
 /// advance together, so that their loads overlap. `stride` is the highest power of two in `run`.
 template <int kWays, class Index, class Words>
-RP_DEVICE void sort_by_merging(UInt64* out, Index tasks, Index turns, Groups<Index> groups, Index run, Index stride,
-                               Index words, Words source) {
-  deal_out<1>(tasks, turns, [&](Index task, int /*member*/, bool /*is_wanted*/) RP_INLINE {
+RP_DEVICE void sort_by_merging(UInt64* out, Index tasks, Index iterations, Groups<Index> groups, Index run,
+                               Index stride, Index words, Words source) {
+  for_each_task<1>(tasks, iterations, [&](Index task, int /*member*/, bool /*is_wanted*/) RP_INLINE {
     const Index own = remainder(task, groups.length);
     const auto group = groups.at(quotient(task, groups.length), quotient(own, groups.size));
     const auto precedes = [&](Index other) RP_INLINE {

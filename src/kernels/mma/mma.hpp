@@ -1,15 +1,17 @@
 #pragma once
 
+#include "kernels/core/shared_layout.hpp"
 #include "kernels/core/storage.hpp"
 
-// A unit lets one wave add a 16 x kStep tile of A times a 16 x kStep tile of B, transposed, to 16 x 16 sums.
+// An MMA type wraps one matrix multiply-accumulate instruction. With it, a wave adds a 16 x kStep tile of A, times the
+// transpose of a 16 x kStep tile of B, to 16 x 16 float accumulators.
 //
-// A sum over k may take its terms in any order, as long as A and B agree. So every unit gives a lane whole runs of 8
-// consecutive k, which are single wide loads from row-major data, whatever order the instruction documents.
-// Piece p of a lane is run chunk(lane, p) of row a_row(lane, p) or b_row(lane, p); its sum i is at sum_row, sum_column.
+// The terms of a dot product may come in any order, as long as A and B agree. So each lane takes whole vectors of 8
+// consecutive k, which are single loads from row-major data, whatever order the vendor documents.
+//
+// A lane's fragment of A has kPiecesA vectors. Piece p is vector number chunk(lane, p) of row a_row(lane, p), and
+// likewise for B. Its accumulator i is at row acc_row(lane, i) and column acc_column(lane, i).
 namespace rp {
-
-constexpr int kRun = 8;
 
 /// Attention's weights are scaled by this power of two before they become operands of type T. Small ones would
 /// otherwise be subnormal in float16, which has few bits there, and which gfx90a's MFMA flushes to zero.
@@ -18,67 +20,68 @@ constexpr float kWeightExponent = 0;
 template <>
 constexpr float kWeightExponent<Half> = 10;
 
-/// Exact fused multiply-adds, for float32 and for devices without a matrix unit.
+/// Exact fused multiply-adds, for float32 and for devices without matrix cores.
 template <class T>
-struct FmaUnit {
+struct ScalarMma {
   using Element = T;
-  using Run = Pack<T, kRun>;
+  using Vector = Pack<T, kVector>;
   static constexpr int kLanesWide = kWave == 1 ? 1 : kWave / 8;
   static constexpr int kLanesHigh = kWave / kLanesWide;
-  static constexpr int kStep = kRun, kPiecesA = 16 / kLanesHigh, kPiecesB = 16 / kLanesWide;
-  static constexpr int kSums = kPiecesA * kPiecesB;
+  static constexpr int kStep = kVector, kPiecesA = 16 / kLanesHigh, kPiecesB = 16 / kLanesWide;
+  static constexpr int kAccumulators = kPiecesA * kPiecesB;
 
   static RP_DEVICE int a_row(int lane, int piece) { return lane / kLanesWide + piece * kLanesHigh; }
   static RP_DEVICE int b_row(int lane, int piece) { return lane % kLanesWide + piece * kLanesWide; }
   static RP_DEVICE int chunk(int /*lane*/, int /*piece*/) { return 0; }
-  static RP_DEVICE int sum_row(int lane, int i) { return a_row(lane, i / kPiecesB); }
-  static RP_DEVICE int sum_column(int lane, int i) { return b_row(lane, i % kPiecesB); }
+  static RP_DEVICE int acc_row(int lane, int i) { return a_row(lane, i / kPiecesB); }
+  static RP_DEVICE int acc_column(int lane, int i) { return b_row(lane, i % kPiecesB); }
 
-  static RP_DEVICE void multiply(float (&sums)[kSums], const Run (&a)[kPiecesA], const Run (&b)[kPiecesB]) {
-    float columns[kRun][kPiecesB];  // transposed, so that a CPU vectorises the innermost loop
+  static RP_DEVICE void multiply(float (&acc)[kAccumulators], const Vector (&a)[kPiecesA],
+                                 const Vector (&b)[kPiecesB]) {
+    float columns[kVector][kPiecesB];  // transposed, so that a CPU vectorises the innermost loop
     RP_EACH (j, kPiecesB)
-      RP_EACH (k, kRun) columns[k][j] = b[j][k];
+      RP_EACH (k, kVector) columns[k][j] = b[j][k];
     RP_EACH (i, kPiecesA) {
-      RP_LANES(float, row, kPiecesB, sums[i * kPiecesB + l]);
-      RP_EACH (k, kRun) {
+      RP_LANES(float, row, kPiecesB, acc[i * kPiecesB + l]);
+      RP_EACH (k, kVector) {
         const float factor = a[i][k];
         RP_EACH (j, kPiecesB) row[j] = fmaf(factor, columns[k][j], row[j]);
       }
-      RP_EACH (j, kPiecesB) sums[i * kPiecesB + j] = row[j];
+      RP_EACH (j, kPiecesB) acc[i * kPiecesB + j] = row[j];
     }
   }
 };
 
-#if defined(RP_UNIT_MMA_SYNC)
+#if defined(RP_MMA_SYNC)
 
 #if defined(__REPRISE_CPU__)
-#define RP_MMA(k, type) __reprise_mma_m16n8k##k##_##type(c, a, b)
+#define RP_MMA_ASM(k, type) __reprise_mma_m16n8k##k##_##type(c, a, b)
 #else
-#define RP_MMA(k, type)                                            \
+#define RP_MMA_ASM(k, type)                                        \
   asm("mma.sync.aligned.m16n8k" #k ".row.col.f32." #type "." #type \
       ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
       : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])             \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
 #endif
-RP_DEVICE void mma(Half /*type*/, float* c, const unsigned* a, const unsigned* b) { RP_MMA(16, f16); }
-RP_DEVICE void mma(BHalf /*type*/, float* c, const unsigned* a, const unsigned* b) { RP_MMA(16, bf16); }
+RP_DEVICE void mma(Half /*type*/, float* c, const unsigned* a, const unsigned* b) { RP_MMA_ASM(16, f16); }
+RP_DEVICE void mma(BHalf /*type*/, float* c, const unsigned* a, const unsigned* b) { RP_MMA_ASM(16, bf16); }
 
 template <class T>
-struct MatrixUnit {
+struct HalfMma {
   using Element = T;
-  using Run = Pack<T, kRun>;
-  static constexpr int kStep = 32, kPiecesA = 2, kPiecesB = 2, kSums = 8;
+  using Vector = Pack<T, kVector>;
+  static constexpr int kStep = 32, kPiecesA = 2, kPiecesB = 2, kAccumulators = 8;
 
   static RP_DEVICE int a_row(int lane, int piece) { return lane / 4 + 8 * piece; }
   static RP_DEVICE int b_row(int lane, int piece) { return a_row(lane, piece); }
   static RP_DEVICE int chunk(int lane, int /*piece*/) { return lane % 4; }
-  static RP_DEVICE int sum_row(int lane, int i) { return lane / 4 + i / 2 % 2 * 8; }
-  static RP_DEVICE int sum_column(int lane, int i) { return lane % 4 * 2 + i % 2 + i / 4 * 8; }
+  static RP_DEVICE int acc_row(int lane, int i) { return lane / 4 + i / 2 % 2 * 8; }
+  static RP_DEVICE int acc_column(int lane, int i) { return lane % 4 * 2 + i % 2 + i / 4 * 8; }
 
-  static RP_DEVICE void multiply(float (&sums)[kSums], const Run (&a)[2], const Run (&b)[2]) {
+  static RP_DEVICE void multiply(float (&acc)[kAccumulators], const Vector (&a)[2], const Vector (&b)[2]) {
     RP_EACH (k, 2) {
       const unsigned rows[4] = {a[0].words[2 * k], a[1].words[2 * k], a[0].words[2 * k + 1], a[1].words[2 * k + 1]};
-      RP_EACH (n, 2) mma(T{}, sums + 4 * n, rows, b[n].words + 2 * k);
+      RP_EACH (n, 2) mma(T{}, acc + 4 * n, rows, b[n].words + 2 * k);
     }
   }
 };
@@ -98,32 +101,32 @@ RP_DEVICE unsigned round_to_tf32(float x) {
 #endif
 }
 
-RP_DEVICE void mma(float /*type*/, float* c, const unsigned* a, const unsigned* b) { RP_MMA(8, tf32); }
+RP_DEVICE void mma(float /*type*/, float* c, const unsigned* a, const unsigned* b) { RP_MMA_ASM(8, tf32); }
 
 /// For float32 operands that the user lets us round to 11 bits. A lane takes kLength of K from each of its rows.
-template <class T, int kLength = kRun>
-struct Tf32Unit : MatrixUnit<T> {
-  using Run = Pack<T, kLength>;
+template <class T, int kLength = kVector>
+struct Tf32Mma : HalfMma<T> {
+  using Vector = Pack<T, kLength>;
 
-  static RP_DEVICE void multiply(float (&sums)[8], const Run (&a)[2], const Run (&b)[2]) {
+  static RP_DEVICE void multiply(float (&acc)[8], const Vector (&a)[2], const Vector (&b)[2]) {
     RP_EACH (k, kLength / 2) {
       RP_LANES(unsigned, rows, 4, round_to_tf32(a[l % 2][2 * k + l / 2]));
       RP_EACH (n, 2) {
         RP_LANES(unsigned, columns, 2, round_to_tf32(b[n][2 * k + l]));
-        mma(T{}, sums + 4 * n, rows, columns);
+        mma(T{}, acc + 4 * n, rows, columns);
       }
     }
   }
 };
 
-#elif !defined(RP_UNIT_NONE)
+#elif !defined(RP_MMA_NONE)
 
 // Each AMD family's builtin must be named only for that family: hipRTC aborts on one that the target lacks.
-#if defined(RP_UNIT_MFMA)
+#if defined(RP_MMA_MFMA)
 constexpr int kOperandLanes = 4;
 #define RP_MULTIPLY_F16(a, b, c) __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, c, 0, 0, 0)
 #define RP_MULTIPLY_BF16(a, b, c) __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(a, b, c, 0, 0, 0)
-#elif defined(RP_UNIT_WMMA_RDNA3)
+#elif defined(RP_MMA_WMMA_RDNA3)
 constexpr int kOperandLanes = 16;
 #define RP_MULTIPLY_F16 __builtin_amdgcn_wmma_f32_16x16x16_f16_w32
 #define RP_MULTIPLY_BF16 __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32
@@ -136,33 +139,34 @@ constexpr int kOperandLanes = 8;
 using WordVector = unsigned __attribute__((vector_size(2 * kOperandLanes)));
 using HalfVector = _Float16 __attribute__((vector_size(2 * kOperandLanes)));
 using ShortVector = short __attribute__((vector_size(2 * kOperandLanes)));
-using SumVector = float __attribute__((vector_size(4 * 256 / kWave)));
+using AccVector = float __attribute__((vector_size(4 * 256 / kWave)));
 
-RP_DEVICE void mma(Half /*type*/, SumVector& c, const WordVector& a, const WordVector& b) {
+RP_DEVICE void mma(Half /*type*/, AccVector& c, const WordVector& a, const WordVector& b) {
   c = RP_MULTIPLY_F16(HalfVector(a), HalfVector(b), c);
 }
-RP_DEVICE void mma(BHalf /*type*/, SumVector& c, const WordVector& a, const WordVector& b) {
+RP_DEVICE void mma(BHalf /*type*/, AccVector& c, const WordVector& a, const WordVector& b) {
   c = RP_MULTIPLY_BF16(ShortVector(a), ShortVector(b), c);
 }
 
 template <class T>
-struct MatrixUnit {
+struct HalfMma {
   using Element = T;
-  using Run = Pack<T, kRun>;
-  static constexpr int kStep = 32, kPiecesA = kOperandLanes / 4, kPiecesB = kPiecesA, kSums = 256 / kWave;
-  // RDNA 3 wants the whole tile in each half of the wave, and interleaves the halves' rows of sums.
+  using Vector = Pack<T, kVector>;
+  static constexpr int kStep = 32, kPiecesA = kOperandLanes / 4, kPiecesB = kPiecesA, kAccumulators = 256 / kWave;
+  // RDNA 3 wants the whole tile in each half of the wave, and interleaves the halves' rows of accumulators.
   static constexpr bool kRepeats = kOperandLanes == 16;
 
   static RP_DEVICE int a_row(int lane, int /*piece*/) { return lane % 16; }
   static RP_DEVICE int b_row(int lane, int piece) { return a_row(lane, piece); }
   static RP_DEVICE int chunk(int lane, int piece) { return kRepeats ? piece : lane / 16 * kPiecesA + piece; }
-  static RP_DEVICE int sum_row(int lane, int i) { return kRepeats ? 2 * i + lane / 16 : lane / 16 * kSums + i; }
-  static RP_DEVICE int sum_column(int lane, int /*i*/) { return lane % 16; }
+  static RP_DEVICE int acc_row(int lane, int i) { return kRepeats ? 2 * i + lane / 16 : lane / 16 * kAccumulators + i; }
+  static RP_DEVICE int acc_column(int lane, int /*i*/) { return lane % 16; }
 
-  static RP_DEVICE void multiply(float (&sums)[kSums], const Run (&a)[kPiecesA], const Run (&b)[kPiecesB]) {
+  static RP_DEVICE void multiply(float (&acc)[kAccumulators], const Vector (&a)[kPiecesA],
+                                 const Vector (&b)[kPiecesB]) {
     constexpr int kWords = kOperandLanes / 2;
-    SumVector c{};
-    RP_EACH (i, kSums) c[i] = sums[i];
+    AccVector c{};
+    RP_EACH (i, kAccumulators) c[i] = acc[i];
     RP_EACH (k, 2) {
       WordVector left{};
       WordVector right{};
@@ -173,56 +177,56 @@ struct MatrixUnit {
       }
       mma(T{}, c, left, right);
     }
-    RP_EACH (i, kSums) sums[i] = c[i];
+    RP_EACH (i, kAccumulators) acc[i] = c[i];
   }
 };
 
 #endif
 
-// A loader is `Run(tile, row, step, chunk)`: 8 elements of an operand's row `16 * tile + row`, from
+// A loader is `Vector(tile, row, step, chunk)`: 8 elements of an operand's row `16 * tile + row`, from
 // k = step * kStep + chunk * 8. It gives zeros past the last k, and any valid row past the last row.
 
-template <class Unit>
-struct TileA {
-  typename Unit::Run runs[Unit::kPiecesA];
+template <class Mma>
+struct FragmentA {
+  typename Mma::Vector vectors[Mma::kPiecesA];
 
   template <class Loader>
   RP_DEVICE void load(const Loader& loader, int tile, int step) {
     const int lane = threadIdx.x % kWave;
-    RP_EACH (p, Unit::kPiecesA) runs[p] = loader(tile, Unit::a_row(lane, p), step, Unit::chunk(lane, p));
+    RP_EACH (p, Mma::kPiecesA) vectors[p] = loader(tile, Mma::a_row(lane, p), step, Mma::chunk(lane, p));
   }
 };
 
-template <class Unit>
-struct TileB {
-  typename Unit::Run runs[Unit::kPiecesB];
+template <class Mma>
+struct FragmentB {
+  typename Mma::Vector vectors[Mma::kPiecesB];
 
   template <class Loader>
   RP_DEVICE void load(const Loader& loader, int tile, int step) {
     const int lane = threadIdx.x % kWave;
-    RP_EACH (p, Unit::kPiecesB) runs[p] = loader(tile, Unit::b_row(lane, p), step, Unit::chunk(lane, p));
+    RP_EACH (p, Mma::kPiecesB) vectors[p] = loader(tile, Mma::b_row(lane, p), step, Mma::chunk(lane, p));
   }
 };
 
-template <class Unit>
-struct TileSums {
-  float sums[Unit::kSums] = {};
+template <class Mma>
+struct AccumulatorTile {
+  float acc[Mma::kAccumulators] = {};
 
-  RP_DEVICE void add(const TileA<Unit>& a, const TileB<Unit>& b) { Unit::multiply(sums, a.runs, b.runs); }
+  RP_DEVICE void add(const FragmentA<Mma>& a, const FragmentB<Mma>& b) { Mma::multiply(acc, a.vectors, b.vectors); }
   RP_DEVICE void scale_rows(const float* factors) {
-    RP_EACH (i, Unit::kSums) sums[i] *= factors[Unit::sum_row(threadIdx.x % kWave, i)];
+    RP_EACH (i, Mma::kAccumulators) acc[i] *= factors[Mma::acc_row(threadIdx.x % kWave, i)];
   }
   RP_DEVICE void store(float* corner, int row_stride) const {
     const int lane = threadIdx.x % kWave;
-    RP_EACH (i, Unit::kSums) corner[Unit::sum_row(lane, i) * row_stride + Unit::sum_column(lane, i)] = sums[i];
+    RP_EACH (i, Mma::kAccumulators) corner[Mma::acc_row(lane, i) * row_stride + Mma::acc_column(lane, i)] = acc[i];
   }
 };
 
-/// A block's results in shared memory, in kParts shares of K. Passing through here frees the epilogue from the unit's
-/// lane layout.
+/// A block's accumulators in shared memory, with a part for each split of K. The epilogue reads them from here, so it
+/// need not know how the MMA spreads them over lanes.
 template <int kParts, int kRows, int kColumns>
-struct alignas(16) PartialSums {
-  static constexpr int kStride = kColumns + 8;  // rows start in different banks
+struct alignas(16) SharedAccumulators {
+  static constexpr int kStride = padded_row(kColumns);
   float parts[kParts][kRows][kStride];
 
   template <int N>

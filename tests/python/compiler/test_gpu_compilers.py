@@ -89,7 +89,7 @@ def test_staged_tilings_compile_though_only_the_tuner_may_pick_them(hiprtc, arch
     staged = next(option for option in choice["options"] if option.startswith("staged"))
     forced = ("--choose", f"{choice['subject']}={staged}")
     source = reprise("inspect", case / "model.onnx", "--arch", architecture, "--source", *forced)
-    assert "rp::StagedContraction<" in source.partition("__global__")[2]
+    assert "rp::StagedGemm<" in source.partition("__global__")[2]
     headers = compiled_for(architecture, case, *forced)
     assert {(machine, flags & 0xFF) for machine, flags in headers} == {(EM_AMDGPU, AMD_MACHINES[architecture])}
 

@@ -1,0 +1,272 @@
+#include "compiler/codegen/printer.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <span>
+
+#include "core/element_type.hpp"
+#include "core/error.hpp"
+
+namespace reprise::compiler {
+namespace {
+
+using code::Kind;
+using code::Node;
+using code::Tree;
+using code::Type;
+using Trees = std::span<const Tree>;
+
+std::string_view device_type_name(ElementType type) {
+  switch (type) {
+    case ElementType::float32: return "float";
+    case ElementType::float64: return "double";
+    case ElementType::float16: return "rp::Half";
+    case ElementType::bfloat16: return "rp::BHalf";
+    case ElementType::boolean: return "bool";
+    case ElementType::int8: return "rp::Int8";
+    case ElementType::int16: return "short";
+    case ElementType::int32: return "int";
+    case ElementType::int64: return "rp::Int64";
+    case ElementType::uint8: return "rp::UInt8";
+    case ElementType::uint16: return "rp::UInt16";
+    case ElementType::uint32: return "unsigned";
+    case ElementType::uint64: return "rp::UInt64";
+    case ElementType::uint4:
+    case ElementType::int4: break;
+  }
+  fail(ErrorCode::internal, "no device type for {}", name_of(type));
+}
+
+/// As in C++: a higher one binds more tightly.
+enum Precedence : int { kConditional, kLogical, kEquality, kRelational, kAdditive, kMultiplicative, kPostfix };
+
+int precedence_of(const Node& node) {
+  if (node.kind != Kind::binary) return node.kind == Kind::select ? kConditional : kPostfix;
+  switch (node.name[0]) {
+    case '&': return kLogical;
+    case '=': return kEquality;
+    case '<': return kRelational;
+    case '+':
+    case '-': return kAdditive;
+    default: return kMultiplicative;
+  }
+}
+
+class Printer {
+ public:
+  Printer(const BakedIntegers& baked, std::string& text) : baked_{baked}, text_{text} {}
+
+  void kernel(const KernelTemplate& kernel, std::string_view name) {
+    put("\nextern \"C\" __global__ void ");
+    if (kernel.cluster > 1) put("__cluster_dims__(", kernel.cluster, ", 1, 1) ");
+    put("__launch_bounds__(", kernel.threads, ") ", name, "(");
+    const Trees children = kernel.function.node->children;
+    parameters(children.subspan(1), "");
+    for (std::int64_t i = 0; i < std::ssize(baked_); ++i) {
+      if (!baked_[i]) put(needs_64_bits(kernel.integers[i]) ? ", long long n" : ", int n", i);
+    }
+    put(") ");
+    block(children[0]);
+    put("\n");
+  }
+
+ private:
+  template <class... Pieces>
+  void put(const Pieces&... pieces) {
+    (piece(pieces), ...);
+  }
+  void piece(std::string_view words) { text_ += words; }
+  void piece(std::int64_t number) { text_ += fmt::format_int{number}.c_str(); }
+  void piece(const Tree& tree) { expression(*tree.node); }
+  void piece(Trees trees) {
+    for (const Tree& tree : trees) put(&tree == trees.data() ? "" : ", ", tree);
+  }
+  /// An array's length is left to the declaration.
+  void piece(Type type) {
+    switch (type.kind) {
+      case Type::Kind::opaque: return put("auto");
+      case Type::Kind::index: return put("Index");
+      case Type::Kind::scalar: return put(device_type_name(type.element));
+      case Type::Kind::pointer: return put(device_type_name(type.element), "*");
+      case Type::Kind::const_pointer: return put("const ", device_type_name(type.element), "*");
+      case Type::Kind::vector: return put("rp::Pack<", device_type_name(type.element), ", ", type.lanes, ">");
+    }
+  }
+
+  void literal(std::int64_t value) {
+    const std::string_view suffix = needs_64_bits(value) ? "LL" : "";
+    // The lowest value has no literal of its own.
+    if (value < 0) return put("(-", -(value + 1), suffix, " - 1)");
+    put(value, suffix);
+  }
+
+  void integer(std::int64_t slot) {
+    const std::optional<std::int64_t>& value = baked_.at(slot);
+    if (value) return literal(*value);
+    put("n", slot);
+  }
+
+  void operand(const Tree& tree, int least_precedence) {
+    if (precedence_of(*tree.node) < least_precedence) return put("(", tree, ")");
+    put(tree);
+  }
+
+  void name(std::string_view prefix, const Node& node, Trees template_arguments) {
+    put(prefix, node.name);
+    if (!template_arguments.empty()) put("<", template_arguments, ">");
+  }
+
+  void parameters(Trees variables, std::string_view separator) {
+    for (const Tree& variable : variables) {
+      const Type type = variable.node->type;
+      put(std::exchange(separator, ", "), type);
+      if (type.array_length > 0) {
+        put(" (&", variable, ")[", type.array_length, "]");
+      } else {
+        put(" ", variable);
+      }
+    }
+  }
+
+  void lambda(const Node& node, std::string_view first_parameter) {
+    put("[&](", first_parameter);
+    parameters(Trees{node.children}.subspan(1), first_parameter.empty() ? "" : ", ");
+    put(") RP_INLINE ");
+    block(node.children[0]);
+  }
+
+  void part(const Node& node) {
+    const std::int64_t outer_first = std::exchange(first_integer_, first_integer_ + node.number);
+    const std::string_view outer_block = std::exchange(block_index_, "own_block");
+    lambda(*node.children[0].node, "unsigned own_block");
+    first_integer_ = outer_first;
+    block_index_ = outer_block;
+  }
+
+  void expression(const Node& node) {
+    const Trees children = node.children;
+    switch (node.kind) {
+      case Kind::constant:
+        return node.type == code::kBool ? put(node.number != 0 ? "true" : "false") : literal(node.number);
+      case Kind::integer: return integer(first_integer_ + node.number);
+      case Kind::zero: return put(node.type, "{}");
+      case Kind::variable: return node.number < 0 ? put(node.name) : put(node.name, node.number);
+      case Kind::block_index: return put(block_index_);
+      case Kind::thread_index: return put("threadIdx.x");
+      case Kind::convert: return put("static_cast<", node.type, ">(", children[0], ")");
+      case Kind::binary:
+        operand(children[0], precedence_of(node));
+        put(" ", node.name, " ");
+        return operand(children[1], precedence_of(node) + 1);
+      case Kind::select: operand(children[0], kLogical); return put(" ? ", children[1], " : ", children[2]);
+      case Kind::subscript: operand(children[0], kPostfix); return put("[", children[1], "]");
+      case Kind::call: return put(children[0], "(", children.subspan(1), ")");
+      case Kind::member: operand(children[0], kPostfix); return name(".", node, children.subspan(1));
+      case Kind::braces:
+        if (children[0].node) put(children[0]);
+        return put("{", children.subspan(1), "}");
+      case Kind::lambda: return lambda(node, "");
+      case Kind::part: return part(node);
+      case Kind::type: return put(node.type);
+      case Kind::device_name: return name("rp::", node, children);
+      case Kind::nested: put(children[0]); return name("::", node, children.subspan(1));
+      default: fail(ErrorCode::internal, "generated code has a statement in place of an expression");
+    }
+  }
+
+  void new_line() {
+    text_ += '\n';
+    text_.append(2 * depth_, ' ');
+  }
+
+  void lines(const Tree& tree) {
+    if (tree.node->kind != Kind::sequence) {
+      new_line();
+      return statement(tree);
+    }
+    for (const Tree& child : tree.node->children) lines(child);
+  }
+
+  void block(const Tree& body) {
+    put("{");
+    ++depth_;
+    lines(body);
+    --depth_;
+    new_line();
+    put("}");
+  }
+
+  void define(const Tree& variable, const Tree& value) {
+    const Type type = variable.node->type;
+    if (type.array_length > 0)
+      return put("RP_LANES(", type, ", ", variable, ", ", type.array_length, ", ", value, ");");
+    if (type.kind == Type::Kind::vector && value.node->type != type)
+      return put("RP_COLLECT(", code::stored(type.element), ", ", variable, ", ", type.lanes, ", ", value, ");");
+    if (type.kind == Type::Kind::const_pointer) return put(type, " const ", variable, " = ", value, ";");
+    put("const ", type, " ", variable, " = ", value, ";");
+  }
+
+  void declare(std::string_view qualifier, const Tree& variable) {
+    const Type type = variable.node->type;
+    put(qualifier, type, " ", variable);
+    if (type.array_length > 0) put("[", type.array_length, "]");
+    put(";");
+  }
+
+  /// A local struct cannot have static data members, so constants are enumerators.
+  void configure(const Tree& struct_name, Trees fields) {
+    put("struct ", struct_name, " { ");
+    const auto is_constant = [](const Tree& field) { return field.node->children[0].node->kind == Kind::constant; };
+    for (const Tree& field : fields) {
+      if (!is_constant(field)) put("using ", field.node->name, " = ", field.node->children[0], "; ");
+    }
+    put("enum : int {");
+    std::string_view separator = " ";
+    for (const Tree& field : fields) {
+      if (is_constant(field)) put(std::exchange(separator, ", "), field.node->name, " = ", field.node->children[0]);
+    }
+    put(" }; };");
+  }
+
+  void statement(const Tree& tree) {
+    // In the order of code::Loop.
+    static constexpr std::array kLoops{"RP_EACH", "RP_ROLLED", "RP_FOR", "RP_STRIDE", "RP_STRIDE_IN_PIECES"};
+    const Trees children = tree.node->children;
+    switch (tree.node->kind) {
+      case Kind::sequence: return block(tree);
+      case Kind::evaluate: return put(children[0], ";");
+      case Kind::define: return define(children[0], children[1]);
+      case Kind::declare: return declare("", children[0]);
+      case Kind::declare_shared: return declare("__shared__ ", children[0]);
+      case Kind::construct:
+        put(children[1], " ", children[0]);
+        return children.size() > 2 ? put("(", children.subspan(2), ");") : put(";");
+      case Kind::alias: return put("using ", children[0], " = ", children[1], ";");
+      case Kind::configure: return configure(children[0], children.subspan(1));
+      case Kind::assign: return put(children[0], " = ", children[1], ";");
+      case Kind::return_value: return put("return ", children[0], ";");
+      case Kind::when: put("if (", children[0], ") "); return statement(children[1]);
+      case Kind::loop:
+        put(kLoops.at(tree.node->number), " (", children.subspan(1), ") ");
+        return statement(children[0]);
+      case Kind::barrier: return put("__syncthreads();");
+      default: fail(ErrorCode::internal, "generated code has an expression in place of a statement");
+    }
+  }
+
+  const BakedIntegers& baked_;
+  std::string& text_;
+  std::size_t depth_ = 0;
+  std::int64_t first_integer_ = 0;
+  std::string_view block_index_ = "blockIdx.x";
+};
+
+}  // namespace
+
+void print_kernel(const KernelTemplate& kernel, std::string_view name, const BakedIntegers& baked,
+                  std::string& source) {
+  Printer{baked, source}.kernel(kernel, name);
+}
+
+}  // namespace reprise::compiler
