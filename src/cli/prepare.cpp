@@ -1,6 +1,5 @@
 #include "cli/prepare.hpp"
 
-#include <future>
 #include <random>
 
 #include "cli/compilation.hpp"
@@ -12,6 +11,7 @@
 #include "core/nibbles.hpp"
 #include "core/shape.hpp"
 #include "core/stopwatch.hpp"
+#include "core/thread_pool.hpp"
 #include "onnx/reader.hpp"
 
 namespace reprise::cli {
@@ -67,14 +67,16 @@ Tensors input_values(const onnx::Graph& graph, const Options& options) {
 }
 
 PreparedModel prepare_model(const Options& options) {
-  std::future<Device> device = std::async(std::launch::async, [&] {
+  std::optional<Device> device;
+  const Task opening{[&] {
     const log::Stopwatch stopwatch{"opening the device"};
-    return open_device(options);
-  });
+    device = open_device(options);
+  }};
   const Tensors inputs = read_inputs(options);
   // Only a compilation shows whether the choices exist.
   if (!options.choices.empty()) compile_model(options, true);
-  const Model model = Model::load(device.get(), options.model, model_options(options));
+  opening.wait();
+  const Model model = Model::load(device.value(), options.model, model_options(options));
   Session session{model};
   std::optional<TuneReport> tuning;
   if (options.tune) tuning = tune(session, inputs, options);

@@ -1,23 +1,24 @@
 #pragma once
 
 #include <functional>
-#include <future>
 #include <list>
 #include <mutex>
 
+#include "core/thread_pool.hpp"
+
 namespace reprise {
 
-/// Lets a cancelled thread leave a job that cannot be interrupted, such as a call of a kernel compiler. The destructor
-/// waits for those that were left. Safe from any thread.
+/// Lets a cancelled thread stop waiting for a job that cannot be interrupted, such as a call of a kernel compiler. The
+/// destructor waits for the jobs that were abandoned. Safe from any thread.
 class BackgroundJobs {
  public:
-  /// Returns when `job` has ended, or throws Cancelled and lets it go on, so it must own what it uses. It is then
-  /// cancelled too, and is destroyed only when a later job has ended, which may reuse what it made.
+  /// Returns when `job` has ended, or throws Cancelled and lets it go on, so `job` must own what it uses. An abandoned
+  /// job is cancelled too. It is destroyed only after a later job has ended, so that job can reuse its results.
   void run(std::function<void()> job);
 
  private:
   std::mutex mutex_;
-  std::list<std::future<void>> abandoned_;
+  std::list<Task> abandoned_;
 };
 
 }  // namespace reprise

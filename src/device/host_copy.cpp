@@ -9,9 +9,10 @@
 #include <cstdint>
 #include <cstring>
 #include <mutex>
-#include <thread>
+#include <optional>
+#include <vector>
 
-#include "core/parallel.hpp"
+#include "core/thread_pool.hpp"
 #include "device/waiting.hpp"
 
 namespace reprise::detail {
@@ -21,18 +22,11 @@ namespace {
 constexpr std::size_t kSharedFrom = 1 << 20;
 constexpr std::size_t kBlockBytes = 64 << 10;
 /// Enough to outrun PCIe 5 where a core copies 5 GB/s.
-constexpr int kMostThreads = 12;
-/// Longer than the gap between two parts of one transfer, so that the helpers are woken once for all of it.
+constexpr std::size_t kMostThreads = 12;
+/// How long a helper spins. It exceeds the gap between two chunks of a transfer, so helpers wake once per transfer.
 constexpr std::chrono::microseconds kLinger{300};
 
-/// Returns when `count` has a value that `is_wanted` accepts. It spins before it sleeps.
-template <class Predicate>
-void await(const std::atomic<int>& count, Predicate is_wanted) {
-  if (poll([&] { return is_wanted(count.load()); }, kLinger, Wait::spin)) return;
-  for (int seen = count.load(); !is_wanted(seen); seen = count.load()) count.wait(seen);
-}
-
-/// An ordinary store first fetches its line, and leaves it in a cache of a core that will never read it.
+/// Uses non-temporal stores. An ordinary store would fetch each line into the cache of a core that never reads it.
 void copy_past_caches(std::span<const std::byte> from, std::byte* to) {
 #ifdef __x86_64__
   constexpr std::size_t kWidth = sizeof(__m128i);
@@ -52,32 +46,35 @@ void copy_past_caches(std::span<const std::byte> from, std::byte* to) {
 /// Threads claim blocks one by one, the caller among them, so a helper that wakes late delays nothing.
 class Copiers {
  public:
-  Copiers() {
-    const int threads = std::min(static_cast<int>(thread_count()), kMostThreads);
-    for (int helper = 1; helper < threads; ++helper) std::thread{[this] { help(); }}.detach();
-  }
-
   /// False if another caller has the helpers.
   bool try_copy(std::span<const std::byte> from, std::byte* to) {
     const std::unique_lock caller{caller_, std::try_to_lock};
     if (!caller) return false;
+    start_helpers();
     from_ = from;
     to_ = to;
     const auto blocks = static_cast<int>((from.size() + kBlockBytes - 1) / kBlockBytes);
     unfinished_ = blocks;
     unclaimed_ = blocks;
-    unclaimed_.notify_all();
     copy_blocks();
-    await(unfinished_, [](int count) { return count == 0; });
+    if (poll([&] { return unfinished_ == 0; }, kLinger, Wait::spin)) return true;
+    for (int left = unfinished_; left != 0; left = unfinished_) unfinished_.wait(left);
     return true;
   }
 
  private:
-  [[noreturn]] void help() {
-    for (;;) {
-      await(unclaimed_, [](int count) { return count > 0; });
-      copy_blocks();
+  void start_helpers() {
+    if (helping_ == helpers_.size()) return;
+    for (std::optional<Task>& helper : helpers_) {
+      if (!helper || helper->is_done()) helper.emplace([this] { help(); });
     }
+  }
+
+  /// Spins for further copies, and then gives its thread back to the pool.
+  void help() {
+    ++helping_;
+    while (poll([&] { return unclaimed_ > 0; }, kLinger, Wait::spin)) copy_blocks();
+    --helping_;
   }
 
   void copy_blocks() {
@@ -96,6 +93,8 @@ class Copiers {
   std::byte* to_ = nullptr;
   alignas(128) std::atomic<int> unclaimed_ = 0;
   alignas(128) std::atomic<int> unfinished_ = 0;
+  alignas(128) std::atomic<std::size_t> helping_ = 0;
+  std::vector<std::optional<Task>> helpers_{std::min(core_count(), kMostThreads) - 1};
 };
 
 }  // namespace

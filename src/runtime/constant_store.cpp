@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "core/parallel.hpp"
 #include "core/shape.hpp"
 #include "core/stopwatch.hpp"
+#include "core/thread_pool.hpp"
 #include "ir/host_weights.hpp"
 #include "reprise/stream.hpp"
 

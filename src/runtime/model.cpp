@@ -1,8 +1,7 @@
 #include "reprise/model.hpp"
 
-#include <future>
-
 #include "core/stopwatch.hpp"
+#include "core/thread_pool.hpp"
 #include "device/device_state.hpp"
 #include "onnx/reader.hpp"
 #include "ops/lower.hpp"
@@ -35,7 +34,7 @@ Model Model::load(const Device& device, const std::filesystem::path& path, const
   forking::require_parent();
   const log::Stopwatch stopwatch{"reading a model"};
   // The first use of a GPU takes longer than reading a large model. If it fails, so will the next.
-  const std::future<void> wakes = std::async(std::launch::async, [&] { detail::state_of(device).activate(); });
+  const Task wake_device{[&] { detail::state_of(device).activate(); }};
   return Model{std::make_shared<runtime::LoadedModel>(device, onnx::read_model(path, options.limits), options)};
 }
 

@@ -1,13 +1,12 @@
 #include "runtime/schedule_loader.hpp"
 
 #include <algorithm>
-#include <future>
 #include <utility>
 
 #include "compiler/compile.hpp"
 #include "core/cancellation.hpp"
-#include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
+#include "core/thread_pool.hpp"
 #include "graph/services.hpp"
 #include "runtime/compile_options.hpp"
 #include "runtime/pacing.hpp"
@@ -49,7 +48,7 @@ compiler::Target target_of(const DeviceInfo& device) {
 
 std::size_t unit_count(const DeviceInfo& device) {
   // hipRTC compiles one unit at a time, and is slow to begin each.
-  return device.provider == Provider::hip ? 1 : thread_count();
+  return device.provider == Provider::hip ? 1 : core_count();
 }
 
 ScheduleLoader::ScheduleLoader(Device device, bool allows_tf32, compiler::Answers answers,
@@ -105,13 +104,18 @@ LoadedSchedule ScheduleLoader::compile_and_upload(ir::Program program) {
     loaded.schedule = compiler::compile(std::move(program), target_, history_);
   }
   auto [calls, units] = library_.link(loaded.schedule, unit_count(device_.info()));
-  std::future<Constants> constants = std::async(units.empty() ? std::launch::deferred : std::launch::async, [&] {
+  const auto upload = [&] {
     // Most plans copy an input.
     if (device_.info().provider != Provider::cpu) detail::services_of(device_);
-    return constants_.load(loaded.schedule);
-  });
-  compile(units);
-  loaded.constants = constants.get();
+    loaded.constants = constants_.load(loaded.schedule);
+  };
+  if (units.empty()) {
+    upload();
+  } else {
+    const Task uploading{upload};
+    compile(units);
+    uploading.wait();
+  }
   files_.require_unchanged();
   loaded.functions.reserve(calls.size());
   for (const compiler::KernelCall& call : calls) loaded.functions.push_back(functions_.at(call.function));

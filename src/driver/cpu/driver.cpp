@@ -5,11 +5,11 @@
 #include <cstring>
 
 #include "core/file.hpp"
+#include "core/thread_pool.hpp"
 #include "driver/cpu/capture.hpp"
 #include "driver/cpu/failure.hpp"
 #include "driver/cpu/graph.hpp"
 #include "driver/cpu/memory.hpp"
-#include "driver/cpu/workers.hpp"
 #include "driver/elf.hpp"
 #include "reprise/error.hpp"
 
@@ -76,7 +76,8 @@ int attribute_of(const Chip& chip, hipDeviceAttribute_t attribute) {
     case hipDeviceAttributeMaxBlockDimX:
     case hipDeviceAttributeMaxBlockDimY:
     case hipDeviceAttributeMaxThreadsPerBlock: return kMaxThreadsPerBlock;
-    case hipDeviceAttributeMultiprocessorCount: return chip.compute_units > 0 ? chip.compute_units : processor_count();
+    case hipDeviceAttributeMultiprocessorCount:
+      return chip.compute_units > 0 ? chip.compute_units : static_cast<int>(core_count());
     case hipDeviceAttributeMaxSharedMemoryPerBlock: return chip.shared_bytes;
     case hipDeviceAttributeSharedMemPerBlockOptin: return chip.max_shared_bytes;
     case hipDeviceAttributeWarpSize: return chip.wave_size;

@@ -5,11 +5,11 @@
 #include <cstring>
 
 #include "core/log.hpp"
+#include "core/thread_pool.hpp"
 #include "driver/cpu/block_runner.hpp"
 #include "driver/cpu/failure.hpp"
 #include "driver/cpu/fiber_loan.hpp"
 #include "driver/cpu/memory.hpp"
-#include "driver/cpu/workers.hpp"
 
 namespace reprise::driver::cpu {
 namespace {
@@ -72,8 +72,7 @@ void Launch::run() const {
 
   const std::uint64_t blocks = volume(blocks_);
   const std::uint64_t workers =
-      function_->is_brief ? 1
-                          : std::min<std::uint64_t>({blocks, kMaxFibers / volume(threads_), 0U + processor_count()});
+      function_->is_brief ? 1 : std::min<std::uint64_t>({blocks, kMaxFibers / volume(threads_), core_count()});
   const std::uint64_t share = workers == 1 ? blocks : std::max<std::uint64_t>(blocks / (8 * workers), 1);
   std::atomic<std::uint64_t> next = 0;
   std::atomic<hipError_t> status = hipSuccess;
@@ -89,7 +88,7 @@ void Launch::run() const {
     if (const hipError_t failure = status_of(run_shares)) status = failure;
   };
   const auto start = std::chrono::steady_clock::now();
-  run_with_helpers(static_cast<int>(workers) - 1, std::cref(work));
+  run_with_helpers(workers - 1, std::cref(work));
   function_->is_brief = std::chrono::steady_clock::now() - start < kTimeToWake;
   require(status == hipSuccess, status);
 }

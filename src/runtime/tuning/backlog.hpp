@@ -1,49 +1,54 @@
 #pragma once
 
-#include <condition_variable>
 #include <deque>
 #include <functional>
+#include <list>
 #include <mutex>
-#include <thread>
-#include <vector>
+
+#include "core/thread_pool.hpp"
 
 namespace reprise::runtime {
 
-/// Threads that take jobs in order. The destructor waits for those that have begun, and drops the rest.
+/// Runs jobs in order, on at most `most_threads` of the pool's threads. The destructor waits for those that have begun,
+/// and drops the rest.
 class Backlog {
  public:
-  explicit Backlog(std::size_t threads) {
-    while (threads_.size() < threads) threads_.emplace_back([this](const std::stop_token& stop) { serve(stop); });
-  }
+  explicit Backlog(std::size_t most_threads) : most_threads_{most_threads} {}
   Backlog(const Backlog&) = delete;
   Backlog& operator=(const Backlog&) = delete;
   ~Backlog() {
-    for (std::jthread& thread : threads_) thread.request_stop();
+    const std::scoped_lock lock{mutex_};
+    jobs_.clear();
   }
 
   /// The job must not throw.
   void add(std::function<void()> job) {
     const std::scoped_lock lock{mutex_};
     jobs_.push_back(std::move(job));
-    added_.notify_one();
+    if (serving_ == most_threads_) return;
+    tasks_.remove_if([](const Task& task) { return task.is_done(); });
+    tasks_.emplace_back([this] { serve(); });
+    ++serving_;
   }
 
  private:
-  void serve(const std::stop_token& stop) {
+  void serve() {
     std::unique_lock lock{mutex_};
-    while (added_.wait(lock, stop, [&] { return !jobs_.empty(); }) && !stop.stop_requested()) {
+    while (!jobs_.empty()) {
       const std::function<void()> job = std::move(jobs_.front());
       jobs_.pop_front();
       lock.unlock();
       job();
       lock.lock();
     }
+    --serving_;
   }
 
+  std::size_t most_threads_;
   std::mutex mutex_;
-  std::condition_variable_any added_;
   std::deque<std::function<void()>> jobs_;
-  std::vector<std::jthread> threads_;
+  std::size_t serving_ = 0;
+  std::list<Task> tasks_;  ///< Last, so that they end before the rest is destroyed.
 };
 
 }  // namespace reprise::runtime

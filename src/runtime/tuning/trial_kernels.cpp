@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/parallel.hpp"
+#include "core/thread_pool.hpp"
 #include "module/compile.hpp"
 
 namespace reprise::runtime {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "compiler/compile.hpp"
-#include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
+#include "core/thread_pool.hpp"
 
 namespace reprise::runtime {
 namespace {
@@ -18,7 +18,7 @@ Digest key_of(const ir::Program& program) {
 
 /// One core is left for the thread that takes the times.
 std::size_t background_threads(const DeviceInfo& device) {
-  return device.provider == Provider::cpu ? 0 : std::min(unit_count(device), thread_count() - 1);
+  return device.provider == Provider::cpu ? 0 : std::min(unit_count(device), core_count() - 1);
 }
 
 }  // namespace
@@ -63,7 +63,7 @@ std::map<TrialLoader::Key, TrialLoader::Compiled> TrialLoader::compile_all(const
 
 void TrialLoader::prepare(const std::vector<compiler::Answers>& sets) {
   const log::Stopwatch stopwatch{"preparing trials"};
-  prepared_ = compile_all(keys_for(sets), thread_count());
+  prepared_ = compile_all(keys_for(sets), core_count());
 }
 
 void TrialLoader::foresee(const std::vector<compiler::Answers>& sets) {

@@ -4,9 +4,9 @@
 #include <array>
 
 #include "core/error.hpp"
-#include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
 #include "core/tensor.hpp"
+#include "core/thread_pool.hpp"
 #include "runtime/profile.hpp"
 #include "runtime/tuning/agreement.hpp"
 #include "runtime/tuning/search.hpp"
@@ -134,7 +134,7 @@ TuneReport tune(const std::shared_ptr<LoadedModel>& model, const std::vector<ops
                               .prepare = std::bind_front(&Trials::prepare, &trials),
                               .build = std::bind_front(&Trials::build, &trials),
                               .elapsed = [start] { return Clock::now() - start; },
-                              .foresight = kTrialsPerCore * thread_count(),
+                              .foresight = kTrialsPerCore * core_count(),
                               .costs = trials.costs(),
                               .forced = model->tuning.forced()};
   auto [winners, report] = search(laboratory, trials.first(), options);
