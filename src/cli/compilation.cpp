@@ -10,7 +10,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "onnx/reader.hpp"
-#include "runtime/bound_plan.hpp"
+#include "runtime/executor.hpp"
 
 namespace reprise::cli {
 namespace {

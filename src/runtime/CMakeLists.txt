@@ -2,8 +2,8 @@ find_package(nlohmann_json REQUIRED)
 
 reprise_layer(runtime
   SOURCES
-    bindings.cpp bound_plan.cpp bound_plan_runs.cpp constant_store.cpp loaded_segment.cpp model.cpp pacing.cpp plan.cpp
-    record.cpp region.cpp schedule_loader.cpp session.cpp signature.cpp stage.cpp state.cpp tallies.cpp workspace.cpp
+    bindings.cpp executor.cpp executor_run.cpp constant_store.cpp loaded_segment.cpp model.cpp pacing.cpp plan.cpp
+    record.cpp region.cpp loader.cpp session.cpp signature.cpp segment_graph.cpp state.cpp loop_accumulators.cpp workspace.cpp
     reach.cpp run_status.cpp span_tracer.cpp
     profile.cpp tuning/agreement.cpp tuning/search.cpp tuning/store.cpp tuning/trial_kernels.cpp
     tuning/trial_loader.cpp tuning/tuner.cpp

@@ -2,7 +2,7 @@
 
 #include "onnx/model.hpp"
 #include "reprise/model.hpp"
-#include "runtime/schedule_loader.hpp"
+#include "runtime/loader.hpp"
 #include "runtime/tuning/store.hpp"
 
 namespace reprise::runtime {

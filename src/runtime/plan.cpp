@@ -2,7 +2,7 @@
 
 #include "core/error.hpp"
 #include "core/fork.hpp"
-#include "runtime/bound_plan.hpp"
+#include "runtime/executor.hpp"
 #include "runtime/signature.hpp"
 
 namespace reprise {

@@ -5,7 +5,7 @@
 
 #include "device/reclaim.hpp"
 #include "reprise/error.hpp"
-#include "runtime/bound_plan.hpp"
+#include "runtime/executor.hpp"
 
 namespace reprise::runtime {
 

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <vector>
 
-#include "runtime/bound_plan.hpp"
+#include "runtime/executor.hpp"
 
 /// Times of a plan without cuts, in microseconds by the device's clock. Each of these runs it many times.
 namespace reprise::runtime {

@@ -2,7 +2,7 @@
 
 #include "reprise/graph.hpp"
 #include "runtime/region.hpp"
-#include "runtime/schedule_loader.hpp"
+#include "runtime/loader.hpp"
 
 namespace reprise::runtime {
 

@@ -7,7 +7,7 @@
 #include "ops/segment.hpp"
 #include "reprise/graph.hpp"
 #include "runtime/region.hpp"
-#include "runtime/schedule_loader.hpp"
+#include "runtime/loader.hpp"
 
 namespace reprise::runtime {
 

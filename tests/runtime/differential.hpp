@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "compiler/programs.hpp"
-#include "runtime/schedule_loader.hpp"
+#include "runtime/loader.hpp"
 
 namespace reprise::testing {
 

@@ -1,4 +1,4 @@
-#include "runtime/bound_plan.hpp"
+#include "runtime/executor.hpp"
 #include "runtime/models.hpp"
 
 namespace reprise::testing {

@@ -2,7 +2,7 @@
 
 #include <condition_variable>
 
-#include "runtime/schedule_loader.hpp"
+#include "runtime/loader.hpp"
 
 namespace reprise::runtime {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "reprise/session.hpp"
-#include "runtime/bound_plan.hpp"
+#include "runtime/executor.hpp"
 
 namespace reprise::runtime {
 

@@ -1,4 +1,4 @@
-#include "runtime/tallies.hpp"
+#include "runtime/loop_accumulators.hpp"
 
 #include <algorithm>
 

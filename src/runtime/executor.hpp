@@ -5,7 +5,7 @@
 #include "ops/lower.hpp"
 #include "runtime/bindings.hpp"
 #include "runtime/footprint.hpp"
-#include "runtime/stage.hpp"
+#include "runtime/segment_graph.hpp"
 #include "runtime/workspace.hpp"
 
 namespace reprise::runtime {

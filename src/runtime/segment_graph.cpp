@@ -1,4 +1,4 @@
-#include "runtime/stage.hpp"
+#include "runtime/segment_graph.hpp"
 
 #include <algorithm>
 

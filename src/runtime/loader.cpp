@@ -1,4 +1,4 @@
-#include "runtime/schedule_loader.hpp"
+#include "runtime/loader.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -9,7 +9,7 @@
 #include "core/fork.hpp"
 #include "core/log.hpp"
 #include "device/stream_state.hpp"
-#include "runtime/bound_plan.hpp"
+#include "runtime/executor.hpp"
 #include "runtime/device_copy.hpp"
 
 namespace reprise::runtime {

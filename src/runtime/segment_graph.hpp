@@ -8,7 +8,7 @@
 #include "runtime/loaded_segment.hpp"
 #include "runtime/pacing.hpp"
 #include "runtime/state.hpp"
-#include "runtime/tallies.hpp"
+#include "runtime/loop_accumulators.hpp"
 
 namespace reprise::runtime {
 

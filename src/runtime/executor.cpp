@@ -1,5 +1,5 @@
-// Giving a plan's segments memory and graphs. bound_plan_runs.cpp runs them.
-#include "runtime/bound_plan.hpp"
+// Giving a plan's segments memory and graphs. executor_run.cpp runs them.
+#include "runtime/executor.hpp"
 
 #include <algorithm>
 #include <utility>
