@@ -22,7 +22,8 @@ find_package(spdlog REQUIRED)
 include(cmake/Reprise.cmake)
 
 # Lowest layer first: a layer links only those before it.
-foreach(layer src/core src/driver src/device module graph src/onnx src/ir src/lowering src/ops src/compiler src/runtime)
+foreach(layer src/core src/driver src/device module graph src/onnx src/ir src/lowering src/ops src/compiler
+    src/plan src/runtime)
   add_subdirectory(${layer})
 endforeach()
 include(cmake/Library.cmake)

@@ -1,20 +1,12 @@
 #pragma once
 
-#include "reprise/memory.hpp"
-#include "reprise/tensor.hpp"
+#include "reprise/device_tensor.hpp"
 
 struct DLManagedTensor;  // From <dlpack/dlpack.h>, in whichever version the program has.
 
 /// Tensors shared with other libraries, without a copy. They must be dense and row-major. DLPack carries no ordering:
 /// wait for the work that writes a tensor, or share its stream, before the other side reads it.
 namespace reprise {
-
-/// A tensor in memory that a device can reach.
-struct DeviceTensor {
-  Memory memory;
-  ElementType type = ElementType::float32;
-  Shape shape;
-};
 
 /// The result keeps the elements alive until its receiver calls its deleter.
 DLManagedTensor* to_dlpack(const Device& device, const DeviceTensor& tensor);

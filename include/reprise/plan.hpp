@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "reprise/device_tensor.hpp"
 #include "reprise/graph.hpp"
 #include "reprise/stream.hpp"
 #include "reprise/tensor.hpp"
@@ -17,15 +18,16 @@ namespace reprise {
 class Plan;
 
 namespace runtime {
-class BoundPlan;
-const BoundPlan& bound_plan_of(const Plan& plan);
+class Executor;
+const Executor& executor_of(const Plan& plan);
 }  // namespace runtime
 
 /// Memory for some of a model's inputs or outputs, by name.
 using Bindings = std::map<std::string, Memory, std::less<>>;
 
-/// A model compiled for one set of input shapes, as one graph from pinned inputs to pinned outputs. Use it from one
-/// thread at a time, and leave its inputs and outputs alone while a run is in flight.
+/// A model compiled for one set of input shapes, as one graph. Its inputs and outputs are pinned memory of its own,
+/// except those for which Session::prepare was given memory. Use it from one thread at a time, and leave its inputs and
+/// outputs alone while a run is in flight.
 ///
 /// Where a shape or a branch depends on data, the plan has cuts and is several graphs. Its `replay` then waits at each,
 /// and compiles a path on first sight. Its outputs are empty until the first run, and move when their size changes.
@@ -39,8 +41,8 @@ class Plan {
 
    private:
     friend class Plan;
-    explicit Run(runtime::BoundPlan& plan) : plan_{&plan} {}
-    runtime::BoundPlan* plan_;
+    explicit Run(runtime::Executor& executor) : executor_{&executor} {}
+    runtime::Executor* executor_;
   };
 
   Plan(Plan&&) noexcept;
@@ -49,7 +51,8 @@ class Plan {
   ~Plan();
 
   /// Pinned memory that stays in place for the plan's life. T must be the element type, or std::byte. An input that is
-  /// state holds what reset() restores; an output that is state cannot be read.
+  /// state holds what reset() restores; an output that is state cannot be read. These throw for a tensor that is
+  /// bound to device memory.
   template <class T>
   std::span<T> input(std::string_view name) {
     return elements<T>(input_tensor(name));
@@ -61,6 +64,8 @@ class Plan {
   /// The same memory with its type and shape. Copies of these tensors keep it alive.
   const Tensor& input_tensor(std::string_view name) const;
   const Tensor& output_tensor(std::string_view name) const;
+  /// Any output as a kernel sees it, whether it is pinned or bound. With cuts, its shape is that of the last run.
+  const DeviceTensor& device_output(std::string_view name) const;
 
   /// Queues the graph. No allocation, look-up or compilation.
   Run replay(const Stream& stream);
@@ -89,8 +94,8 @@ class Plan {
 
  private:
   friend class Session;
-  friend const runtime::BoundPlan& runtime::bound_plan_of(const Plan& plan);
-  explicit Plan(std::unique_ptr<runtime::BoundPlan> plan);
+  friend const runtime::Executor& runtime::executor_of(const Plan& plan);
+  explicit Plan(std::unique_ptr<runtime::Executor> executor);
 
   template <class T>
   static std::span<T> elements(const Tensor& tensor) {
@@ -104,7 +109,7 @@ class Plan {
     return {const_cast<Element*>(all.data()), all.size()};
   }
 
-  std::unique_ptr<runtime::BoundPlan> plan_;
+  std::unique_ptr<runtime::Executor> executor_;
 };
 
 }  // namespace reprise

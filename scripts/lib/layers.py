@@ -23,7 +23,8 @@ BELOW = {
     "src/ops": ["src/lowering"],
     "src/kernels": [],
     "src/compiler": ["src/ir", "src/kernels"],
-    "src/runtime": ["graph", "src/ops", "src/compiler"],
+    "src/plan": ["src/ops", "src/compiler"],
+    "src/runtime": ["graph", "src/plan"],
     "src/routing": ["module"],
     "src/cli": ["src/runtime", "src/routing"],
     "src/ort": ["src/runtime", "src/routing"],
@@ -36,7 +37,7 @@ BELOW = {
 # The public headers that each layer implements.
 HEADERS = {
     "src/core": ["element_type", "error", "limits", "tensor", "version"],
-    "src/device": ["device", "dlpack", "memory", "stream"],
+    "src/device": ["device", "device_tensor", "dlpack", "memory", "stream"],
     "module": ["argument_type", "module"],
     "graph": ["executable", "graph", "hip", "launch", "native"],
     "src/runtime": ["model", "plan", "reach", "session"],

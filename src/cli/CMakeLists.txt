@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_executable(reprise_cli
-  bench.cpp cache.cpp check.cpp compare.cpp compilation.cpp compile.cpp devices.cpp elements.cpp flat_plan.cpp
+  bench.cpp build_plan.cpp cache.cpp check.cpp compare.cpp compile.cpp devices.cpp elements.cpp
   inputs.cpp inspect.cpp json.cpp main.cpp npy.cpp ops.cpp prepare.cpp profile.cpp route.cpp run.cpp test_case.cpp
   text.cpp timing.cpp tuning.cpp)
 reprise_internal(reprise_cli)

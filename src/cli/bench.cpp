@@ -49,18 +49,18 @@ void bench(const Options& options) {
   replay();
   const std::chrono::duration<double, std::milli> first = std::chrono::steady_clock::now() - start;
 
-  const runtime::BoundPlan& bound = runtime::bound_plan_of(prepared.plan);
+  const runtime::Executor& executor = runtime::executor_of(prepared.plan);
   Measurements found{.device = prepared.model.device().info(),
                      .kernels = prepared.plan.kernel_count(),
                      .first_result_ms = first.count(),
-                     .memory = bound.footprint(),
+                     .memory = executor.footprint(),
                      .tuning = prepared.tuning};
   found.replay = measure_warm(replay, options.runs);
   found.launch = measure_warm([&] { prepared.plan.launch(prepared.stream).wait(); }, options.runs);
   if (options.profile) found.profile = profile_of(prepared.plan);
-  if (!bound.has_cuts()) {
-    found.device_us = runtime::device_time(bound, true, 20ms);
-    found.device_without_copies_us = runtime::device_time(bound, false, 20ms);
+  if (!executor.has_cuts()) {
+    found.device_us = runtime::device_time(executor, true, 20ms);
+    found.device_without_copies_us = runtime::device_time(executor, false, 20ms);
   }
   options.json ? fmt::print("{}", bench_json(found)) : print_text(found);
 }

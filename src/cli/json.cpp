@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "cli/flat_plan.hpp"
+#include "cli/build_plan.hpp"
 #include "cli/measurements.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
@@ -12,10 +12,8 @@ namespace reprise::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
-using compiler::Buffer;
 
 constexpr int kReportVersion = 1;
-constexpr int kPlanVersion = 1;
 
 /// In ASCII, which no terminal acts on. Bytes of a name that are not UTF-8 become U+FFFD.
 std::string text_of(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
@@ -71,40 +69,6 @@ Json tuning_entry(const TuneReport& report) {
           {"complete", report.is_complete},
           {"file", report.file.string()},
           {"trials", trials}};
-}
-
-Json tensor_entry(const std::vector<onnx::ValueInfo>& declared, const FlatPlan::End& end) {
-  return {{"name", declared[end.slot.place].name},
-          {"type", name_of(end.slot.type)},
-          {"shape", end.slot.shape},
-          {"buffer", end.buffer}};
-}
-
-Json buffer_entry(const Buffer& buffer) {
-  if (buffer.kind == Buffer::Kind::arena || buffer.kind == Buffer::Kind::constant) {
-    const char* kind = buffer.kind == Buffer::Kind::arena ? "arena" : "constant";
-    return {{"kind", kind}, {"bytes", buffer.bytes}, {"offset", buffer.offset}};
-  }
-  if (buffer.kind == Buffer::Kind::status) return {{"kind", "status"}, {"bytes", buffer.bytes}};
-  return {{"kind", buffer.kind == Buffer::Kind::input ? "input" : "output"}, {"bytes", buffer.bytes}};
-}
-
-Json launch_entry(const Compilation& compilation, const FlatPlan::Launch& flat, const PlanFiles& files) {
-  const compiler::Launch& launch = flat.part->schedule.launches[flat.index];
-  const compiler::KernelCall& call = flat.part->linked.calls[flat.index];
-  Json arguments = Json::array();
-  for (const std::size_t buffer : flat.buffers) arguments.push_back({{"type", "buffer"}, {"value", buffer}});
-  for (const compiler::IntegerArgument& integer : call.integers) {
-    arguments.push_back({{"type", integer.bytes == 4 ? "int32" : "int64"}, {"value", integer.value}});
-  }
-  return {{"module", files.module_of.at(call.function)},
-          {"kernel", call.function},
-          {"grid", {launch.blocks, 1, 1}},
-          {"block", {launch.kernel.threads, 1, 1}},
-          {"shared_bytes", launch.kernel.shared_bytes},
-          {"cluster", launch.kernel.cluster},
-          {"arguments", arguments},
-          {"nodes", compilation.names_of(launch.origins)}};
 }
 
 }  // namespace
@@ -175,10 +139,11 @@ std::string bench_json(const Measurements& found) {
   return text_of(json);
 }
 
-std::string inspection_json(const Compilation& compilation) {
+std::string inspection_json(const BuiltPlan& built) {
+  const plan::Plan& plan = built.plan;
   Json launches = Json::array();
-  for (const Part& part : compilation.parts) {
-    for (const compiler::Launch& launch : part.schedule.launches) {
+  for (const plan::ProgramStep& step : plan::program_steps(plan)) {
+    for (const compiler::Launch& launch : step.program.schedule.launches) {
       launches.push_back({{"kind", launch.kernel.kind},
                           {"matrix_unit", launch.uses_matrix_unit},
                           {"blocks", launch.blocks},
@@ -186,48 +151,31 @@ std::string inspection_json(const Compilation& compilation) {
                           {"shared_bytes", launch.kernel.shared_bytes},
                           {"cluster", launch.kernel.cluster},
                           {"choices", choices_entry(launch.work.choices)},
-                          {"segment", part.segment},
-                          {"turns", part.turns},
-                          {"nodes", compilation.names_of(launch.origins)}});
+                          {"segment", step.segment},
+                          {"turns", step.repeats},
+                          {"nodes", plan.names_of(launch.origins)}});
     }
   }
   Json choices = Json::array();
-  for (const compiler::Question& question : compilation.choices.asked) {
+  for (const compiler::Question& question : plan.questions()) {
     choices.push_back(
-        {{"subject", question.subject}, {"option", compilation.answer_to(question)}, {"options", question.options}});
+        {{"subject", question.subject}, {"option", built.answer_to(question)}, {"options", question.options}});
   }
   Json cuts = Json::array();
-  for (const ops::Segment& segment : compilation.segments) {
+  for (const auto& [id, segment] : plan.segments) {
     if (segment.is_last()) continue;
-    cuts.push_back({{"node", compilation.node_names.at(segment.origin)},
-                    {"reason", compilation.reason_for(segment)},
-                    {"reads_back", segment.read_back().has_value()}});
+    cuts.push_back({{"node", plan.node_name(segment.lowered.origin)},
+                    {"reason", plan.reason_for_cut(segment, built.model.graph)},
+                    {"reads_back", segment.lowered.read_back().has_value()}});
   }
   return text_of({{"version", kReportVersion},
-                  {"target", compilation.target.name},
+                  {"target", built.target},
                   {"kernels", launches.size()},
-                  {"segments", compilation.segments.size()},
+                  {"segments", plan.segments.size()},
                   {"cuts", cuts},
-                  {"arena_bytes", compilation.arena_bytes()},
+                  {"arena_bytes", plan.arena_bytes()},
                   {"choices", choices},
                   {"launches", launches}});
-}
-
-std::string plan_json(const Compilation& compilation, const FlatPlan& flat, const PlanFiles& files) {
-  const onnx::Graph& graph = compilation.model.graph;
-  Json plan{{"format", "reprise-plan"},       {"version", kPlanVersion},      {"target", compilation.target.name},
-            {"modules", files.modules},       {"constants", files.constants}, {"alignment", flat.alignment},
-            {"arena_bytes", flat.arena_bytes}};
-  for (const char* list : {"inputs", "outputs", "buffers", "launches", "faults"}) plan[list] = Json::array();
-  for (const FlatPlan::End& input : flat.inputs) plan["inputs"].push_back(tensor_entry(graph.inputs, input));
-  for (const FlatPlan::End& output : flat.outputs) plan["outputs"].push_back(tensor_entry(graph.outputs, output));
-  for (const Buffer& buffer : flat.buffers) plan["buffers"].push_back(buffer_entry(buffer));
-  for (const FlatPlan::Launch& launch : flat.launches)
-    plan["launches"].push_back(launch_entry(compilation, launch, files));
-  if (std::ranges::count(flat.buffers, Buffer::Kind::status, &Buffer::kind) != 0) {
-    for (const std::string& name : compilation.node_names) plan["faults"].push_back(Json::array({name}));
-  }
-  return text_of(plan);
 }
 
 }  // namespace reprise::cli

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "cli/compilation.hpp"
+#include "cli/build_plan.hpp"
 #include "cli/elements.hpp"
 #include "cli/inputs.hpp"
 #include "cli/text.hpp"
@@ -74,7 +74,7 @@ PreparedModel prepare_model(const Options& options) {
   }};
   const Tensors inputs = read_inputs(options);
   // Only a compilation shows whether the choices exist.
-  if (!options.choices.empty()) compile_model(options, true);
+  if (!options.choices.empty()) build_plan(options, true);
   opening.wait();
   const Model model = Model::load(device.value(), options.model, model_options(options));
   Session session{model};

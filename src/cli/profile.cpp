@@ -45,16 +45,16 @@ std::string summary_of(const Profile::Step& step) {
 }  // namespace
 
 Profile profile_of(const Plan& plan) {
-  const runtime::BoundPlan& bound = runtime::bound_plan_of(plan);
-  const Device& device = bound.model().loader.device();
-  const std::vector<runtime::ProfileStep> timed = runtime::profile(bound, 600ms);
+  const runtime::Executor& executor = runtime::executor_of(plan);
+  const Device& device = executor.model().device();
+  const std::vector<runtime::ProfileStep> timed = runtime::profile(executor, 600ms);
   Profile profile{runtime::copy_bandwidth(device)};
   for (const auto& [launch, geometry, bytes, microseconds] : timed) {
     Profile::Step step{.kind = "copy", .geometry = geometry, .work = {.bytes = bytes}, .microseconds = microseconds};
     step.bytes_floor = static_cast<double>(bytes) / profile.bytes_per_microsecond;
     if (launch != nullptr) {
       step.kind = launch->kernel.kind;
-      for (const int origin : launch->origins) step.nodes.push_back(bound.node_names().all().at(origin));
+      step.nodes = executor.plan().names_of(launch->origins);
       step.work = launch->work;
       step.operations_floor = operations_floor(device.info(), *launch);
     }

@@ -1,6 +1,6 @@
 #include "ort/subgraph.hpp"
 
-#include "runtime/tuning/tuner.hpp"
+#include "ort/compute_call.hpp"
 
 namespace reprise::ort {
 
@@ -11,7 +11,7 @@ Subgraph::Subgraph(const Device& device, onnx::Model model, const Options& optio
       uses_graphs_{uses_graphs},
       context_{std::move(context)},
       runs_{runs} {
-  if (options.tunes && model_->loader.answers().empty()) tuning_ = options.tuning;
+  if (options.tunes && model_->builder.answers().empty()) tuning_ = options.tuning;
   ort_version_supported = kApiVersion;
   CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*, void** state) -> OrtStatus* {
     *state = nullptr;
@@ -23,33 +23,29 @@ Subgraph::Subgraph(const Device& device, onnx::Model model, const Options& optio
   ReleaseState = [](OrtNodeComputeInfo*, void*) {};
 }
 
-std::list<Worker> Subgraph::take_worker() {
-  std::list<Worker> one;
+std::list<runtime::Session> Subgraph::take_session() {
+  std::list<runtime::Session> one;
   if (const std::scoped_lock lock{mutex_}; !idle_.empty()) one.splice(one.begin(), idle_, idle_.begin());
-  if (one.empty()) one.emplace_back(model_, uses_graphs_);
+  if (one.empty())
+    one.emplace_back(model_, SessionOptions{.use_graphs = uses_graphs_}, runtime::Session::Inputs::trusted);
   return one;
 }
 
 void Subgraph::compute(Ort::KernelContext call) {
   if (model_->outputs.empty()) return;
   const CancellationScope scope{[this] { return runs_.is_terminated(); }};
-  // A worker whose run has failed goes back too: its plans are still good.
+  // A session whose run has failed goes back too: its plans are still good.
   struct Loan {
     Subgraph& owner;
-    std::list<Worker> one;
+    std::list<runtime::Session> one;
     ~Loan() {
       const std::scoped_lock lock{owner.mutex_};
       owner.idle_.splice(owner.idle_.begin(), one);
     }
-  } loan{*this, take_worker()};
-  Worker& worker = loan.one.front();
-  if (tuning_)
-    std::call_once(tuned_, [&] { runtime::tune(model_, worker.fetch_inputs(call, context_.get()), *tuning_); });
-  if (context_) {
-    worker.run_on_device_tensors(call, *context_);
-  } else {
-    worker.run_on_host_tensors(call);
-  }
+  } loan{*this, take_session()};
+  ComputeCall compute_call{call, context_.get(), loan.one.front()};
+  if (tuning_) std::call_once(tuned_, [&] { compute_call.tune(*tuning_); });
+  compute_call.run();
 }
 
 }  // namespace reprise::ort

@@ -1,12 +1,13 @@
 #pragma once
 
 #include "ort/active_runs.hpp"
+#include "ort/device_context.hpp"
 #include "ort/options.hpp"
-#include "ort/worker.hpp"
+#include "runtime/session.hpp"
 
 namespace reprise::ort {
 
-/// A fused node. Runs at the same time each get a worker, and share the kernels and the weights.
+/// A fused node. Concurrent runs each get a session, and share the kernels and the weights.
 class Subgraph : public OrtNodeComputeInfo {
  public:
   /// `context` is null for host tensors.
@@ -15,7 +16,7 @@ class Subgraph : public OrtNodeComputeInfo {
 
  private:
   void compute(Ort::KernelContext call);
-  std::list<Worker> take_worker();
+  std::list<runtime::Session> take_session();
 
   std::shared_ptr<runtime::LoadedModel> model_;
   bool uses_graphs_;
@@ -24,7 +25,7 @@ class Subgraph : public OrtNodeComputeInfo {
   std::optional<TuneOptions> tuning_;
   std::once_flag tuned_;
   std::mutex mutex_;
-  std::list<Worker> idle_;  ///< The last used first, since it has the plans.
+  std::list<runtime::Session> idle_;  ///< The most recently used first, because it is the likeliest to have the plan.
 };
 
 }  // namespace reprise::ort

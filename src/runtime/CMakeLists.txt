@@ -2,10 +2,10 @@ find_package(nlohmann_json REQUIRED)
 
 reprise_layer(runtime
   SOURCES
-    bindings.cpp executor.cpp executor_run.cpp constant_store.cpp loaded_segment.cpp model.cpp pacing.cpp plan.cpp
-    record.cpp region.cpp loader.cpp session.cpp signature.cpp segment_graph.cpp state.cpp loop_accumulators.cpp workspace.cpp
-    reach.cpp run_status.cpp span_tracer.cpp
-    profile.cpp tuning/agreement.cpp tuning/search.cpp tuning/store.cpp tuning/trial_kernels.cpp
-    tuning/trial_loader.cpp tuning/tuner.cpp
-  LAYERS compiler ops onnx graph module
+    bindings.cpp constant_store.cpp executor.cpp executor_run.cpp loader.cpp loop_accumulators.cpp model.cpp pacing.cpp
+    plan_api.cpp profile.cpp reach.cpp record.cpp region.cpp run_status.cpp segment_graph.cpp session.cpp
+    session_api.cpp signature.cpp span_tracer.cpp state.cpp tensor_ref.cpp workspace.cpp
+    tuning/agreement.cpp tuning/search.cpp tuning/store.cpp tuning/trial_kernels.cpp tuning/trial_loader.cpp
+    tuning/tuner.cpp
+  LAYERS plan onnx graph module
   LIBRARIES Threads::Threads nlohmann_json::nlohmann_json)

@@ -3,54 +3,82 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/shape.hpp"
+#include "device/allocation.hpp"
 #include "runtime/signature.hpp"
 
 namespace reprise::runtime {
 namespace {
 
-template <class IsState>
-std::map<std::size_t, Memory> by_place(const Bindings& bindings, const std::vector<TensorInfo>& declared,
-                                       const std::vector<Tensor>& tensors, std::string_view role,
-                                       const IsState& is_state) {
-  std::map<std::size_t, Memory> result;
-  for (const auto& [name, memory] : bindings) {
-    const std::size_t place = place_of(declared, name, role);
-    if (is_state(place)) fail(ErrorCode::invalid_argument, "the {} '{}' is state, which the plan keeps", role, name);
-    if (memory.size_bytes() != tensors[place].bytes().size()) {
-      fail(ErrorCode::invalid_argument, "the {} '{}' takes {} bytes, not {}", role, name, tensors[place].bytes().size(),
-           memory.size_bytes());
-    }
-    result[place] = memory;
-  }
-  return result;
-}
+constexpr ErrorCode kMistake = ErrorCode::invalid_argument;
 
-bool overlap(const Memory& a, const Memory& b) {
-  const auto first = [](const Memory& memory) { return reinterpret_cast<std::uintptr_t>(memory.device_address()); };
-  return std::max(first(a), first(b)) < std::min(first(a) + a.size_bytes(), first(b) + b.size_bytes());
-}
+std::uintptr_t address_of(const Memory& memory) { return reinterpret_cast<std::uintptr_t>(memory.device_address()); }
 
-void require_apart(const Bindings::value_type& output, const Bindings& others, bool is_among_them) {
-  for (const auto& other : others) {
-    if (!(is_among_them && other.first == output.first) && overlap(other.second, output.second))
-      fail(ErrorCode::invalid_argument, "the memory of the output '{}' overlaps that of '{}'", output.first,
-           other.first);
-  }
+void require_apart(const Memory& output, std::string_view name, const Memory& other, std::string_view other_name) {
+  const std::uintptr_t end = std::min(address_of(output) + output.size_bytes(), address_of(other) + other.size_bytes());
+  if (std::max(address_of(output), address_of(other)) < end)
+    fail(kMistake, "the memory of the output '{}' overlaps that of '{}'", name, other_name);
 }
 
 }  // namespace
 
-Replacements replacements_for(const LoadedModel& model, const State& state, const std::vector<Tensor>& own_inputs,
-                              const std::vector<Tensor>& own_outputs, const Bindings& inputs, const Bindings& outputs) {
-  Replacements result{
-      by_place(inputs, model.inputs, own_inputs, "input", [&](std::size_t at) { return state.link_of_input(at); }),
-      by_place(outputs, model.outputs, own_outputs, "output",
-               [&](std::size_t at) { return state.link_of_output(at); })};
-  for (const auto& output : outputs) {
-    require_apart(output, inputs, false);
-    require_apart(output, outputs, true);
+IoMemory resolve(const LoadedModel& model, const State& state, const Bindings& inputs, const Bindings& outputs) {
+  const auto by_place = [&](const Bindings& bindings, const std::vector<TensorInfo>& declared, std::string_view role,
+                            auto link_of) {
+    std::map<std::size_t, Memory> result;
+    for (const auto& [name, memory] : bindings) {
+      const std::size_t place = place_of(declared, name, role);
+      if ((state.*link_of)(place)) fail(kMistake, "the {} '{}' is state, which the plan keeps", role, name);
+      require_on(model.device(), memory, {role, name});
+      result[place] = memory;
+    }
+    return result;
+  };
+  IoMemory io{by_place(inputs, model.inputs, "input", &State::link_of_input),
+              by_place(outputs, model.outputs, "output", &State::link_of_output)};
+  require_outputs_apart(model, io);
+  return io;
+}
+
+void require_outputs_apart(const LoadedModel& model, const IoMemory& io) {
+  for (const auto& [place, output] : io.outputs) {
+    const std::string& name = model.outputs[place].name;
+    for (const auto& [other, memory] : io.inputs) require_apart(output, name, memory, model.inputs[other].name);
+    for (const auto& [other, memory] : io.outputs) {
+      if (other != place) require_apart(output, name, memory, model.outputs[other].name);
+    }
   }
-  return result;
+}
+
+void require_on(const Device& device, const Memory& memory, IoName tensor) {
+  const auto& allocation = detail::Internal::state(memory);
+  if (allocation && allocation->device != device) {
+    fail(kMistake, "the {} '{}' is in memory of {}, but the model is on {}", tensor.role, tensor.name,
+         allocation->device.info().spec, device.info().spec);
+  }
+}
+
+void require_size(const Memory& memory, std::size_t bytes, IoName tensor) {
+  if (memory.size_bytes() != bytes)
+    fail(kMistake, "the {} '{}' takes {} bytes, not {}", tensor.role, tensor.name, bytes, memory.size_bytes());
+}
+
+void require_aligned(const Memory& memory, ElementType type, IoName tensor) {
+  const std::size_t alignment = bytes_of(type, 1);
+  if (address_of(memory) % alignment != 0) {
+    fail(kMistake, "the {} '{}' is {}, so its address must be a multiple of {} bytes", tensor.role, tensor.name,
+         name_of(type), alignment);
+  }
+}
+
+DeviceTensor output_in(const Memory& memory, ElementType type, const Shape& shape, std::string_view name) {
+  const std::size_t bytes = bytes_of(type, element_count(shape));
+  if (memory.size_bytes() < bytes) {
+    fail(kMistake, "the output '{}' is {} {} and takes {} bytes, but its memory has only {}", name, name_of(type),
+         to_string(shape), bytes, memory.size_bytes());
+  }
+  require_aligned(memory, type, {"output", name});
+  return {memory.slice(0, bytes), type, shape};
 }
 
 }  // namespace reprise::runtime

@@ -4,16 +4,32 @@
 #include "runtime/loaded_model.hpp"
 #include "runtime/state.hpp"
 
+// Checks on the memory that a caller gives for a model's inputs and outputs. Each error names the tensor.
 namespace reprise::runtime {
 
-/// Memory that takes the place of some of a plan's pinned inputs and outputs, by their places.
-struct Replacements {
+/// Memory for some of a model's inputs and outputs, by their places.
+struct IoMemory {
   std::map<std::size_t, Memory> inputs;
   std::map<std::size_t, Memory> outputs;
 };
 
-/// Checks what a caller binds to a plan with these tensors, and finds the places.
-Replacements replacements_for(const LoadedModel& model, const State& state, const std::vector<Tensor>& own_inputs,
-                              const std::vector<Tensor>& own_outputs, const Bindings& inputs, const Bindings& outputs);
+/// Finds the places. Throws for an unknown name, for state, for memory of another device, and for an output that
+/// overlaps another binding.
+IoMemory resolve(const LoadedModel& model, const State& state, const Bindings& inputs, const Bindings& outputs);
+/// Kernels may write an output before they have read all the inputs, so no output may overlap another tensor.
+void require_outputs_apart(const LoadedModel& model, const IoMemory& io);
+
+/// An input or output, for messages.
+struct IoName {
+  std::string_view role;  ///< "input" or "output".
+  std::string_view name;
+};
+
+void require_on(const Device& device, const Memory& memory, IoName tensor);
+void require_size(const Memory& memory, std::size_t bytes, IoName tensor);
+/// The address must be a multiple of the element's size.
+void require_aligned(const Memory& memory, ElementType type, IoName tensor);
+/// The start of `memory`, as an output of this type and shape. Throws if it is too small, or misaligned.
+DeviceTensor output_in(const Memory& memory, ElementType type, const Shape& shape, std::string_view name);
 
 }  // namespace reprise::runtime

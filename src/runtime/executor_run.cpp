@@ -1,7 +1,6 @@
-// Running a plan: from stage to stage, by the answers.
+// Runs a plan: replays a segment's graph, gets the answer at its cut, and goes on to the segment for that answer.
 #include <algorithm>
 #include <atomic>
-#include <exception>
 #include <utility>
 
 #include "core/cancellation.hpp"
@@ -9,68 +8,63 @@
 #include "core/fork.hpp"
 #include "core/log.hpp"
 #include "device/stream_state.hpp"
-#include "runtime/executor.hpp"
 #include "runtime/device_copy.hpp"
+#include "runtime/executor.hpp"
 
 namespace reprise::runtime {
 namespace {
 
-/// Beyond this many, a plan forgets the half of its stages that it has not used for longest.
-constexpr std::size_t kMaxStages = 256;
-
-std::string key_of(const Tensor& answer) {
-  return {reinterpret_cast<const char*>(answer.bytes().data()), answer.bytes().size()};
-}
+/// Beyond this many segments, an executor forgets the half that it has used least recently.
+constexpr std::size_t kMaxSegments = 256;
 
 }  // namespace
 
-bool BoundPlan::assumptions_hold(const std::function<const Tensor&(std::size_t)>& input) const {
-  const auto is_unchanged = [&](std::size_t place) {
-    return std::ranges::equal(input(place).bytes(), signature_[place].value->bytes());
-  };
-  return std::ranges::all_of(assumptions_.inputs, is_unchanged) || assumptions_.hold(input);
-}
-
-bool BoundPlan::accepts(const std::vector<const Tensor*>& inputs) const {
-  const auto is_alike = [](const Tensor* given, const Tensor& own) {
-    return given == nullptr || (given->type() == own.type() && given->shape() == own.shape());
-  };
+bool Executor::accepts(std::span<const TensorRef> inputs, IoPlacement placement) const {
+  if (placement != options_.placement) return false;
+  for (std::size_t place = 0; place < inputs.size(); ++place) {
+    if (state().link_of_input(place)) continue;
+    if (inputs[place].type() != inputs_[place].type || inputs[place].shape() != inputs_[place].shape) return false;
+  }
   const TensorBlock& now = state().current();
-  return std::ranges::equal(inputs, inputs_, is_alike) && now.is_shaped_as(bound_state_) &&
-         now.memory.device_address() == bound_state_.memory.device_address() &&
-         assumptions_hold([&](std::size_t place) -> const Tensor& { return *inputs[place]; });
+  return now.is_shaped_as(bound_state_) && now.memory.device_address() == bound_state_.memory.device_address() &&
+         plan_.guards_hold([&](std::size_t place) -> const Tensor& { return *inputs[place].host; });
 }
 
-void BoundPlan::set_input(std::size_t place, const Tensor& value) {
-  if (is_on_device(value.shape())) return;
-  std::ranges::copy(value.bytes(), const_cast<std::byte*>(inputs_[place].bytes().data()));
+void Executor::set_input(const Stream& stream, std::size_t place, TensorRef value) {
+  const IoTensor& input = inputs_[place];
+  if (value.host != nullptr && input.is_on_host()) {
+    std::ranges::copy(value.host->bytes(), input.memory.host_address());
+  } else {
+    queue_copy(stream, value, input.memory);
+  }
 }
 
-void BoundPlan::reset(const Stream& stream) {
+void Executor::reset(const Stream& stream) {
   forking::require_parent();
   restore_state(stream);
   if (!can_fail()) return;
-  // In the stream's order, since a run that is still queued may fail too. It goes by way of the device, because a
-  // driver blocks the host for a copy from host to host.
-  constexpr std::int32_t kSound = 0;
+  // The status is cleared in stream order, because a run that is still queued may fail too. The zero goes through
+  // device memory, because drivers block the host for a host-to-host copy.
+  constexpr std::int32_t kNoFailure = 0;
   is_resetting_ = true;
-  stream.upload(std::as_bytes(std::span{&kSound, 1}), cleared_status_);
+  stream.upload(std::as_bytes(std::span{&kNoFailure, 1}), cleared_status_);
   queue_copy(stream, cleared_status_, workspace_->status);
 }
 
-void BoundPlan::restore_state(const Stream& stream) {
+void Executor::restore_state(const Stream& stream) {
   if (in_flight_ && *in_flight_ != stream) in_flight_->wait();
-  std::vector<std::optional<Tensor>> values;
-  for (const State::Link& link : state().links()) values.emplace_back(inputs_[link.input]);
+  std::vector<TensorRef> values;
+  values.reserve(state().links().size());
+  for (const State::Link& link : state().links()) values.push_back({.host = &inputs_[link.input].host});
   in_flight_ = stream;
   workspace_->state.set(stream, values);
 }
 
-void BoundPlan::start(const Stream& stream, bool as_graph) {
+void Executor::start(const Stream& stream, bool as_graph) {
   forking::require_parent();
-  if (!assumptions_hold([this](std::size_t place) -> const Tensor& { return inputs_[place]; })) {
-    const std::size_t changed = *std::ranges::find_if(assumptions_.inputs, [&](std::size_t place) {
-      return !std::ranges::equal(inputs_[place].bytes(), signature_[place].value->bytes());
+  if (!plan_.guards_hold([this](std::size_t place) -> const Tensor& { return inputs_[place].host; })) {
+    const std::size_t changed = *std::ranges::find_if(plan_.guards.inputs, [&](std::size_t place) {
+      return !std::ranges::equal(inputs_[place].host.bytes(), plan_.signature[place].value->bytes());
     });
     fail(ErrorCode::invalid_argument,
          "the input '{}' decides a shape or a branch, so another value needs another plan, or one prepared without it",
@@ -80,118 +74,104 @@ void BoundPlan::start(const Stream& stream, bool as_graph) {
     fail(ErrorCode::invalid_argument, "the state '{}' was being set when a call failed; set it again, or reset it",
          model_->inputs[state().links()[*state().torn().begin()].input].name);
   }
-  // One executable keeps its own runs in order, but knows nothing of other stages or of a reset.
+  // One executable keeps its own runs in order, but knows nothing of other segments or of a reset.
   if (in_flight_ && *in_flight_ != stream && (has_cuts() || is_resetting_ || !state().links().empty()))
     in_flight_->wait();
   in_flight_ = stream;
   Pacer pacer;
   try {
-    if (has_cuts()) return walk({stream, as_graph, pacer});
-    stages_.front().queue(stream, as_graph, tallies_, pacer);
+    if (has_cuts()) return follow_cuts({stream, as_graph, pacer});
+    first_->queue(stream, as_graph, accumulators_, pacer);
   } catch (const Cancelled&) {
     detail::Internal::state(stream)->drain();
     workspace_->status[0] = 0;
     throw;
   } catch (const Error& error) {
-    // Work that is still queued must not write over the next run's inputs, or blame that run.
+    // Work that is still queued must not overwrite the next run's inputs, or set the status during that run.
     if (has_cuts() || !error.call().empty()) detail::Internal::state(stream)->drain();
     if (has_cuts()) workspace_->status[0] = 0;
     throw;
   }
 }
 
-void BoundPlan::walk(const Run& run) {
-  last_ = &stages_.front();
-  forget_old_paths();
+void Executor::follow_cuts(const Run& run) {
+  last_ = first_;
+  forget_old_branches();
   ++runs_;
   kernel_count_ = 0;
-  for (auto& [node, turns] : turns_) turns = 0;
-  Stage* stage = &stages_.front();
-  while (const std::optional<Tensor> answer = run_stage(*stage, run)) {
-    Stage& fork = *stage->fork;
-    const auto known = fork.next.find(key_of(*answer));
-    stage = known != fork.next.end() ? known->second : &branch(fork, *answer, run);
+  for (auto& [node, iterations] : iterations_) iterations = 0;
+  SegmentGraph* graph = first_;
+  while (const std::optional<Tensor> answer = run_segment(*graph, run)) {
+    const plan::SegmentId from = graph->segment().continues_as;
+    const std::optional<plan::SegmentId> known = plan_.segments.at(from).child_for(*answer);
+    graph = &graphs_.at(known ? *known : add_branch(from, *answer, run));
   }
-  last_ = stage;
-  outputs_ = stage->outputs;
+  last_ = graph;
+  outputs_ = graph->outputs;
 }
 
-std::optional<Tensor> BoundPlan::run_stage(Stage& stage, const Run& run) {
+/// Returns the answer at the segment's cut, or nothing for a last segment.
+std::optional<Tensor> Executor::run_segment(SegmentGraph& graph, const Run& run) {
   throw_if_cancelled();
-  stage.last_run = runs_;
-  kernel_count_ += stage.kernel_count;
-  if (!stage.queue(run.stream, run.as_graph, tallies_, run.pacer))
-    fail_at(stage.segment().origin, "a scanned output changes its shape from one step to the next");
-  if (stage.segment().is_last()) return std::nullopt;
-  if (stage.segment().read_back()) {
-    log::debug("read-back for node {}", names_.all().at(stage.segment().origin));
+  const ops::Segment& segment = graph.segment().lowered;
+  graph.last_run = runs_;
+  kernel_count_ += graph.kernel_count;
+  if (!graph.queue(run.stream, run.as_graph, accumulators_, run.pacer))
+    fail_at(segment.origin, "a scanned output changes its shape from one step to the next");
+  if (segment.is_last()) return std::nullopt;
+  if (segment.read_back()) {
+    log::debug("read-back for node {}", plan_.node_name(segment.origin));
     wait();
   }
-  Tensor answer = stage.answer(tallies_);
+  Tensor answer = graph.answer(accumulators_);
   try {
-    stage.count_turn(answer, tallies_, model_->model.limits, turns_[stage.segment().origin]);
+    graph.count_iteration(answer, accumulators_, model_->model.limits, iterations_[segment.origin]);
   } catch (const Error& error) {
-    const std::string& node = names_.all().at(stage.segment().origin);
+    const std::string& node = plan_.node_name(segment.origin);
     throw Error{error.code(), fmt::format("node {}: {}", node, error.what()), {}, node};
   }
   return answer;
 }
 
-/// Lowers the path to `from` again, and goes on. New stages run as they are made, since their answers decide what comes
-/// next. Gives the first whose successors need no lowering, which has not run yet.
-Stage& BoundPlan::branch(Stage& from, const Tensor& answer, const Run& run) {
-  std::vector<Stage*> stages;
-  for (Stage* stage = &from; stage != nullptr; stage = stage->parent) stages.push_back(stage);
-  std::ranges::reverse(stages);
-  const std::size_t known = stages.size();
-  Slots path{.on_device = Region::Cursor{workspace_->on_device}, .pinned = Region::Cursor{workspace_->pinned}};
-  std::size_t index = 0;
-  Tensor cause = answer;
-  const auto follow = [&](ops::Segment segment) -> std::optional<Tensor> {
-    if (index < known) {
-      stages[index++]->extend(path);
-      return index < known ? stages[index]->cause : answer;
-    }
-    Stage& stage = add_stage(std::move(segment), path);
-    stage.parent = stages.back();
-    stage.cause = cause;
-    stage.parent->next[key_of(cause)] = &stage;
-    stages.push_back(&stage);
-    const std::optional<std::size_t> rejoins = stage.segment().rejoins();
-    if (rejoins) stage.fork = stages[*rejoins];
-    if (rejoins || stage.segment().is_last()) return std::nullopt;
-    return cause = run_stage(stage, run).value();
-  };
-  // The lowering would blame the driver's failure on the node that it is at.
-  std::exception_ptr driver_failure;
-  ops::lower(model_->model, signature_, names_, [&](ops::Segment segment) -> std::optional<Tensor> {
+/// Each new segment runs as soon as it is built, because its answer decides what to build next. Returns the segment at
+/// which building stops, a last one or a loop's back edge, which has not run yet.
+plan::SegmentId Executor::add_branch(plan::SegmentId from, const Tensor& answer, const Run& run) {
+  Slots path = empty_path();
+  for (const plan::SegmentId id : plan_.path_to(from)) graphs_.at(id).extend(path);
+  const auto load_and_run = [&](plan::SegmentId id) -> std::optional<Tensor> {
     try {
-      return follow(std::move(segment));
-    } catch (const Error& error) {
-      if (error.call().empty()) throw;
-      driver_failure = std::current_exception();
-      return std::nullopt;
+      add_graph(id, path);
+    } catch (...) {
+      plan_.remove(id);
+      throw;
     }
-  });
-  if (driver_failure) std::rethrow_exception(driver_failure);
-  return *stages.back();
+    SegmentGraph& graph = graphs_.at(id);
+    if (graph.segment().is_last() || graph.segment().lowered.rejoins()) return std::nullopt;
+    return run_segment(graph, run);
+  };
+  return model_->builder.extend(model_->model, plan_, from, answer, load_and_run, options_.compile);
 }
 
-/// A stage was last used no later than its parent, so what stays is still a tree.
-void BoundPlan::forget_old_paths() {
-  if (stages_.size() <= kMaxStages) return;
-  std::vector<std::uint64_t> runs(stages_.size());
-  std::ranges::transform(stages_, runs.begin(), &Stage::last_run);
+/// A segment was last used no later than its parent, so what remains is still a tree.
+void Executor::forget_old_branches() {
+  if (graphs_.size() <= kMaxSegments) return;
+  std::vector<std::uint64_t> runs;
+  runs.reserve(graphs_.size());
+  for (const auto& [id, graph] : graphs_) runs.push_back(graph.last_run);
   const auto middle = runs.begin() + std::ssize(runs) / 2;
   std::ranges::nth_element(runs, middle);
-  const auto is_old = [&](const Stage& stage) { return stage.last_run <= *middle && stage.last_run != runs_; };
-  for (const Stage& stage : stages_) {
-    if (is_old(stage)) stage.parent->next.erase(key_of(stage.cause));
+  for (auto each = std::next(graphs_.begin()); each != graphs_.end();) {
+    const plan::SegmentId id = each->first;
+    if (each->second.last_run > *middle || each->second.last_run == runs_) {
+      ++each;
+      continue;
+    }
+    each = graphs_.erase(each);
+    plan_.remove(id);
   }
-  stages_.remove_if(is_old);
 }
 
-void BoundPlan::wait() {
+void Executor::wait() {
   try {
     if (in_flight_) in_flight_->wait();
   } catch (const Error& error) {
@@ -201,7 +181,7 @@ void BoundPlan::wait() {
   check();
 }
 
-void BoundPlan::check() {
+void Executor::check() {
   forking::require_parent();
   if (std::exchange(is_resetting_, false)) in_flight_->wait();
   // A user's graph may still be running.
@@ -209,8 +189,8 @@ void BoundPlan::check() {
   if (status.load() != 0) fail_at(status.exchange(0) - 1, "an index is out of range");
 }
 
-void BoundPlan::fail_at(int origin, std::string_view what) const {
-  const std::string& node = names_.all().at(origin);
+void Executor::fail_at(int origin, std::string_view what) const {
+  const std::string& node = plan_.node_name(origin);
   throw Error{ErrorCode::invalid_argument, fmt::format("{}: {}", node, what), {}, node};
 }
 

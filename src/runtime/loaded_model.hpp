@@ -7,15 +7,18 @@
 
 namespace reprise::runtime {
 
-/// What a model's plans share.
+/// What stands behind a Model: all that its sessions and plans share.
 struct LoadedModel {
   LoadedModel(const Device& device, onnx::Model source, const ModelOptions& options = {});
+
+  const Device& device() const { return loader.device(); }
 
   const onnx::Model model;
   const std::vector<TensorInfo> inputs;
   const std::vector<TensorInfo> outputs;
   const TuningStore tuning;
-  ScheduleLoader loader;
+  plan::Builder builder;
+  Loader loader;
 };
 
 }  // namespace reprise::runtime

@@ -3,19 +3,21 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/compile.hpp"
 #include "core/cancellation.hpp"
 #include "core/stopwatch.hpp"
 #include "core/thread_pool.hpp"
 #include "graph/services.hpp"
 #include "runtime/compile_options.hpp"
-#include "runtime/pacing.hpp"
 
 namespace reprise::runtime {
 namespace {
 
-/// These are most of a plan's host memory, and the next plan is quicker to make where they lay.
-void drop_sources(compiler::Schedule& schedule) {
+/// Frees the kernels' text and the IR, except for the types and shapes of its inputs and outputs. They are most of a
+/// plan's host memory, and the next plan is built faster in memory that is reused.
+void drop_sources(plan::Program& program) {
+  program.sources.clear();
+  program.questions.clear();
+  compiler::Schedule& schedule = program.schedule;
   ir::Program ends;
   const auto add = [&](ir::Value value) {
     const ir::Node& node = schedule.program[value];
@@ -38,116 +40,92 @@ void drop_sources(compiler::Schedule& schedule) {
 
 }  // namespace
 
-compiler::Target target_of(const DeviceInfo& device) {
+compiler::Target target_of(const DeviceInfo& device, bool allows_tf32) {
   compiler::Target target = compiler::target_for(device.provider == Provider::cpu ? device.spec : device.architecture);
-  // A posed device keeps the chip's figure, so that it runs the kernels that the chip would.
+  // A cpu device that poses as a GPU keeps that GPU's count of compute units, so that it runs the same kernels.
   if (device.provider != Provider::cpu || device.architecture == "cpu") target.compute_units = device.compute_units;
   target.shared_bytes = std::min(target.shared_bytes, static_cast<int>(device.max_shared_memory_per_block));
+  target.allows_tf32 = allows_tf32;
   return target;
 }
 
-std::size_t unit_count(const DeviceInfo& device) {
-  // hipRTC compiles one unit at a time, and is slow to begin each.
+std::size_t translation_unit_count(const DeviceInfo& device) {
+  // hipRTC compiles one source at a time, and is slow to begin each.
   return device.provider == Provider::hip ? 1 : core_count();
 }
 
-ScheduleLoader::ScheduleLoader(Device device, bool allows_tf32, compiler::Answers answers,
-                               std::filesystem::path cache_dir, onnx::MappedFiles files)
+Loader::Loader(Device device, plan::Builder& builder, std::filesystem::path cache_dir, onnx::MappedFiles files)
     : device_{std::move(device)},
+      builder_{builder},
       files_{std::move(files)},
-      compile_options_{model_compile_options(std::move(cache_dir))},
-      choices_{std::move(answers)},
-      target_{[&] {
-        compiler::Target target = target_of(device_.info());
-        target.allows_tf32 = allows_tf32;
-        target.choices = &choices_;
-        return target;
-      }()},
-      history_{target_},
-      library_{target_} {
-  // A graph would compile them later, in the default folder.
+      compile_options_{model_compile_options(std::move(cache_dir))} {
+  // Otherwise the first graph would compile the copy and fill kernels, into the default folder.
   if (!compile_options_.cache_dir.empty()) detail::services_of(device_, compile_options_.cache_dir);
 }
 
-compiler::Answers ScheduleLoader::answers() const {
-  const std::scoped_lock lock{mutex_};
-  return choices_.answers;
+Resources Loader::load(plan::Program& program) {
+  // The job owns both, because it goes on if this thread is cancelled.
+  const auto job = std::make_shared<std::pair<plan::Program, Resources>>(std::move(program), Resources{});
+  jobs_.run([this, job] { job->second = load_now(job->first); });
+  program = std::move(job->first);
+  drop_sources(program);
+  return std::move(job->second);
 }
 
-void ScheduleLoader::settle(compiler::Answers answers) {
-  const std::scoped_lock lock{mutex_};
-  choices_ = {std::move(answers)};
-  history_ = compiler::History{target_};
-  library_ = compiler::KernelLibrary{target_};
-}
-
-void ScheduleLoader::share_constants(LoadedSchedule& loaded) {
-  const std::scoped_lock lock{mutex_};
-  loaded.constants = constants_.load(loaded.schedule);
-  files_.require_unchanged();
-}
-
-LoadedSchedule ScheduleLoader::load(ir::Program program) {
-  const auto loaded = std::make_shared<LoadedSchedule>();
-  jobs_.run(
-      [this, loaded, program = std::move(program)]() mutable { *loaded = compile_and_upload(std::move(program)); });
-  return std::move(*loaded);
-}
-
-LoadedSchedule ScheduleLoader::compile_and_upload(ir::Program program) {
+Resources Loader::load_now(const plan::Program& program) {
   const std::scoped_lock lock{mutex_};
   throw_if_cancelled();
-  choices_.asked.clear();
-  LoadedSchedule loaded{.seconds = rough_seconds(program, device_.info())};
-  {
-    const log::Stopwatch stopwatch{"generating kernels"};
-    loaded.schedule = compiler::compile(std::move(program), target_, history_);
-  }
-  auto [calls, units] = library_.link(loaded.schedule, unit_count(device_.info()));
+  const auto is_loaded = [&](const std::string& name) { return functions_.contains(name); };
+  plan::Sources missing = program.sources;
+  std::erase_if(missing, [&](const auto& unit) { return std::ranges::all_of(unit->functions, is_loaded); });
+  Resources resources;
   const auto upload = [&] {
-    // Most plans copy an input.
+    // Most plans need the copy kernel for an input, so it is made ready here too.
     if (device_.info().provider != Provider::cpu) detail::services_of(device_);
-    loaded.constants = constants_.load(loaded.schedule);
+    resources.constants = constants_.load(program.schedule);
   };
-  if (units.empty()) {
-    upload();
-  } else {
-    const Task uploading{upload};
-    compile(units);
-    uploading.wait();
+  std::optional<Task> uploading;
+  if (!missing.empty()) {
+    uploading.emplace(upload);
+    load_kernels(missing);
   }
+  if (!program.sources.empty()) builder_.mark_loaded(program.sources);
+  uploading ? uploading->wait() : upload();
   files_.require_unchanged();
-  loaded.functions.reserve(calls.size());
-  for (const compiler::KernelCall& call : calls) loaded.functions.push_back(functions_.at(call.function));
-  loaded.calls = std::move(calls);
-  loaded.seconds += static_cast<double>(loaded.calls.size()) * rough_launch_seconds(device_.info());
-  drop_sources(loaded.schedule);
-  return loaded;
+  resources.functions.reserve(program.calls.size());
+  for (const compiler::KernelCall& call : program.calls) resources.functions.push_back(functions_.at(call.function));
+  return resources;
 }
 
-std::size_t ScheduleLoader::function_count() const {
+void Loader::load_kernels(const plan::Sources& sources) try {
+  const log::Stopwatch stopwatch{"compiling and loading kernels"};
+  std::vector<std::optional<Module>> modules(sources.size());
+  for_each_index(sources.size(), translation_unit_count(device_.info()), [&](std::size_t i, std::size_t /*worker*/) {
+    modules[i] = Module::compile(device_, sources[i]->source, compile_options_);
+  });
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    for (const std::string& name : sources[i]->functions) functions_.insert_or_assign(name, modules[i]->function(name));
+  }
+} catch (...) {
+  builder_.mark_failed(sources);
+  throw;
+}
+
+Constants Loader::load_constants(const compiler::Schedule& schedule) {
+  const std::scoped_lock lock{mutex_};
+  Constants constants = constants_.load(schedule);
+  files_.require_unchanged();
+  return constants;
+}
+
+std::size_t Loader::function_count() const {
   const std::scoped_lock lock{mutex_};
   return functions_.size();
 }
 
-std::size_t ScheduleLoader::weight_bytes() const {
+std::size_t Loader::weight_bytes() const {
   const std::scoped_lock lock{mutex_};
   return constants_.size_bytes();
-}
-
-void ScheduleLoader::compile(const std::vector<compiler::TranslationUnit>& units) try {
-  throw_if_cancelled();
-  const log::Stopwatch stopwatch{"compiling and loading kernels"};
-  std::vector<std::optional<Module>> modules(units.size());
-  for_each_index(units.size(), unit_count(device_.info()), [&](std::size_t i, std::size_t /*worker*/) {
-    modules[i] = Module::compile(device_, units[i].source, compile_options_);
-  });
-  for (std::size_t i = 0; i < units.size(); ++i) {
-    for (const std::string& name : units[i].functions) functions_.insert_or_assign(name, modules[i]->function(name));
-  }
-} catch (...) {
-  library_.forget(units);
-  throw;
 }
 
 }  // namespace reprise::runtime

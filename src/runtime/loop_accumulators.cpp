@@ -7,14 +7,14 @@
 
 namespace reprise::runtime {
 
-void Tallies::reset(ops::Tally tally) {
+void LoopAccumulators::reset(ops::Tally tally) {
   entries_.resize(std::max(entries_.size(), tally + 1));
   entries_[tally].count = 0;
 }
 
-bool Tallies::take_turn(ops::Tally tally, std::int64_t limit) { return entries_[tally].count++ < limit; }
+bool LoopAccumulators::begin_iteration(ops::Tally tally, std::int64_t limit) { return entries_[tally].count++ < limit; }
 
-bool Tallies::append(const Stream& stream, ops::Tally tally, const ops::SlotInfo& row, const Memory& memory) {
+bool LoopAccumulators::append(const Stream& stream, ops::Tally tally, const ops::SlotInfo& row, const Memory& memory) {
   constexpr std::size_t kLeast = 4096;
   Entry& entry = entries_[tally];
   if (entry.count == 0) entry.row = row;
@@ -31,7 +31,7 @@ bool Tallies::append(const Stream& stream, ops::Tally tally, const ops::SlotInfo
   return true;
 }
 
-Tensor Tallies::measure(ops::Tally tally) const {
+Tensor LoopAccumulators::measure(ops::Tally tally) const {
   const Entry& entry = entries_[tally];
   if (entry.count == 0) return {ElementType::int64, {0}};
   Tensor answer{ElementType::int64, {2 + std::ssize(entry.row.shape)}};
@@ -42,7 +42,7 @@ Tensor Tallies::measure(ops::Tally tally) const {
   return answer;
 }
 
-void Tallies::collect(const Stream& stream, ops::Tally tally, const Memory& to) const {
+void LoopAccumulators::collect(const Stream& stream, ops::Tally tally, const Memory& to) const {
   queue_copy(stream, entries_[tally].rows.slice(0, to.size_bytes()), to);
 }
 

@@ -7,12 +7,12 @@
 
 namespace reprise::runtime {
 
-/// What the loops that the host drives have accumulated: turns, and rows in device memory.
-class Tallies {
+/// What host-driven loops accumulate during a run: iteration counts, and the rows of scanned outputs in device memory.
+class LoopAccumulators {
  public:
   void reset(ops::Tally tally);
-  /// Counts a turn, unless there have been `limit`.
-  bool take_turn(ops::Tally tally, std::int64_t limit);
+  /// Counts an iteration. False if there have already been `limit`.
+  bool begin_iteration(ops::Tally tally, std::int64_t limit);
   /// False if the row's shape is not that of the rows before it.
   bool append(const Stream& stream, ops::Tally tally, const ops::SlotInfo& row, const Memory& memory);
   /// The answer to ops::Measure.

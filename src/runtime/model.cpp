@@ -24,7 +24,8 @@ runtime::LoadedModel::LoadedModel(const Device& device, onnx::Model source, cons
       inputs{describe(model.graph.inputs)},
       outputs{describe(model.graph.outputs)},
       tuning{model, device.info().name, target_of(device.info()).name, options},
-      loader{device, options.allow_tf32, tuning.answers(), options.cache_dir, model.files} {
+      builder{target_of(device.info(), options.allow_tf32), tuning.answers(), translation_unit_count(device.info())},
+      loader{device, builder, options.cache_dir, model.files} {
   ops::require_supported(model);
 }
 
@@ -33,7 +34,8 @@ Model::Model(std::shared_ptr<runtime::LoadedModel> loaded) : loaded_{std::move(l
 Model Model::load(const Device& device, const std::filesystem::path& path, const ModelOptions& options) {
   forking::require_parent();
   const log::Stopwatch stopwatch{"reading a model"};
-  // The first use of a GPU takes longer than reading a large model. If it fails, so will the next.
+  // The first use of a GPU takes longer than reading a large model. A failure is ignored here, because the next use
+  // reports it.
   const Task wake_device{[&] { detail::state_of(device).activate(); }};
   return Model{std::make_shared<runtime::LoadedModel>(device, onnx::read_model(path, options.limits), options)};
 }
@@ -43,7 +45,7 @@ Model Model::from_bytes(const Device& device, std::span<const std::byte> bytes, 
   return Model{std::make_shared<runtime::LoadedModel>(device, onnx::read_model_bytes(bytes, options.limits), options)};
 }
 
-const Device& Model::device() const noexcept { return loaded_->loader.device(); }
+const Device& Model::device() const noexcept { return loaded_->device(); }
 const std::vector<TensorInfo>& Model::inputs() const noexcept { return loaded_->inputs; }
 const std::vector<TensorInfo>& Model::outputs() const noexcept { return loaded_->outputs; }
 

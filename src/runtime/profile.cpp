@@ -64,37 +64,46 @@ class DeviceTimer {
   int leading_runs_ = 0;
 };
 
-Graph graph_on_device(const BoundPlan& plan) {
-  const LoadedModel& model = plan.model();
-  const Stream stream{model.loader.device()};
+Graph graph_on_device(const Executor& executor) {
+  const LoadedModel& model = executor.model();
+  const Stream stream{model.device()};
   Bindings inputs;
   Bindings outputs;
   for (std::size_t i = 0; i < model.inputs.size(); ++i) {
-    if (plan.fixes_input(i)) continue;
-    const std::span<const std::byte> bytes = plan.inputs()[i].bytes();
+    if (executor.plan().guards_input(i)) continue;
+    const std::span<const std::byte> bytes = executor.inputs()[i].host.bytes();
     stream.upload(bytes, inputs[model.inputs[i].name] = Memory::device(stream.device(), bytes.size()));
   }
   for (std::size_t i = 0; i < model.outputs.size(); ++i)
-    outputs[model.outputs[i].name] = Memory::device(stream.device(), plan.outputs()[i].bytes().size());
+    outputs[model.outputs[i].name] = Memory::device(stream.device(), executor.outputs()[i].memory.size_bytes());
   stream.wait();
-  return plan.record(inputs, outputs);
+  return executor.record(inputs, outputs);
+}
+
+/// In the order in which they run.
+std::vector<const compiler::Launch*> launches_of(const plan::Segment& segment) {
+  std::vector<const compiler::Launch*> all;
+  ops::for_each_run(segment.lowered.steps, segment.lowered.slots, [&](const ops::Compute& step, const ops::Locate&) {
+    for (const compiler::Launch& launch : segment.programs[step.program].schedule.launches) all.push_back(&launch);
+  });
+  return all;
 }
 
 }  // namespace
 
-bool can_profile(const BoundPlan& plan) { return !plan.has_cuts() && plan.kernel_count() <= kMostKernels; }
+bool can_profile(const Executor& executor) { return !executor.has_cuts() && executor.kernel_count() <= kMostKernels; }
 
-double device_time(const BoundPlan& plan, bool with_copies, std::chrono::milliseconds budget) {
-  return DeviceTimer{with_copies ? plan.record({}, {}) : graph_on_device(plan)}.whole(budget);
+double device_time(const Executor& executor, bool with_copies, std::chrono::milliseconds budget) {
+  return DeviceTimer{with_copies ? executor.record({}, {}) : graph_on_device(executor)}.whole(budget);
 }
 
-std::vector<ProfileStep> profile(const BoundPlan& plan, std::chrono::milliseconds budget) {
-  if (!can_profile(plan)) {
+std::vector<ProfileStep> profile(const Executor& executor, std::chrono::milliseconds budget) {
+  if (!can_profile(executor)) {
     fail(ErrorCode::unsupported, "a profile needs a plan with no cuts and at most {} kernels, and this one has {}",
-         kMostKernels, plan.has_cuts() ? "cuts" : std::to_string(plan.kernel_count()));
+         kMostKernels, executor.has_cuts() ? "cuts" : std::to_string(executor.kernel_count()));
   }
-  const Graph whole = plan.record({}, {});
-  const std::vector<const compiler::Launch*> launches = plan.launches();
+  const Graph whole = executor.record({}, {});
+  const std::vector<const compiler::Launch*> launches = launches_of(executor.plan().first());
   auto launch = launches.begin();
   DeviceTimer timer{whole};
   Graph prefix{whole.device(), {.chain = true}};

@@ -1,13 +1,17 @@
 #include "runtime/record.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "runtime/pacing.hpp"
 
 namespace reprise::runtime {
 namespace {
 
 using Kind = compiler::Buffer::Kind;
+using Role = ops::SlotInfo::Role;
 
-/// A copy costs some microseconds however small it is, so kernels reach small tensors across the bus themselves.
+/// A copy costs some microseconds however small it is, so kernels access small pinned tensors directly.
 bool is_used_in_place(const Memory& memory, const compiler::Buffer& buffer, const DeviceInfo& device) {
   constexpr std::size_t kMostRead = 64 << 10;
   constexpr std::size_t kMostWritten = 1 << 20;
@@ -33,17 +37,26 @@ std::vector<Argument> arguments_of(const compiler::Schedule& schedule, const com
   return arguments;
 }
 
+Memory memory_for(const ops::SlotInfo& info, Slots& slots, const ExternalMemory& external) {
+  switch (info.role) {
+    case Role::device: return slots.on_device.take(info.bytes());
+    case Role::read_back: return slots.pinned.take(info.bytes());
+    case Role::row: return {};
+    default: return external(info);
+  }
+}
+
 }  // namespace
 
-void record_schedule(Graph& graph, const LoadedSchedule& loaded, const std::vector<Memory>& inputs,
-                     const std::vector<Memory>& outputs, const Memory& status, Region::Cursor scratch,
-                     const BeforeLaunch& before_launch) {
-  const compiler::Schedule& schedule = loaded.schedule;
+void record_program(Graph& graph, const plan::Program& program, const Resources& resources,
+                    const std::vector<Memory>& inputs, const std::vector<Memory>& outputs, const Memory& status,
+                    Region::Cursor scratch, const BeforeLaunch& before_launch) {
+  const compiler::Schedule& schedule = program.schedule;
   const Memory arena = scratch.take(schedule.arena_bytes);
   std::vector<Memory> memory(schedule.buffers.size());
   for (std::size_t id = 0; id < memory.size(); ++id) {
     const compiler::Buffer& buffer = schedule.buffers[id];
-    if (buffer.kind == Kind::constant) memory[id] = *loaded.constants.at(id);
+    if (buffer.kind == Kind::constant) memory[id] = *resources.constants.at(id);
     if (buffer.kind == Kind::arena) memory[id] = arena.slice(buffer.offset, buffer.bytes);
     if (buffer.kind == Kind::status) memory[id] = status;
   }
@@ -60,15 +73,48 @@ void record_schedule(Graph& graph, const LoadedSchedule& loaded, const std::vect
     if (is_staged(schedule.outputs[i], outputs[i])) downloads.push_back(i);
   }
   for (std::size_t i = 0; i < schedule.launches.size(); ++i) {
-    if (before_launch) before_launch(loaded.seconds / static_cast<double>(schedule.launches.size()));
+    if (before_launch) before_launch(rough_seconds_per_launch(program, graph.device().info()));
     const compiler::Launch& launch = schedule.launches[i];
     const Geometry geometry{static_cast<std::uint32_t>(launch.blocks),
                             static_cast<std::uint32_t>(launch.kernel.threads),
                             static_cast<std::uint32_t>(launch.kernel.shared_bytes)};
-    graph.launch_untyped(loaded.functions[i], geometry, arguments_of(schedule, launch, loaded.calls[i], memory),
+    graph.launch_untyped(resources.functions[i], geometry, arguments_of(schedule, launch, program.calls[i], memory),
                          {.early_start = true, .other_uses = std::vector<Use>{}});
   }
   for (const std::size_t i : downloads) graph.copy(memory[schedule.outputs[i]], outputs[i]);
+}
+
+std::size_t record_segment(Graph& graph, const plan::Segment& segment, const std::vector<Resources>& resources,
+                           Slots& slots, const ExternalMemory& external, const Memory& status,
+                           const BeforeLaunch& before_launch) {
+  const auto is_repeat = [](const ops::Step& step) { return std::holds_alternative<ops::Repeat>(step); };
+  const bool reads_again = !segment.lowered.is_last() || std::ranges::any_of(segment.lowered.steps, is_repeat);
+  for (const ops::SlotInfo& info : segment.lowered.slots) {
+    Memory memory = memory_for(info, slots, external);
+    // An input crosses the bus once, however many steps read it.
+    if (info.role == Role::input && reads_again && memory.host_address() != nullptr) {
+      const Memory pinned = std::exchange(memory, slots.on_device.take(info.bytes()));
+      graph.copy(pinned, memory);
+    }
+    slots.infos.push_back(info);
+    slots.memory.push_back(std::move(memory));
+  }
+  std::size_t kernels = 0;
+  ops::for_each_run(segment.lowered.steps, slots.infos, [&](const ops::Compute& step, const ops::Locate& locate) {
+    const auto memory_of = [&](const std::vector<ops::Slot>& wanted) {
+      std::vector<Memory> memory;
+      for (const ops::Slot slot : wanted) {
+        const ops::SlotAddress address = locate(slot);
+        memory.push_back(slots.memory[address.slot].slice(address.offset, slots.infos[slot].bytes()));
+      }
+      return memory;
+    };
+    const plan::Program& program = segment.programs[step.program];
+    record_program(graph, program, resources[step.program], memory_of(step.inputs), memory_of(step.outputs), status,
+                   slots.on_device, before_launch);
+    kernels += program.schedule.launches.size();
+  });
+  return kernels;
 }
 
 }  // namespace reprise::runtime

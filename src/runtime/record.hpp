@@ -1,18 +1,36 @@
 #pragma once
 
 #include "reprise/graph.hpp"
-#include "runtime/region.hpp"
 #include "runtime/loader.hpp"
+#include "runtime/region.hpp"
 
+// Adds a plan's launches to graphs. Every graph here is a chain.
 namespace reprise::runtime {
 
-/// Is told roughly how many seconds the next launch takes, and may put an empty graph in the place of the one so far.
+/// Is told roughly how many seconds the next launch takes. It may replace the graph so far with an empty one.
 using BeforeLaunch = std::function<void(double seconds)>;
 
-/// Adds a schedule's launches to a graph that is a chain. Inputs and outputs that kernels should not use in place go
-/// through `scratch`, which is device memory and also holds the arena.
-void record_schedule(Graph& graph, const LoadedSchedule& loaded, const std::vector<Memory>& inputs,
-                     const std::vector<Memory>& outputs, const Memory& status, Region::Cursor scratch,
-                     const BeforeLaunch& before_launch = {});
+/// Adds a program's launches. `scratch` is device memory. It holds the arena, and copies of the inputs and outputs that
+/// kernels should not use in place.
+void record_program(Graph& graph, const plan::Program& program, const Resources& resources,
+                    const std::vector<Memory>& inputs, const std::vector<Memory>& outputs, const Memory& status,
+                    Region::Cursor scratch, const BeforeLaunch& before_launch = {});
+
+/// The slots of a path through a plan, and where their memory ends. One path is in use at a time, so branches overlap.
+struct Slots {
+  std::vector<ops::SlotInfo> infos;
+  std::vector<Memory> memory;
+  Region::Cursor on_device;
+  Region::Cursor pinned;
+};
+
+/// Gives the memory of a slot that is one of the model's inputs or outputs, or the random state.
+using ExternalMemory = std::function<Memory(const ops::SlotInfo&)>;
+
+/// Adds a segment's slots to those of the path before it, and its steps to the graph. `resources` has an entry for each
+/// of its programs. Returns the number of kernels.
+std::size_t record_segment(Graph& graph, const plan::Segment& segment, const std::vector<Resources>& resources,
+                           Slots& slots, const ExternalMemory& external, const Memory& status,
+                           const BeforeLaunch& before_launch);
 
 }  // namespace reprise::runtime

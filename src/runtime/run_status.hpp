@@ -1,16 +1,21 @@
 #pragma once
 
-#include "runtime/record.hpp"
+#include "reprise/graph.hpp"
+#include "runtime/loaded_model.hpp"
+#include "runtime/region.hpp"
 
+// A status is one int32, which a kernel sets when it meets an index that is out of range. A plan's status stays set
+// until the host reports it, so it does not tell later kernels whether the current run has failed. Where that matters,
+// a run's kernels write to a run status instead. These record the small kernels that handle it.
 namespace reprise::runtime {
 
-/// A plan's status stays set until the host reports it, so it cannot tell the device whether the current run has
-/// failed. Where that matters, a run's kernels write to a word of its own, which these two put around them.
-
-/// Zeroes `run_status`, one int32 in device memory.
-void record_status_start(Graph& graph, const Memory& run_status, ScheduleLoader& loader, Region::Cursor scratch);
+/// Zeroes `run_status`, which is in device memory.
+void record_status_start(Graph& graph, const Memory& run_status, LoadedModel& model, Region::Cursor scratch);
 /// If `run_status` is set, copies it to `plan_status`.
-void record_status_end(Graph& graph, const Memory& run_status, const Memory& plan_status, ScheduleLoader& loader,
+void record_status_end(Graph& graph, const Memory& run_status, const Memory& plan_status, LoadedModel& model,
                        Region::Cursor scratch);
+/// Copies `from` to `to` unless `status` is set. Their size is a multiple of 4 bytes.
+void record_copy_unless_failed(Graph& graph, const Memory& from, const Memory& to, const Memory& status,
+                               LoadedModel& model, Region::Cursor scratch);
 
 }  // namespace reprise::runtime

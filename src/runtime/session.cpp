@@ -1,26 +1,23 @@
-#include "reprise/session.hpp"
+#include "runtime/session.hpp"
 
 #include <algorithm>
 
 #include "core/error.hpp"
-#include "core/fork.hpp"
-#include "core/stopwatch.hpp"
-#include "core/tensor.hpp"
-#include "runtime/plan_cache.hpp"
+#include "core/log.hpp"
+#include "core/shape.hpp"
+#include "device/reclaim.hpp"
+#include "device/stream_state.hpp"
 #include "runtime/signature.hpp"
 #include "runtime/tuning/tuner.hpp"
 
-namespace reprise {
+namespace reprise::runtime {
 namespace {
 
-using Links = std::vector<runtime::State::Link>;
-
-Links links_of(const runtime::LoadedModel& model, const std::vector<Feedback>& state) {
-  Links links;
+std::vector<State::Link> links_of(const LoadedModel& model, const std::vector<Feedback>& state) {
+  std::vector<State::Link> links;
   for (const auto& [output, input] : state) {
-    const runtime::State::Link link{runtime::place_of(model.inputs, input, "input"),
-                                    runtime::place_of(model.outputs, output, "output")};
-    for (const runtime::State::Link& other : links) {
+    const State::Link link{place_of(model.inputs, input, "input"), place_of(model.outputs, output, "output")};
+    for (const State::Link& other : links) {
       if (other.input == link.input || other.output == link.output)
         fail(ErrorCode::invalid_argument, "'{}' is named twice as state", other.input == link.input ? input : output);
     }
@@ -29,116 +26,180 @@ Links links_of(const runtime::LoadedModel& model, const std::vector<Feedback>& s
   return links;
 }
 
-}  // namespace
+/// A run's inputs, with host copies of those that had to be read back from the device.
+class RunInputs {
+ public:
+  RunInputs(const Stream& stream, std::span<const TensorRef> given) : stream_{stream}, all_{given} {}
 
-struct Session::State {
-  std::shared_ptr<runtime::LoadedModel> model;
-  SessionOptions options;
-  Stream stream;
-  std::shared_ptr<runtime::Workspace> workspace;
-  runtime::PlanCache plans{options.max_plans};
+  std::span<const TensorRef> all() const { return all_; }
 
-  runtime::State& kept() const { return workspace->state; }
-
-  /// The tensors in the model's order, and null for state.
-  std::vector<const Tensor*> in_order(const Tensors& inputs) const {
-    for (const auto& entry : inputs) runtime::place_of(model->inputs, entry.first, "input");
-    std::vector<const Tensor*> ordered;
-    for (const TensorInfo& input : model->inputs) {
-      const auto given = inputs.find(input.name);
-      const bool is_state = kept().link_of_input(ordered.size()).has_value();
-      if (given == inputs.end() && !is_state)
-        fail(ErrorCode::invalid_argument, "the input '{}' was not given", input.name);
-      ordered.push_back(is_state ? nullptr : &given->second);
-    }
-    return ordered;
+  /// Makes sure that the host has the input's value, if it is given.
+  void read_back(std::size_t place, std::string_view name) {
+    if (all_[place].host != nullptr || all_[place].device == nullptr) return;
+    log::debug("read-back of the input '{}'", name);
+    if (changed_.empty()) changed_.assign(all_.begin(), all_.end());
+    all_ = changed_;
+    changed_[place].host = &copies_.emplace_back(download(stream_, *all_[place].device));
   }
 
-  /// State that is not given is as the last run left it.
-  std::vector<ops::InputSignature> signature_of(const Tensors& inputs) const {
-    Shapes shapes;
-    for (std::size_t i = 0; i < kept().current().tensors.size(); ++i) {
-      const std::string& name = model->inputs[kept().links()[i].input].name;
-      if (!inputs.contains(name)) shapes[name] = kept().current().tensors[i].shape;
-    }
-    return runtime::signature_of(model->inputs, shapes, inputs);
-  }
-
-  void set_state(const Tensors& inputs) const {
-    const bool is_new = kept().current().tensors.size() != kept().links().size();
-    const auto is_given = [&](const runtime::State::Link& link) {
-      return inputs.contains(model->inputs[link.input].name);
-    };
-    if (!is_new && std::ranges::none_of(kept().links(), is_given)) return;
-    const std::vector<ops::InputSignature> signature = signature_of(inputs);
-    std::vector<std::optional<Tensor>> values;
-    for (const runtime::State::Link& link : kept().links()) {
-      const auto& [type, shape, value] = signature[link.input];
-      values.push_back(is_new && !value ? Tensor{type, shape} : value);
-    }
-    kept().set(stream, values);
-  }
-
-  /// A plan that holds these inputs.
-  runtime::BoundPlan& plan_with(const Tensors& inputs) {
-    const std::vector<const Tensor*> ordered = in_order(inputs);
-    set_state(inputs);
-    if (runtime::BoundPlan* plan = plans.fill(ordered)) return *plan;
-    return plans.add(model, workspace, signature_of(inputs), {.owns_state = false});
-  }
-
-  /// The state advances last, so a run that throws can be repeated.
-  Tensors run(const Tensors& inputs) {
-    runtime::BoundPlan& plan = plan_with(inputs);
-    // A run that the driver has failed may have left it set.
-    workspace->status[0] = 0;
-    plan.start(stream, options.use_graphs);
-    plan.wait();
-    Tensors results;
-    for (std::size_t place = 0; place < plan.outputs().size(); ++place) {
-      if (!kept().link_of_output(place)) results.emplace(model->outputs[place].name, clone(plan.outputs()[place]));
-    }
-    kept().advance(stream, plan.next_state());
-    return results;
-  }
+ private:
+  const Stream& stream_;
+  std::span<const TensorRef> all_;
+  std::vector<TensorRef> changed_;
+  std::list<Tensor> copies_;
 };
 
-Session::Session(Model model, SessionOptions options) {
-  if (options.max_plans == 0) fail(ErrorCode::invalid_argument, "a session must keep at least one plan");
-  const log::Stopwatch stopwatch{"starting a session"};
-  const Stream stream{model.device()};
-  auto workspace = std::make_shared<runtime::Workspace>(model.device(), links_of(*model.loaded_, options.state));
-  state_ = std::make_unique<State>(State{std::move(model.loaded_), std::move(options), stream, std::move(workspace)});
+}  // namespace
+
+Session::Session(std::shared_ptr<LoadedModel> model, SessionOptions options, Inputs inputs)
+    : model_{std::move(model)},
+      options_{std::move(options)},
+      inputs_{inputs},
+      stream_{model_->device()},
+      workspace_{std::make_shared<Workspace>(model_->device(), links_of(*model_, options_.state))},
+      is_guarded_(model_->inputs.size()) {}
+
+/// Frees the cached executors and the memory that they share. False if there were none.
+bool Session::clear_executors() {
+  const bool had_some = !executors_.empty();
+  executors_.clear();
+  workspace_->shrink();
+  return had_some;
 }
 
-Session::Session(Session&&) noexcept = default;
-Session& Session::operator=(Session&&) noexcept = default;
-Session::~Session() = default;
-
-Tensors Session::run(const Tensors& inputs) {
-  forking::require_parent();
-  return state_->plans.with_room(*state_->workspace, [&] { return state_->run(inputs); });
+/// If `work` runs out of memory, frees all that is cached, and tries it once more.
+template <class Work>
+std::invoke_result_t<Work> Session::retry_if_out_of_memory(const Work& work) {
+  for (bool is_last_try = false;; is_last_try = true) {
+    try {
+      return work();
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::out_of_memory) throw;
+      // Executors leave their graphs in the graph cache, so they go first.
+      const bool had_executors = clear_executors();
+      const bool had_graphs = detail::reclaim();
+      if (is_last_try || !(had_executors || had_graphs)) throw;
+    }
+  }
 }
 
-void Session::reset() { state_->kept().forget(); }
+/// State that is not given has the shape that the last run left, or at first the shape that the model declares.
+ops::InputSignature Session::signature_of(std::size_t place, TensorRef input) const {
+  const TensorInfo& declared = model_->inputs[place];
+  if (!input.is_given()) {
+    const std::vector<ops::SlotInfo>& current = state().current().tensors;
+    const Shape shape = current.empty() ? fixed_shape(declared) : current[state().link_of_input(place).value()].shape;
+    require_as_declared(declared, declared.type, shape);
+    return {declared.type, shape};
+  }
+  if (inputs_ == Inputs::checked) require_as_declared(declared, input.type(), input.shape());
+  return {input.type(), input.shape(), input.host != nullptr ? std::optional{*input.host} : std::nullopt};
+}
 
-Plan Session::prepare(const Shapes& shapes, const Tensors& values) {
-  forking::require_parent();
-  const log::Stopwatch stopwatch{"making a plan"};
-  return state_->plans.with_room(*state_->workspace, [&] {
-    return Plan{std::make_unique<runtime::BoundPlan>(
-        state_->model, std::make_shared<runtime::Workspace>(state_->workspace->device, state_->kept().links()),
-        runtime::signature_of(state_->model->inputs, shapes, values), runtime::BoundPlan::Options{})};
+std::vector<ops::InputSignature> Session::signature_of(std::span<const TensorRef> inputs) const {
+  std::vector<ops::InputSignature> signature;
+  signature.reserve(inputs.size());
+  for (const TensorRef& input : inputs) signature.push_back(signature_of(signature.size(), input));
+  return signature;
+}
+
+void Session::set_state(const Stream& stream, std::span<const TensorRef> inputs) {
+  const std::vector<State::Link>& links = state().links();
+  const bool is_new = state().current().tensors.size() != links.size();
+  const auto is_given = [&](const State::Link& link) { return inputs[link.input].is_given(); };
+  if (!is_new && std::ranges::none_of(links, is_given)) return;
+  // This checks every input, so a call with a mistake leaves the state alone.
+  const std::vector<ops::InputSignature> signature = signature_of(inputs);
+  std::list<Tensor> zeros;
+  std::vector<TensorRef> values;
+  for (const State::Link& link : links) {
+    TensorRef& value = values.emplace_back(inputs[link.input]);
+    if (is_new && !value.is_given())
+      value.host = &zeros.emplace_back(signature[link.input].type, signature[link.input].shape);
+  }
+  workspace_->state.set(stream, values);
+}
+
+Executor& Session::add_executor(std::span<const TensorRef> inputs, IoPlacement placement) {
+  const std::vector<ops::InputSignature> signature = signature_of(inputs);
+  // The new executor is made before an old one goes, so that the weights never lose their last owner.
+  Executor& added = executors_.emplace_front(model_, workspace_, signature,
+                                             Executor::Options{.owns_state = false, .placement = placement});
+  if (executors_.size() > options_.max_plans) executors_.pop_back();
+  for (const std::size_t place : added.plan().guards.inputs) is_guarded_[place] = true;
+  return added;
+}
+
+/// An executor that is right for these inputs, and that holds them or has their copies queued. An input in device
+/// memory is read back only if a guard reads it, or if a new plan's guards might.
+Executor& Session::executor_with(const Stream& stream, std::span<const TensorRef> given, IoPlacement placement) {
+  RunInputs inputs{stream, given};
+  for (std::size_t place = 0; place < given.size(); ++place) {
+    if (is_guarded_[place]) inputs.read_back(place, model_->inputs[place].name);
+  }
+  const auto found =
+      std::ranges::find_if(executors_, [&](const Executor& each) { return each.accepts(inputs.all(), placement); });
+  const bool is_new = found == executors_.end();
+  if (is_new) {
+    for (std::size_t place = 0; place < given.size(); ++place) {
+      if (!state().link_of_input(place) && element_count(given[place].shape()) <= ops::kMaxShapeInput)
+        inputs.read_back(place, model_->inputs[place].name);
+    }
+  } else {
+    executors_.splice(executors_.begin(), executors_, found);
+  }
+  Executor& executor = is_new ? add_executor(inputs.all(), placement) : *found;
+  for (std::size_t place = 0; place < given.size(); ++place) {
+    const TensorRef input = inputs.all()[place];
+    const bool is_filled = is_new && input.host != nullptr && executor.inputs()[place].is_on_host();
+    if (!is_filled && !state().link_of_input(place)) executor.set_input(stream, place, input);
+  }
+  return executor;
+}
+
+/// The state advances last, so a run that throws can be repeated.
+const std::vector<IoTensor>& Session::run_once(const Stream& stream, std::span<const TensorRef> inputs,
+                                               IoPlacement placement, const TakeOutput& take) try {
+  // Between runs, only the session's own stream may have work on the state.
+  const bool shares_state = !state().links().empty() && stream != stream_;
+  if (shares_state) stream_.wait();
+  set_state(stream, inputs);
+  Executor& executor = executor_with(stream, inputs, placement);
+  // A run in which the driver failed may have left it set.
+  workspace_->status[0] = 0;
+  executor.start(stream, options_.use_graphs);
+  if (placement == IoPlacement::pinned) executor.wait();
+  for (std::size_t place = 0; place < executor.outputs().size(); ++place) {
+    if (!state().link_of_output(place)) take(place, executor.outputs()[place]);
+  }
+  if (placement == IoPlacement::device) executor.wait();
+  workspace_->state.advance(stream_, executor.next_state());
+  return executor.outputs();
+} catch (...) {
+  // Queued copies use the caller's memory, which it may now free.
+  if (placement == IoPlacement::device) detail::Internal::state(stream)->drain();
+  throw;
+}
+
+const std::vector<IoTensor>& Session::run(const Stream& stream, std::span<const TensorRef> inputs,
+                                          IoPlacement placement, const TakeOutput& take) {
+  return *retry_if_out_of_memory([&] { return &run_once(stream, inputs, placement, take); });
+}
+
+std::unique_ptr<Executor> Session::prepare(const std::vector<ops::InputSignature>& signature, const IoMemory& bound) {
+  return retry_if_out_of_memory([&] {
+    return std::make_unique<Executor>(model_, std::make_shared<Workspace>(model_->device(), state().links()), signature,
+                                      Executor::Options{.bound = bound});
   });
 }
 
-TuneReport Session::tune(const Tensors& inputs, const TuneOptions& options) {
-  forking::require_parent();
-  state_->in_order(inputs);
-  TuneReport report = state_->plans.with_room(
-      *state_->workspace, [&] { return runtime::tune(state_->model, state_->signature_of(inputs), options); });
-  state_->plans.clear(*state_->workspace);
+TuneReport Session::tune(const Stream& stream, std::span<const TensorRef> inputs, const TuneOptions& options) {
+  RunInputs on_host{stream, inputs};
+  for (std::size_t place = 0; place < inputs.size(); ++place) on_host.read_back(place, model_->inputs[place].name);
+  TuneReport report =
+      retry_if_out_of_memory([&] { return runtime::tune(model_, signature_of(on_host.all()), options); });
+  clear_executors();
   return report;
 }
 
-}  // namespace reprise
+}  // namespace reprise::runtime

@@ -17,8 +17,7 @@ Shape shape_for(const TensorInfo& input, const Shapes& shapes, const std::option
   const auto given = shapes.find(input.name);
   if (given == shapes.end()) {
     if (value) return value->shape();
-    if (input.has_rank && std::ranges::none_of(input.shape, is_open)) return input.shape;
-    fail(kMistake, "the model leaves the shape of the input '{}' open, and none was given", input.name);
+    return fixed_shape(input);
   }
   if (value && value->shape() != given->second) {
     fail(kMistake, "the input '{}' was given the shape {}, and a value of shape {}", input.name,
@@ -28,6 +27,24 @@ Shape shape_for(const TensorInfo& input, const Shapes& shapes, const std::option
 }
 
 }  // namespace
+
+const Shape& fixed_shape(const TensorInfo& input) {
+  if (!input.has_rank || std::ranges::any_of(input.shape, is_open))
+    fail(kMistake, "the model leaves the shape of the input '{}' open, and none was given", input.name);
+  return input.shape;
+}
+
+void require_as_declared(const TensorInfo& input, ElementType type, const Shape& shape) {
+  if (type != input.type)
+    fail(kMistake, "the input '{}' must be {}, not {}", input.name, name_of(input.type), name_of(type));
+  const auto fits = [](std::int64_t declared, std::int64_t extent) { return is_open(declared) || declared == extent; };
+  if (input.has_rank && !std::ranges::equal(input.shape, shape, fits)) {
+    fail(kMistake, "the input '{}' must have the shape {}, not {}", input.name, to_string(input.shape),
+         to_string(shape));
+  }
+  if (std::ranges::any_of(shape, is_open))
+    fail(kMistake, "the shape given for the input '{}' has a negative extent", input.name);
+}
 
 std::size_t place_of(const std::vector<TensorInfo>& tensors, std::string_view name, std::string_view role) {
   const auto found = std::ranges::find(tensors, name, &TensorInfo::name);
@@ -45,19 +62,8 @@ std::vector<ops::InputSignature> signature_of(const std::vector<TensorInfo>& inp
   for (const TensorInfo& input : inputs) {
     const auto given = values.find(input.name);
     const auto value = given == values.end() ? std::nullopt : std::optional{given->second};
-    if (value && value->type() != input.type) {
-      fail(kMistake, "the input '{}' must be {}, not {}", input.name, name_of(input.type), name_of(value->type()));
-    }
     const Shape shape = shape_for(input, shapes, value);
-    const auto fits = [](std::int64_t declared, std::int64_t extent) {
-      return is_open(declared) || declared == extent;
-    };
-    if (input.has_rank && !std::ranges::equal(input.shape, shape, fits)) {
-      fail(kMistake, "the input '{}' must have the shape {}, not {}", input.name, to_string(input.shape),
-           to_string(shape));
-    }
-    if (std::ranges::any_of(shape, is_open))
-      fail(kMistake, "the shape given for the input '{}' has a negative extent", input.name);
+    require_as_declared(input, value ? value->type() : input.type, shape);
     signature.push_back({input.type, shape, value});
   }
   return signature;

@@ -11,6 +11,11 @@ namespace reprise::runtime {
 std::vector<ops::InputSignature> signature_of(const std::vector<TensorInfo>& inputs, const Shapes& shapes,
                                               const Tensors& values);
 
+/// The shape that the model declares. Throws if it has an open extent.
+const Shape& fixed_shape(const TensorInfo& input);
+/// Throws if the model's declaration rules this type or shape out.
+void require_as_declared(const TensorInfo& input, ElementType type, const Shape& shape);
+
 /// The place of `name` among a model's inputs or outputs; `role` says which, for the error that lists them.
 std::size_t place_of(const std::vector<TensorInfo>& tensors, std::string_view name, std::string_view role);
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "compiler/schedule/schedule.hpp"
 #include "core/shape.hpp"
-#include "ir/builder.hpp"
 #include "runtime/device_copy.hpp"
-#include "runtime/record.hpp"
+#include "runtime/region.hpp"
 
 namespace reprise::runtime {
 namespace {
@@ -14,17 +14,6 @@ std::optional<std::size_t> place_in(const std::vector<State::Link>& links, std::
                                     std::size_t State::Link::*end) {
   const auto found = std::ranges::find(links, place, end);
   return found == links.end() ? std::nullopt : std::optional<std::size_t>{found - links.begin()};
-}
-
-/// Takes a status and two lists of words, and gives the first list if the status is zero.
-ir::Program choice_of(std::int64_t words) {
-  ir::Builder builder;
-  const ir::Value status = builder.input(ElementType::int32, {});
-  const ir::Value next = builder.input(ElementType::uint32, {words});
-  const ir::Value current = builder.input(ElementType::uint32, {words});
-  const ir::Value is_sound = builder.map(ir::Function::equal, {status, builder.scalar(ElementType::int32, 0)});
-  const ir::Value chosen = builder.map(ir::Function::select, {is_sound, next, current});
-  return std::move(builder).finish({chosen});
 }
 
 }  // namespace
@@ -55,30 +44,30 @@ void State::forget() {
   torn_.clear();
 }
 
-void State::set(const Stream& stream, const std::vector<std::optional<Tensor>>& values) {
+void State::set(const Stream& stream, const std::vector<TensorRef>& values) {
   TensorBlock block = current_;
   block.tensors.resize(values.size());
   for (std::size_t i = 0; i < values.size(); ++i) {
-    if (values[i]) block.tensors[i] = {.type = values[i]->type(), .shape = values[i]->shape()};
+    if (values[i].is_given()) block.tensors[i] = {.type = values[i].type(), .shape = values[i].shape()};
   }
-  const bool keeps_some = std::ranges::any_of(values, [](const auto& value) { return !value; });
+  const bool keeps_some = !std::ranges::all_of(values, &TensorRef::is_given);
   const bool moves = block.bytes() > block.memory.size_bytes() || (keeps_some && !block.is_shaped_as(current_));
   if (moves) block.memory = Memory::device(stream.device(), block.bytes());
   try {
     for (std::size_t i = 0; i < values.size(); ++i) {
-      if (values[i]) {
-        stream.upload(values[i]->bytes(), block.part(i));
+      if (values[i].is_given()) {
+        queue_copy(stream, values[i], block.part(i));
       } else if (moves) {
         queue_copy(stream, current_.part(i), block.part(i));
       }
     }
   } catch (...) {
     for (std::size_t i = 0; i < current_.tensors.size(); ++i) {
-      if (values[i] && !moves) torn_.insert(i);
+      if (values[i].is_given() && !moves) torn_.insert(i);
     }
     throw;
   }
-  std::erase_if(torn_, [&](std::size_t i) { return values[i].has_value(); });
+  std::erase_if(torn_, [&](std::size_t i) { return values[i].is_given(); });
   current_ = std::move(block);
 }
 
@@ -89,19 +78,6 @@ void State::advance(const Stream& stream, const TensorBlock& next) {
   queue_copy(stream, next.memory.slice(0, bytes), memory);
   current_.memory = memory;
   current_.tensors = next.tensors;
-}
-
-void State::record_advance(Graph& graph, const TensorBlock& next, const std::optional<Memory>& status,
-                           ScheduleLoader& loader, Region::Cursor scratch) const {
-  const std::size_t bytes = next.bytes();
-  const Memory from = next.memory.slice(0, bytes);
-  const Memory to = current_.memory.slice(0, bytes);
-  if (!status) {
-    graph.copy(from, to);
-    return;
-  }
-  const LoadedSchedule choice = loader.load(choice_of(static_cast<std::int64_t>(bytes / sizeof(std::uint32_t))));
-  record_schedule(graph, choice, {*status, from, to}, {to}, *status, scratch);
 }
 
 }  // namespace reprise::runtime

@@ -5,9 +5,7 @@
 #include <vector>
 
 #include "ops/segment.hpp"
-#include "reprise/graph.hpp"
-#include "runtime/region.hpp"
-#include "runtime/loader.hpp"
+#include "runtime/tensor_ref.hpp"
 
 namespace reprise::runtime {
 
@@ -43,13 +41,10 @@ class State {
   /// The links whose tensors a failed `set` may have overwritten in part, and that have not been set since.
   const std::set<std::size_t>& torn() const { return torn_; }
   void forget();
-  /// Queues uploads. A tensor that is not given stays as it is.
-  void set(const Stream& stream, const std::vector<std::optional<Tensor>>& values);
-  /// Queues the move from a run's outputs. The memory changes only if it must grow, and nothing does if this throws.
+  /// Queues copies of the values, one for each link. A tensor that is not given stays as it is.
+  void set(const Stream& stream, const std::vector<TensorRef>& values);
+  /// Queues the copy from a run's outputs. The memory moves only if it must grow. If this throws, nothing has changed.
   void advance(const Stream& stream, const TensorBlock& next);
-  /// Records that move, for tensors that keep their shapes. With a `status`, a run that has set it moves nothing.
-  void record_advance(Graph& graph, const TensorBlock& next, const std::optional<Memory>& status,
-                      ScheduleLoader& loader, Region::Cursor scratch) const;
 
  private:
   std::vector<Link> links_;

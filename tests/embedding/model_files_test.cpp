@@ -114,7 +114,8 @@ TEST_P(ModelFiles, AFileThatIsCutShortWhileAPlanIsMadeIsAnError) {
   ops::NodeNames names;
   const auto load = [&](ops::Segment segment) {
     fs::resize_file(file_, 0);
-    loaded.loader.load(std::move(segment.programs.at(0)));
+    plan::Program program = loaded.builder.compile(std::move(segment.programs.at(0)));
+    loaded.loader.load(program);
     return std::nullopt;
   };
   EXPECT_TRUE(testing::throws(ErrorCode::io, "has changed", [&] {

@@ -21,7 +21,7 @@ class AttentionOptions : public ::testing::Test {
     EXPECT_EQ(questions.empty(), !has_unit);
     for (const compiler::Answers& answers : every_option(questions)) {
       SCOPED_TRACE(::testing::PrintToString(answers));
-      runtime::ScheduleLoader loader{test_device(), false, answers};
+      ProgramLoader loader{test_device(), false, answers};
       EXPECT_LE(expect_as_evaluated(p, outputs, tolerance, &loader), outputs.size());
     }
   }
@@ -98,7 +98,7 @@ TEST_F(AttentionOptions, GeneralKernelsTakeAnyLength) {
   }
   for (const compiler::Answers& answers : every_option(choices.asked)) {
     SCOPED_TRACE(::testing::PrintToString(answers));
-    runtime::ScheduleLoader loader{test_device(), false, answers};
+    ProgramLoader loader{test_device(), false, answers};
     for (const std::int64_t tokens : {40, 33, 2, 128, 161}) {
       Programs model;
       const Value output = build(model, tokens);

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "runtime/program_loader.hpp"
 #include "runtime/record.hpp"
 
 namespace reprise::runtime {
@@ -11,7 +12,7 @@ namespace reprise::runtime {
 /// One loaded program as a graph from pinned inputs to pinned outputs, for tests that have no model.
 class BoundSchedule {
  public:
-  BoundSchedule(const Device& device, const LoadedSchedule& loaded) : status_{device, 1} {
+  BoundSchedule(const Device& device, const testing::LoadedProgram& loaded) : status_{device, 1} {
     status_[0] = 0;
     const auto pin = [&](const std::vector<ir::Value>& values, std::vector<Tensor>& tensors) {
       std::vector<Memory> all;
@@ -25,8 +26,8 @@ class BoundSchedule {
     };
     Graph graph{device, {.chain = true}};
     Region scratch{device, Memory::device};
-    record_schedule(graph, loaded, pin(loaded.schedule.program.inputs, inputs_),
-                    pin(loaded.schedule.program.outputs, outputs_), status_, Region::Cursor{scratch});
+    record_program(graph, loaded, loaded, pin(loaded.schedule.program.inputs, inputs_),
+                   pin(loaded.schedule.program.outputs, outputs_), status_, Region::Cursor{scratch});
     executable_ = graph.instantiate();
   }
 

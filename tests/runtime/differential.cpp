@@ -53,8 +53,8 @@ std::vector<Tensor> evaluated(const ir::Program& program, const std::vector<Tens
   return results;
 }
 
-void expect_results(const runtime::LoadedSchedule& loaded, const std::vector<Tensor>& inputs,
-                    const std::vector<Tensor>& expected, double tolerance) {
+void expect_results(const LoadedProgram& loaded, const std::vector<Tensor>& inputs, const std::vector<Tensor>& expected,
+                    double tolerance) {
   runtime::BoundSchedule bound{test_device(), loaded};
   const Stream stream{test_device()};
   for (std::size_t i = 0; i < inputs.size(); ++i) bound.set_input(i, inputs[i]);
@@ -71,10 +71,10 @@ void expect_results(const runtime::LoadedSchedule& loaded, const std::vector<Ten
 }
 
 std::size_t expect_as_evaluated(const Programs& programs, const std::vector<ir::Value>& outputs, double tolerance,
-                                runtime::ScheduleLoader* loader) {
+                                ProgramLoader* loader) {
   const ir::Program program = programs.with_outputs(outputs);
-  runtime::ScheduleLoader own{test_device()};
-  const runtime::LoadedSchedule loaded = (loader != nullptr ? *loader : own).load(program);
+  ProgramLoader own{test_device()};
+  const LoadedProgram loaded = (loader != nullptr ? *loader : own).load(program);
   expect_results(loaded, programs.inputs, evaluated(program, programs.inputs), tolerance);
   return loaded.schedule.launches.size();
 }

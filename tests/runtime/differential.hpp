@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "compiler/programs.hpp"
-#include "runtime/loader.hpp"
+#include "runtime/program_loader.hpp"
 
 namespace reprise::testing {
 
@@ -14,12 +14,12 @@ const Device& test_device();
 std::vector<Tensor> evaluated(const ir::Program& program, const std::vector<Tensor>& inputs);
 
 /// Runs and compares as below, for a schedule that the test has made itself.
-void expect_results(const runtime::LoadedSchedule& loaded, const std::vector<Tensor>& inputs,
-                    const std::vector<Tensor>& expected, double tolerance);
+void expect_results(const LoadedProgram& loaded, const std::vector<Tensor>& inputs, const std::vector<Tensor>& expected,
+                    double tolerance);
 
 /// Runs the program on the device, as a graph and as plain launches, and compares with the host's evaluator. Integers
 /// must be equal, and floats within `tolerance` times one plus the expected magnitude. Gives the number of kernels.
 std::size_t expect_as_evaluated(const Programs& programs, const std::vector<ir::Value>& outputs, double tolerance,
-                                runtime::ScheduleLoader* loader = nullptr);
+                                ProgramLoader* loader = nullptr);
 
 }  // namespace reprise::testing

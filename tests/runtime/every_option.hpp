@@ -37,18 +37,19 @@ class EveryOption : public ::testing::Test {
       return schedule;
     };
     compiler::Choices defaults;
-    std::vector<runtime::LoadedSchedule> variants{{.schedule = schedule_with(defaults)}};
+    std::vector<LoadedProgram> variants(1);
+    variants[0].schedule = schedule_with(defaults);
     EXPECT_EQ(variants[0].schedule.launches.at(0).is_general, sizes.size() > 1);
     const std::vector<compiler::Answers> answers = every_option(defaults.asked);
     for (std::size_t place = 1; place < answers.size(); ++place) {
       compiler::Choices forced;
       forced.answers = answers[place];
-      variants.push_back({.schedule = schedule_with(forced)});
+      variants.emplace_back().schedule = schedule_with(forced);
     }
     load(variants);
     const std::vector<Tensor> expected = evaluated(programs.back(), p.inputs);
     std::string names;
-    for (const runtime::LoadedSchedule& variant : variants) {
+    for (const LoadedProgram& variant : variants) {
       std::string name;
       for (const auto& [subject, option] : variant.schedule.launches[0].work.choices)
         name += fmt::format("{}: {}\n", subject, option);
@@ -63,9 +64,9 @@ class EveryOption : public ::testing::Test {
 
  private:
   /// In few units: compiling is what takes the time.
-  void load(std::vector<runtime::LoadedSchedule>& variants) const {
+  void load(std::vector<LoadedProgram>& variants) const {
     compiler::Schedule all;
-    for (const runtime::LoadedSchedule& variant : variants)
+    for (const LoadedProgram& variant : variants)
       all.launches.insert(all.launches.end(), variant.schedule.launches.begin(), variant.schedule.launches.end());
     const auto [calls, units] = compiler::KernelLibrary{target_}.link(all);
     std::map<std::string, Module> module_of;
@@ -73,14 +74,14 @@ class EveryOption : public ::testing::Test {
       const Module module = Module::compile(test_device(), unit.source, runtime::model_compile_options());
       for (const std::string& name : unit.functions) module_of.emplace(name, module);
     }
-    runtime::ScheduleLoader loader{test_device()};
+    ProgramLoader loader{test_device()};
     auto call = calls.begin();
-    for (runtime::LoadedSchedule& variant : variants) {
+    for (LoadedProgram& variant : variants) {
       for (std::size_t i = 0; i < variant.schedule.launches.size(); ++i, ++call) {
         variant.calls.push_back(*call);
         variant.functions.push_back(module_of.at(call->function).function(call->function));
       }
-      loader.share_constants(variant);
+      loader.load_constants(variant);
     }
   }
 };

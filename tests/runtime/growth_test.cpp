@@ -18,7 +18,7 @@ std::vector<std::int64_t> lengths(std::int64_t first) {
 }
 
 void expect_right(const Model& model, ElementType type, const std::vector<std::int64_t>& all) {
-  runtime::ScheduleLoader loader{test_device()};
+  ProgramLoader loader{test_device()};
   std::size_t alone = 0;
   for (const std::int64_t length : all) {
     SCOPED_TRACE(length);

@@ -151,7 +151,7 @@ TEST_F(Kernels, OutputsThatAreInputsConstantsRepeatsOrEmpty) {
 }
 
 TEST_F(Kernels, AnEncoderAtSeveralLengthsThroughOneLoader) {
-  runtime::ScheduleLoader loader{test_device()};
+  ProgramLoader loader{test_device()};
   // Later lengths run kernels that take them as arguments.
   for (const std::int64_t tokens : {19, 21, 23}) {
     Programs model;

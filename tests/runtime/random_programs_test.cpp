@@ -121,7 +121,7 @@ TEST_P(RandomPrograms, MatchTheEvaluator) {
 using GrowingPrograms = ::testing::TestWithParam<unsigned>;
 
 TEST_P(GrowingPrograms, MatchTheEvaluatorAtEachLength) {
-  runtime::ScheduleLoader loader{test_device()};
+  ProgramLoader loader{test_device()};
   // The later ones break what the first two suggest.
   const bool starts_even = GetParam() % 3 == 0;
   for (const std::int64_t length : {starts_even ? 8 : 5, starts_even ? 16 : 7, 11, 2, 1, 19}) {

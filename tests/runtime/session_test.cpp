@@ -199,14 +199,14 @@ TEST(Plan, RefusesMemoryThatDoesNotFitAndAddsNothing) {
   EXPECT_EQ(graph.size(), 0);
 }
 
-TEST(ScheduleLoader, PlansOfDifferentLengthsShareTheirWeights) {
-  runtime::ScheduleLoader loader{test_device()};
+TEST(Loader, PlansOfDifferentLengthsShareTheirWeights) {
+  ProgramLoader loader{test_device()};
   const auto load = [&](std::int64_t rows) {
     Programs p;
     const ir::Value weights = p.fixed(float32, {1, 16, 16});
     return loader.load(p.with_outputs({p.contract(p.given(float32, {1, rows, 16}), weights)}));
   };
-  const runtime::LoadedSchedule first = load(16);
+  const LoadedProgram first = load(16);
   EXPECT_EQ(first.constants.begin()->second, load(40).constants.begin()->second);
 }
 

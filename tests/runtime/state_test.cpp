@@ -171,10 +171,10 @@ TEST(State, OfAModelThatCannotFailCostsNoKernel) {
   graph.input("x", float32, {4}).input("sum", float32, {4}).node("Add", {"sum", "x"}, {"next"}).output("next");
   Plan plan = Session{load(graph), summing()}.prepare();
   EXPECT_FALSE(plan.can_fail());
-  const runtime::BoundPlan& bound = runtime::bound_plan_of(plan);
+  const runtime::Executor& executor = runtime::executor_of(plan);
   const Memory x = Buffer<float>{counted_device(), 4};
   const std::size_t copy_of_state = 1;
-  EXPECT_EQ(bound.record({{"x", x}}, {}, Buffer<std::int32_t>{counted_device(), 1}).size(),
+  EXPECT_EQ(executor.record({{"x", x}}, {}, Buffer<std::int32_t>{counted_device(), 1}).size(),
             plan.kernel_count() + copy_of_state);
 }
 

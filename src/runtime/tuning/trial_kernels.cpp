@@ -58,22 +58,24 @@ TrialKernels::Entry* TrialKernels::await(const Digest& key) {
   return entries_.contains(key) ? &entries_.at(key) : nullptr;
 }
 
-void TrialKernels::load(LoadedSchedule& loaded) {
+std::vector<Function> TrialKernels::load(plan::Program& program) {
+  std::vector<Function> functions;
   const auto compile_the_rest = [&] {
-    if (const std::exception_ptr failure = compile({&loaded.schedule}, unit_count(device_.info())))
+    if (const std::exception_ptr failure = compile({&program.schedule}, translation_unit_count(device_.info())))
       std::rethrow_exception(failure);
   };
   compile_the_rest();
-  for (const compiler::Launch& launch : loaded.schedule.launches) {
+  for (const compiler::Launch& launch : program.schedule.launches) {
     Entry* entry = nullptr;
     // Another schedule's kernel in the same unit may have been at fault.
     while ((entry = await(key_of(launch.kernel))) == nullptr) compile_the_rest();
     std::optional<Module>& module = entry->code->module;
     if (!module) module = Module::load(device_, entry->code->image);
     if (!entry->function) entry->function = module->function(entry->call.function);
-    loaded.functions.push_back(*entry->function);
-    loaded.calls.push_back(entry->call);
+    functions.push_back(*entry->function);
+    program.calls.push_back(entry->call);
   }
+  return functions;
 }
 
 }  // namespace reprise::runtime

@@ -2,24 +2,24 @@
 
 #include <condition_variable>
 
-#include "runtime/loader.hpp"
+#include "runtime/loaded_model.hpp"
 
 namespace reprise::runtime {
 
 /// The kernels of many schedules, each compiled once, with every integer baked in as a first plan would have it.
 class TrialKernels {
  public:
-  explicit TrialKernels(const ScheduleLoader& loader)
-      : device_{loader.device()}, target_{loader.target()}, options_{loader.compile_options()} {}
+  explicit TrialKernels(const LoadedModel& model)
+      : device_{model.device()}, target_{model.builder.target()}, options_{model.loader.compile_options()} {}
 
   /// Compiles those that no call has begun. Safe from any thread, and leaves the driver alone, so that it does not
   /// hold up a launch. Gives the first failure; the next call tries those kernels again.
   std::exception_ptr compile(const std::vector<const compiler::Schedule*>& schedules, std::size_t most_units);
-  /// Gives the schedule its functions and calls, compiling or waiting as needed. For one thread at a time.
-  void load(LoadedSchedule& loaded);
+  /// Sets the program's calls and returns their functions, compiling or waiting as needed. For one thread at a time.
+  std::vector<Function> load(plan::Program& program);
 
  private:
-  /// A unit's.
+  /// One compiled translation unit.
   struct Code {
     std::vector<std::byte> image;
     std::optional<Module> module;

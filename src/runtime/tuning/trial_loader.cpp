@@ -18,20 +18,20 @@ Digest key_of(const ir::Program& program) {
 
 /// One core is left for the thread that takes the times.
 std::size_t background_threads(const DeviceInfo& device) {
-  return device.provider == Provider::cpu ? 0 : std::min(unit_count(device), core_count() - 1);
+  return device.provider == Provider::cpu ? 0 : std::min(translation_unit_count(device), core_count() - 1);
 }
 
 }  // namespace
 
-TrialLoader::TrialLoader(ScheduleLoader& loader)
-    : loader_{loader}, kernels_{loader}, backlog_{background_threads(loader.device().info())} {}
+TrialLoader::TrialLoader(LoadedModel& model)
+    : model_{model}, kernels_{model}, backlog_{background_threads(model.device().info())} {}
 
-TrialLoader::Compiled TrialLoader::compile(const Key& key) const {
+plan::Program TrialLoader::compile(const Key& key) const {
   compiler::Choices choices{key.second};
-  compiler::Target target = loader_.target();
+  compiler::Target target = model_.builder.target();
   target.choices = &choices;
   compiler::Schedule schedule = compiler::compile(*key.first, target);
-  return {std::move(schedule), std::move(choices.asked)};
+  return {.schedule = std::move(schedule), .questions = std::move(choices.asked)};
 }
 
 std::vector<TrialLoader::Key> TrialLoader::keys_for(std::span<const compiler::Answers> sets) const {
@@ -42,9 +42,9 @@ std::vector<TrialLoader::Key> TrialLoader::keys_for(std::span<const compiler::An
   return keys;
 }
 
-std::map<TrialLoader::Key, TrialLoader::Compiled> TrialLoader::compile_all(const std::vector<Key>& keys,
-                                                                           std::size_t most_threads) {
-  std::vector<std::optional<Compiled>> results(keys.size());
+std::map<TrialLoader::Key, plan::Program> TrialLoader::compile_all(const std::vector<Key>& keys,
+                                                                   std::size_t most_threads) {
+  std::vector<std::optional<plan::Program>> results(keys.size());
   for_each_index(keys.size(), most_threads, [&](std::size_t i, std::size_t /*worker*/) {
     try {
       results[i] = compile(keys[i]);
@@ -52,12 +52,12 @@ std::map<TrialLoader::Key, TrialLoader::Compiled> TrialLoader::compile_all(const
       log::debug("a trial cannot be prepared: {}", error.what());
     }
   });
-  std::map<Key, Compiled> compiled;
+  std::map<Key, plan::Program> compiled;
   std::vector<const compiler::Schedule*> schedules;
   for (std::size_t i = 0; i < keys.size(); ++i) {
     if (results[i]) schedules.push_back(&compiled.emplace(keys[i], std::move(*results[i])).first->second.schedule);
   }
-  kernels_.compile(schedules, std::min(most_threads, unit_count(loader_.device().info())));
+  kernels_.compile(schedules, std::min(most_threads, translation_unit_count(model_.device().info())));
   return compiled;
 }
 
@@ -67,30 +67,26 @@ void TrialLoader::prepare(const std::vector<compiler::Answers>& sets) {
 }
 
 void TrialLoader::foresee(const std::vector<compiler::Answers>& sets) {
-  const DeviceInfo& device = loader_.device().info();
+  const DeviceInfo& device = model_.device().info();
   if (background_threads(device) == 0) return;
-  // hipRTC is slow to begin a unit.
+  // hipRTC is slow to begin a translation unit.
   const std::size_t together = device.provider == Provider::hip ? sets.size() : 1;
   for (std::size_t first = 0; first < sets.size(); first += together)
     backlog_.add([this, keys = keys_for(std::span{sets}.subspan(first, together))] { compile_all(keys, 1); });
 }
 
-LoadedSchedule TrialLoader::load(const ir::Program& program, compiler::Choices& choices) {
-  const Key key{&programs_.try_emplace(key_of(program), program).first->second, choices.answers};
+plan::Program TrialLoader::compile(const ir::Program& program, const compiler::Answers& answers) {
+  const Key key{&programs_.try_emplace(key_of(program), program).first->second, answers};
   auto prepared = prepared_.extract(key);
-  Compiled compiled = prepared ? std::move(prepared.mapped()) : compile(key);
-  for (compiler::Question& question : compiled.asked) {
-    if (std::ranges::count(choices.asked, question.subject, &compiler::Question::subject) == 0)
-      choices.asked.push_back(std::move(question));
-  }
-  LoadedSchedule loaded{.schedule = std::move(compiled.schedule)};
-  kernels_.load(loaded);
-  loader_.share_constants(loaded);
-  return loaded;
+  return prepared ? std::move(prepared.mapped()) : compile(key);
+}
+
+Resources TrialLoader::load(plan::Program& program) {
+  return {kernels_.load(program), model_.loader.load_constants(program.schedule)};
 }
 
 int TrialLoader::significant_bits() const {
-  int bits = loader_.target().allows_tf32 ? 11 : 24;
+  int bits = model_.builder.target().allows_tf32 ? 11 : 24;
   for (const auto& program : programs_) {
     for (const ir::Node& node : program.second.nodes) {
       if (node.type == ElementType::float16) bits = std::min(bits, 11);

@@ -18,13 +18,8 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-/// Enough to keep the compilers busy. Those further ahead are more often made useless by a change before them.
+/// Enough to keep the compilers busy. Trials further ahead are often wasted, because an earlier trial wins first.
 constexpr std::size_t kTrialsPerCore = 4;
-
-struct TrialPlan {
-  compiler::Choices choices;
-  std::optional<BoundPlan> plan;
-};
 
 /// Builds, checks and times plans for one signature. They take turns in one workspace.
 class Trials {
@@ -32,27 +27,28 @@ class Trials {
   Trials(const std::shared_ptr<LoadedModel>& model, const std::vector<ops::InputSignature>& signature)
       : model_{model},
         signature_{signature},
-        loader_{model->loader},
-        stream_{model->loader.device()},
+        loader_{*model},
+        stream_{model->device()},
         workspace_{std::make_shared<Workspace>(stream_.device(), std::vector<State::Link>{})},
-        first_{plan_for(model->loader.answers())} {
-    for (const Tensor& output : results_of(*first_->plan)) expected_.push_back(clone(output));
+        first_answers_{model->builder.answers()},
+        first_{executor_for(first_answers_)} {
+    for (const IoTensor& output : results_of(*first_)) expected_.push_back(clone(output.host));
     significant_bits_ = loader_.significant_bits();
   }
 
-  Candidate first() const { return candidate_of(first_); }
+  Candidate first() const { return candidate_of(first_answers_, first_); }
   void foresee(const std::vector<compiler::Answers>& sets) { loader_.foresee(sets); }
   void prepare(const std::vector<compiler::Answers>& sets) { loader_.prepare(sets); }
 
   std::optional<Candidate> build(const compiler::Answers& answers, const std::string& change) try {
     const log::Stopwatch stopwatch{"building a trial"};
-    const std::shared_ptr<TrialPlan> trial = plan_for(answers);
-    const std::vector<Tensor>& results = results_of(*trial->plan);
+    const std::shared_ptr<Executor> trial = executor_for(answers);
+    const std::vector<IoTensor>& results = results_of(*trial);
     for (std::size_t i = 0; i < results.size(); ++i) {
-      if (!agree(results[i], expected_[i], significant_bits_))
+      if (!agree(results[i].host, expected_[i], significant_bits_))
         fail(ErrorCode::internal, "it changes the output '{}' by more than rounding", model_->outputs[i].name);
     }
-    return candidate_of(trial);
+    return candidate_of(answers, trial);
   } catch (const Error& error) {
     stream_.wait();  // Throws if the device is lost.
     log::warning("tuning drops {}: {}", change, error.what());
@@ -61,8 +57,8 @@ class Trials {
 
   std::map<std::string, double> costs() const {
     std::map<std::string, double> costs;
-    if (!can_profile(*first_->plan)) return costs;
-    for (const ProfileStep& step : profile(*first_->plan, 50ms)) {
+    if (!can_profile(*first_)) return costs;
+    for (const ProfileStep& step : profile(*first_, 50ms)) {
       if (step.launch == nullptr) continue;
       for (const auto& choice : step.launch->work.choices) costs[choice.first] += step.microseconds;
     }
@@ -70,40 +66,37 @@ class Trials {
   }
 
  private:
-  std::shared_ptr<TrialPlan> plan_for(const compiler::Answers& answers) {
-    auto trial = std::make_shared<TrialPlan>();
-    trial->choices.answers = answers;
-    const auto load = [this, &choices = trial->choices](const ir::Program& program) {
-      return loader_.load(program, choices);
-    };
-    trial->plan.emplace(model_, workspace_, signature_, BoundPlan::Options{.load = load});
-    return trial;
+  std::shared_ptr<Executor> executor_for(const compiler::Answers& answers) {
+    const Executor::Options options{
+        .compile = [this, answers](const ir::Program& program) { return loader_.compile(program, answers); },
+        .load = [this](plan::Program& program) { return loader_.load(program); }};
+    return std::make_shared<Executor>(model_, workspace_, signature_, options);
   }
 
-  const std::vector<Tensor>& results_of(BoundPlan& plan) {
+  const std::vector<IoTensor>& results_of(Executor& executor) {
     // Another plan's results must not pass for this one's, and random operators must draw the same numbers.
-    for (const Tensor& output : plan.outputs())
-      std::fill_n(const_cast<std::byte*>(output.bytes().data()), output.bytes().size(), std::byte{0xff});
+    for (const IoTensor& output : executor.outputs())
+      std::fill_n(output.memory.host_address(), output.memory.size_bytes(), std::byte{0xff});
     Graph poison{stream_.device(), {.chain = true}};
     for (const Memory& chunk : workspace_->on_device.chunks()) poison.fill(chunk, std::byte{0xff});
     poison.instantiate().launch(stream_);
     constexpr std::array<std::uint64_t, 2> kRandomState{0, 0x9e3779b97f4a7c15};
     stream_.upload(std::as_bytes(std::span{kRandomState}), workspace_->random());
-    plan.start(stream_, true);
-    plan.wait();
-    return plan.outputs();
+    executor.start(stream_, true);
+    executor.wait();
+    return executor.outputs();
   }
 
-  Candidate candidate_of(const std::shared_ptr<TrialPlan>& trial) const {
-    return {trial->choices.answers, trial->choices.asked, [this, trial] { return sample(*trial->plan); }};
+  Candidate candidate_of(const compiler::Answers& answers, const std::shared_ptr<Executor>& trial) const {
+    return {answers, trial->plan().questions(), [this, trial] { return sample(*trial); }};
   }
 
   /// The median of about a millisecond's replays. The first only warms the caches.
-  double sample(BoundPlan& plan) const {
+  double sample(Executor& executor) const {
     const auto replay = [&] {
       const Clock::time_point start = Clock::now();
-      plan.start(stream_, true);
-      plan.wait();
+      executor.start(stream_, true);
+      executor.wait();
       return std::chrono::duration<double, std::micro>{Clock::now() - start}.count();
     };
     std::vector<double> times(static_cast<std::size_t>(std::clamp(1e3 / replay(), 1.0, 24.0)) | 1U);
@@ -117,7 +110,8 @@ class Trials {
   TrialLoader loader_;
   Stream stream_;
   std::shared_ptr<Workspace> workspace_;
-  std::shared_ptr<TrialPlan> first_;
+  compiler::Answers first_answers_;
+  std::shared_ptr<Executor> first_;
   std::vector<Tensor> expected_;
   int significant_bits_ = 0;
 };
@@ -139,8 +133,8 @@ TuneReport tune(const std::shared_ptr<LoadedModel>& model, const std::vector<ops
                               .forced = model->tuning.forced()};
   auto [winners, report] = search(laboratory, trials.first(), options);
   if (!winners.empty()) report.file = model->tuning.keep(winners);
-  winners.merge(model->loader.answers());
-  model->loader.settle(std::move(winners));
+  winners.merge(model->builder.answers());
+  model->builder.set_answers(std::move(winners));
   return std::move(report);
 }
 

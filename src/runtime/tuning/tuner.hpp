@@ -5,7 +5,7 @@
 
 namespace reprise::runtime {
 
-/// Searches for one signature's best answers, stores them, and gives them to the model's loader.
+/// Searches for one signature's best answers, stores them, and gives them to the model's builder.
 TuneReport tune(const std::shared_ptr<LoadedModel>& model, const std::vector<ops::InputSignature>& signature,
                 const TuneOptions& options);
 

@@ -1,0 +1,74 @@
+#include "cli/build_plan.hpp"
+
+#include <algorithm>
+
+#include "cli/inputs.hpp"
+#include "cli/prepare.hpp"
+#include "cli/text.hpp"
+#include "cli/tuning.hpp"
+#include "core/error.hpp"
+#include "core/log.hpp"
+#include "onnx/reader.hpp"
+#include "runtime/executor.hpp"
+
+namespace reprise::cli {
+namespace {
+
+void require_offered(const compiler::Answers& forced, const std::vector<compiler::Question>& asked) {
+  for (const auto& [subject, option] : forced) {
+    const auto question = std::ranges::find(asked, subject, &compiler::Question::subject);
+    if (question == asked.end())
+      fail(ErrorCode::invalid_argument, "--choose: the plan has no choice '{}'; `reprise inspect` lists them", subject);
+    if (std::ranges::count(question->options, option) == 0) {
+      fail(ErrorCode::invalid_argument, "--choose: '{}' has no option '{}'. Its options: {}", subject, option,
+           join(question->options, " | "));
+    }
+  }
+}
+
+/// Prepares the model with only the values that --input gives, and runs it once, with random values for the rest.
+Plan run_once(const onnx::Graph& graph, const std::vector<ops::InputSignature>& inputs, const Options& options) {
+  const Tensors values = input_values(graph, options);
+  Shapes shapes;
+  Tensors given;
+  for (std::size_t place = 0; place < inputs.size(); ++place) {
+    shapes[graph.inputs[place].name] = inputs[place].shape;
+    if (const std::optional<Tensor>& value = inputs[place].value) given[graph.inputs[place].name] = *value;
+  }
+  const Model model = Model::load(open_device(options), options.model, model_options(options));
+  Plan plan = Session{model}.prepare(shapes, given);
+  for (const auto& [name, value] : values) std::ranges::copy(value.bytes(), plan.input<std::byte>(name).begin());
+  try {
+    plan.replay(Stream{model.device()}).wait();
+  } catch (const Error& error) {
+    if (given.size() == inputs.size() || error.node().empty()) throw;
+    log::warning("random inputs led no further, so segments may be missing; use --input. {}", printable(error.what()));
+  }
+  return plan;
+}
+
+}  // namespace
+
+BuiltPlan build_plan(const Options& options, bool follow_cuts) {
+  BuiltPlan built{.model = onnx::read_model(options.model, options.limits)};
+  ops::require_supported(built.model);
+  const std::vector<ops::InputSignature> inputs = resolve_inputs(built.model.graph, options);
+  if (!options.arch.empty() && !options.device.empty())
+    fail(ErrorCode::invalid_argument, "give --arch or --device, not both");
+  const DeviceInfo device = options.arch.empty() ? open_device(options).info() : DeviceInfo{};
+  compiler::Target target = options.arch.empty() ? runtime::target_of(device) : compiler::target_for(options.arch);
+  target.allows_tf32 = options.tf32;
+  built.target = target.name;
+  built.answers = runtime::TuningStore{built.model, device.name, target.name, model_options(options)}.answers();
+
+  plan::Builder builder{target, built.answers};
+  built.plan = builder.build(built.model, inputs);
+  if (follow_cuts && built.plan.has_cuts()) {
+    const Plan run = run_once(built.model.graph, inputs, options);
+    builder.extend_like(built.model, built.plan, runtime::executor_of(run).plan());
+  }
+  require_offered(model_options(options).choices, built.plan.questions());
+  return built;
+}
+
+}  // namespace reprise::cli

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "cli/commands.hpp"
+#include "plan/plan.hpp"
+
+namespace reprise::cli {
+
+/// The command line's model, and a plan of it that still has its kernel source.
+struct BuiltPlan {
+  onnx::Model model;
+  std::string target;
+  compiler::Answers answers;  ///< What --choose and the tuning results say.
+  plan::Plan plan;
+
+  const std::string& answer_to(const compiler::Question& question) const {
+    return question.options[compiler::place_of_answer(question, answers)];
+  }
+};
+
+/// Builds the plan for --arch, or else for the device, up to its first cut. With --arch that needs no device. With
+/// `follow_cuts`, a model that has a cut is run once in a Session, and the plan gets the branches that the run took.
+BuiltPlan build_plan(const Options& options, bool follow_cuts);
+
+}  // namespace reprise::cli

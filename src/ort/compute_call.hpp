@@ -1,0 +1,33 @@
+#pragma once
+
+#include "ort/device_context.hpp"
+#include "runtime/session.hpp"
+
+namespace reprise::ort {
+
+/// One call of a fused node: it hands ONNX Runtime's tensors to a session.
+class ComputeCall {
+ public:
+  /// `context` is null if the provider takes host tensors.
+  ComputeCall(Ort::KernelContext call, DeviceContext* context, runtime::Session& session);
+  ComputeCall(const ComputeCall&) = delete;
+  ComputeCall& operator=(const ComputeCall&) = delete;
+
+  void tune(const TuneOptions& options) { session_.tune(stream_, inputs_, options); }
+  void run() { context_ != nullptr ? run_on_device_tensors() : run_on_host_tensors(); }
+
+ private:
+  void run_on_host_tensors();
+  void run_on_device_tensors();
+  std::span<std::byte> output_like(std::size_t place, const DeviceTensor& result);
+
+  Ort::KernelContext call_;
+  DeviceContext* context_;
+  runtime::Session& session_;
+  Stream stream_;
+  std::vector<Tensor> on_host_;
+  std::vector<DeviceTensor> on_device_;
+  std::vector<runtime::TensorRef> inputs_;  ///< Points into the two above.
+};
+
+}  // namespace reprise::ort

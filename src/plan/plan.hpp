@@ -1,0 +1,83 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ops/lower.hpp"
+#include "plan/program.hpp"
+
+/// A compiled model as plain data. Nothing here knows a device: plan::Builder makes it, and runtime::Executor runs it.
+namespace reprise::plan {
+
+/// Segments are numbered in the order in which they were built, and numbers are not reused.
+using SegmentId = std::size_t;
+inline constexpr SegmentId kFirstSegment = 0;
+
+/// The work between two cuts. A cut is a point at which the host needs a value, the *answer*, to choose what runs next.
+struct Segment {
+  ops::Segment lowered;           ///< The slots, the steps and the cut. Its IR programs have become `programs`.
+  std::vector<Program> programs;  ///< Indexed by ops::Compute::program.
+
+  std::optional<SegmentId> parent;
+  Tensor parent_answer;  ///< The answer that leads here.
+  /// The segment whose `children` follow this one: itself, or for a loop's back edge the loop's head.
+  SegmentId continues_as = kFirstSegment;
+  std::map<std::string, SegmentId, std::less<>> children;  ///< By the bytes of the answer.
+
+  bool is_last() const { return lowered.is_last(); }
+  bool can_fault() const;
+  std::optional<SegmentId> child_for(const Tensor& answer) const;
+};
+
+/// A model compiled for one target and one signature. Without cuts it is one segment. With cuts it is a tree, which
+/// gains a branch for each new answer.
+struct Plan {
+  /// The model's inputs. Those small enough to decide a shape keep a copy of their value, if one was given.
+  std::vector<ops::InputSignature> signature;
+  /// What must hold of the inputs' values for the plan to be right.
+  ops::Assumptions guards;
+  ops::NodeNames node_names;
+  std::map<SegmentId, Segment> segments;
+  SegmentId next_id = kFirstSegment;
+
+  const Segment& first() const { return segments.begin()->second; }
+  bool has_cuts() const { return !first().is_last(); }
+
+  /// Whether the guards read this input, because its value decides a shape or a branch.
+  bool guards_input(std::size_t place) const;
+  /// `value_of` gives the input at a place. It is asked only for those that the guards read.
+  bool guards_hold(const std::function<const Tensor&(std::size_t)>& value_of) const;
+
+  /// Adds the segment, as a child of its `parent` if it has one.
+  SegmentId add(Segment segment);
+  /// The caller removes the segment's descendants too.
+  void remove(SegmentId id);
+  /// From the first segment to `id`, inclusive.
+  std::vector<SegmentId> path_to(SegmentId id) const;
+
+  const std::string& node_name(int origin) const { return node_names.all().at(origin); }
+  std::vector<std::string> names_of(const std::vector<int>& origins) const;
+  /// A sentence that says why a segment other than the last ends.
+  std::string reason_for_cut(const Segment& segment, const onnx::Graph& graph) const;
+
+  /// Programs run one at a time, so they share the largest arena.
+  std::size_t arena_bytes() const;
+  /// These two list each item once, in the order of the programs.
+  std::vector<compiler::Question> questions() const;
+  Sources sources() const;
+};
+
+/// One step of a segment that runs a program.
+struct ProgramStep {
+  SegmentId segment;
+  const ops::Compute& step;
+  const Program& program;
+  std::int64_t repeats;  ///< How often the loops around it run it.
+};
+
+/// In the order of the segments, and of their steps.
+std::vector<ProgramStep> program_steps(const Plan& plan);
+
+}  // namespace reprise::plan

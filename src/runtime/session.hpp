@@ -1,0 +1,63 @@
+#pragma once
+
+#include <list>
+
+#include "reprise/session.hpp"
+#include "runtime/executor.hpp"
+
+namespace reprise::runtime {
+
+/// What stands behind a reprise::Session, which adds only the look-up of names. Inputs and outputs here are in the
+/// model's order. The ONNX Runtime plugin, which has its tensors in that order, calls this directly.
+class Session {
+ public:
+  enum class Inputs {
+    checked,  ///< Against the types and shapes that the model declares.
+    trusted,  ///< For ONNX Runtime, whose inferred shapes are only hints.
+  };
+
+  /// Takes the output at `place`, which stays valid until the session's next call. If memory runs out, a run is tried a
+  /// second time, and this is called again.
+  using TakeOutput = std::function<void(std::size_t place, const IoTensor& output)>;
+
+  Session(std::shared_ptr<LoadedModel> model, SessionOptions options, Inputs inputs = Inputs::checked);
+
+  const LoadedModel& model() const { return *model_; }
+  const State& state() const { return workspace_->state; }
+  const Stream& stream() const { return stream_; }
+
+  /// Finds or builds a plan, runs it on `stream` and waits. Only state may be absent from `inputs`. State is not among
+  /// the outputs.
+  ///
+  /// With pinned placement, `take` is called when the outputs are ready. With device placement it is called before the
+  /// wait, and queues copies on `stream`. The result holds the same outputs.
+  const std::vector<IoTensor>& run(const Stream& stream, std::span<const TensorRef> inputs, IoPlacement placement,
+                                   const TakeOutput& take);
+  void reset() { workspace_->state.forget(); }
+  /// An executor with a workspace and a state of its own.
+  std::unique_ptr<Executor> prepare(const std::vector<ops::InputSignature>& signature, const IoMemory& bound);
+  /// Inputs in device memory are read through `stream`.
+  TuneReport tune(const Stream& stream, std::span<const TensorRef> inputs, const TuneOptions& options);
+
+ private:
+  const std::vector<IoTensor>& run_once(const Stream& stream, std::span<const TensorRef> inputs, IoPlacement placement,
+                                        const TakeOutput& take);
+  Executor& executor_with(const Stream& stream, std::span<const TensorRef> given, IoPlacement placement);
+  Executor& add_executor(std::span<const TensorRef> inputs, IoPlacement placement);
+  ops::InputSignature signature_of(std::size_t place, TensorRef input) const;
+  std::vector<ops::InputSignature> signature_of(std::span<const TensorRef> inputs) const;
+  void set_state(const Stream& stream, std::span<const TensorRef> inputs);
+  bool clear_executors();
+  template <class Work>
+  std::invoke_result_t<Work> retry_if_out_of_memory(const Work& work);
+
+  std::shared_ptr<LoadedModel> model_;
+  SessionOptions options_;
+  Inputs inputs_;
+  Stream stream_;
+  std::shared_ptr<Workspace> workspace_;
+  std::list<Executor> executors_;  ///< The most recently used first.
+  std::vector<bool> is_guarded_;   ///< For each input: the guards of some plan read its value.
+};
+
+}  // namespace reprise::runtime

@@ -1,0 +1,111 @@
+// The public Session: it finds tensors by name, and leaves the rest to runtime::Session.
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/fork.hpp"
+#include "core/shape.hpp"
+#include "core/stopwatch.hpp"
+#include "core/tensor.hpp"
+#include "runtime/device_copy.hpp"
+#include "runtime/session.hpp"
+#include "runtime/signature.hpp"
+
+namespace reprise {
+namespace {
+
+using runtime::IoPlacement;
+using runtime::IoTensor;
+using runtime::TensorRef;
+
+TensorRef ref_to(const Tensor& tensor) { return {.host = &tensor}; }
+TensorRef ref_to(const DeviceTensor& tensor) { return {.device = &tensor}; }
+
+template <class ByName>
+std::vector<TensorRef> in_model_order(const runtime::Session& session, const ByName& inputs) {
+  const std::vector<TensorInfo>& declared = session.model().inputs;
+  for (const auto& entry : inputs) runtime::place_of(declared, entry.first, "input");
+  std::vector<TensorRef> ordered(declared.size());
+  for (std::size_t place = 0; place < declared.size(); ++place) {
+    if (const auto given = inputs.find(declared[place].name); given != inputs.end()) {
+      ordered[place] = ref_to(given->second);
+    } else if (!session.state().link_of_input(place)) {
+      fail(ErrorCode::invalid_argument, "the input '{}' was not given", declared[place].name);
+    }
+  }
+  return ordered;
+}
+
+void require_usable(const Device& device, const DeviceTensor& input, std::string_view name) {
+  if (std::ranges::any_of(input.shape, [](std::int64_t extent) { return extent < 0; }))
+    fail(ErrorCode::invalid_argument, "the shape given for the input '{}' has a negative extent", name);
+  runtime::require_on(device, input.memory, {"input", name});
+  runtime::require_size(input.memory, bytes_of(input.type, element_count(input.shape)), {"input", name});
+  runtime::require_aligned(input.memory, input.type, {"input", name});
+}
+
+}  // namespace
+
+Session::Session(Model model, SessionOptions options) {
+  if (options.max_plans == 0) fail(ErrorCode::invalid_argument, "a session must keep at least one plan");
+  const log::Stopwatch stopwatch{"starting a session"};
+  session_ = std::make_unique<runtime::Session>(std::move(model.loaded_), std::move(options));
+}
+
+Session::Session(Session&&) noexcept = default;
+Session& Session::operator=(Session&&) noexcept = default;
+Session::~Session() = default;
+
+Tensors Session::run(const Tensors& inputs) {
+  forking::require_parent();
+  Tensors results;
+  session_->run(session_->stream(), in_model_order(*session_, inputs), IoPlacement::pinned,
+                [&](std::size_t place, const IoTensor& output) {
+                  results.insert_or_assign(session_->model().outputs[place].name, clone(output.host));
+                });
+  return results;
+}
+
+DeviceTensors Session::run(const Stream& stream, const DeviceTensors& inputs, const Bindings& outputs) {
+  forking::require_parent();
+  const runtime::LoadedModel& model = session_->model();
+  if (stream.device() != model.device()) {
+    fail(ErrorCode::invalid_argument, "the stream is of {}, but the model is on {}", stream.device().info().spec,
+         model.device().info().spec);
+  }
+  const std::vector<TensorRef> ordered = in_model_order(*session_, inputs);
+  for (const auto& [name, input] : inputs) require_usable(model.device(), input, name);
+  // Inputs are copied before any output is written, so an output may overlap them.
+  runtime::resolve(model, session_->state(), {}, outputs);
+  DeviceTensors results;
+  session_->run(stream, ordered, IoPlacement::device, [&](std::size_t place, const IoTensor& output) {
+    const std::string& name = model.outputs[place].name;
+    const auto bound = outputs.find(name);
+    const Memory memory =
+        bound != outputs.end() ? bound->second : Memory::device(model.device(), output.memory.size_bytes());
+    const DeviceTensor& result = results[name] = runtime::output_in(memory, output.type, output.shape, name);
+    runtime::queue_copy(stream, output.memory, result.memory);
+  });
+  return results;
+}
+
+void Session::reset() { session_->reset(); }
+
+Plan Session::prepare(const Shapes& shapes, const Tensors& values) { return prepare(shapes, values, {}, {}); }
+
+Plan Session::prepare(const Shapes& shapes, const Tensors& values, const Bindings& inputs, const Bindings& outputs) {
+  forking::require_parent();
+  const log::Stopwatch stopwatch{"making a plan"};
+  for (const auto& input : inputs) {
+    if (values.contains(input.first))
+      fail(ErrorCode::invalid_argument, "the input '{}' was given both a value and memory; give one", input.first);
+  }
+  const runtime::IoMemory bound = runtime::resolve(session_->model(), session_->state(), inputs, outputs);
+  return Plan{session_->prepare(runtime::signature_of(session_->model().inputs, shapes, values), bound)};
+}
+
+TuneReport Session::tune(const Tensors& inputs, const TuneOptions& options) {
+  forking::require_parent();
+  return session_->tune(session_->stream(), in_model_order(*session_, inputs), options);
+}
+
+}  // namespace reprise
