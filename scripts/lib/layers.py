@@ -45,8 +45,6 @@ HEADERS = {
 
 # Each layer defines the calls of native.hpp that take its own objects.
 ALLOWED = {("src/device/native.cpp", "native.hpp"), ("module/module.cpp", "native.hpp")}
-# Segments are plain data that lowering makes.
-ALLOWED.add(("src/lowering/lower.hpp", "segment.hpp"))
 # HIP's types are this header's purpose.
 FOREIGN = {"hip.hpp": "hip/hip_runtime_api.h"}
 

@@ -51,7 +51,7 @@ void print_edges(const Writers& sources, const std::string& to) {
 }
 
 void print_dot_kernels(const plan::Plan& plan, const plan::ProgramStep& each, std::size_t& kernels,
-                       std::map<ops::Slot, Writers>& slots) {
+                       std::map<lowering::Slot, Writers>& slots) {
   const compiler::Schedule& schedule = each.program.schedule;
   std::vector<Writers> writers(schedule.buffers.size());
   for (std::size_t i = 0; i < schedule.inputs.size(); ++i) writers[schedule.inputs[i]] = slots[each.step.inputs[i]];
@@ -74,7 +74,7 @@ void print_dot_kernels(const plan::Plan& plan, const plan::ProgramStep& each, st
 /// are left out.
 void print_dot(const plan::Plan& plan, const onnx::Graph& graph) {
   const std::vector<plan::ProgramStep> steps = plan::program_steps(plan);
-  std::map<ops::Slot, Writers> slots;
+  std::map<lowering::Slot, Writers> slots;
   fmt::print("digraph plan {{\n");
   for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
     fmt::print("  input{} [label=\"{}\"];\n", i, dot_text(graph.inputs[i].name));

@@ -1,6 +1,6 @@
 reprise_layer(lowering
   SOURCES
-    call.cpp engine.cpp expr.cpp fold_budget.cpp host_values.cpp nibbles.cpp operator_table.cpp support_check.cpp
+    call.cpp engine.cpp expr.cpp fold_budget.cpp host_values.cpp nibbles.cpp operator_table.cpp segment.cpp
+    support_check.cpp
     control/live_names.cpp control/loop.cpp control/loop_body.cpp control/segmenter.cpp
-    ../ops/segment.cpp
   LAYERS ir onnx)

@@ -6,21 +6,11 @@
 #include <unordered_map>
 #include <vector>
 
+#include "lowering/segment.hpp"
 #include "onnx/model.hpp"
-#include "ops/segment.hpp"
 
 /// The engine that turns an ONNX model into IR programs. It defines no operator: src/ops hands it a table of them.
 namespace reprise::lowering {
-
-using ops::Compute;
-using ops::Measure;
-using ops::ReadBack;
-using ops::Repeat;
-using ops::Segment;
-using ops::Slot;
-using ops::SlotInfo;
-using ops::Tally;
-using ops::Turn;
 
 class OperatorTable;
 

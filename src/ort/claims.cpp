@@ -19,7 +19,7 @@ void try_lowering(const onnx::Model& model) {
     signature.push_back({input.type, input.shape});
   }
   ops::NodeNames names;
-  ops::lower(model, signature, names, [](const ops::Segment&) { return std::nullopt; });
+  ops::lower(model, signature, names, [](const lowering::Segment&) { return std::nullopt; });
 }
 
 class Judge {

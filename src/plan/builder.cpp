@@ -49,8 +49,8 @@ Plan Builder::build(const onnx::Model& model, const std::vector<ops::InputSignat
                     const Compile& custom) {
   Plan plan;
   for (const auto& [type, shape, value] : signature) plan.signature.push_back({type, shape, copy_if_small(value)});
-  ops::Segment first;
-  plan.guards = ops::lower(model, plan.signature, plan.node_names, [&](ops::Segment segment) {
+  lowering::Segment first;
+  plan.guards = ops::lower(model, plan.signature, plan.node_names, [&](lowering::Segment segment) {
     first = std::move(segment);
     return std::nullopt;
   });
@@ -64,7 +64,7 @@ SegmentId Builder::extend(const onnx::Model& model, Plan& plan, SegmentId from, 
   const std::size_t known = path.size();
   std::size_t seen = 0;
   std::optional<Tensor> last_answer = answer;
-  const auto follow = [&](ops::Segment lowered) -> std::optional<Tensor> {
+  const auto follow = [&](lowering::Segment lowered) -> std::optional<Tensor> {
     if (seen < known) return ++seen < known ? plan.segments.at(path[seen]).parent_answer : answer;
     Segment segment = compile_segment(std::move(lowered), custom);
     const std::optional<std::size_t> rejoins = segment.lowered.rejoins();
@@ -78,7 +78,7 @@ SegmentId Builder::extend(const onnx::Model& model, Plan& plan, SegmentId from, 
   };
   // Lowering names the node that it is at in every error, but a failed driver call is not that node's fault.
   std::exception_ptr driver_failure;
-  ops::lower(model, plan.signature, plan.node_names, [&](ops::Segment lowered) -> std::optional<Tensor> {
+  ops::lower(model, plan.signature, plan.node_names, [&](lowering::Segment lowered) -> std::optional<Tensor> {
     try {
       return follow(std::move(lowered));
     } catch (const Error& error) {
@@ -104,7 +104,7 @@ void Builder::extend_like(const onnx::Model& model, Plan& plan, const Plan& othe
     extend(model, plan, own_id.at(next->second.parent.value()), next->second.parent_answer, follow_other);
 }
 
-Segment Builder::compile_segment(ops::Segment lowered, const Compile& custom) {
+Segment Builder::compile_segment(lowering::Segment lowered, const Compile& custom) {
   Segment segment{.lowered = std::move(lowered)};
   for (ir::Program& program : std::exchange(segment.lowered.programs, {}))
     segment.programs.push_back(custom ? custom(std::move(program)) : compile(std::move(program)));

@@ -43,7 +43,7 @@ class Builder {
   void set_answers(compiler::Answers answers);
 
  private:
-  Segment compile_segment(ops::Segment lowered, const Compile& custom);
+  Segment compile_segment(lowering::Segment lowered, const Compile& custom);
   Program compile_now(ir::Program program);
 
   compiler::Choices choices_;

@@ -14,7 +14,7 @@ namespace reprise::plan {
 namespace {
 
 using compiler::Buffer;
-using Role = ops::SlotInfo::Role;
+using Role = lowering::SlotInfo::Role;
 
 std::size_t padded(std::size_t bytes) { return round_up(static_cast<std::int64_t>(bytes), compiler::kBufferAlignment); }
 
@@ -23,25 +23,27 @@ class Flattener {
   Flattener(const Plan& plan, const onnx::Graph& graph) : plan_{plan}, graph_{graph}, segment_{plan.first().lowered} {}
 
   FlatPlan run() && {
-    for (const ops::SlotInfo& slot : segment_.slots) slot_buffers_.push_back(add_slot(slot));
+    for (const lowering::SlotInfo& slot : segment_.slots) slot_buffers_.push_back(add_slot(slot));
     const std::size_t scratch = flat_.arena_bytes;
     flat_.arena_bytes += plan_.arena_bytes();
     std::map<std::size_t, std::vector<std::size_t>> buffers_of;
     for (const ProgramStep& each : program_steps(plan_))
       buffers_of[each.step.program] = add_own_buffers(each.program, scratch);
-    ops::for_each_run(segment_.steps, segment_.slots, [&](const ops::Compute& step, const ops::Locate& locate) {
-      const Program& program = plan_.first().programs[step.program];
-      std::vector<std::size_t>& buffers = buffers_of.at(step.program);
-      const auto bind = [&](const std::vector<std::size_t>& ends, const std::vector<ops::Slot>& slots) {
-        for (std::size_t i = 0; i < ends.size(); ++i) buffers[ends[i]] = buffer_at(locate(slots[i]), slots[i]);
-      };
-      bind(program.schedule.inputs, step.inputs);
-      bind(program.schedule.outputs, step.outputs);
-      for (std::size_t i = 0; i < program.schedule.launches.size(); ++i) {
-        FlatPlan::Launch& launch = flat_.launches.emplace_back(FlatPlan::Launch{&program, i});
-        for (const std::size_t buffer : program.schedule.launches[i].buffers) launch.buffers.push_back(buffers[buffer]);
-      }
-    });
+    lowering::for_each_run(
+        segment_.steps, segment_.slots, [&](const lowering::Compute& step, const lowering::Locate& locate) {
+          const Program& program = plan_.first().programs[step.program];
+          std::vector<std::size_t>& buffers = buffers_of.at(step.program);
+          const auto bind = [&](const std::vector<std::size_t>& ends, const std::vector<lowering::Slot>& slots) {
+            for (std::size_t i = 0; i < ends.size(); ++i) buffers[ends[i]] = buffer_at(locate(slots[i]), slots[i]);
+          };
+          bind(program.schedule.inputs, step.inputs);
+          bind(program.schedule.outputs, step.outputs);
+          for (std::size_t i = 0; i < program.schedule.launches.size(); ++i) {
+            FlatPlan::Launch& launch = flat_.launches.emplace_back(FlatPlan::Launch{&program, i});
+            for (const std::size_t buffer : program.schedule.launches[i].buffers)
+              launch.buffers.push_back(buffers[buffer]);
+          }
+        });
     return std::move(flat_);
   }
 
@@ -59,7 +61,7 @@ class Flattener {
     return add(Buffer::Kind::constant, value.bytes().size(), offset);
   }
 
-  std::size_t add_slot(const ops::SlotInfo& slot) {
+  std::size_t add_slot(const lowering::SlotInfo& slot) {
     if (slot.role == Role::random)
       fail(ErrorCode::unsupported, "the model draws random numbers, and a stored plan keeps nothing between runs");
     if (slot.role == Role::input && plan_.guards_input(slot.place)) {
@@ -89,7 +91,7 @@ class Flattener {
     return buffers;
   }
 
-  std::size_t buffer_at(const ops::SlotAddress& address, ops::Slot wanted) {
+  std::size_t buffer_at(const lowering::SlotAddress& address, lowering::Slot wanted) {
     const std::size_t whole = slot_buffers_[address.slot];
     if (segment_.slots[wanted].role != Role::row) return whole;
     return add(Buffer::Kind::arena, segment_.slots[wanted].bytes(), flat_.buffers[whole].offset + address.offset);
@@ -97,7 +99,7 @@ class Flattener {
 
   const Plan& plan_;
   const onnx::Graph& graph_;
-  const ops::Segment& segment_;
+  const lowering::Segment& segment_;
   FlatPlan flat_;
   std::vector<std::size_t> slot_buffers_;
   std::optional<std::size_t> status_;

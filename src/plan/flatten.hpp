@@ -8,7 +8,7 @@ namespace reprise::plan {
 struct FlatPlan {
   /// One of the model's inputs or outputs.
   struct Port {
-    ops::SlotInfo slot;
+    lowering::SlotInfo slot;
     std::size_t buffer;
   };
   struct Launch {

@@ -67,15 +67,15 @@ std::vector<std::string> Plan::names_of(const std::vector<int>& origins) const {
 }
 
 std::string Plan::reason_for_cut(const Segment& segment, const onnx::Graph& graph) const {
-  const ops::Segment& cut = segment.lowered;
+  const lowering::Segment& cut = segment.lowered;
   const std::string& node = node_name(cut.origin);
-  if (const auto* read = std::get_if<ops::ReadBack>(&cut.end)) {
+  if (const auto* read = std::get_if<lowering::ReadBack>(&cut.end)) {
     if (read->wanted_inputs.empty())
       return node + " needs a shape or condition that depends on data, which is read back";
     return fmt::format("{} needs the value of the input '{}', which is read back unless --input fixes it", node,
                        graph.inputs[read->wanted_inputs[0]].name);
   }
-  if (std::holds_alternative<ops::Measure>(cut.end)) return node + " has an output with a row for each step taken";
+  if (std::holds_alternative<lowering::Measure>(cut.end)) return node + " has an output with a row for each step taken";
   if (cut.read_back()) return node + " has a condition that depends on data, which is read back at each step";
   return node + " is driven by the host, since its exit or its body depends on data, or it is too long for one graph";
 }
@@ -109,13 +109,13 @@ Sources Plan::sources() const {
 std::vector<ProgramStep> program_steps(const Plan& plan) {
   std::vector<ProgramStep> all;
   for (const auto& [id, segment] : plan.segments) {
-    const std::vector<ops::Step>& steps = segment.lowered.steps;
+    const std::vector<lowering::Step>& steps = segment.lowered.steps;
     std::vector<std::int64_t> repeats(steps.size(), 1);
     for (std::size_t i = 0; i < steps.size(); ++i) {
-      if (const auto* repeat = std::get_if<ops::Repeat>(&steps[i])) {
+      if (const auto* repeat = std::get_if<lowering::Repeat>(&steps[i])) {
         for (std::int64_t& inner : std::span{repeats}.subspan(i + 1, repeat->length)) inner *= repeat->turns;
       } else {
-        const auto& step = std::get<ops::Compute>(steps[i]);
+        const auto& step = std::get<lowering::Compute>(steps[i]);
         all.push_back({id, step, segment.programs[step.program], repeats[i]});
       }
     }

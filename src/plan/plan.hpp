@@ -17,8 +17,8 @@ inline constexpr SegmentId kFirstSegment = 0;
 
 /// The work between two cuts. A cut is a point at which the host needs a value, the *answer*, to choose what runs next.
 struct Segment {
-  ops::Segment lowered;           ///< The slots, the steps and the cut. Its IR programs have become `programs`.
-  std::vector<Program> programs;  ///< Indexed by ops::Compute::program.
+  lowering::Segment lowered;      ///< The slots, the steps and the cut. Its IR programs have become `programs`.
+  std::vector<Program> programs;  ///< Indexed by lowering::Compute::program.
 
   std::optional<SegmentId> parent;
   Tensor parent_answer;  ///< The answer that leads here.
@@ -72,7 +72,7 @@ struct Plan {
 /// One step of a segment that runs a program.
 struct ProgramStep {
   SegmentId segment;
-  const ops::Compute& step;
+  const lowering::Compute& step;
   const Program& program;
   std::int64_t repeats;  ///< How often the loops around it run it.
 };

@@ -12,7 +12,7 @@
 namespace reprise::runtime {
 namespace {
 
-using Role = ops::SlotInfo::Role;
+using Role = lowering::SlotInfo::Role;
 
 // The launches form a chain anyway, and only a chain lets each kernel start early.
 Graph new_chain(const Device& device) { return Graph{device, {.chain = true}}; }
@@ -89,7 +89,7 @@ std::vector<IoTensor> Executor::place_outputs(const plan::Segment& segment, Slot
   const bool follows_cut = segment.parent.has_value();
   if (follows_cut) workspace_->outputs.resize(outputs_.size(), Region{workspace_->device, Memory::pinned});
   std::vector<IoTensor> outputs(outputs_.size());
-  for (const ops::SlotInfo& slot : segment.lowered.slots) {
+  for (const lowering::SlotInfo& slot : segment.lowered.slots) {
     if (slot.role != Role::output || state().link_of_output(slot.place)) continue;
     if (const auto bound = options_.bound.outputs.find(slot.place); bound != options_.bound.outputs.end()) {
       outputs[slot.place] = IoTensor{output_in(bound->second, slot.type, slot.shape, model_->outputs[slot.place].name)};
@@ -134,10 +134,10 @@ SegmentGraph& Executor::add_graph(plan::SegmentId id, Slots& path) {
   return added;
 }
 
-TensorBlock Executor::next_state_of(const ops::Segment& segment, Region::Cursor& on_device) const {
+TensorBlock Executor::next_state_of(const lowering::Segment& segment, Region::Cursor& on_device) const {
   TensorBlock block;
   for (const State::Link& link : state().links()) {
-    const ops::SlotInfo& output = *std::ranges::find_if(segment.slots, [&](const ops::SlotInfo& slot) {
+    const lowering::SlotInfo& output = *std::ranges::find_if(segment.slots, [&](const lowering::SlotInfo& slot) {
       return slot.role == Role::output && slot.place == link.output;
     });
     const ops::InputSignature& input = plan_.signature[link.input];
@@ -158,7 +158,7 @@ Executor::Recorded Executor::record(Graph& graph, const plan::Segment& segment, 
                                     const BeforeLaunch& before_launch) const {
   const bool follows_cut = !path.infos.empty();
   const TensorBlock next_state = segment.is_last() ? next_state_of(segment.lowered, path.on_device) : TensorBlock{};
-  const auto external = [&](const ops::SlotInfo& slot) {
+  const auto external = [&](const lowering::SlotInfo& slot) {
     if (slot.role == Role::random) return workspace_->random();
     if (slot.role == Role::input) {
       const std::optional<std::size_t> link = state().link_of_input(slot.place);

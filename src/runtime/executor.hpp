@@ -84,7 +84,7 @@ class Executor {
   SegmentGraph& add_graph(plan::SegmentId id, Slots& path);
   Recorded record(Graph& graph, const plan::Segment& segment, const std::vector<Resources>& resources, Slots& path,
                   const IoMemory& io, Memory run_status = {}, const BeforeLaunch& before_launch = {}) const;
-  TensorBlock next_state_of(const ops::Segment& segment, Region::Cursor& on_device) const;
+  TensorBlock next_state_of(const lowering::Segment& segment, Region::Cursor& on_device) const;
 
   // executor_run.cpp
   void restore_state(const Stream& stream);

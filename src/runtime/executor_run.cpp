@@ -113,7 +113,7 @@ void Executor::follow_cuts(const Run& run) {
 /// Returns the answer at the segment's cut, or nothing for a last segment.
 std::optional<Tensor> Executor::run_segment(SegmentGraph& graph, const Run& run) {
   throw_if_cancelled();
-  const ops::Segment& segment = graph.segment().lowered;
+  const lowering::Segment& segment = graph.segment().lowered;
   graph.last_run = runs_;
   kernel_count_ += graph.kernel_count;
   if (!graph.queue(run.stream, run.as_graph, accumulators_, run.pacer))

@@ -7,14 +7,17 @@
 
 namespace reprise::runtime {
 
-void LoopAccumulators::reset(ops::Tally tally) {
+void LoopAccumulators::reset(lowering::Tally tally) {
   entries_.resize(std::max(entries_.size(), tally + 1));
   entries_[tally].count = 0;
 }
 
-bool LoopAccumulators::begin_iteration(ops::Tally tally, std::int64_t limit) { return entries_[tally].count++ < limit; }
+bool LoopAccumulators::begin_iteration(lowering::Tally tally, std::int64_t limit) {
+  return entries_[tally].count++ < limit;
+}
 
-bool LoopAccumulators::append(const Stream& stream, ops::Tally tally, const ops::SlotInfo& row, const Memory& memory) {
+bool LoopAccumulators::append(const Stream& stream, lowering::Tally tally, const lowering::SlotInfo& row,
+                              const Memory& memory) {
   constexpr std::size_t kLeast = 4096;
   Entry& entry = entries_[tally];
   if (entry.count == 0) entry.row = row;
@@ -31,7 +34,7 @@ bool LoopAccumulators::append(const Stream& stream, ops::Tally tally, const ops:
   return true;
 }
 
-Tensor LoopAccumulators::measure(ops::Tally tally) const {
+Tensor LoopAccumulators::measure(lowering::Tally tally) const {
   const Entry& entry = entries_[tally];
   if (entry.count == 0) return {ElementType::int64, {0}};
   Tensor answer{ElementType::int64, {2 + std::ssize(entry.row.shape)}};
@@ -42,7 +45,7 @@ Tensor LoopAccumulators::measure(ops::Tally tally) const {
   return answer;
 }
 
-void LoopAccumulators::collect(const Stream& stream, ops::Tally tally, const Memory& to) const {
+void LoopAccumulators::collect(const Stream& stream, lowering::Tally tally, const Memory& to) const {
   queue_copy(stream, entries_[tally].rows.slice(0, to.size_bytes()), to);
 }
 

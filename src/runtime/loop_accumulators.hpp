@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "ops/segment.hpp"
+#include "lowering/segment.hpp"
 #include "reprise/stream.hpp"
 
 namespace reprise::runtime {
@@ -10,19 +10,19 @@ namespace reprise::runtime {
 /// What host-driven loops accumulate during a run: iteration counts, and the rows of scanned outputs in device memory.
 class LoopAccumulators {
  public:
-  void reset(ops::Tally tally);
+  void reset(lowering::Tally tally);
   /// Counts an iteration. False if there have already been `limit`.
-  bool begin_iteration(ops::Tally tally, std::int64_t limit);
+  bool begin_iteration(lowering::Tally tally, std::int64_t limit);
   /// False if the row's shape is not that of the rows before it.
-  bool append(const Stream& stream, ops::Tally tally, const ops::SlotInfo& row, const Memory& memory);
-  /// The answer to ops::Measure.
-  Tensor measure(ops::Tally tally) const;
-  void collect(const Stream& stream, ops::Tally tally, const Memory& to) const;
+  bool append(const Stream& stream, lowering::Tally tally, const lowering::SlotInfo& row, const Memory& memory);
+  /// The answer to lowering::Measure.
+  Tensor measure(lowering::Tally tally) const;
+  void collect(const Stream& stream, lowering::Tally tally, const Memory& to) const;
 
  private:
   struct Entry {
     std::int64_t count = 0;
-    ops::SlotInfo row;
+    lowering::SlotInfo row;
     Memory rows;
   };
 

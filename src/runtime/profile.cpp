@@ -83,9 +83,11 @@ Graph graph_on_device(const Executor& executor) {
 /// In the order in which they run.
 std::vector<const compiler::Launch*> launches_of(const plan::Segment& segment) {
   std::vector<const compiler::Launch*> all;
-  ops::for_each_run(segment.lowered.steps, segment.lowered.slots, [&](const ops::Compute& step, const ops::Locate&) {
-    for (const compiler::Launch& launch : segment.programs[step.program].schedule.launches) all.push_back(&launch);
-  });
+  lowering::for_each_run(segment.lowered.steps, segment.lowered.slots,
+                         [&](const lowering::Compute& step, const lowering::Locate&) {
+                           for (const compiler::Launch& launch : segment.programs[step.program].schedule.launches)
+                             all.push_back(&launch);
+                         });
   return all;
 }
 

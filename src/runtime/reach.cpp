@@ -14,7 +14,7 @@ namespace {
 
 using ir::Span;
 using ir::Spans;
-using Role = ops::SlotInfo::Role;
+using Role = lowering::SlotInfo::Role;
 
 /// Finds each element's position along one axis.
 struct Axis {
@@ -33,8 +33,8 @@ struct Axis {
   std::int64_t stride = 1;
 };
 
-ops::Slot slot_of(const ops::Segment& segment, Role role, std::size_t place) {
-  const auto is_it = [&](const ops::SlotInfo& slot) { return slot.role == role && slot.place == place; };
+lowering::Slot slot_of(const lowering::Segment& segment, Role role, std::size_t place) {
+  const auto is_it = [&](const lowering::SlotInfo& slot) { return slot.role == role && slot.place == place; };
   return std::ranges::find_if(segment.slots, is_it) - segment.slots.begin();
 }
 
@@ -42,9 +42,9 @@ ops::Slot slot_of(const ops::Segment& segment, Role role, std::size_t place) {
 
 Reach Model::reach(const ReachQuery& query) const {
   ops::NodeNames names;
-  ops::Segment segment;
+  lowering::Segment segment;
   ops::lower(loaded_->model, runtime::signature_of(inputs(), query.shapes, query.values), names,
-             [&](ops::Segment first) {
+             [&](lowering::Segment first) {
                segment = std::move(first);
                return std::nullopt;
              });

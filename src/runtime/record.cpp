@@ -9,7 +9,7 @@ namespace reprise::runtime {
 namespace {
 
 using Kind = compiler::Buffer::Kind;
-using Role = ops::SlotInfo::Role;
+using Role = lowering::SlotInfo::Role;
 
 /// A copy costs some microseconds however small it is, so kernels access small pinned tensors directly.
 bool is_used_in_place(const Memory& memory, const compiler::Buffer& buffer, const DeviceInfo& device) {
@@ -37,7 +37,7 @@ std::vector<Argument> arguments_of(const compiler::Schedule& schedule, const com
   return arguments;
 }
 
-Memory memory_for(const ops::SlotInfo& info, Slots& slots, const ExternalMemory& external) {
+Memory memory_for(const lowering::SlotInfo& info, Slots& slots, const ExternalMemory& external) {
   switch (info.role) {
     case Role::device: return slots.on_device.take(info.bytes());
     case Role::read_back: return slots.pinned.take(info.bytes());
@@ -87,9 +87,9 @@ void record_program(Graph& graph, const plan::Program& program, const Resources&
 std::size_t record_segment(Graph& graph, const plan::Segment& segment, const std::vector<Resources>& resources,
                            Slots& slots, const ExternalMemory& external, const Memory& status,
                            const BeforeLaunch& before_launch) {
-  const auto is_repeat = [](const ops::Step& step) { return std::holds_alternative<ops::Repeat>(step); };
+  const auto is_repeat = [](const lowering::Step& step) { return std::holds_alternative<lowering::Repeat>(step); };
   const bool reads_again = !segment.lowered.is_last() || std::ranges::any_of(segment.lowered.steps, is_repeat);
-  for (const ops::SlotInfo& info : segment.lowered.slots) {
+  for (const lowering::SlotInfo& info : segment.lowered.slots) {
     Memory memory = memory_for(info, slots, external);
     // An input crosses the bus once, however many steps read it.
     if (info.role == Role::input && reads_again && memory.host_address() != nullptr) {
@@ -100,20 +100,21 @@ std::size_t record_segment(Graph& graph, const plan::Segment& segment, const std
     slots.memory.push_back(std::move(memory));
   }
   std::size_t kernels = 0;
-  ops::for_each_run(segment.lowered.steps, slots.infos, [&](const ops::Compute& step, const ops::Locate& locate) {
-    const auto memory_of = [&](const std::vector<ops::Slot>& wanted) {
-      std::vector<Memory> memory;
-      for (const ops::Slot slot : wanted) {
-        const ops::SlotAddress address = locate(slot);
-        memory.push_back(slots.memory[address.slot].slice(address.offset, slots.infos[slot].bytes()));
-      }
-      return memory;
-    };
-    const plan::Program& program = segment.programs[step.program];
-    record_program(graph, program, resources[step.program], memory_of(step.inputs), memory_of(step.outputs), status,
-                   slots.on_device, before_launch);
-    kernels += program.schedule.launches.size();
-  });
+  lowering::for_each_run(
+      segment.lowered.steps, slots.infos, [&](const lowering::Compute& step, const lowering::Locate& locate) {
+        const auto memory_of = [&](const std::vector<lowering::Slot>& wanted) {
+          std::vector<Memory> memory;
+          for (const lowering::Slot slot : wanted) {
+            const lowering::SlotAddress address = locate(slot);
+            memory.push_back(slots.memory[address.slot].slice(address.offset, slots.infos[slot].bytes()));
+          }
+          return memory;
+        };
+        const plan::Program& program = segment.programs[step.program];
+        record_program(graph, program, resources[step.program], memory_of(step.inputs), memory_of(step.outputs), status,
+                       slots.on_device, before_launch);
+        kernels += program.schedule.launches.size();
+      });
   return kernels;
 }
 

@@ -18,14 +18,14 @@ void record_program(Graph& graph, const plan::Program& program, const Resources&
 
 /// The slots of a path through a plan, and where their memory ends. One path is in use at a time, so branches overlap.
 struct Slots {
-  std::vector<ops::SlotInfo> infos;
+  std::vector<lowering::SlotInfo> infos;
   std::vector<Memory> memory;
   Region::Cursor on_device;
   Region::Cursor pinned;
 };
 
 /// Gives the memory of a slot that is one of the model's inputs or outputs, or the random state.
-using ExternalMemory = std::function<Memory(const ops::SlotInfo&)>;
+using ExternalMemory = std::function<Memory(const lowering::SlotInfo&)>;
 
 /// Adds a segment's slots to those of the path before it, and its steps to the graph. `resources` has an entry for each
 /// of its programs. Returns the number of kernels.

@@ -33,10 +33,10 @@ class SegmentGraph {
   TensorBlock next_state;
 
  private:
-  /// An ops::Transfer with its slot's description and memory.
+  /// An lowering::Transfer with its slot's description and memory.
   struct Transfer {
-    ops::Tally accumulator;
-    ops::SlotInfo info;
+    lowering::Tally accumulator;
+    lowering::SlotInfo info;
     Memory memory;
   };
 

@@ -87,7 +87,7 @@ std::invoke_result_t<Work> Session::retry_if_out_of_memory(const Work& work) {
 ops::InputSignature Session::signature_of(std::size_t place, TensorRef input) const {
   const TensorInfo& declared = model_->inputs[place];
   if (!input.is_given()) {
-    const std::vector<ops::SlotInfo>& current = state().current().tensors;
+    const std::vector<lowering::SlotInfo>& current = state().current().tensors;
     const Shape shape = current.empty() ? fixed_shape(declared) : current[state().link_of_input(place).value()].shape;
     require_as_declared(declared, declared.type, shape);
     return {declared.type, shape};

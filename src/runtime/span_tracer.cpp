@@ -32,20 +32,23 @@ ir::Value SpanTracer::Frame::source_of(ir::Value x) const {
   return x;
 }
 
-const Spans& SpanTracer::spans_of(ops::Slot slot) {
+const Spans& SpanTracer::spans_of(lowering::Slot slot) {
   if (!slots_[slot]) slots_[slot].emplace(counted(segment_.slots[slot].shape));
   return *slots_[slot];
 }
 
 void SpanTracer::run() {
-  ops::for_each_run(segment_.steps, segment_.slots, [&](const ops::Compute& step, const ops::Locate& locate) {
-    const ir::Program& program = segment_.programs[step.program];
-    Frame frame{program, std::vector<std::optional<Spans>>(program.nodes.size()),
-                std::vector<bool>(program.nodes.size()), ir::Evaluator{program}};
-    for (std::size_t i = 0; i < step.inputs.size(); ++i) load(frame, program.inputs[i], locate(step.inputs[i]));
-    trace(frame);
-    for (std::size_t i = 0; i < step.outputs.size(); ++i) store(frame, program.outputs[i], locate(step.outputs[i]));
-  });
+  lowering::for_each_run(segment_.steps, segment_.slots,
+                         [&](const lowering::Compute& step, const lowering::Locate& locate) {
+                           const ir::Program& program = segment_.programs[step.program];
+                           Frame frame{program, std::vector<std::optional<Spans>>(program.nodes.size()),
+                                       std::vector<bool>(program.nodes.size()), ir::Evaluator{program}};
+                           for (std::size_t i = 0; i < step.inputs.size(); ++i)
+                             load(frame, program.inputs[i], locate(step.inputs[i]));
+                           trace(frame);
+                           for (std::size_t i = 0; i < step.outputs.size(); ++i)
+                             store(frame, program.outputs[i], locate(step.outputs[i]));
+                         });
 }
 
 Shape SpanTracer::counted(Shape shape) {
@@ -56,11 +59,11 @@ Shape SpanTracer::counted(Shape shape) {
   return shape;
 }
 
-std::span<Span> SpanTracer::part(const ops::SlotAddress& address, std::int64_t size) {
+std::span<Span> SpanTracer::part(const lowering::SlotAddress& address, std::int64_t size) {
   return spans_of(address.slot).all().subspan(address.offset / bytes_of(segment_.slots[address.slot].type), size);
 }
 
-void SpanTracer::load(Frame& frame, ir::Value input, const ops::SlotAddress& address) {
+void SpanTracer::load(Frame& frame, ir::Value input, const lowering::SlotAddress& address) {
   const ir::Node& node = frame.program[input];
   if (slots_[address.slot]) {
     frame.spans[input.id].emplace(
@@ -72,7 +75,7 @@ void SpanTracer::load(Frame& frame, ir::Value input, const ops::SlotAddress& add
   }
 }
 
-void SpanTracer::store(Frame& frame, ir::Value output, const ops::SlotAddress& address) {
+void SpanTracer::store(Frame& frame, ir::Value output, const lowering::SlotAddress& address) {
   const ir::Node& node = frame.program[output];
   known_.erase(address.slot);
   if (frame.is_traced(output)) {

@@ -4,20 +4,20 @@
 
 #include "ir/evaluator.hpp"
 #include "ir/spans.hpp"
-#include "ops/segment.hpp"
+#include "lowering/segment.hpp"
 
 namespace reprise::runtime {
 
 /// Runs a segment on spans in place of numbers. Throws ErrorCode::unsupported if it is too large for that.
 class SpanTracer {
  public:
-  SpanTracer(const ops::Segment& segment, bool has_state)
+  SpanTracer(const lowering::Segment& segment, bool has_state)
       : segment_{segment}, has_state_{has_state}, slots_(segment.slots.size()) {}
 
   /// A slot's spans, which start empty.
-  const ir::Spans& spans_of(ops::Slot slot);
+  const ir::Spans& spans_of(lowering::Slot slot);
   /// Gives a slot that is not traced its value, which may decide an index.
-  void provide(ops::Slot slot, Tensor value) { known_.insert_or_assign(slot, std::move(value)); }
+  void provide(lowering::Slot slot, Tensor value) { known_.insert_or_assign(slot, std::move(value)); }
   void run();
   std::optional<int> widest_origin() const { return widest_origin_; }
 
@@ -37,9 +37,9 @@ class SpanTracer {
   };
 
   Shape counted(Shape shape);
-  std::span<ir::Span> part(const ops::SlotAddress& address, std::int64_t size);
-  void load(Frame& frame, ir::Value input, const ops::SlotAddress& address);
-  void store(Frame& frame, ir::Value output, const ops::SlotAddress& address);
+  std::span<ir::Span> part(const lowering::SlotAddress& address, std::int64_t size);
+  void load(Frame& frame, ir::Value input, const lowering::SlotAddress& address);
+  void store(Frame& frame, ir::Value output, const lowering::SlotAddress& address);
   ir::Spans listed(const Frame& frame, ir::Value x);
   /// Spans with the same hull of each row, and if possible only that.
   ir::Spans rows(const Frame& frame, ir::Value x);
@@ -47,10 +47,10 @@ class SpanTracer {
   ir::Spans trace_gather(Frame& frame, const ir::Node& node);
   ir::Spans trace_other(Frame& frame, const ir::Node& node);
 
-  const ops::Segment& segment_;
+  const lowering::Segment& segment_;
   bool has_state_;
   std::vector<std::optional<ir::Spans>> slots_;
-  std::map<ops::Slot, Tensor> known_;
+  std::map<lowering::Slot, Tensor> known_;
   std::int64_t spans_read_ = 0;
   std::int32_t most_widening_ = 0;
   std::optional<int> widest_origin_;

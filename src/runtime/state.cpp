@@ -20,13 +20,13 @@ std::optional<std::size_t> place_in(const std::vector<State::Link>& links, std::
 
 std::size_t TensorBlock::offset_of(std::size_t i) const {
   std::int64_t offset = 0;
-  for (const ops::SlotInfo& tensor : std::span{tensors}.first(i))
+  for (const lowering::SlotInfo& tensor : std::span{tensors}.first(i))
     offset += round_up(static_cast<std::int64_t>(tensor.bytes()), compiler::kBufferAlignment);
   return offset;
 }
 
 bool TensorBlock::is_shaped_as(const TensorBlock& other) const {
-  return std::ranges::equal(tensors, other.tensors, [](const ops::SlotInfo& a, const ops::SlotInfo& b) {
+  return std::ranges::equal(tensors, other.tensors, [](const lowering::SlotInfo& a, const lowering::SlotInfo& b) {
     return a.type == b.type && a.shape == b.shape;
   });
 }

@@ -4,14 +4,14 @@
 #include <set>
 #include <vector>
 
-#include "ops/segment.hpp"
+#include "lowering/segment.hpp"
 #include "runtime/tensor_ref.hpp"
 
 namespace reprise::runtime {
 
 /// Tensors side by side in device memory, so that one copy moves them all.
 struct TensorBlock {
-  std::vector<ops::SlotInfo> tensors;
+  std::vector<lowering::SlotInfo> tensors;
   Memory memory;  ///< May be larger than they are.
 
   /// Where tensor `i` starts; past the last, where the block ends.

@@ -9,7 +9,7 @@ namespace reprise::runtime {
 struct Workspace {
   Workspace(const Device& owner, std::vector<State::Link> links);
 
-  /// What ops::SlotInfo::Role::random names.
+  /// What lowering::SlotInfo::Role::random names.
   const Memory& random();
   /// Frees all but what lasts from run to run. No plan may be left.
   void shrink();

@@ -112,7 +112,7 @@ TEST_P(ModelFiles, AFileThatIsCutShortWhileAPlanIsMadeIsAnError) {
   write(kLarge, 3);
   runtime::LoadedModel loaded{Device::best(), onnx::read_model(path_)};
   ops::NodeNames names;
-  const auto load = [&](ops::Segment segment) {
+  const auto load = [&](lowering::Segment segment) {
     fs::resize_file(file_, 0);
     plan::Program program = loaded.builder.compile(std::move(segment.programs.at(0)));
     loaded.loader.load(program);

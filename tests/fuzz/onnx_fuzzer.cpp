@@ -26,13 +26,13 @@ struct TooLarge {};
 /// Ends a run that would take long, as that of a valid model may.
 class Effort {
  public:
-  void operator()(const ops::Segment& segment) {
+  void operator()(const lowering::Segment& segment) {
     double turns = 1;
-    for (const ops::Step& step : segment.steps) {
-      if (const auto* repeat = std::get_if<ops::Repeat>(&step)) turns *= static_cast<double>(repeat->turns);
+    for (const lowering::Step& step : segment.steps) {
+      if (const auto* repeat = std::get_if<lowering::Repeat>(&step)) turns *= static_cast<double>(repeat->turns);
     }
     spent_ += kMostElements / 10;
-    for (const ops::SlotInfo& slot : segment.slots) spent_ += static_cast<double>(slot.bytes()) / 8;
+    for (const lowering::SlotInfo& slot : segment.slots) spent_ += static_cast<double>(slot.bytes()) / 8;
     for (const ir::Program& program : segment.programs) {
       ir::verify(program);
       for (const ir::Node& node : program.nodes) spent_ += turns * static_cast<double>(node.size + 10);
@@ -75,7 +75,7 @@ void lower_and_run(const onnx::Model& model) {
     return;
   }
   ops::NodeNames names;
-  ops::lower(model, inputs, names, [](const ops::Segment& segment) {
+  ops::lower(model, inputs, names, [](const lowering::Segment& segment) {
     std::ranges::for_each(segment.programs, ir::verify);
     return std::nullopt;
   });

@@ -23,30 +23,30 @@ class HostRun {
  public:
   /// `before` sees each segment that is about to run.
   HostRun(const onnx::Model& model, const std::vector<Tensor>& inputs,
-          std::function<void(const ops::Segment&)> before = {})
+          std::function<void(const lowering::Segment&)> before = {})
       : inputs_{inputs}, before_{std::move(before)} {
     ops::NodeNames names;
     do {
       index_ = 0;
       infos_.clear();
-      ops::lower(model, signature_of(inputs), names, [&](const ops::Segment& segment) { return follow(segment); });
+      ops::lower(model, signature_of(inputs), names, [&](const lowering::Segment& segment) { return follow(segment); });
     } while (!is_done_);
   }
 
   std::vector<Tensor> outputs;
 
  private:
-  std::optional<Tensor> follow(const ops::Segment& segment) {
+  std::optional<Tensor> follow(const lowering::Segment& segment) {
     const std::size_t first = infos_.size();
     infos_.insert(infos_.end(), segment.slots.begin(), segment.slots.end());
     if (index_++ < answers_.size()) return answers_[index_ - 1];
     if (before_) before_(segment);
     slots_.resize(first);
-    for (const ops::SlotInfo& info : segment.slots) {
+    for (const lowering::SlotInfo& info : segment.slots) {
       Tensor& slot = slots_.emplace_back(info.type, info.shape);
-      if (info.role == ops::SlotInfo::Role::input)
+      if (info.role == lowering::SlotInfo::Role::input)
         std::ranges::copy(inputs_[info.place].bytes(), slot.mutable_bytes().begin());
-      if (info.role == ops::SlotInfo::Role::output) outputs.push_back(slot);
+      if (info.role == lowering::SlotInfo::Role::output) outputs.push_back(slot);
     }
     run(segment);
     is_done_ = segment.is_last();
@@ -55,15 +55,15 @@ class HostRun {
     return answers_.emplace_back(answer(segment));
   }
 
-  void run(const ops::Segment& segment) {
+  void run(const lowering::Segment& segment) {
     for (const auto& [tally, slot] : segment.collects) {
       std::byte* to = slots_[slot].mutable_bytes().data();
       for (const Tensor& row : rows_[tally]) to = std::ranges::copy(row.bytes(), to).out;
     }
-    ops::for_each_run(segment.steps, infos_, [&](const ops::Compute& step, const ops::Locate& locate) {
+    lowering::for_each_run(segment.steps, infos_, [&](const lowering::Compute& step, const lowering::Locate& locate) {
       const ir::Program& program = segment.programs[step.program];
       ir::verify(program);
-      const auto memory = [&](ops::Slot slot) {
+      const auto memory = [&](lowering::Slot slot) {
         return slots_[locate(slot).slot].mutable_bytes().subspan(locate(slot).offset, infos_[slot].bytes());
       };
       ir::Evaluator evaluator{program, [&](std::int64_t index) {
@@ -74,17 +74,17 @@ class HostRun {
         std::ranges::copy(evaluator.evaluate(program.outputs[i]).bytes(), memory(step.outputs[i]).begin());
     });
     for (const auto& [tally, slot] : segment.appends) rows_[tally].push_back(clone(slots_[slot]));
-    for (const ops::Tally tally : segment.resets) rows_[tally].clear();
+    for (const lowering::Tally tally : segment.resets) rows_[tally].clear();
   }
 
-  Tensor answer(const ops::Segment& segment) {
-    if (const auto* read = std::get_if<ops::ReadBack>(&segment.end)) return clone(slots_[read->slot]);
-    if (const auto* turn = std::get_if<ops::Turn>(&segment.end)) {
+  Tensor answer(const lowering::Segment& segment) {
+    if (const auto* read = std::get_if<lowering::ReadBack>(&segment.end)) return clone(slots_[read->slot]);
+    if (const auto* turn = std::get_if<lowering::Turn>(&segment.end)) {
       rows_[turn->tally].emplace_back();
       return tensor_of<bool>({}, {std::ssize(rows_[turn->tally]) <= turn->limit &&
                                   (!turn->condition || slots_[*turn->condition].values<bool>()[0])});
     }
-    const std::vector<Tensor>& rows = rows_[std::get<ops::Measure>(segment.end).tally];
+    const std::vector<Tensor>& rows = rows_[std::get<lowering::Measure>(segment.end).tally];
     if (rows.empty()) return {ElementType::int64, {0}};
     Shape numbers{static_cast<std::int64_t>(rows[0].type()), std::ssize(rows)};
     numbers.insert(numbers.end(), rows[0].shape().begin(), rows[0].shape().end());
@@ -92,13 +92,13 @@ class HostRun {
   }
 
   const std::vector<Tensor>& inputs_;
-  std::function<void(const ops::Segment&)> before_;
+  std::function<void(const lowering::Segment&)> before_;
   std::vector<Tensor> answers_;
   std::size_t index_ = 0;
   bool is_done_ = false;
-  std::vector<ops::SlotInfo> infos_;
+  std::vector<lowering::SlotInfo> infos_;
   std::vector<Tensor> slots_;
-  std::map<ops::Tally, std::vector<Tensor>> rows_;
+  std::map<lowering::Tally, std::vector<Tensor>> rows_;
 };
 
 }  // namespace reprise::testing

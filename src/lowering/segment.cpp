@@ -1,10 +1,10 @@
-#include "ops/segment.hpp"
+#include "lowering/segment.hpp"
 
 #include <span>
 
 #include "core/shape.hpp"
 
-namespace reprise::ops {
+namespace reprise::lowering {
 namespace {
 
 using Visit = std::function<void(const Compute&, const Locate&)>;
@@ -52,4 +52,4 @@ void for_each_run(const std::vector<Step>& steps, const std::vector<SlotInfo>& s
       steps, slots, [](Slot slot) { return SlotAddress{slot}; }, visit);
 }
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering

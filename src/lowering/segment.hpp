@@ -10,7 +10,7 @@
 
 /// What lowering gives. A model is cut wherever the host must learn something before it knows how to go on. The
 /// segments of one run form a path, and each answer leads to another next segment.
-namespace reprise::ops {
+namespace reprise::lowering {
 
 /// Memory that outlives a program. A path numbers its slots from 0, and the model's inputs come first.
 using Slot = std::size_t;
@@ -117,4 +117,4 @@ using Locate = std::function<SlotAddress(Slot)>;
 void for_each_run(const std::vector<Step>& steps, const std::vector<SlotInfo>& slots,
                   const std::function<void(const Compute&, const Locate&)>& visit);
 
-}  // namespace reprise::ops
+}  // namespace reprise::lowering
