@@ -16,17 +16,17 @@ void walk(std::span<const Step> steps, const std::vector<SlotInfo>& slots, const
       visit(std::get<Compute>(steps[i]), locate);
       continue;
     }
-    for (std::int64_t turn = 0; turn < repeat->turns; ++turn) {
-      const Locate in_turn = [&](Slot slot) -> SlotAddress {
+    for (std::int64_t iteration = 0; iteration < repeat->iterations; ++iteration) {
+      const Locate in_iteration = [&](Slot slot) -> SlotAddress {
         for (const auto& [one, other] : repeat->swaps) {
-          if (turn % 2 == 1 && (slot == one || slot == other)) return {slot == one ? other : one};
+          if (iteration % 2 == 1 && (slot == one || slot == other)) return {slot == one ? other : one};
         }
         for (const auto& [row, all] : repeat->rows) {
-          if (slot == row) return {all, slots[all].bytes() / repeat->turns * turn};
+          if (slot == row) return {all, slots[all].bytes() / repeat->iterations * iteration};
         }
         return locate(slot);
       };
-      walk(steps.subspan(i + 1, repeat->length), slots, in_turn, visit);
+      walk(steps.subspan(i + 1, repeat->length), slots, in_iteration, visit);
     }
     i += repeat->length;
   }
@@ -38,13 +38,13 @@ std::size_t SlotInfo::bytes() const { return bytes_of(type, element_count(shape)
 
 std::optional<Slot> Segment::read_back() const {
   if (const auto* read = std::get_if<ReadBack>(&end)) return read->slot;
-  const auto* turn = std::get_if<Turn>(&end);
-  return turn != nullptr ? turn->condition : std::nullopt;
+  const auto* test = std::get_if<LoopTest>(&end);
+  return test != nullptr ? test->condition : std::nullopt;
 }
 
 std::optional<std::size_t> Segment::rejoins() const {
-  const auto* turn = std::get_if<Turn>(&end);
-  return turn != nullptr ? turn->rejoins : std::nullopt;
+  const auto* test = std::get_if<LoopTest>(&end);
+  return test != nullptr ? test->rejoins : std::nullopt;
 }
 
 void for_each_run(const std::vector<Step>& steps, const std::vector<SlotInfo>& slots, const Visit& visit) {

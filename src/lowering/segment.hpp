@@ -8,8 +8,8 @@
 
 #include "ir/program.hpp"
 
-/// What lowering gives. A model is cut wherever the host must learn something before it knows how to go on. The
-/// segments of one run form a path, and each answer leads to another next segment.
+/// The result of lowering. A model is *cut* wherever the host needs a value, the *answer*, to know what comes next. The
+/// work between two cuts is a segment. The segments of one run form a path, and another answer leads to another path.
 namespace reprise::lowering {
 
 /// Memory that outlives a program. A path numbers its slots from 0, and the model's inputs come first.
@@ -40,80 +40,82 @@ struct Compute {
   std::vector<Slot> outputs;
 };
 
-/// Runs the next `length` steps `turns` times.
+/// Runs the next `length` steps `iterations` times.
 struct Repeat {
   struct Rows {
     Slot row;
-    Slot all;  ///< In turn i, `row` lies at the start of the i-th of its equal parts.
+    Slot all;  ///< Has one equal part for each iteration. In iteration i, `row` is the start of part i.
   };
 
-  std::int64_t turns = 1;
+  std::int64_t iterations = 1;
   std::size_t length = 0;
-  std::vector<std::pair<Slot, Slot>> swaps;  ///< In odd turns, each lies in the other's memory.
+  std::vector<std::pair<Slot, Slot>> swaps;  ///< In odd iterations, the two slots exchange memory.
   std::vector<Rows> rows;
 };
 
 using Step = std::variant<Compute, Repeat>;
 
-/// Numbers what a loop that the host drives accumulates: its turns, or the rows of one of its outputs.
-using Tally = std::size_t;
+/// Identifies a loop accumulator: a host-driven loop's iteration count, or the rows of one of its scanned outputs.
+using Accumulator = std::size_t;
 
 struct Transfer {
-  Tally tally;
+  Accumulator accumulator;
   Slot slot;
 };
 
-/// The outputs are written.
+// The four ways in which a segment ends.
+
+/// The run is complete, and the outputs are written.
 struct Finish {};
 
 /// The answer is the slot's content.
 struct ReadBack {
   Slot slot;
-  /// The model's inputs whose values would have spared the cut, if there are such.
+  /// The model's inputs whose values would have avoided the cut, if any.
   std::vector<std::size_t> wanted_inputs;
 };
 
-/// The answer is a bool: whether the loop has had fewer than `limit` turns, and `condition` is true. If so it counts
-/// one.
-struct Turn {
-  Tally tally;
+/// The answer is a bool: whether the loop has had fewer than `limit` iterations and `condition` is true. If so, another
+/// iteration is counted.
+struct LoopTest {
+  Accumulator accumulator;
   std::int64_t limit;
   std::optional<Slot> condition;
-  /// Answers lead on as from this earlier segment of the path.
+  /// For a back edge: the run goes on as if this earlier segment of the path had given the answer.
   std::optional<std::size_t> rejoins;
 };
 
 /// The answer is int64: the rows' element type, their number, and their extents. It is empty if there are none.
 struct Measure {
-  Tally tally;
+  Accumulator accumulator;
 };
 
-/// The members act in the order in which they stand.
+/// The members take effect in the order in which they are declared.
 struct Segment {
-  std::vector<SlotInfo> slots;     ///< Those that are new.
-  std::vector<Transfer> collects;  ///< All of a tally's rows go to a slot.
+  std::vector<SlotInfo> slots;     ///< The slots that this segment adds to the path.
+  std::vector<Transfer> collects;  ///< Copies all of an accumulator's rows to a slot.
   std::vector<ir::Program> programs;
   std::vector<Step> steps;
-  std::vector<Transfer> appends;  ///< A slot becomes a tally's next row.
-  std::vector<Tally> resets;
-  std::variant<Finish, ReadBack, Turn, Measure> end;
+  std::vector<Transfer> appends;  ///< Appends a slot to an accumulator, as its next row.
+  std::vector<Accumulator> resets;
+  std::variant<Finish, ReadBack, LoopTest, Measure> end;
   int origin = -1;  ///< The node that needs the answer.
 
   bool is_last() const { return std::holds_alternative<Finish>(end); }
   /// The slot that the host reads to find the answer, if it reads one.
   std::optional<Slot> read_back() const;
-  /// The earlier segment whose end this one shares.
+  /// For a loop's back edge: the place on the path of the loop's head.
   std::optional<std::size_t> rejoins() const;
 };
 
-/// Where a slot lies in one turn of the loops around it.
+/// Where a slot lies in one iteration of the loops around it.
 struct SlotAddress {
   Slot slot;
   std::size_t offset = 0;
 };
 using Locate = std::function<SlotAddress(Slot)>;
 
-/// Visits the computations in the order in which they run, with repeats written out. `slots` are the path's.
+/// Visits the computations in the order in which they run, with repeats unrolled. `slots` are the path's.
 void for_each_run(const std::vector<Step>& steps, const std::vector<SlotInfo>& slots,
                   const std::function<void(const Compute&, const Locate&)>& visit);
 

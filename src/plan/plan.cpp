@@ -113,7 +113,7 @@ std::vector<ProgramStep> program_steps(const Plan& plan) {
     std::vector<std::int64_t> repeats(steps.size(), 1);
     for (std::size_t i = 0; i < steps.size(); ++i) {
       if (const auto* repeat = std::get_if<lowering::Repeat>(&steps[i])) {
-        for (std::int64_t& inner : std::span{repeats}.subspan(i + 1, repeat->length)) inner *= repeat->turns;
+        for (std::int64_t& inner : std::span{repeats}.subspan(i + 1, repeat->length)) inner *= repeat->iterations;
       } else {
         const auto& step = std::get<lowering::Compute>(steps[i]);
         all.push_back({id, step, segment.programs[step.program], repeats[i]});

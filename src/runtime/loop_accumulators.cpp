@@ -7,19 +7,19 @@
 
 namespace reprise::runtime {
 
-void LoopAccumulators::reset(lowering::Tally tally) {
-  entries_.resize(std::max(entries_.size(), tally + 1));
-  entries_[tally].count = 0;
+void LoopAccumulators::reset(lowering::Accumulator accumulator) {
+  entries_.resize(std::max(entries_.size(), accumulator + 1));
+  entries_[accumulator].count = 0;
 }
 
-bool LoopAccumulators::begin_iteration(lowering::Tally tally, std::int64_t limit) {
-  return entries_[tally].count++ < limit;
+bool LoopAccumulators::begin_iteration(lowering::Accumulator accumulator, std::int64_t limit) {
+  return entries_[accumulator].count++ < limit;
 }
 
-bool LoopAccumulators::append(const Stream& stream, lowering::Tally tally, const lowering::SlotInfo& row,
+bool LoopAccumulators::append(const Stream& stream, lowering::Accumulator accumulator, const lowering::SlotInfo& row,
                               const Memory& memory) {
   constexpr std::size_t kLeast = 4096;
-  Entry& entry = entries_[tally];
+  Entry& entry = entries_[accumulator];
   if (entry.count == 0) entry.row = row;
   if (entry.row.type != row.type || entry.row.shape != row.shape) return false;
   const std::size_t bytes = memory.size_bytes();
@@ -34,8 +34,8 @@ bool LoopAccumulators::append(const Stream& stream, lowering::Tally tally, const
   return true;
 }
 
-Tensor LoopAccumulators::measure(lowering::Tally tally) const {
-  const Entry& entry = entries_[tally];
+Tensor LoopAccumulators::measure(lowering::Accumulator accumulator) const {
+  const Entry& entry = entries_[accumulator];
   if (entry.count == 0) return {ElementType::int64, {0}};
   Tensor answer{ElementType::int64, {2 + std::ssize(entry.row.shape)}};
   const std::span<std::int64_t> numbers = answer.mutable_values<std::int64_t>();
@@ -45,8 +45,8 @@ Tensor LoopAccumulators::measure(lowering::Tally tally) const {
   return answer;
 }
 
-void LoopAccumulators::collect(const Stream& stream, lowering::Tally tally, const Memory& to) const {
-  queue_copy(stream, entries_[tally].rows.slice(0, to.size_bytes()), to);
+void LoopAccumulators::collect(const Stream& stream, lowering::Accumulator accumulator, const Memory& to) const {
+  queue_copy(stream, entries_[accumulator].rows.slice(0, to.size_bytes()), to);
 }
 
 }  // namespace reprise::runtime

@@ -10,14 +10,15 @@ namespace reprise::runtime {
 /// What host-driven loops accumulate during a run: iteration counts, and the rows of scanned outputs in device memory.
 class LoopAccumulators {
  public:
-  void reset(lowering::Tally tally);
+  void reset(lowering::Accumulator accumulator);
   /// Counts an iteration. False if there have already been `limit`.
-  bool begin_iteration(lowering::Tally tally, std::int64_t limit);
+  bool begin_iteration(lowering::Accumulator accumulator, std::int64_t limit);
   /// False if the row's shape is not that of the rows before it.
-  bool append(const Stream& stream, lowering::Tally tally, const lowering::SlotInfo& row, const Memory& memory);
+  bool append(const Stream& stream, lowering::Accumulator accumulator, const lowering::SlotInfo& row,
+              const Memory& memory);
   /// The answer to lowering::Measure.
-  Tensor measure(lowering::Tally tally) const;
-  void collect(const Stream& stream, lowering::Tally tally, const Memory& to) const;
+  Tensor measure(lowering::Accumulator accumulator) const;
+  void collect(const Stream& stream, lowering::Accumulator accumulator, const Memory& to) const;
 
  private:
   struct Entry {

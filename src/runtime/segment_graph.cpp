@@ -14,7 +14,7 @@ SegmentGraph::SegmentGraph(const plan::Segment& segment, const Slots& path, std:
            path.pinned},
       pieces_{std::move(pieces)} {
   const auto locate = [&](const lowering::Transfer& transfer) {
-    return Transfer{transfer.tally, path.infos[transfer.slot], path.memory[transfer.slot]};
+    return Transfer{transfer.accumulator, path.infos[transfer.slot], path.memory[transfer.slot]};
   };
   std::ranges::transform(segment.lowered.collects, std::back_inserter(collects_), locate);
   std::ranges::transform(segment.lowered.appends, std::back_inserter(appends_), locate);
@@ -37,18 +37,18 @@ bool SegmentGraph::queue(const Stream& stream, bool as_graph, LoopAccumulators& 
   for (const Transfer& row : appends_) {
     if (!accumulators.append(stream, row.accumulator, row.info, row.memory)) return false;
   }
-  for (const lowering::Tally tally : segment_.lowered.resets) accumulators.reset(tally);
+  for (const lowering::Accumulator accumulator : segment_.lowered.resets) accumulators.reset(accumulator);
   return true;
 }
 
 Tensor SegmentGraph::answer(LoopAccumulators& accumulators) const {
   if (const auto* measure = std::get_if<lowering::Measure>(&segment_.lowered.end))
-    return accumulators.measure(measure->tally);
+    return accumulators.measure(measure->accumulator);
   const std::byte* content = read_back_.memory.host_address();
-  if (const auto* turn = std::get_if<lowering::Turn>(&segment_.lowered.end)) {
+  if (const auto* test = std::get_if<lowering::LoopTest>(&segment_.lowered.end)) {
     Tensor goes_on{ElementType::boolean, {}};
     goes_on.mutable_values<bool>()[0] =
-        (!turn->condition || *content != std::byte{0}) && accumulators.begin_iteration(turn->tally, turn->limit);
+        (!test->condition || *content != std::byte{0}) && accumulators.begin_iteration(test->accumulator, test->limit);
     return goes_on;
   }
   Tensor value{read_back_.info.type, read_back_.info.shape};
@@ -58,7 +58,7 @@ Tensor SegmentGraph::answer(LoopAccumulators& accumulators) const {
 
 void SegmentGraph::count_iteration(const Tensor& answer, const LoopAccumulators& accumulators, const Limits& limits,
                                    std::size_t& iterations) const {
-  if (!std::holds_alternative<lowering::Turn>(segment_.lowered.end) || !answer.values<bool>()[0]) return;
+  if (!std::holds_alternative<lowering::LoopTest>(segment_.lowered.end) || !answer.values<bool>()[0]) return;
   ++iterations;
   check_limit(limits, &Limits::loop_iterations, iterations, "the loop takes {} steps or more", iterations);
   for (const Transfer& row : appends_) {

@@ -35,7 +35,7 @@ class SegmentGraph {
  private:
   /// An lowering::Transfer with its slot's description and memory.
   struct Transfer {
-    lowering::Tally accumulator;
+    lowering::Accumulator accumulator;
     lowering::SlotInfo info;
     Memory memory;
   };

@@ -56,9 +56,9 @@ class HostRun {
   }
 
   void run(const lowering::Segment& segment) {
-    for (const auto& [tally, slot] : segment.collects) {
+    for (const auto& [accumulator, slot] : segment.collects) {
       std::byte* to = slots_[slot].mutable_bytes().data();
-      for (const Tensor& row : rows_[tally]) to = std::ranges::copy(row.bytes(), to).out;
+      for (const Tensor& row : rows_[accumulator]) to = std::ranges::copy(row.bytes(), to).out;
     }
     lowering::for_each_run(segment.steps, infos_, [&](const lowering::Compute& step, const lowering::Locate& locate) {
       const ir::Program& program = segment.programs[step.program];
@@ -73,18 +73,18 @@ class HostRun {
       for (std::size_t i = 0; i < step.outputs.size(); ++i)
         std::ranges::copy(evaluator.evaluate(program.outputs[i]).bytes(), memory(step.outputs[i]).begin());
     });
-    for (const auto& [tally, slot] : segment.appends) rows_[tally].push_back(clone(slots_[slot]));
-    for (const lowering::Tally tally : segment.resets) rows_[tally].clear();
+    for (const auto& [accumulator, slot] : segment.appends) rows_[accumulator].push_back(clone(slots_[slot]));
+    for (const lowering::Accumulator accumulator : segment.resets) rows_[accumulator].clear();
   }
 
   Tensor answer(const lowering::Segment& segment) {
     if (const auto* read = std::get_if<lowering::ReadBack>(&segment.end)) return clone(slots_[read->slot]);
-    if (const auto* turn = std::get_if<lowering::Turn>(&segment.end)) {
-      rows_[turn->tally].emplace_back();
-      return tensor_of<bool>({}, {std::ssize(rows_[turn->tally]) <= turn->limit &&
-                                  (!turn->condition || slots_[*turn->condition].values<bool>()[0])});
+    if (const auto* test = std::get_if<lowering::LoopTest>(&segment.end)) {
+      rows_[test->accumulator].emplace_back();
+      return tensor_of<bool>({}, {std::ssize(rows_[test->accumulator]) <= test->limit &&
+                                  (!test->condition || slots_[*test->condition].values<bool>()[0])});
     }
-    const std::vector<Tensor>& rows = rows_[std::get<lowering::Measure>(segment.end).tally];
+    const std::vector<Tensor>& rows = rows_[std::get<lowering::Measure>(segment.end).accumulator];
     if (rows.empty()) return {ElementType::int64, {0}};
     Shape numbers{static_cast<std::int64_t>(rows[0].type()), std::ssize(rows)};
     numbers.insert(numbers.end(), rows[0].shape().begin(), rows[0].shape().end());
@@ -98,7 +98,7 @@ class HostRun {
   bool is_done_ = false;
   std::vector<lowering::SlotInfo> infos_;
   std::vector<Tensor> slots_;
-  std::map<lowering::Tally, std::vector<Tensor>> rows_;
+  std::map<lowering::Accumulator, std::vector<Tensor>> rows_;
 };
 
 }  // namespace reprise::testing

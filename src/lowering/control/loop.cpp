@@ -161,7 +161,7 @@ class LoopLowering {
     if (!needs_count_ || (!is_counted_ && !goes_on(progress))) return false;
     needs_count_ = false;
     check_length(steps_);
-    Repeat repeat{.turns = steps_};
+    Repeat repeat{.iterations = steps_};
     const std::vector<Slot> odd = place(progress.states, writes);
     for (std::size_t i = 0; i < even.size(); ++i) repeat.swaps.emplace_back(even[i], odd[i]);
     // Keep an iteration counter only if the body reads it. An inner loop's steps may have read it already.
@@ -219,18 +219,18 @@ class LoopLowering {
   /// have the same shapes jumps back to it.
   struct Head {
     std::vector<Slot> slots;
-    Turn turn;
+    LoopTest test;
   };
   using Heads = std::multimap<Ints, Head>;  ///< By form_of the states.
 
   Results drive() {
-    const Tally turns = segmenter_.add_tally();
-    std::vector<Tally> stacks(loop_.empty_stacks.size());
-    for (Tally& tally : stacks) tally = segmenter_.add_tally();
+    const Accumulator iterations = segmenter_.add_accumulator();
+    std::vector<Accumulator> stacks(loop_.empty_stacks.size());
+    for (Accumulator& accumulator : stacks) accumulator = segmenter_.add_accumulator();
     Heads heads;
     Progress progress = begin();
     progress.states.push_back(zero());
-    while (enter(progress, turns, stacks, heads)) {
+    while (enter(progress, iterations, stacks, heads)) {
       check_length(std::ssize(heads));
       const Expr number = progress.states.back();
       progress.states.pop_back();
@@ -246,46 +246,46 @@ class LoopLowering {
   }
 
   /// Ends an iteration with a cut, and returns whether another follows. The states are left in slots.
-  bool enter(Progress& progress, Tally turns, const std::vector<Tally>& stacks, Heads& heads) {
+  bool enter(Progress& progress, Accumulator iterations, const std::vector<Accumulator>& stacks, Heads& heads) {
     const std::optional<Tensor> known = engine_.host().find(progress.condition.value());
     const bool is_sure = known && known->values<bool>()[0];
     if (is_sure && !heads.empty() && !loop_.may_stop) check_length(loop_.steps);
     const Ints form = form_of(progress.states);
     const auto [first, last] = heads.equal_range(form);
     const auto found =
-        std::find_if(first, last, [&](const auto& head) { return is_sure || head.second.turn.condition; });
+        std::find_if(first, last, [&](const auto& head) { return is_sure || head.second.test.condition; });
     const Head* const earlier = found != last ? &found->second : nullptr;
     Writes writes;
     const std::vector<Slot> rows = place(progress.rows, writes);
     const std::vector<Slot> slots = place(progress.states, writes);
-    Turn turn = earlier != nullptr ? earlier->turn : Turn{turns, loop_.steps};
-    if (!is_sure && !turn.condition) turn.condition = segmenter_.slot_like(progress.condition.value(), Role::read_back);
-    if (turn.condition) writes.push_back({progress.condition.value(), *turn.condition});
+    LoopTest test = earlier != nullptr ? earlier->test : LoopTest{iterations, loop_.steps};
+    if (!is_sure && !test.condition) test.condition = segmenter_.slot_like(progress.condition.value(), Role::read_back);
+    if (test.condition) writes.push_back({progress.condition.value(), *test.condition});
     engine_.compute(std::exchange(writes, {}), loop_.reads);
     for (std::size_t i = 0; i < rows.size(); ++i) segmenter_.open().appends.push_back({stacks[i], rows[i]});
     progress.states = read(slots, progress.states);
 
-    segmenter_.open().end = turn;
+    segmenter_.open().end = test;
     if (earlier != nullptr) {
       // Copy the states into the header's slots in a separate step, since the iteration reads those slots until it
       // ends.
       for (std::size_t i = 0; i < slots.size(); ++i) writes.push_back({progress.states[i].value(), earlier->slots[i]});
       engine_.compute(std::move(writes));
     } else {
-      turn.rejoins = segmenter_.index();
-      heads.emplace(form, Head{slots, turn});
+      test.rejoins = segmenter_.index();
+      heads.emplace(form, Head{slots, test});
     }
     return engine_.cut().values<bool>()[0];
   }
 
-  Expr collect(Tally tally, std::size_t i) {
-    segmenter_.open().end = Measure{tally};
+  Expr collect(Accumulator accumulator, std::size_t i) {
+    segmenter_.open().end = Measure{accumulator};
     const Tensor answer = engine_.cut();
     const std::span<const std::int64_t> numbers = answer.values<std::int64_t>();
     if (numbers.empty()) return empty_stack(i);
     const SlotInfo info{Role::device, static_cast<ElementType>(numbers[0]), {numbers.begin() + 1, numbers.end()}};
     const Slot slot = segmenter_.add_slot(info);
-    segmenter_.open().collects.push_back({tally, slot});
+    segmenter_.open().collects.push_back({accumulator, slot});
     return {engine_.builder(), segmenter_.read(slot, info.type, info.shape)};
   }
 

@@ -52,7 +52,7 @@ Slot Segmenter::slot_like(Value value, SlotInfo::Role role) {
   return add_slot({role, builder_.type(value), builder_.shape(value)});
 }
 
-Tally Segmenter::add_tally() { return open_.resets.emplace_back(tallies_++); }
+Accumulator Segmenter::add_accumulator() { return open_.resets.emplace_back(accumulators_++); }
 
 Value Segmenter::read(Slot slot, ElementType type, Shape shape) {
   const Value value = builder_.input(type, std::move(shape));
@@ -156,7 +156,7 @@ void Segmenter::add_step(ir::Program program, const std::vector<Value>& inputs, 
 
 void Segmenter::repeat_since(const Mark& start, Repeat repeat) {
   // Count at least one launch per iteration: recording an empty iteration takes time too.
-  launches_ = start.launches + std::max<std::int64_t>(launches_ - start.launches, 1) * repeat.turns;
+  launches_ = start.launches + std::max<std::int64_t>(launches_ - start.launches, 1) * repeat.iterations;
   repeat.length = open_.steps.size() - start.steps;
   open_.steps.emplace(open_.steps.begin() + static_cast<std::ptrdiff_t>(start.steps), std::move(repeat));
 }

@@ -41,7 +41,7 @@ class Segmenter {
 
   Slot add_slot(SlotInfo info);
   Slot slot_like(ir::Value value, SlotInfo::Role role = SlotInfo::Role::device);
-  Tally add_tally();
+  Accumulator add_accumulator();
   /// Creates a value that stands for the slot's content from this point on.
   ir::Value read(Slot slot, ElementType type, Shape shape);
   /// The state for one random draw, as uint64[2]: a counter that is unique to this call and run, and a random seed.
@@ -76,7 +76,7 @@ class Segmenter {
   Segment open_;
   std::size_t index_ = 0;
   Slot first_slot_ = 0;  ///< The open segment's first slot.
-  Tally tallies_ = 0;
+  Accumulator accumulators_ = 0;
   std::int64_t launches_ = 0;
   std::map<ir::Value, Slot> stored_;
   std::vector<ir::Value> stored_in_order_;
