@@ -37,10 +37,16 @@ foreach(chip gfx942 gfx1151 gfx1201)
 endforeach()
 
 reprise_tests(control
-  SOURCES cuts_test.cpp differential.cpp loops_test.cpp random_numbers_test.cpp reach_test.cpp state_test.cpp
+  SOURCES cuts_test.cpp device_memory_test.cpp differential.cpp loops_test.cpp random_numbers_test.cpp reach_test.cpp
+    state_test.cpp
   LIBRARIES reprise_runtime)
 target_include_directories(control_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 set_tests_properties(control PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu)
+# On gfx12, kernels never use pinned memory in place.
+foreach(chip gfx942 gfx1201)
+  add_test(NAME device_memory_${chip} COMMAND control_tests --gtest_filter=DeviceMemory.*)
+  set_tests_properties(device_memory_${chip} PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:${chip})
+endforeach()
 
 # A process loads one hipRTC, and this one needs ROCm 6's.
 reprise_tests(gpu_compilers SOURCES gpu_compilers_test.cpp LIBRARIES reprise_runtime)

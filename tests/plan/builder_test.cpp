@@ -1,0 +1,77 @@
+#include "plan/builder.hpp"
+
+#include <gtest/gtest.h>
+
+#include "onnx/reader.hpp"
+#include "support/onnx_writer.hpp"
+
+namespace reprise::testing {
+namespace {
+
+using enum ElementType;
+
+/// y = is_on ? |x| : -x
+class Building : public ::testing::Test {
+ protected:
+  static onnx::Model branching() {
+    OnnxGraph graph;
+    graph.input("is_on", boolean, {}).input("x", float32, {8});
+    graph.node("If", {"is_on"}, {"y"},
+               {{"then_branch", OnnxGraph{}.node("Abs", {"x"}, {"on"}).output("on")},
+                {"else_branch", OnnxGraph{}.node("Neg", {"x"}, {"off"}).output("off")}});
+    return onnx::read_model_bytes(graph.output("y").model(), {});
+  }
+
+  plan::Plan build(const std::optional<Tensor>& is_on) {
+    return builder_.build(model_, {{boolean, {}, is_on}, {float32, {8}}});
+  }
+
+  const Tensor yes_ = tensor_of<bool>({}, {true});
+  const Tensor no_ = tensor_of<bool>({}, {false});
+  const onnx::Model model_ = branching();
+  plan::Builder builder_{compiler::target_for("gfx942")};
+};
+
+TEST_F(Building, AGivenValueBecomesAGuard) {
+  const plan::Plan plan = build(yes_);
+  EXPECT_FALSE(plan.has_cuts());
+  EXPECT_TRUE(plan.guards_input(0));
+  EXPECT_FALSE(plan.guards_input(1));
+  EXPECT_TRUE(plan.guards_hold([&](std::size_t) -> const Tensor& { return yes_; }));
+  EXPECT_FALSE(plan.guards_hold([&](std::size_t) -> const Tensor& { return no_; }));
+}
+
+TEST_F(Building, EachAnswerGetsABranchWhichAnotherTargetCanFollow) {
+  plan::Plan plan = build(std::nullopt);
+  ASSERT_TRUE(plan.has_cuts());
+  for (const Tensor& answer : {yes_, no_}) {
+    EXPECT_EQ(plan.first().child_for(answer), std::nullopt);
+    const plan::SegmentId added =
+        builder_.extend(model_, plan, plan::kFirstSegment, answer, [](plan::SegmentId) { return std::nullopt; });
+    EXPECT_EQ(plan.first().child_for(answer), added);
+    EXPECT_TRUE(plan.segments.at(added).is_last());
+  }
+  plan::Builder other{compiler::target_for("sm_90")};
+  plan::Plan alike = other.build(model_, plan.signature);
+  other.extend_like(model_, alike, plan);
+  EXPECT_EQ(alike.first().children, plan.first().children);
+
+  plan.remove(plan.first().child_for(yes_).value());
+  EXPECT_EQ(plan.first().child_for(yes_), std::nullopt);
+  EXPECT_NE(plan.first().child_for(no_), std::nullopt);
+}
+
+TEST_F(Building, AProgramCarriesItsSourceUntilThatIsLoaded) {
+  const plan::Sources first = build(yes_).sources();
+  ASSERT_EQ(first.size(), 1);
+  EXPECT_EQ(build(yes_).sources(), first);
+  builder_.mark_failed(first);
+  const plan::Sources again = build(yes_).sources();
+  ASSERT_EQ(again.size(), 1);
+  EXPECT_NE(again, first);
+  builder_.mark_loaded(again);
+  EXPECT_TRUE(build(yes_).sources().empty());
+}
+
+}  // namespace
+}  // namespace reprise::testing
