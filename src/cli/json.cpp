@@ -75,7 +75,7 @@ Json tuning_entry(const TuneReport& report) {
 
 Tolerance read_tolerance(const std::filesystem::path& path) {
   const SharedBytes file = map_file(path);
-  nlohmann::json settings;  // The ordered kind copies values as it grows, which a deep one would not survive.
+  nlohmann::json settings;  // ordered_json copies values as it grows, which overflows the stack if they nest deeply.
   try {
     settings =
         nlohmann::json::parse(std::string_view{reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()});

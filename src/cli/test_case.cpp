@@ -11,7 +11,7 @@ namespace {
 namespace fs = std::filesystem;
 using Paths = std::vector<fs::path>;
 
-/// The entries whose names begin and end so, sorted.
+/// The entries whose names have this prefix and suffix, sorted.
 Paths entries(const fs::path& folder, std::string_view prefix, std::string_view suffix) {
   std::error_code error;
   const fs::directory_iterator listing{folder, error};
@@ -34,7 +34,7 @@ Paths data_set_folders(const fs::path& folder) {
 
 bool is_case(const fs::path& folder) { return !data_set_folders(folder).empty() || fs::exists(folder / "model.onnx"); }
 
-/// Tensors go by their own names if those are all the model's, and otherwise by position.
+/// Tensors are matched by name if the model has all their names, and otherwise by position.
 Tensors read_tensors(const fs::path& folder, std::string_view kind, const std::vector<TensorInfo>& declared,
                      const Limits& limits) {
   const std::size_t count = entries(folder, fmt::format("{}_", kind), ".pb").size();

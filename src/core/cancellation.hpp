@@ -5,12 +5,12 @@
 
 namespace reprise {
 
-/// Not an Error, so that nothing blames it on a node or tries another way.
+/// It is not an Error, so handlers that add a node's name or retry let it pass.
 struct Cancelled : std::exception {
   const char* what() const noexcept override { return "the run was cancelled"; }
 };
 
-/// While this lives, long work on its thread asks `is_cancelled` between its steps, and ends with Cancelled.
+/// While this lives, long work on its thread polls `is_cancelled`, and throws Cancelled if it returns true.
 class CancellationScope {
  public:
   explicit CancellationScope(std::function<bool()> is_cancelled);

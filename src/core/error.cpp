@@ -5,7 +5,7 @@
 namespace reprise {
 namespace {
 
-/// A name may hold a zero byte, at which what() would end.
+/// A name from a model may contain a zero byte, which would truncate what().
 std::string without_zeros(const std::string& message) {
   std::string text;
   for (const char letter : message) text += letter == '\0' ? "\\x00" : std::string{letter};

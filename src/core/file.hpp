@@ -31,16 +31,16 @@ struct Descriptor {
 struct InputFile {
   explicit InputFile(std::filesystem::path name);
 
-  /// These bytes follow later changes to the file, and reading past a new end is SIGBUS.
+  /// The mapping sees later writes to the file. Reading past the end of a truncated file raises SIGBUS.
   SharedBytes map() const;
   SharedBytes copy() const;
 
   const std::filesystem::path path;
   const Descriptor descriptor;
-  std::size_t size = 0;  ///< When it was opened.
+  std::size_t size = 0;  ///< The size when the file was opened.
 };
 
-/// For bytes that are used at once.
+/// Maps a file whose bytes are read immediately. For bytes that are kept, see watched_file.hpp.
 SharedBytes map_file(const std::filesystem::path& path);
 
 enum class FileAccess { by_umask, owner_only };
@@ -49,7 +49,7 @@ enum class FileAccess { by_umask, owner_only };
 void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes,
                 FileAccess access = FileAccess::by_umask);
 
-/// Whether write_file gives this name to what it has not yet renamed. A process that is killed leaves that behind.
+/// Whether this is the name of one of write_file's temporary files, which a killed process may leave behind.
 bool is_partial_file(std::string_view name);
 
 }  // namespace reprise

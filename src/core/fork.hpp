@@ -4,7 +4,7 @@
 // its locks may be held for ever. So it may only destroy those objects, which then release nothing.
 namespace reprise::forking {
 
-/// While one lives, a child that is forked cannot use Reprise.
+/// A child that is forked while a Bar exists cannot use Reprise.
 struct Bar {
   Bar() noexcept;
   Bar(const Bar&) = delete;
@@ -12,7 +12,7 @@ struct Bar {
   ~Bar();
 };
 
-/// The same from now on: threads have started, or a GPU's driver.
+/// Bars all later children. Call it when a device's threads or a GPU driver have started.
 void bar_children() noexcept;
 
 /// Written only in a new child, which has one thread.
@@ -20,7 +20,7 @@ inline bool is_barred_child = false;
 
 [[noreturn]] void refuse();
 
-/// Comes before any lock, driver call or pinned memory, which a GPU's driver leaves out of a child.
+/// Throws in a barred child. Call it before a lock, a driver call, or an access of pinned memory (not inherited).
 inline void require_parent() {
   if (is_barred_child) [[unlikely]]
     refuse();

@@ -22,7 +22,7 @@ struct Digest {
 
 Digest digest_of(std::span<const std::byte> bytes);
 
-/// Digests a sequence of fields. Lengths are included, so that fields cannot run into each other.
+/// Digests a sequence of fields. Lengths are included, so that ("ab", "c") and ("a", "bc") differ.
 class Hasher {
  public:
   template <class T>

@@ -29,7 +29,7 @@ void check_limit(const Limits& limits, Limit limit, std::size_t amount, fmt::for
     fail_limit(limits, limit, fmt::format(what, std::forward<Args>(args)...));
 }
 
-/// Holds a tensor to the limits on rank and bytes. The error starts with `role` and `name`.
+/// Checks a tensor against the limits on rank and bytes. The error starts with `role` and `name`.
 void check_size(const Limits& limits, std::string_view role, std::string_view name, ElementType type,
                 const Shape& shape);
 

@@ -23,7 +23,7 @@ class MappingGuard {
   MappingGuard& operator=(const MappingGuard&) = delete;
   ~MappingGuard();
 
-  /// If so, the bytes mean nothing any more.
+  /// True after a SIGBUS: part of the mapping has been replaced by zeros.
   bool has_faulted() const { return range_.has_faulted; }
 
  private:

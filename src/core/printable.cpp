@@ -41,7 +41,7 @@ std::string printable_lines(std::string_view text) {
 }
 
 std::string dot_text(std::string_view text) {
-  constexpr std::size_t kMaxLabel = 200;  // Graphviz refuses a line of some thousands.
+  constexpr std::size_t kMaxLabel = 200;  // Graphviz rejects lines of several thousand characters.
   std::string result;
   const std::string whole = printable(text);
   for (std::size_t at = 0; at < whole.size(); ++at) {

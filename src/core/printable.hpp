@@ -6,7 +6,7 @@
 // Names come from models and may hold any bytes.
 namespace reprise {
 
-/// The bytes of the first character of `text`. 0 if that is not UTF-8, or would steer a terminal, or has no place in
+/// The bytes of the first character of `text`. 0 if that is not UTF-8, or is a control character, or has no place in
 /// XML.
 std::size_t printable_prefix(std::string_view text);
 /// One line of valid UTF-8: other bytes become \xNN.

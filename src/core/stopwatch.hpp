@@ -6,7 +6,7 @@
 
 namespace reprise::log {
 
-/// Says at the debug level how long its scope took.
+/// Logs, at the debug level, how long its scope took.
 class Stopwatch {
  public:
   explicit Stopwatch(std::string_view what) : what_{what} {}

@@ -4,7 +4,7 @@
 
 namespace reprise {
 
-/// In host memory of its own.
+/// A deep copy, in newly allocated host memory.
 Tensor clone(const Tensor& tensor);
 
 }  // namespace reprise

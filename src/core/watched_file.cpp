@@ -20,7 +20,7 @@ std::chrono::nanoseconds since_epoch(const timespec& time) {
   return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
 }
 
-/// A second write within one tick of the file system's clock would leave the file's times as they are.
+/// A second write within one tick of the file system's clock would not change the file's timestamps.
 void await_next_tick(const timespec& changed) {
   const std::chrono::nanoseconds tick = changed.tv_nsec == 0 ? 2s : 20ms;
   const auto age = std::chrono::system_clock::now().time_since_epoch() - since_epoch(changed);
@@ -55,7 +55,7 @@ void WatchedFile::require_unchanged() const {
   const std::scoped_lock lock{mutex_};
   const Stamp now = stamp();
   const bool is_touched = since_epoch(now.status.st_ctim) != since_epoch(known_.status.st_ctim);
-  // A writer can put the modification time back, but not the change time, which a new name or mode moves too.
+  // A writer can restore mtime but not ctime. A rename or chmod also changes ctime, however.
   has_changed_ = has_changed_ || guard_.has_faulted() || static_cast<std::size_t>(now.status.st_size) != file_->size ||
                  since_epoch(now.status.st_mtim) != since_epoch(known_.status.st_mtim) ||
                  (is_touched && label_of(now) == label_of(known_));

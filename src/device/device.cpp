@@ -25,7 +25,7 @@ const driver::Driver& driver_of(Provider provider) {
 
 struct Found {
   std::vector<Device> devices;
-  std::string reason;  ///< Why there are none.
+  std::string reason;  ///< Why the provider has no devices, if it has none.
 };
 
 Found probe(Provider provider) {

@@ -29,7 +29,7 @@ DeviceState::DeviceState(Provider provider, const driver::Driver& driver, int de
   info.compute_units = attribute(driver::hipDeviceAttributeMultiprocessorCount);
   info.max_threads_per_block = attribute(driver::hipDeviceAttributeMaxThreadsPerBlock);
   info.shared_memory_per_block = attribute(driver::hipDeviceAttributeMaxSharedMemoryPerBlock);
-  // AMD has no opt-in, and older runtimes refuse the question.
+  // AMD has no opt-in shared memory, and older runtimes fail this query.
   info.max_shared_memory_per_block =
       is_amd() ? info.shared_memory_per_block : attribute(driver::hipDeviceAttributeSharedMemPerBlockOptin);
 }

@@ -15,7 +15,7 @@
 
 namespace reprise::detail {
 
-/// The library's way into the public handles.
+/// Gives the library access to the private members of public handles.
 struct Internal {
   template <class T>
   static auto& state(T& handle) noexcept {

@@ -59,7 +59,7 @@ DLDevice place_of(const Device& device, bool is_pinned) {
   return {kDLCPU, 0};
 }
 
-/// What a tensor that was given out keeps alive.
+/// What an exported tensor keeps alive.
 struct Exported {
   DLManagedTensor managed{};
   Shape shape;
@@ -78,7 +78,7 @@ DLManagedTensor* give_out(void* data, DLDevice place, ElementType type, const Sh
   return &exported->managed;
 }
 
-/// A tensor that came in, checked.
+/// An imported tensor that has been validated.
 struct Imported {
   explicit Imported(const DLManagedTensor* managed) {
     if (managed == nullptr) fail(ErrorCode::invalid_argument, "the DLPack tensor is null");
@@ -125,7 +125,7 @@ struct Imported {
   std::byte* data = nullptr;
 };
 
-/// Calls a tensor's deleter. It is given the tensor last, when nothing can fail any more.
+/// Calls a tensor's deleter. It takes ownership last, so that after an error the tensor is still the caller's.
 struct Loan {
   Loan() = default;
   Loan(const Loan&) = delete;

@@ -80,7 +80,7 @@ class Copiers {
   void copy_blocks() {
     for (int left = unclaimed_.load(); left > 0;) {
       if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-      // Only now may the job be read: it cannot end before this block has.
+      // Reading the job is safe only after claiming a block: the job cannot end until that block is copied.
       const std::size_t offset = static_cast<std::size_t>(left - 1) * kBlockBytes;
       copy_past_caches(from_.subspan(offset, std::min(kBlockBytes, from_.size() - offset)), to_ + offset);
       if (--unfinished_ == 0) unfinished_.notify_one();

@@ -4,9 +4,9 @@
 
 namespace reprise::detail {
 
-/// Names what frees the driver objects that a higher layer keeps only for speed. It returns whether there were any.
+/// Registers the function that frees a higher layer's cached driver objects, and returns whether there were any.
 void set_reclaimer(bool (*reclaimer)()) noexcept;
-/// Calls that. It may wait for a device, and change the current one.
+/// Calls the registered function. It may wait for a device, and change the current one.
 bool reclaim();
 
 /// The status of `call`, which gets a second try if it finds memory full and some can be reclaimed.

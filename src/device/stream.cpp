@@ -23,7 +23,7 @@ detail::Handle<driver::hipStream_t> create_stream(const Device& device) {
   fail(ErrorCode::invalid_argument, "a stream that is being captured cannot upload, download or be waited for");
 }
 
-/// Starts a call that needs the stream's work to run.
+/// Activates the stream's device. Throws if the stream is being captured.
 const detail::DeviceState& activate_live(const detail::StreamState& stream) {
   if (stream.is_capturing) refuse_captured();
   const detail::DeviceState& state = detail::state_of(stream.device);
@@ -114,7 +114,7 @@ void Stream::wait(Wait how) const {
     record(state_->alarm);
   }
   state_->alarm.wait(Wait::block);
-  // An event need not tell of a failure before it.
+  // Waiting for an event may succeed although earlier work has failed, so query the stream too.
   REPRISE_HIP_READY(state, hipStreamQuery, state_->handle.get());
   state_->throw_if_failed();
 }

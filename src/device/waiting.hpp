@@ -22,7 +22,7 @@ bool poll(const Question& is_done, std::chrono::nanoseconds timeout, Wait how) {
     if (is_done()) return true;
     if (waited >= timeout) return false;
     if (how == Wait::block) {
-      // Naps grow with the wait, so they add an eighth to it at most.
+      // Each sleep is an eighth of the time waited so far, which bounds the added latency.
       const auto nap = std::clamp<std::chrono::nanoseconds>(waited / 8, 20us, 1ms);
       std::this_thread::sleep_for(std::min(nap, timeout - waited));
     } else {
@@ -36,7 +36,7 @@ bool poll(const Question& is_done, std::chrono::nanoseconds timeout, Wait how) {
 /// Waits for a stream's work, and ignores its failures.
 inline void drain(const DeviceState& device, driver::hipStream_t stream) noexcept {
   if (!device.activate_to_release() || device.hip.hipStreamSynchronize(stream) == driver::hipSuccess) return;
-  // The call may have failed and not the work, whose memory and code the caller is about to reuse.
+  // The call may have failed while the work still runs, and the caller is about to reuse its memory and code.
   poll([&] { return device.hip.hipStreamQuery(stream) != driver::hipErrorNotReady; }, kForever, Wait::block);
 }
 

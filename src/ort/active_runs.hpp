@@ -10,7 +10,7 @@ namespace reprise::ort {
 /// A session's runs, and whether RunOptions::SetTerminate has been called for them. It takes no lock.
 class ActiveRuns {
  public:
-  /// Both on the thread that calls Run.
+  /// Call these two on the thread that calls Run.
   void begin(const OrtRunOptions* options);
   void end();
 

@@ -8,13 +8,13 @@
 namespace reprise::ort {
 namespace {
 
-/// Four sizes in each doubling, so that a length that grows finds its blocks again.
+/// Rounds up to one of four sizes per power of two, so that a growing tensor can reuse freed blocks.
 std::size_t block_size(std::size_t bytes) {
   const std::size_t step = std::max<std::size_t>(std::bit_floor(bytes) / 4, 256);
   return std::max(bytes, (bytes + step - 1) / step * step);
 }
 
-/// Keeps what is freed: the driver's calls take far longer than a run, and wait for the device.
+/// A caching allocator, because the driver's allocation calls take far longer than a run, and wait for the device.
 class Allocator : public OrtAllocator {
  public:
   explicit Allocator(std::shared_ptr<DeviceContext> context) : OrtAllocator{}, context_{std::move(context)} {

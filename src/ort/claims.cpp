@@ -30,7 +30,7 @@ class Judge {
   /// Empty if Reprise takes the node.
   std::string objection_to(const Ort::ConstNode& node) try {
     if (!node.GetEpName().empty()) return "an earlier provider has it";
-    // Nobody else could take it, and compiling it names any fault.
+    // No other provider can run this node. If it is faulty, compiling it reports why.
     if (is_custom(node)) return {};
     if (!rules_.takes_standard_operators) return "only custom operators are taken";
     const onnx::Model model = reader_.read({&node, 1}, values_read_by(node), outputs_of(node));
@@ -48,7 +48,7 @@ class Judge {
   const ClaimRules& rules_;
 };
 
-/// No path leaves such a group and comes back to it.
+/// Groups nodes so that no path leaves a group and re-enters it, which would be a cycle after fusion.
 std::vector<Nodes> groups_of(const Nodes& nodes, const std::set<std::size_t>& ours) {
   struct Origin {
     int level = 0;  ///< How often a path to the value can have left our nodes.
@@ -91,7 +91,7 @@ Nodes nodes_with_hidden_inputs(const Nodes& group) {
 bool waits_for_parent(const Ort::ConstGraph& graph, const ClaimRules& rules, Judge& judge) {
   const Ort::ConstNode parent = graph.GetParentNode();
   if (parent == nullptr) return false;
-  // The parent may yet be given up, and nobody else could run these.
+  // Reprise may still refuse the parent node, and no other provider can run these.
   if (rules.loses_implicit_inputs && std::ranges::any_of(graph.GetNodes(), is_custom)) return false;
   return judge.objection_to(parent).empty();
 }

@@ -18,7 +18,7 @@ inline constexpr std::uint32_t kVendorId = 0x5250;
 /// Each copy and each compute call has finished when it returns, so memory may be reused at once on any stream.
 class DeviceContext {
  public:
-  /// The first call of either settles where this process's tensors lie. A session on another device is refused.
+  /// The first call of either fixes the device of this process's tensors. A session on another device is refused.
   Device device();
   void bind(const Device& wanted);
 
@@ -28,7 +28,7 @@ class DeviceContext {
   void close_stream(Streams::iterator stream);
   /// The open stream with this handle.
   std::optional<Stream> find_stream(void* handle);
-  /// For copies that come without one.
+  /// The stream for copies that ONNX Runtime requests without one.
   Stream spare_stream();
 
   const OrtMemoryInfo* memory_info() const { return memory_info_; }

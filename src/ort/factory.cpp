@@ -75,7 +75,8 @@ class Factory : public OrtEpFactory {
     };
   }
 
-  /// One entry stands for all: the option `device` picks the real one. ONNX Runtime may list no GPU where there is one.
+  /// Only one device is listed: the option `device` picks the real one. ONNX Runtime may list no GPU where there is
+  /// one.
   OrtEpDevice* device_among(std::span<const OrtHardwareDevice* const> hardware) {
     const auto rank = [](const OrtHardwareDevice* each) {
       const OrtHardwareDeviceType type = Ort::ConstHardwareDevice{each}.Type();

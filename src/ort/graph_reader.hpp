@@ -13,7 +13,7 @@ using Values = std::vector<Ort::ConstValueInfo>;
 
 /// What a node reads, its subgraphs included. Inputs that are left out are not listed.
 Values values_read_by(const Ort::ConstNode& node);
-/// Without those that are left out.
+/// The node's outputs, without optional ones that are omitted.
 Values outputs_of(const Ort::ConstNode& node);
 
 /// Reads an ONNX Runtime tensor in place, wherever it lies.
@@ -29,7 +29,7 @@ class GraphReader {
 
   /// Constants among `inputs` become weights. Inputs have the shapes that ONNX Runtime has inferred.
   onnx::Model read(std::span<const Ort::ConstNode> nodes, const Values& inputs, const Values& outputs);
-  /// Of all that has been read.
+  /// The size of the weights read so far.
   std::size_t weight_bytes() const { return weight_bytes_; }
 
  private:

@@ -9,7 +9,7 @@
 
 namespace reprise::ort {
 
-/// Of ONNX Runtime: {1, 24, 2}.
+/// An ONNX Runtime version, such as {1, 24, 2}.
 using Version = std::array<int, 3>;
 
 /// What both factories give their providers.
@@ -19,7 +19,7 @@ struct Identity {
   std::shared_ptr<DeviceContext> context;  ///< Null for the provider that takes host tensors.
 };
 
-/// Reprise in one session.
+/// The execution provider of one ONNX Runtime session.
 class Provider : public OrtEp {
  public:
   Provider(Identity identity, const OrtSessionOptions* session_options, const OrtLogger* logger);

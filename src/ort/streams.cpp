@@ -4,7 +4,7 @@
 namespace reprise::ort {
 namespace {
 
-/// Our work has always finished by the time that ONNX Runtime asks.
+/// Each call waits for its work, so these notifications have nothing to wait for.
 OrtSyncNotificationImpl* new_notification() {
   constexpr auto kDone = [](OrtSyncNotificationImpl*) noexcept -> OrtStatus* { return nullptr; };
   return new OrtSyncNotificationImpl{

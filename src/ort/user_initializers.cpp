@@ -32,7 +32,7 @@ std::string model_that_returns(const std::map<std::string, ONNXTensorElementData
   return bytes;
 }
 
-/// The user's files and log must not hear of it.
+/// The probing session must not write to the user's files or log.
 Ort::SessionOptions for_a_quiet_session(const Ort::SessionOptions& given) {
   Ort::SessionOptions options = given.Clone();
   options.SetGraphOptimizationLevel(ORT_DISABLE_ALL).SetOptimizedModelFilePath("").DisableProfiling();

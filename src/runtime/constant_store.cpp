@@ -14,7 +14,7 @@ namespace {
 
 using compiler::Buffer;
 
-/// More only wait for each other's page faults, and for the bus.
+/// More threads gain nothing: page faults and the PCIe bus are the limit.
 constexpr std::size_t kMostWorkers = 8;
 constexpr std::size_t kBytesPerWorker = 1 << 20;
 
@@ -38,41 +38,41 @@ Constants ConstantStore::load(const compiler::Schedule& schedule) {
   if (missing.empty()) return constants;
 
   std::ranges::stable_sort(missing, std::greater{}, &Buffer::bytes);
-  const std::shared_ptr<Slab> slab = upload(schedule.program, missing);
-  slabs_.push_back(slab);
+  const std::shared_ptr<Allocation> allocation = upload(schedule.program, missing);
+  allocations_.push_back(allocation);
   for (std::size_t i = 0; i < missing.size(); ++i)
-    known_[key_of(*missing[i])] = std::shared_ptr<Memory>{slab, &slab->parts[i]};
+    known_[key_of(*missing[i])] = std::shared_ptr<Memory>{allocation, &allocation->parts[i]};
   for (auto& [buffer, memory] : constants) memory = known_[key_of(schedule.buffers[buffer])].lock();
   std::erase_if(known_, [](const auto& entry) { return entry.second.expired(); });
-  std::erase_if(slabs_, [](const auto& each) { return each.expired(); });
+  std::erase_if(allocations_, [](const auto& each) { return each.expired(); });
   return constants;
 }
 
-std::shared_ptr<ConstantStore::Slab> ConstantStore::upload(const ir::Program& program,
-                                                           const std::vector<const Buffer*>& buffers) const {
+std::shared_ptr<ConstantStore::Allocation> ConstantStore::upload(const ir::Program& program,
+                                                                 const std::vector<const Buffer*>& buffers) const {
   const log::Stopwatch stopwatch{"preparing weights"};
   std::size_t bytes = 0;
   for (const Buffer* buffer : buffers) bytes += padded(buffer);
-  auto slab = std::make_shared<Slab>(Slab{Memory::device(device_, bytes)});
+  auto allocation = std::make_shared<Allocation>(Allocation{Memory::device(device_, bytes)});
   std::size_t offset = 0;
   for (const Buffer* buffer : buffers) {
-    slab->parts.push_back(slab->whole.slice(offset, buffer->bytes));
+    allocation->parts.push_back(allocation->whole.slice(offset, buffer->bytes));
     offset += padded(buffer);
   }
   const Stream stream{device_};
   std::vector<ir::WeightEvaluator> evaluators(std::min(bytes / kBytesPerWorker + 1, kMostWorkers),
                                               ir::WeightEvaluator{program});
   for_each_index(buffers.size(), evaluators.size(), [&](std::size_t i, std::size_t worker) {
-    stream.upload(evaluators[worker].evaluate(buffers[i]->value).bytes(), slab->parts[i]);
+    stream.upload(evaluators[worker].evaluate(buffers[i]->value).bytes(), allocation->parts[i]);
   });
   stream.wait();
-  return slab;
+  return allocation;
 }
 
 std::size_t ConstantStore::size_bytes() const {
   std::size_t bytes = 0;
-  for (const std::weak_ptr<Slab>& each : slabs_) {
-    if (const std::shared_ptr<Slab> slab = each.lock()) bytes += slab->whole.size_bytes();
+  for (const std::weak_ptr<Allocation>& each : allocations_) {
+    if (const std::shared_ptr<Allocation> allocation = each.lock()) bytes += allocation->whole.size_bytes();
   }
   return bytes;
 }

@@ -23,17 +23,18 @@ class ConstantStore {
 
  private:
   /// The constants that one schedule has added. They share an allocation, since each costs time and a rounded-up page.
-  struct Slab {
+  struct Allocation {
     Memory whole;
     std::vector<Memory> parts;
   };
 
-  std::shared_ptr<Slab> upload(const ir::Program& program, const std::vector<const compiler::Buffer*>& buffers) const;
+  std::shared_ptr<Allocation> upload(const ir::Program& program,
+                                     const std::vector<const compiler::Buffer*>& buffers) const;
 
   Device device_;
-  /// Plans own them: many depend on a shape, and would otherwise pile up.
+  /// Weak, so that constants go with their last plan. Many depend on a shape, and would otherwise pile up.
   std::map<Digest, std::weak_ptr<Memory>> known_;
-  std::vector<std::weak_ptr<Slab>> slabs_;
+  std::vector<std::weak_ptr<Allocation>> allocations_;
 };
 
 }  // namespace reprise::runtime

@@ -19,7 +19,7 @@ Memory Region::Cursor::take(std::size_t bytes) {
   for (; chunk_ < chunks.size() && offset_ + padded > chunks[chunk_].size_bytes(); ++chunk_, offset_ = 0)
     has_outgrown = has_outgrown || offset_ == 0;
   if (chunk_ == chunks.size()) {
-    // What has grown once will grow again, and an allocation takes far longer than a run.
+    // A request that outgrew a chunk will probably grow again, and an allocation takes far longer than a run.
     const std::size_t size =
         std::max(has_outgrown ? 2 * padded : padded, std::clamp(region_->total_, kLeastChunk, kMostSpare));
     chunks.push_back(allocate_with_spare(region_->allocate_, region_->device_, padded, size));

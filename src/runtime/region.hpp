@@ -6,12 +6,13 @@
 
 namespace reprise::runtime {
 
-/// Memory that grows and never moves, for users that take turns: each counts from the start, so their parts overlap.
+/// A bump allocator whose memory grows but never moves. Each user allocates from the start with a cursor of its own, so
+/// users overlap, and must not run at the same time.
 class Region {
  public:
   using Allocate = Memory (*)(const Device&, std::size_t);
 
-  /// A copy goes on from the same place, and gives the same memory again.
+  /// A copy of a cursor allocates the same memory again, which suits scratch memory.
   class Cursor {
    public:
     explicit Cursor(Region& region) : region_{&region} {}
@@ -27,7 +28,7 @@ class Region {
 
   std::size_t size_bytes() const { return total_; }
   const std::vector<Memory>& chunks() const { return chunks_; }
-  /// No cursor may be used again.
+  /// Invalidates all cursors.
   void clear() { *this = Region{device_, allocate_}; }
 
  private:

@@ -9,9 +9,9 @@ namespace reprise::runtime {
 struct Workspace {
   Workspace(const Device& owner, std::vector<State::Link> links);
 
-  /// What lowering::SlotInfo::Role::random names.
+  /// The state of the random operators: see lowering::SlotInfo::Role::random.
   const Memory& random();
-  /// Frees all but what lasts from run to run. No plan may be left.
+  /// Frees everything except the state and the random state. No executor may still use the workspace.
   void shrink();
 
   Device device;

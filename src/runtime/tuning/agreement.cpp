@@ -23,7 +23,7 @@ bool agree(const Tensor& actual, const Tensor& expected, int significant_bits) {
   if (actual.type() != expected.type() || actual.shape() != expected.shape()) return false;
   if (std::ranges::equal(actual.bytes(), expected.bytes())) return true;
   if (!is_float(actual.type())) return false;
-  // A deep model gathers the errors of many roundings.
+  // A deep model accumulates many rounding errors.
   const double tolerance = std::max(std::ldexp(16.0, -significant_bits), 1e-4);
   return visit_type(actual.type(), [&]<class T>(std::type_identity<T>) {
     const std::span<const T> ours = actual.values<T>();

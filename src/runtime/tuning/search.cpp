@@ -30,7 +30,8 @@ double median(std::vector<double> values) {
 struct Rival {
   std::string option;
   Candidate plan;
-  std::vector<double> losses;  ///< Against the incumbent's time in the same round, so that drift cancels.
+  std::vector<double>
+      losses;  ///< Times are relative to the current best plan's in the same round, so that clock drift cancels.
 
   double loss() const { return median(losses); }
 };
@@ -39,7 +40,7 @@ struct Rival {
 std::vector<double> run_rounds(const Candidate& incumbent, std::span<Rival> rivals, std::size_t rounds) {
   std::vector<double> times(rounds);
   for (std::size_t round = 0; round < rounds; ++round) {
-    // Going first must be no advantage.
+    // Vary the order, so that no candidate gains from running first.
     if (round % 2 == 0) times[round] = incumbent.sample();
     for (Rival& rival : rivals) rival.losses.push_back(rival.plan.sample());
     if (round % 2 != 0) times[round] = incumbent.sample();
@@ -48,7 +49,8 @@ std::vector<double> run_rounds(const Candidate& incumbent, std::span<Rival> riva
   return times;
 }
 
-/// The best of many noisy figures is too good, so it takes new ones. Chance wins 8 rounds of 9 one time in 50.
+/// The best of many noisy times is biased low, so it is measured again. An option that is no faster wins 8 of 9 rounds
+/// only one time in 50.
 bool is_confirmed(const Candidate& incumbent, const Candidate& challenger) {
   Rival rival{.plan = challenger};
   std::vector<double> times;

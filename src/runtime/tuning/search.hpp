@@ -15,16 +15,16 @@ struct Candidate {
   std::function<double()> sample;  ///< One quick measurement, in microseconds.
 };
 
-/// All that the search knows of plans, devices and clocks.
+/// The search's interface to plans, devices and clocks. Tests replace it with a model.
 struct Laboratory {
-  /// These, or others with the same kernels, will be wanted later. Does not wait.
+  /// A hint that these answers will be tried later, so their kernels may compile in the background.
   std::function<void(const std::vector<compiler::Answers>&)> foresee;
   /// These will be built next.
   std::function<void(const std::vector<compiler::Answers>&)> prepare;
   /// Nothing for a plan that must not be used. The text names what is being tried.
   std::function<std::optional<Candidate>(const compiler::Answers&, const std::string&)> build;
   std::function<std::chrono::duration<double>()> elapsed;
-  std::size_t foresight = 0;            ///< How many trials to tell of ahead.
+  std::size_t foresight = 0;            ///< How many trials ahead `foresee` is called.
   std::map<std::string, double> costs;  ///< The time that each subject's kernels take.
   compiler::Answers forced;             ///< These subjects are left alone.
 };

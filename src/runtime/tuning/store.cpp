@@ -68,7 +68,7 @@ class FolderLock {
   explicit FolderLock(const fs::path& path) : folder_{::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)} {
     if (folder_.number < 0 || TEMP_FAILURE_RETRY(::flock(folder_.number, LOCK_EX)) != 0) fail_io("lock", path, errno);
   }
-  // Closing would not do, if the host program has forked meanwhile.
+  // Closing the descriptor would not unlock it if the host program has forked meanwhile.
   ~FolderLock() { ::flock(folder_.number, LOCK_UN); }
 
  private:

@@ -26,7 +26,8 @@ std::exception_ptr TrialKernels::compile(const std::vector<const compiler::Sched
       if (const std::scoped_lock lock{mutex_}; !entries_.try_emplace(key).second) continue;
       keys.push_back(key);
       std::vector<int>& origins = missing.launches.emplace_back(launch).origins;
-      // One node's options must not be taken for the steps of a loop.
+      // Make the origins differ, or the library would treat one node's options as a loop's iterations and share a
+      // kernel.
       if (!origins.empty()) origins.push_back(static_cast<int>(trial));
     }
   }
@@ -67,7 +68,7 @@ std::vector<Function> TrialKernels::load(plan::Program& program) {
   compile_the_rest();
   for (const compiler::Launch& launch : program.schedule.launches) {
     Entry* entry = nullptr;
-    // Another schedule's kernel in the same unit may have been at fault.
+    // The failure may be due to another schedule's kernel in the same translation unit, so try again.
     while ((entry = await(key_of(launch.kernel))) == nullptr) compile_the_rest();
     std::optional<Module>& module = entry->code->module;
     if (!module) module = Module::load(device_, entry->code->image);
