@@ -97,6 +97,24 @@ void receptive_field(const reprise::Device& gpu) {
   assert(first == 4093 && last == 4095);
 }
 
+void device_memory(const reprise::Device& gpu) {
+  reprise::Session session{reprise::Model::load(gpu, "encoder.onnx")};
+  std::int64_t id = 0;
+  std::vector<float> seen;
+  const auto produce = [&](const reprise::Memory& to, const reprise::Stream& on) {
+    const std::vector<std::int64_t> next(128, id += 10);
+    on.upload(std::as_bytes(std::span{next}), to);
+  };
+  const auto consume = [&](const reprise::Memory& from, const reprise::Stream& on) {
+    std::vector<float> values(128);
+    on.download(from, std::as_writable_bytes(std::span{values}));
+    seen.push_back(values.back());
+  };
+#include "device-memory/one-run.cpp"
+#include "device-memory/a-hot-loop.cpp"
+  assert((seen == std::vector<float>{11, 21, 31, 41}));
+}
+
 void tuning(const reprise::Device& gpu) {
   const auto model = reprise::Model::load(gpu, "encoder.onnx", {.tuning_file = "tuning.json"});
   const std::vector<std::int64_t> ids(128, 6);
@@ -196,7 +214,7 @@ int main() {
   ::setenv("REPRISE_HIP_PATH", STAND_IN, 1);
   const reprise::Device cpu = reprise::Device::best(), stand_in = reprise::Device::open("hip");
   for (const auto example : {readme, models, graphs}) example();
-  for (const auto example : {state, plan_in_a_graph, receptive_field, tuning}) example(cpu);
+  for (const auto example : {state, plan_in_a_graph, receptive_field, device_memory, tuning}) example(cpu);
   for (const auto example : {changing_values, modules, streams, dlpack}) example(cpu);
   for (const auto example : {captured_library, native_objects}) example(stand_in);
 }
