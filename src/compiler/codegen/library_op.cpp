@@ -14,7 +14,7 @@ LibraryKernel::LibraryKernel(const GroupInProgram& source, const Target& target)
     : program_{source.program},
       fusion_{source.fusion},
       target_{target},
-      value_{source.group.root},
+      value_{source.group.anchors[0]},
       elements_{source, writer_} {}
 
 void LibraryKernel::await_previous() {
@@ -47,6 +47,20 @@ Expr LibraryKernel::loader(std::size_t i, std::int64_t columns) {
   Expr name = open_loader(i, {row, column});
   const Index first = writer_.local(row, operand(i).size / columns) * columns;
   close_loader(i, first + writer_.local(column, columns));
+  return name;
+}
+
+Expr LibraryKernel::epilogue(std::int64_t columns) {
+  await_previous();
+  const Expr row = code::variable(code::kIndex, "row");
+  const Expr column = code::variable(code::kIndex, "column");
+  const Expr value = code::variable(code::kFloat, "value");
+  Expr name = named("epilogue");
+  writer_.open_lambda(name, {row, column, value});
+  const Index first = writer_.local(row, node().size / columns) * columns;
+  elements_.provide(value_, value.within(writer_.innermost()));
+  elements_.store_root(first + writer_.local(column, columns), 1, {});
+  writer_.close();
   return name;
 }
 

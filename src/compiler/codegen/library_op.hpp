@@ -21,6 +21,9 @@ class LibraryKernel {
   Expr loader(std::size_t i);
   /// The same for a row and a column, the operand being seen as rows of `columns`. This often spares a division.
   Expr loader(std::size_t i, std::int64_t columns);
+  /// A lambda `(row, column, value)` that applies the group's maps to one float32 element of the result, seen as rows
+  /// of `columns`, and stores it. For library ops that take an epilogue, in place of output().
+  Expr epilogue(std::int64_t columns);
   /// Unlike a template argument, this number can differ between plans without a new compilation.
   Expr integer(std::int64_t value) { return writer_.extent(value); }
   /// Defines the configuration of a device template, and gives that template's instance.

@@ -41,9 +41,9 @@ Kernel generate_packed_gemv(LibraryKernel& kernel) {
   const Expr scales = kernel.loader(2, words);
   const Expr zero_points = kernel.loader(3, words);
   const Expr biases = kernel.loader(4);
-  return kernel.finish(
-      call_void(code::member(gemv, "run"), {kernel.output(), rows, codes, scales, zero_points, biases}), threads,
-      blocks(columns));
+  const Expr epilogue = kernel.epilogue(shape[2]);
+  return kernel.finish(call_void(code::member(gemv, "run"), {rows, codes, scales, zero_points, biases, epilogue}),
+                       threads, blocks(columns));
 }
 
 }  // namespace reprise::compiler

@@ -8,6 +8,7 @@
 #include "compiler/fusion/steps.hpp"
 #include "compiler/index.hpp"
 #include "core/shape.hpp"
+#include "ir/library/packed.hpp"
 
 namespace reprise::compiler {
 namespace {
@@ -217,16 +218,22 @@ class RowGrouper {
 
 }  // namespace
 
+bool takes_epilogue(const ir::Node& node) {
+  return node.op == Op::contract || node.op == Op::attention || node.library_op == &ir::kPackedMatmul;
+}
+
 void group_epilogues(FusionState& state) {
   const std::vector<Value> values = values_of(state.program);
   // Backward, so that a sum of two products goes to the later one.
   for (const Value anchor : std::views::reverse(values)) {
     const Op op = state.program[anchor].op;
-    if ((op != Op::contract && op != Op::attention) || state.result.placement[anchor] == Placement::folded) continue;
+    if (!takes_epilogue(state.program[anchor]) || state.result.placement[anchor] == Placement::folded) continue;
     Walk walk = walk_from(state, anchor,
                           [&](Value value) { return state.program[value].op == Op::map && !state.pinned[value]; });
     walk.members.resize(walk.ends.back());
-    const Group::Kind kind = op == Op::contract ? Group::Kind::contraction : Group::Kind::attention;
+    Group::Kind kind = Group::Kind::library_op;
+    if (op == Op::contract) kind = Group::Kind::contraction;
+    if (op == Op::attention) kind = Group::Kind::attention;
     commit(state, {.kind = kind, .root = walk.members.back(), .anchors = {anchor}}, walk.members);
   }
 }

@@ -28,7 +28,7 @@ class Spreader {
   void run() {
     std::multimap<Value, std::size_t, std::greater<>> outermost_first;
     for (std::size_t i = 0; i < groups_.size(); ++i) {
-      if (!groups_[i].is_copy && groups_[i].kind != Group::Kind::library_op) writer_of_[groups_[i].root] = i;
+      if (!groups_[i].is_copy && can_take_route(program_, groups_[i])) writer_of_[groups_[i].root] = i;
       if (groups_[i].kind == Group::Kind::map) outermost_first.emplace(groups_[i].root, i);
     }
     std::vector<bool> is_replaced(groups_.size());

@@ -34,9 +34,9 @@ void place_leaves(FusionState& state) {
     if (node.op == Op::input) state.result.placement[value] = Placement::input;
     if (ir::is_folded(node, state.footprint[value])) {
       state.result.placement[value] = Placement::folded;
-    } else if (node.op == Op::library_op) {
+    } else if (node.op == Op::library_op && !takes_epilogue(node)) {
       state.result.placement[value] = Placement::stored;
-      state.result.groups.push_back({.kind = Group::Kind::library_op, .root = value});
+      state.result.groups.push_back({.kind = Group::Kind::library_op, .root = value, .anchors = {value}});
     }
   }
 }
@@ -58,7 +58,7 @@ bool write_in_place(FusionState& state, std::size_t output, std::map<Value, std:
   Group& group = groups[writers[source]];
   const auto has_one_use = [&](Value value) { return state.uses.count(value) == 1; };
   const bool can_reorder =
-      group.kind != Group::Kind::library_op && has_one_use(source) && std::ranges::all_of(views, has_one_use);
+      can_take_route(program, group) && has_one_use(source) && std::ranges::all_of(views, has_one_use);
   if (group.output || !(is_dense || can_reorder)) return false;
   group.output = output;
   if (!is_dense) group.route = route_through(program, views);

@@ -21,7 +21,8 @@ struct Group {
 
   Kind kind = Kind::map;
   ir::Value root;  ///< The value that it writes.
-  /// The contraction or attention, the row's reductions in order, or each of a chain's products followed by its result.
+  /// What the group is built around: its matmul, attention or library op, a row's reductions in order, or each of a
+  /// chain's matmuls followed by its epilogue's result.
   std::vector<ir::Value> anchors;
   /// Of a row group: the root is [rows / inner, columns, inner], and each row needs only its own reductions.
   /// Of a chain: how many sequences its rows are.

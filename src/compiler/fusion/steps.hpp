@@ -22,7 +22,9 @@ struct FusionState {
   PerValue<std::int64_t> footprint;  ///< The elements in memory that the value comes from, at most its own size.
 };
 
-/// Gives each contraction and attention the maps that follow it.
+/// Whether `node` is a matmul's main loop, whose kernel can apply maps to the result before it is stored.
+bool takes_epilogue(const ir::Node& node);
+/// Gives each such node a group, with the maps that follow it.
 void group_epilogues(FusionState& state);
 /// Gives each reduction a group, with all that follows it row by row: a softmax or a norm is one group.
 void group_rows(FusionState& state);
@@ -31,6 +33,10 @@ void place_the_rest(FusionState& state);
 /// The kernels that compute the parts of a stored concat write into it.
 void write_into_concats(FusionState& state);
 
+/// Whether the group's kernel can store its root through a Group::route. Most library ops store for themselves.
+inline bool can_take_route(const ir::Program& program, const Group& group) {
+  return group.kind != Group::Kind::library_op || takes_epilogue(program[group.anchors[0]]);
+}
 /// For Group::route: leads up through views that only reorder, which are listed outermost first.
 std::vector<ir::Node> route_through(const ir::Program& program, const std::vector<ir::Value>& views);
 

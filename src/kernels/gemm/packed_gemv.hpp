@@ -43,9 +43,10 @@ class PackedGemv {
     fetch(words, 0);
   }
 
-  template <class T, class Rows, class Words, class Scales, class Zeros, class Biases>
-  RP_DEVICE void run(T* out, const Rows& rows, const Words& words, const Scales& scales, const Zeros& zeros,
-                     const Biases& biases) {
+  /// Calls `epilogue(row, column, value)` once for each element of the result. Rows are counted through all batches.
+  template <class Rows, class Words, class Scales, class Zeros, class Biases, class Epilogue>
+  RP_DEVICE void run(const Rows& rows, const Words& words, const Scales& scales, const Zeros& zeros,
+                     const Biases& biases, const Epilogue& epilogue) {
     RP_LANES(float, bias, kColumns, biases(column_[l]));
     float acc[kRows][kColumns] = {};
     for (Index start = 0; start < words_; start += kPrefetch * kSplitK) {
@@ -60,13 +61,18 @@ class PackedGemv {
       __syncthreads();
       RP_EACH (d, kPrefetch) add(acc, held_[d], d);
     }
-    RP_EACH (m, kRows)
-      RP_EACH (c, kColumns) {
-        const float total = across<kSplitK>(acc[m][c], [](float a, float b) { return a + b; });
-        if (member() == 0 && first_ + c < columns_) {
-          out[(batch_ * kRows + m) * columns_ + first_ + c] = narrow<T>(total + bias[c]);
-        }
-      }
+    // Each result goes to another of the threads that share it, so that the epilogue's loads are in flight together.
+    constexpr int kResults = kRows * kColumns;
+    float own[(kResults + kSplitK - 1) / kSplitK] = {};
+    RP_EACH (i, kResults) {
+      const float total = across<kSplitK>(acc[i / kColumns][i % kColumns], [](float a, float b) { return a + b; });
+      if (member() == i % kSplitK) own[i / kSplitK] = total + bias[i % kColumns];
+    }
+    RP_EACH (pass, (kResults + kSplitK - 1) / kSplitK) {
+      const int i = pass * kSplitK + member();
+      const Index column = first_ + i % kColumns;
+      if (i < kResults && column < columns_) epilogue(batch_ * kRows + i / kColumns, column, own[pass]);
+    }
   }
 
  private:

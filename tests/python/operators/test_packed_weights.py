@@ -94,6 +94,51 @@ def test_few_rows(device):
     assert {launch["kind"] for launch in inspect(folder)["launches"]} == {"packed_product"}
 
 
+def packed_layer(g, x, length, columns):
+    matrix = block_matrix((columns,), length, 4, 16, np.float32, None)
+    operands = g.constant(matrix.bytes), g.constant(matrix.scales)
+    return g.node("com.microsoft.MatMulNBits", x, *operands, K=length, N=columns, bits=4, block_size=16)
+
+
+@pytest.mark.parametrize("device", WAVE_DEVICES)
+def test_maps_after_few_rows_are_the_matmuls_epilogue(device):
+    g = Graph()
+    # With 48 weights in a column, fewer threads share it than there are rows times columns.
+    shapes = ((1, 512, 70), (3, 700, 9), (4, 48, 9001))
+    for rows, length, columns in shapes:
+        x = g.input(random(rows, length))
+        gate, up = (packed_layer(g, x, length, columns) for _ in range(2))
+        gated = g.node("Mul", g.node("Mul", gate, g.node("Sigmoid", gate)), up)
+        g.output(g.node("Add", gated, g.input(random(rows, columns))))
+    folder = check(g, device, atol=1e-3)
+    assert [launch["kind"] for launch in inspect(folder)["launches"]] == ["packed_product"] * 2 * len(shapes)
+
+
+@pytest.mark.parametrize("device", WAVE_DEVICES)
+def test_few_rows_are_stored_straight_into_a_concat_or_a_transpose(device):
+    g = Graph()
+    x = g.input(random(3, 64))
+    parts = [g.node("Relu", packed_layer(g, x, 64, columns)) for columns in (5, 20)]
+    g.output(g.node("Concat", *parts, axis=1))
+    g.output(g.node("Transpose", g.node("Tanh", packed_layer(g, x, 64, 33))))
+    folder = check(g, device, atol=1e-4)
+    assert [launch["kind"] for launch in inspect(folder)["launches"]] == ["packed_product"] * 3
+
+
+def test_a_comparison_after_few_rows_sees_the_rounded_half():
+    g = Graph()
+    # The sums are whole numbers: exact in float32, and mostly too large to be exact in float16.
+    x = random(2, 256, dtype=np.int32, low=0, high=32)
+    codes = random(300, 256, dtype=np.uint8, low=8, high=16)
+    sums = x @ (codes.astype(np.int32) - 8).T
+    assert (sums.astype(np.float16) != sums).any()
+    weights = g.constant(pack(codes, 4).reshape(300, 16, 8)), g.constant(np.ones((300, 16), np.float16))
+    sizes = {"K": 256, "N": 300, "bits": 4, "block_size": 16}
+    matmul = g.node("com.microsoft.MatMulNBits", g.input(x.astype(np.float16)), *weights, **sizes)
+    g.output(g.node("Equal", matmul, g.input(sums.astype(np.float16))), expected=np.full(sums.shape, True))
+    assert [launch["kind"] for launch in inspect(check(g))["launches"]] == ["packed_product"]
+
+
 @pytest.mark.parametrize("device", WAVE_DEVICE_PARAMS)
 def test_matmul_n_bits_in_half_types(device):
     g = Graph()
