@@ -36,7 +36,7 @@ class Uses {
     return std::span{users_}.subspan(entries_[value].first, entries_[value].users);
   }
   bool is_output(ir::Value value) const { return entries_[value].outputs > 0; }
-  /// Users, and places among the outputs.
+  /// The number of users, plus how often it is an output.
   std::size_t count(ir::Value value) const { return entries_[value].users + entries_[value].outputs; }
 
  private:

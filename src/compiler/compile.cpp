@@ -41,7 +41,7 @@ class Binder {
   Launch bind(const Group& group, Kernel kernel) {
     std::vector<std::size_t>& buffers = kernel.launch.buffers;
     buffers.push_back(destination_of(group));
-    // Each scattered store would be a transfer of its own.
+    // In host memory, each scattered store would be a separate bus transfer.
     constexpr std::size_t kFewStores = 4096;
     if (kernel.scatters && schedule_.buffers[buffers[0]].bytes > kFewStores)
       schedule_.buffers[buffers[0]].streamed = false;
@@ -135,12 +135,13 @@ Schedule compile(ir::Program program, const Target& target, History& history) {
   const Variation::News news = variation.note(rewriter.program());
   if (news.is_first) return schedule_of(rewrite(std::move(rewriter), target, never_varies), target, history.kernels());
 
-  // An extent of one, as in a decoder's steps, is worth kernels of its own.
+  // An extent of one, as in a decoder's steps, is not treated as varying: it is worth kernels of its own.
   program = rewrite(std::move(rewriter), target, [&](const ir::Node& node, Extent extent, std::int64_t value) {
     return value > 1 && variation.varies(node, extent);
   });
   if (news.varies_more) {
-    // Treated as this one is, the first program has the same groups, and shows which of their numbers vary.
+    // Rewritten with the same decisions, the first program has the same groups as this one. Comparing the two shows
+    // which numbers vary.
     ir::Program first = rewrite(
         Rewriter{variation.first()}, target,
         [&](const ir::Node& node, Extent extent, std::int64_t /*value*/) { return variation.varies(node, extent); });

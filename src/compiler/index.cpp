@@ -111,7 +111,7 @@ IndexAlgebra::Division IndexAlgebra::divide(const Index& index, const Size& divi
   const auto [_, whole, rest] = split(index, divisor);
   const Size highest = range(rest).high;
   if (is_below(highest, divisor)) return {whole, rest};
-  // (8a + l) / 24 is a / 3, which frees the quotient of the lane l.
+  // (8a + l) / 24 is a / 3 for l below 8, so the quotient does not depend on the lane l.
   if (const Split part = largest_split(rest, divisor); part.factor != 1) {
     const Division inner = divide(part.high, divisor / part.factor);
     return {whole + inner.quotient, inner.remainder * part.factor + part.low};
@@ -137,7 +137,7 @@ std::optional<IndexAlgebra::Confined> IndexAlgebra::confine(const Index& index, 
 
 Index IndexAlgebra::clamp(const Index& index, const Size& extent) {
   if (stays_below(index, extent)) return index;
-  // Keeping the low part lets a run of lanes move back as a whole.
+  // Only the high part is clamped, so that a vector's lanes stay consecutive.
   const Split part = largest_split(index, extent);
   return intern({Atom::Kind::clamped, part.high, 0, extent / part.factor}) * part.factor + part.low;
 }

@@ -29,7 +29,7 @@ Index operator+(Index a, const Index& b);
 Index operator*(Index a, const Size& factor);
 inline Index operator-(const Index& a, const Index& b) { return a + b * -1; }
 
-/// What a sum cannot express. Its value lies in [0, extent).
+/// A term of an Index that is not itself a sum. Its value lies in [0, extent).
 struct Atom {
   enum class Kind {
     variable,
@@ -45,7 +45,7 @@ struct Atom {
   Size extent = 1;
 };
 
-/// The numbers of an ir::Op::view.
+/// The shape, strides and offset of an ir::Op::view.
 struct View {
   View() = default;
   View(const ir::Node& node)
@@ -86,7 +86,7 @@ class IndexAlgebra {
   bool stays_below(const Index& index, const Size& extent) const { return is_below(range(index).high, extent); }
   bool depends_on(const Index& index, const Index& variable) const;
 
-  /// A new unknown in [0, extent); the constant 0 if that is all there is.
+  /// A new variable in [0, extent), or the constant 0 if `extent` is 1.
   Index variable(const Size& extent);
   /// Rounds toward minus infinity.
   Division divide(const Index& index, const Size& divisor);
@@ -94,7 +94,7 @@ class IndexAlgebra {
   std::optional<Confined> confine(const Index& index, const Size& extent);
   Index clamp(const Index& index, const Size& extent);
 
-  /// The operand's element that is element `index` of a view.
+  /// Maps a position in a view to the position in its operand.
   Index through(const View& view, const Index& index);
 
  private:

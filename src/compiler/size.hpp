@@ -24,7 +24,7 @@ class Size {
   std::int64_t fixed() const;
   /// `values` has one for each symbol.
   std::int64_t at(std::span<const std::int64_t> values) const;
-  /// The same, for what may overflow.
+  /// The same in floating point, for values that may overflow.
   double roughly_at(std::span<const std::int64_t> values) const;
   /// For sorting: symbols count as larger than most numbers.
   double magnitude() const;
@@ -32,16 +32,16 @@ class Size {
   /// The terms with a coefficient above zero.
   Size positive_part() const;
   bool is_never_negative() const;
-  /// The largest number that divides it always; 0 for 0.
+  /// The gcd of the coefficients, which divides every value. 0 for 0.
   std::int64_t content() const;
 
   // Divisors are single terms above zero.
   struct Division;
-  /// The terms that `divisor` divides, divided, and the others.
+  /// The quotient of the terms that `divisor` divides, and the other terms as the rest.
   Division divide_terms(const Size& divisor) const;
   /// Exact, or throws NotGeneral.
   Size operator/(const Size& divisor) const;
-  /// At most this / divisor. Of plain numbers, that rounded down.
+  /// A lower bound on this / divisor. For plain numbers, it is the floor.
   Size floor_bound(const Size& divisor) const;
   /// The largest divisor of `divisor` that divides this.
   Size common_divisor(const Size& divisor) const;
@@ -60,7 +60,7 @@ class Size {
   }
   friend Size operator-(const Size& a) { return a * -1; }
   friend Size operator-(const Size& a, const Size& b) { return a + -b; }
-  /// Orders forms, for maps. To compare values, see is_below.
+  /// Orders polynomials as keys of a map. To compare their values, use is_below.
   auto operator<=>(const Size&) const = default;
 
  private:
@@ -95,7 +95,7 @@ using Sizes = std::vector<Size>;
 inline bool is_below(const Size& a, const Size& b) {
   return a.is_fixed() && b.is_fixed() ? a < b : (b - a - 1).is_never_negative();
 }
-/// At least the absolute value.
+/// An upper bound on the absolute value.
 inline Size absolute(const Size& size) { return size.positive_part() + (-size).positive_part(); }
 Size product(std::span<const Size> sizes);
 

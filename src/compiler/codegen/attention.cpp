@@ -165,7 +165,7 @@ Kernel generate_attention(const GroupInProgram& source, const Target& target) {
   const Sizes& result = sizes.of(node).shape;
   const Sizes& keys = sizes.of(source.program[node.operands[1]]).shape;
   const std::set<Value> steps = made_of_scores(source.program, node.operands[3]);
-  // Keys that vary mostly grow, and each iteration over them waits for memory.
+  // A varying number of keys usually grows, as in a KV cache, so choose a tiling that suits many keys.
   const std::int64_t fewest_keys = keys[1].is_fixed() ? 1 : result[1].is_fixed() ? 256 : 128;
   const AttentionSizes typical{.type = node.type,
                                .heads = sizes.typical(result[0]),

@@ -64,7 +64,8 @@ class ChainWriter {
   }
 
  private:
-  /// A row of a layer. One outside the sequence is computed as a copy of one inside, and no row that matters reads it.
+  /// A row of a layer. A row outside the sequence is computed as a copy of one inside, and no stored result depends on
+  /// it.
   struct Row {
     Index slot;
     Index index;
@@ -151,7 +152,7 @@ class ChainWriter {
 
   Row row_of(std::size_t i) {
     const std::int64_t rows = tiling_.layers[i].rows;
-    // The template's waves each take equally many tiles.
+    // Waves all take the same number of tiles, so the template may ask for rows past the last.
     const Index asked = writer_.local(row_, round_up(rows, kTileSize) + 2 * kTileSize * tiling_.waves);
     Row row{.slot = algebra_.clamp(asked, rows), .is_wanted = writer_.holds({asked, rows})};
     const Index place = origin_of(i) + row.slot * chain_.stride;
@@ -205,7 +206,7 @@ class ChainWriter {
                     : code::assign(buffer(i)[first], ElementWriter::stored({elements.value}, type))));
   }
 
-  /// Where an element of a layer's result lies in its buffer. For a row that is not there, anywhere in the buffer.
+  /// The offset in shared memory of an element of a layer's result. A row that the block lacks gets some valid offset.
   Index locate(std::size_t i, const Index& index) {
     const auto [row, column] = algebra_.divide(index, chain_.layers[i].columns);
     const std::int64_t rows = tiling_.layers[i].rows;

@@ -61,9 +61,9 @@ class ElementWriter {
   void provide(ir::Value value, const Expr& elements);
   /// From now on `value` is read from `pointer`, in the innermost scope. `locate` maps its positions to offsets there.
   void hold(ir::Value value, Expr pointer, std::function<Index(const Index&)> locate);
-  /// From now on `value` is this at `index`.
+  /// From now on `value` at `index` is `elements`.
   void remember(ir::Value value, const Index& index, const Elements& elements);
-  /// Opens a scope for all arithmetic on floats. What is loaded stays outside it, so every load is in flight before the
+  /// Opens a scope for all floating-point arithmetic. Loads are hoisted out of it, so that all are issued before the
   /// first is waited for.
   void open_arithmetic();
   /// Whether loads of constants are hoisted to the kernel's start, or stay where they are used.

@@ -13,7 +13,7 @@ Kernel generate_linear_attention(LibraryKernel& kernel) {
   const Shape& shape = kernel.operand(0).shape;
   const std::int64_t depth = shape[4];
   const std::int64_t width = kernel.operand(2).shape[3];
-  // A step of a shuffle costs about as much as eight more rows for each thread.
+  // Doubling the team adds a shuffle, which costs about as much as eight more rows for each thread.
   const auto team = std::min<std::int64_t>(std::bit_ceil<std::uint64_t>(ceil_div(depth, 8)), target.wave_size);
   const std::int64_t lanes = std::gcd(width, target.max_threads == 1 ? 16 : depth <= 16 * team ? 4 : 1);
   const int threads = std::min(128, target.max_threads);

@@ -18,7 +18,7 @@ Kernel generate_packed_gemv(LibraryKernel& kernel) {
   const int threads = is_serial ? 1 : 256;
   const std::int64_t split_k = is_serial ? 1 : std::min<std::int64_t>(std::bit_ceil<std::uint64_t>(words), 32);
   const auto blocks = [&](std::int64_t columns) { return shape[0] * ceil_div(shape[2], threads / split_k * columns); };
-  // Two columns share each read of the rows, but must not leave compute units idle.
+  // With two columns a thread reads the rows half as often, but the halved grid must still fill the device.
   const std::int64_t columns = is_serial ? 8 : blocks(2) >= kernel.target().compute_units ? 2 : 1;
   const std::int64_t steps = ceil_div(words, split_k);
   const std::int64_t most = is_serial ? 1 : std::min(kSharedFloats / (shape[1] * split_k * (64 / bits)), kMostPrefetch);

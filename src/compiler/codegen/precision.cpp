@@ -35,7 +35,7 @@ std::set<Value> values_to_round(const GroupInProgram& source) {
     const ir::Node& node = source.program[value];
     const bool is_read_wide = read_wide.contains(value) && !on_chip.contains(value);
     if (is_read_wide && node.is_rounded) found.insert(value);
-    // Rounding before a selection or after it comes to the same.
+    // A node that only selects among halves gives the same result whether they are rounded before it or after.
     if (node.op == Op::contract || (is_half(node.type) && ir::only_selects(node) && !is_read_wide)) continue;
     read_wide.insert(node.operands.begin() + (node.op == Op::attention ? 3 : 0), node.operands.end());
   }

@@ -6,8 +6,8 @@
 
 namespace reprise::compiler {
 
-/// The values that the group's kernel must round itself: those of Node::is_rounded, unless all that it does with them
-/// rounds anyway, as storing does.
+/// The values that the kernel must round explicitly: those with Node::is_rounded, unless every use rounds them anyway,
+/// as a store does.
 std::set<ir::Value> values_to_round(const GroupInProgram& source);
 
 /// The group's values that its kernel computes or loads, ascending.

@@ -20,7 +20,7 @@ struct Layout {
 };
 
 Layout lay_out(const ir::Cell& cell, std::int64_t width, ElementType type, const Target& target) {
-  // With this many threads each may have 255 registers, and together they have all of a compute unit's.
+  // 256 threads with 255 registers each use a compute unit's whole register file.
   constexpr std::int64_t kThreads = 256;
   constexpr std::int64_t kHeldBytes = 192 * 4;
   if (target.max_threads == 1) return {.depth = round_up(width, 4)};

@@ -7,13 +7,13 @@
 
 namespace reprise::compiler {
 
-/// A node's numbers.
+/// A node's shape, strides, offset and padding, which may be symbolic.
 struct NodeSizes : View {
   Sizes before;
   std::optional<Size> own;  ///< In a general kernel: a literal's bits, or the number of a gather's fault.
 };
 
-/// The numbers that one kernel is generated from. Unless they are given here, they are the nodes' own.
+/// The sizes that one kernel is generated from: the nodes' own, or for a general kernel, formulas in symbols.
 class KernelSizes {
  public:
   /// A symbol that the kernel adds: `dividend / divisor`, rounded up.
@@ -21,7 +21,7 @@ class KernelSizes {
     Size dividend;
     std::int64_t divisor;
   };
-  /// What the kernel's text and launch are made of.
+  /// The formulas of the kernel's integers and grid.
   struct Formulas {
     std::vector<Quotient> quotients;  ///< Numbered after the given symbols.
     Sizes integers;
@@ -39,7 +39,7 @@ class KernelSizes {
   Size ceil_div(const Size& dividend, std::int64_t divisor);
   std::int64_t actual(const Size& size) const { return size.at(actual_); }
   std::int64_t typical(const Size& size) const { return size.at(typical_); }
-  /// Whether `size` is below `limit` in this plan. If so, the kernel serves no plan in which it is not.
+  /// Whether `size` is below `limit` in this plan. If so, that becomes a condition for reusing the kernel.
   bool stays_below(const Size& size, std::int64_t limit);
 
   Formulas& formulas() { return formulas_; }

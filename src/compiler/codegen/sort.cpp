@@ -77,7 +77,7 @@ class SortKernel {
   std::int64_t rows_;
   std::int64_t length_;
   std::int64_t words_;
-  std::int64_t in_row_;  ///< Groups.
+  std::int64_t in_row_;  ///< The groups in a row.
   std::int64_t tile_;    ///< The power of two that holds a group.
   Expr source_;
   Expr groups_;

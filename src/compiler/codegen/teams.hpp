@@ -11,8 +11,8 @@ namespace reprise::compiler {
 
 /// The launch of a library op that uses rp::for_each_task. A team is the neighbouring threads that share a task.
 struct Teams {
-  /// A team has the power of two that holds `wanted` threads, or one thread on a plain CPU. `work` is about the steps
-  /// that one thread would take for a task.
+  /// A team has `wanted` threads rounded up to a power of two, or one thread on a plain CPU. `work` estimates the steps
+  /// that a single thread would need for a task.
   Teams(const Target& target, std::int64_t task_count, std::int64_t wanted, std::int64_t work) : tasks{task_count} {
     constexpr int kBlock = 128;
     constexpr std::int64_t kLargest = 512;

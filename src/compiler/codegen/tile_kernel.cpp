@@ -39,7 +39,7 @@ TileKernel::TileKernel(const GroupInProgram& source, const Target& target, std::
   const Size across = sizes_.ceil_div(shape_[2], columns);
   const Size down = sizes_.ceil_div(shape_[1], rows);
   blocks_ = shape_[0] * down * across;
-  // Neighbouring blocks vector together, so they share the larger operand, which is what must come from memory.
+  // Neighbouring blocks run at the same time, so they are ordered to share the larger operand through the cache.
   const bool is_tall = sizes_.typical(shape_[1]) > sizes_.typical(shape_[2]);
   const auto [rest, near] =
       writer_.algebra().divide(writer_.local(code::block_index(), blocks_), is_tall ? across : down);

@@ -146,7 +146,7 @@ class TransposeKernel {
     Guard is_in_root;
   };
 
-  /// Maps keep the index, so the root finds their operands where they were staged.
+  /// Finds the values to pass through tiles. It looks only under maps, which read their operands at their own index.
   void find_staged(Value value) {
     constexpr std::size_t kMostStaged = 4;
     if (!visited_.insert(value).second || visited_.size() > 32 || staged_.size() == kMostStaged) return;
@@ -178,7 +178,7 @@ class TransposeKernel {
     const auto power_below = [](std::int64_t value) {
       return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(value, 1))));
     };
-    // A short axis is taken whole, and the other makes up for it.
+    // A short axis is taken whole, and the other side grows to keep the tile's area.
     const auto side = [&](std::int64_t extent, std::int64_t wanted) { return std::min(extent, power_below(wanted)); };
     std::vector<TileShape> ranked;
     for (const auto& [high, wide] : {std::pair{kSide, kSide},
@@ -210,7 +210,7 @@ class TransposeKernel {
     return std::max<std::int64_t>(4 * std::ssize(staged_) / (staged_bytes_ * axes_.inner), 1);
   }
 
-  /// Lanes stay within a line of the tile, and are all inside the root or all outside.
+  /// A vector's length. It must stay within a line of the tile, and lie wholly inside or outside the root.
   int lanes_for(ElementType type, const Size& extent, std::int64_t side) const {
     const auto most = std::min<std::int64_t>(16 / static_cast<std::int64_t>(bytes_of(type)), 8);
     return static_cast<int>(std::gcd(most, axes_.inner == 1 ? std::gcd(extent.content(), side) : axes_.inner));
@@ -289,7 +289,7 @@ class TransposeKernel {
 }  // namespace
 
 std::optional<Kernel> generate_transpose(const GroupInProgram& source, const Target& target) {
-  // Smaller ones stay in the cache, and may share a launch.
+  // Smaller transposes stay in the cache, and as plain maps they can be fused horizontally.
   constexpr std::int64_t kFewestElements = 1 << 16;
   constexpr std::size_t kMostValues = 64;
   if (target.max_threads < kThreads || source.threads != 0 || !source.group.anchors.empty() ||

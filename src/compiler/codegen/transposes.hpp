@@ -6,7 +6,7 @@
 
 namespace reprise::compiler {
 
-/// For a large map whose loads and stores run along different axes: each block turns a tile in shared memory.
+/// The kernel for a large map whose loads and stores are contiguous along different axes, if it has any.
 std::optional<Kernel> generate_transpose(const GroupInProgram& source, const Target& target);
 
 }  // namespace reprise::compiler

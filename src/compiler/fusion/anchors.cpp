@@ -1,5 +1,5 @@
-// Grows groups forward from contractions and reductions. A group ends at a value that all paths from its anchor pass
-// through, so that it has one result, and nothing inside it is needed elsewhere.
+// Grows groups forward from their anchors: matmuls and reductions. A group ends at a value that all paths from its
+// anchor pass through, so that it has one result, and nothing inside it is needed elsewhere.
 #include <algorithm>
 #include <map>
 #include <ranges>
@@ -20,7 +20,7 @@ constexpr std::size_t kMaxMembers = 128;
 
 struct Walk {
   std::vector<Value> members;     ///< Ascending, from the anchor on.
-  std::vector<std::size_t> ends;  ///< The numbers of members after which a group may end.
+  std::vector<std::size_t> ends;  ///< The lengths of the prefixes of `members` that could be a group.
 };
 
 template <class Admits>
@@ -147,7 +147,8 @@ class RowGrouper {
     }
   }
 
-  /// The products of a thin contraction are as many as its weights: its own kernel should make them.
+  /// Whether `value` is the multiplication of a matmul that became a reduction. It is as large as the weights, so it
+  /// belongs in that reduction's kernel.
   bool only_repeats_for_reduction(Value value) const {
     const auto is_repeated = [&](Value operand) {
       return program_[under_views(program_, operand)].size < program_[operand].size;
@@ -179,7 +180,7 @@ class RowGrouper {
     }
   }
 
-  /// An earlier group that the walk has entered joins as a whole: the mean and the mean square of a norm start apart.
+  /// If the walk enters an earlier group, the two merge. A norm's mean and mean square start as separate groups.
   std::optional<Draft> draft_of(const std::vector<Value>& walked, std::int64_t rows) const {
     const Value root = walked.back();
     Draft draft{{.kind = Group::Kind::row, .root = root}, {walked.begin(), walked.end()}};
@@ -188,7 +189,7 @@ class RowGrouper {
       if (root_of_[value] == value)
         draft.members.insert(drafts_.at(value).members.begin(), drafts_.at(value).members.end());
     }
-    // Threads are dealt out for the reductions, so a much longer row of results would be left with too few.
+    // The thread count follows the reductions' length, so a much longer row of results would have too few threads.
     std::int64_t longest = 2048;
     for (const Value member : draft.members) {
       if (program_[member].op != Op::reduce) continue;
@@ -198,7 +199,7 @@ class RowGrouper {
     }
     const std::int64_t size = program_[root].size;
     if (draft.members.size() > kMaxMembers || size % rows != 0 || size / rows > longest) return std::nullopt;
-    // One row, as in a decoder's norms, has no other to read.
+    // With a single row, as in a decoder's norms, there is no need to check that rows are independent.
     if (rows == 1 && draft.members.size() <= kMaxMembers / 4) return draft;
     for (Shape extents : {program_[root].shape, program_[walked[0]].shape}) {
       for (std::int64_t inner = 1; rows % inner == 0; inner *= extents.back(), extents.pop_back()) {
@@ -224,7 +225,7 @@ bool takes_epilogue(const ir::Node& node) {
 
 void group_epilogues(FusionState& state) {
   const std::vector<Value> values = values_of(state.program);
-  // Backward, so that a sum of two products goes to the later one.
+  // Backward, so that the sum of two matmuls goes into the later one's epilogue.
   for (const Value anchor : std::views::reverse(values)) {
     const Op op = state.program[anchor].op;
     if (!takes_epilogue(state.program[anchor]) || state.result.placement[anchor] == Placement::folded) continue;

@@ -32,7 +32,7 @@ struct Span {
   double cycles;
 };
 
-/// One way to cut a run of layers into kernels.
+/// One way to divide consecutive layers into kernels.
 struct Cutting {
   std::string option;
   std::vector<const Span*> chains;
@@ -62,7 +62,7 @@ class ChainFinder {
         if (const std::optional<Span> span = span_of(first, last)) spans.push_back(*span);
       }
     }
-    // Each run of spans that overlap is a decision of its own.
+    // Each set of overlapping spans is a separate tuning choice.
     std::ranges::stable_sort(spans, {}, &Span::first);
     for (auto begin = spans.begin(), end = begin; begin != spans.end(); begin = end) {
       std::size_t last = begin->last;
@@ -75,7 +75,7 @@ class ChainFinder {
   }
 
  private:
-  const ir::Node& product(std::size_t layer) const { return program_[layers_[layer].matmul]; }
+  const ir::Node& matmul(std::size_t layer) const { return program_[layers_[layer].matmul]; }
 
   /// The layers that read `result`; none if anything else does.
   std::set<std::size_t> readers_of(Value result) const {
@@ -94,12 +94,12 @@ class ChainFinder {
   }
 
   bool can_lead_to(std::size_t layer, std::size_t last) const {
-    return !readers_[layer].empty() && *readers_[layer].rbegin() <= last && product(layer).type == product(last).type;
+    return !readers_[layer].empty() && *readers_[layer].rbegin() <= last && matmul(layer).type == matmul(last).type;
   }
 
   std::optional<std::vector<Link>> links_of(std::size_t first, std::size_t last, std::int64_t batch) {
     for (std::size_t i = first; i <= last; ++i) {
-      if (product(i).shape[1] % batch != 0) return std::nullopt;
+      if (matmul(i).shape[1] % batch != 0) return std::nullopt;
     }
     std::vector<Link> links;
     for (std::size_t from = first; from < last; ++from) {
@@ -119,7 +119,7 @@ class ChainFinder {
     for (const std::int64_t batch : batches_) {
       const std::optional<std::vector<Link>> links = links_of(first, last, batch);
       if (!links) continue;
-      ChainSizes chain{product(last).type, batch, product(last).shape[1] / batch};
+      ChainSizes chain{matmul(last).type, batch, matmul(last).shape[1] / batch};
       for (std::size_t i = first; i <= last; ++i) chain.layers.push_back(layer_sizes_[i]);
       chain.connect(*links, first);
       const std::vector<ChainTiling> ranked = rank_chain_tilings(target_, chain);
@@ -138,7 +138,7 @@ class ChainFinder {
     std::vector<Way> before(1);
     for (std::size_t i = first; i <= last; ++i) {
       Way best{before.back().cycles +
-               (penalty + cycles_apart(target_, product(i).type, product(i).shape[1], layer_sizes_[i]))};
+               (penalty + cycles_apart(target_, matmul(i).type, matmul(i).shape[1], layer_sizes_[i]))};
       auto span = std::ranges::partition_point(spans, [&](const Span& each) { return each.first + most <= i; });
       for (; span != spans.end() && span->first < i; ++span) {
         const double cycles = before[span->first - first].cycles + penalty + span->cycles;
@@ -170,8 +170,8 @@ class ChainFinder {
     }
     const std::size_t first = spans[0].first;
     const std::string subject =
-        fmt::format("chains of {} from {} {}x{}x{}", last - first + 1, name_of(product(first).type),
-                    product(first).shape[1], layer_sizes_[first].columns, layer_sizes_[first].depth);
+        fmt::format("chains of {} from {} {}x{}x{}", last - first + 1, name_of(matmul(first).type),
+                    matmul(first).shape[1], layer_sizes_[first].columns, layer_sizes_[first].depth);
     for (const Span* span : choose(target_, subject, options).chains) commit(*span);
   }
 
@@ -183,7 +183,7 @@ class ChainFinder {
       if (i < span.last) fusion_.placement[result] = Placement::inlined;
     }
     const Value root = layers_[span.last].result;
-    // Groups ascend by their roots, and a copy follows the one that computes.
+    // Groups are sorted by root, and a copy comes after the group that computes its value.
     Group& group = *std::ranges::lower_bound(fusion_.groups, root, {}, &Group::root);
     group.kind = Group::Kind::chain;
     group.anchors = std::move(anchors);
@@ -197,7 +197,7 @@ class ChainFinder {
   KernelSizes sizes_;
   LayerReader reader_;
   const std::vector<ChainLayer>& layers_ = reader_.layers();
-  std::set<std::int64_t> batches_{1};  ///< How many sequences there may be.
+  std::set<std::int64_t> batches_{1};  ///< The candidates for the batch size.
   std::map<Value, std::size_t> place_;
   std::vector<LayerSizes> layer_sizes_;
   std::vector<std::set<std::size_t>> readers_;
@@ -217,12 +217,12 @@ bool loads_few_values(const ir::Program& program, const Fusion& fusion, Value ro
   return loaded <= kMostLoaded;
 }
 
-bool can_be_stage(const ir::Program& program, const Fusion& fusion, const Group& group) {
+bool can_be_layer(const ir::Program& program, const Fusion& fusion, const Group& group) {
   if (group.kind != Group::Kind::contraction || group.anchors.size() != 1) return false;
-  const ir::Node& product = program[group.anchors[0]];
-  const ir::Node& weights = program[product.operands[1]];
-  return product.shape[0] == 1 && product.shape[2] <= kMostColumns && program[group.root].shape == product.shape &&
-         fusion.placement[under_views(program, product.operands[1])] == Placement::folded &&
+  const ir::Node& matmul = program[group.anchors[0]];
+  const ir::Node& weights = program[matmul.operands[1]];
+  return matmul.shape[0] == 1 && matmul.shape[2] <= kMostColumns && program[group.root].shape == matmul.shape &&
+         fusion.placement[under_views(program, matmul.operands[1])] == Placement::folded &&
          bytes_of(weights.type, weights.size) <= kMostWeightBytes && loads_few_values(program, fusion, group.root);
 }
 
@@ -233,7 +233,7 @@ void join_chains(const ir::Program& program, const Target& target, Fusion& fusio
   if (target.max_threads == 1) return;
   std::vector<ChainLayer> layers;
   for (const Group& group : fusion.groups) {
-    if (can_be_stage(program, fusion, group)) layers.push_back({group.anchors[0], group.root});
+    if (can_be_layer(program, fusion, group)) layers.push_back({group.anchors[0], group.root});
   }
   if (layers.size() > 1) ChainFinder{program, target, fusion, std::move(layers)}.run();
 }

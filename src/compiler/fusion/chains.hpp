@@ -5,7 +5,7 @@
 
 namespace reprise::compiler {
 
-/// Neighbouring narrow contractions become chains, where a launch would cost more than the rows that blocks repeat.
+/// Fuses consecutive narrow GEMMs into chains, where a launch would cost more than recomputing the blocks' halos.
 void join_chains(const ir::Program& program, const Target& target, Fusion& fusion);
 
 }  // namespace reprise::compiler

@@ -1,4 +1,4 @@
-// A kernel that only joins other kernels' results is not needed: they write straight into their slices.
+// Removes a concat's kernel if other kernels compute its parts: they write straight into their slices.
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -40,7 +40,7 @@ class Spreader {
   }
 
  private:
-  /// What `value` only reorders, if nothing else needs any of it.
+  /// The value that `value` is a reordering of, if nothing else uses it.
   std::optional<Reordering> sole_source(Value value) const {
     const auto has_one_use = [&](Value each) { return state_.uses.count(each) == 1; };
     Reordering reordering = reordering_of(program_, value);
@@ -52,7 +52,7 @@ class Spreader {
     return program_[value].op == Op::concat && state_.result.placement[value] == Placement::inlined;
   }
 
-  /// The source of a part, if kernels of its own could write some of it in place.
+  /// The same for a part of a concat, if some kernel that computes it could write into the concat.
   std::optional<Reordering> written_source(Value part) const {
     std::optional<Reordering> found = sole_source(part);
     if (!found || is_repeated_[part]) return std::nullopt;
@@ -78,7 +78,7 @@ class Spreader {
     return true;
   }
 
-  /// `place` says where the concat goes.
+  /// Points the writers of the concat's parts at their slices. `place` says where the whole concat goes.
   void spread(Value concat, const Group& place) {
     const ir::Node& node = program_[concat];
     ir::Node slice{.op = Op::view, .strides = dense_strides(node.shape), .origins = node.origins};
@@ -111,7 +111,7 @@ class Spreader {
   FusionState& state_;
   const ir::Program& program_;
   std::vector<Group>& groups_;
-  PerValue<bool> is_repeated_{program_};  ///< Among the operands of one node.
+  PerValue<bool> is_repeated_{program_};  ///< The value occurs twice among one node's operands.
   std::map<Value, std::size_t> writer_of_;
   std::vector<Group> added_;
 };

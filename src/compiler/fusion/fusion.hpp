@@ -11,7 +11,7 @@ namespace reprise::compiler {
 enum class Placement : std::uint8_t {
   inlined,  ///< It computes the elements that it needs.
   input,
-  folded,  ///< In a constant buffer; a single element is in the kernel's text.
+  folded,  ///< In a constant buffer; a single element is a literal in the kernel.
   stored,  ///< Another kernel has written it.
 };
 

@@ -1,4 +1,5 @@
-// Decides, from the results backward, which values are worth a kernel and a trip through memory.
+// Decides, from the outputs backward, which values get a kernel and a buffer, and which are recomputed by their
+// readers.
 #include <algorithm>
 #include <array>
 #include <map>
@@ -18,9 +19,9 @@ constexpr double kKernelCost = 4e6;
 // Bounds compile time, and keeps a kernel's pointers within the 4 KiB that arguments may take.
 constexpr std::size_t kMaxOperands = 256;
 constexpr std::size_t kMaxPaths = 4;
-// More paths than that are allowed to a value of few steps, since each path repeats only their text.
+// A value with little code may have more paths than kMaxPaths, since each path repeats only that code.
 constexpr std::size_t kMaxRepeatedSteps = 128;
-// A block of a contraction loads each operand again for about this many rows or columns of the other.
+// A typical GEMM block's rows or columns. Each block loads its part of both operands again.
 constexpr std::int64_t kTypicalBlock = 32;
 
 /// One way in which a kernel reaches a value. Users on the same path share the work.
@@ -32,7 +33,7 @@ struct Path {
 /// The elements computed on each path.
 using Demand = std::vector<std::pair<Path, double>>;
 
-/// Leaves the paths ascending, each with its largest count.
+/// Sorts the paths, and keeps only the largest count of each.
 void settle(Demand& demand) {
   std::ranges::sort(demand, [](const auto& a, const auto& b) {
     return a.first != b.first ? a.first < b.first : a.second > b.second;
@@ -116,13 +117,13 @@ class Placer {
     const ir::Node& node = program_[value];
     const Demand& demand = demand_[value];
     if (state_.pinned[value] || state_.packed[value] || node.op == Op::view || node.op == Op::iota) return false;
-    // The products under a reduction, for one, may be far too many to store.
+    // Never store a value that is far larger than its sources, such as the terms of a reduction.
     if (node.size > std::max<std::int64_t>(8 * state_.footprint[value], 1 << 16) && demand.size() <= 4 * kMaxPaths &&
         demand.size() * node.operands.size() < kMaxOperands && !is_full(demand, 2 * kMaxOperands)) {
       return false;
     }
     if (is_full(demand, kMaxOperands)) return true;
-    // Each exact division is a branch, so a loader's few threads would wait for their loads one after another.
+    // Quantising divides, and an exact division branches. In a GEMM's prologue that would serialise the loads.
     if (node.op == Op::map && quantises_[value] && is_in_loader_[value]) return true;
     if (is_move(node) && demand.size() <= 4 * kMaxPaths) return false;
     if (demand.size() > kMaxPaths && demand.size() * steps_[value] > kMaxRepeatedSteps) return true;
@@ -169,7 +170,7 @@ class Placer {
     const ir::Node& node = program_[value];
     const bool is_anchor =
         node.op == Op::reduce || node.op == Op::contract || node.op == Op::attention || node.op == Op::library_op;
-    // One view costs next to nothing, but each of a run nests its position deeper.
+    // A single view is almost free, but each further view on top of it makes the index expression deeper.
     const bool is_free = node.op == Op::view && program_[node.operands[0]].op != Op::view;
     if (node.op == Op::contract || (is_in_loader_[value] && state_.result.placement[value] == Placement::inlined)) {
       for (const Value operand : node.operands) is_in_loader_[operand] = true;
@@ -193,12 +194,12 @@ class Placer {
   FusionState& state_;
   const ir::Program& program_;
   PerValue<Demand> demand_;
-  std::map<Value, Demand> own_demand_;  ///< Of a stored value, by the group that stores it.
-  PerValue<double> cost_;               ///< Of one element, if all that can be inlined below it is.
-  PerValue<std::size_t> steps_;         ///< The operands in its text, likewise.
-  PerValue<bool> quantises_;            ///< Whether that text rounds to integers.
-  PerValue<bool> is_in_loader_;         ///< Whether a contraction would compute it while loading an operand.
-  std::vector<std::size_t> operands_;   ///< Of each group, so far.
+  std::map<Value, Demand> own_demand_;  ///< The demand on a stored value from the group that stores it.
+  PerValue<double> cost_;               ///< Of computing one element, with everything below it inlined.
+  PerValue<std::size_t> steps_;         ///< The size of the code for that, in operands.
+  PerValue<bool> quantises_;            ///< Whether that code rounds to integers.
+  PerValue<bool> is_in_loader_;         ///< Whether it would be computed in a GEMM's prologue.
+  std::vector<std::size_t> operands_;   ///< The size of each group's code so far, in operands.
 };
 
 }  // namespace

@@ -37,7 +37,7 @@ void write_into_concats(FusionState& state);
 inline bool can_take_route(const ir::Program& program, const Group& group) {
   return group.kind != Group::Kind::library_op || takes_epilogue(program[group.anchors[0]]);
 }
-/// For Group::route: leads up through views that only reorder, which are listed outermost first.
+/// For Group::route: the inverses of `views`, which only reorder and are listed outermost first.
 std::vector<ir::Node> route_through(const ir::Program& program, const std::vector<ir::Value>& views);
 
 }  // namespace reprise::compiler

@@ -1,4 +1,4 @@
-// The passes that fit one contraction or reduction at a time to the kernel templates.
+// The passes that adapt one matmul or reduction at a time to the kernel templates.
 #include <algorithm>
 
 #include "compiler/passes/passes.hpp"
@@ -13,7 +13,8 @@ using ir::Function;
 using ir::Op;
 using ir::Value;
 
-/// Gives the nodes of `op` that `wants` to `rule`, with their new operands. Most programs have none for most passes.
+/// Applies `rule` to each node of `op` that `wants` accepts, passing its rewritten operands. Returns at once if there
+/// is none.
 template <class Wants, class Rule>
 void rewrite_each(Rewriter& rewriter, Op op, const Wants& wants, const Rule& rule) {
   const auto is_wanted = [&](const ir::Node& node) { return node.op == op && !node.is_constant && wants(node); };
@@ -39,7 +40,7 @@ Value pad_end(ir::Builder& builder, Value x, const Shape& to, Function identity)
   return builder.pad(x, Shape(to.size()), after, builder.constant(ir::identity_of(identity, builder.type(x))));
 }
 
-/// What is made of kept constants, and of no input.
+/// Which values are dequantised weights: computed from kept constants, and from no input.
 PerValue<bool> unpacked_weights(const ir::Program& program) {
   PerValue<bool> is_unpacked{program};
   for (const Value value : values_of(program)) {
@@ -71,7 +72,7 @@ void reduce_thin_contractions(Rewriter& rewriter, const Target& target, const Va
     const auto at_most = [&](Extent which, std::int64_t extent, std::int64_t most) {
       return extent <= most && !varies(node, which, extent);
     };
-    // A matrix unit wastes the empty rows of a tile faster than memory delivers the weights.
+    // Matrix cores keep up with memory even on mostly empty tiles, so with them a few rows stay a GEMM.
     const bool few_rows = !mma_for(target, node.type).uses_matrix_cores() && at_most(Extent::m, node.shape[1], 4);
     return !has_gemm_kernels(node.type) || few_rows || at_most(Extent::n, node.shape[2], 2) ||
            at_most(Extent::k, builder[node.operands[0]].shape[2], 4);
@@ -106,7 +107,7 @@ void pack_weights(Rewriter& rewriter, const Target& target, const Varies& varies
   ir::Builder& builder = rewriter.builder();
   const auto has_weights = [&](const ir::Node& node) {
     const Shape& shape = builder[node.operands[1]].shape;
-    // A constant whose extents vary is another in each plan.
+    // A constant whose shape varies would have to be packed again for each plan.
     return is_weight(builder, node.operands[1]) && !varies(node, Extent::n, shape[1]) &&
            !varies(node, Extent::k, shape[2]);
   };

@@ -13,7 +13,7 @@ using ir::Op;
 using ir::Value;
 
 constexpr std::size_t kMostOutputs = 8;
-// From this many results on, a map that leaves a product's epilogue costs more than the launch that merging saves.
+// With this many results, losing a GEMM's epilogue costs more than the launch that merging saves.
 constexpr std::int64_t kManyResults = 1 << 17;
 
 class Merger {
@@ -48,7 +48,7 @@ class Merger {
     return node.is_constant && (node.shape[1] == 1 || (node.op == Op::view && node.strides[1] == 0));
   }
 
-  /// The siblings' next steps, if each has just one, and it is the same map of itself and of per-column constants.
+  /// The siblings' users, if each has exactly one, and all apply the same map with per-column constants.
   std::vector<Value> common_step(const std::vector<Value>& siblings) const {
     std::vector<Value> steps;
     for (const Value sibling : siblings) {
@@ -65,7 +65,7 @@ class Merger {
     return steps;
   }
 
-  /// Whether merging would leave the maps after a large sibling to the loaders of the kernels that follow.
+  /// Whether merging would move a large sibling's epilogue into the kernels that read it.
   bool loses_epilogue(std::vector<Value> siblings) const {
     for (std::vector<Value> steps; !(steps = common_step(siblings)).empty();) siblings = steps;
     return std::ranges::any_of(siblings, [&](Value sibling) {
@@ -88,7 +88,7 @@ class Merger {
     for (const Value user : uses_.users(shared)) {
       if (has_weights(user)) siblings.push_back(user);
     }
-    // These can share a launch as they are, and each write its output.
+    // Horizontal fusion gives these one launch without merging, and each writes its output directly.
     const auto is_like_output = [&](Value sibling) {
       return program_[sibling].shape == program_[siblings[0]].shape && leads_only_to_output(sibling);
     };

@@ -9,7 +9,7 @@ namespace {
 
 using ir::Value;
 
-/// Leaves the live ones of `order`, in that order but for constants, which go first. `spare` lends its room.
+/// Keeps the live nodes of `order`, in that order except that constants go first. Reuses the storage of `spare`.
 void keep_live(ir::Program& program, std::vector<Value> order, std::vector<ir::Node>& spare) {
   std::ranges::stable_partition(order, [&](Value value) { return program[value].is_constant; });
   PerValue<bool> live{program};

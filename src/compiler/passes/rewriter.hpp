@@ -16,19 +16,21 @@ class Rewriter {
 
   explicit Rewriter(ir::Program program);
 
-  /// Offers the rule each value that is not constant, operands first. It may use any constant. Meanwhile the old nodes
-  /// keep their operands, and references to nodes stay good. Afterwards values are numbered anew, and none is dead.
+  /// Calls the rule for each value that is not constant, operands first. The rule may use any constant. Until this
+  /// returns, old nodes keep their operands and references to nodes stay valid. Afterwards values are renumbered, and
+  /// dead ones are gone.
   void apply(const Rule& rule);
   const ir::Program& program() const { return builder_.program(); }
   ir::Program finish() && { return std::move(builder_.program_); }
 
   ir::Builder& builder() { return builder_; }
-  /// The new value for an old one that has been passed. Only a view's operand is sure to be new as well.
+  /// The replacement of a value that the rule has already seen. Its operands may still be old ones, unless it is a
+  /// view.
   ir::Value operator()(ir::Value old) const { return renamed_[old.id]; }
   std::vector<ir::Value> operands(ir::Value old) const;
   /// Whether the new value `a` will come after `b`, which may be no value.
   bool is_later(ir::Value a, ir::Value b) const { return b.id < 0 || place_of(a) > place_of(b); }
-  /// New nodes stand for all of these old ones, until the rule returns.
+  /// Until the rule returns, new nodes take their origins from all of these old ones.
   void stand_for(const std::vector<ir::Value>& olds);
 
  private:

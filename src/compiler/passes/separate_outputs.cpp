@@ -12,7 +12,7 @@ using ir::Value;
 
 // Repeating this many element operations costs about as much as the kernel boundary that it spares.
 constexpr double kMostRepeatedWork = 4e6;
-// Many of them are a chain of kernels, which a copy would double.
+// Many reductions mean a sequence of kernels, and a copy would double it.
 constexpr int kMostRepeatedReductions = 16;
 constexpr std::size_t kMostNodes = 1024;
 
@@ -22,7 +22,7 @@ bool is_light(const ir::Node& node) {
   return is_leaf(node) || (node.op != Op::contract && node.op != Op::attention && node.op != Op::library_op);
 }
 
-/// What `output` is computed from, each as itself.
+/// The values that `output` is computed from, each mapped to itself.
 std::map<Value, Value> cone_of(const ir::Program& program, Value output) {
   std::map<Value, Value> cone;
   for (std::vector<Value> pending{output}; !pending.empty();) {

@@ -29,7 +29,7 @@ bool is_test(const ir::Node& node) {
          is_map(node, {Function::floor, Function::ceil, Function::round, Function::sign, Function::rem});
 }
 
-/// What becomes of a value and of its copies, which are the values that only select it.
+/// How a value is used, directly or through nodes that only select it.
 struct Readers {
   bool need_rounding = false;
   bool store = false;     ///< A copy is, or may be, stored in the half type.
@@ -38,7 +38,7 @@ struct Readers {
 
   bool read_wide() const { return subtract || compute; }
 
-  /// A value that takes only one of the two ways is never seen beside its other rounding.
+  /// A value that is both stored and read in float32 would have two different values, so it must be rounded.
   void add(const Readers& other) {
     need_rounding |= other.need_rounding || (store && other.read_wide()) || (read_wide() && other.store);
     store |= other.store;
@@ -47,7 +47,7 @@ struct Readers {
   }
 };
 
-/// A bound by one number, as in Relu and Clip, compares no two values of the data.
+/// Whether a min or max only bounds by a constant, as in Relu and Clip. It then compares no two data values.
 bool is_clamp(const ir::Program& program, const ir::Node& extreme) {
   return extreme.op == Op::map && std::ranges::any_of(extreme.operands, [&](Value operand) {
            const ir::Node& source = program[under_views(program, operand)];
@@ -66,7 +66,8 @@ Readers reading_by(const ir::Program& program, const ir::Node& node, std::size_t
     return {.subtract = subtracts, .compute = !subtracts};
   }
   if (is_extreme(node) && !is_clamp(program, node)) {
-    // A softmax widens its input and only subtracts the maximum, which cancels.
+    // A maximum that is read in float32 must match the values it came from. A softmax is exempt: it only subtracts its
+    // maximum, and an error in that cancels.
     readers.need_rounding |= is_half(node.type) ? readers.read_wide() : readers.compute;
   }
   readers.store |= is_half(node.type) && node.op != Op::view;
@@ -90,10 +91,10 @@ void mark_rounded(ir::Program& program) {
   }
 }
 
-/// Why a value may not be a few float32 ULP off.
+/// The reasons why a value must not be computed approximately.
 struct Accuracy {
   bool is_shown = false;      ///< It reaches a result or a test without passing through a float16.
-  bool is_magnified = false;  ///< Maps alone lead to a step, or to the edge of a domain: sqrt(1 - x / x) must be 0.
+  bool is_magnified = false;  ///< A small error could cross a step or a domain's edge: sqrt(1 - x / x) must be 0.
 };
 
 void mark_quick(ir::Program& program, const Target& target) {

@@ -16,7 +16,8 @@ bool is_computed(const ir::Node& node) { return node.op != Op::input && node.op 
 std::optional<Value> sink_below_map(Rewriter& rewriter, Value old) {
   ir::Builder& builder = rewriter.builder();
   const ir::Node& map = builder[old];
-  // The operand made last decides the order: its producer is the one that can take this map into its kernel.
+  // The map takes the layout of the operand computed last, since that operand's kernel is the one that it can fuse
+  // into.
   Reordering lead;
   for (const Value operand : map.operands) {
     Reordering candidate = reordering_of(builder.program(), rewriter(operand));

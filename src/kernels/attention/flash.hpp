@@ -6,14 +6,14 @@ namespace rp {
 
 /// Flash attention on matrix cores, with the scores and an online softmax in registers.
 ///
-/// A block splits the keys kKeySplits ways, and merges the results at the end. Each split has kWaves waves, which
-/// partial the kKeys keys of an iteration and each have kQueryTiles tiles of queries. A query is kSteps MMA steps long,
-/// and the block's part of the result is kColumns wide. A query's "top" is its running maximum, and its "total" its
-/// running sum.
+/// A block splits the keys kKeySplits ways, and merges the results at the end. Each split has kWaves waves, which share
+/// the kKeys keys of an iteration and each have kQueryTiles tiles of queries. A query is kSteps MMA steps long, and the
+/// block's part of the result is kColumns wide. A query's "top" is its running maximum, and its "total" its running
+/// sum.
 ///
-/// `q`, `k` and `v` are `Vector(position, chunk)`: 8 elements of one query, key or value. `logits(row, vector, scores)`
-/// iterations the scores of the keys from 8 * vector on into logits, in place. kSkipsMaskedKeys requires that a score
-/// of zero gives a logit of minus infinity only where every finite score would.
+/// `q`, `k` and `v` are `Vector(position, chunk)`: 8 elements of one query, key or value. `logits(row, chunk, scores)`
+/// turns the scores of the keys from 8 * chunk on into logits, in place. kSkipsMaskedKeys requires that a score of zero
+/// gives a logit of minus infinity only where every finite score would.
 template <class Config>
 class FlashAttention {
   using T = typename Config::Mma::Element;
@@ -66,7 +66,7 @@ class FlashAttention {
     RP_DEVICE void each(const Visitor& visit) {
       RP_EACH (i, kMine) {
         const unsigned member = threadIdx.x % kSplitThreads;
-        // In this form, a thread's vectors are a constant distance apart.
+        // Here a thread's vectors are a constant distance apart, which simplifies their addresses.
         if constexpr (kAll % kSplitThreads == 0 && kSplitThreads % kChunks == 0) {
           visit(vectors[i], i * (kSplitThreads / kChunks) + member / kChunks, member % kChunks);
         } else {
@@ -151,7 +151,7 @@ class FlashAttention {
   static RP_DEVICE int first_row(int tile) { return 16 * (wave() * kQueryTiles + tile); }
   static RP_DEVICE int chunk(int step, int piece) { return step * kStepChunks + Mma::chunk(lane(), piece); }
   static RP_DEVICE float minus_infinity() { return bit_cast<float>(0xff800000u); }
-  // While every key so far is masked, weigh them all zero; a later one may not be.
+  // If every key so far is masked, subtracting the top would give NaN. Subtracting 0 gives weights of zero.
   static RP_DEVICE float shift_for(float top) { return top == minus_infinity() ? 0 : top; }
 
   static RP_DEVICE float normalised(float sum, float total) {

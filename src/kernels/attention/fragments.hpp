@@ -65,7 +65,7 @@ struct AttentionTiles {
   static RP_DEVICE void as_operand(Operand& operand, const Vector (&weights)[kQueries][kVectors]) {
     RP_EACH (q, kQueries) operand[q] = weights[q][0];
   }
-  /// Over the lanes that share a query.
+  /// Reduces `x` over the lanes that share a query.
   template <class Combine>
   static RP_DEVICE float across_keys(float x, Combine combine) {
     return across<4>(x, combine);

@@ -43,7 +43,7 @@ class PlainAttention {
   RP_DEVICE PlainAttention(Shared& shared, int keys) : shared_{shared}, keys_{keys} {}
 
   /// `q` and `k` are `Vector(position, chunk)`: 8 elements of one query or key. `v(column, chunk)` gives those of 8
-  /// keys. `logits(row, vector, scores)` iterations the scores of keys from 8 * vector on into logits, in place.
+  /// keys. `logits(row, chunk, scores)` turns the scores of the keys from 8 * chunk on into logits, in place.
   template <class Q, class K, class V, class Logits>
   RP_DEVICE void attend(const Q& q, const K& k, const V& v, const Logits& logits) {
     const auto weights = [&](int /*tile*/, int row, int step, int chunk) {
@@ -137,7 +137,7 @@ class PlainAttention {
         }
       }
       top = across<kRowThreads>(top, [](float a, float b) { return ::fmaxf(a, b); });
-      // While every key so far is masked, weigh them all zero; a later one may not be.
+      // If every key so far is masked, subtracting the maximum would give NaN. Subtracting 0 gives weights of zero.
       const float shift = top == minus_infinity ? 0 : top;
       float total = 0;
       RP_EACH (r, kVectors) {

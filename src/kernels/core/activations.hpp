@@ -2,8 +2,9 @@
 
 #include "kernels/core/scalar.hpp"
 
-// Activations within 4 ULP in float. A GPU's expf may be 2 ULP off, which leaves a formula around it no room, and an
-// argument rounded to float costs a tail up to 100 ULP. So these use only operations that every device rounds alike.
+// Activations that are accurate to 4 ULP in float. They avoid expf, which may be 2 ULP off on a GPU, and carry their
+// arguments in two floats, since rounding an argument can cost 100 ULP in a tail. They use only operations that every
+// device rounds alike.
 namespace rp {
 
 template <class... Rest>
@@ -53,7 +54,8 @@ RP_DEVICE float swish(float x, float alpha) {
 
 RP_DEVICE float softplus(float x) { return max(x, 0.0f) + log1p(Decay{abs(x)}.times(1)); }
 
-/// tanh(softplus(x)) is a ratio of polynomials in exp(-|x|). Only the share that it takes off is rounded.
+/// tanh(softplus(x)) is a ratio of polynomials in exp(-|x|). It is computed as x minus a correction, so that only the
+/// correction has rounding errors.
 RP_DEVICE float mish(float x) {
   const Decay decay{abs(x)};
   const float e = decay.times(1);

@@ -18,7 +18,7 @@ class Angle {
     }
   }
 
-  /// Of the angle with `more` quarter turns added.
+  /// The sine of this angle plus `more` quarter turns.
   RP_DEVICE float sine(int more) const {
     const float square = rest_ * rest_;
     const float odd =
@@ -29,7 +29,7 @@ class Angle {
   }
 
  private:
-  // Their sum is pi / 2.
+  // These constants add up to pi / 2.
   static constexpr float kQuarter0 = 0x1.921fb6p0f;
   static constexpr float kQuarter1 = -0x1.777a5cp-25f;
   static constexpr float kQuarter2 = -0x1.ee59dap-50f;

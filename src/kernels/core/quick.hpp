@@ -6,7 +6,7 @@
 // there. passes/settle_precision.cpp decides where they serve.
 namespace rp {
 
-/// A result below the normal range may be zero, so this is for terms of a sum.
+/// 2 to the power x. A subnormal result may be flushed to zero, so this is for terms of a sum.
 RP_DEVICE float power_of_two(float x) {
 #if defined(__CUDA_ARCH__)
   float power;
@@ -17,7 +17,7 @@ RP_DEVICE float power_of_two(float x) {
 #endif
 }
 
-/// Likewise.
+/// 1 / x. A subnormal result may be flushed to zero.
 RP_DEVICE float inverse(float x) {
 #if defined(__CUDA_ARCH__)
   float result;
@@ -28,13 +28,13 @@ RP_DEVICE float inverse(float x) {
 #endif
 }
 
-/// Squaring reaches below the normal range without a test.
+/// exp(x / 2) squared, which gives subnormal results without a branch.
 RP_DEVICE float quick_exp(float x) {
   const float root = power_of_two(x * 0.72134752f);
   return root * root;
 }
 
-/// Two products for each `a`, where `b` stays the same. The scale keeps the inverse in the normal range.
+/// If `b` is loop-invariant, this costs two multiplications for each `a`. The scale keeps 1 / b in the normal range.
 RP_DEVICE float quick_div(float a, float b) {
   const float scale = abs(b) < 0x1p-100f ? 0x1p60f : abs(b) > 0x1p100f ? 0x1p-60f : 1;
   return a * inverse(b * scale) * scale;
@@ -52,7 +52,7 @@ RP_DEVICE float quick_sqrt(float x) {
 #endif
 }
 
-/// Near zero the exponential's form would cancel.
+/// Uses a polynomial near zero, where the formula with exp would lose its digits to cancellation.
 RP_DEVICE float quick_tanh(float x) {
   const float far = ::fmaf(inverse(1 + power_of_two(x * 2.88539008f)), -2, 1);
   const float square = x * x;

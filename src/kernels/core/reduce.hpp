@@ -57,7 +57,7 @@ RP_DEVICE T across(T x, Combine combine) {
   }
 }
 
-/// Shared memory that every reduction of one size uses in turn. `kUse` tells two such areas apart.
+/// Scratch shared memory, reused by all reductions of one size. `kUse` tells apart areas that are needed together.
 template <int kBytes, int kUse>
 struct alignas(16) Exchange {
   unsigned char bytes[kBytes];
@@ -92,9 +92,9 @@ template <int kCount, int kThreads, int kBlocks, class T, class Combine>
 RP_DEVICE const T* across_cluster(T* totals, Combine combine);
 #endif
 
-/// Combines each lane over a team of kTeam threads that lie kSpan apart, in each of a cluster's kBlocks blocks, and
-/// gives all of them the results. If kTeam * kSpan is above the wave size, it is the whole block. Every thread must
-/// call, and between two calls from one place the block must meet at a barrier.
+/// Reduces each element of `lanes` over a team of kTeam threads that lie kSpan apart, and over a cluster's kBlocks
+/// blocks. Every thread gets the results. If kTeam * kSpan is above the wave size, it must be the whole block. All
+/// threads must call this, with a barrier between two calls from one place.
 template <int kTeam, int kSpan, int kBlocks, class T, int N, class Combine>
 RP_DEVICE void combine_team(T (&lanes)[N], Combine combine) {
   constexpr int kThreads = kTeam * kSpan;

@@ -12,7 +12,7 @@ struct Traits {
   static constexpr bool kIsSigned = static_cast<T>(-1) < static_cast<T>(0);
 };
 
-/// Holds T's sums and products without overflow being undefined.
+/// An unsigned type in which T's sums and products wrap around, where signed overflow would be undefined.
 template <class T, int kBytes = Traits<T>::kIsFloat ? 0 : sizeof(T)>
 struct Wrapping {
   using Type = unsigned;
@@ -114,7 +114,7 @@ RP_BINARY(shift_left, b < 8 * sizeof(T) ? Wrap<T>(a) << b : 0)
 RP_BINARY(shift_right, b < 8 * sizeof(T) ? a >> b : 0)
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-// One instruction in place of three.
+// A min or max that propagates NaN, in one instruction in place of three.
 RP_DEVICE float min(float a, float b) {
   asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
   return a;
@@ -147,7 +147,7 @@ RP_DEVICE T extreme(T a, T b) {
   return kLarger ? max(a, b) : min(a, b);
 }
 
-// The compiler fuses nothing by itself: see runtime/compile_options.hpp.
+// Kernels are compiled with floating-point contraction off, so every FMA is explicit.
 RP_DEVICE float fma(float a, float b, float c) { return ::fmaf(a, b, c); }
 RP_DEVICE double fma(double a, double b, double c) { return ::fma(a, b, c); }
 RP_BINARY(fused_mul, a* b)
@@ -193,7 +193,7 @@ RP_DEVICE T select(bool first, T a, T b) {
   return first ? a : b;
 }
 
-// Positions that matter are never negative, and unsigned division is cheaper.
+// Positions that are used are never negative, and unsigned division is cheaper.
 template <class Index>
 RP_DEVICE Index quotient(Index x, Index divisor) {
   return static_cast<Index>(Wrap<Index>(x) / Wrap<Index>(divisor));
@@ -207,7 +207,7 @@ RP_DEVICE bool within(Index x, Index extent) {
   return Wrap<Index>(x) < Wrap<Index>(extent);
 }
 
-/// A position that is not used outside its extent, but must not make later arithmetic overflow there.
+/// `x` if it is in range, else 0. An unused position must still not overflow in later arithmetic.
 template <class Index>
 RP_DEVICE Index confined(Index x, Index extent) {
   return within(x, extent) ? x : 0;

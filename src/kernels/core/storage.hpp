@@ -2,7 +2,7 @@
 
 #include "kernels/core/platform.hpp"
 
-// How elements lie in memory, and the types that they are computed in.
+// The types that elements are stored in, and their wide types, which they are computed in.
 namespace rp {
 
 using Int8 = signed char;
@@ -69,7 +69,8 @@ RP_DEVICE unsigned narrow_pair<Half>(float low, float high) {
 }
 #endif
 
-/// N consecutive elements that move in one or a few wide accesses. N is a power of two above 1.
+/// A vector: N consecutive elements that are loaded or stored with one or a few instructions. N is a power of two
+/// above 1.
 template <class T, int N, bool kIsHalf = sizeof(T) != sizeof(Wide<T>)>
 struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack {
   T elements[N];

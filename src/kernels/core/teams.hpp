@@ -4,8 +4,8 @@
 
 namespace rp {
 
-/// Calls `body(task, member, is_wanted)` in each member of the team of kTeam neighbouring threads that has the task.
-/// Teams past the last task repeat it, unwanted, since every thread must reach the barriers.
+/// Gives each task to a team of kTeam neighbouring threads, and calls `body(task, member, is_wanted)` in each of them.
+/// Teams past the last task repeat it with `is_wanted` false, since every thread must reach the barriers.
 template <int kTeam, class Index, class Body>
 RP_DEVICE void for_each_task(Index tasks, Index iterations, Body body) {
   for (Index iteration = 0; iteration < iterations; ++iteration) {

@@ -34,8 +34,8 @@ class PackedGemv {
         first_{static_cast<Index>(blockIdx.x) % blocks_across() * kBlockColumns +
                static_cast<Index>(threadIdx.x / kSplitK * kColumns)} {}
 
-  /// Separate from run(), so that weights can load while the previous kernel is still running. Past the last column or
-  /// word, a thread repeats it: the result is not stored, or the rows are zero there.
+  /// Separate from run(), so that weights can load while the previous kernel is still running. Loads past the last
+  /// column or word repeat the last. That is harmless: such a column is not stored, and such a word meets zeros.
   template <class Words, class Matrices>
   RP_DEVICE void preload(const Words& words, const Matrices& matrices) {
     const Index base = static_cast<Index>(matrices(batch_)) * columns_;
@@ -61,7 +61,7 @@ class PackedGemv {
       __syncthreads();
       RP_EACH (d, kPrefetch) add(acc, held_[d], d);
     }
-    // Each result goes to another of the threads that share it, so that the epilogue's loads are in flight together.
+    // The threads that split K all have the totals. Each takes a different one, so that the epilogue's loads overlap.
     constexpr int kResults = kRows * kColumns;
     float own[(kResults + kSplitK - 1) / kSplitK] = {};
     RP_EACH (i, kResults) {
@@ -143,7 +143,7 @@ class PackedGemv {
   Index columns_;
   Index batch_;
   Index first_;                  ///< This thread's first column.
-  Index column_[kColumns] = {};  ///< Counted through all the matrices.
+  Index column_[kColumns] = {};  ///< Numbered across all the matrices.
   Word held_[kPrefetch][kColumns] = {};
 };
 

@@ -141,7 +141,7 @@ class PipelinedGemm {
         copy<kColumns>(b, iteration + kPrefetch, filled, kRows);
       }
       commit_copies();
-      // The next iteration fills this iteration's stage, unless there is one to spare.
+      // The next iteration overwrites the stage just used, so wait for its MMAs, unless the pipeline has a spare stage.
       acc.template finish_but<kPrefetch + 1 == kStages ? 0 : 1>();
       used = used + 1 == kStages ? 0 : used + 1;
       filled = filled + 1 == kStages ? 0 : filled + 1;

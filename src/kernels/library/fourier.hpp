@@ -57,14 +57,14 @@ RP_DEVICE void butterfly(Complex<T> (&x)[kRadix], const Complex<T> (&roots)[kRad
   }
 }
 
-/// The passes that are left when transforms of kDone elements are finished.
+/// The remaining passes of the FFT, once the sub-transforms of kDone elements are finished.
 template <class T, int kLength, int kThreads, int kDone, int... kRadices>
 struct FourierPasses {};
 
 template <class T, int kLength, int kThreads, int kDone, int kRadix, int... kLater>
 class FourierPasses<T, kLength, kThreads, kDone, kRadix, kLater...> {
  public:
-  /// Separate from run(), so that no pass waits for memory.
+  /// Loads the twiddle factors before run(), so that no pass waits for memory.
   template <class Roots>
   RP_DEVICE void preload(const Roots& roots) {
     const auto root = [&](int power) RP_INLINE { return Complex<T>{roots(power, 0), roots(power, 1)}; };

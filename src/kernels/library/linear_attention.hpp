@@ -52,7 +52,7 @@ struct LinearAttention {
                             const Keys& keys, const Values& values, const Decays& decays, const Rates& rates,
                             const States& states) {
     constexpr int kRuns = kWidth / kLanes;
-    // Teams past the last repeat it, since a whole wave must reach each shuffle.
+    // Teams past the last column repeat it, since a whole wave must reach each shuffle.
     const Index slot = static_cast<Index>(blockIdx.x) * (kThreads / kTeam) + static_cast<Index>(threadIdx.x / kTeam);
     const Index team = min(slot, batch * heads * kRuns - 1);
     const Index column = remainder<Index>(team, kRuns) * kLanes;

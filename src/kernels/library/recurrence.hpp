@@ -101,7 +101,7 @@ class CellMatmul {
  private:
   static constexpr int kLanes = (kColumns + Layout::kAcross - 1) / Layout::kAcross;
 
-  // Threads that are left over repeat a team, so that what they preload exists.
+  // Spare threads repeat another thread's part, so that the weights that they preload are in range.
   static RP_DEVICE int part() { return threadIdx.x / Layout::kAcross % Layout::kParts; }
   static RP_DEVICE int column(int lane) { return lane * Layout::kAcross + threadIdx.x % Layout::kAcross; }
   static RP_DEVICE bool has_column(int lane) { return kColumns % Layout::kAcross == 0 || column(lane) < kColumns; }
@@ -159,36 +159,36 @@ class Recurrence {
     const auto time_of = [&](Index step) RP_INLINE { return reverse || direction_ == 1 ? length - 1 - step : step; };
     const auto result = [&](Index time, int unit)
                             RP_INLINE { return out + ((time * kDirections * batch + block) * kWidth + unit); };
-    const auto fetch = [&](Unit& own, int unit, Index step) RP_INLINE {
+    const auto fetch = [&](HiddenUnit& own, int unit, Index step) RP_INLINE {
       if (step >= length) return;
       const Index row = (time_of(step) * batch + sequence) * kDirections + direction_;
       RP_EACH (gate, kGates) own.coming[gate] = inputs(row, gate * kWidth + unit);
     };
 
     for (int i = kWidth + threadIdx.x; i < kPadded; i += kThreads) shared_.hidden[i] = shared_.after_reset[i] = 0;
-    for_units([&](Unit& own, int unit) RP_INLINE {
+    for_units([&](HiddenUnit& own, int unit) RP_INLINE {
       fetch(own, unit, 0);
       RP_EACH (i, 3) own.extras[i] = extras(direction_ * 3 + i, unit);
       if constexpr (kIsLstm) own.memory = states(kDirections * batch + block, unit);
       shared_.hidden[unit] = own.hidden = states(block, unit);
     });
     for (Index step = 0; step < length; ++step) {
-      // Inputs are asked for a step ahead, since a small cell's step is shorter than a trip to memory.
-      for_units([&](Unit& own, int unit) RP_INLINE {
+      // Inputs are prefetched one step ahead, since a small cell's step is shorter than the memory latency.
+      for_units([&](HiddenUnit& own, int unit) RP_INLINE {
         RP_EACH (gate, kGates) own.input[gate] = own.coming[gate];
         fetch(own, unit, step + 1);
       });
       multiply(first_, weights, shared_.hidden);
       if constexpr (kTwice) {
-        for_units([&](Unit& own, int unit)
+        for_units([&](HiddenUnit& own, int unit)
                       RP_INLINE { shared_.after_reset[unit] = functions.gate(0, sum(own, unit, 1)) * own.hidden; });
         multiply(second_, weights, shared_.after_reset);
       }
-      for_units([&](Unit& own, int unit) RP_INLINE {
+      for_units([&](HiddenUnit& own, int unit) RP_INLINE {
         *result(time_of(step), unit) = shared_.hidden[unit] = own.hidden = advance(own, unit, functions);
       });
     }
-    for_units([&](Unit& own, int unit) RP_INLINE {
+    for_units([&](HiddenUnit& own, int unit) RP_INLINE {
       for (Index time = length; time < steps; ++time) *result(time, unit) = 0;
       *result(steps, unit) = length > 0 ? own.hidden : 0;
       if constexpr (kIsLstm) *result(steps + 1, unit) = length > 0 ? own.memory : 0;
@@ -196,7 +196,7 @@ class Recurrence {
   }
 
  private:
-  struct Unit {
+  struct HiddenUnit {
     T hidden;
     T memory;
     T extras[3];
@@ -230,11 +230,11 @@ class Recurrence {
     RP_EACH (part, Layout::kParts - 1) total += shared_.sums[part + 1][gate * kWidth + unit];
     return total;
   }
-  RP_DEVICE T sum(const Unit& own, int unit, int gate) const { return recurred(unit, gate) + own.input[gate]; }
+  RP_DEVICE T sum(const HiddenUnit& own, int unit, int gate) const { return recurred(unit, gate) + own.input[gate]; }
 
-  /// Gives the unit's next output.
+  /// Gives the hidden unit's next output.
   template <class Functions>
-  RP_DEVICE T advance(Unit& own, int unit, const Functions& functions) const {
+  RP_DEVICE T advance(HiddenUnit& own, int unit, const Functions& functions) const {
     if constexpr (kKind == CellKind::rnn) {
       return functions.gate(0, sum(own, unit, 0));
     } else if constexpr (kIsLstm) {
@@ -258,7 +258,7 @@ class Recurrence {
   unsigned batch_;
   CellMatmul<T, Layout, kWidth, 0, (kTwice ? 2 : kGates) * kWidth> first_;
   CellMatmul<T, Layout, kWidth, 2 * kWidth, kWidth> second_;
-  Unit units_[kUnits] = {};
+  HiddenUnit units_[kUnits] = {};
 };
 
 }  // namespace rp

@@ -19,8 +19,8 @@ struct Box {
   }
 };
 
-/// A block takes a row, 64 candidates at a time. Each thread finds the candidates that one box would suppress; what
-/// must be done in order is then only arithmetic on those masks.
+/// A block takes a row, 64 candidates at a time. Each thread computes a mask of the candidates that one box would
+/// suppress. The sequential part of the algorithm is then only arithmetic on those masks.
 template <int kTeam, class Index, class Corners, class Eligible>
 RP_DEVICE void suppress(int* out, Index rows, Index iterations, Index length, Index room, Corners corners,
                         Eligible eligible, float threshold, Int64 most) {
@@ -29,7 +29,7 @@ RP_DEVICE void suppress(int* out, Index rows, Index iterations, Index length, In
   __shared__ UInt64 victims[kChunk];
   const auto limit = static_cast<Index>(max<Int64>(min<Int64>(most, room), 0));
   for_each_task<kTeam>(rows, iterations, [&](Index row, int member, bool is_wanted) RP_INLINE {
-    if (!is_wanted) return;  // the whole block does
+    if (!is_wanted) return;  // uniform over the block, so no barrier is missed
     const auto box_at = [&](Index i) RP_INLINE {
       const Index at = row * length + i;
       return Box{corners(at, 0), corners(at, 1), corners(at, 2), corners(at, 3)};
@@ -71,7 +71,7 @@ struct BinSamples {
     bool is_inside;
     Index low;
     Index high;
-    T share;  ///< Of `high`.
+    T share;  ///< The interpolation weight of `high`.
   };
 
   RP_DEVICE BinSamples(T corner, T length, Index bin, Index bins, Index samples, Index pixels)
@@ -96,7 +96,7 @@ struct BinSamples {
   Index extent;
   T total;
   T first = 0;
-  Index count;  ///< Of those from `first` on that are visited.
+  Index count;  ///< How many samples are visited, from `first` on.
 };
 
 template <class Index>

@@ -5,7 +5,7 @@
 
 namespace rp {
 
-/// The fold of a stretch of elements, from its last restart on.
+/// The reduction of consecutive elements, from the last restart among them on.
 template <class T>
 struct Stretch {
   T value;
@@ -14,11 +14,12 @@ struct Stretch {
 
 template <class T>
 struct Prefix {
-  Stretch<T> before;  ///< Of the team's earlier members.
+  Stretch<T> before;  ///< The reduction over the team's earlier threads.
   Stretch<T> total;
 };
 
-/// Every thread of the block must call. A team above the wave size is the whole block.
+/// A prefix scan over a team's threads. Every thread of the block must call it. A team larger than a wave must be the
+/// whole block.
 template <int kTeam, bool kMayRestart, class T, class Join>
 RP_DEVICE Prefix<T> prefix_across(Stretch<T> own, Stretch<T> none, Join join) {
   Prefix<T> prefix{none, own};
@@ -45,7 +46,7 @@ RP_DEVICE Prefix<T> prefix_across(Stretch<T> own, Stretch<T> none, Join join) {
   return prefix;
 }
 
-/// The running fold along the middle axis of [outer, length, inner], which has `lines` = outer * inner lines.
+/// The inclusive scan along the middle axis of [outer, length, inner], which has `lines` = outer * inner lines.
 template <int kTeam, int kItems, bool kMayRestart, class Index, class T, class Load, class Restarts, class Combine>
 RP_DEVICE void scan(T* out, Index lines, Index iterations, Index length, Index inner, T identity, Load load,
                     Restarts restarts, Combine combine) {

@@ -58,7 +58,8 @@ RP_DEVICE Record<kWords> shuffle(Record<kWords> record, int mask) {
   return record;
 }
 
-/// Rows of `length` records, in groups of `size`. Each gives its first `keep` to a row of `results`.
+/// Each row has `length` records, in groups of `size`. The least `keep` of each group go to an output row of `results`
+/// records.
 template <class Index>
 struct Groups {
   struct Group {
@@ -82,7 +83,7 @@ struct Groups {
   RP_DEVICE Group at(Index task) const { return at(quotient(task, in_row), remainder(task, in_row)); }
 };
 
-/// Takes the least record out of the team's registers, once for each that is kept.
+/// Selection sort in a team's registers: takes out the least record, once for each that is kept.
 template <int kTeam, int kItems, int kWords, class Index, class Words>
 RP_DEVICE void sort_by_selection(UInt64* out, Index tasks, Index iterations, Groups<Index> groups, Words source) {
   using Item = Record<kWords>;
@@ -120,7 +121,7 @@ RP_DEVICE void sort_by_network(UInt64* out, Index tasks, Index iterations, Group
         __syncthreads();
         for (int pair = member; pair < kTile / 2; pair += kTeam) {
           const int low = 2 * pair - (pair & (distance - 1));
-          // Mirroring the first step lets all comparisons ascend.
+          // Mirroring the first step lets every comparison sort in ascending order.
           const int high = low ^ (2 * distance == span ? span - 1 : distance);
           const Item a = tile[low];
           const Item b = tile[high];
