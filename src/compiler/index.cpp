@@ -35,14 +35,15 @@ Index single(AtomId id) {
 Index operator+(Index a, const Index& b) {
   a.constant += b.constant;
   for (const auto& [id, weight] : b.terms) {
-    a.terms[id] += weight;
-    if (a.terms[id] == 0) a.terms.erase(id);
+    const auto term = a.terms.try_emplace(id).first;
+    if ((term->second += weight) == 0) a.terms.erase(term);
   }
   return a;
 }
 
 Index operator*(Index a, const Size& factor) {
   if (factor == 0) return 0;
+  if (factor == 1) return a;
   a.constant = a.constant * factor;
   for (auto& term : a.terms) term.second = term.second * factor;
   return a;
@@ -51,7 +52,12 @@ Index operator*(Index a, const Size& factor) {
 IndexAlgebra::Range IndexAlgebra::range(const Index& index) const {
   Range result{index.constant, index.constant};
   for (const auto& [id, weight] : index.terms) {
-    const Size last = atoms_[id].extent - 1;
+    const Size& extent = atoms_[id].extent;
+    if (weight.is_fixed() && extent.is_fixed()) {
+      (weight.fixed() > 0 ? result.high : result.low) += weight.fixed() * (extent.fixed() - 1);
+      continue;
+    }
+    const Size last = extent - 1;
     const Size rising = weight.positive_part();
     result.high += rising * last;
     if (rising != weight) result.low += (weight - rising) * last;

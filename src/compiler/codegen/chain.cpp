@@ -139,7 +139,7 @@ class ChainWriter {
                                           {"kSteps", steps_of(i)},
                                           {"kHoldsWeights", tiling_.layers[i].holds_weights}};
     // Equal layers share one instance of the template, from which NVIDIA's compiler makes shorter code.
-    const auto [known, is_new] = configs_.try_emplace(code::configure({}, config).digest(), of_layer("Config", i));
+    const auto [known, is_new] = configs_.try_emplace(code::configure({}, config).digest, of_layer("Config", i));
     if (is_new) writer_.write(code::configure(known->second, config));
     writer_.write(code::construct(layer, code::device_name("ChainLayer", {known->second})));
     writer_.open_lambda(of_layer("b", i), {column_, chunk_});

@@ -83,7 +83,7 @@ void ElementWriter::open_arithmetic() {
 
 Elements ElementWriter::get(Value value, const Index& index, const Guard& guard) {
   if (const auto given = provided_.find(value); given != provided_.end()) return given->second;
-  const std::tuple key{value, index, guard ? guard->digest() : Digest{}};
+  const std::tuple key{value, index, guard ? guard->digest : Digest{}};
   const auto found = known_.find(key);
   if (found != known_.end() && writer_.identity(found->second.elements.value.scope) == found->second.scope_identity) {
     return found->second.elements;

@@ -30,7 +30,7 @@ std::string prelude_for(const Target& target) {
 /// Equal for templates that differ only in their integers' values.
 Digest form_of(const KernelTemplate& kernel) {
   Hasher hasher;
-  hasher.add(kernel.function.digest()).add(kernel.threads).add(kernel.cluster).add(kernel.open);
+  hasher.add(kernel.function.digest).add(kernel.threads).add(kernel.cluster).add(kernel.open);
   for (std::size_t i = 0; i < kernel.integers.size(); ++i) {
     if (needs_64_bits(kernel.integers[i])) hasher.add(i);
   }

@@ -13,9 +13,8 @@ namespace {
 
 using code::Kind;
 using code::Node;
-using code::Tree;
 using code::Type;
-using Trees = std::span<const Tree>;
+using Nodes = std::span<const Node>;
 
 std::string_view device_type_name(ElementType type) {
   switch (type) {
@@ -61,7 +60,7 @@ class Printer {
     put("\nextern \"C\" __global__ void ");
     if (kernel.cluster > 1) put("__cluster_dims__(", kernel.cluster, ", 1, 1) ");
     put("__launch_bounds__(", kernel.threads, ") ", name, "(");
-    const Trees children = kernel.function.node->children;
+    const Nodes children = kernel.function.root.children();
     parameters(children.subspan(1), "");
     for (std::int64_t i = 0; i < std::ssize(baked_); ++i) {
       if (!baked_[i]) put(needs_64_bits(kernel.integers[i]) ? ", long long n" : ", int n", i);
@@ -78,9 +77,9 @@ class Printer {
   }
   void piece(std::string_view words) { text_ += words; }
   void piece(std::int64_t number) { text_ += fmt::format_int{number}.c_str(); }
-  void piece(const Tree& tree) { expression(*tree.node); }
-  void piece(Trees trees) {
-    for (const Tree& tree : trees) put(&tree == trees.data() ? "" : ", ", tree);
+  void piece(const Node& node) { expression(node); }
+  void piece(Nodes nodes) {
+    for (const Node& node : nodes) put(&node == nodes.data() ? "" : ", ", node);
   }
   /// An array's length is left to the declaration.
   void piece(Type type) {
@@ -107,19 +106,19 @@ class Printer {
     put("n", slot);
   }
 
-  void operand(const Tree& tree, int least_precedence) {
-    if (precedence_of(*tree.node) < least_precedence) return put("(", tree, ")");
-    put(tree);
+  void operand(const Node& node, int least_precedence) {
+    if (precedence_of(node) < least_precedence) return put("(", node, ")");
+    put(node);
   }
 
-  void name(std::string_view prefix, const Node& node, Trees template_arguments) {
+  void name(std::string_view prefix, const Node& node, Nodes template_arguments) {
     put(prefix, node.name);
     if (!template_arguments.empty()) put("<", template_arguments, ">");
   }
 
-  void parameters(Trees variables, std::string_view separator) {
-    for (const Tree& variable : variables) {
-      const Type type = variable.node->type;
+  void parameters(Nodes variables, std::string_view separator) {
+    for (const Node& variable : variables) {
+      const Type type = variable.type;
       put(std::exchange(separator, ", "), type);
       if (type.array_length > 0) {
         put(" (&", variable, ")[", type.array_length, "]");
@@ -131,21 +130,21 @@ class Printer {
 
   void lambda(const Node& node, std::string_view first_parameter) {
     put("[&](", first_parameter);
-    parameters(Trees{node.children}.subspan(1), first_parameter.empty() ? "" : ", ");
+    parameters(node.children().subspan(1), first_parameter.empty() ? "" : ", ");
     put(") RP_INLINE ");
-    block(node.children[0]);
+    block(node.children()[0]);
   }
 
   void part(const Node& node) {
     const std::int64_t outer_first = std::exchange(first_integer_, first_integer_ + node.number);
     const std::string_view outer_block = std::exchange(block_index_, "own_block");
-    lambda(*node.children[0].node, "unsigned own_block");
+    lambda(node.children()[0], "unsigned own_block");
     first_integer_ = outer_first;
     block_index_ = outer_block;
   }
 
   void expression(const Node& node) {
-    const Trees children = node.children;
+    const Nodes children = node.children();
     switch (node.kind) {
       case Kind::constant:
         return node.type == code::kBool ? put(node.number != 0 ? "true" : "false") : literal(node.number);
@@ -164,7 +163,7 @@ class Printer {
       case Kind::call: return put(children[0], "(", children.subspan(1), ")");
       case Kind::member: operand(children[0], kPostfix); return name(".", node, children.subspan(1));
       case Kind::braces:
-        if (children[0].node) put(children[0]);
+        if (children[0].kind != Kind::none) put(children[0]);
         return put("{", children.subspan(1), "}");
       case Kind::lambda: return lambda(node, "");
       case Kind::part: return part(node);
@@ -180,15 +179,15 @@ class Printer {
     text_.append(2 * depth_, ' ');
   }
 
-  void lines(const Tree& tree) {
-    if (tree.node->kind != Kind::sequence) {
+  void lines(const Node& node) {
+    if (node.kind != Kind::sequence) {
       new_line();
-      return statement(tree);
+      return statement(node);
     }
-    for (const Tree& child : tree.node->children) lines(child);
+    for (const Node& child : node.children()) lines(child);
   }
 
-  void block(const Tree& body) {
+  void block(const Node& body) {
     put("{");
     ++depth_;
     lines(body);
@@ -197,44 +196,44 @@ class Printer {
     put("}");
   }
 
-  void define(const Tree& variable, const Tree& value) {
-    const Type type = variable.node->type;
+  void define(const Node& variable, const Node& value) {
+    const Type type = variable.type;
     if (type.array_length > 0)
       return put("RP_LANES(", type, ", ", variable, ", ", type.array_length, ", ", value, ");");
-    if (type.kind == Type::Kind::vector && value.node->type != type)
+    if (type.kind == Type::Kind::vector && value.type != type)
       return put("RP_COLLECT(", code::stored(type.element), ", ", variable, ", ", type.lanes, ", ", value, ");");
     if (type.kind == Type::Kind::const_pointer) return put(type, " const ", variable, " = ", value, ";");
     put("const ", type, " ", variable, " = ", value, ";");
   }
 
-  void declare(std::string_view qualifier, const Tree& variable) {
-    const Type type = variable.node->type;
+  void declare(std::string_view qualifier, const Node& variable) {
+    const Type type = variable.type;
     put(qualifier, type, " ", variable);
     if (type.array_length > 0) put("[", type.array_length, "]");
     put(";");
   }
 
   /// A local struct cannot have static data members, so constants are enumerators.
-  void configure(const Tree& struct_name, Trees fields) {
+  void configure(const Node& struct_name, Nodes fields) {
     put("struct ", struct_name, " { ");
-    const auto is_constant = [](const Tree& field) { return field.node->children[0].node->kind == Kind::constant; };
-    for (const Tree& field : fields) {
-      if (!is_constant(field)) put("using ", field.node->name, " = ", field.node->children[0], "; ");
+    const auto is_constant = [](const Node& field) { return field.children()[0].kind == Kind::constant; };
+    for (const Node& field : fields) {
+      if (!is_constant(field)) put("using ", field.name, " = ", field.children()[0], "; ");
     }
     put("enum : int {");
     std::string_view separator = " ";
-    for (const Tree& field : fields) {
-      if (is_constant(field)) put(std::exchange(separator, ", "), field.node->name, " = ", field.node->children[0]);
+    for (const Node& field : fields) {
+      if (is_constant(field)) put(std::exchange(separator, ", "), field.name, " = ", field.children()[0]);
     }
     put(" }; };");
   }
 
-  void statement(const Tree& tree) {
+  void statement(const Node& node) {
     // In the order of code::Loop.
     static constexpr std::array kLoops{"RP_EACH", "RP_ROLLED", "RP_FOR", "RP_STRIDE", "RP_STRIDE_IN_PIECES"};
-    const Trees children = tree.node->children;
-    switch (tree.node->kind) {
-      case Kind::sequence: return block(tree);
+    const Nodes children = node.children();
+    switch (node.kind) {
+      case Kind::sequence: return block(node);
       case Kind::evaluate: return put(children[0], ";");
       case Kind::define: return define(children[0], children[1]);
       case Kind::declare: return declare("", children[0]);
@@ -247,9 +246,7 @@ class Printer {
       case Kind::assign: return put(children[0], " = ", children[1], ";");
       case Kind::return_value: return put("return ", children[0], ";");
       case Kind::when: put("if (", children[0], ") "); return statement(children[1]);
-      case Kind::loop:
-        put(kLoops.at(tree.node->number), " (", children.subspan(1), ") ");
-        return statement(children[0]);
+      case Kind::loop: put(kLoops.at(node.number), " (", children.subspan(1), ") "); return statement(children[0]);
       case Kind::barrier: return put("__syncthreads();");
       default: fail(ErrorCode::internal, "generated code has an expression in place of a statement");
     }

@@ -55,7 +55,7 @@ Expr TileKernel::declare_block(std::string_view device_template, const std::vect
   const Expr type = named("Block");
   const Stmt definition = code::sequence({code::configure(named("Config"), config),
                                           code::alias(type, code::device_name(device_template, {named("Config")}))});
-  family_.tiling = definition.digest();
+  family_.tiling = definition.digest;
   writer_.write(definition);
   const Expr shared =
       code::device_name(dynamic_bytes > 0 ? "dynamic_shared" : "shared", {code::nested(type, "Shared")});

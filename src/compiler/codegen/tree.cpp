@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
+#include <cstring>
 
 #include "core/element_type.hpp"
 #include "core/error.hpp"
@@ -10,35 +10,31 @@
 namespace reprise::compiler::code {
 namespace {
 
-template <class... Words>
-Digest mix(Words... words) {
-  const std::array all{static_cast<std::uint64_t>(words)...};
-  return digest_of(std::as_bytes(std::span{all}));
-}
-
-/// Collects a node's children, and the scope and lanes that follow from them.
+/// Makes a node from its children, with its digest and the scope and lanes that follow from theirs.
 class Builder {
  public:
-  explicit Builder(Kind kind, Type type = kOpaque, std::string_view name = {}, std::int64_t number = 0)
-      : node_{std::make_shared<Node>(Node{kind, type, name, number})} {}
+  explicit Builder(Kind kind, Type type = kOpaque, std::string_view name = {}, std::int64_t number = 0) {
+    result_.root = {.kind = kind, .type = type, .name = name, .number = number};
+    mix(std::array{static_cast<std::uint8_t>(kind), static_cast<std::uint8_t>(type.kind), type.lanes,
+                   static_cast<std::uint8_t>(type.element)});
+    mix(type.array_length);
+    mix(number);
+    mix(name.empty() ? Digest{} : digest_of(std::as_bytes(std::span{name})));
+  }
 
   template <class... Children>
   Expr expression(const Children&... children) {
-    node_->children.reserve((count_of(children) + ... + 0));
+    if (const std::size_t count = (count_of(children) + ... + 0); count > 0)
+      children_ = std::make_shared<Node[]>(count);
     (add(children), ...);
-    Node& node = *node_;
-    const Digest name = digest_of(std::as_bytes(std::span{node.name}));
-    node.digest = mix(node.kind, node.type.kind, node.type.element, node.type.lanes, node.type.array_length,
-                      node.number, name.high, name.low);
-    for (const Tree& child : node.children)
-      node.digest = mix(node.digest.high, node.digest.low, child.digest().high, child.digest().low);
-    result_.node = std::move(node_);
+    result_.root.child_array = std::move(children_);
+    result_.digest = digest();
     return std::move(result_);
   }
 
   template <class... Children>
   Stmt statement(const Children&... children) {
-    return {{expression(children...).node}};
+    return {expression(children...)};
   }
 
  private:
@@ -48,9 +44,12 @@ class Builder {
     return children.size();
   }
 
-  void add(const Stmt& child) { node_->children.push_back({child.node}); }
+  void add(const Tree& child) {
+    children_[result_.root.child_count++] = child.root;
+    mix(child.digest);
+  }
   void add(const Expr& child) {
-    node_->children.push_back({child.node});
+    add(static_cast<const Tree&>(child));
     result_.scope = std::max(result_.scope, child.scope);
     result_.lanes = std::max(result_.lanes, child.lanes);
   }
@@ -59,8 +58,23 @@ class Builder {
     for (const T& child : children) add(child);
   }
 
-  std::shared_ptr<Node> node_;
+  Digest digest() const { return digest_of(std::span{hashed_}.first(hashed_bytes_)); }
+  /// Unlike Hasher, this does not allocate. A full buffer is replaced by its digest.
+  template <class T>
+  void mix(const T& value) {
+    if (hashed_bytes_ + sizeof value > hashed_.size()) {
+      const Digest so_far = digest();
+      std::memcpy(hashed_.data(), &so_far, sizeof so_far);
+      hashed_bytes_ = sizeof so_far;
+    }
+    std::memcpy(hashed_.data() + hashed_bytes_, &value, sizeof value);
+    hashed_bytes_ += sizeof value;
+  }
+
   Expr result_;
+  std::shared_ptr<Node[]> children_;
+  std::array<std::byte, 96> hashed_{};
+  std::size_t hashed_bytes_ = 0;
 };
 
 const Expr& condition_of(const Expr& value) {

@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -24,21 +25,23 @@ struct Type {
   };
 
   Kind kind = Kind::opaque;
+  std::uint8_t lanes = 0;
   ElementType element = ElementType::int32;
-  int lanes = 0;
   int array_length = 0;  ///< If not 0, the type is an array of the above.
 
   auto operator<=>(const Type&) const = default;
 };
 
 /// The type that holds `element` in memory.
-constexpr Type stored(ElementType element) { return {Type::Kind::scalar, element}; }
+constexpr Type stored(ElementType element) { return {Type::Kind::scalar, 0, element}; }
 /// The type that `element` is computed in: float for the 16-bit floats.
 Type wide(ElementType element);
-constexpr Type pointer(ElementType element) { return {Type::Kind::pointer, element}; }
-constexpr Type const_pointer(ElementType element) { return {Type::Kind::const_pointer, element}; }
-constexpr Type vector(ElementType element, int lanes) { return {Type::Kind::vector, element, lanes}; }
-constexpr Type array(Type of, int length) { return {of.kind, of.element, of.lanes, length}; }
+constexpr Type pointer(ElementType element) { return {Type::Kind::pointer, 0, element}; }
+constexpr Type const_pointer(ElementType element) { return {Type::Kind::const_pointer, 0, element}; }
+constexpr Type vector(ElementType element, int lanes) {
+  return {Type::Kind::vector, static_cast<std::uint8_t>(lanes), element};
+}
+constexpr Type array(Type of, int length) { return {of.kind, of.lanes, of.element, length}; }
 
 inline constexpr Type kOpaque;
 inline constexpr Type kIndex{Type::Kind::index};
@@ -50,6 +53,7 @@ inline constexpr Type kFloat = stored(ElementType::float32);
 /// The function below that makes each kind of node says what it means.
 // clang-format off
 enum class Kind : std::uint8_t {
+  none,
   // Expressions.
   constant, integer, zero, variable, block_index, thread_index, convert, binary, select, subscript, call, member, braces,
   lambda, part,
@@ -61,27 +65,25 @@ enum class Kind : std::uint8_t {
 };
 // clang-format on
 
-struct Node;
-
-/// A shared handle to a node. Copies are cheap, and two trees are equal if their structure is.
-struct Tree {
-  std::shared_ptr<const Node> node;
-
-  /// Of the whole structure. It is the same in every process.
-  Digest digest() const;
-  bool operator==(const Tree& other) const { return digest() == other.digest(); }
-};
-
+/// A node holds its children by value, in one shared array. So a leaf costs no allocation, and a copy is shallow.
 struct Node {
-  Kind kind;
+  Kind kind = Kind::none;
   Type type;
+  std::uint32_t child_count = 0;
   std::string_view name;
-  std::int64_t number;
-  std::vector<Tree> children;
-  Digest digest;
+  std::int64_t number = 0;
+  std::shared_ptr<const Node[]> child_array;
+
+  std::span<const Node> children() const { return {child_array.get(), child_count}; }
 };
 
-inline Digest Tree::digest() const { return node ? node->digest : Digest{}; }
+/// Two trees are equal if their structure is.
+struct Tree {
+  Node root;
+  Digest digest;  ///< Of the whole structure. It is the same in every process.
+
+  bool operator==(const Tree& other) const { return digest == other.digest; }
+};
 
 /// One value, or one for each lane `l` of a thread's vector. A new expression takes the largest `scope` and `lanes` of
 /// its operands.
@@ -93,8 +95,8 @@ struct Expr : Tree {
   /// A type as a template argument.
   Expr(Type type);
 
-  Type type() const { return node->type; }
-  bool is_zero() const { return node->kind == Kind::zero; }
+  Type type() const { return root.type; }
+  bool is_zero() const { return root.kind == Kind::zero; }
   /// The same expression, which may not be moved out of `inner`.
   Expr within(std::size_t inner) const;
 

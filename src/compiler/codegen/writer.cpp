@@ -39,7 +39,7 @@ void KernelWriter::await_previous() {
 }
 
 Expr KernelWriter::define(code::Type type, const Expr& value) {
-  const auto [entry, is_new] = defined_.try_emplace({value.digest(), type, value.lanes});
+  const auto [entry, is_new] = defined_.try_emplace({value.digest, type, value.lanes});
   if (is_new) {
     const Expr name = new_variable(value.lanes == 1 ? type : code::array(type, value.lanes)).within(value.scope);
     write(code::define(name, value), value.scope);
@@ -55,8 +55,16 @@ Expr KernelWriter::integer(const Size& value) {
   return code::integer(slot);
 }
 
+void KernelWriter::reaches(const Size& position) {
+  if (position.is_fixed()) {
+    fixed_reach_ = std::max(fixed_reach_, position.fixed());
+  } else {
+    symbolic_reaches_.insert(position);
+  }
+}
+
 Expr KernelWriter::extent(const Size& value) {
-  reaches(absolute(value));
+  reaches(value.is_fixed() ? std::abs(value.fixed()) : absolute(value));
   return integer(value);
 }
 
@@ -76,7 +84,7 @@ Index KernelWriter::lane(int lanes) {
 
 const Expr& KernelWriter::atom(AtomId id) {
   if (const auto known = atoms_.find(id); known != atoms_.end()) return known->second;
-  const Atom source = algebra_.atom(id);
+  const Atom& source = algebra_.atom(id);
   Expr value = position(source.operand);
   switch (source.kind) {
     case Atom::Kind::variable: fail(ErrorCode::internal, "an index variable is used outside its scope");
@@ -93,12 +101,13 @@ Expr KernelWriter::position(const Index& index) {
   reaches(range.high - range.low + absolute(index.constant));
   Exprs terms;
   terms.reserve(index.terms.size() + 1);
-  for (const auto& [id, weight] : index.terms) {
-    terms.push_back(atom(id));
-    if (weight != 1) terms.back() = terms.back() * extent(weight);
-  }
   // Terms that change least often come first, so that the kernel compiler can hoist and share the partial sums.
-  std::ranges::stable_sort(terms, {}, [](const Expr& term) { return std::pair{term.lanes, term.scope}; });
+  const auto rank = [](const Expr& term) { return std::pair{term.lanes, term.scope}; };
+  for (const auto& [id, weight] : index.terms) {
+    const Expr& factor = atom(id);
+    terms.insert(std::ranges::upper_bound(terms, rank(factor), {}, rank),
+                 weight == 1 ? factor : factor * extent(weight));
+  }
   if (index.constant != 0 || terms.empty()) terms.push_back(extent(index.constant));
   Expr sum = std::move(terms[0]);
   for (std::size_t i = 1; i < terms.size(); ++i) sum = sum + terms[i];
@@ -121,8 +130,8 @@ bool KernelWriter::is_vector(const Index& index, int lanes, ElementType type) {
 KernelTemplate KernelWriter::finish(std::string kind, const Exprs& pointers, int threads, KernelSizes& sizes) && {
   while (innermost() > 0) close();
   // Half of int's range is left for positions that run past an edge and are never used.
-  const bool is_narrow =
-      std::ranges::all_of(reaches_, [&](const Size& reach) { return sizes.stays_below(reach, std::int64_t{1} << 30); });
+  const auto fits = [&](const Size& reach) { return sizes.stays_below(reach, std::int64_t{1} << 30); };
+  const bool is_narrow = fits(fixed_reach_) && std::ranges::all_of(symbolic_reaches_, fits);
   std::vector<Stmt>& body = scopes_[0].body;
   body.insert(body.begin(), code::alias(code::kIndex, is_narrow ? code::kInt : code::stored(ElementType::int64)));
   KernelTemplate kernel{

@@ -51,7 +51,7 @@ class KernelWriter {
   /// The same, for a position or an extent: a large one widens the kernel's index type.
   Expr extent(const Size& value);
   /// Widens the index type, if need be, for a position that only a device template computes.
-  void reaches(const Size& position) { reaches_.insert(position); }
+  void reaches(const Size& position);
   /// Makes `value`, which lies in [0, extent), a variable of the index algebra.
   Index variable(const Expr& value, const Size& extent);
   /// The same for a value of the innermost scope, such as a lambda's parameter.
@@ -84,7 +84,8 @@ class KernelWriter {
   std::map<int, Index> lanes_;
   std::map<std::tuple<Digest, code::Type, int>, Expr> defined_;  ///< By value, type and lanes.
   Sizes integers_;
-  std::set<Size> reaches_;
+  std::int64_t fixed_reach_ = 0;  ///< The largest position without symbols.
+  std::set<Size> symbolic_reaches_;
 };
 
 /// Calls a function of src/kernels whose template argument is the index type.

@@ -10,7 +10,7 @@ namespace {
 
 Digest key_of(const compiler::KernelTemplate& kernel) {
   Hasher hasher;
-  hasher.add(kernel.function.digest()).add(kernel.integers).add(kernel.open);
+  hasher.add(kernel.function.digest).add(kernel.integers).add(kernel.open);
   return hasher.add(kernel.threads).add(kernel.cluster).digest();
 }
 
