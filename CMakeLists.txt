@@ -4,6 +4,7 @@ project(reprise VERSION 0.1.0 DESCRIPTION "Record GPU work once, replay it as HI
 option(REPRISE_BUILD_PROGRAMS "Build the commands, the samples and the ONNX Runtime plugin" ${PROJECT_IS_TOP_LEVEL})
 option(REPRISE_BUILD_TESTS "Build the tests, and the programs with them" OFF)
 option(REPRISE_INSTALL "Have `cmake --install` install Reprise" ${PROJECT_IS_TOP_LEVEL})
+option(REPRISE_UNITY_BUILD "Compile several sources of a layer at once, which takes half the time" ON)
 option(REPRISE_WARNINGS_AS_ERRORS "Fail the build on a warning" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_CXX_STANDARD 20)

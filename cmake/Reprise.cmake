@@ -12,11 +12,18 @@ function(reprise_internal target)
   target_link_libraries(${target} PRIVATE fmt::fmt)
 endfunction()
 
+# Most of a source's compile time goes to the same headers and templates. Names that are local to a file must
+# therefore differ from those in the target's other files.
+function(reprise_unity target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${REPRISE_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 16)
+endfunction()
+
 # One layer: the static library reprise_<name>.
 function(reprise_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LAYERS;LIBRARIES")
   add_library(reprise_${name} STATIC ${ARG_SOURCES})
   reprise_internal(reprise_${name})
+  reprise_unity(reprise_${name})
   list(TRANSFORM ARG_LAYERS PREPEND reprise_)
   target_include_directories(reprise_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
   target_compile_features(reprise_${name} PUBLIC cxx_std_20)

@@ -67,8 +67,8 @@ install_onnxruntime() { [[ -n ${ONNXRUNTIME_ROOT:-} ]] || conda_install "$tools/
 # run_module PYTHON MODULE ARGUMENT...: runs one of the repository's Python programs in the root. Give it absolute paths.
 run_module() { env --chdir="$root" "$1" -m "${@:2}"; }
 
-# configure PRESET FOLDER
-configure() { cmake -S "$root" -B "$2" --preset "$1" --log-level=WARNING >&2; }
+# configure PRESET FOLDER [ARGUMENTS FOR cmake]
+configure() { cmake -S "$root" -B "$2" --preset "$1" --log-level=WARNING "${@:3}" >&2; }
 
 # build_preset PRESET FOLDER [ARGUMENTS FOR cmake --build]
 build_preset() { configure "$1" "$2" && cmake --build "$2" --parallel "$(nproc)" "${@:3}" >&2; }

@@ -6,6 +6,7 @@ add_executable(reprise_cli
   inputs.cpp inspect.cpp json.cpp main.cpp npy.cpp ops.cpp prepare.cpp profile.cpp route.cpp run.cpp test_case.cpp
   text.cpp timing.cpp tuning.cpp)
 reprise_internal(reprise_cli)
+reprise_unity(reprise_cli)
 target_link_libraries(reprise_cli PRIVATE reprise_runtime reprise_routing CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(reprise_cli PROPERTIES OUTPUT_NAME reprise)
 # Parsing options and printing JSON take no time, but optimising their libraries does.

@@ -11,7 +11,7 @@
 namespace reprise::cli {
 namespace {
 
-constexpr int kShownDigits = 9;
+constexpr int kDifferenceDigits = 9;
 
 bool is_close(double actual, double expected, Tolerance tolerance) {
   if (std::isnan(expected)) return std::isnan(actual);
@@ -55,7 +55,7 @@ std::optional<std::string> difference(const Tensor& actual, const Tensor& expect
   const std::size_t first = wrong.front();
   return fmt::format("{} of {} elements differ; at {} got {}, expected {}", wrong.size(), expected.size(),
                      to_string(position_of(static_cast<std::int64_t>(first), expected.shape())),
-                     element_text(actual, first, kShownDigits), element_text(expected, first, kShownDigits));
+                     element_text(actual, first, kDifferenceDigits), element_text(expected, first, kDifferenceDigits));
 }
 
 }  // namespace reprise::cli

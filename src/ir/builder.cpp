@@ -13,8 +13,6 @@
 namespace reprise::ir {
 namespace {
 
-constexpr ErrorCode kInvalid = ErrorCode::invalid_model;
-
 Digest key_of(const Node& node, const Program& program) {
   const std::array lists{&node.shape, &node.strides, &node.before, &node.parameters};
   std::size_t most = 8 + 2 * node.operands.size();
@@ -66,7 +64,7 @@ void check_domain(Function function, ElementType type) {
   const bool integers_only =
       function == Function::bit_not || (function >= Function::bit_and && function <= Function::shift_right);
   if (is_float(type) ? integers_only : takes_only_floats(function))
-    fail(kInvalid, "{} does not take {}", name_of(function), name_of(type));
+    fail(ErrorCode::invalid_model, "{} does not take {}", name_of(function), name_of(type));
 }
 
 template <class T>
@@ -97,7 +95,7 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
     std::int64_t& extent = result[result.size() - other.size() + axis];
     if (extent == 1) extent = other[axis];
     if (other[axis] != 1 && other[axis] != extent) {
-      fail(kInvalid, "shapes {} and {} do not broadcast", to_string(a), to_string(b));
+      fail(ErrorCode::invalid_model, "shapes {} and {} do not broadcast", to_string(a), to_string(b));
     }
   }
   return result;
@@ -240,7 +238,8 @@ Value Builder::map(Function function, std::vector<Value> operands) {
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const ElementType expected = function == Function::select && i == 0 ? ElementType::boolean : operand_type;
     if (type(operands[i]) != expected) {
-      fail(kInvalid, "{} got {} where it needs {}", name_of(function), name_of(type(operands[i])), name_of(expected));
+      fail(ErrorCode::invalid_model, "{} got {} where it needs {}", name_of(function), name_of(type(operands[i])),
+           name_of(expected));
     }
     if (const Shape& own = program_[operands[i]].shape; own != common) common = broadcast_shapes(common, own);
   }
@@ -257,10 +256,11 @@ Value Builder::cast(Value x, ElementType to) { return type(x) == to ? x : add_ma
 Value Builder::gather(Value data, Value indices, std::int64_t axis) {
   Shape result = shape(data);
   if (axis < 0 || axis >= rank(data))
-    fail(kInvalid, "shape {} has no axis {} to gather along", to_string(result), axis);
-  if (is_float(type(indices))) fail(kInvalid, "indices must be integers, not {}", name_of(type(indices)));
+    fail(ErrorCode::invalid_model, "shape {} has no axis {} to gather along", to_string(result), axis);
+  if (is_float(type(indices)))
+    fail(ErrorCode::invalid_model, "indices must be integers, not {}", name_of(type(indices)));
   if (result[axis] == 0 && program_[indices].size > 0) {
-    fail(kInvalid, "cannot gather along the empty axis {} of shape {}", axis, to_string(result));
+    fail(ErrorCode::invalid_model, "cannot gather along the empty axis {} of shape {}", axis, to_string(result));
   }
   const std::int64_t extent = result[axis];
   const Shape picked = shape(indices);
@@ -278,7 +278,7 @@ Value Builder::reduce(Function function, Value x, Axes axes, bool keep_axes) {
   const Shape whole = shape(x);
   std::ranges::sort(axes);
   if (std::ranges::adjacent_find(axes) != axes.end() || (!axes.empty() && (axes[0] < 0 || axes.back() >= rank(x)))) {
-    fail(kInvalid, "axes {} are not distinct axes of shape {}", to_string(axes), to_string(whole));
+    fail(ErrorCode::invalid_model, "axes {} are not distinct axes of shape {}", to_string(axes), to_string(whole));
   }
   Axes order;
   Shape kept;
@@ -311,10 +311,11 @@ Value Builder::contract(Value a, Value b) {
   const Shape& left = program_[a].shape;
   const Shape& right = program_[b].shape;
   if (left.size() != 3 || right.size() != 3 || left[0] != right[0] || left[2] != right[2]) {
-    fail(kInvalid, "cannot contract {} with {}: the inner dimensions differ", to_string(left), to_string(right));
+    fail(ErrorCode::invalid_model, "cannot contract {} with {}: the inner dimensions differ", to_string(left),
+         to_string(right));
   }
   if (type(a) != type(b) || type(a) == ElementType::boolean) {
-    fail(kInvalid, "cannot multiply {} by {}", name_of(type(a)), name_of(type(b)));
+    fail(ErrorCode::invalid_model, "cannot multiply {} by {}", name_of(type(a)), name_of(type(b)));
   }
   const Shape result{left[0], left[1], right[1]};
   if (left[2] == 0) return full(type(a), result, 0);

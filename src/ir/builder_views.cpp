@@ -10,8 +10,6 @@
 namespace reprise::ir {
 namespace {
 
-constexpr ErrorCode kInvalid = ErrorCode::invalid_model;
-
 /// Whether `value` ends a long chain of views. Such a chain is broken with a copy, because passes walk whole chains and
 /// a kernel cannot end at a view.
 bool ends_many_views(const Program& program, Value value) {
@@ -64,7 +62,7 @@ void check_bounds(const Node& source, const Shape& shape, const Shape& strides, 
     if (fits) (strides[axis] < 0 ? lowest : highest) += strides[axis] * (shape[axis] - 1);
   }
   if (!fits || lowest < 0 || highest >= source.size) {
-    fail(kInvalid, "a view of shape {} reaches outside its source of shape {}", to_string(shape),
+    fail(ErrorCode::invalid_model, "a view of shape {} reaches outside its source of shape {}", to_string(shape),
          to_string(source.shape));
   }
 }
@@ -98,7 +96,7 @@ Value Builder::view(Value x, Shape shape, Shape strides, std::int64_t offset) {
 Value Builder::reshape(Value x, Shape to) {
   if (to == program_[x].shape && program_[x].size > 0) return unchanged(x);
   if (element_count(to) != program_[x].size)
-    fail(kInvalid, "cannot reshape {} to {}", to_string(shape(x)), to_string(to));
+    fail(ErrorCode::invalid_model, "cannot reshape {} to {}", to_string(shape(x)), to_string(to));
   Shape strides = dense_strides(to);
   return view(x, std::move(to), std::move(strides));
 }
@@ -107,7 +105,8 @@ Value Builder::transpose(Value x, const Axes& permutation) {
   const Shape& from = program_[x].shape;
   for (std::int64_t i = 0; i < std::ssize(permutation) || i < rank(x); ++i) {
     if (permutation.size() != from.size() || std::ranges::count(permutation, i) != 1) {
-      fail(kInvalid, "{} is not a permutation of the axes of shape {}", to_string(permutation), to_string(from));
+      fail(ErrorCode::invalid_model, "{} is not a permutation of the axes of shape {}", to_string(permutation),
+           to_string(from));
     }
   }
   if (std::ranges::is_sorted(permutation) && program_[x].size > 0) return unchanged(x);
@@ -127,7 +126,7 @@ Value Builder::broadcast(Value x, Shape to) {
   const auto fits = [](std::int64_t own, std::int64_t wanted) { return own == 1 || own == wanted; };
   if (from.size() > to.size() || !std::equal(from.rbegin(), from.rend(), to.rbegin(), fits)) {
     broadcast_shapes(from, to);  // Throws a clearer error if the shapes are incompatible.
-    fail(kInvalid, "cannot broadcast {} to {}", to_string(from), to_string(to));
+    fail(ErrorCode::invalid_model, "cannot broadcast {} to {}", to_string(from), to_string(to));
   }
   Shape strides(to.size());
   std::int64_t stride = 1;
@@ -139,15 +138,16 @@ Value Builder::broadcast(Value x, Shape to) {
 
 Value Builder::slice(Value x, std::int64_t axis, std::int64_t start, std::int64_t count, std::int64_t step) {
   Shape to = shape(x);
-  if (axis < 0 || axis >= rank(x)) fail(kInvalid, "shape {} has no axis {} to slice", to_string(to), axis);
+  if (axis < 0 || axis >= rank(x))
+    fail(ErrorCode::invalid_model, "shape {} has no axis {} to slice", to_string(to), axis);
   const std::int64_t extent = to[axis];
   if (count <= 1) step = 1;
   const auto inside = [&](std::int64_t position) { return position >= 0 && position < extent; };
   if (count < 0 || (count > 0 && (!inside(start) || count > extent || step < -extent || step > extent ||
                                   std::abs(step) > extent / std::max<std::int64_t>(count - 1, 1) ||
                                   !inside(start + (count - 1) * step)))) {
-    fail(kInvalid, "{} elements from {} in steps of {} do not fit axis {} of {}", count, start, step, axis,
-         to_string(to));
+    fail(ErrorCode::invalid_model, "{} elements from {} in steps of {} do not fit axis {} of {}", count, start, step,
+         axis, to_string(to));
   }
   Shape strides = dense_strides(to);
   const std::int64_t offset = count == 0 ? 0 : start * strides[axis];
@@ -159,13 +159,15 @@ Value Builder::slice(Value x, std::int64_t axis, std::int64_t start, std::int64_
 Value Builder::pad(Value x, Shape before, Shape after, Value fill) {
   Shape to = shape(x);
   if (before.size() != to.size() || after.size() != to.size()) {
-    fail(kInvalid, "padding {} and {} does not fit shape {}", to_string(before), to_string(after), to_string(to));
+    fail(ErrorCode::invalid_model, "padding {} and {} does not fit shape {}", to_string(before), to_string(after),
+         to_string(to));
   }
-  if (type(fill) != type(x) || program_[fill].size != 1) fail(kInvalid, "the padding must be one {}", name_of(type(x)));
+  if (type(fill) != type(x) || program_[fill].size != 1)
+    fail(ErrorCode::invalid_model, "the padding must be one {}", name_of(type(x)));
   fill = reshape(fill, {});
   for (std::int64_t axis = 0; axis < rank(x); ++axis) {
     if (std::max(before[axis], after[axis]) > kMaxElements || std::min(before[axis], after[axis]) < -kMaxElements) {
-      fail(kInvalid, "the padding of axis {} is too large", axis);
+      fail(ErrorCode::invalid_model, "the padding of axis {} is too large", axis);
     }
     const std::int64_t start = std::max<std::int64_t>(-before[axis], 0);
     const std::int64_t end = to[axis] + std::min<std::int64_t>(after[axis], 0);
@@ -179,7 +181,8 @@ Value Builder::pad(Value x, Shape before, Shape after, Value fill) {
 }
 
 Value Builder::concat(std::vector<Value> parts, std::int64_t axis) {
-  if (parts.empty() || axis < 0 || axis >= rank(parts[0])) fail(kInvalid, "there is no axis {} to join along", axis);
+  if (parts.empty() || axis < 0 || axis >= rank(parts[0]))
+    fail(ErrorCode::invalid_model, "there is no axis {} to join along", axis);
   const ElementType element = type(parts[0]);
   Shape to = shape(parts[0]);
   to[axis] = 0;
@@ -187,8 +190,8 @@ Value Builder::concat(std::vector<Value> parts, std::int64_t axis) {
     Shape expected = to;
     if (rank(part) > axis) expected[axis] = shape(part)[axis];
     if (shape(part) != expected || type(part) != element) {
-      fail(kInvalid, "cannot join {} {} and {} {} along axis {}", name_of(element), to_string(shape(parts[0])),
-           name_of(type(part)), to_string(shape(part)), axis);
+      fail(ErrorCode::invalid_model, "cannot join {} {} and {} {} along axis {}", name_of(element),
+           to_string(shape(parts[0])), name_of(type(part)), to_string(shape(part)), axis);
     }
     to[axis] += expected[axis];
     element_count(to);

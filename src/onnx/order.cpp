@@ -10,7 +10,6 @@
 namespace reprise::onnx {
 namespace {
 
-constexpr ErrorCode kInvalid = ErrorCode::invalid_model;
 constexpr std::size_t kGiven = -1;  // the producer of inputs and initializers
 
 using Producers = std::unordered_map<std::string_view, std::size_t>;
@@ -33,7 +32,8 @@ void drop_replaced_constants(Graph& graph) {
 Producers producers_of(const Graph& graph) {
   Producers producers;
   const auto define = [&](const std::string& name, std::size_t node) {
-    if (!name.empty() && !producers.emplace(name, node).second) fail(kInvalid, "the value '{}' is defined twice", name);
+    if (!name.empty() && !producers.emplace(name, node).second)
+      fail(ErrorCode::invalid_model, "the value '{}' is defined twice", name);
   };
   for (const ValueInfo& input : graph.inputs) define(input.name, kGiven);
   for (const auto& [name, tensor] : graph.initializers) define(name, kGiven);
@@ -67,7 +67,9 @@ void order_nodes(Graph& graph, bool is_nested) {
     for (const std::string_view name : names_read_by(graph.nodes[node])) {
       const auto producer = producers.find(name);
       if (producer == producers.end()) {
-        if (!is_nested) fail(kInvalid, "node {} reads '{}', which nothing defines", describe(graph.nodes[node]), name);
+        if (!is_nested)
+          fail(ErrorCode::invalid_model, "node {} reads '{}', which nothing defines", describe(graph.nodes[node]),
+               name);
         captures.insert(name);
       } else if (producer->second != kGiven) {
         users[producer->second].push_back(node);
@@ -78,7 +80,7 @@ void order_nodes(Graph& graph, bool is_nested) {
   }
   for (const ValueInfo& output : graph.outputs) {
     if (producers.contains(output.name)) continue;
-    if (!is_nested) fail(kInvalid, "nothing defines the output '{}'", output.name);
+    if (!is_nested) fail(ErrorCode::invalid_model, "nothing defines the output '{}'", output.name);
     captures.insert(output.name);
   }
   graph.captures.assign(captures.begin(), captures.end());
@@ -94,7 +96,8 @@ void order_nodes(Graph& graph, bool is_nested) {
   }
   if (const auto stuck = std::ranges::find_if(waiting, [](std::size_t count) { return count > 0; });
       stuck != waiting.end()) {
-    fail(kInvalid, "the graph has a cycle, on which node {} depends", describe(graph.nodes[stuck - waiting.begin()]));
+    fail(ErrorCode::invalid_model, "the graph has a cycle, on which node {} depends",
+         describe(graph.nodes[stuck - waiting.begin()]));
   }
   graph.nodes = std::move(ordered);
 }

@@ -14,8 +14,6 @@ namespace {
 
 using namespace wire;
 
-constexpr ErrorCode kInvalid = ErrorCode::invalid_model;
-
 std::string read_domain(Message& message) {
   std::string domain = message.get_string();
   return domain == "ai.onnx" ? "" : domain;
@@ -114,7 +112,7 @@ ValueInfo read_value_info(Message message, Graph& graph, const Limits& limits) {
       default: message.skip();
     }
   }
-  if (info.name.empty()) fail(kInvalid, "an input or output of a graph has no name");
+  if (info.name.empty()) fail(ErrorCode::invalid_model, "an input or output of a graph has no name");
   while (type.next()) {
     switch (type.tag_and_type()) {
       case bytes(1): read_tensor_type(type.get_message(), info, graph, limits); continue;
@@ -164,14 +162,15 @@ class ModelReader {
         default: message.skip();
       }
     }
-    if (!graph) fail(kInvalid, "not an ONNX model: it holds no graph");
+    if (!graph) fail(ErrorCode::invalid_model, "not an ONNX model: it holds no graph");
     std::ranges::stable_sort(model.functions, {}, &Function::key);
     model.graph = read_graph(*graph, 0);
-    if (model.opsets.empty()) fail(kInvalid, "the model names no operator set; the file may be cut short");
-    if (model.graph.outputs.empty()) fail(kInvalid, "the model has no outputs");
+    if (model.opsets.empty())
+      fail(ErrorCode::invalid_model, "the model names no operator set; the file may be cut short");
+    if (model.graph.outputs.empty()) fail(ErrorCode::invalid_model, "the model has no outputs");
     for (const ValueInfo& input : model.graph.inputs) {
       if (!input.has_type && !model.graph.unsupported.contains(input.name)) {
-        fail(kInvalid, "the input '{}' has no element type", input.name);
+        fail(ErrorCode::invalid_model, "the input '{}' has no element type", input.name);
       }
     }
     return model;
@@ -230,7 +229,7 @@ class ModelReader {
         default: message.skip();
       }
     }
-    if (node.op_type.empty()) fail(kInvalid, "the node '{}' names no operator", node.name);
+    if (node.op_type.empty()) fail(ErrorCode::invalid_model, "the node '{}' names no operator", node.name);
     for (const std::int64_t type : tensor_types) {
       if (!node.outputs.empty()) note_type(graph, node.outputs[0], type);
     }
@@ -293,14 +292,14 @@ auto parse_file(const SharedBytes& file, const std::optional<std::filesystem::pa
                 const Limits& limits, WatchedFiles& watched, const Parse& parse) {
   const std::string name = path ? fmt::format("'{}'", path->string()) : "the model's bytes";
   try {
-    if (file.bytes.empty()) fail(kInvalid, "the file is empty");
+    if (file.bytes.empty()) fail(ErrorCode::invalid_model, "the file is empty");
     reject_lfs_pointer(file.bytes, "the file");
     return parse(TensorReader{file.owner, path, limits, watched},
                  Message{reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()});
   } catch (const Error& error) {
     fail(error.code(), "{}: {}", name, error.what());
   } catch (const protozero::exception&) {
-    fail(kInvalid, "{}: not an ONNX {}, or one that is truncated or damaged", name, kind);
+    fail(ErrorCode::invalid_model, "{}: not an ONNX {}, or one that is truncated or damaged", name, kind);
   } catch (const std::bad_alloc&) {
     fail(ErrorCode::out_of_memory, "{}: no host memory to read it", name);
   } catch (const std::filesystem::filesystem_error& error) {

@@ -14,8 +14,6 @@ namespace {
 namespace fs = std::filesystem;
 using namespace wire;
 
-constexpr ErrorCode kInvalid = ErrorCode::invalid_model;
-
 struct Fields {
   std::string name;
   Shape shape;
@@ -106,7 +104,8 @@ std::optional<std::size_t> number_at(const std::map<std::string, std::string>& k
   std::size_t number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc{} || end != text.data() + text.size()) {
-    fail(kInvalid, "the external data of {} has the {} '{}', which is not a count of bytes", what, key, text);
+    fail(ErrorCode::invalid_model, "the external data of {} has the {} '{}', which is not a count of bytes", what, key,
+         text);
   }
   return number;
 }
@@ -121,15 +120,16 @@ bool is_inside(const fs::path& file, const fs::path& folder) {
 void reject_lfs_pointer(std::span<const std::byte> bytes, std::string_view what) {
   const std::string_view text{reinterpret_cast<const char*>(bytes.data()), bytes.size()};
   if (text.starts_with("version https://git-lfs")) {
-    fail(kInvalid, "{} is a Git LFS pointer, not the data itself; fetch that with 'git lfs pull'", what);
+    fail(ErrorCode::invalid_model, "{} is a Git LFS pointer, not the data itself; fetch that with 'git lfs pull'",
+         what);
   }
 }
 
 const SharedBytes& TensorReader::external_file(const std::string& location, std::string_view what) {
   if (const auto known = external_files_.find(location); known != external_files_.end()) return known->second;
-  if (!path_) fail(kInvalid, "{} has external data, so the model must be loaded from its file", what);
+  if (!path_) fail(ErrorCode::invalid_model, "{} has external data, so the model must be loaded from its file", what);
   if (location.empty() || location.find('\0') != std::string::npos)
-    fail(kInvalid, "the external data of {} names no file", what);
+    fail(ErrorCode::invalid_model, "the external data of {} names no file", what);
   const fs::path folder = fs::absolute(*path_).parent_path();
   // Symbolic links are fully resolved only in a path that exists, so "absent/../link" must not be accepted as "link".
   const bool exists = fs::exists(folder / location);
@@ -137,8 +137,8 @@ const SharedBytes& TensorReader::external_file(const std::string& location, std:
   // In a download cache, the model and its data may both be symbolic links into one other folder. Allow that folder
   // too.
   if (!is_inside(file, fs::canonical(folder)) && !is_inside(file, fs::canonical(*path_).parent_path())) {
-    fail(kInvalid, "the external data '{}' of {} lies outside the model's folder, at '{}'", location, what,
-         file.string());
+    fail(ErrorCode::invalid_model, "the external data '{}' of {} lies outside the model's folder, at '{}'", location,
+         what, file.string());
   }
   if (!exists) {
     fail(ErrorCode::io, "the external data '{}' of {} is missing; it belongs in '{}'", location, what, folder.string());
@@ -155,7 +155,8 @@ SharedBytes TensorReader::external_bytes(const std::map<std::string, std::string
   const std::size_t offset = number_at(keys, "offset", what).value_or(0);
   const std::size_t length = number_at(keys, "length", what).value_or(size);
   if (offset > file.bytes.size() || length > file.bytes.size() - offset) {
-    fail(kInvalid, "the external data '{}' is too short: it has {} bytes, and {} takes {} from offset {}", location,
+    fail(ErrorCode::invalid_model,
+         "the external data '{}' is too short: it has {} bytes, and {} takes {} from offset {}", location,
          file.bytes.size(), what, length, offset);
   }
   return {file.bytes.subspan(offset, length), file.owner};
@@ -170,7 +171,7 @@ NamedTensor TensorReader::read(Message message) {
   try {
     size = bytes_of(type, element_count(fields.shape));
   } catch (const Error& error) {
-    fail(kInvalid, "{}: {}", what, error.what());
+    fail(ErrorCode::invalid_model, "{}: {}", what, error.what());
   }
   const std::vector<std::byte> listed = typed_bytes(fields, type);
   SharedBytes data{listed, nullptr};
@@ -180,8 +181,8 @@ NamedTensor TensorReader::read(Message message) {
     data = {*fields.raw, owner_};
   }
   if (data.bytes.size() != size) {
-    fail(kInvalid, "{} is {} {} and takes {} bytes, but holds {}", what, name_of(type), to_string(fields.shape), size,
-         data.bytes.size());
+    fail(ErrorCode::invalid_model, "{} is {} {} and takes {} bytes, but holds {}", what, name_of(type),
+         to_string(fields.shape), size, data.bytes.size());
   }
   check_limit(limits_, &Limits::tensor_bytes, size, "{} takes {} bytes", what, size);
   return {fields.name, from_bytes(type, fields.shape, data)};

@@ -10,14 +10,12 @@
 namespace reprise::runtime {
 namespace {
 
-constexpr ErrorCode kMistake = ErrorCode::invalid_argument;
-
 std::uintptr_t address_of(const Memory& memory) { return reinterpret_cast<std::uintptr_t>(memory.device_address()); }
 
 void require_apart(const Memory& output, std::string_view name, const Memory& other, std::string_view other_name) {
   const std::uintptr_t end = std::min(address_of(output) + output.size_bytes(), address_of(other) + other.size_bytes());
   if (std::max(address_of(output), address_of(other)) < end)
-    fail(kMistake, "the memory of the output '{}' overlaps that of '{}'", name, other_name);
+    fail(ErrorCode::invalid_argument, "the memory of the output '{}' overlaps that of '{}'", name, other_name);
 }
 
 }  // namespace
@@ -28,7 +26,8 @@ IoMemory resolve(const LoadedModel& model, const State& state, const Bindings& i
     std::map<std::size_t, Memory> result;
     for (const auto& [name, memory] : bindings) {
       const std::size_t place = place_of(declared, name, role);
-      if ((state.*link_of)(place)) fail(kMistake, "the {} '{}' is state, which the plan keeps", role, name);
+      if ((state.*link_of)(place))
+        fail(ErrorCode::invalid_argument, "the {} '{}' is state, which the plan keeps", role, name);
       require_on(model.device(), memory, {role, name});
       result[place] = memory;
     }
@@ -53,29 +52,30 @@ void require_outputs_apart(const LoadedModel& model, const IoMemory& io) {
 void require_on(const Device& device, const Memory& memory, IoName tensor) {
   const auto& allocation = detail::Internal::state(memory);
   if (allocation && allocation->device != device) {
-    fail(kMistake, "the {} '{}' is in memory of {}, but the model is on {}", tensor.role, tensor.name,
-         allocation->device.info().spec, device.info().spec);
+    fail(ErrorCode::invalid_argument, "the {} '{}' is in memory of {}, but the model is on {}", tensor.role,
+         tensor.name, allocation->device.info().spec, device.info().spec);
   }
 }
 
 void require_size(const Memory& memory, std::size_t bytes, IoName tensor) {
   if (memory.size_bytes() != bytes)
-    fail(kMistake, "the {} '{}' takes {} bytes, not {}", tensor.role, tensor.name, bytes, memory.size_bytes());
+    fail(ErrorCode::invalid_argument, "the {} '{}' takes {} bytes, not {}", tensor.role, tensor.name, bytes,
+         memory.size_bytes());
 }
 
 void require_aligned(const Memory& memory, ElementType type, IoName tensor) {
   const std::size_t alignment = bytes_of(type, 1);
   if (address_of(memory) % alignment != 0) {
-    fail(kMistake, "the {} '{}' is {}, so its address must be a multiple of {} bytes", tensor.role, tensor.name,
-         name_of(type), alignment);
+    fail(ErrorCode::invalid_argument, "the {} '{}' is {}, so its address must be a multiple of {} bytes", tensor.role,
+         tensor.name, name_of(type), alignment);
   }
 }
 
 DeviceTensor output_in(const Memory& memory, ElementType type, const Shape& shape, std::string_view name) {
   const std::size_t bytes = bytes_of(type, element_count(shape));
   if (memory.size_bytes() < bytes) {
-    fail(kMistake, "the output '{}' is {} {} and takes {} bytes, but its memory has only {}", name, name_of(type),
-         to_string(shape), bytes, memory.size_bytes());
+    fail(ErrorCode::invalid_argument, "the output '{}' is {} {} and takes {} bytes, but its memory has only {}", name,
+         name_of(type), to_string(shape), bytes, memory.size_bytes());
   }
   require_aligned(memory, type, {"output", name});
   return {memory.slice(0, bytes), type, shape};

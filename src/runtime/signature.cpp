@@ -9,8 +9,6 @@
 namespace reprise::runtime {
 namespace {
 
-constexpr ErrorCode kMistake = ErrorCode::invalid_argument;
-
 bool is_open(std::int64_t extent) { return extent < 0; }
 
 Shape shape_for(const TensorInfo& input, const Shapes& shapes, const std::optional<Tensor>& value) {
@@ -20,7 +18,7 @@ Shape shape_for(const TensorInfo& input, const Shapes& shapes, const std::option
     return fixed_shape(input);
   }
   if (value && value->shape() != given->second) {
-    fail(kMistake, "the input '{}' was given the shape {}, and a value of shape {}", input.name,
+    fail(ErrorCode::invalid_argument, "the input '{}' was given the shape {}, and a value of shape {}", input.name,
          to_string(given->second), to_string(value->shape()));
   }
   return given->second;
@@ -30,20 +28,22 @@ Shape shape_for(const TensorInfo& input, const Shapes& shapes, const std::option
 
 const Shape& fixed_shape(const TensorInfo& input) {
   if (!input.has_rank || std::ranges::any_of(input.shape, is_open))
-    fail(kMistake, "the model leaves the shape of the input '{}' open, and none was given", input.name);
+    fail(ErrorCode::invalid_argument, "the model leaves the shape of the input '{}' open, and none was given",
+         input.name);
   return input.shape;
 }
 
 void require_as_declared(const TensorInfo& input, ElementType type, const Shape& shape) {
   if (type != input.type)
-    fail(kMistake, "the input '{}' must be {}, not {}", input.name, name_of(input.type), name_of(type));
+    fail(ErrorCode::invalid_argument, "the input '{}' must be {}, not {}", input.name, name_of(input.type),
+         name_of(type));
   const auto fits = [](std::int64_t declared, std::int64_t extent) { return is_open(declared) || declared == extent; };
   if (input.has_rank && !std::ranges::equal(input.shape, shape, fits)) {
-    fail(kMistake, "the input '{}' must have the shape {}, not {}", input.name, to_string(input.shape),
-         to_string(shape));
+    fail(ErrorCode::invalid_argument, "the input '{}' must have the shape {}, not {}", input.name,
+         to_string(input.shape), to_string(shape));
   }
   if (std::ranges::any_of(shape, is_open))
-    fail(kMistake, "the shape given for the input '{}' has a negative extent", input.name);
+    fail(ErrorCode::invalid_argument, "the shape given for the input '{}' has a negative extent", input.name);
 }
 
 std::size_t place_of(const std::vector<TensorInfo>& tensors, std::string_view name, std::string_view role) {
@@ -51,7 +51,7 @@ std::size_t place_of(const std::vector<TensorInfo>& tensors, std::string_view na
   if (found != tensors.end()) return found - tensors.begin();
   std::string names;
   for (const TensorInfo& tensor : tensors) names += fmt::format("{}'{}'", names.empty() ? "" : ", ", tensor.name);
-  fail(kMistake, "the model has no {} '{}'; it has {}", role, name, names.empty() ? "none" : names);
+  fail(ErrorCode::invalid_argument, "the model has no {} '{}'; it has {}", role, name, names.empty() ? "none" : names);
 }
 
 std::vector<ops::InputSignature> signature_of(const std::vector<TensorInfo>& inputs, const Shapes& shapes,

@@ -21,7 +21,7 @@ namespace {
 using ir::Op;
 using ir::Value;
 
-constexpr std::int64_t kThreads = 256;
+constexpr std::int64_t kTransposeThreads = 256;
 constexpr std::int64_t kLongInner =
     64;  ///< Bytes. With a longer inner axis, loads coalesce well enough without a tile.
 constexpr std::int64_t kMostTileBytes = 40 << 10;
@@ -120,17 +120,17 @@ class TransposeKernel {
     const Size tiles_along = sizes_.ceil_div(axes_.along, tile_.along);
     const Size blocks = outer_ * tiles_across * tiles_along;
     // HIP counts a grid's threads in 32 bits.
-    if (!sizes_.stays_below(blocks * kThreads, std::int64_t{1} << 31)) return std::nullopt;
+    if (!sizes_.stays_below(blocks * kTransposeThreads, std::int64_t{1} << 31)) return std::nullopt;
     const auto [rest, along] = writer_.algebra().divide(writer_.local(code::block_index(), blocks), tiles_along);
     const auto [outer, across] = writer_.algebra().divide(rest, tiles_across);
     corner_ = {outer, across * tile_.across, along * tile_.along};
-    thread_ = writer_.local(code::thread_index(), kThreads);
+    thread_ = writer_.local(code::thread_index(), kTransposeThreads);
     writer_.await_previous();
     elements_.open_arithmetic();
     for (std::size_t i = 0; i < staged_.size(); ++i) fill_tile(i);
     writer_.write(code::barrier());
     store();
-    return elements_.finish("map", kThreads, blocks);
+    return elements_.finish("map", kTransposeThreads, blocks);
   }
 
  private:
@@ -221,7 +221,7 @@ class TransposeKernel {
     IndexAlgebra& algebra = writer_.algebra();
     const std::int64_t vectors = tile_.across * tile_.along * axes_.inner / lanes;
     std::vector<Step> steps;
-    for (std::int64_t first = 0; first < vectors; first += kThreads) {
+    for (std::int64_t first = 0; first < vectors; first += kTransposeThreads) {
       Step& step = steps.emplace_back();
       const auto clamp = [&](const Index& index, const Size& extent) {
         if (is_across_first || algebra.stays_below(index, extent)) return algebra.clamp(index, extent);
@@ -292,7 +292,7 @@ std::optional<Kernel> generate_transpose(const GroupInProgram& source, const Tar
   // Smaller transposes stay in the cache, and as plain maps they can be fused horizontally.
   constexpr std::int64_t kFewestElements = 1 << 16;
   constexpr std::size_t kMostValues = 64;
-  if (target.max_threads < kThreads || source.threads != 0 || !source.group.anchors.empty() ||
+  if (target.max_threads < kTransposeThreads || source.threads != 0 || !source.group.anchors.empty() ||
       source.program[source.group.root].size < kFewestElements || values_in(source).size() > kMostValues) {
     return std::nullopt;
   }

@@ -10,7 +10,7 @@ namespace reprise::compiler {
 namespace {
 
 // This many groups from one node of the model are the steps of a loop.
-constexpr std::ptrdiff_t kFewestSteps = 3;
+constexpr std::ptrdiff_t kFewestLoopGroups = 3;
 constexpr std::size_t kMostSamples = 16;
 constexpr std::size_t kMostVariants = 16;
 // Arguments may take 4 KiB, and the pointers need their share.
@@ -60,7 +60,7 @@ KernelMemo::Visit::Visit(KernelMemo& memo, const ir::Program& program, const Fus
   std::ranges::sort(keys);
   for (auto first = keys.begin(), end = first; first != keys.end(); first = end) {
     end = std::find_if(first, keys.end(), [&](const auto& entry) { return entry.first != first->first; });
-    const bool is_in_loop = first->first.origin >= 0 && end - first >= kFewestSteps;
+    const bool is_in_loop = first->first.origin >= 0 && end - first >= kFewestLoopGroups;
     for (auto entry = first; entry != end; ++entry) {
       Key key = entry->first;
       key.ordinal = is_in_loop ? -1 : static_cast<int>(entry - first);

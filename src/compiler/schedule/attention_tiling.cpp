@@ -16,8 +16,7 @@ namespace {
 using rp::kKeyGroup;
 
 constexpr int kStep = kKeyGroup;
-constexpr int kMaxThreads = 512;
-constexpr std::size_t kMostOptions = 12;
+constexpr std::size_t kMostAttentionOptions = 12;
 
 int steps_of(const AttentionSizes& sizes) { return static_cast<int>(ceil_div(sizes.key_width, kStep)); }
 int threads_of(const Target& target, const AttentionTiling& tiling) {
@@ -52,7 +51,8 @@ bool fits(const Target& target, const AttentionSizes& sizes, const AttentionTili
   const int most = traits_of(target.mma_family).most_attention_registers + kSpareRegisters;
   const int threads = threads_of(target, tiling);
   const int registers = registers_of(target, sizes, tiling);
-  return threads <= kMaxThreads && registers <= most && registers * round_up(threads, 128) <= kComputeUnitRegisters &&
+  return threads <= kMostTileThreads && registers <= most &&
+         registers * round_up(threads, 128) <= kComputeUnitRegisters &&
          shared_bytes_of(target, sizes, tiling) <= target.shared_bytes;
 }
 
@@ -148,7 +148,8 @@ std::vector<AttentionTiling> rank_attention_tilings(const Target& target, const 
     const auto is_alike = [&](const AttentionTiling& other) {
       return other.waves == tiling.waves && other.query_tiles == tiling.query_tiles;
     };
-    if (ranked.size() + 1 < kMostOptions && std::ranges::count_if(ranked, is_alike) < 4) ranked.push_back(tiling);
+    if (ranked.size() + 1 < kMostAttentionOptions && std::ranges::count_if(ranked, is_alike) < 4)
+      ranked.push_back(tiling);
   }
   ranked.push_back(plain_tiling(target, sizes));
   return ranked;

@@ -13,14 +13,13 @@
 namespace reprise::compiler {
 namespace {
 
-constexpr int kMaxThreads = 512;
 constexpr std::int64_t kMostRows = 256;
 // Two blocks must fit in a compute unit, so that the next kernel can load its weights meanwhile.
 constexpr std::int64_t kMostSharedBytes = 96 << 10;
 constexpr int kBlockRegisters = 1 << 15;
 // A thread also holds a tile of A, and a vector of results.
 constexpr int kChainSpareRegisters = kSpareRegisters + 2 * kVectorLength;
-constexpr std::size_t kMostOptions = 8;
+constexpr std::size_t kMostChainOptions = 8;
 
 // In cycles: from one kernel's last store to the next one's first loaded value.
 constexpr double kBoundary = 1900;
@@ -146,7 +145,7 @@ std::vector<ChainTiling> rank_chain_tilings(const Target& target, const ChainSiz
   for (const std::int64_t rows : heights) {
     for (const int waves : {2, 4, 8, 16}) {
       const std::int64_t tiles = ceil_div(rows + halo, kTileSize) * ceil_div(widest, kTileSize);
-      if (rows + halo > kMostRows || waves * kTileSize < widest || waves * target.wave_size > kMaxThreads ||
+      if (rows + halo > kMostRows || waves * kTileSize < widest || waves * target.wave_size > kMostTileThreads ||
           (waves > 2 && waves >= 2 * tiles)) {
         continue;
       }
@@ -161,7 +160,7 @@ std::vector<ChainTiling> rank_chain_tilings(const Target& target, const ChainSiz
     if (rows >= all && !ranked.empty()) break;
   }
   std::ranges::stable_sort(ranked, {}, &ChainTiling::cycles);
-  ranked.resize(std::min(ranked.size(), kMostOptions));
+  ranked.resize(std::min(ranked.size(), kMostChainOptions));
   return ranked;
 }
 

@@ -15,8 +15,7 @@ namespace {
 
 using Kind = GemmTiling::Kind;
 
-constexpr std::size_t kMostOptions = 12;
-constexpr int kMostThreads = 512;
+constexpr std::size_t kMostGemmOptions = 12;
 constexpr std::int64_t kMostDirectPrefetch = 6;
 // The loop that fills the pipeline is unrolled, so more stages make more code.
 constexpr std::int64_t kMostStages = 12;
@@ -65,7 +64,7 @@ class Candidates {
     const int threads = tiling.waves() * target_.wave_size;
     const int registers = tiling.tile_registers(target_, gemm_.type);
     const int most = traits_of(target_.mma_family).most_gemm_registers;
-    return threads <= kMostThreads && registers <= most &&
+    return threads <= kMostTileThreads && registers <= most &&
            (registers + kGemmSpareRegisters) * threads <= kComputeUnitRegisters &&
            tiling.shared_bytes(gemm_.type) <= target_.shared_bytes;
   }
@@ -144,7 +143,7 @@ std::vector<GemmTiling> rank_gemm_tilings(const Target& target, const GemmProble
     by_cost.emplace(estimate_cycles(target, gemm, tiling), tiling);
   // Tilings that barely differ would waste the tuner's time.
   std::vector<GemmTiling> ranked;
-  for (auto entry = by_cost.begin(); entry != by_cost.end() && ranked.size() < kMostOptions; ++entry) {
+  for (auto entry = by_cost.begin(); entry != by_cost.end() && ranked.size() < kMostGemmOptions; ++entry) {
     const GemmTiling& tiling = entry->second;
     const auto is_alike = [&](const GemmTiling& other) {
       return other.kind == tiling.kind && other.rows() == tiling.rows() && other.columns() == tiling.columns();

@@ -20,7 +20,7 @@ constexpr std::int64_t kSector = 32;
 constexpr std::int64_t kLine = 128;
 constexpr std::int64_t kMostSpan = 32;
 constexpr std::int64_t kMostPartialBytes = 512;  ///< Of one wave, in shared memory.
-constexpr std::size_t kMostOptions = 16;
+constexpr std::size_t kMostRowOptions = 16;
 
 std::int64_t power_above(std::int64_t value) {
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(value)));
@@ -75,7 +75,7 @@ class Ranker {
          !work_.unrolls(steps, layout.lanes, layout.threads))) {
       layout.repeats = 1;
     }
-    if (ranked_.size() < kMostOptions && std::ranges::count(ranked_, layout) == 0) ranked_.push_back(layout);
+    if (ranked_.size() < kMostRowOptions && std::ranges::count(ranked_, layout) == 0) ranked_.push_back(layout);
   }
 
   /// Fewer lanes make more threads, each with fewer instructions.

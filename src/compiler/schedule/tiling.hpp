@@ -12,6 +12,8 @@ namespace reprise::compiler {
 inline constexpr std::int64_t kTileSize = 16;
 /// A thread loads this many consecutive elements of an operand at once.
 inline constexpr int kVectorLength = rp::kVector;
+/// In a block of any of these kernels.
+inline constexpr int kMostTileThreads = 512;
 
 // The cost models take a compute unit to have these.
 inline constexpr int kComputeUnitRegisters = 1 << 16;

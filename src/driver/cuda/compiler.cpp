@@ -49,7 +49,7 @@ std::vector<std::string> options_for(const std::string& architecture) {
   return {"--gpu-architecture=" + architecture + suffix, "--std=c++17", "--device-as-default-execution-space"};
 }
 
-Compiler load() {
+Compiler load_compiler() {
   const Nvrtc& api = nvrtc();
   RtcTable table;
   table.hiprtcCreateProgram = api.nvrtcCreateProgram;
@@ -78,7 +78,7 @@ int compiler_major() {
 }
 
 const Compiler& compiler() {
-  static const Compiler& loaded = *new Compiler{load()};
+  static const Compiler& loaded = *new Compiler{load_compiler()};
   return loaded;
 }
 

@@ -12,7 +12,7 @@
 namespace reprise::driver::cuda {
 namespace {
 
-// Written once, by load(), before any entry can be called.
+// Written once, by load_driver(), before any entry can be called.
 Api cu;
 
 // The primary context is the one that the CUDA runtime uses too, so memory can be shared with its users.
@@ -318,7 +318,7 @@ hipError_t add_early_edge(hipGraph_t graph, hipGraphNode_t from, hipGraphNode_t 
   return cu.cuGraphAddDependencies_v2(graph, &from, &to, &edge, 1);
 }
 
-Driver load() {
+Driver load_driver() {
   const Library library{{"libcuda.so.1"}, {""}};
   Api& table = cu;
   REPRISE_CUDA_ENTRIES(REPRISE_RESOLVE_ENTRY)
@@ -349,7 +349,7 @@ Driver load() {
 }  // namespace
 
 const Driver& driver() {
-  static const Driver& loaded = *new Driver{load()};
+  static const Driver& loaded = *new Driver{load_driver()};
   return loaded;
 }
 

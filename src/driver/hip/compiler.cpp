@@ -69,7 +69,7 @@ hiprtcResult compile_keeping_signal_stack(hiprtcProgram program, int count, cons
   return result;
 }
 
-Compiler load() {
+Compiler load_compiler() {
   const Library& library = rtc_library();
   RtcTable table;
   REPRISE_HIPRTC_ENTRIES(REPRISE_RESOLVE_ENTRY)
@@ -87,7 +87,7 @@ Compiler load() {
 }  // namespace
 
 const Compiler& compiler() {
-  static const Compiler& loaded = *new Compiler{load()};
+  static const Compiler& loaded = *new Compiler{load_compiler()};
   return loaded;
 }
 

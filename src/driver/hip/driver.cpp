@@ -45,7 +45,7 @@ std::string architecture(int ordinal) {
   return target.substr(0, target.find(':'));
 }
 
-// The runtime's own entries and version. Written once, by load(), before any entry can be called.
+// The runtime's own entries and version. Written once, by load_driver(), before any entry can be called.
 Table raw;
 int version = 0;
 AddCallback add_callback = nullptr;
@@ -99,7 +99,7 @@ hipError_t launch_as_callback(hipStream_t stream, hipHostFn_t function, void* da
   return status;
 }
 
-Driver load() {
+Driver load_driver() {
   Table table = raw = resolve_table(runtime());
   runtime().resolve(get_last_error, "hipGetLastError", Need::optional);
 #define REPRISE_CLEAR_FAILURES(need, result, name, ...) clear_failures_of<&Table::name>(table.name);
@@ -137,7 +137,7 @@ Driver load() {
 }  // namespace
 
 const Driver& driver() {
-  static const Driver& loaded = *new Driver{load()};
+  static const Driver& loaded = *new Driver{load_driver()};
   return loaded;
 }
 

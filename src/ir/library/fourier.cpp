@@ -30,7 +30,7 @@ void transform(const Complex* in, std::size_t stride, const std::vector<Complex>
   }
 }
 
-Tensor evaluate(const Node& node, const std::vector<Tensor>& operands) {
+Tensor evaluate_fourier(const Node& node, const std::vector<Tensor>& operands) {
   const Tensor signals = host::cast(operands[0], ElementType::float64);
   const std::int64_t length = signals.shape()[1];
   const double step = (node.parameters[0] != 0 ? 2 : -2) * std::numbers::pi / static_cast<double>(length);
@@ -64,6 +64,6 @@ std::vector<std::int64_t> fourier_radices(std::int64_t length) {
   return radices;
 }
 
-const LibraryOp kFourier{"fourier", evaluate};
+const LibraryOp kFourier{"fourier", evaluate_fourier};
 
 }  // namespace reprise::ir

@@ -8,7 +8,7 @@
 namespace reprise::ir {
 namespace {
 
-Tensor evaluate(const Node& node, const std::vector<Tensor>& operands) {
+Tensor evaluate_linear_attention(const Node& node, const std::vector<Tensor>& operands) {
   std::vector<Tensor> wide;
   wide.reserve(operands.size());
   for (const Tensor& operand : operands) wide.push_back(host::cast(operand, ElementType::float64));
@@ -55,6 +55,6 @@ Tensor evaluate(const Node& node, const std::vector<Tensor>& operands) {
 
 }  // namespace
 
-const LibraryOp kLinearAttention{"linear_attention", evaluate};
+const LibraryOp kLinearAttention{"linear_attention", evaluate_linear_attention};
 
 }  // namespace reprise::ir

@@ -84,7 +84,7 @@ struct Run {
   }
 };
 
-Tensor evaluate(const Node& node, const std::vector<Tensor>& operands) {
+Tensor evaluate_recurrence(const Node& node, const std::vector<Tensor>& operands) {
   const Cell cell = Cell::from_parameters(node.parameters);
   std::vector<Tensor> wide;
   wide.reserve(operands.size());
@@ -147,6 +147,6 @@ std::vector<std::int64_t> Cell::parameters() const {
   return all;
 }
 
-const LibraryOp kRecurrence{"recurrence", evaluate};
+const LibraryOp kRecurrence{"recurrence", evaluate_recurrence};
 
 }  // namespace reprise::ir

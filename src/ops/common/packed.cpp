@@ -8,9 +8,6 @@
 namespace reprise::ops {
 namespace {
 
-constexpr ElementType kInt32 = ElementType::int32;
-constexpr ElementType kFloat32 = ElementType::float32;
-
 Expr shaped(Expr x, const Shape& shape, std::string_view what) {
   if (x.size() != element_count(shape)) {
     invalid("the {} have shape {}, but must fill {}", what, to_string(x.shape()), to_string(shape));
@@ -30,7 +27,7 @@ Expr fields_of(Expr units, std::int64_t bits) {
   const Expr repeated = units.unsqueeze(-1).broadcast(join(units.shape(), {count}));
   const Expr shifts = (repeated.positions(-1) * bits).cast(units.type());
   const Expr numbers = binary(Function::shift_right, repeated, shifts) & ((1 << bits) - 1);
-  return numbers.cast(kInt32).merge(units.rank() - 1, units.rank() + 1);
+  return numbers.cast(ElementType::int32).merge(units.rank() - 1, units.rank() + 1);
 }
 
 /// Checks the sizes of a BlockRows' tensors, and reshapes them to [matrices, rows, ...].
@@ -39,13 +36,15 @@ class Parts {
   explicit Parts(const BlockRows& matrix) : matrix_{matrix}, blocks_{ceil_div(matrix.length, matrix.block)} {}
 
   Expr bytes() const { return packed(matrix_.bytes, blocks_ * matrix_.block, "weights"); }
-  Expr scales() const { return kept(rows_of(matrix_.scales, blocks_, "scales")).cast(kFloat32); }
+  Expr scales() const { return kept(rows_of(matrix_.scales, blocks_, "scales")).cast(ElementType::float32); }
 
   Expr zero_points() const {
     const Expr given = matrix_.zero_points.value();
-    if (is_float(given.type())) return kept(rows_of(given, blocks_, "zero points")).cast(kFloat32);
-    if (given.type() == kInt32) return rows_of(given, blocks_, "zero points").cast(kFloat32);
-    return unpack_bits(packed(given, blocks_, "zero points"), matrix_.bits).slice(-1, 0, blocks_).cast(kFloat32);
+    if (is_float(given.type())) return kept(rows_of(given, blocks_, "zero points")).cast(ElementType::float32);
+    if (given.type() == ElementType::int32) return rows_of(given, blocks_, "zero points").cast(ElementType::float32);
+    return unpack_bits(packed(given, blocks_, "zero points"), matrix_.bits)
+        .slice(-1, 0, blocks_)
+        .cast(ElementType::float32);
   }
 
  private:
@@ -63,7 +62,7 @@ class Parts {
 /// [matrices, columns, length] in float32.
 Expr dequantized(const BlockRows& matrix) {
   const Parts parts{matrix};
-  const Expr codes = unpack_bits(parts.bytes(), matrix.bits).slice(-1, 0, matrix.length).cast(kFloat32);
+  const Expr codes = unpack_bits(parts.bytes(), matrix.bits).slice(-1, 0, matrix.length).cast(ElementType::float32);
   const auto spread = [&](Expr x) {
     if (matrix.groups) return x.gather(-1, matrix.groups->reshape({matrix.groups->size()}).slice(0, 0, matrix.length));
     return by_block(x, codes, -1, matrix.block);
@@ -73,8 +72,8 @@ Expr dequantized(const BlockRows& matrix) {
 }
 
 bool suits_packed_matmul(Expr x, const BlockRows& matrix) {
-  return x.size() > 0 && x.extent(1) <= ir::kMaxPackedRows && x.wide().type() == kFloat32 && matrix.bytes.size() > 0 &&
-         matrix.bytes.is_constant() && matrix.bytes.onnx_type() == ElementType::uint8 &&
+  return x.size() > 0 && x.extent(1) <= ir::kMaxPackedRows && x.wide().type() == ElementType::float32 &&
+         matrix.bytes.size() > 0 && matrix.bytes.is_constant() && matrix.bytes.onnx_type() == ElementType::uint8 &&
          matrix.block * matrix.bits % 64 == 0 && !matrix.groups &&
          !(matrix.zero_points && is_float(matrix.zero_points->type()));
 }
@@ -86,7 +85,7 @@ Expr packed_matmul(Expr x, const BlockRows& matrix, Expr chosen) {
   const Expr scales = spread(parts.scales());
   const Expr middle =
       matrix.zero_points ? spread(parts.zero_points()) : scales.scalar(1 << (matrix.bits - 1)).broadcast(words.shape());
-  const Expr bias = matrix.bias ? kept(shaped(*matrix.bias, matrix.rows, "biases")).cast(kFloat32)
+  const Expr bias = matrix.bias ? kept(shaped(*matrix.bias, matrix.rows, "biases")).cast(ElementType::float32)
                                 : scales.scalar(0).broadcast(matrix.rows);
   return {x.builder(),
           x.builder().library_op(
@@ -100,7 +99,7 @@ Expr kept(Expr x) { return x.size() > 1 ? Expr{x.builder(), x.builder().keep(x.v
 
 Expr kept_integers(Expr x, bool turned) {
   const Expr ordered = turned ? x.transpose({1, 0}) : x;
-  if (!x.is_constant() || !is_nibble(x.onnx_type()) || x.size() <= 1) return kept(ordered).cast(kInt32);
+  if (!x.is_constant() || !is_nibble(x.onnx_type()) || x.size() <= 1) return kept(ordered).cast(ElementType::int32);
   const std::int64_t length = ordered.extent(-1);
   const std::int64_t rows = x.size() / length;
   // Signed values are stored with 8 added, so that kernels need no sign extension.
@@ -116,7 +115,7 @@ Expr kept_integers(Expr x, bool turned) {
 Expr unpack_bits(Expr bytes, std::int64_t bits) {
   if (bytes.onnx_type() != ElementType::uint8)
     invalid("packed numbers must be uint8, not {}", name_of(bytes.onnx_type()));
-  if (bits == 8) return kept(bytes).cast(kInt32);
+  if (bits == 8) return kept(bytes).cast(ElementType::int32);
   // Read 32-bit words if possible, so that one load serves all the elements that a thread computes.
   const bool in_words = bytes.is_constant() && bytes.size() > 0 && bytes.extent(-1) % 4 == 0;
   return fields_of(in_words ? kept_words(bytes, ElementType::uint32) : kept(bytes), bits);

@@ -5,9 +5,6 @@
 namespace reprise::ops {
 namespace {
 
-constexpr ElementType kInt32 = ElementType::int32;
-constexpr ElementType kFloat32 = ElementType::float32;
-
 /// A scale or zero point of QuantizeLinear or DequantizeLinear.
 Expr spread(const Call& call, Expr parameter, Expr x, std::int64_t axis) {
   if (!call.flag("block_size") || parameter.size() == 1) return along(parameter, x, axis);
@@ -40,7 +37,8 @@ Expr to_quantized(Expr scaled, Expr zero_point) {
 }
 
 Expr quantize(const Call& call) {
-  const ElementType precision = call.type("precision", is_float(call[1].type()) ? call[1].type() : kFloat32);
+  const ElementType precision =
+      call.type("precision", is_float(call[1].type()) ? call[1].type() : ElementType::float32);
   const Expr quotient = call[0].cast(precision).wide() / parameter_of(call, 1).cast(precision).wide();
   const ElementType type = call.type("output_dtype", ElementType::uint8);
   const Expr zero_point = call.has(2) ? parameter_of(call, 2) : call.full(unpacked_type(type), {}, 0).as(type);
@@ -54,14 +52,16 @@ Expr dequantize(const Call& call) {
   // A matmul loads vectors along K, so store the weights with K innermost.
   const bool turned = is_weight && is_summed_down(call);
   const auto turn = [&](Expr x) { return turned && x.rank() == 2 ? x.transpose({1, 0}) : x; };
-  const auto integers = [&](Expr x) { return is_weight ? kept_integers(x, turned && x.rank() == 2) : x.cast(kInt32); };
+  const auto integers = [&](Expr x) {
+    return is_weight ? kept_integers(x, turned && x.rank() == 2) : x.cast(ElementType::int32);
+  };
   const std::int64_t axis =
       turned && call[1].size() > 1 ? 1 - call[0].axis(call.integer("axis", 1)) : call.integer("axis", 1);
   const Expr codes = integers(call[0]);
   const Expr centred = call.has(2) ? codes - spread(call, integers(call[2]), codes, axis) : codes;
-  const Expr scales = (is_weight ? kept(turn(call[1])) : call[1]).cast(kFloat32);
-  return turn(
-      (centred.cast(kFloat32) * spread(call, scales, codes, axis)).cast(call.type("output_dtype", call[1].type())));
+  const Expr scales = (is_weight ? kept(turn(call[1])) : call[1]).cast(ElementType::float32);
+  return turn((centred.cast(ElementType::float32) * spread(call, scales, codes, axis))
+                  .cast(call.type("output_dtype", call[1].type())));
 }
 
 }  // namespace reprise::ops

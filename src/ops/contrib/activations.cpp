@@ -11,14 +11,15 @@ Expr bias_gelu(const Call& call, Expr x) { return gelu_for(call, x + call[1].wid
 
 Expr fast_gelu(const Call& call, Expr x) { return gelu_for(call, call.has(1) ? x + call[1].wide() : x, true); }
 
-constexpr Operator kOperators[] = {
-    {"com.microsoft.BiasGelu", 1, kFloats, 2, widened<bias_gelu>},
-    {"com.microsoft.FastGelu", 1, kFloats, 2, widened<fast_gelu>},
-    {"com.microsoft.QuickGelu", 1, kFloats, 1, widened<quick_gelu>},
-};
-
 }  // namespace
 
-Family contrib_activation_operators() { return kOperators; }
+Family contrib_activation_operators() {
+  static constexpr Operator kOperators[] = {
+      {"com.microsoft.BiasGelu", 1, kFloats, 2, widened<bias_gelu>},
+      {"com.microsoft.FastGelu", 1, kFloats, 2, widened<fast_gelu>},
+      {"com.microsoft.QuickGelu", 1, kFloats, 1, widened<quick_gelu>},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

@@ -14,8 +14,6 @@
 namespace reprise::ops {
 namespace {
 
-constexpr ElementType kInt64 = ElementType::int64;
-
 /// The `k` experts with the highest scores [tokens, experts], as [tokens, k]. In a tie the first wins.
 Expr best_experts(Expr scores, std::int64_t k) {
   if (k > scores.extent(1)) invalid("'k' is {}, but there are {} experts", k, scores.extent(1));
@@ -58,7 +56,7 @@ class Dispatch {
     const Expr chosen = experts_;
     const std::int64_t pairs = chosen.size();
     const auto rows = static_cast<std::int64_t>(std::bit_floor(std::clamp<std::uint64_t>(pairs / experts, 16, 64)));
-    const auto total = [](Expr terms) { return terms.cast(kInt64).fold(Function::add); };
+    const auto total = [](Expr terms) { return terms.cast(ElementType::int64).fold(Function::add); };
     const Expr expert = call.iota(experts);
     const Expr counts = total(equal(chosen, expert.unsqueeze(1)));
     const auto before = [&](Expr x) { return total(select(expert < expert.unsqueeze(1), x, 0)); };
@@ -197,13 +195,14 @@ Expr amd_mixture(const Call& call) {
   return (dense(7, latent) + dense(11, squared_relu(dense(9, x)))).reshape(call[0].shape());
 }
 
-constexpr Operator kOperators[] = {
-    {"com.amd.QMoE", 1, "f16", 15, amd_mixture, [](const Call& call) { bit_width(call, "expert_weight_bits", 4); }},
-    {"com.microsoft.QMoE", 1, kNarrowFloats, 21, microsoft_mixture, check_microsoft_mixture},
-};
-
 }  // namespace
 
-Family expert_operators() { return kOperators; }
+Family expert_operators() {
+  static constexpr Operator kOperators[] = {
+      {"com.amd.QMoE", 1, "f16", 15, amd_mixture, [](const Call& call) { bit_width(call, "expert_weight_bits", 4); }},
+      {"com.microsoft.QMoE", 1, kNarrowFloats, 21, microsoft_mixture, check_microsoft_mixture},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

@@ -58,14 +58,15 @@ Expr fused_matmul(const Call& call) {
                 call.number("alpha", 1));
 }
 
-constexpr Operator kOperators[] = {
-    {"com.microsoft.FusedConv", 1, kFloats, 4, fused_conv, check_fused_conv},
-    {"com.microsoft.FusedGemm", 1, kFloats, 3, fused_gemm, check_fused_gemm},
-    {"com.microsoft.FusedMatMul", 1, kFloats, 2, fused_matmul},
-};
-
 }  // namespace
 
-Family fused_operators() { return kOperators; }
+Family fused_operators() {
+  static constexpr Operator kOperators[] = {
+      {"com.microsoft.FusedConv", 1, kFloats, 4, fused_conv, check_fused_conv},
+      {"com.microsoft.FusedGemm", 1, kFloats, 3, fused_gemm, check_fused_gemm},
+      {"com.microsoft.FusedMatMul", 1, kFloats, 2, fused_matmul},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

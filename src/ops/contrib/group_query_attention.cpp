@@ -11,9 +11,6 @@
 namespace reprise::ops {
 namespace {
 
-constexpr ElementType kInt64 = ElementType::int64;
-constexpr ElementType kFloat32 = ElementType::float32;
-
 /// Input numbers. Where inputs come in pairs (key and value, cosines and sines, query and key norm), this names the
 /// first. Below, `part` is 0 for keys and 1 for values.
 enum Input : std::uint8_t {
@@ -37,7 +34,7 @@ class CacheFormat {
     const std::string_view kind =
         call.choice(part == 0 ? "k_quant_type" : "v_quant_type", {"NONE", "PER_TENSOR", "PER_CHANNEL"});
     if (kind == "NONE") return;
-    const Expr scale = call[key_scale + part].cast(kFloat32);
+    const Expr scale = call[key_scale + part].cast(ElementType::float32);
     scale_ = kind == "PER_TENSOR" ? scale.reshape({}) : scale.reshape({fresh.extent(1), 1, fresh.extent(3)});
     in_pairs_ = call.integer("kv_cache_bit_width", 8) == 4;
   }
@@ -52,7 +49,7 @@ class CacheFormat {
 
   Expr decode(Expr x) const {
     if (!scale_) return x;
-    return ((in_pairs_ ? unpack_bits(x, 4) - 8 : x).cast(kFloat32) * *scale_).cast(type_);
+    return ((in_pairs_ ? unpack_bits(x, 4) - 8 : x).cast(ElementType::float32) * *scale_).cast(type_);
   }
 
  private:
@@ -82,7 +79,7 @@ class Step {
         held_{call.has(past_key) ? call.ranked(past_key, 4).extent(2) : 0},
         window_{call.integer("local_window_size", -1)},
         slides_{call.flag("sliding_window_cache")},
-        total_{call[total_length].reshape({}).cast(kInt64)},
+        total_{call[total_length].reshape({}).cast(ElementType::int64)},
         // The host reads only the capacity, which stays the same while a shared buffer fills, so one plan serves every
         // step.
         capacity_{slides_ ? held_ : call.known_integer(max(total_, held_))},
@@ -217,12 +214,13 @@ void check_outputs(const Call& call) {
   if (call.wants(3) && call.flag("sliding_window_cache")) unsupported("'qk_output' with 'sliding_window_cache'");
 }
 
-constexpr Operator kOperators[] = {
-    {"com.microsoft.GroupQueryAttention", 1, kNarrowFloats, 17, group_query_attention, check_outputs},
-};
-
 }  // namespace
 
-Family group_query_attention_operators() { return kOperators; }
+Family group_query_attention_operators() {
+  static constexpr Operator kOperators[] = {
+      {"com.microsoft.GroupQueryAttention", 1, kNarrowFloats, 17, group_query_attention, check_outputs},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

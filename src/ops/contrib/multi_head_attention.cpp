@@ -9,8 +9,6 @@
 namespace reprise::ops {
 namespace {
 
-constexpr ElementType kInt64 = ElementType::int64;
-
 /// The number of past keys. If past and present share a buffer with spare capacity, only the device knows it.
 struct Past {
   Expr count;
@@ -18,7 +16,7 @@ struct Past {
 };
 
 Past past_of(const Call& call, std::optional<Expr> keys, std::optional<std::size_t> length, std::int64_t fresh) {
-  if (!keys || !length) return {call.full(kInt64, {}, keys ? keys->extent(2) : 0)};
+  if (!keys || !length) return {call.full(ElementType::int64, {}, keys ? keys->extent(2) : 0)};
   if (fresh > keys->extent(2)) invalid("{} new keys do not fit a cache of {}", fresh, keys->extent(2));
   return {checked_count(call[*length].reshape({}), keys->extent(2) - fresh), true};
 }
@@ -39,7 +37,9 @@ Expr over_all_keys(const Past& past, Expr x, Expr logits) {
 Expr shown_by(Expr mask, const Past& past, Expr logits) {
   const std::int64_t batch = logits.extent(0);
   const Expr key = logits.positions(3);
-  const auto bound = [&](std::int64_t first) { return mask.slice(0, first, batch).cast(kInt64).unsqueeze(-1, 3); };
+  const auto bound = [&](std::int64_t first) {
+    return mask.slice(0, first, batch).cast(ElementType::int64).unsqueeze(-1, 3);
+  };
   // The form with 3 * batch + 2 entries appends cumulative lengths, which are not needed here.
   if (mask.rank() == 1 && (mask.size() == batch || mask.size() == 3 * batch + 2)) return key < bound(0);
   if (mask.rank() == 1 && mask.size() == 2 * batch) return (key < bound(0)) & (key >= bound(batch));
@@ -106,7 +106,7 @@ Expr follow_beams(const Past& past, Expr cache, Expr sources) {
   const std::int64_t beams = sources.extent(1);
   const Expr own = cache.positions(0);
   const Expr is_past = cache.positions(2) < past.count;
-  const Expr given = sources.cast(kInt64).reshape({cache.extent(0), 1, cache.extent(2), 1});
+  const Expr given = sources.cast(ElementType::int64).reshape({cache.extent(0), 1, cache.extent(2), 1});
   const Expr batch = own / beams * beams + checked_count(select(is_past, given, own % beams), beams - 1);
   const Expr rows = (batch * cache.extent(1) + cache.positions(1)) * cache.extent(2) + cache.positions(2);
   return cache.merge(0, 3).gather(0, rows.at(3, 0));
@@ -145,13 +145,14 @@ Results multi_head_attention(const Call& call) {
   return results;
 }
 
-constexpr Operator kOperators[] = {
-    {"com.microsoft.Attention", 1, kNarrowFloats, 7, self_attention},
-    {"com.microsoft.MultiHeadAttention", 1, kNarrowFloats, 10, multi_head_attention},
-};
-
 }  // namespace
 
-Family multi_head_attention_operators() { return kOperators; }
+Family multi_head_attention_operators() {
+  static constexpr Operator kOperators[] = {
+      {"com.microsoft.Attention", 1, kNarrowFloats, 7, self_attention},
+      {"com.microsoft.MultiHeadAttention", 1, kNarrowFloats, 10, multi_head_attention},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

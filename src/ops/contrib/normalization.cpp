@@ -27,14 +27,15 @@ Results embed_norm(const Call& call) {
   return {affine(call, values, 5, 6).cast(call[2].type()), lengths, sum.cast(call[2].type())};
 }
 
-constexpr Operator kOperators[] = {
-    {"com.microsoft.EmbedLayerNormalization", 1, kNarrowFloats, 9, embed_norm},
-    {"com.microsoft.SkipLayerNormalization", 1, kNarrowFloats, 5, skip_norm<true>},
-    {"com.microsoft.SkipSimplifiedLayerNormalization", 1, kNarrowFloats, 4, skip_norm<false>},
-};
-
 }  // namespace
 
-Family contrib_normalization_operators() { return kOperators; }
+Family contrib_normalization_operators() {
+  static constexpr Operator kOperators[] = {
+      {"com.microsoft.EmbedLayerNormalization", 1, kNarrowFloats, 9, embed_norm},
+      {"com.microsoft.SkipLayerNormalization", 1, kNarrowFloats, 5, skip_norm<true>},
+      {"com.microsoft.SkipSimplifiedLayerNormalization", 1, kNarrowFloats, 4, skip_norm<false>},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

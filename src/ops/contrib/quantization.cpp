@@ -5,8 +5,6 @@
 namespace reprise::ops {
 namespace {
 
-constexpr ElementType kFloat32 = ElementType::float32;
-
 void check_packing(const Call& call) {
   if (call.flag("weight_prepacked")) unsupported("the layout that 'weight_prepacked' names");
   bit_width(call, "bits", 4);
@@ -30,26 +28,27 @@ Expr gather_quantized(const Call& call) {
   const std::int64_t bits = in_bytes ? bit_width(call, "bits", 4) : 4;
   const auto integers = [&](Expr x) { return in_bytes ? unpack_bits(x, bits) : kept_integers(x); };
   const Expr codes = integers(call[0]);
-  const Expr scales = kept(call[2]).cast(kFloat32);
+  const Expr scales = kept(call[2]).cast(ElementType::float32);
   const auto blocked = [&](Expr x) {
     return by_block(x, codes, call.integer("quantize_axis", 1), call.count("block_size", 128));
   };
   const Expr middle = call.has(3) ? blocked(integers(call[3]).slice(-1, 0, scales.extent(-1)))
                                   : codes.scalar(in_bytes ? 1 << (bits - 1) : 0);
-  const Expr table = ((codes - middle).cast(kFloat32) * blocked(scales)).cast(call[2].type());
+  const Expr table = ((codes - middle).cast(ElementType::float32) * blocked(scales)).cast(call[2].type());
   const std::int64_t axis = table.axis(call.integer("gather_axis", 0));
   const Expr indices = call[1].cast(ElementType::int64);
   const Expr is_inside = (indices >= -table.extent(axis)) & (indices < table.extent(axis));
   return select(is_inside.unsqueeze(-1, table.rank() - 1 - axis), table.gather(axis, select(is_inside, indices, 0)), 0);
 }
 
-constexpr Operator kOperators[] = {
-    {"com.microsoft.GatherBlockQuantized", 1, kNarrowFloats, 4, gather_quantized, check_packing},
-    {"com.microsoft.MatMulNBits", 1, kNarrowFloats, 6, matmul_n_bits, check_packing},
-};
-
 }  // namespace
 
-Family contrib_quantization_operators() { return kOperators; }
+Family contrib_quantization_operators() {
+  static constexpr Operator kOperators[] = {
+      {"com.microsoft.GatherBlockQuantized", 1, kNarrowFloats, 4, gather_quantized, check_packing},
+      {"com.microsoft.MatMulNBits", 1, kNarrowFloats, 6, matmul_n_bits, check_packing},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

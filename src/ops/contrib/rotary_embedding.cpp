@@ -16,12 +16,13 @@ Expr microsoft_rotary(const Call& call) {
   return rotate_input(call, heads, call[2].gather(0, positions), call.ranked(3, 2).gather(0, positions));
 }
 
-constexpr Operator kOperators[] = {
-    {"com.microsoft.RotaryEmbedding", 1, kNarrowFloats, 4, microsoft_rotary},
-};
-
 }  // namespace
 
-Family contrib_rotary_embedding_operators() { return kOperators; }
+Family contrib_rotary_embedding_operators() {
+  static constexpr Operator kOperators[] = {
+      {"com.microsoft.RotaryEmbedding", 1, kNarrowFloats, 4, microsoft_rotary},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

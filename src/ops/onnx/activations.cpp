@@ -65,33 +65,34 @@ Expr hardmax(Expr x, std::int64_t axis) {
   return x.size() == 0 ? x : equal(x.positions(axis), position_of(Function::max, x, axis)).cast(x.type());
 }
 
-constexpr Operator kOperators[] = {
-    {"Celu", 12, kFloats, 1, widened<celu>},
-    {"Elu", 6, kFloats, 1, [](const Call& call) { return by_name(call, "elu"); }},
-    {"GeGLU", 29, kFloats, 2, widened<gelu_gate>},
-    {"Gelu", 20, kFloats, 1, widened<any_gelu>},
-    {"HardSigmoid", 6, kFloats, 1, widened<any_hard_sigmoid>},
-    {"HardSwish", 14, kFloats, 1, widened<hard_swish>},
-    {"Hardmax", 1, kFloats, 1, along_axis<hardmax>},
-    {"LeakyRelu", 6, kFloats, 1, [](const Call& call) { return by_name(call, "leakyrelu"); }},
-    {"LogSoftmax", 1, kFloats, 1, along_axis<log_softmax>},
-    {"Mish", 18, kFloats, 1, widened<mish>},
-    {"PRelu", 7, kWideNumbers, 2, parametric_relu},
-    {"Relu", 6, kSigned, 1, [](const Call& call) { return max(call[0], 0); }},
-    {"Selu", 6, kFloats, 1, widened<selu>},
-    {"Shrink", 9, kOldNumbers, 1, widened<shrink>},
-    {"Sigmoid", 6, kFloats, 1, [](const Call& call) { return sigmoid(call[0]); }},
-    {"Softmax", 1, kFloats, 1, along_axis<softmax>},
-    {"Softplus", 1, kFloats, 1, widened<any_softplus>},
-    {"Softsign", 1, kFloats, 1, [](const Call& call) { return by_name(call, "softsign"); }},
-    {"SwiGLU", 28, kFloats, 2, widened<swish_gate>},
-    {"Swish", 24, kFloats, 1, widened<any_swish>},
-    {"Tanh", 6, kFloats, 1, [](const Call& call) { return tanh(call[0]); }},
-    {"ThresholdedRelu", 10, kFloats, 1, [](const Call& call) { return by_name(call, "thresholdedrelu"); }},
-};
-
 }  // namespace
 
-Family activation_operators() { return kOperators; }
+Family activation_operators() {
+  static constexpr Operator kOperators[] = {
+      {"Celu", 12, kFloats, 1, widened<celu>},
+      {"Elu", 6, kFloats, 1, [](const Call& call) { return by_name(call, "elu"); }},
+      {"GeGLU", 29, kFloats, 2, widened<gelu_gate>},
+      {"Gelu", 20, kFloats, 1, widened<any_gelu>},
+      {"HardSigmoid", 6, kFloats, 1, widened<any_hard_sigmoid>},
+      {"HardSwish", 14, kFloats, 1, widened<hard_swish>},
+      {"Hardmax", 1, kFloats, 1, along_axis<hardmax>},
+      {"LeakyRelu", 6, kFloats, 1, [](const Call& call) { return by_name(call, "leakyrelu"); }},
+      {"LogSoftmax", 1, kFloats, 1, along_axis<log_softmax>},
+      {"Mish", 18, kFloats, 1, widened<mish>},
+      {"PRelu", 7, kWideNumbers, 2, parametric_relu},
+      {"Relu", 6, kSigned, 1, [](const Call& call) { return max(call[0], 0); }},
+      {"Selu", 6, kFloats, 1, widened<selu>},
+      {"Shrink", 9, kOldNumbers, 1, widened<shrink>},
+      {"Sigmoid", 6, kFloats, 1, [](const Call& call) { return sigmoid(call[0]); }},
+      {"Softmax", 1, kFloats, 1, along_axis<softmax>},
+      {"Softplus", 1, kFloats, 1, widened<any_softplus>},
+      {"Softsign", 1, kFloats, 1, [](const Call& call) { return by_name(call, "softsign"); }},
+      {"SwiGLU", 28, kFloats, 2, widened<swish_gate>},
+      {"Swish", 24, kFloats, 1, widened<any_swish>},
+      {"Tanh", 6, kFloats, 1, [](const Call& call) { return tanh(call[0]); }},
+      {"ThresholdedRelu", 10, kFloats, 1, [](const Call& call) { return by_name(call, "thresholdedrelu"); }},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

@@ -79,13 +79,14 @@ Expr rotary(const Call& call) {
   return rotate_input(call, call[0].rank() == 3 ? call.count("num_heads") : 1, angles(1), angles(2));
 }
 
-constexpr Operator kOperators[] = {
-    {"Attention", 23, kFloats, 7, standard_attention},
-    {"RotaryEmbedding", 23, kNarrowFloats, 4, rotary},
-};
-
 }  // namespace
 
-Family attention_operators() { return kOperators; }
+Family attention_operators() {
+  static constexpr Operator kOperators[] = {
+      {"Attention", 23, kFloats, 7, standard_attention},
+      {"RotaryEmbedding", 23, kNarrowFloats, 4, rotary},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

@@ -177,14 +177,15 @@ Results scan(const Call& call) {
   return results;
 }
 
-constexpr Operator kOperators[] = {
-    {"If", 1, kAll, 1, branch},
-    {"Loop", 1, kAll, kVariadic, loop},
-    {"Scan", 8, kAll, kVariadic, scan},
-};
-
 }  // namespace
 
-Family control_operators() { return kOperators; }
+Family control_operators() {
+  static constexpr Operator kOperators[] = {
+      {"If", 1, kAll, 1, branch},
+      {"Loop", 1, kAll, kVariadic, loop},
+      {"Scan", 8, kAll, kVariadic, scan},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

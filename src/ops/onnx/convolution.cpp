@@ -3,14 +3,12 @@
 #include "ops/families.hpp"
 
 namespace reprise::ops {
-namespace {
 
-constexpr Operator kOperators[] = {
-    {"Conv", 1, kFloats, 3, [](const Call& call) { return convolve(call, call[0], call[1], bias_of(call)); }},
-};
-
-}  // namespace
-
-Family convolution_operators() { return kOperators; }
+Family convolution_operators() {
+  static constexpr Operator kOperators[] = {
+      {"Conv", 1, kFloats, 3, [](const Call& call) { return convolve(call, call[0], call[1], bias_of(call)); }},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

@@ -168,12 +168,14 @@ Expr einsum(std::string_view equation, const Results& operands) {
   return arranged(result, filter(output, result.labels, true)).reshape(shape);
 }
 
-constexpr Operator kOperators[] = {
-    {"Einsum", 12, kNumbers, kVariadic, [](const Call& call) { return einsum(call.text("equation"), call.inputs()); }},
-};
-
 }  // namespace
 
-Family einsum_operators() { return kOperators; }
+Family einsum_operators() {
+  static constexpr Operator kOperators[] = {
+      {"Einsum", 12, kNumbers, kVariadic,
+       [](const Call& call) { return einsum(call.text("equation"), call.inputs()); }},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

@@ -70,17 +70,18 @@ Expr eye_like(const Call& call) {
   return equal(x.positions(1) - x.positions(0), call.integer("k", 0)).cast(call.type("dtype", x.type()));
 }
 
-constexpr Operator kOperators[] = {
-    {"Constant", 1, kAllAndPacked, 0, constant},
-    {"ConstantOfShape", 9, kAll, 1, constant_of_shape},
-    {"EyeLike", 9, kAll, 1, eye_like},
-    {"Range", 11, "f16,bf16,f32,f64,i16,i32,i64", 3, range},
-    {"Shape", 1, kAllAndPacked, 1, shape},
-    {"Size", 1, kAllAndPacked, 1, [](const Call& call) { return call.table({call[0].size()}).reshape({}); }},
-};
-
 }  // namespace
 
-Family generator_operators() { return kOperators; }
+Family generator_operators() {
+  static constexpr Operator kOperators[] = {
+      {"Constant", 1, kAllAndPacked, 0, constant},
+      {"ConstantOfShape", 9, kAll, 1, constant_of_shape},
+      {"EyeLike", 9, kAll, 1, eye_like},
+      {"Range", 11, "f16,bf16,f32,f64,i16,i32,i64", 3, range},
+      {"Shape", 1, kAllAndPacked, 1, shape},
+      {"Size", 1, kAllAndPacked, 1, [](const Call& call) { return call.table({call[0].size()}).reshape({}); }},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

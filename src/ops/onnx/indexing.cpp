@@ -143,22 +143,23 @@ Expr center_crop_pad(const Call& call) {
   return x;
 }
 
-constexpr Operator kOperators[] = {
-    {"CenterCropPad", 18, kAll, 2, center_crop_pad},
-    {"Compress", 9, kAll, 2, compress},
-    {"Gather", 1, kAll, 2, gather},
-    {"GatherElements", 11, kAll, 2,
-     [](const Call& call) { return gather_elements(call[0], call[1], call.integer("axis", 0)); }},
-    {"GatherND", 11, kAll, 2, gather_nd},
-    {"NonZero", 9, kAll, 1, non_zero},
-    {"OneHot", 9, kAll, 3, one_hot},
-    {"Pad", 2, kAll, 4, pad},
-    {"ReverseSequence", 10, kAll, 2, reverse_sequence},
-    {"Trilu", 14, kAll, 2, triangle},
-};
-
 }  // namespace
 
-Family indexing_operators() { return kOperators; }
+Family indexing_operators() {
+  static constexpr Operator kOperators[] = {
+      {"CenterCropPad", 18, kAll, 2, center_crop_pad},
+      {"Compress", 9, kAll, 2, compress},
+      {"Gather", 1, kAll, 2, gather},
+      {"GatherElements", 11, kAll, 2,
+       [](const Call& call) { return gather_elements(call[0], call[1], call.integer("axis", 0)); }},
+      {"GatherND", 11, kAll, 2, gather_nd},
+      {"NonZero", 9, kAll, 1, non_zero},
+      {"OneHot", 9, kAll, 3, one_hot},
+      {"Pad", 2, kAll, 4, pad},
+      {"ReverseSequence", 10, kAll, 2, reverse_sequence},
+      {"Trilu", 14, kAll, 2, triangle},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

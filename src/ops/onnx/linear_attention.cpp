@@ -3,15 +3,13 @@
 #include "ops/families.hpp"
 
 namespace reprise::ops {
-namespace {
 
-constexpr Operator kOperators[] = {
-    {"CausalConvWithState", 27, kNarrowFloats, 4, causal_conv, refuse_cuda_extensions},
-    {"LinearAttention", 27, kNarrowFloats, 6, linear_attention},
-};
-
-}  // namespace
-
-Family linear_attention_operators() { return kOperators; }
+Family linear_attention_operators() {
+  static constexpr Operator kOperators[] = {
+      {"CausalConvWithState", 27, kNarrowFloats, 4, causal_conv, refuse_cuda_extensions},
+      {"LinearAttention", 27, kNarrowFloats, 6, linear_attention},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

@@ -28,13 +28,14 @@ Results cross_entropy_loss(const Call& call) {
   return {likelihood_loss(call, log_probabilities), log_probabilities.cast(call[0].type())};
 }
 
-constexpr Operator kOperators[] = {
-    {"NegativeLogLikelihoodLoss", 12, kFloats, 3, [](const Call& call) { return likelihood_loss(call, call[0]); }},
-    {"SoftmaxCrossEntropyLoss", 12, kFloats, 3, cross_entropy_loss},
-};
-
 }  // namespace
 
-Family loss_operators() { return kOperators; }
+Family loss_operators() {
+  static constexpr Operator kOperators[] = {
+      {"NegativeLogLikelihoodLoss", 12, kFloats, 3, [](const Call& call) { return likelihood_loss(call, call[0]); }},
+      {"SoftmaxCrossEntropyLoss", 12, kFloats, 3, cross_entropy_loss},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

@@ -24,14 +24,15 @@ Expr determinant(const Call& call) {
   return result.reshape(result.extents(0, result.rank() - 2)).cast(call[0].type());
 }
 
-constexpr Operator kOperators[] = {
-    {"Det", 11, kFloats, 1, determinant},
-    {"Gemm", 7, kWideNumbers, 3, gemm},
-    {"MatMul", 1, kWideNumbers, 2, [](const Call& call) { return matmul(call[0], call[1]); }},
-};
-
 }  // namespace
 
-Family matmul_operators() { return kOperators; }
+Family matmul_operators() {
+  static constexpr Operator kOperators[] = {
+      {"Det", 11, kFloats, 1, determinant},
+      {"Gemm", 7, kWideNumbers, 3, gemm},
+      {"MatMul", 1, kWideNumbers, 2, [](const Call& call) { return matmul(call[0], call[1]); }},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

@@ -93,20 +93,21 @@ Expr local_response_norm(const Call& call) {
   return (x * pow(base, -call.number("beta", 0.75))).cast(call[0].type()).move_axis(-1, 1);
 }
 
-constexpr Operator kOperators[] = {
-    {"BatchNormalization", 7, kFloats, 5, batch_norm, check_training},
-    {"GroupNormalization", 18, kFloats, 3, any_group_norm},
-    {"InstanceNormalization", 6, kFloats, 3, instance_norm},
-    {"LRN", 1, kFloats, 1, local_response_norm},
-    {"LayerNormalization", 17, kFloats, 3, layer_norm},
-    {"LpNormalization", 1, kFloats, 1, lp_norm},
-    {"MeanVarianceNormalization", 9, kFloats, 1, mean_variance_norm},
-    {"RMSNormalization", 23, kFloats, 2, rms_norm},
-    {"SimplifiedLayerNormalization", 1, kFloats, 2, rms_norm},
-};
-
 }  // namespace
 
-Family normalization_operators() { return kOperators; }
+Family normalization_operators() {
+  static constexpr Operator kOperators[] = {
+      {"BatchNormalization", 7, kFloats, 5, batch_norm, check_training},
+      {"GroupNormalization", 18, kFloats, 3, any_group_norm},
+      {"InstanceNormalization", 6, kFloats, 3, instance_norm},
+      {"LRN", 1, kFloats, 1, local_response_norm},
+      {"LayerNormalization", 17, kFloats, 3, layer_norm},
+      {"LpNormalization", 1, kFloats, 1, lp_norm},
+      {"MeanVarianceNormalization", 9, kFloats, 1, mean_variance_norm},
+      {"RMSNormalization", 23, kFloats, 2, rms_norm},
+      {"SimplifiedLayerNormalization", 1, kFloats, 2, rms_norm},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

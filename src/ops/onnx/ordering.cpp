@@ -95,14 +95,15 @@ Expr non_max_suppression(const Call& call) {
   return stack({row / classes, row % classes, box}, 1);
 }
 
-constexpr Operator kOperators[] = {
-    {"NonMaxSuppression", 10, "f32", 5, non_max_suppression},
-    {"TopK", 1, kNumbers, 2, top_k},
-    {"Unique", 11, kAll, 1, unique},
-};
-
 }  // namespace
 
-Family ordering_operators() { return kOperators; }
+Family ordering_operators() {
+  static constexpr Operator kOperators[] = {
+      {"NonMaxSuppression", 10, "f32", 5, non_max_suppression},
+      {"TopK", 1, kNumbers, 2, top_k},
+      {"Unique", 11, kAll, 1, unique},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

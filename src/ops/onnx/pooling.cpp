@@ -79,19 +79,20 @@ Expr global_lp_pool(const Call& call) {
   return lp_fold(call, call[0].merge(2, call[0].rank())).unsqueeze(-1, call[0].rank() - 2);
 }
 
-constexpr Operator kOperators[] = {
-    {"AveragePool", 7, kFloats, 1, average_pool},
-    {"GlobalAveragePool", 1, kFloats, 1,
-     [](const Call& call) { return call[0].wide().mean(call[0].axes_from(2)).cast(call[0].type()); }},
-    {"GlobalLpPool", 2, kFloats, 1, global_lp_pool},
-    {"GlobalMaxPool", 1, kFloats, 1,
-     [](const Call& call) { return call[0].reduce(Function::max, call[0].axes_from(2)); }},
-    {"LpPool", 2, kFloats, 1, lp_pool},
-    {"MaxPool", 1, "f16,bf16,f32,f64,i8,u8", 1, max_pool},
-};
-
 }  // namespace
 
-Family pooling_operators() { return kOperators; }
+Family pooling_operators() {
+  static constexpr Operator kOperators[] = {
+      {"AveragePool", 7, kFloats, 1, average_pool},
+      {"GlobalAveragePool", 1, kFloats, 1,
+       [](const Call& call) { return call[0].wide().mean(call[0].axes_from(2)).cast(call[0].type()); }},
+      {"GlobalLpPool", 2, kFloats, 1, global_lp_pool},
+      {"GlobalMaxPool", 1, kFloats, 1,
+       [](const Call& call) { return call[0].reduce(Function::max, call[0].axes_from(2)); }},
+      {"LpPool", 2, kFloats, 1, lp_pool},
+      {"MaxPool", 1, "f16,bf16,f32,f64,i8,u8", 1, max_pool},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

@@ -7,9 +7,6 @@
 namespace reprise::ops {
 namespace {
 
-constexpr ElementType kInt32 = ElementType::int32;
-constexpr ElementType kFloat32 = ElementType::float32;
-
 Results quantize_dynamically(const Call& call) {
   const Expr all = call[0].merge(0, call[0].rank());
   const Expr lowest = min(all.fold(Function::min), 0);
@@ -25,8 +22,9 @@ Expr of_matrix(Expr parameter, Expr matrix, std::int64_t axis) {
 }
 
 Expr centred(const Call& call, std::size_t input, std::size_t zero_point, std::int64_t axis) {
-  const Expr x = call[input].cast(kInt32);
-  return call.has(zero_point) ? x - of_matrix(call[zero_point], x, axis).cast(kInt32).broadcast(x.shape()) : x;
+  const Expr x = call[input].cast(ElementType::int32);
+  return call.has(zero_point) ? x - of_matrix(call[zero_point], x, axis).cast(ElementType::int32).broadcast(x.shape())
+                              : x;
 }
 
 Expr integer_matmul(const Call& call) { return matmul(centred(call, 0, 2, -2), centred(call, 1, 3, -1)); }
@@ -34,7 +32,7 @@ Expr integer_conv(const Call& call) { return convolve(call, centred(call, 0, 2, 
 
 Expr requantize(const Call& call, Expr sums, Expr first_scale, Expr second_scale) {
   const Expr scale = first_scale.wide() * second_scale.wide() / call[6].reshape({}).wide();
-  return to_quantized(sums.cast(kFloat32) * scale.broadcast(sums.shape()), call[7].reshape({}));
+  return to_quantized(sums.cast(ElementType::float32) * scale.broadcast(sums.shape()), call[7].reshape({}));
 }
 
 Expr linear_matmul(const Call& call) {
@@ -48,18 +46,19 @@ Expr linear_conv(const Call& call) {
   return requantize(call, sums, call[1].reshape({}), along(call[4], sums, 1));
 }
 
-constexpr Operator kOperators[] = {
-    {"ConvInteger", 10, kBytes, 4, integer_conv},
-    {"DequantizeLinear", 10, "i8,i16,i32,u8,u16,i4,u4", 3, dequantize},
-    {"DynamicQuantizeLinear", 11, "f32", 1, quantize_dynamically},
-    {"MatMulInteger", 10, kBytes, 4, integer_matmul},
-    {"QLinearConv", 10, kBytes, 9, linear_conv},
-    {"QLinearMatMul", 10, kBytes, 8, linear_matmul},
-    {"QuantizeLinear", 10, "f16,bf16,f32,i32", 3, quantize},
-};
-
 }  // namespace
 
-Family quantization_operators() { return kOperators; }
+Family quantization_operators() {
+  static constexpr Operator kOperators[] = {
+      {"ConvInteger", 10, kBytes, 4, integer_conv},
+      {"DequantizeLinear", 10, "i8,i16,i32,u8,u16,i4,u4", 3, dequantize},
+      {"DynamicQuantizeLinear", 11, "f32", 1, quantize_dynamically},
+      {"MatMulInteger", 10, kBytes, 4, integer_matmul},
+      {"QLinearConv", 10, kBytes, 9, linear_conv},
+      {"QLinearMatMul", 10, kBytes, 8, linear_matmul},
+      {"QuantizeLinear", 10, "f16,bf16,f32,i32", 3, quantize},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

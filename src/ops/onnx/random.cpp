@@ -93,18 +93,19 @@ Results dropout(const Call& call) {
   return {select(kept, x.wide() / (1 - ratio), 0).cast(x.type()), kept};
 }
 
-constexpr Operator kOperators[] = {
-    {"Bernoulli", 15, kFloats, 1, bernoulli},
-    {"Dropout", 7, kFloats, 3, dropout},
-    {"Multinomial", 7, kFloats, 1, multinomial},
-    {"RandomNormal", 1, kFloats, 0, of_shape<random_normal>},
-    {"RandomNormalLike", 1, kFloats, 1, like<random_normal>},
-    {"RandomUniform", 1, kFloats, 0, of_shape<random_uniform>},
-    {"RandomUniformLike", 1, kFloats, 1, like<random_uniform>},
-};
-
 }  // namespace
 
-Family random_operators() { return kOperators; }
+Family random_operators() {
+  static constexpr Operator kOperators[] = {
+      {"Bernoulli", 15, kFloats, 1, bernoulli},
+      {"Dropout", 7, kFloats, 3, dropout},
+      {"Multinomial", 7, kFloats, 1, multinomial},
+      {"RandomNormal", 1, kFloats, 0, of_shape<random_normal>},
+      {"RandomNormalLike", 1, kFloats, 1, like<random_normal>},
+      {"RandomUniform", 1, kFloats, 0, of_shape<random_uniform>},
+      {"RandomUniformLike", 1, kFloats, 1, like<random_uniform>},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

@@ -85,10 +85,10 @@ Outcome in_one_kernel(const Cell& cell, const Operands& in) {
 
 /// One time step of all directions, built from ordinary primitives. Unlike ir::kRecurrence, this spreads a large cell
 /// over the whole device.
-class Step {
+class CellStep {
  public:
   /// `input` is [D, N, gates * H].
-  Step(const Cell& cell, const Operands& operands, Expr input) : cell_{cell}, in_{operands}, input_{input} {}
+  CellStep(const Cell& cell, const Operands& operands, Expr input) : cell_{cell}, in_{operands}, input_{input} {}
 
   /// Each state is [D, N, H].
   Results next(const Results& states) const {
@@ -156,7 +156,7 @@ Outcome step_by_step(const Call& call, const Cell& cell, const Operands& in) {
   const Expr times = call.iota(steps).unsqueeze(1, 3).broadcast({steps, inputs.extent(1), 1, 1});
   const Expr is_running = in_running_order(times) < lengths;
   const auto advance = [&](Expr input, Expr runs, const Results& states) {
-    Results next = Step{cell, in, input}.next(states);
+    Results next = CellStep{cell, in, input}.next(states);
     next.push_back(next[0]);
     for (std::size_t i = 0; call.has(4) && i < next.size(); ++i)
       next[i] = i < states.size() ? select(runs, next[i], states[i]) : select(runs, next[i], 0);
@@ -267,15 +267,16 @@ Results lstm(const Call& call) {
 
 void check_activations(const Call& call) { std::ranges::for_each(call.texts("activations"), check_activation); }
 
-constexpr Operator kOperators[] = {
-    {"GRU", 7, kFloats, 6, gru, check_activations},
-    {"LSTM", 7, kFloats, 8, lstm, check_activations},
-    {"RNN", 7, kFloats, 6, [](const Call& call) { return recurrent(call, Cell::Kind::rnn, {"Tanh"}); },
-     check_activations},
-};
-
 }  // namespace
 
-Family recurrent_operators() { return kOperators; }
+Family recurrent_operators() {
+  static constexpr Operator kOperators[] = {
+      {"GRU", 7, kFloats, 6, gru, check_activations},
+      {"LSTM", 7, kFloats, 8, lstm, check_activations},
+      {"RNN", 7, kFloats, 6, [](const Call& call) { return recurrent(call, Cell::Kind::rnn, {"Tanh"}); },
+       check_activations},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

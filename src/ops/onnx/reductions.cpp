@@ -73,25 +73,26 @@ Expr cumulative(const Call& call) {
   return (call.flag("reverse") ? x.flip(1) : x).reshape(call[0].shape());
 }
 
-constexpr Operator kOperators[] = {
-    {"ArgMax", 1, kNumbers, 1, argument<Function::max>},
-    {"ArgMin", 1, kNumbers, 1, argument<Function::min>},
-    {"CumProd", 26, kWideNumbers, 2, cumulative<Function::mul>},
-    {"CumSum", 11, kWideNumbers, 2, cumulative<Function::add>},
-    {"ReduceL1", 1, kWideNumbers, 2, reduction<norm_1>},
-    {"ReduceL2", 1, kWideNumbers, 2, reduction<norm_2>},
-    {"ReduceLogSum", 1, kFloats, 2, reduction<log_sum>},
-    {"ReduceLogSumExp", 1, kFloats, 2, reduction<log_sum_exp>},
-    {"ReduceMax", 1, "f16,bf16,f32,f64,i8,i32,i64,u8,u32,u64,bool", 2, reduction<largest>},
-    {"ReduceMean", 1, kWideNumbers, 2, reduction<mean>},
-    {"ReduceMin", 1, "f16,bf16,f32,f64,i8,i32,i64,u8,u32,u64,bool", 2, reduction<smallest>},
-    {"ReduceProd", 1, kWideNumbers, 2, reduction<product>},
-    {"ReduceSum", 1, kWideNumbers, 2, reduction<sum>},
-    {"ReduceSumSquare", 1, kWideNumbers, 2, reduction<sum_of_squares>},
-};
-
 }  // namespace
 
-Family reduction_operators() { return kOperators; }
+Family reduction_operators() {
+  static constexpr Operator kOperators[] = {
+      {"ArgMax", 1, kNumbers, 1, argument<Function::max>},
+      {"ArgMin", 1, kNumbers, 1, argument<Function::min>},
+      {"CumProd", 26, kWideNumbers, 2, cumulative<Function::mul>},
+      {"CumSum", 11, kWideNumbers, 2, cumulative<Function::add>},
+      {"ReduceL1", 1, kWideNumbers, 2, reduction<norm_1>},
+      {"ReduceL2", 1, kWideNumbers, 2, reduction<norm_2>},
+      {"ReduceLogSum", 1, kFloats, 2, reduction<log_sum>},
+      {"ReduceLogSumExp", 1, kFloats, 2, reduction<log_sum_exp>},
+      {"ReduceMax", 1, "f16,bf16,f32,f64,i8,i32,i64,u8,u32,u64,bool", 2, reduction<largest>},
+      {"ReduceMean", 1, kWideNumbers, 2, reduction<mean>},
+      {"ReduceMin", 1, "f16,bf16,f32,f64,i8,i32,i64,u8,u32,u64,bool", 2, reduction<smallest>},
+      {"ReduceProd", 1, kWideNumbers, 2, reduction<product>},
+      {"ReduceSum", 1, kWideNumbers, 2, reduction<sum>},
+      {"ReduceSumSquare", 1, kWideNumbers, 2, reduction<sum_of_squares>},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

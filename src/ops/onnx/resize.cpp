@@ -189,13 +189,14 @@ Expr resize(const Call& call) {
   return moves ? x.move_axis(-1, 1) : x;
 }
 
-constexpr Operator kOperators[] = {
-    {"Resize", 10, kNumbers, 4, resize},
-    {"Upsample", {7, 9}, kOldNumbers, 2, resize},
-};
-
 }  // namespace
 
-Family resize_operators() { return kOperators; }
+Family resize_operators() {
+  static constexpr Operator kOperators[] = {
+      {"Resize", 10, kNumbers, 4, resize},
+      {"Upsample", {7, 9}, kOldNumbers, 2, resize},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

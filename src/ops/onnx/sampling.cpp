@@ -80,15 +80,16 @@ Expr deform_conv(const Call& call) {
   return (call.has(3) ? y + call[3].reshape({y.extent(1), 1}) : y).split(2, window.output);
 }
 
-constexpr Operator kOperators[] = {
-    {"AffineGrid", 20, kFloats, 2, affine_grid},
-    {"DeformConv", 19, kFloats, 5, deform_conv},
-    {"GridSample", 16, kFloats, 2, grid_sample},
-    {"RoiAlign", 10, kFloats, 3, roi_align},
-};
-
 }  // namespace
 
-Family sampling_operators() { return kOperators; }
+Family sampling_operators() {
+  static constexpr Operator kOperators[] = {
+      {"AffineGrid", 20, kFloats, 2, affine_grid},
+      {"DeformConv", 19, kFloats, 5, deform_conv},
+      {"GridSample", 16, kFloats, 2, grid_sample},
+      {"RoiAlign", 10, kFloats, 3, roi_align},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

@@ -166,16 +166,17 @@ Expr max_unpool(const Call& call) {
   return y.pad(Shape(shape.size()), growth, 0);
 }
 
-constexpr Operator kOperators[] = {
-    {"MaxUnpool", 9, kFloats, 3, max_unpool},
-    {"Scatter", {9, 10}, "f16,f32,f64,i8,i16,i32,i64,u8,u16,u32,u64,bool", 3, scatter_elements},
-    {"ScatterElements", 11, kAll, 3, scatter_elements},
-    {"ScatterND", 11, kAll, 3, scatter_nd},
-    {"TensorScatter", 24, kAll, 3, tensor_scatter},
-};
-
 }  // namespace
 
-Family scatter_operators() { return kOperators; }
+Family scatter_operators() {
+  static constexpr Operator kOperators[] = {
+      {"MaxUnpool", 9, kFloats, 3, max_unpool},
+      {"Scatter", {9, 10}, "f16,f32,f64,i8,i16,i32,i64,u8,u16,u32,u64,bool", 3, scatter_elements},
+      {"ScatterElements", 11, kAll, 3, scatter_elements},
+      {"ScatterND", 11, kAll, 3, scatter_nd},
+      {"TensorScatter", 24, kAll, 3, tensor_scatter},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

@@ -148,22 +148,23 @@ Expr space_to_depth(const Call& call) {
   return blocks.transpose(depth_first ? Axes{0, 3, 5, 1, 2, 4} : Axes{0, 1, 3, 5, 2, 4}).merge(1, 4);
 }
 
-constexpr Operator kOperators[] = {
-    {"Concat", 4, kAll, kVariadic, join_inputs},
-    {"DepthToSpace", 1, kAll, 1, depth_to_space},
-    {"Expand", 8, kAll, 2, expand},
-    {"Flatten", 1, kAllAndPacked, 1, flatten},
-    {"Reshape", 5, kAllAndPacked, 2, reshape},
-    {"SpaceToDepth", 1, kAll, 1, space_to_depth},
-    {"Split", 2, kAll, 2, split},
-    {"Squeeze", 1, kAllAndPacked, 2, squeeze},
-    {"Tile", 6, kAll, 2, tile},
-    {"Transpose", 1, kAllAndPacked, 1, transpose},
-    {"Unsqueeze", 1, kAllAndPacked, 2, unsqueeze},
-};
-
 }  // namespace
 
-Family shape_operators() { return kOperators; }
+Family shape_operators() {
+  static constexpr Operator kOperators[] = {
+      {"Concat", 4, kAll, kVariadic, join_inputs},
+      {"DepthToSpace", 1, kAll, 1, depth_to_space},
+      {"Expand", 8, kAll, 2, expand},
+      {"Flatten", 1, kAllAndPacked, 1, flatten},
+      {"Reshape", 5, kAllAndPacked, 2, reshape},
+      {"SpaceToDepth", 1, kAll, 1, space_to_depth},
+      {"Split", 2, kAll, 2, split},
+      {"Squeeze", 1, kAllAndPacked, 2, squeeze},
+      {"Tile", 6, kAll, 2, tile},
+      {"Transpose", 1, kAllAndPacked, 1, transpose},
+      {"Unsqueeze", 1, kAllAndPacked, 2, unsqueeze},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

@@ -81,17 +81,18 @@ Expr stft(const Call& call) {
   return fourier_transform(call, frames, length, false, call.flag("onesided", true)).cast(x.type());
 }
 
-constexpr Operator kOperators[] = {
-    {"BlackmanWindow", 17, kFloats, 1, [](const Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); }},
-    {"DFT", 17, kFloats, 3, dft},
-    {"HammingWindow", 17, kFloats, 1, hamming_window},
-    {"HannWindow", 17, kFloats, 1, [](const Call& call) { return cosine_window(call, 0.5, 0.5, 0); }},
-    {"MelWeightMatrix", 17, kFloats, 5, mel_matrix},
-    {"STFT", 17, kFloats, 4, stft},
-};
-
 }  // namespace
 
-Family signal_operators() { return kOperators; }
+Family signal_operators() {
+  static constexpr Operator kOperators[] = {
+      {"BlackmanWindow", 17, kFloats, 1, [](const Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); }},
+      {"DFT", 17, kFloats, 3, dft},
+      {"HammingWindow", 17, kFloats, 1, hamming_window},
+      {"HannWindow", 17, kFloats, 1, [](const Call& call) { return cosine_window(call, 0.5, 0.5, 0); }},
+      {"MelWeightMatrix", 17, kFloats, 5, mel_matrix},
+      {"STFT", 17, kFloats, 4, stft},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

@@ -96,12 +96,13 @@ Expr lower_slice(const Call& call) {
   return x;
 }
 
-constexpr Operator kOperators[] = {
-    {"Slice", 1, kAll, 5, lower_slice},
-};
-
 }  // namespace
 
-Family slice_operators() { return kOperators; }
+Family slice_operators() {
+  static constexpr Operator kOperators[] = {
+      {"Slice", 1, kAll, 5, lower_slice},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops

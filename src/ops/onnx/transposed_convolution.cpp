@@ -165,13 +165,14 @@ Expr col_to_im(const Call& call) {
   return x.sum(terms).cast(columns.type()).reshape(join(planes, image));
 }
 
-constexpr Operator kOperators[] = {
-    {"Col2Im", 18, kNumbers, 3, col_to_im},
-    {"ConvTranspose", 1, kFloats, 3, conv_transpose},
-};
-
 }  // namespace
 
-Family transposed_convolution_operators() { return kOperators; }
+Family transposed_convolution_operators() {
+  static constexpr Operator kOperators[] = {
+      {"Col2Im", 18, kNumbers, 3, col_to_im},
+      {"ConvTranspose", 1, kFloats, 3, conv_transpose},
+  };
+  return kOperators;
+}
 
 }  // namespace reprise::ops
