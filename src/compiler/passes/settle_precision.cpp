@@ -115,7 +115,8 @@ void mark_quick(ir::Program& program, const Target& target) {
     // TF32 keeps as many bits of its operands as float16 does.
     if (node.op == Op::contract && mma_for(target, node.type).is_tf32) need.is_shown = false;
     if (is_test(node) || node.op == Op::library_op || node.type == ElementType::float64) need = {true, true};
-    if (is_map(node, {sqrt, pow_half, pow, log, asin, acos, acosh, atanh})) need.is_magnified = true;
+    // The sine of a large angle turns a relative error into an absolute one.
+    if (is_map(node, {sqrt, pow_half, pow, log, sin, cos, tan, asin, acos, acosh, atanh})) need.is_magnified = true;
     for (const Value operand : node.operands) {
       needs[operand].is_shown |= need.is_shown;
       needs[operand].is_magnified |= need.is_magnified;

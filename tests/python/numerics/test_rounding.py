@@ -113,6 +113,16 @@ def test_a_quotient_of_equals_stays_inside_the_domain_of_what_follows():
     exactly(g)
 
 
+@pytest.mark.parametrize("operator", ["Sin", "Cos"])
+def test_a_large_angle_is_exact_even_if_its_sine_becomes_a_half(operator):
+    g = Graph()
+    positions = np.arange(30000, 31024, dtype=np.float32)
+    periods = (10000 ** (np.arange(1024) % 8 / 64)).astype(np.float32)
+    expected = getattr(np, operator.lower())((positions / periods).astype(np.float64)).astype(np.float16)
+    g.case("Cast", g.node(operator, g.node("Div", positions, periods)), to=10, expected=expected)
+    check(g, rtol=1e-3, atol=1e-6)
+
+
 def test_norms_and_softmax_keep_their_range():
     g = Graph()
     x = random(4, 256, low=-2000, high=2000, dtype=np.float16)
