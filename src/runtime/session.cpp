@@ -69,7 +69,7 @@ bool Session::clear_executors() {
 
 /// If `work` runs out of memory, frees all that is cached, and tries it once more.
 template <class Work>
-std::invoke_result_t<Work> Session::retry_if_out_of_memory(const Work& work) {
+std::invoke_result_t<Work> Session::retry_if_out_of_memory(const Work& work, const bool& can_repeat) {
   for (bool is_last_try = false;; is_last_try = true) {
     try {
       return work();
@@ -78,7 +78,7 @@ std::invoke_result_t<Work> Session::retry_if_out_of_memory(const Work& work) {
       // Executors leave their graphs in the graph cache, so they go first.
       const bool had_executors = clear_executors();
       const bool had_graphs = detail::reclaim();
-      if (is_last_try || !(had_executors || had_graphs)) throw;
+      if (is_last_try || !can_repeat || !(had_executors || had_graphs)) throw;
     }
   }
 }
@@ -183,7 +183,14 @@ const std::vector<IoTensor>& Session::run_once(const Stream& stream, std::span<c
 
 const std::vector<IoTensor>& Session::run(const Stream& stream, std::span<const TensorRef> inputs,
                                           IoPlacement placement, const TakeOutput& take) {
-  return *retry_if_out_of_memory([&] { return &run_once(stream, inputs, placement, take); });
+  // An output in device memory may lie over an input, so once one is written, a second try could read it as the input.
+  bool can_repeat = true;
+  const auto take_and_note = [&](std::size_t place, const IoTensor& output) {
+    take(place, output);
+    can_repeat = placement != IoPlacement::device;
+  };
+  return *retry_if_out_of_memory([&] { return &run_once(stream, inputs, placement, std::cref(take_and_note)); },
+                                 can_repeat);
 }
 
 std::unique_ptr<Executor> Session::prepare(const std::vector<ops::InputSignature>& signature, const IoMemory& bound) {

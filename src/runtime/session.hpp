@@ -49,7 +49,7 @@ class Session {
   void set_state(const Stream& stream, std::span<const TensorRef> inputs);
   bool clear_executors();
   template <class Work>
-  std::invoke_result_t<Work> retry_if_out_of_memory(const Work& work);
+  std::invoke_result_t<Work> retry_if_out_of_memory(const Work& work, const bool& can_repeat = true);
 
   std::shared_ptr<LoadedModel> model_;
   SessionOptions options_;

@@ -41,6 +41,34 @@ TEST_F(FullMemory, WhatCannotFitIsAnErrorAndTheSessionGoesOn) {
   expect_spreading(session, kLarge);
 }
 
+TEST_F(FullMemory, ARunIsNotRepeatedOnAnInputThatItsOutputHasOverwritten) {
+  Session both{Model::from_bytes(watched::device(), spreading().output("triple").model())};
+  const Stream stream{watched::device()};
+  const Floats x = ramp(100);
+  const Buffer<float> memory{watched::device(), x.size()};
+  const auto run = [&] { both.run(stream, {{"x", {memory, ElementType::float32, {100}}}}, {{"y", memory}}); };
+  bool has_struck_an_allocation = false;
+  for (std::size_t skipped = 0;; ++skipped) {
+    run();
+    stream.upload(std::as_bytes(std::span{x}), memory);
+    stream.wait();
+    watched::objects();  // Empties the graph cache, which a failed allocation would try first.
+    try {
+      const watched::Fault fault{skipped, driver::hipErrorOutOfMemory};
+      run();
+      if (fault.struck().empty()) break;
+      has_struck_an_allocation = has_struck_an_allocation || fault.struck() == "hipMalloc";
+    } catch (const Error& error) {
+      has_struck_an_allocation = has_struck_an_allocation || error.call() == "hipMalloc";
+      continue;
+    }
+    Floats y(x.size());
+    stream.download(memory, std::as_writable_bytes(std::span{y}));
+    EXPECT_TRUE(y == spread(x)) << "call " << skipped;
+  }
+  EXPECT_TRUE(has_struck_an_allocation);
+}
+
 TEST_F(FullMemory, AnyAllocationEmptiesTheGraphCacheBeforeItGivesUp) {
   bytes_for_one_plan();
   ASSERT_GT(graph_cache_stats().entries, 0);
