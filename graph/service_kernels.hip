@@ -79,6 +79,12 @@ extern "C" __global__ void reprise_fill(char* to, Size bytes, unsigned value) {
       [&](Size at) { store(to + at, static_cast<char>(value)); });
 }
 
+/// One thread. A zero is not stored, since it could erase what another stream or the host has just written.
+extern "C" __global__ void reprise_copy_nonzero(const int* from, int* to) {
+  take_turn();
+  if (const int value = load<int>(from); value != 0) store(to, value);
+}
+
 /// One block. Copies this run's slot of `ring` to `block`, and tells the host that the slot is free again.
 extern "C" __global__ void reprise_refresh(const Wide* ring, Wide* block, unsigned* runs, unsigned* taken,
                                            unsigned slots, unsigned words) {

@@ -11,7 +11,8 @@
 
 namespace reprise::detail {
 
-/// Calls `make` once for each device, and returns that result ever after. The result must keep the device open.
+/// Calls `make` once for each device and call site, and returns that result ever after. Results are found by the
+/// device's address, so each must keep its device open.
 template <class Make>
 const auto& once_for(const Device& device, const Make& make) {
   forking::require_parent();
@@ -28,6 +29,7 @@ struct Services {
   Function copy;
   Function fill;
   Function refresh;
+  Function copy_nonzero;
 };
 
 // These are made for each device on first use, and never destroyed.

@@ -185,7 +185,7 @@ Executor::Recorded Executor::record(Graph& graph, const plan::Segment& segment, 
       graph.copy(from, to);
     }
   }
-  if (has_run_status) record_status_end(graph, run_status, workspace_->status, *model_, path.on_device);
+  if (has_run_status) record_status_end(graph, run_status, workspace_->status);
   return {kernels, next_state};
 }
 

@@ -122,6 +122,9 @@ std::optional<Tensor> Executor::run_segment(SegmentGraph& graph, const Run& run)
   if (segment.read_back()) {
     log::debug("read-back for node {}", plan_.node_name(segment.origin));
     wait();
+  } else if (&graph == first_ && options_.owns_state && !state().links().empty()) {
+    // An earlier run's failure must be reported now. Left in the status, it would keep this run's state from advancing.
+    wait();
   }
   Tensor answer = graph.answer(accumulators_);
   try {

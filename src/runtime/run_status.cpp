@@ -1,5 +1,8 @@
 #include "runtime/run_status.hpp"
 
+#include <array>
+
+#include "graph/services.hpp"
 #include "ir/builder.hpp"
 #include "runtime/record.hpp"
 
@@ -13,10 +16,6 @@ void record(Graph& graph, LoadedModel& model, ir::Program source, const std::vec
   record_program(graph, program, resources, inputs, {output}, {}, scratch);
 }
 
-ir::Value is_zero(ir::Builder& builder, ir::Value status) {
-  return builder.map(ir::Function::equal, {status, builder.scalar(ElementType::int32, 0)});
-}
-
 }  // namespace
 
 // A kernel and not a fill node, so that the graph stays one chain of kernels.
@@ -26,13 +25,10 @@ void record_status_start(Graph& graph, const Memory& run_status, LoadedModel& mo
   record(graph, model, std::move(builder).finish({zero}), {}, run_status, scratch);
 }
 
-void record_status_end(Graph& graph, const Memory& run_status, const Memory& plan_status, LoadedModel& model,
-                       Region::Cursor scratch) {
-  ir::Builder builder;
-  const ir::Value of_run = builder.input(ElementType::int32, {});
-  const ir::Value of_plan = builder.input(ElementType::int32, {});
-  const ir::Value latest = builder.map(ir::Function::select, {is_zero(builder, of_run), of_plan, of_run});
-  record(graph, model, std::move(builder).finish({latest}), {run_status, plan_status}, plan_status, scratch);
+void record_status_end(Graph& graph, const Memory& run_status, const Memory& plan_status) {
+  graph.launch_untyped(detail::services_of(graph.device()).copy_nonzero, {},
+                       std::array<Argument, 2>{reads(run_status), writes(plan_status)},
+                       {.early_start = true, .other_uses = std::vector<Use>{}});
 }
 
 void record_copy_unless_failed(Graph& graph, const Memory& from, const Memory& to, const Memory& status,
@@ -42,7 +38,8 @@ void record_copy_unless_failed(Graph& graph, const Memory& from, const Memory& t
   const ir::Value failed = builder.input(ElementType::int32, {});
   const ir::Value next = builder.input(ElementType::uint32, {words});
   const ir::Value current = builder.input(ElementType::uint32, {words});
-  const ir::Value chosen = builder.map(ir::Function::select, {is_zero(builder, failed), next, current});
+  const ir::Value is_sound = builder.map(ir::Function::equal, {failed, builder.scalar(ElementType::int32, 0)});
+  const ir::Value chosen = builder.map(ir::Function::select, {is_sound, next, current});
   record(graph, model, std::move(builder).finish({chosen}), {status, from, to}, to, scratch);
 }
 

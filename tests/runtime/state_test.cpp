@@ -166,6 +166,29 @@ TEST(State, AdvancesAfterAFailedReplayThatNobodyWaitedFor) {
   EXPECT_THAT(values(plan.output_tensor("y")), ElementsAre(70));
 }
 
+TEST(State, IsNotFrozenByAFailureBehindACutThatReadsNothingBack) {
+  OnnxGraph body;
+  body.input("i", int64, {}).input("go", boolean, {}).input("part", float32, {1});
+  body.node("Neg", {"part"}, {"turned"}).output("go").output("turned");
+  OnnxGraph graph;
+  graph.input("at", int64, {1}).input("sum", float32, {1}).initializer("table", list({10, 20}));
+  graph.initializer("steps", count(66'000)).node("Gather", {"table", "at"}, {"step"});
+  graph.node("Loop", {"steps", "", "sum"}, {"same"}, {{"body", body}}).node("Add", {"same", "step"}, {"next"});
+  Plan plan = Session{load(graph.node("Identity", {"next"}, {"y"}).output("next").output("y")), summing()}.prepare();
+  ASSERT_TRUE(plan.has_cuts());
+  const Stream stream{counted_device()};
+  const auto run = [&](std::int64_t at) {
+    plan.input<std::int64_t>("at")[0] = at;
+    plan.replay(stream);
+    stream.wait();
+    return values(plan.output_tensor("y"));
+  };
+  run(2);
+  EXPECT_THAT([&] { run(1); }, fails_with("out of range"));
+  EXPECT_THAT(run(1), ElementsAre(20));
+  EXPECT_THAT(run(0), ElementsAre(30));
+}
+
 TEST(State, OfAModelThatCannotFailCostsNoKernel) {
   OnnxGraph graph;
   graph.input("x", float32, {4}).input("sum", float32, {4}).node("Add", {"sum", "x"}, {"next"}).output("next");
