@@ -54,7 +54,7 @@ void devices(const Options& options);
 void list_operators();
 void route(const Options& options);
 void run(const Options& options);
-/// False if a case failed.
+/// False if a case failed, or if none passed.
 bool check(const Options& options);
 void inspect(const Options& options);
 void bench(const Options& options);

@@ -45,7 +45,7 @@ class Builder {
   Value contract(Value a, Value b);
   /// Stops constant folding at `x`, so that packed weights stay packed. Returns `x` itself if it is not constant.
   Value keep(Value x);
-  /// No operand may be empty.
+  /// Adds a call of the op, whose result has `type` and `shape`. Each operand must have at least one element.
   Value library_op(const LibraryOp& library_op, ElementType type, Shape shape, std::vector<Value> operands,
                    std::vector<std::int64_t> parameters = {});
   /// Builds `node` again through the calls above, with new operands of the same shapes and types.

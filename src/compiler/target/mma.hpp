@@ -5,8 +5,7 @@
 #include "compiler/target/target.hpp"
 #include "reprise/element_type.hpp"
 
-/// What each target multiplies matrices with. To add an instruction, add its row to the table in mma.cpp and its device
-/// type to src/kernels/mma.
+/// What each target multiplies matrices with. docs/compiler.md lists the steps to add an instruction.
 namespace reprise::compiler {
 
 /// How one wave multiplies a 16 x `k` tile of A by one of B, and adds that to 16 x 16 accumulators.

@@ -130,10 +130,12 @@ constexpr int kOperandLanes = 4;
 constexpr int kOperandLanes = 16;
 #define RP_MULTIPLY_F16 __builtin_amdgcn_wmma_f32_16x16x16_f16_w32
 #define RP_MULTIPLY_BF16 __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32
-#else
+#elif defined(RP_MMA_WMMA_RDNA4)
 constexpr int kOperandLanes = 8;
 #define RP_MULTIPLY_F16 __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12
 #define RP_MULTIPLY_BF16 __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32_gfx12
+#else
+#error "this MMA family has no device code"
 #endif
 
 using WordVector = unsigned __attribute__((vector_size(2 * kOperandLanes)));

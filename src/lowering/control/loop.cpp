@@ -296,8 +296,8 @@ class LoopLowering {
   Results results_;
   std::int64_t steps_ = loop_.steps;
   bool needs_count_ = loop_.may_stop;  ///< It might be a Repeat if its trip count were known.
-  bool is_counted_ = false;            ///< It takes exactly `steps_` steps.
-  bool is_too_long_ = false;           ///< It is too long to unroll.
+  bool is_counted_ = false;            ///< Trial unrolling found that the loop takes `steps_` steps.
+  bool is_too_long_ = false;           ///< The loop is too long to unroll.
 };
 
 }  // namespace
