@@ -119,7 +119,9 @@ def test_integer_extremes_of_constants_compile(nvrtc, tmp_path):
 def test_no_template_lacks_a_case(templates):
     generators = "".join(path.read_text() for path in (ROOT / "src/compiler/codegen").glob("*.cpp"))
     library_ops = set(re.findall(r'\{"(\w+)", generate_', generators))
-    methods = set(re.findall(r"rp::(sort_by_\w+)<", generators))
+    methods = set(re.findall(r'"(sort_by_\w+)"', generators))
+    assert library_ops
+    assert methods
     source = reprise("inspect", templates / "model.onnx", "--arch", "gfx942", "--source")
     kinds = set(re.findall(r"__launch_bounds__\(\d+\) (\w+)_[0-9a-f]{16}\(", source))
     # Non-max suppression always cuts the plan, so `reprise compile` cannot take it. gpu_compilers_tests covers it.
