@@ -36,7 +36,8 @@ Index operator+(Index a, const Index& b) {
   a.constant += b.constant;
   for (const auto& [id, weight] : b.terms) {
     const auto term = a.terms.try_emplace(id).first;
-    if ((term->second += weight) == 0) a.terms.erase(term);
+    term->second += weight;
+    if (term->second == 0) a.terms.erase(term);
   }
   return a;
 }

@@ -111,6 +111,7 @@ void device_memory(const reprise::Device& gpu) {
     seen.push_back(values.back());
   };
 #include "device-memory/one-run.cpp"
+
 #include "device-memory/a-hot-loop.cpp"
   assert((seen == std::vector<float>{11, 21, 31, 41}));
 }

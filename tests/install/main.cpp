@@ -1,4 +1,5 @@
-// A user's program, which tests/python/packaging/test_install.py builds outside the checkout. It runs a model that negates x.
+// A user's program, which tests/python/packaging/test_install.py builds outside the checkout.
+// It runs a model that negates x.
 #include <iostream>
 #include <reprise/error.hpp>
 #include <reprise/session.hpp>
