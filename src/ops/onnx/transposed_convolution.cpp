@@ -1,9 +1,14 @@
 // ConvTranspose and Col2Im. Along each axis, kernel tap t of input i lands on output i * stride + t * dilation. An
 // output's *phase* is its index modulo the stride. Each phase is computed as a plain convolution with its own subset of
 // the taps. No data is ever multiplied by a padding zero, which would turn an infinity into NaN.
+// Weights are, at the borders, so those that may not be finite go through a matmul and a Col2Im instead.
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <numeric>
 
+#include "ir/extract.hpp"
+#include "ir/host_floats.hpp"
 #include "ops/common/convolution.hpp"
 #include "ops/families.hpp"
 
@@ -116,17 +121,6 @@ Expr correlate_transposed(Expr x, Expr weights, const Window& window) {
   return y.merge(rank + 1, rank + 3);
 }
 
-Expr conv_transpose(const Call& call) {
-  const Expr x = call[0];
-  const Expr weights = call[1];
-  const std::int64_t groups = call.count("group", 1);
-  Window window = convolution_window(call, x, weights, weights.extent(0) == x.extent(1));
-  fit_transposed(call, window, x.extents(2), window_list(call, "output_padding", window.kernel.size(), 0));
-  const Expr grouped = weights.split(0, {groups, weights.extent(0) / groups}).move_axis(1, -1);
-  return with_bias(correlate_transposed(x.move_axis(1, -1), grouped, window),
-                   call.has(2) ? std::optional{call[2]} : std::nullopt);
-}
-
 /// [..., kernel, inputs] becomes [..., outputs, terms], where each output is the sum of its terms.
 Expr terms_of_outputs(Expr x, const Window& window, std::int64_t axis) {
   const std::int64_t at = x.rank() - 2;
@@ -148,21 +142,74 @@ Expr terms_of_outputs(Expr x, const Window& window, std::int64_t axis) {
   return interleave(x, at, window, axis);
 }
 
-Expr col_to_im(const Call& call) {
-  const Expr columns = call.ranked(0, 3);
-  const Shape image = call.known_integers(call[1]);
-  element_count(image);
-  Window window{call, call.known_integers(call[2])};
-  window.fit(call, image);
-  const Shape planes{columns.extent(0), columns.extent(1) / element_count(window.kernel)};
-  Expr x = columns.wide().split(2, window.output).split(1, join({planes[1]}, window.kernel));
-  window.output = image;
+/// Adds columns [N, C, kernel..., inputs...] into an image [N, C, output...].
+Expr add_columns(Expr columns, const Window& window) {
+  Expr x = columns.wide();
   Axes terms;
   for (std::int64_t axis = 0; axis < window.rank(); ++axis) {
     x = terms_of_outputs(x.move_axis(2, -1).move_axis(1 + window.rank() - axis, -1), window, axis);
     terms.push_back(3 + 2 * axis);
   }
-  return x.sum(terms).cast(columns.type()).reshape(join(planes, image));
+  return x.sum(terms).cast(columns.type()).reshape(join(columns.extents(0, 2), window.output));
+}
+
+Expr col_to_im(const Call& call) {
+  const Expr x = call.ranked(0, 3);
+  const Shape image = call.known_integers(call[1]);
+  element_count(image);
+  Window window{call, call.known_integers(call[2])};
+  window.fit(call, image);
+  const Shape channels{x.extent(1) / element_count(window.kernel)};
+  const Expr columns = x.split(2, window.output).split(1, join(channels, window.kernel));
+  window.output = image;
+  return add_columns(columns, window);
+}
+
+bool is_finite(const Tensor& data) {
+  if (data.type() == ElementType::float64)
+    return std::ranges::all_of(data.values<double>(), [](double each) { return std::isfinite(each); });
+  std::array<float, 2048> piece{};
+  for (std::size_t first = 0; first < data.size(); first += piece.size()) {
+    const std::span<float> part =
+        std::span<float>{piece}.first(std::min<std::size_t>(piece.size(), data.size() - first));
+    ir::host::read_floats(data.type(), &data.bytes()[first * bytes_of(data.type())], part);
+    if (!std::isfinite(ir::host::sum_of(part))) return false;
+  }
+  return true;
+}
+
+/// Whether `weights` are made of finite constants alone. This reads the constants, and computes nothing from them.
+bool are_finite_constants(Expr weights) {
+  const ir::Program& program = weights.builder().program();
+  bool are_finite = true;
+  ir::cone_of(program, {weights.value()}, [&](ir::Value value) {
+    const ir::Node& node = program[value];
+    are_finite =
+        are_finite && node.op != ir::Op::input && (!node.data || !is_float(node.type) || is_finite(*node.data));
+    return !are_finite;
+  });
+  return are_finite;
+}
+
+/// As correlate_transposed(), but no weight meets the padding around `x`. It stores a column for each tap.
+Expr multiply_then_add(Expr x, Expr weights, const Window& window) {
+  const std::int64_t groups = weights.extent(0);
+  const Shape places = x.extents(0, x.rank() - 1);
+  const Expr rows = x.merge(0, x.rank() - 1).split(1, {groups, weights.extent(-1)}).move_axis(1, 0);
+  const Expr products = contract(rows, weights.merge(1, weights.rank() - 1)).move_axis(1, -1);
+  const Expr columns = products.reshape(join(join({groups * weights.extent(1)}, window.kernel), places));
+  return add_columns(columns.move_axis(1 + window.rank(), 0), window).move_axis(1, -1);
+}
+
+Expr conv_transpose(const Call& call) {
+  const Expr x = call[0];
+  const Expr weights = call[1];
+  const std::int64_t groups = call.count("group", 1);
+  Window window = convolution_window(call, x, weights, weights.extent(0) == x.extent(1));
+  fit_transposed(call, window, x.extents(2), window_list(call, "output_padding", window.kernel.size(), 0));
+  const Expr grouped = weights.split(0, {groups, weights.extent(0) / groups}).move_axis(1, -1);
+  const auto compute = are_finite_constants(weights) ? correlate_transposed : multiply_then_add;
+  return with_bias(compute(x.move_axis(1, -1), grouped, window), call.has(2) ? std::optional{call[2]} : std::nullopt);
 }
 
 }  // namespace

@@ -50,6 +50,8 @@ def test_a_transposed_convolution_keeps_them_in_place(kernel, attributes):
     x = with_specials(random(2, 4, *extents))
     g.case("ConvTranspose", x, g.constant(random(4, 3, *kernel)), **attributes)
     g.case("ConvTranspose", x, random(4, 1, *kernel), **attributes)
+    for weights in (spoilt := with_specials(random(4, 3, *kernel)), g.constant(spoilt)):
+        g.case("ConvTranspose", random(2, 4, *extents), weights, **attributes)
     window = {key: attributes[key] for key in ("strides", "dilations", "pads") if key in attributes}
     columns = with_specials(random(2, 3, *kernel, *extents))
     image = col_to_im(columns, **window)
