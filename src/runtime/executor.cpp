@@ -172,7 +172,7 @@ Executor::Recorded Executor::record(Graph& graph, const plan::Segment& segment, 
   const bool has_run_status = !follows_cut && segment.can_fault() && (advances || run_status.size_bytes() > 0);
   if (has_run_status) {
     if (run_status.size_bytes() == 0) run_status = path.on_device.take(sizeof(std::int32_t));
-    record_status_start(graph, run_status, *model_, path.on_device);
+    graph.fill(run_status, std::byte{0});
   }
   const Memory status = has_run_status ? run_status : Memory{workspace_->status};
   const std::size_t kernels = record_segment(graph, segment, resources, path, external, status, before_launch);

@@ -9,8 +9,6 @@
 // argument, need to know about this run alone. For them a run has its own status, which the functions below handle.
 namespace reprise::runtime {
 
-/// Zeroes `run_status`, which is in device memory.
-void record_status_start(Graph& graph, const Memory& run_status, LoadedModel& model, Region::Cursor scratch);
 /// If `run_status` is set, copies it to `plan_status`.
 void record_status_end(Graph& graph, const Memory& run_status, const Memory& plan_status);
 /// Copies `from` to `to` unless `status` is set. Their size is a multiple of 4 bytes.
