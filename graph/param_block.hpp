@@ -21,6 +21,7 @@ class ParamBlock {
   /// `setup` must be waited for before the first run.
   ParamBlock(std::span<const RecordedNode> nodes, const Stream& setup);
 
+  bool has(const AnyParam& param) const { return offsets_.contains(param.initial().data()); }
   const void* address_of(const AnyParam& param) const;
   std::span<const std::byte> value_of(const AnyParam& param) const;
   KernelNode head_node() const;

@@ -56,8 +56,7 @@ __device__ __forceinline__ void copy_as(const char* from, char* to, Size bytes) 
       [&](Size at) { store(to + at, load<char>(from + at)); });
 }
 
-extern "C" __global__ void reprise_copy(const char* from, char* to, Size bytes) {
-  take_turn();
+__device__ __forceinline__ void copy_bytes(const char* from, char* to, Size bytes) {
   const Size skew = reinterpret_cast<Size>(from) ^ reinterpret_cast<Size>(to);
   if (skew % sizeof(Wide) == 0) {
     copy_as<Wide>(from, to, bytes);
@@ -66,6 +65,18 @@ extern "C" __global__ void reprise_copy(const char* from, char* to, Size bytes) 
   } else {
     copy_as<char>(from, to, bytes);
   }
+}
+
+extern "C" __global__ void reprise_copy(const char* from, char* to, Size bytes) {
+  take_turn();
+  copy_bytes(from, to, bytes);
+}
+
+/// The number of bytes is in two words, the low one first. They are in place before the previous kernel starts.
+extern "C" __global__ void reprise_copy_counted(const char* from, char* to, const unsigned* words, int first) {
+  const Size bytes = words[first] | Size{words[first + 1]} << 32;
+  take_turn();
+  copy_bytes(from, to, bytes);
 }
 
 extern "C" __global__ void reprise_fill(char* to, Size bytes, unsigned value) {

@@ -30,6 +30,7 @@ struct Services {
   Function fill;
   Function refresh;
   Function copy_nonzero;
+  Function copy_counted;
 };
 
 // These are made for each device on first use, and never destroyed.

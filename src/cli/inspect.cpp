@@ -14,7 +14,7 @@ using compiler::Launch;
 
 std::string headline(std::size_t index, const Launch& launch, std::int64_t repeats) {
   return fmt::format("{}: {}{}, {} blocks of {} threads{}", index, launch.kernel.kind,
-                     launch.uses_matrix_unit ? " on the matrix unit" : "", launch.blocks, launch.kernel.threads,
+                     launch.uses_matrix_unit ? " on the matrix unit" : "", launch.blocks.most(), launch.kernel.threads,
                      repeats > 1 ? fmt::format(", {} times", repeats) : "");
 }
 

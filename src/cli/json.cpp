@@ -146,7 +146,7 @@ std::string inspection_json(const BuiltPlan& built) {
     for (const compiler::Launch& launch : step.program.schedule.launches) {
       launches.push_back({{"kind", launch.kernel.kind},
                           {"matrix_unit", launch.uses_matrix_unit},
-                          {"blocks", launch.blocks},
+                          {"blocks", launch.blocks.most()},
                           {"threads", launch.kernel.threads},
                           {"shared_bytes", launch.kernel.shared_bytes},
                           {"cluster", launch.kernel.cluster},

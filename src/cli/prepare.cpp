@@ -49,7 +49,9 @@ Tensors input_values(const onnx::Graph& graph, const Options& options) {
   std::mt19937 generator{options.seed};
   Tensors values;
   for (std::size_t i = 0; i < signatures.size(); ++i) {
-    auto& [type, shape, value] = signatures[i];
+    const ElementType type = signatures[i].type;
+    const Shape& shape = signatures[i].shape;
+    std::optional<Tensor>& value = signatures[i].value;
     if (!value) {
       // A slip in --shape must not fill the host's memory.
       if (bytes_of(type, element_count(shape)) > kMaxRandomBytes) {

@@ -1,17 +1,16 @@
 reprise_layer(compiler
   SOURCES
-    analysis.cpp schedule/choices.cpp compile.cpp index.cpp codegen/kernel_library.cpp schedule/memory.cpp size.cpp target/target.cpp target/mma.cpp
+    analysis.cpp schedule/choices.cpp compile.cpp index.cpp codegen/kernel_library.cpp schedule/memory.cpp target/target.cpp target/mma.cpp
     schedule/attention_tiling.cpp schedule/chain_links.cpp schedule/chain_tiling.cpp codegen/chain.cpp fusion/chains.cpp
-    codegen/horizontal_fusion.cpp codegen/elements.cpp codegen/library_op.cpp codegen/rows.cpp codegen/sizes.cpp
+    codegen/horizontal_fusion.cpp codegen/elements.cpp codegen/library_op.cpp codegen/rows.cpp codegen/words.cpp
     codegen/attention.cpp codegen/gemm.cpp codegen/tile_kernel.cpp codegen/writer.cpp codegen/tree.cpp codegen/printer.cpp
     codegen/lookups.cpp codegen/precision.cpp schedule/row_layout.cpp codegen/transposes.cpp
     codegen/fourier.cpp codegen/linear_attention.cpp codegen/recurrence.cpp
     codegen/packed_gemv.cpp codegen/regions.cpp codegen/scan.cpp codegen/sort.cpp
     fusion/anchors.cpp fusion/concats.cpp fusion/fusion.cpp fusion/inlining.cpp
     schedule/gemm_cost.cpp schedule/gemm_tiling.cpp schedule/work.cpp
-    general/history.cpp general/kernel_memo.cpp general/outline.cpp general/pattern.cpp
-    passes/contractions.cpp passes/join_attention.cpp passes/merge_siblings.cpp passes/rewriter.cpp
-    passes/separate_outputs.cpp passes/settle_precision.cpp passes/sink_views.cpp
+    passes/contractions.cpp passes/join_attention.cpp passes/merge_siblings.cpp passes/pack_weights.cpp
+    passes/rewriter.cpp passes/separate_outputs.cpp passes/settle_precision.cpp passes/sink_views.cpp
   LAYERS ir)
 reprise_embed(reprise_compiler kernel_headers
   ../kernels/core/platform.hpp ../kernels/core/shared_layout.hpp

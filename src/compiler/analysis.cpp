@@ -1,5 +1,6 @@
 #include "compiler/analysis.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "ir/strides.hpp"
@@ -11,6 +12,16 @@ std::vector<ir::Value> values_of(const ir::Program& program) {
   std::int32_t id = 0;
   for (ir::Value& value : values) value.id = id++;
   return values;
+}
+
+PerValue<bool> static_values(const ir::Program& program) {
+  PerValue<bool> is_static{program};
+  for (const ir::Value value : values_of(program)) {
+    const ir::Node& node = program[value];
+    is_static[value] = node.op != ir::Op::input && node.op != ir::Op::scores && node.op != ir::Op::kept &&
+                       std::ranges::all_of(node.operands, [&](ir::Value operand) { return is_static[operand]; });
+  }
+  return is_static;
 }
 
 Uses::Uses(const ir::Program& program) : entries_{program} {

@@ -8,6 +8,9 @@
 /// Facts about a program that passes and fusion share.
 namespace reprise::compiler {
 
+using ir::Size;
+using ir::Sizes;
+
 /// One T for each value of a program.
 template <class T>
 class PerValue {
@@ -26,6 +29,11 @@ class PerValue {
 
 /// Every value, operands first.
 std::vector<ir::Value> values_of(const ir::Program& program);
+
+/// Which values follow from the shapes alone: constants, and those that would be if no size were symbolic, such as
+/// positions and causal masks. Passes treat the two alike, so that a program fuses the same way with symbols as
+/// without.
+PerValue<bool> static_values(const ir::Program& program);
 
 class Uses {
  public:

@@ -6,6 +6,7 @@
 #include "compiler/codegen/horizontal_fusion.hpp"
 #include "compiler/fusion/chains.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/schedule/choices.hpp"
 #include "compiler/schedule/memory.hpp"
 #include "compiler/schedule/work.hpp"
 #include "core/error.hpp"
@@ -15,18 +16,36 @@ namespace {
 
 using ir::Value;
 
-ir::Program rewrite(Rewriter rewriter, const Target& target, const Varies& varies) {
+ir::Program rewrite(Rewriter rewriter, const Target& target) {
   join_attention(rewriter);
   put_weights_second(rewriter);
   sink_views(rewriter);
   merge_siblings(rewriter);
-  reduce_thin_contractions(rewriter, target, varies);
+  pack_weights(rewriter, target);
+  reduce_thin_contractions(rewriter, target);
   split_long_reductions(rewriter);
-  pack_weights(rewriter, target, varies);
   return separate_outputs(settle_precision(std::move(rewriter).finish(), target));
 }
 
-bool never_varies(const ir::Node& /*contraction*/, Extent /*extent*/, std::int64_t /*value*/) { return false; }
+Kernel generate_by_kind(const GroupInProgram& source, const Target& target) {
+  switch (source.group.kind) {
+    case Group::Kind::contraction: return generate_gemm(source, target);
+    case Group::Kind::attention: return generate_attention(source, target);
+    case Group::Kind::chain: return generate_chain(source, target);
+    case Group::Kind::library_op: return generate_library_op(source, target);
+    default: return generate_rows(source, target);
+  }
+}
+
+Kernel generate(const GroupInProgram& source, const Target& target) {
+  if (target.choices != nullptr) target.choices->taken.clear();
+  Kernel kernel = generate_by_kind(source, target);
+  if (target.choices != nullptr) kernel.launch.work.choices = target.choices->taken;
+  return kernel;
+}
+
+/// 4-bit elements come in pairs.
+Size live_bytes_of(const ir::Node& node) { return ceil_div(node.size * bytes_of(node.type, 2), 2); }
 
 /// Gives each kernel's values their buffers.
 class Binder {
@@ -61,7 +80,10 @@ class Binder {
  private:
   std::size_t add(Buffer::Kind kind, Value value) {
     const ir::Node& node = program_[value];
-    schedule_.buffers.push_back({.kind = kind, .value = value, .bytes = bytes_of(node.type, node.size)});
+    schedule_.buffers.push_back({.kind = kind,
+                                 .value = value,
+                                 .bytes = bytes_of(node.type, node.size.most()),
+                                 .live_bytes = live_bytes_of(node)});
     return schedule_.buffers.size() - 1;
   }
 
@@ -82,7 +104,8 @@ class Binder {
   std::size_t status() {
     if (!status_) {
       status_ = schedule_.buffers.size();
-      schedule_.buffers.push_back({.kind = Buffer::Kind::status, .bytes = sizeof(std::int32_t)});
+      schedule_.buffers.push_back(
+          {.kind = Buffer::Kind::status, .bytes = sizeof(std::int32_t), .live_bytes = sizeof(std::int32_t)});
     }
     return *status_;
   }
@@ -94,64 +117,29 @@ class Binder {
   std::optional<std::size_t> status_;
 };
 
-Fusion fuse_for(const ir::Program& program, const Target& target) {
-  Fusion fusion = fuse(program);
-  join_chains(program, target, fusion);
-  return fusion;
-}
+}  // namespace
 
-Schedule schedule_of(ir::Program rewritten, const Target& target, KernelMemo& memo) {
-  Schedule schedule{.program = std::move(rewritten)};
-  const Fusion fusion = fuse_for(schedule.program, target);
+Schedule compile(ir::Program program, const Target& target) {
+  Schedule schedule{.program = rewrite(Rewriter{std::move(program)}, target)};
+  Fusion fusion = fuse(schedule.program);
+  join_chains(schedule.program, target, fusion);
   Binder binder{schedule, fusion};
   std::vector<Kernel> kernels;
   kernels.reserve(fusion.groups.size());
-  KernelMemo::Visit visit{memo, schedule.program, fusion};
-  for (std::size_t i = 0; i < fusion.groups.size(); ++i) kernels.push_back(visit.kernel(i));
+  for (const Group& group : fusion.groups) kernels.push_back(generate({schedule.program, fusion, group}, target));
   for (const FusedSet& fused : plan_horizontal_fusion(fusion.groups, kernels)) {
     int threads = 0;
     for (const std::size_t i : fused) threads = std::max(threads, kernels[i].launch.kernel.threads);
     std::vector<Launch> parts;
     for (const std::size_t i : fused) {
-      if (kernels[i].launch.kernel.threads != threads) kernels[i] = visit.kernel(i, threads);
+      if (kernels[i].launch.kernel.threads != threads)
+        kernels[i] = generate({schedule.program, fusion, fusion.groups[i], threads}, target);
       parts.push_back(binder.bind(fusion.groups[i], std::move(kernels[i])));
     }
     schedule.launches.push_back(join_launches(std::move(parts), schedule));
   }
   plan_arena(schedule);
   return schedule;
-}
-
-}  // namespace
-
-Schedule compile(ir::Program program, const Target& target) {
-  KernelMemo memo{target};
-  return schedule_of(rewrite(Rewriter{std::move(program)}, target, never_varies), target, memo);
-}
-
-Schedule compile(ir::Program program, const Target& target, History& history) {
-  Rewriter rewriter{std::move(program)};
-  Variation& variation = history.variation_of(rewriter.program());
-  const Variation::News news = variation.note(rewriter.program());
-  if (news.is_first) return schedule_of(rewrite(std::move(rewriter), target, never_varies), target, history.kernels());
-
-  // An extent of one, as in a decoder's steps, is not treated as varying: it is worth kernels of its own.
-  program = rewrite(std::move(rewriter), target, [&](const ir::Node& node, Extent extent, std::int64_t value) {
-    return value > 1 && variation.varies(node, extent);
-  });
-  if (news.varies_more) {
-    // Rewritten with the same decisions, the first program has the same groups as this one. Comparing the two shows
-    // which numbers vary.
-    ir::Program first = rewrite(
-        Rewriter{variation.first()}, target,
-        [&](const ir::Node& node, Extent extent, std::int64_t /*value*/) { return variation.varies(node, extent); });
-    variation.settle_constants(first, program);
-    variation.unfold_the_rest(first);
-    const Fusion fusion = fuse_for(first, target);
-    KernelMemo::Visit{history.kernels(), first, fusion}.take_samples();
-  }
-  variation.unfold_the_rest(program);
-  return schedule_of(std::move(program), target, history.kernels());
 }
 
 }  // namespace reprise::compiler

@@ -2,27 +2,10 @@
 
 #include <algorithm>
 
+#include "ir/strides.hpp"
+
 namespace reprise::compiler {
 namespace {
-
-struct Dimension {
-  Size extent;
-  Size stride;
-};
-
-/// As ir::coalesce.
-std::vector<Dimension> coalesce(const View& view) {
-  std::vector<Dimension> dimensions;
-  for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
-    if (view.shape[axis] == 1) continue;
-    if (!dimensions.empty() && dimensions.back().stride == view.strides[axis] * view.shape[axis]) {
-      dimensions.back() = {dimensions.back().extent * view.shape[axis], view.strides[axis]};
-    } else {
-      dimensions.push_back({view.shape[axis], view.strides[axis]});
-    }
-  }
-  return dimensions;
-}
 
 Index single(AtomId id) {
   Index index;
@@ -30,38 +13,56 @@ Index single(AtomId id) {
   return index;
 }
 
-}  // namespace
-
-Index operator+(Index a, const Index& b) {
-  a.constant += b.constant;
-  for (const auto& [id, weight] : b.terms) {
-    const auto term = a.terms.try_emplace(id).first;
-    term->second += weight;
-    if (term->second == 0) a.terms.erase(term);
+/// A lower bound on value / divisor. For plain numbers it is the floor. It divides on the host only if nothing else
+/// helps, since little can be proved of such a quotient.
+Size floor_bound(const Size& value, const Size& divisor) {
+  const auto [whole, rest] = value.divide_terms(divisor);
+  if (!rest.is_fixed() || !divisor.is_fixed()) {
+    if (rest.least() >= 0) return whole;
+    if (is_at_most(-rest, divisor)) return whole - 1;
   }
-  return a;
+  return whole + floor_div(rest, divisor);
 }
 
-Index operator*(Index a, const Size& factor) {
-  if (factor == 0) return 0;
-  if (factor == 1) return a;
-  a.constant = a.constant * factor;
-  for (auto& term : a.terms) term.second = term.second * factor;
-  return a;
+}  // namespace
+
+std::strong_ordering Index::operator<=>(const Index& other) const {
+  const auto order = std::lexicographical_compare_three_way(
+      terms.begin(), terms.end(), other.terms.begin(), other.terms.end(), [](const auto& a, const auto& b) {
+        return a.first != b.first ? a.first <=> b.first : Size::order(a.second, b.second);
+      });
+  return order != 0 ? order : Size::order(constant, other.constant);
+}
+
+Index& Index::operator+=(const Index& other) {
+  constant += other.constant;
+  for (const auto& [id, weight] : other.terms) {
+    const auto term = terms.try_emplace(id).first;
+    term->second += weight;
+    if (term->second == 0) terms.erase(term);
+  }
+  return *this;
+}
+
+Index& Index::operator*=(const Size& factor) {
+  if (factor == 0) terms.clear();
+  constant *= factor;
+  for (auto& term : terms) term.second *= factor;
+  return *this;
 }
 
 IndexAlgebra::Range IndexAlgebra::range(const Index& index) const {
   Range result{index.constant, index.constant};
   for (const auto& [id, weight] : index.terms) {
-    const Size& extent = atoms_[id].extent;
-    if (weight.is_fixed() && extent.is_fixed()) {
-      (weight.fixed() > 0 ? result.high : result.low) += weight.fixed() * (extent.fixed() - 1);
-      continue;
+    const Size last = atoms_[id].extent - 1;
+    if (weight.least() >= 0) {
+      result.high += weight * last;
+    } else if (weight.most() <= 0) {
+      result.low += weight * last;
+    } else {
+      result.high += ir::max(weight, 0) * last;
+      result.low += ir::min(weight, 0) * last;
     }
-    const Size last = extent - 1;
-    const Size rising = weight.positive_part();
-    result.high += rising * last;
-    if (rising != weight) result.low += (weight - rising) * last;
   }
   return result;
 }
@@ -96,7 +97,7 @@ IndexAlgebra::Split IndexAlgebra::split(const Index& index, const Size& factor) 
       result.low.terms[id] = weight;
     }
   }
-  result.high.constant = range(result.low).low.floor_bound(factor);
+  result.high.constant = floor_bound(range(result.low).low, factor);
   result.low.constant += -result.high.constant * factor;
   return result;
 }
@@ -104,11 +105,15 @@ IndexAlgebra::Split IndexAlgebra::split(const Index& index, const Size& factor) 
 IndexAlgebra::Split IndexAlgebra::largest_split(const Index& index, const Size& multiple) const {
   Sizes weights{multiple};
   for (const auto& term : index.terms) weights.push_back(term.second);
-  std::ranges::sort(weights.begin() + 1, weights.end(), std::greater{}, &Size::magnitude);
+  std::ranges::sort(weights.begin() + 1, weights.end(), std::greater{}, magnitude);
   if (!index.constant.is_fixed()) weights.push_back(index.constant);
   Size factor = multiple;
   for (const Size& weight : weights) {
-    factor = weight.common_divisor(factor);
+    if (&weight != weights.data()) {
+      Size common = weight.common_divisor(factor);
+      if (common == factor) continue;
+      factor = std::move(common);
+    }
     if (Split result = split(index, factor); stays_below(result.low, factor)) return result;
   }
   return {1, index, 0};
@@ -123,7 +128,7 @@ IndexAlgebra::Division IndexAlgebra::divide(const Index& index, const Size& divi
     const Division inner = divide(part.high, divisor / part.factor);
     return {whole + inner.quotient, inner.remainder * part.factor + part.low};
   }
-  Atom quotient{Atom::Kind::quotient, rest, divisor, -(-highest - 1).floor_bound(divisor)};
+  Atom quotient{Atom::Kind::quotient, rest, divisor, ceil_div(highest + 1, divisor)};
   const AtomId id = rest.terms.empty() ? -1 : rest.terms.begin()->first;
   if (rest == single(id) && atoms_[id].kind == Atom::Kind::quotient) {
     quotient.operand = atoms_[id].operand;
@@ -161,8 +166,8 @@ Index IndexAlgebra::rejoin(Index index) {
   return index;
 }
 
-Index IndexAlgebra::through(const View& view, const Index& index) {
-  const std::vector<Dimension> dimensions = coalesce(view);
+Index IndexAlgebra::through(const ir::Node& view, const Index& index) {
+  const std::vector<ir::Dimension> dimensions = ir::coalesce(view.shape, view.strides);
   Index result = view.offset;
   Index rest = index;
   for (std::size_t i = dimensions.size(); i-- > 0;) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <map>
@@ -7,12 +8,17 @@
 #include <tuple>
 #include <vector>
 
-#include "compiler/size.hpp"
 #include "ir/program.hpp"
 
 namespace reprise::compiler {
 
+using ir::Size;
+using ir::Sizes;
+
 using AtomId = int;
+
+/// The largest absolute value that `size` may have.
+inline std::int64_t magnitude(const Size& size) { return std::max(size.most(), -size.least()); }
 
 /// A position in a tensor: a constant plus a weighted sum of atoms.
 struct Index {
@@ -22,12 +28,16 @@ struct Index {
   std::map<AtomId, Size> terms;
   Size constant;
 
-  auto operator<=>(const Index&) const = default;
-};
+  bool operator==(const Index&) const = default;
+  /// Orders formulas, as keys of a map.
+  std::strong_ordering operator<=>(const Index& other) const;
 
-Index operator+(Index a, const Index& b);
-Index operator*(Index a, const Size& factor);
-inline Index operator-(const Index& a, const Index& b) { return a + b * -1; }
+  Index& operator+=(const Index& other);
+  Index& operator*=(const Size& factor);
+  friend Index operator+(Index a, const Index& b) { return std::move(a += b); }
+  friend Index operator*(Index a, const Size& factor) { return std::move(a *= factor); }
+  friend Index operator-(const Index& a, const Index& b) { return a + b * -1; }
+};
 
 /// A term of an Index that is not itself a sum. Its value lies in [0, extent).
 struct Atom {
@@ -45,21 +55,8 @@ struct Atom {
   Size extent = 1;
 };
 
-/// The shape, strides and offset of an ir::Op::view.
-struct View {
-  View() = default;
-  View(const ir::Node& node)
-      : shape{node.shape.begin(), node.shape.end()},
-        strides{node.strides.begin(), node.strides.end()},
-        offset{node.offset} {}
-
-  Sizes shape;
-  Sizes strides;
-  Size offset;
-};
-
 /// Index arithmetic that uses the atoms' ranges to simplify. This is what lets views fold into loads at no cost, and
-/// shows which loads can be vectors.
+/// shows which loads can be vectors. Whatever it concludes holds for all values of the symbols.
 class IndexAlgebra {
  public:
   struct Range {
@@ -95,7 +92,7 @@ class IndexAlgebra {
   Index clamp(const Index& index, const Size& extent);
 
   /// Maps a position in a view to the position in its operand.
-  Index through(const View& view, const Index& index);
+  Index through(const ir::Node& view, const Index& index);
 
  private:
   /// index = high * factor + low, with low in [0, factor).
@@ -111,7 +108,7 @@ class IndexAlgebra {
   Index rejoin(Index index);
 
   std::vector<Atom> atoms_;
-  std::map<std::tuple<Atom::Kind, Index, Size, Size>, AtomId> known_;
+  std::map<std::tuple<Atom::Kind, Index, Index, Index>, AtomId> known_;
 };
 
 }  // namespace reprise::compiler

@@ -1,4 +1,5 @@
 #include "ir/builder.hpp"
+#include "core/tensor.hpp"
 
 #include <algorithm>
 #include <array>
@@ -15,8 +16,8 @@ namespace {
 
 Digest key_of(const Node& node, const Program& program) {
   const std::array lists{&node.shape, &node.strides, &node.before, &node.parameters};
-  std::size_t most = 8 + 2 * node.operands.size();
-  for (const Shape* list : lists) most += 1 + list->size();
+  std::size_t most = 9 + 2 * node.operands.size();
+  for (const Sizes* list : lists) most += 1 + 2 * list->size();
   thread_local std::vector<std::uint64_t> words;
   if (words.size() < most) words.resize(most);
   std::uint64_t* const first = words.data();
@@ -32,12 +33,23 @@ Digest key_of(const Node& node, const Program& program) {
     *first |= value != 0 ? bit : 0;
     bit <<= 1;
   };
-  for (const std::int64_t field : {node.axis, node.index, node.offset}) add_unless_zero(field);
+  const bool is_fixed = has_fixed_sizes(node);
+  const auto add_size = [&](const Size& size) {
+    if (is_fixed) return add(size.constant());
+    const Digest digest = size.is_fixed() ? Digest{.low = static_cast<std::uint64_t>(size.constant())} : size.digest();
+    add(digest.high, digest.low);
+  };
+  for (const std::int64_t field : {node.axis, node.index, is_fixed ? node.offset.constant() : 0})
+    add_unless_zero(field);
   add_unless_zero(node.identity.high);
   add_unless_zero(node.identity.low);
-  for (const Shape* list : lists) {
+  for (const Sizes* list : lists) {
     add_unless_zero(list->size());
-    for (const std::int64_t number : *list) add(number);
+    std::ranges::for_each(*list, add_size);
+  }
+  if (!is_fixed) {
+    *first |= bit;
+    add_size(node.offset);
   }
   if (node.op == Op::library_op) add(digest_of(std::as_bytes(std::span{node.library_op->name})).low);
   for (const Value operand : node.operands) add(program[operand].key.high, program[operand].key.low);
@@ -87,19 +99,6 @@ Tensor scalar_tensor(ElementType type, double value) {
 }
 
 }  // namespace
-
-Shape broadcast_shapes(const Shape& a, const Shape& b) {
-  Shape result = a.size() >= b.size() ? a : b;
-  const Shape& other = a.size() >= b.size() ? b : a;
-  for (std::size_t axis = 0; axis < other.size(); ++axis) {
-    std::int64_t& extent = result[result.size() - other.size() + axis];
-    if (extent == 1) extent = other[axis];
-    if (other[axis] != 1 && other[axis] != extent) {
-      fail(ErrorCode::invalid_model, "shapes {} and {} do not broadcast", to_string(a), to_string(b));
-    }
-  }
-  return result;
-}
 
 Tensor identity_of(Function function, ElementType type) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -152,10 +151,14 @@ Value Builder::share(Value value) {
 }
 
 Value Builder::add(Node&& node) {
-  node.size = element_count(node.shape);
+  if (symbols_ != nullptr) {
+    for (Sizes* list : {&node.shape, &node.strides, &node.before, &node.parameters}) *list = current(std::move(*list));
+    node.offset = current(node.offset);
+  }
+  node.size = checked_count(node.shape);
   // An empty result becomes an empty constant, so later passes never see an operation on zero elements.
-  if (node.size == 0 && node.op != Op::input && node.op != Op::constant) return constant(Tensor{node.type, node.shape});
-  node.is_constant = node.op != Op::input && node.op != Op::scores && node.op != Op::kept &&
+  if (node.size == 0 && node.op != Op::input && node.op != Op::constant) return empty(node.type, node.shape);
+  node.is_constant = node.op != Op::input && node.op != Op::scores && node.op != Op::kept && has_fixed_sizes(node) &&
                      std::ranges::all_of(node.operands, [&](Value operand) { return program_[operand].is_constant; });
   node.key = key_of(node, program_);
   Value& entry = entry_for(node.key);
@@ -177,7 +180,7 @@ Value Builder::add(Node&& node) {
   return entry;
 }
 
-Value Builder::input(ElementType type, Shape shape) {
+Value Builder::input(ElementType type, Sizes shape) {
   const Value value =
       add({.op = Op::input, .type = type, .shape = std::move(shape), .index = std::ssize(program_.inputs)});
   program_.inputs.push_back(value);
@@ -185,7 +188,20 @@ Value Builder::input(ElementType type, Shape shape) {
 }
 
 Value Builder::add_constant(const Tensor& data, Digest identity) {
-  return add({.op = Op::constant, .type = data.type(), .shape = data.shape(), .data = data, .identity = identity});
+  return add(
+      {.op = Op::constant, .type = data.type(), .shape = sizes_of(data.shape()), .data = data, .identity = identity});
+}
+
+/// Its other extents may be symbolic, and those are zero in its data.
+Value Builder::empty(ElementType type, Sizes shape) {
+  const auto zero = std::ranges::find_if(shape, [&](const Size& extent) { return is_equal(extent, 0); });
+  *zero = 0;
+  shape = current(std::move(shape));
+  Shape fixed_part;
+  for (const Size& extent : shape) fixed_part.push_back(extent.is_fixed() ? extent.fixed() : 0);
+  const Tensor data{type, std::move(fixed_part)};
+  return add(
+      {.op = Op::constant, .type = type, .shape = std::move(shape), .data = data, .identity = digest_of(data.bytes())});
 }
 
 Value Builder::constant(const Tensor& data) { return add_constant(data, digest_of(data.bytes())); }
@@ -198,7 +214,7 @@ Value Builder::weight(const Tensor& data) {
 
 Value Builder::scalar(ElementType type, double value) { return constant(scalar_tensor(type, value)); }
 
-Value Builder::full(ElementType type, Shape shape, double value) {
+Value Builder::full(ElementType type, Sizes shape, double value) {
   return broadcast(scalar(type, value), std::move(shape));
 }
 
@@ -206,19 +222,33 @@ Value Builder::product_term(Value a, Value b) {
   return map(is_float(type(a)) ? Function::fused_mul : Function::mul, {a, b});
 }
 
-Value Builder::iota(std::int64_t extent) {
-  return add({.op = Op::iota, .type = ElementType::int64, .shape = {extent}});
+Value Builder::size(const Size& value) {
+  const Size now = current(value);
+  if (!now.is_fixed()) return add({.op = Op::size, .type = ElementType::int64, .offset = now});
+  Tensor number{ElementType::int64, {}};
+  number.mutable_values<std::int64_t>()[0] = now.fixed();
+  return constant(number);
 }
+
+Value Builder::table(const Sizes& values) {
+  const Sizes now = current(values);
+  if (is_fixed(now)) return constant(clone(reprise::view(fixed(now), {std::ssize(now)})));
+  std::vector<Value> parts;
+  for (const Size& value : now) parts.push_back(reshape(size(value), {1}));
+  return concat(std::move(parts), 0);
+}
+
+Value Builder::iota(const Size& extent) { return add({.op = Op::iota, .type = ElementType::int64, .shape = {extent}}); }
 
 Value Builder::add_map(Function function, ElementType type, std::vector<Value> operands) {
   // If every operand is broadcast along an axis, compute the map once and broadcast its result instead.
-  Shape needed = shape(operands[0]);
-  const Shape& whole = program_[operands[0]].shape;
+  Sizes needed = shape(operands[0]);
+  const Sizes& whole = program_[operands[0]].shape;
   for (std::size_t axis = 0; axis < whole.size() && function != Function::copy; ++axis) {
     const auto repeats = [&](Value x) { return program_[x].op == Op::view && program_[x].strides[axis] == 0; };
-    if (whole[axis] > 1 && std::ranges::all_of(operands, repeats)) needed[axis] = 1;
+    if (whole[axis] != 1 && std::ranges::all_of(operands, repeats)) needed[axis] = 1;
   }
-  std::optional<Shape> repeated;
+  std::optional<Sizes> repeated;
   if (needed != whole) {
     repeated = whole;
     for (Value& operand : operands) operand = view(operand, needed, dense_strides(*repeated));
@@ -234,14 +264,14 @@ Value Builder::map(Function function, std::vector<Value> operands) {
   }
   const ElementType operand_type = type(operands.back());
   check_domain(function, operand_type);
-  Shape common = shape(operands[0]);
+  Sizes common = shape(operands[0]);
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const ElementType expected = function == Function::select && i == 0 ? ElementType::boolean : operand_type;
     if (type(operands[i]) != expected) {
       fail(ErrorCode::invalid_model, "{} got {} where it needs {}", name_of(function), name_of(type(operands[i])),
            name_of(expected));
     }
-    if (const Shape& own = program_[operands[i]].shape; own != common) common = broadcast_shapes(common, own);
+    if (const Sizes& own = program_[operands[i]].shape; own != common) common = common_shape(common, own);
   }
   for (Value& operand : operands) {
     if (program_[operand].shape != common) operand = broadcast(operand, common);
@@ -254,37 +284,37 @@ Value Builder::map(Function function, std::vector<Value> operands) {
 Value Builder::cast(Value x, ElementType to) { return type(x) == to ? x : add_map(Function::cast, to, {x}); }
 
 Value Builder::gather(Value data, Value indices, std::int64_t axis) {
-  Shape result = shape(data);
+  Sizes result = shape(data);
   if (axis < 0 || axis >= rank(data))
-    fail(ErrorCode::invalid_model, "shape {} has no axis {} to gather along", to_string(result), axis);
+    fail(ErrorCode::invalid_model, "shape {} has no axis {} to gather along", text_of(result), axis);
   if (is_float(type(indices)))
     fail(ErrorCode::invalid_model, "indices must be integers, not {}", name_of(type(indices)));
-  if (result[axis] == 0 && program_[indices].size > 0) {
-    fail(ErrorCode::invalid_model, "cannot gather along the empty axis {} of shape {}", axis, to_string(result));
+  if (is_equal(result[axis], 0) && program_[indices].size != 0) {
+    fail(ErrorCode::invalid_model, "cannot gather along the empty axis {} of shape {}", axis, text_of(result));
   }
-  const std::int64_t extent = result[axis];
-  const Shape picked = shape(indices);
+  const Size extent = result[axis];
+  const Sizes picked = shape(indices);
   result.insert(result.erase(result.begin() + axis), picked.begin(), picked.end());
   indices = cast(indices, ElementType::int64);
   if (const Node& node = program_[indices]; node.op == Op::constant && node.size == 1) {
     const std::int64_t index = node.data->values<std::int64_t>()[0];
-    if (index >= -extent && index < extent)
-      return reshape(slice(data, axis, index < 0 ? index + extent : index, 1), result);
+    if (index < 0 ? !is_less(index, -extent) : is_less(index, extent))
+      return reshape(slice(data, axis, index < 0 ? extent + index : index, 1), result);
   }
   return add({.op = Op::gather, .type = type(data), .shape = result, .operands = {data, indices}, .axis = axis});
 }
 
 Value Builder::reduce(Function function, Value x, Axes axes, bool keep_axes) {
-  const Shape whole = shape(x);
+  const Sizes whole = shape(x);
   std::ranges::sort(axes);
   if (std::ranges::adjacent_find(axes) != axes.end() || (!axes.empty() && (axes[0] < 0 || axes.back() >= rank(x)))) {
-    fail(ErrorCode::invalid_model, "axes {} are not distinct axes of shape {}", to_string(axes), to_string(whole));
+    fail(ErrorCode::invalid_model, "axes {} are not distinct axes of shape {}", to_string(axes), text_of(whole));
   }
   Axes order;
-  Shape kept;
-  Shape result;
-  for (Shape* each : {&order, &kept, &result}) each->reserve(whole.size() + 1);
-  std::int64_t length = 1;
+  Sizes kept;
+  Sizes result;
+
+  Size length = 1;
   for (std::int64_t axis = 0; axis < rank(x); ++axis) {
     const bool reduced = std::ranges::binary_search(axes, axis);
     if (reduced) {
@@ -295,12 +325,12 @@ Value Builder::reduce(Function function, Value x, Axes axes, bool keep_axes) {
     }
     if (!reduced || keep_axes) result.push_back(reduced ? 1 : whole[axis]);
   }
-  if (length == 0) return broadcast(constant(identity_of(function, type(x))), result);
+  if (is_equal(length, 0)) return broadcast(constant(identity_of(function, type(x))), result);
   // min and max see their 16-bit float operands rounded. That must hold for a reduction of one element too.
   const bool rounds = is_half(type(x)) && (function == Function::min || function == Function::max);
   if (length == 1) return reshape(rounds ? map(function, {x, x}) : x, result);
   order.insert(order.end(), axes.begin(), axes.end());
-  Shape rows = kept;
+  Sizes rows = kept;
   rows.push_back(length);
   const Value operand = reshape(transpose(x, order), rows);
   return reshape(add({.op = Op::reduce, .type = type(x), .shape = kept, .operands = {operand}, .function = function}),
@@ -308,17 +338,17 @@ Value Builder::reduce(Function function, Value x, Axes axes, bool keep_axes) {
 }
 
 Value Builder::contract(Value a, Value b) {
-  const Shape& left = program_[a].shape;
-  const Shape& right = program_[b].shape;
-  if (left.size() != 3 || right.size() != 3 || left[0] != right[0] || left[2] != right[2]) {
-    fail(ErrorCode::invalid_model, "cannot contract {} with {}: the inner dimensions differ", to_string(left),
-         to_string(right));
+  const Sizes& left = program_[a].shape;
+  const Sizes& right = program_[b].shape;
+  if (left.size() != 3 || right.size() != 3 || !may_be_equal(left[0], right[0]) || !may_be_equal(left[2], right[2])) {
+    fail(ErrorCode::invalid_model, "cannot contract {} with {}: the inner dimensions differ", text_of(left),
+         text_of(right));
   }
   if (type(a) != type(b) || type(a) == ElementType::boolean) {
     fail(ErrorCode::invalid_model, "cannot multiply {} by {}", name_of(type(a)), name_of(type(b)));
   }
-  const Shape result{left[0], left[1], right[1]};
-  if (left[2] == 0) return full(type(a), result, 0);
+  const Sizes result{left[0], left[1], right[1]};
+  if (is_equal(left[2], 0)) return full(type(a), result, 0);
   return add({.op = Op::contract, .type = type(a), .shape = result, .operands = {a, b}});
 }
 
@@ -326,8 +356,8 @@ Value Builder::keep(Value x) {
   return program_[x].is_constant ? add({.op = Op::kept, .type = type(x), .shape = shape(x), .operands = {x}}) : x;
 }
 
-Value Builder::library_op(const LibraryOp& library_op, ElementType type, Shape shape, std::vector<Value> operands,
-                          std::vector<std::int64_t> parameters) {
+Value Builder::library_op(const LibraryOp& library_op, ElementType type, Sizes shape, std::vector<Value> operands,
+                          Sizes parameters) {
   return add({.op = Op::library_op,
               .type = type,
               .shape = std::move(shape),
@@ -339,10 +369,12 @@ Value Builder::library_op(const LibraryOp& library_op, ElementType type, Shape s
 Value Builder::rebuild(const Node& node, std::vector<Value> operands) {
   switch (node.op) {
     case Op::input: return input(node.type, node.shape);
+    case Op::size: return size(node.offset);
     case Op::map: return add_map(node.function, node.type, std::move(operands));
     case Op::view: return view(operands[0], node.shape, node.strides, node.offset);
     default: break;
   }
+  if (node.op == Op::constant && node.data->size() == 0) return empty(node.type, node.shape);
   Node copy = node;
   copy.operands = std::move(operands);
   return add(std::move(copy));

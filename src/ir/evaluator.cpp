@@ -14,7 +14,7 @@ namespace {
 Tensor read_input(const Node& node, const Evaluator::Inputs& inputs) {
   if (!inputs) fail(ErrorCode::internal, "the evaluator needs input {}, but was given no inputs", node.index);
   Tensor tensor = inputs(node.index);
-  if (tensor.type() != node.type || tensor.shape() != node.shape) {
+  if (tensor.type() != node.type || tensor.shape() != fixed(node.shape)) {
     fail(ErrorCode::invalid_argument, "input {} is {} {}, but must be {} {}", node.index, name_of(tensor.type()),
          to_string(tensor.shape()), name_of(node.type), to_string(node.shape));
   }
@@ -22,7 +22,7 @@ Tensor read_input(const Node& node, const Evaluator::Inputs& inputs) {
 }
 
 Tensor iota(const Node& node) {
-  Tensor tensor{node.type, node.shape};
+  Tensor tensor{node.type, fixed(node.shape)};
   const std::span<std::int64_t> values = tensor.mutable_values<std::int64_t>();
   std::iota(values.begin(), values.end(), std::int64_t{0});
   return tensor;
@@ -54,10 +54,6 @@ Tensor evaluate_node(const Node& node, const std::vector<Tensor>& operands) {
     case Op::library_op: return node.library_op->evaluate(node, operands);
     default: fail(ErrorCode::internal, "{} cannot be evaluated on the host", name_of(node.op));
   }
-}
-
-void Evaluator::forget_variables() {
-  std::erase_if(results_, [&](const auto& entry) { return !program_[entry.first].is_constant; });
 }
 
 Tensor Evaluator::evaluate(Value value) {

@@ -8,7 +8,7 @@
 namespace reprise::ir {
 
 /// Computes values on the host: shapes during lowering, weights in the layout that kernels read, and reference results
-/// in tests. It caches every result. The program may grow between calls.
+/// in tests. Their sizes must be fixed: see specialize(). It caches every result. The program may grow between calls.
 class Evaluator {
  public:
   /// Gives the value of the program's input number `index`, or throws.
@@ -20,8 +20,6 @@ class Evaluator {
   Tensor evaluate(Value value);
   /// Sets the value's result, so that it is not computed.
   void provide(Value value, Tensor result) { results_.insert_or_assign(value, std::move(result)); }
-  /// Drops the cached results of everything but constants.
-  void forget_variables();
 
  private:
   const Program& program_;

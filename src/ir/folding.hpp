@@ -12,11 +12,12 @@ constexpr bool is_anchor(Op op) {
   return op == Op::contract || op == Op::attention || op == Op::reduce || op == Op::library_op;
 }
 
-/// A node's footprint: how many stored elements it is computed from, capped at its own size.
+/// A node's footprint: how many stored elements it is computed from, capped at its own size. Sizes count as their most.
 template <class Footprints>
 std::int64_t footprint_of(const Node& node, const Footprints& footprint_of_operand) {
-  std::int64_t sources = node.op == Op::input || node.op == Op::constant || is_anchor(node.op) ? node.size : 0;
-  for (const Value operand : node.operands) sources = std::min(sources + footprint_of_operand(operand), node.size);
+  const std::int64_t size = std::min(node.size.most(), kUnbounded / 4);
+  std::int64_t sources = node.op == Op::input || node.op == Op::constant || is_anchor(node.op) ? size : 0;
+  for (const Value operand : node.operands) sources = std::min(sources + footprint_of_operand(operand), size);
   return sources;
 }
 
@@ -27,7 +28,7 @@ inline bool is_folded(const Node& node, std::int64_t footprint) {
   if (node.op == Op::kept) return true;
   if (!node.is_constant || node.op == Op::view || node.op == Op::iota) return false;
   const bool is_layout = node.op == Op::map && node.function == Function::copy;
-  return is_layout || is_anchor(node.op) || node.size <= std::max(kSmall, 2 * footprint);
+  return is_layout || is_anchor(node.op) || node.size.fixed() <= std::max(kSmall, 2 * footprint);
 }
 
 }  // namespace reprise::ir

@@ -206,7 +206,7 @@ Tensor map(const Node& node, const std::vector<Tensor>& operands) {
     second = Tensor{first.type(), first.shape()};
   }
   return visit_wide(first, [&]<class T>(T) {
-    Tensor result{first.type(), node.shape};
+    Tensor result{first.type(), fixed(node.shape)};
     std::ranges::transform(first.values<T>(), second.values<T>(), result.mutable_values<T>().data(),
                            function_on<T>(function));
     return cast(result, node.type);
@@ -217,7 +217,7 @@ Tensor reduce(const Node& node, const Tensor& x) {
   const Tensor wide = is_float(x.type()) ? cast(x, ElementType::float64) : widen(x);
   const std::int64_t length = x.shape().back();
   return visit_wide(wide, [&]<class T>(T) {
-    Tensor result{wide.type(), node.shape};
+    Tensor result{wide.type(), fixed(node.shape)};
     const Scalar<T> function = function_on<T>(node.function);
     const T* row = wide.values<T>().data();
     for (T& folded : result.mutable_values<T>()) {
@@ -232,14 +232,14 @@ Tensor reduce(const Node& node, const Tensor& x) {
 Tensor contract(const Node& node, const Tensor& a, const Tensor& b) {
   const Tensor left = widen(a);
   const Tensor right = widen(b);
-  const std::int64_t rows = node.shape[1];
-  const std::int64_t columns = node.shape[2];
+  const std::int64_t rows = node.shape[1].fixed();
+  const std::int64_t columns = node.shape[2].fixed();
   const std::int64_t length = a.shape()[2];
   return visit_wide(left, [&]<class T>(T) {
     using Sum = std::conditional_t<std::is_integral_v<T>, std::uint64_t, double>;
-    Tensor result{left.type(), node.shape};
+    Tensor result{left.type(), fixed(node.shape)};
     T* to = result.mutable_values<T>().data();
-    for (std::int64_t row = 0; row < node.shape[0] * rows; ++row) {
+    for (std::int64_t row = 0; row < node.shape[0].fixed() * rows; ++row) {
       const T* const x = left.values<T>().data() + row * length;
       const T* const y = right.values<T>().data() + row / rows * columns * length;
       for (std::int64_t column = 0; column < columns; ++column)

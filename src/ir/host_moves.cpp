@@ -11,7 +11,7 @@
 namespace reprise::ir::host {
 namespace {
 
-using Dimensions = std::vector<Dimension>;
+using Dimensions = std::vector<FixedDimension>;
 
 /// Calls `visit` with the offset of each position, in row-major order.
 template <class Visit>
@@ -65,8 +65,8 @@ template <std::int64_t kWidth>
 void copy_by_tiles(std::byte* to, const std::byte* from, Dimensions outer) {
   constexpr std::int64_t kTile = 32;
   outer.insert(outer.begin(), {1, 0});
-  const Dimension columns = outer.back();
-  const Dimension rows = outer[outer.size() - 2];
+  const FixedDimension columns = outer.back();
+  const FixedDimension rows = outer[outer.size() - 2];
   outer.resize(outer.size() - 2);
   for_each_offset(outer, [&](std::int64_t offset) {
     for (std::int64_t top = 0; top < rows.extent; top += kTile) {
@@ -176,10 +176,10 @@ void copy_elements(std::byte* to, const std::byte* from, const Dimensions& dimen
 /// Writes `part` into the node's result, starting at `corner`.
 void place(const Tensor& part, const Node& whole, std::byte* to, const Shape& corner) {
   if (part.size() == 0) return;
-  const Shape strides = dense_strides(whole.shape);
+  const Shape strides = dense_strides(fixed(whole.shape));
   const auto width = static_cast<std::int64_t>(bytes_of(whole.type));
   for (std::size_t axis = 0; axis < corner.size(); ++axis) to += corner[axis] * strides[axis] * width;
-  Dimensions dimensions = coalesce(part.shape(), strides);
+  Dimensions dimensions = fixed_dimensions(sizes_of(part.shape()), sizes_of(strides));
   const std::int64_t run = take_run(dimensions) * width;
   const std::byte* from = part.bytes().data();
   for_each_offset(dimensions, [&](std::int64_t offset) {
@@ -192,8 +192,8 @@ void place(const Tensor& part, const Node& whole, std::byte* to, const Shape& co
 
 void write_view(const Node& node, const Tensor& source, std::byte* to) {
   const auto width = static_cast<std::int64_t>(bytes_of(node.type));
-  const std::byte* const from = source.bytes().data() + node.offset * width;
-  Dimensions dimensions = coalesce(node.shape, node.strides);
+  const std::byte* const from = source.bytes().data() + node.offset.fixed() * width;
+  Dimensions dimensions = fixed_dimensions(node.shape, node.strides);
   const std::int64_t run = take_run(dimensions) * width;
   if (run > 32 || dimensions.empty()) {
     for_each_offset(dimensions, [&](std::int64_t offset) {
@@ -204,9 +204,9 @@ void write_view(const Node& node, const Tensor& source, std::byte* to) {
   }
   // Copy short contiguous runs as the widest words whose size divides the run and every stride.
   std::int64_t all_sizes = run | 16;
-  for (const Dimension& dimension : dimensions) all_sizes |= dimension.stride * width;
+  for (const FixedDimension& dimension : dimensions) all_sizes |= dimension.stride * width;
   const std::int64_t word = all_sizes & -all_sizes;
-  for (Dimension& dimension : dimensions) dimension.stride = dimension.stride * width / word;
+  for (FixedDimension& dimension : dimensions) dimension.stride = dimension.stride * width / word;
   if (run > word) dimensions.push_back({run / word, 1});
   switch (word) {
     case 1: copy_elements<1>(to, from, dimensions); break;
@@ -218,11 +218,11 @@ void write_view(const Node& node, const Tensor& source, std::byte* to) {
 }
 
 void write_pad(const Node& node, const Tensor& source, const Tensor& fill, std::byte* to) {
-  const std::size_t size = bytes_of(node.type, element_count(node.shape));
+  const std::size_t size = bytes_of(node.type, element_count(fixed(node.shape)));
   std::ranges::copy(fill.bytes(), to);
   for (std::size_t done = fill.bytes().size(); done < size; done *= 2)
     std::memcpy(to + done, to, std::min(done, size - done));
-  place(source, node, to, node.before);
+  place(source, node, to, fixed(node.before));
 }
 
 void write_concat(const Node& node, const std::vector<Tensor>& parts, std::byte* to) {
@@ -234,25 +234,25 @@ void write_concat(const Node& node, const std::vector<Tensor>& parts, std::byte*
 }
 
 Tensor view(const Node& node, const Tensor& source) {
-  Dimensions dimensions = coalesce(node.shape, node.strides);
+  Dimensions dimensions = fixed_dimensions(node.shape, node.strides);
   if (const std::int64_t run = take_run(dimensions); dimensions.empty()) {
     const auto width = static_cast<std::int64_t>(bytes_of(node.type));
-    return {node.type, node.shape, source.bytes().subspan(node.offset * width, run * width),
+    return {node.type, fixed(node.shape), source.bytes().subspan(node.offset.fixed() * width, run * width),
             std::make_shared<Tensor>(source)};
   }
-  Tensor result{node.type, node.shape};
+  Tensor result{node.type, fixed(node.shape)};
   write_view(node, source, result.mutable_bytes().data());
   return result;
 }
 
 Tensor pad(const Node& node, const Tensor& source, const Tensor& fill) {
-  Tensor result{node.type, node.shape};
+  Tensor result{node.type, fixed(node.shape)};
   write_pad(node, source, fill, result.mutable_bytes().data());
   return result;
 }
 
 Tensor concat(const Node& node, const std::vector<Tensor>& parts) {
-  Tensor result{node.type, node.shape};
+  Tensor result{node.type, fixed(node.shape)};
   write_concat(node, parts, result.mutable_bytes().data());
   return result;
 }
@@ -260,7 +260,7 @@ Tensor concat(const Node& node, const std::vector<Tensor>& parts) {
 Tensor gather(const Node& node, const Tensor& data, const Tensor& indices) {
   const std::int64_t extent = data.shape()[node.axis];
   const std::size_t run = bytes_of(node.type, dense_strides(data.shape())[node.axis]);
-  Tensor result{node.type, node.shape};
+  Tensor result{node.type, fixed(node.shape)};
   std::byte* to = result.mutable_bytes().data();
   for (std::size_t block = 0; block < data.bytes().size(); block += extent * run) {
     for (const std::int64_t index : indices.values<std::int64_t>()) {

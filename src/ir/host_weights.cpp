@@ -26,7 +26,7 @@ bool fits_float(ElementType type) { return type == ElementType::float32 || is_ha
 
 bool is_alias(const Node& node) {
   if (node.op != Op::view) return node.op == Op::kept || (node.op == Op::map && node.function == Function::copy);
-  const std::vector<Dimension> dimensions = coalesce(node.shape, node.strides);
+  const std::vector<FixedDimension> dimensions = fixed_dimensions(node.shape, node.strides);
   return dimensions.empty() || (dimensions.size() == 1 && dimensions[0].stride == 1);
 }
 
@@ -63,7 +63,7 @@ Tensor WeightEvaluator::evaluate(Value value) {
 int WeightEvaluator::streaming_cost(const Node& node) const {
   if (!fits_float(node.type) || node.size == 0 || (node.op != Op::map && node.op != Op::view)) return 0;
   if (node.op == Op::view && !is_alias(node)) {
-    const auto [extent, stride] = coalesce(node.shape, node.strides).back();
+    const auto [extent, stride] = fixed_dimensions(node.shape, node.strides).back();
     return extent >= kShortestRun && (stride == 0 || stride == 1) ? 1 : 0;
   }
   if (!is_alias(node) && node.function != Function::cast && !host::is_arithmetic(node.function)) return 0;
@@ -95,9 +95,9 @@ const Tensor& WeightEvaluator::stored(Value value) {
 Tensor WeightEvaluator::compute(Value value) {
   const Node& node = program_[value];
   const auto written_by = [&](const auto& write) {
-    const std::span<std::byte> to = take(bytes_of(node.type, node.size));
+    const std::span<std::byte> to = take(bytes_of(node.type, node.size.fixed()));
     write(to.data());
-    return Tensor{node.type, node.shape, to};
+    return Tensor{node.type, fixed(node.shape), to};
   };
   if (node.op == Op::map && !is_alias(node) && streamed_.contains(value))
     return written_by([&](std::byte* to) { write_pieces(value, to); });
@@ -142,12 +142,12 @@ void WeightEvaluator::read_map(const Node& node, std::int64_t first, std::span<f
 }
 
 void WeightEvaluator::read_view(const Node& node, std::int64_t first, std::span<float> to) {
-  if (is_alias(node)) return read(node.operands[0], node.offset + first, to);
-  const std::vector<Dimension> dimensions = coalesce(node.shape, node.strides);
+  if (is_alias(node)) return read(node.operands[0], node.offset.fixed() + first, to);
+  const std::vector<FixedDimension> dimensions = fixed_dimensions(node.shape, node.strides);
   const std::byte* const source = stored(node.operands[0]).bytes().data();
   const auto [extent, stride] = dimensions.back();
   while (!to.empty()) {
-    std::int64_t offset = node.offset;
+    std::int64_t offset = node.offset.fixed();
     std::int64_t rest = first;
     for (std::size_t axis = dimensions.size(); axis-- > 0; rest /= dimensions[axis].extent)
       offset += rest % dimensions[axis].extent * dimensions[axis].stride;
@@ -162,16 +162,16 @@ void WeightEvaluator::read_view(const Node& node, std::int64_t first, std::span<
 
 void WeightEvaluator::write_pieces(Value value, std::byte* to) {
   const Node& node = program_[value];
-  for_each_piece(node.size, [&](std::int64_t first, std::span<float> piece) {
+  for_each_piece(node.size.fixed(), [&](std::int64_t first, std::span<float> piece) {
     read_map(node, first, piece);
     host::write_floats(node.type, piece, to + bytes_of(node.type, first));
   });
 }
 
 void WeightEvaluator::write_sums(const Node& node, std::byte* to) {
-  const std::int64_t length = program_[node.operands[0]].shape.back();
+  const std::int64_t length = program_[node.operands[0]].shape.back().fixed();
   double sum = 0;
-  for_each_piece(node.size * length, [&](std::int64_t first, std::span<float> piece) {
+  for_each_piece(node.size.fixed() * length, [&](std::int64_t first, std::span<float> piece) {
     read(node.operands[0], first, piece);
     while (!piece.empty()) {
       const std::int64_t count = std::min(length - first % length, std::ssize(piece));
@@ -185,17 +185,17 @@ void WeightEvaluator::write_sums(const Node& node, std::byte* to) {
 
 void WeightEvaluator::write_matmul(const Node& node, std::byte* to) {
   // Convert the operand with fewer rows to floats once, and stream the other operand's rows past it.
-  const std::size_t few = node.shape[1] <= node.shape[2] ? 0 : 1;
-  const std::int64_t held_rows = node.shape[1 + few];
-  const std::int64_t passing_rows = node.shape[2 - few];
-  const std::int64_t length = program_[node.operands[0]].shape[2];
+  const std::size_t few = node.shape[1].fixed() <= node.shape[2].fixed() ? 0 : 1;
+  const std::int64_t held_rows = node.shape[1 + few].fixed();
+  const std::int64_t passing_rows = node.shape[2 - few].fixed();
+  const std::int64_t length = program_[node.operands[0]].shape[2].fixed();
   const auto read_all = [&](Value value, std::int64_t first, std::span<float> all) {
     for (std::int64_t done = 0; done < std::ssize(all); done += kPiece)
       read(value, first + done, all.subspan(done, std::min(kPiece, std::ssize(all) - done)));
   };
   std::vector<float> held(held_rows * length);
   std::vector<float> row(length);
-  for (std::int64_t batch = 0; batch < node.shape[0]; ++batch) {
+  for (std::int64_t batch = 0; batch < node.shape[0].fixed(); ++batch) {
     read_all(node.operands[few], batch * held_rows * length, held);
     for (std::int64_t i = 0; i < passing_rows; ++i) {
       read_all(node.operands[1 - few], (batch * passing_rows + i) * length, row);

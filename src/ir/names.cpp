@@ -7,6 +7,7 @@ std::string_view name_of(Op op) {
     case Op::input: return "input";
     case Op::constant: return "constant";
     case Op::iota: return "iota";
+    case Op::size: return "size";
     case Op::map: return "map";
     case Op::view: return "view";
     case Op::pad: return "pad";

@@ -24,8 +24,11 @@ std::string list_of(const std::vector<Value>& values) {
   return text;
 }
 
-/// Not to_string(Shape), which writes -1 as an open extent.
-std::string numbers(const Shape& values) { return list_of<std::int64_t>(view(values, {std::ssize(values)})); }
+std::string numbers(const Sizes& values) {
+  std::string text;
+  for (const Size& value : values) text += " " + (value.is_fixed() ? to_string(value) : "(" + to_string(value) + ")");
+  return text;
+}
 
 std::string details_of(const Node& node) {
   constexpr std::size_t kMostShown = 8;
@@ -34,7 +37,8 @@ std::string details_of(const Node& node) {
     case Op::constant:
       if (!node.data || node.data->size() > kMostShown) return " ...";
       return is_float(node.type) ? list_of<float>(*node.data) : list_of<std::int64_t>(*node.data);
-    case Op::view: return fmt::format(" strides{} offset {}", numbers(node.strides), node.offset);
+    case Op::size: return " " + to_string(node.offset);
+    case Op::view: return fmt::format(" strides{} offset {}", numbers(node.strides), to_string(node.offset));
     case Op::pad: return " before" + numbers(node.before);
     case Op::concat:
     case Op::gather: return fmt::format(" axis {}", node.axis);
@@ -50,7 +54,7 @@ std::string details_of(const Node& node) {
 std::string to_string(const Program& program, Value value) {
   const Node& node = program[value];
   return fmt::format("%{} = {}{}{} : {} {}", value.id, node.op == Op::map ? name_of(node.function) : name_of(node.op),
-                     list_of(node.operands), details_of(node), name_of(node.type), reprise::to_string(node.shape));
+                     list_of(node.operands), details_of(node), name_of(node.type), to_string(node.shape));
 }
 
 std::string to_string(const Program& program) {

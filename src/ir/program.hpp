@@ -7,10 +7,12 @@
 #include <vector>
 
 #include "core/hash.hpp"
+#include "ir/size.hpp"
 #include "reprise/tensor.hpp"
 
-/// The intermediate representation: the primitives that every operator is lowered to. Shapes are plain integers. Every
-/// value is defined as a dense row-major tensor, even if fusion means that it is never stored.
+/// The intermediate representation: the primitives that every operator is lowered to. Shapes are Sizes, which
+/// may hold symbols. Every value is defined as a dense row-major tensor, even if fusion means that it is never stored.
+/// A value that is not empty in one run of a plan is not empty in any.
 namespace reprise::ir {
 
 /// Refers to a node of a Program. Each node has one result, so this refers to that result too.
@@ -23,6 +25,7 @@ enum class Op : std::uint8_t {
   input,       ///< The program's input number `index`.
   constant,    ///< The tensor `data`.
   iota,        ///< 0, 1, 2, ... as int64, of rank 1.
+  size,        ///< The value of `offset`, which is not fixed, as an int64 scalar.
   map,         ///< Elementwise: applies `function`. Every operand has the result's shape.
   view,        ///< result[i...] = element `offset + sum(i * strides)` of the operand, counted in row-major order.
   pad,         ///< Operand 0 placed at `before` in the result's shape; the rest is operand 1, a scalar.
@@ -113,17 +116,17 @@ struct LibraryOp;
 struct Node {
   Op op = Op::constant;
   ElementType type = ElementType::float32;
-  Shape shape;
+  Sizes shape;
   std::vector<Value> operands;
 
   Function function = Function::copy;
   std::int64_t axis = 0;
   std::int64_t index = 0;
-  std::int64_t offset = 0;
-  Shape strides;
-  Shape before;
+  Size offset;
+  Sizes strides;
+  Sizes before;
   const LibraryOp* library_op = nullptr;
-  std::vector<std::int64_t> parameters;
+  Sizes parameters;
   std::optional<Tensor> data;
   Digest identity;               ///< For a constant: a hash that identifies `data`.
   bool zero_empty_rows = false;  ///< For an attention: a row whose softmax would be NaN gets weights of zero.
@@ -133,8 +136,8 @@ struct Node {
   bool is_quick = false;    ///< The function may use a fast approximation, a few float32 ULP off.
 
   // Set by the Builder.
-  std::int64_t size = 0;     ///< The number of elements.
-  bool is_constant = false;  ///< Depends on no input and on no Op::kept node.
+  Size size;                 ///< The number of elements.
+  bool is_constant = false;  ///< Depends on no input, no symbol and no Op::kept node.
   Digest key;                ///< A hash of the computation. It holds across programs of the same model.
   std::vector<int> origins;  ///< The ONNX nodes that this node was lowered from.
 };
@@ -162,6 +165,11 @@ struct Program {
 inline Value under_views(const Program& program, Value value) {
   while (program[value].op == Op::view) value = program[value].operands[0];
   return value;
+}
+
+/// Whether the value is a constant, or a view of one. A bias that is broadcast to a symbolic shape is not constant.
+inline bool reads_constant(const Program& program, Value value) {
+  return program[under_views(program, value)].is_constant;
 }
 
 }  // namespace reprise::ir

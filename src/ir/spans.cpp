@@ -74,7 +74,7 @@ void extrapolate(const Spans& spans, std::int64_t axis, std::int64_t begin, std:
 
 Spans trace_map(const Node& node, const Operands& operands) {
   if (operands.size() == 1) return operands[0];
-  Spans result{node.shape};
+  Spans result{fixed(node.shape)};
   const std::span<Span> to = result.all();
   for (const Spans& operand : operands) {
     const std::span<const Span> from = operand.all();
@@ -94,7 +94,7 @@ Spans trace_pad(const Node& node, const Operands& operands) {
   Spans result{host::pad(for_spans(node), operands[0].words(), operands[1].words())};
   if (operands[1].all()[0] != Span{}) return result;
   for (std::int64_t axis = 0; axis < std::ssize(node.shape); ++axis)
-    extrapolate(result, axis, node.before[axis], operands[0].shape()[axis]);
+    extrapolate(result, axis, node.before[axis].fixed(), operands[0].shape()[axis]);
   return result;
 }
 
@@ -134,7 +134,7 @@ Spans trace_gather(const Node& node, const Spans& data, const Spans& indices) {
   const std::int64_t inner = dense_strides(data.shape())[node.axis];
   const std::span<const Span> from = data.all();
   const std::span<const Span> choices = indices.all();
-  Spans result{node.shape};
+  Spans result{fixed(node.shape)};
   Span* to = result.all().data();
   for (std::int64_t start = 0; start < std::ssize(from); start += extent * inner) {
     std::vector<Span> lines(inner);
@@ -149,11 +149,11 @@ Spans trace_gather(const Node& node, const Spans& data, const Spans& indices) {
 }
 
 Spans trace_contract(const Node& node, const Operands& operands) {
-  const std::int64_t rows = node.shape[1];
-  const std::int64_t columns = node.shape[2];
-  const std::vector<Span> of_rows = hulls(operands[0], node.shape[0] * rows);
-  const std::vector<Span> of_columns = hulls(operands[1], node.shape[0] * columns);
-  Spans result{node.shape};
+  const std::int64_t rows = node.shape[1].fixed();
+  const std::int64_t columns = node.shape[2].fixed();
+  const std::vector<Span> of_rows = hulls(operands[0], node.shape[0].fixed() * rows);
+  const std::vector<Span> of_columns = hulls(operands[1], node.shape[0].fixed() * columns);
+  Spans result{fixed(node.shape)};
   Span* to = result.all().data();
   for (std::int64_t row = 0; row < std::ssize(of_rows); ++row) {
     for (Span column : std::span{of_columns}.subspan(row / rows * columns, columns)) *to++ = column |= of_rows[row];
@@ -174,31 +174,31 @@ void accumulate(std::vector<Span>& steps, Span start, const Span& whole) {
 Spans trace_scan(const Node& node, const Operands& operands) {
   const std::span<const Span> from = operands[0].all();
   const Span whole = hull(from);
-  const std::int64_t length = node.shape[1];
-  const std::int64_t inner = node.shape[2];
-  Spans result{node.shape};
+  const std::int64_t length = node.shape[1].fixed();
+  const std::int64_t inner = node.shape[2].fixed();
+  Spans result{fixed(node.shape)};
   const std::span<Span> to = result.all();
   std::vector<Span> steps(length);
-  for (std::int64_t line = 0; line < node.size / length; ++line) {
+  for (std::int64_t line = 0; line < node.size.fixed() / length; ++line) {
     const auto place = [&](std::int64_t i) { return (line / inner * length + i) * inner + line % inner; };
     for (std::int64_t i = 0; i < length; ++i) steps[i] = from[place(i)];
     accumulate(steps, {}, whole);
     for (std::int64_t i = 0; i < length; ++i) to[place(i)] = steps[i];
   }
-  if (operands.size() > 2) widen(result, hulls(operands[2], node.shape[0]));
+  if (operands.size() > 2) widen(result, hulls(operands[2], node.shape[0].fixed()));
   return result;
 }
 
 Spans trace_recurrence(const Node& node, const Operands& operands) {
   const Cell cell = Cell::from_parameters(node.parameters);
-  const std::int64_t length = node.shape[0] - cell.states();
-  const std::int64_t directions = node.shape[1];
-  const std::int64_t batch = node.shape[2];
+  const std::int64_t length = node.shape[0].fixed() - cell.states();
+  const std::int64_t directions = node.shape[1].fixed();
+  const std::int64_t batch = node.shape[2].fixed();
   const std::int64_t lines = directions * batch;
   const std::vector<Span> inputs = hulls(operands[0], length * lines);
   const std::vector<Span> first_states = hulls(operands[4], cell.states() * lines);
   const Span whole = hull(inputs);
-  std::vector<Span> rows(node.shape[0] * lines);
+  std::vector<Span> rows(node.shape[0].fixed() * lines);
   std::vector<Span> steps(length);
   for (std::int64_t line = 0; line < lines; ++line) {
     const std::int64_t direction = line / batch;
@@ -208,10 +208,10 @@ Spans trace_recurrence(const Node& node, const Operands& operands) {
     Span start;
     for (std::int64_t state = 0; state < cell.states(); ++state) start |= first_states[state * lines + line];
     accumulate(steps, start, whole);
-    for (std::int64_t i = 0; i < node.shape[0]; ++i)
+    for (std::int64_t i = 0; i < node.shape[0].fixed(); ++i)
       rows[(i < length ? time(i) : i) * lines + line] = steps[std::min(i, length - 1)];
   }
-  Spans result{node.shape};
+  Spans result{fixed(node.shape)};
   widen(result, rows);
   for (const Spans& shared : std::span{operands}.subspan(1, 3)) widen(result, hulls(shared, 1));
   return result;
@@ -219,7 +219,7 @@ Spans trace_recurrence(const Node& node, const Operands& operands) {
 
 /// Each of `count` parts of the result depends on its part of operand 0, and on all of the other operands.
 Spans trace_parts(const Node& node, const Operands& operands, std::int64_t count) {
-  Spans result{node.shape};
+  Spans result{fixed(node.shape)};
   for (std::size_t i = 0; i < operands.size(); ++i) widen(result, hulls(operands[i], i == 0 ? count : 1));
   return result;
 }
@@ -227,8 +227,10 @@ Spans trace_parts(const Node& node, const Operands& operands, std::int64_t count
 Spans trace_library_op(const Node& node, const Operands& operands) {
   if (node.library_op == &kScan) return trace_scan(node, operands);
   if (node.library_op == &kRecurrence) return trace_recurrence(node, operands);
-  if (node.library_op == &kFourier || node.library_op == &kSort) return trace_parts(node, operands, node.shape[0]);
-  return trace_parts(node, operands, node.library_op == &kPackedMatmul ? node.shape[0] * node.shape[1] : 1);
+  if (node.library_op == &kFourier || node.library_op == &kSort)
+    return trace_parts(node, operands, node.shape[0].fixed());
+  return trace_parts(node, operands,
+                     node.library_op == &kPackedMatmul ? node.shape[0].fixed() * node.shape[1].fixed() : 1);
 }
 
 }  // namespace
@@ -252,8 +254,8 @@ std::optional<Spans> hulls_in_view(const Node& view, const Spans& source, std::i
   const std::span<Span> all = windows.all();
   std::ranges::copy(source.all(), all.begin());
   for (; length > 1; starts.shape.pop_back(), starts.strides.pop_back()) {
-    const std::int64_t extent = starts.shape.back();
-    const std::int64_t stride = starts.strides.back();
+    const std::int64_t extent = starts.shape.back().fixed();
+    const std::int64_t stride = starts.strides.back().fixed();
     if (length % extent != 0) return std::nullopt;
     length /= extent;
     if (stride < 0) starts.offset += stride * (extent - 1);
@@ -264,7 +266,7 @@ std::optional<Spans> hulls_in_view(const Node& view, const Spans& source, std::i
       for (std::int64_t i = 0; i + distance < std::ssize(all); ++i) all[i] |= all[i + distance];
     }
   }
-  starts.size = element_count(starts.shape);
+  starts.size = product(starts.shape);
   return Spans{host::view(starts, windows.words())};
 }
 
@@ -277,7 +279,7 @@ Spans trace_node(const Node& node, const std::vector<Spans>& operands, const std
     case Op::gather:
       return indices ? trace_constant_gather(node, operands[0], *indices)
                      : trace_gather(node, operands[0], operands[1]);
-    case Op::reduce: return trace_parts(node, operands, node.size);
+    case Op::reduce: return trace_parts(node, operands, node.size.fixed());
     case Op::contract: return trace_contract(node, operands);
     case Op::library_op: return trace_library_op(node, operands);
     default: return trace_parts(node, operands, 1);

@@ -9,13 +9,13 @@
 namespace reprise::ir {
 
 struct Dimension {
-  std::int64_t extent;
-  std::int64_t stride;
+  Size extent;
+  Size stride;
 };
 
 /// Merges adjacent axes where the strides allow, and drops axes of extent 1. The result, outermost first, visits the
 /// same elements in the same order.
-inline std::vector<Dimension> coalesce(const Shape& shape, const Shape& strides) {
+inline std::vector<Dimension> coalesce(const Sizes& shape, const Sizes& strides) {
   std::vector<Dimension> dimensions;
   dimensions.reserve(shape.size());
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -29,9 +29,21 @@ inline std::vector<Dimension> coalesce(const Shape& shape, const Shape& strides)
   return dimensions;
 }
 
+struct FixedDimension {
+  std::int64_t extent;
+  std::int64_t stride;
+};
+
+/// The same for the host, which computes only with fixed sizes.
+inline std::vector<FixedDimension> fixed_dimensions(const Sizes& shape, const Sizes& strides) {
+  std::vector<FixedDimension> dimensions;
+  for (const auto& [extent, stride] : coalesce(shape, strides)) dimensions.push_back({extent.fixed(), stride.fixed()});
+  return dimensions;
+}
+
 /// Whether a view reads consecutive elements, starting at its operand's first.
 inline bool is_dense(const Node& view) {
-  std::int64_t next = 1;
+  Size next = 1;
   for (std::size_t axis = view.shape.size(); axis-- > 0; next *= view.shape[axis]) {
     if (view.shape[axis] != 1 && view.strides[axis] != next) return false;
   }
@@ -47,7 +59,7 @@ inline bool is_reshape(const Program& program, const Node& node) {
 inline std::vector<std::int64_t> storage_order(const Node& view) {
   std::vector<std::int64_t> order;
   for (std::int64_t axis = 0; axis < std::ssize(view.shape); ++axis) order.push_back(axis);
-  const auto rank = [&](std::int64_t axis) { return view.shape[axis] == 1 ? kMaxElements : view.strides[axis]; };
+  const auto rank = [&](std::int64_t axis) { return view.shape[axis] == 1 ? kUnbounded : view.strides[axis].most(); };
   std::ranges::stable_sort(order, [&](std::int64_t a, std::int64_t b) { return rank(a) > rank(b); });
   return order;
 }
@@ -55,7 +67,7 @@ inline std::vector<std::int64_t> storage_order(const Node& view) {
 /// Undoes a permutation: the view of `view` that puts its elements back in their operand's order.
 inline Node inverse(const Node& view) {
   Node result{.op = Op::view};
-  const Shape strides = dense_strides(view.shape);
+  const Sizes strides = dense_strides(view.shape);
   for (const std::int64_t axis : storage_order(view)) {
     result.shape.push_back(view.shape[axis]);
     result.strides.push_back(strides[axis]);
@@ -66,10 +78,11 @@ inline Node inverse(const Node& view) {
 /// Whether a node is a view that keeps each of its operand's elements once: a mix of reshapes and transposes.
 inline bool is_permutation(const Program& program, const Node& node) {
   if (node.op != Op::view || node.size != program[node.operands[0]].size) return false;
-  for (std::int64_t next = 1; next < node.size;) {
+  Size next = 1;
+  for (std::size_t steps = 0; next != node.size; ++steps) {
     std::size_t axis = 0;
     while (axis < node.shape.size() && (node.shape[axis] == 1 || node.strides[axis] != next)) ++axis;
-    if (axis == node.shape.size()) return false;
+    if (axis == node.shape.size() || steps == node.shape.size()) return false;
     next *= node.shape[axis];
   }
   return node.offset == 0;

@@ -15,13 +15,15 @@ class NodeCheck {
 
   void run() const {
     for (const Value x : node_.operands) require(x.id >= 0 && x < value_, "an operand does not come before it");
-    require(std::ranges::all_of(node_.shape, [](std::int64_t extent) { return extent >= 0; }), "an extent is negative");
-    require(node_.size == element_count(node_.shape), "its size does not match its shape");
-    require(node_.size > 0 || node_.op == Op::input || node_.op == Op::constant, "it computes no elements");
+    require(std::ranges::all_of(node_.shape, [](const Size& extent) { return extent.most() >= 0; }),
+            "an extent is negative");
+    require(node_.size == product(node_.shape), "its size does not match its shape");
+    require(node_.size != 0 || node_.op == Op::input || node_.op == Op::constant, "it computes no elements");
     switch (node_.op) {
       case Op::input: return check_input();
       case Op::constant: return check_constant();
       case Op::iota: return check_leaf(node_.type == ElementType::int64 && rank() == 1, "it is not int64 of rank 1");
+      case Op::size: return check_leaf(node_.type == ElementType::int64 && rank() == 0, "it is not an int64 scalar");
       case Op::map: return check_map();
       case Op::view: return check_view();
       case Op::pad: return check_pad();
@@ -48,7 +50,7 @@ class NodeCheck {
   void require_type(std::size_t i, ElementType type) const {
     require(operand(i).type == type, "an operand has the wrong type");
   }
-  void require_shape(const Shape& shape) const { require(node_.shape == shape, "its shape does not fit its operands"); }
+  void require_shape(const Sizes& shape) const { require(node_.shape == shape, "its shape does not fit its operands"); }
 
   void check_leaf(bool holds, std::string_view otherwise) const {
     require_operands(0);
@@ -61,7 +63,8 @@ class NodeCheck {
   }
 
   void check_constant() const {
-    check_leaf(node_.data && node_.data->type() == node_.type && node_.data->shape() == node_.shape,
+    check_leaf(node_.data && node_.data->type() == node_.type &&
+                   (node_.size == 0 ? node_.data->size() == 0 : sizes_of(node_.data->shape()) == node_.shape),
                "its data does not match");
   }
 
@@ -84,14 +87,16 @@ class NodeCheck {
     require_operands(1);
     require_type(0, node_.type);
     require(node_.strides.size() == node_.shape.size(), "it needs one stride for each axis");
+    if (!is_fixed(node_.shape) || !is_fixed(node_.strides) || !node_.offset.is_fixed()) return;
     // Computed in double, so that a huge stride cannot overflow. Offsets that are in bounds are exact in double.
-    auto lowest = static_cast<double>(node_.offset);
+    auto lowest = static_cast<double>(node_.offset.fixed());
     double highest = lowest;
     for (std::int64_t axis = 0; axis < rank(); ++axis) {
-      const double reach = static_cast<double>(node_.strides[axis]) * static_cast<double>(node_.shape[axis] - 1);
+      const double reach =
+          static_cast<double>(node_.strides[axis].fixed()) * static_cast<double>(node_.shape[axis].fixed() - 1);
       (reach < 0 ? lowest : highest) += reach;
     }
-    require(lowest >= 0 && highest < static_cast<double>(operand(0).size), "it reaches outside its operand");
+    require(lowest >= 0 && highest < static_cast<double>(operand(0).size.most()), "it reaches outside its operand");
   }
 
   void check_pad() const {
@@ -101,17 +106,18 @@ class NodeCheck {
     require(operand(1).size == 1, "the fill is not a scalar");
     require(std::ssize(operand(0).shape) == rank() && std::ssize(node_.before) == rank(), "the ranks differ");
     for (std::int64_t axis = 0; axis < rank(); ++axis) {
-      const std::int64_t before = node_.before[axis];
-      require(before >= 0 && before <= node_.shape[axis] - operand(0).shape[axis], "the operand does not fit inside");
+      const Size& before = node_.before[axis];
+      require(before.most() >= 0 && !is_below(node_.shape[axis] - operand(0).shape[axis], before),
+              "the operand does not fit inside");
     }
   }
 
   void check_concat() const {
     require(node_.axis >= 0 && node_.axis < rank(), "it has no such axis");
-    std::int64_t total = 0;
+    Size total;
     for (std::size_t i = 0; i < node_.operands.size(); ++i) {
       require_type(i, node_.type);
-      Shape shape = operand(i).shape;
+      Sizes shape = operand(i).shape;
       require(std::ssize(shape) == rank(), "the ranks differ");
       total += shape[node_.axis];
       shape[node_.axis] = node_.shape[node_.axis];
@@ -124,9 +130,9 @@ class NodeCheck {
     require_operands(2);
     require_type(0, node_.type);
     require_type(1, ElementType::int64);
-    Shape shape = operand(0).shape;
+    Sizes shape = operand(0).shape;
     require(node_.axis >= 0 && node_.axis < std::ssize(shape), "the data has no such axis");
-    require(operand(0).size > 0, "the data is empty");
+    require(operand(0).size != 0, "the data is empty");
     shape.insert(shape.erase(shape.begin() + node_.axis), operand(1).shape.begin(), operand(1).shape.end());
     require_shape(shape);
   }
@@ -138,13 +144,14 @@ class NodeCheck {
     require(function == Function::add || function == Function::mul || function == Function::min ||
                 function == Function::max,
             "the function is not a reduction");
-    const Shape& shape = operand(0).shape;
-    require(!shape.empty() && shape.back() > 0, "there is nothing to fold");
+    const Sizes& shape = operand(0).shape;
+    require(!shape.empty() && shape.back() != 0, "there is nothing to fold");
     require_shape({shape.begin(), shape.end() - 1});
   }
 
-  Shape contracted(const Shape& a, const Shape& b) const {
-    require(a.size() == 3 && b.size() == 3 && a[0] == b[0] && a[2] == b[2] && a[2] > 0, "its operands do not contract");
+  Sizes contracted(const Sizes& a, const Sizes& b) const {
+    require(a.size() == 3 && b.size() == 3 && a[0] == b[0] && a[2] == b[2] && a[2] != 0,
+            "its operands do not contract");
     return {a[0], a[1], b[1]};
   }
 
@@ -163,7 +170,7 @@ class NodeCheck {
   }
 
   void check_library_op() const {
-    for (const Value x : node_.operands) require(program_[x].size > 0, "an operand is empty");
+    for (const Value x : node_.operands) require(program_[x].size != 0, "an operand is empty");
   }
 
   void check_attention() const {

@@ -32,6 +32,10 @@ void require_within(double amount, std::int64_t limit, std::string_view what) {
   fail(ErrorCode::unsupported, "{:.0f} {} are more than the limit of {}", amount, what, limit);
 }
 
+void require_within(const Dim& amount, std::int64_t limit, std::string_view what) {
+  if (amount > limit) require_within(static_cast<double>(amount.example()), limit, what);
+}
+
 Call::Call(Engine& engine, const Scope& scope, const onnx::Node& node, std::vector<std::optional<Expr>> inputs)
     : engine_{engine}, scope_{scope}, node_{node}, inputs_{std::move(inputs)} {}
 
@@ -138,6 +142,22 @@ std::int64_t Call::known_integer(Expr x) const {
   return known_integers(x)[0];
 }
 
+Dims Call::known_dims(Expr x) const {
+  require_within(x.size(), kMaxTable, "elements in a value that the host must know");
+  if (x.size() > kMaxShapeInput) return dims_of(known_integers(x));
+  return engine_.evaluate_dims(x.cast(ElementType::int64));
+}
+
+Dim Call::known_dim(Expr x) const {
+  if (x.size() != 1) invalid("a value of shape {} stands where one number is needed", to_string(x.shape()));
+  return known_dims(x)[0];
+}
+
+std::optional<Dims> Call::dim_list(std::string_view name, std::size_t input) const {
+  if (has(input)) return known_dims((*this)[input]);
+  return has(name) ? std::optional{dims_of(integers(name))} : std::nullopt;
+}
+
 std::optional<Ints> Call::list(std::string_view name, std::size_t input) const {
   if (has(input)) return known_integers((*this)[input]);
   return has(name) ? std::optional{integers(name)} : std::nullopt;
@@ -153,15 +173,19 @@ Expr Call::constant(const Tensor& data) const {
 Expr Call::weight(const Tensor& data) const { return unpacked_weight(engine_.builder(), data); }
 Expr Call::table(const Ints& values) const { return constant(copy_of(values)); }
 
+Expr Call::dim_table(const Dims& values) const {
+  return {engine_.builder(), engine_.builder().table(sizes_of(values))};
+}
+
 Expr Call::table(const std::vector<double>& values, ElementType type) const {
   return constant(ir::host::cast(copy_of(values), type));
 }
 
-Expr Call::full(ElementType type, Shape shape, double value) const {
-  return {engine_.builder(), engine_.builder().full(type, std::move(shape), value)};
+Expr Call::full(ElementType type, const Dims& shape, double value) const {
+  return {engine_.builder(), engine_.builder().full(type, sizes_of(shape), value)};
 }
 
-Expr Call::iota(std::int64_t extent) const { return {engine_.builder(), engine_.builder().iota(extent)}; }
+Expr Call::iota(const Dim& extent) const { return {engine_.builder(), engine_.builder().iota(extent.size())}; }
 
 Results Call::captures(std::string_view name) const { return engine_.captures(graph(name), scope_); }
 

@@ -31,6 +31,7 @@ inline constexpr std::string_view kNotSupported = " is not supported";
 
 /// Throws ErrorCode::unsupported if `amount` exceeds `limit`. `what` names the things counted.
 void require_within(double amount, std::int64_t limit, std::string_view what);
+void require_within(const Dim& amount, std::int64_t limit, std::string_view what);
 
 /// The most iterations that may be unrolled.
 inline constexpr std::int64_t kMaxSteps = 2048;
@@ -81,6 +82,13 @@ class Call {
   Ints known_integers(Expr x) const;
   std::vector<double> known_numbers(Expr x) const;
   std::int64_t known_integer(Expr x) const;
+  /// Integers that decide a shape. Unlike the above, these do not tie the plan to this run's values: shape arithmetic
+  /// gives formulas, and a number from an input or from data gives a new symbol. Use them for extents, offsets, pads
+  /// and counts, and the above for axes and for what chooses between lowerings.
+  Dims known_dims(Expr x) const;
+  Dim known_dim(Expr x) const;
+  /// Like list(), through known_dims().
+  std::optional<Dims> dim_list(std::string_view name, std::size_t input) const;
   /// A list that older operator sets give as the attribute `name`, and newer ones as an input.
   std::optional<Ints> list(std::string_view name, std::size_t input) const;
 
@@ -88,9 +96,11 @@ class Call {
   /// Like constant(), for a tensor that the model owns, whose content then need not be hashed.
   Expr weight(const Tensor& data) const;
   Expr table(const Ints& values) const;
+  /// An int64 vector, which is a constant if every Dim is fixed. It is for a few numbers, such as a shape.
+  Expr dim_table(const Dims& values) const;
   Expr table(const std::vector<double>& values, ElementType type) const;
-  Expr full(ElementType type, Shape shape, double value) const;
-  Expr iota(std::int64_t extent) const;
+  Expr full(ElementType type, const Dims& shape, double value) const;
+  Expr iota(const Dim& extent) const;
 
   /// A loop's body. From the iteration number (an int64 scalar) and the loop-carried states, it returns the new states
   /// followed by its rows: the per-iteration outputs, which ONNX calls scan outputs.
@@ -98,7 +108,7 @@ class Call {
   /// Lowers a loop of at least one iteration, whose body is compiled once. Returns the final states, then each row
   /// output stacked along a new first axis. `body` must keep the states' shapes, and from outside may read only weights
   /// and `reads`.
-  Results repeat(std::int64_t steps, const Results& states, const Results& reads, const Body& body) const;
+  Results repeat(const Dim& steps, const Results& states, const Results& reads, const Body& body) const;
 
   /// Lowers the subgraph in the attribute `name`.
   Results run(std::string_view name, const Results& arguments) const;

@@ -1,10 +1,13 @@
 #include "lowering/engine.hpp"
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 #include <utility>
 
 #include "core/cancellation.hpp"
 #include "core/limits.hpp"
+#include "core/printable.hpp"
 #include "core/tensor.hpp"
 #include "lowering/nibbles.hpp"
 #include "lowering/operator_table.hpp"
@@ -35,16 +38,17 @@ int NodeNames::number(const std::string& name) {
 }
 
 Engine::Engine(const OperatorTable& operators, const onnx::Model& model, const std::vector<InputSignature>& inputs,
-               NodeNames& names, const Follow& follow)
+               NodeNames& names, const Follow& follow, ir::SymbolValues symbol_values)
     : operators_{operators},
       model_{model},
       inputs_{inputs},
       names_{names},
+      symbols_{{symbol_values.begin(), symbol_values.end()}},
       budget_{builder_.program(), model},
-      host_{builder_.program(), inputs, budget_},
+      host_{builder_, inputs, budget_},
       segmenter_{builder_, model, host_, follow} {}
 
-Assumptions Engine::run() && {
+void Engine::run() && {
   const onnx::Graph& graph = model_.graph;
   if (inputs_.size() != graph.inputs.size()) {
     fail(ErrorCode::invalid_argument, "the model has {} inputs, but {} were given", graph.inputs.size(),
@@ -52,26 +56,56 @@ Assumptions Engine::run() && {
   }
   Scope scope{.graph = &graph, .opset = standard_version(model_.opsets, kNewestOpset)};
   scope.values.reserve(graph.inputs.size() + graph.nodes.size());
-  for (std::size_t i = 0; i < inputs_.size(); ++i) scope.values[graph.inputs[i].name] = read_input(i);
+  const std::vector<Dims> shapes = input_shapes();
+  for (std::size_t i = 0; i < inputs_.size(); ++i) scope.values[graph.inputs[i].name] = read_input(i, shapes[i]);
   try {
-    const std::vector<Segmenter::Write> outputs = write_outputs(run_graph(scope));
-    Assumptions assumptions = host_.assumptions();
-    segmenter_.finish(outputs);
-    return assumptions;
+    segmenter_.finish(write_outputs(run_graph(scope)));
   } catch (const Segmenter::Stop&) {
-    return host_.assumptions();
+    return;
   }
 }
 
-Expr Engine::read_input(std::size_t place) {
-  const auto& [type, shape, value] = inputs_[place];
-  check_size(limits(), "the input", model_.graph.inputs[place].name, type, shape);
-  const SlotInfo info{SlotInfo::Role::input, type, shape, place};
-  const Slot slot = segmenter_.add_slot(info);
+std::vector<Dims> Engine::input_shapes() {
+  std::vector<Dims> shapes;
+  std::map<std::string_view, Dim> by_name;
+  for (const InputSignature& input : inputs_) {
+    const onnx::ValueInfo& declared = model_.graph.inputs[shapes.size()];
+    check_limit(limits(), &Limits::rank, input.shape.size(), "the input '{}' has {} axes", declared.name,
+                input.shape.size());
+    Dims& shape = shapes.emplace_back(dims_of(input.shape));
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (!input.is_open(axis)) continue;
+      const bool has_name = axis < declared.symbols.size() && !declared.symbols[axis].empty();
+      const std::string name = has_name ? declared.symbols[axis] : fmt::format("{}[{}]", declared.name, axis);
+      const bool is_open = input.ranges[axis] == kOpenExtent;
+      shape[axis] = symbols_.add(printable(name), input.shape[axis], input.ranges[axis], !is_open);
+      // Operators treat 0 and 1 specially, and a batch of one is worth kernels of its own.
+      if (is_open && shape[axis] < 2) shape[axis].pin();
+      // Files misuse the names, so this is a guard like any other.
+      if (has_name) std::ignore = shape[axis] == by_name.try_emplace(declared.symbols[axis], shape[axis]).first->second;
+    }
+  }
+  return shapes;
+}
+
+Expr Engine::read_input(std::size_t place, const Dims& shape) {
+  const ElementType type = inputs_[place].type;
+  check_size("the input", model_.graph.inputs[place].name, type, shape);
+  const Slot slot = segmenter_.add_slot({SlotInfo::Role::input, type, sizes_of(shape), place});
   const ir::Value stored = is_nibble(type)
-                               ? segmenter_.read(slot, ElementType::uint8, {static_cast<std::int64_t>(info.bytes())})
-                               : segmenter_.read(slot, type, shape);
+                               ? segmenter_.read(slot, ElementType::uint8, {ceil_div(element_count(shape), 2).size()})
+                               : segmenter_.read(slot, type, sizes_of(shape));
   return unpack_nibbles({builder_, stored}, type, shape);
+}
+
+void Engine::check_size(std::string_view role, std::string_view name, ElementType type, const Dims& shape) const {
+  Shape example(shape.size());
+  std::ranges::transform(shape, example.begin(), &Dim::example);
+  reprise::check_size(limits(), role, name, type, example);
+  // The guard holds the plan's other runs to the limit.
+  const std::size_t most = std::min<std::size_t>(limits().tensor_bytes, kMaxElements) * 2 / bytes_of(type, 2);
+  if (element_count(shape) > most)
+    fail_limit(limits(), &Limits::tensor_bytes, fmt::format("{} '{}' is too large", role, name));
 }
 
 /// Bounds the time that lowering takes. Counting ONNX nodes is not enough: one Det becomes thousands of primitives, and
@@ -92,7 +126,8 @@ std::vector<Segmenter::Write> Engine::write_outputs(const Results& results) {
       invalid("the output '{}' is declared as {}, but the graph gives {}", declared.name, name_of(declared.type),
               name_of(result.onnx_type()));
     }
-    const Slot slot = segmenter_.add_slot({SlotInfo::Role::output, result.onnx_type(), result.shape(), writes.size()});
+    const Slot slot =
+        segmenter_.add_slot({SlotInfo::Role::output, result.onnx_type(), sizes_of(result.shape()), writes.size()});
     writes.push_back({pack_nibbles(result).value(), slot});
   }
   return writes;
@@ -167,7 +202,7 @@ void Engine::run_node(const onnx::Node& node, Scope& scope) {
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       if (!call.wants(i)) continue;
       if (i >= results.size()) invalid("it names {} outputs, but gives {}", node.outputs.size(), results.size());
-      check_size(limits(), "its output", node.outputs[i], results[i].onnx_type(), builder_[results[i].value()].shape);
+      check_size("its output", node.outputs[i], results[i].onnx_type(), results[i].shape());
       scope.values[node.outputs[i]] = fold(results[i]);
     }
     budget_.count_folded();
@@ -199,17 +234,54 @@ std::optional<Expr> Engine::look_up(const std::string& name, const Scope& scope)
 }
 
 /// Folds a constant of one element at once, so that kernels get it as a literal and a Gather by it becomes a slice.
+/// Shape arithmetic becomes its formulas, so that a fixed extent of a symbolic shape is a constant too.
 Expr Engine::fold(Expr x) {
-  if (!x.is_constant() || x.size() != 1) return x;
-  return Expr{builder_, builder_.constant(evaluate(x))}.as(x.onnx_type());
+  if (x.is_constant())
+    return is_same(x.size(), 1) ? Expr{builder_, builder_.constant(evaluate(x))}.as(x.onnx_type()) : x;
+  if (!is_small_integer(builder_[x.value()]) || host_.reads_data(x.value())) return x;
+  const std::optional<Dims> dims = host_.formulas(x.value());
+  if (!dims) return x;
+  const Expr table = Expr{builder_, builder_.table(sizes_of(*dims))}.cast(x.type()).reshape(x.shape());
+  return table.is_constant() ? fold(table) : table;
+}
+
+std::string Engine::symbol_name() const {
+  const std::string& node = names_.all().at(origin_);
+  return printable(node.substr(0, node.rfind(" (")));
+}
+
+Dims Engine::evaluate_dims(Expr x) {
+  if (x.size().pin() == 0) return {};
+  const std::vector<ir::Value> parts = host_.make_symbols_for(x.value(), symbol_name());
+  if (!parts.empty()) {
+    expect_cut();
+    Results lists;
+    for (const ir::Value part : parts) {
+      const Expr numbers = Expr{builder_, part}.cast(ElementType::int64);
+      lists.push_back(numbers.reshape({numbers.size()}));
+    }
+    read_back(concat(lists, 0).value());
+    const Dims all = cut_for_dims();
+    auto next = all.begin();
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      const auto first = std::exchange(next, next + lists[i].size().pin());
+      host_.learn(parts[i], Dims{first, next});
+    }
+  }
+  return host_.formulas(x.value()).value();
+}
+
+/// Ends the open segment's work with writing `value` to the host.
+void Engine::read_back(ir::Value value) {
+  const Slot slot = segmenter_.slot_like(value, SlotInfo::Role::read_back);
+  compute({{value, slot}});
+  segmenter_.open().end = ReadBack{slot, host_.missing_for(value)};
 }
 
 Tensor Engine::evaluate(Expr x) {
   if (std::optional<Tensor> value = host_.find(x.value())) return *value;
   expect_cut();
-  const Slot slot = segmenter_.slot_like(x.value(), SlotInfo::Role::read_back);
-  compute({{x.value(), slot}});
-  segmenter_.open().end = ReadBack{slot, host_.missing_for(x.value())};
+  read_back(x.value());
   Tensor answer = cut();
   host_.learn(x.value(), answer);
   return answer;
@@ -249,6 +321,12 @@ Tensor Engine::cut() {
   return segmenter_.cut(origin_);
 }
 
+Dims Engine::cut_for_dims() {
+  segmenter_.open().answer_defines_symbols = true;
+  const Tensor answer = cut();
+  return symbols_.add_numbers(symbol_name(), answer.values<std::int64_t>());
+}
+
 bool Engine::without_cuts(const std::function<bool()>& work) {
   const Segmenter::Mark mark = segmenter_.mark();
   const std::size_t depth = active_.size();
@@ -258,10 +336,11 @@ bool Engine::without_cuts(const std::function<bool()>& work) {
   bool is_done = false;
   try {
     is_done = work();
-  } catch (const CutNeeded&) {
-    active_.resize(depth);
-    set_origin(origin);
+  } catch (const ir::Symbols::Unsteady&) {  // NOLINT(bugprone-empty-catch): as for the next
+  } catch (const CutNeeded&) {              // NOLINT(bugprone-empty-catch): `is_done` stays false
   }
+  active_.resize(depth);
+  set_origin(origin);
   // Restore the count instead of decrementing it: `work` may have caught an error thrown inside a nested trial.
   trials_ = trials;
   if (is_done) return true;
@@ -270,17 +349,10 @@ bool Engine::without_cuts(const std::function<bool()>& work) {
   return false;
 }
 
-Assumptions lower(const OperatorTable& operators, const onnx::Model& model, const std::vector<InputSignature>& inputs,
-                  NodeNames& names, const Follow& follow) {
+void lower(const OperatorTable& operators, const onnx::Model& model, const std::vector<InputSignature>& inputs,
+           NodeNames& names, const Follow& follow, ir::SymbolValues symbol_values) {
   model.files.require_unchanged();
-  Assumptions assumptions = Engine{operators, model, inputs, names, follow}.run();
-  if (model.files.all.empty()) return assumptions;
-  // Copy the constants out of the mapped files. Every replay evaluates the assumptions, and checking each time whether
-  // a file has changed would be too slow.
-  for (ir::Node& node : assumptions.program.nodes) {
-    if (node.data) node.data = clone(*node.data);
-  }
-  return assumptions;
+  Engine{operators, model, inputs, names, follow, symbol_values}.run();
 }
 
 }  // namespace reprise::lowering

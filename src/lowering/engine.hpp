@@ -29,15 +29,16 @@ struct Scope {
 class Engine {
  public:
   Engine(const OperatorTable& operators, const onnx::Model& model, const std::vector<InputSignature>& inputs,
-         NodeNames& names, const Follow& follow);
+         NodeNames& names, const Follow& follow, ir::SymbolValues symbol_values = {});
 
-  Assumptions run() &&;
+  void run() &&;
   Results run_subgraph(const onnx::Graph& graph, const Scope& outer, const Results& arguments);
   /// The values of enclosing graphs that `graph` reads.
   Results captures(const onnx::Graph& graph, const Scope& outer);
 
   const Limits& limits() const { return model_.limits; }
   ir::Builder& builder() { return builder_; }
+  ir::Symbols& symbols() { return symbols_; }
   Segmenter& segmenter() { return segmenter_; }
   FoldBudget& budget() { return budget_; }
   HostValues& host() { return host_; }
@@ -45,15 +46,22 @@ class Engine {
 
   /// The value of `x`: computed on the host, or else read back at a cut.
   Tensor evaluate(Expr x);
+  /// The same for a few int64, as formulas. What the host cannot express in the symbols so far gets new ones.
+  Dims evaluate_dims(Expr x);
+  /// The name for a symbol that the current node makes.
+  std::string symbol_name() const;
   /// Calls Segmenter::compute, passing as live the values that the rest of the model still needs.
   void compute(std::vector<Segmenter::Write> writes, const Results& wanted = {});
   /// Ends the open segment, and returns the answer that the host reads at its end.
   Tensor cut();
-  /// Runs `work` speculatively. If it needs a cut or returns false, its effects on the segment are rolled back and this
-  /// returns false.
+  /// The same for an int64 answer, whose elements become symbols.
+  Dims cut_for_dims();
+  /// Runs `work` speculatively. If it needs a cut, differs between a loop's iterations or returns false, its effects on
+  /// the segment are rolled back and this returns false.
   bool without_cuts(const std::function<bool()>& work);
   /// Call this before a cut. Inside without_cuts() it abandons the speculative work.
   void expect_cut() const;
+  bool may_cut() const { return trials_ == 0; }
 
  private:
   struct CutNeeded {};
@@ -64,7 +72,10 @@ class Engine {
   std::optional<Expr> look_up(const std::string& name, const Scope& scope);
   void check_effort() const;
   Expr fold(Expr x);
-  Expr read_input(std::size_t place);
+  void read_back(ir::Value value);
+  std::vector<Dims> input_shapes();
+  Expr read_input(std::size_t place, const Dims& shape);
+  void check_size(std::string_view role, std::string_view name, ElementType type, const Dims& shape) const;
   std::vector<Segmenter::Write> write_outputs(const Results& results);
   std::vector<ir::Value> live_values();
   void set_origin(int origin);
@@ -73,7 +84,8 @@ class Engine {
   const onnx::Model& model_;
   const std::vector<InputSignature>& inputs_;
   NodeNames& names_;
-  ir::Builder builder_;
+  ir::Symbols symbols_;
+  ir::Builder builder_{&symbols_};
   FoldBudget budget_;
   HostValues host_;
   Segmenter segmenter_;

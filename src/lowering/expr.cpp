@@ -12,18 +12,13 @@ std::int64_t checked_axis(std::int64_t axis, std::int64_t rank) {
   return axis < 0 ? axis + rank : axis;
 }
 
-Shape join(Shape first, const Shape& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-Shape Expr::shape() const { return builder_->shape(value_); }
+Dims Expr::shape() const { return builder_->dims(builder()[value_].shape); }
 ElementType Expr::type() const { return builder_->type(value_); }
 std::int64_t Expr::rank() const { return builder_->rank(value_); }
-std::int64_t Expr::size() const { return builder()[value_].size; }
+Dim Expr::size() const { return builder_->dim(builder()[value_].size); }
 bool Expr::is_constant() const { return builder()[value_].is_constant; }
 std::int64_t Expr::axis(std::int64_t axis) const { return checked_axis(axis, rank()); }
-std::int64_t Expr::extent(std::int64_t axis) const { return builder()[value_].shape[this->axis(axis)]; }
+Dim Expr::extent(std::int64_t axis) const { return builder_->dim(builder()[value_].shape[this->axis(axis)]); }
 
 Axes Expr::axes(Axes axes) const {
   for (std::int64_t& each : axes) each = axis(each);
@@ -36,8 +31,8 @@ Axes Expr::axes_from(std::int64_t first) const {
   return result;
 }
 
-Shape Expr::extents(std::int64_t first, std::optional<std::int64_t> end) const {
-  const Shape& all = (*builder_)[value_].shape;
+Dims Expr::extents(std::int64_t first, std::optional<std::int64_t> end) const {
+  const Dims all = shape();
   const std::int64_t last = end.value_or(rank());
   if (first < 0 || first > last || last > rank()) {
     fail(ErrorCode::invalid_model, "shape {} has too few axes", to_string(all));
@@ -47,8 +42,16 @@ Shape Expr::extents(std::int64_t first, std::optional<std::int64_t> end) const {
 
 Expr Expr::scalar(double number) const { return with(builder_->scalar(type(), number)); }
 
+Expr Expr::scalar(const Dim& number) const {
+  const ir::Size size = number.size();
+  constexpr std::int64_t kExactInDouble = std::int64_t{1} << 53;
+  if (size.is_fixed() && size.fixed() > -kExactInDouble && size.fixed() < kExactInDouble)
+    return scalar(static_cast<double>(size.fixed()));
+  return with(builder_->size(size)).cast(type());
+}
+
 Expr Expr::positions(std::int64_t axis) const {
-  return with(builder_->iota(extent(axis))).unsqueeze(-1, rank() - 1 - this->axis(axis));
+  return with(builder_->iota(extent(axis).size())).unsqueeze(-1, rank() - 1 - this->axis(axis));
 }
 
 Expr Expr::apply(Function function) const { return with(builder_->map(function, {value_})); }
@@ -71,19 +74,19 @@ Expr Expr::cast(ElementType type) const {
 Expr Expr::wide() const { return is_half(type()) ? cast(ElementType::float32) : *this; }
 Expr Expr::real() const { return is_float(type()) ? wide() : cast(ElementType::float64); }
 
-Expr Expr::reshape(Shape shape) const { return moved(builder_->reshape(value_, std::move(shape))); }
+Expr Expr::reshape(const Dims& shape) const { return moved(builder_->reshape(value_, sizes_of(shape))); }
 
 Expr Expr::merge(std::int64_t first, std::int64_t end) const {
-  return reshape(join(join(extents(0, first), {element_count(extents(first, end))}), extents(end)));
+  return reshape(join(join(extents(0, first), {ir::element_count(extents(first, end))}), extents(end)));
 }
 
-Expr Expr::split(std::int64_t axis, const Shape& parts) const {
+Expr Expr::split(std::int64_t axis, const Dims& parts) const {
   axis = this->axis(axis);
   return reshape(join(join(extents(0, axis), parts), extents(axis + 1)));
 }
 
 Expr Expr::unsqueeze(std::int64_t axis, std::int64_t count) const {
-  Shape to = shape();
+  Dims to = shape();
   if (count > 0) to.insert(to.begin() + checked_axis(axis, rank() + 1), count, 1);
   return reshape(to);
 }
@@ -97,26 +100,26 @@ Expr Expr::move_axis(std::int64_t from, std::int64_t to) const {
   return transpose(order);
 }
 
-Expr Expr::broadcast(Shape shape) const { return moved(builder_->broadcast(value_, std::move(shape))); }
+Expr Expr::broadcast(const Dims& shape) const { return moved(builder_->broadcast(value_, sizes_of(shape))); }
 
-Expr Expr::view(Shape shape, Shape strides) const {
-  return moved(builder_->view(value_, std::move(shape), std::move(strides)));
+Expr Expr::view(const Dims& shape, const Dims& strides) const {
+  return moved(builder_->view(value_, sizes_of(shape), sizes_of(strides)));
 }
 
-Expr Expr::slice(std::int64_t axis, std::int64_t start, std::int64_t count, std::int64_t step) const {
-  return moved(builder_->slice(value_, this->axis(axis), start, count, step));
+Expr Expr::slice(std::int64_t axis, const Dim& start, const Dim& count, std::int64_t step) const {
+  return moved(builder_->slice(value_, this->axis(axis), start.size(), count.size(), step));
 }
 
-Expr Expr::at(std::int64_t axis, std::int64_t position) const { return slice(axis, position, 1).split(axis, {}); }
+Expr Expr::at(std::int64_t axis, const Dim& position) const { return slice(axis, position, 1).split(axis, {}); }
 Expr Expr::flip(std::int64_t axis) const { return slice(axis, extent(axis) - 1, extent(axis), -1); }
 
-Expr Expr::pad(Shape before, Shape after, const Term& fill) const {
-  return moved(builder_->pad(value_, std::move(before), std::move(after), fill.beside(*this).value()));
+Expr Expr::pad(const Dims& before, const Dims& after, const Term& fill) const {
+  return moved(builder_->pad(value_, sizes_of(before), sizes_of(after), fill.beside(*this).value()));
 }
 
-Expr Expr::pad_axis(std::int64_t axis, std::int64_t before, std::int64_t after, const Term& fill) const {
-  Shape all_before(rank());
-  Shape all_after(rank());
+Expr Expr::pad_axis(std::int64_t axis, const Dim& before, const Dim& after, const Term& fill) const {
+  Dims all_before(rank());
+  Dims all_after(rank());
   all_before[this->axis(axis)] = before;
   all_after[this->axis(axis)] = after;
   return pad(all_before, all_after, fill);
@@ -134,8 +137,8 @@ Expr Expr::sum(const Axes& axes) const { return reduce(Function::add, axes); }
 
 Expr Expr::mean(const Axes& axes) const {
   const Expr total = sum(axes);
-  double count = 1;
-  for (const std::int64_t each : axes) count *= static_cast<double>(extent(each));
+  Dim count = 1;
+  for (const std::int64_t each : axes) count *= extent(each);
   return total / count;
 }
 

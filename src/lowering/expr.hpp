@@ -9,6 +9,9 @@
 namespace reprise::lowering {
 
 using ir::Axes;
+using ir::Dim;
+using ir::Dims;
+using ir::dims_of;
 using ir::Function;
 /// Any list of integers: pads, strides, indices.
 using Ints = std::vector<std::int64_t>;
@@ -25,7 +28,7 @@ class Expr {
 
   ir::Builder& builder() const { return *builder_; }
   ir::Value value() const { return value_; }
-  Shape shape() const;
+  Dims shape() const;
   ElementType type() const;
   /// The type as ONNX sees it. It differs from type() for int4 and uint4, which the IR holds as one int8 or uint8 each.
   /// Views and other moves of data preserve it.
@@ -33,18 +36,21 @@ class Expr {
   /// Sets onnx_type() without converting. type() must be unpacked_type(type), and the elements must be in range.
   Expr as(ElementType type) const;
   std::int64_t rank() const;
-  std::int64_t size() const;
+  Dim size() const;
+  /// Depends on no input and no symbol.
   bool is_constant() const;
   std::int64_t axis(std::int64_t axis) const;
   Axes axes(Axes axes) const;
   /// The axes from `first` to the last.
   Axes axes_from(std::int64_t first) const;
-  std::int64_t extent(std::int64_t axis) const;
+  Dim extent(std::int64_t axis) const;
   /// The extents of the axes from `first` up to `end`, or to the last.
-  Shape extents(std::int64_t first, std::optional<std::int64_t> end = {}) const;
+  Dims extents(std::int64_t first, std::optional<std::int64_t> end = {}) const;
 
   /// A scalar constant with this value's element type.
   Expr scalar(double number) const;
+  /// The same for a number that may differ from run to run.
+  Expr scalar(const Dim& number) const;
   /// The indices 0, 1, 2, ... along `axis`, as int64, in a shape that broadcasts against this value.
   Expr positions(std::int64_t axis) const;
 
@@ -55,24 +61,24 @@ class Expr {
   /// Like wide(), and also casts integers to float64.
   Expr real() const;
 
-  Expr reshape(Shape shape) const;
+  Expr reshape(const Dims& shape) const;
   /// Joins the axes from `first` up to `end` into one.
   Expr merge(std::int64_t first, std::int64_t end) const;
   /// Replaces `axis` with axes of these extents.
-  Expr split(std::int64_t axis, const Shape& extents) const;
+  Expr split(std::int64_t axis, const Dims& extents) const;
   /// Inserts `count` axes of one element, the first of which is `axis` of the result; -1 appends them.
   Expr unsqueeze(std::int64_t axis, std::int64_t count = 1) const;
   Expr transpose(const Axes& permutation) const;
   Expr move_axis(std::int64_t from, std::int64_t to) const;
-  Expr broadcast(Shape shape) const;
-  Expr view(Shape shape, Shape strides) const;
-  Expr slice(std::int64_t axis, std::int64_t start, std::int64_t count, std::int64_t step = 1) const;
+  Expr broadcast(const Dims& shape) const;
+  Expr view(const Dims& shape, const Dims& strides) const;
+  Expr slice(std::int64_t axis, const Dim& start, const Dim& count, std::int64_t step = 1) const;
   /// Selects one index along `axis`, and drops the axis.
-  Expr at(std::int64_t axis, std::int64_t position) const;
+  Expr at(std::int64_t axis, const Dim& position) const;
   Expr flip(std::int64_t axis) const;
   /// Negative amounts crop.
-  Expr pad(Shape before, Shape after, const Term& fill) const;
-  Expr pad_axis(std::int64_t axis, std::int64_t before, std::int64_t after, const Term& fill) const;
+  Expr pad(const Dims& before, const Dims& after, const Term& fill) const;
+  Expr pad_axis(std::int64_t axis, const Dim& before, const Dim& after, const Term& fill) const;
   Expr gather(std::int64_t axis, Expr indices) const;
 
   /// The reduced axes stay, with one element each.
@@ -96,11 +102,16 @@ class Term {
  public:
   Term(Expr expr) : expr_{expr} {}
   Term(double number) : number_{number} {}
+  Term(const Dim& number) : dim_{number} {}
 
-  Expr beside(const Term& other) const { return expr_ ? *expr_ : other.expr_.value().scalar(number_); }
+  Expr beside(const Term& other) const {
+    if (expr_) return *expr_;
+    return dim_ ? other.expr_.value().scalar(*dim_) : other.expr_.value().scalar(number_);
+  }
 
  private:
   std::optional<Expr> expr_;
+  std::optional<Dim> dim_;
   double number_ = 0;
 };
 
@@ -144,6 +155,11 @@ Expr contract(Expr a, Expr b);
 
 /// `axis` counted from the front; throws unless it is one of `rank` axes.
 std::int64_t checked_axis(std::int64_t axis, std::int64_t rank);
-Shape join(Shape first, const Shape& second);
+/// Joins two Dims or two Ints. A list in braces takes the other's type; two of them are Dims.
+template <class List = Dims>
+List join(List first, const List& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
 
 }  // namespace reprise::lowering

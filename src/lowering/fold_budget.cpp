@@ -27,20 +27,20 @@ double weight_bytes(const onnx::Graph& graph) {
 
 double cost_of(const ir::Program& program, const ir::Node& node) {
   if (!node.is_constant || node.op == ir::Op::constant || (node.op == ir::Op::view && is_dense(node))) return 0;
-  const double depth = node.op == ir::Op::contract ? program[node.operands[0]].shape[2] : 0;
-  return node.size * (bytes_of(node.type) + depth / kMultiplicationsPerByte);
+  const double depth = node.op == ir::Op::contract ? program[node.operands[0]].shape[2].fixed() : 0;
+  return node.size.fixed() * (bytes_of(node.type) + depth / kMultiplicationsPerByte);
 }
 
 }  // namespace
 
-void FoldBudget::count(ir::Value value, const std::map<ir::Value, Tensor>& known) {
+void FoldBudget::count(ir::Value value) {
   if (program_[value].op == ir::Op::constant) return;
   is_counted_.resize(program_.nodes.size());
   double bytes = 0;
   for (std::vector pending{value}; !pending.empty();) {
     const ir::Value next = pending.back();
     pending.pop_back();
-    if (is_counted_[next.id] || known.contains(next)) continue;
+    if (is_counted_[next.id]) continue;
     is_counted_[next.id] = true;
     bytes += cost_of(program_, program_[next]);
     pending.insert(pending.end(), program_[next].operands.begin(), program_[next].operands.end());

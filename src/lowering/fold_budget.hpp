@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <vector>
 
@@ -15,8 +14,8 @@ class FoldBudget {
  public:
   FoldBudget(const ir::Program& program, const onnx::Model& model) : program_{program}, model_{model} {}
 
-  /// Charges for computing `value`. The values in `known` are free.
-  void count(ir::Value value, const std::map<ir::Value, Tensor>& known = {});
+  /// Charges for computing `value`.
+  void count(ir::Value value);
   /// Charges for the nodes, added since the last call, that the compiler will fold.
   void count_folded();
   void spend(double bytes);

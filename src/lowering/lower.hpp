@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "lowering/segment.hpp"
+#include "lowering/shape_arithmetic.hpp"
 #include "onnx/model.hpp"
 
 /// The engine that turns an ONNX model into IR programs. It defines no operator: src/ops hands it a table of them.
@@ -14,9 +15,8 @@ namespace reprise::lowering {
 
 class OperatorTable;
 
-/// The most elements in a value that may be shape arithmetic. Larger values that depend on inputs are left to the
-/// device.
-inline constexpr std::int64_t kMaxShapeInput = 64;
+/// For InputSignature::ranges: an extent that may have any value. A plan serves the bucket that this run's value is in.
+inline constexpr ir::Range kOpenExtent{0, kMaxElements};
 
 /// One input of a run. Lowering reads `value` only if it decides a shape or a branch. If it is needed but absent,
 /// lowering makes a cut: it ends the segment there, and the host reads the value back in every run.
@@ -24,17 +24,13 @@ struct InputSignature {
   ElementType type = ElementType::float32;
   Shape shape;
   std::optional<Tensor> value;
-};
+  /// For each axis, the extents that the plan should serve; or empty, if the shape is fixed. An axis with more than one
+  /// becomes a symbol. These are the plan's first symbols, in the order of the inputs and their axes.
+  std::vector<ir::Range> ranges{};
+  /// Whether elements of `value` that decide a shape become symbols. Otherwise the plan is for these values alone.
+  bool is_value_open = false;
 
-/// The guard of a lowering: a program that computes what lowering derived from input values, and the results that it
-/// got. The lowering is valid for any inputs that give the same results.
-struct Assumptions {
-  ir::Program program;
-  std::vector<std::size_t> inputs;  ///< For each input of `program`, the index of the model's input.
-  std::vector<Tensor> results;
-
-  /// Whether the inputs give `results`. `value_of` returns the model's input with a given index.
-  bool hold(const std::function<Tensor(std::size_t)>& value_of) const;
+  bool is_open(std::size_t axis) const { return !ranges.empty() && ranges[axis].least != ranges[axis].most; }
 };
 
 /// Gives each ONNX node, named "name (OpType)", the number that ir::Node::origins uses. Lowerings that share a
@@ -57,9 +53,11 @@ using Follow = std::function<std::optional<Tensor>(Segment)>;
 /// types that can never be lowered.
 void require_supported(const OperatorTable& operators, const onnx::Model& model);
 
-/// Lowers the model for one set of input shapes, along the path that `follow`'s answers choose, and folds shape
-/// arithmetic. The same answers always give the same segments. Errors name the node. `model` must outlive the segments.
-Assumptions lower(const OperatorTable& operators, const onnx::Model& model, const std::vector<InputSignature>& inputs,
-                  NodeNames& names, const Follow& follow);
+/// Lowers the model along the path that `follow`'s answers choose, and folds shape arithmetic. Runs in which the
+/// segments' assumptions hold, and that have the same answers, give the same segments. `symbol_values` are those of a
+/// run that has followed a part of the path, and take precedence over `inputs` and the answers. Errors name the node.
+/// `model` must outlive the segments.
+void lower(const OperatorTable& operators, const onnx::Model& model, const std::vector<InputSignature>& inputs,
+           NodeNames& names, const Follow& follow, ir::SymbolValues symbol_values = {});
 
 }  // namespace reprise::lowering

@@ -5,7 +5,7 @@
 
 namespace reprise::lowering {
 
-Expr unpack_nibbles(Expr bytes, ElementType type, const Shape& shape) {
+Expr unpack_nibbles(Expr bytes, ElementType type, const Dims& shape) {
   if (!is_nibble(type)) return bytes;
   const Expr pairs = bytes.reshape({bytes.size(), 1}).broadcast({bytes.size(), 2});
   const Expr shifts = (pairs.positions(1) * 4).cast(ElementType::uint8);
@@ -19,26 +19,28 @@ Expr pack_nibbles(Expr x) {
   ir::Builder& builder = x.builder();
   Expr source = x;
   while (!builder[source.value()].operands.empty()) source = {builder, builder[source.value()].operands[0]};
-  const bool may_hold = source.type() == ElementType::uint8 && 2 * source.size() == x.size();
+  const bool may_hold = source.type() == ElementType::uint8 && is_same(2 * source.size(), x.size());
   if (may_hold && unpack_nibbles(source, x.onnx_type(), x.shape()).value() == x.value())
     return source.reshape({source.size()});
-  const Expr numbers = x.reshape({x.size()}).cast(ElementType::uint8).pad_axis(0, 0, x.size() % 2, 0);
+  const Expr numbers =
+      x.reshape({x.size()}).cast(ElementType::uint8).pad_axis(0, 0, round_up(x.size(), 2) - x.size(), 0);
   const Expr pairs = numbers.reshape({numbers.size() / 2, 2});
   return (pairs.at(1, 0) & 15) | binary(Function::shift_left, pairs.at(1, 1), 4);
 }
 
-Expr unpacked_input(ir::Builder& builder, ElementType type, const Shape& shape) {
-  if (!is_nibble(type)) return {builder, builder.input(type, shape)};
-  return unpack_nibbles({builder, builder.input(ElementType::uint8, {ceil_div(element_count(shape), 2)})}, type, shape);
+Expr unpacked_input(ir::Builder& builder, ElementType type, const Dims& shape) {
+  if (!is_nibble(type)) return {builder, builder.input(type, sizes_of(shape))};
+  return unpack_nibbles({builder, builder.input(ElementType::uint8, {ceil_div(element_count(shape), 2).size()})}, type,
+                        shape);
 }
 
 Expr unpacked_weight(ir::Builder& builder, const Tensor& data) {
   if (!is_nibble(data.type())) return {builder, builder.weight(data)};
-  return unpack_nibbles({builder, builder.weight(stored_form(data))}, data.type(), data.shape());
+  return unpack_nibbles({builder, builder.weight(stored_form(data))}, data.type(), dims_of(data.shape()));
 }
 
 Expr unpacked_constant(ir::Builder& builder, const Tensor& data) {
-  return unpack_nibbles({builder, builder.constant(stored_form(data))}, data.type(), data.shape());
+  return unpack_nibbles({builder, builder.constant(stored_form(data))}, data.type(), dims_of(data.shape()));
 }
 
 }  // namespace reprise::lowering

@@ -8,12 +8,12 @@
 namespace reprise::lowering {
 
 /// The numbers of `type` and `shape` that `bytes` hold.
-Expr unpack_nibbles(Expr bytes, ElementType type, const Shape& shape);
+Expr unpack_nibbles(Expr bytes, ElementType type, const Dims& shape);
 /// The bytes that hold `x`. After an odd count of elements, the spare bits are zero.
 Expr pack_nibbles(Expr x);
 
 /// Builder::input, Builder::weight and Builder::constant for any of ONNX's types.
-Expr unpacked_input(ir::Builder& builder, ElementType type, const Shape& shape);
+Expr unpacked_input(ir::Builder& builder, ElementType type, const Dims& shape);
 Expr unpacked_weight(ir::Builder& builder, const Tensor& data);
 Expr unpacked_constant(ir::Builder& builder, const Tensor& data);
 

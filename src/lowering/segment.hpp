@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/program.hpp"
+#include "lowering/assumptions.hpp"
 
 /// The result of lowering. A model is *cut* wherever the host needs a value, the *answer*, to know what comes next. The
 /// work between two cuts is a segment. The segments of one run form a path, and another answer leads to another path.
@@ -27,10 +28,12 @@ struct SlotInfo {
 
   Role role = Role::device;
   ElementType type = ElementType::float32;
-  Shape shape;
+  ir::Sizes shape;
   std::size_t place = 0;  ///< Among the model's inputs or outputs.
 
-  std::size_t bytes() const;
+  /// What a run uses of it, and the most that any does.
+  ir::Size live_bytes() const;
+  std::size_t bytes() const { return live_bytes().most(); }
 };
 
 /// Runs one of the segment's programs.
@@ -44,13 +47,14 @@ struct Compute {
 struct Repeat {
   struct Rows {
     Slot row;
-    Slot all;  ///< Has one equal part for each iteration. In iteration i, `row` is the start of part i.
+    Slot all;  ///< Is [iterations, a fixed length]. In iteration i, `row` is the start of part i.
   };
 
-  std::int64_t iterations = 1;
+  ir::Size iterations = 1;  ///< A graph holds the most that there can be, and skips those that a run does not have.
   std::size_t length = 0;
   std::vector<std::pair<Slot, Slot>> swaps;  ///< In odd iterations, the two slots exchange memory.
   std::vector<Rows> rows;
+  std::size_t counter = 0;  ///< The symbol that holds the iteration number.
 };
 
 using Step = std::variant<Compute, Repeat>;
@@ -79,10 +83,12 @@ struct ReadBack {
 /// iteration is counted.
 struct LoopTest {
   Accumulator accumulator;
-  std::int64_t limit;
+  ir::Size limit;
   std::optional<Slot> condition;
   /// For a back edge: the run goes on as if this earlier segment of the path had given the answer.
   std::optional<std::size_t> rejoins;
+  /// For a back edge: new values for the symbols of the states' extents, all computed from the old values.
+  std::vector<std::pair<std::size_t, ir::Size>> assignments{};
 };
 
 /// The answer is int64: the rows' element type, their number, and their extents. It is empty if there are none.
@@ -92,6 +98,7 @@ struct Measure {
 
 /// The members take effect in the order in which they are declared.
 struct Segment {
+  Assumptions assumptions;
   std::vector<SlotInfo> slots;     ///< The slots that this segment adds to the path.
   std::vector<Transfer> collects;  ///< Copies all of an accumulator's rows to a slot.
   std::vector<ir::Program> programs;
@@ -99,6 +106,9 @@ struct Segment {
   std::vector<Transfer> appends;  ///< Appends a slot to an accumulator, as its next row.
   std::vector<Accumulator> resets;
   std::variant<Finish, ReadBack, LoopTest, Measure> end;
+  /// If set, the answer is int64, and its elements are the values of the next symbols. The next segment's guards then
+  /// decide whether it follows. Otherwise it follows only the very answer that it was lowered for.
+  bool answer_defines_symbols = false;
   int origin = -1;  ///< The node that needs the answer.
 
   bool is_last() const { return std::holds_alternative<Finish>(end); }
@@ -106,6 +116,8 @@ struct Segment {
   std::optional<Slot> read_back() const;
   /// For a loop's back edge: the place on the path of the loop's head.
   std::optional<std::size_t> rejoins() const;
+  /// For a back edge: applies LoopTest::assignments.
+  void assign_symbols(std::span<std::int64_t> values) const;
 };
 
 /// Where a slot lies in one iteration of the loops around it.
@@ -115,8 +127,18 @@ struct SlotAddress {
 };
 using Locate = std::function<SlotAddress(Slot)>;
 
-/// Visits the computations in the order in which they run, with repeats unrolled. `slots` are the path's.
-void for_each_run(const std::vector<Step>& steps, const std::vector<SlotInfo>& slots,
-                  const std::function<void(const Compute&, const Locate&)>& visit);
+/// One iteration of a Repeat.
+struct Iteration {
+  const Repeat* repeat;
+  std::int64_t number;
+};
+/// `iterations` are those of the loops around the step, outermost first.
+using VisitRun = std::function<void(const Compute& step, const Locate& locate, std::span<const Iteration> iterations)>;
+
+/// Visits the computations in the order in which they run, with each Repeat unrolled to its most iterations. `slots`
+/// are the path's.
+void for_each_run(const std::vector<Step>& steps, const std::vector<SlotInfo>& slots, const VisitRun& visit);
+/// Sets the counters of `iterations` in `values`. False if the run with these values does not have those iterations.
+bool enter(std::span<const Iteration> iterations, std::span<std::int64_t> values);
 
 }  // namespace reprise::lowering

@@ -11,5 +11,5 @@ reprise_layer(ops
     onnx/elementwise.cpp onnx/generators.cpp onnx/indexing.cpp onnx/linear_attention.cpp onnx/losses.cpp onnx/matmul.cpp
     onnx/normalization.cpp onnx/ordering.cpp onnx/pooling.cpp onnx/quantization.cpp onnx/random.cpp onnx/recurrent.cpp
     onnx/reductions.cpp onnx/resize.cpp onnx/sampling.cpp onnx/scatter.cpp onnx/shapes.cpp onnx/signal.cpp
-    onnx/slice.cpp onnx/transposed_convolution.cpp
+    onnx/slice.cpp onnx/stretch.cpp onnx/transposed_convolution.cpp
   LAYERS lowering)

@@ -6,9 +6,9 @@ namespace reprise::ops {
 
 void require_supported(const onnx::Model& model) { lowering::require_supported(operator_table(), model); }
 
-Assumptions lower(const onnx::Model& model, const std::vector<InputSignature>& inputs, NodeNames& names,
-                  const Follow& follow) {
-  return lowering::lower(operator_table(), model, inputs, names, follow);
+void lower(const onnx::Model& model, const std::vector<InputSignature>& inputs, NodeNames& names, const Follow& follow,
+           ir::SymbolValues symbol_values) {
+  lowering::lower(operator_table(), model, inputs, names, follow, symbol_values);
 }
 
 }  // namespace reprise::ops

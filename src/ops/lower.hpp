@@ -5,7 +5,6 @@
 /// The entry points for the layers above: the lowering engine, run with Reprise's operator table.
 namespace reprise::ops {
 
-using lowering::Assumptions;
 using lowering::Follow;
 using lowering::InputSignature;
 using lowering::kMaxShapeInput;
@@ -15,7 +14,7 @@ using lowering::NodeNames;
 void require_supported(const onnx::Model& model);
 
 /// See lowering::lower.
-Assumptions lower(const onnx::Model& model, const std::vector<InputSignature>& inputs, NodeNames& names,
-                  const Follow& follow);
+void lower(const onnx::Model& model, const std::vector<InputSignature>& inputs, NodeNames& names, const Follow& follow,
+           ir::SymbolValues symbol_values = {});
 
 }  // namespace reprise::ops

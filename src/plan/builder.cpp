@@ -24,33 +24,42 @@ RoughWork rough_work_of(const ir::Program& program) {
     if (node.is_constant || node.operands.empty() || node.op == ir::Op::view || node.op == ir::Op::kept) continue;
     const ir::Node& first = program[node.operands[0]];
     const bool reads_all = node.op == ir::Op::reduce || node.op == ir::Op::library_op;
-    work.elements += static_cast<double>(node.size + (reads_all ? first.size : 0));
+    work.elements += static_cast<double>(node.size.most() + (reads_all ? first.size.most() : 0));
     if (node.op == ir::Op::contract)
-      work.multiply_adds += static_cast<double>(node.size) * static_cast<double>(first.shape.back());
+      work.multiply_adds += static_cast<double>(node.size.most()) * static_cast<double>(first.shape.back().most());
   }
   return work;
 }
 
-compiler::Target with_choices(compiler::Target target, compiler::Choices& choices) {
-  target.choices = &choices;
-  return target;
+/// For each program: whether a loop around it has a symbolic number of iterations.
+std::vector<bool> skippable_programs(const lowering::Segment& segment) {
+  std::vector<bool> is_skippable(segment.programs.size());
+  std::size_t end = 0;
+  for (std::size_t i = 0; i < segment.steps.size(); ++i) {
+    if (const auto* repeat = std::get_if<lowering::Repeat>(&segment.steps[i])) {
+      if (!repeat->iterations.is_fixed()) end = std::max(end, i + 1 + repeat->length);
+    } else if (i < end) {
+      is_skippable[std::get<lowering::Compute>(segment.steps[i]).program] = true;
+    }
+  }
+  return is_skippable;
 }
 
 }  // namespace
 
 Builder::Builder(compiler::Target target, compiler::Answers answers, std::size_t translation_units)
-    : choices_{std::move(answers)},
-      target_{with_choices(std::move(target), choices_)},
+    : answers_{std::move(answers)},
+      target_{std::move(target)},
       translation_units_{translation_units},
-      history_{target_},
       library_{target_} {}
 
 Plan Builder::build(const onnx::Model& model, const std::vector<ops::InputSignature>& signature,
                     const Compile& custom) {
   Plan plan;
-  for (const auto& [type, shape, value] : signature) plan.signature.push_back({type, shape, copy_if_small(value)});
+  plan.signature = signature;
+  for (ops::InputSignature& input : plan.signature) input.value = copy_if_small(input.value);
   lowering::Segment first;
-  plan.guards = ops::lower(model, plan.signature, plan.node_names, [&](lowering::Segment segment) {
+  ops::lower(model, plan.signature, plan.node_names, [&](lowering::Segment segment) {
     first = std::move(segment);
     return std::nullopt;
   });
@@ -59,7 +68,7 @@ Plan Builder::build(const onnx::Model& model, const std::vector<ops::InputSignat
 }
 
 SegmentId Builder::extend(const onnx::Model& model, Plan& plan, SegmentId from, const Tensor& answer,
-                          const OnSegment& on_segment, const Compile& custom) {
+                          ir::SymbolValues values, const OnSegment& on_segment, const Compile& custom) {
   std::vector<SegmentId> path = plan.path_to(from);
   const std::size_t known = path.size();
   std::size_t seen = 0;
@@ -78,7 +87,7 @@ SegmentId Builder::extend(const onnx::Model& model, Plan& plan, SegmentId from, 
   };
   // Lowering names the node that it is at in every error, but a failed driver call is not that node's fault.
   std::exception_ptr driver_failure;
-  ops::lower(model, plan.signature, plan.node_names, [&](lowering::Segment lowered) -> std::optional<Tensor> {
+  const auto follow_or_stop = [&](lowering::Segment lowered) -> std::optional<Tensor> {
     try {
       return follow(std::move(lowered));
     } catch (const Error& error) {
@@ -86,45 +95,53 @@ SegmentId Builder::extend(const onnx::Model& model, Plan& plan, SegmentId from, 
       driver_failure = std::current_exception();
       return std::nullopt;
     }
-  });
+  };
+  ops::lower(model, plan.signature, plan.node_names, follow_or_stop, values);
   if (driver_failure) std::rethrow_exception(driver_failure);
   return path.back();
 }
 
 void Builder::extend_like(const onnx::Model& model, Plan& plan, const Plan& other) {
   std::map<SegmentId, SegmentId> own_id{{kFirstSegment, kFirstSegment}};
-  auto next = std::next(other.segments.begin());
-  const OnSegment follow_other = [&](SegmentId id) -> std::optional<Tensor> {
-    const SegmentId others = next->first;
-    own_id[others] = id;
-    if (++next == other.segments.end() || next->second.parent != others) return std::nullopt;
-    return next->second.parent_answer;
-  };
-  while (next != other.segments.end())
-    extend(model, plan, own_id.at(next->second.parent.value()), next->second.parent_answer, follow_other);
+  const OnSegment stop = [](SegmentId) { return std::nullopt; };
+  for (const auto& [id, segment] : other.segments) {
+    if (!segment.parent) continue;
+    own_id[id] = extend(model, plan, own_id.at(*segment.parent), segment.parent_answer,
+                        segment.lowered.assumptions.example, stop);
+  }
 }
 
 Segment Builder::compile_segment(lowering::Segment lowered, const Compile& custom) {
   Segment segment{.lowered = std::move(lowered)};
-  for (ir::Program& program : std::exchange(segment.lowered.programs, {}))
-    segment.programs.push_back(custom ? custom(std::move(program)) : compile(std::move(program)));
+  const std::vector<bool> is_skippable = skippable_programs(segment.lowered);
+  for (ir::Program& program : std::exchange(segment.lowered.programs, {})) {
+    const bool may_be_skipped = is_skippable[segment.programs.size()];
+    segment.programs.push_back(custom ? custom(std::move(program)) : compile(std::move(program), may_be_skipped));
+    segment.programs.back().schedule.may_be_skipped = may_be_skipped;
+  }
   return segment;
 }
 
-Program Builder::compile(ir::Program program) {
+Program Builder::compile(ir::Program program, bool may_be_skipped) {
   const auto compiled = std::make_shared<Program>();
-  jobs_.run([this, compiled, program = std::move(program)]() mutable { *compiled = compile_now(std::move(program)); });
+  jobs_.run([this, compiled, may_be_skipped, program = std::move(program)]() mutable {
+    *compiled = compile_now(std::move(program), may_be_skipped);
+  });
   return std::move(*compiled);
 }
 
-Program Builder::compile_now(ir::Program program) {
-  const std::scoped_lock lock{mutex_};
+Program Builder::compile_now(ir::Program program, bool may_be_skipped) {
   throw_if_cancelled();
   const log::Stopwatch stopwatch{"generating kernels"};
-  choices_.asked.clear();
+  compiler::Choices choices{answers()};
+  compiler::Target target = target_;
+  target.choices = &choices;
   Program compiled{.work = rough_work_of(program)};
-  compiled.schedule = compiler::compile(std::move(program), target_, history_);
-  compiled.questions = std::exchange(choices_.asked, {});
+  compiled.schedule = compiler::compile(std::move(program), target);
+  compiled.schedule.may_be_skipped = may_be_skipped;
+  compiled.questions = std::move(choices.asked);
+
+  const std::scoped_lock lock{mutex_};
   auto [calls, units] = library_.link(compiled.schedule, translation_units_);
   for (compiler::TranslationUnit& unit : units) {
     const auto shared = std::make_shared<const compiler::TranslationUnit>(std::move(unit));
@@ -156,14 +173,12 @@ void Builder::mark_failed(const Sources& sources) {
 
 compiler::Answers Builder::answers() const {
   const std::scoped_lock lock{mutex_};
-  return choices_.answers;
+  return answers_;
 }
 
 void Builder::set_answers(compiler::Answers answers) {
   const std::scoped_lock lock{mutex_};
-  choices_ = {std::move(answers)};
-  history_ = compiler::History{target_};
-  library_ = compiler::KernelLibrary{target_};
+  answers_ = std::move(answers);
 }
 
 }  // namespace reprise::plan

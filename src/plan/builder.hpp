@@ -2,7 +2,6 @@
 
 #include <mutex>
 
-#include "compiler/general/history.hpp"
 #include "core/background_jobs.hpp"
 #include "plan/plan.hpp"
 
@@ -22,35 +21,34 @@ class Builder {
 
   /// The plan up to its first cut. `model` must outlive it.
   Plan build(const onnx::Model& model, const std::vector<ops::InputSignature>& signature, const Compile& custom = {});
-  /// Adds the branch that follows the segment `from` when its answer is `answer`. That lowers the path to `from` again.
+  /// Adds the branch that follows the segment `from` when its answer is `answer`. That lowers the path to `from` again,
+  /// for the run whose symbols have `values`.
   /// It goes on for as long as `on_segment` gives answers, and returns the last segment added.
-  SegmentId extend(const onnx::Model& model, Plan& plan, SegmentId from, const Tensor& answer,
+  SegmentId extend(const onnx::Model& model, Plan& plan, SegmentId from, const Tensor& answer, ir::SymbolValues values,
                    const OnSegment& on_segment, const Compile& custom = {});
   /// Gives a new plan the branches of `other`, a plan of the same model and signature that may be for another target.
   void extend_like(const onnx::Model& model, Plan& plan, const Plan& other);
   /// On a thread that is cancelled, throws Cancelled without waiting for the compiler.
-  Program compile(ir::Program program);
+  Program compile(ir::Program program, bool may_be_skipped = false);
 
   /// These kernels are on the device, so later programs need not carry their source.
   void mark_loaded(const Sources& sources);
   /// These failed to compile. Later programs get their kernels in new translation units.
   void mark_failed(const Sources& sources);
 
-  /// Replace its `choices`, which are the builder's own, before compiling with it.
   const compiler::Target& target() const { return target_; }
   compiler::Answers answers() const;
-  /// Later programs are compiled with these answers, and as if none had come before.
+  /// Later programs are compiled with these answers.
   void set_answers(compiler::Answers answers);
 
  private:
   Segment compile_segment(lowering::Segment lowered, const Compile& custom);
-  Program compile_now(ir::Program program);
+  Program compile_now(ir::Program program, bool may_be_skipped);
 
-  compiler::Choices choices_;
+  compiler::Answers answers_;
   compiler::Target target_;
   std::size_t translation_units_;
   mutable std::mutex mutex_;
-  compiler::History history_;
   compiler::KernelLibrary library_;
   std::map<std::string, Sources::value_type> unloaded_;  ///< By kernel name.
   BackgroundJobs jobs_;                                  ///< Last, because they use the rest.

@@ -25,7 +25,7 @@ std::string_view code_extension(std::string_view target) {
 Json tensor_entry(const std::vector<onnx::ValueInfo>& declared, const FlatPlan::Port& port) {
   return {{"name", declared[port.slot.place].name},
           {"type", name_of(port.slot.type)},
-          {"shape", port.slot.shape},
+          {"shape", ir::fixed(port.slot.shape)},
           {"buffer", port.buffer}};
 }
 
@@ -46,9 +46,13 @@ Json launch_entry(const Plan& plan, const FlatPlan::Launch& flat, const ModuleOf
   for (const compiler::IntegerArgument& integer : call.integers) {
     arguments.push_back({{"type", integer.bytes == 4 ? "int32" : "int64"}, {"value", integer.value}});
   }
+  if (flat.words) {
+    arguments.push_back({{"type", "buffer"}, {"value", flat.words->buffer}});
+    arguments.push_back({{"type", "int32"}, {"value", flat.words->first}});
+  }
   return {{"module", module_of.at(call.function)},
           {"kernel", call.function},
-          {"grid", {launch.blocks, 1, 1}},
+          {"grid", {launch.blocks.most(), 1, 1}},
           {"block", {launch.kernel.threads, 1, 1}},
           {"shared_bytes", launch.kernel.shared_bytes},
           {"cluster", launch.kernel.cluster},

@@ -9,6 +9,7 @@
 #include "core/printable.hpp"
 #include "core/shape.hpp"
 #include "ir/host_weights.hpp"
+#include "plan/size_words.hpp"
 
 namespace reprise::plan {
 namespace {
@@ -29,21 +30,31 @@ class Flattener {
     std::map<std::size_t, std::vector<std::size_t>> buffers_of;
     for (const ProgramStep& each : program_steps(plan_))
       buffers_of[each.step.program] = add_own_buffers(each.program, scratch);
-    lowering::for_each_run(
-        segment_.steps, segment_.slots, [&](const lowering::Compute& step, const lowering::Locate& locate) {
-          const Program& program = plan_.first().programs[step.program];
-          std::vector<std::size_t>& buffers = buffers_of.at(step.program);
-          const auto bind = [&](const std::vector<std::size_t>& ends, const std::vector<lowering::Slot>& slots) {
-            for (std::size_t i = 0; i < ends.size(); ++i) buffers[ends[i]] = buffer_at(locate(slots[i]), slots[i]);
-          };
-          bind(program.schedule.inputs, step.inputs);
-          bind(program.schedule.outputs, step.outputs);
-          for (std::size_t i = 0; i < program.schedule.launches.size(); ++i) {
-            FlatPlan::Launch& launch = flat_.launches.emplace_back(FlatPlan::Launch{&program, i});
-            for (const std::size_t buffer : program.schedule.launches[i].buffers)
-              launch.buffers.push_back(buffers[buffer]);
-          }
-        });
+    const SizeWords layout{plan_.first()};
+    std::vector<std::int32_t> words(layout.count());
+    layout.fill(plan_.assumptions().example, words);
+    const std::size_t word_buffer = words.empty() ? 0 : add_constant(view(words, {std::ssize(words)}));
+    std::size_t run = 0;
+    lowering::for_each_run(segment_.steps, segment_.slots,
+                           [&](const lowering::Compute& step, const lowering::Locate& locate, auto /*iterations*/) {
+                             const Program& program = plan_.first().programs[step.program];
+                             std::vector<std::size_t>& buffers = buffers_of.at(step.program);
+                             const auto bind = [&](const std::vector<std::size_t>& ends,
+                                                   const std::vector<lowering::Slot>& slots) {
+                               for (std::size_t i = 0; i < ends.size(); ++i)
+                                 buffers[ends[i]] = buffer_at(locate(slots[i]), slots[i]);
+                             };
+                             bind(program.schedule.inputs, step.inputs);
+                             bind(program.schedule.outputs, step.outputs);
+                             for (std::size_t i = 0; i < program.schedule.launches.size(); ++i) {
+                               FlatPlan::Launch& launch = flat_.launches.emplace_back(FlatPlan::Launch{&program, i});
+                               for (const std::size_t buffer : program.schedule.launches[i].buffers)
+                                 launch.buffers.push_back(buffers[buffer]);
+                               if (!program.calls[i].words.empty())
+                                 launch.words = {word_buffer, layout.of_launch(run, i)};
+                             }
+                             ++run;
+                           });
     return std::move(flat_);
   }
 

@@ -11,10 +11,16 @@ struct FlatPlan {
     lowering::SlotInfo slot;
     std::size_t buffer;
   };
+  /// Where a kernel that serves several iterations of a loop finds the sizes of this one.
+  struct Words {
+    std::size_t buffer;
+    std::int32_t first;
+  };
   struct Launch {
     const Program* program;
     std::size_t index;  ///< In the program's schedule.
     std::vector<std::size_t> buffers;
+    std::optional<Words> words{};
   };
 
   std::vector<compiler::Buffer> buffers;  ///< A constant's offset is into `constants`.

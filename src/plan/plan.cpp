@@ -7,8 +7,10 @@
 namespace reprise::plan {
 namespace {
 
-std::string_view key_of(const Tensor& answer) {
-  return {reinterpret_cast<const char*>(answer.bytes().data()), answer.bytes().size()};
+std::string_view key_of(const Segment& parent, const Tensor& answer) {
+  const std::span<const std::byte> bytes =
+      parent.lowered.answer_defines_symbols ? std::as_bytes(std::span{answer.shape()}) : answer.bytes();
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
 template <class Visit>
@@ -24,31 +26,53 @@ bool Program::can_fault() const {
 
 bool Segment::can_fault() const { return std::ranges::any_of(programs, &Program::can_fault); }
 
-std::optional<SegmentId> Segment::child_for(const Tensor& answer) const {
-  const auto found = children.find(key_of(answer));
-  return found == children.end() ? std::nullopt : std::optional{found->second};
+bool Plan::guards_input(std::size_t place) const { return std::ranges::count(assumptions().inputs(), place) != 0; }
+
+bool Plan::serves(const std::function<const Shape&(std::size_t)>& shape_of, const lowering::InputValues& value_of,
+                  std::vector<std::int64_t>& values) {
+  values.clear();
+  for (std::size_t place = 0; place < signature.size(); ++place) {
+    const ops::InputSignature& input = signature[place];
+    const Shape& shape = shape_of(place);
+    if (shape.size() != input.shape.size()) return false;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (input.is_open(axis)) {
+        values.push_back(shape[axis]);
+      } else if (shape[axis] != input.shape[axis]) {
+        return false;
+      }
+    }
+  }
+  return segments.begin()->second.lowered.assumptions.hold(values, values.size(), value_of);
 }
 
-bool Plan::guards_input(std::size_t place) const { return std::ranges::count(guards.inputs, place) != 0; }
-
-bool Plan::guards_hold(const std::function<const Tensor&(std::size_t)>& value_of) const {
-  const auto is_unchanged = [&](std::size_t place) {
-    return std::ranges::equal(value_of(place).bytes(), signature[place].value->bytes());
-  };
-  return std::ranges::all_of(guards.inputs, is_unchanged) || guards.hold(value_of);
+std::optional<SegmentId> Plan::follow(SegmentId from, const Tensor& answer, std::vector<std::int64_t>& values) {
+  const Segment& parent = segments.at(from);
+  values.resize(parent.lowered.assumptions.example.size());
+  if (parent.lowered.answer_defines_symbols)
+    values.insert(values.end(), answer.values<std::int64_t>().begin(), answer.values<std::int64_t>().end());
+  const std::size_t known = values.size();
+  for (auto [child, end] = parent.children.equal_range(key_of(parent, answer)); child != end; ++child) {
+    if (segments.at(child->second).lowered.assumptions.hold(values, known, {})) return child->second;
+  }
+  values.resize(known);
+  return std::nullopt;
 }
 
 SegmentId Plan::add(Segment segment) {
   const SegmentId id = next_id++;
   const Segment& added = segments.emplace(id, std::move(segment)).first->second;
-  if (added.parent) segments.at(*added.parent).children[std::string{key_of(added.parent_answer)}] = id;
+  if (added.parent) {
+    Segment& parent = segments.at(*added.parent);
+    parent.children.emplace(key_of(parent, added.parent_answer), id);
+  }
   return id;
 }
 
 void Plan::remove(SegmentId id) {
   const Segment& segment = segments.at(id);
   if (segment.parent && segments.contains(*segment.parent))
-    segments.at(*segment.parent).children.erase(std::string{key_of(segment.parent_answer)});
+    std::erase_if(segments.at(*segment.parent).children, [&](const auto& child) { return child.second == id; });
   segments.erase(id);
 }
 
@@ -113,7 +137,8 @@ std::vector<ProgramStep> program_steps(const Plan& plan) {
     std::vector<std::int64_t> repeats(steps.size(), 1);
     for (std::size_t i = 0; i < steps.size(); ++i) {
       if (const auto* repeat = std::get_if<lowering::Repeat>(&steps[i])) {
-        for (std::int64_t& inner : std::span{repeats}.subspan(i + 1, repeat->length)) inner *= repeat->iterations;
+        for (std::int64_t& inner : std::span{repeats}.subspan(i + 1, repeat->length))
+          inner *= repeat->iterations.most();
       } else {
         const auto& step = std::get<lowering::Compute>(steps[i]);
         all.push_back({id, step, segment.programs[step.program], repeats[i]});

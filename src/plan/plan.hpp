@@ -24,31 +24,37 @@ struct Segment {
   Tensor parent_answer;  ///< The answer that leads here.
   /// The segment whose `children` follow this one: itself, or for a loop's back edge the loop's head.
   SegmentId continues_as = kFirstSegment;
-  std::map<std::string, SegmentId, std::less<>> children;  ///< By the bytes of the answer.
+  /// By the bytes of the answer, or by its length if it defines symbols. Their assumptions tell those of one key apart.
+  std::multimap<std::string, SegmentId, std::less<>> children;
 
   bool is_last() const { return lowered.is_last(); }
   bool can_fault() const;
-  std::optional<SegmentId> child_for(const Tensor& answer) const;
 };
 
-/// A model compiled for one target and one signature. Without cuts it is one segment. With cuts it is a tree, which
-/// gains a branch for each new answer.
+/// A model compiled for one target and one bucket of shapes. Without cuts it is one segment. With cuts it is a tree,
+/// which gains a branch for each answer that no branch serves yet.
 struct Plan {
-  /// The model's inputs. Those small enough to decide a shape keep a copy of their value, if one was given.
+  /// The inputs of the run that was lowered. Those small enough to decide a shape keep a copy of their value, if one
+  /// was given.
   std::vector<ops::InputSignature> signature;
-  /// What must hold of the inputs' values for the plan to be right.
-  ops::Assumptions guards;
   ops::NodeNames node_names;
   std::map<SegmentId, Segment> segments;
   SegmentId next_id = kFirstSegment;
 
   const Segment& first() const { return segments.begin()->second; }
+  /// Those of the first segment, which decide whether the plan serves a run.
+  const lowering::Assumptions& assumptions() const { return first().lowered.assumptions; }
   bool has_cuts() const { return !first().is_last(); }
 
   /// Whether the guards read this input, because its value decides a shape or a branch.
   bool guards_input(std::size_t place) const;
-  /// `value_of` gives the input at a place. It is asked only for those that the guards read.
-  bool guards_hold(const std::function<const Tensor&(std::size_t)>& value_of) const;
+  /// Whether the plan is right for a run, and if so its symbols' `values`, up to the first cut. The two functions give
+  /// the input at a place. `value_of` is asked only for those that the guards read.
+  bool serves(const std::function<const Shape&(std::size_t)>& shape_of, const lowering::InputValues& value_of,
+              std::vector<std::int64_t>& values);
+  /// The segment that follows `from` after `answer`, if it has been built. `values` gains the answer's symbols, and
+  /// then that segment's.
+  std::optional<SegmentId> follow(SegmentId from, const Tensor& answer, std::vector<std::int64_t>& values);
 
   /// Adds the segment, as a child of its `parent` if it has one.
   SegmentId add(Segment segment);
@@ -74,7 +80,7 @@ struct ProgramStep {
   SegmentId segment;
   const lowering::Compute& step;
   const Program& program;
-  std::int64_t repeats;  ///< How often the loops around it run it.
+  std::int64_t repeats;  ///< How often the loops around it run it, at most.
 };
 
 /// In the order of the segments, and of their steps.

@@ -23,33 +23,41 @@ std::vector<ops::InputSignature> without_state_values(std::vector<ops::InputSign
   return signature;
 }
 
-IoMemory memory_of(const std::vector<IoTensor>& inputs, const std::vector<IoTensor>& outputs) {
-  IoMemory io;
-  for (std::size_t place = 0; place < inputs.size(); ++place) io.inputs[place] = inputs[place].memory;
-  for (std::size_t place = 0; place < outputs.size(); ++place) io.outputs[place] = outputs[place].memory;
-  return io;
+/// The caller's memory for a slot. Unless the slot's size is fixed, it may be larger than this plan needs.
+Memory bound_memory(const Memory& memory, const lowering::SlotInfo& slot, IoName name) {
+  if (slot.live_bytes().is_fixed() || memory.size_bytes() < slot.bytes()) require_size(memory, slot.bytes(), name);
+  return memory.slice(0, slot.bytes());
+}
+
+const lowering::SlotInfo* output_slot(const lowering::Segment& segment, std::size_t place) {
+  const auto is_it = [&](const lowering::SlotInfo& slot) { return slot.role == Role::output && slot.place == place; };
+  const auto found = std::ranges::find_if(segment.slots, is_it);
+  return found == segment.slots.end() ? nullptr : &*found;
 }
 
 }  // namespace
 
 Executor::Executor(std::shared_ptr<LoadedModel> model, std::shared_ptr<Workspace> workspace,
-                   const std::vector<ops::InputSignature>& signature, Options options)
+                   const std::vector<ops::InputSignature>& signature, Options options, std::optional<plan::Plan> built)
     : model_{std::move(model)},
       workspace_{std::move(workspace)},
       options_{std::move(options)},
-      plan_{model_->builder.build(model_->model, without_state_values(signature, state()), options_.compile)},
+      plan_{built ? std::move(*built)
+                  : model_->builder.build(model_->model, without_state_values(signature, state()), options_.compile)},
+      first_values_{plan_.assumptions().example},
+      inputs_(signature.size()),
       outputs_(model_->outputs.size()) {
   Slots path = empty_path();
   place_inputs(path, signature);
+  place_state();
   if (options_.owns_state && !state().links().empty()) {
     const Stream stream{workspace_->device};
     restore_state(stream);
     stream.wait();
   }
-  bound_state_ = state().current();
   last_ = first_ = &add_graph(plan::kFirstSegment, path);
   kernel_count_ = first_->kernel_count;
-  if (!has_cuts()) outputs_ = first_->outputs;
+  resize_to(first_values_);
   if (options_.owns_state && can_fail()) cleared_status_ = Memory::device(workspace_->device, sizeof(std::int32_t));
 }
 
@@ -57,48 +65,60 @@ Slots Executor::empty_path() const {
   return {.on_device = Region::Cursor{workspace_->on_device}, .pinned = Region::Cursor{workspace_->pinned}};
 }
 
-bool Executor::belongs_on_device(const Shape& shape) const {
-  return options_.placement == IoPlacement::device && element_count(shape) > ops::kMaxShapeInput;
+bool Executor::belongs_on_device(const lowering::SlotInfo& slot) const {
+  return options_.placement == IoPlacement::device && ir::product(slot.shape).most() > ops::kMaxShapeInput &&
+         !(slot.role == Role::input && plan_.guards_input(slot.place));
 }
 
 void Executor::place_inputs(Slots& path, const std::vector<ops::InputSignature>& signature) {
-  inputs_.resize(signature.size());
   for (std::size_t place = 0; place < signature.size(); ++place) {
     if (!options_.owns_state && state().link_of_input(place)) continue;
-    const auto& [type, shape, value] = signature[place];
-    const std::size_t bytes = bytes_of(type, element_count(shape));
+    const lowering::SlotInfo& slot = plan_.first().lowered.slots[place];
+    Memory& memory = input_memory_[place];
     if (const auto bound = options_.bound.inputs.find(place); bound != options_.bound.inputs.end()) {
-      require_size(bound->second, bytes, {"input", model_->inputs[place].name});
-      require_aligned(bound->second, type, {"input", model_->inputs[place].name});
-      inputs_[place] = IoTensor{{bound->second, type, shape}};
-      continue;
-    }
-    const Memory memory = (belongs_on_device(shape) ? path.on_device : path.pinned).take(bytes);
-    inputs_[place] = IoTensor{{memory, type, shape}};
-    if (memory.host_address() == nullptr) continue;
-    if (value) {
-      std::ranges::copy(value->bytes(), memory.host_address());
+      memory = bound_memory(bound->second, slot, {"input", model_->inputs[place].name});
+      require_aligned(memory, slot.type, {"input", model_->inputs[place].name});
     } else {
-      std::fill_n(memory.host_address(), bytes, std::byte{0});
+      memory = (belongs_on_device(slot) ? path.on_device : path.pinned).take(slot.bytes());
+      const std::optional<Tensor>& value = signature[place].value;
+      if (memory.host_address() != nullptr && value) std::ranges::copy(value->bytes(), memory.host_address());
+      if (memory.host_address() != nullptr && !value) std::fill_n(memory.host_address(), slot.bytes(), std::byte{0});
     }
+    inputs_[place] = IoTensor{live_tensor(slot, memory, first_values_)};
   }
 }
 
-std::vector<IoTensor> Executor::place_outputs(const plan::Segment& segment, Slots& path) {
+/// A tensor has room for the run's input and for its output, so that the next run finds it in place.
+void Executor::place_state() {
+  const lowering::Segment& first = plan_.first().lowered;
+  for (const State::Link& link : state().links()) {
+    const lowering::SlotInfo& input = first.slots[link.input];
+    const lowering::SlotInfo* output = output_slot(first, link.output);
+    // Past a cut the output's size is not known yet. A state that grows usually does so by little.
+    const std::size_t guess = input.live_bytes().is_fixed() ? 0 : input.bytes() + input.bytes() / 2;
+    bound_state_.add(input.type, ir::at(input.shape, first_values_),
+                     std::max(input.bytes(), output != nullptr ? output->bytes() : guess));
+  }
+  bound_state_.memory = workspace_->state.memory_for(bound_state_.bytes());
+}
+
+std::map<std::size_t, Memory> Executor::place_outputs(const plan::Segment& segment, Slots& path) {
   if (!segment.is_last()) return {};
   const bool follows_cut = segment.parent.has_value();
   if (follows_cut) workspace_->outputs.resize(outputs_.size(), Region{workspace_->device, Memory::pinned});
-  std::vector<IoTensor> outputs(outputs_.size());
+  std::map<std::size_t, Memory> outputs;
   for (const lowering::SlotInfo& slot : segment.lowered.slots) {
     if (slot.role != Role::output || state().link_of_output(slot.place)) continue;
     if (const auto bound = options_.bound.outputs.find(slot.place); bound != options_.bound.outputs.end()) {
-      outputs[slot.place] = IoTensor{output_in(bound->second, slot.type, slot.shape, model_->outputs[slot.place].name)};
+      // The memory must hold each run's output, which may be smaller than the bucket's largest.
+      output_in(bound->second, slot.type, ir::at(slot.shape, segment.lowered.assumptions.example),
+                model_->outputs[slot.place].name);
+      outputs[slot.place] = bound->second.slice(0, std::min(bound->second.size_bytes(), slot.bytes()));
       continue;
     }
-    const Memory memory = belongs_on_device(slot.shape) ? path.on_device.take(slot.bytes())
-                          : follows_cut ? Region::Cursor{workspace_->outputs[slot.place]}.take(slot.bytes())
-                                        : path.pinned.take(slot.bytes());
-    outputs[slot.place] = IoTensor{{memory, slot.type, slot.shape}};
+    outputs[slot.place] = belongs_on_device(slot) ? path.on_device.take(slot.bytes())
+                          : follows_cut           ? Region::Cursor{workspace_->outputs[slot.place]}.take(slot.bytes())
+                                                  : path.pinned.take(slot.bytes());
   }
   return outputs;
 }
@@ -110,7 +130,8 @@ SegmentGraph& Executor::add_graph(plan::SegmentId id, Slots& path) {
   resources.reserve(segment.programs.size());
   for (plan::Program& program : segment.programs)
     resources.push_back(options_.load ? options_.load(program) : model_->loader.load(program));
-  std::vector<IoTensor> outputs = place_outputs(segment, path);
+  const IoMemory io{input_memory_, place_outputs(segment, path)};
+  SizeBlock sizes{workspace_->device, segment, segment.lowered.assumptions.example};
 
   Graph graph = new_chain(workspace_->device);
   std::vector<Piece> pieces;
@@ -122,39 +143,45 @@ SegmentGraph& Executor::add_graph(plan::SegmentId id, Slots& path) {
     }
     seconds += more;
   };
-  Recorded recorded = record(graph, segment, resources, path, memory_of(inputs_, outputs), {},
-                             is_cancellable() ? end_long_piece : nullptr);
+  Recorded recorded =
+      record(graph, segment, resources, sizes, path, io, {}, is_cancellable() ? end_long_piece : nullptr);
   if (graph.size() != 0) pieces.push_back({graph.instantiate(), seconds});
 
-  SegmentGraph& added = graphs_.try_emplace(id, segment, path, std::move(pieces)).first->second;
+  SegmentGraph& added = graphs_.try_emplace(id, segment, path, std::move(pieces), std::move(sizes)).first->second;
   added.resources = std::move(resources);
   added.kernel_count = recorded.kernel_count;
-  added.outputs = std::move(outputs);
+  added.output_memory = io.outputs;
+  added.outputs.resize(segment.is_last() ? outputs_.size() : 0);
+  for (const State::Link& link : state().links()) added.state_places.push_back(link.output);
   added.next_state = std::move(recorded.next_state);
+  log_new(segment);
   return added;
+}
+
+void Executor::require_feeds(std::size_t link, ElementType type, const Shape& shape) const {
+  const auto [from, to] = std::pair{state().links()[link].output, state().links()[link].input};
+  const ops::InputSignature& input = plan_.signature[to];
+  if (type == input.type && (!options_.owns_state || shape == input.shape)) return;
+  fail(ErrorCode::invalid_argument, "the output '{}' is {} {}, so it cannot feed the input '{}', which is {} {}{}",
+       model_->outputs[from].name, name_of(type), to_string(shape), model_->inputs[to].name, name_of(input.type),
+       to_string(input.shape), type == input.type ? "; for state that changes its shape, use Session::run" : "");
 }
 
 TensorBlock Executor::next_state_of(const lowering::Segment& segment, Region::Cursor& on_device) const {
   TensorBlock block;
   for (const State::Link& link : state().links()) {
-    const lowering::SlotInfo& output = *std::ranges::find_if(segment.slots, [&](const lowering::SlotInfo& slot) {
-      return slot.role == Role::output && slot.place == link.output;
-    });
-    const ops::InputSignature& input = plan_.signature[link.input];
-    if (output.type != input.type || (options_.owns_state && output.shape != input.shape)) {
-      fail(ErrorCode::invalid_argument, "the output '{}' is {} {}, so it cannot feed the input '{}', which is {} {}{}",
-           model_->outputs[link.output].name, name_of(output.type), to_string(output.shape),
-           model_->inputs[link.input].name, name_of(input.type), to_string(input.shape),
-           output.type == input.type ? "; for state that changes its shape, use Session::run" : "");
-    }
-    block.tensors.push_back(output);
+    const lowering::SlotInfo& output = *output_slot(segment, link.output);
+    const Shape shape = ir::at(output.shape, segment.assumptions.example);
+    require_feeds(block.tensors.size(), output.type, shape);
+    const std::size_t room = bound_state_.tensors[block.tensors.size()].room;
+    block.add(output.type, shape, options_.owns_state ? room : std::max(room, output.bytes()));
   }
   block.memory = on_device.take(block.bytes());
   return block;
 }
 
 Executor::Recorded Executor::record(Graph& graph, const plan::Segment& segment, const std::vector<Resources>& resources,
-                                    Slots& path, const IoMemory& io, Memory run_status,
+                                    const SizeBlock& sizes, Slots& path, const IoMemory& io, Memory run_status,
                                     const BeforeLaunch& before_launch) const {
   const bool follows_cut = !path.infos.empty();
   const TensorBlock next_state = segment.is_last() ? next_state_of(segment.lowered, path.on_device) : TensorBlock{};
@@ -162,10 +189,10 @@ Executor::Recorded Executor::record(Graph& graph, const plan::Segment& segment, 
     if (slot.role == Role::random) return workspace_->random();
     if (slot.role == Role::input) {
       const std::optional<std::size_t> link = state().link_of_input(slot.place);
-      return link ? bound_state_.part(*link) : io.inputs.at(slot.place);
+      return link ? bound_state_.room_of(*link) : io.inputs.at(slot.place);
     }
     const std::optional<std::size_t> link = state().link_of_output(slot.place);
-    return link ? next_state.part(*link) : io.outputs.at(slot.place);
+    return link ? next_state.room_of(*link) : io.outputs.at(slot.place);
   };
   const bool advances = options_.owns_state && next_state.bytes() > 0;
   // At a cut the host checks and clears the plan's status, so after one it describes this run alone.
@@ -175,7 +202,7 @@ Executor::Recorded Executor::record(Graph& graph, const plan::Segment& segment, 
     graph.fill(run_status, std::byte{0});
   }
   const Memory status = has_run_status ? run_status : Memory{workspace_->status};
-  const std::size_t kernels = record_segment(graph, segment, resources, path, external, status, before_launch);
+  const std::size_t kernels = record_segment(graph, segment, resources, sizes, path, external, status, before_launch);
   if (advances) {
     const Memory from = next_state.memory.slice(0, next_state.bytes());
     const Memory to = state().current().memory.slice(0, next_state.bytes());
@@ -207,13 +234,13 @@ Graph Executor::record(const Bindings& inputs, const Bindings& outputs, const Me
   IoMemory io = resolve(*model_, state(), inputs, outputs);
   for (const auto& [place, memory] : io.inputs) {
     const std::string& name = model_->inputs[place].name;
-    require_size(memory, inputs_[place].memory.size_bytes(), {"input", name});
+    bound_memory(memory, plan_.first().lowered.slots[place], {"input", name});
     if (plan_.guards_input(place))
       fail(ErrorCode::invalid_argument, "the input '{}' decides a shape, so it cannot come from a graph", name);
   }
   for (const auto& [place, memory] : io.outputs)
-    require_size(memory, outputs_[place].memory.size_bytes(), {"output", model_->outputs[place].name});
-  IoMemory own = memory_of(inputs_, outputs_);
+    bound_memory(memory, *output_slot(plan_.first().lowered, place), {"output", model_->outputs[place].name});
+  IoMemory own{input_memory_, first_->output_memory};
   io.inputs.merge(own.inputs);
   io.outputs.merge(own.outputs);
   require_outputs_apart(*model_, io);
@@ -221,7 +248,7 @@ Graph Executor::record(const Bindings& inputs, const Bindings& outputs, const Me
   Region scratch{workspace_->device, Memory::device};
   Slots path{.on_device = Region::Cursor{scratch}, .pinned = Region::Cursor{workspace_->pinned}};
   Graph graph = new_chain(workspace_->device);
-  record(graph, plan_.first(), first_->resources, path, io, run_status);
+  record(graph, plan_.first(), first_->resources, sizes(), path, io, run_status);
   return graph;
 }
 

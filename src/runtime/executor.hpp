@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <span>
 
 #include "runtime/bindings.hpp"
@@ -24,6 +25,8 @@ class Executor {
     /// the caller sets the state before a run, and advances it after.
     bool owns_state = true;
     IoPlacement placement = IoPlacement::pinned;
+    /// Whether to log a compilation that makes a run wait.
+    bool logs_waits = false;
     /// The caller's memory, which is used in place of the executor's own.
     IoMemory bound;
     /// These two replace the model's builder and loader for each program. The tuner sets them.
@@ -31,9 +34,10 @@ class Executor {
     std::function<Resources(plan::Program&)> load;
   };
 
-  /// Has the model's builder make a plan for `signature`. Pinned inputs start with its values, or with zeros.
+  /// Takes `built`, a plan for `signature`, or has the model's builder make one. It starts with the signature's shapes,
+  /// and its pinned inputs with the signature's values, or with zeros.
   Executor(std::shared_ptr<LoadedModel> model, std::shared_ptr<Workspace> workspace,
-           const std::vector<ops::InputSignature>& signature, Options options);
+           const std::vector<ops::InputSignature>& signature, Options options, std::optional<plan::Plan> built = {});
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
 
@@ -50,9 +54,16 @@ class Executor {
   std::size_t kernel_count() const { return kernel_count_; }
   Footprint footprint() const;
 
-  /// Whether the plan is right for these inputs and for the current state. Entries for state are ignored. An input that
-  /// the guards read must be on the host.
-  bool accepts(std::span<const TensorRef> inputs, IoPlacement placement) const;
+  /// If the plan is right for inputs of these shapes and values, makes it ready for them and returns true. That changes
+  /// no graph: see plan::Plan::serves. The inputs' memory stays in place, and keeps its bytes.
+  bool resize(const std::function<const Shape&(std::size_t)>& shape_of, const lowering::InputValues& value_of);
+  /// The same, with a check of the types. State that is not given is as the last run left it. An input that the guards
+  /// read must be on the host.
+  bool accept(std::span<const TensorRef> inputs, IoPlacement placement);
+  /// Where the graphs read the state.
+  const TensorBlock& state_layout() const { return bound_state_; }
+  /// The words of the first segment, which record() puts into a graph too.
+  const SizeBlock& sizes() const { return first_->sizes(); }
   /// From host to pinned memory, this copies at once. Otherwise it queues the copy.
   void set_input(const Stream& stream, std::size_t place, TensorRef value);
   void reset(const Stream& stream);
@@ -78,12 +89,16 @@ class Executor {
 
   // executor.cpp
   Slots empty_path() const;
-  bool belongs_on_device(const Shape& shape) const;
+  bool belongs_on_device(const lowering::SlotInfo& slot) const;
+  void place_state();
+  void resize_to(ir::SymbolValues values);
   void place_inputs(Slots& path, const std::vector<ops::InputSignature>& signature);
-  std::vector<IoTensor> place_outputs(const plan::Segment& segment, Slots& path);
+  std::map<std::size_t, Memory> place_outputs(const plan::Segment& segment, Slots& path);
   SegmentGraph& add_graph(plan::SegmentId id, Slots& path);
-  Recorded record(Graph& graph, const plan::Segment& segment, const std::vector<Resources>& resources, Slots& path,
-                  const IoMemory& io, Memory run_status = {}, const BeforeLaunch& before_launch = {}) const;
+  Recorded record(Graph& graph, const plan::Segment& segment, const std::vector<Resources>& resources,
+                  const SizeBlock& sizes, Slots& path, const IoMemory& io, Memory run_status = {},
+                  const BeforeLaunch& before_launch = {}) const;
+  void require_feeds(std::size_t link, ElementType type, const Shape& shape) const;
   TensorBlock next_state_of(const lowering::Segment& segment, Region::Cursor& on_device) const;
 
   // executor_run.cpp
@@ -92,13 +107,23 @@ class Executor {
   std::optional<Tensor> run_segment(SegmentGraph& graph, const Run& run);
   plan::SegmentId add_branch(plan::SegmentId from, const Tensor& answer, const Run& run);
   void forget_old_branches();
+  void require_same_decisions();
+  void require_room(const SegmentGraph& graph) const;
+  void log_new(const plan::Segment& segment);
   [[noreturn]] void fail_at(int origin, std::string_view what) const;
 
   std::shared_ptr<LoadedModel> model_;
   std::shared_ptr<Workspace> workspace_;
   Options options_;
+  /// When the work on the segment that is being added began, and the model's kernels then.
+  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+  std::size_t kernels_before_ = model_->loader.function_count();
   plan::Plan plan_;
-  TensorBlock bound_state_;  ///< The state's shapes and memory, as the graphs read them.
+  TensorBlock bound_state_;                     ///< The state's rooms and memory, as the graphs read them.
+  std::map<std::size_t, Memory> input_memory_;  ///< By place, with room for every shape that the plan serves.
+  std::vector<std::size_t> guarded_ = plan_.assumptions().inputs();
+  std::vector<std::int64_t> first_values_;  ///< The symbols up to the first cut, for the present shapes.
+  std::vector<std::int64_t> values_;        ///< Those of the run that is following cuts, or of shapes being tried.
   std::vector<IoTensor> inputs_;
   std::vector<IoTensor> outputs_;
   LoopAccumulators accumulators_;

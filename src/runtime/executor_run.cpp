@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "core/fork.hpp"
 #include "core/log.hpp"
+#include "core/tensor.hpp"
 #include "device/stream_state.hpp"
 #include "runtime/device_copy.hpp"
 #include "runtime/executor.hpp"
@@ -19,15 +20,33 @@ constexpr std::size_t kMaxSegments = 256;
 
 }  // namespace
 
-bool Executor::accepts(std::span<const TensorRef> inputs, IoPlacement placement) const {
+bool Executor::resize(const std::function<const Shape&(std::size_t)>& shape_of, const lowering::InputValues& value_of) {
+  if (!plan_.serves(shape_of, value_of, values_)) return false;
+  if (values_ != first_values_) resize_to(values_);
+  return true;
+}
+
+void Executor::resize_to(ir::SymbolValues values) {
+  first_->resize(values);
+  for (const auto& [place, memory] : input_memory_)
+    inputs_[place] = IoTensor{live_tensor(plan_.first().lowered.slots[place], memory, values)};
+  if (!has_cuts()) outputs_ = first_->outputs;
+  if (values.data() != first_values_.data()) std::ranges::copy(values, first_values_.begin());
+}
+
+bool Executor::accept(std::span<const TensorRef> inputs, IoPlacement placement) {
   if (placement != options_.placement) return false;
+  const auto kept = [&](std::size_t place) -> const TensorBlock::Entry& {
+    return state().current().tensors[state().link_of_input(place).value()];
+  };
   for (std::size_t place = 0; place < inputs.size(); ++place) {
-    if (state().link_of_input(place)) continue;
-    if (inputs[place].type() != inputs_[place].type || inputs[place].shape() != inputs_[place].shape) return false;
+    if ((inputs[place].is_given() ? inputs[place].type() : kept(place).type) != plan_.signature[place].type)
+      return false;
   }
-  const TensorBlock& now = state().current();
-  return now.is_shaped_as(bound_state_) && now.memory.device_address() == bound_state_.memory.device_address() &&
-         plan_.guards_hold([&](std::size_t place) -> const Tensor& { return *inputs[place].host; });
+  const auto shape_of = [&](std::size_t place) -> const Shape& {
+    return inputs[place].is_given() ? inputs[place].shape() : kept(place).shape;
+  };
+  return resize(std::cref(shape_of), [&](std::size_t place) -> const Tensor& { return *inputs[place].host; });
 }
 
 void Executor::set_input(const Stream& stream, std::size_t place, TensorRef value) {
@@ -57,19 +76,26 @@ void Executor::restore_state(const Stream& stream) {
   values.reserve(state().links().size());
   for (const State::Link& link : state().links()) values.push_back({.host = &inputs_[link.input].host});
   in_flight_ = stream;
-  workspace_->state.set(stream, values);
+  workspace_->state.set(stream, values, bound_state_, Region::Cursor{workspace_->on_device});
+}
+
+/// The owner of a prepared plan writes its inputs itself, and may have changed one that the guards read.
+void Executor::require_same_decisions() {
+  if (guarded_.empty() || resize([this](std::size_t place) -> const Shape& { return inputs_[place].shape; },
+                                 [this](std::size_t place) -> const Tensor& { return inputs_[place].host; })) {
+    return;
+  }
+  const auto changed = std::ranges::find_if(guarded_.begin(), guarded_.end() - 1, [&](std::size_t place) {
+    return !std::ranges::equal(inputs_[place].host.bytes(), plan_.signature[place].value->bytes());
+  });
+  fail(ErrorCode::invalid_argument,
+       "the input '{}' decides a shape or a branch, so another value needs another plan, or one prepared without it",
+       model_->inputs[*changed].name);
 }
 
 void Executor::start(const Stream& stream, bool as_graph) {
   forking::require_parent();
-  if (!plan_.guards_hold([this](std::size_t place) -> const Tensor& { return inputs_[place].host; })) {
-    const std::size_t changed = *std::ranges::find_if(plan_.guards.inputs, [&](std::size_t place) {
-      return !std::ranges::equal(inputs_[place].host.bytes(), plan_.signature[place].value->bytes());
-    });
-    fail(ErrorCode::invalid_argument,
-         "the input '{}' decides a shape or a branch, so another value needs another plan, or one prepared without it",
-         model_->inputs[changed].name);
-  }
+  if (options_.owns_state) require_same_decisions();
   if (!state().torn().empty()) {
     fail(ErrorCode::invalid_argument, "the state '{}' was being set when a call failed; set it again, or reset it",
          model_->inputs[state().links()[*state().torn().begin()].input].name);
@@ -100,14 +126,28 @@ void Executor::follow_cuts(const Run& run) {
   ++runs_;
   kernel_count_ = 0;
   for (auto& [node, iterations] : iterations_) iterations = 0;
+  values_ = first_values_;
   SegmentGraph* graph = first_;
   while (const std::optional<Tensor> answer = run_segment(*graph, run)) {
+    graph->segment().lowered.assign_symbols(values_);
     const plan::SegmentId from = graph->segment().continues_as;
-    const std::optional<plan::SegmentId> known = plan_.segments.at(from).child_for(*answer);
+    const std::optional<plan::SegmentId> known = plan_.follow(from, *answer, values_);
     graph = &graphs_.at(known ? *known : add_branch(from, *answer, run));
   }
   last_ = graph;
   outputs_ = graph->outputs;
+}
+
+/// A size that comes from data must not take an output past the caller's memory, nor change a prepared plan's state.
+void Executor::require_room(const SegmentGraph& graph) const {
+  if (values_.empty() || !options_.owns_state) return;
+  for (const lowering::SlotInfo& slot : graph.segment().lowered.slots) {
+    if (slot.role != lowering::SlotInfo::Role::output || ir::is_fixed(slot.shape)) continue;
+    const Shape shape = ir::at(slot.shape, values_);
+    if (const auto link = state().link_of_output(slot.place)) require_feeds(*link, slot.type, shape);
+    if (const auto bound = options_.bound.outputs.find(slot.place); bound != options_.bound.outputs.end())
+      output_in(bound->second, slot.type, shape, model_->outputs[slot.place].name);
+  }
 }
 
 /// Returns the answer at the segment's cut, or nothing for a last segment.
@@ -116,6 +156,8 @@ std::optional<Tensor> Executor::run_segment(SegmentGraph& graph, const Run& run)
   const lowering::Segment& segment = graph.segment().lowered;
   graph.last_run = runs_;
   kernel_count_ += graph.kernel_count;
+  if (segment.is_last()) require_room(graph);
+  graph.resize(values_);
   if (!graph.queue(run.stream, run.as_graph, accumulators_, run.pacer))
     fail_at(segment.origin, "a scanned output changes its shape from one step to the next");
   if (segment.is_last()) return std::nullopt;
@@ -139,6 +181,10 @@ std::optional<Tensor> Executor::run_segment(SegmentGraph& graph, const Run& run)
 /// Each new segment runs as soon as it is built, because its answer decides what to build next. Returns the segment at
 /// which building stops, a last one or a loop's back edge, which has not run yet.
 plan::SegmentId Executor::add_branch(plan::SegmentId from, const Tensor& answer, const Run& run) {
+  began_ = std::chrono::steady_clock::now();
+  kernels_before_ = model_->loader.function_count();
+  // The path is lowered again with this run's symbols, so it needs this run's values too.
+  for (const std::size_t place : guarded_) plan_.signature[place].value = clone(inputs_[place].host);
   Slots path = empty_path();
   for (const plan::SegmentId id : plan_.path_to(from)) graphs_.at(id).extend(path);
   const auto load_and_run = [&](plan::SegmentId id) -> std::optional<Tensor> {
@@ -149,10 +195,26 @@ plan::SegmentId Executor::add_branch(plan::SegmentId from, const Tensor& answer,
       throw;
     }
     SegmentGraph& graph = graphs_.at(id);
+    values_ = graph.segment().lowered.assumptions.example;
     if (graph.segment().is_last() || graph.segment().lowered.rejoins()) return std::nullopt;
     return run_segment(graph, run);
   };
-  return model_->builder.extend(model_->model, plan_, from, answer, load_and_run, options_.compile);
+  return model_->builder.extend(model_->model, plan_, from, answer, values_, load_and_run, options_.compile);
+}
+
+void Executor::log_new(const plan::Segment& segment) {
+  const lowering::Assumptions& assumed = segment.lowered.assumptions;
+  const auto now = std::chrono::steady_clock::now();
+  const std::chrono::duration<double> taken = now - std::exchange(began_, now);
+  const std::size_t kernels = model_->loader.function_count();
+  const bool has_compiled = kernels != std::exchange(kernels_before_, kernels);
+  // Without symbols there is only the first run, which a warm-up could not spare.
+  const bool is_wait = options_.logs_waits && has_compiled && !assumed.names.empty();
+  if (!is_wait && !log::enabled(log::Level::debug)) return;
+  const std::string cause = assumed.names.empty() ? "fixed shapes" : to_string(assumed.guards, assumed.names);
+  log::debug("new {}: {}", segment.parent ? "segment" : "plan", cause);
+  if (is_wait)
+    log::info("a run waited {:.2f} s to compile kernels for {}; a warm-up avoids this", taken.count(), cause);
 }
 
 /// A segment was last used no later than its parent, so what remains is still a tree.

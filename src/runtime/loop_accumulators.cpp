@@ -16,13 +16,12 @@ bool LoopAccumulators::begin_iteration(lowering::Accumulator accumulator, std::i
   return entries_[accumulator].count++ < limit;
 }
 
-bool LoopAccumulators::append(const Stream& stream, lowering::Accumulator accumulator, const lowering::SlotInfo& row,
-                              const Memory& memory) {
+bool LoopAccumulators::append(const Stream& stream, lowering::Accumulator accumulator, const DeviceTensor& row) {
   constexpr std::size_t kLeast = 4096;
   Entry& entry = entries_[accumulator];
-  if (entry.count == 0) entry.row = row;
-  if (entry.row.type != row.type || entry.row.shape != row.shape) return false;
-  const std::size_t bytes = memory.size_bytes();
+  if (entry.count == 0) std::tie(entry.type, entry.shape) = std::tie(row.type, row.shape);
+  if (entry.type != row.type || entry.shape != row.shape) return false;
+  const std::size_t bytes = row.memory.size_bytes();
   const std::size_t used = bytes * entry.count++;
   if (used + bytes > entry.rows.size_bytes()) {
     const Memory larger =
@@ -30,18 +29,18 @@ bool LoopAccumulators::append(const Stream& stream, lowering::Accumulator accumu
     queue_copy(stream, entry.rows.slice(0, used), larger);
     entry.rows = larger;
   }
-  queue_copy(stream, memory, entry.rows.slice(used, bytes));
+  queue_copy(stream, row.memory, entry.rows.slice(used, bytes));
   return true;
 }
 
 Tensor LoopAccumulators::measure(lowering::Accumulator accumulator) const {
   const Entry& entry = entries_[accumulator];
   if (entry.count == 0) return {ElementType::int64, {0}};
-  Tensor answer{ElementType::int64, {2 + std::ssize(entry.row.shape)}};
+  Tensor answer{ElementType::int64, {2 + std::ssize(entry.shape)}};
   const std::span<std::int64_t> numbers = answer.mutable_values<std::int64_t>();
-  numbers[0] = static_cast<std::int64_t>(entry.row.type);
+  numbers[0] = static_cast<std::int64_t>(entry.type);
   numbers[1] = entry.count;
-  std::ranges::copy(entry.row.shape, numbers.begin() + 2);
+  std::ranges::copy(entry.shape, numbers.begin() + 2);
   return answer;
 }
 

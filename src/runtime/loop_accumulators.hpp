@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "lowering/segment.hpp"
+#include "reprise/device_tensor.hpp"
 #include "reprise/stream.hpp"
 
 namespace reprise::runtime {
@@ -14,8 +15,7 @@ class LoopAccumulators {
   /// Counts an iteration. False if there have already been `limit`.
   bool begin_iteration(lowering::Accumulator accumulator, std::int64_t limit);
   /// False if the row's shape is not that of the rows before it.
-  bool append(const Stream& stream, lowering::Accumulator accumulator, const lowering::SlotInfo& row,
-              const Memory& memory);
+  bool append(const Stream& stream, lowering::Accumulator accumulator, const DeviceTensor& row);
   /// The answer to lowering::Measure.
   Tensor measure(lowering::Accumulator accumulator) const;
   void collect(const Stream& stream, lowering::Accumulator accumulator, const Memory& to) const;
@@ -23,7 +23,8 @@ class LoopAccumulators {
  private:
   struct Entry {
     std::int64_t count = 0;
-    lowering::SlotInfo row;
+    ElementType type = ElementType::float32;
+    Shape shape;  ///< Of a row.
     Memory rows;
   };
 

@@ -84,7 +84,7 @@ Graph graph_on_device(const Executor& executor) {
 std::vector<const compiler::Launch*> launches_of(const plan::Segment& segment) {
   std::vector<const compiler::Launch*> all;
   lowering::for_each_run(segment.lowered.steps, segment.lowered.slots,
-                         [&](const lowering::Compute& step, const lowering::Locate&) {
+                         [&](const lowering::Compute& step, const lowering::Locate&, auto /*iterations*/) {
                            for (const compiler::Launch& launch : segment.programs[step.program].schedule.launches)
                              all.push_back(&launch);
                          });

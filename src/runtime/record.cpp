@@ -50,7 +50,7 @@ Memory memory_for(const lowering::SlotInfo& info, Slots& slots, const ExternalMe
 
 void record_program(Graph& graph, const plan::Program& program, const Resources& resources,
                     const std::vector<Memory>& inputs, const std::vector<Memory>& outputs, const Memory& status,
-                    Region::Cursor scratch, const BeforeLaunch& before_launch) {
+                    Region::Cursor scratch, ProgramSizes sizes, const BeforeLaunch& before_launch) {
   const compiler::Schedule& schedule = program.schedule;
   const Memory arena = scratch.take(schedule.arena_bytes);
   std::vector<Memory> memory(schedule.buffers.size());
@@ -62,11 +62,16 @@ void record_program(Graph& graph, const plan::Program& program, const Resources&
   }
   const auto is_staged = [&](std::size_t id, const Memory& end) {
     const bool in_place = is_used_in_place(end, schedule.buffers[id], graph.device().info());
-    memory[id] = in_place ? end : scratch.take(end.size_bytes());
+    memory[id] = in_place ? end : scratch.take(std::max(end.size_bytes(), schedule.buffers[id].bytes));
     return !in_place;
   };
+  const auto copy = [&](std::size_t id, const Memory& from, const Memory& to) {
+    const ir::Size& bytes = schedule.buffers[id].live_bytes;
+    if (!bytes.is_fixed()) return sizes.block->copy(graph, from, to, sizes.block->layout().of_buffer(sizes.run, id));
+    graph.copy(from.slice(0, bytes.fixed()), to.slice(0, bytes.fixed()));
+  };
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (is_staged(schedule.inputs[i], inputs[i])) graph.copy(inputs[i], memory[schedule.inputs[i]]);
+    if (is_staged(schedule.inputs[i], inputs[i])) copy(schedule.inputs[i], inputs[i], memory[schedule.inputs[i]]);
   }
   std::vector<std::size_t> downloads;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -75,17 +80,23 @@ void record_program(Graph& graph, const plan::Program& program, const Resources&
   for (std::size_t i = 0; i < schedule.launches.size(); ++i) {
     if (before_launch) before_launch(rough_seconds_per_launch(program, graph.device().info()));
     const compiler::Launch& launch = schedule.launches[i];
-    const Geometry geometry{static_cast<std::uint32_t>(launch.blocks),
+    const Geometry geometry{static_cast<std::uint32_t>(launch.blocks.most()),
                             static_cast<std::uint32_t>(launch.kernel.threads),
                             static_cast<std::uint32_t>(launch.kernel.shared_bytes)};
-    graph.launch_untyped(resources.functions[i], geometry, arguments_of(schedule, launch, program.calls[i], memory),
-                         {.early_start = true, .other_uses = std::vector<Use>{}});
+    std::vector<Argument> arguments = arguments_of(schedule, launch, program.calls[i], memory);
+    if (program.calls[i].words.empty()) {
+      graph.launch_untyped(resources.functions[i], geometry, arguments,
+                           {.early_start = true, .other_uses = std::vector<Use>{}});
+    } else {
+      sizes.block->launch(graph, resources.functions[i], geometry, std::move(arguments),
+                          sizes.block->layout().of_launch(sizes.run, i));
+    }
   }
-  for (const std::size_t i : downloads) graph.copy(memory[schedule.outputs[i]], outputs[i]);
+  for (const std::size_t i : downloads) copy(schedule.outputs[i], memory[schedule.outputs[i]], outputs[i]);
 }
 
 std::size_t record_segment(Graph& graph, const plan::Segment& segment, const std::vector<Resources>& resources,
-                           Slots& slots, const ExternalMemory& external, const Memory& status,
+                           const SizeBlock& sizes, Slots& slots, const ExternalMemory& external, const Memory& status,
                            const BeforeLaunch& before_launch) {
   const auto is_repeat = [](const lowering::Step& step) { return std::holds_alternative<lowering::Repeat>(step); };
   const bool reads_again = !segment.lowered.is_last() || std::ranges::any_of(segment.lowered.steps, is_repeat);
@@ -94,25 +105,33 @@ std::size_t record_segment(Graph& graph, const plan::Segment& segment, const std
     // An input crosses the bus once, however many steps read it.
     if (info.role == Role::input && reads_again && memory.host_address() != nullptr) {
       const Memory pinned = std::exchange(memory, slots.on_device.take(info.bytes()));
-      graph.copy(pinned, memory);
+      if (info.live_bytes().is_fixed()) {
+        graph.copy(pinned, memory);
+      } else {
+        sizes.copy(graph, pinned, memory, sizes.layout().of_input(info.place));
+      }
     }
     slots.infos.push_back(info);
     slots.memory.push_back(std::move(memory));
   }
   std::size_t kernels = 0;
+  std::size_t run = 0;
   lowering::for_each_run(
-      segment.lowered.steps, slots.infos, [&](const lowering::Compute& step, const lowering::Locate& locate) {
+      segment.lowered.steps, slots.infos,
+      [&](const lowering::Compute& step, const lowering::Locate& locate, auto /*iterations*/) {
         const auto memory_of = [&](const std::vector<lowering::Slot>& wanted) {
           std::vector<Memory> memory;
           for (const lowering::Slot slot : wanted) {
             const lowering::SlotAddress address = locate(slot);
-            memory.push_back(slots.memory[address.slot].slice(address.offset, slots.infos[slot].bytes()));
+            const Memory& whole = slots.memory[address.slot];
+            // A caller's output may be smaller than the largest of the bucket.
+            memory.push_back(whole.slice(address.offset, std::min(slots.infos[slot].bytes(), whole.size_bytes())));
           }
           return memory;
         };
         const plan::Program& program = segment.programs[step.program];
         record_program(graph, program, resources[step.program], memory_of(step.inputs), memory_of(step.outputs), status,
-                       slots.on_device, before_launch);
+                       slots.on_device, {&sizes, run++}, before_launch);
         kernels += program.schedule.launches.size();
       });
   return kernels;

@@ -6,13 +6,14 @@
 
 namespace reprise::runtime {
 
-SegmentGraph::SegmentGraph(const plan::Segment& segment, const Slots& path, std::vector<Piece> pieces)
+SegmentGraph::SegmentGraph(const plan::Segment& segment, const Slots& path, std::vector<Piece> pieces, SizeBlock sizes)
     : segment_{segment},
       own_{segment.lowered.slots,
            {path.memory.end() - std::ssize(segment.lowered.slots), path.memory.end()},
            path.on_device,
            path.pinned},
-      pieces_{std::move(pieces)} {
+      pieces_{std::move(pieces)},
+      sizes_{std::move(sizes)} {
   const auto locate = [&](const lowering::Transfer& transfer) {
     return Transfer{transfer.accumulator, path.infos[transfer.slot], path.memory[transfer.slot]};
   };
@@ -28,14 +29,35 @@ void SegmentGraph::extend(Slots& path) const {
   path.pinned = own_.pinned;
 }
 
+void SegmentGraph::resize(ir::SymbolValues values) {
+  if (values_ && std::ranges::equal(*values_, values)) return;
+  std::optional<std::vector<std::int64_t>> storage = std::exchange(values_, std::nullopt);
+  sizes_.resize(values);
+  for (Piece& piece : pieces_) sizes_.send_to(piece.graph);
+  for (std::vector<Transfer>* transfers : {&collects_, &appends_}) {
+    for (Transfer& each : *transfers) each.live = live_tensor(each.info, each.memory, values);
+  }
+  for (const lowering::SlotInfo& slot : own_.infos) {
+    if (slot.role != lowering::SlotInfo::Role::output) continue;
+    if (const auto state = std::ranges::find(state_places, slot.place); state != state_places.end()) {
+      next_state.tensors[state - state_places.begin()].shape = ir::at(slot.shape, values);
+    } else {
+      outputs[slot.place] = IoTensor{live_tensor(slot, output_memory.at(slot.place), values)};
+    }
+  }
+  if (!storage) storage.emplace();
+  storage->assign(values.begin(), values.end());
+  values_ = std::move(storage);
+}
+
 bool SegmentGraph::queue(const Stream& stream, bool as_graph, LoopAccumulators& accumulators, Pacer& pacer) {
-  for (const Transfer& collect : collects_) accumulators.collect(stream, collect.accumulator, collect.memory);
+  for (const Transfer& collect : collects_) accumulators.collect(stream, collect.accumulator, collect.live.memory);
   for (Piece& piece : pieces_) {
     pacer.admit(stream, piece);
     as_graph ? piece.graph.replay(stream) : piece.graph.launch(stream);
   }
   for (const Transfer& row : appends_) {
-    if (!accumulators.append(stream, row.accumulator, row.info, row.memory)) return false;
+    if (!accumulators.append(stream, row.accumulator, row.live)) return false;
   }
   for (const lowering::Accumulator accumulator : segment_.lowered.resets) accumulators.reset(accumulator);
   return true;
@@ -47,11 +69,11 @@ Tensor SegmentGraph::answer(LoopAccumulators& accumulators) const {
   const std::byte* content = read_back_.memory.host_address();
   if (const auto* test = std::get_if<lowering::LoopTest>(&segment_.lowered.end)) {
     Tensor goes_on{ElementType::boolean, {}};
-    goes_on.mutable_values<bool>()[0] =
-        (!test->condition || *content != std::byte{0}) && accumulators.begin_iteration(test->accumulator, test->limit);
+    goes_on.mutable_values<bool>()[0] = (!test->condition || *content != std::byte{0}) &&
+                                        accumulators.begin_iteration(test->accumulator, test->limit.at(*values_));
     return goes_on;
   }
-  Tensor value{read_back_.info.type, read_back_.info.shape};
+  Tensor value{read_back_.info.type, ir::at(read_back_.info.shape, *values_)};
   std::copy_n(content, value.bytes().size(), value.mutable_bytes().begin());
   return value;
 }
@@ -62,7 +84,8 @@ void SegmentGraph::count_iteration(const Tensor& answer, const LoopAccumulators&
   ++iterations;
   check_limit(limits, &Limits::loop_iterations, iterations, "the loop takes {} steps or more", iterations);
   for (const Transfer& row : appends_) {
-    const std::size_t bytes = row.memory.size_bytes() * accumulators.measure(row.accumulator).values<std::int64_t>()[1];
+    const std::size_t bytes =
+        row.live.memory.size_bytes() * accumulators.measure(row.accumulator).values<std::int64_t>()[1];
     check_limit(limits, &Limits::tensor_bytes, bytes, "a scanned output takes {} bytes or more", bytes);
   }
 }

@@ -12,12 +12,15 @@ namespace reprise::runtime {
 class SegmentGraph {
  public:
   /// `path` ends with this segment's slots.
-  SegmentGraph(const plan::Segment& segment, const Slots& path, std::vector<Piece> pieces);
+  SegmentGraph(const plan::Segment& segment, const Slots& path, std::vector<Piece> pieces, SizeBlock sizes);
 
   const plan::Segment& segment() const { return segment_; }
+  const SizeBlock& sizes() const { return sizes_; }
   /// Appends this segment's slots to `path`, which ends just before it.
   void extend(Slots& path) const;
-  /// Queues everything before the cut. False if a loop's scanned output has changed its shape.
+  /// Makes the graphs, `outputs` and `next_state` those of the run whose symbols have `values`.
+  void resize(ir::SymbolValues values);
+  /// Queues everything before the cut, for the last resize(). False if a loop's scanned output has changed its shape.
   bool queue(const Stream& stream, bool as_graph, LoopAccumulators& accumulators, Pacer& pacer);
   /// The answer at the segment's cut. If that is read back, the caller has waited for the stream.
   Tensor answer(LoopAccumulators& accumulators) const;
@@ -28,16 +31,19 @@ class SegmentGraph {
   std::vector<Resources> resources;  ///< For each program.
   std::size_t kernel_count = 0;
   std::uint64_t last_run = 0;
-  /// These two are set only for a last segment.
+  /// These are set only for a last segment.
+  std::map<std::size_t, Memory> output_memory;  ///< By place, with room for every run.
+  std::vector<std::size_t> state_places;        ///< The output that each tensor of `next_state` is.
   std::vector<IoTensor> outputs;
   TensorBlock next_state;
 
  private:
-  /// An lowering::Transfer with its slot's description and memory.
+  /// A lowering::Transfer with its slot's description and memory.
   struct Transfer {
     lowering::Accumulator accumulator;
     lowering::SlotInfo info;
     Memory memory;
+    DeviceTensor live{};
   };
 
   const plan::Segment& segment_;
@@ -46,6 +52,8 @@ class SegmentGraph {
   std::vector<Transfer> appends_;
   Transfer read_back_{};
   std::vector<Piece> pieces_;
+  SizeBlock sizes_;
+  std::optional<std::vector<std::int64_t>> values_;  ///< Of the last resize().
 };
 
 }  // namespace reprise::runtime

@@ -37,9 +37,13 @@ class RunInputs {
   void read_back(std::size_t place, std::string_view name) {
     if (all_[place].host != nullptr || all_[place].device == nullptr) return;
     log::debug("read-back of the input '{}'", name);
+    give(place, download(stream_, *all_[place].device));
+  }
+
+  void give(std::size_t place, Tensor value) {
     if (changed_.empty()) changed_.assign(all_.begin(), all_.end());
     all_ = changed_;
-    changed_[place].host = &copies_.emplace_back(download(stream_, *all_[place].device));
+    changed_[place].host = &copies_.emplace_back(std::move(value));
   }
 
  private:
@@ -87,7 +91,7 @@ std::invoke_result_t<Work> Session::retry_if_out_of_memory(const Work& work, con
 ops::InputSignature Session::signature_of(std::size_t place, TensorRef input) const {
   const TensorInfo& declared = model_->inputs[place];
   if (!input.is_given()) {
-    const std::vector<lowering::SlotInfo>& current = state().current().tensors;
+    const std::vector<TensorBlock::Entry>& current = state().current().tensors;
     const Shape shape = current.empty() ? fixed_shape(declared) : current[state().link_of_input(place).value()].shape;
     require_as_declared(declared, declared.type, shape);
     return {declared.type, shape};
@@ -96,49 +100,53 @@ ops::InputSignature Session::signature_of(std::size_t place, TensorRef input) co
   return {input.type(), input.shape(), input.host != nullptr ? std::optional{*input.host} : std::nullopt};
 }
 
-std::vector<ops::InputSignature> Session::signature_of(std::span<const TensorRef> inputs) const {
+std::vector<ops::InputSignature> Session::signature_of(std::span<const TensorRef> inputs, Extents extents) const {
   std::vector<ops::InputSignature> signature;
   signature.reserve(inputs.size());
-  for (const TensorRef& input : inputs) signature.push_back(signature_of(signature.size(), input));
+  for (const TensorRef& input : inputs) {
+    const std::size_t place = signature.size();
+    signature.push_back(signature_of(place, input));
+    if (extents == Extents::symbols) open_up(signature.back(), model_->inputs[place]);
+  }
   return signature;
 }
 
-void Session::set_state(const Stream& stream, std::span<const TensorRef> inputs) {
+void Session::set_state(const Stream& stream, std::span<const TensorRef> inputs, const TensorBlock& layout) {
   const std::vector<State::Link>& links = state().links();
-  const bool is_new = state().current().tensors.size() != links.size();
   const auto is_given = [&](const State::Link& link) { return inputs[link.input].is_given(); };
-  if (!is_new && std::ranges::none_of(links, is_given)) return;
-  // This checks every input, so a call with a mistake leaves the state alone.
-  const std::vector<ops::InputSignature> signature = signature_of(inputs);
-  std::list<Tensor> zeros;
+  if (links.empty() || (std::ranges::none_of(links, is_given) && state().current().lies_as(layout))) return;
   std::vector<TensorRef> values;
-  for (const State::Link& link : links) {
-    TensorRef& value = values.emplace_back(inputs[link.input]);
-    if (is_new && !value.is_given())
-      value.host = &zeros.emplace_back(signature[link.input].type, signature[link.input].shape);
-  }
-  workspace_->state.set(stream, values);
+  values.reserve(links.size());
+  for (const State::Link& link : links) values.push_back(inputs[link.input]);
+  workspace_->state.set(stream, values, layout, Region::Cursor{workspace_->on_device});
 }
 
-Executor& Session::add_executor(std::span<const TensorRef> inputs, IoPlacement placement) {
-  const std::vector<ops::InputSignature> signature = signature_of(inputs);
+Executor& Session::add_executor(std::span<const TensorRef> inputs, IoPlacement placement, Extents extents) {
+  const std::vector<ops::InputSignature> signature = signature_of(inputs, extents);
   // The new executor is made before an old one goes, so that the weights never lose their last owner.
-  Executor& added = executors_.emplace_front(model_, workspace_, signature,
-                                             Executor::Options{.owns_state = false, .placement = placement});
+  Executor& added =
+      executors_.emplace_front(model_, workspace_, signature,
+                               Executor::Options{.owns_state = false, .placement = placement, .logs_waits = true});
   if (executors_.size() > options_.max_plans) executors_.pop_back();
-  for (const std::size_t place : added.plan().guards.inputs) is_guarded_[place] = true;
+  for (const std::size_t place : added.plan().assumptions().inputs()) is_guarded_[place] = true;
   return added;
 }
 
 /// An executor that is right for these inputs, and that holds them or has their copies queued. An input in device
 /// memory is read back only if a guard reads it, or if a new plan's guards might.
-Executor& Session::executor_with(const Stream& stream, std::span<const TensorRef> given, IoPlacement placement) {
+Executor& Session::executor_with(const Stream& stream, std::span<const TensorRef> given, IoPlacement placement,
+                                 Extents extents) {
   RunInputs inputs{stream, given};
+  for (const State::Link& link : state().links()) {
+    if (!state().current().tensors.empty() || given[link.input].is_given()) continue;
+    const ops::InputSignature first = signature_of(link.input, {});
+    inputs.give(link.input, {first.type, first.shape});
+  }
   for (std::size_t place = 0; place < given.size(); ++place) {
     if (is_guarded_[place]) inputs.read_back(place, model_->inputs[place].name);
   }
   const auto found =
-      std::ranges::find_if(executors_, [&](const Executor& each) { return each.accepts(inputs.all(), placement); });
+      std::ranges::find_if(executors_, [&](Executor& each) { return each.accept(inputs.all(), placement); });
   const bool is_new = found == executors_.end();
   if (is_new) {
     for (std::size_t place = 0; place < given.size(); ++place) {
@@ -148,7 +156,8 @@ Executor& Session::executor_with(const Stream& stream, std::span<const TensorRef
   } else {
     executors_.splice(executors_.begin(), executors_, found);
   }
-  Executor& executor = is_new ? add_executor(inputs.all(), placement) : *found;
+  Executor& executor = is_new ? add_executor(inputs.all(), placement, extents) : *found;
+  set_state(stream, inputs.all(), executor.state_layout());
   for (std::size_t place = 0; place < given.size(); ++place) {
     const TensorRef input = inputs.all()[place];
     const bool is_filled = is_new && input.host != nullptr && executor.inputs()[place].is_on_host();
@@ -159,12 +168,11 @@ Executor& Session::executor_with(const Stream& stream, std::span<const TensorRef
 
 /// The state advances last, so a run that throws can be repeated.
 const std::vector<IoTensor>& Session::run_once(const Stream& stream, std::span<const TensorRef> inputs,
-                                               IoPlacement placement, const TakeOutput& take) try {
+                                               IoPlacement placement, const TakeOutput& take, Extents extents) try {
   // Between runs, only the session's own stream may have work on the state.
   const bool shares_state = !state().links().empty() && stream != stream_;
   if (shares_state) stream_.wait();
-  set_state(stream, inputs);
-  Executor& executor = executor_with(stream, inputs, placement);
+  Executor& executor = executor_with(stream, inputs, placement, extents);
   // A run in which the driver failed may have left it set.
   workspace_->status[0] = 0;
   executor.start(stream, options_.use_graphs);
@@ -189,8 +197,20 @@ const std::vector<IoTensor>& Session::run(const Stream& stream, std::span<const 
     take(place, output);
     can_repeat = placement != IoPlacement::device;
   };
-  return *retry_if_out_of_memory([&] { return &run_once(stream, inputs, placement, std::cref(take_and_note)); },
-                                 can_repeat);
+  const auto run_with = [&](Extents extents) {
+    return retry_if_out_of_memory(
+        [&] { return &run_once(stream, inputs, placement, std::cref(take_and_note), extents); }, can_repeat);
+  };
+  try {
+    return *run_with(Extents::symbols);
+  } catch (const Error& error) {
+    // These very shapes may fit where the largest of their bucket do not.
+    if (error.code() != ErrorCode::out_of_memory || !can_repeat ||
+        std::ranges::none_of(signature_of(inputs, Extents::symbols), has_spare_room)) {
+      throw;
+    }
+  }
+  return *run_with(Extents::fixed);
 }
 
 std::unique_ptr<Executor> Session::prepare(const std::vector<ops::InputSignature>& signature, const IoMemory& bound) {
@@ -203,8 +223,13 @@ std::unique_ptr<Executor> Session::prepare(const std::vector<ops::InputSignature
 TuneReport Session::tune(const Stream& stream, std::span<const TensorRef> inputs, const TuneOptions& options) {
   RunInputs on_host{stream, inputs};
   for (std::size_t place = 0; place < inputs.size(); ++place) on_host.read_back(place, model_->inputs[place].name);
-  TuneReport report =
-      retry_if_out_of_memory([&] { return runtime::tune(model_, signature_of(on_host.all()), options); });
+  // run() uses the bucket's plan, and prepare() the plan for these very shapes. At a bucket's top they ask the same.
+  std::vector<std::vector<ops::InputSignature>> signatures{signature_of(on_host.all(), Extents::symbols)};
+  if (inputs_ == Inputs::checked) {
+    if (std::ranges::none_of(signatures[0], has_spare_room)) signatures.clear();
+    signatures.push_back(signature_of(on_host.all(), Extents::fixed));
+  }
+  TuneReport report = retry_if_out_of_memory([&] { return runtime::tune(model_, signatures, options); });
   clear_executors();
   return report;
 }

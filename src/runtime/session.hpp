@@ -40,13 +40,17 @@ class Session {
   TuneReport tune(const Stream& stream, std::span<const TensorRef> inputs, const TuneOptions& options);
 
  private:
+  /// What a new plan makes of the extents that the model leaves open.
+  enum class Extents { symbols, fixed };
+
   const std::vector<IoTensor>& run_once(const Stream& stream, std::span<const TensorRef> inputs, IoPlacement placement,
-                                        const TakeOutput& take);
-  Executor& executor_with(const Stream& stream, std::span<const TensorRef> given, IoPlacement placement);
-  Executor& add_executor(std::span<const TensorRef> inputs, IoPlacement placement);
+                                        const TakeOutput& take, Extents extents);
+  Executor& executor_with(const Stream& stream, std::span<const TensorRef> given, IoPlacement placement,
+                          Extents extents);
+  Executor& add_executor(std::span<const TensorRef> inputs, IoPlacement placement, Extents extents);
   ops::InputSignature signature_of(std::size_t place, TensorRef input) const;
-  std::vector<ops::InputSignature> signature_of(std::span<const TensorRef> inputs) const;
-  void set_state(const Stream& stream, std::span<const TensorRef> inputs);
+  std::vector<ops::InputSignature> signature_of(std::span<const TensorRef> inputs, Extents extents) const;
+  void set_state(const Stream& stream, std::span<const TensorRef> inputs, const TensorBlock& layout);
   bool clear_executors();
   template <class Work>
   std::invoke_result_t<Work> retry_if_out_of_memory(const Work& work, const bool& can_repeat = true);

@@ -26,6 +26,22 @@ Shape shape_for(const TensorInfo& input, const Shapes& shapes, const std::option
 
 }  // namespace
 
+void open_up(ops::InputSignature& input, const TensorInfo& declared) {
+  input.is_value_open = true;
+  for (const std::int64_t extent : input.shape) {
+    const bool is_fixed = declared.has_rank && declared.shape.size() == input.shape.size() &&
+                          declared.shape[input.ranges.size()] == extent;
+    input.ranges.push_back(is_fixed ? ir::Range{extent, extent} : lowering::kOpenExtent);
+  }
+}
+
+bool has_spare_room(const ops::InputSignature& input) {
+  for (std::size_t axis = 0; axis < input.shape.size(); ++axis) {
+    if (input.is_open(axis) && ir::bucket_of(input.shape[axis]).most != input.shape[axis]) return true;
+  }
+  return false;
+}
+
 const Shape& fixed_shape(const TensorInfo& input) {
   if (!input.has_rank || std::ranges::any_of(input.shape, is_open))
     fail(ErrorCode::invalid_argument, "the model leaves the shape of the input '{}' open, and none was given",

@@ -11,6 +11,11 @@ namespace reprise::runtime {
 std::vector<ops::InputSignature> signature_of(const std::vector<TensorInfo>& inputs, const Shapes& shapes,
                                               const Tensors& values);
 
+/// Makes symbols of the input's elements, and of the extents that `declared` does not fix at their present values.
+void open_up(ops::InputSignature& input, const TensorInfo& declared);
+/// Whether an open extent of the input is below the top of its bucket.
+bool has_spare_room(const ops::InputSignature& input);
+
 /// The shape that the model declares. Throws if it has an open extent.
 const Shape& fixed_shape(const TensorInfo& input);
 /// Throws if the model's declaration rules this type or shape out.

@@ -5,7 +5,9 @@
 #include "core/element_type.hpp"
 #include "core/error.hpp"
 #include "core/shape.hpp"
+#include "ir/builder.hpp"
 #include "ir/clocks.hpp"
+#include "ir/extract.hpp"
 #include "ir/strides.hpp"
 #include "ops/lower.hpp"
 
@@ -38,20 +40,25 @@ const Spans& SpanTracer::spans_of(lowering::Slot slot) {
 }
 
 void SpanTracer::run() {
-  lowering::for_each_run(segment_.steps, segment_.slots,
-                         [&](const lowering::Compute& step, const lowering::Locate& locate) {
-                           const ir::Program& program = segment_.programs[step.program];
-                           Frame frame{program, std::vector<std::optional<Spans>>(program.nodes.size()),
-                                       std::vector<bool>(program.nodes.size()), ir::Evaluator{program}};
-                           for (std::size_t i = 0; i < step.inputs.size(); ++i)
-                             load(frame, program.inputs[i], locate(step.inputs[i]));
-                           trace(frame);
-                           for (std::size_t i = 0; i < step.outputs.size(); ++i)
-                             store(frame, program.outputs[i], locate(step.outputs[i]));
-                         });
+  std::vector<std::int64_t> values = segment_.assumptions.example;
+  const auto run_step = [&](const lowering::Compute& step, const lowering::Locate& locate,
+                            std::span<const lowering::Iteration> iterations) {
+    lowering::enter(iterations, values);
+    const ir::Program& general = segment_.programs[step.program];
+    std::optional<ir::Program> fixed;
+    if (!std::ranges::all_of(general.nodes, ir::has_fixed_sizes)) fixed = ir::specialize(general, values);
+    const ir::Program& program = fixed ? *fixed : general;
+    Frame frame{program, std::vector<std::optional<Spans>>(program.nodes.size()),
+                std::vector<bool>(program.nodes.size()), ir::Evaluator{program}};
+    for (std::size_t i = 0; i < step.inputs.size(); ++i) load(frame, program.inputs[i], locate(step.inputs[i]));
+    trace(frame);
+    for (std::size_t i = 0; i < step.outputs.size(); ++i) store(frame, program.outputs[i], locate(step.outputs[i]));
+  };
+  lowering::for_each_run(segment_.steps, segment_.slots, run_step);
 }
 
-Shape SpanTracer::counted(Shape shape) {
+Shape SpanTracer::counted(const ir::Sizes& sizes) {
+  Shape shape = ir::fixed(sizes);
   const std::int64_t size = element_count(shape);
   spans_read_ += size;
   if (size > kMostSpansInValue || spans_read_ > kMostSpansRead)
@@ -67,9 +74,9 @@ void SpanTracer::load(Frame& frame, ir::Value input, const lowering::SlotAddress
   const ir::Node& node = frame.program[input];
   if (slots_[address.slot]) {
     frame.spans[input.id].emplace(
-        Tensor{ElementType::uint64, node.shape, std::as_bytes(part(address, node.size)), nullptr});
+        Tensor{ElementType::uint64, ir::fixed(node.shape), std::as_bytes(part(address, node.size.fixed())), nullptr});
   } else if (const auto known = known_.find(address.slot);
-             known != known_.end() && known->second.shape() == node.shape) {
+             known != known_.end() && known->second.shape() == ir::fixed(node.shape)) {
     frame.evaluator.provide(input, known->second);
     frame.is_known[input.id] = true;
   }
@@ -79,10 +86,10 @@ void SpanTracer::store(Frame& frame, ir::Value output, const lowering::SlotAddre
   const ir::Node& node = frame.program[output];
   known_.erase(address.slot);
   if (frame.is_traced(output)) {
-    std::ranges::copy(listed(frame, output).all(), part(address, node.size).begin());
+    std::ranges::copy(listed(frame, output).all(), part(address, node.size.fixed()).begin());
   } else if (slots_[address.slot]) {
-    std::ranges::fill(part(address, node.size), Span{});
-  } else if (frame.is_known[output.id] && !is_float(node.type) && node.size <= ops::kMaxShapeInput &&
+    std::ranges::fill(part(address, node.size.fixed()), Span{});
+  } else if (frame.is_known[output.id] && !is_float(node.type) && node.size.fixed() <= ops::kMaxShapeInput &&
              node.shape == segment_.slots[address.slot].shape) {
     provide(address.slot, frame.evaluator.evaluate(output));
   }
@@ -98,7 +105,7 @@ Spans SpanTracer::listed(const Frame& frame, ir::Value x) {
 
 Spans SpanTracer::rows(const Frame& frame, ir::Value x) {
   const ir::Program& program = frame.program;
-  const std::int64_t length = program[x].shape.back();
+  const std::int64_t length = program[x].shape.back().fixed();
   const Shape shape = counted({program[x].size / length});
   if (!frame.is_traced(x)) return Spans{shape};
   while (ir::is_reshape(program, program[x])) x = program[x].operands[0];
@@ -150,7 +157,7 @@ Spans SpanTracer::trace_other(Frame& frame, const ir::Node& node) {
   for (const ir::Value x : node.operands) {
     operands.push_back(folds_rows ? rows(frame, x) : listed(frame, x));
     if (const std::optional<Spans>& source = frame.spans[frame.source_of(x).id]) {
-      counted(source->shape());
+      counted(ir::sizes_of(source->shape()));
       widest_read = std::max(widest_read, widest(*source));
     }
   }

@@ -36,7 +36,7 @@ class SpanTracer {
     bool is_traced(ir::Value x) const { return spans[source_of(x).id].has_value(); }
   };
 
-  Shape counted(Shape shape);
+  Shape counted(const ir::Sizes& sizes);
   std::span<ir::Span> part(const lowering::SlotAddress& address, std::int64_t size);
   void load(Frame& frame, ir::Value input, const lowering::SlotAddress& address);
   void store(Frame& frame, ir::Value output, const lowering::SlotAddress& address);

@@ -18,17 +18,23 @@ std::optional<std::size_t> place_in(const std::vector<State::Link>& links, std::
 
 }  // namespace
 
-std::size_t TensorBlock::offset_of(std::size_t i) const {
-  std::int64_t offset = 0;
-  for (const lowering::SlotInfo& tensor : std::span{tensors}.first(i))
-    offset += round_up(static_cast<std::int64_t>(tensor.bytes()), compiler::kBufferAlignment);
-  return offset;
+void TensorBlock::add(ElementType type, Shape shape, std::size_t room) {
+  const std::size_t offset = round_up(static_cast<std::int64_t>(bytes()), compiler::kBufferAlignment);
+  tensors.push_back({type, std::move(shape), offset, room});
 }
 
-bool TensorBlock::is_shaped_as(const TensorBlock& other) const {
-  return std::ranges::equal(tensors, other.tensors, [](const lowering::SlotInfo& a, const lowering::SlotInfo& b) {
-    return a.type == b.type && a.shape == b.shape;
-  });
+std::size_t TensorBlock::bytes() const {
+  if (tensors.empty()) return 0;
+  return round_up(static_cast<std::int64_t>(tensors.back().offset + tensors.back().room), compiler::kBufferAlignment);
+}
+
+Memory TensorBlock::part(std::size_t i) const {
+  return memory.slice(tensors[i].offset, bytes_of(tensors[i].type, element_count(tensors[i].shape)));
+}
+
+bool TensorBlock::lies_as(const TensorBlock& other) const {
+  return memory.device_address() == other.memory.device_address() &&
+         std::ranges::equal(tensors, other.tensors, {}, &Entry::room, &Entry::room);
 }
 
 std::optional<std::size_t> State::link_of_input(std::size_t place) const {
@@ -44,15 +50,17 @@ void State::forget() {
   torn_.clear();
 }
 
-void State::set(const Stream& stream, const std::vector<TensorRef>& values) {
-  TensorBlock block = current_;
-  block.tensors.resize(values.size());
+void State::set(const Stream& stream, const std::vector<TensorRef>& values, const TensorBlock& layout,
+                Region::Cursor scratch) {
+  TensorBlock block = layout;
   for (std::size_t i = 0; i < values.size(); ++i) {
-    if (values[i].is_given()) block.tensors[i] = {.type = values[i].type(), .shape = values[i].shape()};
+    TensorBlock::Entry& entry = block.tensors[i];
+    entry.type = values[i].is_given() ? values[i].type() : current_.tensors[i].type;
+    entry.shape = values[i].is_given() ? values[i].shape() : current_.tensors[i].shape;
   }
-  const bool keeps_some = !std::ranges::all_of(values, &TensorRef::is_given);
-  const bool moves = block.bytes() > block.memory.size_bytes() || (keeps_some && !block.is_shaped_as(current_));
-  if (moves) block.memory = Memory::device(stream.device(), block.bytes());
+  // Two layouts may overlap, so a new one is put together elsewhere.
+  const bool moves = !current_.tensors.empty() && !current_.lies_as(layout);
+  if (moves) block.memory = scratch.take(block.bytes());
   try {
     for (std::size_t i = 0; i < values.size(); ++i) {
       if (values[i].is_given()) {
@@ -67,15 +75,14 @@ void State::set(const Stream& stream, const std::vector<TensorRef>& values) {
     }
     throw;
   }
+  if (moves) queue_copy(stream, std::exchange(block.memory, layout.memory), layout.memory);
   std::erase_if(torn_, [&](std::size_t i) { return values[i].is_given(); });
   current_ = std::move(block);
 }
 
 void State::advance(const Stream& stream, const TensorBlock& next) {
-  const std::size_t bytes = next.bytes();
-  const bool fits = bytes <= current_.memory.size_bytes();
-  const Memory memory = fits ? current_.memory : allocate_with_spare(Memory::device, stream.device(), bytes, 2 * bytes);
-  queue_copy(stream, next.memory.slice(0, bytes), memory);
+  const Memory memory = memory_for(next.bytes());
+  queue_copy(stream, next.memory, memory);
   current_.memory = memory;
   current_.tensors = next.tensors;
 }

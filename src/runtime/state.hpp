@@ -4,21 +4,31 @@
 #include <set>
 #include <vector>
 
-#include "lowering/segment.hpp"
+#include "runtime/region.hpp"
 #include "runtime/tensor_ref.hpp"
 
 namespace reprise::runtime {
 
-/// Tensors side by side in device memory, so that one copy moves them all.
+/// Tensors side by side in device memory, so that one copy moves them all. Each has room for the largest shape of a
+/// bucket, so that it stays in place while it grows.
 struct TensorBlock {
-  std::vector<lowering::SlotInfo> tensors;
-  Memory memory;  ///< May be larger than they are.
+  struct Entry {
+    ElementType type = ElementType::float32;
+    Shape shape;
+    std::size_t offset = 0;
+    std::size_t room = 0;
+  };
 
-  /// Where tensor `i` starts; past the last, where the block ends.
-  std::size_t offset_of(std::size_t i) const;
-  std::size_t bytes() const { return offset_of(tensors.size()); }
-  Memory part(std::size_t i) const { return memory.slice(offset_of(i), tensors[i].bytes()); }
-  bool is_shaped_as(const TensorBlock& other) const;
+  std::vector<Entry> tensors;
+  Memory memory;
+
+  void add(ElementType type, Shape shape, std::size_t room);
+  std::size_t bytes() const;
+  Memory room_of(std::size_t i) const { return memory.slice(tensors[i].offset, tensors[i].room); }
+  /// What the tensor takes of its room.
+  Memory part(std::size_t i) const;
+  /// Whether each tensor has the same room at the same address.
+  bool lies_as(const TensorBlock& other) const;
 };
 
 /// Outputs that feed inputs of the next run.
@@ -30,7 +40,7 @@ class State {
     std::size_t output;
   };
 
-  explicit State(std::vector<Link> links) : links_{std::move(links)} {}
+  State(const Device& device, std::vector<Link> links) : links_{std::move(links)}, region_{device, Memory::device} {}
 
   const std::vector<Link>& links() const { return links_; }
   std::optional<std::size_t> link_of_input(std::size_t place) const;
@@ -41,13 +51,20 @@ class State {
   /// The links whose tensors a failed `set` may have overwritten in part, and that have not been set since.
   const std::set<std::size_t>& torn() const { return torn_; }
   void forget();
-  /// Queues copies of the values, one for each link. A tensor that is not given stays as it is.
-  void set(const Stream& stream, const std::vector<TensorRef>& values);
+  /// Memory for a block. It is the same for the same size, so that plans can have its address in their graphs.
+  Memory memory_for(std::size_t bytes) { return Region::Cursor{region_}.take(bytes); }
+  /// Frees that memory, except what holds the current state.
+  void shrink() { region_.clear(); }
+  /// Queues copies of the values, one for each link, into the rooms of `layout`. A tensor that is not given keeps its
+  /// value. If it must move for that, it passes through `scratch`.
+  void set(const Stream& stream, const std::vector<TensorRef>& values, const TensorBlock& layout,
+           Region::Cursor scratch);
   /// Queues the copy from a run's outputs. The memory moves only if it must grow. If this throws, nothing has changed.
   void advance(const Stream& stream, const TensorBlock& next);
 
  private:
   std::vector<Link> links_;
+  Region region_;
   TensorBlock current_;
   std::set<std::size_t> torn_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lowering/segment.hpp"
 #include "reprise/device_tensor.hpp"
 #include "reprise/stream.hpp"
 
@@ -26,6 +27,8 @@ struct IoTensor : DeviceTensor {
   Tensor host;  ///< If it is on the host: a view of `memory`, which keeps that alive.
 };
 
+/// A slot's tensor in the run whose symbols have `values`. `memory` is the slot's.
+DeviceTensor live_tensor(const lowering::SlotInfo& slot, const Memory& memory, ir::SymbolValues values);
 /// Queues a copy of the tensor into `to`, which is of its size.
 void queue_copy(const Stream& stream, TensorRef from, const Memory& to);
 /// Waits for the stream.

@@ -5,7 +5,8 @@
 
 namespace reprise::runtime {
 
-Workspace::Workspace(const Device& owner, std::vector<State::Link> links) : device{owner}, state{std::move(links)} {
+Workspace::Workspace(const Device& owner, std::vector<State::Link> links)
+    : device{owner}, state{owner, std::move(links)} {
   status[0] = 0;
 }
 
@@ -26,6 +27,7 @@ void Workspace::shrink() {
   on_device.clear();
   pinned.clear();
   outputs.clear();
+  state.shrink();
 }
 
 }  // namespace reprise::runtime

@@ -65,12 +65,16 @@ class AttentionWriter {
         tiling_{tiling},
         kernel_{source, target, tiling.rows(), tiling.columns, tiling.key_splits * tiling.waves},
         keys_{elements_.shape(node_.operands[1])},
-        reach_{elements_.sizes().ceil_div(keys_[1], tiling.keys_per_iteration()) * tiling.keys_per_iteration()},
+        reach_{round_up(keys_[1], tiling.keys_per_iteration())},
         steps_{ceil_div(sizes.key_width, kernel_.step())} {}
 
   Kernel write(Value scores) && {
-    const Expr block = kernel_.declare_block(tiling_.is_plain ? "PlainAttention" : "FlashAttention", config(), keys_[1],
-                                             tiling_.is_plain ? 0 : shared_bytes_of(target_, sizes_, tiling_));
+    Exprs arguments{writer_.extent(keys_[1])};
+    // The kernel compiler cannot see a symbol's range, and would keep the loop over the keys.
+    if (!keys_[1].is_fixed()) arguments.emplace_back(keys_[1].most() > tiling_.keys_per_iteration());
+    const Expr block =
+        kernel_.declare_block(tiling_.is_plain ? "PlainAttention" : "FlashAttention", config(), arguments,
+                              tiling_.is_plain ? 0 : shared_bytes_of(target_, sizes_, tiling_));
     writer_.await_previous();
     const Exprs lambdas{define_rows("q", node_.operands[0], kernel_.first_row(), tiling_.rows()),
                         define_rows("k", node_.operands[1], 0, reach_), define_values(), define_logits(scores)};
@@ -160,24 +164,19 @@ class AttentionWriter {
 
 Kernel generate_attention(const GroupInProgram& source, const Target& target) {
   const ir::Node& node = source.program[source.group.anchors[0]];
-  KernelSizes fixed;
-  KernelSizes& sizes = source.sizes != nullptr ? *source.sizes : fixed;
-  const Sizes& result = sizes.of(node).shape;
-  const Sizes& keys = sizes.of(source.program[node.operands[1]]).shape;
+  const Sizes& keys = source.program[node.operands[1]].shape;
   const std::set<Value> steps = made_of_scores(source.program, node.operands[3]);
-  // A varying number of keys usually grows, as in a KV cache, so choose a tiling that suits many keys.
-  const std::int64_t fewest_keys = keys[1].is_fixed() ? 1 : result[1].is_fixed() ? 256 : 128;
-  const AttentionSizes typical{.type = node.type,
-                               .heads = sizes.typical(result[0]),
-                               .queries = sizes.typical(result[1]),
-                               .keys = std::max(sizes.typical(keys[1]), fewest_keys),
-                               .key_width = keys[2].fixed(),
-                               .value_width = result[2].fixed(),
-                               .may_skip = may_hide_keys(source.program, steps)};
-  const std::string subject = fmt::format("attention {} {}x{}x{}x{}x{}", name_of(node.type), typical.heads,
-                                          typical.queries, typical.keys, typical.key_width, typical.value_width);
-  const AttentionTiling tiling = choose(target, subject, rank_attention_tilings(target, typical));
-  return AttentionWriter{source, target, typical, tiling}.write(*steps.begin());
+  const AttentionSizes sizes{.type = node.type,
+                             .heads = node.shape[0].most(),
+                             .queries = node.shape[1].most(),
+                             .keys = keys[1].most(),
+                             .key_width = keys[2].fixed(),
+                             .value_width = node.shape[2].fixed(),
+                             .may_skip = may_hide_keys(source.program, steps)};
+  const std::string subject = fmt::format("attention {} {}x{}x{}x{}x{}", name_of(node.type), sizes.heads, sizes.queries,
+                                          sizes.keys, sizes.key_width, sizes.value_width);
+  const AttentionTiling tiling = choose(target, subject, rank_attention_tilings(target, sizes));
+  return AttentionWriter{source, target, sizes, tiling}.write(*steps.begin());
 }
 
 }  // namespace reprise::compiler

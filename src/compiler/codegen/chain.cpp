@@ -27,7 +27,7 @@ class ChainWriter {
         target_{target},
         elements_{source, writer_},
         layers_{layers_of(source.group)},
-        batch_{sizes_.inner(source.group.inner)},
+        batch_{source.group.inner},
         chain_{measure(source.fusion)},
         step_{mma_for(target, chain_.type).chain},
         tiling_{choose_tiling()} {}
@@ -35,8 +35,8 @@ class ChainWriter {
   Kernel write() && {
     const std::int64_t rows = tiling_.layers.back().rows;
     const Size length = length_of(layers_.size() - 1);
-    const std::int64_t phases = length.is_fixed() ? std::min(chain_.stride, length.fixed()) : chain_.stride;
-    const Size tiles = sizes_.ceil_div(length, chain_.stride * rows);
+    const std::int64_t phases = std::min(chain_.stride, chain_.length);
+    const Size tiles = ceil_div(length, chain_.stride * rows);
     const Size blocks = batch_ * tiles * phases;
     const auto [rest, phase] = algebra_.divide(writer_.local(code::block_index(), blocks), phases);
     const auto [sequence, tile] = algebra_.divide(rest, tiles);
@@ -85,20 +85,15 @@ class ChainWriter {
   }
 
   ChainSizes measure(const Fusion& fusion) const {
-    const LayerReader reader{program_, fusion, sizes_, layers_};
-    ChainSizes chain{program_[layers_[0].matmul].type, sizes_.typical(batch_),
-                     sizes_.typical(length_of(layers_.size() - 1))};
+    const LayerReader reader{program_, fusion, layers_};
+    ChainSizes chain{program_[layers_[0].matmul].type, batch_.most(), length_of(layers_.size() - 1).most()};
     std::vector<Link> links;
     for (std::size_t to = 0; to < layers_.size(); ++to) {
       const Value result = layers_[to].result;
       chain.layers.push_back(
           {program_[result].type, elements_.shape(result)[2].fixed(), reader.depth(to), reader.operand_cost(to)});
       for (std::size_t from = 0; from < to; ++from) {
-        if (!reader.reads(to, from)) continue;
-        // Fusion found this link with fixed sizes, but it may not hold for symbolic ones.
-        const std::optional<Link> link = reader.link(to, from, batch_);
-        if (!link) throw NotGeneral{};
-        links.push_back(*link);
+        if (reader.reads(to, from)) links.push_back(reader.link(to, from, batch_).value());
       }
     }
     chain.connect(links, 0);
@@ -107,7 +102,7 @@ class ChainWriter {
 
   ChainTiling choose_tiling() const {
     const std::vector<ChainTiling> ranked = rank_chain_tilings(target_, chain_);
-    if (ranked.empty()) throw NotGeneral{};
+    if (ranked.empty()) fail(ErrorCode::internal, "a chain has no tiling");
     const LayerSizes& first = chain_.layers[0];
     return choose(
         target_,
@@ -220,7 +215,6 @@ class ChainWriter {
   KernelWriter writer_;
   IndexAlgebra& algebra_ = writer_.algebra();
   ElementWriter elements_;
-  KernelSizes& sizes_ = elements_.sizes();
   std::vector<ChainLayer> layers_;
   Size batch_;
   ChainSizes chain_;

@@ -34,6 +34,33 @@ std::string_view quick_form_of(Function function) {
   }
 }
 
+/// The bits of a tensor's first element in its wide type, as rp::literal takes them.
+std::int64_t wide_bits(const Tensor& scalar) {
+  return visit_type(scalar.type(), [&]<class T>(std::type_identity<T>) -> std::int64_t {
+    const T element = scalar.values<T>()[0];
+    if constexpr (std::is_same_v<T, double>) {
+      return std::bit_cast<std::int64_t>(element);
+    } else if constexpr (std::is_integral_v<T>) {
+      return static_cast<std::int64_t>(element);
+    } else {
+      return std::bit_cast<std::int32_t>(static_cast<float>(element));
+    }
+  });
+}
+
+/// The model's nodes that a group computes, ascending.
+std::vector<int> origins_of(const GroupInProgram& source) {
+  std::set<int> origins;
+  for (const Value value : values_in(source)) {
+    const ir::Node& node = source.program[value];
+    // A broadcast is shared by many model nodes, most of them in other kernels.
+    const bool is_broadcast = node.op == Op::view && node.size.most() > source.program[node.operands[0]].size.most();
+    if (is_computed_in(source, value) && !is_broadcast) origins.insert(node.origins.begin(), node.origins.end());
+  }
+  for (const ir::Node& view : source.group.route) origins.insert(view.origins.begin(), view.origins.end());
+  return {origins.begin(), origins.end()};
+}
+
 /// A position, split around one axis of a shape.
 struct Around {
   Index outer;
@@ -62,10 +89,7 @@ Expr function_for(const ir::Node& node) {
   return code::device_name(name_of(node.function));
 }
 
-void ElementWriter::provide(Value value, const Expr& elements) {
-  provided_[value] = {rounded(value, elements)};
-  credit(value);
-}
+void ElementWriter::provide(Value value, const Expr& elements) { provided_[value] = {rounded(value, elements)}; }
 
 void ElementWriter::hold(Value value, Expr pointer, std::function<Index(const Index&)> locate) {
   provided_.erase(value);
@@ -108,17 +132,12 @@ Elements ElementWriter::compute(Value value, const Index& index, const Guard& gu
   if (const auto held = held_.find(value); held != held_.end())
     return load_from(held->second.pointer.within(writer_.innermost()), node.type, held->second.locate(index), guard);
   const Placement placement = fusion_.placement[value];
-  if (placement == Placement::folded && node.size == 1) {
-    const std::optional<Size>& bits = sizes_.of(node).own;
-    return bits ? literal(node.type, *bits) : literal(ir::Evaluator{program_}.evaluate(value));
-  }
+  if (placement == Placement::folded && node.size == 1) return literal(ir::Evaluator{program_}.evaluate(value));
   if (placement != Placement::inlined && (value != group_.root || group_.is_copy)) return load(value, index, guard);
-  // A broadcast view is shared by many model nodes, most of them in other kernels, so its origins are left out.
-  if (node.op != Op::view || node.size <= program_[node.operands[0]].size)
-    origins_.insert(node.origins.begin(), node.origins.end());
   switch (node.op) {
     case Op::iota: return {writer_.define(code::wide(node.type), writer_.position(index))};
-    case Op::view: return get(node.operands[0], writer_.algebra().through(sizes_.of(node), index), guard);
+    case Op::size: return {writer_.define(code::wide(node.type), writer_.integer(node.offset))};
+    case Op::view: return get(node.operands[0], writer_.algebra().through(node, index), guard);
     case Op::map: return map(value, index, guard);
     case Op::pad: return pad(node, index, guard);
     case Op::concat: return concat(node, index, guard);
@@ -127,9 +146,9 @@ Elements ElementWriter::compute(Value value, const Index& index, const Guard& gu
   }
 }
 
-Elements ElementWriter::literal(const Tensor& scalar) { return literal(scalar.type(), wide_bits(scalar)); }
-
-Elements ElementWriter::literal(ElementType type, const Size& bits) {
+Elements ElementWriter::literal(const Tensor& scalar) {
+  const ElementType type = scalar.type();
+  const std::int64_t bits = wide_bits(scalar);
   if (bits == 0) return {.value = zero_of(type), .zero_if_unwanted = true};
   const code::Type wide = code::wide(type);
   return {writer_.define(wide, code::call(wide, code::device_name("literal", {wide}), {writer_.integer(bits)}))};
@@ -199,9 +218,8 @@ std::optional<std::array<Elements, 2>> ElementWriter::get_factors(Value value, I
   const ir::Node& product = program_[under_views(program_, value)];
   if (product.op != Op::map || product.function != Function::fused_mul || product.is_rounded) return std::nullopt;
   for (; is_computed_here(value) && program_[value].op == Op::view; value = program_[value].operands[0])
-    index = writer_.algebra().through(sizes_.of(program_[value]), index);
+    index = writer_.algebra().through(program_[value], index);
   if (!is_computed_here(value)) return std::nullopt;
-  origins_.insert(product.origins.begin(), product.origins.end());
   return std::array{get(product.operands[0], index, guard), get(product.operands[1], index, guard)};
 }
 
@@ -216,9 +234,7 @@ std::optional<Value> ElementWriter::erf_plus_one(const ir::Node& sum) const {
         fusion_.placement[other] != Placement::folded) {
       continue;
     }
-    const std::optional<Size>& own = sizes_.of(program_[other]).own;
-    const Size bits = own ? *own : wide_bits(ir::Evaluator{program_}.evaluate(other));
-    if (bits == std::bit_cast<std::int32_t>(1.0F)) return erf;
+    if (wide_bits(ir::Evaluator{program_}.evaluate(other)) == std::bit_cast<std::int32_t>(1.0F)) return erf;
   }
   return std::nullopt;
 }
@@ -230,7 +246,6 @@ Expr ElementWriter::call(const ir::Node& node, const Index& index, const Guard& 
   if (const std::optional<Value> erf = node.is_quick ? erf_plus_one(node) : std::nullopt) {
     function = code::device_name("quick_erf_plus_one");
     inputs = program_[*erf].operands;
-    credit(*erf);
   } else if (node.is_quick && !quick_form_of(node.function).empty()) {
     function = code::device_name(quick_form_of(node.function));
   } else if (const auto factors =
@@ -276,7 +291,6 @@ Elements ElementWriter::choose(ElementType type, const Expr& first, const Elemen
 
 Elements ElementWriter::pad(const ir::Node& node, const Index& index, const Guard& guard) {
   IndexAlgebra& algebra = writer_.algebra();
-  const NodeSizes& whole = sizes_.of(node);
   const Sizes& source = shape(node.operands[0]);
   Elements fill = get(node.operands[1], 0);
   const bool fills_zero = fill.value.is_zero();
@@ -286,10 +300,10 @@ Elements ElementWriter::pad(const ir::Node& node, const Index& index, const Guar
   Guard is_inside;
   Size stride = 1;
   for (std::size_t axis = source.size(); axis-- > 0; stride = stride * source[axis]) {
-    const auto [outer, along] = axis == 0 ? IndexAlgebra::Division{0, rest} : algebra.divide(rest, whole.shape[axis]);
+    const auto [outer, along] = axis == 0 ? IndexAlgebra::Division{0, rest} : algebra.divide(rest, node.shape[axis]);
     rest = outer;
-    const auto confined = source[axis] == whole.shape[axis] ? IndexAlgebra::Confined{along, std::nullopt}
-                                                            : algebra.confine(along - whole.before[axis], source[axis]);
+    const auto confined = source[axis] == node.shape[axis] ? IndexAlgebra::Confined{along, std::nullopt}
+                                                           : algebra.confine(along - node.before[axis], source[axis]);
     if (!confined) return fill;
     inside = inside + confined->index * stride;
     if (confined->condition) is_inside = both(is_inside, writer_.holds(*confined->condition));
@@ -301,7 +315,7 @@ Elements ElementWriter::pad(const ir::Node& node, const Index& index, const Guar
 
 Elements ElementWriter::concat(const ir::Node& node, const Index& index, const Guard& guard) {
   if (std::optional<Elements> found = look_up(node, index, guard)) return std::move(*found);
-  const Sizes& whole = sizes_.of(node).shape;
+  const Sizes& whole = node.shape;
   const Size stride = size_after(whole, node.axis);
   const Around at =
       split_around(writer_.algebra(), index, whole[node.axis], stride, size_before(whole, node.axis) != 1);
@@ -320,10 +334,11 @@ Elements ElementWriter::concat(const ir::Node& node, const Index& index, const G
   return *result;
 }
 
+/// What the kernel reports if an index of this gather is out of range.
 Expr ElementWriter::fault_number(Value value) {
   kernel_.can_fault = true;
   const ir::Node& node = program_[value];
-  return writer_.integer(sizes_.of(node).own.value_or(fault_of(node)));
+  return writer_.integer(node.origins.empty() ? 1 : node.origins[0] + 1);
 }
 
 Expr ElementWriter::check_index(const Expr& given, const Expr& extent, const Expr& blame, const Guard& guard) {
@@ -362,7 +377,6 @@ Elements ElementWriter::get_to_store(Value value, const Index& index) {
       program_[node.operands[0]].type != ElementType::float32 || !is_computed_in(source_, value)) {
     return get(value, index);
   }
-  origins_.insert(node.origins.begin(), node.origins.end());
   return {get(node.operands[0], index).value};
 }
 
@@ -370,10 +384,7 @@ void ElementWriter::store_root(const Index& index, int lanes, const Guard& wante
   const ElementType type = program_[group_.root].type;
   const Elements elements = get_to_store(group_.root, index);
   Index to = index;
-  for (const ir::Node& view : group_.route) {
-    to = writer_.algebra().through(sizes_.of(view), to);
-    origins_.insert(view.origins.begin(), view.origins.end());
-  }
+  for (const ir::Node& view : group_.route) to = writer_.algebra().through(view, to);
   if (writer_.is_vector(to, lanes, type)) {
     const Expr packed = pack(elements, type, lanes);
     const Expr address = output() + writer_.position(to - writer_.lane(lanes));
@@ -389,10 +400,9 @@ Kernel ElementWriter::finish(std::string kind, int threads, const Size& blocks) 
   Exprs pointers{output()};
   for (const Value read : kernel_.reads) pointers.push_back(pointer_to(read));
   if (kernel_.can_fault) pointers.push_back(status_pointer());
-  kernel_.launch.kernel = std::move(writer_).finish(std::move(kind), pointers, threads, sizes_);
-  kernel_.launch.blocks = sizes_.actual(blocks);
-  sizes_.formulas().blocks = blocks;
-  kernel_.launch.origins.assign(origins_.begin(), origins_.end());
+  kernel_.launch.kernel = std::move(writer_).finish(std::move(kind), pointers, threads);
+  kernel_.launch.blocks = blocks;
+  kernel_.launch.origins = origins_of(source_);
   return std::move(kernel_);
 }
 

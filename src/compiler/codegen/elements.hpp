@@ -46,16 +46,10 @@ class ElementWriter {
   };
 
   ElementWriter(const GroupInProgram& source, KernelWriter& writer)
-      : source_{source},
-        program_{source.program},
-        fusion_{source.fusion},
-        group_{source.group},
-        writer_{writer},
-        sizes_{source.sizes != nullptr ? *source.sizes : own_sizes_} {}
+      : source_{source}, program_{source.program}, fusion_{source.fusion}, group_{source.group}, writer_{writer} {}
 
-  KernelSizes& sizes() const { return sizes_; }
-  const Sizes& shape(ir::Value value) const { return sizes_.of(program_[value]).shape; }
-  Size size(ir::Value value) const { return product(shape(value)); }
+  const Sizes& shape(ir::Value value) const { return program_[value].shape; }
+  const Size& size(ir::Value value) const { return program_[value].size; }
 
   /// From now on `value` is `elements`. Fusion has made sure that it is asked for at only one index.
   void provide(ir::Value value, const Expr& elements);
@@ -83,8 +77,6 @@ class ElementWriter {
   Elements collect(ElementType type, const Expr& stored_element);
   /// The pointer to the group's result.
   Expr output() const { return code::variable(code::pointer(program_[group_.root].type), "out"); }
-  /// Lists the model nodes of `value` among those that the kernel computes.
-  void credit(ir::Value value) { origins_.insert(program_[value].origins.begin(), program_[value].origins.end()); }
   /// Stores the group's root at `index`, in the innermost scope, if `wanted`.
   void store_root(const Index& index, int lanes, const Guard& wanted);
 
@@ -103,7 +95,6 @@ class ElementWriter {
     std::function<Index(const Index&)> locate;
   };
 
-  Elements literal(ElementType type, const Size& bits);
   Elements get_to_store(ir::Value value, const Index& index);
   Elements compute(ir::Value value, const Index& index, const Guard& guard);
   Elements load(ir::Value value, const Index& index, const Guard& guard);
@@ -127,13 +118,10 @@ class ElementWriter {
   const Fusion& fusion_;
   const Group& group_;
   KernelWriter& writer_;
-  KernelSizes own_sizes_;
-  KernelSizes& sizes_;
   std::map<ir::Value, Elements> provided_;
   std::map<ir::Value, Held> held_;
   std::map<std::tuple<ir::Value, Index, Digest>, Known> known_;  ///< By value, index and guard.
   std::vector<Load> loads_;
-  std::set<int> origins_;
   std::optional<std::set<ir::Value>> to_round_;
   std::size_t arithmetic_scope_ = 0;
   bool loads_constants_early_ = true;

@@ -10,7 +10,7 @@ namespace reprise::compiler {
 namespace {
 
 using ir::Value;
-using Kind = GemmTiling::Kind;
+using GemmKind = GemmTiling::Kind;
 
 constexpr std::int64_t kMostStaticBytes = 48 << 10;
 // A longer K may always use split-K: it gains too much, and other runtimes split it too.
@@ -53,42 +53,38 @@ std::vector<code::Field> config_of(const GemmTiling& tiling, const Expr& mma) {
                                   {"kWavesN", tiling.waves_n},
                                   {"kSplitK", tiling.split_k},
                                   {"kPrefetch", tiling.prefetch}};
-  if (tiling.kind != Kind::direct) config.push_back({"kStages", tiling.stages});
+  if (tiling.kind != GemmKind::direct) config.push_back({"kStages", tiling.stages});
   return config;
 }
 
-std::string_view template_of(Kind kind) {
-  return kind == Kind::direct ? "DirectGemm" : kind == Kind::staged ? "StagedGemm" : "WgmmaGemm";
+std::string_view template_of(GemmKind kind) {
+  return kind == GemmKind::direct ? "DirectGemm" : kind == GemmKind::staged ? "StagedGemm" : "WgmmaGemm";
 }
 
 }  // namespace
 
 Kernel generate_gemm(const GroupInProgram& source, const Target& target) {
   const ir::Node& node = source.program[source.group.anchors[0]];
-  KernelSizes fixed;
-  KernelSizes& sizes = source.sizes != nullptr ? *source.sizes : fixed;
-  const Size k = sizes.of(source.program[node.operands[0]]).shape[2];
-  const auto typical = [&](std::size_t axis) { return sizes.typical(sizes.of(node).shape[axis]); };
-  const bool forbids_split_k = node.type == ElementType::float32 && sizes.typical(k) <= kMostOrderedDepth &&
+  const Size& k = source.program[node.operands[0]].shape[2];
+  const bool forbids_split_k = node.type == ElementType::float32 && k.most() <= kMostOrderedDepth &&
                                is_quantised_afterwards(source, source.group.anchors[0]);
   const GemmProblem gemm{node.type,
-                         typical(0),
-                         typical(1),
-                         typical(2),
-                         sizes.typical(k),
-                         k.is_fixed(),
+                         node.shape[0].most(),
+                         node.shape[1].most(),
+                         node.shape[2].most(),
+                         k.most(),
                          are_operands_plain(source, target, k),
                          forbids_split_k};
   const GemmTiling tiling = choose(target, subject_of(target, gemm), rank_gemm_tilings(target, gemm));
-  const bool is_staged = tiling.kind != Kind::direct;
+  const bool is_staged = tiling.kind != GemmKind::direct;
   const std::int64_t k_per_iteration = tiling.k_per_iteration(target, node.type);
-  const Size reach = is_staged ? sizes.ceil_div(k, k_per_iteration) * k_per_iteration : k;
+  const Size reach = is_staged ? round_up(k, k_per_iteration) : k;
   const std::int64_t bytes = tiling.shared_bytes(node.type);
 
   TileKernel kernel{source, target, tiling.rows(), tiling.columns(), tiling.waves()};
-  const Expr block =
-      kernel.declare_block(template_of(tiling.kind), config_of(tiling, kernel.mma_type()),
-                           sizes.ceil_div(k, kernel.step()), is_staged || bytes > kMostStaticBytes ? bytes : 0);
+  const Expr block = kernel.declare_block(template_of(tiling.kind), config_of(tiling, kernel.mma_type()),
+                                          {kernel.writer().extent(ceil_div(k, kernel.step()))},
+                                          is_staged || bytes > kMostStaticBytes ? bytes : 0);
   if (is_staged) kernel.defer_plain_loads();
   const bool has_weights = is_made_of_weights(source, node.operands[1]);
   if (!has_weights) kernel.writer().await_previous();

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "compiler/codegen/sizes.hpp"
 #include "compiler/fusion/fusion.hpp"
 #include "compiler/schedule/schedule.hpp"
 #include "compiler/target/target.hpp"
@@ -33,7 +32,6 @@ struct GroupInProgram {
   const Fusion& fusion;
   const Group& group;
   int threads = 0;  ///< If not 0, a row kernel's block must have this many, which is no fewer than it would choose.
-  KernelSizes* sizes = nullptr;  ///< For a general kernel, which library ops cannot have.
 };
 
 /// For map and row groups.

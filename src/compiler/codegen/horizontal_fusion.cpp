@@ -18,23 +18,21 @@ constexpr std::size_t kMostTileKernels = 8;
 constexpr std::size_t kMostAnchors = 32;
 // Arguments may take 4 KiB, and HIP counts a grid's threads in 32 bits.
 constexpr std::size_t kMostPointers = 256;
-constexpr std::size_t kMostIntegers = 128;
 constexpr std::int64_t kMostBlocks = 1 << 21;
 
 struct Draft {
   FusedSet members;
   std::size_t anchors = 0;
   std::size_t pointers = 0;
-  std::size_t arguments = 0;
   std::int64_t blocks = 0;
 };
 
 bool can_join(const Draft& draft, const Kernel& first, const Group& group, const Kernel& kernel) {
   return kernel.family && kernel.family == first.family && kernel.launch.kernel.cluster == 1 &&
          first.launch.kernel.cluster == 1 && draft.anchors + group.anchors.size() <= kMostAnchors &&
-         draft.arguments + kernel.launch.kernel.open.size() < kMostIntegers &&
          draft.members.size() < (kernel.family == kRowFamily ? kMostRowKernels : kMostTileKernels) &&
-         draft.pointers + kernel.reads.size() < kMostPointers && draft.blocks + kernel.launch.blocks <= kMostBlocks;
+         draft.pointers + kernel.reads.size() < kMostPointers &&
+         draft.blocks + kernel.launch.blocks.most() <= kMostBlocks;
 }
 
 void list_buffers(const std::vector<Launch>& parts, Launch& whole) {
@@ -76,8 +74,7 @@ std::vector<FusedSet> plan_horizontal_fusion(const std::vector<Group>& groups, c
     draft.members.push_back(i);
     draft.anchors += groups[i].anchors.size();
     draft.pointers += kernel.reads.size() + kernel.launch.written;
-    draft.arguments += kernel.launch.kernel.open.size() + 1;
-    draft.blocks += kernel.launch.blocks;
+    draft.blocks += kernel.launch.blocks.most();
     if (const std::optional<ir::Value> result = groups[i].result())
       first_reader[*result] = std::max(first_reader[*result], place + 1);
   }
@@ -98,6 +95,7 @@ Launch join_launches(std::vector<Launch> parts, const Schedule& schedule) {
   // The block index, less the blocks of the parts so far.
   const Expr rest = code::variable(code::kUnsigned, "rest");
   std::vector<Stmt> body{code::construct(rest, code::kUnsigned, {code::block_index()})};
+  std::vector<Stmt> reads;
   std::set<int> origins;
   for (const Launch& part : parts) {
     Exprs arguments{rest};
@@ -109,9 +107,8 @@ Launch join_launches(std::vector<Launch> parts, const Schedule& schedule) {
     const Expr run_part = code::call(code::kOpaque, code::part(part.kernel.function, count + 1), arguments);
     body.push_back(code::when(code::less(rest, blocks), code::return_value(run_part)));
     body.push_back(code::assign(rest, rest - blocks));
-    if (part.is_general) kernel.open.push_back(count);
-    for (const std::size_t i : part.kernel.open) kernel.open.push_back(count + 1 + i);
-    whole.is_general = whole.is_general || part.is_general;
+    if (!part.blocks.is_fixed()) reads.push_back(code::read_integer(count));
+    for (const std::size_t slot : part.kernel.divisors) kernel.divisors.push_back(count + 1 + slot);
     kernel.integers.push_back(part.blocks);
     kernel.integers.insert(kernel.integers.end(), part.kernel.integers.begin(), part.kernel.integers.end());
     if (part.kernel.kind != "map") kernel.kind = part.kernel.kind;
@@ -120,6 +117,7 @@ Launch join_launches(std::vector<Launch> parts, const Schedule& schedule) {
     whole.work.add(part.work);
     origins.insert(part.origins.begin(), part.origins.end());
   }
+  body.insert(body.begin(), reads.begin(), reads.end());
   kernel.function = code::lambda(pointers, code::sequence(body));
   whole.origins.assign(origins.begin(), origins.end());
   return whole;

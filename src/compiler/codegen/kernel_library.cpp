@@ -1,10 +1,12 @@
 #include "compiler/codegen/kernel_library.hpp"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 #include <utility>
 
+#include "compiler/codegen/printer.hpp"
 #include "compiler/target/mma.hpp"
-#include "core/error.hpp"
 
 namespace reprise::embedded {
 extern const std::string_view kernel_headers;
@@ -14,55 +16,105 @@ namespace reprise::compiler {
 namespace {
 
 // This many launches from the same nodes of the model are the steps of a loop.
-constexpr std::ptrdiff_t kFewestSteps = 3;
+constexpr std::size_t kFewestSteps = 3;
 // Once a schedule has this many functions of one form and grid, compile time matters more than literals do.
-constexpr std::ptrdiff_t kMostAlike = 16;
+constexpr std::size_t kMostAlike = 16;
 // A kernel compiler's time and memory grow faster than its source does.
 constexpr std::size_t kMostUnitBytes = 1 << 20;
 // Arguments may take 4 KiB, and the pointers need their share.
-constexpr std::ptrdiff_t kMaxIntegerArguments = 128;
+constexpr std::size_t kMaxIntegerArguments = 128;
 
 std::string prelude_for(const Target& target) {
   return fmt::format("#define RP_WAVE {}\n#define RP_EARLY_START {:d}\n#define {}\n{}", target.wave_size,
                      target.early_start, traits_of(target.mma_family).macro, embedded::kernel_headers);
 }
 
-/// Equal for templates that differ only in their integers' values.
+/// Equal for templates that differ only in their fixed integers' values, and in their symbolic integers' formulas.
 Digest form_of(const KernelTemplate& kernel) {
   Hasher hasher;
-  hasher.add(kernel.function.digest).add(kernel.threads).add(kernel.cluster).add(kernel.open);
+  hasher.add(kernel.function.digest).add(kernel.threads).add(kernel.cluster).add(kernel.divisors);
   for (std::size_t i = 0; i < kernel.integers.size(); ++i) {
     if (needs_64_bits(kernel.integers[i])) hasher.add(i);
   }
   return hasher.digest();
 }
 
-bool serves(const BakedIntegers& baked, const std::vector<std::int64_t>& integers) {
-  return std::ranges::equal(baked, integers,
-                            [](const auto& fixed, std::int64_t value) { return !fixed || *fixed == value; });
-}
-
-std::string function_name(const KernelTemplate& kernel, const BakedIntegers& baked) {
+std::string function_name(const KernelTemplate& kernel, const Linkage& linkage) {
   Hasher hasher;
   hasher.add(form_of(kernel));
-  for (const std::optional<std::int64_t>& value : baked) hasher.add(value.has_value()).add(value.value_or(0));
+  for (std::size_t i = 0; i < kernel.integers.size(); ++i) {
+    const bool is_literal = kernel.integers[i].is_fixed() && !std::ranges::binary_search(linkage.arguments, i);
+    hasher.add(is_literal).add(is_literal ? kernel.integers[i].fixed() : 0);
+  }
+  if (linkage.has_words) hasher.add(true);
   return kernel.kind + "_" + hasher.digest().hex().substr(0, 16);
 }
 
-/// Makes arguments of the integers that differ from the most similar of `earlier`, or are arguments there.
-BakedIntegers generalise(const std::vector<std::int64_t>& integers, const std::vector<BakedIntegers>& earlier) {
-  BakedIntegers best{integers.begin(), integers.end()};
-  std::ptrdiff_t fewest = kMaxIntegerArguments + 1;
-  for (BakedIntegers baked : earlier) {
-    for (std::size_t i = 0; i < baked.size(); ++i) {
-      if (baked[i] != integers[i]) baked[i].reset();
-    }
-    if (const auto open = std::ranges::count(baked, std::optional<std::int64_t>{}); open < fewest) {
-      fewest = open;
-      best = std::move(baked);
+using Places = std::vector<std::size_t>;
+
+/// The fixed integers in which some launches of one form differ. None if there are too many to be arguments.
+Places differences_among(const std::vector<Launch>& launches, const Places& some) {
+  const Sizes& first = launches[some[0]].kernel.integers;
+  Places slots;
+  for (std::size_t slot = 0; slot < first.size(); ++slot) {
+    const auto differs = [&](std::size_t i) { return launches[i].kernel.integers[slot] != first[slot]; };
+    if (first[slot].is_fixed() && std::ranges::any_of(some, differs)) slots.push_back(slot);
+  }
+  return slots.size() <= kMaxIntegerArguments ? slots : Places{};
+}
+
+/// For each launch, the fixed integers that it takes as arguments, so as to share its function with others.
+std::vector<Places> arguments_of(const std::vector<Launch>& launches) {
+  std::map<std::pair<Digest, std::vector<int>>, Places> by_origins;
+  for (std::size_t i = 0; i < launches.size(); ++i) {
+    if (!launches[i].origins.empty()) by_origins[{form_of(launches[i].kernel), launches[i].origins}].push_back(i);
+  }
+  std::vector<Places> arguments(launches.size());
+  const auto share = [&](const Places& some) {
+    const Places slots = differences_among(launches, some);
+    for (const std::size_t i : some) arguments[i] = slots;
+  };
+  for (const Places& steps : std::views::values(by_origins)) {
+    if (steps.size() >= kFewestSteps) share(steps);
+  }
+
+  struct Alike {
+    std::set<std::string> first_functions;
+    Places rest;
+  };
+  std::map<std::pair<Digest, std::int64_t>, Alike> by_grid;
+  for (std::size_t i = 0; i < launches.size(); ++i) {
+    Alike& alike = by_grid[{form_of(launches[i].kernel), launches[i].blocks.most()}];
+    std::string function = function_name(launches[i].kernel, {arguments[i]});
+    if (alike.first_functions.size() < kMostAlike) {
+      alike.first_functions.insert(std::move(function));
+    } else if (!alike.first_functions.contains(function)) {
+      alike.rest.push_back(i);
     }
   }
-  return best;
+  for (const Alike& alike : std::views::values(by_grid)) {
+    if (!alike.rest.empty()) share(alike.rest);
+  }
+  return arguments;
+}
+
+/// Lists the launch's words, and notes their places in `linkage`.
+std::vector<SizeWord> lay_out_words(const Launch& launch, bool may_be_skipped, Linkage& linkage) {
+  using enum SizeWord::Part;
+  const KernelTemplate& kernel = launch.kernel;
+  linkage.has_words = may_be_skipped || !launch.blocks.is_fixed() || !ir::is_fixed(kernel.integers);
+  if (!linkage.has_words) return {};
+  std::vector<SizeWord> words{{launch.blocks}};
+  for (std::size_t slot = 0; slot < kernel.integers.size(); ++slot) {
+    const Size& size = kernel.integers[slot];
+    linkage.first_words.push_back(words.size());
+    if (size.is_fixed()) continue;
+    words.push_back({size});
+    if (needs_64_bits(size)) words.push_back({size, high});
+    if (std::ranges::binary_search(kernel.divisors, slot))
+      words.insert(words.end(), {{size, multiplier}, {size, shift}});
+  }
+  return words;
 }
 
 TranslationUnit& unit_with_room(std::vector<TranslationUnit>& units, std::size_t fewest, const Target& target) {
@@ -74,55 +126,28 @@ TranslationUnit& unit_with_room(std::vector<TranslationUnit>& units, std::size_t
 
 }  // namespace
 
-KernelLibrary::Variant KernelLibrary::variant_for(const Launch& launch, const std::vector<Variant>& known,
-                                                  bool is_in_loop) const {
-  const auto is_alike = [&](const Variant& variant) {
-    return variant.link == links_ && variant.blocks == launch.blocks;
-  };
-  const bool has_many_alike = std::ranges::count_if(known, is_alike) >= kMostAlike;
-  std::vector<BakedIntegers> earlier;
-  for (const Variant& variant : known) {
-    const bool comes_again = variant.origins == launch.origins && (variant.link < links_ || is_in_loop);
-    if (comes_again || (has_many_alike && is_alike(variant))) earlier.push_back(variant.baked);
-  }
-  BakedIntegers baked = generalise(launch.kernel.integers, earlier);
-  for (const std::size_t i : launch.kernel.open) baked[i].reset();
-  return {.baked = std::move(baked), .origins = launch.origins, .blocks = launch.blocks, .link = links_};
-}
-
 void KernelLibrary::forget(const std::vector<TranslationUnit>& units) {
   for (const TranslationUnit& unit : units) {
-    for (auto& entry : variants_)
-      std::erase_if(entry.second,
-                    [&](const Variant& each) { return std::ranges::count(unit.functions, each.function); });
+    for (const std::string& function : unit.functions) given_out_.erase(function);
   }
 }
 
 KernelLibrary::Linked KernelLibrary::link(const Schedule& schedule, std::size_t compilers) {
   Linked linked;
-  ++links_;
-  linked.calls.reserve(schedule.launches.size());
-  for (const Launch& launch : schedule.launches) {
-    const KernelTemplate& kernel = launch.kernel;
-    std::vector<Variant>& variants = variants_[form_of(kernel)];
-    auto variant =
-        std::ranges::find_if(variants, [&](const Variant& known) { return serves(known.baked, kernel.integers); });
-    if (variant == variants.end()) {
-      const auto steps = std::ranges::count_if(schedule.launches, [&](const Launch& other) {
-        return other.origins == launch.origins && other.kernel.function == kernel.function;
-      });
-      variant = variants.insert(variants.end(),
-                                variant_for(launch, variants, !launch.origins.empty() && steps >= kFewestSteps));
-      variant->function = function_name(kernel, variant->baked);
-      TranslationUnit& unit = unit_with_room(linked.units, compilers, target_);
-      print_kernel(kernel, variant->function, variant->baked, unit.source);
-      unit.functions.push_back(variant->function);
-    }
-    KernelCall& call = linked.calls.emplace_back(KernelCall{variant->function});
-    for (std::size_t i = 0; i < kernel.integers.size(); ++i) {
-      if (!variant->baked[i])
-        call.integers.push_back({kernel.integers[i], needs_64_bits(kernel.integers[i]) ? 8U : 4U});
-    }
+  linked.calls.resize(schedule.launches.size());
+  std::vector<Places> arguments = arguments_of(schedule.launches);
+  for (std::size_t i = 0; i < schedule.launches.size(); ++i) {
+    const KernelTemplate& kernel = schedule.launches[i].kernel;
+    Linkage linkage{std::move(arguments[i])};
+    KernelCall& call = linked.calls[i];
+    call.words = lay_out_words(schedule.launches[i], schedule.may_be_skipped, linkage);
+    call.function = function_name(kernel, linkage);
+    for (const std::size_t slot : linkage.arguments)
+      call.integers.push_back({kernel.integers[slot].fixed(), needs_64_bits(kernel.integers[slot]) ? 8U : 4U});
+    if (!given_out_.insert(call.function).second) continue;
+    TranslationUnit& unit = unit_with_room(linked.units, compilers, target_);
+    print_kernel(kernel, call.function, linkage, unit.source);
+    unit.functions.push_back(call.function);
   }
   return linked;
 }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "compiler/codegen/printer.hpp"
+#include "compiler/codegen/words.hpp"
 #include "compiler/schedule/schedule.hpp"
 #include "compiler/target/target.hpp"
 
@@ -19,6 +19,10 @@ struct IntegerArgument {
 struct KernelCall {
   std::string function;
   std::vector<IntegerArgument> integers;
+  /// If there are any, the kernel's last arguments are `const int* words, int first_word`, and it reads number i from
+  /// words[first_word + i]. Number 0 is Launch::blocks: blocks from there on leave at once. The words must be in place
+  /// before the previous kernel starts.
+  std::vector<SizeWord> words;
 };
 
 /// The device headers and some kernels, as one source for the kernel compiler.
@@ -27,9 +31,9 @@ struct TranslationUnit {
   std::vector<std::string> functions;
 };
 
-/// Prints kernel templates as functions, and remembers which functions exist. An integer is a literal unless the
-/// template leaves it open, or unless making it an argument saves compilations: when a library op comes again with
-/// other sizes, or when many launches differ only in it, as the parts of a wide Concat do in their offsets.
+/// Prints kernel templates as functions, and remembers which functions exist. A fixed integer is a literal, unless
+/// many launches of the schedule differ only in it, as the parts of a wide Concat do in their offsets. A launch's
+/// function depends on its schedule alone, never on earlier ones.
 class KernelLibrary {
  public:
   explicit KernelLibrary(Target target) : target_{std::move(target)} {}
@@ -44,19 +48,8 @@ class KernelLibrary {
   void forget(const std::vector<TranslationUnit>& units);
 
  private:
-  struct Variant {
-    std::string function;
-    BakedIntegers baked;
-    std::vector<int> origins;  ///< Of the launch that it was made for.
-    std::int64_t blocks;       ///< Of that launch.
-    std::size_t link;          ///< Counts the calls of link().
-  };
-
-  Variant variant_for(const Launch& launch, const std::vector<Variant>& known, bool is_in_loop) const;
-
   Target target_;
-  std::map<Digest, std::vector<Variant>> variants_;
-  std::size_t links_ = 0;
+  std::set<std::string> given_out_;
 };
 
 }  // namespace reprise::compiler

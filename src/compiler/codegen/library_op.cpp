@@ -5,6 +5,7 @@
 #include "compiler/codegen/packed_gemv.hpp"
 #include "compiler/codegen/sequences.hpp"
 #include "compiler/codegen/teams.hpp"
+#include "core/element_type.hpp"
 #include "core/error.hpp"
 #include "ir/library_op.hpp"
 
@@ -41,25 +42,43 @@ Expr LibraryKernel::loader(std::size_t i) {
   return name;
 }
 
-Expr LibraryKernel::loader(std::size_t i, std::int64_t columns) {
+Index LibraryKernel::position_in(const Size& size, const Expr& row, const Expr& column, const Size& columns) {
+  const Index first = writer_.local(row, floor_div(size, columns)) * columns;
+  return first + writer_.local(column, columns);
+}
+
+Expr LibraryKernel::loader(std::size_t i, const Size& columns) {
   const Expr row = code::variable(code::kIndex, "row");
   const Expr column = code::variable(code::kIndex, "column");
   Expr name = open_loader(i, {row, column});
-  const Index first = writer_.local(row, operand(i).size / columns) * columns;
-  close_loader(i, first + writer_.local(column, columns));
+  close_loader(i, position_in(operand(i).size, row, column, columns));
   return name;
 }
 
-Expr LibraryKernel::epilogue(std::int64_t columns) {
+Expr LibraryKernel::word_loader(std::size_t i, std::int64_t words) {
+  const ElementType type = operand(i).type;
+  const int lanes = 8 / static_cast<int>(bytes_of(type));
+  const Expr row = code::variable(code::kIndex, "row");
+  const Expr column = code::variable(code::kIndex, "column");
+  Expr name = open_loader(i, {row, column});
+  const Index first = position_in(floor_div(operand(i).size, lanes), row, column, words) * lanes;
+  const Expr vector = elements_.pack(elements_.get(node().operands[i], first + writer_.lane(lanes)), type, lanes);
+  const code::Type word = code::stored(ElementType::uint64);
+  writer_.write(code::return_value(code::call(word, code::device_name("bit_cast", {word}), {vector})));
+  writer_.close();
+  return name;
+}
+
+Expr LibraryKernel::epilogue(const Size& columns) {
   await_previous();
   const Expr row = code::variable(code::kIndex, "row");
   const Expr column = code::variable(code::kIndex, "column");
   const Expr value = code::variable(code::kFloat, "value");
   Expr name = named("epilogue");
   writer_.open_lambda(name, {row, column, value});
-  const Index first = writer_.local(row, node().size / columns) * columns;
+  const Index position = position_in(node().size, row, column, columns);
   elements_.provide(value_, value.within(writer_.innermost()));
-  elements_.store_root(first + writer_.local(column, columns), 1, {});
+  elements_.store_root(position, 1, {});
   writer_.close();
   return name;
 }
@@ -69,11 +88,10 @@ Expr LibraryKernel::instantiate(std::string_view device_template, const std::vec
   return code::device_name(device_template, {named("Config")});
 }
 
-Kernel LibraryKernel::finish(Stmt last, int threads, std::int64_t blocks) {
+Kernel LibraryKernel::finish(Stmt last, int threads, const Size& blocks) {
   await_previous();
   writer_.reaches(node().size);
   writer_.write(std::move(last));
-  elements_.credit(value_);
   return elements_.finish(std::string{node().library_op->name}, threads, blocks);
 }
 

@@ -10,9 +10,9 @@ namespace reprise::compiler {
 Kernel generate_linear_attention(LibraryKernel& kernel) {
   const ir::Node& node = kernel.node();
   const Target& target = kernel.target();
-  const Shape& shape = kernel.operand(0).shape;
-  const std::int64_t depth = shape[4];
-  const std::int64_t width = kernel.operand(2).shape[3];
+  const Sizes& shape = kernel.operand(0).shape;
+  const std::int64_t depth = shape[4].fixed();
+  const std::int64_t width = kernel.operand(2).shape[3].fixed();
   // Doubling the team adds a shuffle, which costs about as much as eight more rows for each thread.
   const auto team = std::min<std::int64_t>(std::bit_ceil<std::uint64_t>(ceil_div(depth, 8)), target.wave_size);
   const std::int64_t lanes = std::gcd(width, target.max_threads == 1 ? 16 : depth <= 16 * team ? 4 : 1);
@@ -24,7 +24,7 @@ Kernel generate_linear_attention(LibraryKernel& kernel) {
   const Expr rates = kernel.loader(4);
   const Expr states = kernel.loader(5, width);
   const Expr type = kernel.instantiate("LinearAttention", {{"Element", code::stored(node.type)},
-                                                           {"kGroup", shape[3]},
+                                                           {"kGroup", shape[3].fixed()},
                                                            {"kDepth", depth},
                                                            {"kWidth", width},
                                                            {"kTeam", team},

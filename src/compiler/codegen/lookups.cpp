@@ -17,15 +17,15 @@ std::optional<Elements> ElementWriter::look_up(const ir::Node& concat, const Ind
     const ir::Node& node = program_[value];
     return node.op == Op::gather && node.axis == 0 && shape(value) == shape(parts[0]) &&
            is_computed_in(source_, value) && !is_computed_in(source_, node.operands[0]) &&
-           program_[node.operands[0]].size > 1 && program_[node.operands[1]].op == Op::view &&
+           program_[node.operands[0]].size.most() > 1 && program_[node.operands[1]].op == Op::view &&
            is_computed_in(source_, node.operands[1]);
   };
   if (parts.size() < 2 || !std::ranges::all_of(parts, is_lookup)) return std::nullopt;
   const auto column_of = [&](std::size_t i) -> const ir::Node& { return program_[program_[parts[i]].operands[1]]; };
-  const View& first = sizes_.of(column_of(0));
-  const Size step = sizes_.of(column_of(1)).offset - first.offset;
+  const ir::Node& first = column_of(0);
+  const Size step = column_of(1).offset - first.offset;
   for (std::size_t i = 0; i < parts.size(); ++i) {
-    const View& column = sizes_.of(column_of(i));
+    const ir::Node& column = column_of(i);
     if (column_of(i).operands != column_of(0).operands || column.shape != first.shape ||
         column.strides != first.strides || column.offset != first.offset + step * static_cast<std::int64_t>(i)) {
       return std::nullopt;
@@ -51,17 +51,7 @@ std::optional<Elements> ElementWriter::look_up(const ir::Node& concat, const Ind
   const Expr blame = pick(code::kInt, [&](Value each) { return fault_number(each); });
 
   Size most = 0;
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    const Size& rows = shape(table_of(parts[i]))[0];
-    if (is_below(most, rows)) {
-      most = rows;
-    } else if (!is_below(rows, most + 1)) {
-      most += rows;
-    }
-    credit(parts[i]);
-    if (column_of(i).size <= program_[column_of(i).operands[0]].size)
-      origins_.insert(column_of(i).origins.begin(), column_of(i).origins.end());
-  }
+  for (const Value each : parts) most = ir::max(most, shape(table_of(each))[0]);
   const Size width = product(std::span{shape(table_of(parts[0]))}.subspan(1));
   const auto [along, inner] = writer_.algebra().divide(outer * part_size + within, width);
   const Expr given = get(column_of(0).operands[0], writer_.algebra().through(first, along) + part * step, guard).value;

@@ -2,9 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <concepts>
 #include <span>
+#include <utility>
 
+#include "compiler/codegen/words.hpp"
 #include "core/element_type.hpp"
 #include "core/error.hpp"
 
@@ -54,18 +58,19 @@ int precedence_of(const Node& node) {
 
 class Printer {
  public:
-  Printer(const BakedIntegers& baked, std::string& text) : baked_{baked}, text_{text} {}
+  Printer(const KernelTemplate& kernel, const Linkage& linkage, std::string& text)
+      : kernel_{kernel}, linkage_{linkage}, text_{text} {}
 
-  void kernel(const KernelTemplate& kernel, std::string_view name) {
+  void function(std::string_view name) {
     put("\nextern \"C\" __global__ void ");
-    if (kernel.cluster > 1) put("__cluster_dims__(", kernel.cluster, ", 1, 1) ");
-    put("__launch_bounds__(", kernel.threads, ") ", name, "(");
-    const Nodes children = kernel.function.root.children();
+    if (kernel_.cluster > 1) put("__cluster_dims__(", kernel_.cluster, ", 1, 1) ");
+    put("__launch_bounds__(", kernel_.threads, ") ", name, "(");
+    const Nodes children = kernel_.function.root.children();
     parameters(children.subspan(1), "");
-    for (std::int64_t i = 0; i < std::ssize(baked_); ++i) {
-      if (!baked_[i]) put(needs_64_bits(kernel.integers[i]) ? ", long long n" : ", int n", i);
-    }
+    for (const std::size_t slot : linkage_.arguments) put(", ", type_of(slot), " n", slot);
+    if (linkage_.has_words) put(", const int* words, int first_word");
     put(") ");
+    must_test_block_ = linkage_.has_words;
     block(children[0]);
     put("\n");
   }
@@ -76,7 +81,7 @@ class Printer {
     (piece(pieces), ...);
   }
   void piece(std::string_view words) { text_ += words; }
-  void piece(std::int64_t number) { text_ += fmt::format_int{number}.c_str(); }
+  void piece(std::integral auto number) { text_ += fmt::format_int{+number}.c_str(); }
   void piece(const Node& node) { expression(node); }
   void piece(Nodes nodes) {
     for (const Node& node : nodes) put(&node == nodes.data() ? "" : ", ", node);
@@ -100,10 +105,26 @@ class Printer {
     put(value, suffix);
   }
 
-  void integer(std::int64_t slot) {
-    const std::optional<std::int64_t>& value = baked_.at(slot);
-    if (value) return literal(*value);
+  std::string_view type_of(std::size_t slot) const {
+    return needs_64_bits(kernel_.integers[slot]) ? "long long" : "int";
+  }
+
+  void integer(std::size_t slot) {
+    const Size& value = kernel_.integers.at(slot);
+    if (value.is_fixed() && !std::ranges::binary_search(linkage_.arguments, slot)) return literal(value.fixed());
     put("n", slot);
+  }
+
+  void read_integer(std::size_t slot) {
+    const auto word = [&](std::size_t i) {
+      return fmt::format("words[first_word + {}]", linkage_.first_words.at(slot) + i);
+    };
+    put("const ", type_of(slot), " n", slot, " = ");
+    if (needs_64_bits(kernel_.integers[slot])) return put("rp::join_words(", word(0), ", ", word(1), ");");
+    put(word(0), ";");
+    if (!std::ranges::binary_search(kernel_.divisors, slot)) return;
+    new_line();
+    put("const rp::Divisor d", slot, "{n", slot, ", ", word(1), ", ", word(2), "};");
   }
 
   void operand(const Node& node, int least_precedence) {
@@ -149,6 +170,7 @@ class Printer {
       case Kind::constant:
         return node.type == code::kBool ? put(node.number != 0 ? "true" : "false") : literal(node.number);
       case Kind::integer: return integer(first_integer_ + node.number);
+      case Kind::divisor: return put("d", first_integer_ + node.number);
       case Kind::zero: return put(node.type, "{}");
       case Kind::variable: return node.number < 0 ? put(node.name) : put(node.name, node.number);
       case Kind::block_index: return put(block_index_);
@@ -181,6 +203,11 @@ class Printer {
 
   void lines(const Node& node) {
     if (node.kind != Kind::sequence) {
+      // The test comes after the leading reads, so that all words are in flight together.
+      if (node.kind != Kind::read_integer && std::exchange(must_test_block_, false)) {
+        new_line();
+        put("if (rp::is_spare_block(words[first_word])) return;");
+      }
       new_line();
       return statement(node);
     }
@@ -248,12 +275,15 @@ class Printer {
       case Kind::when: put("if (", children[0], ") "); return statement(children[1]);
       case Kind::loop: put(kLoops.at(node.number), " (", children.subspan(1), ") "); return statement(children[0]);
       case Kind::barrier: return put("__syncthreads();");
+      case Kind::read_integer: return read_integer(first_integer_ + node.number);
       default: fail(ErrorCode::internal, "generated code has an expression in place of a statement");
     }
   }
 
-  const BakedIntegers& baked_;
+  const KernelTemplate& kernel_;
+  const Linkage& linkage_;
   std::string& text_;
+  bool must_test_block_ = false;
   std::size_t depth_ = 0;
   std::int64_t first_integer_ = 0;
   std::string_view block_index_ = "blockIdx.x";
@@ -261,9 +291,8 @@ class Printer {
 
 }  // namespace
 
-void print_kernel(const KernelTemplate& kernel, std::string_view name, const BakedIntegers& baked,
-                  std::string& source) {
-  Printer{baked, source}.kernel(kernel, name);
+void print_kernel(const KernelTemplate& kernel, std::string_view name, const Linkage& linkage, std::string& source) {
+  Printer{kernel, linkage, source}.function(name);
 }
 
 }  // namespace reprise::compiler

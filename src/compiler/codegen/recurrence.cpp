@@ -54,9 +54,9 @@ Expr functions_of(const ir::Cell& cell, std::size_t direction) {
 Kernel generate_recurrence(LibraryKernel& kernel) {
   const ir::Node& node = kernel.node();
   const ir::Cell cell = ir::Cell::from_parameters(node.parameters);
-  const std::int64_t directions = node.shape[1];
-  const std::int64_t batch = node.shape[2];
-  const std::int64_t width = node.shape[3];
+  const std::int64_t directions = node.shape[1].fixed();
+  const Size& batch = node.shape[2];
+  const std::int64_t width = node.shape[3].fixed();
   const Layout layout = lay_out(cell, width, node.type, kernel.target());
   const std::int64_t threads = round_up(layout.across * layout.parts, kernel.target().wave_size);
   const Expr weights = kernel.loader(1, cell.gates() * width);
@@ -84,7 +84,7 @@ Kernel generate_recurrence(LibraryKernel& kernel) {
   return kernel.finish(call_void(code::member(block, "run", {code::kIndex}),
                                  {kernel.output(), kernel.integer(node.shape[0] - cell.states()), cell.reverse,
                                   functions, inputs, weights, extras, lengths, states}),
-                       static_cast<int>(threads), directions * batch);
+                       static_cast<int>(threads), batch * directions);
 }
 
 }  // namespace reprise::compiler

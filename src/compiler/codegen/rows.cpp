@@ -6,6 +6,7 @@
 #include "compiler/codegen/elements.hpp"
 #include "compiler/codegen/precision.hpp"
 #include "compiler/codegen/transposes.hpp"
+#include "compiler/passes/weights.hpp"
 #include "compiler/schedule/choices.hpp"
 #include "compiler/schedule/row_layout.hpp"
 #include "core/element_type.hpp"
@@ -26,8 +27,9 @@ std::int64_t most_lanes_of(const GroupInProgram& source, const std::vector<Value
   for (const Value value : values) {
     const ir::Node& node = source.program[value];
     if (node.op != ir::Op::concat || node.operands.size() <= kFewParts || !is_computed_in(source, value)) continue;
-    const std::int64_t stride = dense_strides(node.shape)[node.axis];
-    for (const Value part : node.operands) lanes = std::gcd(lanes, source.program[part].shape[node.axis] * stride);
+    const Size stride = dense_strides(node.shape)[node.axis];
+    for (const Value part : node.operands)
+      lanes = std::gcd(lanes, (source.program[part].shape[node.axis] * stride).content());
   }
   return lanes;
 }
@@ -40,10 +42,9 @@ class RowKernel {
         group_{source.group},
         target_{target},
         elements_{source, writer_},
-        sizes_{elements_.sizes()},
         rows_{elements_.size(group_.anchors.empty() ? group_.root : group_.anchors[0])},
         columns_{elements_.size(group_.root) / rows_},
-        inner_{sizes_.inner(group_.inner)} {}
+        inner_{group_.inner} {}
 
   Kernel generate() {
     describe_work();
@@ -90,7 +91,7 @@ class RowKernel {
         if (weight != 1) continue;
         Index term;
         term.terms[atom] = weight;
-        const std::int64_t size = sizes_.typical(probe.size(value));
+        const std::int64_t size = probe.size(value).most();
         const bool is_column = writer.algebra().depends_on(term, column);
         votes += is_column ? -size : size;
         if (!is_column && size > largest)
@@ -113,16 +114,18 @@ class RowKernel {
     const std::vector<Value> values = values_in(source_);
     Size longest = columns_;
     std::size_t bytes = bytes_of(program_[group_.root].type);
-    work_.length_varies = !columns_.is_fixed();
     for (const Value reduction : group_.anchors) {
-      if (sizes_.typical(length_of(reduction)) > sizes_.typical(longest)) longest = length_of(reduction);
+      if (length_of(reduction).most() > longest.most()) longest = length_of(reduction);
       bytes = std::min(bytes, bytes_of(program_[reduction].type));
       work_.wide_bytes = std::max(work_.wide_bytes, static_cast<int>(bytes_of(program_[reduction].type)));
-      work_.length_varies = work_.length_varies || !length_of(reduction).is_fixed();
     }
     const std::optional<Size> adjacent = adjacent_rows();
-    work_.rows = sizes_.typical(rows_);
-    work_.length = sizes_.typical(longest);
+    for (const Value value : values) {
+      if (const std::optional<std::int64_t> step = packed_step(program_[value]))
+        work_.packed_bytes = static_cast<int>(bytes_of(program_[value].type, *step));
+    }
+    work_.rows = rows_.most();
+    work_.length = longest.most();
     work_.reductions = static_cast<int>(group_.anchors.size());
     work_.revisits = work_.reductions > 1 || columns_ != 1;
     work_.rows_are_adjacent = adjacent.has_value();
@@ -150,7 +153,6 @@ class RowKernel {
       iterations_ = std::clamp<std::int64_t>(4096 / (work_.length * row_lanes()), 1, slots);
     } else {
       layout_ = choose(target_, subject(), rank_layouts(work_, target_));
-      // A general kernel that is made again for a shared launch may have other typical sizes than at first.
       if (source_.threads != 0) std::tie(layout_.threads, layout_.cluster) = std::pair{source_.threads, 1};
       if (spans_waves()) layout_.team = layout_.threads / layout_.span;
     }
@@ -160,15 +162,13 @@ class RowKernel {
     slides_ = repeats > 1 && work_.width > 1;
     teams_ = slides_        ? slots / repeats
              : repeats == 1 ? slots
-                            : sizes_.ceil_div(slots, teams_in_block * repeats) * teams_in_block;
+                            : ceil_div(slots, teams_in_block * repeats) * teams_in_block;
     if (target_.max_threads > 1) {
       // HIP counts a grid's threads in 32 bits.
       constexpr std::int64_t kMostThreads = std::int64_t{1} << 30;
-      const Size threads = teams_ * layout_.team * layout_.cluster;
-      iterations_ = ceil_div(sizes_.actual(threads), kMostThreads);
-      sizes_.stays_below(threads, iterations_ * kMostThreads + 1);
+      iterations_ = ceil_div(teams_.most() * layout_.team * layout_.cluster, kMostThreads);
     }
-    blocks_ = sizes_.ceil_div(teams_, iterations_ * teams_in_block) * layout_.cluster;
+    blocks_ = ceil_div(teams_, iterations_ * teams_in_block) * layout_.cluster;
   }
 
   /// Gives the number of this thread's team, which may be past the last.
@@ -207,10 +207,9 @@ class RowKernel {
 
   /// A thread's steps through a row, if they are unrolled. Passes over rows of one length then share loaded values.
   std::optional<std::int64_t> unrolled_steps(const Size& length) const {
-    const Size vectors = length / column_lanes(length);
-    if (is_below(vectors, members() + 1)) return 1;
-    if (!vectors.is_fixed() || target_.max_threads == 1) return std::nullopt;
-    const std::int64_t steps = ceil_div(vectors.fixed(), members());
+    const std::int64_t steps = ceil_div((length / column_lanes(length)).most(), members());
+    if (steps == 1) return 1;
+    if (target_.max_threads == 1) return std::nullopt;
     const int lanes = column_lanes(length) * row_lanes();
     return work_.unrolls(steps, lanes, layout_.threads) ? std::optional{steps} : std::nullopt;
   }
@@ -249,7 +248,7 @@ class RowKernel {
     writer_.write(code::define(partials, elements_.literal(ir::identity_of(node.function, node.type)).value));
     // A long float sum is added in pieces, since one accumulator would lose the small terms after a large one.
     const bool in_pieces = node.function == ir::Function::add && is_float(node.type) &&
-                           sizes_.typical(length) > kPiece * members() * column_lanes(length);
+                           length.most() > kPiece * members() * column_lanes(length);
     Expr totals = in_pieces ? writer_.new_variable(partials.type()) : partials;
     if (in_pieces) writer_.write(code::define(totals, 0));
     const auto add_term = [&](const Index& column, const Guard& is_column) {
@@ -295,7 +294,6 @@ class RowKernel {
   const Target& target_;
   KernelWriter writer_;
   ElementWriter elements_;
-  KernelSizes& sizes_;
   Size rows_;
   Size columns_;  ///< Of the root.
   Size inner_;

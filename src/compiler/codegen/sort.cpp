@@ -22,17 +22,20 @@ class SortKernel {
                               kernel.integer(pass_.keep), kernel.integer(kernel.node().shape[1])})} {}
 
   Kernel generate() {
-    if (pass_.run > 1 || words_ > SortPass::kMaxWordsOnChip) return by_merging();
+    if (pass_.run > 1 || !words_.is_fixed() || words_.fixed() > SortPass::kMaxWordsOnChip) return by_merging();
     return pass_.keep <= SortPass::kFew ? by_selection() : by_network();
   }
 
  private:
   /// A number of words. The usual ones are constants, so that loops over them vanish.
-  Expr count(std::int64_t words) { return words <= SortPass::kMaxWordsOnChip ? Expr{words} : kernel_.integer(words); }
+  Expr count(const Size& words) {
+    return words.is_fixed() && words.fixed() <= SortPass::kMaxWordsOnChip ? Expr{words.fixed()}
+                                                                          : kernel_.integer(words);
+  }
 
   /// A lambda that gives one word of a record.
   Expr word_source() {
-    const std::int64_t width = kernel_.operand(0).shape[2];
+    const Size& width = kernel_.operand(0).shape[2];
     const Expr load = kernel_.loader(0, length_ * width);
     const Expr row = code::variable(code::kIndex, "row");
     const Expr position = code::variable(code::kIndex, "position");
@@ -51,17 +54,17 @@ class SortKernel {
     // Up to eight records for each thread: a team that stays within a wave needs no barrier.
     const std::int64_t wanted = std::max(std::min<std::int64_t>(tile_, kernel_.target().wave_size), tile_ / 8);
     const Teams teams{kernel_.target(), rows_ * in_row_, wanted, tile_};
-    return teams.finish(kernel_,
-                        code::device_name("sort_by_selection", {teams.size, tile_ / teams.size, words_, code::kIndex}),
-                        {groups_, source_});
+    return teams.finish(
+        kernel_, code::device_name("sort_by_selection", {teams.size, tile_ / teams.size, words_.fixed(), code::kIndex}),
+        {groups_, source_});
   }
 
   Kernel by_network() {
     const Teams teams{kernel_.target(), rows_ * in_row_, tile_ / 2, 16 * tile_};
-    return teams.finish(
-        kernel_,
-        code::device_name("sort_by_network", {teams.size, teams.threads / teams.size, tile_, words_, code::kIndex}),
-        {groups_, source_});
+    return teams.finish(kernel_,
+                        code::device_name("sort_by_network", {teams.size, teams.threads / teams.size, tile_,
+                                                              words_.fixed(), code::kIndex}),
+                        {groups_, source_});
   }
 
   Kernel by_merging() {
@@ -74,11 +77,11 @@ class SortKernel {
 
   LibraryKernel& kernel_;
   SortPass pass_;
-  std::int64_t rows_;
-  std::int64_t length_;
-  std::int64_t words_;
-  std::int64_t in_row_;  ///< The groups in a row.
-  std::int64_t tile_;    ///< The power of two that holds a group.
+  Size rows_;
+  Size length_;
+  Size words_;
+  Size in_row_;        ///< The groups in a row.
+  std::int64_t tile_;  ///< The power of two that holds a group.
   Expr source_;
   Expr groups_;
 };

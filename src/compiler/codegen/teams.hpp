@@ -13,16 +13,16 @@ namespace reprise::compiler {
 struct Teams {
   /// A team has `wanted` threads rounded up to a power of two, or one thread on a plain CPU. `work` estimates the steps
   /// that a single thread would need for a task.
-  Teams(const Target& target, std::int64_t task_count, std::int64_t wanted, std::int64_t work) : tasks{task_count} {
+  Teams(const Target& target, Size task_count, std::int64_t wanted, std::int64_t work) : tasks{std::move(task_count)} {
     constexpr int kBlock = 128;
     constexpr std::int64_t kLargest = 512;
     if (target.max_threads == 1) {
-      iterations = std::clamp<std::int64_t>(4096 / work, 1, tasks);
+      iterations = std::clamp<std::int64_t>(4096 / work, 1, tasks.most());
     } else {
       size = static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(std::min(wanted, kLargest))));
       threads = size > target.wave_size ? size : kBlock;
       // HIP counts a grid's threads in 32 bits.
-      iterations = ceil_div(tasks * size, std::int64_t{1} << 30);
+      iterations = ceil_div(tasks.most() * size, std::int64_t{1} << 30);
     }
   }
 
@@ -33,7 +33,7 @@ struct Teams {
     return kernel.finish(call_void(function, arguments), threads, ceil_div(tasks, iterations * (threads / size)));
   }
 
-  std::int64_t tasks;
+  Size tasks;
   int size = 1;
   int threads = 1;
   std::int64_t iterations = 1;

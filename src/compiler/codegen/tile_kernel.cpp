@@ -30,17 +30,16 @@ TileKernel::TileKernel(const GroupInProgram& source, const Target& target, std::
       node_{program_[anchor_]},
       mma_{mma_of(node_, target)},
       elements_{source, writer_},
-      sizes_{elements_.sizes()},
       shape_{elements_.shape(anchor_)},
       rows_{rows},
       columns_{columns},
       threads_{waves * target.wave_size},
       family_{source.group.kind} {
-  const Size across = sizes_.ceil_div(shape_[2], columns);
-  const Size down = sizes_.ceil_div(shape_[1], rows);
+  const Size across = ceil_div(shape_[2], columns);
+  const Size down = ceil_div(shape_[1], rows);
   blocks_ = shape_[0] * down * across;
   // Neighbouring blocks run at the same time, so they are ordered to share the larger operand through the cache.
-  const bool is_tall = sizes_.typical(shape_[1]) > sizes_.typical(shape_[2]);
+  const bool is_tall = shape_[1].most() > shape_[2].most();
   const auto [rest, near] =
       writer_.algebra().divide(writer_.local(code::block_index(), blocks_), is_tall ? across : down);
   const auto [batch, far] = writer_.algebra().divide(rest, is_tall ? down : across);
@@ -50,7 +49,7 @@ TileKernel::TileKernel(const GroupInProgram& source, const Target& target, std::
 }
 
 Expr TileKernel::declare_block(std::string_view device_template, const std::vector<code::Field>& config,
-                               const Size& count, std::int64_t dynamic_bytes) {
+                               const Exprs& arguments, std::int64_t dynamic_bytes) {
   dynamic_bytes_ = dynamic_bytes;
   const Expr type = named("Block");
   const Stmt definition = code::sequence({code::configure(named("Config"), config),
@@ -59,7 +58,9 @@ Expr TileKernel::declare_block(std::string_view device_template, const std::vect
   writer_.write(definition);
   const Expr shared =
       code::device_name(dynamic_bytes > 0 ? "dynamic_shared" : "shared", {code::nested(type, "Shared")});
-  writer_.write(code::construct(block_, type, {code::call(code::kOpaque, shared), writer_.extent(count)}));
+  Exprs all{code::call(code::kOpaque, shared)};
+  all.insert(all.end(), arguments.begin(), arguments.end());
+  writer_.write(code::construct(block_, type, all));
   return block_;
 }
 
@@ -75,7 +76,7 @@ bool TileKernel::define_loader(const Expr& name, std::size_t i, const Index& fir
   writer_.open_lambda(name, {tile, row_in_tile, k_step, chunk});
   Index row = first + writer_.local(tile, rows / kTileSize) * kTileSize;
   row = algebra.clamp(row + writer_.local(row_in_tile, kTileSize), shape[1]);
-  Index k = writer_.local(k_step, sizes_.ceil_div(reach, step())) * step();
+  Index k = writer_.local(k_step, ceil_div(reach, step())) * step();
   k = k + writer_.local(chunk, step() / kVectorLength) * kVectorLength + writer_.lane(kVectorLength);
   const Elements loaded = elements_.get_or_zero(operand, (batch_ * shape[1] + row) * shape[2], k, shape[2]);
   writer_.write(code::return_value(defers_plain_loads_ && loaded.source

@@ -25,8 +25,8 @@ class TileKernel {
   Expr mma_type() const { return device_type_of(mma_); }
 
   /// Defines the object that runs the main loop, from a device template and its configuration. Its constructor takes
-  /// `count`. If `dynamic_bytes` is not 0, it lives in dynamic shared memory of that size.
-  Expr declare_block(std::string_view device_template, const std::vector<code::Field>& config, const Size& count,
+  /// `arguments`. If `dynamic_bytes` is not 0, it lives in dynamic shared memory of that size.
+  Expr declare_block(std::string_view device_template, const std::vector<code::Field>& config, const Exprs& arguments,
                      std::int64_t dynamic_bytes);
   /// From now on, a loader that would only load a vector gives its address, for an asynchronous copy.
   void defer_plain_loads() { defers_plain_loads_ = true; }
@@ -47,7 +47,6 @@ class TileKernel {
   Mma mma_;
   KernelWriter writer_;
   ElementWriter elements_;
-  KernelSizes& sizes_;
   const Sizes& shape_;
   std::int64_t rows_;
   std::int64_t columns_;

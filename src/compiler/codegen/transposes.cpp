@@ -66,7 +66,7 @@ std::optional<Axis> axis_with_step(const IndexAlgebra& algebra, const Index& ind
   return std::nullopt;
 }
 
-bool divides(const Size& divisor, const Size& size) { return size.divide_terms(divisor).rest == 0; }
+bool divides(const Size& divisor, const Size& size) { return size.divided_by(divisor).has_value(); }
 
 /// How a value of the root's size reads memory.
 struct Reading {
@@ -83,7 +83,7 @@ Reading reading_of(const GroupInProgram& source, Value value) {
   Reading reading;
   for (const auto& [loaded, index] : probe.loads()) {
     // What is read many times over stays in the cache.
-    if (16 * source.program[loaded].size < source.program[value].size) continue;
+    if (16 * source.program[loaded].size.most() < size.most()) continue;
     std::optional<Axis> axis = axis_with_step(writer.algebra(), index, flat, 1);
     std::int64_t inner = 1;
     const auto bytes = static_cast<std::int64_t>(bytes_of(source.program[loaded].type));
@@ -103,24 +103,22 @@ Reading reading_of(const GroupInProgram& source, Value value) {
 class TransposeKernel {
  public:
   explicit TransposeKernel(const GroupInProgram& source)
-      : source_{source}, program_{source.program}, elements_{source, writer_}, sizes_{elements_.sizes()} {}
+      : source_{source}, program_{source.program}, elements_{source, writer_} {}
 
   std::optional<Kernel> generate(const Target& target) {
     find_staged(source_.group.root);
     if (staged_.empty()) return std::nullopt;
-    const Size size = elements_.size(source_.group.root);
-    outer_ = size / (axes_.across * axes_.along * axes_.inner);
-    tile_ = choose(
-        target,
-        fmt::format("transpose {} {}x{}x{}x{}", name_of(program_[source_.group.root].type), sizes_.typical(outer_),
-                    sizes_.typical(axes_.across), sizes_.typical(axes_.along), axes_.inner),
-        rank_tiles());
+    outer_ = elements_.size(staged_[0]) / (axes_.across * axes_.along * axes_.inner);
+    tile_ = choose(target,
+                   fmt::format("transpose {} {}x{}x{}x{}", name_of(program_[source_.group.root].type), outer_.most(),
+                               axes_.across.most(), axes_.along.most(), axes_.inner),
+                   rank_tiles());
     if (tile_.across == 0) return std::nullopt;
-    const Size tiles_across = sizes_.ceil_div(axes_.across, tile_.across);
-    const Size tiles_along = sizes_.ceil_div(axes_.along, tile_.along);
+    const Size tiles_across = ceil_div(axes_.across, tile_.across);
+    const Size tiles_along = ceil_div(axes_.along, tile_.along);
     const Size blocks = outer_ * tiles_across * tiles_along;
     // HIP counts a grid's threads in 32 bits.
-    if (!sizes_.stays_below(blocks * kTransposeThreads, std::int64_t{1} << 31)) return std::nullopt;
+    if (blocks.most() >= (std::int64_t{1} << 31) / kTransposeThreads) return std::nullopt;
     const auto [rest, along] = writer_.algebra().divide(writer_.local(code::block_index(), blocks), tiles_along);
     const auto [outer, across] = writer_.algebra().divide(rest, tiles_across);
     corner_ = {outer, across * tile_.across, along * tile_.along};
@@ -173,8 +171,8 @@ class TransposeKernel {
 
   std::vector<TileShape> rank_tiles() const {
     constexpr std::int64_t kSide = 64;
-    const std::int64_t across = sizes_.typical(axes_.across);
-    const std::int64_t along = sizes_.typical(axes_.along);
+    const std::int64_t across = axes_.across.most();
+    const std::int64_t along = axes_.along.most();
     const auto power_below = [](std::int64_t value) {
       return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(value, 1))));
     };
@@ -274,7 +272,6 @@ class TransposeKernel {
   const ir::Program& program_;
   KernelWriter writer_;
   ElementWriter elements_;
-  KernelSizes& sizes_;
 
   std::set<Value> visited_;
   std::vector<Value> staged_;
@@ -293,7 +290,7 @@ std::optional<Kernel> generate_transpose(const GroupInProgram& source, const Tar
   constexpr std::int64_t kFewestElements = 1 << 16;
   constexpr std::size_t kMostValues = 64;
   if (target.max_threads < kTransposeThreads || source.threads != 0 || !source.group.anchors.empty() ||
-      source.program[source.group.root].size < kFewestElements || values_in(source).size() > kMostValues) {
+      source.program[source.group.root].size.most() < kFewestElements || values_in(source).size() > kMostValues) {
     return std::nullopt;
   }
   return TransposeKernel{source}.generate(target);

@@ -114,6 +114,10 @@ Expr integer(std::size_t slot) {
   return Builder{Kind::integer, kIndex, {}, static_cast<std::int64_t>(slot)}.expression();
 }
 
+Expr divisor(std::size_t slot) {
+  return Builder{Kind::divisor, kIndex, {}, static_cast<std::int64_t>(slot)}.expression();
+}
+
 Expr zero(Type type) { return Builder{Kind::zero, type}.expression(); }
 
 Expr variable(Type type, std::string_view name, std::int64_t number) {
@@ -197,5 +201,9 @@ Stmt loop(Loop kind, const Expr& counter, const Exprs& bounds, const Stmt& body)
 
 Stmt each_lane(int lanes, const Stmt& body) { return loop(Loop::unrolled, lane(lanes), {lanes}, body); }
 Stmt barrier() { return Builder{Kind::barrier}.statement(); }
+
+Stmt read_integer(std::size_t slot) {
+  return Builder{Kind::read_integer, kOpaque, {}, static_cast<std::int64_t>(slot)}.statement();
+}
 
 }  // namespace reprise::compiler::code

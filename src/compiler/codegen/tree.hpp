@@ -55,13 +55,13 @@ inline constexpr Type kFloat = stored(ElementType::float32);
 enum class Kind : std::uint8_t {
   none,
   // Expressions.
-  constant, integer, zero, variable, block_index, thread_index, convert, binary, select, subscript, call, member, braces,
-  lambda, part,
+  constant, integer, divisor, zero, variable, block_index, thread_index, convert, binary, select, subscript, call,
+  member, braces, lambda, part,
   // What names a type or a template.
   type, device_name, nested, field,
   // Statements.
   sequence, evaluate, define, declare, declare_shared, construct, alias, configure, assign, return_value, when, loop,
-  barrier,
+  barrier, read_integer,
 };
 // clang-format on
 
@@ -121,8 +121,10 @@ struct Stmt : Tree {};
 
 // Expressions.
 
-/// Entry `slot` of KernelTemplate::integers. Linking makes it a literal or a kernel argument.
+/// Entry `slot` of KernelTemplate::integers. Linking makes a fixed one a literal or a kernel argument.
 Expr integer(std::size_t slot);
+/// One of KernelTemplate::divisors, as an rp::Divisor.
+Expr divisor(std::size_t slot);
 Expr zero(Type type);
 /// Is called `name`, followed by `number` unless that is negative.
 Expr variable(Type type, std::string_view name, std::int64_t number = -1);
@@ -191,5 +193,7 @@ Stmt loop(Loop kind, const Expr& counter, const Exprs& bounds, const Stmt& body)
 Stmt each_lane(int lanes, const Stmt& body);
 /// __syncthreads().
 Stmt barrier();
+/// Reads a symbolic integer from the kernel's words. It must come before any use of that integer.
+Stmt read_integer(std::size_t slot);
 
 }  // namespace reprise::compiler::code

@@ -1,7 +1,9 @@
 #include "compiler/codegen/writer.hpp"
 
 #include <algorithm>
+#include <iterator>
 
+#include "compiler/codegen/words.hpp"
 #include "core/element_type.hpp"
 
 namespace reprise::compiler {
@@ -48,24 +50,41 @@ Expr KernelWriter::define(code::Type type, const Expr& value) {
   return entry->second;
 }
 
-Expr KernelWriter::integer(const Size& value) {
-  // Equal formulas share a slot. Equal numbers do not, since they may differ in another plan.
+std::size_t KernelWriter::slot_for(const Size& value) {
+  // Equal formulas share a slot. Equal numbers do not, since they may differ in a launch that shares the function.
   const auto slot = (value.is_fixed() ? integers_.end() : std::ranges::find(integers_, value)) - integers_.begin();
   if (slot == std::ssize(integers_)) integers_.push_back(value);
-  return code::integer(slot);
+  return slot;
 }
 
-void KernelWriter::reaches(const Size& position) {
-  if (position.is_fixed()) {
-    fixed_reach_ = std::max(fixed_reach_, position.fixed());
-  } else {
-    symbolic_reaches_.insert(position);
+Expr KernelWriter::integer(const Size& value) {
+  if (value.is_fixed() || needs_64_bits(value) || std::ranges::count(integers_, value) > 0)
+    return code::integer(slot_for(value));
+  // A word takes a load and a register. A multiple of one that is there, plus a number, takes an instruction at most.
+  for (std::size_t slot = 0; slot < integers_.size(); ++slot) {
+    const Size known = integers_[slot];
+    if (known.terms().size() != value.terms().size()) continue;
+    const auto [times, rest] = value.divide_terms(known);
+    if (!times.is_fixed() || !rest.is_fixed() || needs_64_bits(rest) || needs_64_bits(value - rest)) continue;
+    const Expr multiple = times == 1 ? code::integer(slot) : code::integer(slot) * code::integer(slot_for(times));
+    return rest == 0 ? multiple : multiple + code::integer(slot_for(rest));
   }
+  return code::integer(slot_for(value));
 }
+
+void KernelWriter::reaches(const Size& position) { reach_ = std::max(reach_, magnitude(position)); }
 
 Expr KernelWriter::extent(const Size& value) {
-  reaches(value.is_fixed() ? std::abs(value.fixed()) : absolute(value));
+  reaches(value);
   return integer(value);
+}
+
+Expr KernelWriter::divisor(const Size& value) {
+  if (value.is_fixed() || needs_64_bits(value)) return extent(value);
+  reaches(value);
+  const std::size_t slot = slot_for(value);
+  divisors_.insert(slot);
+  return code::divisor(slot);
 }
 
 Index KernelWriter::variable(const Expr& value, const Size& extent) {
@@ -88,8 +107,8 @@ const Expr& KernelWriter::atom(AtomId id) {
   Expr value = position(source.operand);
   switch (source.kind) {
     case Atom::Kind::variable: fail(ErrorCode::internal, "an index variable is used outside its scope");
-    case Atom::Kind::quotient: value = index_call("quotient", {value, extent(source.parameter)}); break;
-    case Atom::Kind::remainder: value = index_call("remainder", {value, extent(source.parameter)}); break;
+    case Atom::Kind::quotient: value = index_call("quotient", {value, divisor(source.parameter)}); break;
+    case Atom::Kind::remainder: value = index_call("remainder", {value, divisor(source.parameter)}); break;
     case Atom::Kind::clamped: value = index_call("min", {value, extent(source.extent - 1)}); break;
     case Atom::Kind::confined: value = index_call("confined", {value, extent(source.extent)}); break;
   }
@@ -97,8 +116,11 @@ const Expr& KernelWriter::atom(AtomId id) {
 }
 
 Expr KernelWriter::position(const Index& index) {
-  const IndexAlgebra::Range range = algebra_.range(index);
-  reaches(range.high - range.low + absolute(index.constant));
+  // In floating point, since the bounds of symbolic sizes may be large enough to overflow.
+  auto reach = static_cast<double>(magnitude(index.constant));
+  for (const auto& [id, weight] : index.terms)
+    reach += static_cast<double>(magnitude(weight)) * static_cast<double>(algebra_.atom(id).extent.most() - 1);
+  reaches(static_cast<std::int64_t>(std::min(reach, static_cast<double>(ir::kUnbounded))));
   Exprs terms;
   terms.reserve(index.terms.size() + 1);
   // Terms that change least often come first, so that the kernel compiler can hoist and share the partial sums.
@@ -127,21 +149,21 @@ bool KernelWriter::is_vector(const Index& index, int lanes, ElementType type) {
          });
 }
 
-KernelTemplate KernelWriter::finish(std::string kind, const Exprs& pointers, int threads, KernelSizes& sizes) && {
+KernelTemplate KernelWriter::finish(std::string kind, const Exprs& pointers, int threads) && {
   while (innermost() > 0) close();
-  // Half of int's range is left for positions that run past an edge and are never used.
-  const auto fits = [&](const Size& reach) { return sizes.stays_below(reach, std::int64_t{1} << 30); };
-  const bool is_narrow = fits(fixed_reach_) && std::ranges::all_of(symbolic_reaches_, fits);
-  std::vector<Stmt>& body = scopes_[0].body;
-  body.insert(body.begin(), code::alias(code::kIndex, is_narrow ? code::kInt : code::stored(ElementType::int64)));
-  KernelTemplate kernel{
-      .kind = std::move(kind), .function = code::lambda(pointers, code::sequence(body)), .threads = threads};
-  for (const Size& value : integers_) {
-    if (!value.is_fixed()) kernel.open.push_back(kernel.integers.size());
-    kernel.integers.push_back(sizes.actual(value));
+  std::vector<Stmt> body;
+  for (std::size_t slot = 0; slot < integers_.size(); ++slot) {
+    if (!integers_[slot].is_fixed()) body.push_back(code::read_integer(slot));
   }
-  sizes.formulas().integers = std::move(integers_);
-  return kernel;
+  // Half of int's range is left for positions that run past an edge and are never used.
+  const bool is_narrow = reach_ < std::int64_t{1} << 30;
+  body.push_back(code::alias(code::kIndex, is_narrow ? code::kInt : code::stored(ElementType::int64)));
+  std::ranges::move(scopes_[0].body, std::back_inserter(body));
+  return {.kind = std::move(kind),
+          .function = code::lambda(pointers, code::sequence(body)),
+          .integers = std::move(integers_),
+          .threads = threads,
+          .divisors = {divisors_.begin(), divisors_.end()}};
 }
 
 }  // namespace reprise::compiler

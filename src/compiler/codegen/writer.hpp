@@ -7,8 +7,8 @@
 #include <tuple>
 #include <vector>
 
-#include "compiler/codegen/sizes.hpp"
 #include "compiler/codegen/tree.hpp"
+#include "compiler/index.hpp"
 #include "compiler/schedule/schedule.hpp"
 
 namespace reprise::compiler {
@@ -46,10 +46,13 @@ class KernelWriter {
   /// Gives `value` a variable, or the one that an equal value already has.
   Expr define(code::Type type, const Expr& value);
 
-  /// A number that linking makes a literal or a kernel argument.
+  /// A number that linking makes a literal, a kernel argument or a word.
   Expr integer(const Size& value);
   /// The same, for a position or an extent: a large one widens the kernel's index type.
   Expr extent(const Size& value);
+  /// The same, for an extent that rp::quotient or rp::remainder divides by. A symbolic one is an rp::Divisor, which
+  /// converts to its value.
+  Expr divisor(const Size& value);
   /// Widens the index type, if need be, for a position that only a device template computes.
   void reaches(const Size& position);
   /// Makes `value`, which lies in [0, extent), a variable of the index algebra.
@@ -63,7 +66,7 @@ class KernelWriter {
   /// Whether the lanes of `index` are consecutive elements of `type`, aligned for one vector access.
   bool is_vector(const Index& index, int lanes, ElementType type);
 
-  KernelTemplate finish(std::string kind, const Exprs& pointers, int threads, KernelSizes& sizes) &&;
+  KernelTemplate finish(std::string kind, const Exprs& pointers, int threads) &&;
 
  private:
   using Wrapper = std::function<Stmt(const Stmt& body)>;
@@ -75,6 +78,7 @@ class KernelWriter {
 
   void open_scope(Wrapper wrap) { scopes_.push_back({.identity = ++names_, .wrap = std::move(wrap)}); }
   const Expr& atom(AtomId id);
+  std::size_t slot_for(const Size& value);
 
   IndexAlgebra algebra_;
   std::vector<Scope> scopes_;
@@ -84,8 +88,8 @@ class KernelWriter {
   std::map<int, Index> lanes_;
   std::map<std::tuple<Digest, code::Type, int>, Expr> defined_;  ///< By value, type and lanes.
   Sizes integers_;
-  std::int64_t fixed_reach_ = 0;  ///< The largest position without symbols.
-  std::set<Size> symbolic_reaches_;
+  std::set<std::size_t> divisors_;
+  std::int64_t reach_ = 0;  ///< The largest position.
 };
 
 /// Calls a function of src/kernels whose template argument is the index type.

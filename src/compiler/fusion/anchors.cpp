@@ -49,7 +49,7 @@ void commit(FusionState& state, Group group, const std::vector<Value>& members) 
 /// Checks that each row of a candidate's root reads only that row of each reduction.
 class RowCheck {
  public:
-  RowCheck(const ir::Program& program, const std::set<Value>& members, std::int64_t rows, std::int64_t inner)
+  RowCheck(const ir::Program& program, const std::set<Value>& members, const Size& rows, const Size& inner)
       : program_{program},
         members_{members},
         inner_{inner},
@@ -59,7 +59,7 @@ class RowCheck {
 
   bool holds() {
     const Value root = *members_.rbegin();
-    const std::int64_t columns = program_[root].size / rows_;
+    const Size columns = program_[root].size / rows_;
     return visit(root, (outer_ * columns + algebra_.variable(columns)) * inner_ + within_);
   }
 
@@ -73,16 +73,16 @@ class RowCheck {
       return std::ranges::all_of(node.operands, [&](Value operand) { return visit(operand, index); });
     if (node.op == Op::concat) return visit_concat(node, index);
     if (node.op == Op::gather) return visit_gather(node, index);
-    const std::int64_t length = program_[node.operands[0]].shape.back();
+    const Size length = program_[node.operands[0]].shape.back();
     return index == outer_ * inner_ + within_ && visit(node.operands[0], index * length + algebra_.variable(length));
   }
 
   bool visit_concat(const ir::Node& node, const Index& index) {
-    const std::int64_t stride = dense_strides(node.shape)[node.axis];
+    const Size stride = dense_strides(node.shape)[node.axis];
     const auto [outer, along] = algebra_.divide(index, node.shape[node.axis] * stride);
-    std::int64_t start = 0;
+    Size start = 0;
     for (const Value part : node.operands) {
-      const std::int64_t extent = program_[part].shape[node.axis] * stride;
+      const Size extent = program_[part].shape[node.axis] * stride;
       const auto inside = algebra_.confine(along - start, extent);
       if (inside && !visit(part, outer * extent + inside->index)) return false;
       start += extent;
@@ -91,8 +91,8 @@ class RowCheck {
   }
 
   bool visit_gather(const ir::Node& node, const Index& index) {
-    const Shape& source = program_[node.operands[0]].shape;
-    const std::int64_t stride = dense_strides(source)[node.axis];
+    const Sizes& source = program_[node.operands[0]].shape;
+    const Size stride = dense_strides(source)[node.axis];
     const auto [rest, inner] = algebra_.divide(index, stride);
     const auto [outer, along] = algebra_.divide(rest, program_[node.operands[1]].size);
     const Index picked = algebra_.variable(source[node.axis]);
@@ -103,10 +103,10 @@ class RowCheck {
   const ir::Program& program_;
   const std::set<Value>& members_;
   IndexAlgebra algebra_;
-  std::int64_t inner_;
+  Size inner_;
   Index outer_;
   Index within_;
-  std::int64_t rows_;
+  Size rows_;
   std::set<std::pair<Value, Index>> seen_;
 };
 
@@ -132,7 +132,7 @@ class RowGrouper {
 
   bool is_grouped(Value value) const { return root_of_[value].id >= 0; }
 
-  bool admits(Value value, std::int64_t rows) const {
+  bool admits(Value value, const Size& rows) const {
     const ir::Node& node = program_[value];
     const auto has_one_for_each_row = [&](Value each) { return program_[each].size == rows; };
     if (state_.pinned[value]) return false;
@@ -151,10 +151,10 @@ class RowGrouper {
   /// belongs in that reduction's kernel.
   bool only_repeats_for_reduction(Value value) const {
     const auto is_repeated = [&](Value operand) {
-      return program_[under_views(program_, operand)].size < program_[operand].size;
+      return program_[under_views(program_, operand)].size.most() < program_[operand].size.most();
     };
     const auto is_repeated_or_weight = [&](Value operand) {
-      return is_repeated(operand) || program_[operand].is_constant || state_.packed[operand];
+      return is_repeated(operand) || state_.is_static[operand] || state_.packed[operand];
     };
     const std::vector<Value>& operands = program_[value].operands;
     return state_.uses.count(value) == 1 && !state_.uses.is_output(value) &&
@@ -163,7 +163,7 @@ class RowGrouper {
   }
 
   void grow(Value reduction) {
-    const std::int64_t rows = program_[reduction].size;
+    const Size rows = program_[reduction].size;
     Walk walk = walk_from(state_, reduction, [&](Value value) { return admits(value, rows); });
     // The reduction alone, which is tried last, is always a group.
     for (const std::size_t end : std::views::reverse(walk.ends)) {
@@ -181,7 +181,7 @@ class RowGrouper {
   }
 
   /// If the walk enters an earlier group, the two merge. A norm's mean and mean square start as separate groups.
-  std::optional<Draft> draft_of(const std::vector<Value>& walked, std::int64_t rows) const {
+  std::optional<Draft> draft_of(const std::vector<Value>& walked, const Size& rows) const {
     const Value root = walked.back();
     Draft draft{{.kind = Group::Kind::row, .root = root}, {walked.begin(), walked.end()}};
     for (const Value value : walked) {
@@ -195,14 +195,14 @@ class RowGrouper {
       if (program_[member].op != Op::reduce) continue;
       if (program_[member].size != rows) return std::nullopt;
       draft.group.anchors.push_back(member);
-      longest = std::max(longest, program_[program_[member].operands[0]].shape.back());
+      longest = std::max(longest, program_[program_[member].operands[0]].shape.back().most());
     }
-    const std::int64_t size = program_[root].size;
-    if (draft.members.size() > kMaxMembers || size % rows != 0 || size / rows > longest) return std::nullopt;
+    const std::optional<Size> columns = program_[root].size.divided_by(rows);
+    if (draft.members.size() > kMaxMembers || !columns || columns->most() > longest) return std::nullopt;
     // With a single row, as in a decoder's norms, there is no need to check that rows are independent.
     if (rows == 1 && draft.members.size() <= kMaxMembers / 4) return draft;
-    for (Shape extents : {program_[root].shape, program_[walked[0]].shape}) {
-      for (std::int64_t inner = 1; rows % inner == 0; inner *= extents.back(), extents.pop_back()) {
+    for (Sizes extents : {program_[root].shape, program_[walked[0]].shape}) {
+      for (Size inner = 1; rows.divided_by(inner); inner *= extents.back(), extents.pop_back()) {
         draft.group.inner = inner;
         if (RowCheck{program_, draft.members, rows, inner}.holds()) return draft;
         if (extents.empty()) break;

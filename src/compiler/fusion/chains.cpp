@@ -28,7 +28,7 @@ constexpr std::size_t kMostLoaded = 16;
 struct Span {
   std::size_t first;
   std::size_t last;
-  std::int64_t batch;
+  Size batch;
   double cycles;
 };
 
@@ -43,14 +43,17 @@ struct Cutting {
 class ChainFinder {
  public:
   ChainFinder(const ir::Program& program, const Target& target, Fusion& fusion, std::vector<ChainLayer> layers)
-      : program_{program}, target_{target}, fusion_{fusion}, reader_{program, fusion, sizes_, std::move(layers)} {
+      : program_{program}, target_{target}, fusion_{fusion}, reader_{program, fusion, std::move(layers)} {
     for (const Value input : program.inputs) {
-      if (!program[input].shape.empty() && program[input].size > 0) batches_.insert(program[input].shape[0]);
+      const ir::Node& node = program[input];
+      if (!node.shape.empty() && node.size != 0 && std::ranges::count(batches_, node.shape[0]) == 0)
+        batches_.push_back(node.shape[0]);
     }
+    std::ranges::stable_sort(batches_, {}, &Size::most);
     for (std::size_t i = 0; i < layers_.size(); ++i) place_[layers_[i].result] = i;
     for (std::size_t i = 0; i < layers_.size(); ++i) {
       const ir::Node& result = program[layers_[i].result];
-      layer_sizes_.push_back({result.type, result.shape[2], reader_.depth(i), reader_.operand_cost(i)});
+      layer_sizes_.push_back({result.type, result.shape[2].fixed(), reader_.depth(i), reader_.operand_cost(i)});
       readers_.push_back(readers_of(layers_[i].result));
     }
   }
@@ -97,14 +100,14 @@ class ChainFinder {
     return !readers_[layer].empty() && *readers_[layer].rbegin() <= last && matmul(layer).type == matmul(last).type;
   }
 
-  std::optional<std::vector<Link>> links_of(std::size_t first, std::size_t last, std::int64_t batch) {
+  std::optional<std::vector<Link>> links_of(std::size_t first, std::size_t last, const Size& batch) {
     for (std::size_t i = first; i <= last; ++i) {
-      if (matmul(i).shape[1] % batch != 0) return std::nullopt;
+      if (!matmul(i).shape[1].divided_by(batch)) return std::nullopt;
     }
     std::vector<Link> links;
     for (std::size_t from = first; from < last; ++from) {
       for (const std::size_t to : readers_[from]) {
-        const auto [known, is_new] = links_.try_emplace({to, from, batch});
+        const auto [known, is_new] = links_.try_emplace({to, from, batch.digest()});
         std::optional<Link>& link = known->second;
         if (is_new) link = reader_.link(to, from, batch);
         if (!link) return std::nullopt;
@@ -116,10 +119,10 @@ class ChainFinder {
   }
 
   std::optional<Span> span_of(std::size_t first, std::size_t last) {
-    for (const std::int64_t batch : batches_) {
+    for (const Size& batch : batches_) {
       const std::optional<std::vector<Link>> links = links_of(first, last, batch);
       if (!links) continue;
-      ChainSizes chain{matmul(last).type, batch, matmul(last).shape[1] / batch};
+      ChainSizes chain{matmul(last).type, batch.most(), (matmul(last).shape[1] / batch).most()};
       for (std::size_t i = first; i <= last; ++i) chain.layers.push_back(layer_sizes_[i]);
       chain.connect(*links, first);
       const std::vector<ChainTiling> ranked = rank_chain_tilings(target_, chain);
@@ -138,7 +141,7 @@ class ChainFinder {
     std::vector<Way> before(1);
     for (std::size_t i = first; i <= last; ++i) {
       Way best{before.back().cycles +
-               (penalty + cycles_apart(target_, matmul(i).type, matmul(i).shape[1], layer_sizes_[i]))};
+               (penalty + cycles_apart(target_, matmul(i).type, matmul(i).shape[1].most(), layer_sizes_[i]))};
       auto span = std::ranges::partition_point(spans, [&](const Span& each) { return each.first + most <= i; });
       for (; span != spans.end() && span->first < i; ++span) {
         const double cycles = before[span->first - first].cycles + penalty + span->cycles;
@@ -171,7 +174,7 @@ class ChainFinder {
     const std::size_t first = spans[0].first;
     const std::string subject =
         fmt::format("chains of {} from {} {}x{}x{}", last - first + 1, name_of(matmul(first).type),
-                    matmul(first).shape[1], layer_sizes_[first].columns, layer_sizes_[first].depth);
+                    matmul(first).shape[1].most(), layer_sizes_[first].columns, layer_sizes_[first].depth);
     for (const Span* span : choose(target_, subject, options).chains) commit(*span);
   }
 
@@ -194,14 +197,13 @@ class ChainFinder {
   const Target& target_;
   Fusion& fusion_;
   Uses uses_{program_};
-  KernelSizes sizes_;
   LayerReader reader_;
   const std::vector<ChainLayer>& layers_ = reader_.layers();
-  std::set<std::int64_t> batches_{1};  ///< The candidates for the batch size.
+  Sizes batches_{1};  ///< The candidates for the batch size.
   std::map<Value, std::size_t> place_;
   std::vector<LayerSizes> layer_sizes_;
   std::vector<std::set<std::size_t>> readers_;
-  std::map<std::tuple<std::size_t, std::size_t, std::int64_t>, std::optional<Link>> links_;
+  std::map<std::tuple<std::size_t, std::size_t, Digest>, std::optional<Link>> links_;
 };
 
 bool loads_few_values(const ir::Program& program, const Fusion& fusion, Value root) {
@@ -221,9 +223,11 @@ bool can_be_layer(const ir::Program& program, const Fusion& fusion, const Group&
   if (group.kind != Group::Kind::contraction || group.anchors.size() != 1) return false;
   const ir::Node& matmul = program[group.anchors[0]];
   const ir::Node& weights = program[matmul.operands[1]];
-  return matmul.shape[0] == 1 && matmul.shape[2] <= kMostColumns && program[group.root].shape == matmul.shape &&
+  return matmul.shape[0] == 1 && matmul.shape[2].is_fixed() && weights.size.is_fixed() &&
+         matmul.shape[2].fixed() <= kMostColumns && program[group.root].shape == matmul.shape &&
          fusion.placement[under_views(program, matmul.operands[1])] == Placement::folded &&
-         bytes_of(weights.type, weights.size) <= kMostWeightBytes && loads_few_values(program, fusion, group.root);
+         bytes_of(weights.type, weights.size.fixed()) <= kMostWeightBytes &&
+         loads_few_values(program, fusion, group.root);
 }
 
 }  // namespace

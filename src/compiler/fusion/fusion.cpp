@@ -14,11 +14,13 @@ namespace {
 using ir::Op;
 using ir::Value;
 
-bool is_packed(const FusionState& state, const ir::Node& node) {
+bool is_packed(const FusionState& state, Value value) {
+  const ir::Node& node = state.program[value];
   if (node.op == Op::kept) return true;
-  if (node.op == Op::gather) return state.packed[node.operands[0]] && node.size > state.program[node.operands[1]].size;
-  const auto is_weight = [&](Value operand) { return state.packed[operand] || state.program[operand].is_constant; };
-  return !node.is_constant && !node.operands.empty() && !ir::is_anchor(node.op) &&
+  if (node.op == Op::gather)
+    return state.packed[node.operands[0]] && node.size.most() > state.program[node.operands[1]].size.most();
+  const auto is_weight = [&](Value operand) { return state.packed[operand] || state.is_static[operand]; };
+  return !state.is_static[value] && !node.operands.empty() && !ir::is_anchor(node.op) &&
          std::ranges::all_of(node.operands, is_weight);
 }
 
@@ -30,7 +32,7 @@ void place_leaves(FusionState& state) {
       if (state.pinned[operand] && node.op != Op::attention) state.pinned[value] = true;
     }
     state.footprint[value] = ir::footprint_of(node, [&](Value operand) { return state.footprint[operand]; });
-    state.packed[value] = is_packed(state, node);
+    state.packed[value] = is_packed(state, value);
     if (node.op == Op::input) state.result.placement[value] = Placement::input;
     if (ir::is_folded(node, state.footprint[value])) {
       state.result.placement[value] = Placement::folded;

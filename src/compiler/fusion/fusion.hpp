@@ -26,7 +26,7 @@ struct Group {
   std::vector<ir::Value> anchors;
   /// Of a row group: the root is [rows / inner, columns, inner], and each row needs only its own reductions.
   /// Of a chain: how many sequences its rows are.
-  std::int64_t inner = 1;
+  Size inner = 1;
 
   std::optional<std::size_t> output;  ///< Writes into this output of the program, and not into the arena.
   std::optional<ir::Value> whole;     ///< Writes only a part of this value, whose other parts other groups write.

@@ -16,6 +16,8 @@ using ir::Value;
 
 // About what a kernel boundary costs, in element operations spread over a GPU.
 constexpr double kKernelCost = 4e6;
+// Of a division or a transcendental function, in element operations.
+constexpr double kSlowCost = 12;
 // Bounds compile time, and keeps a kernel's pointers within the 4 KiB that arguments may take.
 constexpr std::size_t kMaxOperands = 256;
 constexpr std::size_t kMaxPaths = 4;
@@ -60,7 +62,7 @@ double own_cost(const ir::Node& node) {
   const bool is_slow = (node.function >= sqrt && node.function <= atanh) ||
                        (node.function >= div && node.function <= pow) || node.function == swish ||
                        node.function == atan2;
-  return is_slow ? 12 : 1;
+  return is_slow ? kSlowCost : 1;
 }
 
 class Placer {
@@ -82,6 +84,8 @@ class Placer {
       steps_[value] = program_[value].op == Op::view ? 0 : program_[value].operands.size();
       quantises_[value] = program_[value].op == Op::map && program_[value].function == ir::Function::round;
       for (const Value operand : program_[value].operands) {
+        // With fixed shapes this operand would be folded. Its own demand decides whether it is stored.
+        if (is_symbolic_constant(operand) && !state_.is_static[value]) continue;
         if (quantises_[operand]) quantises_[value] = true;
         cost_[value] = std::min(cost_[value] + cost_[operand], 100.0);
         steps_[value] = std::min(steps_[value] + steps_[operand], kMaxRepeatedSteps);
@@ -92,11 +96,13 @@ class Placer {
   }
 
  private:
+  bool is_symbolic_constant(Value value) const { return state_.is_static[value] && !program_[value].is_constant; }
+
   void begin(std::size_t group) {
     const Group& begun = state_.result.groups[group];
     operands_.push_back(0);
     Demand& demand = begun.is_copy ? demand_[begun.root] : own_demand_[begun.root];
-    demand.emplace_back(Path{group, {}}, static_cast<double>(program_[begun.root].size));
+    demand.emplace_back(Path{group, {}}, static_cast<double>(program_[begun.root].size.most()));
   }
 
   void place(Value value) {
@@ -116,19 +122,22 @@ class Placer {
   bool should_store(Value value) const {
     const ir::Node& node = program_[value];
     const Demand& demand = demand_[value];
-    if (state_.pinned[value] || state_.packed[value] || node.op == Op::view || node.op == Op::iota) return false;
+    if (state_.pinned[value] || state_.packed[value] || node.op == Op::view || node.operands.empty()) return false;
     // Never store a value that is far larger than its sources, such as the terms of a reduction.
-    if (node.size > std::max<std::int64_t>(8 * state_.footprint[value], 1 << 16) && demand.size() <= 4 * kMaxPaths &&
-        demand.size() * node.operands.size() < kMaxOperands && !is_full(demand, 2 * kMaxOperands)) {
+    if (node.size.most() > std::max<std::int64_t>(8 * state_.footprint[value], 1 << 16) &&
+        demand.size() <= 4 * kMaxPaths && demand.size() * node.operands.size() < kMaxOperands &&
+        !is_full(demand, 2 * kMaxOperands)) {
       return false;
     }
     if (is_full(demand, kMaxOperands)) return true;
+    // Positions and masks take a few instructions, which cost no more than a load.
+    if (is_symbolic_constant(value) && cost_[value] < kSlowCost) return false;
     // Quantising divides, and an exact division branches. In a GEMM's prologue that would serialise the loads.
     if (node.op == Op::map && quantises_[value] && is_in_loader_[value]) return true;
     if (is_move(node) && demand.size() <= 4 * kMaxPaths) return false;
     if (demand.size() > kMaxPaths && demand.size() * steps_[value] > kMaxRepeatedSteps) return true;
     const double evaluations = total_of(demand);
-    const auto size = static_cast<double>(node.size);
+    const auto size = static_cast<double>(node.size.most());
     // Kernels that each take their own slice repeat nothing.
     if (!has_one_kernel(demand) && cost_[value] > 1 && evaluations > size) return true;
     return evaluations > kMaxPaths * size && (evaluations - size) * cost_[value] > kKernelCost;
@@ -140,7 +149,7 @@ class Placer {
     const Demand& demand = demand_[input];
     return demand.empty() ||
            (has_one_kernel(demand) &&
-            total_of(demand) <= std::max(kFewReads, static_cast<double>(kMaxPaths * program_[input].size)));
+            total_of(demand) <= std::max(kFewReads, static_cast<double>(kMaxPaths * program_[input].size.most())));
   }
 
   bool is_full(const Demand& demand, std::size_t limit) const {
@@ -149,9 +158,9 @@ class Placer {
 
   /// The elements of operand `i` that are computed for `count` elements of `node`.
   double evaluations_of(const ir::Node& node, std::size_t i, double count) const {
-    const auto size = static_cast<double>(program_[node.operands[i]].size);
+    const auto size = static_cast<double>(program_[node.operands[i]].size.most());
     const auto blocks = [&](std::size_t axis) {
-      return static_cast<double>(ceil_div(node.shape[axis], kTypicalBlock));
+      return static_cast<double>(ceil_div(node.shape[axis].most(), kTypicalBlock));
     };
     switch (node.op) {
       case Op::reduce: return size;
@@ -161,7 +170,8 @@ class Placer {
       case Op::library_op: return 2 * kMaxPaths * size;
       // One index serves a whole slice.
       case Op::gather:
-        return i == 0 ? count : count / static_cast<double>(dense_strides(program_[node.operands[0]].shape)[node.axis]);
+        if (i == 0) return count;
+        return count / static_cast<double>(dense_strides(program_[node.operands[0]].shape)[node.axis].most());
       default: return count;
     }
   }

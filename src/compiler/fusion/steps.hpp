@@ -10,6 +10,7 @@ struct FusionState {
       : program{source},
         uses{source},
         result{PerValue<Placement>{source}, PerValue<bool>{source}},
+        is_static{static_values(source)},
         pinned{source},
         packed{source},
         footprint{source} {}
@@ -17,6 +18,7 @@ struct FusionState {
   const ir::Program& program;
   Uses uses;
   Fusion result;
+  PerValue<bool> is_static;
   PerValue<bool> pinned;             ///< Can be computed only inside one group.
   PerValue<bool> packed;             ///< Only unpacks kept constants, and so is never stored.
   PerValue<std::int64_t> footprint;  ///< The elements in memory that the value comes from, at most its own size.

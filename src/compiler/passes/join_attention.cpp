@@ -19,6 +19,9 @@ using ir::Value;
 constexpr std::int64_t kMaxHeadSize = 256;
 constexpr int kMaxLogitDepth = 24;
 
+/// A head's width is a template parameter of the kernel, so it must be fixed.
+bool is_head_size(const Size& width) { return width.is_fixed() && width.fixed() <= kMaxHeadSize; }
+
 /// Looks for softmax(maps(contract)) in the first operand of one contraction.
 class Matcher {
  public:
@@ -78,9 +81,9 @@ class Matcher {
 
   /// Whether each element of `value` is the reduction of its own row of `source`.
   bool is_row_reduction(Value value, Function function, Value source) {
-    const std::int64_t keys = weights_.shape[2];
+    const Size& keys = weights_.shape[2];
     IndexAlgebra algebra;
-    const Index row = algebra.variable(weights_.size / keys);
+    const Index row = algebra.variable(weights_.shape[0] * weights_.shape[1]);
     Index index = row * keys + algebra.variable(keys);
     for (value = peel(value); program_[value].op == Op::view; value = operand(value, 0)) {
       index = algebra.through(program_[value], index);
@@ -96,7 +99,7 @@ class Matcher {
     const ir::Node& node = program_[value];
     std::optional<Value> result;
     if (node.op == Op::contract && !first_ && node.shape == weights_.shape && node.type == weights_.type &&
-        program_[node.operands[0]].shape[2] <= kMaxHeadSize) {
+        is_head_size(program_[node.operands[0]].shape[2])) {
       first_ = value;
       rewriter.stand_for({value});
       result = rewriter.builder().rebuild(
@@ -129,7 +132,7 @@ void join_attention(Rewriter& rewriter) {
   const ir::Program& program = rewriter.program();
   rewriter.apply([&](Value value) -> std::optional<Value> {
     const ir::Node& node = program[value];
-    if (node.op != Op::contract || !has_gemm_kernels(node.type) || node.shape[2] > kMaxHeadSize) return std::nullopt;
+    if (node.op != Op::contract || !has_gemm_kernels(node.type) || !is_head_size(node.shape[2])) return std::nullopt;
     const std::optional<Value> joined = Matcher{program, value}.rewrite(rewriter);
     rewriter.stand_for({value});
     return joined;

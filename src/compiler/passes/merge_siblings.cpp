@@ -5,6 +5,7 @@
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"
 #include "compiler/passes/views.hpp"
+#include "compiler/passes/weights.hpp"
 
 namespace reprise::compiler {
 namespace {
@@ -23,17 +24,13 @@ class Merger {
   std::optional<Value> rewrite(Rewriter& rewriter, Value value) {
     if (program_[value].op == Op::concat)
       return concat_as_view(rewriter.builder(), program_[value], rewriter.operands(value));
-    if (has_weights(value) && tried_.insert(program_[value].operands[0]).second)
+    if (has_weights(program_, value) && tried_.insert(program_[value].operands[0]).second)
       merge(rewriter, program_[value].operands[0]);
     const auto found = merged_.find(value);
     return found == merged_.end() ? std::nullopt : std::optional{found->second};
   }
 
  private:
-  bool has_weights(Value value) const {
-    return program_[value].op == Op::contract && program_[program_[value].operands[1]].is_constant;
-  }
-
   bool leads_only_to_output(Value value) const {
     while (uses_.count(value) == 1 && !uses_.is_output(value)) {
       value = uses_.users(value)[0];
@@ -45,7 +42,7 @@ class Merger {
   /// A constant that is the same in every row, as a bias is.
   bool is_per_column(Value value) const {
     const ir::Node& node = program_[value];
-    return node.is_constant && (node.shape[1] == 1 || (node.op == Op::view && node.strides[1] == 0));
+    return ir::reads_constant(program_, value) && (node.shape[1] == 1 || (node.op == Op::view && node.strides[1] == 0));
   }
 
   /// The siblings' users, if each has exactly one, and all apply the same map with per-column constants.
@@ -70,7 +67,7 @@ class Merger {
     for (std::vector<Value> steps; !(steps = common_step(siblings)).empty();) siblings = steps;
     return std::ranges::any_of(siblings, [&](Value sibling) {
       const auto is_map = [&](Value user) { return program_[user].op == Op::map; };
-      return program_[sibling].size >= kManyResults && std::ranges::any_of(uses_.users(sibling), is_map);
+      return program_[sibling].size.most() >= kManyResults && std::ranges::any_of(uses_.users(sibling), is_map);
     });
   }
 
@@ -84,10 +81,7 @@ class Merger {
   }
 
   void merge(Rewriter& rewriter, Value shared) {
-    std::vector<Value> siblings;
-    for (const Value user : uses_.users(shared)) {
-      if (has_weights(user)) siblings.push_back(user);
-    }
+    std::vector<Value> siblings = siblings_of(program_, uses_, shared);
     // Horizontal fusion gives these one launch without merging, and each writes its output directly.
     const auto is_like_output = [&](Value sibling) {
       return program_[sibling].shape == program_[siblings[0]].shape && leads_only_to_output(sibling);
@@ -100,7 +94,7 @@ class Merger {
     Value whole = builder.contract(rewriter(shared), join_operands(rewriter, siblings, 1, false));
     while (true) {
       builder.set_origins({});
-      std::int64_t column = 0;
+      Size column = 0;
       for (const Value sibling : siblings) {
         merged_[sibling] = builder.slice(whole, 2, column, program_[sibling].shape[2]);
         column += program_[sibling].shape[2];

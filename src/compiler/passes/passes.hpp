@@ -6,10 +6,6 @@
 /// Each pass leaves a program with the same meaning and no dead nodes.
 namespace reprise::compiler {
 
-enum class Extent { m, n, k };
-/// Whether an extent of a matmul differs between a model's plans. If so, no pass should depend on its value.
-using Varies = std::function<bool(const ir::Node& contraction, Extent, std::int64_t value)>;
-
 ir::Program remove_dead_nodes(ir::Program program);
 
 /// A matmul, maps, a softmax and a second matmul become one attention node.
@@ -26,15 +22,16 @@ void sink_views(Rewriter& rewriter);
 /// common.
 void merge_siblings(Rewriter& rewriter);
 
+/// Stores weights tile by tile, in the order that waves load them. The layout depends on the MMA instruction, and not
+/// on the number of rows: siblings are stored together whether or not they were merged, and a matmul that becomes a
+/// reduction reads the same tiles. So all plans of a model share one copy.
+void pack_weights(Rewriter& rewriter, const Target& target);
+
 /// A matmul that would leave its tiles mostly empty, or whose type no GEMM kernel takes, becomes a reduction.
-void reduce_thin_contractions(Rewriter& rewriter, const Target& target, const Varies& varies);
+void reduce_thin_contractions(Rewriter& rewriter, const Target& target);
 
 /// A few very long reductions are each split into two reductions, so that they fill the device.
 void split_long_reductions(Rewriter& rewriter);
-
-/// Stores weights tile by tile, in the order that waves load them. The layout depends on the MMA instruction, and not
-/// on the GEMM's tiling.
-void pack_weights(Rewriter& rewriter, const Target& target, const Varies& varies);
 
 /// Sets Node::is_rounded and Node::is_quick. A 16-bit value is rounded for all its readers if a comparison, min or max
 /// reads it, or if it is both stored and computed with. Other values keep float32's range and precision, as the squares

@@ -50,7 +50,7 @@ ir::Program separate_outputs(ir::Program program) {
     for (auto& [value, copy] : cone) {
       ir::Node node = program[value];
       if (is_taken[value] && node.op != Op::view) {
-        repeated += static_cast<double>(node.op == Op::reduce ? program[node.operands[0]].size : node.size);
+        repeated += static_cast<double>((node.op == Op::reduce ? program[node.operands[0]] : node).size.most());
       }
       if (is_taken[value] && is_reduction(node) && ++repeated_reductions > kMostRepeatedReductions) return program;
       is_taken[value] = true;

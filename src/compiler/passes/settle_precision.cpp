@@ -74,7 +74,7 @@ Readers reading_by(const ir::Program& program, const ir::Node& node, std::size_t
   return readers;
 }
 
-void mark_rounded(ir::Program& program) {
+void mark_rounded(ir::Program& program, const PerValue<bool>& is_static) {
   PerValue<Readers> readers{program};
   for (const Value output : program.outputs) {
     const bool is_narrow = is_half(program[output].type);
@@ -85,7 +85,7 @@ void mark_rounded(ir::Program& program) {
     ir::Node& node = program.nodes[value.id];
     const bool has_excess_bits = is_half(node.type) && !ir::only_selects(node) && !is_map(node, {Function::cast});
     // The host, which computes most constants, rounds after every step.
-    node.is_rounded = has_excess_bits && (readers[value].need_rounding || node.is_constant);
+    node.is_rounded = has_excess_bits && (readers[value].need_rounding || is_static[value]);
     for (std::size_t i = 0; i < node.operands.size(); ++i)
       readers[node.operands[i]].add(reading_by(program, node, i, readers[value]));
   }
@@ -97,7 +97,7 @@ struct Accuracy {
   bool is_magnified = false;  ///< A small error could cross a step or a domain's edge: sqrt(1 - x / x) must be 0.
 };
 
-void mark_quick(ir::Program& program, const Target& target) {
+void mark_quick(ir::Program& program, const PerValue<bool>& is_static, const Target& target) {
   using enum Function;
   PerValue<Accuracy> needs{program};
   for (const Value output : program.outputs) needs[output].is_shown = true;
@@ -106,7 +106,7 @@ void mark_quick(ir::Program& program, const Target& target) {
     ir::Node& node = program.nodes[value.id];
     const bool is_float16 = node.type == ElementType::float16;
     Accuracy need{needs[value].is_shown && !is_float16, needs[value].is_magnified};
-    node.is_quick = node.op == Op::map && (is_float16 || node.type == ElementType::float32) && !node.is_constant &&
+    node.is_quick = node.op == Op::map && (is_float16 || node.type == ElementType::float32) && !is_static[value] &&
                     !need.is_shown && !need.is_magnified;
 
     const bool is_sum =
@@ -127,8 +127,9 @@ void mark_quick(ir::Program& program, const Target& target) {
 }  // namespace
 
 ir::Program settle_precision(ir::Program program, const Target& target) {
-  mark_rounded(program);
-  mark_quick(program, target);
+  const PerValue<bool> is_static = static_values(program);
+  mark_rounded(program, is_static);
+  mark_quick(program, is_static, target);
   return program;
 }
 

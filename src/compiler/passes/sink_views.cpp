@@ -11,15 +11,16 @@ namespace {
 using ir::Op;
 using ir::Value;
 
-bool is_computed(const ir::Node& node) { return node.op != Op::input && node.op != Op::view && !node.is_constant; }
+bool is_computed(const ir::Node& node) { return node.op != Op::input && node.op != Op::view; }
 
-std::optional<Value> sink_below_map(Rewriter& rewriter, Value old) {
+std::optional<Value> sink_below_map(Rewriter& rewriter, const PerValue<bool>& is_static, Value old) {
   ir::Builder& builder = rewriter.builder();
   const ir::Node& map = builder[old];
   // The map takes the layout of the operand computed last, since that operand's kernel is the one that it can fuse
   // into.
   Reordering lead;
   for (const Value operand : map.operands) {
+    if (is_static[operand]) continue;
     Reordering candidate = reordering_of(builder.program(), rewriter(operand));
     if (is_computed(builder[candidate.source]) && rewriter.is_later(candidate.source, lead.source))
       lead = std::move(candidate);
@@ -57,7 +58,7 @@ std::optional<Value> sink_below_concat(ir::Builder& builder, const ir::Node& con
 
 std::optional<Value> concat_as_view(ir::Builder& builder, const ir::Node& concat, const std::vector<Value>& parts) {
   const ir::Node& first = builder[parts[0]];
-  const std::int64_t step = builder[parts[1]].offset - first.offset;
+  const Size step = builder[parts[1]].offset - first.offset;
   for (std::int64_t i = 0; i < std::ssize(parts); ++i) {
     const ir::Node& part = builder[parts[i]];
     if (part.op != Op::view || part.operands != first.operands || part.shape != first.shape ||
@@ -65,8 +66,8 @@ std::optional<Value> concat_as_view(ir::Builder& builder, const ir::Node& concat
       return std::nullopt;
     }
   }
-  Shape shape = first.shape;
-  Shape strides = first.strides;
+  Sizes shape = first.shape;
+  Sizes strides = first.strides;
   shape.insert(shape.begin() + concat.axis, std::ssize(parts));
   strides.insert(strides.begin() + concat.axis, step);
   return builder.reshape(builder.view(first.operands[0], shape, strides, first.offset), concat.shape);
@@ -74,13 +75,14 @@ std::optional<Value> concat_as_view(ir::Builder& builder, const ir::Node& concat
 
 void sink_views(Rewriter& rewriter) {
   const ir::Program& program = rewriter.program();
+  const PerValue<bool> is_static = static_values(program);
   rewriter.apply([&](Value value) -> std::optional<Value> {
     const ir::Node& node = program[value];
-    if (node.op == Op::map) return sink_below_map(rewriter, value);
+    if (node.op == Op::map) return sink_below_map(rewriter, is_static, value);
     if (node.op != Op::concat) return std::nullopt;
     const std::vector<Value> parts = rewriter.operands(value);
     const std::optional<Value> view = concat_as_view(rewriter.builder(), node, parts);
-    return view ? view : sink_below_concat(rewriter.builder(), node, parts);
+    return view || is_static[node.operands[0]] ? view : sink_below_concat(rewriter.builder(), node, parts);
   });
 }
 

@@ -9,6 +9,7 @@
 
 namespace reprise::compiler {
 
+/// A symbolic extent counts as its most.
 struct AttentionSizes {
   ElementType type;
   std::int64_t heads;  ///< Of all batches.

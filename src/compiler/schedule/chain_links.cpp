@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/index.hpp"
+
 namespace reprise::compiler {
 namespace {
 
@@ -14,8 +16,8 @@ constexpr std::size_t kMostVisits = 512;
 /// Follows one row of a layer down to the rows of `source` that it reads.
 class RowWalk {
  public:
-  RowWalk(const ir::Program& program, KernelSizes& sizes, const std::set<Value>& between, Value source, Size batch)
-      : program_{program}, sizes_{sizes}, between_{between}, source_{source}, batch_{std::move(batch)} {}
+  RowWalk(const ir::Program& program, const std::set<Value>& between, Value source, Size batch)
+      : program_{program}, between_{between}, source_{source}, batch_{std::move(batch)} {}
 
   std::optional<Link> from(Value result) {
     const Sizes& whole = shape(result);
@@ -26,7 +28,7 @@ class RowWalk {
   }
 
  private:
-  const Sizes& shape(Value value) const { return sizes_.of(program_[value]).shape; }
+  const Sizes& shape(Value value) const { return program_[value].shape; }
 
   bool visit(Value value, const Index& index) {
     if (value == source_) return note(algebra_.divide(index, shape(value)[2]).quotient);
@@ -34,7 +36,7 @@ class RowWalk {
     if (seen_.size() > kMostVisits) return false;
     const ir::Node& node = program_[value];
     switch (node.op) {
-      case Op::view: return visit(node.operands[0], algebra_.through(sizes_.of(node), index));
+      case Op::view: return visit(node.operands[0], algebra_.through(node, index));
       case Op::map: return std::ranges::all_of(node.operands, [&](Value operand) { return visit(operand, index); });
       case Op::pad: return visit_pad(node, index);
       case Op::contract: {
@@ -48,15 +50,13 @@ class RowWalk {
 
   bool visit_pad(const ir::Node& node, Index rest) {
     if (between_.contains(node.operands[1])) return false;
-    const NodeSizes& whole = sizes_.of(node);
     const Sizes& source = shape(node.operands[0]);
     Index inside = 0;
     Size stride = 1;
     for (std::size_t axis = source.size(); axis-- > 0; stride = stride * source[axis]) {
-      const auto [outer, along] =
-          axis == 0 ? IndexAlgebra::Division{0, rest} : algebra_.divide(rest, whole.shape[axis]);
+      const auto [outer, along] = axis == 0 ? IndexAlgebra::Division{0, rest} : algebra_.divide(rest, node.shape[axis]);
       rest = outer;
-      const auto confined = algebra_.confine(along - whole.before[axis], source[axis]);
+      const auto confined = algebra_.confine(along - node.before[axis], source[axis]);
       if (!confined) return true;
       inside = inside + confined->index * stride;
     }
@@ -80,20 +80,20 @@ class RowWalk {
     const Size length = shape(source_)[1] / batch_;
     const Index place = row - sequence_ * length;
     const IndexAlgebra::Range range = algebra_.range(place);
-    if (batch_ != 1 && !(range.low.is_never_negative() && sizes_.stays_below(range.high - length, 0))) return false;
+    if (batch_ != 1 && !(range.low.least() >= 0 && is_below(range.high, length))) return false;
     const Index distance = unconfined(place) - place_;
     if (algebra_.depends_on(distance, place_) || algebra_.depends_on(distance, sequence_)) return false;
     const auto [low, high] = algebra_.range(distance);
+    if (!low.is_fixed() || !high.is_fixed()) return false;
     if (!link_) link_ = Link{.low = low.fixed(), .high = high.fixed()};
     link_->low = std::min(link_->low, low.fixed());
     link_->high = std::max(link_->high, high.fixed());
-    link_->step = std::gcd(link_->step, distance.constant.fixed());
-    for (const auto& term : distance.terms) link_->step = std::gcd(link_->step, term.second.fixed());
+    link_->step = std::gcd(link_->step, distance.constant.content());
+    for (const auto& term : distance.terms) link_->step = std::gcd(link_->step, term.second.content());
     return true;
   }
 
   const ir::Program& program_;
-  KernelSizes& sizes_;
   const std::set<Value>& between_;
   Value source_;
   Size batch_;
@@ -106,9 +106,8 @@ class RowWalk {
 
 }  // namespace
 
-LayerReader::LayerReader(const ir::Program& program, const Fusion& fusion, KernelSizes& sizes,
-                         std::vector<ChainLayer> layers)
-    : program_{program}, fusion_{fusion}, sizes_{sizes}, layers_{std::move(layers)} {
+LayerReader::LayerReader(const ir::Program& program, const Fusion& fusion, std::vector<ChainLayer> layers)
+    : program_{program}, fusion_{fusion}, layers_{std::move(layers)} {
   for (const ChainLayer& layer : layers_) results_.insert(layer.result);
 }
 
@@ -143,7 +142,7 @@ std::set<Value> LayerReader::between(std::size_t to, std::size_t from) const {
 
 std::optional<Link> LayerReader::link(std::size_t to, std::size_t from, const Size& batch) const {
   const std::set<Value> values = between(to, from);
-  std::optional<Link> link = RowWalk{program_, sizes_, values, layers_[from].result, batch}.from(layers_[to].result);
+  std::optional<Link> link = RowWalk{program_, values, layers_[from].result, batch}.from(layers_[to].result);
   if (link) {
     link->from = from;
     link->to = to;
@@ -154,11 +153,11 @@ std::optional<Link> LayerReader::link(std::size_t to, std::size_t from, const Si
 std::int64_t LayerReader::depth(std::size_t layer) const {
   const Value operand = program_[layers_[layer].matmul].operands[0];
   const ir::Node& node = program_[operand];
-  const NodeSizes& whole = sizes_.of(node);
-  if (node.op != Op::pad || !is_inlined(operand)) return whole.shape[2].fixed();
+  if (node.op != Op::pad || !is_inlined(operand)) return node.shape[2].most();
   const ir::Node& fill = program_[node.operands[1]];
-  const bool is_zero = fill.op == Op::constant && sizes_.of(fill).own.value_or(wide_bits(*fill.data)) == 0;
-  return (is_zero ? whole.before[2] + sizes_.of(program_[node.operands[0]]).shape[2] : whole.shape[2]).fixed();
+  const bool is_zero =
+      fill.op == Op::constant && std::ranges::all_of(fill.data->bytes(), [](std::byte b) { return b == std::byte{0}; });
+  return (is_zero ? node.before[2] + program_[node.operands[0]].shape[2] : node.shape[2]).most();
 }
 
 int LayerReader::operand_cost(std::size_t layer) const {

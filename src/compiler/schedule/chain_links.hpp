@@ -3,7 +3,6 @@
 #include <optional>
 #include <set>
 
-#include "compiler/codegen/sizes.hpp"
 #include "compiler/fusion/fusion.hpp"
 
 /// A chain is several narrow matmuls in one kernel. Each is a *layer*, whose result stays in shared memory for later
@@ -28,7 +27,7 @@ struct Link {
 /// Looks into what the layers compute on their way to one another's results.
 class LayerReader {
  public:
-  LayerReader(const ir::Program& program, const Fusion& fusion, KernelSizes& sizes, std::vector<ChainLayer> layers);
+  LayerReader(const ir::Program& program, const Fusion& fusion, std::vector<ChainLayer> layers);
 
   const std::vector<ChainLayer>& layers() const { return layers_; }
   bool reads(std::size_t to, std::size_t from) const { return !between(to, from).empty(); }
@@ -46,7 +45,6 @@ class LayerReader {
 
   const ir::Program& program_;
   const Fusion& fusion_;
-  KernelSizes& sizes_;
   std::vector<ChainLayer> layers_;
   std::set<ir::Value> results_;
 };

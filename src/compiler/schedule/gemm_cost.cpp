@@ -9,7 +9,7 @@
 namespace reprise::compiler {
 namespace {
 
-using Kind = GemmTiling::Kind;
+using GemmKind = GemmTiling::Kind;
 
 class Estimate {
  public:
@@ -72,8 +72,8 @@ class Estimate {
   const GemmCostWeights& cost_;
   Mma mma_ = mma_for(target_, gemm_.type);
   bool is_fma_ = !mma_.uses_matrix_cores();
-  bool is_direct_ = tiling_.kind == Kind::direct;
-  bool is_wgmma_ = tiling_.kind == Kind::wgmma;
+  bool is_direct_ = tiling_.kind == GemmKind::direct;
+  bool is_wgmma_ = tiling_.kind == GemmKind::wgmma;
   double threads_ = tiling_.waves() * target_.wave_size;
   double iterations_ = real(std::max<std::int64_t>(ceil_div(gemm_.k, tiling_.k_per_iteration(target_, gemm_.type)), 1));
   double padded_k_ = iterations_ * real(tiling_.k_per_iteration(target_, gemm_.type));

@@ -13,7 +13,7 @@
 namespace reprise::compiler {
 namespace {
 
-using Kind = GemmTiling::Kind;
+using GemmKind = GemmTiling::Kind;
 
 constexpr std::size_t kMostGemmOptions = 12;
 constexpr std::int64_t kMostDirectPrefetch = 6;
@@ -30,15 +30,16 @@ class Candidates {
       for (const int tiles_m : {1, 2, 4}) {
         for (const int tiles_n : {1, 2, 3, 4}) {
           for (const int split_k : {1, 2, 3, 4, 6, 8, 12, 16})
-            add_direct({Kind::direct, tiles_m, tiles_n, waves_m, waves_n, split_k});
-          for (const int split_k : {1, 2, 4}) add_staged({Kind::staged, tiles_m, tiles_n, waves_m, waves_n, split_k});
+            add_direct({GemmKind::direct, tiles_m, tiles_n, waves_m, waves_n, split_k});
+          for (const int split_k : {1, 2, 4})
+            add_staged({GemmKind::staged, tiles_m, tiles_n, waves_m, waves_n, split_k});
         }
       }
     }
     if (!target_.has_wgmma || !is_half(gemm_.type)) return std::move(found_);
     for (const auto& [tiles_m, waves_m] : {std::pair{4, 1}, {4, 2}, {8, 1}, {8, 2}}) {
       for (const int tiles_n : {2, 4, 6, 8, 12, 16}) {
-        for (const int split_k : {1, 2, 4}) add_staged({Kind::wgmma, tiles_m, tiles_n, waves_m, 1, split_k});
+        for (const int split_k : {1, 2, 4}) add_staged({GemmKind::wgmma, tiles_m, tiles_n, waves_m, 1, split_k});
       }
     }
     return std::move(found_);
@@ -84,11 +85,11 @@ class Candidates {
       if (fits(tiling)) found_.push_back(tiling);
     };
     const std::int64_t count = std::max<std::int64_t>(iterations(tiling), 1);
-    if (gemm_.has_fixed_k && count <= kMostStages) add(count, count);
+    if (count <= kMostStages) add(count, count);
     for (std::int64_t stages = 2; stages <= kMostReusedStages; ++stages) {
-      if (gemm_.has_fixed_k && stages >= count) break;
+      if (stages >= count) break;
       // With a spare stage, a wgmma can still be running in the next iteration.
-      add(tiling.kind == Kind::wgmma && stages > 3 ? stages - 2 : stages - 1, stages);
+      add(tiling.kind == GemmKind::wgmma && stages > 3 ? stages - 2 : stages - 1, stages);
     }
   }
 
@@ -100,7 +101,7 @@ class Candidates {
 }  // namespace
 
 std::int64_t GemmTiling::k_per_iteration(const Target& target, ElementType type) const {
-  return split_k * (kind == Kind::direct ? mma_for(target, type).k : kSharedTileK);
+  return split_k * (kind == GemmKind::direct ? mma_for(target, type).k : kSharedTileK);
 }
 
 std::int64_t GemmTiling::shared_bytes(ElementType type) const {
@@ -115,15 +116,16 @@ std::int64_t GemmTiling::shared_bytes(ElementType type) const {
 int GemmTiling::tile_registers(const Target& target, ElementType type) const {
   const int accumulators = tiles_m * tiles_n * 256 / (waves_per_tile() * target.wave_size);
   const Mma mma = mma_for(target, type);
-  if (kind == Kind::direct) return accumulators + prefetch * (tiles_m * mma.a_registers + tiles_n * mma.b_registers);
-  return kind == Kind::staged ? accumulators + tiles_m * mma.a_registers + 2 * mma.b_registers : accumulators;
+  if (kind == GemmKind::direct)
+    return accumulators + prefetch * (tiles_m * mma.a_registers + tiles_n * mma.b_registers);
+  return kind == GemmKind::staged ? accumulators + tiles_m * mma.a_registers + 2 * mma.b_registers : accumulators;
 }
 
 std::string GemmTiling::name() const {
   constexpr std::array kKinds{"direct", "staged", "grouped"};
   return fmt::format("{} {}x{} by {}x{}x{} ahead {}{}", kKinds.at(static_cast<std::size_t>(kind)), kTileSize * tiles_m,
                      kTileSize * tiles_n, waves_m, waves_n, split_k, prefetch,
-                     kind == Kind::direct ? "" : fmt::format("/{}", stages));
+                     kind == GemmKind::direct ? "" : fmt::format("/{}", stages));
 }
 
 std::string subject_of(const Target& target, const GemmProblem& gemm) {

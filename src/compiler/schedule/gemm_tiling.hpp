@@ -12,13 +12,13 @@ inline constexpr std::int64_t kSharedTileK = std::int64_t{rp::kSharedRowVectors}
 /// The registers that a GEMM thread needs beside its tiles. Its epilogue holds one vector of results.
 inline constexpr int kGemmSpareRegisters = kSpareRegisters + kVectorLength;
 
+/// A symbolic extent counts as its most.
 struct GemmProblem {
   ElementType type;
   std::int64_t batch;
   std::int64_t m;
   std::int64_t n;
   std::int64_t k;
-  bool has_fixed_k = true;
   bool has_plain_operands = true;  ///< Both can be copied from memory as they are: no prologue computes them.
   bool forbids_split_k = false;    ///< The terms must be added in order.
 };

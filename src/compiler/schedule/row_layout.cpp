@@ -128,9 +128,14 @@ class Ranker {
       const std::int64_t wanted = loads_in_flight(its_lanes) / ceil_div(runs(its_lanes), size);
       add({.lanes = its_lanes, .team = size, .threads = threads, .repeats = repeats_for(wanted, work_.rows * size)});
     };
-    const bool is_long = work_.revisits && !work_.length_varies && to_hold > kLargeBlock;
+    // In packed weights, a cache line holds pieces of several rows. Neighbouring threads take those rows.
+    if (const std::int64_t span = work_.packed_bytes > 0 ? kLine / work_.packed_bytes : 1; span > 1) {
+      const std::int64_t together = std::min(team, kLargeBlock / span);
+      for (const std::int64_t size : {together, together / 2, together * 2})
+        add({.lanes = lanes, .team = size, .span = span, .threads = kBlock});
+    }
+    const bool is_long = work_.revisits && to_hold > kLargeBlock;
     if (is_long) add_spread(lanes, to_hold, 1, to_hold > kLargestBlock ? kLargeBlock : kLargestBlock);
-    if (work_.length_varies) add_team(lanes, std::min({all, std::max(to_fill, kBlock), kLargeBlock}), kBlock);
     for (const std::int64_t size : {team, team / 2, team * 2, team / 4}) add_team(lanes, size, kBlock);
     if (work_.revisits && to_hold >= kLargeBlock) {
       for (const std::int64_t size : {to_hold, to_hold / 2, to_hold * 2}) {
@@ -187,9 +192,8 @@ class Ranker {
     // Each lane is combined across the team on its own.
     const int lanes = work_.revisits ? std::min(most, 4) : lanes_to_spread(std::min(all / 4, kBlock));
     const std::int64_t to_fill = power_above(ceil_div(threads_to_fill(kLargeBlock), slots(lanes)));
-    const std::int64_t to_hold = work_.revisits && !work_.length_varies
-                                     ? power_above(ceil_div(all, std::min(kHeld / lanes, work_.most_steps())))
-                                     : 1;
+    const std::int64_t to_hold =
+        work_.revisits ? power_above(ceil_div(all, std::min(kHeld / lanes, work_.most_steps()))) : 1;
     const std::int64_t team = std::max(to_hold, std::min({ceil_div(all, 4), to_fill, kBlock}));
     const bool streams = work_.rows * work_.length >= threads_to_fill(kLargestBlock * kHeld);
     const std::int64_t bytes = streams ? kLine : kSector;
@@ -219,7 +223,7 @@ std::int64_t RowWork::most_steps() const {
 }
 
 bool RowWork::unrolls(std::int64_t steps, int lanes, std::int64_t threads) const {
-  if (length_varies || steps > most_steps()) return false;
+  if (steps > most_steps()) return false;
   if (!revisits) return steps <= (rows_are_adjacent ? 49 : 16);
   return steps * lanes <= (threads > kLargeBlock ? kHeld : 2 * kHeld);
 }

@@ -8,19 +8,19 @@
 
 namespace reprise::compiler {
 
-/// What the speed of a map or row kernel depends on. Numbers are typical ones.
+/// What the speed of a map or row kernel depends on. A symbolic size counts as its most.
 struct RowWork {
   std::int64_t rows = 1;
   std::int64_t length = 1;  ///< Of the longest pass over a row.
   int reductions = 0;
   bool revisits = false;          ///< A row is passed over more than once.
-  bool length_varies = false;     ///< Then the passes are loops.
   bool rows_are_adjacent = true;  ///< An element's neighbours in memory are in other rows, as in a channels-last pool.
   int most_lanes = 1;
   int bytes = 4;            ///< Of an element in memory.
   int wide_bytes = 4;       ///< Of the widest reduction's.
   std::int64_t values = 1;  ///< The IR nodes that compute one element.
   std::int64_t width = 1;   ///< Divides the number of places along which neighbouring windows overlap.
+  int packed_bytes = 0;     ///< If the rows are those of packed weights: the length of their contiguous pieces.
 
   /// The most steps that are unrolled, which bounds the code's size.
   std::int64_t most_steps() const;

@@ -11,6 +11,9 @@
 
 namespace reprise::compiler {
 
+using ir::Size;
+using ir::Sizes;
+
 /// Every buffer starts at a multiple of this.
 inline constexpr std::size_t kBufferAlignment = 256;
 
@@ -24,26 +27,27 @@ struct Buffer {
   };
 
   Kind kind = Kind::arena;
-  ir::Value value;  ///< Gives the type and, except for outputs, the shape. None for the status.
-  std::size_t bytes = 0;
+  ir::Value value;        ///< Gives the type and, except for outputs, the shape. None for the status.
+  std::size_t bytes = 0;  ///< The capacity: the most that any run needs.
+  Size live_bytes;        ///< What one run uses, from the buffer's start.
   std::size_t offset = 0;
   /// An input that is read about once, or an output that is only written. Kernels can access it in pinned host memory.
   bool streamed = false;
 };
 
-/// A kernel's code, and the values of the integers that it refers to. KernelLibrary makes each a literal or an
-/// argument.
+/// A kernel's code, and the values of the integers that it refers to. KernelLibrary makes each fixed one a literal or
+/// an argument. The kernel reads the others from its words: see KernelCall.
 struct KernelTemplate {
   std::string kind;     ///< "map", "row", "contraction", "attention" or a library op's name.
   code::Expr function;  ///< A code::lambda whose parameters are the pointers of Launch::buffers.
-  std::vector<std::int64_t> integers;
+  Sizes integers;
   int threads = 1;
-  int shared_bytes = 0;           ///< Dynamic: see rp::dynamic_shared.
-  int cluster = 1;                ///< The blocks of a thread block cluster: see Target::most_cluster.
-  std::vector<std::size_t> open;  ///< The integers that must be arguments, ascending.
+  int shared_bytes = 0;               ///< Dynamic: see rp::dynamic_shared.
+  int cluster = 1;                    ///< The blocks of a thread block cluster: see Target::most_cluster.
+  std::vector<std::size_t> divisors;  ///< The symbolic integers that it divides by, ascending.
 };
 
-/// What a profile says of a launch.
+/// What a profile says of a launch, at its largest sizes.
 struct Work {
   std::size_t bytes = 0;  ///< Each element that is read or written, once.
   double operations = 0;  ///< Of matmuls and reductions. A multiply-add is two.
@@ -60,14 +64,13 @@ struct Work {
 
 struct Launch {
   KernelTemplate kernel;
-  std::int64_t blocks = 1;
+  Size blocks = 1;  ///< Those that do work. The grid is `blocks.most()`.
   /// The pointer arguments. The first `written` are written, as is the status; the rest are read. Several launches may
   /// each write a part of one buffer.
   std::vector<std::size_t> buffers;
   std::size_t written = 1;
   std::vector<int> origins;  ///< The source model's nodes in this kernel, ascending.
   bool uses_matrix_unit = false;
-  bool is_general = false;  ///< Its kernel also serves other shapes, with other grids.
   Work work;
 };
 
@@ -79,7 +82,8 @@ struct Schedule {
   std::vector<std::size_t> outputs;
   std::vector<Launch> launches;
   std::size_t arena_bytes = 0;
-  std::size_t live_bytes = 0;  ///< The most that the arena's buffers need at one time.
+  std::size_t live_bytes = 0;   ///< The most that the arena's buffers need at one time.
+  bool may_be_skipped = false;  ///< Every launch takes its number of blocks as a word, so that 0 skips it.
 };
 
 }  // namespace reprise::compiler

@@ -17,20 +17,22 @@ bool reads_whole_operands(Op op) {
 
 double products_of(const ir::Program& program, const ir::Node& node) {
   const ir::Node& first = program[node.operands[0]];
-  if (node.op == Op::contract) return static_cast<double>(node.size) * static_cast<double>(first.shape.back());
-  return static_cast<double>(first.size + node.size) * static_cast<double>(program[node.operands[1]].shape[1]);
+  if (node.op == Op::contract)
+    return static_cast<double>(node.size.most()) * static_cast<double>(first.shape.back().most());
+  return static_cast<double>(first.size.most() + node.size.most()) *
+         static_cast<double>(program[node.operands[1]].shape[1].most());
 }
 
 }  // namespace
 
 void count_work(const ir::Program& program, const Fusion& fusion, const Group& group, Work& work) {
   const ir::Node& root = program[group.root];
-  work.bytes += bytes_of(root.type, root.size);
+  work.bytes += bytes_of(root.type, root.size.most());
   // How many elements of each value are needed. Users come first.
-  std::map<ir::Value, std::int64_t, std::greater<>> needed{{group.root, root.size}};
+  std::map<ir::Value, std::int64_t, std::greater<>> needed{{group.root, root.size.most()}};
   for (const auto& [value, wanted] : needed) {
     const ir::Node& node = program[value];
-    const std::int64_t count = std::min(wanted, node.size);
+    const std::int64_t count = std::min(wanted, node.size.most());
     const bool is_computed = fusion.placement[value] == Placement::inlined || (value == group.root && !group.is_copy) ||
                              std::ranges::count(group.anchors, value) != 0;
     if (!is_computed) {
@@ -38,10 +40,10 @@ void count_work(const ir::Program& program, const Fusion& fusion, const Group& g
       continue;
     }
     if (node.op == Op::contract || node.op == Op::attention) work.operations += 2 * products_of(program, node);
-    if (node.op == Op::reduce) work.operations += static_cast<double>(program[node.operands[0]].size);
+    if (node.op == Op::reduce) work.operations += static_cast<double>(program[node.operands[0]].size.most());
     if (node.op == Op::contract || node.op == Op::attention) work.product_type = program[node.operands[0]].type;
     for (const ir::Value operand : node.operands) {
-      const std::int64_t size = program[operand].size;
+      const std::int64_t size = program[operand].size.most();
       std::int64_t& sum = needed[operand];
       sum = std::min(size, sum + (reads_whole_operands(node.op) ? size : count));
     }

@@ -31,22 +31,23 @@ void transform(const Complex* in, std::size_t stride, const std::vector<Complex>
 }
 
 Tensor evaluate_fourier(const Node& node, const std::vector<Tensor>& operands) {
+  const Shape shape = fixed(node.shape);
   const Tensor signals = host::cast(operands[0], ElementType::float64);
   const std::int64_t length = signals.shape()[1];
-  const double step = (node.parameters[0] != 0 ? 2 : -2) * std::numbers::pi / static_cast<double>(length);
+  const double step = (node.parameters[0].fixed() != 0 ? 2 : -2) * std::numbers::pi / static_cast<double>(length);
   std::vector<Complex> roots(length);
   for (std::int64_t i = 0; i < length; ++i) roots[i] = std::polar(1.0, step * static_cast<double>(i));
-  Tensor result{ElementType::float64, node.shape};
+  Tensor result{ElementType::float64, shape};
   const double* from = signals.values<double>().data();
   double* to = result.mutable_values<double>().data();
   std::vector<Complex> signal(length);
   std::vector<Complex> spectrum(length);
-  for (std::int64_t row = 0; row < node.shape[0]; ++row) {
+  for (std::int64_t row = 0; row < shape[0]; ++row) {
     for (std::int64_t i = 0; i < length; ++i, from += 2) signal[i] = {from[0], from[1]};
     transform(signal.data(), 1, roots, spectrum);
-    for (const Complex bin : std::span{spectrum}.first(node.shape[1])) {
+    for (const Complex bin : std::span{spectrum}.first(shape[1])) {
       *to++ = bin.real();
-      if (node.shape[2] == 2) *to++ = bin.imag();
+      if (shape[2] == 2) *to++ = bin.imag();
     }
   }
   return host::cast(result, node.type);

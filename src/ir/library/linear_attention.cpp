@@ -21,9 +21,9 @@ Tensor evaluate_linear_attention(const Node& node, const std::vector<Tensor>& op
   const std::int64_t group = shape[3];
   const std::int64_t depth = shape[4];
   const std::int64_t width = operands[2].shape()[3];
-  const bool corrects = node.parameters[0] != 0;
-  const std::int64_t kept = node.parameters[1];
-  Tensor result{ElementType::float64, node.shape};
+  const bool corrects = node.parameters[0].fixed() != 0;
+  const std::int64_t kept = node.parameters[1].fixed();
+  Tensor result{ElementType::float64, fixed(node.shape)};
   const std::span<double> outputs = result.mutable_values<double>();
   const std::span<double> states = outputs.last(kept * operands[5].size());
   for (std::int64_t head = 0; head < shape[0] * heads; ++head) {

@@ -85,6 +85,7 @@ struct Run {
 };
 
 Tensor evaluate_recurrence(const Node& node, const std::vector<Tensor>& operands) {
+  const Shape shape = fixed(node.shape);
   const Cell cell = Cell::from_parameters(node.parameters);
   std::vector<Tensor> wide;
   wide.reserve(operands.size());
@@ -92,11 +93,11 @@ Tensor evaluate_recurrence(const Node& node, const std::vector<Tensor>& operands
   const auto row = [&](std::size_t operand, std::int64_t number, std::int64_t size) {
     return wide[operand].values<double>().subspan(number * size, size);
   };
-  const std::int64_t steps = node.shape[0] - cell.states();
-  const std::int64_t directions = node.shape[1];
-  const std::int64_t batch = node.shape[2];
-  const std::int64_t width = node.shape[3];
-  Tensor result{ElementType::float64, node.shape};
+  const std::int64_t steps = shape[0] - cell.states();
+  const std::int64_t directions = shape[1];
+  const std::int64_t batch = shape[2];
+  const std::int64_t width = shape[3];
+  Tensor result{ElementType::float64, shape};
   std::ranges::fill(result.mutable_values<double>(), 0);
   for (std::int64_t sequence = 0; sequence < directions * batch; ++sequence) {
     const std::int64_t direction = sequence / batch;
@@ -127,8 +128,9 @@ Tensor evaluate_recurrence(const Node& node, const std::vector<Tensor>& operands
 
 }  // namespace
 
-Cell Cell::from_parameters(const std::vector<std::int64_t>& parameters) {
-  auto next = parameters.begin();
+Cell Cell::from_parameters(const Sizes& parameters) {
+  const std::vector<std::int64_t> numbers = fixed(parameters);
+  auto next = numbers.begin();
   const auto number = [&] { return std::bit_cast<float>(static_cast<std::int32_t>(*next++)); };
   Cell cell{static_cast<Kind>(*next++), *next++ != 0, number()};
   for (auto& direction : cell.activations) {
@@ -137,9 +139,9 @@ Cell Cell::from_parameters(const std::vector<std::int64_t>& parameters) {
   return cell;
 }
 
-std::vector<std::int64_t> Cell::parameters() const {
+Sizes Cell::parameters() const {
   const auto bits = [](float number) { return std::bit_cast<std::int32_t>(number); };
-  std::vector<std::int64_t> all{static_cast<std::int64_t>(kind), reverse ? 1 : 0, bits(clip)};
+  Sizes all{static_cast<std::int64_t>(kind), reverse ? 1 : 0, bits(clip)};
   for (const auto& direction : activations) {
     for (const Activation& each : direction)
       all.insert(all.end(), {static_cast<std::int64_t>(each.kind), bits(each.alpha), bits(each.beta)});

@@ -31,8 +31,8 @@ struct Cell {
     float beta = 0;
   };
 
-  static Cell from_parameters(const std::vector<std::int64_t>& parameters);
-  std::vector<std::int64_t> parameters() const;
+  static Cell from_parameters(const Sizes& parameters);
+  Sizes parameters() const;
 
   bool is_lstm() const { return kind == Kind::lstm || kind == Kind::lstm_coupled; }
   std::int64_t gates() const { return is_lstm() ? 4 : kind == Kind::rnn ? 1 : 3; }

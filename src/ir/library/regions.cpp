@@ -16,13 +16,14 @@ bool overlap(const float* a, const float* b, float threshold) {
 }
 
 Tensor suppress(const Node& node, const std::vector<Tensor>& operands) {
+  const Shape shape = fixed(node.shape);
   const std::int64_t length = operands[0].shape()[1];
-  const std::int64_t room = node.shape[1];
+  const std::int64_t room = shape[1];
   const float threshold = operands[2].values<float>()[0];
   const std::int64_t limit = std::min(operands[3].values<std::int64_t>()[0], room);
-  Tensor result{node.type, node.shape};
+  Tensor result{node.type, shape};
   std::ranges::fill(result.mutable_values<std::int32_t>(), -1);
-  for (std::int64_t row = 0; row < node.shape[0]; ++row) {
+  for (std::int64_t row = 0; row < shape[0]; ++row) {
     const float* const boxes = &operands[0].values<float>()[row * length * 4];
     const bool* const takes_part = &operands[1].values<bool>()[row * length];
     std::int32_t* const kept = &result.mutable_values<std::int32_t>()[row * room];
@@ -78,22 +79,23 @@ T pool(const T* plane, const Shape& image, const Samples<T>& down, const Samples
 
 template <class T>
 Tensor roi_align_as(const Node& node, const std::vector<Tensor>& operands) {
+  const Shape shape = fixed(node.shape);
   const Shape& image = operands[0].shape();
-  Tensor result{node.type, node.shape};
-  const std::int64_t bins = node.shape[2] * node.shape[3];
-  for (std::int64_t region = 0; region < node.shape[0]; ++region) {
+  Tensor result{node.type, shape};
+  const std::int64_t bins = shape[2] * shape[3];
+  for (std::int64_t region = 0; region < shape[0]; ++region) {
     const T* const box = &operands[1].values<T>()[region * 4];
     const auto samples = [&](int axis, std::int64_t bin) {
-      const T size = box[2 + axis] / static_cast<T>(node.shape[2 + axis]);
-      return samples_of(box[axis] + static_cast<T>(bin) * size, size, node.parameters[0], image[2 + axis]);
+      const T size = box[2 + axis] / static_cast<T>(shape[2 + axis]);
+      return samples_of(box[axis] + static_cast<T>(bin) * size, size, node.parameters[0].fixed(), image[2 + axis]);
     };
     for (std::int64_t bin = 0; bin < bins; ++bin) {
-      const Samples<T> down = samples(0, bin / node.shape[3]);
-      const Samples<T> along = samples(1, bin % node.shape[3]);
+      const Samples<T> down = samples(0, bin / shape[3]);
+      const Samples<T> along = samples(1, bin % shape[3]);
       for (std::int64_t channel = 0; channel < image[1]; ++channel) {
         const std::int64_t plane = operands[2].values<std::int64_t>()[region] * image[1] + channel;
-        result.mutable_values<T>()[(region * image[1] + channel) * bins + bin] =
-            pool(&operands[0].values<T>()[plane * image[2] * image[3]], image, down, along, node.parameters[1] != 0);
+        result.mutable_values<T>()[(region * image[1] + channel) * bins + bin] = pool(
+            &operands[0].values<T>()[plane * image[2] * image[3]], image, down, along, node.parameters[1].fixed() != 0);
       }
     }
   }

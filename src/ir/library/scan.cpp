@@ -23,14 +23,15 @@ T combine(Function function, T a, T b) {
 
 template <class T>
 Tensor scan_as(const Node& node, const std::vector<Tensor>& operands) {
+  const Shape shape = fixed(node.shape);
   const Tensor source = host::cast(operands[0], element_type_of<T>());
-  Tensor result{source.type(), node.shape};
+  Tensor result{source.type(), shape};
   const std::span<const T> x = source.values<T>();
   const std::span<T> y = result.mutable_values<T>();
-  const auto function = static_cast<Function>(node.parameters[0]);
-  const std::int64_t inner = node.shape[2];
-  for (std::int64_t step = 0; step < node.size / inner; ++step) {
-    const bool restarts = step % node.shape[1] == 0 || (operands.size() > 2 && operands[2].values<bool>()[step]);
+  const auto function = static_cast<Function>(node.parameters[0].fixed());
+  const std::int64_t inner = shape[2];
+  for (std::int64_t step = 0; step < node.size.fixed() / inner; ++step) {
+    const bool restarts = step % shape[1] == 0 || (operands.size() > 2 && operands[2].values<bool>()[step]);
     for (std::int64_t i = step * inner; i < (step + 1) * inner; ++i) {
       y[i] = restarts ? x[i] : combine(function, y[i - inner], x[i]);
     }
@@ -45,13 +46,14 @@ Tensor scan(const Node& node, const std::vector<Tensor>& operands) {
 }
 
 Tensor search(const Node& node, const std::vector<Tensor>& operands) {
-  Tensor result{ElementType::int64, node.shape};
+  const Shape shape = fixed(node.shape);
+  Tensor result{ElementType::int64, shape};
   const std::span<std::int64_t> counts = result.mutable_values<std::int64_t>();
   const std::int64_t length = operands[0].shape()[1];
   visit_type(operands[0].type(), [&]<class T>(std::type_identity<T>) {
     if constexpr (std::is_integral_v<T>) {
-      for (std::int64_t i = 0; i < node.size; ++i) {
-        const std::span<const T> row = operands[0].values<T>().subspan(i / node.shape[1] * length, length);
+      for (std::int64_t i = 0; i < node.size.fixed(); ++i) {
+        const std::span<const T> row = operands[0].values<T>().subspan(i / shape[1] * length, length);
         counts[i] = std::ranges::lower_bound(row, operands[1].values<T>()[i]) - row.begin();
       }
     } else {

@@ -46,17 +46,18 @@ Tensor records_of(const Tensor& keys, std::int64_t words, bool descending) {
 }
 
 Tensor sort(const Node& node, const std::vector<Tensor>& operands) {
+  const Shape shape = fixed(node.shape);
   using enum SortPass::Source;
   const SortPass pass = SortPass::of(node);
   const std::int64_t length = operands[0].shape()[1];
-  const std::int64_t words = node.shape[2];
+  const std::int64_t words = shape[2];
   const Tensor source =
       pass.source == records ? operands[0] : records_of(operands[0], words, pass.source == descending_keys);
   const std::uint64_t* const all = source.values<std::uint64_t>().data();
-  Tensor result{node.type, node.shape};
+  Tensor result{node.type, shape};
   std::uint64_t* next = result.mutable_values<std::uint64_t>().data();
   std::vector<std::int64_t> order;
-  for (std::int64_t row = 0; row < node.shape[0]; ++row) {
+  for (std::int64_t row = 0; row < shape[0]; ++row) {
     for (std::int64_t first = 0; first < length; first += pass.group) {
       order.resize(std::min(pass.group, length - first));
       std::iota(order.begin(), order.end(), row * length + first);

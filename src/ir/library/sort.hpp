@@ -12,7 +12,7 @@ namespace reprise::ir {
 /// position. -0 equals +0, and all NaNs are equal and greater than infinity.
 extern const LibraryOp kSort;
 
-/// The parameters of kSort.
+/// The parameters of kSort. They are fixed even if the length is not: a pass for the longest row suits any shorter one.
 struct SortPass {
   enum class Source : std::uint8_t { records, ascending_keys, descending_keys };
 
@@ -24,14 +24,15 @@ struct SortPass {
   static constexpr std::int64_t kMaxGroupForFew = 4096;
 
   Source source;       ///< Keys must not be 16-bit floats.
-  std::int64_t group;  ///< A row's last group may be shorter.
+  std::int64_t group;  ///< A row's last group, which may be its only one, may be shorter.
   std::int64_t keep;   ///< At most `group`.
   std::int64_t run;    ///< A group consists of sorted runs of this length.
 
   static SortPass of(const Node& node) {
-    return {static_cast<Source>(node.parameters[0]), node.parameters[1], node.parameters[2], node.parameters[3]};
+    const std::vector<std::int64_t> numbers = fixed(node.parameters);
+    return {static_cast<Source>(numbers[0]), numbers[1], numbers[2], numbers[3]};
   }
-  std::vector<std::int64_t> parameters() const { return {static_cast<std::int64_t>(source), group, keep, run}; }
+  Sizes parameters() const { return {static_cast<std::int64_t>(source), group, keep, run}; }
 };
 
 }  // namespace reprise::ir

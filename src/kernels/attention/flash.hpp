@@ -89,7 +89,9 @@ class FlashAttention {
   };
   static_assert(sizeof(Shared) == kLayout.bytes());
 
-  RP_DEVICE FlashAttention(Shared& shared, int keys) : shared_{shared}, count_{keys} {}
+  /// Without `may_iterate`, one iteration is known to take all the keys.
+  RP_DEVICE FlashAttention(Shared& shared, int keys, bool may_iterate = true)
+      : shared_{shared}, count_{keys}, may_iterate_{may_iterate} {}
 
   template <class Q, class K, class V, class Map>
   RP_DEVICE void attend(const Q& q, const K& k, const V& v, const Map& logits) {
@@ -99,7 +101,7 @@ class FlashAttention {
       RP_EACH (i, kQueries) top_[t][i] = minus_infinity();
     }
     fetch(k, v, split() * kKeys);
-    const int iterations = (count_ - 1) / (kKeySplits * kKeys) + 1;
+    const int iterations = may_iterate_ ? (count_ - 1) / (kKeySplits * kKeys) + 1 : 1;
     RP_ROLLED(iteration, iterations) {
       const int first = (iteration * kKeySplits + split()) * kKeys;
       PipelineStage& stage = shared_.splits[split()].stages[iteration % kStages];
@@ -384,6 +386,7 @@ class FlashAttention {
 
   Shared& shared_;
   int count_;
+  bool may_iterate_;
   Operand queries_[kQueryTiles][kSteps];
   Operand own_keys_[kIsAlone ? 2 * kGroups : 1][kIsAlone ? kSteps : 1];
   Prefetched<kSteps * kStepChunks> keys_;

@@ -40,7 +40,9 @@ class PlainAttention {
  public:
   using Shared = PlainAttentionShared<T, kKeys, kParts, 16 * kTiles>;
 
-  RP_DEVICE PlainAttention(Shared& shared, int keys) : shared_{shared}, keys_{keys} {}
+  /// Without `may_iterate`, one iteration is known to take all the keys.
+  RP_DEVICE PlainAttention(Shared& shared, int keys, bool may_iterate = true)
+      : shared_{shared}, keys_{keys}, may_iterate_{may_iterate} {}
 
   /// `q` and `k` are `Vector(position, chunk)`: 8 elements of one query or key. `v(column, chunk)` gives those of 8
   /// keys. `logits(row, chunk, scores)` turns the scores of the keys from 8 * chunk on into logits, in place.
@@ -50,7 +52,7 @@ class PlainAttention {
       return load<kVector>(&shared_.weights[row][step * Mma::kStep + chunk * kVector]);
     };
     AccumulatorTile<Mma> acc[kJobs];
-    for (int first = 0; first < keys_; first += kKeys) {
+    for (int first = 0; first < (may_iterate_ ? keys_ : kKeys); first += kKeys) {
       // Loading the values now hides their latency behind the softmax.
       FragmentB<Mma> values[kJobs][kValuesFit ? kPartSteps : 1];
       if constexpr (kValuesFit) {
@@ -157,6 +159,7 @@ class PlainAttention {
 
   Shared& shared_;
   int keys_;
+  bool may_iterate_;
 };
 
 }  // namespace rp

@@ -76,6 +76,14 @@ RP_DEVICE void await_previous() {
 #endif
 }
 
+/// Whether this block is past the `live` blocks that the run's sizes need, and must leave. Some block must await the
+/// previous kernel even if none is live, or the next kernel could overtake that one.
+RP_DEVICE bool is_spare_block(int live) {
+  if (blockIdx.x < static_cast<unsigned>(live)) return false;
+  if (blockIdx.x == 0) await_previous();
+  return true;
+}
+
 RP_DEVICE int shuffle_xor(int word, int mask) {
 #if defined(__CUDA_ARCH__)
   return __shfl_xor_sync(~0u, word, mask);

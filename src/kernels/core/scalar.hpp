@@ -202,6 +202,37 @@ template <class Index>
 RP_DEVICE Index remainder(Index x, Index divisor) {
   return static_cast<Index>(Wrap<Index>(x) % Wrap<Index>(divisor));
 }
+
+/// A divisor that is known only at run time, with the multiplier and shift that the host has computed for it. GPUs have
+/// no instruction for integer division.
+struct Divisor {
+  int value;
+  int multiplier;
+  int shift;
+
+  RP_DEVICE operator int() const { return value; }
+};
+
+template <class Index>
+RP_DEVICE Index quotient(Index x, Divisor divisor) {
+  if constexpr (sizeof(Index) > 4) {
+    return quotient<Index>(x, divisor.value);
+  } else {
+    // The sum cannot overflow, since x is below 2^31.
+    const auto low = static_cast<unsigned>(x);
+    const auto high = static_cast<unsigned>(static_cast<UInt64>(low) * static_cast<unsigned>(divisor.multiplier) >> 32);
+    return static_cast<Index>((high + low) >> divisor.shift);
+  }
+}
+template <class Index>
+RP_DEVICE Index remainder(Index x, Divisor divisor) {
+  return static_cast<Index>(Wrap<Index>(x) - Wrap<Index>(quotient<Index>(x, divisor)) * Wrap<Index>(divisor.value));
+}
+
+RP_DEVICE Int64 join_words(int low, int high) {
+  return static_cast<Int64>(static_cast<UInt64>(high) << 32 | static_cast<unsigned>(low));
+}
+
 template <class Index>
 RP_DEVICE bool within(Index x, Index extent) {
   return Wrap<Index>(x) < Wrap<Index>(extent);

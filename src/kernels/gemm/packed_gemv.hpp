@@ -15,7 +15,7 @@ RP_DEVICE unsigned and_or(unsigned x, unsigned mask, unsigned bits) {
 #endif
 }
 
-/// A GEMV of kRows rows with weights quantized to kBits bits. It is bound by reading the weights.
+/// A GEMV of up to kRows rows with weights quantized to kBits bits. It is bound by reading the weights.
 ///
 /// kSplitK neighbouring threads share kColumns columns, and split K. In each K iteration a thread has kPrefetch 64-bit
 /// words of each column in flight, while the block copies the matching part of the rows to shared memory.
@@ -26,8 +26,9 @@ class PackedGemv {
   static constexpr int kThreads = Config::kThreads, kSplitK = Config::kSplitK, kPrefetch = Config::kPrefetch;
 
  public:
-  RP_DEVICE PackedGemv(Index length, Index words, Index columns)
-      : length_{length},
+  RP_DEVICE PackedGemv(Index rows, Index length, Index words, Index columns)
+      : rows_{rows},
+        length_{length},
         words_{words},
         columns_{columns},
         batch_{static_cast<Index>(blockIdx.x) / blocks_across()},
@@ -71,7 +72,7 @@ class PackedGemv {
     RP_EACH (pass, (kResults + kSplitK - 1) / kSplitK) {
       const int i = pass * kSplitK + member();
       const Index column = first_ + i % kColumns;
-      if (i < kResults && column < columns_) epilogue(batch_ * kRows + i / kColumns, column, own[pass]);
+      if (i < rows_ * kColumns && column < columns_) epilogue(batch_ * rows_ + i / kColumns, column, own[pass]);
     }
   }
 
@@ -102,13 +103,14 @@ class PackedGemv {
       RP_EACH (c, kColumns) held_[d][c].codes = words(column_[c], word_at(start, d));
   }
 
+  /// Rows past the last repeat it, and their results are not stored.
   template <class Rows>
   RP_DEVICE void copy_to_shared(const Rows& rows, Index first) const {
     RP_EACH (m, kRows)
       RP_EACH (pass, (kSpan + kThreads - 1) / kThreads) {
         const int i = pass * kThreads + threadIdx.x;
         const int word = i / kPerWord;
-        const float x = rows(batch_ * kRows + m, min<Index>(first + i, length_ - 1));
+        const float x = rows(batch_ * rows_ + min<Index>(m, rows_ - 1), min<Index>(first + i, length_ - 1));
         if (kSpan % kThreads == 0 || i < kSpan) {
           shared<SharedRows>().fours[m][word / kSplitK][i % kPerWord / 4][word % kSplitK][i % 4] =
               first + i < length_ ? x : 0;
@@ -138,6 +140,7 @@ class PackedGemv {
       RP_EACH (c, kColumns) acc[m][c] = fma(parts[m][c], words[c].scale, acc[m][c]);
   }
 
+  Index rows_;
   Index length_;
   Index words_;
   Index columns_;

@@ -9,7 +9,7 @@ namespace reprise::lowering {
 inline constexpr std::int64_t kEndless = std::numeric_limits<std::int64_t>::max();
 
 struct Loop {
-  std::int64_t steps = kEndless;  ///< The most iterations.
+  Dim steps = kEndless;  ///< The most iterations.
   /// The initial condition. If it is present, the body's first result is the condition for the next iteration.
   std::optional<Expr> condition;
   Results states;
@@ -21,7 +21,8 @@ struct Loop {
 };
 
 /// Returns the final states, then the stacked rows. The loop becomes the first of these that can express it:
-/// - a Repeat, compiled once, if the host knows the trip count and every iteration does the same work;
+/// - a Repeat, compiled once, if the host knows the trip count and every iteration does the same work, perhaps on
+///   states that grow steadily;
 /// - an unrolled loop, if the host can compute how the iterations differ;
 /// - a host-driven loop, with a cut after each iteration.
 Results lower_loop(const Call& call, const Loop& loop);

@@ -54,7 +54,7 @@ Slot Segmenter::slot_like(Value value, SlotInfo::Role role) {
 
 Accumulator Segmenter::add_accumulator() { return open_.resets.emplace_back(accumulators_++); }
 
-Value Segmenter::read(Slot slot, ElementType type, Shape shape) {
+Value Segmenter::read(Slot slot, ElementType type, ir::Sizes shape) {
   const Value value = builder_.input(type, std::move(shape));
   note_stored(value, slot);
   return value;
@@ -70,15 +70,8 @@ Slot Segmenter::note_stored(Value value, Slot slot) {
   return stored_[value] = slot;
 }
 
-bool Segmenter::is_at_hand(Value value) const { return stored_.contains(value) || host_.known().contains(value); }
-
-bool Segmenter::needs_run(Value value) {
-  while (std::ssize(needs_run_) <= value.id) {
-    const ir::Node& node = builder_.program().nodes[needs_run_.size()];
-    needs_run_.push_back(node.op == Op::input ||
-                         std::ranges::any_of(node.operands, [&](Value operand) { return needs_run_[operand.id]; }));
-  }
-  return needs_run_[value.id];
+bool Segmenter::is_at_hand(Value value) const {
+  return stored_.contains(value) || host_.substitutions().replaces(value);
 }
 
 /// Whether the value can be recomputed instead of stored: that must give the same bits, and cost less than a kernel.
@@ -86,7 +79,7 @@ bool Segmenter::is_cheap(Value value) {
   constexpr int kFewSteps = 8;
   int steps = 0;
   ir::cone_of(builder_.program(), {value}, [&](Value each) {
-    if (is_at_hand(each) || !needs_run(each)) return true;
+    if (is_at_hand(each) || !host_.reads_data(each)) return true;
     const ir::Node& node = builder_[each];
     steps += has_kernel(node) || !is_reproducible(node) ? kFewSteps + 1 : node.op == Op::view ? 0 : 1;
     return steps > kFewSteps;
@@ -100,7 +93,7 @@ std::vector<Value> Segmenter::shared_with(const std::vector<Value>& cone, const 
   const auto is_met = [&](Value value) {
     return builder_[value].op != Op::view && std::ranges::binary_search(cone, value);
   };
-  const auto is_free = [&](Value value) { return is_at_hand(value) || !needs_run(value); };
+  const auto is_free = [&](Value value) { return is_at_hand(value) || !host_.reads_data(value); };
   std::vector<Value> met =
       ir::cone_of(builder_.program(), live, [&](Value value) { return is_free(value) || is_met(value); });
   std::erase_if(met, [&](Value value) { return is_free(value) || !is_met(value); });
@@ -113,7 +106,7 @@ void Segmenter::compute(std::vector<Write> writes, const std::vector<Value>& liv
   const std::size_t asked = roots.size();
   for (Value value : wanted) {
     while (program[value].op == Op::view && !is_at_hand(value)) value = program[value].operands[0];
-    if (!is_at_hand(value) && needs_run(value)) roots.push_back(value);
+    if (!is_at_hand(value) && host_.reads_data(value)) roots.push_back(value);
   }
   const std::vector<Value> cone = ir::cone_of(program, roots, [&](Value value) { return is_at_hand(value); });
 
@@ -133,13 +126,13 @@ void Segmenter::compute(std::vector<Write> writes, const std::vector<Value>& liv
   std::erase_if(writes, [&](const Write& write) { return program[write.value].size == 0; });
   if (writes.empty()) return;
   const auto is_input = [&](Value value) { return stored_.contains(value) && stored_.at(value) < first_new; };
-  ir::Extract part = ir::extract(program, values_of(writes), is_input, host_.known());
+  ir::Extract part = ir::extract(program, values_of(writes), is_input, host_.substitutions());
   add_step(std::move(part.program), part.inputs, writes);
 }
 
 void Segmenter::add_step(ir::Program program, const std::vector<Value>& inputs, const std::vector<Write>& writes) {
   // In this program the values that the host knows have become constants, so more of it will be folded.
-  if (!host_.known().empty()) FoldBudget{program, model_}.count_folded();
+  if (!host_.knows_only_constants()) FoldBudget{program, model_}.count_folded();
   if (random_ && std::ranges::count(inputs, *random_) != 0) {
     ir::Builder counter;
     const Value next = advanced(counter, counter.input(ElementType::uint64, {2}), kDrawsInStep);
@@ -156,9 +149,38 @@ void Segmenter::add_step(ir::Program program, const std::vector<Value>& inputs, 
 
 void Segmenter::repeat_since(const Mark& start, Repeat repeat) {
   // Count at least one launch per iteration: recording an empty iteration takes time too.
-  launches_ = start.launches + std::max<std::int64_t>(launches_ - start.launches, 1) * repeat.iterations;
+  launches_ = start.launches + std::max<std::int64_t>(launches_ - start.launches, 1) * repeat.iterations.most();
   repeat.length = open_.steps.size() - start.steps;
   open_.steps.emplace(open_.steps.begin() + static_cast<std::ptrdiff_t>(start.steps), std::move(repeat));
+}
+
+/// Gives the open segment its bucket, and its sizes their final form.
+Segment Segmenter::close() {
+  Segment segment = std::exchange(open_, {});
+  ir::Symbols& symbols = *builder_.symbols();
+  if (symbols.count() > 0) {
+    // What decides a capacity needs a bucket. A symbol that is only an offset keeps its whole range.
+    const auto bucket = [&](const ir::Size& size) { symbols.bucket(size); };
+    for (const SlotInfo& slot : segment.slots) std::ranges::for_each(slot.shape, bucket);
+    for (const ir::Program& program : segment.programs) {
+      for (const ir::Node& node : program.nodes) {
+        std::ranges::for_each(node.shape, bucket);
+        std::ranges::for_each(node.parameters, bucket);
+      }
+    }
+    const auto resolve = [&](const ir::Size& size) { return symbols.resolve(size); };
+    for (SlotInfo& slot : segment.slots) std::ranges::transform(slot.shape, slot.shape.begin(), resolve);
+    for (Step& step : segment.steps) {
+      if (auto* repeat = std::get_if<Repeat>(&step)) repeat->iterations = resolve(repeat->iterations);
+    }
+    for (ir::Program& program : segment.programs) {
+      program = ir::with_sizes(program, resolve);
+      // A guard may have fixed a symbol, so that more is folded.
+      FoldBudget{program, model_}.count_folded();
+    }
+  }
+  segment.assumptions = host_.take_assumptions();
+  return segment;
 }
 
 Tensor Segmenter::cut(int origin) {
@@ -167,23 +189,24 @@ Tensor Segmenter::cut(int origin) {
   first_slot_ += open_.slots.size();
   ++index_;
   launches_ = 0;
-  std::optional<Tensor> answer = follow_(std::exchange(open_, {}));
+  std::optional<Tensor> answer = follow_(close());
   if (!answer || !goes_on) throw Stop{};
   return *answer;
 }
 
 void Segmenter::finish(const std::vector<Write>& outputs) {
   const std::vector<Value> inputs = builder_.program().inputs;
-  const bool is_whole = index_ == 0 && open_.steps.empty() && host_.known().empty() &&
+  const bool is_whole = index_ == 0 && open_.steps.empty() && host_.knows_only_constants() &&
                         std::ranges::all_of(inputs, [&](Value input) { return stored_.contains(input); });
   if (is_whole) {
     add_step(std::move(builder_).finish(values_of(outputs)), inputs, outputs);
   } else {
     ir::Extract part = ir::extract(
-        builder_.program(), values_of(outputs), [&](Value value) { return stored_.contains(value); }, host_.known());
+        builder_.program(), values_of(outputs), [&](Value value) { return stored_.contains(value); },
+        host_.substitutions());
     add_step(std::move(part.program), part.inputs, outputs);
   }
-  follow_(std::exchange(open_, {}));
+  follow_(close());
 }
 
 Segmenter::Mark Segmenter::mark() const {

@@ -29,7 +29,7 @@ class Segmenter {
     std::int64_t launches;
   };
 
-  Segmenter(ir::Builder& builder, const onnx::Model& model, const HostValues& host, const Follow& follow)
+  Segmenter(ir::Builder& builder, const onnx::Model& model, HostValues& host, const Follow& follow)
       : builder_{builder}, model_{model}, host_{host}, follow_{follow} {}
 
   /// The segment being made.
@@ -43,7 +43,7 @@ class Segmenter {
   Slot slot_like(ir::Value value, SlotInfo::Role role = SlotInfo::Role::device);
   Accumulator add_accumulator();
   /// Creates a value that stands for the slot's content from this point on.
-  ir::Value read(Slot slot, ElementType type, Shape shape);
+  ir::Value read(Slot slot, ElementType type, ir::Sizes shape);
   /// The state for one random draw, as uint64[2]: a counter that is unique to this call and run, and a random seed.
   ir::Value draw();
 
@@ -64,14 +64,14 @@ class Segmenter {
  private:
   Slot note_stored(ir::Value value, Slot slot);
   bool is_at_hand(ir::Value value) const;
-  bool needs_run(ir::Value value);
+  Segment close();
   bool is_cheap(ir::Value value);
   std::vector<ir::Value> shared_with(const std::vector<ir::Value>& cone, const std::vector<ir::Value>& live);
   void add_step(ir::Program program, const std::vector<ir::Value>& inputs, const std::vector<Write>& writes);
 
   ir::Builder& builder_;
   const onnx::Model& model_;
-  const HostValues& host_;
+  HostValues& host_;
   const Follow& follow_;
   Segment open_;
   std::size_t index_ = 0;
@@ -80,7 +80,6 @@ class Segmenter {
   std::int64_t launches_ = 0;
   std::map<ir::Value, Slot> stored_;
   std::vector<ir::Value> stored_in_order_;
-  std::vector<bool> needs_run_;  ///< By value id: whether the value depends on a slot.
   std::optional<ir::Value> random_;
   std::set<ir::Value> draws_;
 };

@@ -22,12 +22,18 @@ Expr by_group(Expr a, Expr b) {
 
 Expr scaled_scores(const Call& call, Expr queries, Expr keys) {
   const double given = call.number("scale", 0);
-  return by_group(queries, keys.move_axis(2, 3)).wide() * (given != 0 ? given : 1 / std::sqrt(queries.extent(3)));
+  const double scale = given != 0 ? given : 1 / std::sqrt(queries.extent(3).pin());
+  return by_group(queries, keys.move_axis(2, 3)).wide() * scale;
 }
 
 Expr soft_capped(const Call& call, Expr scores) {
   const double cap = call.number("softcap", 0);
   return cap > 0 ? tanh(scores / cap) * cap : scores;
+}
+
+Dim missing_keys(Expr mask, Expr logits) {
+  // The mask's length is often a symbol of its own. The guard gives it the keys' formula, and spares kernels a pad.
+  return mask.extent(-1) == logits.extent(3) ? 0 : logits.extent(3) - mask.extent(-1);
 }
 
 Expr hide_unless(Expr visible, Expr logits) { return select(visible.broadcast(logits.shape()), logits, -kInfinity); }
@@ -37,9 +43,9 @@ Expr mask_unless(Expr visible, Expr logits) {
 }
 
 Expr rotate(const Call& call, Expr x, Expr cosines, Expr sines, bool interleaved) {
-  const std::int64_t count = cosines.extent(3);
+  const Dim count = cosines.extent(3);
   const std::int64_t pair_axis = interleaved ? 4 : 3;
-  const Expr pairs = x.slice(3, 0, 2 * count).wide().split(3, interleaved ? Shape{count, 2} : Shape{2, count});
+  const Expr pairs = x.slice(3, 0, 2 * count).wide().split(3, interleaved ? Dims{count, 2} : Dims{2, count});
   const auto spread = [&](Expr angles) { return angles.wide().unsqueeze(pair_axis).broadcast(pairs.shape()); };
   const Expr signs = call.table({-1, 1}, pairs.type()).unsqueeze(-1, 4 - pair_axis);
   const Expr y =
@@ -47,23 +53,23 @@ Expr rotate(const Call& call, Expr x, Expr cosines, Expr sines, bool interleaved
   return concat({y, x.slice(3, 2 * count, x.extent(3) - 2 * count)}, 3);
 }
 
-Expr rotate_input(const Call& call, std::int64_t heads, Expr cosines, Expr sines) {
+Expr rotate_input(const Call& call, const Dim& heads, Expr cosines, Expr sines) {
   const bool joined = call[0].rank() == 3;
   const Expr x = joined ? call[0].split(2, {heads, call[0].extent(2) / heads}) : call.ranked(0, 4);
-  const std::int64_t turned = call.flag("rotary_embedding_dim") ? call.count("rotary_embedding_dim") : x.extent(3);
+  const Dim turned = call.flag("rotary_embedding_dim") ? call.count("rotary_embedding_dim") : x.extent(3);
   if (turned % 2 != 0) invalid("the {} elements to rotate are not pairs", turned);
   const auto spread = [&](Expr angles) { return angles.slice(2, 0, turned / 2).unsqueeze(joined ? 2 : 1); };
   return rotate(call, x, spread(cosines), spread(sines), call.flag("interleaved")).reshape(call[0].shape());
 }
 
 Expr take_positions(Expr x, Expr wanted) {
-  const std::int64_t length = x.extent(2);
-  if (length == 1) return x.broadcast({x.extent(0), x.extent(1), wanted.extent(2), x.extent(3)});
+  const Dim length = x.extent(2);
+  if (is_same(length, 1)) return x.broadcast({x.extent(0), x.extent(1), wanted.extent(2), x.extent(3)});
   const Expr heads = x.positions(0) * x.extent(1) + x.positions(1);
   return x.merge(0, 3).gather(0, (heads * length + clamp(wanted, 0, length - 1)).at(3, 0));
 }
 
-Expr checked_count(Expr count, std::int64_t most) {
+Expr checked_count(Expr count, const Dim& most) {
   const Expr wide = count.cast(ElementType::int64);
   return checked_indices(select(wide < 0, most + 1, wide), most + 1);
 }

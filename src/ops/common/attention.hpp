@@ -18,6 +18,8 @@ Expr by_group(Expr a, Expr b);
 Expr scaled_scores(const Call& call, Expr queries, Expr keys);
 /// cap * tanh(scores / cap), if the attribute 'softcap' gives a cap.
 Expr soft_capped(const Call& call, Expr scores);
+/// How many keys of `logits` the last axis of a mask or bias lacks. It is negative if the mask is too long.
+Dim missing_keys(Expr mask, Expr logits);
 /// Masks by adding minus infinity, as ONNX specifies, so a NaN in a masked score still propagates.
 Expr mask_unless(Expr visible, Expr logits);
 /// Masks by replacing with minus infinity. Use this for unused rows of a key cache, which may hold anything, even NaN.
@@ -28,11 +30,11 @@ Expr hide_unless(Expr visible, Expr logits);
 Expr rotate(const Call& call, Expr x, Expr cosines, Expr sines, bool interleaved);
 /// Applies rotate() to the node's input 0, as RotaryEmbedding's attributes say. The angles are [batch, positions,
 /// pairs].
-Expr rotate_input(const Call& call, std::int64_t heads, Expr cosines, Expr sines);
+Expr rotate_input(const Call& call, const Dim& heads, Expr cosines, Expr sines);
 
 /// Gathers, for each batch of `x`, the positions in `wanted` [batch, 1, count, 1]. Positions out of range are clamped.
 Expr take_positions(Expr x, Expr wanted);
 /// Converts `count` to int64. A value outside [0, most] fails the run.
-Expr checked_count(Expr count, std::int64_t most);
+Expr checked_count(Expr count, const Dim& most);
 
 }  // namespace reprise::ops

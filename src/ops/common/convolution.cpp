@@ -8,11 +8,11 @@ std::optional<Expr> bias_of(const Call& call) { return call.has(2) ? std::option
 
 Expr correlate(Expr x, Expr weights, const Window& window) {
   if (x.type() != weights.type()) invalid("cannot convolve {} with {}", name_of(x.type()), name_of(weights.type()));
-  const std::int64_t groups = weights.extent(0);
-  const std::int64_t depth = weights.extent(-1);
+  const Dim groups = weights.extent(0);
+  const Dim depth = weights.extent(-1);
   const std::int64_t taps = element_count(window.kernel);
-  const Shape places = join({x.extent(0)}, window.output);
-  const Shape result = join(places, {groups * weights.extent(1)});
+  const Dims places = join({x.extent(0)}, window.output);
+  const Dims result = join(places, {groups * weights.extent(1)});
   const Expr patches = window.patches(x, 0);
   const std::int64_t first_tap = std::ssize(places);
   weights = weights.merge(2, weights.rank());
@@ -36,7 +36,7 @@ Window convolution_window(const Call& call, Expr x, Expr weights, bool channels_
     invalid("weights of shape {} do not fit an input of shape {} in {} groups", to_string(weights.shape()),
             to_string(x.shape()), call.count("group", 1));
   }
-  const Shape kernel = weights.extents(2);
+  const Shape kernel = pin(weights.extents(2));
   if (const Shape stated = call.integers("kernel_shape", Shape{}); !stated.empty() && stated != kernel) {
     invalid("'kernel_shape' is {}, but the weights have shape {}", to_string(stated), to_string(weights.shape()));
   }

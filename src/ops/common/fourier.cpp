@@ -44,21 +44,22 @@ Expr cut(Expr spectra, const Wanted& wanted) { return spectra.slice(1, 0, wanted
 Expr fast(const Call& call, Expr x, const Wanted& wanted);
 
 Expr in_one_kernel(const Call& call, Expr x, const Wanted& wanted) {
-  const Expr table = roots(call, x.type(), x.extent(1), x.extent(1), [](std::int64_t k) { return -k; });
-  return {x.builder(), x.builder().library_op(ir::kFourier, x.type(), {x.extent(0), wanted.bins, wanted.parts},
+  const std::int64_t length = x.extent(1).pin();
+  const Expr table = roots(call, x.type(), length, length, [](std::int64_t k) { return -k; });
+  return {x.builder(), x.builder().library_op(ir::kFourier, x.type(), {x.extent(0).size(), wanted.bins, wanted.parts},
                                               {x.value(), table.value()}, {wanted.inverse ? 1 : 0})};
 }
 
 /// The four-step FFT, for signals too long for one kernel: view each as a matrix, transform its columns, multiply by
 /// twiddle factors, and transform its rows.
 Expr in_two_stages(const Call& call, Expr x, const Wanted& wanted) {
-  const std::int64_t length = x.extent(1);
+  const std::int64_t length = x.extent(1).pin();
   auto rows = static_cast<std::int64_t>(std::sqrt(length));
   while (length % rows != 0) --rows;
   const std::int64_t columns = length / rows;
   const auto along_first = [&](Expr matrices) {
     const Expr signals = matrices.move_axis(1, 2);
-    return fast(call, signals.merge(0, 2), {signals.extent(2), 2, wanted.inverse}).reshape(signals.shape());
+    return fast(call, signals.merge(0, 2), {signals.extent(2).pin(), 2, wanted.inverse}).reshape(signals.shape());
   };
   const Expr twiddles = roots(call, x.type(), length, length,
                               [&](std::int64_t k) { return (wanted.inverse ? 1 : -1) * (k / rows) * (k % rows); });
@@ -68,7 +69,7 @@ Expr in_two_stages(const Call& call, Expr x, const Wanted& wanted) {
 
 /// Bluestein's method, for a length with a large prime factor: a convolution with a chirp, by longer transforms.
 Expr by_convolution(const Call& call, Expr x, const Wanted& wanted) {
-  const std::int64_t length = x.extent(1);
+  const std::int64_t length = x.extent(1).pin();
   const std::int64_t needed = length + wanted.bins - 1;
   auto padded = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(needed));
   if (padded / 4 * 3 >= needed) padded = padded / 4 * 3;
@@ -88,14 +89,15 @@ Expr by_convolution(const Call& call, Expr x, const Wanted& wanted) {
 }
 
 Expr fast(const Call& call, Expr x, const Wanted& wanted) {
-  if (ir::fourier_radices(x.extent(1)).empty()) return by_convolution(call, x, wanted);
-  return x.extent(1) <= ir::longest_fourier(x.type()) ? in_one_kernel(call, x, wanted) : in_two_stages(call, x, wanted);
+  const std::int64_t length = x.extent(1).pin();
+  if (ir::fourier_radices(length).empty()) return by_convolution(call, x, wanted);
+  return length <= ir::longest_fourier(x.type()) ? in_one_kernel(call, x, wanted) : in_two_stages(call, x, wanted);
 }
 
 /// The DFT as a matmul with a constant matrix. `x` is [B, samples, 1 or 2], and need not be padded or complex.
 /// `weights` scales each sample.
 Expr by_matmul(const Call& call, Expr x, std::int64_t length, const Wanted& wanted, Expr weights) {
-  const std::int64_t samples = x.extent(1);
+  const std::int64_t samples = x.extent(1).pin();
   const Expr powers = roots(call, x.type(), wanted.bins * samples, length, [&](std::int64_t k) {
                         return (wanted.inverse ? 1 : -1) * (k / samples) * (k % samples);
                       }).split(0, {wanted.bins, samples});
@@ -112,10 +114,13 @@ Expr fourier_transform(const Call& call, Expr x, std::int64_t length, bool inver
   if (length < 1) invalid("the length of the transform is {}", length);
   require_within(length, kMaxTable, "elements in a transform");
   const bool to_real = inverse && one_sided;
-  const std::int64_t samples = std::min(x.extent(-2), to_real ? length / 2 + 1 : length);
+  const std::int64_t used = to_real ? length / 2 + 1 : length;
+  // A signal of open length is padded with zeros, so that one transform serves the whole bucket.
+  const std::int64_t samples = min(x.extent(-2), used).most();
   const Wanted wanted{one_sided && !inverse ? length / 2 + 1 : length, to_real ? 1 : 2, inverse};
-  const Shape shape = join(x.extents(0, x.rank() - 2), {wanted.bins, wanted.parts});
-  x = x.slice(-2, 0, samples).merge(0, x.rank() - 2).wide();
+  const Dims shape = join(x.extents(0, x.rank() - 2), {wanted.bins, wanted.parts});
+  x = x.slice(-2, 0, min(x.extent(-2), samples));
+  x = x.pad_axis(-2, 0, samples - x.extent(-2), 0).merge(0, x.rank() - 2).wide();
   if (x.size() == 0) return call.full(x.type(), shape, 0);
 
   Expr weights = x.scalar(inverse ? 1 / static_cast<double>(length) : 1);

@@ -4,24 +4,24 @@
 
 namespace reprise::ops {
 
-Expr checked_indices(Expr indices, std::int64_t extent) {
-  return Expr{indices.builder(), indices.builder().iota(extent)}.gather(0, indices);
+Expr checked_indices(Expr indices, const Dim& extent) {
+  return Expr{indices.builder(), indices.builder().iota(extent.size())}.gather(0, indices);
 }
 
 Expr element_positions(Expr data, Expr indices, std::int64_t axis) {
   axis = data.axis(axis);
-  const Shape strides = dense_strides(data.shape());
+  const Dims strides = dense_strides(data.shape());
   Expr others = indices.cast(ElementType::int64).scalar(0);
   for (const std::int64_t each : data.axes_from(0)) {
     if (indices.rank() != data.rank() || (each != axis && indices.extent(each) > data.extent(each))) {
       invalid("indices of shape {} do not fit data of shape {}", to_string(indices.shape()), to_string(data.shape()));
     }
-    if (each != axis && indices.extent(each) > 1) others = others + indices.positions(each) * strides[each];
+    if (each != axis && !is_same(indices.extent(each), 1)) others = others + indices.positions(each) * strides[each];
   }
   return checked_indices(indices, data.extent(axis)) * strides[axis] + others;
 }
 
-Expr tuple_positions(Expr indices, const Shape& extents) {
+Expr tuple_positions(Expr indices, const Dims& extents) {
   if (extents.empty()) invalid("the index tuples are empty");
   Expr result = checked_indices(indices.at(-1, 0), extents[0]);
   for (std::int64_t i = 1; i < std::ssize(extents); ++i) {
@@ -35,16 +35,20 @@ Expr gather_elements(Expr data, Expr indices, std::int64_t axis) {
 }
 
 Expr pick(const Call& call, Expr x, std::int64_t axis, const Ints& positions) {
-  const std::int64_t extent = x.extent(axis);
-  Ints wrapped;
-  for (const std::int64_t position : positions) {
-    if (position < -extent || position >= extent) {
+  const std::int64_t count = std::ssize(positions);
+  if (count == 0) return x.slice(axis, 0, 0);
+  const Dim extent = x.extent(axis);
+  const auto [lowest, highest] = std::ranges::minmax(positions);
+  for (const std::int64_t position : {highest, lowest}) {
+    if (position < -kMaxElements || position > kMaxElements || position < -extent || position >= extent) {
       fail(ErrorCode::invalid_argument, "index {} is out of range for an axis of {} elements", position, extent);
     }
-    wrapped.push_back(position < 0 ? position + extent : position);
   }
-  const std::int64_t count = std::ssize(wrapped);
-  if (count == 0) return x.slice(axis, 0, 0);
+  // The distance between positions that count from different ends is known only if the extent is.
+  if (!extent.is_fixed() && lowest < 0 && highest >= 0) return x.gather(axis, call.table(positions));
+  const std::int64_t wrap = extent.is_fixed() ? extent.pin() : 0;
+  Ints wrapped;
+  for (const std::int64_t position : positions) wrapped.push_back(position < 0 ? position + wrap : position);
   // A view also works if every position is repeated the same number of times, as in nearest-neighbour upsampling.
   const std::int64_t repeats =
       std::ranges::find_if(wrapped, [&](auto each) { return each != wrapped[0]; }) - wrapped.begin();
@@ -53,9 +57,18 @@ Expr pick(const Call& call, Expr x, std::int64_t axis, const Ints& positions) {
     const bool on_grid = count % repeats == 0 && wrapped[i] == wrapped[0] + i / repeats * step;
     if (!on_grid) return x.gather(axis, call.table(wrapped));
   }
+  const Dim first = wrapped[0] < 0 ? extent + wrapped[0] : wrapped[0];
+  return repeat_each(x.slice(axis, first, count / repeats, step), axis, repeats);
+}
+
+Expr tabulated(const Call& call, Expr table) {
+  return table.is_constant() && table.size() <= kMaxTable ? call.constant(call.known(table)) : table;
+}
+
+Expr repeat_each(Expr x, std::int64_t axis, std::int64_t repeats) {
   axis = x.axis(axis);
-  const Expr distinct = x.slice(axis, wrapped[0], count / repeats, step).unsqueeze(axis + 1);
-  Shape repeated = distinct.shape();
+  const Expr distinct = x.unsqueeze(axis + 1);
+  Dims repeated = distinct.shape();
   repeated[axis + 1] = repeats;
   return distinct.broadcast(repeated).merge(axis, axis + 2);
 }

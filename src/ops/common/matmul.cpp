@@ -10,11 +10,11 @@ Expr matmul(Expr a, Expr b) {
   }
   if (b.rank() == 1) return matmul(a, b.unsqueeze(1)).split(-1, {});
   if (a.rank() == 1) return matmul(a.unsqueeze(0), b).split(-2, {});
-  // A shortcut for the common case. Lowering speed matters, since a model is lowered again for each new shape.
+  // A shortcut for the common case. It makes fewer views, and so lowers faster.
   if (b.rank() == 2) {
-    const std::int64_t k = b.extent(0);
-    const std::int64_t n = b.extent(1);
-    Shape result = a.shape();
+    const Dim k = b.extent(0);
+    const Dim n = b.extent(1);
+    Dims result = a.shape();
     result.back() = 1;
     const Expr rows = a.reshape({1, element_count(result), k});
     result.back() = n;
@@ -23,14 +23,14 @@ Expr matmul(Expr a, Expr b) {
   a = a.unsqueeze(0, b.rank() - a.rank());
   b = b.unsqueeze(0, a.rank() - b.rank()).move_axis(-1, -2);
   const std::int64_t rank = a.rank();
-  const Shape batch = ir::broadcast_shapes(a.extents(0, rank - 2), b.extents(0, rank - 2));
+  const Dims batch = ir::broadcast_shapes(a.extents(0, rank - 2), b.extents(0, rank - 2));
   // One matrix times a batch of matrices: transpose the problem, so that the batch folds into the rows and nothing is
   // broadcast.
-  if (element_count(a.extents(0, rank - 2)) == 1 && element_count(batch) > 1) {
+  if (is_same(element_count(a.extents(0, rank - 2)), 1) && !is_same(element_count(batch), 1)) {
     return matmul(b, a.move_axis(-1, -2)).move_axis(-1, -2);
   }
   std::int64_t shared = rank - 2;
-  while (shared > 0 && b.extent(shared - 1) == 1) --shared;
+  while (shared > 0 && is_same(b.extent(shared - 1), 1)) --shared;
   const Expr left = a.broadcast(join(batch, a.extents(rank - 2)));
   const Expr right = b.broadcast(join(left.extents(0, shared), b.extents(shared)));
   const auto as_rows = [&](Expr x) { return x.merge(shared, rank - 1).merge(0, shared); };

@@ -8,17 +8,21 @@
 namespace reprise::ops {
 namespace {
 
-Expr shaped(Expr x, const Shape& shape, std::string_view what) {
+Expr shaped(Expr x, const Dims& shape, std::string_view what) {
   if (x.size() != element_count(shape)) {
     invalid("the {} have shape {}, but must fill {}", what, to_string(x.shape()), to_string(shape));
   }
   return x.reshape(shape);
 }
 
-Expr kept_words(Expr bytes, ElementType type) {
-  Shape shape = bytes.shape();
-  shape.back() /= static_cast<std::int64_t>(bytes_of(type));
-  return kept({bytes.builder(), bytes.builder().library_op(ir::kWords, type, shape, {bytes.value()})});
+/// The rows of `bytes` as the device stores them. The GEMV and the GEMM both read this, and so share one constant.
+Expr stored_rows(Expr bytes, std::int64_t bits) {
+  if (bits == 8 || !bytes.is_constant() || bytes.size() == 0 || bytes.extent(-1) % 4 != 0) return kept(bytes);
+  // With 32-bit words, one load serves all the elements that a GEMM's thread unpacks.
+  Dims shape = bytes.shape();
+  shape.back() /= 4;
+  ir::Builder& builder = bytes.builder();
+  return kept({builder, builder.library_op(ir::kWords, ElementType::uint32, sizes_of(shape), {bytes.value()})});
 }
 
 /// Unpacks each row of the unsigned integers `units` into fields of `bits` bits, as int32.
@@ -72,7 +76,7 @@ Expr dequantized(const BlockRows& matrix) {
 }
 
 bool suits_packed_matmul(Expr x, const BlockRows& matrix) {
-  return x.size() > 0 && x.extent(1) <= ir::kMaxPackedRows && x.wide().type() == ElementType::float32 &&
+  return x.size() > 0 && x.extent(1).most() <= ir::kMaxPackedRows && x.wide().type() == ElementType::float32 &&
          matrix.bytes.size() > 0 && matrix.bytes.is_constant() && matrix.bytes.onnx_type() == ElementType::uint8 &&
          matrix.block * matrix.bits % 64 == 0 && !matrix.groups &&
          !(matrix.zero_points && is_float(matrix.zero_points->type()));
@@ -80,28 +84,31 @@ bool suits_packed_matmul(Expr x, const BlockRows& matrix) {
 
 Expr packed_matmul(Expr x, const BlockRows& matrix, Expr chosen) {
   const Parts parts{matrix};
-  const Expr words = kept_words(parts.bytes(), ElementType::uint64);
-  const auto spread = [&](Expr each) { return by_block(each, words, -1, matrix.block * matrix.bits / 64); };
+  const Expr codes = stored_rows(parts.bytes(), matrix.bits);
+  // The kernel takes a scale and a zero point for each 64-bit word.
+  const auto spread = [&](Expr each) {
+    return each.unsqueeze(3).broadcast(join(each.shape(), {matrix.block * matrix.bits / 64})).merge(2, 4);
+  };
   const Expr scales = spread(parts.scales());
-  const Expr middle =
-      matrix.zero_points ? spread(parts.zero_points()) : scales.scalar(1 << (matrix.bits - 1)).broadcast(words.shape());
+  const Expr middle = matrix.zero_points ? spread(parts.zero_points())
+                                         : scales.scalar(1 << (matrix.bits - 1)).broadcast(scales.shape());
   const Expr bias = matrix.bias ? kept(shaped(*matrix.bias, matrix.rows, "biases")).cast(ElementType::float32)
                                 : scales.scalar(0).broadcast(matrix.rows);
   return {x.builder(),
           x.builder().library_op(
-              ir::kPackedMatmul, x.type(), {x.extent(0), x.extent(1), words.extent(1)},
-              {x.value(), words.value(), scales.value(), middle.value(), bias.value(), chosen.value()}, {matrix.bits})};
+              ir::kPackedMatmul, x.type(), sizes_of(Dims{x.extent(0), x.extent(1), codes.extent(1)}),
+              {x.value(), codes.value(), scales.value(), middle.value(), bias.value(), chosen.value()}, {matrix.bits})};
 }
 
 }  // namespace
 
-Expr kept(Expr x) { return x.size() > 1 ? Expr{x.builder(), x.builder().keep(x.value())} : x; }
+Expr kept(Expr x) { return x.is_constant() && x.size() > 1 ? Expr{x.builder(), x.builder().keep(x.value())} : x; }
 
 Expr kept_integers(Expr x, bool turned) {
   const Expr ordered = turned ? x.transpose({1, 0}) : x;
   if (!x.is_constant() || !is_nibble(x.onnx_type()) || x.size() <= 1) return kept(ordered).cast(ElementType::int32);
-  const std::int64_t length = ordered.extent(-1);
-  const std::int64_t rows = x.size() / length;
+  const std::int64_t length = ordered.extent(-1).pin();
+  const std::int64_t rows = x.size().pin() / length;
   // Signed values are stored with 8 added, so that kernels need no sign extension.
   const std::int64_t raised = x.onnx_type() == ElementType::int4 ? 8 : 0;
   ir::Builder& builder = x.builder();
@@ -115,10 +122,8 @@ Expr kept_integers(Expr x, bool turned) {
 Expr unpack_bits(Expr bytes, std::int64_t bits) {
   if (bytes.onnx_type() != ElementType::uint8)
     invalid("packed numbers must be uint8, not {}", name_of(bytes.onnx_type()));
-  if (bits == 8) return kept(bytes).cast(ElementType::int32);
-  // Read 32-bit words if possible, so that one load serves all the elements that a thread computes.
-  const bool in_words = bytes.is_constant() && bytes.size() > 0 && bytes.extent(-1) % 4 == 0;
-  return fields_of(in_words ? kept_words(bytes, ElementType::uint32) : kept(bytes), bits);
+  const Expr units = stored_rows(bytes, bits);
+  return bits == 8 ? units.cast(ElementType::int32) : fields_of(units, bits);
 }
 
 std::int64_t bit_width(const Call& call, std::string_view name, std::int64_t fallback) {
@@ -129,13 +134,13 @@ std::int64_t bit_width(const Call& call, std::string_view name, std::int64_t fal
 
 Expr by_block(Expr parameter, Expr x, std::int64_t axis, std::int64_t block) {
   axis = x.axis(axis);
-  Shape blocks = x.shape();
+  Dims blocks = x.shape();
   blocks[axis] = ceil_div(blocks[axis], block);
   if (parameter.shape() != blocks) {
     invalid("shape {} does not hold the blocks of {} in shape {}", to_string(parameter.shape()), block,
             to_string(x.shape()));
   }
-  blocks.insert(blocks.begin() + axis + 1, std::min(block, x.extent(axis)));
+  blocks.insert(blocks.begin() + axis + 1, std::min(block, x.extent(axis).most()));
   return parameter.unsqueeze(axis + 1).broadcast(blocks).merge(axis, axis + 2).slice(axis, 0, x.extent(axis));
 }
 

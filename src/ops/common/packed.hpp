@@ -24,7 +24,7 @@ Expr by_block(Expr parameter, Expr x, std::int64_t axis, std::int64_t block);
 /// A stack of matrices whose rows are quantized in blocks of `block` elements. The tensors may have any shape with the
 /// right number of elements.
 struct BlockRows {
-  Shape rows;  ///< [matrices, rows].
+  Dims rows;  ///< [matrices, rows].
   std::int64_t length;
   std::int64_t bits;
   std::int64_t block;

@@ -12,10 +12,17 @@ Taps cubic_taps(Expr at) {
   return {{low - 1, far(t + 1)}, {low, near(t)}, {low + 1, near(1 - t)}, {low + 2, far(2 - t)}};
 }
 
-Expr reflect(Expr at, double lowest, double highest) {
-  const double span = highest - lowest;
+/// Half of `number`, as a scalar of the type of `like`.
+Expr half_of(const Dim& number, Expr like) {
+  return number.is_fixed() ? like.scalar(static_cast<double>(number.pin()) / 2) : like.scalar(number) * 0.5;
+}
+
+/// Mirrors `at` into the pixels from 0 to `last`, widened at each end by half of `margins`, which is 0 or 1.
+Expr reflect(Expr at, const Dim& last, int margins) {
+  const double lowest = -0.5 * margins;
+  const Dim span = last + margins;
   if (span == 0) return at * 0 + lowest;
-  return highest - abs(abs(at - lowest) % (2 * span) - span);
+  return half_of(2 * last + margins, at) - abs(abs(at - lowest) % (2 * span) - span);
 }
 
 }  // namespace
@@ -35,7 +42,7 @@ Expr sample(Expr images, Expr image, const std::vector<Taps>& taps) {
   const Expr one = taps.at(0)[0].weight.scalar(1);
   std::vector<Corner> corners{{image, one, one > 0}};
   for (std::int64_t axis = 0; axis < std::ssize(taps); ++axis) {
-    const std::int64_t extent = images.extent(axis + 1);
+    const Dim extent = images.extent(axis + 1);
     std::vector<Corner> next;
     require_within(corners.size() * taps[axis].size(), 256, "pixels in one sample");
     for (const Corner& corner : corners) {
@@ -63,14 +70,14 @@ Expr grid_sample(const Call& call) {
   }
   const std::string_view mode = call.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
   const std::string_view padding = call.choice("padding_mode", {"zeros", "border", "reflection"});
-  const double margin = call.flag("align_corners") ? 0 : 0.5;
+  const int margins = call.flag("align_corners") ? 0 : 1;
   std::vector<Taps> taps;
   for (std::int64_t axis = 0; axis < rank; ++axis) {
-    const auto last = static_cast<double>(x.extent(axis + 2) - 1);
+    const Dim last = x.extent(axis + 2) - 1;
     const auto confine = [&](Expr at) {
-      return padding == "zeros" ? at : clamp(padding == "border" ? at : reflect(at, -margin, last + margin), 0, last);
+      return padding == "zeros" ? at : clamp(padding == "border" ? at : reflect(at, last, margins), 0, last);
     };
-    const Expr at = (grid.at(-1, rank - 1 - axis) + 1) * (last / 2 + margin) - margin;
+    const Expr at = (grid.at(-1, rank - 1 - axis) + 1) * half_of(last + margins, grid) - 0.5 * margins;
     if (mode.ends_with("cubic")) {
       for (Tap& tap : taps.emplace_back(cubic_taps(at))) tap.position = confine(tap.position);
     } else {

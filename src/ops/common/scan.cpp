@@ -19,25 +19,26 @@ Expr delayed(Expr x, const Term& first) { return x.pad_axis(1, 1, -1, first); }
 
 }  // namespace
 
-ElementType counter_type(std::int64_t count) {
-  return std::in_range<std::int32_t>(count) ? ElementType::int32 : ElementType::int64;
+ElementType counter_type(const Dim& count) {
+  return std::in_range<std::int32_t>(count.most()) ? ElementType::int32 : ElementType::int64;
 }
 
 Expr scan(Function function, Expr x, std::optional<Expr> segments) {
   if (x.size() == 0) return x;
   ir::Builder& builder = x.builder();
   const Expr identity{builder, builder.constant(ir::identity_of(function, x.type()))};
-  const std::int64_t outer = x.extent(0);
-  const std::int64_t length = x.extent(1);
-  const std::int64_t inner = x.extent(2);
-  const std::int64_t block = block_for(outer * inner, length, inner);
-  if (block == length) {
+  const Dim outer = x.extent(0);
+  const Dim length = x.extent(1);
+  const Dim inner = x.extent(2);
+  const std::int64_t longest = length.most();
+  const std::int64_t block = block_for((outer * inner).most(), longest, inner.most());
+  if (block == longest) {
     std::vector operands{x.value(), identity.value()};
     if (segments) operands.push_back((~equal(*segments, delayed(*segments, 0))).value());
-    return {builder,
-            builder.library_op(ir::kScan, x.type(), x.shape(), operands, {static_cast<std::int64_t>(function)})};
+    return {builder, builder.library_op(ir::kScan, x.type(), sizes_of(x.shape()), operands,
+                                        {static_cast<std::int64_t>(function)})};
   }
-  const std::int64_t blocks = ceil_div(length, block);
+  const Dim blocks = ceil_div(length, block);
   const auto cut = [&](Expr whole, const Term& fill) {
     return whole.pad_axis(1, 0, blocks * block - length, fill).split(1, {blocks, block});
   };
@@ -57,7 +58,7 @@ Expr scan(Function function, Expr x, std::optional<Expr> segments) {
 
 Expr count_below(Expr ascending, Expr queries) {
   ir::Builder& builder = ascending.builder();
-  return {builder, builder.library_op(ir::kSearch, counter_type(ascending.extent(1)), queries.shape(),
+  return {builder, builder.library_op(ir::kSearch, counter_type(ascending.extent(1)), sizes_of(queries.shape()),
                                       {ascending.value(), queries.cast(ascending.type()).value()})};
 }
 
@@ -68,7 +69,7 @@ Expr running_count(Expr flags) {
 Expr true_positions(const Call& call, Expr flags) {
   if (flags.size() == 0) return call.iota(0);
   const Expr counts = running_count(flags);
-  const std::int64_t count = call.known_integer(counts.at(0, flags.size() - 1));
+  const Dim count = call.known_dim(counts.at(0, flags.size() - 1));
   return count_below(counts.unsqueeze(0), call.iota(count).unsqueeze(0) + 1).cast(ElementType::int64).merge(0, 2);
 }
 

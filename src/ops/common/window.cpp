@@ -1,7 +1,5 @@
 #include "ops/common/window.hpp"
 
-#include <algorithm>
-
 namespace reprise::ops {
 namespace {
 
@@ -38,43 +36,48 @@ Window::Window(const Call& call, Shape kernel_shape) : Window{std::move(kernel_s
   after.assign(pads.begin() + rank(), pads.end());
 }
 
-void Window::fit(const Call& call, const Shape& input) {
+void Window::fit(const Call& call, const Dims& input) {
   if (input.size() != kernel.size())
     invalid("the kernel {} does not fit the extents {}", to_string(kernel), to_string(input));
   const std::string_view mode = call.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"});
+  rounds_up = call.flag("ceil_mode");
   for (std::int64_t axis = 0; axis < rank(); ++axis) {
     const std::int64_t stride = strides[axis];
-    if (mode != "NOTSET") {
-      const std::int64_t same = (ceil_div(input[axis], stride) - 1) * stride + reach(axis) - input[axis];
-      const std::int64_t total = mode == "VALID" ? 0 : std::max<std::int64_t>(same, 0);
-      before[axis] = (mode == "SAME_LOWER" ? total + 1 : total) / 2;
+    if (mode.starts_with("SAME")) {
+      output.push_back(ceil_div(input[axis], stride));
+      const Dim total = reach(axis) == 1 ? 0 : max((output.back() - 1) * stride + reach(axis) - input[axis], 0);
+      before[axis] = floor_div(mode == "SAME_LOWER" ? total + 1 : total, 2);
       after[axis] = total - before[axis];
+      continue;
     }
-    const bool rounds_up = call.flag("ceil_mode");
-    const std::int64_t room = input[axis] + before[axis] + after[axis] - reach(axis) + (rounds_up ? stride - 1 : 0);
-    if (room < -stride)
+    if (mode == "VALID") before[axis] = after[axis] = 0;
+    // Windows start at the multiples of the stride below `input + before + extra`.
+    Dim extra = after[axis] - reach(axis) + (rounds_up ? stride : 1);
+    if (input[axis] + before[axis] + extra <= -stride)
       invalid("the kernel {} is larger than the padded input {}", to_string(kernel), to_string(input));
-    std::int64_t count = (room + stride) / stride;
     // Rounding up never adds a window that starts beyond the input.
-    if (rounds_up && (count - 1) * stride >= input[axis] + before[axis]) --count;
-    output.push_back(count);
+    if (rounds_up && extra > 0) extra = max(extra - stride, 0);
+    output.push_back(ceil_div(input[axis] + before[axis] + extra, stride));
   }
 }
 
+Dim Window::overhang(std::int64_t axis, const Dim& extent) const {
+  const Dim exact = (output[axis] - 1) * strides[axis] + reach(axis) - before[axis] - extent;
+  if (exact.is_fixed() || strides[axis] == 1) return max(exact, 0);
+  return rounds_up ? after[axis] + strides[axis] - 1 : after[axis];
+}
+
 Expr Window::patches(Expr x, const Term& fill) const {
-  Shape beyond;
-  for (std::int64_t axis = 0; axis < rank(); ++axis) {
-    const std::int64_t needed = (output[axis] - 1) * strides[axis] + reach(axis);
-    beyond.push_back(std::max<std::int64_t>(needed - before[axis] - x.extent(axis + 1), 0));
-  }
+  Dims beyond;
+  for (std::int64_t axis = 0; axis < rank(); ++axis) beyond.push_back(overhang(axis, x.extent(axis + 1)));
   const Expr padded = x.pad(join(join({0}, before), {0}), join(join({0}, beyond), {0}), fill);
-  const Shape dense = dense_strides(padded.shape());
-  Shape steps(2 * rank());
+  const Dims dense = dense_strides(padded.shape());
+  Dims steps(2 * rank());
   for (std::int64_t axis = 0; axis < rank(); ++axis) {
-    if (output[axis] > 1) steps[axis] = dense[axis + 1] * strides[axis];
+    if (!is_same(output[axis], 1)) steps[axis] = dense[axis + 1] * strides[axis];
     if (kernel[axis] > 1) steps[rank() + axis] = dense[axis + 1] * dilations[axis];
   }
-  return padded.view(join(join(join({x.extent(0)}, output), kernel), {x.extent(-1)}),
+  return padded.view(join(join(join({x.extent(0)}, output), dims_of(kernel)), {x.extent(-1)}),
                      join(join({dense[0]}, steps), {1}));
 }
 

@@ -12,11 +12,14 @@ struct Window {
   explicit Window(Shape kernel_shape);
 
   /// Applies the call's auto_pad and ceil_mode to an input of these extents, and sets `output`.
-  void fit(const Call& call, const Shape& input);
+  void fit(const Call& call, const Dims& input);
 
   std::int64_t rank() const { return std::ssize(kernel); }
   /// The extent of the dilated kernel.
   std::int64_t reach(std::int64_t axis) const { return (kernel[axis] - 1) * dilations[axis] + 1; }
+  /// How far the last window reaches past an input of this extent. Where that would depend on the remainder of a
+  /// symbolic extent by the stride, this is an upper bound.
+  Dim overhang(std::int64_t axis, const Dim& extent) const;
 
   /// im2col as a view: [N, spatial..., C] becomes [N, output..., kernel..., C], padded with `fill`.
   Expr patches(Expr x, const Term& fill) const;
@@ -24,9 +27,10 @@ struct Window {
   Shape kernel;
   Ints strides;
   Ints dilations;
-  Ints before;
-  Ints after;
-  Shape output;
+  Dims before;
+  Dims after;
+  Dims output;
+  bool rounds_up = false;  ///< ceil_mode.
 };
 
 /// The attribute `name`, which has `size` entries from `lowest` to 2^24, by default all `lowest`.

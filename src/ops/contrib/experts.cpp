@@ -31,7 +31,7 @@ class Dispatch {
   Dispatch(const Call& call, Expr chosen, std::int64_t experts)
       : experts_{chosen.merge(0, 2)}, pairs_{call.iota(chosen.size()).unsqueeze(1)}, shape_{chosen.shape()} {
     // Grouping pays only if experts have several tokens each. Otherwise every pair is a batch of its own.
-    if (chosen.size() >= 4 * experts) group(call, experts);
+    if (chosen.size().most() >= 4 * experts) group(call, experts);
   }
 
   /// [tokens, width] as [batches, rows, width].
@@ -54,8 +54,9 @@ class Dispatch {
   /// padded with other pairs, whose results are never read.
   void group(const Call& call, std::int64_t experts) {
     const Expr chosen = experts_;
-    const std::int64_t pairs = chosen.size();
-    const auto rows = static_cast<std::int64_t>(std::bit_floor(std::clamp<std::uint64_t>(pairs / experts, 16, 64)));
+    const Dim pairs = chosen.size();
+    const auto rows =
+        static_cast<std::int64_t>(std::bit_floor(std::clamp<std::uint64_t>(pairs.most() / experts, 16, 64)));
     const auto total = [](Expr terms) { return terms.cast(ElementType::int64).fold(Function::add); };
     const Expr expert = call.iota(experts);
     const Expr counts = total(equal(chosen, expert.unsqueeze(1)));
@@ -63,7 +64,7 @@ class Dispatch {
     const Expr first_batch = before((counts + (rows - 1)) / rows);
     // How far padding moves an expert's pairs from their places in the sorted list.
     const Expr shift = first_batch * rows - before(counts);
-    const Expr batch = call.iota((pairs + experts * (rows - 1)) / rows).unsqueeze(1);
+    const Expr batch = call.iota(floor_div(pairs + experts * (rows - 1), rows)).unsqueeze(1);
     experts_ = total(first_batch <= batch) - 1;
     const Expr order = order_of(chosen);
     const Expr sorted = batch * rows + call.iota(rows) - shift.gather(0, experts_).unsqueeze(1);
@@ -74,7 +75,7 @@ class Dispatch {
   Expr experts_;                ///< The expert of each batch.
   Expr pairs_;                  ///< The pair in each row of each batch.
   std::optional<Expr> places_;  ///< Each pair's row, if pairs are grouped.
-  Shape shape_;                 ///< [tokens, k].
+  Dims shape_;                  ///< [tokens, k].
 };
 
 Expr tokens_of(Expr x) {
@@ -89,10 +90,10 @@ Expr expert_layer(const Call& call, const Dispatch& dispatch, std::size_t layer,
   const std::size_t first = 2 + 3 * layer;
   const std::int64_t bits =
       bit_width(call, fmt::format("fc{}_expert_weight_bits", layer + 1), call.integer("expert_weight_bits", 4));
-  const Shape shape = call.ranked(first, 3).extents(0, 2);
+  const Dims shape = call.ranked(first, 3).extents(0, 2);
   if (shape[0] != call[1].extent(-1))
     invalid("input {} has {} experts, but the router has {}", first, shape[0], call[1].extent(-1));
-  const std::int64_t width = rows.extent(2);
+  const std::int64_t width = rows.extent(2).pin();
   const bool in_blocks = call[first + 1].rank() == 3 && call.flag("block_size");
   const std::int64_t block = in_blocks ? call.count("block_size") : std::max<std::int64_t>(width, 1);
   BlockRows matrix{shape, width, bits, block, call[first], call[first + 1]};
@@ -123,7 +124,7 @@ Expr expert_activation(const Call& call, const Dispatch& dispatch, Expr rows) {
   if (call.has(8)) {
     linear = expert_layer(call, dispatch, 2, rows);
   } else if (name.ends_with("glu")) {
-    const std::int64_t width = x.extent(2) / 2;
+    const Dim width = x.extent(2) / 2;
     const Expr halves =
         call.integer("swiglu_fusion", 0) == 2 ? x.split(2, {2, width}) : x.split(2, {width, 2}).move_axis(3, 2);
     x = halves.at(2, 0);
@@ -161,7 +162,7 @@ Expr microsoft_mixture(const Call& call) {
   const Expr logits = call[1].reshape({x.extent(0), call[1].extent(-1)}).wide();
   // In a tie ONNX Runtime picks the last expert, hence the flip.
   const Expr chosen = logits.extent(1) - 1 - best_experts(logits.flip(1), call.count("k", 1));
-  const Dispatch dispatch{call, chosen, logits.extent(1)};
+  const Dispatch dispatch{call, chosen, logits.extent(1).pin()};
   const Expr inner = expert_activation(call, dispatch, dispatch.rows_of(x)).cast(x.type());
   const Expr y = dispatch.mix(expert_layer(call, dispatch, 1, inner), microsoft_shares(call, logits, chosen));
   return y.cast(x.type()).reshape(call[0].shape());
@@ -172,14 +173,15 @@ Expr amd_mixture(const Call& call) {
   call.choice("activation_type", {"relu2"});
   call.choice("routing_type", {"sigmoid"});
   const std::int64_t bits = bit_width(call, "expert_weight_bits", 4);
-  const auto weights = [&](std::size_t input, Shape rows, Expr x) {
-    return BlockRows{std::move(rows), x.extent(-1), bits, call.count("block_size", 32), call[input], call[input + 1]};
+  const auto weights = [&](std::size_t input, Dims rows, Expr x) {
+    return BlockRows{std::move(rows), x.extent(-1).pin(), bits, call.count("block_size", 32),
+                     call[input],     call[input + 1]};
   };
   const auto dense = [&](std::size_t input, Expr x) {
     return multiply(x.unsqueeze(0), weights(input, {1, call[input].extent(0)}, x)).at(0, 0);
   };
   const Expr x = tokens_of(call[0]);
-  const std::int64_t experts = call.ranked(13, 2).extent(1);
+  const std::int64_t experts = call.ranked(13, 2).extent(1).pin();
   const Expr scores = sigmoid(matmul(x.wide(), call[13].wide()));
   const Expr biased = call.flag("use_correction_bias", true) ? scores + call[14].reshape({experts}).wide() : scores;
   const Expr chosen = best_experts(biased, call.count("k", 22));

@@ -70,6 +70,14 @@ Results parts_of(const Call& call) {
   return {all.slice(1, 0, heads), all.slice(1, heads, groups), all.slice(1, heads + groups, groups)};
 }
 
+/// The rows of the present cache, for `total` tokens of which `fresh` are new.
+Dim capacity_for(const Call& call, Expr total, const Dim& held, const Dim& fresh) {
+  // The host asks only for the capacity, which stays the same while a shared buffer fills.
+  const Dim capacity = call.known_dim(max(total, held));
+  // The two usual cases, a shared buffer and a cache that grows, need no symbol of their own.
+  return capacity == held ? held : capacity == held + fresh ? held + fresh : capacity;
+}
+
 /// The cache positions and masks of one prefill or decode step. Per-sequence values have the shape [batch, 1, 1, 1].
 class Step {
  public:
@@ -80,9 +88,7 @@ class Step {
         window_{call.integer("local_window_size", -1)},
         slides_{call.flag("sliding_window_cache")},
         total_{call[total_length].reshape({}).cast(ElementType::int64)},
-        // The host reads only the capacity, which stays the same while a shared buffer fills, so one plan serves every
-        // step.
-        capacity_{slides_ ? held_ : call.known_integer(max(total_, held_))},
+        capacity_{slides_ ? held_ : capacity_for(call, total_, held_, length_)},
         end_{checked_count(each(last_keys), (slides_ ? kLongest : capacity_) - 1) + 1},
         first_{end_ - min(call.has(query_lengths) ? checked_count(each(query_lengths), length_) : end_.scalar(length_),
                           end_)} {
@@ -107,7 +113,7 @@ class Step {
 
   /// The past rows of `part`, then the fresh ones, then zeros.
   Expr staged(std::size_t part, Expr fresh) const {
-    const std::int64_t rows = slides_ ? held_ + length_ : capacity_;
+    const Dim rows = slides_ ? held_ + length_ : capacity_;
     const Expr position = call_.iota(rows).unsqueeze(1) + origin(first_);
     const Expr past = call_.has(past_key) ? call_.ranked(past_key + part, 4) : fresh.slice(2, 0, 0);
     const Expr all = past.pad_axis(2, 0, rows - past.extent(2), 0);
@@ -143,7 +149,7 @@ class Step {
 
   /// `scores` as an output, which has a column for each position.
   Expr reported(Expr scores) const {
-    return select(visible(scores), scores, 0).slice(3, 0, call_.known_integer(total_)).cast(call_[0].type());
+    return select(visible(scores), scores, 0).slice(3, 0, call_.known_dim(total_)).cast(call_[0].type());
   }
 
  private:
@@ -155,7 +161,7 @@ class Step {
   /// all the rows outside the window at once.
   Expr origin(Expr count) const {
     if (!slides_) return count.scalar(0);
-    const std::int64_t dropped = held_ - window_ + 1;
+    const Dim dropped = held_ - window_ + 1;
     return (max(count - held_, 0) + (dropped - 1)) / dropped * dropped;
   }
 
@@ -171,14 +177,14 @@ class Step {
   }
 
   const Call& call_;
-  std::int64_t length_;
-  std::int64_t held_;  ///< The rows of the past cache.
+  Dim length_;
+  Dim held_;  ///< The rows of the past cache.
   std::int64_t window_;
   bool slides_;
   Expr total_;
-  std::int64_t capacity_;  ///< The rows of the present cache.
-  Expr end_;               ///< How many tokens there are after this step.
-  Expr first_;             ///< How many there were before it.
+  Dim capacity_;  ///< The rows of the present cache.
+  Expr end_;      ///< How many tokens there are after this step.
+  Expr first_;    ///< How many there were before it.
 };
 
 Results group_query_attention(const Call& call) {

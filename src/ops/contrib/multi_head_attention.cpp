@@ -15,8 +15,8 @@ struct Past {
   bool is_shared = false;
 };
 
-Past past_of(const Call& call, std::optional<Expr> keys, std::optional<std::size_t> length, std::int64_t fresh) {
-  if (!keys || !length) return {call.full(ElementType::int64, {}, keys ? keys->extent(2) : 0)};
+Past past_of(const Call& call, std::optional<Expr> keys, std::optional<std::size_t> length, const Dim& fresh) {
+  if (!keys || !length) return {call.full(ElementType::int64, {}, 0).scalar(keys ? keys->extent(2) : 0)};
   if (fresh > keys->extent(2)) invalid("{} new keys do not fit a cache of {}", fresh, keys->extent(2));
   return {checked_count(call[*length].reshape({}), keys->extent(2) - fresh), true};
 }
@@ -29,15 +29,15 @@ Expr appended(const Past& past, Expr cache, Expr fresh) {
 
 /// Broadcasts a mask or bias to the logits. It ends at the last real key, so it is padded if a shared buffer is longer.
 Expr over_all_keys(const Past& past, Expr x, Expr logits) {
-  const std::int64_t missing = logits.extent(3) - x.extent(-1);
-  return (past.is_shared && missing > 0 ? x.pad_axis(-1, 0, missing, 0) : x).broadcast(logits.shape());
+  if (past.is_shared && x.extent(-1) <= logits.extent(3)) x = x.pad_axis(-1, 0, logits.extent(3) - x.extent(-1), 0);
+  return x.broadcast(logits.shape());
 }
 
 /// Which keys are visible. The mask holds either lengths, or end and start positions, or a flag for each key.
 Expr shown_by(Expr mask, const Past& past, Expr logits) {
-  const std::int64_t batch = logits.extent(0);
+  const Dim batch = logits.extent(0);
   const Expr key = logits.positions(3);
-  const auto bound = [&](std::int64_t first) {
+  const auto bound = [&](const Dim& first) {
     return mask.slice(0, first, batch).cast(ElementType::int64).unsqueeze(-1, 3);
   };
   // The form with 3 * batch + 2 entries appends cumulative lengths, which are not needed here.
@@ -50,7 +50,7 @@ Expr shown_by(Expr mask, const Past& past, Expr logits) {
 }
 
 /// The result, and the logits. Both operators have their attention bias as input 5.
-Results attend(const Call& call, const Results& parts, std::size_t mask, const Past& past, std::int64_t fresh) {
+Results attend(const Call& call, const Results& parts, std::size_t mask, const Past& past, const Dim& fresh) {
   Expr logits = scaled_scores(call, parts[0], parts[1]);
   if (call.has(5)) logits = logits + over_all_keys(past, call[5].wide(), logits);
   if (call.has(mask)) {
@@ -69,7 +69,8 @@ Results attend(const Call& call, const Results& parts, std::size_t mask, const P
 /// GPT-NeoX's rotary embedding: it pairs the first half of a head with the second, and its frequencies have base
 /// 10,000.
 Expr rotate_from(const Call& call, Expr x, Expr first) {
-  const std::int64_t turned = call.flag("rotary_embedding_dim") ? call.count("rotary_embedding_dim") : x.extent(3);
+  const std::int64_t turned =
+      call.flag("rotary_embedding_dim") ? call.count("rotary_embedding_dim") : x.extent(3).pin();
   require_within(turned, kMaxTable, "elements to rotate");
   std::vector<double> speeds(turned / 2);
   for (std::size_t i = 0; i < speeds.size(); ++i)
@@ -81,11 +82,11 @@ Expr rotate_from(const Call& call, Expr x, Expr first) {
 
 Results self_attention(const Call& call) {
   const Expr weights = call.ranked(1, 2);
-  const Ints widths = call.integers("qkv_hidden_sizes", Ints(3, weights.extent(1) / 3));
+  const Ints widths = call.integers("qkv_hidden_sizes", Ints(3, weights.extent(1).pin() / 3));
   if (widths.size() != 3) invalid("'qkv_hidden_sizes' must have three entries");
   const Expr unbiased = matmul(call.ranked(0, 3), weights);
   const Expr projected = call.has(2) ? unbiased + call.ranked(2, 1) : unbiased;
-  const std::int64_t fresh = projected.extent(1);
+  const Dim fresh = projected.extent(1);
   const Past past =
       past_of(call, call.has(4) ? std::optional{call.ranked(4, 5).at(0, 0)} : std::nullopt,
               call.flag("past_present_share_buffer") ? std::optional<std::size_t>{6} : std::nullopt, fresh);
@@ -103,7 +104,7 @@ Results self_attention(const Call& call) {
 
 /// In a beam search, `sources` [batch, beams, positions] says which beam's cache holds each past position.
 Expr follow_beams(const Past& past, Expr cache, Expr sources) {
-  const std::int64_t beams = sources.extent(1);
+  const Dim beams = sources.extent(1);
   const Expr own = cache.positions(0);
   const Expr is_past = cache.positions(2) < past.count;
   const Expr given = sources.cast(ElementType::int64).reshape({cache.extent(0), 1, cache.extent(2), 1});
@@ -114,7 +115,7 @@ Expr follow_beams(const Past& past, Expr cache, Expr sources) {
 
 Results multi_head_attention(const Call& call) {
   Results parts;
-  std::int64_t start = 0;
+  Dim start = 0;
   for (std::int64_t i = 0; i < 3; ++i) {
     // In the packed forms, input 0 holds queries, keys and values, or input 1 holds keys and values.
     const std::int64_t holder = call[0].rank() == 5 ? 0 : i > 0 && call[1].rank() == 5 ? 1 : i;
@@ -126,7 +127,7 @@ Results multi_head_attention(const Call& call) {
     }
     parts.push_back(x);
   }
-  const std::int64_t fresh = parts[1].extent(2);
+  const Dim fresh = parts[1].extent(2);
   const Past past = past_of(call, call.has(6) ? std::optional{call.ranked(6, 4)} : std::nullopt,
                             call.has(8) ? std::optional<std::size_t>{8} : std::nullopt, fresh);
   Results seen = parts;
@@ -138,7 +139,7 @@ Results multi_head_attention(const Call& call) {
   Results results{attended[0], parts[1], parts[2]};
   if (call.wants(3)) {
     // In this output a masked key has the lowest finite float32, not minus infinity.
-    const Expr logits = attended[1].slice(3, 0, call.known_integer(past.count) + fresh).cast(parts[0].type());
+    const Expr logits = attended[1].slice(3, 0, call.known_dim(past.count) + fresh).cast(parts[0].type());
     results.push_back(
         max(logits, parts[0].type() == ElementType::float32 ? std::numeric_limits<float>::lowest() : -kInfinity));
   }

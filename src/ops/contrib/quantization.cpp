@@ -13,7 +13,7 @@ void check_packing(const Call& call) {
 Expr matmul_n_bits(const Call& call) {
   const Shape shape{call.count("N"), call.count("K")};
   const auto given = [&](std::size_t input) { return call.has(input) ? std::optional{call[input]} : std::nullopt; };
-  const Shape result = join(call[0].extents(0, call[0].rank() - 1), {shape[0]});
+  const Dims result = join(call[0].extents(0, call[0].rank() - 1), {shape[0]});
   // Empty weights stand for a projection that is left out.
   if (call[1].size() == 0) return (call.has(5) ? call[5] : call[0].scalar(0)).broadcast(result);
   const BlockRows matrix{

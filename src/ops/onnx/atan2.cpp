@@ -10,8 +10,6 @@ namespace {
 
 using Found = std::optional<Expr>;
 
-Expr under_views(Expr x) { return {x.builder(), ir::under_views(x.builder().program(), x.value())}; }
-
 /// Looks through the views of `x`. If the node beneath is a map of `function`, returns its operand `i`.
 Found operand_of(Found x, Function function, std::size_t i) {
   if (!x) return std::nullopt;
@@ -34,7 +32,7 @@ bool compares_with_zero(const Call& call, Expr test, Function function, std::siz
   if (!compared || !constant_near(call, operand_of(test, function, 1 - i), 0) || compared->rank() > x.rank())
     return false;
   for (std::int64_t axis = -compared->rank(); axis < 0; ++axis) {
-    if (compared->extent(axis) != 1 && compared->extent(axis) != x.extent(axis)) return false;
+    if (!is_same(compared->extent(axis), 1) && !is_same(compared->extent(axis), x.extent(axis))) return false;
   }
   return compared->broadcast(x.shape()).value() == x.value() &&
          under_views(test).broadcast(x.shape()).value() == test.value();
@@ -46,7 +44,7 @@ std::optional<Expr> as_atan2(const Call& call, Expr chosen) {
   const Found slope = operand_of(operand_of(chosen, Function::select, 2), Function::atan, 0);
   const Found y = operand_of(slope, Function::div, 0);
   const Found x = operand_of(slope, Function::div, 1);
-  if (!y || !x || x->shape() != chosen.shape()) return std::nullopt;
+  if (!y || !x || sizes_of(x->shape()) != sizes_of(chosen.shape())) return std::nullopt;
   const Found is_left = operand_of(chosen, Function::select, 0);
   const Found turned = operand_of(chosen, Function::select, 1);
   const Found is_above = operand_of(turned, Function::select, 0);

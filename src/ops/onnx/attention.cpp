@@ -23,7 +23,7 @@ Masked standard_masks(const Call& call, Expr logits) {
   };
   if (call.has(3)) {
     Expr mask = call[3].rank() == 0 ? call[3].unsqueeze(0) : call[3];
-    const std::int64_t missing = logits.extent(3) - mask.extent(-1);
+    const Dim missing = missing_keys(mask, logits);
     if (missing < 0) invalid("the mask {} is longer than the {} keys", to_string(mask.shape()), logits.extent(3));
     if (mask.type() == ElementType::boolean) {
       logits = mask_unless(noting(mask.pad_axis(-1, 0, missing, 0)), logits);

@@ -33,7 +33,7 @@ class LoopNode {
   LoopNode(const Call& call, bool as_rows) : call_{call}, graph_{call.graph("body")}, initial_{call.inputs(2)} {
     if (graph_.inputs.size() != 2 + initial_.size())
       invalid("the body has {} inputs, but is given {}", graph_.inputs.size(), 2 + initial_.size());
-    loop_ = {.steps = call.has(0) ? call.known_integer(call[0]) : kEndless,
+    loop_ = {.steps = call.has(0) ? call.known_dim(call[0]) : kEndless,
              .condition = call.has(1) ? call[1] : call.full(ElementType::boolean, {}, 1),
              .reads = call.captures("body"),
              .body = [this](Expr number, const Results& states) { return step(number, states); },
@@ -120,7 +120,7 @@ Results loop(const Call& call) {
 
 /// Takes the initial states and the scanned inputs; gives the last states and the scanned outputs. `length` steps are
 /// taken, or one for each element.
-Results scan_once(const Call& call, const Results& values, std::optional<std::int64_t> length = {}) {
+Results scan_once(const Call& call, const Results& values, const std::optional<Dim>& length = {}) {
   const auto entry = [&](std::string_view name, std::size_t i) {
     const Ints list = call.integers(name, Ints{});
     if (!list.empty() && i >= list.size()) invalid("'{}' has too few entries", name);
@@ -165,8 +165,8 @@ Results scan(const Call& call) {
   for (std::int64_t item = 0; item < call[1].extent(0); ++item) {
     Results values = call.inputs(1);
     for (Expr& value : values) value = value.at(0, item);
-    const std::int64_t longest = values.back().extent(0);
-    values = scan_once(call, values, lengths.empty() ? longest : lengths[item]);
+    const Dim longest = values.back().extent(0);
+    values = scan_once(call, values, lengths.empty() ? longest : Dim{lengths[item]});
     for (std::size_t i = states; i < values.size(); ++i)
       values[i] = values[i].pad_axis(0, 0, longest - values[i].extent(0), 0);
     by_output.resize(values.size());

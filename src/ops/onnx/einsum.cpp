@@ -39,10 +39,10 @@ Labels expand(std::string_view term, std::int64_t ellipsis) {
 
 /// Takes the diagonal where a label repeats, and drops the axes of one element, which may broadcast.
 Operand distinct(Expr x, const Labels& labels) {
-  const Shape from_strides = dense_strides(x.shape());
+  const Dims from_strides = dense_strides(x.shape());
   Labels kept;
-  Shape shape;
-  Shape strides;
+  Dims shape;
+  Dims strides;
   for (const std::int64_t axis : x.axes_from(0)) {
     if (x.extent(axis) == 1) continue;
     if (has(kept, labels[axis])) {
@@ -88,12 +88,11 @@ Operand multiply(Operand a, Operand b, const Labels& needed) {
   const auto as_matrices = [&](Expr x, const Labels& own) {
     return x.merge(first + std::ssize(own), x.rank()).merge(first, first + std::ssize(own)).merge(0, first);
   };
-  const Shape shape =
-      join(left.extents(0, first + std::ssize(rows)), right.extents(first, first + std::ssize(columns)));
+  const Dims shape = join(left.extents(0, first + std::ssize(rows)), right.extents(first, first + std::ssize(columns)));
   return {contract(as_matrices(left, rows), as_matrices(right, columns)).reshape(shape), batch + rows + columns};
 }
 
-using Extents = std::map<char, std::int64_t>;
+using Extents = std::map<char, Dim>;
 
 /// The labels that are still needed once the first factor and factor `taken` are multiplied.
 Labels needed_after(const std::vector<Operand>& factors, std::size_t taken, Labels output) {
@@ -111,7 +110,7 @@ std::size_t cheapest_partner(const std::vector<Operand>& factors, const Labels& 
     const Labels both = factors[0].labels + filter(factors[i].labels, factors[0].labels, false);
     double& size = sizes.emplace_back(1);
     for (const char label : filter(both, needed_after(factors, i, output), true)) {
-      size *= static_cast<double>(extents.at(label));
+      size *= static_cast<double>(extents.at(label).most());
     }
   }
   return 1 + static_cast<std::size_t>(std::ranges::min_element(sizes) - sizes.begin());
@@ -138,7 +137,7 @@ Expr einsum(std::string_view equation, const Results& operands) {
     const Labels labels = expand(term, ellipsis);
     if (std::ssize(labels) != x.rank()) invalid("the term '{}' does not fit shape {}", term, to_string(x.shape()));
     for (const std::int64_t axis : x.axes_from(0)) {
-      std::int64_t& extent = extents.try_emplace(labels[axis], 1).first->second;
+      Dim& extent = extents.try_emplace(labels[axis], 1).first->second;
       if (extent == 1) extent = x.extent(axis);
       if (x.extent(axis) != 1 && x.extent(axis) != extent) invalid("the extents of one label differ in '{}'", equation);
     }
@@ -151,7 +150,7 @@ Expr einsum(std::string_view equation, const Results& operands) {
   for (const auto& [label, extent] : extents) {
     if (arrow == std::string::npos && label >= 'A' && std::ranges::count(all, label) == 1) output += label;
   }
-  Shape shape;
+  Dims shape;
   for (const char label : output) {
     if (!has(all, label) || std::ranges::count(output, label) > 1) {
       invalid("the output of '{}' repeats a label, or has one that no input has", equation);

@@ -97,8 +97,10 @@ Expr shift(const Call& call) {
 Expr where(const Call& call) {
   const Expr chosen = select(call[0], call[1], call[2]);
   if (const std::optional<Expr> angle = as_atan2(call, chosen)) return *angle;
-  if (!call[0].is_constant() || call[0].size() > 1 << 20 || chosen.size() == 0) return chosen;
-  const Tensor condition = call.known(call[0]);
+  // A constant that is broadcast to a symbolic shape is not constant itself.
+  const Expr source = call[0].is_constant() ? call[0] : under_views(call[0]);
+  if (!source.is_constant() || source.size() > 1 << 20 || chosen.size() == 0) return chosen;
+  const Tensor condition = call.known(source);
   const std::span<const bool> flags = condition.values<bool>();
   return std::ranges::find(flags, !flags[0]) == flags.end() ? call[flags[0] ? 1 : 2].broadcast(chosen.shape()) : chosen;
 }

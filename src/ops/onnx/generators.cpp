@@ -1,7 +1,5 @@
 // Operators whose results come from attributes, shapes and a few numbers.
 #include <algorithm>
-#include <array>
-#include <cmath>
 
 #include "ops/families.hpp"
 
@@ -23,7 +21,7 @@ Expr constant(const Call& call) {
 
 Expr constant_of_shape(const Call& call) {
   const Expr value = call.has("value") ? call.constant(call.tensor("value")) : call.full(ElementType::float32, {}, 0);
-  return value.reshape({}).broadcast(call.known_integers(call[0]));
+  return value.reshape({}).broadcast(call.known_dims(call[0]));
 }
 
 Expr shape(const Call& call) {
@@ -32,37 +30,50 @@ Expr shape(const Call& call) {
     return std::clamp<std::int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
   };
   const std::int64_t start = bound(call.integer("start", 0));
-  return call.table(call[0].extents(start, std::max(start, bound(call.integer("end", rank)))));
+  return call.dim_table(call[0].extents(start, std::max(start, bound(call.integer("end", rank)))));
 }
 
-/// `bounds` are the start, the limit and the step.
-double range_length(const Call& call, Expr bounds) {
-  if (is_float(bounds.type())) {
-    const std::vector<double> numbers = call.known_numbers(bounds);
-    if (numbers[2] == 0) invalid("the step is 0");
-    // As in ONNX Runtime 1.26, the difference is rounded to float32 and the quotient is not.
-    const double span = numbers[1] - numbers[0];
-    return std::ceil((bounds.type() == ElementType::float64 ? span : static_cast<float>(span)) / numbers[2]);
-  }
-  const Ints numbers = call.known_integers(bounds);
-  const auto [start, limit, step] = std::array{numbers[0], numbers[1], numbers[2]};
-  if (step == 0) invalid("the step is 0");
-  if (step > 0 ? limit <= start : limit >= start) return 0;
+/// The result of a Range: `length` numbers from the scalar `start`, `step` apart.
+Expr progression(const Call& call, Expr start, Expr step, const Dim& length) {
+  require_within(length, kMaxElements, "elements");
+  return multiply_add(call.iota(length).cast(start.wide().type()), step.wide(), start.wide()).cast(start.type());
+}
+
+Expr float_range(const Call& call, Expr start, Expr limit, Expr step) {
+  // As in ONNX Runtime 1.26, the difference is rounded to float32 and the quotient is not.
+  const Expr steps = (limit.wide() - start.wide()).cast(ElementType::float64) / step.cast(ElementType::float64);
+  // The second number is 0 for a step of 0, and the third for a NaN.
+  const Expr wanted = stack(
+      {max(steps.apply(Function::ceil), 0), abs(step.cast(steps.type()).apply(Function::sign)), min(abs(steps) + 1, 1)},
+      0);
+  const Dims known = call.known_dims(wanted.cast(ElementType::int64));
+  if (known[1] == 0) invalid("the step is 0");
+  if (known[2] == 0) invalid("the number of elements is NaN");
+  return progression(call, start, step, known[0]);
+}
+
+/// The number of elements from `low` to below `high`, `stride` apart.
+Dim count_between(const Dim& low, const Dim& high, std::uint64_t stride) {
+  if (!low.is_fixed() || !high.is_fixed())
+    return high <= low ? 0 : ceil_div(high - low, std::min<std::uint64_t>(stride, kMaxElements));
+  if (high.pin() <= low.pin()) return 0;
   // Unsigned, so that no difference overflows.
-  const std::uint64_t sign = step > 0 ? 1 : -1;
-  const std::uint64_t length = (sign * limit - sign * start - 1) / (sign * step) + 1;
-  return static_cast<double>(length);
+  const std::uint64_t count = (static_cast<std::uint64_t>(high.pin()) - low.pin() - 1) / stride + 1;
+  require_within(static_cast<double>(count), kMaxElements, "elements");
+  return count;
 }
 
 Expr range(const Call& call) {
-  // Concatenate the three bounds, so that one read-back fetches them all if they depend on data.
-  const Expr bounds =
-      call.constant(call.known(concat({call[0].reshape({1}), call[1].reshape({1}), call[2].reshape({1})}, 0)));
-  const double length = std::max(range_length(call, bounds), 0.0);
-  require_within(length, kMaxElements, "elements");
-  const auto number = [&](std::int64_t i) { return call.constant(call.known(bounds.at(0, i))).wide(); };
-  const Expr steps = call.iota(static_cast<std::int64_t>(length)).cast(number(0).type());
-  return multiply_add(steps, number(2), number(0)).cast(call[0].type());
+  const Results given{call[0].reshape({}), call[1].reshape({}), call[2].reshape({})};
+  // Join the three bounds, so that one read-back fetches them all if they depend on data.
+  const Expr joined = stack(given, 0);
+  if (is_float(joined.type())) return float_range(call, given[0], given[1], given[2]);
+  const Dims bounds = call.known_dims(joined);
+  const std::int64_t step = bounds[2].pin();
+  if (step == 0) invalid("the step is 0");
+  const Dim length = step > 0 ? count_between(bounds[0], bounds[1], step)
+                              : count_between(bounds[1], bounds[0], -static_cast<std::uint64_t>(step));
+  return progression(call, joined.scalar(bounds[0]), joined.scalar(Dim{step}), length);
 }
 
 Expr eye_like(const Call& call) {
@@ -79,7 +90,7 @@ Family generator_operators() {
       {"EyeLike", 9, kAll, 1, eye_like},
       {"Range", 11, "f16,bf16,f32,f64,i16,i32,i64", 3, range},
       {"Shape", 1, kAllAndPacked, 1, shape},
-      {"Size", 1, kAllAndPacked, 1, [](const Call& call) { return call.table({call[0].size()}).reshape({}); }},
+      {"Size", 1, kAllAndPacked, 1, [](const Call& call) { return call.dim_table({call[0].size()}).reshape({}); }},
   };
   return kOperators;
 }

@@ -1,6 +1,4 @@
 // Operators that choose elements by position.
-#include <algorithm>
-
 #include "ops/common/indexing.hpp"
 #include "ops/common/scan.hpp"
 #include "ops/families.hpp"
@@ -26,7 +24,7 @@ Expr gather_nd(const Call& call) {
   if (batch < 0 || batch >= indices.rank() || x.extents(0, batch) != indices.extents(0, batch)) {
     invalid("shapes {} and {} do not share {} batch axes", to_string(x.shape()), to_string(indices.shape()), batch);
   }
-  const Shape extents = x.extents(batch, batch + indices.extent(-1));
+  const Dims extents = x.extents(batch, batch + indices.extent(-1).pin());
   Expr rows = tuple_positions(indices, extents);
   if (batch > 0) {
     const Expr first = call.iota(element_count(x.extents(0, batch))) * element_count(extents);
@@ -38,7 +36,7 @@ Expr gather_nd(const Call& call) {
 Expr compress(const Call& call) {
   const Expr x = call.has("axis") ? call[0] : call[0].merge(0, call[0].rank());
   const std::int64_t axis = call.integer("axis", 0);
-  const Expr flags = call.ranked(1, 1).slice(0, 0, std::min(call[1].size(), x.extent(axis))).cast(ElementType::boolean);
+  const Expr flags = call.ranked(1, 1).slice(0, 0, min(call[1].size(), x.extent(axis))).cast(ElementType::boolean);
   const Expr kept = true_positions(call, flags);
   return kept.is_constant() && kept.size() <= kMaxPicked ? pick(call, x, axis, call.known_integers(kept))
                                                          : x.gather(axis, kept);
@@ -50,13 +48,15 @@ Expr non_zero(const Call& call) {
   if (x.rank() == 0 || positions.size() == 0) return call.full(ElementType::int64, {x.rank(), positions.size()}, 0);
   if (x.rank() == 1) return positions.unsqueeze(0);
   // Division is far slower in 64 bits.
-  const auto list = [&](const Shape& values) { return call.table(values).cast(counter_type(x.size())).unsqueeze(1); };
+  const auto list = [&](const Dims& values) {
+    return call.dim_table(values).cast(counter_type(x.size())).unsqueeze(1);
+  };
   return (positions.cast(counter_type(x.size())) / list(dense_strides(x.shape())) % list(x.shape()))
       .cast(ElementType::int64);
 }
 
 Expr one_hot(const Call& call) {
-  const std::int64_t depth = call.known_integer(call[1]);
+  const Dim depth = call.known_dim(call[1].cast(ElementType::int64));
   if (depth < 0) invalid("the depth {} is negative", depth);
   const std::int64_t axis = checked_axis(call.integer("axis", -1), call[0].rank() + 1);
   const Expr indices = call[0].cast(ElementType::int64).unsqueeze(axis);
@@ -79,7 +79,7 @@ Expr reverse_sequence(const Call& call) {
   if (time == batch) invalid("the time axis is also the batch axis");
   if (x.size() == 0) return x;
   const Expr given = call[1].reshape({x.extent(batch)}).cast(ElementType::int64);
-  const std::int64_t too_long = x.extent(time) + 1;
+  const Dim too_long = x.extent(time) + 1;
   // A negative length is an error too, and does not count from the end.
   const Expr lengths =
       checked_indices(select(given < 0, too_long, given), too_long).unsqueeze(-1, x.rank() - 1 - batch);
@@ -88,36 +88,38 @@ Expr reverse_sequence(const Call& call) {
 }
 
 /// Pads one axis in the mode 'edge', 'wrap' or 'reflect', as a gather.
-Expr pad_from_inside(Expr x, std::int64_t axis, std::int64_t before, std::int64_t after, std::string_view mode) {
-  x = x.pad_axis(axis, std::min<std::int64_t>(before, 0), std::min<std::int64_t>(after, 0), 0);
-  if (before <= 0 && after <= 0) return x;
-  before = std::max<std::int64_t>(before, 0);
-  const std::int64_t extent = x.extent(axis);
+Expr pad_from_inside(Expr x, std::int64_t axis, Dim before, Dim after, std::string_view mode) {
+  x = x.pad_axis(axis, min(before, 0), min(after, 0), 0);
+  before = max(before, 0);
+  after = max(after, 0);
+  const Dim extent = x.extent(axis);
+  if (is_same(before + after, 0) || (extent == 0 && before + after == 0)) return x;
   if (extent == 0) invalid("cannot pad the empty axis {} in mode '{}'", axis, mode);
-  const Expr padded = x.pad_axis(axis, before, std::max<std::int64_t>(after, 0), 0);
+  const Expr padded = x.pad_axis(axis, before, after, 0);
   Expr source = padded.positions(axis).reshape({padded.extent(axis)}) - before;
-  if (mode == "edge" || extent == 1) return x.gather(axis, clamp(source, 0, extent - 1));
+  if (mode == "edge" || is_same(extent, 1)) return x.gather(axis, clamp(source, 0, extent - 1));
   if (mode == "wrap") return x.gather(axis, (source % extent + extent) % extent);
-  source = abs(source) % (2 * extent - 2);
+  source = abs(source) % max(2 * extent - 2, 1);
   return x.gather(axis, min(source, 2 * extent - 2 - source));
 }
 
 Expr pad(const Call& call) {
   Expr x = call[0];
-  Ints pads;
+  Dims pads;
   Axes axes = x.axes_from(0);
   if (call.has(3)) {
     // Concatenate pads and axes, so that one read-back fetches both if they depend on data.
     const auto list = [&](std::size_t i) { return call[i].reshape({call[i].size()}).cast(ElementType::int64); };
-    pads = call.known_integers(concat({list(1), list(3)}, 0));
-    axes = x.axes({pads.begin() + call[1].size(), pads.end()});
-    pads.resize(call[1].size());
+    const std::int64_t count = call[1].size().pin();
+    pads = call.known_dims(concat({list(1), list(3)}, 0));
+    axes = x.axes(ir::pin({pads.begin() + count, pads.end()}));
+    pads.resize(count);
   } else {
-    pads = call.has(1) ? call.known_integers(call[1]) : call.integers(call.opset() < 2 ? "paddings" : "pads");
+    pads = call.has(1) ? call.known_dims(call[1]) : dims_of(call.integers(call.opset() < 2 ? "paddings" : "pads"));
   }
   if (pads.size() != 2 * axes.size()) invalid("{} pads do not fit {} axes", pads.size(), axes.size());
-  Shape before(x.rank());
-  Shape after(x.rank());
+  Dims before(x.rank());
+  Dims after(x.rank());
   for (std::size_t i = 0; i < axes.size(); ++i) {
     before[axes[i]] = pads[i];
     after[axes[i]] = pads[axes.size() + i];
@@ -132,12 +134,12 @@ Expr pad(const Call& call) {
 
 Expr center_crop_pad(const Call& call) {
   Expr x = call[0];
-  const Shape to = call.known_integers(call[1]);
+  const Dims to = call.known_dims(call[1]);
   const Axes axes = call.integers("axes", x.axes_from(0));
   if (to.size() != axes.size()) invalid("{} extents do not fit {} axes", to.size(), axes.size());
   element_count(to);
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    const std::int64_t growth = to[i] - x.extent(axes[i]);
+    const Dim growth = to[i] - x.extent(axes[i]);
     x = x.pad_axis(axes[i], growth / 2, growth - growth / 2, 0);
   }
   return x;

@@ -12,7 +12,7 @@ Expr determinant(const Call& call) {
   if (x.extent(-1) != x.extent(-2)) invalid("the matrices of shape {} are not square", to_string(x.shape()));
   require_within(x.extent(-1), kMaxSteps, "rows");
   Expr result = x.scalar(1).broadcast(join(x.extents(0, x.rank() - 2), {1, 1}));
-  for (std::int64_t size = x.extent(-1); size > 0; --size) {
+  for (std::int64_t size = x.extent(-1).pin(); size > 0; --size) {
     const Expr chosen = position_of(Function::max, abs(x.slice(-1, 0, 1)), -2);
     const Expr top = x.slice(-2, 0, 1);
     const Expr pivot_row = gather_elements(x, chosen.broadcast(top.shape()), -2);

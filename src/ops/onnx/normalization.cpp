@@ -47,7 +47,7 @@ Results batch_norm(const Call& call) {
   return {finish(values * parameter(1) + parameter(2)), update(3, mean), update(4, pow(x.wide() - mean, 2).mean(axes))};
 }
 
-Expr group_norm(const Call& call, std::int64_t groups, bool scale_per_group) {
+Expr group_norm(const Call& call, const Dim& groups, bool scale_per_group) {
   const Expr x = call[0];
   const Expr grouped = x.split(1, {groups, x.extent(1) / groups});
   Expr values = standardize(grouped, grouped.axes_from(2), call.number("epsilon", 1e-5f)).values;

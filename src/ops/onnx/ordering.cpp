@@ -13,7 +13,7 @@ namespace {
 
 Results top_k(const Call& call) {
   const std::int64_t axis = call[0].axis(call.integer("axis", -1));
-  const std::int64_t k = call.has(1) ? call.known_integer(call[1]) : call.integer("k");
+  const Dim k = call.has(1) ? call.known_dim(call[1]) : call.integer("k");
   if (k < 0 || k > call[0].extent(axis)) invalid("cannot take {} of {} elements", k, call[0].extent(axis));
   const Expr x = call[0].move_axis(axis, -1);
   const Expr rows = x.merge(0, x.rank() - 1);
@@ -24,7 +24,7 @@ Results top_k(const Call& call) {
 }
 
 /// The argsort of a list of positions below `extent`. For a permutation, that is its inverse.
-Expr order_of(Expr positions, std::int64_t extent) {
+Expr order_of(Expr positions, const Dim& extent) {
   return sort(positions.cast(counter_type(extent)).reshape({1, positions.size(), 1}), positions.size())
       .positions.merge(0, 2);
 }
@@ -32,7 +32,7 @@ Expr order_of(Expr positions, std::int64_t extent) {
 Results unique(const Call& call) {
   const Expr x = call.has("axis") ? call[0] : call[0].merge(0, call[0].rank());
   const std::int64_t axis = x.axis(call.integer("axis", 0));
-  const std::int64_t length = x.extent(axis);
+  const Dim length = x.extent(axis);
   if (length == 0) return {x, call.iota(0), call.iota(0), call.iota(0)};
   // Empty slices are all equal.
   const Expr keys = x.size() == 0 ? call.full(x.type(), {length, 1}, 0) : x.move_axis(axis, 0).merge(1, x.rank());
@@ -44,7 +44,7 @@ Results unique(const Call& call) {
   const Expr starts = true_positions(call, is_first);
   Expr firsts = order.gather(0, starts);
   Expr inverse = running_count(is_first).gather(0, order_of(order, length)).cast(ElementType::int64) - 1;
-  Expr counts = starts.pad_axis(0, -1, 1, static_cast<double>(length)) - starts;
+  Expr counts = starts.pad_axis(0, -1, 1, length) - starts;
   if (!call.flag("sorted", true)) {
     const Expr by_appearance = order_of(firsts, length);
     firsts = firsts.gather(0, by_appearance);
@@ -64,9 +64,9 @@ Expr corners_of(Expr boxes, bool is_centred) {
 Expr non_max_suppression(const Call& call) {
   const Expr boxes = call.ranked(0, 3).cast(ElementType::float32);
   const Expr scores = call.ranked(1, 3).cast(ElementType::float32);
-  const std::int64_t classes = scores.extent(1);
-  const std::int64_t length = scores.extent(2);
-  if (boxes.shape() != Shape{scores.extent(0), length, 4}) {
+  const Dim classes = scores.extent(1);
+  const Dim length = scores.extent(2);
+  if (boxes.shape() != Dims{scores.extent(0), length, 4}) {
     invalid("the boxes {} do not fit the scores {}", to_string(boxes.shape()), to_string(scores.shape()));
   }
   require_within(length, std::numeric_limits<std::int32_t>::max(), "boxes");
@@ -75,7 +75,8 @@ Expr non_max_suppression(const Call& call) {
   };
   const Expr most = number(2, ElementType::int64);
   const Expr overlap = number(3, ElementType::float32);
-  const std::int64_t room = most.is_constant() ? std::min(call.known_integer(most), length) : length;
+  const Dim room =
+      most.is_constant() ? min(length, std::clamp<std::int64_t>(call.known_integer(most), 0, length.most())) : length;
   if (scores.size() == 0 || room <= 0) return call.full(ElementType::int64, {0, 3}, 0);
 
   const Expr rows = scores.merge(0, 2);
@@ -87,7 +88,7 @@ Expr non_max_suppression(const Call& call) {
   const Expr corners = corners_of(boxes.merge(0, 2).gather(0, order.positions(0) / classes * length + order),
                                   call.flag("center_point_box"));
   ir::Builder& builder = boxes.builder();
-  const Expr kept{builder, builder.library_op(ir::kSuppress, ElementType::int32, {rows.extent(0), room},
+  const Expr kept{builder, builder.library_op(ir::kSuppress, ElementType::int32, sizes_of(Dims{rows.extent(0), room}),
                                               {corners.value(), takes_part.value(), overlap.value(), most.value()})};
   const Expr places = true_positions(call, kept.merge(0, 2) >= 0);
   const Expr row = places / room;

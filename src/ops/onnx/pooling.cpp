@@ -23,9 +23,9 @@ Expr largest_positions(const Call& call, const Window& window, Expr rows) {
   Expr numbers = call.iota(x.size());
   if (call.flag("storage_order")) {
     const Axes spatial = x.axes_from(2);
-    const Shape extents = x.extents(2);
+    const Dims extents = x.extents(2);
     numbers = numbers.reshape(join(x.extents(0, 2), {extents.rbegin(), extents.rend()}));
-    numbers = numbers.transpose(join({0, 1}, {spatial.rbegin(), spatial.rend()}));
+    numbers = numbers.transpose(join({0, 1}, Axes{spatial.rbegin(), spatial.rend()}));
   }
   const Expr positions = rows_of(numbers.reshape(x.shape()), window, -1);
   Expr found = equal(rows, rows.reduce(Function::max, {-1}));
@@ -49,15 +49,21 @@ Expr divisors(const Call& call, const Window& window, ElementType type) {
   const bool with_pads = call.flag("count_include_pad");
   Expr all = call.full(type, {}, 1);
   for (std::int64_t axis = 0; axis < window.rank(); ++axis) {
-    const std::int64_t first = with_pads ? 0 : window.before[axis];
-    const std::int64_t end = window.before[axis] + call[0].extent(axis + 2) + (with_pads ? window.after[axis] : 0);
-    if (first == 0 && (window.output[axis] - 1) * window.strides[axis] + window.reach(axis) <= end) {
+    const Dim extent = call[0].extent(axis + 2);
+    const Dim first = with_pads ? 0 : window.before[axis];
+    const Dim counted_after = with_pads ? window.after[axis] : 0;
+    if (is_same(first, 0) && ir::is_at_most(window.overhang(axis, extent).size(), counted_after.size())) {
       all = all * window.kernel[axis];
-    } else {
-      const Expr taps = call.iota(window.output[axis]).unsqueeze(1) * window.strides[axis] +
-                        call.iota(window.kernel[axis]) * window.dilations[axis];
-      all = all * ((taps >= first) & (taps < end)).cast(type).fold(Function::add).unsqueeze(-1, window.rank() - axis);
+      continue;
     }
+    // How many taps of each window lie before `position` in the padded input.
+    const auto taps_before = [&](const Dim& position) {
+      const std::int64_t dilation = window.dilations[axis];
+      const Expr room = position + dilation - 1 - call.iota(window.output[axis]) * window.strides[axis];
+      return clamp(dilation == 1 ? room : room / dilation, 0, window.kernel[axis]);
+    };
+    const Expr taps = taps_before(window.before[axis] + extent + counted_after) - taps_before(first);
+    all = all * tabulated(call, taps.cast(type)).unsqueeze(-1, window.rank() - axis);
   }
   return all;
 }

@@ -25,7 +25,7 @@ Expr mix(const Call& call, Expr x) {
 }
 
 /// Random uint64 that differ in every run. With a 'seed' attribute, every session gives the same sequence of runs.
-Expr random_bits(const Call& call, const Shape& shape) {
+Expr random_bits(const Call& call, const Dims& shape) {
   ir::Builder& builder = call.engine().builder();
   const Expr drawn{builder, call.engine().segmenter().draw()};
   Expr seed = drawn.at(0, 1);
@@ -39,7 +39,7 @@ Expr random_bits(const Call& call, const Shape& shape) {
 }
 
 /// In [0, 1), with as many bits as `type` holds exactly, so that rounding never gives 1.
-Expr uniform(const Call& call, const Shape& shape, ElementType type = ElementType::float32) {
+Expr uniform(const Call& call, const Dims& shape, ElementType type = ElementType::float32) {
   if (!is_float(type)) invalid("it gives floats, not {}", name_of(type));
   using enum ElementType;
   const int digits = type == float64 ? 53 : type == float32 ? 24 : type == float16 ? 11 : 8;
@@ -47,13 +47,13 @@ Expr uniform(const Call& call, const Shape& shape, ElementType type = ElementTyp
   return whole * (1.0 / static_cast<double>(std::int64_t{1} << digits));
 }
 
-Expr random_uniform(const Call& call, const Shape& shape, ElementType type) {
+Expr random_uniform(const Call& call, const Dims& shape, ElementType type) {
   const double low = call.number("low", 0);
   return (uniform(call, shape, type) * (call.number("high", 1) - low) + low).cast(type);
 }
 
 /// Uses the Box-Muller transform.
-Expr random_normal(const Call& call, const Shape& shape, ElementType type) {
+Expr random_normal(const Call& call, const Dims& shape, ElementType type) {
   const ElementType wide = is_half(type) ? ElementType::float32 : type;
   const Expr pairs = uniform(call, join({2}, shape), wide);
   const Expr normal =
@@ -63,7 +63,7 @@ Expr random_normal(const Call& call, const Shape& shape, ElementType type) {
 
 template <auto kDistribution>
 Expr of_shape(const Call& call) {
-  return kDistribution(call, call.integers("shape"), call.type("dtype", ElementType::float32));
+  return kDistribution(call, dims_of(call.integers("shape")), call.type("dtype", ElementType::float32));
 }
 
 template <auto kDistribution>
@@ -79,7 +79,7 @@ Expr bernoulli(const Call& call) {
 /// The Gumbel-max trick: the argmax of the logits plus Gumbel noise is a sample from their softmax.
 Expr multinomial(const Call& call) {
   const Expr logits = call.ranked(0, 2).wide().unsqueeze(1);
-  const Shape shape{logits.extent(0), call.count("sample_size", 1), logits.extent(2)};
+  const Dims shape{logits.extent(0), call.count("sample_size", 1), logits.extent(2)};
   const Expr noisy = logits - log(-log(max(uniform(call, shape, logits.type()), 0x1p-25)));
   return position_of(Function::max, noisy, 2).at(2, 0).cast(call.type("dtype", ElementType::int32));
 }

@@ -72,14 +72,14 @@ struct Outcome {
 };
 
 Outcome in_one_kernel(const Cell& cell, const Operands& in) {
-  const std::int64_t steps = in.inputs.extent(0);
+  const Dim steps = in.inputs.extent(0);
   ir::Builder& builder = in.inputs.builder();
   const Expr weights = in.weights.transpose({0, 2, 1}).apply(Function::copy);
-  const Expr all{
-      builder,
-      builder.library_op(ir::kRecurrence, in.inputs.type(), join({steps + cell.states()}, in.states.extents(1)),
-                         {in.inputs.value(), weights.value(), in.extras.value(), in.lengths.value(), in.states.value()},
-                         cell.parameters())};
+  const Expr all{builder,
+                 builder.library_op(
+                     ir::kRecurrence, in.inputs.type(), sizes_of(join({steps + cell.states()}, in.states.extents(1))),
+                     {in.inputs.value(), weights.value(), in.extras.value(), in.lengths.value(), in.states.value()},
+                     cell.parameters())};
   return {all.slice(0, 0, steps), all.slice(0, steps, cell.states())};
 }
 
@@ -115,7 +115,7 @@ class CellStep {
       return activate(std::string{kActivations[static_cast<int>(kind)].name}, x, alpha, beta);
     };
     const Expr first = in_direction(0);
-    const Expr last = in_direction(x.extent(0) - 1);
+    const Expr last = in_direction(x.extent(0).pin() - 1);
     return first.value() == last.value() ? first : select(x.positions(0) < 1, first, last);
   }
   Expr opened(std::size_t function, Expr x) const {
@@ -145,7 +145,7 @@ class CellStep {
 };
 
 Outcome step_by_step(const Call& call, const Cell& cell, const Operands& in) {
-  const std::int64_t steps = in.inputs.extent(0);
+  const Dim steps = in.inputs.extent(0);
   // Reverses time for the backward direction. `x` is [T, D, ...].
   const auto in_running_order = [&](Expr x) {
     if (x.extent(1) == 1) return cell.reverse ? x.flip(0) : x;
@@ -164,7 +164,7 @@ Outcome step_by_step(const Call& call, const Cell& cell, const Operands& in) {
   };
   Results states;
   for (std::int64_t i = 0; i < cell.states(); ++i) states.push_back(in.states.at(0, i));
-  if (steps == 1) {
+  if (steps.most() == 1) {
     states = advance(inputs.at(0, 0), is_running.at(0, 0), states);
     states.back() = states.back().unsqueeze(0);
   } else {
@@ -177,10 +177,10 @@ Outcome step_by_step(const Call& call, const Cell& cell, const Operands& in) {
   return {in_running_order(states.back()), call.has(4) ? select(lengths > 0, last, 0) : last};
 }
 
-void check_shapes(const Call& call, const Shape& x, std::int64_t directions, std::int64_t gates, std::int64_t width) {
-  const Shape state = call.flag("layout") ? Shape{x[1], directions, width} : Shape{directions, x[1], width};
+void check_shapes(const Call& call, const Dims& x, std::int64_t directions, std::int64_t gates, std::int64_t width) {
+  const Dims state = call.flag("layout") ? Dims{x[1], directions, width} : Dims{directions, x[1], width};
   const std::int64_t rows = gates * width;
-  const Shape shapes[] = {
+  const Dims shapes[] = {
       {directions, rows, x[2]}, {directions, rows, width}, {directions, 2 * rows}, {x[1]}, state, state,
       {directions, 3 * width}};
   for (std::size_t input = 1; input < call.input_count(); ++input) {
@@ -196,10 +196,10 @@ void check_shapes(const Call& call, const Shape& x, std::int64_t directions, std
 
 /// `x` is [T, N, inputs].
 Operands operands_of(const Call& call, const Cell& cell, Expr x) {
-  const std::int64_t steps = x.extent(0);
+  const Dim steps = x.extent(0);
   const Expr weights = call[2];
-  const std::int64_t directions = weights.extent(0);
-  const std::int64_t width = weights.extent(2);
+  const Dim directions = weights.extent(0);
+  const Dim width = weights.extent(2);
   Expr inputs = matmul(x, call[1].merge(0, 2).transpose({1, 0})).wide().split(2, weights.extents(0, 2));
   const ElementType type = inputs.type();
   Expr extras = call.has(7) ? call[7].wide().split(1, {3, width}) : call.full(type, {directions, 3, width}, 0);
@@ -212,7 +212,7 @@ Operands operands_of(const Call& call, const Cell& cell, Expr x) {
     }
     inputs = inputs + (biases.at(1, 0) + second).merge(1, 3);
   }
-  Expr lengths = call.full(ElementType::int64, {x.extent(1)}, static_cast<double>(steps));
+  Expr lengths = Expr{x.builder(), x.builder().size(steps.size())}.broadcast({x.extent(1)});
   if (call.has(4)) {
     // The gather makes a length out of range an error.
     lengths = call[4].cast(ElementType::int64);
@@ -232,19 +232,17 @@ Results recurrent(const Call& call, Cell::Kind kind, const std::vector<std::stri
   const Expr x = batch_first ? call.ranked(0, 3).move_axis(0, 1) : call.ranked(0, 3);
   const std::string_view direction = call.choice("direction", {"forward", "reverse", "bidirectional"});
   const std::int64_t directions = direction == "bidirectional" ? 2 : 1;
-  const std::int64_t width = call.count("hidden_size", call.ranked(2, 3).extent(2));
+  const std::int64_t width = call.count("hidden_size", call.ranked(2, 3).extent(2).pin());
   Cell cell{kind, direction == "reverse", static_cast<float>(call.number("clip", kInfinity))};
   if (!(cell.clip > 0)) invalid("'clip' is {}, but must be positive", cell.clip);
   read_activations(call, activations, directions, cell);
   check_shapes(call, x.shape(), directions, cell.gates(), width);
 
   const Operands operands = operands_of(call, cell, x);
-  const auto zeros = [&](std::int64_t count) {
-    return call.full(x.type(), {count, directions, x.extent(1), width}, 0);
-  };
+  const auto zeros = [&](const Dim& count) { return call.full(x.type(), {count, directions, x.extent(1), width}, 0); };
   // The one-kernel form keeps the weights in registers. A single step gains nothing from that, and many blocks read the
   // weights faster than one.
-  const bool is_one_kernel = x.extent(0) > 1 && cell.gates() * width * width <= ir::kMaxCellWeights;
+  const bool is_one_kernel = x.extent(0).most() > 1 && cell.gates() * width * width <= ir::kMaxCellWeights;
   const auto [outputs, states] = operands.inputs.size() == 0 ? Outcome{zeros(x.extent(0)), zeros(cell.states())}
                                  : is_one_kernel             ? in_one_kernel(cell, operands)
                                                              : step_by_step(call, cell, operands);

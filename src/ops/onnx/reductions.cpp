@@ -10,7 +10,7 @@ namespace {
 
 Expr drop_axes(const Call& call, Expr kept, const Axes& axes) {
   if (call.flag("keepdims", true)) return kept;
-  Shape to;
+  Dims to;
   for (const std::int64_t axis : kept.axes_from(0)) {
     if (std::ranges::count(axes, axis) == 0) to.push_back(kept.extent(axis));
   }
@@ -37,8 +37,9 @@ Expr norm_2(Expr x, const Axes& axes) { return sqrt(sum_of_squares(x.real(), axe
 Expr log_sum(Expr x, const Axes& axes) { return log(sum(x.real(), axes)); }
 
 Expr mean(Expr x, const Axes& axes) {
-  std::uint64_t count = 1;
-  for (const std::int64_t axis : axes) count *= x.extent(axis);
+  Dim elements = 1;
+  for (const std::int64_t axis : axes) elements *= x.extent(axis);
+  const std::uint64_t count = elements.is_fixed() ? elements.pin() : 0;
   const bool count_is_exact = count > 1 && count <= 1 << 14 && count >> std::countr_zero(count) < 256;
   if (is_half(x.type()) && !x.is_constant() && count_is_exact) {
     // Stay in the 16-bit type: with no cast back, a variance is not rounded inside its norm's kernel. Scaling each term

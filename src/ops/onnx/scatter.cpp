@@ -20,7 +20,7 @@ struct Arrivals {
 
 /// For few updates: compares every destination with every position. One update needs no kernel of its own, and a few
 /// need one.
-Arrivals arrivals_by_comparing(const Call& call, Expr positions, Expr updates, std::int64_t places,
+Arrivals arrivals_by_comparing(const Call& call, Expr positions, Expr updates, const Dim& places,
                                std::optional<Function> function) {
   const Expr hits = equal(positions.unsqueeze(1), call.iota(places).unsqueeze(1));
   const Expr count = hits.cast(counter_type(positions.size())).sum({2});
@@ -35,10 +35,10 @@ Arrivals arrivals_by_comparing(const Call& call, Expr positions, Expr updates, s
 }
 
 /// For many updates: sorts the positions stably, then finds each destination's updates by binary search.
-Arrivals arrivals_by_sorting(const Call& call, Expr positions, Expr updates, std::int64_t places,
+Arrivals arrivals_by_sorting(const Call& call, Expr positions, Expr updates, const Dim& places,
                              std::optional<Function> function) {
-  const std::int64_t batch = positions.extent(0);
-  const std::int64_t length = positions.extent(1);
+  const Dim batch = positions.extent(0);
+  const Dim length = positions.extent(1);
   const ElementType key_type = counter_type(places) == ElementType::int32 ? ElementType::uint32 : ElementType::uint64;
   const Sorted sorted = sort((positions + 1).cast(key_type).unsqueeze(2), length);
   const Expr keys = sorted.ordinals.merge(1, 3);
@@ -71,8 +71,8 @@ Expr scatter_rows(const Call& call, Expr data, Expr positions, Expr updates) {
   // This many comparisons take about as long as the kernels of a sort. Constant positions are sorted on the host, at no
   // cost to a run.
   constexpr std::int64_t kFewPairs = 1 << 21;
-  const std::int64_t length = positions.extent(1);
-  const std::int64_t compared = function ? data.size() : data.size() / data.extent(2);
+  const std::int64_t length = positions.extent(1).most();
+  const std::int64_t compared = (function ? data.size() : data.extent(0) * data.extent(1)).most();
   const bool are_few =
       positions.is_constant() ? length == 1 : length <= std::max<std::int64_t>(8, kFewPairs / compared);
   const auto [any, count, value] =
@@ -87,18 +87,19 @@ Expr scatter_rows(const Call& call, Expr data, Expr positions, Expr updates) {
 /// Whether `indices` are broadcast along every axis of `data` after `axis`, so that whole rows are scattered.
 bool names_rows(Expr indices, Expr data, std::int64_t axis) {
   const ir::Node& node = indices.builder()[indices.value()];
-  const auto repeats = [&](std::int64_t each) { return node.shape[each] == 1 || node.strides[each] == 0; };
-  return node.op == ir::Op::view && indices.extents(axis + 1) == data.extents(axis + 1) &&
-         std::ranges::all_of(data.axes_from(axis + 1), repeats);
+  const auto repeats = [&](std::int64_t each) {
+    return is_same(indices.extent(each), data.extent(each)) && (node.shape[each] == 1 || node.strides[each] == 0);
+  };
+  return node.op == ir::Op::view && std::ranges::all_of(data.axes_from(axis + 1), repeats);
 }
 
 Expr scatter_elements(const Call& call) {
   const std::int64_t rank = call[0].rank();
   const std::int64_t axis = call[0].axis(call.integer("axis", 0));
-  Shape missing = call[0].shape();
+  Dims missing = call[0].shape();
   for (std::int64_t each = 0; each < rank; ++each) missing[each] -= call.ranked(1, rank).extent(each);
   missing[axis] = 0;
-  if (call[2].shape() != call[1].shape() || std::ranges::min(missing) < 0) {
+  if (call[2].shape() != call[1].shape() || std::ranges::any_of(missing, [](const Dim& each) { return each < 0; })) {
     invalid("indices {} and updates {} do not fit data {}", to_string(call[1].shape()), to_string(call[2].shape()),
             to_string(call[0].shape()));
   }
@@ -106,15 +107,15 @@ Expr scatter_elements(const Call& call) {
   // Move the scatter axis last, but keep it ahead of the axes along which the indices are broadcast.
   const std::int64_t to = names_rows(call[1], call[0], axis) ? axis : rank - 1;
   const auto rows = [&](Expr x) { return x.move_axis(axis, to).merge(to + 1, rank).merge(0, to); };
-  const Expr positions = checked_indices(call[1], call[0].extent(axis)).pad(Shape(rank), missing, -1);
+  const Expr positions = checked_indices(call[1], call[0].extent(axis)).pad(Dims(rank), missing, -1);
   const Expr result =
-      scatter_rows(call, rows(call[0]), rows(positions).at(2, 0), rows(call[2].pad(Shape(rank), missing, 0)));
+      scatter_rows(call, rows(call[0]), rows(positions).at(2, 0), rows(call[2].pad(Dims(rank), missing, 0)));
   return result.reshape(call[0].move_axis(axis, to).shape()).move_axis(to, axis);
 }
 
 Expr scatter_nd(const Call& call) {
   const Expr data = call[0];
-  const std::int64_t depth = call[1].extent(-1);
+  const std::int64_t depth = call[1].extent(-1).pin();
   const Expr positions = tuple_positions(call[1], data.extents(0, depth));
   if (call[2].shape() != join(positions.shape(), data.extents(depth))) {
     invalid("indices {} and updates {} do not fit data {}", to_string(call[1].shape()), to_string(call[2].shape()),
@@ -129,11 +130,11 @@ Expr tensor_scatter(const Call& call) {
   const Expr cache = call[0];
   const Expr update = call.ranked(1, cache.rank());
   const std::int64_t axis = cache.axis(call.integer("axis", -2));
-  const std::int64_t length = update.extent(axis);
-  const std::int64_t room = cache.extent(axis);
-  Shape expected = cache.shape();
-  expected[axis] = std::min(length, room);
-  if (update.shape() != expected)
+  const Dim length = update.extent(axis);
+  const Dim room = cache.extent(axis);
+  Dims expected = cache.shape();
+  expected[axis] = length;
+  if (length > room || update.shape() != expected)
     invalid("the update {} does not fit the cache {}", to_string(update.shape()), to_string(cache.shape()));
   if (update.size() == 0) return cache;
   Expr start = call.has(2) ? call[2].reshape({cache.extent(0)}).unsqueeze(-1, cache.rank() - 1)
@@ -151,19 +152,19 @@ Expr max_unpool(const Call& call) {
   const Window window{call, call.integers("kernel_shape")};
   if (x.rank() != window.rank() + 2 || call[1].shape() != x.shape())
     invalid("the kernel or the indices do not fit the input");
-  Shape shape = x.extents(0, 2);
+  Dims shape = x.extents(0, 2);
   for (std::int64_t axis = 0; axis < window.rank(); ++axis) {
-    const std::int64_t stretched = element_count({x.extent(axis + 2), window.strides[axis]});
+    const Dim stretched = element_count(Dims{x.extent(axis + 2), window.strides[axis]});
     shape.push_back(stretched - window.strides[axis] + window.kernel[axis] - window.before[axis] - window.after[axis]);
   }
-  const std::int64_t size = element_count(shape);
+  const Dim size = element_count(shape);
   const Expr y = scatter_rows(call, call.full(x.type(), {1, size, 1}, 0),
                               checked_indices(call[1], size).reshape({1, x.size()}), x.reshape({1, x.size(), 1}))
                      .reshape(shape);
-  Shape growth = call.has(2) ? call.known_integers(call[2].reshape({x.rank()})) : shape;
+  Dims growth = call.has(2) ? call.known_dims(call[2].reshape({x.rank()})) : shape;
   element_count(growth);
   for (std::size_t axis = 0; axis < shape.size(); ++axis) growth[axis] -= shape[axis];
-  return y.pad(Shape(shape.size()), growth, 0);
+  return y.pad(Dims(shape.size()), growth, 0);
 }
 
 }  // namespace

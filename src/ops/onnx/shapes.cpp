@@ -7,16 +7,16 @@
 namespace reprise::ops {
 namespace {
 
-Ints required_list(const Call& call, std::string_view name, std::size_t input) {
-  std::optional<Ints> values = call.list(name, input);
+template <class List>
+List required(std::optional<List> values, std::string_view name) {
   if (!values) invalid("'{}' is missing", name);
   return std::move(*values);
 }
 
 Expr reshape(const Call& call) {
   const Expr x = call[0];
-  const Shape given = required_list(call, "shape", 1);
-  Shape to = given;
+  const Dims given = required(call.dim_list("shape", 1), "shape");
+  Dims to = given;
   std::optional<std::size_t> open;
   for (std::size_t axis = 0; axis < to.size(); ++axis) {
     if (to[axis] == 0 && !call.flag("allowzero")) to[axis] = x.extent(axis);
@@ -27,12 +27,12 @@ Expr reshape(const Call& call) {
     if (to[axis] < 0) invalid("the shape {} has a negative extent that is not its one -1", to_string(given));
   }
   if (open) {
-    const std::int64_t rest = element_count(to);
+    const Dim rest = element_count(to);
     if (rest > 0 && x.size() % rest == 0) {
       to[*open] = x.size() / rest;
     } else if (x.size() == 0) {
       // For an empty input, follow ONNX Runtime: the nonzero extents must still agree.
-      const auto nonzero = [](Shape shape) { return std::erase(shape, 0), element_count(shape); };
+      const auto nonzero = [](Dims shape) { return std::erase(shape, 0), element_count(shape); };
       to[*open] = nonzero(x.shape()) / nonzero(to);
     } else {
       invalid("cannot reshape {} to {}", to_string(x.shape()), to_string(given));
@@ -51,7 +51,7 @@ Expr flatten(const Call& call) {
 Expr squeeze(const Call& call) {
   const Expr x = call[0];
   const Axes axes = x.axes(call.list("axes", 1).value_or(Axes{}));
-  Shape to;
+  Dims to;
   for (const std::int64_t axis : x.axes_from(0)) {
     const bool named = std::ranges::count(axes, axis) > 0;
     if (named && x.extent(axis) != 1) invalid("cannot squeeze axis {} of shape {}", axis, to_string(x.shape()));
@@ -61,12 +61,12 @@ Expr squeeze(const Call& call) {
 }
 
 Expr unsqueeze(const Call& call) {
-  Axes axes = required_list(call, "axes", 1);
+  Axes axes = required(call.list("axes", 1), "axes");
   check_limit(call.limits(), &Limits::rank, axes.size(), "it adds {} axes", axes.size());
   for (std::int64_t& axis : axes) axis = checked_axis(axis, call[0].rank() + std::ssize(axes));
   std::ranges::sort(axes);
   if (std::ranges::adjacent_find(axes) != axes.end()) invalid("the axes {} repeat", to_string(axes));
-  Shape to = call[0].shape();
+  Dims to = call[0].shape();
   for (const std::int64_t axis : axes) to.insert(to.begin() + axis, 1);
   return call[0].reshape(to);
 }
@@ -77,21 +77,21 @@ Expr transpose(const Call& call) {
 }
 
 Expr expand(const Call& call) {
-  return call[0].broadcast(ir::broadcast_shapes(call[0].shape(), call.known_integers(call[1])));
+  return call[0].broadcast(ir::broadcast_shapes(call[0].shape(), call.known_dims(call[1])));
 }
 
 Expr tile(const Call& call) {
   const Expr x = call[0];
-  const Ints repeats = call.known_integers(call[1]);
+  const Dims repeats = call.known_dims(call[1]);
   if (std::ssize(repeats) != x.rank()) invalid("{} repeats do not fit shape {}", repeats.size(), to_string(x.shape()));
-  const Shape from_strides = dense_strides(x.shape());
-  Shape shape;
-  Shape strides;
-  Shape to;
+  const Dims from_strides = dense_strides(x.shape());
+  Dims shape;
+  Dims strides;
+  Dims to;
   for (const std::int64_t axis : x.axes_from(0)) {
     shape = join(shape, {repeats[axis], x.extent(axis)});
     strides = join(strides, {0, from_strides[axis]});
-    to.push_back(element_count({repeats[axis], x.extent(axis)}));
+    to.push_back(element_count(Dims{repeats[axis], x.extent(axis)}));
   }
   return x.view(shape, strides).reshape(to);
 }
@@ -108,8 +108,8 @@ Expr join_inputs(const Call& call) {
 Results split(const Call& call) {
   const Expr x = call[0];
   const std::int64_t axis = call.integer("axis", 0);
-  const std::int64_t extent = x.extent(axis);
-  Ints sizes = call.list("split", 1).value_or(Ints{});
+  const Dim extent = x.extent(axis);
+  Dims sizes = call.dim_list("split", 1).value_or(Dims{});
   const auto count = static_cast<std::int64_t>(call.output_count());
   if (call.integer("num_outputs", count) != count || (!sizes.empty() && std::ssize(sizes) != count)) {
     invalid("the number of parts is not that of its {} outputs", count);
@@ -117,12 +117,15 @@ Results split(const Call& call) {
   if (sizes.empty() && count > 0) {
     if (call.opset() < 18 && extent % count != 0)
       invalid("{} elements do not split into {} equal parts", extent, count);
-    const std::int64_t size = ceil_div(extent, count);
-    for (std::int64_t i = 0; i < count; ++i) sizes.push_back(std::clamp<std::int64_t>(extent - i * size, 0, size));
+    const Dim size = ceil_div(extent, count);
+    Dim rest = extent;
+    // The last part is not compared with the others, which would tie the plan to whether they are equal.
+    for (std::int64_t i = 1; i < count; ++i) rest -= sizes.emplace_back(rest < size ? rest : size);
+    sizes.push_back(rest);
   }
   Results parts;
-  std::int64_t start = 0;
-  for (const std::int64_t size : sizes) {
+  Dim start = 0;
+  for (const Dim& size : sizes) {
     parts.push_back(x.slice(axis, start, size));
     start += size;
   }
@@ -133,7 +136,7 @@ Results split(const Call& call) {
 Expr depth_to_space(const Call& call) {
   const Expr x = call.ranked(0, 4);
   const std::int64_t block = call.count("blocksize");
-  const std::int64_t channels = x.extent(1) / block / block;
+  const Dim channels = x.extent(1) / block / block;
   const Expr spread = call.choice("mode", {"DCR", "CRD"}) == "DCR"
                           ? x.split(1, {block, block, channels}).transpose({0, 3, 4, 1, 5, 2})
                           : x.split(1, {channels, block, block}).transpose({0, 1, 4, 2, 5, 3});

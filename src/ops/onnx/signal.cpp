@@ -61,8 +61,9 @@ Expr dft(const Call& call) {
   if (axis == call[0].rank() - 1) invalid("the last axis holds real and imaginary parts, and cannot be transformed");
   const bool inverse = call.flag("inverse");
   const bool one_sided = call.flag("onesided");
-  const std::int64_t extent = call[0].extent(axis);
-  const std::int64_t length = call.has(1) ? length_in(call, 1) : inverse && one_sided ? 2 * (extent - 1) : extent;
+  const Dim extent = call[0].extent(axis);
+  const std::int64_t length =
+      call.has(1) ? length_in(call, 1) : (inverse && one_sided ? 2 * (extent - 1) : extent).pin();
   return fourier_transform(call, call[0].move_axis(axis, -2), length, inverse, one_sided)
       .cast(call[0].type())
       .move_axis(-2, axis);
@@ -71,11 +72,11 @@ Expr dft(const Call& call) {
 Expr stft(const Call& call) {
   const Expr x = call[0].rank() == 2 ? call[0].unsqueeze(2) : call.ranked(0, 3);
   const std::int64_t step = length_in(call, 1);
-  const std::int64_t length = call.has(3) ? length_in(call, 3) : call.has(2) ? call[2].size() : x.extent(1);
+  const std::int64_t length = call.has(3) ? length_in(call, 3) : (call.has(2) ? call[2].size() : x.extent(1)).pin();
   if (length > x.extent(1)) invalid("a frame of {} samples is longer than the signal of {}", length, x.extent(1));
-  const Shape strides = dense_strides(x.shape());
-  Expr frames = x.view({x.extent(0), (x.extent(1) - length) / step + 1, length, x.extent(2)},
-                       {strides[0], std::min(step, x.extent(1)) * strides[1], strides[1], 1})
+  const Dims strides = dense_strides(x.shape());
+  Expr frames = x.view({x.extent(0), floor_div(x.extent(1) - length, step) + 1, length, x.extent(2)},
+                       {strides[0], std::min(step, x.extent(1).most()) * strides[1], strides[1], 1})
                     .wide();
   if (call.has(2)) frames = frames * call[2].wide().reshape({length, 1});
   return fourier_transform(call, frames, length, false, call.flag("onesided", true)).cast(x.type());

@@ -7,14 +7,14 @@
 namespace reprise::ops {
 namespace {
 
-using Bounds = std::span<const std::int64_t>;
+using Bounds = std::span<const Dim>;
 
 /// What a Slice takes of one axis.
 struct AxisSlice {
   std::int64_t axis;
   std::int64_t step;
-  std::int64_t start = 0;
-  std::int64_t length = 0;
+  Dim start = 0;
+  Dim length = 0;
 };
 
 /// The axes and steps of the node. `start` and `length` are not set yet.
@@ -30,23 +30,34 @@ std::vector<AxisSlice> slices_of(const Call& call, std::size_t starts, std::size
   for (std::size_t i = 0; i < axes.size(); ++i) {
     if (std::ranges::count(axes, axes[i]) > 1) invalid("the axes {} repeat", to_string(axes));
     if (steps[i] == 0) invalid("a step is 0");
-    const std::int64_t longest = std::max<std::int64_t>(x.extent(axes[i]), 1);
-    slices.push_back({axes[i], std::clamp(steps[i], -longest, longest)});
+    slices.push_back({axes[i], std::clamp(steps[i], -kMaxElements, kMaxElements)});
   }
   return slices;
 }
 
+/// A start or an end, counted from the front and clamped. It is clamped by comparisons, not by min and max, so that the
+/// length of [i, i + 1) is 1.
+Dim position_in(const Dim& extent, const Dim& bound, const Dim& lowest, const Dim& highest) {
+  // Models write the lowest and highest int64 for "to the end". Arithmetic on those would overflow.
+  if (bound < -kMaxElements) return lowest;
+  if (bound > kMaxElements) return highest;
+  const Dim position = bound < 0 ? bound + extent : bound;
+  return position < lowest ? lowest : position > highest ? highest : position;
+}
+
 void set_bounds(std::vector<AxisSlice>& slices, Expr x, Bounds starts, Bounds ends) {
+  // A longer step is likely to mean "one element", and a stride made from it could overflow.
+  constexpr std::int64_t kLongStep = 1 << 16;
   for (std::size_t i = 0; i < slices.size(); ++i) {
     AxisSlice& slice = slices[i];
-    const std::int64_t extent = x.extent(slice.axis);
+    const Dim extent = x.extent(slice.axis);
     if (extent == 0) continue;
     const std::int64_t shift = slice.step < 0 ? -1 : 0;
-    const auto wrapped = [&](std::int64_t bound) { return bound < 0 ? bound + extent : bound; };
-    slice.start = std::clamp<std::int64_t>(wrapped(starts[i]), 0, extent + shift);
-    const std::int64_t end = std::clamp(wrapped(ends[i]), shift, extent + shift);
-    const std::int64_t distance = std::max<std::int64_t>(slice.step < 0 ? slice.start - end : end - slice.start, 0);
-    slice.length = ceil_div(distance, std::abs(slice.step));
+    slice.start = position_in(extent, starts[i], 0, extent + shift);
+    const Dim end = position_in(extent, ends[i], shift, extent + shift);
+    const Dim distance = slice.step < 0 ? slice.start - end : end - slice.start;
+    const std::int64_t stride = std::abs(slice.step);
+    slice.length = distance <= 0 ? 0 : stride > kLongStep && distance <= stride ? 1 : ceil_div(distance, stride);
   }
 }
 
@@ -60,12 +71,14 @@ std::optional<Expr> moving_window(const Call& call) {
   if (!call.has(1) || !call.has(2) || (call[1].is_constant() && call[2].is_constant())) return std::nullopt;
   const auto listed = [](Expr bounds) { return bounds.cast(ElementType::int64).reshape({bounds.size()}); };
   Expr x = call[0];
-  std::vector<AxisSlice> slices = slices_of(call, call[1].size(), call[2].size());
+  std::vector<AxisSlice> slices = slices_of(call, call[1].size().pin(), call[2].size().pin());
   std::vector<AxisSlice> first;
-  std::vector<Ints> starts(slices.size());
+  std::vector<Dims> starts(slices.size());
   const std::optional<ir::Value> number = call.engine().host().for_each_step(
       concat({listed(call[1]), listed(call[2])}, 0).value(), [&](const Tensor& both) {
-        const Bounds bounds = both.values<std::int64_t>();
+        const std::span<const std::int64_t> numbers = both.values<std::int64_t>();
+        const Dims all(numbers.begin(), numbers.end());
+        const Bounds bounds = all;
         set_bounds(slices, x, bounds.first(slices.size()), bounds.last(slices.size()));
         if (first.empty()) first = slices;
         for (std::size_t i = 0; i < slices.size(); ++i) starts[i].push_back(slices[i].start);
@@ -74,11 +87,12 @@ std::optional<Expr> moving_window(const Call& call) {
   if (!number) return std::nullopt;
   for (std::size_t i = 0; i < slices.size(); ++i) {
     const AxisSlice& slice = slices[i];
-    if (slice.length == 0 || std::ranges::count(starts[i], slice.start) == std::ssize(starts[i])) {
+    if (slice.length == 0 ||
+        std::ranges::all_of(starts[i], [&](const Dim& each) { return is_same(each, slice.start); })) {
       x = take(x, slice);
       continue;
     }
-    const Expr start = call.table(starts[i]).gather(0, {x.builder(), *number});
+    const Expr start = call.table(pin(starts[i])).gather(0, {x.builder(), *number});
     x = x.gather(slice.axis, start + call.iota(slice.length) * slice.step);
   }
   return x;
@@ -86,8 +100,8 @@ std::optional<Expr> moving_window(const Call& call) {
 
 Expr lower_slice(const Call& call) {
   if (const std::optional<Expr> window = moving_window(call)) return *window;
-  const std::optional<Ints> starts = call.list("starts", 1);
-  const std::optional<Ints> ends = call.list("ends", 2);
+  const std::optional<Dims> starts = call.dim_list("starts", 1);
+  const std::optional<Dims> ends = call.dim_list("ends", 2);
   if (!starts || !ends) invalid("'{}' is missing", starts ? "ends" : "starts");
   Expr x = call[0];
   std::vector<AxisSlice> slices = slices_of(call, starts->size(), ends->size());

@@ -16,20 +16,20 @@ namespace reprise::ops {
 namespace {
 
 /// Sets the window's output extents, and in `before` how much to crop from the start of the full result.
-void fit_transposed(const Call& call, Window& window, const Shape& input, const Ints& extra) {
+void fit_transposed(const Call& call, Window& window, const Dims& input, const Ints& extra) {
   const std::string_view mode = call.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"});
   Shape wanted = call.integers("output_shape", Shape{});
   if (wanted.size() == input.size() + 2) wanted.erase(wanted.begin(), wanted.begin() + 2);
   if (!wanted.empty() && wanted.size() != input.size()) invalid("'output_shape' does not fit the input");
   element_count(wanted);
   for (std::int64_t axis = 0; axis < window.rank(); ++axis) {
-    const std::int64_t stretched = element_count({input[axis], window.strides[axis]});
-    const std::int64_t full = stretched - window.strides[axis] + window.reach(axis) + extra[axis];
-    std::int64_t extent = full - window.before[axis] - window.after[axis];
+    const Dim stretched = element_count(Dims{input[axis], window.strides[axis]});
+    const Dim full = stretched - window.strides[axis] + window.reach(axis) + extra[axis];
+    Dim extent = full - window.before[axis] - window.after[axis];
     if (!wanted.empty() || mode != "NOTSET") {
-      extent = !wanted.empty() ? wanted[axis] : mode == "VALID" ? full : std::min(stretched, full);
-      const std::int64_t total = std::max<std::int64_t>(full - extent, 0);
-      window.before[axis] = (mode == "SAME_UPPER" ? total : total + 1) / 2;
+      extent = !wanted.empty() ? wanted[axis] : mode == "VALID" ? full : min(stretched, full);
+      const Dim total = max(full - extent, 0);
+      window.before[axis] = floor_div(mode == "SAME_UPPER" ? total : total + 1, 2);
     }
     if (extent < 0) invalid("the pads are larger than the output");
     window.output.push_back(extent);
@@ -39,12 +39,12 @@ void fit_transposed(const Call& call, Window& window, const Shape& input, const 
 /// An output axis consists of blocks of `stride` elements. These are the blocks that survive cropping, wholly or in
 /// part.
 struct Strides {
-  std::int64_t first;
-  std::int64_t count;
+  Dim first;
+  Dim count;
 };
 
 Strides strides_kept(const Window& window, std::int64_t axis) {
-  const std::int64_t first = window.before[axis] / window.strides[axis];
+  const Dim first = floor_div(window.before[axis], window.strides[axis]);
   return {first, ceil_div(window.before[axis] + window.output[axis], window.strides[axis]) - first};
 }
 
@@ -132,11 +132,11 @@ Expr terms_of_outputs(Expr x, const Window& window, std::int64_t axis) {
   x = x.unsqueeze(at + 1).pad_axis(at + 1, 0, gap - 1, 0).merge(at, at + 2);
   x = x.pad_axis(at, 0, terms * stride - x.extent(at), 0).split(at, {terms, stride}).flip(at);
   const Strides kept = strides_kept(window, axis);
-  const std::int64_t before = (terms - 1) * step - kept.first;
-  const std::int64_t length = kept.count + (terms - 1) * step;
+  const Dim before = (terms - 1) * step - kept.first;
+  const Dim length = kept.count + (terms - 1) * step;
   x = x.pad_axis(-1, before, length - before - x.extent(-1), 0);
   // Each further term reads `step` inputs later.
-  Shape strides = dense_strides(x.shape());
+  Dims strides = dense_strides(x.shape());
   strides.resize(at);
   x = x.view(join(x.extents(0, at), {kept.count, stride, terms}), join(strides, {1, length, stride * length + step}));
   return interleave(x, at, window, axis);
@@ -155,12 +155,12 @@ Expr add_columns(Expr columns, const Window& window) {
 
 Expr col_to_im(const Call& call) {
   const Expr x = call.ranked(0, 3);
-  const Shape image = call.known_integers(call[1]);
+  const Dims image = call.known_dims(call[1]);
   element_count(image);
   Window window{call, call.known_integers(call[2])};
   window.fit(call, image);
-  const Shape channels{x.extent(1) / element_count(window.kernel)};
-  const Expr columns = x.split(2, window.output).split(1, join(channels, window.kernel));
+  const Dims channels{x.extent(1) / element_count(window.kernel)};
+  const Expr columns = x.split(2, window.output).split(1, join(channels, dims_of(window.kernel)));
   window.output = image;
   return add_columns(columns, window);
 }
@@ -193,11 +193,11 @@ bool are_finite_constants(Expr weights) {
 
 /// As correlate_transposed(), but no weight meets the padding around `x`. It stores a column for each tap.
 Expr multiply_then_add(Expr x, Expr weights, const Window& window) {
-  const std::int64_t groups = weights.extent(0);
-  const Shape places = x.extents(0, x.rank() - 1);
+  const Dim groups = weights.extent(0);
+  const Dims places = x.extents(0, x.rank() - 1);
   const Expr rows = x.merge(0, x.rank() - 1).split(1, {groups, weights.extent(-1)}).move_axis(1, 0);
   const Expr products = contract(rows, weights.merge(1, weights.rank() - 1)).move_axis(1, -1);
-  const Expr columns = products.reshape(join(join({groups * weights.extent(1)}, window.kernel), places));
+  const Expr columns = products.reshape(join(join({groups * weights.extent(1)}, dims_of(window.kernel)), places));
   return add_columns(columns.move_axis(1 + window.rank(), 0), window).move_axis(1, -1);
 }
 

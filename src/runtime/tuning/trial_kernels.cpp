@@ -8,9 +8,14 @@
 namespace reprise::runtime {
 namespace {
 
-Digest key_of(const compiler::KernelTemplate& kernel) {
+/// Covers the kernel and its call. A formula's digest leaves out the ranges, which the call depends on.
+Digest key_of(const compiler::Schedule& schedule, const compiler::Launch& launch) {
+  const compiler::KernelTemplate& kernel = launch.kernel;
   Hasher hasher;
-  hasher.add(kernel.function.digest).add(kernel.integers).add(kernel.open);
+  const auto add = [&](const ir::Size& size) { hasher.add(size.digest()).add(size.least()).add(size.most()); };
+  std::ranges::for_each(kernel.integers, add);
+  add(launch.blocks);
+  hasher.add(kernel.function.digest).add(kernel.divisors).add(schedule.may_be_skipped);
   return hasher.add(kernel.threads).add(kernel.cluster).digest();
 }
 
@@ -19,10 +24,12 @@ Digest key_of(const compiler::KernelTemplate& kernel) {
 std::exception_ptr TrialKernels::compile(const std::vector<const compiler::Schedule*>& schedules,
                                          std::size_t most_units) {
   compiler::Schedule missing;
+  // Only a program that is being loaded has this set, and it comes alone.
+  missing.may_be_skipped = std::ranges::any_of(schedules, &compiler::Schedule::may_be_skipped);
   std::vector<Digest> keys;
   for (std::size_t trial = 0; trial < schedules.size(); ++trial) {
     for (const compiler::Launch& launch : schedules[trial]->launches) {
-      const Digest key = key_of(launch.kernel);
+      const Digest key = key_of(*schedules[trial], launch);
       if (const std::scoped_lock lock{mutex_}; !entries_.try_emplace(key).second) continue;
       keys.push_back(key);
       std::vector<int>& origins = missing.launches.emplace_back(launch).origins;
@@ -69,7 +76,7 @@ std::vector<Function> TrialKernels::load(plan::Program& program) {
   for (const compiler::Launch& launch : program.schedule.launches) {
     Entry* entry = nullptr;
     // The failure may be due to another schedule's kernel in the same translation unit, so try again.
-    while ((entry = await(key_of(launch.kernel))) == nullptr) compile_the_rest();
+    while ((entry = await(key_of(program.schedule, launch))) == nullptr) compile_the_rest();
     std::optional<Module>& module = entry->code->module;
     if (!module) module = Module::load(device_, entry->code->image);
     if (!entry->function) entry->function = module->function(entry->call.function);

@@ -11,7 +11,9 @@ namespace {
 
 Digest key_of(const ir::Program& program) {
   Hasher hasher;
-  for (const ir::Value input : program.inputs) hasher.add(program[input].type).add(program[input].shape);
+  // A node's key leaves out its symbols' ranges, in which two buckets differ.
+  for (const ir::Node& node : program.nodes) hasher.add(node.size.least()).add(node.size.most());
+  for (const ir::Value input : program.inputs) hasher.add(program[input].key);
   for (const ir::Value output : program.outputs) hasher.add(program[output].key).add(program[output].origins);
   return hasher.digest();
 }

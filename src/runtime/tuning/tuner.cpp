@@ -116,11 +116,8 @@ class Trials {
   int significant_bits_ = 0;
 };
 
-}  // namespace
-
-TuneReport tune(const std::shared_ptr<LoadedModel>& model, const std::vector<ops::InputSignature>& signature,
-                const TuneOptions& options) {
-  if (!(options.budget.count() >= 0)) fail(ErrorCode::invalid_argument, "the budget for tuning must be 0 or more");
+TuneReport tune_one(const std::shared_ptr<LoadedModel>& model, const std::vector<ops::InputSignature>& signature,
+                    const TuneOptions& options) {
   const Clock::time_point start = Clock::now();
   if (options.progress) options.progress(0);
   Trials trials{model, signature};
@@ -136,6 +133,27 @@ TuneReport tune(const std::shared_ptr<LoadedModel>& model, const std::vector<ops
   winners.merge(model->builder.answers());
   model->builder.set_answers(std::move(winners));
   return std::move(report);
+}
+
+}  // namespace
+
+TuneReport tune(const std::shared_ptr<LoadedModel>& model, std::span<const std::vector<ops::InputSignature>> signatures,
+                const TuneOptions& options) {
+  if (!(options.budget.count() >= 0)) fail(ErrorCode::invalid_argument, "the budget for tuning must be 0 or more");
+  TuneReport all{.is_complete = true};
+  const auto count = static_cast<double>(signatures.size());
+  for (double done = 0; const std::vector<ops::InputSignature>& signature : signatures) {
+    TuneOptions share{.budget = std::max(options.budget - all.duration, {}) / (count - done)};
+    if (options.progress) share.progress = [&](double part) { options.progress((done + part) / count); };
+    TuneReport next = tune_one(model, signature, share);
+    next.duration += all.duration;
+    next.is_complete = next.is_complete && all.is_complete;
+    next.trials.insert(next.trials.begin(), all.trials.begin(), all.trials.end());
+    if (next.file.empty()) next.file = all.file;
+    all = std::move(next);
+    ++done;
+  }
+  return all;
 }
 
 }  // namespace reprise::runtime

@@ -6,7 +6,8 @@
 namespace reprise::runtime {
 
 /// Searches for one signature's best answers, stores them, and gives them to the model's builder.
-TuneReport tune(const std::shared_ptr<LoadedModel>& model, const std::vector<ops::InputSignature>& signature,
+/// The signatures share the budget, and the report's times are those of the last.
+TuneReport tune(const std::shared_ptr<LoadedModel>& model, std::span<const std::vector<ops::InputSignature>> signatures,
                 const TuneOptions& options);
 
 }  // namespace reprise::runtime
