@@ -1,136 +1,208 @@
-// Counts the functions that many lengths of one model compile. tests/runtime/growth_test.cpp checks their results.
-#include <gtest/gtest.h>
+// What programs with symbolic sizes compile to. tests/runtime/growth_test.cpp checks their results.
+#include <gmock/gmock.h>
 
 #include <algorithm>
 #include <functional>
-#include <numeric>
+#include <set>
 
 #include "compiler/codegen/kernel_library.hpp"
 #include "compiler/compile.hpp"
 #include "compiler/growing.hpp"
+#include "compiler/schedule/choices.hpp"
 
 namespace reprise::compiler {
 namespace {
 
 using testing::Growing;
-using Lengths = std::vector<std::int64_t>;
-using Model = std::function<std::vector<ir::Value>(Growing&, std::int64_t length)>;
+using ::testing::HasSubstr;
+using ::testing::Not;
+using Model = std::function<std::vector<ir::Value>(Growing&, std::int64_t least, std::int64_t most)>;
 
-std::vector<ir::Value> encoder(Growing& p, std::int64_t length) { return p.encode(length, 2); }
-std::vector<ir::Value> decoder(Growing& p, std::int64_t length) { return p.decode(length, 2); }
-std::vector<ir::Value> loop(Growing& p, std::int64_t length) { return p.recur(length); }
-
-std::string source_of(const KernelTemplate& kernel) {
-  std::string source;
-  print_kernel(kernel, "kernel", {kernel.integers.begin(), kernel.integers.end()}, source);
-  return source;
+std::vector<ir::Value> encoder(Growing& p, std::int64_t least, std::int64_t most) {
+  return p.encode(p.symbol(least, most), 2);
+}
+std::vector<ir::Value> decoder(Growing& p, std::int64_t least, std::int64_t most) {
+  return p.decode(p.symbol(least, most), 2);
+}
+std::vector<ir::Value> classifier(Growing& p, std::int64_t least, std::int64_t most) {
+  const Size height = p.symbol(least, most);
+  return p.classify(2, height, p.symbol(least, most));
 }
 
-struct Counter {
-  Schedule feed(const Model& model, std::int64_t length) {
-    Growing program{type, false};
-    const std::vector<ir::Value> outputs = model(program, length);
-    Schedule schedule = compile(std::move(program).finish(outputs), target, history);
-    for (const TranslationUnit& unit : library.link(schedule).units) functions += unit.functions.size();
-    return schedule;
-  }
-
-  Target target;
-  ElementType type;
-  History history{target};
-  KernelLibrary library{target};
-  std::size_t functions = 0;
-};
-
-/// Rising, falling, and with beginnings that look more regular than they are.
-std::vector<Lengths> orders(std::int64_t first, std::int64_t last) {
-  Lengths rising(last - first + 1);
-  std::iota(rising.begin(), rising.end(), first);
-  std::vector<Lengths> all{rising};
-  for (Lengths order : {Lengths{last, last - 1}, {64, 128, 32}, {3, 50}, {2, 1, 4}, {1, 32, 16}}) {
-    for (const std::int64_t length : rising) {
-      if (length < 10 || length % 32 < 2 || length == 16) order.push_back(length);
-    }
-    all.push_back(order);
-  }
-  return all;
+Schedule schedule_of(const Model& model, std::int64_t least, std::int64_t most,
+                     const Target& target = target_for("sm_90"), ElementType type = ElementType::float16) {
+  Growing program{type, false};
+  const std::vector<ir::Value> outputs = model(program, least, most);
+  return compile(std::move(program).finish(outputs), target);
 }
 
-void expect_three_shares(const Model& model, std::int64_t first, std::int64_t last) {
+/// Of each launch.
+std::vector<std::string> sources_of(const Schedule& schedule) {
+  std::vector<std::string> sources;
+  for (const Launch& launch : schedule.launches) {
+    const std::string unit = KernelLibrary{target_for("sm_90")}.link({.launches = {launch}}).units.at(0).source;
+    sources.push_back(unit.substr(unit.rfind("extern \"C\" __global__")));
+  }
+  return sources;
+}
+
+std::size_t count_of(const std::string& text, std::string_view word) {
+  std::size_t count = 0;
+  for (std::size_t at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) ++count;
+  return count;
+}
+
+std::set<Digest> constants_of(const Schedule& schedule) {
+  std::set<Digest> keys;
+  for (const Buffer& buffer : schedule.buffers) {
+    if (buffer.kind == Buffer::Kind::constant) keys.insert(schedule.program[buffer.value].key);
+  }
+  return keys;
+}
+
+TEST(Growth, ABucketHasTheKernelsOfItsLargestShape) {
+  const auto kinds = [](const Schedule& schedule) {
+    std::vector<std::pair<std::string, bool>> all;
+    for (const Launch& launch : schedule.launches) all.emplace_back(launch.kernel.kind, launch.uses_matrix_unit);
+    return all;
+  };
   for (const auto& [chip, type] :
        {std::pair{"cpu", ElementType::float32}, {"gfx942", ElementType::float16}, {"sm_90", ElementType::float32}}) {
-    Counter alone{target_for(chip), type};
-    alone.feed(model, 37);
-    for (const Lengths& order : orders(first, last)) {
-      Counter counter{target_for(chip), type};
-      for (const std::int64_t length : order) counter.feed(model, length);
-      EXPECT_LE(counter.functions, 3 * alone.functions) << chip << ", from " << order[0] << " and " << order[1];
+    for (const Model& model : {Model{encoder}, Model{decoder}, Model{classifier}}) {
+      for (const std::int64_t most : {8, 32, 128}) {
+        EXPECT_EQ(kinds(schedule_of(model, most / 2 + 1, most, target_for(chip), type)),
+                  kinds(schedule_of(model, most, most, target_for(chip), type)))
+            << chip << " at " << most;
+      }
     }
   }
 }
 
-TEST(Growth, EveryLengthOfAnEncoderCompilesThreeTimesTheKernelsOfOne) { expect_three_shares(encoder, 1, 128); }
-
-TEST(Growth, EveryLengthOfACacheCompilesThreeTimesTheKernelsOfOne) { expect_three_shares(decoder, 0, 200); }
-
-TEST(Growth, TheFirstLengthIsBakedInWheneverItComes) {
-  Counter counter{target_for("sm_90"), ElementType::float16};
-  const auto is_baked = [&](std::int64_t length) {
-    return std::ranges::none_of(counter.feed(encoder, length).launches, &Launch::is_general);
+TEST(Growth, ABucketSharesItsTuningSubjectsWithItsLargestShape) {
+  const auto subjects = [](std::int64_t least) {
+    Choices choices;
+    Target target = target_for("sm_90");
+    target.choices = &choices;
+    schedule_of(encoder, least, 128, target);
+    std::set<std::string> all;
+    for (const Question& question : choices.asked) {
+      if (!question.subject.starts_with("map")) all.insert(question.subject);
+    }
+    return all;
   };
-  EXPECT_TRUE(is_baked(33));
-  EXPECT_FALSE(is_baked(34));
-  EXPECT_TRUE(is_baked(33));
+  EXPECT_THAT(subjects(65), ::testing::Contains("attention float16 2x128x128x16x16"));
+  EXPECT_EQ(subjects(65), subjects(128));
 }
 
-TEST(Growth, GeneralKernelsKeepTheirMatrixCoresAndVectorLoads) {
-  Counter counter{target_for("sm_90"), ElementType::float16};
-  const auto on_matrix_cores = std::ranges::count(counter.feed(encoder, 64).launches, true, &Launch::uses_matrix_unit);
-  const Schedule general = counter.feed(encoder, 37);
-  EXPECT_EQ(std::ranges::count(general.launches, true, &Launch::uses_matrix_unit), on_matrix_cores);
-  for (const Launch& launch : general.launches) {
-    const std::string source = source_of(launch.kernel);
-    EXPECT_NE(source.find("rp::load"), std::string::npos) << source;
-    EXPECT_NE(source.find("rp::store("), std::string::npos) << source;
-  }
-}
-
-TEST(Growth, ANewLengthHasNoNewConstant) {
+TEST(Growth, SymbolicKernelsKeepTheirVectorsAndNarrowPositions) {
   for (const Model& model : {Model{encoder}, Model{decoder}}) {
-    Counter counter{target_for("gfx942"), ElementType::float16};
-    const auto constants = [&](std::int64_t length) {
-      const Schedule schedule = counter.feed(model, length);
-      std::vector<Digest> keys;
-      for (const Buffer& buffer : schedule.buffers) {
-        if (buffer.kind == Buffer::Kind::constant) keys.push_back(schedule.program[buffer.value].key);
-      }
-      return keys;
-    };
-    constants(5);
-    const std::vector<Digest> second = constants(6);
-    EXPECT_EQ(constants(77), second);
+    for (const std::string& source : sources_of(schedule_of(model, 33, 64))) {
+      EXPECT_THAT(source, HasSubstr("rp::load"));
+      EXPECT_THAT(source, HasSubstr("rp::store("));
+      EXPECT_THAT(source, HasSubstr("using Index = int"));
+    }
   }
 }
 
-TEST(Growth, AnUnrolledLoopCompilesItsBodyOnce) {
-  Counter counter{target_for("sm_90"), ElementType::float32};
-  EXPECT_EQ(counter.feed(loop, 40).launches.size(), 40);
-  EXPECT_EQ(counter.functions, 1);
+TEST(Growth, AConvolutionDividesNoMoreOftenWithAnOpenImageSize) {
+  const std::vector<std::string> open = sources_of(schedule_of(classifier, 129, 256));
+  const std::vector<std::string> exact = sources_of(schedule_of(classifier, 197, 197));
+  ASSERT_EQ(open.size(), exact.size());
+  for (std::size_t i = 0; i < open.size(); ++i) {
+    if (count_of(open[i], " contraction_") == 0) continue;
+    const auto main_loop = [](const std::string& source) { return source.substr(0, source.find("block.multiply")); };
+    EXPECT_LE(count_of(main_loop(open[i]), "rp::quotient"), count_of(main_loop(exact[i]), "rp::quotient")) << open[i];
+    EXPECT_THAT(open[i], Not(::testing::ContainsRegex("(quotient|remainder)<Index>\\([^;]*, n[0-9]+\\);")));
+  }
 }
 
-TEST(Growth, PositionsWidenWhenALengthNeedsIt) {
-  const Model outer_sum = [](Growing& p, std::int64_t length) {
-    const ir::Value column = p.input(ElementType::float32, {length, 1, 1});
+TEST(Growth, RowsOfASymbolicLengthAreUnrolled) {
+  const Model softmax = [](Growing& p, std::int64_t least, std::int64_t most) {
+    return std::vector{p.softmax(p.input(ElementType::float32, {4096, p.symbol(least, most)}), 1)};
+  };
+  EXPECT_THAT(sources_of(schedule_of(softmax, 129, 256)).at(0), Not(HasSubstr("RP_STRIDE")));
+}
+
+TEST(Growth, KernelsDoNotDependOnTheNumbersOfSymbols) {
+  const Model renumbered = [](Growing& p, std::int64_t least, std::int64_t most) {
+    p.symbol(2, 4);
+    return encoder(p, least, most);
+  };
+  EXPECT_EQ(sources_of(schedule_of(encoder, 33, 64)), sources_of(schedule_of(renumbered, 33, 64)));
+}
+
+TEST(Growth, BucketsShareTheirConstants) {
+  for (const Model& model : {Model{encoder}, Model{decoder}, Model{classifier}})
+    EXPECT_EQ(constants_of(schedule_of(model, 5, 8)), constants_of(schedule_of(model, 65, 128)));
+}
+
+TEST(Growth, BuffersHaveACapacityAndALiveSize) {
+  const Schedule schedule = schedule_of(encoder, 33, 64);
+  const Buffer& output = schedule.buffers[schedule.outputs.at(0)];
+  EXPECT_EQ(output.bytes, 64 * Growing::kWidth * 2);
+  EXPECT_EQ(output.live_bytes.at(Shape{35}), 35 * Growing::kWidth * 2);
+}
+
+TEST(Growth, AHeadOfSymbolicWidthIsNotJoinedIntoAnAttention) {
+  const Model model = [](Growing& p, std::int64_t least, std::int64_t most) {
+    const ir::Value x = p.input(ElementType::float16, {2, 40, p.symbol(least, most)});
+    return std::vector{p.attention(x, x, x, p.input(ElementType::float16, {40}))};
+  };
+  EXPECT_EQ(schedule_of(model, 32, 32).launches.size(), 1);
+  EXPECT_EQ(schedule_of(model, 17, 32).launches.size(), 3);
+}
+
+TEST(Growth, TheStepsOfAnUnrolledLoopShareAFunction) {
+  const Model loop = [](Growing& p, std::int64_t /*least*/, std::int64_t most) { return p.recur(most); };
+  const auto [calls, units] =
+      KernelLibrary{target_for("sm_90")}.link(schedule_of(loop, 40, 40, target_for("sm_90"), ElementType::float32));
+  EXPECT_EQ(calls.size(), 40);
+  // The first step adds no offset.
+  EXPECT_EQ(units.at(0).functions.size(), 2);
+}
+
+TEST(Growth, PositionsWidenWhenARangeNeedsIt) {
+  const Model outer_sum = [](Growing& p, std::int64_t least, std::int64_t most) {
+    const ir::Value column = p.input(ElementType::float32, {p.symbol(least, most), 1, 1});
     return std::vector{p.map(ir::Function::add, {column, p.input(ElementType::float32, {4096, 4096})})};
   };
-  Counter counter{target_for("sm_90"), ElementType::float32};
-  const auto is_wide = [&](std::int64_t length) {
-    return source_of(counter.feed(outer_sum, length).launches.at(0).kernel).find("using Index = rp::Int64") !=
-           std::string::npos;
+  EXPECT_THAT(sources_of(schedule_of(outer_sum, 2, 4)).at(0), HasSubstr("using Index = int"));
+  EXPECT_THAT(sources_of(schedule_of(outer_sum, 2, 200)).at(0), HasSubstr("using Index = rp::Int64"));
+}
+
+TEST(Growth, AWeightHasOneLayoutWhateverTheRows) {
+  for (const ElementType type : {ElementType::float16, ElementType::float32, ElementType::float64}) {
+    const Model gated = [&](Growing& p, std::int64_t least, std::int64_t most) {
+      const auto times_weights = [&](ir::Value x, std::int64_t width) {
+        return p.contract(x, p.fixed(type, {1, width, p.shape(x)[2].fixed()}));
+      };
+      const ir::Value x = p.input(type, {1, p.symbol(least, most), 100});
+      const ir::Value gate = p.map(ir::Function::sigmoid, {times_weights(x, 200)});
+      return std::vector{times_weights(p.map(ir::Function::mul, {gate, times_weights(x, 200)}), 100)};
+    };
+    for (const char* chip : {"cpu", "sm_90", "gfx942", "gfx1030", "gfx1201"}) {
+      const auto constants = [&](std::int64_t least, std::int64_t most) {
+        return constants_of(schedule_of(gated, least, most, target_for(chip), type));
+      };
+      const std::set<Digest> for_one_row = constants(1, 1);
+      EXPECT_EQ(for_one_row.size(), 2);
+      for (const std::int64_t rows : {2, 8, 40, 4096}) {
+        EXPECT_EQ(constants(rows, rows), for_one_row) << chip << " " << name_of(type) << " at " << rows;
+        EXPECT_EQ(constants(rows / 2 + 1, rows + 2), for_one_row) << chip << " " << name_of(type) << " near " << rows;
+      }
+    }
+  }
+}
+
+TEST(Growth, AThinMatmulReadsPackedWeightsInWholeCacheLines) {
+  const Model gemv = [](Growing& p, std::int64_t /*least*/, std::int64_t /*most*/) {
+    return std::vector{
+        p.contract(p.input(ElementType::float32, {1, 1, 256}), p.fixed(ElementType::float32, {1, 512, 256}))};
   };
-  EXPECT_FALSE(is_wide(2));
-  EXPECT_FALSE(is_wide(3));
-  EXPECT_TRUE(is_wide(200));
+  const std::string source = sources_of(schedule_of(gemv, 1, 1)).at(0);
+  EXPECT_THAT(source, HasSubstr("rp::load<4>(p1"));
+  // Each row has 32 bytes of a line, so four rows' teams are interleaved.
+  EXPECT_THAT(source, ::testing::ContainsRegex("combine_team<[0-9]+, 4, 1>"));
 }
 
 }  // namespace

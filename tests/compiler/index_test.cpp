@@ -64,18 +64,27 @@ TEST(IndexAlgebra, AgreesWithPlainArithmeticAtAnyValueOfItsSymbols) {
   testing::Programs random;
   const auto extent = [&] {
     Size size = random.between(1, 3) << random.between(0, 2);
-    for (std::int64_t i = random.between(-1, 2); i > 0; --i) size = size * Size::symbol(random.between(0, 1), true);
+    for (std::int64_t i = random.between(-1, 2); i > 0; --i) {
+      const Size symbol = random.between(0, 1) == 0 ? Size::symbol(0, {1, 5}) : Size::symbol(1, {1, 3});
+      const std::int64_t form = random.between(0, 5);
+      size *= form == 0 ? symbol + 2 : form == 1 ? ceil_div(symbol, 2) + random.between(0, 2) : symbol;
+    }
     return size;
   };
   for (int trial = 0; trial < 3000; ++trial) {
     const std::vector<std::int64_t> symbols{random.between(1, 5), random.between(1, 3), random.between(0, 3)};
     IndexAlgebra algebra;
-    Index index = extent() * random.between(-1, 1) + Size::symbol(2, false) * random.between(-1, 1) * extent();
+    Index index = extent() * random.between(-1, 1) +
+                  (Size::symbol(2, {0, 3}) - random.between(0, 1)) * random.between(-1, 1) * extent();
     std::vector<std::int64_t> variables;
     for (int i = 0; i < 3; ++i) {
       const Size count = extent();
       if (count == 1) continue;
-      index = index + algebra.variable(count) * extent() * (random.between(0, 4) == 0 ? -1 : 1);
+      const std::int64_t sign = random.between(0, 7);
+      index = index + algebra.variable(count) * extent() *
+                          (sign == 0   ? Size::symbol(2, {0, 3}) - 2
+                           : sign == 1 ? -1
+                                       : 1);
       variables.push_back(random.between(0, count.at(symbols) - 1));
     }
     const auto at = [&](const Index& each) { return value_of(algebra, each, variables, symbols); };

@@ -1,7 +1,10 @@
 #include "compiler/codegen/kernel_library.hpp"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
+#include <random>
+
+#include "compiler/codegen/writer.hpp"
 #include "compiler/compile.hpp"
 #include "compiler/programs.hpp"
 
@@ -28,9 +31,68 @@ TEST(KernelLibrary, EqualLayersShareTheirFunctions) {
   EXPECT_EQ(new_functions(library, encoder(32, 4)), 0);
 }
 
-TEST(KernelLibrary, TheFirstScheduleHasEveryIntegerBakedIn) {
-  for (const KernelCall& call : KernelLibrary{target_for("gfx942")}.link(encoder(33, 2)).calls)
-    EXPECT_TRUE(call.integers.empty());
+TEST(KernelLibrary, FixedSizesAreLiteralsWhateverWasLinkedBefore) {
+  KernelLibrary library{target_for("gfx942")};
+  for (const std::int64_t tokens : {35, 34, 33}) {
+    const Schedule schedule = encoder(tokens, 2);
+    const std::vector<KernelCall> alone = KernelLibrary{target_for("gfx942")}.link(schedule).calls;
+    const std::vector<KernelCall> calls = library.link(schedule).calls;
+    for (std::size_t i = 0; i < calls.size(); ++i) {
+      EXPECT_EQ(calls[i].function, alone[i].function);
+      EXPECT_TRUE(calls[i].integers.empty() && calls[i].words.empty());
+    }
+  }
+}
+
+TEST(KernelLibrary, ALaunchThatMayBeSkippedTakesItsBlocksAsAWord) {
+  KernelLibrary library{target_for("gfx942")};
+  Schedule schedule = encoder(33, 1);
+  const std::string plain = library.link(schedule).calls.at(0).function;
+  schedule.may_be_skipped = true;
+  const std::vector<KernelCall> calls = library.link(schedule).calls;
+  EXPECT_NE(calls.at(0).function, plain);
+  for (std::size_t i = 0; i < calls.size(); ++i)
+    EXPECT_EQ(calls[i].words, std::vector{SizeWord{schedule.launches[i].blocks}});
+}
+
+TEST(KernelLibrary, SymbolicIntegersAreWordsThatAreReadFirst) {
+  const Size length = Size::symbol(0, {5, 8});
+  KernelWriter writer;
+  writer.write(call_void(
+      named("f"), {writer.divisor(length), writer.integer(length * (std::int64_t{3} << 31)), writer.integer(length)}));
+  const Schedule schedule{.launches = {{.kernel = std::move(writer).finish(
+                                            "map", {code::variable(code::pointer(ElementType::int32), "out")}, 1),
+                                        .blocks = 2 * length}}};
+  const auto [calls, units] = KernelLibrary{target_for("sm_90")}.link(schedule);
+  std::vector<std::int32_t> words;
+  for (const SizeWord& word : calls.at(0).words) words.push_back(word.at(Shape{8}));
+  EXPECT_THAT(words, ::testing::ElementsAre(16, 8, 1, 3, 0, 12));
+  EXPECT_THAT(units.at(0).source, ::testing::EndsWith(R"((int* out, const int* words, int first_word) {
+  const int n0 = words[first_word + 1];
+  const rp::Divisor d0{n0, words[first_word + 2], words[first_word + 3]};
+  const long long n1 = rp::join_words(words[first_word + 4], words[first_word + 5]);
+  if (rp::is_spare_block(words[first_word])) return;
+  using Index = int;
+  f(d0, n1, n0);
+}
+)"));
+}
+
+TEST(SizeWord, AMultiplierAndAShiftDivideEveryPosition) {
+  constexpr std::uint32_t kHighest = (1U << 31) - 1;
+  const Size symbol = Size::symbol(0, {1, kHighest});
+  std::mt19937 generator{1};
+  for (int trial = 0; trial < 20'000; ++trial) {
+    const auto divisor = static_cast<std::uint32_t>(
+        trial < 300 ? trial + 1 : std::max<std::uint64_t>(generator() >> (1 + trial % 31), 1));
+    const auto multiplier = static_cast<std::uint32_t>(SizeWord{symbol, SizeWord::Part::multiplier}.at(Shape{divisor}));
+    const std::int32_t shift = SizeWord{symbol, SizeWord::Part::shift}.at(Shape{divisor});
+    const std::uint32_t last_multiple = kHighest / divisor * divisor;
+    for (const std::uint32_t x : {0U, divisor - 1, divisor, last_multiple - 1, last_multiple, kHighest}) {
+      const auto high = static_cast<std::uint32_t>(std::uint64_t{x} * multiplier >> 32);
+      ASSERT_EQ((high + x) >> shift, x / divisor) << x << " / " << divisor;
+    }
+  }
 }
 
 TEST(KernelLibrary, GivesOutAgainWhatFailedToCompile) {

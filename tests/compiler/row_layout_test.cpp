@@ -15,13 +15,13 @@ RowWork random_work(std::mt19937& generator) {
   RowWork work;
   work.reductions = static_cast<int>(below(3));
   work.revisits = work.reductions > below(2);
-  work.length_varies = work.reductions > 0 && below(4) == 0;
   work.rows_are_adjacent = work.reductions == 0 || below(2) == 0;
   work.bytes = 1 << below(4);
   work.wide_bytes = std::max(work.bytes, 4 << below(2));
   work.most_lanes = std::min(1 << below(4), 16 / work.bytes);
   work.rows = of_any_size(26) * (work.rows_are_adjacent ? work.most_lanes : 1);
   work.length = work.reductions == 0 ? 1 : of_any_size(22) * (work.rows_are_adjacent ? 1 : work.most_lanes);
+  if (work.reductions > 0 && below(4) == 0) work.packed_bytes = 16 << below(4);
   work.values = of_any_size(12);
   if (work.rows_are_adjacent && work.reductions > 0 && !work.revisits) work.width = of_any_size(8);
   return work;

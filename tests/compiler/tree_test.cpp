@@ -19,13 +19,13 @@ using ::testing::HasSubstr;
 
 Expr number(std::string_view name) { return code::variable(code::kIndex, name); }
 
-std::string source_of(const KernelTemplate& kernel, const BakedIntegers& baked) {
+std::string source_of(const KernelTemplate& kernel, const Linkage& linkage = {}) {
   std::string source;
-  print_kernel(kernel, "kernel", baked, source);
+  print_kernel(kernel, "kernel", linkage, source);
   return source;
 }
 
-std::string source_of(const Stmt& body) { return source_of({.function = code::lambda({}, body)}, {}); }
+std::string source_of(const Stmt& body) { return source_of(KernelTemplate{.function = code::lambda({}, body)}); }
 
 TEST(Tree, EqualityIsStructural) {
   EXPECT_EQ(number("a") + 1, number("a") + 1);
@@ -55,8 +55,7 @@ TEST(KernelWriter, DefinesAValueOnceInTheOutermostScopeThatHasItsOperands) {
   const Expr first = writer.define(code::kIndex, number("a") * 2);
   EXPECT_EQ(writer.define(code::kIndex, number("a") * 2), first);
   writer.define(code::kIndex, first.within(writer.innermost()) + 1);
-  KernelSizes sizes;
-  EXPECT_THAT(source_of(std::move(writer).finish("map", {}, 1, sizes), {}),
+  EXPECT_THAT(source_of(std::move(writer).finish("map", {}, 1)),
               HasSubstr("const Index v2 = a * 2;\n  __syncthreads();\n  const Index v3 = v2 + 1;\n}"));
 }
 
@@ -71,7 +70,7 @@ TEST(Printer, AnIntegerIsALiteralOrAnArgumentOfItsOwnWidth) {
   const Stmt use = call_void(named("f"), {code::integer(0), code::integer(1), code::integer(2)});
   const KernelTemplate kernel{.function = code::lambda({code::variable(code::pointer(float32), "out")}, use),
                               .integers = {kLowest, 5, std::int64_t{1} << 40}};
-  EXPECT_THAT(source_of(kernel, {kLowest, std::nullopt, std::nullopt}),
+  EXPECT_THAT(source_of(kernel, {.arguments = {1, 2}}),
               HasSubstr("(float* out, int n1, long long n2) {\n  f((-9223372036854775807LL - 1), n1, n2);"));
 }
 
@@ -103,8 +102,7 @@ TEST(HorizontalFusion, EachPartKeepsItsOutputsIntegersAndBlockIndex) {
   EXPECT_THAT(whole.buffers, ElementsAre(2, 0, 1));
   EXPECT_EQ(whole.written, 3);
   EXPECT_EQ(whole.blocks, 8);
-  EXPECT_THAT(source_of(whole.kernel, {whole.kernel.integers.begin(), whole.kernel.integers.end()}),
-              HasSubstr(R"((int* b0, int* b1, int* b2) {
+  EXPECT_THAT(source_of(whole.kernel), HasSubstr(R"((int* b0, int* b1, int* b2) {
   unsigned rest(blockIdx.x);
   if (rest < 3) return [&](unsigned own_block, int* out0, int* out1) RP_INLINE {
     out0[own_block] = 70;

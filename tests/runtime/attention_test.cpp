@@ -78,34 +78,17 @@ TEST_F(AttentionOptions, ACausalMaskOverSeveralTurns) {
   check_each({weigh(logits, p.given(values))}, 1e-2);
 }
 
-TEST_F(AttentionOptions, GeneralKernelsTakeAnyLength) {
-  const auto build = [](Programs& model, std::int64_t tokens) {
-    const auto head = [&] { return model.given(float16, {2, tokens, 32}, 0.25); };
+TEST_F(AttentionOptions, SymbolicLengths) {
+  // The first needs one iteration in most tilings. The second has lengths at which whole splits have no key.
+  std::vector<Value> outputs;
+  for (const Size& tokens : {p.symbol(17, 32), p.symbol(2, 161)}) {
+    const auto head = [&] { return p.given(float16, {2, tokens, 32}, 0.25); };
     const Value queries = head();
     const Value keys = head();
     const Value values = head();
-    return model.attention(queries, keys, values, model.given(float16, {tokens}));
-  };
-  compiler::Choices choices;
-  compiler::Target target = runtime::target_of(test_device().info());
-  target.choices = &choices;
-  compiler::History history{target};
-  for (const std::int64_t tokens : {40, 33}) {
-    choices.asked.clear();
-    Programs model;
-    const Value output = build(model, tokens);
-    compiler::compile(model.with_outputs({output}), target, history);
+    outputs.push_back(p.attention(queries, keys, values, p.given(float16, {tokens})));
   }
-  for (const compiler::Answers& answers : every_option(choices.asked)) {
-    SCOPED_TRACE(::testing::PrintToString(answers));
-    ProgramLoader loader{test_device(), false, answers};
-    for (const std::int64_t tokens : {40, 33, 2, 128, 161}) {
-      Programs model;
-      const Value output = build(model, tokens);
-      expect_as_evaluated(model, {output}, 2e-3, &loader);
-    }
-    EXPECT_EQ(loader.function_count(), 2);
-  }
+  check_each(outputs, 2e-3);
 }
 
 }  // namespace

@@ -12,23 +12,44 @@ namespace reprise::runtime {
 /// One loaded program as a graph from pinned inputs to pinned outputs, for tests that have no model.
 class BoundSchedule {
  public:
-  BoundSchedule(const Device& device, const testing::LoadedProgram& loaded) : status_{device, 1} {
+  /// `values` are those of the symbols at first.
+  BoundSchedule(const Device& device, const testing::LoadedProgram& loaded, ir::SymbolValues values = {})
+      : program_{loaded.schedule.program},
+        segment_{segment_of(loaded)},
+        sizes_{device, segment_, values},
+        status_{device, 1} {
     status_[0] = 0;
-    const auto pin = [&](const std::vector<ir::Value>& values, std::vector<Tensor>& tensors) {
-      std::vector<Memory> all;
-      for (const ir::Value value : values) {
-        const ir::Node& node = loaded.schedule.program[value];
-        const Memory& memory = all.emplace_back(Memory::pinned(device, bytes_of(node.type, node.size)));
-        tensors.emplace_back(node.type, node.shape, std::span{memory.host_address(), memory.size_bytes()},
-                             std::make_shared<Memory>(memory));
-      }
-      return all;
+    const auto pin = [&](const std::vector<ir::Value>& ends, std::vector<Memory>& all) {
+      for (const ir::Value end : ends)
+        all.push_back(Memory::pinned(device, bytes_of(program_[end].type, program_[end].size.most())));
     };
+    pin(program_.inputs, input_memory_);
+    pin(program_.outputs, output_memory_);
     Graph graph{device, {.chain = true}};
     Region scratch{device, Memory::device};
-    record_program(graph, loaded, loaded, pin(loaded.schedule.program.inputs, inputs_),
-                   pin(loaded.schedule.program.outputs, outputs_), status_, Region::Cursor{scratch});
+    record_program(graph, loaded, loaded, input_memory_, output_memory_, status_, Region::Cursor{scratch}, {&sizes_});
     executable_ = graph.instantiate();
+    resize(values);
+  }
+
+  /// Later runs have these values of the symbols, in the same graph.
+  void resize(ir::SymbolValues values) {
+    const auto tensors_in = [&](const std::vector<Memory>& all, const std::vector<ir::Value>& ends) {
+      std::vector<Tensor> tensors;
+      for (std::size_t i = 0; i < ends.size(); ++i) {
+        const ir::Node& node = program_[ends[i]];
+        // As floats these are NaNs, so a kernel that reads past the live size spoils its result.
+        std::fill_n(all[i].host_address(), all[i].size_bytes(), std::byte{0xff});
+        tensors.emplace_back(node.type, ir::at(node.shape, values),
+                             std::span{all[i].host_address(), bytes_of(node.type, node.size.at(values))},
+                             std::make_shared<Memory>(all[i]));
+      }
+      return tensors;
+    };
+    inputs_ = tensors_in(input_memory_, program_.inputs);
+    outputs_ = tensors_in(output_memory_, program_.outputs);
+    sizes_.resize(values);
+    sizes_.send_to(*executable_);
   }
 
   const std::vector<Tensor>& inputs() const { return inputs_; }
@@ -48,7 +69,19 @@ class BoundSchedule {
   }
 
  private:
+  static plan::Segment segment_of(const plan::Program& program) {
+    plan::Segment segment;
+    segment.lowered.steps.emplace_back(lowering::Compute{});
+    segment.programs.push_back(program);
+    return segment;
+  }
+
+  const ir::Program& program_;
+  plan::Segment segment_;
+  SizeBlock sizes_;
   Pinned<std::int32_t> status_;
+  std::vector<Memory> input_memory_;
+  std::vector<Memory> output_memory_;
   std::vector<Tensor> inputs_;
   std::vector<Tensor> outputs_;
   std::optional<Completion> in_flight_;

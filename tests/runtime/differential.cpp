@@ -5,6 +5,7 @@
 
 #include "core/shape.hpp"
 #include "ir/evaluator.hpp"
+#include "ir/extract.hpp"
 #include "runtime/bound_schedule.hpp"
 
 namespace reprise::testing {
@@ -53,19 +54,31 @@ std::vector<Tensor> evaluated(const ir::Program& program, const std::vector<Tens
   return results;
 }
 
-void expect_results(const LoadedProgram& loaded, const std::vector<Tensor>& inputs, const std::vector<Tensor>& expected,
-                    double tolerance) {
-  runtime::BoundSchedule bound{test_device(), loaded};
+std::vector<Sample> samples_of(const Programs& programs, const ir::Program& program) {
+  std::vector<Sample> samples;
+  for (const Shape& values : programs.samples()) {
+    const std::vector<Tensor> inputs = programs.inputs_at(values);
+    samples.push_back({values, inputs, evaluated(values.empty() ? program : ir::specialize(program, values), inputs)});
+  }
+  return samples;
+}
+
+void expect_results(const LoadedProgram& loaded, const std::vector<Sample>& samples, double tolerance) {
+  runtime::BoundSchedule bound{test_device(), loaded, samples.at(0).values};
   const Stream stream{test_device()};
-  for (std::size_t i = 0; i < inputs.size(); ++i) bound.set_input(i, inputs[i]);
-  for (const bool as_graph : {true, false}) {
-    for (const Tensor& output : bound.outputs())
-      std::fill_n(const_cast<std::byte*>(output.bytes().data()), output.bytes().size(), std::byte{0x71});
-    bound.start(stream, as_graph);
-    bound.wait();
-    EXPECT_EQ(bound.take_fault(), std::nullopt);
-    for (std::size_t i = 0; i < expected.size(); ++i) {
-      EXPECT_TRUE(is_near(bound.outputs()[i], expected[i], tolerance)) << "output " << i;
+  for (const auto& [values, inputs, expected] : samples) {
+    SCOPED_TRACE("symbols " + to_string(values));
+    bound.resize(values);
+    for (std::size_t i = 0; i < inputs.size(); ++i) bound.set_input(i, inputs[i]);
+    for (const bool as_graph : {true, false}) {
+      for (const Tensor& output : bound.outputs())
+        std::fill_n(const_cast<std::byte*>(output.bytes().data()), output.bytes().size(), std::byte{0x71});
+      bound.start(stream, as_graph);
+      bound.wait();
+      EXPECT_EQ(bound.take_fault(), std::nullopt);
+      for (std::size_t i = 0; i < expected.size(); ++i) {
+        EXPECT_TRUE(is_near(bound.outputs()[i], expected[i], tolerance)) << "output " << i;
+      }
     }
   }
 }
@@ -75,7 +88,7 @@ std::size_t expect_as_evaluated(const Programs& programs, const std::vector<ir::
   const ir::Program program = programs.with_outputs(outputs);
   ProgramLoader own{test_device()};
   const LoadedProgram loaded = (loader != nullptr ? *loader : own).load(program);
-  expect_results(loaded, programs.inputs, evaluated(program, programs.inputs), tolerance);
+  expect_results(loaded, samples_of(programs, program), tolerance);
   return loaded.schedule.launches.size();
 }
 

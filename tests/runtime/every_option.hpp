@@ -10,7 +10,7 @@
 
 namespace reprise::testing {
 
-using Case = std::function<std::vector<ir::Value>(Programs&, std::int64_t size)>;
+using Case = std::function<std::vector<ir::Value>(Programs&, const Size& size)>;
 
 /// Runs a program with each option that its kernels offer, and compares with the host's evaluator.
 class EveryOption : public ::testing::Test {
@@ -18,28 +18,17 @@ class EveryOption : public ::testing::Test {
   /// Options for large work then come at sizes that a posed device runs quickly.
   void shrink_device() { target_.compute_units = 1; }
 
-  /// At the last of `sizes`. Earlier ones make the kernels general. Gives the names of the options, joined.
+  /// `sizes` is one size, or the two ends of a symbol's range. Gives the names of the options, joined.
   std::string check(const Case& build, const std::vector<std::int64_t>& sizes, double tolerance) {
-    std::vector<ir::Program> programs;
     Programs p;
-    for (const std::int64_t size : sizes) {
-      p = Programs{};
-      programs.push_back(p.with_outputs(build(p, size)));
-    }
+    const ir::Program program = p.with_outputs(build(p, p.symbol(sizes.front(), sizes.back())));
     const auto schedule_with = [&](compiler::Choices& choices) {
       target_.choices = &choices;
-      compiler::History history{target_};
-      compiler::Schedule schedule;
-      for (const ir::Program& program : programs) {
-        choices.asked.clear();
-        schedule = compiler::compile(program, target_, history);
-      }
-      return schedule;
+      return compiler::compile(program, target_);
     };
     compiler::Choices defaults;
     std::vector<LoadedProgram> variants(1);
     variants[0].schedule = schedule_with(defaults);
-    EXPECT_EQ(variants[0].schedule.launches.at(0).is_general, sizes.size() > 1);
     const std::vector<compiler::Answers> answers = every_option(defaults.asked);
     for (std::size_t place = 1; place < answers.size(); ++place) {
       compiler::Choices forced;
@@ -47,14 +36,14 @@ class EveryOption : public ::testing::Test {
       variants.emplace_back().schedule = schedule_with(forced);
     }
     load(variants);
-    const std::vector<Tensor> expected = evaluated(programs.back(), p.inputs);
+    const std::vector<Sample> samples = samples_of(p, program);
     std::string names;
     for (const LoadedProgram& variant : variants) {
       std::string name;
       for (const auto& [subject, option] : variant.schedule.launches[0].work.choices)
         name += fmt::format("{}: {}\n", subject, option);
       SCOPED_TRACE(name);
-      expect_results(variant, p.inputs, expected, tolerance);
+      expect_results(variant, samples, tolerance);
       names += name;
     }
     return names;

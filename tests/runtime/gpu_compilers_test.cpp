@@ -2,7 +2,6 @@
 // kernels.
 #include <gtest/gtest.h>
 
-#include <algorithm>
 #include <cstdlib>
 
 #include "compiler/codegen/kernel_library.hpp"
@@ -39,17 +38,16 @@ class GpuCompilers : public ::testing::TestWithParam<std::string> {
   compiler::Target target_ = compiler::target_for(GetParam());
 };
 
-TEST_P(GpuCompilers, CompileGeneralKernels) {
-  compiler::History history{target_};
-  const auto schedule_for = [&](std::int64_t tokens) {
-    Growing model{ElementType::float16, false};
-    const std::vector<ir::Value> outputs = model.encode(tokens, 1);
-    return compiler::compile(std::move(model).finish(outputs), target_, history);
-  };
-  schedule_for(64);
-  const compiler::Schedule later = schedule_for(37);
-  ASSERT_TRUE(std::ranges::all_of(later.launches, &compiler::Launch::is_general));
-  expect_compiles(compiler::KernelLibrary{target_}.link(later).units.at(0));
+TEST_P(GpuCompilers, CompileKernelsOfSymbolicSizes) {
+  Growing model{ElementType::float16, false};
+  const Size length = model.symbol(33, 64);
+  std::vector<ir::Value> outputs = model.encode(length, 1);
+  outputs.push_back(model.classify(1, length, model.symbol(33, 64))[1]);
+  outputs.push_back(model.size(length * (std::int64_t{1} << 40)));
+  const auto [calls, units] =
+      compiler::KernelLibrary{target_}.link(compiler::compile(std::move(model).finish(outputs), target_));
+  for (const compiler::KernelCall& call : calls) EXPECT_FALSE(call.words.empty()) << call.function;
+  expect_compiles(units.at(0));
 }
 
 TEST_P(GpuCompilers, CompileNonMaxSuppression) {

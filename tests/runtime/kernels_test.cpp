@@ -150,14 +150,44 @@ TEST_F(Kernels, OutputsThatAreInputsConstantsRepeatsOrEmpty) {
   check(0);
 }
 
-TEST_F(Kernels, AnEncoderAtSeveralLengthsThroughOneLoader) {
-  ProgramLoader loader{test_device()};
-  // Later lengths run kernels that take them as arguments.
-  for (const std::int64_t tokens : {19, 21, 23}) {
-    Programs model;
-    const Value mask = model.given(float32, {tokens});
-    expect_as_evaluated(model, {model.encoder(model.given(float32, {1, tokens, 32}), 2, mask)}, 2e-5, &loader);
+TEST_F(Kernels, AnEncoderOfSymbolicLength) {
+  const Size tokens = p.symbol(17, 32);
+  const Value mask = p.given(float32, {tokens});
+  add(p.encoder(p.given(float32, {1, tokens, 32}), 2, mask));
+  check(2e-5);
+}
+
+TEST_F(Kernels, SizesAreValuesOfAnyWidth) {
+  const Size length = p.symbol(5, 8);
+  for (const Size& size : {length, 3 - length, length * -(std::int64_t{1} << 40) + 1})
+    add(p.map(Function::add, {p.iota(length), p.size(size)}));
+  add(p.size(length * length));
+  check(0);
+}
+
+TEST_F(Kernels, AReductionOfSymbolicLengthIsSplit) {
+  add(p.reduce(Function::add, p.given(float32, {2, p.symbol(65'537, 131'072)}), {1}, false));
+  EXPECT_EQ(check(0), 2);
+}
+
+TEST_F(Kernels, EqualExtentsMayHaveDifferentFormulas) {
+  const Size length = p.symbol(9, 16);
+  const Size same = floor_div(length, 2) + ceil_div(length, 2);
+  const Value sum = p.map(Function::add, {p.given(float32, {1, length, 8}), p.given(float32, {1, same, 8})});
+  add(p.map(Function::sub, {p.given(float32, {1, same, 8}), p.reduce(Function::max, sum, {2}, true)}));
+  add(p.concat({sum, p.given(float32, {1, same, 4})}, 2));
+  add(p.contract(p.transpose(sum, {0, 2, 1}), p.given(float32, {1, 20, same})));
+  check(0);
+}
+
+TEST_F(Kernels, SiblingsThatAreNotMergedReadSlicesOfOneWeight) {
+  for (const ElementType type : {float32, float16, int32}) {
+    for (const std::int64_t rows : {1, 3, 19}) {
+      const Value x = p.given(p.random(type, {1, rows, 44}, -1, 1));
+      for (int i = 0; i < 2; ++i) add(p.contract(x, p.fixed(type, {1, 21, 44})));
+    }
   }
+  check(0);
 }
 
 }  // namespace

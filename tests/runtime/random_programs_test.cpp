@@ -13,20 +13,21 @@ using ir::Value;
 
 class RandomProgram : public Programs {
  public:
-  /// The steps depend on the seed alone, or nearly so. A `length` replaces some of the extents.
-  explicit RandomProgram(unsigned seed, std::int64_t length = 0)
-      : Programs{seed},
-        type_{seed % 2 == 0 ? ElementType::float32 : ElementType::float16},
-        length_{length},
-        choices_{seed} {}
+  /// With `is_symbolic`, two symbols replace some of the extents.
+  explicit RandomProgram(unsigned seed, bool is_symbolic = false)
+      : Programs{seed}, type_{seed % 2 == 0 ? ElementType::float32 : ElementType::float16}, choices_{seed} {
+    if (!is_symbolic) return;
+    const std::int64_t most = 4 << seed % 3;
+    lengths_ = {symbol(most == 4 ? 2 : most / 2 + 1, most), symbol(2, 4)};
+  }
 
   std::vector<Value> grow() {
     std::vector<Value> values{given(type_, first_shape())};
-    while (values.size() < (length_ == 0 ? 14 : 9)) {
+    while (values.size() < 14) {
       set_origins({static_cast<int>(values.size())});
       // Mostly a chain, so that most steps reach the last value.
       const Value x = between(0, 3) > 0 ? values.back() : pick(values);
-      if (const Value next = step(x, pick(values)); (*this)[next].size <= (length_ == 0 ? 6000 : 60000))
+      if (const Value next = step(x, pick(values)); (*this)[next].size.most() <= (lengths_.empty() ? 6000 : 30000))
         values.push_back(next);
     }
     return {values.back(), pick(values)};
@@ -36,10 +37,14 @@ class RandomProgram : public Programs {
   /// Takes one draw whatever the bounds are, and none of those that make data.
   std::int64_t between(std::int64_t low, std::int64_t high) { return choices_.between(low, high); }
   std::int64_t fixed_extent() { return between(0, 1) == 0 ? between(1, 9) : 4 * between(1, 4); }
-  std::int64_t extent() { return length_ > 0 && between(0, 3) == 0 ? length_ * between(1, 2) : fixed_extent(); }
-  Shape first_shape() {
-    Shape shape{extent(), fixed_extent(), fixed_extent()};
-    if (length_ > 0) shape[between(0, 2)] = length_;
+  Size extent() {
+    if (lengths_.empty() || between(0, 3) > 0) return fixed_extent();
+    const Size& length = lengths_[between(0, 1)];
+    return length * between(1, 2);
+  }
+  Sizes first_shape() {
+    Sizes shape{extent(), fixed_extent(), fixed_extent()};
+    if (!lengths_.empty()) shape[between(0, 2)] = lengths_[0];
     return shape;
   }
   Value pick(const std::vector<Value>& values) { return values[between(0, std::ssize(values) - 1)]; }
@@ -48,9 +53,9 @@ class RandomProgram : public Programs {
   Value small(Value x) { return map(Function::max, {map(Function::min, {x, scalar(type_, 1)}), scalar(type_, -2)}); }
 
   Value step(Value x, Value other) {
-    const Shape whole = shape(x);
+    const Sizes whole = shape(x);
     const std::int64_t axis = between(0, 2);
-    Shape changed = whole;
+    Sizes changed = whole;
     changed[axis] = extent();
     switch (between(0, 10)) {
       case 0:
@@ -62,17 +67,15 @@ class RandomProgram : public Programs {
         return pad(x, {0, between(0, 2), 4 * between(0, 1)}, {between(0, 1), between(0, 2), between(0, 4)},
                    scalar(type_, static_cast<double>(between(0, 1))));
       case 4:
-        return concat({x, between(0, 1) == 0 ? given(type_, changed) : fixed(type_, changed), map(Function::neg, {x})},
-                      axis);
-      case 5:
-        return gather(x,
-                      given(random(ElementType::int64, {extent()}, -static_cast<int>(whole[axis]),
-                                   static_cast<int>(whole[axis]) - 1)),
-                      axis);
+        return concat(
+            {x, between(0, 1) == 0 || !ir::is_fixed(changed) ? given(type_, changed) : fixed(type_, ir::fixed(changed)),
+             map(Function::neg, {x})},
+            axis);
+      case 5: return gather(x, given_between(ElementType::int64, {extent()}, -whole[axis], whole[axis] - 1), axis);
       case 6: return map(Function::sub, {x, reduce(Function::max, x, {axis}, true)});
-      case 7: return whole[axis] > 500 ? x : small(reduce(Function::add, small(x), {axis}, true));
-      case 8: return whole[2] > 200 ? x : small(linear(small(x), extent()));
-      case 9: return whole[2] > 200 ? x : small(contract(small(x), small(cut(x, 1))));
+      case 7: return whole[axis].most() > 500 ? x : small(reduce(Function::add, small(x), {axis}, true));
+      case 8: return whole[2].most() > 200 || !whole[2].is_fixed() ? x : small(linear(small(x), fixed_extent()));
+      case 9: return whole[2].most() > 200 ? x : small(contract(small(x), small(cut(x, 1))));
       default:
         return map(Function::add,
                    {x, (*this)[other].size == (*this)[x].size ? reshape(other, whole) : given(type_, {whole[1], 1})});
@@ -80,28 +83,28 @@ class RandomProgram : public Programs {
   }
 
   Value regroup(Value x) {
-    const std::int64_t size = (*this)[x].size;
-    if (const Shape whole = shape(x); length_ > 0) {
+    if (const Sizes whole = shape(x); !lengths_.empty()) {
       return between(0, 1) == 0 ? reshape(x, {whole[0] * whole[1], 1, whole[2]})
                                 : reshape(x, {whole[2], whole[0], whole[1]});
     }
-    const std::int64_t last = std::gcd(size, extent() * extent());
-    const std::int64_t first = std::gcd(size / last, extent());
+    const std::int64_t size = (*this)[x].size.fixed();
+    const std::int64_t last = std::gcd(size, fixed_extent() * fixed_extent());
+    const std::int64_t first = std::gcd(size / last, fixed_extent());
     return reshape(x, {first, size / last / first, last});
   }
 
   Value cut(Value x, std::int64_t axis) {
-    const std::int64_t length = shape(x)[axis];
+    const Size length = shape(x)[axis];
     const std::int64_t stride = between(1, 2);
-    const std::int64_t start = between(0, (length - 1) / 2);
-    const std::int64_t count = (length - 1 - start) / stride + 1;
+    const std::int64_t start = between(0, (length.least() - 1) / 2);
+    const Size count = floor_div(length - 1 - start, stride) + 1;
     return between(0, 2) > 0 ? slice(x, axis, start, count, stride)
                              : slice(x, axis, length - 1 - start, count, -stride);
   }
 
   ElementType type_;
-  std::int64_t length_;
   Programs choices_;
+  Sizes lengths_;
 };
 
 unsigned program_count() {
@@ -121,19 +124,14 @@ TEST_P(RandomPrograms, MatchTheEvaluator) {
 using GrowingPrograms = ::testing::TestWithParam<unsigned>;
 
 TEST_P(GrowingPrograms, MatchTheEvaluatorAtEachLength) {
-  ProgramLoader loader{test_device()};
-  // The later ones break what the first two suggest.
-  const bool starts_even = GetParam() % 3 == 0;
-  for (const std::int64_t length : {starts_even ? 8 : 5, starts_even ? 16 : 7, 11, 2, 1, 19}) {
-    RandomProgram program{GetParam(), length};
-    const std::vector<Value> outputs = program.grow();
-    SCOPED_TRACE(ir::to_string(program.with_outputs(outputs)));
-    expect_as_evaluated(program, outputs, 0, &loader);
-  }
+  RandomProgram program{GetParam(), true};
+  const std::vector<Value> outputs = program.grow();
+  SCOPED_TRACE(ir::to_string(program.with_outputs(outputs)));
+  expect_as_evaluated(program, outputs, 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(Seed, RandomPrograms, ::testing::Range(0U, program_count()));
-INSTANTIATE_TEST_SUITE_P(Lengths, GrowingPrograms, ::testing::Range(0U, program_count() / 3));
+INSTANTIATE_TEST_SUITE_P(Lengths, GrowingPrograms, ::testing::Range(0U, program_count()));
 
 }  // namespace
 }  // namespace reprise::testing

@@ -17,14 +17,14 @@ class Tilings : public EveryOption {
   }
 };
 
-Value signs(Programs& p, ElementType type, const Shape& shape) { return p.given(p.random(type, shape, -1, 1)); }
+Value signs(Programs& p, ElementType type, const Sizes& shape) { return p.given_between(type, shape, -1, 1); }
 Value weights(ElementType type, Programs& p, const Shape& shape) {
   return p.constant(Programs{}.random(type, shape, -1, 1));
 }
 
 /// With a bias and a residual.
 Case layer(ElementType type, std::int64_t n, std::int64_t k) {
-  return [=](Programs& p, std::int64_t m) {
+  return [=](Programs& p, const Size& m) {
     const Value product = p.contract(signs(p, type, {1, m, k}), weights(type, p, {1, n, k}));
     const Value biased = p.map(Function::add, {product, weights(type, p, {n})});
     return std::vector{p.map(Function::add, {biased, signs(p, type, {1, m, n})})};
@@ -33,7 +33,7 @@ Case layer(ElementType type, std::int64_t n, std::int64_t k) {
 
 /// 3x3 windows over [height, 9, channels], with a border of one.
 Case convolution(std::int64_t channels) {
-  return [=](Programs& p, std::int64_t height) {
+  return [=](Programs& p, const Size& height) {
     const Value padded = p.pad(signs(p, float16, {height, 9, channels}), {1, 1, 0}, {1, 1, 0}, p.scalar(float16, 0));
     const Value patches = p.view(padded, {height, 9, 3, 3 * channels}, {11 * channels, channels, 11 * channels, 1});
     return std::vector{
@@ -60,15 +60,15 @@ TEST_F(Tilings, WideTilesOfBfloat16) {
 
 TEST_F(Tilings, RowsThatVary) {
   shrink_device();
-  check(layer(float16, 64, 200), {128, 77}, 0);
+  check(layer(float16, 64, 200), {65, 128}, 0);
 }
 
 TEST_F(Tilings, BatchesWhoseDepthVaries) {
   shrink_device();
-  const Case product = [](Programs& p, std::int64_t k) {
+  const Case product = [](Programs& p, const Size& k) {
     return std::vector{p.contract(signs(p, float16, {2, 70, k}), signs(p, float16, {2, 36, k}))};
   };
-  check(product, {320, 24}, 0);
+  check(product, {17, 32}, 0);
   check(product, {24, 333}, 0);
 }
 
