@@ -23,6 +23,15 @@ RP_DEVICE T shuffle(T x, int mask) {
 template <int N, class T, class Combine>
 RP_DEVICE T fold(const T* lanes, Combine combine) {
   if constexpr (N == 1) {
+#if defined(__REPRISE_CPU__) && !defined(__clang__) && __GNUC__ < 13
+    // GCC's vectorizer drops terms of a signed sum if one lane is read before its conversion from unsigned and another
+    // after it (GCC bug 107212). This makes all be read after it.
+    if constexpr (__is_same(T, signed char) || __is_same(T, short) || __is_same(T, int) || __is_same(T, Int64)) {
+      T lane = lanes[0];
+      asm("" : "+r"(lane));
+      return lane;
+    }
+#endif
     return lanes[0];
   } else {
     return combine(fold<N / 2>(lanes, combine), fold<N / 2>(lanes + N / 2, combine));
