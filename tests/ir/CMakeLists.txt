@@ -1,2 +1,2 @@
-reprise_tests(ir SOURCES builder_test.cpp evaluator_test.cpp host_weights_test.cpp LIBRARIES reprise_ir)
+reprise_tests(ir SOURCES builder_test.cpp evaluator_test.cpp host_weights_test.cpp size_test.cpp LIBRARIES reprise_ir)
 target_include_directories(ir_tests PRIVATE ..)

@@ -92,9 +92,9 @@ TEST(Builder, ComposedViewsReadWhatTheChainWouldRead) {
     const Shape first{1 + below(6), 1 + below(trial % 10 == 0 ? 90 : 6), 1 + below(trial % 10 == 0 ? 50 : 6)};
     std::vector<std::int64_t> expected(element_count(first));
     std::iota(expected.begin(), expected.end(), 0);
-    Value x = builder.reshape(builder.cast(builder.iota(std::ssize(expected)), type), first);
+    Value x = builder.reshape(builder.cast(builder.iota(std::ssize(expected)), type), sizes_of(first));
     for (int step = 0; step < 5; ++step) {
-      Shape shape = builder.shape(x);
+      Shape shape = fixed(builder.shape(x));
       if (below(3) == 0) std::ranges::shuffle(shape, random);
       Shape strides = dense_strides(shape);
       const std::int64_t axis = below(3);
@@ -107,7 +107,7 @@ TEST(Builder, ComposedViewsReadWhatTheChainWouldRead) {
       std::swap(shape[axis], shape[other]);
       std::swap(strides[axis], strides[other]);
       expected = seen_through(expected, shape, strides, offset);
-      x = builder.view(x, shape, strides, offset);
+      x = builder.view(x, sizes_of(shape), sizes_of(strides), offset);
       const Value wide = builder.cast(x, int64);
       ASSERT_TRUE(std::ranges::equal(Evaluator{builder.program()}.evaluate(wide).values<std::int64_t>(), expected))
           << to_string(builder.program());

@@ -76,7 +76,7 @@ TEST_P(Weights, EveryOrderOfAxesMovesTheRightElements) {
       const Value moved = b.transpose(x, order);
       WeightEvaluator evaluator{b.program()};
       const Tensor result = evaluator.evaluate(moved);
-      for (std::int64_t place = 0; place < b[x].size; ++place) {
+      for (std::int64_t place = 0; place < b[x].size.fixed(); ++place) {
         Shape position(4);
         for (std::int64_t axis = 3, rest = place; axis >= 0; rest /= shape[order[axis--]])
           position[order[axis]] = rest % shape[order[axis]];

@@ -17,11 +17,12 @@ Lowered lower_first(const onnx::Model& model, const std::vector<ops::InputSignat
   ops::require_supported(model);
   Lowered lowered;
   ops::NodeNames names;
-  lowered.read_inputs = ops::lower(model, inputs, names, [&](const lowering::Segment& segment) {
-                          for (const ir::Program& program : segment.programs) ir::verify(lowered.program = program);
-                          lowered.is_cut = !segment.is_last();
-                          return std::nullopt;
-                        }).inputs;
+  ops::lower(model, inputs, names, [&](const lowering::Segment& segment) {
+    for (const ir::Program& program : segment.programs) ir::verify(lowered.program = program);
+    lowered.is_cut = !segment.is_last();
+    lowered.read_inputs = segment.assumptions.inputs();
+    return std::nullopt;
+  });
   lowered.node_names = names.all();
   return lowered;
 }

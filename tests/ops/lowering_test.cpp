@@ -24,7 +24,7 @@ TEST(Folding, ShapeArithmeticLeavesOnlyAView) {
   const onnx::Model model = model_of(graph);
   const Lowered lowered = lower_first(model, {{float32, {5, 6}}});
   const ir::Node& result = lowered.program[lowered.program.outputs[0]];
-  EXPECT_EQ(result.shape, (Shape{5, 3, 2}));
+  EXPECT_EQ(result.shape, (ir::Sizes{5, 3, 2}));
   EXPECT_EQ(result.operands, lowered.program.inputs);
   EXPECT_TRUE(lowered.read_inputs.empty());
   EXPECT_EQ(lowered.node_names.at(result.origins.at(0)), "y (Reshape)");

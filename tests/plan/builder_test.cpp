@@ -26,6 +26,17 @@ class Building : public ::testing::Test {
     return builder_.build(model_, {{boolean, {}, is_on}, {float32, {8}}});
   }
 
+  static bool serves(plan::Plan& plan, const Tensor& is_on) {
+    std::vector<std::int64_t> values;
+    return plan.serves([&](std::size_t place) -> const Shape& { return plan.signature[place].shape; },
+                       [&](std::size_t) -> const Tensor& { return is_on; }, values);
+  }
+
+  static std::optional<plan::SegmentId> child_for(plan::Plan& plan, const Tensor& answer) {
+    std::vector<std::int64_t> values;
+    return plan.follow(plan::kFirstSegment, answer, values);
+  }
+
   const Tensor yes_ = tensor_of<bool>({}, {true});
   const Tensor no_ = tensor_of<bool>({}, {false});
   const onnx::Model model_ = branching();
@@ -33,22 +44,22 @@ class Building : public ::testing::Test {
 };
 
 TEST_F(Building, AGivenValueBecomesAGuard) {
-  const plan::Plan plan = build(yes_);
+  plan::Plan plan = build(yes_);
   EXPECT_FALSE(plan.has_cuts());
   EXPECT_TRUE(plan.guards_input(0));
   EXPECT_FALSE(plan.guards_input(1));
-  EXPECT_TRUE(plan.guards_hold([&](std::size_t) -> const Tensor& { return yes_; }));
-  EXPECT_FALSE(plan.guards_hold([&](std::size_t) -> const Tensor& { return no_; }));
+  EXPECT_TRUE(serves(plan, yes_));
+  EXPECT_FALSE(serves(plan, no_));
 }
 
 TEST_F(Building, EachAnswerGetsABranchWhichAnotherTargetCanFollow) {
   plan::Plan plan = build(std::nullopt);
   ASSERT_TRUE(plan.has_cuts());
   for (const Tensor& answer : {yes_, no_}) {
-    EXPECT_EQ(plan.first().child_for(answer), std::nullopt);
+    EXPECT_EQ(child_for(plan, answer), std::nullopt);
     const plan::SegmentId added =
-        builder_.extend(model_, plan, plan::kFirstSegment, answer, [](plan::SegmentId) { return std::nullopt; });
-    EXPECT_EQ(plan.first().child_for(answer), added);
+        builder_.extend(model_, plan, plan::kFirstSegment, answer, {}, [](plan::SegmentId) { return std::nullopt; });
+    EXPECT_EQ(child_for(plan, answer), added);
     EXPECT_TRUE(plan.segments.at(added).is_last());
   }
   plan::Builder other{compiler::target_for("sm_90")};
@@ -56,9 +67,9 @@ TEST_F(Building, EachAnswerGetsABranchWhichAnotherTargetCanFollow) {
   other.extend_like(model_, alike, plan);
   EXPECT_EQ(alike.first().children, plan.first().children);
 
-  plan.remove(plan.first().child_for(yes_).value());
-  EXPECT_EQ(plan.first().child_for(yes_), std::nullopt);
-  EXPECT_NE(plan.first().child_for(no_), std::nullopt);
+  plan.remove(child_for(plan, yes_).value());
+  EXPECT_EQ(child_for(plan, yes_), std::nullopt);
+  EXPECT_NE(child_for(plan, no_), std::nullopt);
 }
 
 TEST_F(Building, AProgramCarriesItsSourceUntilThatIsLoaded) {

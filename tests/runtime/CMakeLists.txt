@@ -37,7 +37,7 @@ foreach(chip gfx942 gfx1151 gfx1201)
 endforeach()
 
 reprise_tests(control
-  SOURCES cuts_test.cpp device_memory_test.cpp differential.cpp loops_test.cpp random_numbers_test.cpp reach_test.cpp
+  SOURCES buckets_test.cpp cuts_test.cpp device_memory_test.cpp differential.cpp loops_test.cpp random_numbers_test.cpp reach_test.cpp
     state_test.cpp
   LIBRARIES reprise_runtime)
 target_include_directories(control_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)

@@ -15,6 +15,7 @@ struct DriverCalls {
   int copies = 0;  ///< Those that are no node of a graph.
   int allocations = 0;
   int instantiations = 0;
+  int node_updates = 0;
   int modules = 0;
 };
 
@@ -43,6 +44,7 @@ inline const Device& counted_device() {
     count_calls<&Table::hipMalloc, &DriverCalls::allocations>(state->hip);
     count_calls<&Table::hipHostMalloc, &DriverCalls::allocations>(state->hip);
     count_calls<&Table::hipGraphInstantiate, &DriverCalls::instantiations>(state->hip);
+    count_calls<&Table::hipGraphExecKernelNodeSetParams, &DriverCalls::node_updates>(state->hip);
     count_calls<&Table::hipModuleLoadData, &DriverCalls::modules>(state->hip);
     return detail::Internal::make<Device>(std::move(state));
   }();

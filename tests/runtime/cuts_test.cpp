@@ -85,13 +85,30 @@ TEST(Cuts, ACountIsReadBackOnceAndIsNeverStale) {
 }
 
 TEST(Cuts, MorePathsThanAPlanKeepsStayRightInFlatMemory) {
-  constexpr std::size_t kLength = 300;
-  Session session{load(positives())};
+  // Output k is [k, 1] if x[k] is positive, and otherwise [k, -1].
+  constexpr int kBranches = 8;
+  OnnxGraph graph;
+  graph.input("x", float32, {kBranches}).initializer("zero", number(0));
+  for (int k = 0; k < kBranches; ++k) {
+    const auto named = [k](const char* name) { return name + std::to_string(k); };
+    const auto giving = [&](const char* name, float sign) {
+      const Tensor value = list({static_cast<float>(k), sign});
+      return OnnxGraph{}.node("Constant", {}, {named(name)}, {{"value", value}}).output(named(name));
+    };
+    graph.initializer(named("at"), count(k)).node("Gather", {"x", named("at")}, {named("x")});
+    graph.node("Greater", {named("x"), "zero"}, {named("is_up")});
+    graph.node("If", {named("is_up")}, {named("y")},
+               {{"then_branch", giving("up", 1)}, {"else_branch", giving("down", -1)}});
+    graph.output(named("y"));
+  }
+  Session session{load(graph)};
   const auto sweep = [&] {
-    for (std::size_t kept = 0; kept < kLength; ++kept) {
-      std::vector<float> x(kLength, -1);
-      std::fill_n(x.rbegin(), kept, static_cast<float>(kept));
-      ASSERT_EQ(values(session.run({{"x", list(x)}}).at("y")), std::vector<float>(kept, kept));
+    for (int path = 0; path < 1 << kBranches; ++path) {
+      std::vector<float> x(kBranches);
+      for (int k = 0; k < kBranches; ++k) x[k] = (path >> k) % 2 == 0 ? -1 : 1;
+      const Tensors results = session.run({{"x", list(x)}});
+      for (int k = 0; k < kBranches; ++k)
+        ASSERT_THAT(values(results.at("y" + std::to_string(k))), ElementsAre(k, x[k]));
     }
   };
   sweep();
