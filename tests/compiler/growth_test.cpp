@@ -131,6 +131,20 @@ TEST(Growth, KernelsDoNotDependOnTheNumbersOfSymbols) {
   EXPECT_EQ(sources_of(schedule_of(encoder, 33, 64)), sources_of(schedule_of(renumbered, 33, 64)));
 }
 
+TEST(Growth, TheBucketsOfACacheShareMostOfTheirFunctions) {
+  for (const auto& [chip, type] : {std::pair{"cpu", ElementType::float32}, {"sm_90", ElementType::float16}}) {
+    KernelLibrary library{target_for(chip)};
+    std::vector<std::size_t> counts;
+    for (std::int64_t most = 8; most <= 128; most *= 2) {
+      const auto units = library.link(schedule_of(decoder, most / 2 + 1, most, target_for(chip), type)).units;
+      counts.push_back(units.empty() ? 0 : units[0].functions.size());
+    }
+    // Only the attention and the copy of the cache depend on its length.
+    EXPECT_GT(counts[0], 4) << chip;
+    for (std::size_t i = 1; i < counts.size(); ++i) EXPECT_LE(counts[i], 2) << chip << ", bucket " << i;
+  }
+}
+
 TEST(Growth, BucketsShareTheirConstants) {
   for (const Model& model : {Model{encoder}, Model{decoder}, Model{classifier}})
     EXPECT_EQ(constants_of(schedule_of(model, 5, 8)), constants_of(schedule_of(model, 65, 128)));

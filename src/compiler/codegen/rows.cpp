@@ -149,8 +149,9 @@ class RowKernel {
   void choose_layout() {
     if (target_.max_threads == 1) {
       layout_.lanes = work_.most_lanes;
-      const std::int64_t slots = work_.rows / row_lanes();
-      iterations_ = std::clamp<std::int64_t>(4096 / (work_.length * row_lanes()), 1, slots);
+      iterations_ = std::max<std::int64_t>(4096 / (work_.length * row_lanes()), 1);
+      // With symbols the loop's bound does this, so that the code is the same for more ranges.
+      if (rows_.is_fixed()) iterations_ = std::min(iterations_, work_.rows / row_lanes());
     } else {
       layout_ = choose(target_, subject(), rank_layouts(work_, target_));
       if (source_.threads != 0) std::tie(layout_.threads, layout_.cluster) = std::pair{source_.threads, 1};
@@ -180,7 +181,7 @@ class RowKernel {
     member_ = rank * layout_.team + member;
     writer_.await_previous();
     const Expr counter = code::variable(code::kInt, "iteration");
-    if (iterations_ > 1) writer_.open_loop(code::Loop::plain, counter, {writer_.extent(iterations_)});
+    if (iterations_ > 1) writer_.open_loop(code::Loop::plain, counter, {writer_.extent(ir::min(iterations_, teams_))});
     const Index iteration = writer_.local(counter, iterations_);
     elements_.open_arithmetic();
     return (block * iterations_ + iteration) * (layout_.threads / layout_.team) + group * layout_.span + place;

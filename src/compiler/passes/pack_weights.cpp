@@ -23,10 +23,11 @@ Value lay_out(ir::Builder& builder, Value weights, const Target& target) {
   const ElementType type = builder.type(weights);
   if (shape[2] <= kThinDepth) return weights;
   if (!has_gemm_kernels(type) || shape[1] <= kThinColumns) return builder.map(Function::copy, {weights});
-  const std::int64_t step = mma_for(target, type).k;
   const std::int64_t batch = shape[0];
   const std::int64_t n = round_up(shape[1], kTileSize);
-  const std::int64_t k = round_up(shape[2], step);
+  const std::int64_t k = round_up(shape[2], mma_for(target, type).k);
+  // On a plain CPU one thread reduces a whole row, which takes twice as long in pieces. Its GEMM is as fast either way.
+  const std::int64_t step = target.max_threads == 1 ? k : mma_for(target, type).k;
   const Value tiles =
       builder.view(pad_end(builder, weights, {batch, n, k}, Function::add),
                    {batch, n / kTileSize, k / step, kTileSize, step}, {n * k, kTileSize * k, step, k, 1});

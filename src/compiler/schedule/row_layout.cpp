@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "compiler/schedule/tiling.hpp"
 #include "core/shape.hpp"
 
 namespace reprise::compiler {
@@ -133,6 +134,7 @@ class Ranker {
       const std::int64_t together = std::min(team, kLargeBlock / span);
       for (const std::int64_t size : {together, together / 2, together * 2})
         add({.lanes = lanes, .team = size, .span = span, .threads = kBlock});
+      add({.lanes = lanes, .team = std::min(team, kLargeBlock / kTileSize), .span = kTileSize, .threads = kBlock});
     }
     const bool is_long = work_.revisits && to_hold > kLargeBlock;
     if (is_long) add_spread(lanes, to_hold, 1, to_hold > kLargestBlock ? kLargeBlock : kLargestBlock);

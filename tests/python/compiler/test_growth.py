@@ -1,30 +1,10 @@
-"""One session over many lengths: the results at each, and the kernels that they compile."""
-
-import re
-import subprocess
+"""One session over many shapes: the results at each. tests/compiler/growth_test.cpp counts the kernels."""
 
 import numpy as np
 import onnx
-import pytest
 
-from tests.support.comparing import DEVICE, check_model, random
-from tests.support.interpreter import module_command
+from tests.support.comparing import check_model, random
 from tests.support.models.small import parse
-from tests.support.paths import BUILD
-
-
-def kernel_counts(model, first, last):
-    """How many kernels a session compiles for all the lengths, and how many for the last length alone."""
-    command = [BUILD / "bin" / "reprise-growth-bench", model, str(first), str(last), DEVICE]
-    report = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    return tuple(map(int, re.search(r"kernels: (\d+) for all lengths, (\d+) for length", report).groups()))
-
-
-@pytest.fixture
-def decoder(tmp_path):
-    path = tmp_path / "decoder.onnx"
-    subprocess.run(module_command("benchmarks.decoder", path, "--layers=2", "--width=48", "--type=float32"), check=True)
-    return path
 
 
 def test_bert_at_every_length(models):
@@ -37,20 +17,24 @@ def test_bert_at_every_length(models):
     for inputs in sets:
         inputs["input_mask"][0, 0] = 1
     check_model(onnx.load(path), *sets)
-    all_lengths, alone = kernel_counts(path, 1, 128)
-    assert alone < all_lengths <= 3 * alone
 
 
-def test_decoder_at_every_length_of_its_cache(decoder):
-    model = onnx.load(decoder)
-    token, *caches = (value.name for value in model.graph.input)
-    sets = [
-        {token: np.array([[past]])} | {name: random(1, 6, past, 8, seed=seed) for seed, name in enumerate(caches)}
-        for past in range(201)
-    ]
+def test_decoder_at_every_length_of_its_cache():
+    model = parse("""(float[6, 1, 8] x, float[6, past, 8] keys, float[6, past, 8] values, float[256, 8] positions)
+            => (float[6, 1, 8] y, float[6, ?, 8] new_keys, float[6, ?, 8] new_values) {
+        past = Shape <start = 1, end = 2> (keys)
+        position = Gather(positions, past)
+        query = Add(x, position)
+        new_keys = Concat <axis = 1> (keys, query)
+        new_values = Concat <axis = 1> (values, x)
+        turned = Transpose <perm = [0, 2, 1]> (new_keys)
+        scores = MatMul(query, turned)
+        weights = Softmax(scores)
+        y = MatMul(weights, new_values)
+    }""")
+    common = {"x": random(6, 1, 8), "positions": random(256, 8)}
+    sets = [common | {"keys": random(6, past, 8, seed=1), "values": random(6, past, 8, seed=2)} for past in range(201)]
     check_model(model, *sets, atol=1e-4)
-    all_lengths, alone = kernel_counts(decoder, 0, 200)
-    assert alone < all_lengths <= 3 * alone
 
 
 def test_images_whose_batch_height_and_width_all_vary():
