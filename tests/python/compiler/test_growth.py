@@ -1,13 +1,26 @@
-"""One session over many shapes: the results at each. tests/compiler/growth_test.cpp counts the kernels."""
+"""One session over many shapes: the results at each, and the plans that they take."""
 
 import numpy as np
 import onnx
 
-from tests.support.comparing import check_model, random
+from tests.support.comparing import DEVICE, check_model, random
 from tests.support.models.small import parse
+from tests.support.onnx_cases import DataSet, write_case
+from tests.support.onnx_graph import run_onnxruntime
+from tests.support.open_shapes import check_orders
 
 
-def test_bert_at_every_length(models):
+def count_plans(folder, model, sets, atol):
+    """Checks the sets in one session. `reprise check` would also prepare each shape, and compile kernels for it."""
+    names = [value.name for value in model.graph.input]
+    ordered = [{name: inputs[name] for name in names if name in inputs} for inputs in sets]
+    write_case(folder, model, [DataSet(inputs, run_onnxruntime(model, inputs)) for inputs in ordered])
+    report = check_orders(folder, DEVICE, rtol=1e-4, atol=atol)
+    assert (report.wrong_sets, report.faults) == ({}, [])
+    return len(report.plans)
+
+
+def test_bert_at_every_length(models, tmp_path):
     path = models / "bert_toy" / "model.onnx"
     highest = {"input_ids": 50, "token_type_ids": 2, "input_mask": 2}
     sets = [
@@ -16,10 +29,11 @@ def test_bert_at_every_length(models):
     ]
     for inputs in sets:
         inputs["input_mask"][0, 0] = 1
-    check_model(onnx.load(path), *sets)
+    # 1, 2 to 4, and five doublings.
+    assert count_plans(tmp_path / "case", onnx.load(path), sets, atol=1e-5) == 7
 
 
-def test_decoder_at_every_length_of_its_cache():
+def test_decoder_at_every_length_of_its_cache(tmp_path):
     model = parse("""(float[6, 1, 8] x, float[6, past, 8] keys, float[6, past, 8] values, float[256, 8] positions)
             => (float[6, 1, 8] y, float[6, ?, 8] new_keys, float[6, ?, 8] new_values) {
         past = Shape <start = 1, end = 2> (keys)
@@ -34,7 +48,8 @@ def test_decoder_at_every_length_of_its_cache():
     }""")
     common = {"x": random(6, 1, 8), "positions": random(256, 8)}
     sets = [common | {"keys": random(6, past, 8, seed=1), "values": random(6, past, 8, seed=2)} for past in range(201)]
-    check_model(model, *sets, atol=1e-4)
+    # 0, 1, 2 to 4, and six doublings.
+    assert count_plans(tmp_path / "case", model, sets, atol=1e-4) == 9
 
 
 def test_images_whose_batch_height_and_width_all_vary():
