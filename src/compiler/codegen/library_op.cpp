@@ -62,9 +62,11 @@ Expr LibraryKernel::word_loader(std::size_t i, std::int64_t words) {
   const Expr column = code::variable(code::kIndex, "column");
   Expr name = open_loader(i, {row, column});
   const Index first = position_in(floor_div(operand(i).size, lanes), row, column, words) * lanes;
-  const Expr vector = elements_.pack(elements_.get(node().operands[i], first + writer_.lane(lanes)), type, lanes);
-  const code::Type word = code::stored(ElementType::uint64);
-  writer_.write(code::return_value(code::call(word, code::device_name("bit_cast", {word}), {vector})));
+  const Elements elements = elements_.get(node().operands[i], first + writer_.lane(lanes));
+  if (!elements.source) fail(ErrorCode::internal, "operand {} of {} is not stored", i, node().library_op->name);
+  // Only the vector's address is used, since the kernel compiler would take its bytes apart and join them again.
+  const Expr word = code::call(code::stored(ElementType::uint64), "load_word", {elements.source->address});
+  writer_.write(code::return_value(word));
   writer_.close();
   return name;
 }

@@ -21,7 +21,7 @@ class LibraryKernel {
   Expr loader(std::size_t i);
   /// The same for a row and a column, the operand being seen as rows of `columns`. This often spares a division.
   Expr loader(std::size_t i, const Size& columns);
-  /// The same for an integer operand's bytes, as rows of `words` 64-bit words.
+  /// The same for the bytes of an Op::kept operand, as rows of `words` 64-bit words.
   Expr word_loader(std::size_t i, std::int64_t words);
   /// A lambda `(row, column, value)` that applies the group's maps to one float32 element of the result, seen as rows
   /// of `columns`, and stores it. For library ops that take an epilogue, in place of output().

@@ -15,6 +15,8 @@ RP_DEVICE unsigned and_or(unsigned x, unsigned mask, unsigned bits) {
 #endif
 }
 
+RP_DEVICE UInt64 load_word(const void* from) { return *static_cast<const UInt64*>(from); }
+
 /// A GEMV of up to kRows rows with weights quantized to kBits bits. It is bound by reading the weights.
 ///
 /// kSplitK neighbouring threads share kColumns columns, and split K. In each K iteration a thread has kPrefetch 64-bit
