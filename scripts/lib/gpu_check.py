@@ -124,6 +124,9 @@ def run_fuzzer(report: Report, options: argparse.Namespace) -> None:
         settings = [f"--count={options.graphs}", f"--jobs={options.jobs}", f"--failures={failures}"]
         report.run("random graphs", support_program(options, "fuzzing.fuzz", *settings))
         report.run("graphs of edge cases", support_program(options, "fuzzing.fuzz", "--edges", *settings))
+        for name, kind in (("random graphs", []), ("graphs of edge cases", ["--edges"])):
+            command = support_program(options, "fuzzing.fuzz", "--open", *kind, *settings)
+            report.run(f"{name} with open extents", command)
 
 
 def run_sanitizers(report: Report, options: argparse.Namespace) -> None:

@@ -126,7 +126,7 @@ TEST_F(OrderingKernels, RoiAlignTakesRegionsOfAnySize) {
                                                                  {kNan, 1, 2, kNan}}};
   const Value regions = p.given(Tensor{float32, {7, 4}, std::as_bytes(std::span{kRegions})});
   const std::vector operands{p.given(float32, {2, 3, 7, 9}), regions, p.given(p.random(int64, {7}, 0, 1))};
-  for (const std::vector<std::int64_t>& parameters : {Shape{0, 0}, Shape{0, 1}, Shape{2, 0}}) {
+  for (const ir::Sizes& parameters : {ir::Sizes{0, 0}, ir::Sizes{0, 1}, ir::Sizes{2, 0}}) {
     outputs.push_back(p.library_op(ir::kRoiAlign, float32, {7, 3, 2, 3}, operands, parameters));
   }
   check(1e-5);

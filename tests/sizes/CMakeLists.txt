@@ -7,3 +7,10 @@ foreach(chip gfx942 gfx1151)
   add_test(NAME sizes_${chip} COMMAND sizes_tests --gtest_filter=*Widths*)
   set_tests_properties(sizes_${chip} PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:${chip})
 endforeach()
+
+# The Python tests run models with open extents through this.
+set(cli ${PROJECT_SOURCE_DIR}/src/cli)
+add_executable(reprise-check-orders check_orders.cpp ${cli}/compare.cpp ${cli}/elements.cpp ${cli}/test_case.cpp)
+reprise_internal(reprise-check-orders)
+reprise_unity(reprise-check-orders)
+target_link_libraries(reprise-check-orders PRIVATE reprise_runtime foreign_leaks)

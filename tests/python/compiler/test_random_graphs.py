@@ -12,7 +12,10 @@ from tests.support.comparing import DEVICE
 from tests.support.fuzzing import fuzz
 from tests.support.fuzzing.edge_graphs import EdgeGraph
 from tests.support.fuzzing.random_graphs import draw, joined, supported_operators
+from tests.support.fuzzing.resizing import write_resized
 from tests.support.interpreter import module_command
+from tests.support.onnx_cases import read_data_sets
+from tests.support.open_shapes import check_orders
 
 
 def run_fuzz(first, count, device, *more):
@@ -42,6 +45,38 @@ def test_graphs_of_edge_cases_agree(first, count, device):
 @pytest.mark.parametrize("first", range(100, 500, 100))
 def test_more_graphs_of_edge_cases_agree(first):
     run_fuzz(first, 100, DEVICE, "--edges")
+
+
+@pytest.mark.parametrize(("first", "count", "device"), [(0, 20, DEVICE), (100, 4, "cpu:sm_90")])
+def test_random_graphs_agree_at_several_shapes(first, count, device):
+    run_fuzz(first, count, device, "--open")
+
+
+@pytest.mark.parametrize(("first", "count", "device"), [(0, 4, DEVICE), (40, 1, "cpu:gfx942")])
+def test_graphs_of_edge_cases_agree_at_several_shapes(first, count, device):
+    run_fuzz(first, count, device, "--open", "--edges")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("count", "kind"), [(200, []), (40, ["--edges"])])
+def test_more_graphs_agree_at_several_shapes(count, kind):
+    run_fuzz(200, count, DEVICE, "--open", *kind)
+
+
+def test_most_graphs_are_resized_and_many_are_emptied():
+    operators = supported_operators()
+    cases = [read_data_sets(write_resized(draw(20 * each, operators), Path(str(each)))) for each in range(60)]
+    assert sum(len(sets) > 1 for sets in cases) >= 48
+    assert sum(len(sets) >= 8 for sets in cases) >= 30
+    assert sum(any(x.size == 0 for x in sets[-1].inputs.values()) for sets in cases) >= 30
+
+
+def test_a_wrong_result_at_a_later_shape_is_reported():
+    graph = EdgeGraph(0, across_buckets=True)
+    wrong = next(iter(graph.outputs.values()))
+    wrong.runs[2] = wrong.runs[2][None]
+    report = check_orders(graph.write(Path("case")), "cpu", 0, 0)
+    assert (list(report.wrong_sets), report.faults) == ([2], [])
 
 
 def test_graphs_of_edge_cases_are_large_and_mostly_numbers():

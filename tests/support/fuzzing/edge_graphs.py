@@ -9,6 +9,7 @@ functions, a graph outputs facts that hold however they round, such as that some
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from onnx import helper
 
 from tests.support.onnx_cases import Array, DataSet, write_case
 from tests.support.onnx_graph import Graph
+from tests.support.open_shapes import EDGES, extents_around
 from tests.support.recipes.oracle import HALF_TYPES, TYPES
 
 RUNS = 4
@@ -33,7 +35,8 @@ class Value:
 
 
 class EdgeGraph:
-    def __init__(self, number: int) -> None:
+    def __init__(self, number: int, across_buckets: bool = False) -> None:
+        """By default there are a few runs of arbitrary shapes. `across_buckets` gives those of `extents_around`."""
         self.random = random.Random(f"edges {number}")
         self.numbers = np.random.default_rng(self.random.getrandbits(64))
         self.graph = Graph(21)
@@ -41,12 +44,18 @@ class EdgeGraph:
         self.largest = float(ml_dtypes.finfo(self.dtype).max)
         shapes = [self.random.choices(EXTENTS, k=2) for _ in range(self.random.choice([1, 2, 3]))]
         self.extents = [dict(zip(MATRIX, self.random.choice(shapes), strict=True)) for _ in range(RUNS)]
+        if across_buckets:
+            # A maximum of no elements has no position, so these graphs cannot be empty.
+            around = extents_around(self.random.choice(EDGES), len(MATRIX), self.random)
+            self.extents = [dict(zip(MATRIX, each, strict=True)) for each in around if 0 not in each]
+        self.runs = len(self.extents)
         self.inputs: dict[str, tuple[Value, Sequence[str | int]]] = {}
         self.outputs: dict[str, Value] = {}
         self.cuts_left = self.random.choice([0, 0, 1])
         self.pool = [self.data(MATRIX) for _ in range(2)]
         """Builds matrices on which every correct runtime agrees bit for bit."""
         motifs = [*[self.arithmetic] * 5, self.move, self.own_extreme_of_any_function, self.masked_softmax, self.cut]
+        motifs += [self.move_by_shape] * (2 if across_buckets else 0)
         size = self.random.randint(30, 75)
         with np.errstate(all="ignore"):
             while len(self.graph.nodes) < size:
@@ -69,7 +78,7 @@ class EdgeGraph:
                 {each.name: self.inputs[each.name][0].runs[run] for each in model.graph.input},
                 {name: value.runs[run] for name, value in self.outputs.items()},
             )
-            for run in range(RUNS)
+            for run in range(self.runs)
         ]
         write_case(folder, model, sets, rtol=0, atol=0)
         return folder
@@ -100,7 +109,7 @@ class EdgeGraph:
 
     def constant(self, value: Any, dtype: Any = None) -> Value:
         array = np.asarray(value, self.dtype if dtype is None else dtype)
-        return Value(self.graph.constant(array), [array] * RUNS)
+        return Value(self.graph.constant(array), [array] * self.runs)
 
     def integers(self, *values: int) -> Value:
         return self.constant(values, np.int64)
@@ -119,7 +128,7 @@ class EdgeGraph:
         self.outputs[value.name] = value
 
     def expect(self, name: str, scalar: Any) -> None:
-        self.output(Value(name, [np.asarray(scalar)] * RUNS))
+        self.output(Value(name, [np.asarray(scalar)] * self.runs))
 
     def pick(self) -> Value:
         return self.pool[-1] if self.random.random() < 0.6 else self.random.choice(self.pool)
@@ -210,6 +219,37 @@ class EdgeGraph:
             )
         self.pool.append(x)
 
+    def move_by_shape(self) -> None:
+        """Moves whose sizes the graph computes from a Shape, as exporters write them."""
+        x, axis = self.pick(), self.random.randrange(2)
+        shape = self.node("Shape", lambda a: np.array(a.shape, np.int64), x)
+        extent = self.node("Gather", np.take, shape, self.integers(axis))
+        kind = self.random.choice(["refold", "roll", "tile", "mask"])
+        if kind == "refold":
+            flat = self.node("Reshape", np.reshape, self.node("Transpose", np.transpose, x), self.integers(-1))
+            x = self.node("Reshape", np.reshape, flat, shape)
+        elif kind == "roll":
+            split = self.node("Div", np.floor_divide, extent, self.integers(self.random.choice([2, 3])))
+            parts = self.part(x, split, extent, axis), self.part(x, self.integers(0), split, axis)
+            x = self.node("Concat", lambda *both: np.concatenate(both, axis), *parts, axis=axis)
+        elif kind == "tile":
+            tiled = self.node("Tile", np.tile, x, self.integers(*([3, 1] if axis == 0 else [1, 3])))
+            start = self.integers(self.random.choice([1, 2]))
+            x = self.part(tiled, start, self.node("Add", np.add, extent, start), axis)
+        else:
+            scalar = partial(self.constant, dtype=np.int64)
+            rows, columns = (self.node("Gather", np.take, shape, scalar(each)) for each in (0, 1))
+            down = self.node("Range", np.arange, self.node("Sub", np.subtract, columns, rows), columns, scalar(1))
+            down = self.node("Reshape", np.reshape, down, self.integers(-1, 1))
+            across = self.node("Range", np.arange, scalar(0), columns, scalar(1))
+            x = self.where(self.node("Less", np.less, down, across), self.pick(), x)
+        self.pool.append(x)
+
+    def part(self, x: Value, start: Value, end: Value, axis: int) -> Value:
+        return self.node(
+            "Slice", lambda a, i, j, _: a.take(range(i[0], j[0]), axis), x, start, end, self.integers(axis)
+        )
+
     def own_extreme_of_any_function(self) -> None:
         node, x = self.graph.node, self.ordinary(MATRIX).name
         for _ in range(self.random.randint(1, 3)):
@@ -262,7 +302,7 @@ class EdgeGraph:
         if self.cuts_left == 0:
             return
         self.cuts_left -= 1
-        count = self.given([np.array([self.random.randint(1, 9)]) for _ in range(RUNS)], [1])
+        count = self.given([np.array([self.random.randint(1, 9)]) for _ in range(self.runs)], [1])
         more = self.node("Add", np.add, count, self.integers(1))
         self.output(self.head(self.pick(), self.node("Min", np.minimum, more, self.integers(2))))
         x = self.untested()

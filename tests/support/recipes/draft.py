@@ -31,10 +31,22 @@ class Value:
     disturbed: list[Array]
     is_data: bool = True
     """False for indices, shapes and the like."""
+    within: tuple[float, float] | None = None
+    """The range of an input whose elements were drawn independently."""
 
     @property
     def shape(self) -> list[int]:
         return list(self.array.shape)
+
+
+@dataclass
+class Node:
+    """What it takes to compute a node's results again, from other operands."""
+
+    operands: list[Value | None]
+    results: list[Value]
+    oracle: Oracle
+    exact: bool
 
 
 class Draft:
@@ -47,6 +59,7 @@ class Draft:
         self.types = types
         self.results: list[Value] = []
         self.read: list[Value] = []
+        self.nodes: list[Node] = []
 
     def shape(self, rank: int, most: int, empty: bool = False) -> list[int]:
         while math.prod(shape := self.random.choices(EXTENTS, k=rank)) > most:
@@ -70,6 +83,11 @@ class Draft:
         name = self.graph.constant(array) if constant else self.graph.input(array)
         return Value(name, array, [array] * len(DISTURBANCES), is_data)
 
+    def fresh(self, shape: Sequence[int], dtype: Type, low: float, high: float, constant: bool) -> Value:
+        value = self.given(self.draw(shape, dtype, low, high), constant)
+        value.within = (low, high)
+        return value
+
     def disturb(self, array: Array, direction: int, scale: float) -> Array:
         if array.dtype not in FLOATS:
             return array
@@ -84,10 +102,8 @@ class Draft:
             if other.shape != array.shape or not (np.abs(other.astype(np.float64) - wide) <= allowed).all():
                 raise UnfitError("a result depends too much on rounding")
 
-    def add(
-        self, operator: str, operands: list[Value | None], attributes: dict[str, Any], oracle: Oracle, exact: bool
-    ) -> None:
-        """Adds a node. `exact` says that the operator does not round."""
+    def compute(self, operands: list[Value | None], oracle: Oracle, exact: bool) -> list[Value]:
+        """A node's results, still without names. `exact` says that the operator does not round."""
         arrays = oracle([each.array if each else None for each in operands])
         # A sum's error scales with its terms, which may be larger than the sum.
         sizes = [np.abs(each.array.astype(np.float64)).max(initial=0) for each in operands if each and each.is_data]
@@ -102,7 +118,16 @@ class Draft:
         disturbed = [list(each) for each in zip(*versions, strict=True)]
         for array, others in zip(arrays, disturbed, strict=True):
             self.require_steady(array, others)
+        return [Value("", *each) for each in zip(arrays, disturbed, strict=True)]
+
+    def add(
+        self, operator: str, operands: list[Value | None], attributes: dict[str, Any], oracle: Oracle, exact: bool
+    ) -> None:
+        results = self.compute(operands, oracle, exact)
         inputs = [each.name if each else None for each in operands]
-        names = self.graph.node_outputs(operator, *inputs, outputs=len(arrays), **attributes)
-        self.results += [Value(*each) for each in zip(names, arrays, disturbed, strict=True)]
+        names = self.graph.node_outputs(operator, *inputs, outputs=len(results), **attributes)
+        for name, result in zip(names, results, strict=True):
+            result.name = name
+        self.nodes.append(Node(operands, results, oracle, exact))
+        self.results += results
         self.read += filter(None, operands)

@@ -177,18 +177,24 @@ def certain_random(s: Step) -> None:
         mean=1.5,
         scale=0.0,
         seed=s.maybe(1.0),
-        oracle=lambda _: [np.full(s.shape, 1.5, s.dtype)],
+        oracle=lambda given: [np.full(np.asarray(given[0]).shape if is_like else s.shape, 1.5, s.dtype)],
     )
 
 
 @recipe("Bernoulli", exact=True)
 def certain_draw(s: Step) -> None:
     chances = s.draft.given(s.fresh(*s.shape, dtype=bool).array.astype(s.dtype), constant=False)
-    s.add(chances, oracle=lambda _: [chances.array])
+    s.add(chances, oracle=lambda given: [np.asarray(given[0])])
 
 
 @recipe("Multinomial", ranks=[2], exact=True)
 def certain_choice(s: Step) -> None:
     chosen = np.array(s.several(s.shape[0], 0, s.shape[1] - 1), np.int32)[:, None]
     logits = np.where(chosen == np.arange(s.shape[1]), 0, -200).astype(s.dtype)
-    s.add(s.draft.given(logits, constant=False), sample_size=3, oracle=lambda _: [chosen.repeat(3, 1)])
+
+    def choose(given: Operands) -> list[Array]:
+        wide = np.asarray(given[0]).astype(np.float64)
+        s.require(((wide > -100).sum(1) == 1).all())
+        return [wide.argmax(1)[:, None].repeat(3, 1).astype(np.int32)]
+
+    s.add(s.draft.given(logits, constant=False), sample_size=3, oracle=choose)

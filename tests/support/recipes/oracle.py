@@ -74,7 +74,7 @@ def narrowed(result: Array, narrow: Type, wide: Type) -> Array:
 def oracle_for(
     operator: str, opset: int, operands: Operands, is_data: list[bool], outputs: int, attributes: dict[str, Any]
 ) -> Oracle:
-    """A reference function for any operands of these types and shapes. It widens data, but not indices or shapes."""
+    """A reference function for any operands of these types. It widens data, but not indices or shapes."""
     schema = schema_of(operator, opset)
     version = max(schema.since_version, ONNXRUNTIME_OPSETS[0]) if schema else 21
     types = [each.dtype for each, data in zip(operands, is_data, strict=True) if each is not None and data]
@@ -84,14 +84,24 @@ def oracle_for(
     candidates = [*([] if narrow in HALF_TYPES + NIBBLES else [narrow]), *(TYPES[name] for name in stand_ins)]
 
     def prepare(wide: Type, start: Callable[[onnx.ModelProto], Any]) -> Oracle:
-        graph = Graph(version)
-        graph.case(operator, *widened(operands, is_data, narrow, wide), outputs=outputs, **attributes)
-        session = start(graph.model())
+        sessions: dict[str, tuple[Any, list[str]]] = {}
+
+        def session_for(given: Operands) -> tuple[Any, list[str]]:
+            """A session and its inputs' names. The shapes are declared, so that ONNX's shape inference checks them."""
+            key = str([each.shape for each in given if each is not None])
+            if key not in sessions:
+                graph = Graph(version)
+                graph.case(operator, *widened(given, is_data, narrow, wide), outputs=outputs, **attributes)
+                sessions[key] = start(graph.model()), list(graph.inputs)
+            return sessions[key]
+
+        session_for(operands)
 
         def run(given: Operands) -> list[Array]:
             present = [each for each in widened(given, is_data, narrow, wide) if each is not None]
             try:
-                results = session.run(None, dict(zip(graph.inputs, present, strict=True)))
+                session, names = session_for(given)
+                results = session.run(None, dict(zip(names, present, strict=True)))
             except Exception as error:
                 raise UnfitError(str(error)) from error
             return [narrowed(np.asarray(result), narrow, wide) for result in results]

@@ -75,8 +75,8 @@ class Step:
 
     def fresh(self, *shape: int, low: float = -2, high: float = 2, dtype: Any = None) -> Value:
         """A new input or weight, by default of the type of `x`."""
-        array = self.draft.draw(shape, self.dtype if dtype is None else np.dtype(dtype), low, high)
-        return self.draft.given(array, constant=self.pick(True, False))
+        dtype = self.dtype if dtype is None else np.dtype(dtype)
+        return self.draft.fresh(shape, dtype, low, high, constant=self.pick(True, False))
 
     def weights(self, *shape: int, terms: int) -> Value:
         """Weights scaled so that a dot product of `terms` terms stays near 1."""
@@ -157,7 +157,7 @@ class Recipe:
 
     def new_data(self, draft: Draft, dtype: np.dtype[Any], most: int, empty: bool = False) -> Value:
         shape = draft.shape(draft.random.choice([rank for rank in self.ranks if rank or not empty]), most, empty)
-        return draft.given(draft.draw(shape, dtype, self.low, self.high), constant=False)
+        return draft.fresh(shape, dtype, self.low, self.high, constant=False)
 
 
 RECIPES: dict[str, Recipe] = {}
