@@ -2,8 +2,8 @@ reprise_layer(ops
   SOURCES
     catalogue.cpp lower.cpp operators.cpp
     common/activations.cpp common/attention.cpp common/convolution.cpp common/fourier.cpp common/indexing.cpp
-    common/linear_attention.cpp common/matmul.cpp common/normalization.cpp common/packed.cpp common/quantization.cpp
-    common/sampling.cpp common/scan.cpp common/sort.cpp common/window.cpp
+    common/linear_attention.cpp common/matmul.cpp common/normalization.cpp common/packed.cpp common/provenance.cpp
+    common/quantization.cpp common/sampling.cpp common/scan.cpp common/sort.cpp common/window.cpp
     contrib/activations.cpp contrib/experts.cpp contrib/fused.cpp contrib/group_query_attention.cpp
     contrib/multi_head_attention.cpp contrib/normalization.cpp contrib/quantization.cpp contrib/rotary_embedding.cpp
     contrib/standardized.cpp

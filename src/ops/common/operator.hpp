@@ -23,7 +23,4 @@ inline constexpr std::string_view kNumbers = "f16,bf16,f32,f64,i8,i16,i32,i64,u8
 inline constexpr std::string_view kAll = "f16,bf16,f32,f64,i8,i16,i32,i64,u8,u16,u32,u64,bool";
 inline constexpr std::string_view kAllAndPacked = "f16,bf16,f32,f64,i8,i16,i32,i64,u8,u16,u32,u64,bool,i4,u4";
 
-/// The first value beneath `x` that is not a view.
-inline Expr under_views(Expr x) { return {x.builder(), ir::under_views(x.builder().program(), x.value())}; }
-
 }  // namespace reprise::ops

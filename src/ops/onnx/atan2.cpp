@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "ops/common/provenance.hpp"
+
 namespace reprise::ops {
 namespace {
 

@@ -1,6 +1,7 @@
 // Arithmetic, logic and conversions.
 #include <algorithm>
 
+#include "ops/common/provenance.hpp"
 #include "ops/families.hpp"
 #include "ops/onnx/atan2.hpp"
 
@@ -54,6 +55,11 @@ Expr modulo(const Call& call) {
   const Expr divisor = call[1];
   const Expr rest = call[0] % divisor;
   if (call.flag("fmod")) return rest;
+  // In shape arithmetic, a test of the remainder's sign would tie the plan to whether it is zero.
+  if (rest.type() == ElementType::int64 && divisor.is_constant() && divisor.size() == 1 && follows_shapes(rest)) {
+    const std::int64_t number = call.known_integer(divisor);
+    if (number > 0 && number <= kMaxElements) return (rest + divisor) % divisor;
+  }
   const Expr floored = select(binary(Function::bit_xor, rest < 0, divisor < 0), rest + divisor, rest);
   // A float remainder of zero takes the divisor's sign too.
   return select(equal(rest, 0), divisor.apply(Function::sign) * 0, floored);

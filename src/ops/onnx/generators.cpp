@@ -1,6 +1,8 @@
 // Operators whose results come from attributes, shapes and a few numbers.
 #include <algorithm>
+#include <cmath>
 
+#include "ops/common/provenance.hpp"
 #include "ops/families.hpp"
 
 namespace reprise::ops {
@@ -33,25 +35,6 @@ Expr shape(const Call& call) {
   return call.dim_table(call[0].extents(start, std::max(start, bound(call.integer("end", rank)))));
 }
 
-/// The result of a Range: `length` numbers from the scalar `start`, `step` apart.
-Expr progression(const Call& call, Expr start, Expr step, const Dim& length) {
-  require_within(length, kMaxElements, "elements");
-  return multiply_add(call.iota(length).cast(start.wide().type()), step.wide(), start.wide()).cast(start.type());
-}
-
-Expr float_range(const Call& call, Expr start, Expr limit, Expr step) {
-  // As in ONNX Runtime 1.26, the difference is rounded to float32 and the quotient is not.
-  const Expr steps = (limit.wide() - start.wide()).cast(ElementType::float64) / step.cast(ElementType::float64);
-  // The second number is 0 for a step of 0, and the third for a NaN.
-  const Expr wanted = stack(
-      {max(steps.apply(Function::ceil), 0), abs(step.cast(steps.type()).apply(Function::sign)), min(abs(steps) + 1, 1)},
-      0);
-  const Dims known = call.known_dims(wanted.cast(ElementType::int64));
-  if (known[1] == 0) invalid("the step is 0");
-  if (known[2] == 0) invalid("the number of elements is NaN");
-  return progression(call, start, step, known[0]);
-}
-
 /// The number of elements from `low` to below `high`, `stride` apart.
 Dim count_between(const Dim& low, const Dim& high, std::uint64_t stride) {
   if (!low.is_fixed() || !high.is_fixed())
@@ -63,17 +46,65 @@ Dim count_between(const Dim& low, const Dim& high, std::uint64_t stride) {
   return count;
 }
 
-Expr range(const Call& call) {
-  const Results given{call[0].reshape({}), call[1].reshape({}), call[2].reshape({})};
-  // Join the three bounds, so that one read-back fetches them all if they depend on data.
-  const Expr joined = stack(given, 0);
-  if (is_float(joined.type())) return float_range(call, given[0], given[1], given[2]);
-  const Dims bounds = call.known_dims(joined);
+/// `bounds` are the start, the limit and the step.
+Dim range_length(const Dims& bounds) {
   const std::int64_t step = bounds[2].pin();
   if (step == 0) invalid("the step is 0");
-  const Dim length = step > 0 ? count_between(bounds[0], bounds[1], step)
-                              : count_between(bounds[1], bounds[0], -static_cast<std::uint64_t>(step));
-  return progression(call, joined.scalar(bounds[0]), joined.scalar(Dim{step}), length);
+  return step > 0 ? count_between(bounds[0], bounds[1], step)
+                  : count_between(bounds[1], bounds[0], -static_cast<std::uint64_t>(step));
+}
+
+/// The value of a float scalar that is a small whole number: a constant, or an extent that was cast.
+std::optional<Dim> as_whole_number(const Call& call, Expr x) {
+  // The difference of two such numbers is exact in float32.
+  constexpr std::int64_t kLargest = 1 << 23;
+  if (x.is_constant()) {
+    const double number = call.known_numbers(x)[0];
+    if (number != std::floor(number) || std::abs(number) > kLargest) return std::nullopt;
+    return static_cast<std::int64_t>(number);
+  }
+  const ir::Node& node = x.builder()[under_views(x).value()];
+  if (node.op != ir::Op::map || node.function != Function::cast || node.size != 1 || is_half(x.type()))
+    return std::nullopt;
+  const Expr whole{x.builder(), node.operands[0]};
+  if (whole.type() != ElementType::int64 || !follows_shapes(whole)) return std::nullopt;
+  const Dim number = call.known_dim(whole);
+  return number >= -kLargest && number <= kLargest ? std::optional{number} : std::nullopt;
+}
+
+/// As range_length(), for three float scalars.
+Dim float_range_length(const Call& call, const Results& bounds) {
+  Dims whole;
+  for (const Expr bound : bounds) {
+    if (const std::optional<Dim> number = as_whole_number(call, bound)) whole.push_back(*number);
+  }
+  if (whole.size() == bounds.size()) return range_length(whole);
+  // As in ONNX Runtime 1.26, the difference is rounded to float32 and the quotient is not.
+  const Expr step = bounds[2].cast(ElementType::float64);
+  const Expr steps = (bounds[1].wide() - bounds[0].wide()).cast(ElementType::float64) / step;
+  // The second number is 0 for a step of 0, and the third for a NaN.
+  const Results wanted{max(steps.apply(Function::ceil), 0), abs(step.apply(Function::sign)), min(abs(steps) + 1, 1)};
+  const Dims known = call.known_dims(stack(wanted, 0).cast(ElementType::int64));
+  if (known[1] == 0) invalid("the step is 0");
+  if (known[2] == 0) invalid("the number of elements is NaN");
+  return known[0];
+}
+
+Expr range(const Call& call) {
+  Results bounds{call[0].reshape({}), call[1].reshape({}), call[2].reshape({})};
+  // Join the three bounds, so that one read-back fetches them all if they depend on data.
+  const Expr joined = stack(bounds, 0);
+  Dim length;
+  if (is_float(joined.type())) {
+    length = float_range_length(call, bounds);
+  } else {
+    const Dims known = call.known_dims(joined);
+    length = range_length(known);
+    for (std::size_t i = 0; i < bounds.size(); ++i) bounds[i] = joined.scalar(known[i]);
+  }
+  require_within(length, kMaxElements, "elements");
+  const Expr start = bounds[0].wide();
+  return multiply_add(call.iota(length).cast(start.type()), bounds[2].wide(), start).cast(joined.type());
 }
 
 Expr eye_like(const Call& call) {

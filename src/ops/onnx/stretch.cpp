@@ -1,9 +1,8 @@
 #include "ops/onnx/stretch.hpp"
 
-#include <algorithm>
 #include <cmath>
 
-#include "ir/extract.hpp"
+#include "ops/common/provenance.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -11,14 +10,6 @@ namespace {
 constexpr std::string_view kResizedElements = "elements along a resized axis";
 
 bool is_given(const Call& call, std::size_t input) { return call.has(input) && call[input].size() > 0; }
-
-/// Whether `x` is computed from symbolic extents and constants alone.
-bool follows_shapes(Expr x) {
-  const ir::Program& program = x.builder().program();
-  const auto is_input = [&](ir::Value value) { return program[value].op == ir::Op::input; };
-  const auto is_constant = [&](ir::Value value) { return program[value].is_constant; };
-  return !x.is_constant() && std::ranges::none_of(ir::cone_of(program, {x.value()}, is_constant), is_input);
-}
 
 /// The scales, as float32 scalars. They are constants, unless the model computes them from extents, as exporters do
 /// where an operator set has no sizes.
