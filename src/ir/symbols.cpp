@@ -87,10 +87,22 @@ void Symbols::require_steady(const Size& size, std::size_t first) const {
   if (counter_in(size) >= first) throw Unsteady{};
 }
 
-/// A formula that is linear in the counter has the sign that it has at both ends.
+/// A formula that is linear in the counter has the sign that it has at both ends. Others are tried in each iteration,
+/// if they have no other symbol.
 bool Symbols::is_negative_throughout(const Size& size, std::size_t counter) {
+  constexpr std::int64_t kMostTried = 1 << 16;
   const auto [slope, first] = size.divide_terms(Size::symbol(counter, ranges_[counter]));
-  if (counter_in(slope) == counter || counter_in(first) == counter) throw Unsteady{};
+  if (counter_in(slope) == counter || counter_in(first) == counter) {
+    for_each_symbol(size, [&](std::size_t number) {
+      if (number != counter || ranges_[counter].most >= kMostTried) throw Unsteady{};
+    });
+    std::vector<std::int64_t> values(counter + 1);
+    const bool answer = size.at(values) < 0;
+    while (values[counter]++ < ranges_[counter].most) {
+      if ((size.at(values) < 0) != answer) throw Unsteady{};
+    }
+    return answer;
+  }
   const bool answer = Dim{first, this} < 0;
   if (answer != (Dim{first + slope * (counts_.at(counter) - 1), this} < 0)) throw Unsteady{};
   return answer;

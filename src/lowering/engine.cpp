@@ -11,6 +11,7 @@
 #include "core/tensor.hpp"
 #include "lowering/nibbles.hpp"
 #include "lowering/operator_table.hpp"
+#include "lowering/refusal.hpp"
 
 namespace reprise::lowering {
 namespace {
@@ -62,6 +63,9 @@ void Engine::run() && {
     segmenter_.finish(write_outputs(run_graph(scope)));
   } catch (const Segmenter::Stop&) {
     return;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::invalid_model && error.code() != ErrorCode::invalid_argument) throw;
+    throw Refusal{error, host_.take_assumptions()};
   }
 }
 
@@ -239,7 +243,12 @@ Expr Engine::fold(Expr x) {
   if (x.is_constant())
     return is_same(x.size(), 1) ? Expr{builder_, builder_.constant(evaluate(x))}.as(x.onnx_type()) : x;
   if (!is_small_integer(builder_[x.value()]) || host_.reads_data(x.value())) return x;
-  const std::optional<Dims> dims = host_.formulas(x.value());
+  std::optional<Dims> dims;
+  try {
+    dims = host_.formulas(x.value());
+  } catch (const ir::Symbols::Unsteady&) {
+    return x;  // Such as i < 5 in a loop's body, which the kernels can compute.
+  }
   if (!dims) return x;
   const Expr table = Expr{builder_, builder_.table(sizes_of(*dims))}.cast(x.type()).reshape(x.shape());
   return table.is_constant() ? fold(table) : table;

@@ -12,8 +12,6 @@ namespace {
 
 using ir::Op;
 
-/// The charge to the fold budget for evaluating one small node in one iteration of a loop.
-constexpr double kBytesPerTry = 16;
 /// The most elements that the host computes from sizes alone. It does that again for each new shape.
 constexpr std::int64_t kMaxDerivedElements = 1 << 16;
 
@@ -42,13 +40,13 @@ bool HostValues::can_compute(ir::Value value) {
   const ir::Node& node = program_[value];
   const ir::Dim size = builder_.dim(node.size);
   if (!reads_data(value)) return size <= kMaxDerivedElements;
+  // Asked before the size, whose guard would split the bucket of every NonZero.
+  if (node.op == Op::contract || node.op == Op::library_op) return false;
   if (size > kMaxShapeInput) return false;
   switch (node.op) {
     case Op::input: return reads_inputs_ && node.index < std::ssize(inputs_);
     case Op::map: return node.type != ElementType::boolean || !is_float(program_[node.operands[0]].type);
     case Op::reduce: return node.function == ir::Function::mul && !is_float(node.type);
-    case Op::contract:
-    case Op::library_op: return false;
     default: return true;
   }
 }
@@ -112,9 +110,7 @@ std::optional<Tensor> HostValues::find(ir::Value value) {
 }
 
 std::vector<ir::Value> HostValues::steps_to(ir::Value value, std::vector<ir::Value>& opaque) {
-  const auto is_at_hand = [&](ir::Value each) {
-    return program_[each].is_constant || substitutions().replaces(each) || offered_.contains(each);
-  };
+  const auto is_at_hand = [&](ir::Value each) { return program_[each].is_constant || substitutions().replaces(each); };
   const auto is_leaf = [&](ir::Value each) {
     const ir::Node& node = program_[each];
     if (is_at_hand(each) || !has_formulas(program_, node, reads_data(each))) return true;
@@ -133,7 +129,6 @@ std::vector<ir::Value> HostValues::steps_to(ir::Value value, std::vector<ir::Val
 
 ir::Dims HostValues::dims_at_hand(ir::Value value) {
   if (const auto found = formulas_.find(value); found != formulas_.end()) return builder_.dims(found->second);
-  if (const auto found = offered_.find(value); found != offered_.end()) return {found->second};
   const Tensor numbers =
       ir::host::cast(known_.contains(value) ? known_.at(value) : evaluate_constant(value), ElementType::int64);
   return {numbers.values<std::int64_t>().begin(), numbers.values<std::int64_t>().end()};
@@ -180,47 +175,9 @@ bool HostValues::needs_input_values(ir::Value value) {
                              [&](ir::Value each) { return program_[each].op == Op::input && !is_known(each); });
 }
 
-ir::Dim HostValues::copy_of(const ir::Dim& size, const std::string& name) {
+ir::Dim HostValues::copy_of(const ir::Dim& size, const std::string& name, ir::Range range, bool is_bucket) {
   derive(builder_.size(size.size()), true);
-  return symbols_.add(name, size.example(), ir::bucket_of(size.example()), true);
-}
-
-void HostValues::note_steps(ir::Value number, std::int64_t count) {
-  constexpr std::int64_t kMostTried = 1 << 16;
-  if (count <= kMostTried) step_counts_[number] = count;
-}
-
-std::optional<ir::Value> HostValues::for_each_step(ir::Value value, const std::function<bool(const Tensor&)>& visit) {
-  const auto is_number = [&](ir::Value each) { return step_counts_.contains(each); };
-  const auto is_fixed = [&](ir::Value each) {
-    return !is_number(each) && (program_[each].is_constant || known_.contains(each));
-  };
-  const auto is_leaf = [&](ir::Value each) {
-    const ir::Node& node = program_[each];
-    return is_fixed(each) || node.op == Op::input || !ir::has_fixed_sizes(node) || !can_compute(each);
-  };
-  std::vector<ir::Value> leaves = ir::cone_of(program_, {value}, is_leaf);
-  std::erase_if(leaves, std::not_fn(is_leaf));
-  const auto number = std::ranges::find_if(leaves, is_number);
-  if (number == leaves.end() || std::ranges::count_if(leaves, std::not_fn(is_fixed)) != 1) return std::nullopt;
-
-  std::map<ir::Value, Tensor> fixed;
-  for (const ir::Value leaf : leaves) {
-    if (leaf != *number) fixed.emplace(leaf, find(leaf).value());
-  }
-  const ir::Program part = ir::extract(program_, {value}, is_number, {&fixed}).program;
-  budget_.spend(static_cast<double>(step_counts_.at(*number)) * static_cast<double>(part.nodes.size()) * kBytesPerTry);
-  for (std::int64_t step = 0; step < step_counts_.at(*number); ++step) {
-    Tensor given{ElementType::int64, {}};
-    given.mutable_values<std::int64_t>()[0] = step;
-    ir::Evaluator evaluator{part, [&](std::int64_t) { return given; }};
-    try {
-      if (!visit(evaluator.evaluate(part.outputs[0]))) return std::nullopt;
-    } catch (const Error&) {
-      return std::nullopt;  // An index is out of range, in a step that may never be taken.
-    }
-  }
-  return *number;
+  return symbols_.add(name, size.example(), range, is_bucket);
 }
 
 Assumptions HostValues::take_assumptions() {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -32,17 +31,8 @@ class HostValues {
   /// Makes symbols, called `name`, for the parts of an int64 value that the host can compute but that have no formula.
   /// Returns the other parts, which must be read back and given to learn() before formulas() succeeds.
   std::vector<ir::Value> make_symbols_for(ir::Value value, const std::string& name);
-  /// A symbol that starts each run of the open segment with the value of `size`, and whose range is that value's
-  /// bucket.
-  ir::Dim copy_of(const ir::Dim& size, const std::string& name);
-
-  /// Records that `number` is the iteration number of a loop with at most `count` iterations.
-  void note_steps(ir::Value number, std::int64_t count);
-  /// Lets `number`, which the device holds too, stand for `dim` if a size is computed from it.
-  void offer(ir::Value number, const ir::Dim& dim) { offered_.insert_or_assign(number, dim); }
-  /// If `value` depends only on one iteration number and on known values, calls `visit` with its result for each
-  /// iteration, and returns that iteration number. Returns nothing otherwise, or as soon as `visit` returns false.
-  std::optional<ir::Value> for_each_step(ir::Value value, const std::function<bool(const Tensor&)>& visit);
+  /// A symbol that starts each run of the open segment with the value of `size`, and that a back edge may assign.
+  ir::Dim copy_of(const ir::Dim& size, const std::string& name, ir::Range range, bool is_bucket);
 
   /// These two record a value that was read back at a cut.
   void learn(ir::Value value, const Tensor& answer) { known_.emplace(value, answer); }
@@ -78,10 +68,8 @@ class HostValues {
   ir::Evaluator constants_{program_};
   std::map<ir::Value, Tensor> known_;
   std::map<ir::Value, ir::Sizes> formulas_;
-  std::map<ir::Value, ir::Dim> offered_;
   std::vector<Derivation> derivations_;
   std::vector<bool> reads_data_;  ///< By value id.
-  std::map<ir::Value, std::int64_t> step_counts_;
   bool reads_inputs_ = true;
 };
 

@@ -50,6 +50,7 @@ void SpanTracer::run() {
     const ir::Program& program = fixed ? *fixed : general;
     Frame frame{program, std::vector<std::optional<Spans>>(program.nodes.size()),
                 std::vector<bool>(program.nodes.size()), ir::Evaluator{program}};
+    frame.has_counter = fixed.has_value();
     for (std::size_t i = 0; i < step.inputs.size(); ++i) load(frame, program.inputs[i], locate(step.inputs[i]));
     trace(frame);
     for (std::size_t i = 0; i < step.outputs.size(); ++i) store(frame, program.outputs[i], locate(step.outputs[i]));
@@ -142,7 +143,7 @@ Spans SpanTracer::trace_gather(Frame& frame, const ir::Node& node) {
   const Spans data = listed(frame, node.operands[0]);
   Spans result = ir::trace_node(node, {data}, frame.evaluator.evaluate(node.operands[1]));
   // This is a loop's first step along the axis. With no state, it starts from a constant as a recurrent cell does.
-  const bool may_be_step = !has_state_ && !frame.program[node.operands[1]].is_constant;
+  const bool may_be_step = !has_state_ && (frame.has_counter || !frame.program[node.operands[1]].is_constant);
   if (may_be_step && frame.program[node.operands[1]].size == 1 && hull(result.all()).first == 0 &&
       hull(result.all()).last < hull(data.all()).last) {
     for (Span& span : result.all()) span.first = span.first == 0 ? -1 : span.first;

@@ -30,6 +30,7 @@ class SpanTracer {
     /// What the evaluator can give: constants, and what follows from them, a loop's counters and provided values.
     std::vector<bool> is_known;
     ir::Evaluator evaluator;
+    bool has_counter = false;  ///< Some of the program's constants are a loop's iteration number.
 
     /// What a chain of views reads.
     ir::Value source_of(ir::Value x) const;

@@ -88,12 +88,14 @@ TEST(Cuts, MorePathsThanAPlanKeepsStayRightInFlatMemory) {
   // Output k is [k, 1] if x[k] is positive, and otherwise [k, -1].
   constexpr int kBranches = 8;
   OnnxGraph graph;
+  Tensors inputs;
   graph.input("x", float32, {kBranches}).initializer("zero", number(0));
   for (int k = 0; k < kBranches; ++k) {
     const auto named = [k](const char* name) { return name + std::to_string(k); };
     const auto giving = [&](const char* name, float sign) {
-      const Tensor value = list({static_cast<float>(k), sign});
-      return OnnxGraph{}.node("Constant", {}, {named(name)}, {{"value", value}}).output(named(name));
+      graph.input(named(name), float32, {2});
+      inputs[named(name)] = list({static_cast<float>(k), sign});
+      return OnnxGraph{}.node("Identity", {named(name)}, {"chosen"}).output("chosen");
     };
     graph.initializer(named("at"), count(k)).node("Gather", {"x", named("at")}, {named("x")});
     graph.node("Greater", {named("x"), "zero"}, {named("is_up")});
@@ -106,7 +108,8 @@ TEST(Cuts, MorePathsThanAPlanKeepsStayRightInFlatMemory) {
     for (int path = 0; path < 1 << kBranches; ++path) {
       std::vector<float> x(kBranches);
       for (int k = 0; k < kBranches; ++k) x[k] = (path >> k) % 2 == 0 ? -1 : 1;
-      const Tensors results = session.run({{"x", list(x)}});
+      inputs["x"] = list(x);
+      const Tensors results = session.run(inputs);
       for (int k = 0; k < kBranches; ++k)
         ASSERT_THAT(values(results.at("y" + std::to_string(k))), ElementsAre(k, x[k]));
     }

@@ -17,17 +17,10 @@ class DrivenLoop : LoopSteps {
 
   Results run() {
     Progress progress = begin();
-    progress.states.push_back(numbered(0));
-    while (enter(progress)) {
+    for (Dim number = 0; enter(progress, number); number += 1) {
       check_length(heads_.size());
-      const Expr number = progress.states.back();
-      progress.states.pop_back();
-      // Only for the first two headers, since each would evaluate every iteration again.
-      if (heads_.size() <= 2) engine_.host().note_steps(number.value(), loop_.steps.most());
       progress = step(number, progress.states);
-      progress.states.push_back(number + 1);
     }
-    progress.states.pop_back();
     for (std::size_t i = 0; i < stacks_.size(); ++i) progress.states.push_back(collect(i));
     return progress.states;
   }
@@ -39,8 +32,9 @@ class DrivenLoop : LoopSteps {
     ir::Range bucket;
   };
 
-  /// A loop header. Its last state is the iteration number.
+  /// A loop header.
   struct Head {
+    std::size_t counter = 0;  ///< The symbol that holds the iteration number.
     std::vector<Slot> slots;
     Results states;
     std::map<std::pair<std::size_t, std::size_t>, Varying> varying;  ///< By state and axis.
@@ -48,9 +42,9 @@ class DrivenLoop : LoopSteps {
   };
 
   /// The test for a back edge to `head`, if its slots can take these states.
-  static std::optional<LoopTest> back_edge(const Head& head, const Results& states) {
+  static std::optional<LoopTest> back_edge(const Head& head, const Results& states, const Dim& number) {
     if (!are_alike(head.states, states)) return std::nullopt;
-    std::map<std::size_t, ir::Size> assigned;
+    std::map<std::size_t, ir::Size> assigned{{head.counter, number.size()}};
     for (std::size_t i = 0; i < states.size(); ++i) {
       for (std::int64_t axis = 0; axis < states[i].rank(); ++axis) {
         const Dim extent = states[i].extent(axis);
@@ -85,7 +79,7 @@ class DrivenLoop : LoopSteps {
         const auto [entry, is_new] = made.try_emplace(extent.size());
         if (is_new) {
           const Varying varying{engine_.symbols().count(), ir::bucket_of(extent.example())};
-          entry->second = {engine_.host().copy_of(extent, engine_.symbol_name()), varying};
+          entry->second = {engine_.host().copy_of(extent, engine_.symbol_name(), varying.bucket, true), varying};
         }
         std::tie(extent, head.varying[{i, axis}]) = entry->second;
       }
@@ -93,14 +87,15 @@ class DrivenLoop : LoopSteps {
     return shapes;
   }
 
-  /// Ends an iteration with a cut, and returns whether another follows. The states are left in slots.
-  bool enter(Progress& progress) {
+  /// Ends an iteration with a cut, and returns whether another follows. The states are left in slots, and
+  /// the iteration number in a symbol.
+  bool enter(Progress& progress, Dim& number) {
     const std::optional<Tensor> known = engine_.host().find(progress.condition.value());
     const bool is_sure = known && known->values<bool>()[0];
     if (is_sure && !heads_.empty() && !loop_.may_stop) check_length(loop_.steps);
     LoopTest test{accumulator_, loop_.steps.size()};
     const auto earlier = std::ranges::find_if(heads_, [&](const Head& head) {
-      const auto edge = is_sure || head.test.condition ? back_edge(head, progress.states) : std::nullopt;
+      const auto edge = is_sure || head.test.condition ? back_edge(head, progress.states, number) : std::nullopt;
       if (edge) test = *edge;
       return edge.has_value();
     });
@@ -124,6 +119,8 @@ class DrivenLoop : LoopSteps {
       for (std::size_t i = 0; i < shapes.size(); ++i) writes.push_back({head.states[i].value(), earlier->slots[i]});
       engine_.compute(std::move(writes));
     } else {
+      head.counter = engine_.symbols().count();
+      number = engine_.host().copy_of(number, engine_.symbol_name(), {0, kMaxElements}, false);
       head.test = test;
       head.test.rejoins = segmenter_.index();
       heads_.push_back(std::move(head));
@@ -133,17 +130,12 @@ class DrivenLoop : LoopSteps {
 
   Expr collect(std::size_t i) {
     segmenter_.open().end = Measure{stacks_[i]};
-    const bool has_symbols = engine_.symbols().count() > 0;
     const Dims numbers = engine_.cut_for_dims();
     if (numbers.empty()) return empty_stack(i);
     const auto type = static_cast<ElementType>(numbers[0].pin());
     const Dims row{numbers.begin() + 2, numbers.end()};
     // Only the number of rows is news. Guards give the rows' extents the formulas that they had.
-    if (!has_symbols) {
-      pin(row);
-    } else if (const std::optional<Expr> trial = trial_row(i)) {
-      std::ignore = row == trial->shape();
-    }
+    if (const std::optional<Expr> trial = trial_row(i)) std::ignore = row == trial->shape();
     const ir::Sizes shape = sizes_of(join({numbers[1]}, row));
     const Slot slot = segmenter_.add_slot({Role::device, type, shape});
     segmenter_.open().collects.push_back({stacks_[i], slot});

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/extract.hpp"
 #include "lowering/control/loop_steps.hpp"
 
 namespace reprise::lowering {
@@ -84,15 +83,6 @@ class LoopLowering : LoopSteps {
 
   bool goes_on(const Progress& progress) const { return call_.known_integer(progress.condition) != 0; }
 
-  bool depends_on(const Progress& progress, Expr number) const {
-    std::vector<ir::Value> roots;
-    for (const Results* values : {&progress.states, &progress.rows}) {
-      for (const Expr x : *values) roots.push_back(x.value());
-    }
-    const auto is_older = [&](ir::Value value) { return value <= number.value(); };
-    return std::ranges::binary_search(ir::cone_of(engine_.builder().program(), roots, is_older), number.value());
-  }
-
   bool repeat() {
     const Progress progress = begin();
     return goes_on(progress) && repeat_from(progress.states, 0, {});
@@ -101,8 +91,8 @@ class LoopLowering : LoopSteps {
   /// For states that grow by the same amount in each iteration. Two iterations are unrolled first. They show the
   /// amount, and take the states past the empty shape that they often start with.
   bool repeat_growing() {
-    const Progress first = step(numbered(0), loop_.states);
-    const Progress second = step(numbered(1), first.states);
+    const Progress first = step(0, loop_.states);
+    const Progress second = step(1, first.states);
     if (!are_alike(first.states, second.states) || (!is_counted_ && !(goes_on(first) && goes_on(second)))) return false;
     if (!repeat_from(second.states, 2, grown(shapes_of(second.states), shapes_of(first.states), -1))) return false;
     for (std::size_t i = 0; i < first.rows.size(); ++i) {
@@ -124,15 +114,10 @@ class LoopLowering : LoopSteps {
 
     Writes writes;
     const std::vector<Slot> even = place(states, room, writes);
-    const Slot even_number = place({numbered(0)}, {{}}, writes)[0];
     engine_.compute(std::exchange(writes, {}), loop_.reads);
 
     const Segmenter::Mark start = segmenter_.mark();
-    const Expr number = read(even_number, numbered(0), {});
-    engine_.host().note_steps(number.value(), count.most());
-    engine_.host().offer(number.value(), counter);
-    const Progress progress = step(first == 0 ? number : number + static_cast<double>(first),
-                                   read(even, states, grown(shapes_of(states), growth, counter)));
+    const Progress progress = step(counter + first, read(even, states, grown(shapes_of(states), growth, counter)));
     changes_shapes_ = !are_alike(progress.states, states) ||
                       shapes_of(progress.states) != grown(shapes_of(states), growth, counter + 1);
     needs_count_ = loop_.may_stop || !changes_shapes_;
@@ -142,9 +127,6 @@ class LoopLowering : LoopSteps {
 
     const std::vector<Slot> odd = place(progress.states, room, writes);
     for (std::size_t i = 0; i < even.size(); ++i) repeat.swaps.emplace_back(even[i], odd[i]);
-    // Keep an iteration counter only if the body reads it. An inner loop's steps may have read it already.
-    if (depends_on(progress, number) || segmenter_.open().steps.size() > start.steps)
-      repeat.swaps.emplace_back(even_number, place({number + 1}, {{}}, writes)[0]);
     is_too_long_ = count.most() > kMaxRepeatedLaunches;
     if (is_too_long_) return false;
     results_ = last_states(even, odd, progress.states, last, count);
@@ -197,7 +179,7 @@ class LoopLowering : LoopSteps {
       if (number == most || nodes > most_nodes) return false;
       // Give up early if the whole loop cannot fit. This attempt is repeated for every new path of a host-driven loop.
       if (number == 2 && !loop_.may_stop && (loop_.steps > most || nodes / 2 * loop_.steps > most_nodes)) return false;
-      progress = step(numbered(number), progress.states);
+      progress = step(number, progress.states);
       rows.resize(progress.rows.size());
       for (std::size_t i = 0; i < rows.size(); ++i) rows[i].push_back(progress.rows[i]);
     }

@@ -25,8 +25,8 @@ Progress LoopSteps::begin() const {
   return {as_flag(loop_.condition.value_or(call_.full(ElementType::boolean, {}, 1))), loop_.states};
 }
 
-Progress LoopSteps::step(Expr number, const Results& states) const {
-  const Results results = loop_.body(number, states);
+Progress LoopSteps::step(const Dim& number, const Results& states) const {
+  const Results results = loop_.body(numbered(number), states);
   const auto first = results.begin() + (loop_.condition ? 1 : 0);
   const auto rows = first + std::ssize(states);
   return {loop_.condition ? as_flag(results[0]) : begin().condition, {first, rows}, {rows, results.end()}};
@@ -60,7 +60,7 @@ std::optional<Expr> LoopSteps::trial_row(std::size_t i) const {
   std::optional<Expr> row;
   engine_.without_cuts([&] {
     try {
-      row = step(numbered(0), loop_.states).rows[i];
+      row = step(0, loop_.states).rows[i];
     } catch (const Error&) {
       engine_.expect_cut();  // An iteration that never runs may be invalid without harm.
     }

@@ -74,12 +74,21 @@ bool Segmenter::is_at_hand(Value value) const {
   return stored_.contains(value) || host_.substitutions().replaces(value);
 }
 
+bool Segmenter::needs_run(Value value) {
+  while (std::ssize(needs_run_) <= value.id) {
+    const ir::Node& node = builder_.program().nodes[needs_run_.size()];
+    needs_run_.push_back(node.op == Op::input || (node.op != Op::constant && !ir::has_fixed_sizes(node)) ||
+                         std::ranges::any_of(node.operands, [&](Value operand) { return needs_run_[operand.id]; }));
+  }
+  return needs_run_[value.id];
+}
+
 /// Whether the value can be recomputed instead of stored: that must give the same bits, and cost less than a kernel.
 bool Segmenter::is_cheap(Value value) {
   constexpr int kFewSteps = 8;
   int steps = 0;
   ir::cone_of(builder_.program(), {value}, [&](Value each) {
-    if (is_at_hand(each) || !host_.reads_data(each)) return true;
+    if (is_at_hand(each) || !needs_run(each)) return true;
     const ir::Node& node = builder_[each];
     steps += has_kernel(node) || !is_reproducible(node) ? kFewSteps + 1 : node.op == Op::view ? 0 : 1;
     return steps > kFewSteps;
@@ -93,7 +102,7 @@ std::vector<Value> Segmenter::shared_with(const std::vector<Value>& cone, const 
   const auto is_met = [&](Value value) {
     return builder_[value].op != Op::view && std::ranges::binary_search(cone, value);
   };
-  const auto is_free = [&](Value value) { return is_at_hand(value) || !host_.reads_data(value); };
+  const auto is_free = [&](Value value) { return is_at_hand(value) || !needs_run(value); };
   std::vector<Value> met =
       ir::cone_of(builder_.program(), live, [&](Value value) { return is_free(value) || is_met(value); });
   std::erase_if(met, [&](Value value) { return is_free(value) || !is_met(value); });
@@ -106,7 +115,7 @@ void Segmenter::compute(std::vector<Write> writes, const std::vector<Value>& liv
   const std::size_t asked = roots.size();
   for (Value value : wanted) {
     while (program[value].op == Op::view && !is_at_hand(value)) value = program[value].operands[0];
-    if (!is_at_hand(value) && host_.reads_data(value)) roots.push_back(value);
+    if (!is_at_hand(value) && needs_run(value)) roots.push_back(value);
   }
   const std::vector<Value> cone = ir::cone_of(program, roots, [&](Value value) { return is_at_hand(value); });
 

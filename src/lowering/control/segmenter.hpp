@@ -64,6 +64,7 @@ class Segmenter {
  private:
   Slot note_stored(ir::Value value, Slot slot);
   bool is_at_hand(ir::Value value) const;
+  bool needs_run(ir::Value value);
   Segment close();
   bool is_cheap(ir::Value value);
   std::vector<ir::Value> shared_with(const std::vector<ir::Value>& cone, const std::vector<ir::Value>& live);
@@ -80,6 +81,7 @@ class Segmenter {
   std::int64_t launches_ = 0;
   std::map<ir::Value, Slot> stored_;
   std::vector<ir::Value> stored_in_order_;
+  std::vector<bool> needs_run_;  ///< By value id: whether the value depends on a slot or a symbol.
   std::optional<ir::Value> random_;
   std::set<ir::Value> draws_;
 };

@@ -1,7 +1,6 @@
-// Slice becomes a view, or a gather if it is a window of fixed size that moves with the iterations of a loop.
+// Slice becomes a view, whose offset and extents may be symbolic.
 #include <algorithm>
 
-#include "lowering/engine.hpp"
 #include "ops/families.hpp"
 
 namespace reprise::ops {
@@ -65,41 +64,7 @@ Expr take(Expr x, const AxisSlice& slice) {
   return x.extent(slice.axis) == 0 ? x : x.slice(slice.axis, slice.start, slice.length, slice.step);
 }
 
-/// Lowers the slice as a gather, if its bounds depend on a loop's iteration number and give the same shape in every
-/// iteration.
-std::optional<Expr> moving_window(const Call& call) {
-  if (!call.has(1) || !call.has(2) || (call[1].is_constant() && call[2].is_constant())) return std::nullopt;
-  const auto listed = [](Expr bounds) { return bounds.cast(ElementType::int64).reshape({bounds.size()}); };
-  Expr x = call[0];
-  std::vector<AxisSlice> slices = slices_of(call, call[1].size().pin(), call[2].size().pin());
-  std::vector<AxisSlice> first;
-  std::vector<Dims> starts(slices.size());
-  const std::optional<ir::Value> number = call.engine().host().for_each_step(
-      concat({listed(call[1]), listed(call[2])}, 0).value(), [&](const Tensor& both) {
-        const std::span<const std::int64_t> numbers = both.values<std::int64_t>();
-        const Dims all(numbers.begin(), numbers.end());
-        const Bounds bounds = all;
-        set_bounds(slices, x, bounds.first(slices.size()), bounds.last(slices.size()));
-        if (first.empty()) first = slices;
-        for (std::size_t i = 0; i < slices.size(); ++i) starts[i].push_back(slices[i].start);
-        return std::ranges::equal(slices, first, {}, &AxisSlice::length, &AxisSlice::length);
-      });
-  if (!number) return std::nullopt;
-  for (std::size_t i = 0; i < slices.size(); ++i) {
-    const AxisSlice& slice = slices[i];
-    if (slice.length == 0 ||
-        std::ranges::all_of(starts[i], [&](const Dim& each) { return is_same(each, slice.start); })) {
-      x = take(x, slice);
-      continue;
-    }
-    const Expr start = call.table(pin(starts[i])).gather(0, {x.builder(), *number});
-    x = x.gather(slice.axis, start + call.iota(slice.length) * slice.step);
-  }
-  return x;
-}
-
 Expr lower_slice(const Call& call) {
-  if (const std::optional<Expr> window = moving_window(call)) return *window;
   const std::optional<Dims> starts = call.dim_list("starts", 1);
   const std::optional<Dims> ends = call.dim_list("ends", 2);
   if (!starts || !ends) invalid("'{}' is missing", starts ? "ends" : "starts");
