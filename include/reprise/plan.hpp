@@ -15,19 +15,22 @@
 
 namespace reprise {
 
+class Executable;
 class Plan;
 
 namespace runtime {
 class Executor;
-const Executor& executor_of(const Plan& plan);
+class PreparedPlan;
+PreparedPlan& prepared_plan_of(const Plan& plan);
 }  // namespace runtime
 
 /// Memory for some of a model's inputs or outputs, by name.
 using Bindings = std::map<std::string, Memory, std::less<>>;
+using Shapes = std::map<std::string, Shape, std::less<>>;
 
-/// A model compiled for one set of input shapes, as one graph. Its inputs and outputs are pinned memory of its own,
-/// except those for which Session::prepare was given memory. Use it from one thread at a time, and leave its inputs and
-/// outputs alone while a run is in flight.
+/// A model compiled for one set of input shapes as one graph, or for a range of them. Its inputs and outputs are pinned
+/// memory of its own, except those for which Session::prepare was given memory. Use it from one thread at a time, and
+/// leave its inputs and outputs alone while a run is in flight.
 ///
 /// Where a shape or a branch depends on data, the plan has cuts and is several graphs. Its `replay` then waits at each,
 /// and compiles a path on first sight. Its outputs are empty until the first run, and move when their size changes.
@@ -67,6 +70,14 @@ class Plan {
   /// Any output as a kernel sees it, whether it is pinned or bound. With cuts, its shape is that of the last run.
   const DeviceTensor& device_output(std::string_view name) const;
 
+  /// Gives a plan from Session::prepare_range other shapes, for its later runs. It calls no driver, so a run may be in
+  /// flight. An input that is left out keeps its shape, except for extents that follow from those given. Inputs and
+  /// outputs stay at their addresses and keep their bytes, and are dense at their new shapes: ask for their spans and
+  /// tensors again. Throws for shapes that are outside the range, or that the model does not take.
+  void resize(const Shapes& shapes);
+  /// The same, and also for the later replays of a graph that holds this plan through add_to.
+  void resize(const Shapes& shapes, Executable& executable);
+
   /// Queues the graph. No allocation, look-up or compilation.
   Run replay(const Stream& stream);
   /// Queues the same kernels as plain launches.
@@ -78,6 +89,9 @@ class Plan {
   /// Adds the model to a graph, ordered against its other nodes by memory. A named input or output uses the memory
   /// given, which must be of its size; the others use the plan's own. The graph may outlive the plan, and shares its
   /// state. Throws for a plan with cuts.
+  ///
+  /// For a range, the first call compiles kernels that serve all of it, and throws if the model has none. The memory
+  /// must hold the largest shapes, and the graph starts with those that the plan started with.
   ///
   /// `failed` lets later nodes pass over a failed run's outputs. It is one int32 in device memory, which each run sets
   /// to zero, or to another number if it fails. A plan that cannot fail leaves it alone.
@@ -94,8 +108,8 @@ class Plan {
 
  private:
   friend class Session;
-  friend const runtime::Executor& runtime::executor_of(const Plan& plan);
-  explicit Plan(std::unique_ptr<runtime::Executor> executor);
+  friend runtime::PreparedPlan& runtime::prepared_plan_of(const Plan& plan);
+  explicit Plan(std::unique_ptr<runtime::PreparedPlan> prepared);
 
   template <class T>
   static std::span<T> elements(const Tensor& tensor) {
@@ -109,7 +123,7 @@ class Plan {
     return {const_cast<Element*>(all.data()), all.size()};
   }
 
-  std::unique_ptr<runtime::Executor> executor_;
+  std::unique_ptr<runtime::PreparedPlan> prepared_;
 };
 
 }  // namespace reprise

@@ -21,7 +21,15 @@ class Session;
 
 using Tensors = std::map<std::string, Tensor, std::less<>>;
 using DeviceTensors = std::map<std::string, DeviceTensor, std::less<>>;
-using Shapes = std::map<std::string, Shape, std::less<>>;
+
+/// The shapes of one input: each extent lies between its two values, both included.
+struct ShapeRange {
+  Shape least;
+  Shape most;
+};
+/// A key names an input, or else one of the model's open extents, whose range then has one axis. An axis without a
+/// range follows one of the same name, or those that the model ties it to.
+using ShapeRanges = std::map<std::string, ShapeRange, std::less<>>;
 
 /// An output that becomes an input of the next run, without leaving the device.
 struct Feedback {
@@ -30,12 +38,31 @@ struct Feedback {
 };
 
 struct SessionOptions {
-  /// How many plans run() keeps; the least recently used goes first.
-  std::size_t max_plans = 32;
+  /// How many plans run() keeps beside those of warm_up(); the least recently used goes first.
+  std::size_t max_plans = 128;
   /// False makes run() launch the kernels one by one in place of replaying a graph.
   bool use_graphs = true;
   /// The session keeps these for run(), and each prepared plan its own. A run that fails does not advance them.
   std::vector<Feedback> state{};
+};
+
+struct WarmUpOptions {
+  /// Samples, best those of one typical run. They give the extents that have no range, and the values that decide a
+  /// shape or a branch. Where the model must be run, they are repeated or cropped to fill other shapes, and an input
+  /// without one is zeros. In a scalar or a short list, an integer that equals the samples' length along an axis that
+  /// varies follows that length.
+  Tensors values{};
+  /// Gets the part that is done, from 0 to 1, on the calling thread. If it throws, the warm-up ends.
+  std::function<void(double)> progress{};
+  /// Records the graphs for the run() that takes device tensors. The other run() then records its own on first use,
+  /// and compiles nothing either.
+  bool for_device_tensors = false;
+};
+
+struct WarmUpReport {
+  std::size_t plans = 0;             ///< That serve the range.
+  std::size_t compiled_kernels = 0;  ///< That the model had not needed before, whether or not the disk cache had them.
+  std::chrono::duration<double> duration{};
 };
 
 struct TuneOptions {
@@ -71,7 +98,7 @@ class Session {
   Session& operator=(Session&&) noexcept;
   ~Session();
 
-  /// Compiles a plan on first sight of these shapes, replays it and waits. The results are the caller's.
+  /// Compiles a plan on first sight of these shapes' bucket, replays it and waits. The results are the caller's.
   /// State is not among them. A state input that is left out is as the last run left it, and at first zeros.
   Tensors run(const Tensors& inputs);
   /// The same for tensors in device or pinned memory. The run follows the work already queued on `stream`, and has
@@ -79,6 +106,10 @@ class Session {
   /// large enough and may be an input's. The others are allocated. After an error, the content of that memory is
   /// unspecified.
   DeviceTensors run(const Stream& stream, const DeviceTensors& inputs, const Bindings& outputs = {});
+  /// Makes the plans for all shapes in `ranges` that the model takes, side by side, and keeps them. No later
+  /// run in the range compiles, unless a size or a branch that depends on data goes far from where the samples led.
+  /// The state is left alone. Throws if the model takes no shape of the range, or needs over 1,024 plans for it.
+  WarmUpReport warm_up(const ShapeRanges& ranges, const WarmUpOptions& options = {});
   /// Forgets the state, so that the next run is like the first.
   void reset();
 
@@ -91,9 +122,14 @@ class Session {
   /// another binding. Every address must be a multiple of the element's size; one that is no multiple of 16 costs a
   /// copy.
   Plan prepare(const Shapes& shapes, const Tensors& values, const Bindings& inputs, const Bindings& outputs);
+  /// A plan for all shapes in `ranges`: see Plan::resize. It starts with the shapes of `values`, and otherwise with the
+  /// largest. Memory that is named here must hold the largest shapes. State must have a fixed shape.
+  Plan prepare_range(const ShapeRanges& ranges, const Tensors& values = {}, const Bindings& inputs = {},
+                     const Bindings& outputs = {});
 
   /// Times other kernels for these inputs, which should be typical, and keeps the winners on disk. The model's later
-  /// plans use them, as do later loads of it on such a device. The session's state is left alone.
+  /// plans use them, as do later loads of it on such a device. The session's state is left alone, but
+  /// its plans are dropped, so tune before a warm-up.
   TuneReport tune(const Tensors& inputs, const TuneOptions& options = {});
 
  private:

@@ -6,7 +6,7 @@ import json
 import os
 import subprocess
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,10 @@ _ROUTING_OPTIONS = ("device", "model_arch", "model_fw", "routes")
 _registration = threading.Lock()
 
 Option = str | bool | int | float | os.PathLike[str] | None
+# One size, or the least and the most, both included.
+Extent = int | tuple[int, int]
+# For an input, a list of its extents. For the name of an open extent, a list of one.
+Ranges = Mapping[str, Sequence[Extent]]
 
 
 def get_library_path() -> str:
@@ -43,12 +47,13 @@ def session(
     *,
     session_options: onnxruntime.SessionOptions | None = None,
     device_tensors: bool = False,
+    warm_up: Ranges | str | None = None,
     **options: Option,
 ) -> onnxruntime.InferenceSession:
     """A session with Reprise first, and after it the providers that routing names.
 
     With `device_tensors`, only the CPU provider follows. The providers are added to `session_options`, so those serve
-    one session. `options` are the provider's.
+    one session. `options` are the provider's. `warm_up` may be its text, or such as `{"ids": [(1, 8), (4, 512)]}`.
     """
     import onnxruntime
 
@@ -63,6 +68,8 @@ def session(
             onnxruntime.register_execution_provider_library("reprise", get_library_path())
     devices = onnxruntime.get_ep_devices()
     texts = {key: str(value) for key, value in options.items() if value is not None}
+    if warm_up is not None:
+        texts["warm_up"] = warm_up if isinstance(warm_up, str) else _ranges_text(warm_up)
     settings.add_provider_for_devices([next(device for device in devices if device.ep_name == name)], texts)
 
     built_in = onnxruntime.get_available_providers()
@@ -75,6 +82,13 @@ def session(
             settings.add_provider_for_devices([next(device for device in devices if device.ep_name == provider)], {})
     # Otherwise ONNX Runtime would answer a failure by moving the model to the CPU.
     return onnxruntime.InferenceSession(model, settings, enable_fallback=False)
+
+
+def _ranges_text(ranges: Ranges) -> str:
+    def text_of(extent: Extent) -> str:
+        return "..".join(map(str, extent)) if isinstance(extent, Sequence) else str(extent)
+
+    return ";".join(f"{name}={'x'.join(map(text_of, extents))}" for name, extents in ranges.items())
 
 
 def _providers_after_ours(options: Mapping[str, str], installed: set[str]) -> list[str]:

@@ -9,7 +9,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "onnx/reader.hpp"
-#include "runtime/executor.hpp"
+#include "runtime/prepared_plan.hpp"
 
 namespace reprise::cli {
 namespace {
@@ -47,12 +47,32 @@ Plan run_once(const onnx::Graph& graph, const std::vector<ops::InputSignature>& 
   return plan;
 }
 
+std::vector<plan::Plan> plans_of_range(plan::Builder& builder, const onnx::Model& model, const Options& options) {
+  const RangeInputs given = resolve_ranges(model.graph, options);
+  runtime::ShapeSpace space{model.graph, given.ranges, given.samples};
+  const runtime::ValidShape valid = runtime::learn_ties(model, space);
+  runtime::Steps steps;
+  std::vector<runtime::CoveredPlan> covered =
+      runtime::cover(builder, {model, space, runtime::Signatures::Kind::open}, valid, steps);
+  std::ranges::sort(covered, {}, &runtime::CoveredPlan::most);
+  return runtime::take_plans(covered);
+}
+
+plan::Plan plan_of_shapes(plan::Builder& builder, const onnx::Model& model, const Options& options, bool follow_cuts) {
+  const std::vector<ops::InputSignature> inputs = resolve_inputs(model.graph, options);
+  plan::Plan plan = builder.build(model, inputs);
+  if (follow_cuts && plan.has_cuts()) {
+    const Plan run = run_once(model.graph, inputs, options);
+    builder.extend_like(model, plan, runtime::executor_of(run).plan());
+  }
+  return plan;
+}
+
 }  // namespace
 
 BuiltPlan build_plan(const Options& options, bool follow_cuts) {
-  BuiltPlan built{.model = onnx::read_model(options.model, options.limits)};
+  BuiltPlan built{.model = onnx::read_model(options.model, options.limits), .is_range = has_ranges(options)};
   ops::require_supported(built.model);
-  const std::vector<ops::InputSignature> inputs = resolve_inputs(built.model.graph, options);
   if (!options.arch.empty() && !options.device.empty())
     fail(ErrorCode::invalid_argument, "give --arch or --device, not both");
   const DeviceInfo device = options.arch.empty() ? open_device(options).info() : DeviceInfo{};
@@ -62,12 +82,14 @@ BuiltPlan build_plan(const Options& options, bool follow_cuts) {
   built.answers = runtime::TuningStore{built.model, device.name, target.name, model_options(options)}.answers();
 
   plan::Builder builder{target, built.answers};
-  built.plan = builder.build(built.model, inputs);
-  if (follow_cuts && built.plan.has_cuts()) {
-    const Plan run = run_once(built.model.graph, inputs, options);
-    builder.extend_like(built.model, built.plan, runtime::executor_of(run).plan());
+  if (built.is_range) {
+    built.plans = plans_of_range(builder, built.model, options);
+  } else {
+    built.plans.push_back(plan_of_shapes(builder, built.model, options, follow_cuts));
   }
-  require_offered(model_options(options).choices, built.plan.questions());
+  std::vector<compiler::Question> asked;
+  for (const plan::Plan& plan : built.plans) std::ranges::move(plan.questions(), std::back_inserter(asked));
+  require_offered(model_options(options).choices, asked);
   return built;
 }
 

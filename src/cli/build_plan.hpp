@@ -5,12 +5,13 @@
 
 namespace reprise::cli {
 
-/// The command line's model, and a plan of it that still has its kernel source.
+/// The command line's model, and plans of it that still have their kernel source.
 struct BuiltPlan {
   onnx::Model model;
   std::string target;
   compiler::Answers answers;  ///< What --choose and the tuning results say.
-  plan::Plan plan;
+  bool is_range = false;
+  std::vector<plan::Plan> plans;  ///< One, or those of the range from the smallest shapes up.
 
   const std::string& answer_to(const compiler::Question& question) const {
     return question.options[compiler::place_of_answer(question, answers)];
@@ -19,6 +20,7 @@ struct BuiltPlan {
 
 /// Builds the plan for --arch, or else for the device, up to its first cut. With --arch that needs no device. With
 /// `follow_cuts`, a model that has a cut is run once in a Session, and the plan gets the branches that the run took.
+/// For a range, it builds the plans that Session::run would use, each up to its first cut.
 BuiltPlan build_plan(const Options& options, bool follow_cuts);
 
 }  // namespace reprise::cli

@@ -18,7 +18,7 @@ struct Options {
   std::string arch;
   std::string model;
   std::vector<std::string> inputs;  ///< Each NAME=FILE.
-  std::vector<std::string> shapes;  ///< Each NAME=1x128.
+  std::vector<std::string> shapes;  ///< Each NAME=1x128, or NAME=1..8x4..512.
   std::uint32_t seed = 0;
   std::string output_folder;
   std::vector<std::string> case_folders;
@@ -58,6 +58,7 @@ void run(const Options& options);
 bool check(const Options& options);
 void inspect(const Options& options);
 void bench(const Options& options);
+void warm_up(const Options& options);
 void compile(const Options& options);
 void show_cache(const Options& options);
 void clear_cache(const Options& options);

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include "cli/build_plan.hpp"
+#include "cli/inputs.hpp"
 #include "cli/output_folder.hpp"
 #include "cli/text.hpp"
+#include "core/error.hpp"
 #include "core/file.hpp"
 #include "plan/files.hpp"
 #include "runtime/compile_options.hpp"
@@ -12,8 +14,12 @@
 namespace reprise::cli {
 
 void compile(const Options& options) {
+  if (has_ranges(options)) {
+    fail(ErrorCode::invalid_argument,
+         "a stored plan has fixed shapes, so --shape cannot be a range; `reprise warm-up` compiles for one");
+  }
   const BuiltPlan built = build_plan(options, false);
-  const plan::Files files = plan::files_of(built.plan, built.model, built.target, [&](const std::string& source) {
+  const plan::Files files = plan::files_of(built.plans[0], built.model, built.target, [&](const std::string& source) {
     return compile_code_object(built.target, source, runtime::model_compile_options());
   });
 

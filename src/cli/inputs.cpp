@@ -1,7 +1,6 @@
 #include "cli/inputs.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 
 #include "cli/npy.hpp"
@@ -13,6 +12,7 @@
 #include "core/nibbles.hpp"
 #include "core/shape.hpp"
 #include "onnx/reader.hpp"
+#include "runtime/shape_space.hpp"
 
 namespace reprise::cli {
 namespace {
@@ -20,20 +20,40 @@ namespace {
 using Assignments = std::map<std::string, std::string>;
 using Extents = std::map<std::string, std::int64_t>;
 
-/// Splits each NAME=VALUE after the longest input name that fits, because both sides may hold a '='.
+/// The inputs' names, and then those of the open extents.
+std::vector<std::string> names_in(const onnx::Graph& graph, bool with_extents) {
+  std::vector<std::string> names;
+  names.reserve(graph.inputs.size());
+  for (const onnx::ValueInfo& input : graph.inputs) names.push_back(input.name);
+  for (const onnx::ValueInfo& input : graph.inputs) {
+    for (const std::string& extent : input.symbols) {
+      if (with_extents && !extent.empty() && std::ranges::count(names, extent) == 0) names.push_back(extent);
+    }
+  }
+  return names;
+}
+
+std::string quoted(std::span<const std::string> names) {
+  std::vector<std::string> all;
+  for (const std::string& name : names) all.push_back(fmt::format("'{}'", printable(name)));
+  return all.empty() ? "none" : join(all, ", ");
+}
+
+/// Splits each NAME=VALUE after the longest name that fits, because both sides may hold a '='.
 Assignments parse_assignments(const onnx::Graph& graph, const std::vector<std::string>& arguments,
                               std::string_view option, std::string_view form) {
+  const std::vector<std::string> names = names_in(graph, option == "--shape");
   Assignments assignments;
   for (const std::string& argument : arguments) {
     std::string name;
-    std::vector<std::string> all;
-    for (const onnx::ValueInfo& input : graph.inputs) {
-      if (argument.starts_with(input.name + "=") && input.name.size() > name.size()) name = input.name;
-      all.push_back(fmt::format("'{}'", printable(input.name)));
+    for (const std::string& each : names) {
+      if (argument.starts_with(each + "=") && each.size() > name.size()) name = each;
     }
     if (name.empty()) {
-      fail(ErrorCode::invalid_argument, "{} '{}' names no input of the model; write NAME={}. Its inputs: {}", option,
-           argument, form, all.empty() ? "none" : join(all, ", "));
+      const auto extents = std::span{names}.subspan(graph.inputs.size());
+      fail(ErrorCode::invalid_argument, "{} '{}' names no input of the model; write NAME={}. Its inputs: {}{}", option,
+           argument, form, quoted(std::span{names}.first(graph.inputs.size())),
+           extents.empty() ? "" : ". Its open extents: " + quoted(extents));
     }
     if (!assignments.emplace(name, argument.substr(name.size() + 1)).second) {
       fail(ErrorCode::invalid_argument, "{} is given twice for '{}'", option, name);
@@ -42,26 +62,19 @@ Assignments parse_assignments(const onnx::Graph& graph, const std::vector<std::s
   return assignments;
 }
 
-std::string_view trim(std::string_view text, std::string_view marks) {
-  text.remove_prefix(std::min(text.find_first_not_of(marks), text.size()));
-  return text.substr(0, text.find_last_not_of(marks) + 1);
-}
-
-/// "1x128", or as programs print it: "[1, 128]", "(128,)". No extent is a scalar's shape.
-Shape parse_shape(std::string_view name, std::string_view text) {
-  std::string_view list = trim(text, " []()");
-  if (list.ends_with(',')) list.remove_suffix(1);
-  Shape shape;
-  for (std::size_t begin = 0; !list.empty() && begin <= list.size();) {
-    const std::size_t end = std::min(list.find_first_of("xX,", begin), list.size());
-    const std::string_view digits = trim(list.substr(begin, end - begin), " ");
-    const auto [stop, error] = std::from_chars(digits.data(), digits.data() + digits.size(), shape.emplace_back());
-    if (error != std::errc{} || stop != digits.data() + digits.size() || shape.back() < 0) {
-      fail(ErrorCode::invalid_argument, "--shape for '{}': '{}' is not a shape such as 1x128", name, text);
+ShapeRanges parse_shapes(const onnx::Graph& graph, const Options& options) {
+  ShapeRanges ranges;
+  for (const auto& [name, text] : parse_assignments(graph, options.shapes, "--shape", "1x128")) {
+    const std::optional<ShapeRange> range = runtime::parse_shape_range(text);
+    if (!range) {
+      fail(ErrorCode::invalid_argument, "--shape for '{}': '{}' is not a shape such as 1x128{}", name, text,
+           text.find("..") == std::string::npos ? "" : ", or a range such as 1..8x4..512");
     }
-    begin = end + 1;
+    if (std::ranges::count(graph.inputs, name, &onnx::ValueInfo::name) == 0 && range->least.size() != 1)
+      fail(ErrorCode::invalid_argument, "--shape for '{}': that is one extent, but was given '{}'", name, text);
+    ranges[name] = *range;
   }
-  return shape;
+  return ranges;
 }
 
 Tensor read_value(const onnx::ValueInfo& input, const std::filesystem::path& path, const Limits& limits) {
@@ -113,14 +126,17 @@ Shape default_shape(const onnx::ValueInfo& input, const Extents& extents) {
 
 std::vector<ops::InputSignature> resolve_inputs(const onnx::Graph& graph, const Options& options) {
   const Assignments files = parse_assignments(graph, options.inputs, "--input", "FILE");
-  const Assignments shapes = parse_assignments(graph, options.shapes, "--shape", "1x128");
+  const ShapeRanges shapes = parse_shapes(graph, options);
   const auto is_given = [&](const std::string& name) { return files.contains(name) || shapes.contains(name); };
 
   std::vector<ops::InputSignature> signatures;
   Extents extents;
+  for (const auto& [name, shape] : shapes) {
+    if (std::ranges::count(graph.inputs, name, &onnx::ValueInfo::name) == 0) extents[name] = shape.most[0];
+  }
   for (const onnx::ValueInfo& input : graph.inputs) {
     ops::InputSignature& signature = signatures.emplace_back(ops::InputSignature{.type = input.type});
-    if (shapes.contains(input.name)) signature.shape = parse_shape(input.name, shapes.at(input.name));
+    if (shapes.contains(input.name)) signature.shape = shapes.at(input.name).most;
     if (files.contains(input.name)) {
       signature.value = read_value(input, files.at(input.name), options.limits);
       if (shapes.contains(input.name) && signature.shape != signature.value->shape()) {
@@ -136,6 +152,24 @@ std::vector<ops::InputSignature> resolve_inputs(const onnx::Graph& graph, const 
     check_size(options.limits, "the input", graph.inputs[i].name, signatures[i].type, signatures[i].shape);
   }
   return signatures;
+}
+
+bool has_ranges(const Options& options) {
+  return std::ranges::any_of(options.shapes, [](const std::string& argument) {
+    return argument.find("..", argument.rfind('=')) != std::string::npos;
+  });
+}
+
+RangeInputs resolve_ranges(const onnx::Graph& graph, const Options& options) {
+  const Assignments files = parse_assignments(graph, options.inputs, "--input", "FILE");
+  RangeInputs given{parse_shapes(graph, options)};
+  for (const onnx::ValueInfo& input : graph.inputs) {
+    if (!files.contains(input.name)) continue;
+    const Tensor& value = given.samples[input.name] = read_value(input, files.at(input.name), options.limits);
+    Extents ignored;
+    bind_extents(input, value.shape(), ignored);
+  }
+  return given;
 }
 
 }  // namespace reprise::cli

@@ -6,6 +6,8 @@
 #include "cli/build_plan.hpp"
 #include "cli/json.hpp"
 #include "cli/text.hpp"
+#include "core/error.hpp"
+#include "plan/guard_summary.hpp"
 
 namespace reprise::cli {
 namespace {
@@ -19,12 +21,14 @@ std::string headline(std::size_t index, const Launch& launch, std::int64_t repea
 }
 
 void print_text(const BuiltPlan& built) {
-  const plan::Plan& plan = built.plan;
+  const plan::Plan& plan = built.plans[0];
   const std::vector<plan::ProgramStep> steps = plan::program_steps(plan);
   std::size_t kernels = 0;
   std::size_t on_matrix_unit = 0;
   auto step = steps.begin();
   for (const auto& [id, segment] : plan.segments) {
+    if (const plan::GuardSummary guards{segment.lowered.assumptions}; !guards.symbols.empty())
+      fmt::print("guards: {}\n", printable(to_string(guards)));
     for (; step != steps.end() && step->segment == id; ++step) {
       for (const Launch& launch : step->program.schedule.launches) {
         fmt::print("kernel {}\n", headline(kernels++, launch, step->repeats));
@@ -42,6 +46,24 @@ void print_text(const BuiltPlan& built) {
   fmt::print("kernels:  {} ({} on the matrix unit)\n", kernels, on_matrix_unit);
   fmt::print("segments: {}\n", plan.segments.size());
   fmt::print("arena:    {} bytes\n", plan.arena_bytes());
+}
+
+void print_plans(const BuiltPlan& built) {
+  std::set<std::string> functions;
+  for (std::size_t i = 0; i < built.plans.size(); ++i) {
+    const plan::Plan& plan = built.plans[i];
+    std::size_t kernels = 0;
+    for (const plan::ProgramStep& step : plan::program_steps(plan)) {
+      kernels += step.program.calls.size();
+      for (const compiler::KernelCall& call : step.program.calls) functions.insert(call.function);
+    }
+    fmt::print("plan {}: {}\n", i, printable(to_string(plan::GuardSummary{plan.assumptions()})));
+    fmt::print("  {} kernels{}, {} bytes of arena\n", kernels, plan.has_cuts() ? " before a cut" : "",
+               plan.arena_bytes());
+  }
+  fmt::print("target:   {}\n", printable(built.target));
+  fmt::print("plans:    {}\n", built.plans.size());
+  fmt::print("kernels:  {} to compile\n", functions.size());
 }
 
 using Writers = std::set<std::string>;
@@ -97,11 +119,18 @@ void inspect(const Options& options) {
   if (options.json) {
     fmt::print("{}", inspection_json(built));
   } else if (options.dot) {
-    print_dot(built.plan, built.model.graph);
+    if (built.plans.size() > 1)
+      fail(ErrorCode::invalid_argument, "--dot draws one plan, but the range has {}; narrow it", built.plans.size());
+    print_dot(built.plans[0], built.model.graph);
   } else if (options.source) {
-    for (const auto& unit : built.plan.sources()) fmt::print("{}", unit->source);
+    std::set<plan::Sources::value_type> printed;
+    for (const plan::Plan& plan : built.plans) {
+      for (const auto& unit : plan.sources()) {
+        if (printed.insert(unit).second) fmt::print("{}", unit->source);
+      }
+    }
   } else {
-    print_text(built);
+    built.plans.size() > 1 ? print_plans(built) : print_text(built);
   }
 }
 

@@ -7,6 +7,7 @@
 #include "cli/measurements.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
+#include "plan/guard_summary.hpp"
 
 namespace reprise::cli {
 namespace {
@@ -69,6 +70,55 @@ Json tuning_entry(const TuneReport& report) {
           {"complete", report.is_complete},
           {"file", report.file.string()},
           {"trials", trials}};
+}
+
+Json guards_entry(const plan::Plan& plan) {
+  Json list = Json::array();
+  for (const auto& [id, segment] : plan.segments) {
+    const plan::GuardSummary guards{segment.lowered.assumptions};
+    Json symbols = Json::array();
+    for (const auto& [name, bucket] : guards.symbols)
+      symbols.push_back({{"name", name}, {"least", bucket.least}, {"most", bucket.most}});
+    list.push_back({{"segment", id}, {"symbols", symbols}, {"conditions", guards.conditions}});
+  }
+  return list;
+}
+
+Json plan_entry(const BuiltPlan& built, const plan::Plan& plan) {
+  Json launches = Json::array();
+  for (const plan::ProgramStep& step : plan::program_steps(plan)) {
+    for (const compiler::Launch& launch : step.program.schedule.launches) {
+      launches.push_back({{"kind", launch.kernel.kind},
+                          {"matrix_unit", launch.uses_matrix_unit},
+                          {"blocks", launch.blocks.most()},
+                          {"threads", launch.kernel.threads},
+                          {"shared_bytes", launch.kernel.shared_bytes},
+                          {"cluster", launch.kernel.cluster},
+                          {"choices", choices_entry(launch.work.choices)},
+                          {"segment", step.segment},
+                          {"turns", step.repeats},
+                          {"nodes", plan.names_of(launch.origins)}});
+    }
+  }
+  Json choices = Json::array();
+  for (const compiler::Question& question : plan.questions()) {
+    choices.push_back(
+        {{"subject", question.subject}, {"option", built.answer_to(question)}, {"options", question.options}});
+  }
+  Json cuts = Json::array();
+  for (const auto& [id, segment] : plan.segments) {
+    if (segment.is_last()) continue;
+    cuts.push_back({{"node", plan.node_name(segment.lowered.origin)},
+                    {"reason", plan.reason_for_cut(segment, built.model.graph)},
+                    {"reads_back", segment.lowered.read_back().has_value()}});
+  }
+  return {{"kernels", launches.size()},
+          {"segments", plan.segments.size()},
+          {"guards", guards_entry(plan)},
+          {"cuts", cuts},
+          {"arena_bytes", plan.arena_bytes()},
+          {"choices", choices},
+          {"launches", launches}};
 }
 
 }  // namespace
@@ -134,48 +184,30 @@ std::string bench_json(const Measurements& found) {
               {"other_bytes", found.memory.other},
               {"total_bytes", found.memory.total()},
               {"live_bytes", found.memory.live}}}};
+  if (const std::optional<RangeLatency>& range = found.range) {
+    json["range"] = {{"plans", range->plans},
+                     {"new_shape", latency_entry(range->new_shape)},
+                     {"same_shape", latency_entry(range->same_shape)}};
+  }
   if (found.profile) json["profile"] = profile_entry(*found.profile);
   if (found.tuning) json["tuning"] = tuning_entry(*found.tuning);
   return text_of(json);
 }
 
-std::string inspection_json(const BuiltPlan& built) {
-  const plan::Plan& plan = built.plan;
-  Json launches = Json::array();
-  for (const plan::ProgramStep& step : plan::program_steps(plan)) {
-    for (const compiler::Launch& launch : step.program.schedule.launches) {
-      launches.push_back({{"kind", launch.kernel.kind},
-                          {"matrix_unit", launch.uses_matrix_unit},
-                          {"blocks", launch.blocks.most()},
-                          {"threads", launch.kernel.threads},
-                          {"shared_bytes", launch.kernel.shared_bytes},
-                          {"cluster", launch.kernel.cluster},
-                          {"choices", choices_entry(launch.work.choices)},
-                          {"segment", step.segment},
-                          {"turns", step.repeats},
-                          {"nodes", plan.names_of(launch.origins)}});
-    }
-  }
-  Json choices = Json::array();
-  for (const compiler::Question& question : plan.questions()) {
-    choices.push_back(
-        {{"subject", question.subject}, {"option", built.answer_to(question)}, {"options", question.options}});
-  }
-  Json cuts = Json::array();
-  for (const auto& [id, segment] : plan.segments) {
-    if (segment.is_last()) continue;
-    cuts.push_back({{"node", plan.node_name(segment.lowered.origin)},
-                    {"reason", plan.reason_for_cut(segment, built.model.graph)},
-                    {"reads_back", segment.lowered.read_back().has_value()}});
-  }
+std::string warm_up_json(const DeviceInfo& device, const WarmUpReport& report) {
   return text_of({{"version", kReportVersion},
-                  {"target", built.target},
-                  {"kernels", launches.size()},
-                  {"segments", plan.segments.size()},
-                  {"cuts", cuts},
-                  {"arena_bytes", plan.arena_bytes()},
-                  {"choices", choices},
-                  {"launches", launches}});
+                  {"device", device_entry(device)},
+                  {"plans", report.plans},
+                  {"kernels", report.compiled_kernels},
+                  {"seconds", report.duration.count()}});
+}
+
+std::string inspection_json(const BuiltPlan& built) {
+  Json json{{"version", kReportVersion}, {"target", built.target}};
+  if (!built.is_range) json.update(plan_entry(built, built.plans[0]));
+  for (std::size_t i = 0; built.is_range && i < built.plans.size(); ++i)
+    json["plans"].push_back(plan_entry(built, built.plans[i]));
+  return text_of(json);
 }
 
 }  // namespace reprise::cli

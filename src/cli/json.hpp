@@ -5,7 +5,7 @@
 
 #include "cli/compare.hpp"
 #include "module/cache_upkeep.hpp"
-#include "reprise/device.hpp"
+#include "reprise/session.hpp"
 #include "routing/route.hpp"
 
 /// The JSON that the command reads and prints. docs/command-line.md describes it.
@@ -22,6 +22,7 @@ std::string route_json(const routing::Route& route);
 std::string cache_json(const std::filesystem::path& folder, std::uint64_t limit, const disk_cache::Usage& kernels,
                        const disk_cache::Usage& tuning);
 std::string bench_json(const Measurements& found);
+std::string warm_up_json(const DeviceInfo& device, const WarmUpReport& report);
 std::string inspection_json(const BuiltPlan& built);
 
 }  // namespace reprise::cli

@@ -66,7 +66,7 @@ void add_model(CLI::App& command, Options& options) {
   command.add_option("-i,--input", options.inputs, "An input's value, from a .npy or .pb file")
       ->allow_extra_args(false)
       ->type_name("NAME=FILE");
-  command.add_option("--shape", options.shapes, "An input's shape; extents left open are 1")
+  command.add_option("--shape", options.shapes, "An input's shape, or a named extent; or ranges, as in 1..8x4..512")
       ->allow_extra_args(false)
       ->type_name("NAME=1x128");
   add_limits(command, options);
@@ -157,6 +157,11 @@ void add_commands(CLI::App& app, Options& options, int& status) {
   add_tune(*command, options);
   add_json(*command, options);
   command->callback([&] { bench(options); });
+
+  command = &add_command(app, options, "warm-up", "Compile the kernels for a range of shapes into the disk cache");
+  add_model(*command, options);
+  add_json(*command, options);
+  command->callback([&] { warm_up(options); });
 
   command = &add_command(app, options, "compile", "Write a model's code objects, constants and plan.json");
   add_model(*command, options);

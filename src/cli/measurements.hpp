@@ -26,6 +26,13 @@ struct Profile {
   std::vector<Step> steps;
 };
 
+/// Runs at random shapes of a range.
+struct RangeLatency {
+  std::size_t plans = 0;
+  Latency new_shape;   ///< Resizing, and a replay.
+  Latency same_shape;  ///< The replay after that.
+};
+
 /// What `reprise bench` finds.
 struct Measurements {
   DeviceInfo device;
@@ -33,9 +40,10 @@ struct Measurements {
   double first_result_ms = 0;
   Latency replay;
   Latency launch;
-  std::optional<double> device_us;  ///< These two only for a plan without cuts.
+  std::optional<double> device_us;  ///< These two only for fixed shapes without cuts.
   std::optional<double> device_without_copies_us;
   runtime::Footprint memory;
+  std::optional<RangeLatency> range;
   std::optional<Profile> profile;
   std::optional<TuneReport> tuning;
 };

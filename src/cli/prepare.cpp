@@ -35,35 +35,52 @@ Tensor random_tensor(ElementType type, const Shape& shape, std::mt19937& generat
   return tensor;
 }
 
-/// Model does not tell the names of open extents, so the file is read for them.
-Tensors read_inputs(const Options& options) {
+Tensor random_input(const std::string& name, ElementType type, const Shape& shape, std::mt19937& generator,
+                    const Options& options) {
+  // A slip in --shape must not fill the host's memory.
+  if (bytes_of(type, element_count(shape)) > kMaxRandomBytes) {
+    fail(ErrorCode::invalid_argument,
+         "the input '{}' would be {}, but random inputs are limited to {} GiB; use --input", name,
+         type_and_shape(type, shape), kMaxRandomBytes >> 30);
+  }
+  log::info("the input '{}' was not given; using random values, {}, seed {}", printable(name),
+            type_and_shape(type, shape), options.seed);
+  return random_tensor(type, shape, generator);
+}
+
+/// Model does not tell the names of open extents, so the file is read for them. Without ranges, every input gets a
+/// value.
+RangeInputs read_inputs(const Options& options) {
   const onnx::Model description = onnx::read_model(options.model, options.limits);
   ops::require_supported(description);
-  return input_values(description.graph, options);
+  if (!has_ranges(options)) return {.samples = input_values(description.graph, options)};
+  if (options.tune)
+    fail(ErrorCode::invalid_argument, "--tune is for one shape and its bucket, so --shape cannot be a range");
+  return resolve_ranges(description.graph, options);
+}
+
+Plan prepare_range(Session& session, const Model& model, const RangeInputs& given, const Options& options) {
+  Plan plan = session.prepare_range(given.ranges, given.samples);
+  std::mt19937 generator{options.seed};
+  for (const TensorInfo& input : model.inputs()) {
+    if (given.samples.contains(input.name)) continue;
+    const Tensor value =
+        random_input(input.name, input.type, plan.input_tensor(input.name).shape(), generator, options);
+    std::ranges::copy(value.bytes(), plan.input<std::byte>(input.name).begin());
+  }
+  return plan;
 }
 
 }  // namespace
 
 Tensors input_values(const onnx::Graph& graph, const Options& options) {
-  std::vector<ops::InputSignature> signatures = resolve_inputs(graph, options);
+  const std::vector<ops::InputSignature> signatures = resolve_inputs(graph, options);
   std::mt19937 generator{options.seed};
   Tensors values;
   for (std::size_t i = 0; i < signatures.size(); ++i) {
-    const ElementType type = signatures[i].type;
-    const Shape& shape = signatures[i].shape;
-    std::optional<Tensor>& value = signatures[i].value;
-    if (!value) {
-      // A slip in --shape must not fill the host's memory.
-      if (bytes_of(type, element_count(shape)) > kMaxRandomBytes) {
-        fail(ErrorCode::invalid_argument,
-             "the input '{}' would be {}, but random inputs are limited to {} GiB; use --input", graph.inputs[i].name,
-             type_and_shape(type, shape), kMaxRandomBytes >> 30);
-      }
-      value = random_tensor(type, shape, generator);
-      log::info("the input '{}' was not given; using random values, {}, seed {}", printable(graph.inputs[i].name),
-                type_and_shape(type, shape), options.seed);
-    }
-    values.emplace(graph.inputs[i].name, *value);
+    const std::string& name = graph.inputs[i].name;
+    const ops::InputSignature& input = signatures[i];
+    values.emplace(name, input.value ? *input.value : random_input(name, input.type, input.shape, generator, options));
   }
   return values;
 }
@@ -74,12 +91,14 @@ PreparedModel prepare_model(const Options& options) {
     const log::Stopwatch stopwatch{"opening the device"};
     device = open_device(options);
   }};
-  const Tensors inputs = read_inputs(options);
+  const RangeInputs given = read_inputs(options);
   // Only a compilation shows whether the choices exist.
   if (!options.choices.empty()) build_plan(options, true);
   opening.wait();
   const Model model = Model::load(device.value(), options.model, model_options(options));
   Session session{model};
+  if (has_ranges(options)) return {model, Stream{model.device()}, prepare_range(session, model, given, options), {}};
+  const Tensors& inputs = given.samples;
   std::optional<TuneReport> tuning;
   if (options.tune) tuning = tune(session, inputs, options);
   return {model, Stream{model.device()}, session.prepare({}, inputs), std::move(tuning)};

@@ -17,7 +17,8 @@ struct PreparedModel {
 /// between 0 and 1, and otherwise 0 or 1, which suit indices, token types and masks.
 Tensors input_values(const onnx::Graph& graph, const Options& options);
 
-/// The command line's model on its device, ready to replay.
+/// The command line's model on its device, ready to replay. For a range, it has the shapes of the inputs that were
+/// given, and otherwise the largest.
 PreparedModel prepare_model(const Options& options);
 
 }  // namespace reprise::cli

@@ -8,6 +8,7 @@
 #include "cli/measurements.hpp"
 #include "cli/text.hpp"
 #include "core/element_type.hpp"
+#include "runtime/prepared_plan.hpp"
 
 namespace reprise::cli {
 namespace {

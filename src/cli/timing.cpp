@@ -18,6 +18,10 @@ Latency measure(const std::function<void()>& work, std::size_t min_runs, std::ch
     end = Clock::now();
     times.push_back(std::chrono::duration<double, std::micro>{end - start}.count());
   } while (times.size() < min_runs || end < deadline);
+  return latency_of(std::move(times));
+}
+
+Latency latency_of(std::vector<double> times) {
   std::ranges::sort(times);
   const auto percentile = [&](int percent) { return times[ceil_div(std::ssize(times) * percent, 100) - 1]; };
   return {times.size(), percentile(50), percentile(99)};

@@ -1,25 +1,14 @@
 #include "cli/tuning.hpp"
 
-#include <unistd.h>
-
 #include <cstdio>
 
+#include "cli/progress_bar.hpp"
 #include "cli/text.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
 
 namespace reprise::cli {
-namespace {
-
-/// Leaves the cursor at the start of the line, so that a warning takes the bar's place.
-void draw_bar(double fraction) {
-  constexpr std::size_t kWidth = 30;
-  const auto full = static_cast<std::size_t>(fraction * kWidth);
-  fmt::print(stderr, "tuning [{:<{}}] {:3.0f}%\r", std::string(full, '#'), kWidth, 100 * fraction);
-}
-
-}  // namespace
 
 ModelOptions model_options(const Options& options) {
   ModelOptions result{.allow_tf32 = options.tf32,
@@ -40,10 +29,8 @@ ModelOptions model_options(const Options& options) {
 }
 
 TuneReport tune(Session& session, const Tensors& inputs, const Options& options) {
-  const bool has_bar = ::isatty(STDERR_FILENO) != 0;
   TuneReport report = session.tune(inputs, {.budget = std::chrono::duration<double>{options.tune_seconds},
-                                            .progress = has_bar ? draw_bar : nullptr});
-  if (has_bar) fmt::print(stderr, "\033[K");
+                                            .progress = ProgressBar{"tuning"}.draw()});
   if (options.verbose) {
     for (const TuneReport::Trial& trial : report.trials) {
       fmt::print(stderr, "{:>10} {} {}={}\n",

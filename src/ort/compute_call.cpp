@@ -36,6 +36,16 @@ ComputeCall::ComputeCall(Ort::KernelContext call, DeviceContext* context, runtim
   }
 }
 
+Tensors ComputeCall::inputs_on_host() const {
+  Tensors values;
+  for (std::size_t place = 0; place < inputs_.size(); ++place) {
+    const runtime::TensorRef input = inputs_[place];
+    values[session_.model().inputs[place].name] =
+        input.host != nullptr ? *input.host : runtime::download(stream_, *input.device);
+  }
+  return values;
+}
+
 std::span<std::byte> ComputeCall::output_like(std::size_t place, const DeviceTensor& result) {
   return {static_cast<std::byte*>(call_.GetOutput(place, result.shape).GetTensorMutableRawData()),
           result.memory.size_bytes()};

@@ -14,6 +14,8 @@ class ComputeCall {
   ComputeCall& operator=(const ComputeCall&) = delete;
 
   void tune(const TuneOptions& options) { session_.tune(stream_, inputs_, options); }
+  /// By name. Those that were in host memory are views.
+  Tensors inputs_on_host() const;
   void run() { context_ != nullptr ? run_on_device_tensors() : run_on_host_tensors(); }
 
  private:

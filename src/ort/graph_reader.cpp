@@ -34,6 +34,7 @@ onnx::ValueInfo describe(const Ort::ConstValueInfo& value, onnx::Graph& graph) {
   info.has_type = true;
   info.has_rank = tensor.HasShape();
   info.shape = tensor.GetShape();
+  for (const char* name : tensor.GetSymbolicDimensions()) info.symbols.emplace_back(name != nullptr ? name : "");
   info.symbols.resize(info.shape.size());
   return info;
 }
@@ -82,6 +83,14 @@ Values outputs_of(const Ort::ConstNode& node) {
   Values values = node.GetOutputs();
   std::erase_if(values, is_absent);
   return values;
+}
+
+onnx::Graph inputs_of(const Ort::ConstGraph& graph) {
+  onnx::Graph ends;
+  for (const Ort::ConstValueInfo& input : graph.GetInputs()) {
+    if (!input.IsConstantInitializer()) ends.inputs.push_back(describe(input, ends));
+  }
+  return ends;
 }
 
 Tensor view_of(const Ort::ConstValue& value) {

@@ -16,6 +16,9 @@ Values values_read_by(const Ort::ConstNode& node);
 /// The node's outputs, without optional ones that are omitted.
 Values outputs_of(const Ort::ConstNode& node);
 
+/// A graph that has only this one's inputs.
+onnx::Graph inputs_of(const Ort::ConstGraph& graph);
+
 /// Reads an ONNX Runtime tensor in place, wherever it lies.
 Tensor view_of(const Ort::ConstValue& value);
 

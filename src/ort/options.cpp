@@ -8,6 +8,7 @@
 
 #include "core/limits.hpp"
 #include "core/text.hpp"
+#include "runtime/shape_space.hpp"
 
 namespace reprise::ort {
 namespace {
@@ -36,6 +37,25 @@ double parse_seconds(std::string_view given) {
   return seconds;
 }
 
+/// "ids=1..8x4..512; past=0..1024". A name may hold a '=', but a range does not.
+std::optional<ShapeRanges> parse_ranges(std::string_view text) {
+  std::optional<ShapeRanges> ranges;
+  for (std::size_t begin = 0; begin < text.size();) {
+    const std::size_t end = std::min(text.find(';', begin), text.size());
+    const std::string_view part = trimmed(text.substr(begin, end - begin));
+    begin = end + 1;
+    if (part.empty()) continue;
+    const std::size_t mark = part.rfind('=');
+    const std::optional<ShapeRange> range =
+        mark == std::string_view::npos ? std::nullopt : runtime::parse_shape_range(part.substr(mark + 1));
+    if (!range) fail(kMistake, "'{}' is not a range such as ids=1..8x4..512", part);
+    if (!ranges) ranges.emplace();
+    const std::string_view name = trimmed(part.substr(0, mark));
+    if (!ranges->emplace(name, *range).second) fail(kMistake, "'{}' is given twice", name);
+  }
+  return ranges;
+}
+
 using Text = const std::string&;
 using Setters = std::map<std::string, std::function<void(Options&, Text)>>;
 
@@ -53,6 +73,7 @@ Setters setters() {
       {"tune", [](Options& to, Text text) { to.tunes = parse_flag(text); }},
       {"tune_seconds",
        [](Options& to, Text text) { to.tuning.budget = std::chrono::duration<double>{parse_seconds(text)}; }},
+      {"warm_up", [](Options& to, Text text) { to.warm_up = parse_ranges(text); }},
       {"user_compute_stream", [](Options& to, Text text) { to.user_compute_stream = parse_stream(text); }},
   };
   for (const std::string_view name : limit_names())

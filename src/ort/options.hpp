@@ -14,6 +14,7 @@ struct Options {
   ModelOptions model;
   bool tunes = false;
   TuneOptions tuning;
+  std::optional<ShapeRanges> warm_up;
   std::optional<void*> user_compute_stream;
 };
 

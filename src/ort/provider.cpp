@@ -133,7 +133,18 @@ std::vector<Nodes> Provider::groups_in(const Ort::ConstGraph& graph) const {
                 .limits = options_.model.limits});
 }
 
+/// ONNX Runtime asks about bodies first, so this looks for the model's own graph.
+void Provider::read_warm_up_ranges(Ort::ConstGraph graph) try {
+  if (mistake_ || !options_.warm_up || warm_up_) return;
+  while (graph.GetParentNode() != nullptr) graph = graph.GetParentNode().GetGraph();
+  warm_up_.emplace(inputs_of(graph), *options_.warm_up);
+} catch (const Error& error) {
+  mistake_ = std::make_exception_ptr(
+      Error{ErrorCode::invalid_argument, fmt::format("Reprise's option 'warm_up' is wrong: {}", error.what())});
+}
+
 void Provider::offer(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* support) {
+  read_warm_up_ranges(graph);
   if (!mistake_) given_.look_in(graph);
   // The CPU provider would take the nodes that read it, and silently use the model's own value.
   if (identity_.context && !given_.on_device().empty()) {
@@ -170,7 +181,17 @@ OrtNodeComputeInfo* Provider::compile(const Ort::ConstGraph& graph, const Ort::C
   onnx::Model model = read(copier);
   arrange_ends(model.graph, fused);
   say(ORT_LOGGING_LEVEL_INFO, fmt::format("Reprise runs {} nodes as '{}'", model.graph.nodes.size(), fused.GetName()));
-  return new Subgraph{*device_, std::move(model), options_, route_.profile != Profile::eager, identity_.context, runs_};
+  const bool is_body = graph.GetParentNode() != nullptr;
+  ShapeRanges ranges = warm_up_ ? warm_up_->of(model.graph, is_body) : ShapeRanges{};
+  auto subgraph = std::make_unique<Subgraph>(*device_, std::move(model), options_, route_.profile != Profile::eager,
+                                             identity_.context, runs_);
+  if (warm_up_) {
+    subgraph->warm_up(std::move(ranges),
+                      [this, name = fused.GetName()](OrtLoggingLevel level, const std::string& what) {
+                        say(level, fmt::format("Reprise's partition '{}' {}", name, what));
+                      });
+  }
+  return subgraph.release();
 }
 
 }  // namespace reprise::ort

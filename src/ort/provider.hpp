@@ -6,6 +6,7 @@
 #include "ort/claims.hpp"
 #include "ort/device_context.hpp"
 #include "ort/options.hpp"
+#include "ort/warm_up_ranges.hpp"
 
 namespace reprise::ort {
 
@@ -28,6 +29,7 @@ class Provider : public OrtEp {
   void configure(const OrtSessionOptions* session_options);
   std::vector<Nodes> groups_in(const Ort::ConstGraph& graph) const;
   void offer(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* support);
+  void read_warm_up_ranges(Ort::ConstGraph graph);
   OrtNodeComputeInfo* compile(const Ort::ConstGraph& graph, const Ort::ConstNode& fused);
   void begin_run(const OrtRunOptions* options);
   void end_run();
@@ -42,6 +44,7 @@ class Provider : public OrtEp {
   std::exception_ptr mistake_;
   routing::Route route_;
   std::optional<Device> device_;  ///< None while the route is off and no custom operator has come.
+  std::optional<WarmUpRanges> warm_up_;
   ActiveRuns runs_;
   bool has_compiled_ = false;
   std::size_t weight_bytes_ = 0;  ///< Of the nodes compiled so far.

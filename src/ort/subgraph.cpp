@@ -1,6 +1,6 @@
 #include "ort/subgraph.hpp"
 
-#include "ort/compute_call.hpp"
+#include <fmt/core.h>
 
 namespace reprise::ort {
 
@@ -27,8 +27,48 @@ std::list<runtime::Session> Subgraph::take_session() {
   std::list<runtime::Session> one;
   if (const std::scoped_lock lock{mutex_}; !idle_.empty()) one.splice(one.begin(), idle_, idle_.begin());
   if (one.empty())
-    one.emplace_back(model_, SessionOptions{.use_graphs = uses_graphs_}, runtime::Session::Inputs::trusted);
+    one.emplace_back(model_, SessionOptions{.use_graphs = uses_graphs_}, runtime::Session::Inputs::trusted, shelf_);
   return one;
+}
+
+void Subgraph::warm_up(ShapeRanges ranges, Say say) {
+  if (model_->outputs.empty()) return;
+  say_ = std::move(say);
+  idle_ = take_session();
+  if (tuning_ || idle_.front().needs_samples(ranges)) {
+    say_(ORT_LOGGING_LEVEL_INFO, "warms up in its first run, with that run's inputs as samples");
+    ranges_ = std::move(ranges);
+    return;
+  }
+  // Graphs that are recorded in such a scope are cut into pieces, between which a run can be terminated.
+  const CancellationScope scope{[] { return false; }};
+  warm_up(idle_.front(), ranges, {});
+}
+
+void Subgraph::warm_up(runtime::Session& session, const ShapeRanges& ranges, Tensors samples) {
+  const WarmUpReport report =
+      session.warm_up(ranges, {.values = std::move(samples), .for_device_tensors = context_ != nullptr});
+  say_(ORT_LOGGING_LEVEL_INFO, fmt::format("is warmed up: {} plans and {} kernels in {:.2f} s", report.plans,
+                                           report.compiled_kernels, report.duration.count()));
+}
+
+void Subgraph::prepare_in_first_run(ComputeCall& call, runtime::Session& session) {
+  if (tuning_) call.tune(*tuning_);
+  if (!ranges_) return;
+  const bool is_open = std::ranges::any_of(model_->inputs, [](const TensorInfo& input) {
+    return !input.has_rank || std::ranges::count(input.shape, -1) != 0;
+  });
+  if (ranges_->empty() && is_open) {
+    say_(ORT_LOGGING_LEVEL_WARNING,
+         "is not warmed up: no range reaches its inputs, whose open extents have other names");
+    return;
+  }
+  try {
+    warm_up(session, *ranges_, call.inputs_on_host());
+  } catch (const Error& error) {
+    // The run may still succeed. If it too failed, every later run would try the warm-up again, and fail.
+    say_(ORT_LOGGING_LEVEL_WARNING, fmt::format("is not warmed up: {}", error.what()));
+  }
 }
 
 void Subgraph::compute(Ort::KernelContext call) {
@@ -44,7 +84,7 @@ void Subgraph::compute(Ort::KernelContext call) {
     }
   } loan{*this, take_session()};
   ComputeCall compute_call{call, context_.get(), loan.one.front()};
-  if (tuning_) std::call_once(tuned_, [&] { compute_call.tune(*tuning_); });
+  if (tuning_ || ranges_) std::call_once(prepared_, [&] { prepare_in_first_run(compute_call, loan.one.front()); });
   compute_call.run();
 }
 

@@ -1,29 +1,38 @@
 #pragma once
 
 #include "ort/active_runs.hpp"
-#include "ort/device_context.hpp"
+#include "ort/compute_call.hpp"
 #include "ort/options.hpp"
 #include "runtime/session.hpp"
 
 namespace reprise::ort {
 
-/// A fused node. Concurrent runs each get a session, and share the kernels and the weights.
+/// A fused node. Concurrent runs each get a session, and share the plans, the kernels and the weights.
 class Subgraph : public OrtNodeComputeInfo {
  public:
   /// `context` is null for host tensors.
   Subgraph(const Device& device, onnx::Model model, const Options& options, bool uses_graphs,
            std::shared_ptr<DeviceContext> context, const ActiveRuns& runs);
 
+  using Say = std::function<void(OrtLoggingLevel level, const std::string& message)>;
+  /// Warms up now. If that needs samples or must follow tuning, the first run does it, with its inputs as the samples.
+  void warm_up(ShapeRanges ranges, Say say);
+
  private:
   void compute(Ort::KernelContext call);
   std::list<runtime::Session> take_session();
+  void prepare_in_first_run(ComputeCall& call, runtime::Session& session);
+  void warm_up(runtime::Session& session, const ShapeRanges& ranges, Tensors samples);
 
   std::shared_ptr<runtime::LoadedModel> model_;
   bool uses_graphs_;
   std::shared_ptr<DeviceContext> context_;
   const ActiveRuns& runs_;
   std::optional<TuneOptions> tuning_;
-  std::once_flag tuned_;
+  std::optional<ShapeRanges> ranges_;  ///< Of a warm-up that waits for the first run.
+  Say say_;
+  std::once_flag prepared_;
+  std::shared_ptr<runtime::PlanShelf> shelf_ = std::make_shared<runtime::PlanShelf>();
   std::mutex mutex_;
   std::list<runtime::Session> idle_;  ///< The most recently used first, because it is the likeliest to have the plan.
 };

@@ -38,24 +38,32 @@ const lowering::SlotInfo* output_slot(const lowering::Segment& segment, std::siz
 }  // namespace
 
 Executor::Executor(std::shared_ptr<LoadedModel> model, std::shared_ptr<Workspace> workspace,
-                   const std::vector<ops::InputSignature>& signature, Options options, std::optional<plan::Plan> built)
+                   const std::vector<ops::InputSignature>& signature, Options options, std::optional<LoadedPlan> loaded)
     : model_{std::move(model)},
       workspace_{std::move(workspace)},
       options_{std::move(options)},
-      plan_{built ? std::move(*built)
-                  : model_->builder.build(model_->model, without_state_values(signature, state()), options_.compile)},
+      plan_{loaded ? std::move(loaded->plan)
+                   : model_->builder.build(model_->model, without_state_values(signature, state()), options_.compile)},
       first_values_{plan_.assumptions().example},
       inputs_(signature.size()),
       outputs_(model_->outputs.size()) {
   Slots path = empty_path();
   place_inputs(path, signature);
   place_state();
-  if (options_.owns_state && !state().links().empty()) {
+  if (options_.owns_state && !state().links().empty() && state().current().tensors.empty()) {
     const Stream stream{workspace_->device};
     restore_state(stream);
     stream.wait();
   }
-  last_ = first_ = &add_graph(plan::kFirstSegment, path);
+  if (loaded) {
+    for (auto& [id, resources] : loaded->resources) {
+      if (const std::optional<plan::SegmentId> parent = plan_.segments.at(id).parent) path = path_after(*parent);
+      add_graph(id, path, std::move(resources));
+    }
+  } else {
+    load_segment(plan::kFirstSegment, path);
+  }
+  last_ = first_ = &graphs_.at(plan::kFirstSegment);
   kernel_count_ = first_->kernel_count;
   resize_to(first_values_);
   if (options_.owns_state && can_fail()) cleared_status_ = Memory::device(workspace_->device, sizeof(std::int32_t));
@@ -63,6 +71,18 @@ Executor::Executor(std::shared_ptr<LoadedModel> model, std::shared_ptr<Workspace
 
 Slots Executor::empty_path() const {
   return {.on_device = Region::Cursor{workspace_->on_device}, .pinned = Region::Cursor{workspace_->pinned}};
+}
+
+Slots Executor::path_after(plan::SegmentId id) const {
+  Slots path = empty_path();
+  for (const plan::SegmentId each : plan_.path_to(id)) graphs_.at(each).extend(path);
+  return path;
+}
+
+LoadedPlan Executor::loaded_plan() const {
+  LoadedPlan loaded{plan_};
+  for (const auto& [id, graph] : graphs_) loaded.resources[id] = graph.resources;
+  return loaded;
 }
 
 bool Executor::belongs_on_device(const lowering::SlotInfo& slot) const {
@@ -124,12 +144,19 @@ std::map<std::size_t, Memory> Executor::place_outputs(const plan::Segment& segme
 }
 
 /// Loads a segment that the builder has just added, and records it.
-SegmentGraph& Executor::add_graph(plan::SegmentId id, Slots& path) {
+SegmentGraph& Executor::load_segment(plan::SegmentId id, Slots& path) {
   plan::Segment& segment = plan_.segments.at(id);
   std::vector<Resources> resources;
   resources.reserve(segment.programs.size());
   for (plan::Program& program : segment.programs)
     resources.push_back(options_.load ? options_.load(program) : model_->loader.load(program));
+  SegmentGraph& added = add_graph(id, path, std::move(resources));
+  log_new(segment);
+  return added;
+}
+
+SegmentGraph& Executor::add_graph(plan::SegmentId id, Slots& path, std::vector<Resources> resources) {
+  const plan::Segment& segment = plan_.segments.at(id);
   const IoMemory io{input_memory_, place_outputs(segment, path)};
   SizeBlock sizes{workspace_->device, segment, segment.lowered.assumptions.example};
 
@@ -154,7 +181,6 @@ SegmentGraph& Executor::add_graph(plan::SegmentId id, Slots& path) {
   added.outputs.resize(segment.is_last() ? outputs_.size() : 0);
   for (const State::Link& link : state().links()) added.state_places.push_back(link.output);
   added.next_state = std::move(recorded.next_state);
-  log_new(segment);
   return added;
 }
 

@@ -34,16 +34,17 @@ class Executor {
     std::function<Resources(plan::Program&)> load;
   };
 
-  /// Takes `built`, a plan for `signature`, or has the model's builder make one. It starts with the signature's shapes,
-  /// and its pinned inputs with the signature's values, or with zeros.
+  /// Takes `loaded`, a plan for `signature`, or has the model's builder make one. It starts with the signature's
+  /// shapes, and its pinned inputs with the signature's values, or with zeros.
   Executor(std::shared_ptr<LoadedModel> model, std::shared_ptr<Workspace> workspace,
-           const std::vector<ops::InputSignature>& signature, Options options, std::optional<plan::Plan> built = {});
+           const std::vector<ops::InputSignature>& signature, Options options, std::optional<LoadedPlan> loaded = {});
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
 
   const LoadedModel& model() const { return *model_; }
   const plan::Plan& plan() const { return plan_; }
   const State& state() const { return workspace_->state; }
+  IoPlacement placement() const { return options_.placement; }
   bool has_cuts() const { return plan_.has_cuts(); }
   bool can_fail() const { return has_cuts() || plan_.first().can_fault(); }
   /// In the model's order.
@@ -53,6 +54,9 @@ class Executor {
   const TensorBlock& next_state() const { return last_->next_state; }
   std::size_t kernel_count() const { return kernel_count_; }
   Footprint footprint() const;
+  /// A copy of the plan with its branches so far, for another executor.
+  LoadedPlan loaded_plan() const;
+  void log_waits(bool does) { options_.logs_waits = does; }
 
   /// If the plan is right for inputs of these shapes and values, makes it ready for them and returns true. That changes
   /// no graph: see plan::Plan::serves. The inputs' memory stays in place, and keeps its bytes.
@@ -73,6 +77,10 @@ class Executor {
   void wait();
   /// Throws if a finished run has met an index out of range.
   void check();
+  /// After a run: builds the branches for the two buckets next to that of the last size that it read back.
+  void add_neighbours();
+  /// This executor runs next in place of `other`, which has the same workspace and may have a run in flight.
+  void take_over(Executor& other);
   /// The plan as a new graph with scratch memory of its own: see Plan::add_to.
   Graph record(const Bindings& inputs, const Bindings& outputs, const Memory& run_status = {}) const;
 
@@ -94,7 +102,9 @@ class Executor {
   void resize_to(ir::SymbolValues values);
   void place_inputs(Slots& path, const std::vector<ops::InputSignature>& signature);
   std::map<std::size_t, Memory> place_outputs(const plan::Segment& segment, Slots& path);
-  SegmentGraph& add_graph(plan::SegmentId id, Slots& path);
+  Slots path_after(plan::SegmentId id) const;
+  SegmentGraph& load_segment(plan::SegmentId id, Slots& path);
+  SegmentGraph& add_graph(plan::SegmentId id, Slots& path, std::vector<Resources> resources);
   Recorded record(Graph& graph, const plan::Segment& segment, const std::vector<Resources>& resources,
                   const SizeBlock& sizes, Slots& path, const IoMemory& io, Memory run_status = {},
                   const BeforeLaunch& before_launch = {}) const;
@@ -105,7 +115,7 @@ class Executor {
   void restore_state(const Stream& stream);
   void follow_cuts(const Run& run);
   std::optional<Tensor> run_segment(SegmentGraph& graph, const Run& run);
-  plan::SegmentId add_branch(plan::SegmentId from, const Tensor& answer, const Run& run);
+  plan::SegmentId add_branch(plan::SegmentId from, const Tensor& answer, const Run* run);
   void forget_old_branches();
   void require_same_decisions();
   void require_room(const SegmentGraph& graph) const;
@@ -134,8 +144,9 @@ class Executor {
   std::uint64_t runs_ = 0;
   std::map<int, std::size_t> iterations_;  ///< How many each loop has begun in this run, by its node.
   std::optional<Stream> in_flight_;
-  Memory cleared_status_;      ///< What a reset copies over the status.
-  bool is_resetting_ = false;  ///< A queued reset may not have cleared the status yet.
+  Memory cleared_status_;        ///< What a reset copies over the status.
+  bool is_resetting_ = false;    ///< A queued reset may not have cleared the status yet.
+  bool has_taken_over_ = false;  ///< The run in flight is another executor's.
 };
 
 }  // namespace reprise::runtime

@@ -1,6 +1,7 @@
 // Runs a plan: replays a segment's graph, gets the answer at its cut, and goes on to the segment for that answer.
 #include <algorithm>
 #include <atomic>
+#include <limits>
 #include <utility>
 
 #include "core/cancellation.hpp"
@@ -9,6 +10,7 @@
 #include "core/log.hpp"
 #include "core/tensor.hpp"
 #include "device/stream_state.hpp"
+#include "plan/guard_summary.hpp"
 #include "runtime/device_copy.hpp"
 #include "runtime/executor.hpp"
 
@@ -101,9 +103,11 @@ void Executor::start(const Stream& stream, bool as_graph) {
          model_->inputs[state().links()[*state().torn().begin()].input].name);
   }
   // One executable keeps its own runs in order, but knows nothing of other segments or of a reset.
-  if (in_flight_ && *in_flight_ != stream && (has_cuts() || is_resetting_ || !state().links().empty()))
+  if (in_flight_ && *in_flight_ != stream &&
+      (has_cuts() || is_resetting_ || has_taken_over_ || !state().links().empty()))
     in_flight_->wait();
   in_flight_ = stream;
+  has_taken_over_ = false;
   Pacer pacer;
   try {
     if (has_cuts()) return follow_cuts({stream, as_graph, pacer});
@@ -132,7 +136,7 @@ void Executor::follow_cuts(const Run& run) {
     graph->segment().lowered.assign_symbols(values_);
     const plan::SegmentId from = graph->segment().continues_as;
     const std::optional<plan::SegmentId> known = plan_.follow(from, *answer, values_);
-    graph = &graphs_.at(known ? *known : add_branch(from, *answer, run));
+    graph = &graphs_.at(known ? *known : add_branch(from, *answer, &run));
   }
   last_ = graph;
   outputs_ = graph->outputs;
@@ -179,27 +183,69 @@ std::optional<Tensor> Executor::run_segment(SegmentGraph& graph, const Run& run)
 }
 
 /// Each new segment runs as soon as it is built, because its answer decides what to build next. Returns the segment at
-/// which building stops, a last one or a loop's back edge, which has not run yet.
-plan::SegmentId Executor::add_branch(plan::SegmentId from, const Tensor& answer, const Run& run) {
+/// which building stops, a last one or a loop's back edge, which has not run yet. Without a run, it stops at once.
+plan::SegmentId Executor::add_branch(plan::SegmentId from, const Tensor& answer, const Run* run) {
   began_ = std::chrono::steady_clock::now();
   kernels_before_ = model_->loader.function_count();
   // The path is lowered again with this run's symbols, so it needs this run's values too.
   for (const std::size_t place : guarded_) plan_.signature[place].value = clone(inputs_[place].host);
-  Slots path = empty_path();
-  for (const plan::SegmentId id : plan_.path_to(from)) graphs_.at(id).extend(path);
+  Slots path = path_after(from);
   const auto load_and_run = [&](plan::SegmentId id) -> std::optional<Tensor> {
     try {
-      add_graph(id, path);
+      load_segment(id, path);
     } catch (...) {
       plan_.remove(id);
       throw;
     }
     SegmentGraph& graph = graphs_.at(id);
     values_ = graph.segment().lowered.assumptions.example;
-    if (graph.segment().is_last() || graph.segment().lowered.rejoins()) return std::nullopt;
-    return run_segment(graph, run);
+    if (run == nullptr || graph.segment().is_last() || graph.segment().lowered.rejoins()) return std::nullopt;
+    return run_segment(graph, *run);
   };
   return model_->builder.extend(model_->model, plan_, from, answer, values_, load_and_run, options_.compile);
+}
+
+void Executor::add_neighbours() {
+  // Guards may split a bucket, and an operator without a symbolic rule takes a branch for each value.
+  constexpr int kMostBranches = 4;
+  constexpr std::int64_t kMostTried = 1 << 12;
+  const auto reads_sizes = [&](plan::SegmentId id) {
+    const lowering::Segment& segment = plan_.segments.at(id).lowered;
+    return segment.answer_defines_symbols && std::holds_alternative<lowering::ReadBack>(segment.end);
+  };
+  const plan::Segment* next = &last_->segment();
+  while (next->parent && !reads_sizes(*next->parent)) next = &plan_.segments.at(*next->parent);
+  if (!next->parent) return;
+  const plan::SegmentId from = *next->parent;
+  const std::vector<std::int64_t> seen = values_;
+  const auto sizes =
+      std::span{seen}.subspan(plan_.segments.at(from).lowered.assumptions.example.size(), next->parent_answer.size());
+  const std::int64_t largest = sizes.empty() ? -1 : std::ranges::max(sizes);
+  if (largest < 0 || largest > std::numeric_limits<std::int32_t>::max() / 4) return;
+  const ir::Range own = ir::bucket_of(largest);
+  const ir::Range all{ir::bucket_of(std::max<std::int64_t>(own.least - 1, 0)).least, ir::bucket_of(own.most + 1).most};
+  Tensor answer = clone(next->parent_answer);
+  int branches = 0;
+  for (std::int64_t size = all.most; size >= all.least && branches < kMostBranches; size -= all.most / kMostTried + 1) {
+    std::ranges::transform(sizes, answer.mutable_values<std::int64_t>().begin(), [&](std::int64_t each) {
+      return each == largest ? size : each < 2 ? each : each * size / largest;
+    });
+    values_ = seen;
+    if (plan_.follow(from, answer, values_)) continue;
+    ++branches;
+    try {
+      add_branch(from, clone(answer), nullptr);
+    } catch (const Error& error) {
+      // No run may ever have that size.
+      if (error.node().empty()) throw;
+    }
+  }
+}
+
+void Executor::take_over(Executor& other) {
+  in_flight_ = other.in_flight_;
+  is_resetting_ = std::exchange(other.is_resetting_, false);
+  has_taken_over_ = true;
 }
 
 void Executor::log_new(const plan::Segment& segment) {
@@ -211,10 +257,12 @@ void Executor::log_new(const plan::Segment& segment) {
   // Without symbols there is only the first run, which a warm-up could not spare.
   const bool is_wait = options_.logs_waits && has_compiled && !assumed.names.empty();
   if (!is_wait && !log::enabled(log::Level::debug)) return;
-  const std::string cause = assumed.names.empty() ? "fixed shapes" : to_string(assumed.guards, assumed.names);
-  log::debug("new {}: {}", segment.parent ? "segment" : "plan", cause);
-  if (is_wait)
-    log::info("a run waited {:.2f} s to compile kernels for {}; a warm-up avoids this", taken.count(), cause);
+  plan::GuardSummary cause{assumed};
+  log::debug("new {}: {}", segment.parent ? "segment" : "plan", to_string(cause));
+  if (!is_wait) return;
+  // A convolutional net's conditions fill a screen.
+  cause.conditions.clear();
+  log::info("a run waited {:.2f} s to compile kernels for {}; a warm-up avoids this", taken.count(), to_string(cause));
 }
 
 /// A segment was last used no later than its parent, so what remains is still a tree.

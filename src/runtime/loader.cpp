@@ -1,10 +1,10 @@
 #include "runtime/loader.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "core/cancellation.hpp"
-#include "core/stopwatch.hpp"
 #include "core/thread_pool.hpp"
 #include "graph/services.hpp"
 #include "runtime/compile_options.hpp"
@@ -49,66 +49,86 @@ compiler::Target target_of(const DeviceInfo& device, bool allows_tf32) {
   return target;
 }
 
-std::size_t translation_unit_count(const DeviceInfo& device) {
-  // hipRTC compiles one source at a time, and is slow to begin each.
-  return device.provider == Provider::hip ? 1 : core_count();
-}
-
 Loader::Loader(Device device, plan::Builder& builder, std::filesystem::path cache_dir, onnx::MappedFiles files)
     : device_{std::move(device)},
       builder_{builder},
       files_{std::move(files)},
-      compile_options_{model_compile_options(std::move(cache_dir))} {
+      kernels_{device_, model_compile_options(std::move(cache_dir))} {
   // Otherwise the first graph would compile the copy and fill kernels, into the default folder.
-  if (!compile_options_.cache_dir.empty()) detail::services_of(device_, compile_options_.cache_dir);
+  if (!compile_options().cache_dir.empty()) detail::services_of(device_, compile_options().cache_dir);
 }
 
 Resources Loader::load(plan::Program& program) {
   // The job owns both, because it goes on if this thread is cancelled.
   const auto job = std::make_shared<std::pair<plan::Program, Resources>>(std::move(program), Resources{});
-  jobs_.run([this, job] { job->second = load_now(job->first); });
+  jobs_.run([this, job] {
+    const plan::Program* const only = &job->first;
+    job->second = std::move(load_now({&only, 1}, [this](const plan::Sources& sources) { kernels_.load(sources); })[0]);
+  });
   program = std::move(job->first);
   drop_sources(program);
   return std::move(job->second);
 }
 
-Resources Loader::load_now(const plan::Program& program) {
+std::vector<LoadedPlan> Loader::load(std::vector<plan::Plan> plans, Steps& steps) {
+  std::vector<plan::Program*> programs;
+  for (plan::Plan& plan : plans) {
+    for (auto& [id, segment] : plan.segments) {
+      for (plan::Program& program : segment.programs) programs.push_back(&program);
+    }
+  }
+  std::vector<Resources> resources =
+      load_now(programs, [&](const plan::Sources& sources) { kernels_.load_together(sources, steps); });
+  for_each_index(programs.size(), core_count(), [&](std::size_t i, std::size_t) { drop_sources(*programs[i]); });
+  std::vector<LoadedPlan> loaded;
+  auto next = std::make_move_iterator(resources.begin());
+  for (plan::Plan& plan : plans) {
+    LoadedPlan& added = loaded.emplace_back(LoadedPlan{std::move(plan)});
+    for (const auto& [id, segment] : added.plan.segments) {
+      const auto first = std::exchange(next, next + std::ssize(segment.programs));
+      added.resources[id].assign(first, next);
+    }
+  }
+  return loaded;
+}
+
+std::vector<Resources> Loader::load_now(std::span<const plan::Program* const> programs,
+                                        const LoadKernels& load_kernels) {
   const std::scoped_lock lock{mutex_};
   throw_if_cancelled();
-  const auto is_loaded = [&](const std::string& name) { return functions_.contains(name); };
-  plan::Sources missing = program.sources;
-  std::erase_if(missing, [&](const auto& unit) { return std::ranges::all_of(unit->functions, is_loaded); });
-  Resources resources;
+  plan::Sources sources;
+  std::set<const compiler::TranslationUnit*> seen;
+  for (const plan::Program* program : programs) {
+    std::ranges::copy_if(program->sources, std::back_inserter(sources),
+                         [&](const auto& unit) { return seen.insert(unit.get()).second; });
+  }
+  std::vector<Resources> resources(programs.size());
   const auto upload = [&] {
     // Most plans need the copy kernel for an input, so it is made ready here too.
     if (device_.info().provider != Provider::cpu) detail::services_of(device_);
-    resources.constants = constants_.load(program.schedule);
+    for (std::size_t i = 0; i < programs.size(); ++i) resources[i].constants = constants_.load(programs[i]->schedule);
   };
   std::optional<Task> uploading;
-  if (!missing.empty()) {
+  if (!kernels_.has_all(sources)) {
     uploading.emplace(upload);
-    load_kernels(missing);
+    try {
+      load_kernels(sources);
+    } catch (const Cancelled&) {
+      throw;
+    } catch (...) {
+      builder_.mark_failed(sources);
+      throw;
+    }
   }
-  if (!program.sources.empty()) builder_.mark_loaded(program.sources);
+  if (!sources.empty()) builder_.mark_loaded(sources);
   uploading ? uploading->wait() : upload();
   files_.require_unchanged();
-  resources.functions.reserve(program.calls.size());
-  for (const compiler::KernelCall& call : program.calls) resources.functions.push_back(functions_.at(call.function));
-  return resources;
-}
-
-void Loader::load_kernels(const plan::Sources& sources) try {
-  const log::Stopwatch stopwatch{"compiling and loading kernels"};
-  std::vector<std::optional<Module>> modules(sources.size());
-  for_each_index(sources.size(), translation_unit_count(device_.info()), [&](std::size_t i, std::size_t /*worker*/) {
-    modules[i] = Module::compile(device_, sources[i]->source, compile_options_);
-  });
-  for (std::size_t i = 0; i < sources.size(); ++i) {
-    for (const std::string& name : sources[i]->functions) functions_.insert_or_assign(name, modules[i]->function(name));
+  for (std::size_t i = 0; i < programs.size(); ++i) {
+    resources[i].functions.reserve(programs[i]->calls.size());
+    for (const compiler::KernelCall& call : programs[i]->calls)
+      resources[i].functions.push_back(kernels_.at(call.function));
   }
-} catch (...) {
-  builder_.mark_failed(sources);
-  throw;
+  return resources;
 }
 
 Constants Loader::load_constants(const compiler::Schedule& schedule) {
@@ -120,7 +140,7 @@ Constants Loader::load_constants(const compiler::Schedule& schedule) {
 
 std::size_t Loader::function_count() const {
   const std::scoped_lock lock{mutex_};
-  return functions_.size();
+  return kernels_.size();
 }
 
 std::size_t Loader::weight_bytes() const {

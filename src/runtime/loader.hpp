@@ -4,20 +4,23 @@
 #include <mutex>
 
 #include "plan/builder.hpp"
-#include "reprise/module.hpp"
 #include "runtime/constant_store.hpp"
+#include "runtime/kernel_store.hpp"
 
 namespace reprise::runtime {
 
 compiler::Target target_of(const DeviceInfo& device, bool allows_tf32 = false);
 
-/// Over how many translation units to spread kernels, for the shortest compilation.
-std::size_t translation_unit_count(const DeviceInfo& device);
-
 /// A program's kernels and constants on the device.
 struct Resources {
   std::vector<Function> functions;  ///< One for each launch.
   Constants constants;
+};
+
+/// A plan whose programs are on the device. Any number of executors can be made from copies of it.
+struct LoadedPlan {
+  plan::Plan plan;
+  std::map<plan::SegmentId, std::vector<Resources>> resources;  ///< For each of a segment's programs.
 };
 
 /// Puts the kernels and the weights of one builder's programs on a device, each only once. Safe from several threads.
@@ -27,11 +30,13 @@ class Loader {
   Loader(Device device, plan::Builder& builder, std::filesystem::path cache_dir = {}, onnx::MappedFiles files = {});
 
   const Device& device() const { return device_; }
-  const CompileOptions& compile_options() const { return compile_options_; }
+  const CompileOptions& compile_options() const { return kernels_.options(); }
 
   /// Drops from `program` what only loading needs; if it throws, `program` is lost. On a thread that is cancelled, it
   /// throws Cancelled at once, and the kernels that were being compiled serve a later call.
   Resources load(plan::Program& program);
+  /// Loads many plans at once, which is much faster than one by one.
+  std::vector<LoadedPlan> load(std::vector<plan::Plan> plans, Steps& steps);
   /// For a schedule whose kernels are loaded elsewhere.
   Constants load_constants(const compiler::Schedule& schedule);
 
@@ -41,15 +46,14 @@ class Loader {
   std::size_t weight_bytes() const;
 
  private:
-  Resources load_now(const plan::Program& program);
-  void load_kernels(const plan::Sources& sources);
+  using LoadKernels = std::function<void(const plan::Sources&)>;
+  std::vector<Resources> load_now(std::span<const plan::Program* const> programs, const LoadKernels& load_kernels);
 
   Device device_;
   plan::Builder& builder_;
   onnx::MappedFiles files_;
-  CompileOptions compile_options_;
   mutable std::mutex mutex_;
-  std::map<std::string, Function> functions_;
+  KernelStore kernels_;
   ConstantStore constants_{device_};
   BackgroundJobs jobs_;  ///< Last, because they use the rest.
 };

@@ -2,7 +2,7 @@
 
 #include "core/error.hpp"
 #include "core/fork.hpp"
-#include "runtime/executor.hpp"
+#include "runtime/prepared_plan.hpp"
 #include "runtime/signature.hpp"
 
 namespace reprise {
@@ -26,48 +26,59 @@ const Tensor& on_host(const runtime::IoTensor& tensor, runtime::IoName io) {
 
 }  // namespace
 
-const runtime::Executor& runtime::executor_of(const Plan& plan) { return *plan.executor_; }
+runtime::PreparedPlan& runtime::prepared_plan_of(const Plan& plan) { return *plan.prepared_; }
 
-Plan::Plan(std::unique_ptr<runtime::Executor> executor) : executor_{std::move(executor)} {}
+Plan::Plan(std::unique_ptr<runtime::PreparedPlan> prepared) : prepared_{std::move(prepared)} {}
 Plan::Plan(Plan&&) noexcept = default;
 Plan& Plan::operator=(Plan&&) noexcept = default;
 Plan::~Plan() = default;
 
 const Tensor& Plan::input_tensor(std::string_view name) const {
   forking::require_parent();
-  return on_host(executor_->inputs()[runtime::place_of(executor_->model().inputs, name, "input")], {"input", name});
+  const runtime::Executor& executor = prepared_->executor();
+  return on_host(executor.inputs()[runtime::place_of(executor.model().inputs, name, "input")], {"input", name});
 }
 
 const Tensor& Plan::output_tensor(std::string_view name) const {
-  return on_host(output_of(*executor_, name), {"output", name});
+  return on_host(output_of(prepared_->executor(), name), {"output", name});
 }
 
-const DeviceTensor& Plan::device_output(std::string_view name) const { return output_of(*executor_, name); }
+const DeviceTensor& Plan::device_output(std::string_view name) const { return output_of(prepared_->executor(), name); }
+
+void Plan::resize(const Shapes& shapes) {
+  forking::require_parent();
+  prepared_->resize(shapes);
+}
+
+void Plan::resize(const Shapes& shapes, Executable& executable) {
+  forking::require_parent();
+  prepared_->resize(shapes, executable);
+}
 
 Plan::Run Plan::replay(const Stream& stream) {
-  executor_->start(stream, true);
-  return Run{*executor_};
+  prepared_->executor().start(stream, true);
+  return Run{prepared_->executor()};
 }
 
 Plan::Run Plan::launch(const Stream& stream) {
-  executor_->start(stream, false);
-  return Run{*executor_};
+  prepared_->executor().start(stream, false);
+  return Run{prepared_->executor()};
 }
 
-void Plan::reset(const Stream& stream) { executor_->reset(stream); }
+void Plan::reset(const Stream& stream) { prepared_->executor().reset(stream); }
 
 Node Plan::add_to(Graph& graph, const Bindings& inputs, const Bindings& outputs, const Memory& failed) const {
-  return graph.embed(executor_->record(inputs, outputs, failed));
+  return graph.embed(prepared_->record(inputs, outputs, failed));
 }
 
-void Plan::check() { executor_->check(); }
+void Plan::check() { prepared_->executor().check(); }
 
-bool Plan::can_fail() const { return executor_->can_fail(); }
+bool Plan::can_fail() const { return prepared_->can_fail(); }
 
 void Plan::Run::wait() const { executor_->wait(); }
 
-std::size_t Plan::kernel_count() const noexcept { return executor_->kernel_count(); }
+std::size_t Plan::kernel_count() const noexcept { return prepared_->executor().kernel_count(); }
 
-bool Plan::has_cuts() const noexcept { return executor_->has_cuts(); }
+bool Plan::has_cuts() const noexcept { return prepared_->executor().has_cuts(); }
 
 }  // namespace reprise

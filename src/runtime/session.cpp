@@ -1,6 +1,8 @@
 #include "runtime/session.hpp"
 
 #include <algorithm>
+#include <ranges>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/log.hpp"
@@ -26,8 +28,10 @@ std::vector<State::Link> links_of(const LoadedModel& model, const std::vector<Fe
   return links;
 }
 
+}  // namespace
+
 /// A run's inputs, with host copies of those that had to be read back from the device.
-class RunInputs {
+class Session::RunInputs {
  public:
   RunInputs(const Stream& stream, std::span<const TensorRef> given) : stream_{stream}, all_{given} {}
 
@@ -53,14 +57,14 @@ class RunInputs {
   std::list<Tensor> copies_;
 };
 
-}  // namespace
-
-Session::Session(std::shared_ptr<LoadedModel> model, SessionOptions options, Inputs inputs)
+Session::Session(std::shared_ptr<LoadedModel> model, SessionOptions options, Inputs inputs,
+                 std::shared_ptr<PlanShelf> shelf)
     : model_{std::move(model)},
       options_{std::move(options)},
       inputs_{inputs},
       stream_{model_->device()},
       workspace_{std::make_shared<Workspace>(model_->device(), links_of(*model_, options_.state))},
+      shelf_{std::move(shelf)},
       is_guarded_(model_->inputs.size()) {}
 
 /// Frees the cached executors and the memory that they share. False if there were none.
@@ -121,15 +125,44 @@ void Session::set_state(const Stream& stream, std::span<const TensorRef> inputs,
   workspace_->state.set(stream, values, layout, Region::Cursor{workspace_->on_device});
 }
 
-Executor& Session::add_executor(std::span<const TensorRef> inputs, IoPlacement placement, Extents extents) {
-  const std::vector<ops::InputSignature> signature = signature_of(inputs, extents);
-  // The new executor is made before an old one goes, so that the weights never lose their last owner.
-  Executor& added =
-      executors_.emplace_front(model_, workspace_, signature,
-                               Executor::Options{.owns_state = false, .placement = placement, .logs_waits = true});
-  if (executors_.size() > options_.max_plans) executors_.pop_back();
-  for (const std::size_t place : added.plan().assumptions().inputs()) is_guarded_[place] = true;
+Session::Cached& Session::cache(const std::vector<ops::InputSignature>& signature, IoPlacement placement,
+                                std::optional<LoadedPlan> loaded) {
+  Cached& added = executors_.emplace_front(
+      model_, workspace_, signature, Executor::Options{.owns_state = false, .placement = placement, .logs_waits = true},
+      std::move(loaded));
+  for (const std::size_t place : added.executor.plan().assumptions().inputs()) is_guarded_[place] = true;
   return added;
+}
+
+Executor& Session::add_executor(RunInputs& inputs, IoPlacement placement, Extents extents) {
+  std::vector<ops::InputSignature> signature = signature_of(inputs.all(), extents);
+  std::vector<std::int64_t> values;
+  const auto shape_of = [&](std::size_t place) -> const Shape& { return signature[place].shape; };
+  const auto value_of = [&](std::size_t place) -> const Tensor& {
+    inputs.read_back(place, model_->inputs[place].name);
+    return *inputs.all()[place].host;
+  };
+  const auto serves = [&](plan::Plan& plan) {
+    return std::ranges::equal(plan.signature, signature, {}, &ops::InputSignature::type, &ops::InputSignature::type) &&
+           plan.serves(shape_of, value_of, values);
+  };
+  std::optional<PlanShelf::Found> shelved = extents == Extents::symbols ? shelf_->find(serves) : std::nullopt;
+  // The caller sets the inputs.
+  for (ops::InputSignature& input : signature) {
+    if (shelved || element_count(input.shape) > ops::kMaxShapeInput) input.value.reset();
+  }
+  Cached& added = cache(signature, placement, shelved ? std::optional{std::move(shelved->copy)} : std::nullopt);
+  if (shelved) {
+    added.on_shelf = std::move(shelved->entry);
+    added.executor.resize(shape_of, value_of);
+  } else if (extents == Extents::symbols) {
+    shelf_->put(added.on_shelf, added.executor.loaded_plan());
+  }
+  // The new executor is made before an old one goes, so that the weights never lose their last owner.
+  const auto is_cold = [](const Cached& each) { return !each.is_warm; };
+  if (std::cmp_greater(std::ranges::count_if(executors_, is_cold), options_.max_plans))
+    executors_.erase(std::prev(std::ranges::find_if(std::views::reverse(executors_), is_cold).base()));
+  return added.executor;
 }
 
 /// An executor that is right for these inputs, and that holds them or has their copies queued. An input in device
@@ -146,7 +179,7 @@ Executor& Session::executor_with(const Stream& stream, std::span<const TensorRef
     if (is_guarded_[place]) inputs.read_back(place, model_->inputs[place].name);
   }
   const auto found =
-      std::ranges::find_if(executors_, [&](Executor& each) { return each.accept(inputs.all(), placement); });
+      std::ranges::find_if(executors_, [&](Cached& each) { return each.executor.accept(inputs.all(), placement); });
   const bool is_new = found == executors_.end();
   if (is_new) {
     for (std::size_t place = 0; place < given.size(); ++place) {
@@ -156,12 +189,10 @@ Executor& Session::executor_with(const Stream& stream, std::span<const TensorRef
   } else {
     executors_.splice(executors_.begin(), executors_, found);
   }
-  Executor& executor = is_new ? add_executor(inputs.all(), placement, extents) : *found;
+  Executor& executor = is_new ? add_executor(inputs, placement, extents) : found->executor;
   set_state(stream, inputs.all(), executor.state_layout());
   for (std::size_t place = 0; place < given.size(); ++place) {
-    const TensorRef input = inputs.all()[place];
-    const bool is_filled = is_new && input.host != nullptr && executor.inputs()[place].is_on_host();
-    if (!is_filled && !state().link_of_input(place)) executor.set_input(stream, place, input);
+    if (!state().link_of_input(place)) executor.set_input(stream, place, inputs.all()[place]);
   }
   return executor;
 }
@@ -213,11 +244,14 @@ const std::vector<IoTensor>& Session::run(const Stream& stream, std::span<const 
   return *run_with(Extents::fixed);
 }
 
-std::unique_ptr<Executor> Session::prepare(const std::vector<ops::InputSignature>& signature, const IoMemory& bound) {
-  return retry_if_out_of_memory([&] {
-    return std::make_unique<Executor>(model_, std::make_shared<Workspace>(model_->device(), state().links()), signature,
-                                      Executor::Options{.bound = bound});
-  });
+std::unique_ptr<PreparedPlan> Session::prepare(const std::vector<ops::InputSignature>& signature,
+                                               const IoMemory& bound) {
+  return retry_if_out_of_memory(
+      [&] { return std::make_unique<PreparedPlan>(model_, state().links(), signature, bound); });
+}
+
+std::unique_ptr<PreparedPlan> Session::prepare(const ShapeSpace& space, const IoMemory& bound) {
+  return retry_if_out_of_memory([&] { return std::make_unique<PreparedPlan>(model_, state().links(), space, bound); });
 }
 
 TuneReport Session::tune(const Stream& stream, std::span<const TensorRef> inputs, const TuneOptions& options) {
@@ -231,6 +265,7 @@ TuneReport Session::tune(const Stream& stream, std::span<const TensorRef> inputs
   }
   TuneReport report = retry_if_out_of_memory([&] { return runtime::tune(model_, signatures, options); });
   clear_executors();
+  shelf_->clear();
   return report;
 }
 

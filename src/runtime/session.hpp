@@ -3,7 +3,10 @@
 #include <list>
 
 #include "reprise/session.hpp"
+#include "runtime/cover.hpp"
 #include "runtime/executor.hpp"
+#include "runtime/plan_shelf.hpp"
+#include "runtime/prepared_plan.hpp"
 
 namespace reprise::runtime {
 
@@ -20,7 +23,8 @@ class Session {
   /// second time, and this is called again.
   using TakeOutput = std::function<void(std::size_t place, const IoTensor& output)>;
 
-  Session(std::shared_ptr<LoadedModel> model, SessionOptions options, Inputs inputs = Inputs::checked);
+  Session(std::shared_ptr<LoadedModel> model, SessionOptions options, Inputs inputs = Inputs::checked,
+          std::shared_ptr<PlanShelf> shelf = std::make_shared<PlanShelf>());
 
   const LoadedModel& model() const { return *model_; }
   const State& state() const { return workspace_->state; }
@@ -34,8 +38,14 @@ class Session {
   const std::vector<IoTensor>& run(const Stream& stream, std::span<const TensorRef> inputs, IoPlacement placement,
                                    const TakeOutput& take);
   void reset() { workspace_->state.forget(); }
-  /// An executor with a workspace and a state of its own.
-  std::unique_ptr<Executor> prepare(const std::vector<ops::InputSignature>& signature, const IoMemory& bound);
+  /// See reprise::Session::warm_up. The samples' names and types have been checked.
+  WarmUpReport warm_up(const ShapeRanges& ranges, const WarmUpOptions& options);
+  /// Whether a warm-up needs a real run's inputs, because an extent has no range, a value decides a shape, or the model
+  /// has cuts. Also true if it takes no shape of the range.
+  bool needs_samples(const ShapeRanges& ranges) const;
+  /// These plans have a workspace and a state of their own.
+  std::unique_ptr<PreparedPlan> prepare(const std::vector<ops::InputSignature>& signature, const IoMemory& bound);
+  std::unique_ptr<PreparedPlan> prepare(const ShapeSpace& space, const IoMemory& bound);
   /// Inputs in device memory are read through `stream`.
   TuneReport tune(const Stream& stream, std::span<const TensorRef> inputs, const TuneOptions& options);
 
@@ -43,11 +53,24 @@ class Session {
   /// What a new plan makes of the extents that the model leaves open.
   enum class Extents { symbols, fixed };
 
+  struct Cached {
+    template <class... Arguments>
+    explicit Cached(Arguments&&... arguments) : executor{std::forward<Arguments>(arguments)...} {}
+
+    Executor executor;
+    std::shared_ptr<PlanShelf::Entry> on_shelf;  ///< Null for a plan of fixed extents.
+    bool is_warm = false;                        ///< A warm-up has asked for it, so it is not evicted.
+  };
+  class RunInputs;
+
+  // session.cpp
   const std::vector<IoTensor>& run_once(const Stream& stream, std::span<const TensorRef> inputs, IoPlacement placement,
                                         const TakeOutput& take, Extents extents);
   Executor& executor_with(const Stream& stream, std::span<const TensorRef> given, IoPlacement placement,
                           Extents extents);
-  Executor& add_executor(std::span<const TensorRef> inputs, IoPlacement placement, Extents extents);
+  Executor& add_executor(RunInputs& inputs, IoPlacement placement, Extents extents);
+  Cached& cache(const std::vector<ops::InputSignature>& signature, IoPlacement placement,
+                std::optional<LoadedPlan> loaded);
   ops::InputSignature signature_of(std::size_t place, TensorRef input) const;
   std::vector<ops::InputSignature> signature_of(std::span<const TensorRef> inputs, Extents extents) const;
   void set_state(const Stream& stream, std::span<const TensorRef> inputs, const TensorBlock& layout);
@@ -55,13 +78,20 @@ class Session {
   template <class Work>
   std::invoke_result_t<Work> retry_if_out_of_memory(const Work& work, const bool& can_repeat = true);
 
+  // session_warm_up.cpp
+  Cached& keep_warm(LoadedPlan loaded, IoPlacement placement);
+  void rehearse(Executor& executor, const ShapeSpace& space, const ShapeSpace::Point& point, IoPlacement placement);
+  void rehearse(std::span<Cached* const> plans, std::span<const CoveredPlan> covered, const ShapeSpace& space,
+                IoPlacement placement, Progress& progress);
+
   std::shared_ptr<LoadedModel> model_;
   SessionOptions options_;
   Inputs inputs_;
   Stream stream_;
   std::shared_ptr<Workspace> workspace_;
-  std::list<Executor> executors_;  ///< The most recently used first.
-  std::vector<bool> is_guarded_;   ///< For each input: the guards of some plan read its value.
+  std::shared_ptr<PlanShelf> shelf_;
+  std::list<Cached> executors_;   ///< The most recently used first.
+  std::vector<bool> is_guarded_;  ///< For each input: the guards of some plan read its value.
 };
 
 }  // namespace reprise::runtime

@@ -43,6 +43,21 @@ void require_usable(const Device& device, const DeviceTensor& input, std::string
   runtime::require_aligned(input.memory, input.type, {"input", name});
 }
 
+runtime::IoMemory bound_memory_of(const runtime::Session& session, const Tensors& values, const Bindings& inputs,
+                                  const Bindings& outputs) {
+  for (const auto& input : inputs) {
+    if (values.contains(input.first))
+      fail(ErrorCode::invalid_argument, "the input '{}' was given both a value and memory; give one", input.first);
+  }
+  return runtime::resolve(session.model(), session.state(), inputs, outputs);
+}
+
+void require_declared_values(const runtime::Session& session, const Tensors& values) {
+  const std::vector<TensorInfo>& declared = session.model().inputs;
+  for (const auto& [name, value] : values)
+    runtime::require_as_declared(declared[runtime::place_of(declared, name, "input")], value.type(), value.shape());
+}
+
 }  // namespace
 
 Session::Session(Model model, SessionOptions options) {
@@ -95,12 +110,23 @@ Plan Session::prepare(const Shapes& shapes, const Tensors& values) { return prep
 Plan Session::prepare(const Shapes& shapes, const Tensors& values, const Bindings& inputs, const Bindings& outputs) {
   forking::require_parent();
   const log::Stopwatch stopwatch{"making a plan"};
-  for (const auto& input : inputs) {
-    if (values.contains(input.first))
-      fail(ErrorCode::invalid_argument, "the input '{}' was given both a value and memory; give one", input.first);
-  }
-  const runtime::IoMemory bound = runtime::resolve(session_->model(), session_->state(), inputs, outputs);
+  const runtime::IoMemory bound = bound_memory_of(*session_, values, inputs, outputs);
   return Plan{session_->prepare(runtime::signature_of(session_->model().inputs, shapes, values), bound)};
+}
+
+Plan Session::prepare_range(const ShapeRanges& ranges, const Tensors& values, const Bindings& inputs,
+                            const Bindings& outputs) {
+  forking::require_parent();
+  const log::Stopwatch stopwatch{"making a plan"};
+  require_declared_values(*session_, values);
+  const runtime::IoMemory bound = bound_memory_of(*session_, values, inputs, outputs);
+  return Plan{session_->prepare(runtime::ShapeSpace{session_->model().model.graph, ranges, values}, bound)};
+}
+
+WarmUpReport Session::warm_up(const ShapeRanges& ranges, const WarmUpOptions& options) {
+  forking::require_parent();
+  require_declared_values(*session_, options.values);
+  return session_->warm_up(ranges, options);
 }
 
 TuneReport Session::tune(const Tensors& inputs, const TuneOptions& options) {

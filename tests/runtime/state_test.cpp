@@ -1,4 +1,4 @@
-#include "runtime/executor.hpp"
+#include "runtime/prepared_plan.hpp"
 #include "runtime/models.hpp"
 
 namespace reprise::testing {

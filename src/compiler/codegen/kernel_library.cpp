@@ -146,6 +146,7 @@ KernelLibrary::Linked KernelLibrary::link(const Schedule& schedule, std::size_t 
       call.integers.push_back({kernel.integers[slot].fixed(), needs_64_bits(kernel.integers[slot]) ? 8U : 4U});
     if (!given_out_.insert(call.function).second) continue;
     TranslationUnit& unit = unit_with_room(linked.units, compilers, target_);
+    unit.starts.push_back(unit.source.size());
     print_kernel(kernel, call.function, linkage, unit.source);
     unit.functions.push_back(call.function);
   }

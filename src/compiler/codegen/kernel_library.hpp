@@ -29,6 +29,7 @@ struct KernelCall {
 struct TranslationUnit {
   std::string source;
   std::vector<std::string> functions;
+  std::vector<std::size_t> starts{};  ///< Where each function's text begins. It needs only the headers.
 };
 
 /// Prints kernel templates as functions, and remembers which functions exist. A fixed integer is a literal, unless

@@ -16,7 +16,7 @@ FLAGS = ["-std=c++20", "-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Werr
 FUNCTIONS = ("FunctionDecl", "CXXMethodDecl", "CXXConstructorDecl", "CXXDestructorDecl", "CXXConversionDecl")
 
 # Plan names it only to make it a friend.
-FRIEND = "reprise::runtime::executor_of(reprise::Plan const&)"
+FRIEND = "reprise::runtime::prepared_plan_of(reprise::Plan const&)"
 # What a program needs to catch an Error, or to copy one.
 ERROR_CLASS = {f"{part} for reprise::Error" for part in ("typeinfo", "typeinfo name", "vtable")}
 
