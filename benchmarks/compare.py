@@ -14,11 +14,13 @@ from benchmarks.bandwidth import BYTES, SWEEPS
 from benchmarks.bandwidth_part import BandwidthPart
 from benchmarks.cases import BATCHES, MAIN, OTHER_SIZES, Case
 from benchmarks.model_part import ModelPart
+from benchmarks.open_models import EXPORTS
 from benchmarks.part import Part
 from benchmarks.report.chart import chart
 from benchmarks.report.results import Json, Results
 from benchmarks.report.tables import TABLES
 from benchmarks.report.verdicts import verdicts, wrong_results
+from benchmarks.shapes_part import SHAPE_CASES, ShapesPart
 from benchmarks.third_party_part import ThirdPartyPart
 from tests.support.command import reprise_json
 from tests.support.paths import BUILD, CORES
@@ -33,6 +35,7 @@ def groups() -> dict[str, list[str]]:
     members = {"main": MAIN, "sizes": OTHER_SIZES, "batches": BATCHES}
     return {
         **{name: [case.name for case in cases] for name, cases in members.items()},
+        "shapes": list(SHAPE_CASES),
         "bandwidth": [sweep.name for sweep in SWEEPS],
         "third-party": [case.name for case in third_party_cases()],
     }
@@ -90,6 +93,7 @@ def run(options: argparse.Namespace, models: list[Case], results: Results, folde
     common = (results, folder, results.data["device"]["spec"], options.timeout, options.runs)
     parts: list[Part] = [
         ModelPart(*common, models, options.seed, options.tune_seconds, options.profile),
+        ShapesPart(*common, [case for case in SHAPE_CASES if case in options.names], options.seed),
         ThirdPartyPart(*common, [case for case in third_party_cases() if case.name in options.names]),
     ]
     if sweeps := [sweep for sweep in SWEEPS if sweep.name in options.names]:
@@ -105,7 +109,8 @@ def run(options: argparse.Namespace, models: list[Case], results: Results, folde
 def main() -> int:
     options = parse_options()
     models = [case for case in MAIN + BATCHES + OTHER_SIZES if case.name in options.names]
-    needed = ["onnxruntime", *(["torch", "transformers", "onnxscript"] if models else [])]
+    exports = any(model in EXPORTS for case, model in SHAPE_CASES.items() if case in options.names)
+    needed = ["onnxruntime", *(["torch", "transformers", "onnxscript"] if models or exports else [])]
     packages = {name: importlib.metadata.version(name) for name in needed}
     if options.dry_run:
         return 0

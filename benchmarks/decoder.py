@@ -1,101 +1,143 @@
-"""Writes a small decoder with a key-value cache and random weights, as an exporter would: shape arithmetic and all.
+"""Writes a decoder of Llama 3.2 1B's shape with random weights, in the operators of ONNX Runtime GenAI's exports.
 
-python3 -m benchmarks.decoder decoder.onnx
-reprise-growth-bench decoder.onnx 0 200
+The weights go into a file beside the model, whose name ends in .data.
 """
 
 import argparse
+import math
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 import onnx
+from onnx import TensorProto, helper, numpy_helper
 
-from tests.support.onnx_graph import Graph
+from tests.support.onnx_cases import Array
 
-VOCABULARY = 1000
-POSITIONS = 4096
+POSITIONS = 8192
+ROPE_BASE = 500_000
+EPSILON = 1e-5
+# Drawing a billion numbers takes long, so each matrix repeats this many. It is a prime, so that no two rows are equal.
+PERIOD = 262_139
+CONTRIB_OPERATORS = ("GroupQueryAttention", "SkipSimplifiedLayerNormalization")
+
+
+@dataclass(frozen=True)
+class Sizes:
+    layers: int = 16
+    width: int = 2048
+    hidden: int = 8192
+    heads: int = 32
+    cache_heads: int = 8
+    vocabulary: int = 128_256
+
+    @property
+    def head(self) -> int:
+        return self.width // self.heads
 
 
 class Decoder:
-    """GPT-2's layers, for one token at a time."""
-
-    def __init__(self, width: int, heads: int, dtype: str) -> None:
-        self.graph = Graph(opset=17)
-        self.width = width
-        self.heads = heads
-        self.dtype = np.dtype(dtype)
+    def __init__(self, sizes: Sizes, data: BinaryIO) -> None:
+        self.sizes = sizes
+        self.data = data
         self.random = np.random.default_rng(0)
-        self.caches: list[str] = []
+        self.graph = onnx.GraphProto(name="decoder")
 
-    def weights(self, *shape: int, scale: float = 0.1) -> str:
-        return self.graph.constant(self.random.normal(0, scale, shape), self.dtype)
+    def add(self, operator: str, inputs: list[str], outputs: list[str], **attributes: Any) -> None:
+        domain = "com.microsoft" if operator in CONTRIB_OPERATORS else ""
+        self.graph.node.append(helper.make_node(operator, inputs, outputs, outputs[0], domain=domain, **attributes))
 
-    def integers(self, *values: int) -> str:
-        return self.graph.constant(values, np.int64)
+    def new_name(self, stem: str) -> str:
+        return f"{stem}_{len(self.graph.node)}"
+
+    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        self.add(operator, list(inputs), [result := self.new_name(operator)], **attributes)
+        return result
+
+    def constant(self, value: Array) -> str:
+        self.graph.initializer.append(numpy_helper.from_array(value, name := f"constant_{len(self.graph.initializer)}"))
+        return name
+
+    def matrix(self, rows: int, columns: int, scale: float) -> str:
+        count, offset = rows * columns, self.data.tell()
+        period = (self.random.standard_normal(min(count, PERIOD), np.float32) * scale).astype(np.float16)
+        for start in range(0, count, PERIOD):
+            self.data.write(period[: count - start].data)
+        tensor = self.graph.initializer.add(name=f"matrix_{len(self.graph.initializer)}", dims=[rows, columns])
+        tensor.data_type, tensor.data_location = TensorProto.FLOAT16, TensorProto.EXTERNAL
+        for key, value in {"location": Path(self.data.name).name, "offset": offset, "length": 2 * count}.items():
+            tensor.external_data.add(key=key, value=str(value))
+        return str(tensor.name)
 
     def linear(self, x: str, rows: int, columns: int) -> str:
-        matmul = self.graph.node("MatMul", x, self.weights(rows, columns, scale=rows**-0.5))
-        return self.graph.node("Add", matmul, self.weights(columns))
+        return self.node("MatMul", x, self.matrix(rows, columns, 1 / math.sqrt(rows)))
 
-    def norm(self, x: str) -> str:
-        return self.graph.node("LayerNormalization", x, self.weights(self.width, scale=1), self.weights(self.width))
+    def gain(self) -> str:
+        return self.constant(self.random.normal(1, 0.05, self.sizes.width).astype(np.float16))
 
-    def gelu(self, x: str) -> str:
-        node, constant = self.graph.node, self.graph.constant
-        error = node("Erf", node("Div", x, constant(2**0.5, self.dtype)))
-        return node("Mul", node("Mul", x, constant(0.5, self.dtype)), node("Add", error, constant(1, self.dtype)))
+    def add_and_norm(self, stream: str, branch: str) -> tuple[str, str]:
+        """Returns the new residual stream, and its RMS norm."""
+        total, normed = self.new_name("stream"), self.new_name("norm")
+        inputs = [stream, branch, self.gain()]
+        self.add("SkipSimplifiedLayerNormalization", inputs, [normed, "", "", total], epsilon=EPSILON)
+        return total, normed
 
-    def cache(self) -> str:
-        self.caches.append(self.graph.input(np.zeros((1, self.heads, 1, self.width // self.heads), self.dtype)))
-        return self.caches[-1]
+    def positions(self) -> list[str]:
+        """GroupQueryAttention's last inputs: each row's last position, the total length and the rotary tables."""
+        one = self.constant(np.array([1]))
+        last = self.node("Sub", self.node("ReduceSum", "attention_mask", one, keepdims=0), one)
+        total = self.node("Gather", self.node("Shape", "attention_mask"), self.constant(np.array(1)))
+        angles = np.outer(np.arange(POSITIONS), ROPE_BASE ** -np.linspace(0, 1, self.sizes.head // 2, endpoint=False))
+        tables = [self.constant(table.astype(np.float16)) for table in (np.cos(angles), np.sin(angles))]
+        return [*(self.node("Cast", value, to=TensorProto.INT32) for value in (last, total)), *tables]
 
-    def attention(self, x: str, pasts: list[str], mask: str) -> str:
-        node = self.graph.node
-        leading = node("Slice", node("Shape", x), self.integers(0), self.integers(2))
-        shape = node("Concat", leading, self.integers(self.heads, -1), axis=0)
-        parts = self.graph.node_outputs("Split", self.linear(x, self.width, 3 * self.width), outputs=3, axis=2)
-        query, *news = (node("Transpose", node("Reshape", part, shape), perm=[0, 2, 1, 3]) for part in parts)
-        keys, values = (node("Concat", past, new, axis=2) for past, new in zip(pasts, news, strict=True))
-        for present in (keys, values):
-            self.graph.output(present)
-        scores = node("MatMul", query, node("Transpose", keys, perm=[0, 1, 3, 2]))
-        scaled = node("Mul", scores, self.graph.constant((self.width // self.heads) ** -0.5, self.dtype))
-        mixed = node("MatMul", node("Softmax", node("Add", scaled, mask)), values)
-        joined = node("Reshape", node("Transpose", mixed, perm=[0, 2, 1, 3]), node("Shape", x))
-        return self.linear(joined, self.width, self.width)
+    def attention(self, x: str, layer: int, positions: list[str]) -> str:
+        sizes = self.sizes
+        pasts = [f"past_key_values.{layer}.key", f"past_key_values.{layer}.value"]
+        presents = [f"present.{layer}.key", f"present.{layer}.value"]
+        for values, names, length in [(self.graph.input, pasts, "past"), (self.graph.output, presents, "total")]:
+            shape: list[str | int] = ["batch", sizes.cache_heads, length, sizes.head]
+            values.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT16, shape) for name in names)
+        packed = self.linear(x, sizes.width, sizes.width + 2 * sizes.cache_heads * sizes.head)
+        heads = {"num_heads": sizes.heads, "kv_num_heads": sizes.cache_heads}
+        mixed = self.new_name("attention")
+        self.add("GroupQueryAttention", [packed, "", "", *pasts, *positions], [mixed, *presents], do_rotary=1, **heads)
+        return self.linear(mixed, sizes.width, sizes.width)
 
-    def model(self, layers: int) -> onnx.ModelProto:
-        node, constant = self.graph.node, self.graph.constant
-        token = self.graph.input(np.zeros((1, 1), np.int64))
-        pasts = [[self.cache(), self.cache()] for _ in range(layers)]
-        past = node("Gather", node("Shape", pasts[0][0]), constant(2))
-        total = node("Add", past, constant(1))
-        position = node("Range", past, total, constant(1))
-        visible = node("LessOrEqual", node("Range", constant(0), total, constant(1)), position)
-        mask = node("Where", visible, constant(0, self.dtype), constant(-1e4, self.dtype))
-        x = node("Gather", self.weights(VOCABULARY, self.width), token)
-        x = node("Add", x, node("Gather", self.weights(POSITIONS, self.width), position))
-        for layer in pasts:
-            x = node("Add", x, self.attention(self.norm(x), layer, mask))
-            hidden = self.gelu(self.linear(self.norm(x), self.width, 4 * self.width))
-            x = node("Add", x, self.linear(hidden, 4 * self.width, self.width))
-        self.graph.output(self.linear(self.norm(x), self.width, VOCABULARY))
-        model = self.graph.model()
-        for value in model.graph.input:
-            if value.name in self.caches:
-                value.type.tensor_type.shape.dim[2].dim_param = "past"
-        return model
+    def gated_mlp(self, x: str) -> str:
+        gate, up = (self.linear(x, self.sizes.width, self.sizes.hidden) for _ in range(2))
+        swish = self.node("Mul", gate, self.node("Sigmoid", gate))
+        return self.linear(self.node("Mul", swish, up), self.sizes.hidden, self.sizes.width)
+
+    def model(self) -> onnx.ModelProto:
+        sizes, declare = self.sizes, helper.make_tensor_value_info
+        self.graph.input.append(declare("input_ids", TensorProto.INT64, ["batch", "length"]))
+        self.graph.input.append(declare("attention_mask", TensorProto.INT64, ["batch", "total"]))
+        self.graph.output.append(declare("logits", TensorProto.FLOAT16, ["batch", "length", sizes.vocabulary]))
+        positions = self.positions()
+        stream = self.node("Gather", self.matrix(sizes.vocabulary, sizes.width, 1), "input_ids")
+        normed = self.node("SimplifiedLayerNormalization", stream, self.gain(), axis=-1, epsilon=EPSILON, stash_type=1)
+        for layer in range(sizes.layers):
+            stream, normed = self.add_and_norm(stream, self.attention(normed, layer, positions))
+            stream, normed = self.add_and_norm(stream, self.gated_mlp(normed))
+        self.add("MatMul", [normed, self.matrix(sizes.width, sizes.vocabulary, 1 / math.sqrt(sizes.width))], ["logits"])
+        opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
+        return helper.make_model(self.graph, ir_version=10, opset_imports=opsets)
+
+
+def write(path: Path, sizes: Sizes) -> None:
+    with path.with_suffix(".data").open("wb") as data:
+        path.write_bytes(Decoder(sizes, data).model().SerializeToString())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path", type=Path)
-    parser.add_argument("--layers", type=int, default=6)
-    parser.add_argument("--width", type=int, default=384)
-    parser.add_argument("--heads", type=int, default=6)
-    parser.add_argument("--type", choices=["float16", "float32"], default="float16")
-    options = parser.parse_args()
-    onnx.save(Decoder(options.width, options.heads, options.type).model(options.layers), options.path)
+    for size in fields(Sizes):
+        parser.add_argument(f"--{size.name.replace('_', '-')}", type=int, default=size.default)
+    options = vars(parser.parse_args())
+    write(options.pop("path"), Sizes(**options))
 
 
 if __name__ == "__main__":

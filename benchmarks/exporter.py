@@ -14,7 +14,7 @@ from benchmarks.cases import Case
 
 
 @torch.no_grad()
-def export(case: Case, seed: int, folder: Path, any_length: bool, parent: Connection) -> None:
+def export(case: Case, seed: int, folder: Path, open_axes: dict[int, str], parent: Connection) -> None:
     os.nice(10)  # torch.compile takes longer than the export, so it gets the processor first.
     torch.set_num_threads(1)
     logging.disable(logging.WARNING)
@@ -30,7 +30,7 @@ def export(case: Case, seed: int, folder: Path, any_length: bool, parent: Connec
             input_names=["input"],
             output_names=["output"],
             opset_version=18,
-            dynamic_shapes=({1: "length"},) if any_length else None,
+            dynamic_shapes=(open_axes,) if open_axes else None,
             external_data=False,
             verbose=False,
         )

@@ -1,8 +1,6 @@
 """The benchmark models through Reprise and PyTorch."""
 
 import math
-import re
-import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
@@ -14,16 +12,12 @@ import onnx
 from onnx import numpy_helper
 
 from benchmarks.cases import BATCHES, MAIN, MINILM, Case
-from benchmarks.part import Job, Part, relative_error
+from benchmarks.part import NO_COMPILER_CACHES, Job, Part, relative_error
 from benchmarks.report.results import Json
 from benchmarks.timing import latency
 from benchmarks.workers import Worker, stop
 from tests.support.onnx_cases import Array
-from tests.support.paths import BUILD
 from tests.support.provider import open_session
-
-ANY_LENGTH = "any_length"
-LENGTHS = (65, 96)
 
 
 def weight_bytes(path: Path) -> int:
@@ -66,12 +60,9 @@ class ModelPart(Part):
         start = partial(Worker, self.timeout)
         self.peers = {case: start("benchmarks.peer.serve", case, torch_device, self.seed, lock) for case in self.cases}
         exports = {
-            case: start("benchmarks.exporter.export", case, self.seed, self.folder / case.name, False)
+            case: start("benchmarks.exporter.export", case, self.seed, self.folder / case.name, {})
             for case in self.cases
         }
-        if MINILM in self.cases:
-            open_export = start("benchmarks.exporter.export", MINILM, self.seed, self.folder / ANY_LENGTH, True)
-            self.results.attempt("lengths/exported", open_export.receive)
 
         def describe(case: Case) -> Json:
             exports[case].receive()
@@ -101,21 +92,8 @@ class ModelPart(Part):
         onnx.save(model, path := self.file(case, "zeroed.onnx"))
         return self.our_error(case, path, "--untuned")
 
-    def new_lengths(self) -> Json:
-        command = [BUILD / "bin/reprise-growth-bench", self.folder / ANY_LENGTH / "model.onnx", *LENGTHS, self.device]
-        run = subprocess.run(list(map(str, command)), check=False, capture_output=True, text=True, timeout=self.timeout)
-        found = re.search(r"less its second: median (\d+) us, 90th percentile (\d+) us", run.stdout)
-        compiling = len(re.findall(r"length \d+ compiles", run.stdout))
-        if run.returncode != 0 or not found or compiling > LENGTHS[1] - LENGTHS[0]:
-            raise RuntimeError(run.stdout + run.stderr)
-        times = {"p50_us": int(found[1]), "p90_us": int(found[2])}
-        return {"first": LENGTHS[0], "last": LENGTHS[1], "lengths_that_compile": compiling, **times}
-
     def checks(self) -> list[Job]:
-        jobs: list[Job] = [partial(self.check_untuned, case) for case in self.cases]
-        if MINILM in self.cases:
-            jobs.insert(0, partial(self.results.attempt, "lengths/checked", lambda: bool(self.new_lengths())))
-        return jobs
+        return [partial(self.check_untuned, case) for case in self.cases]
 
     def time_ours(self, case: Case, *options: str, with_profile: bool = False) -> Json:
         options += ("--profile",) * with_profile
@@ -132,8 +110,7 @@ class ModelPart(Part):
 
     def cold_start(self, case: Case) -> float:
         with tempfile.TemporaryDirectory() as empty:
-            # NVRTC and hipRTC have caches of their own.
-            environment = {"REPRISE_CACHE_DIR": empty, "CUDA_CACHE_DISABLE": "1", "AMD_COMGR_CACHE": "0"}
+            environment = {"REPRISE_CACHE_DIR": empty, **NO_COMPILER_CACHES}
             report = self.bench(self.file(case), 1, *self.options(case), environment=environment)
         return float(report["first_result_ms"])
 
@@ -167,7 +144,6 @@ class ModelPart(Part):
         for case in self.cases:
             self.measure_case(case)
         if MINILM in self.cases:
-            self.results.attempt("lengths/timing", self.new_lengths)
             self.results.attempt("provider", self.time_through_onnxruntime)
         with ThreadPoolExecutor(self.results.data["host"]["cores"]) as pool:
             list(pool.map(self.count_peer_kernels, [case for case in self.peers if case in MAIN]))

@@ -14,6 +14,9 @@ from tests.support.onnx_cases import Array
 
 Job = Callable[[], object]
 
+# NVRTC and hipRTC have caches of their own.
+NO_COMPILER_CACHES = {"CUDA_CACHE_DISABLE": "1", "AMD_COMGR_CACHE": "0"}
+
 
 @dataclass
 class Part:

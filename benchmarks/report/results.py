@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-VERSION = 1
+VERSION = 2
 Json = dict[str, Any]
 
 
@@ -19,6 +19,7 @@ class Results:
             "version": VERSION,
             **facts,
             "models": {},
+            "shapes": {},
             "bandwidth": {},
             "third_party": {},
             "failures": {},

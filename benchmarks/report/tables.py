@@ -10,15 +10,20 @@ from .verdicts import (
     RATIO,
     TORCH_MODES,
     against_onnxruntime,
+    arrival_ratio,
+    bucket_ratio,
     copy_share,
     error_limit,
     found,
+    mean_bucket_ratio,
     memory_limit,
     our_mode,
     p50,
     peer_mode,
+    shape_cases,
     speed_up,
     verdicts,
+    worst_ratio,
 )
 
 ABSENT = "\N{EN DASH}"
@@ -149,6 +154,50 @@ def start_and_memory(data: Json) -> str:
     )
 
 
+def measured(data: Json, kind: str, key: str) -> dict[str, Json]:
+    return {name: case for name, case in shape_cases(data, kind).items() if key in case}
+
+
+def buckets(data: Json) -> str:
+    rows = []
+    for name, case in measured(data, "plans", "pairs").items():
+        for pair in case["pairs"]:
+            times = (TIME.format(pair[key]) for key in ("bucket_us", "exact_us"))
+            kernels = (str(pair[key]) for key in ("bucket_kernels", "exact_kernels"))
+            rows.append([name, str(pair["length"]), *times, RATIO.format(bucket_ratio(pair)), *kernels])
+        rows.append([name, "Geometric mean", "", "", f"**{RATIO.format(mean_bucket_ratio(case))}**", "", ""])
+    return markdown(["Case", "Length", "Bucket p50", "Exact p50", "Ratio", "Bucket's kernels", "Exact kernels"], rows)
+
+
+def decoding(data: Json) -> str:
+    return table(
+        measured(data, "decoding", "token_p50_us"),
+        ("Kernels", "{}", lambda case: case["kernels"]),
+        ("Token p50", TIME, lambda case: case["token_p50_us"]),
+        ("Worst token", TIME, lambda case: case["token_worst_us"]),
+        ("Host time p50", TIME, lambda case: case["host_p50_us"]),
+        ("Host time p99", TIME, lambda case: case["host_p99_us"]),
+        ("Bare replay p50", TIME, lambda case: case["replay_p50_us"]),
+        ("A token adds", TIME, lambda case: case["token_p50_us"] - case["replay_p50_us"]),
+        first="Case",
+    )
+
+
+def traffic(data: Json) -> str:
+    return table(
+        measured(data, "traffic", "p50_us"),
+        ("Warm-up (s)", TIME, lambda case: case["warm_up_s"]),
+        ("Request p50", TIME, lambda case: case["p50_us"]),
+        ("Repeat p50", TIME, lambda case: case["repeat_p50_us"]),
+        ("Ratio", RATIO, arrival_ratio),
+        ("Request p99", TIME, lambda case: case["p99_us"]),
+        ("Worst request", TIME, lambda case: case["worst"]["us"]),
+        ("Against its repeat", RATIO, worst_ratio),
+        ("Error", ERROR, lambda case: case["error"]),
+        first="Case",
+    )
+
+
 def bandwidth(data: Json) -> str:
     by_type: dict[str, Json] = {}
     for name, sweep in cases_of(data, "bandwidth", "bandwidth").items():
@@ -179,5 +228,19 @@ def third_party(data: Json) -> str:
 
 TABLES = {
     write.__name__: write
-    for write in (setting, headline, latency, details, errors, sizes, start_and_memory, bandwidth, third_party, targets)
+    for write in (
+        setting,
+        headline,
+        latency,
+        details,
+        errors,
+        sizes,
+        start_and_memory,
+        buckets,
+        decoding,
+        traffic,
+        bandwidth,
+        third_party,
+        targets,
+    )
 }

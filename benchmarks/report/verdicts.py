@@ -72,6 +72,33 @@ def provider_overhead(data: Json) -> float:
     return float(data["provider"]["p50_us"] - data["provider"]["direct_p50_us"])
 
 
+def bucket_ratio(pair: Json) -> float:
+    return float(pair["bucket_us"] / pair["exact_us"])
+
+
+def mean_bucket_ratio(case: Json) -> float:
+    return geometric_mean(map(bucket_ratio, case["pairs"]))
+
+
+def if_right(traffic: Json) -> Json:
+    if not traffic["error"] < ERROR_LIMIT:
+        raise KeyError("error")
+    return traffic
+
+
+def arrival_ratio(traffic: Json) -> float:
+    return float(if_right(traffic)["p50_us"] / traffic["repeat_p50_us"])
+
+
+def worst_ratio(traffic: Json) -> float:
+    return float(if_right(traffic)["worst"]["us"] / traffic["worst"]["repeat_us"])
+
+
+def shape_cases(data: Json, kind: str) -> dict[str, Json]:
+    """The cases of one kind: plans, decoding or traffic. Those that did not run are empty."""
+    return {name: data["shapes"].get(name, {}) for name in data["groups"]["shapes"] if name.startswith(kind)}
+
+
 def found(figure: Callable[..., Any], *arguments: Any) -> Any:
     """The figure, or None if the run lacks something that it needs."""
     try:
@@ -91,9 +118,9 @@ def wrong_results(data: Json) -> list[str]:
         ]
         if "zeroed" in errors and is_right(model, "zeroed"):
             faults.append(f"{name}: the check passes with a layer's weights zeroed")
-    for name, sweep in data["bandwidth"].items():
-        if sweep.get("error", 0) >= ERROR_LIMIT:
-            faults.append(f"{name}: an error of {sweep['error']:.1e}, and the limit is {ERROR_LIMIT:.1e}")
+    for name, case in (data["shapes"] | data["bandwidth"]).items():
+        if case.get("error", 0) >= ERROR_LIMIT:
+            faults.append(f"{name}: an error of {case['error']:.1e}, and the limit is {ERROR_LIMIT:.1e}")
     if (error := data.get("provider", {}).get("error", 0)) >= ERROR_LIMIT:
         faults.append(f"minilm through ONNX Runtime: an error of {error:.1e}, and the limit is {ERROR_LIMIT:.1e}")
     return faults
@@ -132,6 +159,9 @@ def targets(data: Json) -> list[Target]:
         names = [name for group in groups for name in data["groups"][group]]
         return {name: found(figure, data[section].get(name, {})) for name in names}
 
+    def over_shapes(kind: str, figure: Callable[[Json], float]) -> dict[str, float | None]:
+        return {name: found(figure, case) for name, case in shape_cases(data, kind).items()}
+
     def error_share(model: Json) -> float:
         return float(max(model["errors"][mode] for mode in {"untuned", our_mode(model)}) / error_limit(model))
 
@@ -147,7 +177,11 @@ def targets(data: Json) -> list[Target]:
         sweeps = {}
     cold = over("models", lambda model: model["cold_first_result_ms"] / 1e3, "main")
     warm = over("models", lambda model: model["untuned"]["first_result_ms"] / 1e3, "main")
-    lengths = {"minilm": found(lambda: data["lengths"]["timing"]["p90_us"] / 1e3)}
+    buckets = over_shapes("plans", mean_bucket_ratio)
+    tokens = over_shapes("decoding", lambda case: case["host_p50_us"])
+    arrivals = over_shapes("traffic", arrival_ratio)
+    warm_ups = over_shapes("traffic", lambda case: if_right(case)["warm_up_s"])
+    worst = over_shapes("traffic", worst_ratio)
     memory = over("models", memory_share, *every)
     overhead = {"minilm": found(provider_overhead, data)}
     times, share, mean = "{:g}" + TIMES, "{:.0%}", geometric_mean
@@ -162,7 +196,11 @@ def targets(data: Json) -> list[Target]:
         Target(f"Maps, transposes, Softmax and norms on 256 MiB reach {share} of a copy", share, 0.8, min, sweeps),
         Target("The first result takes under {:g} s with an empty cache", "{:.2f} s", 5, max, cold),
         Target("The first result takes under {:g} s with a warm cache", "{:.2f} s", 1, max, warm),
-        Target("A new length for a loaded minilm takes under {:g} ms at p90", "{:.1f} ms", 20, max, lengths),
+        Target(f"A bucket's plan takes at most {times} an exact plan's time, in the mean", RATIO, 1.15, max, buckets),
+        Target("A new cache length costs the decoder under {:g} µs of host time", "{:.1f} µs", 30, max, tokens),
+        Target(f"At p50, a request of a random shape takes at most {times} its repeat", RATIO, 1.1, max, arrivals),
+        Target("The warm-up for those requests takes at most {:g} s", "{:.1f} s", 15, max, warm_ups),
+        Target(f"After it, the worst request takes under {times} its repeat", RATIO, 3, max, worst),
         Target("No model's device memory exceeds the memory limit", RATIO, 1, max, memory),
         Target("ONNX Runtime's Python `run` adds at most {:g} µs to minilm", "{:.1f} µs", 25, max, overhead),
     ]

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,23 +13,30 @@ import numpy as np
 import onnx
 import pytest
 
+from benchmarks import decoder
 from benchmarks.bandwidth import SWEEPS
 from benchmarks.bandwidth_part import BandwidthPart
 from benchmarks.cases import BATCHES, MAIN, OTHER_SIZES, RANKER
 from benchmarks.model_part import ModelPart, zero_a_layer
+from benchmarks.open_models import DECODER, ENCODER
 from benchmarks.part import relative_error
 from benchmarks.report.chart import chart
 from benchmarks.report.pages import MARKS, PAGES, publish
 from benchmarks.report.results import Results
 from benchmarks.report.tables import TABLES
 from benchmarks.report.verdicts import MIB, verdicts, wrong_results
+from benchmarks.shapes_part import PLANS, SHAPE_CASES, TRAFFIC, ShapesPart
+from benchmarks.traffic import summary
 from benchmarks.workers import Worker, stop
+from tests.support.command import run_model
+from tests.support.comparing import random
 from tests.support.models.small import NEGATE, UNKNOWN_OPERATOR, X, parse
 from tests.support.onnx_cases import DataSet, write_case
-from tests.support.onnx_graph import Graph
+from tests.support.onnx_graph import Graph, run_onnxruntime
 from tests.support.paths import BUILD, ROOT
 
-TARGETS = "error zeroed mean each defaults sizes batches bandwidth cold warm length memory provider third_party"
+TARGETS = "error zeroed mean each defaults sizes batches bandwidth cold warm"
+TARGETS += " buckets token arrival warm_up worst memory provider third_party"
 
 
 def our_figures(p50):
@@ -57,13 +65,28 @@ def model_figures(case):
     return model
 
 
+def pairs_of(*bucket_times):
+    common = {"exact_us": 100, "bucket_kernels": 41, "exact_kernels": 40}
+    return [{"length": 4 + index, "bucket_us": time, **common} for index, time in enumerate(bucket_times)]
+
+
+def shape_figures():
+    token = {"token_p50_us": 900, "token_worst_us": 990, "host_p50_us": 12, "host_p99_us": 20, "replay_p50_us": 860}
+    traffic = {"error": 1e-3, "warm_up_s": 6, "p50_us": 420, "p99_us": 800, "repeat_p50_us": 400}
+    return {
+        **{name: {"pairs": pairs_of(100, 121)} for name in PLANS},
+        "decoding": {"kernels": 150, **token},
+        **{name: {**traffic, "worst": {"us": 600, "repeat_us": 300}} for name in TRAFFIC},
+    }
+
+
 @pytest.fixture
 def run():
     """The JSON of a complete benchmark run that meets every target."""
     members = {"main": MAIN, "sizes": OTHER_SIZES, "batches": BATCHES, "bandwidth": SWEEPS[:4]}
     small = {"check": "passed", "reprise": {"kernels": 5, "p50_us": 20, "p99_us": 25}, "onnxruntime": {"p50_us": 10}}
     return {
-        "version": 1,
+        "version": 2,
         "date": "2000-01-01",
         "device": {"name": "Card <1>", "spec": "cuda:0"},
         "host": {"processor": "Chip", "cores": 4},
@@ -72,10 +95,11 @@ def run():
         "bandwidth_bytes": 256 * MIB,
         "groups": {
             **{name: [case.name for case in cases] for name, cases in members.items()},
+            "shapes": list(SHAPE_CASES),
             "third-party": ["small"],
         },
         "models": {case.name: model_figures(case) for case in MAIN + OTHER_SIZES + BATCHES},
-        "lengths": {"timing": {"p90_us": 9000}},
+        "shapes": shape_figures(),
         "provider": {"error": 1e-3, "p50_us": 130, "direct_p50_us": 120},
         "copy_bytes_per_us": 1000,
         "bandwidth": {sweep.name: {"error": 0, "timing": {"bytes": 9000, "device_us": 10}} for sweep in SWEEPS[:4]},
@@ -103,7 +127,7 @@ def unmet(data):
 def test_figures_of_the_targets(run):
     assert unmet(run) == {}
     assert wrong_results(run) == []
-    expected = [0.4, 20, 3, 3, 1.2, 2.5, 3, 0.9, 2.5, 0.5, 9, 120 / 144, 10, 1]
+    expected = [0.4, 20, 3, 3, 1.2, 2.5, 3, 0.9, 2.5, 0.5, 1.1, 12, 1.05, 6, 2, 120 / 144, 10, 1]
     assert [each["figure"] for each in verdicts(run)] == pytest.approx(expected)
 
 
@@ -120,7 +144,11 @@ def test_figures_of_the_targets(run):
         ("models/ranker/cold_first_result_ms", 4990, 5010, "cold"),
         ("models/ranker/untuned/first_result_ms", 990, 1010, "warm"),
         ("provider/p50_us", 144, 146, "provider"),
-        ("lengths/timing/p90_us", 19_900, 20_100, "length"),
+        ("shapes/plans_convnet/pairs", pairs_of(66, 200), pairs_of(67, 200), "buckets"),
+        ("shapes/decoding/host_p50_us", 29, 31, "token"),
+        ("shapes/traffic_b8/p50_us", 439, 441, "arrival"),
+        ("shapes/traffic_b1/warm_up_s", 14.9, 15.1, "warm_up"),
+        ("shapes/traffic_b8/worst/us", 899, 901, "worst"),
         ("models/amp_b4/untuned/memory/total_bytes", 144 * MIB, 144 * MIB + 1, "memory"),
         ("models/amp/tuned/memory/total_bytes", 144 * MIB, 144 * MIB + 1, "memory"),
     ],
@@ -149,7 +177,9 @@ def test_the_mean_is_geometric(run):
         ("models/bert/errors/tuned", None, "error mean each"),
         ("copy_bytes_per_us", None, "bandwidth"),
         ("bandwidth_bytes", MIB, "bandwidth"),
-        ("lengths", None, "length"),
+        ("shapes/plans_decoder", {"compiled": True}, "buckets"),
+        ("shapes/decoding", None, "token"),
+        ("shapes/traffic_b1", None, "arrival warm_up worst"),
         ("third_party/small/check", None, "third_party"),
         ("groups/third-party", [], "third_party"),
     ],
@@ -175,6 +205,12 @@ def test_a_wrong_result_has_no_speed(run):
         publish(run, Path.cwd())
 
 
+def test_traffic_with_a_wrong_result_has_no_speed(run):
+    change(run, "shapes/traffic_b8/error", 0.011)
+    assert wrong_results(run) == ["traffic_b8: an error of 1.1e-02, and the limit is 1.0e-02"]
+    assert unmet(run) == dict.fromkeys(["arrival", "warm_up", "worst"], "not measured")
+
+
 def test_the_limit_follows_pytorchs_smaller_error(run):
     run["models"]["bert"]["errors"] |= {"compiled": 0.5, "plain": 0.02, "untuned": 0.039}
     assert wrong_results(run) == []
@@ -195,6 +231,10 @@ def test_tables(run):
     assert "| bert | 4.0e-03 | 3.0e-03 | 1.0e-03 | 1.0e-02 | 2.0e-01 |" in rows["errors"]
     assert "| bert_b32 | 120.0 | 100.0 | 300.0 | 3.00x | 4.0e-03 |" in rows["sizes"]
     assert "| bert | 2.50 | 0.50 | 120.0 | 100.0 | 10.0 | 144.0 |" in rows["start_and_memory"]
+    assert "| plans_encoder | 5 | 121.0 | 100.0 | 1.21x | 41 | 40 |" in rows["buckets"]
+    assert "| plans_encoder | Geometric mean |  |  | **1.10x** |  |  |" in rows["buckets"]
+    assert "| decoding | 150 | 900.0 | 990.0 | 12.0 | 20.0 | 860.0 | 40.0 |" in rows["decoding"]
+    assert "| traffic_b8 | 6.0 | 420.0 | 400.0 | 1.05x | 800.0 | 600.0 | 2.00x | 1.0e-03 |" in rows["traffic"]
     assert "| bias_gelu_1024 | 90% | 90% |" in rows["bandwidth"]
     assert "| small | 5 | 20.0 | 25.0 | 10.0 | 0.50x |" in rows["third_party"]
     assert rows["headline"] == []
@@ -261,6 +301,86 @@ def test_bandwidth_cases_are_right(sweep):
     part.size = 5 * sweep.bytes_of(sweep.inner)
     part.prepare()
     assert part.error(sweep) < 2e-3
+
+
+SMALL_DECODER = decoder.Sizes(layers=2, width=64, hidden=96, heads=4, cache_heads=2, vocabulary=50)
+
+
+def write_small_decoder():
+    Path(DECODER.name).mkdir()
+    decoder.write(path := Path(DECODER.name, "model.onnx"), SMALL_DECODER)
+    return path
+
+
+def write_small_encoder():
+    model = parse("""(int64[batch, length] input) => (float[?, 1] output) <int64[1] axes = {1}> {
+        ids = Cast <to = 1> (input)
+        output = ReduceMean(ids, axes)
+    }""")
+    (folder := Path(ENCODER.name)).mkdir()
+    onnx.save(model, folder / "model.onnx")
+    np.save(folder / "input.npy", sample := np.arange(21).reshape(3, 7))
+    np.save(folder / "expected.npy", sample.mean(axis=1, keepdims=True))
+
+
+def measure_shapes(*cases):
+    part = ShapesPart(Results(Path("results.json"), {}), Path.cwd(), "cpu", 600, 5, list(cases), seed=0)
+    for check in part.checks():
+        check()
+    part.measure()
+    return part.results.data
+
+
+def test_the_decoder_matches_onnxruntime():
+    model = onnx.load(write_small_decoder())
+    caches = [value.name for value in model.graph.input[2:]]
+    inputs = {name: random(1, 2, 5, 16, dtype=np.float16, seed=seed) for seed, name in enumerate(caches)}
+    inputs |= {"input_ids": np.array([[7]]), "attention_mask": np.ones((1, 6), np.int64)}
+    expected, actual = run_onnxruntime(model, inputs), run_model(Path(DECODER.name, "model.onnx"), inputs, "cpu")
+    assert len(expected) == 5
+    assert all(relative_error(actual[name], value) < 1e-2 for name, value in expected.items())
+
+
+def test_plans_and_tokens_are_timed(monkeypatch):
+    write_small_decoder()
+    monkeypatch.setitem(SHAPE_CASES, "plans_decoder", replace(DECODER, lengths=(9, 15)))
+    data = measure_shapes("plans_decoder", "decoding")
+    assert data["failures"] == {}
+    pairs, token = data["shapes"]["plans_decoder"]["pairs"], data["shapes"]["decoding"]
+    assert [pair["length"] for pair in pairs] == [9, 15]
+    assert all(pair["bucket_us"] > 0 and pair["exact_kernels"] > 0 and pair["difference"] < 1e-2 for pair in pairs)
+    assert 0 < token["host_p50_us"] < token["token_p50_us"] <= token["token_worst_us"]
+    data["groups"] = {"shapes": list(SHAPE_CASES)}
+    assert [len(TABLES[name](data).splitlines()) for name in ("buckets", "decoding")] == [5, 3]
+
+
+def test_plans_that_cannot_be_compared_are_failures(monkeypatch):
+    Path(ENCODER.name).mkdir()
+    Path(DECODER.name).mkdir()
+    for name in (ENCODER.name, DECODER.name):
+        onnx.save(parse("(float[length] x) => (float[?] y) { y = Log(x) }"), Path(name, "model.onnx"))
+    monkeypatch.setitem(SHAPE_CASES, "plans_encoder", replace(ENCODER, lengths=(50,)))
+    failures = measure_shapes("plans_encoder", "plans_decoder")["failures"]
+    assert "at length 50 the plans differ by" in failures["shapes plans_encoder"]
+    assert "no input has an open extent 'past'" in failures["shapes plans_decoder compiled"]
+
+
+@pytest.mark.usefixtures("plugin")
+def test_traffic_is_timed_and_checked():
+    write_small_encoder()
+    np.save(path := Path(ENCODER.name, "expected.npy"), 2 * np.load(path))
+    data = measure_shapes("traffic_b8")
+    assert data["failures"] == {}
+    traffic = data["shapes"]["traffic_b8"]
+    assert (traffic["requests"], traffic["error"]) == (5, pytest.approx(0.5))
+    data["groups"] = {"shapes": list(SHAPE_CASES)}
+    assert TABLES["traffic"](data).endswith("| \N{EN DASH} | 5.0e-01 |")
+
+
+def test_the_worst_request_is_judged_against_its_own_repeat():
+    figures = summary([(1, 4), (8, 256), (2, 9)], [50, 900, 100], [10, 800, 90])
+    assert (figures["p50_us"], figures["repeat_p50_us"]) == (100, 90)
+    assert figures["worst"] == {"index": 0, "shape": [1, 4], "us": 50, "repeat_us": 10}
 
 
 def test_a_worker_that_fails_or_hangs_is_an_error():
