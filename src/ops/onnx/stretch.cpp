@@ -29,15 +29,14 @@ Results scales_of(const Call& call) {
 }
 
 /// `extent` times `scale`, rounded down, as a formula. There is one if float32 computes the product exactly, as for
-/// scales such as 2, 0.5 and 1.25.
+/// scales such as 300, 0.5 and 1.25.
 std::optional<Dim> exact_product(const Dim& extent, double scale) {
-  constexpr double kMostNumerator = 1 << 8;
   constexpr std::int64_t kExactInFloat = 1 << 24;
   for (std::int64_t denominator = 1; denominator <= 1 << 8; denominator *= 2) {
     const double numerator = scale * static_cast<double>(denominator);
-    if (numerator > kMostNumerator || numerator != std::floor(numerator)) continue;
-    const Dim product = extent * static_cast<std::int64_t>(numerator);
-    return product <= kExactInFloat ? std::optional{floor_div(product, denominator)} : std::nullopt;
+    if (numerator > kExactInFloat || numerator != std::floor(numerator)) continue;
+    const auto factor = static_cast<std::int64_t>(numerator);
+    return extent <= kExactInFloat / factor ? std::optional{floor_div(extent * factor, denominator)} : std::nullopt;
   }
   return std::nullopt;
 }

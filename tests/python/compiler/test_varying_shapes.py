@@ -1,4 +1,4 @@
-"""One session runs many shapes in odd orders. A kernel that is reused for new shapes must be right for them."""
+"""One session runs many shapes in odd orders. A plan must be right for all of its bucket, not only its first shape."""
 
 import random as chance
 
@@ -131,8 +131,8 @@ def test_many_shapes_in_odd_orders(name, seed):
 def test_logarithmic_buckets_of_positions_do_not_depend_on_who_computes_them():
     """T5's relative position buckets.
 
-    Several positions lie exactly on a bucket's edge. The host computes them for the first, short length, and a kernel
-    does for later lengths, so both must round alike.
+    Several positions lie exactly on a bucket's edge. The host computes them in a plan for a short, fixed length, and a
+    kernel does in a plan for a bucket, so both must round alike.
     """
     model = parse("""(float[n] x) => (int64[n] encoder, int64[n] decoder)
         <int64 eight = {8}, int64 one = {1}, float few = {8}, float more = {16}, float wide = {2.7725887},

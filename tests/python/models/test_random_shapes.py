@@ -103,3 +103,5 @@ def test_random_shapes_make_one_plan_for_each_bucket(models, name):
     assert not report.wrong_sets
     buckets = {tuple(map(bucket_of, size)) for size in sizes}
     assert 0 < len(report.plans) <= len(buckets), "\n".join(report.plans)
+    # No model here has more than one segment after its first, on any path.
+    assert len(report.segments) <= len(buckets), "\n".join(report.segments)

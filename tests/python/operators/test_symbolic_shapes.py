@@ -244,6 +244,19 @@ def test_resizing_a_region():
     check_sizes(build, IMAGES, 2)
 
 
+def test_exact_scales_and_whole_float_bounds_make_no_new_symbol():
+    def build(g, length):
+        x = g.input(random(1, 1, length))
+        for scale in (300, 0.5, 1.25):
+            g.case("Resize", x, None, floats(g, 1, 1, scale))
+        limit = g.node("Cast", scalar(g, extent(g, x, 2)), to=1)
+        g.case("Range", g.constant(1, np.float32), limit, g.constant(2, np.float32))
+
+    for plan in check_sizes(build, LENGTHS, 2).plans:
+        assert "Resize" not in plan
+        assert "Range" not in plan
+
+
 def test_a_size_from_float_arithmetic_has_buckets_of_its_own():
     def build(g, length):
         g.case("Resize", random(1, 1, 2, length), None, floats(g, 1, 1, 1, 0.7), mode="linear")
