@@ -140,20 +140,30 @@ Program Builder::compile_now(ir::Program program, bool may_be_skipped) {
   compiled.schedule = compiler::compile(std::move(program), target);
   compiled.schedule.may_be_skipped = may_be_skipped;
   compiled.questions = std::move(choices.asked);
+  link(compiled);
+  return compiled;
+}
 
+void Builder::link(Program& program) {
   const std::scoped_lock lock{mutex_};
-  auto [calls, units] = library_.link(compiled.schedule, translation_units_);
+  program.sources.clear();
+  auto [calls, units] = library_.link(program.schedule, translation_units_);
   for (compiler::TranslationUnit& unit : units) {
     const auto shared = std::make_shared<const compiler::TranslationUnit>(std::move(unit));
     for (const std::string& name : shared->functions) unloaded_[name] = shared;
   }
   for (const compiler::KernelCall& call : calls) {
     const auto unit = unloaded_.find(call.function);
-    if (unit != unloaded_.end() && std::ranges::count(compiled.sources, unit->second) == 0)
-      compiled.sources.push_back(unit->second);
+    if (unit != unloaded_.end() && std::ranges::count(program.sources, unit->second) == 0)
+      program.sources.push_back(unit->second);
   }
-  compiled.calls = std::move(calls);
-  return compiled;
+  program.calls = std::move(calls);
+}
+
+void Builder::forget_kernels() {
+  const std::scoped_lock lock{mutex_};
+  library_ = compiler::KernelLibrary{target_};
+  unloaded_.clear();
 }
 
 void Builder::mark_loaded(const Sources& sources) {

@@ -31,6 +31,10 @@ class Builder {
   /// On a thread that is cancelled, throws Cancelled without waiting for the compiler.
   Program compile(ir::Program program, bool may_be_skipped = false);
 
+  /// Gives the program its kernel calls, and the source of those kernels that are not on the device.
+  void link(Program& program);
+  /// No kernel is on the device any more.
+  void forget_kernels();
   /// These kernels are on the device, so later programs need not carry their source.
   void mark_loaded(const Sources& sources);
   /// These failed to compile. Later programs get their kernels in new translation units.

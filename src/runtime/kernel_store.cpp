@@ -52,6 +52,7 @@ KernelStore::Unit KernelStore::missing_in(const compiler::TranslationUnit& unit)
 void KernelStore::load(const plan::Sources& sources) {
   const log::Stopwatch stopwatch{"compiling and loading kernels"};
   std::vector<Unit> units;
+  units.reserve(sources.size());
   for (const auto& source : sources) units.push_back(missing_in(*source));
   load_noted(units);
   Steps steps;
@@ -61,6 +62,7 @@ void KernelStore::load(const plan::Sources& sources) {
 void KernelStore::load_together(const plan::Sources& sources, Steps& steps) {
   const log::Stopwatch stopwatch{"compiling and loading kernels"};
   std::vector<Unit> units;
+  units.reserve(sources.size());
   for (const auto& source : sources) units.push_back(missing_in(*source));
   load_noted(units);
   Unit all;

@@ -28,7 +28,13 @@ class KernelStore {
   void load_together(const plan::Sources& sources, Steps& steps);
 
   const Function& at(const std::string& name) const { return functions_.at(name); }
+  bool has(const std::string& name) const { return functions_.contains(name); }
   std::size_t size() const { return functions_.size(); }
+  /// A kernel stays on the device for as long as a plan uses it.
+  void clear() {
+    functions_.clear();
+    noted_.clear();
+  }
 
  private:
   struct Kernel {

@@ -62,7 +62,7 @@ Resources Loader::load(plan::Program& program) {
   // The job owns both, because it goes on if this thread is cancelled.
   const auto job = std::make_shared<std::pair<plan::Program, Resources>>(std::move(program), Resources{});
   jobs_.run([this, job] {
-    const plan::Program* const only = &job->first;
+    plan::Program* const only = &job->first;
     job->second = std::move(load_now({&only, 1}, [this](const plan::Sources& sources) { kernels_.load(sources); })[0]);
   });
   program = std::move(job->first);
@@ -92,10 +92,26 @@ std::vector<LoadedPlan> Loader::load(std::vector<plan::Plan> plans, Steps& steps
   return loaded;
 }
 
-std::vector<Resources> Loader::load_now(std::span<const plan::Program* const> programs,
-                                        const LoadKernels& load_kernels) {
+void Loader::bound_kernels(std::span<plan::Program* const> programs) {
+  if (kernels_.size() > most_kernels_) {
+    forgotten_ += kernels_.size();
+    kernels_.clear();
+    builder_.forget_kernels();
+  }
+  if (forgotten_ == 0) return;
+  for (plan::Program* program : programs) {
+    const auto is_at_hand = [&](const compiler::KernelCall& call) {
+      const auto defines_it = [&](const auto& unit) { return std::ranges::count(unit->functions, call.function) > 0; };
+      return kernels_.has(call.function) || std::ranges::any_of(program->sources, defines_it);
+    };
+    if (!std::ranges::all_of(program->calls, is_at_hand)) builder_.link(*program);
+  }
+}
+
+std::vector<Resources> Loader::load_now(std::span<plan::Program* const> programs, const LoadKernels& load_kernels) {
   const std::scoped_lock lock{mutex_};
   throw_if_cancelled();
+  bound_kernels(programs);
   plan::Sources sources;
   std::set<const compiler::TranslationUnit*> seen;
   for (const plan::Program* program : programs) {
@@ -120,6 +136,7 @@ std::vector<Resources> Loader::load_now(std::span<const plan::Program* const> pr
       throw;
     }
   }
+  function_count_ = forgotten_ + kernels_.size();
   if (!sources.empty()) builder_.mark_loaded(sources);
   uploading ? uploading->wait() : upload();
   files_.require_unchanged();
@@ -136,11 +153,6 @@ Constants Loader::load_constants(const compiler::Schedule& schedule) {
   Constants constants = constants_.load(schedule);
   files_.require_unchanged();
   return constants;
-}
-
-std::size_t Loader::function_count() const {
-  const std::scoped_lock lock{mutex_};
-  return kernels_.size();
 }
 
 std::size_t Loader::weight_bytes() const {

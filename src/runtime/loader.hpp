@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -29,6 +30,11 @@ class Loader {
   /// The programs' weights may lie in `files`.
   Loader(Device device, plan::Builder& builder, std::filesystem::path cache_dir = {}, onnx::MappedFiles files = {});
 
+  /// Traffic that keeps making new plans must not fill memory with kernels. So past this many, the loader forgets them
+  /// all, and those that no plan uses are unloaded.
+  static constexpr std::size_t kMostKernels = 4096;
+  void set_most_kernels(std::size_t most) { most_kernels_ = most; }
+
   const Device& device() const { return device_; }
   const CompileOptions& compile_options() const { return kernels_.options(); }
 
@@ -40,20 +46,25 @@ class Loader {
   /// For a schedule whose kernels are loaded elsewhere.
   Constants load_constants(const compiler::Schedule& schedule);
 
-  /// The number of kernels loaded so far.
-  std::size_t function_count() const;
+  /// The number of kernels loaded so far. It does not wait for a compilation.
+  std::size_t function_count() const { return function_count_; }
   /// The device memory that the plans' constants now take.
   std::size_t weight_bytes() const;
 
  private:
   using LoadKernels = std::function<void(const plan::Sources&)>;
-  std::vector<Resources> load_now(std::span<const plan::Program* const> programs, const LoadKernels& load_kernels);
+  std::vector<Resources> load_now(std::span<plan::Program* const> programs, const LoadKernels& load_kernels);
+
+  void bound_kernels(std::span<plan::Program* const> programs);
 
   Device device_;
   plan::Builder& builder_;
   onnx::MappedFiles files_;
   mutable std::mutex mutex_;
   KernelStore kernels_;
+  std::atomic<std::size_t> function_count_ = 0;
+  std::size_t most_kernels_ = kMostKernels;
+  std::size_t forgotten_ = 0;
   ConstantStore constants_{device_};
   BackgroundJobs jobs_;  ///< Last, because they use the rest.
 };

@@ -30,13 +30,13 @@ class Effort {
     double iterations = 1;
     for (const lowering::Step& step : segment.steps) {
       if (const auto* repeat = std::get_if<lowering::Repeat>(&step))
-        iterations *= static_cast<double>(repeat->iterations);
+        iterations *= static_cast<double>(repeat->iterations.most());
     }
     spent_ += kMostElements / 10;
     for (const lowering::SlotInfo& slot : segment.slots) spent_ += static_cast<double>(slot.bytes()) / 8;
     for (const ir::Program& program : segment.programs) {
       ir::verify(program);
-      for (const ir::Node& node : program.nodes) spent_ += iterations * static_cast<double>(node.size + 10);
+      for (const ir::Node& node : program.nodes) spent_ += iterations * static_cast<double>(node.size.most() + 10);
     }
     if (spent_ > kMostElements) throw TooLarge{};
     for (const ir::Program& program : segment.programs) {

@@ -3,7 +3,9 @@
 #include <numeric>
 #include <random>
 
+#include "onnx/reader.hpp"
 #include "runtime/models.hpp"
+#include "runtime/session.hpp"
 
 namespace reprise::testing {
 namespace {
@@ -143,6 +145,31 @@ TEST(Buckets, ASizeFromDataCostsAReadBackAndNoNewPlan) {
   };
   run(20);
   for (std::int64_t ones = 17; ones <= 32; ++ones) expect_only_replays(calls_of([&] { run(ones); }), 2);
+}
+
+TEST(Buckets, KernelsThatNoPlanUsesDoNotPileUp) {
+  const std::vector<std::byte> file =
+      OnnxGraph{}.input("x", float32, {"n"}).node("Neg", {"x"}, {"y"}).output("y").model();
+  const auto model = std::make_shared<runtime::LoadedModel>(counted_device(), onnx::read_model_bytes(file));
+  model->loader.set_most_kernels(2);
+  runtime::Session session{model, {}};
+  const Stream stream{counted_device()};
+  const auto prepared = [&](std::int64_t length) {
+    return session.prepare({{float32, {length}, ramp({length}, 1)}}, {});
+  };
+  const auto last_of = [&](runtime::Executor& executor) {
+    executor.start(stream, true);
+    executor.wait();
+    return values(executor.outputs()[0].host).back();
+  };
+  const auto kept = prepared(3);
+  EXPECT_EQ(calls_of([&] { prepared(3); }).modules, 0);
+  prepared(5);
+  prepared(7);
+  // This plan is made while its kernel is still loaded, and loaded after that has been forgotten.
+  EXPECT_EQ(last_of(prepared(5)->executor()), -5);
+  EXPECT_EQ(model->loader.function_count(), 4);
+  EXPECT_EQ(last_of(kept->executor()), -3);
 }
 
 /// Each step puts the state's sum in front of it. With `may_stop`, only the data says when the loop ends.
