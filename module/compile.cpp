@@ -27,7 +27,7 @@ Toolchain toolchain_for(std::string_view target) {
   if (target == "cpu") return {driver::cpu::compiler(), "cpu"};
   if (target.starts_with("cpu:")) return {driver::cpu::compiler(), std::string{target.substr(4)}};
   if (target.starts_with("gfx")) return {driver::hip::compiler(), std::string{target}};
-  if (target.starts_with("sm_")) return {driver::cuda::compiler(), std::string{target}};
+  if (target.starts_with("sm_")) return {driver::cuda::compiler(target), std::string{target}};
   fail(ErrorCode::invalid_argument, "unknown architecture '{}'; name one like gfx942, sm_90, cpu or cpu:gfx942",
        target);
 }

@@ -171,7 +171,8 @@ int amd_fitness(std::string_view target, std::string_view chip) {
       {"gfx9-generic", "gfx906"},    {"gfx9-generic", "gfx909"},  {"gfx9-generic", "gfx90c"},
       {"gfx9-4-generic", "gfx94"},   {"gfx9-4-generic", "gfx95"}, {"gfx10-1-generic", "gfx101"},
       {"gfx10-3-generic", "gfx103"}, {"gfx11-generic", "gfx110"}, {"gfx11-generic", "gfx115"},
-      {"gfx12-generic", "gfx120"}};
+      {"gfx11-7-generic", "gfx117"}, {"gfx12-generic", "gfx120"}, {"gfx12-5-generic", "gfx125"},
+      {"gfx13-generic", "gfx13"}};
   const std::string_view processor = target.substr(0, target.find(':'));
   if (processor == chip) return 2;
   const auto covers = [&](const auto& family) { return family.first == processor && chip.starts_with(family.second); };

@@ -31,7 +31,7 @@ reprise::DeviceInfo info;
 
 const Compiler& compiler() {
   if (info.provider == Provider::hip) return hip::compiler();
-  return info.provider == Provider::cuda ? cuda::compiler() : cpu::compiler();
+  return info.provider == Provider::cuda ? cuda::compiler(info.architecture) : cpu::compiler();
 }
 
 void open_device(const Settings& settings) {

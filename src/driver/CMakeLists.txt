@@ -5,7 +5,7 @@ find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
 reprise_layer(driver
   SOURCES
-    elf.cpp library.cpp tokens.cpp
+    elf.cpp installations.cpp library.cpp tokens.cpp
     hip/compiler.cpp hip/driver.cpp hip/libraries.cpp hip/metadata.cpp
     cuda/compiler.cpp cuda/driver.cpp
     cpu/block_runner.cpp cpu/capture.cpp cpu/compiler.cpp cpu/divergence.cpp cpu/driver.cpp cpu/fiber_loan.cpp

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "driver/table.hpp"
@@ -42,7 +44,7 @@ struct Compiler {
   /// Goes before every source, to make the language HIP.
   std::string preamble;
   /// Throws invalid_argument for an architecture that the compiler does not know.
-  std::vector<std::string> (*options_for)(const std::string& architecture) = nullptr;
+  std::function<std::vector<std::string>(const std::string& architecture)> options_for;
   /// The option that forbids fusing a product with a sum.
   std::string no_fp_contract = "-ffp-contract=off";
   /// Whether several threads may be inside `rtc` at once.
@@ -58,7 +60,8 @@ const Compiler& compiler();
 
 namespace cuda {
 const Driver& driver();
-const Compiler& compiler();
+/// The newest NVRTC that the driver accepts and that knows `architecture`, if one is given.
+const Compiler& compiler(std::string_view architecture = {});
 }  // namespace cuda
 
 namespace cpu {

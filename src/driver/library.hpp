@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,8 @@ class Library {
   /// Opens the first of `names` that is in one of `folders`. The folder "" means the dynamic loader's own search path.
   /// Throws no_device, listing what was tried.
   Library(const std::vector<std::string>& names, const std::vector<std::string>& folders);
+  /// Nothing if `file` is absent or does not load.
+  static std::optional<Library> try_open(const std::string& file);
 
   /// Throws no_device if a required symbol is missing.
   template <class Function>
@@ -25,6 +28,8 @@ class Library {
   std::string identity() const;
 
  private:
+  Library() = default;
+  bool open(const std::string& file);
   void* find(const char* name, Need need) const;
 
   void* handle_ = nullptr;

@@ -2,6 +2,7 @@
 
 #include <regex>
 
+#include "core/amd_names.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -14,6 +15,7 @@ std::vector<Row> built_in_rows() {
   return {
       {.model_fw = "webnn", .next = kDirectml, .reason = "WebNN callers get DirectML"},
       {.architecture = "gfx117", .least_generation = 11, .next = kDirectml, .reason = "gfx117x gets DirectML"},
+      {.architecture = "gfx11-7", .least_generation = 11, .next = kDirectml, .reason = "gfx117x gets DirectML"},
       {.architecture = "gfx", .least_generation = 11, .next = kMigraphx, .reason = "gfx11 and newer get MIGraphX"},
       {.architecture = "gfx", .least_generation = 1, .next = kDirectml, .reason = "GPUs before gfx11 get DirectML"},
       {.architecture = "sm_", .next = kCuda, .reason = "NVIDIA GPUs get CUDA"},
@@ -21,17 +23,11 @@ std::vector<Row> built_in_rows() {
   };
 }
 
-/// 9 for gfx90a, 11 for gfx1151, and 0 for what is no AMD GPU.
-int generation_of(const std::string& architecture) {
-  std::smatch match;
-  return std::regex_match(architecture, match, std::regex{"gfx([0-9]{1,2})[0-9][0-9a-f]"}) ? std::stoi(match[1]) : 0;
-}
-
 /// Why Reprise cannot use the hardware, or empty if it can.
 std::string obstacle_of(const std::string& architecture, const Hardware& hardware) {
   const std::string details = hardware.obstacle.empty() ? "" : ": " + hardware.obstacle;
   if (architecture.empty()) return "there is no usable GPU" + details;
-  const bool is_known = architecture == "cpu" || generation_of(architecture) > 0 ||
+  const bool is_known = architecture == "cpu" || amd_generation(architecture) > 0 ||
                         std::regex_match(architecture, std::regex{"sm_[0-9]{2,3}[a-f]?"});
   if (is_known && details.empty()) return {};
   return fmt::format("Reprise cannot compile for {}{}",
@@ -45,7 +41,7 @@ std::vector<Row> matching_rows(const std::string& architecture, const Request& r
   const auto differs = [](const std::string& wanted, const std::string& given) {
     return !wanted.empty() && wanted != normalised(given);
   };
-  std::erase_if(rows, [&, generation = generation_of(architecture)](const Row& row) {
+  std::erase_if(rows, [&, generation = amd_generation(architecture)](const Row& row) {
     return !architecture.starts_with(row.architecture) || generation < row.least_generation ||
            differs(row.model_arch, request.model_arch) || differs(row.model_fw, request.model_fw);
   });
@@ -79,7 +75,7 @@ void choose_next(const std::string& architecture, const Request& request, const 
   if (row.reason != route.reason) route.reason += "; next, " + row.reason;
   std::string_view next = row.next;
   if (!has(next)) {
-    const std::string_view vendors = generation_of(architecture) > 0   ? kMigraphx
+    const std::string_view vendors = amd_generation(architecture) > 0  ? kMigraphx
                                      : architecture.starts_with("sm_") ? kCuda
                                                                        : kCpu;
     route.reason += fmt::format(", but {} is not installed", next);

@@ -155,6 +155,12 @@ TEST(Target, KnowsEachFamilyAndRefusesATypo) {
   EXPECT_EQ(target_for("gfx1030").mma_family, MmaFamily::none);
   EXPECT_EQ(target_for("gfx1151").mma_family, MmaFamily::wmma_rdna3);
   EXPECT_EQ(target_for("cpu:gfx1201").mma_family, MmaFamily::wmma_rdna4);
+  EXPECT_EQ(target_for("gfx11-generic").mma_family, MmaFamily::wmma_rdna3);
+  EXPECT_EQ(target_for("gfx9-4-generic").wave_size, 64);
+  for (const char* unlisted : {"gfx11-7-generic", "gfx12-5-generic", "gfx13-generic", "gfx1250-strict:xnack-"}) {
+    EXPECT_EQ(target_for(unlisted).mma_family, MmaFamily::none);
+    EXPECT_EQ(target_for(unlisted).wave_size, 32);
+  }
   EXPECT_TRUE(target_for("sm_90").early_start);
   EXPECT_FALSE(target_for("cpu:sm_90").early_start);
   for (const char* typo : {"", "gfx", "sm90", "gfx942 -O0", "cpu:cpu"}) EXPECT_THROW(target_for(typo), Error) << typo;

@@ -210,7 +210,7 @@ INSTANTIATE_TEST_SUITE_P(
 
 TEST(NoRocm, TheErrorListsWhatWasTried) {
   if (!is_child_with({"REPRISE_HIP_PATH=/no/such/folder"})) return;
-  EXPECT_ERROR(no_device, "libamdhip64.so.6 or libamdhip64.so.5 from /no/such/folder", Device::open("hip"));
+  EXPECT_ERROR(no_device, "libamdhip64.so.5 or libamdhip64.so from /no/such/folder", Device::open("hip"));
   EXPECT_ERROR(no_device, "libhiprtc.so.6", compile_code_object("gfx942", ""));
 }
 

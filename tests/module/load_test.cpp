@@ -145,6 +145,12 @@ TEST(Load, TheBestTargetComesFirst) {
   EXPECT_EQ(order_for("gfx1151", amd), (Names{"gfx1151", "gfx11-generic"}));
   EXPECT_EQ(order_for("gfx90a", amd), Names{"gfx90a:xnack+"});
   EXPECT_EQ(order_for("gfx942", amd), Names{"gfx9-4-generic:xnack-"});
+  const Names recent{"gfx11-generic", "gfx11-7-generic", "gfx12-generic", "gfx12-5-generic",
+                     "gfx13-generic", "gfx1250",         "gfx1250-strict"};
+  EXPECT_EQ(order_for("gfx1170", recent), Names{"gfx11-7-generic"});
+  EXPECT_EQ(order_for("gfx1250", recent), (Names{"gfx1250", "gfx12-5-generic"}));
+  EXPECT_EQ(order_for("gfx1250-strict", recent), (Names{"gfx1250-strict", "gfx12-5-generic"}));
+  EXPECT_EQ(order_for("gfx1310", recent), Names{"gfx13-generic"});
   const Names nvidia{"compute_75", "compute_90a", "compute_80", "sm_80", "sm_86",
                      "sm_90",      "sm_90a",      "sm_100f",    "gfx942"};
   EXPECT_EQ(order_for("sm_89", nvidia), (Names{"sm_86", "sm_80", "compute_80", "compute_75"}));

@@ -2,12 +2,13 @@
 
 #include <charconv>
 
+#include "core/amd_names.hpp"
 #include "core/error.hpp"
 
 namespace reprise::compiler {
 namespace {
 
-/// A prefix and a number, which may hold a letter: "gfx90a".
+/// A prefix and a number, which may hold a letter: "sm_90a".
 bool is_numbered(std::string_view processor, std::string_view prefix) {
   if (!processor.starts_with(prefix)) return false;
   const std::string_view number = processor.substr(prefix.size());
@@ -16,12 +17,15 @@ bool is_numbered(std::string_view processor, std::string_view prefix) {
 }
 
 Target amd_target(std::string_view processor) {
-  const bool is_rdna = processor.starts_with("gfx1");
+  const bool is_rdna = amd_generation(processor) >= 10;
   Target target{.wave_size = is_rdna ? 32 : 64, .compute_units = is_rdna ? 48 : 110, .shared_bytes = 64 << 10};
   // A builtin that the processor lacks aborts hipRTC, so an unlisted one gets none.
-  if (processor == "gfx90a" || processor == "gfx942" || processor == "gfx950") target.mma_family = MmaFamily::mfma;
-  if (processor.starts_with("gfx110") || processor.starts_with("gfx115")) target.mma_family = MmaFamily::wmma_rdna3;
-  if (processor == "gfx1200" || processor == "gfx1201") target.mma_family = MmaFamily::wmma_rdna4;
+  if (processor == "gfx90a" || processor == "gfx942" || processor == "gfx950" || processor == "gfx9-4-generic")
+    target.mma_family = MmaFamily::mfma;
+  if (processor.starts_with("gfx110") || processor.starts_with("gfx115") || processor == "gfx11-generic")
+    target.mma_family = MmaFamily::wmma_rdna3;
+  if (processor == "gfx1200" || processor == "gfx1201" || processor == "gfx12-generic")
+    target.mma_family = MmaFamily::wmma_rdna4;
   if (processor == "gfx942" || processor == "gfx950") target.compute_units = 304;
   return target;
 }
@@ -52,7 +56,7 @@ Target target_for(std::string_view name) {
   Target target;
   if (name == "cpu") {
     target = {.wave_size = 1, .max_threads = 1, .compute_units = 4};
-  } else if (is_numbered(processor, "gfx")) {
+  } else if (amd_generation(processor) > 0) {
     target = amd_target(processor);
   } else if (is_numbered(processor, "sm_")) {
     target = nvidia_target(processor.substr(3));

@@ -198,7 +198,7 @@ struct Nvrtc {
   REPRISE_NVRTC_ENTRIES(REPRISE_DECLARE_ENTRY)
 };
 
-/// The major version of the NVRTC that compiler() uses.
-int compiler_major();
+/// Whether an NVRTC of this major version, or of an older one, is installed.
+bool has_compiler_up_to(int newest_major);
 
 }  // namespace reprise::driver::cuda

@@ -330,9 +330,11 @@ Driver load_driver() {
   }
   int version = 0;
   cu.cuDriverGetVersion(&version);
-  if (compiler_major() > version / 1000) {
-    fail(ErrorCode::no_device, "the driver is for CUDA {} and cannot run what NVRTC {} builds; update the driver",
-         version / 1000, compiler_major());
+  if (!has_compiler_up_to(version / 1000)) {
+    compiler();  // throws if there is no NVRTC at all
+    fail(ErrorCode::no_device,
+         "the driver is for CUDA {} and cannot run what a newer NVRTC builds; update it, or install an older NVRTC",
+         version / 1000);
   }
   // Drivers before 12.8 and 12.3 have only the first versions of these two.
   Table hip = make_table();

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <csignal>
-#include <cstdlib>
 
 #include "core/error.hpp"
 #include "driver/driver.hpp"
 #include "driver/hip/libraries.hpp"
+#include "driver/installations.hpp"
 
 namespace reprise::driver::hip {
 namespace {
@@ -22,8 +22,9 @@ const Library& comgr_library() {
     void (*linked)() = nullptr;
     rtc_library().resolve(linked, "amd_comgr_get_isa_count", Need::optional);
     if (linked != nullptr) return rtc_library();
-    const std::string& path = rtc_library().path();
-    return Library{{"libamd_comgr.so.3", "libamd_comgr.so.2"}, {path.substr(0, path.rfind('/')), ""}};
+    const std::string beside = rtc_library().path().substr(0, rtc_library().path().rfind('/'));
+    return Library{{"libamd_comgr.so.3", "libamd_comgr.so.2", "libamd_comgr.so"},
+                   {entries_of(beside, "libamd_comgr.so").empty() ? "" : beside}};
   }()};
   return library;
 }
@@ -54,7 +55,10 @@ std::vector<std::string> options_for(const std::string& architecture) {
     fail(ErrorCode::invalid_argument, "hipRTC in {} does not know '{}'; it knows {}", rtc_library().path(),
          architecture, fmt::join(known, ", "));
   }
-  return {"--offload-arch=" + processor, "-std=c++17", "-O3"};
+  std::vector<std::string> options{"--offload-arch=" + processor, "-std=c++17", "-O3"};
+  // Generic targets exist from this version on, and ROCm 6 defaults to an older one.
+  if (processor.ends_with("-generic")) options.emplace_back("-mcode-object-version=6");
+  return options;
 }
 
 /// LLVM replaces the thread's signal stack and never restores it. The stack's owner, such as AddressSanitizer, expects
@@ -76,10 +80,8 @@ Compiler load_compiler() {
   table.hiprtcCompileProgram = compile_keeping_signal_stack;
   // hiprtcVersion returns 9.0 in every release, so the library files identify the version instead.
   std::string identity = library.identity() + '\n' + comgr_library().identity();
-  for (const char* variable : {"HIPRTC_COMPILE_OPTIONS_APPEND", "HIPRTC_LINK_OPTIONS_APPEND"}) {
-    const char* value = std::getenv(variable);
-    identity += fmt::format("\n{}", value != nullptr ? value : "");
-  }
+  for (const char* name : {"HIPRTC_COMPILE_OPTIONS_APPEND", "HIPRTC_LINK_OPTIONS_APPEND"})
+    identity += '\n' + variable(name);
   // ROCm 5.2 crashes when threads compile at once. Later releases take a lock of their own, so nothing is lost.
   return {.rtc = table, .identity = identity, .options_for = options_for, .is_reentrant = false};
 }

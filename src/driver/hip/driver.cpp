@@ -13,6 +13,7 @@ namespace {
 
 constexpr int kVersion5_3 = 50'300'000;
 constexpr int kVersion6_0 = 60'000'000;
+constexpr int kVersion8_0 = 80'000'000;
 
 const Library& runtime() {
   static const Library& library = *new Library{runtime_library()};
@@ -119,6 +120,9 @@ Driver load_driver() {
   }
 
   table.hipRuntimeGetVersion(&version);
+  // A file name without a version may belong to any release, and each major one changes some types.
+  if (version >= kVersion8_0)
+    fail(ErrorCode::no_device, "{} is HIP {}; Reprise knows 5, 6 and 7", runtime().path(), version / 10'000'000);
   table.hipPointerGetAttributes = get_pointer_attributes;
   if (version < kVersion5_3) table.hipGraphNodeGetType = get_old_node_type;
   if (table.hipLaunchHostFunc == nullptr) {

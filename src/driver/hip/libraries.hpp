@@ -7,9 +7,9 @@
 
 namespace reprise::driver::hip {
 
-/// libamdhip64, from REPRISE_HIP_PATH if that is set, else from the usual places.
+/// The libamdhip64 that the process has loaded, or else the first in the places that docs/devices.md lists.
 Library runtime_library();
-/// The library that holds hipRTC, found the same way.
+/// The library that holds hipRTC, of the loaded runtime's release if there is one.
 Library compiler_library();
 
 Table resolve_table(const Library& library);

@@ -138,7 +138,7 @@ def test_a_gpu_that_nothing_compiles_for_is_named(has_old_compiler):
     shutil.copy(BUILD / "lib/stand-in/libamdhip64.so.6", "rocm")
     message = r"the GPU .*gfx942.* needs hipRTC: cannot load libhiprtc"
     if has_old_compiler:
-        Path("rocm/libhiprtc.so.5").symlink_to(next(Path("/usr/lib").glob("*/libamdhip64.so.5")))
+        Path("rocm/libhiprtc.so.6").symlink_to(next(Path("/usr/lib").glob("*/libamdhip64.so.5")))
         message = r"cannot compile for .+ \(gfx942\): hipRTC in .+ does not know"
     broken = {**NO_GPU, "REPRISE_HIP_PATH": str(Path("rocm").resolve())}
     run = run_python(AS_DOCUMENTED, **broken)
