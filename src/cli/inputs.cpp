@@ -35,6 +35,7 @@ std::vector<std::string> names_in(const onnx::Graph& graph, bool with_extents) {
 
 std::string quoted(std::span<const std::string> names) {
   std::vector<std::string> all;
+  all.reserve(names.size());
   for (const std::string& name : names) all.push_back(fmt::format("'{}'", printable(name)));
   return all.empty() ? "none" : join(all, ", ");
 }

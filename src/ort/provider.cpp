@@ -183,14 +183,12 @@ OrtNodeComputeInfo* Provider::compile(const Ort::ConstGraph& graph, const Ort::C
   say(ORT_LOGGING_LEVEL_INFO, fmt::format("Reprise runs {} nodes as '{}'", model.graph.nodes.size(), fused.GetName()));
   const bool is_body = graph.GetParentNode() != nullptr;
   ShapeRanges ranges = warm_up_ ? warm_up_->of(model.graph, is_body) : ShapeRanges{};
+  const auto say_of_it = [this, name = fused.GetName()](OrtLoggingLevel level, const std::string& message) {
+    say(level, fmt::format("Reprise's partition '{}': {}", name, message));
+  };
   auto subgraph = std::make_unique<Subgraph>(*device_, std::move(model), options_, route_.profile != Profile::eager,
-                                             identity_.context, runs_);
-  if (warm_up_) {
-    subgraph->warm_up(std::move(ranges),
-                      [this, name = fused.GetName()](OrtLoggingLevel level, const std::string& what) {
-                        say(level, fmt::format("Reprise's partition '{}' {}", name, what));
-                      });
-  }
+                                             identity_.context, runs_, say_of_it);
+  if (warm_up_) subgraph->warm_up(std::move(ranges));
   return subgraph.release();
 }
 

@@ -5,12 +5,13 @@
 namespace reprise::ort {
 
 Subgraph::Subgraph(const Device& device, onnx::Model model, const Options& options, bool uses_graphs,
-                   std::shared_ptr<DeviceContext> context, const ActiveRuns& runs)
+                   std::shared_ptr<DeviceContext> context, const ActiveRuns& runs, Say say)
     : OrtNodeComputeInfo{},
       model_{std::make_shared<runtime::LoadedModel>(device, std::move(model), options.model)},
       uses_graphs_{uses_graphs},
       context_{std::move(context)},
-      runs_{runs} {
+      runs_{runs},
+      say_{std::move(say)} {
   if (options.tunes && model_->builder.answers().empty()) tuning_ = options.tuning;
   ort_version_supported = kApiVersion;
   CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*, void** state) -> OrtStatus* {
@@ -26,17 +27,17 @@ Subgraph::Subgraph(const Device& device, onnx::Model model, const Options& optio
 std::list<runtime::Session> Subgraph::take_session() {
   std::list<runtime::Session> one;
   if (const std::scoped_lock lock{mutex_}; !idle_.empty()) one.splice(one.begin(), idle_, idle_.begin());
-  if (one.empty())
-    one.emplace_back(model_, SessionOptions{.use_graphs = uses_graphs_}, runtime::Session::Inputs::trusted, shelf_);
+  if (!one.empty()) return one;
+  one.emplace_back(model_, SessionOptions{.use_graphs = uses_graphs_}, runtime::Session::Inputs::trusted, shelf_);
+  one.front().log_waits_to([this](const std::string& message) { say_(ORT_LOGGING_LEVEL_INFO, message); });
   return one;
 }
 
-void Subgraph::warm_up(ShapeRanges ranges, Say say) {
+void Subgraph::warm_up(ShapeRanges ranges) {
   if (model_->outputs.empty()) return;
-  say_ = std::move(say);
   idle_ = take_session();
   if (tuning_ || idle_.front().needs_samples(ranges)) {
-    say_(ORT_LOGGING_LEVEL_INFO, "warms up in its first run, with that run's inputs as samples");
+    say_(ORT_LOGGING_LEVEL_INFO, "it warms up in its first run, with that run's inputs as samples");
     ranges_ = std::move(ranges);
     return;
   }
@@ -48,7 +49,7 @@ void Subgraph::warm_up(ShapeRanges ranges, Say say) {
 void Subgraph::warm_up(runtime::Session& session, const ShapeRanges& ranges, Tensors samples) {
   const WarmUpReport report =
       session.warm_up(ranges, {.values = std::move(samples), .for_device_tensors = context_ != nullptr});
-  say_(ORT_LOGGING_LEVEL_INFO, fmt::format("is warmed up: {} plans and {} kernels in {:.2f} s", report.plans,
+  say_(ORT_LOGGING_LEVEL_INFO, fmt::format("it is warmed up: {} plans and {} kernels in {:.2f} s", report.plans,
                                            report.compiled_kernels, report.duration.count()));
 }
 
@@ -60,14 +61,14 @@ void Subgraph::prepare_in_first_run(ComputeCall& call, runtime::Session& session
   });
   if (ranges_->empty() && is_open) {
     say_(ORT_LOGGING_LEVEL_WARNING,
-         "is not warmed up: no range reaches its inputs, whose open extents have other names");
+         "it is not warmed up: no range reaches its inputs, whose open extents have other names");
     return;
   }
   try {
     warm_up(session, *ranges_, call.inputs_on_host());
   } catch (const Error& error) {
     // The run may still succeed. If it too failed, every later run would try the warm-up again, and fail.
-    say_(ORT_LOGGING_LEVEL_WARNING, fmt::format("is not warmed up: {}", error.what()));
+    say_(ORT_LOGGING_LEVEL_WARNING, fmt::format("it is not warmed up: {}", error.what()));
   }
 }
 

@@ -10,13 +10,14 @@ namespace reprise::ort {
 /// A fused node. Concurrent runs each get a session, and share the plans, the kernels and the weights.
 class Subgraph : public OrtNodeComputeInfo {
  public:
+  using Say = std::function<void(OrtLoggingLevel level, const std::string& message)>;
+
   /// `context` is null for host tensors.
   Subgraph(const Device& device, onnx::Model model, const Options& options, bool uses_graphs,
-           std::shared_ptr<DeviceContext> context, const ActiveRuns& runs);
+           std::shared_ptr<DeviceContext> context, const ActiveRuns& runs, Say say);
 
-  using Say = std::function<void(OrtLoggingLevel level, const std::string& message)>;
   /// Warms up now. If that needs samples or must follow tuning, the first run does it, with its inputs as the samples.
-  void warm_up(ShapeRanges ranges, Say say);
+  void warm_up(ShapeRanges ranges);
 
  private:
   void compute(Ort::KernelContext call);
@@ -28,9 +29,9 @@ class Subgraph : public OrtNodeComputeInfo {
   bool uses_graphs_;
   std::shared_ptr<DeviceContext> context_;
   const ActiveRuns& runs_;
+  Say say_;
   std::optional<TuneOptions> tuning_;
   std::optional<ShapeRanges> ranges_;  ///< Of a warm-up that waits for the first run.
-  Say say_;
   std::once_flag prepared_;
   std::shared_ptr<runtime::PlanShelf> shelf_ = std::make_shared<runtime::PlanShelf>();
   std::mutex mutex_;

@@ -45,7 +45,7 @@ void for_each_point(const Box& box, double budget, const std::function<void(cons
   }
   std::ranges::transform(box, point.begin(), &ir::Range::least);
   visit(point);
-  std::mt19937_64 generator;  // NOLINT(cert-msc32-c,cert-msc51-cpp): every warm-up makes the same plans
+  std::mt19937_64 generator;  // Its seed is fixed, so that every warm-up makes the same plans.
   for (std::int64_t sample = 0; sample < static_cast<std::int64_t>(budget); ++sample) {
     // Guards are about the ends of a bucket, and about multiples of a stride.
     const std::int64_t stride = std::int64_t{1} << (sample % 8);
@@ -79,6 +79,7 @@ class Cover {
     if (signatures_.kind() == Signatures::Kind::whole) add_course(valid_.point);
     visit(cells, true);
     Box all;
+    all.reserve(space_.variables.size());
     for (const ShapeSpace::Variable& variable : space_.variables) all.push_back(variable.range);
     // A tie may have exceptions, such as an extent of 1 that is broadcast.
     if (!space_.ties.empty() && points_in(all) <= valid_.most_points) visit(cells_of(false), false);

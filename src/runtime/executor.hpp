@@ -16,6 +16,8 @@ enum class IoPlacement {
   device,  ///< Except those small enough to decide a shape, which the host may need to read.
 };
 
+using WaitLog = std::function<void(const std::string& message)>;
+
 /// Runs a plan on a device: it loads the plan's programs, gives them memory, records graphs and replays them. At a cut
 /// it gets the answer and follows it, and has the model's builder extend the plan if the answer is new.
 class Executor {
@@ -25,8 +27,8 @@ class Executor {
     /// the caller sets the state before a run, and advances it after.
     bool owns_state = true;
     IoPlacement placement = IoPlacement::pinned;
-    /// Whether to log a compilation that makes a run wait.
-    bool logs_waits = false;
+    /// If set, is told of each compilation that makes a run wait.
+    WaitLog log_wait{};
     /// The caller's memory, which is used in place of the executor's own.
     IoMemory bound;
     /// These two replace the model's builder and loader for each program. The tuner sets them.
@@ -56,7 +58,7 @@ class Executor {
   Footprint footprint() const;
   /// A copy of the plan with its branches so far, for another executor.
   LoadedPlan loaded_plan() const;
-  void log_waits(bool does) { options_.logs_waits = does; }
+  void log_waits_to(WaitLog log) { options_.log_wait = std::move(log); }
 
   /// If the plan is right for inputs of these shapes and values, makes it ready for them and returns true. That changes
   /// no graph: see plan::Plan::serves. The inputs' memory stays in place, and keeps its bytes.

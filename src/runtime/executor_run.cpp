@@ -255,14 +255,15 @@ void Executor::log_new(const plan::Segment& segment) {
   const std::size_t kernels = model_->loader.function_count();
   const bool has_compiled = kernels != std::exchange(kernels_before_, kernels);
   // Without symbols there is only the first run, which a warm-up could not spare.
-  const bool is_wait = options_.logs_waits && has_compiled && !assumed.names.empty();
+  const bool is_wait = options_.log_wait && has_compiled && !assumed.names.empty();
   if (!is_wait && !log::enabled(log::Level::debug)) return;
   plan::GuardSummary cause{assumed};
   log::debug("new {}: {}", segment.parent ? "segment" : "plan", to_string(cause));
   if (!is_wait) return;
   // A convolutional net's conditions fill a screen.
   cause.conditions.clear();
-  log::info("a run waited {:.2f} s to compile kernels for {}; a warm-up avoids this", taken.count(), to_string(cause));
+  options_.log_wait(fmt::format("a run waited {:.2f} s to compile kernels for {}; a warm-up avoids this", taken.count(),
+                                to_string(cause)));
 }
 
 /// A segment was last used no later than its parent, so what remains is still a tree.

@@ -78,6 +78,7 @@ void PreparedPlan::place_io(std::span<const LoadedPlan> plans) {
   // The executor for the whole range has room for all the variables' largest values at once, even if a tie forbids
   // that.
   ShapeSpace::Point top;
+  top.reserve(space.variables.size());
   for (const ShapeSpace::Variable& variable : space.variables) top.push_back(variable.range.most);
   for (const ShapeSpace::Tie& tie : space.ties) top[tie.variable] = std::max<std::int64_t>(tie.formula.at(top), 0);
   for (std::size_t place = 0; place < inputs.size(); ++place) {
@@ -98,8 +99,7 @@ Executor& PreparedPlan::add_executor(LoadedPlan loaded, std::list<Executor>& to)
   // An executor wants memory of exactly a fixed tensor's size.
   IoMemory bound = io_;
   for (const lowering::SlotInfo& slot : loaded.plan.first().lowered.slots) {
-    const bool is_input = slot.role == lowering::SlotInfo::Role::input;
-    if (!is_input || !slot.live_bytes().is_fixed()) continue;
+    if (slot.role != lowering::SlotInfo::Role::input || !slot.live_bytes().is_fixed()) continue;
     bound.inputs[slot.place] = bound.inputs[slot.place].slice(0, slot.bytes());
   }
   const std::vector<ops::InputSignature> signature = loaded.plan.signature;

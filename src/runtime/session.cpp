@@ -65,6 +65,7 @@ Session::Session(std::shared_ptr<LoadedModel> model, SessionOptions options, Inp
       stream_{model_->device()},
       workspace_{std::make_shared<Workspace>(model_->device(), links_of(*model_, options_.state))},
       shelf_{std::move(shelf)},
+      log_wait_{[](const std::string& message) { log::info("{}", message); }},
       is_guarded_(model_->inputs.size()) {}
 
 /// Frees the cached executors and the memory that they share. False if there were none.
@@ -128,8 +129,8 @@ void Session::set_state(const Stream& stream, std::span<const TensorRef> inputs,
 Session::Cached& Session::cache(const std::vector<ops::InputSignature>& signature, IoPlacement placement,
                                 std::optional<LoadedPlan> loaded) {
   Cached& added = executors_.emplace_front(
-      model_, workspace_, signature, Executor::Options{.owns_state = false, .placement = placement, .logs_waits = true},
-      std::move(loaded));
+      model_, workspace_, signature,
+      Executor::Options{.owns_state = false, .placement = placement, .log_wait = log_wait_}, std::move(loaded));
   for (const std::size_t place : added.executor.plan().assumptions().inputs()) is_guarded_[place] = true;
   return added;
 }

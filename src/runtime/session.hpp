@@ -37,6 +37,8 @@ class Session {
   /// wait, and queues copies on `stream`. The result holds the same outputs.
   const std::vector<IoTensor>& run(const Stream& stream, std::span<const TensorRef> inputs, IoPlacement placement,
                                    const TakeOutput& take);
+  /// In place of the library's log. Call it before the first run.
+  void log_waits_to(WaitLog log) { log_wait_ = std::move(log); }
   void reset() { workspace_->state.forget(); }
   /// See reprise::Session::warm_up. The samples' names and types have been checked.
   WarmUpReport warm_up(const ShapeRanges& ranges, const WarmUpOptions& options);
@@ -90,6 +92,7 @@ class Session {
   Stream stream_;
   std::shared_ptr<Workspace> workspace_;
   std::shared_ptr<PlanShelf> shelf_;
+  WaitLog log_wait_;
   std::list<Cached> executors_;   ///< The most recently used first.
   std::vector<bool> is_guarded_;  ///< For each input: the guards of some plan read its value.
 };

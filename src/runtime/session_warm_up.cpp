@@ -26,6 +26,7 @@ class SavedState {
     workspace_.state.forget();
     workspace_.status[0] = 0;
     std::vector<TensorRef> values;
+    values.reserve(tensors_.size());
     for (const Tensor& tensor : tensors_) values.push_back({.host = &tensor});
     if (!values.empty()) workspace_.state.set(stream_, values, layout_, Region::Cursor{workspace_.on_device});
     stream_.upload(random_.bytes(), workspace_.random());
@@ -63,6 +64,7 @@ WarmUpReport Session::warm_up(const ShapeRanges& ranges, const WarmUpOptions& op
   progress.run(has_cuts ? 0.5 : 0.9, [&](Steps& steps) { loaded = model_->loader.load(take_plans(covered), steps); });
 
   std::vector<Cached*> plans;
+  plans.reserve(loaded.size());
   {
     const log::Stopwatch stopwatch{"recording the graphs of a range"};
     for (LoadedPlan& each : loaded) plans.push_back(&keep_warm(std::move(each), placement));
@@ -120,13 +122,13 @@ void Session::rehearse(std::span<Cached* const> plans, std::span<const CoveredPl
     }
   };
   const auto finish = [&] {
-    for (Cached* plan : plans) plan->executor.log_waits(true);
+    for (Cached* plan : plans) plan->executor.log_waits_to(log_wait_);
     if (saved) saved->restore();
   };
   try {
     for (std::size_t i = 0; i < plans.size(); ++i) {
       Executor& executor = plans[i]->executor;
-      executor.log_waits(false);
+      executor.log_waits_to({});
       if (executor.has_cuts()) {
         run(executor, covered[i].most);
         if (covered[i].least != covered[i].most) run(executor, covered[i].least);
@@ -153,9 +155,11 @@ void Session::rehearse(std::span<Cached* const> plans, std::span<const CoveredPl
 void Session::rehearse(Executor& executor, const ShapeSpace& space, const ShapeSpace::Point& point,
                        IoPlacement placement) {
   std::vector<Tensor> values(space.input_count());
-  std::vector<TensorRef> inputs;
-  for (std::size_t place = 0; place < values.size(); ++place)
-    inputs.push_back({.host = &(values[place] = space.value_at(place, point))});
+  std::vector<TensorRef> inputs(values.size());
+  for (std::size_t place = 0; place < values.size(); ++place) {
+    values[place] = space.value_at(place, point);
+    inputs[place].host = &values[place];
+  }
   if (!executor.accept(inputs, placement)) fail(ErrorCode::internal, "a plan refuses {}", space.describe(point));
   workspace_->state.forget();
   set_state(stream_, inputs, executor.state_layout());

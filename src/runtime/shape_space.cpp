@@ -48,6 +48,7 @@ void require_well_formed(const onnx::Graph& graph, const std::string& name, cons
          to_string(range.least), to_string(range.most));
   }
   std::vector<std::string> known;
+  known.reserve(graph.inputs.size());
   for (const onnx::ValueInfo& input : graph.inputs) known.push_back(input.name);
   if (const auto input = std::ranges::find(graph.inputs, name, &onnx::ValueInfo::name); input != graph.inputs.end()) {
     const auto fits = [](std::int64_t extent, std::int64_t end) { return extent < 0 || extent == end; };

@@ -14,6 +14,7 @@ ROWS = """(float[batch, length] x, float[batch, length] other) => (float[?, ?] y
     sum = Add(x, other)
     y = Softmax(sum)
 }"""
+DETERMINANT = "(float[n, n] x) => (float y) { y = Det(x) }"
 EIGHTS = "(float[n] x) => (float[?, 8] y) <int64[2] to = {-1, 8}> { folded = Reshape(x, to) y = Neg(folded) }"
 
 
@@ -99,6 +100,7 @@ def test_bench_times_shapes_that_the_model_takes():
         (NEGATE, ["warm-up", "--shape", "columns=1..8"], "Its open extents: 'rows'"),
         (NEGATE, ["warm-up"], "leaves the extent 'rows' open"),
         (RESHAPE, ["warm-up"], "'shape' decides a shape or a branch, so it needs a sample"),
+        (DETERMINANT, ["warm-up", "--shape", "n=2..2000"], "1024 plans, since each value of 'n' needs its own"),
         (EIGHTS, ["warm-up", "--shape", "x=9..15"], "no shape was found in the range"),
     ],
 )

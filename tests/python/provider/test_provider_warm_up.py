@@ -2,7 +2,9 @@
 
 import re
 
+import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 from tests.support.comparing import DEVICE
@@ -24,6 +26,11 @@ POSITIVES = """(float[batch, length] x) => (float[?] y) <float zero = {0}, int64
     all = Reshape(x, flat)
     is_positive = Greater(all, zero)
     y = Compress(all, is_positive)
+}"""
+RENAMED = """(float[batch, length] x) => (float[?] y) <int64[1] flat = {-1}> {
+    all = Reshape(x, flat)
+    passed = ai.onnx.ml.Binarizer(all)
+    y = Sin(passed)
 }"""
 SCRIPT = """
 import sys
@@ -72,6 +79,20 @@ def test_open_extents_are_symbols_with_their_names(device_tensors):
 def test_a_session_is_warm_when_it_is_made(graph, partitions, device_tensors):
     first, later = plans_made(graph, "", EVERY_SHAPE, warm_up={"x": [(1, 3), (9, 32)]}, device_tensors=device_tensors)
     assert (len(first), later) == (4 * partitions, [])
+
+
+def test_a_wait_for_the_compiler_goes_to_the_sessions_log(capfd):
+    settings = onnxruntime.SessionOptions()
+    settings.log_severity_level = 1
+    open_session(save(ROWS), session_options=settings, device=DEVICE).run(None, {"x": np.ones((1, 20), "f")})
+    waits = re.findall(r"partition '\w+': a run waited [\d.]+ s to compile kernels for (.*);", capfd.readouterr().err)
+    assert waits == ["batch = 1, length in 17..32"]
+
+
+def test_a_partition_that_no_range_reaches_says_so(capfd):
+    session = open_session(save(RENAMED), True, device=DEVICE, warm_up="x=1x9..32")
+    assert session.run(None, {"x": np.ones((1, 20), "f")})[0].shape == (20,)
+    assert "it is not warmed up: no range reaches its inputs" in capfd.readouterr().err
 
 
 def test_concurrent_runs_share_the_plans():
