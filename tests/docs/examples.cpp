@@ -66,6 +66,13 @@ void models() {
   const auto use = [&](std::span<const float> last) { seen.push_back(last.back()); };
 #include "models/hot-loops.cpp"
   assert((seen == std::vector<float>{1, 2, 3}));
+
+#include "models/warming-up.cpp"
+  assert(report.plans == 8);
+
+  const std::vector<std::vector<std::int64_t>> requests{{1, 2, 3, 4}, std::vector<std::int64_t>(300, 8)};
+#include "models/a-plan-for-a-range.cpp"
+  assert((seen == std::vector<float>{1, 2, 3, 5, 9}));
 }
 
 // The decoder appends its ids to its state, and gives the state's shape.

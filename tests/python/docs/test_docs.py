@@ -37,6 +37,7 @@ SESSIONS = {
     "onnx-runtime/onnx-runtime.python": "",
     "onnx-runtime/onnx-runtime-2.python": "import onnxruntime as ort, onnxruntime_ep_reprise\n"
     "options = ort.SessionOptions()",
+    "onnx-runtime/warming-up.python": "import onnxruntime_ep_reprise",
 }
 COMPARISON = "testing/add-a-test.python"
 
