@@ -16,7 +16,7 @@ endfunction()
 # For support/cost.cpp.
 set(REPRISE_COUNT_LOCKS LINKER:--wrap=pthread_mutex_lock,--wrap=pthread_rwlock_rdlock,--wrap=pthread_rwlock_wrlock)
 
-foreach(suite core driver device module graph interop samples repros onnx ir ops compiler plan runtime sizes routing
+foreach(suite emulator core driver device module graph interop samples repros onnx ir ops compiler plan runtime sizes routing
     ort audio embedding fuzz)
   add_subdirectory(${suite})
 endforeach()

@@ -64,6 +64,8 @@ conda_install() {
 # The headers for the plugin, and the oldest release that it supports, for the tests. CMake looks in this folder.
 install_onnxruntime() { [[ -n ${ONNXRUNTIME_ROOT:-} ]] || conda_install "$tools/onnxruntime" 'onnxruntime-cpp=1.24.2=*cpu'; }
 
+install_rocm() { conda_install "$tools/rocm" hip-runtime-amd=6.3.3; }
+
 # run_module PYTHON MODULE ARGUMENT...: runs one of the repository's Python programs in the root. Give it absolute paths.
 run_module() { env --chdir="$root" "$1" -m "${@:2}"; }
 

@@ -1,0 +1,23 @@
+# The emulator: lib/emulator/libhsa-runtime64.so.1. See docs/emulator.md.
+find_path(HSA_INCLUDE_DIR hsa/hsa_ext_amd.h HINTS ENV ROCM_PATH /opt/rocm PATH_SUFFIXES include)
+if(NOT HSA_INCLUDE_DIR)
+  message(STATUS "The HSA headers are not installed, so the emulator is left out")
+  return()
+endif()
+
+add_library(reprise_emulator SHARED
+  address_space.cpp chip.cpp
+  hsa/agents.cpp hsa/executables.cpp hsa/pools.cpp hsa/queues.cpp hsa/signals.cpp hsa/unsupported.cpp
+  isa/code.cpp isa/comparisons.cpp isa/control.cpp isa/cross_lane.cpp isa/dispatch.cpp isa/floating.cpp isa/integer.cpp
+  isa/matrix.cpp isa/meanings.cpp isa/memory.cpp isa/parser.cpp isa/scalar.cpp isa/wave.cpp)
+reprise_internal(reprise_emulator)
+reprise_exports(reprise_emulator ${CMAKE_CURRENT_SOURCE_DIR}/hsa/exports.map)
+target_include_directories(reprise_emulator SYSTEM PRIVATE ${HSA_INCLUDE_DIR})
+target_link_libraries(reprise_emulator PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+# Loops over lanes become the host's vector instructions. Nothing may be fused that the GPU rounds twice.
+target_compile_options(reprise_emulator PRIVATE -O2 -march=native -ftree-vectorize -ffp-contract=off -fno-math-errno
+  -fno-trapping-math -fno-semantic-interposition)
+set_target_properties(reprise_emulator PROPERTIES
+  OUTPUT_NAME hsa-runtime64
+  SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/emulator)

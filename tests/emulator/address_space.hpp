@@ -1,0 +1,41 @@
+// The memory that the GPU may touch. Its addresses are the host's.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tests/emulator/chip.hpp"
+
+namespace emulator {
+
+constexpr u64 kDeviceMemory = u64{8} << 30;
+constexpr u64 kLdsSize = 64 << 10;
+constexpr u64 kPage = 4096;
+/// Every byte of new device memory, LDS, scratch memory and registers. It reads as NaN or -1.
+constexpr int kPoison = 0xff;
+
+enum class Owner : u8 { device, host, locked };
+
+struct Region {
+  u64 begin = 0;
+  u64 size = 0;
+  Owner owner = Owner::host;
+
+  bool holds(u64 address, u64 bytes) const { return address - begin < size && bytes <= size - (address - begin); }
+};
+
+/// Returns null if there is not enough memory. Device memory is poisoned, and host memory is zero.
+void* allocate(u64 size, Owner owner);
+/// Returns false if `pointer` is not from allocate(). Its addresses are never used again.
+bool release(void* pointer);
+u64 free_device_memory();
+
+/// Lets the GPU use memory that the program owns. Ranges may overlap.
+void lock(void* pointer, u64 size);
+void unlock(void* pointer);
+
+std::optional<Region> find_region(u64 address, u64 bytes);
+/// Says how an access misses the allocation before it.
+std::string describe_miss(u64 address, u64 bytes);
+
+}  // namespace emulator
