@@ -44,8 +44,10 @@ auto element(const Wave& wave, int first, int lane, int index, bool is_signed) {
 f32 multiply_add(f32 a, f32 b, f32 c) { return std::fma(a, b, c); }
 u32 multiply_add(u32 a, u32 b, u32 c) { return a * b + c; }
 
-void check_wmma(const Wave& wave, const Instruction& instruction) {
-  if (wave.exec() != wave.all_lanes()) throw Fault{"WMMA with inactive lanes"};
+void check(const Wave& wave, const Instruction& instruction) {
+  // The hardware ignores the execution mask here, so it would overwrite the registers of inactive lanes.
+  if (wave.exec() != wave.all_lanes())
+    throw Fault{"a matrix instruction with inactive lanes (mask {:#x})", wave.exec()};
   if (chip().family != Family::rdna3) return;
   for (const Operand& operand : {instruction.operands[1], instruction.operands[2]}) {
     for (const Lanes<u32>& lanes : std::span{wave.v}.subspan(operand.index, operand.count)) {
@@ -54,12 +56,11 @@ void check_wmma(const Wave& wave, const Instruction& instruction) {
   }
 }
 
-/// MFMA uses every lane, whatever the execution mask.
 template <Type kType, int kSide, int kDepth>
 void multiply(Wave& wave, const Instruction& instruction) {
   using T = decltype(element<kType>(wave, 0, 0, 0, false));
   const Family family = chip().family;
-  if (family != Family::cdna) check_wmma(wave, instruction);
+  check(wave, instruction);
 
   T factors[2][kDepth][kSide];
   for (const int which : {0, 1}) {
