@@ -154,7 +154,9 @@ Value Builder::broadcast(Value x, Sizes to) {
   Sizes strides(to.size());
   Size stride = 1;
   for (std::size_t axis = from.size(); axis-- > 0; stride *= from[axis]) {
-    if (current(from[axis]) != 1) strides[to.size() - from.size() + axis] = stride;
+    // A guard may say that an extent is 1 without changing its formula.
+    const std::size_t place = to.size() - from.size() + axis;
+    if (current(from[axis]) != 1 && may_be_equal(from[axis], to[place])) strides[place] = stride;
   }
   return view(x, std::move(to), std::move(strides));
 }

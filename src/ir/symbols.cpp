@@ -62,6 +62,7 @@ Dims Symbols::add_numbers(const std::string& name, std::span<const std::int64_t>
   Dims dims;
   for (const std::int64_t number : numbers) {
     const std::int64_t value = count() < given_.size() ? given_[count()] : number;
+    from_data_.insert(count());
     dims.push_back(add(numbers.size() == 1 ? name : fmt::format("{}[{}]", name, dims.size()), value,
                        kUsual.contains(value) ? kUsual : Range{value, value}));
   }
@@ -90,11 +91,13 @@ void Symbols::require_steady(const Size& size, std::size_t first) const {
 /// A formula that is linear in the counter has the sign that it has at both ends. Others are tried in each iteration,
 /// if they have no other symbol.
 bool Symbols::is_negative_throughout(const Size& size, std::size_t counter) {
-  constexpr std::int64_t kMostTried = 1 << 16;
+  // No graph holds more iterations, and the formula could overflow in the last. A `while` loop claims 2^63 of them.
+  constexpr std::int64_t kMostIterations = 1 << 16;
+  if (ranges_[counter].most >= kMostIterations) throw Unsteady{};
   const auto [slope, first] = size.divide_terms(Size::symbol(counter, ranges_[counter]));
   if (counter_in(slope) == counter || counter_in(first) == counter) {
     for_each_symbol(size, [&](std::size_t number) {
-      if (number != counter || ranges_[counter].most >= kMostTried) throw Unsteady{};
+      if (number != counter) throw Unsteady{};
     });
     std::vector<std::int64_t> values(counter + 1);
     const bool answer = size.at(values) < 0;
@@ -133,6 +136,14 @@ Size Symbols::apply_replacement(const Size::FactorRef& factor) {
   Size result = resolve(replacement->second);
   being_replaced_.erase(factor->digest);
   return result;
+}
+
+Size Symbols::in_last_iteration(const Size& size, std::size_t counter) const {
+  return size.substitute([&](const Size::FactorRef& factor) {
+    if (factor->kind == Size::Factor::Kind::symbol)
+      return factor->number == counter ? counts_.at(counter) - 1 : Size{factor};
+    return factor->with(in_last_iteration(factor->a, counter), in_last_iteration(factor->b, counter));
+  });
 }
 
 Size Symbols::with_current_ranges(const Size& size) const {
@@ -231,6 +242,14 @@ Size Symbols::bucket(const Size& size) {
     narrow(Size::Factor{.number = number}, bucket_of(values_[number]));
   });
   return resolve(size);
+}
+
+void Symbols::pin_if_loose(const Size& extent) {
+  constexpr std::int64_t kLoosest = 64;
+  const Size now = resolve(extent);
+  bool has_data = false;
+  for_each_symbol(now, [&](std::size_t number) { has_data = has_data || from_data_.contains(number); });
+  if (const Dim dim{now, this}; has_data && !counter_in(now) && dim < now.most() / kLoosest) dim.pin();
 }
 
 Guards Symbols::take_guards() {

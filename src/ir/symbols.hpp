@@ -34,6 +34,8 @@ class Symbols {
   struct Unsteady {};
   /// Throws Unsteady if a counter, from symbol number `first` on, occurs in the formula.
   void require_steady(const Size& size, std::size_t first = 0) const;
+  /// The formula with the symbol number `counter` at its last value.
+  Size in_last_iteration(const Size& size, std::size_t counter) const;
 
   std::size_t count() const { return values_.size(); }
   const std::vector<std::string>& names() const { return names_; }
@@ -48,6 +50,9 @@ class Symbols {
 
   /// Narrows each symbol of the formula to the bucket of its value. Returns the resolved formula.
   Size bucket(const Size& size);
+  /// Pins a bucketed extent that comes from data, if its value is far below its bound. That happens to `end - start`
+  /// when both are large.
+  void pin_if_loose(const Size& extent);
   /// The ranges of all symbols, and the conditions that have been recorded since the last call.
   Guards take_guards();
 
@@ -67,6 +72,7 @@ class Symbols {
   std::vector<std::int64_t> values_;
   std::vector<Range> ranges_;
   std::vector<bool> is_bucketed_;
+  std::set<std::size_t> from_data_;     ///< Those of add_numbers().
   std::map<std::size_t, Size> counts_;  ///< For each counter.
   std::vector<Guards::Condition> conditions_;
   std::set<std::pair<Digest, Guards::Relation>> recorded_;

@@ -17,6 +17,18 @@ void for_each_argument(const Derivation& derivation, ir::SymbolValues values, co
   for (const std::size_t place : derivation.inputs) visit(value_of(place).bytes());
 }
 
+/// Whether the guards hold that involve only the first `count` symbols.
+bool hold_for_first(const ir::Guards& guards, ir::SymbolValues values, std::size_t count) {
+  for (std::size_t i = 0; i < count; ++i) {
+    if (!guards.ranges[i].contains(values[i])) return false;
+  }
+  return std::ranges::all_of(guards.conditions, [&](const ir::Guards::Condition& condition) {
+    bool is_later = false;
+    ir::for_each_symbol(condition.size, [&](std::size_t number) { is_later = is_later || number >= count; });
+    return is_later || condition.holds(values);
+  });
+}
+
 }  // namespace
 
 Tensor Derivation::evaluate(ir::SymbolValues values, const InputValues& value_of) const {
@@ -37,7 +49,7 @@ void Derivation::remember(ir::SymbolValues values, const InputValues& value_of) 
   });
 }
 
-bool Derivation::update(ir::SymbolValues values, const InputValues& value_of) {
+bool Derivation::update(const ir::Guards& guards, ir::SymbolValues values, const InputValues& value_of) {
   std::span<const std::byte> rest = arguments;
   bool is_unchanged = true;
   for_each_argument(*this, values, value_of, [&](std::span<const std::byte> bytes) {
@@ -45,6 +57,8 @@ bool Derivation::update(ir::SymbolValues values, const InputValues& value_of) {
     if (is_unchanged) rest = rest.subspan(bytes.size());
   });
   if (is_unchanged) return true;
+  // The program relies on the guards: without them its shapes may not fit each other, or may be huge.
+  if (!hold_for_first(guards, values, symbols_before)) return false;
   try {
     Tensor next = evaluate(values, value_of);
     if (next.shape() != result.shape()) return false;
@@ -58,14 +72,14 @@ bool Derivation::update(ir::SymbolValues values, const InputValues& value_of) {
 }
 
 bool Assumptions::hold(std::vector<std::int64_t>& values, std::size_t known, const InputValues& value_of) {
-  // This comes first, because sizes far outside the bucket could make a derivation slow.
+  // Most plans that are tried are for another bucket.
   for (std::size_t i = 0; i < known; ++i) {
     if (!guards.ranges[i].contains(values[i])) return false;
   }
   values.resize(known);
   values.insert(values.end(), example.begin() + static_cast<std::ptrdiff_t>(known), example.end());
   for (Derivation& derivation : derivations) {
-    if (!derivation.update(values, value_of)) return false;
+    if (!derivation.update(guards, values, value_of)) return false;
     if (derivation.defines_symbols)
       std::ranges::copy(derivation.result.values<std::int64_t>(), &values[derivation.symbols_before]);
   }

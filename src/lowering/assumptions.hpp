@@ -28,8 +28,9 @@ struct Derivation {
   std::vector<std::byte> arguments;
 
   Tensor evaluate(ir::SymbolValues values, const InputValues& value_of) const;
-  /// Brings `result` up to date. False if it has changed and must not, or if an index is out of range.
-  bool update(ir::SymbolValues values, const InputValues& value_of);
+  /// Brings `result` up to date. False if it has changed and must not, if an index is out of range, or if the symbols
+  /// that it reads break `guards`.
+  bool update(const ir::Guards& guards, ir::SymbolValues values, const InputValues& value_of);
   /// Stores the bytes that `result` is computed from.
   void remember(ir::SymbolValues values, const InputValues& value_of);
 };

@@ -41,8 +41,19 @@ Dims moved_dims(const ir::Program& program, ir::Node node, const std::vector<Dim
 /// Whether a formula in `dim` could overflow.
 bool is_huge(const Dim& dim) { return dim > kMaxElements || dim < -kMaxElements; }
 
+/// The largest absolute value of the numbers in its formula.
+double largest_number(const Dim& dim) {
+  const ir::Size size = dim.size();
+  double largest = std::abs(static_cast<double>(size.constant()));
+  for (const ir::Size::Term& term : size.terms())
+    largest = std::max(largest, std::abs(static_cast<double>(term.coefficient)));
+  return largest;
+}
+
+/// A formula's numbers can overflow while its value is small, as when a loop hashes its iteration number, which is 0.
 Dim product_of(const Dim& a, const Dim& b) {
   const bool is_too_large =
+      largest_number(a) * largest_number(b) > std::numeric_limits<std::int32_t>::max() ||
       std::abs(static_cast<double>(a.example()) * static_cast<double>(b.example())) > kMaxElements;
   if (!is_too_large && !is_huge(a * b)) return a * b;
   const std::int64_t left = a.pin();
@@ -52,7 +63,8 @@ Dim product_of(const Dim& a, const Dim& b) {
 Dim apply_to_dims(ir::Function function, Dim a, Dim b, const Dim& c) {
   using enum ir::Function;
   // Fixed numbers wrap, as on the device.
-  if ((function == add || function == sub || function == neg) && (is_huge(a) || is_huge(b))) {
+  const bool may_overflow = function == add || function == sub || function == neg || function == div || function == rem;
+  if (may_overflow && (is_huge(a) || is_huge(b))) {
     a = a.pin();
     b = b.pin();
   }

@@ -116,24 +116,27 @@ std::size_t record_segment(Graph& graph, const plan::Segment& segment, const std
   }
   std::size_t kernels = 0;
   std::size_t run = 0;
-  lowering::for_each_run(
-      segment.lowered.steps, slots.infos,
-      [&](const lowering::Compute& step, const lowering::Locate& locate, auto /*iterations*/) {
-        const auto memory_of = [&](const std::vector<lowering::Slot>& wanted) {
-          std::vector<Memory> memory;
-          for (const lowering::Slot slot : wanted) {
-            const lowering::SlotAddress address = locate(slot);
-            const Memory& whole = slots.memory[address.slot];
-            // A caller's output may be smaller than the largest of the bucket.
-            memory.push_back(whole.slice(address.offset, std::min(slots.infos[slot].bytes(), whole.size_bytes())));
-          }
-          return memory;
-        };
-        const plan::Program& program = segment.programs[step.program];
-        record_program(graph, program, resources[step.program], memory_of(step.inputs), memory_of(step.outputs), status,
-                       slots.on_device, {&sizes, run++}, before_launch);
-        kernels += program.schedule.launches.size();
-      });
+  lowering::for_each_run(segment.lowered.steps, slots.infos,
+                         [&](const lowering::Compute& step, const lowering::Locate& locate, auto /*iterations*/) {
+                           const auto memory_of = [&](const std::vector<lowering::Slot>& wanted) {
+                             std::vector<Memory> memory;
+                             for (const lowering::Slot slot : wanted) {
+                               const lowering::SlotAddress address = locate(slot);
+                               const Memory& whole = slots.memory[address.slot];
+                               // The slot's bound may pass what is there: a caller's output may be smaller than the
+                               // largest of the bucket, and a loop's row may have got a formula with a looser bound
+                               // after the rows were laid out.
+                               const std::size_t room = whole.size_bytes() - address.offset;
+                               memory.push_back(whole.slice(address.offset, std::min(slots.infos[slot].bytes(), room)));
+                             }
+                             return memory;
+                           };
+                           const plan::Program& program = segment.programs[step.program];
+                           record_program(graph, program, resources[step.program], memory_of(step.inputs),
+                                          memory_of(step.outputs), status, slots.on_device, {&sizes, run++},
+                                          before_launch);
+                           kernels += program.schedule.launches.size();
+                         });
   return kernels;
 }
 

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <random>
 
+#include "ir/builder.hpp"
 #include "onnx/reader.hpp"
 #include "runtime/models.hpp"
 #include "runtime/session.hpp"
@@ -132,6 +133,21 @@ TEST(Buckets, ASizeFromFloatArithmeticIsComputedOnTheHost) {
     expect_only_replays(calls_of([&] { results = session.run(inputs); }), 1);
     EXPECT_EQ(values(results.at("y")), values(ramp({root})));
   }
+}
+
+TEST(Buckets, TheHostComputesNothingForSizesThatBreakTheGuards) {
+  const ir::Size n = ir::Size::symbol(0, {2, 100});
+  ir::Builder builder;
+  const ir::Value sum = builder.reduce(ir::Function::add, builder.iota(n), {0}, true);
+  lowering::Assumptions assumed{.derivations = {{std::move(builder).finish({sum}), {}, 1, true, indices({0})}},
+                                .guards = {{{2, 100}, {0, 5000}}, {{10 - n, ir::Guards::Relation::not_negative}}},
+                                .example = {4, 6}};
+  std::vector<std::int64_t> symbols{5};
+  ASSERT_TRUE(assumed.hold(symbols, 1, {}));
+  EXPECT_EQ(symbols[1], 10);
+  symbols = {11};
+  EXPECT_FALSE(assumed.hold(symbols, 1, {}));
+  EXPECT_EQ(assumed.derivations[0].result.values<std::int64_t>()[0], 10);
 }
 
 TEST(Buckets, ASizeFromDataCostsAReadBackAndNoNewPlan) {

@@ -28,7 +28,7 @@ class LoopLowering : LoopSteps {
   LoopLowering(const Call& call, const Loop& loop) : LoopSteps{call, loop} {}
 
   std::optional<Results> as_repeat() {
-    if (loop_.steps < 2 || is_constant()) return std::nullopt;
+    if (loop_.steps < 2 || folds_away()) return std::nullopt;
     return try_repeats() || (needs_count_ && count_and_repeat()) ? std::optional{results_} : std::nullopt;
   }
 
@@ -36,7 +36,7 @@ class LoopLowering : LoopSteps {
     if (as_repeat()) return results_;
     // Unrolled, a loop over an open length would need a plan for each length.
     const bool is_open = engine_.may_cut() && !loop_.may_stop && !loop_.steps.is_fixed() &&
-                         loop_.steps > kFewIterations && !is_constant();
+                         loop_.steps > kFewIterations && !folds_away();
     if (!is_too_long_ && !is_open && tries(&LoopLowering::unroll)) return results_;
     engine_.expect_cut();
     return drive_loop(call_, loop_);
@@ -68,16 +68,21 @@ class LoopLowering : LoopSteps {
     is_too_long_ = steps_ > kMaxSteps;
     if (!try_repeats()) return false;
     for (std::size_t i = 0; i < unrolled.size(); ++i) {
-      if (unrolled[i].is_constant()) results_[i] = unrolled[i];
+      if (is_from_sizes(unrolled[i])) results_[i] = unrolled[i];
     }
     return true;
   }
 
-  /// Whether the loop works only on integer constants. Unrolled, it folds away, and its result can serve as a shape.
-  bool is_constant() const {
-    return std::ranges::all_of(loop_.states, &Expr::is_constant) &&
-           std::ranges::all_of(loop_.reads, &Expr::is_constant) &&
-           std::ranges::all_of(loop_.states, [](Expr x) { return !is_float(x.type()); }) && !loop_.states.empty() &&
+  /// Whether `x` is a constant, or a few integers that are computed from constants and sizes.
+  bool is_from_sizes(Expr x) const {
+    return x.is_constant() || (is_small_integer(engine_.builder()[x.value()]) && !engine_.host().reads_data(x.value()));
+  }
+
+  /// Whether the loop works only on integer constants and sizes. Unrolled, it folds away, and its result can serve as a
+  /// shape.
+  bool folds_away() const {
+    return std::ranges::all_of(loop_.states, [&](Expr x) { return !is_float(x.type()) && is_from_sizes(x); }) &&
+           std::ranges::all_of(loop_.reads, [&](Expr x) { return is_from_sizes(x); }) && !loop_.states.empty() &&
            loop_.steps <= kMaxSteps;
   }
 
@@ -130,6 +135,8 @@ class LoopLowering : LoopSteps {
     is_too_long_ = count.most() > kMaxRepeatedLaunches;
     if (is_too_long_) return false;
     results_ = last_states(even, odd, progress.states, last, count);
+    for (std::size_t i = 0; i < states.size(); ++i)
+      results_[i] = last_formulas(progress.states[i], repeat.counter).value_or(results_[i]);
     for (const Expr row : progress.rows) results_.push_back(stack_rows(row, count, repeat, writes));
     engine_.compute(std::move(writes));
     is_too_long_ = (segmenter_.launches() - start.launches) * count.most() > kMaxRepeatedLaunches;
@@ -149,6 +156,16 @@ class LoopLowering : LoopSteps {
     for (std::size_t i = 0; i < states.size(); ++i)
       states[i] = select(is_even, states[i], from_odd[i]).as(like[i].onnx_type());
     return states;
+  }
+
+  /// The last value of a state that only counts, as formulas, so that it can serve as a shape without a cut.
+  std::optional<Expr> last_formulas(Expr state, std::size_t counter) {
+    if (!is_small_integer(engine_.builder()[state.value()]) || !is_from_sizes(state)) return std::nullopt;
+    std::optional<Dims> dims;
+    engine_.without_cuts([&] { return (dims = engine_.host().formulas(state.value())).has_value(); });
+    if (!dims) return std::nullopt;
+    for (Dim& dim : *dims) dim = engine_.builder().dim(engine_.symbols().in_last_iteration(dim.size(), counter));
+    return call_.dim_table(*dims).cast(state.type()).reshape(state.shape()).as(state.onnx_type());
   }
 
   /// Each iteration writes its row straight into the stacked output. Rows are padded so that each is aligned for vector

@@ -41,6 +41,15 @@ std::vector<Value> values_of(const std::vector<Segmenter::Write>& writes) {
   return values;
 }
 
+/// Memory and grids are sized for the extents' bounds. A narrow plan is better than a small tensor with a huge room.
+void pin_loose_extents(const ir::Program& program, ir::Symbols& symbols) {
+  constexpr std::int64_t kLargeRoom = 1 << 22;
+  for (const ir::Node& node : program.nodes) {
+    if (symbols.resolve(node.size).most() <= kLargeRoom) continue;
+    for (const ir::Size& extent : node.shape) symbols.pin_if_loose(extent);
+  }
+}
+
 }  // namespace
 
 Slot Segmenter::add_slot(SlotInfo info) {
@@ -177,6 +186,7 @@ Segment Segmenter::close() {
         std::ranges::for_each(node.parameters, bucket);
       }
     }
+    for (const ir::Program& program : segment.programs) pin_loose_extents(program, symbols);
     const auto resolve = [&](const ir::Size& size) { return symbols.resolve(size); };
     for (SlotInfo& slot : segment.slots) std::ranges::transform(slot.shape, slot.shape.begin(), resolve);
     for (Step& step : segment.steps) {
