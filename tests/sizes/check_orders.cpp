@@ -28,7 +28,8 @@ Results run_all(const Model& model, const std::vector<DataSet>& sets, std::strin
     } catch (const Error& error) {
       std::string message = error.what();
       std::ranges::replace(message, '\n', ' ');
-      fmt::print("{}: {}: {}\n", set.name, order, message);
+      const bool is_refusal = error.code() == ErrorCode::invalid_model && !error.node().empty();
+      fmt::print("{}: {} {}: {}\n", set.name, is_refusal ? "refused" : "failed", order, message);
     }
   }
   return results;

@@ -60,6 +60,10 @@ class Report:
     segments: list[str]
     """The same for each segment after a cut."""
 
+    def refuses(self, number: int) -> bool:
+        """Whether a node refused the data set as invalid. Any other error, and a wrong result, is not a refusal."""
+        return self.wrong_sets.get(number, "").startswith(f"test_data_set_{number}: refused ")
+
 
 def check_orders(case: Path, device: str, rtol: float, atol: float) -> Report:
     """Runs a case's data sets in one session, and in reverse in another."""

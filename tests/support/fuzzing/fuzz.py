@@ -68,13 +68,14 @@ def check_batch(numbers: list[int], operators: Operators, options: argparse.Name
     return sum(map(bool, alone)), [fault for faults in alone for fault in faults]
 
 
-def fails_with_fixed_shapes(case: Path, number: int, tolerance: float, device: str) -> bool:
-    """Whether one data set of a case fails also in a model that declares its shapes."""
+def is_refused_with_fixed_shapes(case: Path, number: int, tolerance: float, device: str) -> bool:
+    """Whether one data set of a case is refused also by a model that declares its shapes."""
     model, data_set = onnx.load(case / "model.onnx"), read_data_sets(case)[number]
     for declared in model.graph.input:
         declared.CopyFrom(declare(declared.name, data_set.inputs[declared.name]))
     write_case(fixed := case.parent / f"fixed_{number}", model, [data_set], rtol=tolerance, atol=tolerance)
-    return bool(check_cases([fixed], device))
+    report = check_orders(fixed, device, tolerance, tolerance)
+    return report.refuses(0) and not report.faults
 
 
 def open_faults(number: int, operators: Operators, options: argparse.Namespace) -> list[str]:
@@ -88,10 +89,11 @@ def open_faults(number: int, operators: Operators, options: argparse.Namespace) 
         faults = report.faults
         for index, fault in report.wrong_sets.items():
             # Set 0 has the shapes that the recipes drew. Resizing may give others that only the reference accepts.
-            if options.edges or index == 0 or not fails_with_fixed_shapes(case, index, tolerance, options.device):
-                faults.append(fault)
+            may_be_invalid = not options.edges and index != 0 and report.refuses(index)
+            if may_be_invalid and is_refused_with_fixed_shapes(case, index, tolerance, options.device):
+                print(f"{case.name}: set aside as an invalid shape: {fault}", file=sys.stderr)
             else:
-                print(f"{case.name}: set aside, since fixed shapes fail too: {fault}", file=sys.stderr)
+                faults.append(fault)
         if not faults:
             return []
         return [f"{shutil.copytree(case, options.failures / case.name, dirs_exist_ok=True)}: {faults[0]}"]

@@ -16,6 +16,8 @@ from tests.support.onnx_graph import Graph, open_onnxruntime
 Type = np.dtype[Any]
 Operands = list[Array | None]
 Oracle = Callable[[Operands], list[Array]]
+Check = Callable[[Operands, list[Array]], None]
+"""Sees the operands and the reference's results, also at other shapes, and raises UnfitError if it distrusts them."""
 
 # Element types, keyed by the names that `reprise ops` prints.
 TYPES: dict[str, Type] = {
@@ -69,6 +71,14 @@ def narrowed(result: Array, narrow: Type, wide: Type) -> Array:
     if narrow not in FLOATS and (stored.astype(wide) != np.trunc(result)).any():
         raise UnfitError(f"a result is outside {narrow}")
     return stored
+
+
+def checked(oracle: Oracle, check: Check) -> Oracle:
+    def run(given: Operands) -> list[Array]:
+        check(given, results := oracle(given))
+        return results
+
+    return run
 
 
 def oracle_for(

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from tests.support.onnx_cases import Array
+from tests.support.recipes.oracle import Operands
 from tests.support.recipes.step import Step, recipe
 
 AXES = range(1, 5)
@@ -16,9 +18,16 @@ AXES = range(1, 5)
 def reduce(s: Step) -> None:
     axes = s.maybe(s.axes()) if s.rank else None
     if axes and not s.x.array.size:
-        # ONNX Runtime 1.30 ignores the negative axes of an empty tensor.
         axes = [axis % s.rank for axis in axes]
-    s.add(s.x, axes=axes, keepdims=s.flag(), noop_with_empty_axes=s.pick(None, None, 0, 1))
+
+    def check_empty(given: Operands, results: list[Array]) -> None:
+        if np.asarray(given[0]).size == 0:
+            # ONNX Runtime 1.30 ignores the negative axes of an empty tensor.
+            s.require(all(axis >= 0 for axis in axes or []))
+            # ONNX leaves the mean of nothing undefined. ONNX Runtime gives 0, and Reprise gives NaN, as NumPy does.
+            s.require(s.operator != "ReduceMean" or results[0].size == 0)
+
+    s.add(s.x, axes=axes, keepdims=s.flag(), noop_with_empty_axes=s.pick(None, None, 0, 1), check=check_empty)
 
 
 @recipe("ArgMax ArgMin Hardmax", ranks=AXES, exact=True)

@@ -8,7 +8,7 @@ import numpy as np
 from onnx import defs, helper
 
 from tests.support.recipes.draft import Draft, Value
-from tests.support.recipes.oracle import FLOATS, Oracle, UnfitError, allows, oracle_for, schema_of
+from tests.support.recipes.oracle import FLOATS, Check, Oracle, UnfitError, allows, checked, oracle_for, schema_of
 
 T = TypeVar("T")
 
@@ -107,7 +107,14 @@ class Step:
         wider = [self.pick(1, 3) if extent == 1 else extent for extent in self.shape]
         return self.partner(fits, self.broadcasting(wider))
 
-    def add(self, *given: Value | None, outputs: int = 1, oracle: Oracle | None = None, **named: Any) -> None:
+    def add(
+        self,
+        *given: Value | None,
+        outputs: int = 1,
+        oracle: Oracle | None = None,
+        check: Check | None = None,
+        **named: Any,
+    ) -> None:
         """Adds the node. The operator set's schema decides if a named argument is an attribute, an input or dropped."""
         operands = list(given)
         attributes = {name: value for name, value in named.items() if value is not None}
@@ -130,6 +137,8 @@ class Step:
             arrays = [each.array if each else None for each in operands]
             is_data = [bool(each and each.is_data) for each in operands]
             oracle = oracle_for(self.operator, self.opset, arrays, is_data, outputs, attributes)
+        if check:
+            oracle = checked(oracle, check)
         # The reference for float64 may be computed in float32, which rounds.
         is_double = any(each and each.array.dtype == np.float64 for each in operands)
         self.draft.add(self.operator, operands, attributes, oracle, RECIPES[self.operator].exact and not is_double)
