@@ -148,8 +148,8 @@ class FlashAttention {
 
  private:
   static RP_DEVICE int lane() { return threadIdx.x % kWave; }
-  static RP_DEVICE int wave() { return threadIdx.x / kWave % kWaves; }
-  static RP_DEVICE int split() { return kKeySplits == 1 ? 0 : threadIdx.x / kSplitThreads; }
+  static RP_DEVICE int wave() { return wave_index() % kWaves; }
+  static RP_DEVICE int split() { return kKeySplits == 1 ? 0 : wave_index() / kWaves; }
   static RP_DEVICE int first_row(int tile) { return 16 * (wave() * kQueryTiles + tile); }
   static RP_DEVICE int chunk(int step, int piece) { return step * kStepChunks + Mma::chunk(lane(), piece); }
   static RP_DEVICE float minus_infinity() { return bit_cast<float>(0xff800000u); }

@@ -90,7 +90,7 @@ class PlainAttention {
   }
 
  private:
-  static RP_DEVICE int wave() { return threadIdx.x / kWave % kWaves; }
+  static RP_DEVICE int wave() { return wave_index() % kWaves; }
   // A job is one part of the keys for one tile. A wave without one repeats the last tile, and stores nothing.
   static RP_DEVICE int job(int j) { return j * kWaves + wave(); }
   static RP_DEVICE int tile(int j) { return min(job(j) / kParts, kTiles - 1); }

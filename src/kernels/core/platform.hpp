@@ -52,6 +52,16 @@ RP_DEVICE To bit_cast(const From& from) {
   return both.to;
 }
 
+/// The wave's number in its block. Any condition around a matrix instruction must use this, and not threadIdx. AMD's
+/// compiler implements a short branch on threadIdx by clearing the execution mask, which MFMA and WMMA ignore.
+RP_DEVICE unsigned wave_index() {
+#if defined(__AMDGCN__) && !defined(__REPRISE_CPU__)
+  return __builtin_amdgcn_readfirstlane(threadIdx.x / kWave);
+#else
+  return threadIdx.x / kWave;
+#endif
+}
+
 /// A block's T in shared memory. There is one of each type, however many parts of a kernel ask for it.
 template <class T>
 RP_DEVICE T& shared() {

@@ -111,7 +111,7 @@ class ChainLayer {
   using Weights = Vector[Tiles::kPiecesB];
 
   static RP_DEVICE int lane() { return threadIdx.x % kWave; }
-  static RP_DEVICE int wave() { return threadIdx.x / kWave % kWaves; }
+  static RP_DEVICE int wave() { return wave_index() % kWaves; }
   static RP_DEVICE bool works() { return wave() < kWavesM * kColumnTiles; }
   static RP_DEVICE int chunk(int step, int piece) { return step * Tiles::kChunks + Tiles::chunk(lane(), piece); }
 

@@ -66,7 +66,7 @@ class DirectGemm {
   }
 
  private:
-  static RP_DEVICE int wave_k() { return threadIdx.x / kWave % kSplitK; }
+  static RP_DEVICE int wave_k() { return wave_index() % kSplitK; }
   static RP_DEVICE int first_n() { return threadIdx.x / (kWave * kSplitK) % kWavesN * kTilesN; }
   static RP_DEVICE int first_m() { return threadIdx.x / (kWave * kSplitK * kWavesN) % kWavesM * kTilesM; }
   static RP_DEVICE int step(int iteration) { return iteration * kSplitK + wave_k(); }
