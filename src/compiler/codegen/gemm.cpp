@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "compiler/codegen/horizontal_fusion.hpp"
 #include "compiler/codegen/precision.hpp"
 #include "compiler/codegen/tile_kernel.hpp"
 #include "compiler/schedule/choices.hpp"
@@ -45,6 +46,30 @@ bool is_quantised_afterwards(const GroupInProgram& source, Value gemm) {
   });
 }
 
+/// The GEMMs that horizontal fusion is likely to put into one launch with this one, which counts too.
+std::int64_t count_siblings(const GroupInProgram& source) {
+  const ir::Node& own = source.program[source.group.anchors[0]];
+  const auto count = std::ranges::count_if(source.fusion.groups, [&](const Group& group) {
+    if (group.kind != Group::Kind::contraction) return false;
+    const ir::Node& other = source.program[group.anchors[0]];
+    return other.operands[0] == own.operands[0] && other.shape == own.shape;
+  });
+  return std::min<std::int64_t>(count, kMostTileKernels);
+}
+
+/// The ranked tilings. One that tuning has chosen stays among them, even if the cost model has changed its mind since.
+std::vector<GemmTiling> options_for(const Target& target, const GemmProblem& gemm) {
+  std::vector<GemmTiling> options = rank_gemm_tilings(target, gemm);
+  if (target.choices == nullptr || target.max_threads == 1) return options;
+  const auto answer = target.choices->answers.find(subject_of(target, gemm));
+  if (answer == target.choices->answers.end() || std::ranges::count(options, answer->second, &GemmTiling::name) > 0)
+    return options;
+  const std::vector<GemmTiling> all = all_gemm_tilings(target, gemm);
+  if (const auto chosen = std::ranges::find(all, answer->second, &GemmTiling::name); chosen != all.end())
+    options.push_back(*chosen);
+  return options;
+}
+
 std::vector<code::Field> config_of(const GemmTiling& tiling, const Expr& mma) {
   std::vector<code::Field> config{{"Mma", mma},
                                   {"kTilesM", tiling.tiles_m},
@@ -74,8 +99,9 @@ Kernel generate_gemm(const GroupInProgram& source, const Target& target) {
                          node.shape[2].most(),
                          k.most(),
                          are_operands_plain(source, target, k),
-                         forbids_split_k};
-  const GemmTiling tiling = choose(target, subject_of(target, gemm), rank_gemm_tilings(target, gemm));
+                         forbids_split_k,
+                         count_siblings(source)};
+  const GemmTiling tiling = choose(target, subject_of(target, gemm), options_for(target, gemm));
   const bool is_staged = tiling.kind != GemmKind::direct;
   const std::int64_t k_per_iteration = tiling.k_per_iteration(target, node.type);
   const Size reach = is_staged ? round_up(k, k_per_iteration) : k;

@@ -13,7 +13,6 @@ namespace {
 constexpr std::size_t kFurthestMove = 8;
 // Bounds compile time.
 constexpr std::size_t kMostRowKernels = 128;
-constexpr std::size_t kMostTileKernels = 8;
 // Each reduction has shared memory of its own, and is slow to compile.
 constexpr std::size_t kMostAnchors = 32;
 // Arguments may take 4 KiB, and HIP counts a grid's threads in 32 bits.

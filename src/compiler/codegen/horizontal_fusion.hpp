@@ -5,6 +5,9 @@
 /// Horizontal fusion: kernels that do not depend on each other share a launch, in which each has a range of the blocks.
 namespace reprise::compiler {
 
+/// The most GEMMs, attentions or chains in one launch. It bounds compile time.
+inline constexpr std::size_t kMostTileKernels = 8;
+
 /// The numbers of the groups that share a launch, ascending.
 using FusedSet = std::vector<std::size_t>;
 

@@ -74,15 +74,22 @@ bool TileKernel::define_loader(const Expr& name, std::size_t i, const Index& fir
   const Expr k_step = code::variable(code::kInt, "step");
   const Expr chunk = code::variable(code::kInt, "chunk");
   writer_.open_lambda(name, {tile, row_in_tile, k_step, chunk});
-  Index row = first + writer_.local(tile, rows / kTileSize) * kTileSize;
-  row = algebra.clamp(row + writer_.local(row_in_tile, kTileSize), shape[1]);
+  const Index tile_start = first + writer_.local(tile, rows / kTileSize) * kTileSize;
+  const Index given_row = tile_start + writer_.local(row_in_tile, kTileSize);
+  const Index row = algebra.clamp(given_row, shape[1]);
   Index k = writer_.local(k_step, ceil_div(reach, step())) * step();
   k = k + writer_.local(chunk, step() / kVectorLength) * kVectorLength + writer_.lane(kVectorLength);
   const Elements loaded = elements_.get_or_zero(operand, (batch_ * shape[1] + row) * shape[2], k, shape[2]);
-  writer_.write(code::return_value(defers_plain_loads_ && loaded.source
-                                       ? code::braces({loaded.source->address, loaded.source->wanted},
-                                                      code::device_name("DeferredLoad", {code::stored(node_.type)}))
-                                       : elements_.pack(loaded, node_.type, kVectorLength)));
+  if (defers_plain_loads_ && loaded.source) {
+    // Asynchronous copies bypass the L1 cache. If rows past the edge repeated the last one, all those copies would
+    // queue for the same few lines of the L2 cache.
+    Expr wanted = loaded.source->wanted;
+    if (!algebra.stays_below(given_row, shape[1])) wanted = code::both(wanted, writer_.holds({given_row, shape[1]}));
+    const Expr type = code::device_name("DeferredLoad", {code::stored(node_.type)});
+    writer_.write(code::return_value(code::braces({loaded.source->address, wanted}, type)));
+  } else {
+    writer_.write(code::return_value(elements_.pack(loaded, node_.type, kVectorLength)));
+  }
   writer_.close();
   return loaded.source.has_value();
 }

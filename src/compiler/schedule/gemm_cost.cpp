@@ -86,7 +86,8 @@ class Estimate {
   double row_bytes_ = static_cast<double>(bytes_of(gemm_.type, gemm_.k));
   double bytes_a_ = real(std::min(tiling_.rows(), gemm_.m)) * row_bytes_;
   double bytes_b_ = real(tiling_.columns()) * row_bytes_;
-  std::int64_t blocks_ = gemm_.batch * ceil_div(gemm_.m, tiling_.rows()) * ceil_div(gemm_.n, tiling_.columns());
+  std::int64_t blocks_ =
+      gemm_.siblings * gemm_.batch * ceil_div(gemm_.m, tiling_.rows()) * ceil_div(gemm_.n, tiling_.columns());
   std::int64_t blocks_per_unit_ = std::max<std::int64_t>(ceil_div(blocks_, target_.compute_units), 1);
   std::int64_t rounds_ = ceil_div(blocks_per_unit_, occupancy());  ///< Of blocks that run together.
 };

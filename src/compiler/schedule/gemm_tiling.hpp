@@ -21,6 +21,7 @@ struct GemmProblem {
   std::int64_t k;
   bool has_plain_operands = true;  ///< Both can be copied from memory as they are: no prologue computes them.
   bool forbids_split_k = false;    ///< The terms must be added in order.
+  std::int64_t siblings = 1;       ///< It is one of so many equal GEMMs of one operand, which share a launch.
 };
 
 /// How a GEMM is cut into blocks. The fields are the parameters of the templates in src/kernels/gemm.
