@@ -28,6 +28,7 @@ DEVICE_SUITES = [
     "layouts",
     "tilings",
     "control",
+    "ranges",
     "sizes",
     "embedding",
     "ort",

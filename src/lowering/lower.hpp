@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <string>
@@ -31,6 +32,9 @@ struct InputSignature {
   bool is_value_open = false;
 
   bool is_open(std::size_t axis) const { return !ranges.empty() && ranges[axis].least != ranges[axis].most; }
+  bool has_open_extent() const {
+    return std::ranges::any_of(ranges, [](const ir::Range& range) { return range.least != range.most; });
+  }
 };
 
 /// Gives each ONNX node, named "name (OpType)", the number that ir::Node::origins uses. Lowerings that share a

@@ -254,8 +254,10 @@ void Executor::log_new(const plan::Segment& segment) {
   const std::chrono::duration<double> taken = now - std::exchange(began_, now);
   const std::size_t kernels = model_->loader.function_count();
   const bool has_compiled = kernels != std::exchange(kernels_before_, kernels);
-  // Without symbols there is only the first run, which a warm-up could not spare.
-  const bool is_wait = options_.log_wait && has_compiled && !assumed.names.empty();
+  // If nothing can differ between runs, there is only the first, which a warm-up could not spare.
+  const bool may_differ = segment.parent || !assumed.derivations.empty() ||
+                          std::ranges::any_of(plan_.signature, &ops::InputSignature::has_open_extent);
+  const bool is_wait = options_.log_wait && has_compiled && !assumed.names.empty() && may_differ;
   if (!is_wait && !log::enabled(log::Level::debug)) return;
   plan::GuardSummary cause{assumed};
   log::debug("new {}: {}", segment.parent ? "segment" : "plan", to_string(cause));

@@ -120,7 +120,7 @@ class DrivenLoop : LoopSteps {
       engine_.compute(std::move(writes));
     } else {
       head.counter = engine_.symbols().count();
-      number = engine_.host().copy_of(number, engine_.symbol_name(), {0, kMaxElements}, false);
+      number = engine_.host().copy_of(number, engine_.symbol_name() + ".iteration", {0, kMaxElements}, false);
       head.test = test;
       head.test.rejoins = segmenter_.index();
       heads_.push_back(std::move(head));

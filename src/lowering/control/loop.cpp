@@ -111,7 +111,7 @@ class LoopLowering : LoopSteps {
   bool repeat_from(const Results& states, std::int64_t first, const std::vector<Dims>& growth) {
     const Dim count = steps_ - first;
     Repeat repeat{.counter = engine_.symbols().count()};
-    const Dim counter = engine_.symbols().add_counter(engine_.symbol_name(), count);
+    const Dim counter = engine_.symbols().add_counter(engine_.symbol_name() + ".iteration", count);
     const std::vector<Dims> last = grown(shapes_of(states), growth, count);
     std::vector<Dims> room = shapes_of(states);
     for (std::size_t i = 0; i < room.size(); ++i)
