@@ -179,6 +179,11 @@ struct HalfMma {
       }
       mma(T{}, c, left, right);
     }
+#if (defined(__GFX11__) || defined(__GFX12__)) && !defined(__REPRISE_CPU__)
+    // LLVM 19 does not know that WMMA needs every lane, and sinks it into a divergent branch that uses its result.
+    // Inline assembly is never moved there, so the WMMA that feeds it stays too.
+    asm("" : "+v"(c));
+#endif
     RP_EACH (i, kAccumulators) acc[i] = c[i];
   }
 };
