@@ -27,6 +27,21 @@ bool has_early_edges(const DeviceState& device) {
          std::strtol(architecture.c_str() + 3, nullptr, 10) >= 90;
 }
 
+/// HIP keeps a graph's arguments in device memory. If there is none, instantiating or updating crashes, or keeps the
+/// old arguments and reports success (B07).
+driver::hipError_t find_room_for_arguments(const DeviceState& device) {
+  constexpr std::size_t kEnough = std::size_t{16} << 20;
+  if (device.info.provider != Provider::hip) return driver::hipSuccess;
+  std::size_t available = 0;
+  std::size_t total = 0;
+  const driver::hipError_t asked = device.hip.hipMemGetInfo(&available, &total);
+  if (asked == driver::hipSuccess && available >= kEnough) return driver::hipSuccess;
+  // An integrated GPU may have more than it reports.
+  void* trial = nullptr;
+  const driver::hipError_t status = device.hip.hipMalloc(&trial, kEnough);
+  return status == driver::hipSuccess ? device.hip.hipFree(trial) : status;
+}
+
 hipGraphNode_t add_node(const DeviceState& device, driver::hipGraph_t graph, RecordedNode& node,
                         std::span<const hipGraphNode_t> after, std::vector<void*>& scratch) {
   hipGraphNode_t added = nullptr;
@@ -78,7 +93,10 @@ Handle<driver::hipGraph_t> make_empty_graph(const Device& device) {
 Handle<driver::hipGraphExec_t> make_exec(const Device& device, driver::hipGraph_t graph) {
   const DeviceState& state = state_of(device);
   driver::hipGraphExec_t exec = nullptr;
-  const auto instantiate = [&] { return state.hip.hipGraphInstantiate(&exec, graph, nullptr, nullptr, 0); };
+  const auto instantiate = [&] {
+    const driver::hipError_t room = find_room_for_arguments(state);
+    return room != driver::hipSuccess ? room : state.hip.hipGraphInstantiate(&exec, graph, nullptr, nullptr, 0);
+  };
   state.check(call_with_room(state, instantiate), "hipGraphInstantiate");
   return own(device, exec, state.hip.hipGraphExecDestroy);
 }
@@ -133,6 +151,10 @@ bool DriverGraph::update(std::size_t index, const KernelNode& kernel) {
   const DeviceState& state = state_of(device_);
   const driver::hipKernelNodeParams parameters = parameters_of(kernel, scratch_);
   is_broken_ = true;
+  if (find_room_for_arguments(state) != driver::hipSuccess) {
+    log::debug("instantiating a graph afresh: there is too little free memory to update it");
+    return false;
+  }
   if (const auto status = state.hip.hipGraphExecKernelNodeSetParams(exec_.get(), source_.nodes[index], &parameters)) {
     log::debug("instantiating a graph afresh: an update failed with {}", state.hip.hipGetErrorName(status));
     return false;

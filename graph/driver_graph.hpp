@@ -43,7 +43,8 @@ class DriverGraph {
 
   /// Whether a kernel node already has this geometry and these arguments.
   bool has(std::size_t index, const KernelNode& kernel) const noexcept;
-  /// Returns false if the driver refuses the update, and the graph is then broken. The device must be current.
+  /// Returns false if the driver refuses the update or lacks the memory, and the graph is then broken. The device must
+  /// be current.
   [[nodiscard]] bool update(std::size_t index, const KernelNode& kernel);
 
   driver::hipGraphExec_t handle() const noexcept { return exec_.get(); }
