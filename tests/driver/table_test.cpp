@@ -184,9 +184,10 @@ TEST_F(TableTest, LoadsFromAFileWithVariablesOfItsOwn) {
 TEST_F(TableTest, RefusesUnknownSymbolsAndImages) {
   hipFunction_t kernel = nullptr;
   void* address = nullptr;
+  std::size_t bytes = 0;
   hipModule_t junk = nullptr;
   EXPECT_EQ(hip.hipModuleGetFunction(&kernel, module, "absent"), hipErrorNotFound);
-  EXPECT_EQ(hip.hipModuleGetGlobal(&address, nullptr, module, "absent"), hipErrorNotFound);
+  EXPECT_EQ(hip.hipModuleGetGlobal(&address, &bytes, module, "absent"), hipErrorNotFound);
   EXPECT_NE(hip.hipModuleLoadData(&junk, std::string(256, 'x').c_str()), hipSuccess);
 }
 

@@ -1,4 +1,8 @@
 # The emulator: lib/emulator/libhsa-runtime64.so.1. See docs/emulator.md.
+# It is preloaded, which a sanitizer's runtime does not allow.
+if(CMAKE_BUILD_TYPE STREQUAL Debug AND CMAKE_CXX_FLAGS_DEBUG MATCHES -fsanitize)
+  return()
+endif()
 find_path(HSA_INCLUDE_DIR hsa/hsa_ext_amd.h HINTS ENV ROCM_PATH /opt/rocm PATH_SUFFIXES include)
 if(NOT HSA_INCLUDE_DIR)
   message(STATUS "The HSA headers are not installed, so the emulator is left out")
@@ -21,3 +25,10 @@ set_target_properties(reprise_emulator PROPERTIES
   OUTPUT_NAME hsa-runtime64
   SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/emulator)
+
+find_package(ZLIB REQUIRED)
+# These need an emulated device, so tests/python/emulator runs them and CTest does not.
+reprise_tests(emulator NO_CTEST
+  SOURCES checks/instructions_test.cpp checks/real_faults_test.cpp checks/strictness_test.cpp
+  LIBRARIES reprise_graph ZLIB::ZLIB ${ZSTD_LIBRARY})
+add_dependencies(emulator_tests reprise_emulator)

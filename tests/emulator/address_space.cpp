@@ -86,14 +86,15 @@ u64 free_device_memory() {
   return kDeviceMemory - space().device_bytes;
 }
 
-void lock(void* pointer, u64 size) {
+void* lock(void* pointer, u64 size) {
   const std::lock_guard guard{space().mutex};
-  space().locked.push_back({reinterpret_cast<u64>(pointer), size, Owner::locked});
+  space().locked.push_back({reinterpret_cast<u64>(pointer) | kLockedBit, size, Owner::locked});
+  return reinterpret_cast<void*>(space().locked.back().begin);
 }
 
 void unlock(void* pointer) {
   const std::lock_guard guard{space().mutex};
-  const auto found = std::ranges::find(space().locked, reinterpret_cast<u64>(pointer), &Region::begin);
+  const auto found = std::ranges::find(space().locked, reinterpret_cast<u64>(pointer) | kLockedBit, &Region::begin);
   if (found != space().locked.end()) space().locked.erase(found);
 }
 

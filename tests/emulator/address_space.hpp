@@ -1,4 +1,4 @@
-// The memory that the GPU may touch. Its addresses are the host's.
+// The memory that the GPU may touch. It is the host's memory, at the host's addresses.
 #pragma once
 
 #include <optional>
@@ -30,8 +30,12 @@ void* allocate(u64 size, Owner owner);
 bool release(void* pointer);
 u64 free_device_memory();
 
-/// Lets the GPU use memory that the program owns. Ranges may overlap.
-void lock(void* pointer, u64 size);
+/// As with the real library, the GPU sees the program's own memory at another address: the host's, with this bit set.
+constexpr u64 kLockedBit = u64{1} << 50;
+inline std::byte* on_host(u64 address) { return reinterpret_cast<std::byte*>(address & ~kLockedBit); }
+
+/// Lets the GPU use memory that the program owns, and returns its address there. Ranges may overlap.
+void* lock(void* pointer, u64 size);
 void unlock(void* pointer);
 
 std::optional<Region> find_region(u64 address, u64 bytes);

@@ -30,7 +30,7 @@ void copy_checked(void* to, const void* from, u64 bytes) {
   for (const auto address : {reinterpret_cast<u64>(to), reinterpret_cast<u64>(from)}) {
     if (bytes > 0 && !find_region(address, bytes)) die("a copy is out of bounds: " + describe_miss(address, bytes));
   }
-  std::memmove(to, from, bytes);
+  hsa_memory_copy(to, from, bytes);
 }
 
 hsa_status_t copy_later(std::span<const hsa_signal_t> dependencies, hsa_signal_t done, std::function<void()> copy) {
@@ -95,8 +95,7 @@ hsa_status_t hsa_amd_agents_allow_access(u32, const hsa_agent_t*, const u32*, co
 
 hsa_status_t hsa_amd_memory_lock_to_pool(void* pointer, size_t size, hsa_agent_t*, int, hsa_amd_memory_pool_t, u32,
                                          void** on_device) {
-  lock(pointer, size);
-  *on_device = pointer;
+  *on_device = lock(pointer, size);
   return HSA_STATUS_SUCCESS;
 }
 
@@ -107,18 +106,20 @@ hsa_status_t hsa_amd_memory_unlock(void* pointer) {
 
 hsa_status_t hsa_amd_pointer_info(const void* pointer, hsa_amd_pointer_info_t* info, void* (*)(size_t), u32*,
                                   hsa_agent_t**) {
-  const std::optional<Region> region = find_region(reinterpret_cast<u64>(pointer), 1);
+  std::optional<Region> region = find_region(reinterpret_cast<u64>(pointer), 1);
+  if (!region) region = find_region(reinterpret_cast<u64>(pointer) | kLockedBit, 1);
   info->type = HSA_EXT_POINTER_TYPE_UNKNOWN;
   if (!region) return HSA_STATUS_SUCCESS;
   info->type = region->owner == Owner::locked ? HSA_EXT_POINTER_TYPE_LOCKED : HSA_EXT_POINTER_TYPE_HSA;
-  info->agentBaseAddress = info->hostBaseAddress = reinterpret_cast<void*>(region->begin);
+  info->agentBaseAddress = reinterpret_cast<void*>(region->begin);
+  info->hostBaseAddress = on_host(region->begin);
   info->sizeInBytes = region->size;
   info->agentOwner = region->owner == Owner::device ? kGpu : kCpu;
   return HSA_STATUS_SUCCESS;
 }
 
 hsa_status_t hsa_memory_copy(void* to, const void* from, size_t size) {
-  std::memmove(to, from, size);
+  std::memmove(on_host(reinterpret_cast<u64>(to)), on_host(reinterpret_cast<u64>(from)), size);
   return HSA_STATUS_SUCCESS;
 }
 

@@ -25,7 +25,7 @@ std::byte* in_global(Wave& wave, u64 address, u64 bytes) {
     }
     std::iter_swap(used.begin(), found);
   }
-  return reinterpret_cast<std::byte*>(address);
+  return on_host(address);
 }
 
 std::byte* within(std::span<std::byte> memory, const char* name, u32 offset, u64 bytes) {

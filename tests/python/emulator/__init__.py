@@ -1,0 +1,1 @@
+"""The real HIP runtime and AMD machine code, on the emulator."""

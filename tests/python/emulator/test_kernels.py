@@ -1,0 +1,81 @@
+"""Generated kernels as AMD machine code, against ONNX Runtime's results."""
+
+import sys
+
+import pytest
+
+from tests.support.cases import template_cases
+from tests.support.cases.third_party import CASES, MODELS
+from tests.support.onnx_graph import Graph
+from tests.support.paths import PROGRAM, ROOT
+
+CHIPS = ["gfx942", "gfx1151", "gfx1201"]
+MMA_BUILTINS = {
+    "gfx942": "__builtin_amdgcn_mfma_f32_16x16x16f16",
+    "gfx1151": "__builtin_amdgcn_wmma_f32_16x16x16_f16_w32",
+    "gfx1201": "__builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12",
+}
+
+
+@pytest.fixture(scope="module")
+def templates(tmp_path_factory):
+    template_cases.write_apart(folder := tmp_path_factory.mktemp("templates"))
+    return folder
+
+
+def check(emulate, target, *cases):
+    lines = emulate(target, PROGRAM, "check", *cases).stdout.splitlines()
+    assert lines[0] == f"device: hip:0 (Emulated {target.partition('-')[0]})"
+    assert lines[-1] == f"{len(cases)} passed, 0 failed, 0 skipped"
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        *CHIPS,
+        *(
+            pytest.param(target, marks=pytest.mark.slow)
+            for target in ("gfx90a", "gfx1100", "gfx90a-5.2.3", *(f"{chip}-reversed" for chip in CHIPS))
+        ),
+    ],
+)
+def test_a_case_of_each_template(emulate, templates, target):
+    check(emulate, target, *templates.iterdir())
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+def test_waves_that_skip_a_step_of_k_run_no_matrix_instruction(emulate, chip, tmp_path):
+    """K is 10, 7 and 13 steps, which the waves of a split-K block do not share evenly."""
+    g = Graph()
+    for depth in (300, 200, 400):
+        left, right = (template_cases.noise(*shape, dtype="float16", size=0.3) for shape in [(37, depth), (depth, 45)])
+        g.case("MatMul", left, g.constant(right))
+    check(emulate, chip, template_cases.write_case(tmp_path / "case", g))
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+def test_a_planted_wrong_lane_layout_fails(emulate, templates, chip):
+    """Swapping the MMA's operands transposes its result, so that each lane holds other elements than it stores."""
+    swap = f"-D{MMA_BUILTINS[chip]}(a,b,...)={MMA_BUILTINS[chip]}(b,a,__VA_ARGS__)"
+    run = emulate(chip, PROGRAM, "check", templates / "matmuls_1", status=1, HIPRTC_COMPILE_OPTIONS_APPEND=swap)
+    assert "elements differ" in run.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("chip", CHIPS)
+def test_third_party_case(emulate, data, chip, name):
+    check(emulate, chip, data / name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("device_tensors", [False, True], ids=["host", "device"])
+def test_the_plugin(emulate, plugin, models, device_tensors):
+    script = f"""
+import sys
+from pathlib import Path
+from tests.support.provider import check_case
+for folder in sys.argv[1:]:
+    check_case(Path(folder), device="hip", device_tensors={device_tensors})
+"""
+    emulate("gfx942", sys.executable, "-c", script, *(models / name for name in MODELS), PYTHONPATH=str(ROOT))
