@@ -219,45 +219,41 @@ TEST(NoHostCompiler, TheErrorSaysWhatToInstall) {
   EXPECT_ERROR(no_device, "install g++", compile_code_object("cpu", ""));
 }
 
-TEST(StandIn, IsTheBestDeviceUnderEitherLayout) {
-  for (const char* folder : {STAND_IN_6, STAND_IN_5}) {
-    if (!is_child_with({std::string{"REPRISE_HIP_PATH="} + folder})) continue;
-    const DeviceInfo info = Device::best().info();
-    EXPECT_EQ(info.spec, "hip:0");
-    EXPECT_EQ(info.architecture, "gfx942");
-    EXPECT_EQ(info.wave_size, 64);
-    const bool is_rocm5 = std::getenv("REPRISE_HIP_PATH") == std::string_view{STAND_IN_5};
-    EXPECT_EQ(info.driver_version, is_rocm5 ? "HIP 5.2.21153" : "HIP 6.3.42134");
-    const auto code = compile_code_object("cpu", R"(extern "C" __global__ void __launch_bounds__(64) k() {})");
-    EXPECT_EQ(Module::load(Device::best(), code).function("k").max_threads_per_block(), 64);
-  }
+TEST(StandIn, IsTheBestDevice) {
+  if (!is_child_with({"REPRISE_HIP_PATH=" STAND_IN_6})) return;
+  const DeviceInfo info = Device::best().info();
+  EXPECT_EQ(info.spec, "hip:0");
+  EXPECT_EQ(info.architecture, "gfx942");
+  EXPECT_EQ(info.wave_size, 64);
+  EXPECT_EQ(info.driver_version, "HIP 6.3.42134");
+  const auto code = compile_code_object("cpu", R"(extern "C" __global__ void __launch_bounds__(64) k() {})");
+  EXPECT_EQ(Module::load(Device::best(), code).function("k").max_threads_per_block(), 64);
 }
 
 TEST(StandIn, AHandledFailureDoesNotReachTheProgramsLastError) {
-  for (const char* folder : {STAND_IN_6, STAND_IN_5}) {
-    if (!is_child_with({std::string{"REPRISE_HIP_PATH="} + folder})) continue;
-    const Library runtime = hip::runtime_library();
-    hipError_t (*last_error)() = nullptr;
-    runtime.resolve(last_error, "hipGetLastError", Need::required);
-    const Device device = Device::open("hip");
-    const Module module = Module::compile(device, R"(extern "C" __global__ void k() {})");
-    EXPECT_THROW(module.function("absent"), Error);
-    EXPECT_EQ(last_error(), hipSuccess);
-    EXPECT_THROW(module.global("absent"), Error);
-    EXPECT_EQ(last_error(), hipSuccess);
-    int pageable = 0;
-    EXPECT_THROW(native::adopt_memory(device, &pageable, sizeof pageable), Error);
-    EXPECT_EQ(last_error(), hipSuccess);
+  if (!is_child_with({"REPRISE_HIP_PATH=" STAND_IN_6})) return;
+  const Library runtime = hip::runtime_library();
+  hipError_t (*last_error)() = nullptr;
+  runtime.resolve(last_error, "hipGetLastError", Need::required);
+  const Device device = Device::open("hip");
+  const Module module = Module::compile(device, R"(extern "C" __global__ void k() {})");
+  EXPECT_THROW(module.function("absent"), Error);
+  EXPECT_EQ(last_error(), hipSuccess);
+  EXPECT_THROW(module.global("absent"), Error);
+  EXPECT_EQ(last_error(), hipSuccess);
+  int pageable = 0;
+  EXPECT_THROW(native::adopt_memory(device, &pageable, sizeof pageable), Error);
+  EXPECT_EQ(last_error(), hipSuccess);
 
-    // The program's own failure outlasts our calls.
-    hip::resolve_table(runtime).hipSetDevice(99);
-    module.function("k");
-    EXPECT_EQ(last_error(), hipErrorInvalidDevice);
-  }
+  // The program's own failure outlasts our calls.
+  hip::resolve_table(runtime).hipSetDevice(99);
+  module.function("k");
+  EXPECT_EQ(last_error(), hipErrorInvalidDevice);
 }
 
 TEST(StandIn, TheRuntimeThatTheProgramHasLoadedIsPreferred) {
-  if (!is_child_with({"REPRISE_HIP_PATH=", std::string{"LD_LIBRARY_PATH="} + STAND_IN_6 + ":" + STAND_IN_5})) return;
+  if (!std::filesystem::exists(SYSTEM_LIBRARIES "/libamdhip64.so.5")) GTEST_SKIP() << "HIP 5.2.3 is not installed";
+  if (!is_child_with({"REPRISE_HIP_PATH=", "LD_LIBRARY_PATH=" STAND_IN_6})) return;
   const Library own{{"libamdhip64.so.5"}, {""}};
   EXPECT_EQ(hip::runtime_library().path(), own.path());
   EXPECT_EQ(hip::compiler_library().path().back(), '5');

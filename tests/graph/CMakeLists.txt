@@ -4,5 +4,5 @@ reprise_device_tests(graph
   POSED gfx942 sm_90)
 
 # A program of its own, since it replaces operator new.
-reprise_device_tests(replay_cost SOURCES replay_cost_test.cpp ../support/cost.cpp)
+reprise_device_tests(replay_cost STAND_IN SOURCES replay_cost_test.cpp ../support/cost.cpp)
 target_link_options(replay_cost_tests PRIVATE ${REPRISE_COUNT_LOCKS})

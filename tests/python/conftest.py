@@ -1,16 +1,19 @@
 import contextlib
 import ctypes
 import os
+import subprocess
+import sysconfig
 from pathlib import Path
 
 import pytest
 
-from tests.support.paths import PLUGIN_PACKAGE
+from tests.support.paths import BUILD, PLUGIN_PACKAGE, ROOT
 
 # Shows the values in a failed assertion of the support package too.
 pytest.register_assert_rewrite("tests.support.command", "tests.support.comparing", "tests.support.sound")
 
 STARTING_FOLDER = Path.cwd()
+DEBIAN_LIBRARIES = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH") or "")
 # ONNX Runtime reads this when it is imported, which is before any fixture runs.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -71,3 +74,27 @@ def minilm():
 @pytest.fixture(scope="session")
 def rocm():
     return folder_named_by("REPRISE_TEST_ROCM")
+
+
+@pytest.fixture
+def emulate(request):
+    """Runs a command through scripts/emulate, checks its exit status, and returns the finished process.
+
+    A target is a chip, which may be followed by "-reversed", or by "-5.2.3" for Debian's HIP.
+    """
+    if not (BUILD / "lib/emulator").exists():
+        pytest.skip("the emulator was left out of the build")
+
+    def run(target, *command, status=0, **variables):
+        chip, _, variant = target.partition("-")
+        if variant == "5.2.3" and not (DEBIAN_LIBRARIES / "libamdhip64.so.5").exists():
+            pytest.skip("HIP 5.2.3 (libamdhip64-5) is not installed")
+        libraries = DEBIAN_LIBRARIES if variant == "5.2.3" else request.getfixturevalue("rocm")
+        options = ["--no-build", "--rocm", libraries, *(["--reverse"] if variant == "reversed" else [])]
+        line = [ROOT / "scripts/emulate", *options, chip, *command]
+        environment = os.environ | {"REPRISE_BUILD_DIR": str(BUILD)} | variables
+        done = subprocess.run(line, check=False, capture_output=True, text=True, env=environment, timeout=1800)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    return run

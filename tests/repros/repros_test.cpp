@@ -55,8 +55,8 @@ void hold_kernels_until_a_wait(Table& hip) {
   };
 }
 
-Settings on_stand_in(const char* folder = STAND_IN_6) {
-  ::setenv("REPRISE_HIP_PATH", folder, 1);
+Settings on_stand_in() {
+  ::setenv("REPRISE_HIP_PATH", STAND_IN_6, 1);
   const rlimit no_core_files{};
   ::setrlimit(RLIMIT_CORE, &no_core_files);
   return {.device = "hip", .time_limit = std::chrono::minutes{10}};
@@ -127,14 +127,6 @@ INSTANTIATE_TEST_SUITE_P(, EachRepro, ::testing::ValuesIn(catalogue()), [](const
   std::ranges::replace(name, '-', '_');
   return name;
 });
-
-TEST(Repros, TellRocm5sQuirksFromWhatItLacks) {
-  const Settings settings = on_stand_in(STAND_IN_5);
-  EXPECT_EQ(describe(settings).driver, "HIP 5.2.21153");
-  EXPECT_EQ(run_isolated(named("B01a"), settings).status, Status::pass);
-  EXPECT_EQ(run_isolated(named("B01b"), settings).status, Status::fail);
-  EXPECT_EQ(run_isolated(named("B09"), settings).status, Status::not_applicable);
-}
 
 TEST(Repros, TroubleOfTheirOwnIsAnErrorAndNoFault) {
   const Repro broken{"X", Kind::ordinary, "", "", [] { throw std::runtime_error{"no compiler"}; }};

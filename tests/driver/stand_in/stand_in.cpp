@@ -1,12 +1,9 @@
-// The cpu provider under libamdhip64's name and symbols, as one gfx942, so that the hip provider can run without a GPU.
-// Built as ROCm 6, and as ROCm 5 with that release's quirks: the old properties layout, the old numbers for types of
-// memory and of node, no optional entry, hipRTC inside the runtime, and no kernel node without an argument array.
-// Both keep a failure until hipGetLastError reads it, as ROCm 7 does.
+// The cpu provider under libamdhip64's name and symbols, as one gfx942. It is a HIP runtime with none of the known
+// faults, for the tests that the emulator cannot serve. It keeps a failure until hipGetLastError reads it, as ROCm 7
+// does.
 
 #include <algorithm>
 #include <cstring>
-#include <functional>
-#include <memory>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -17,7 +14,6 @@
 namespace reprise::driver {
 namespace {
 
-constexpr bool kIsRocm5 = STAND_IN_MAJOR == 5;
 constexpr const cpu::Chip& kChip = *cpu::find_chip("gfx942");
 constexpr int kOrdinal = &kChip - cpu::kChips.data();
 
@@ -45,10 +41,7 @@ hipError_t on_our_chip(Parameters... parameters) {
 hipError_t get_pointer_attributes(hipPointerAttribute_t* attributes, const void* pointer) {
   const hipError_t status = inner().hipPointerGetAttributes(attributes, pointer);
   attributes->device = 0;
-  if (!kIsRocm5 || status != hipSuccess) return status;
-  if (attributes->type == hipMemoryTypeUnregistered) return hipErrorInvalidValue;
-  attributes->type = static_cast<hipMemoryType>(attributes->type - 1);
-  return hipSuccess;
+  return status;
 }
 
 Table exported() {
@@ -62,7 +55,7 @@ Table exported() {
     return hipSuccess;
   };
   table.hipRuntimeGetVersion = [](int* version) {
-    *version = kIsRocm5 ? 50'221'153 : 60'342'134;
+    *version = 60'342'134;
     return hipSuccess;
   };
   table.hipGetDeviceCount = [](int* count) {
@@ -81,25 +74,9 @@ Table exported() {
   table.hipModuleLoadData = [](hipModule_t* module, const void* image) {
     return on_any_chip([&] { return inner().hipModuleLoadData(module, image); });
   };
-  if (kIsRocm5) {
-    table.hipLaunchHostFunc = nullptr;
-    table.hipGraphNodeSetEnabled = nullptr;
-    table.hipGraphNodeGetType = [](hipGraphNode_t node, hipGraphNodeType* type) {
-      constexpr int kMemcpy1D = 9;
-      const hipError_t status = inner().hipGraphNodeGetType(node, type);
-      *type = static_cast<hipGraphNodeType>(*type == hipGraphNodeTypeMemcpy ? kMemcpy1D : *type + 1);
-      return status;
-    };
-    table.hipGraphAddKernelNode = [](hipGraphNode_t* node, hipGraph_t graph, const hipGraphNode_t* dependencies,
-                                     std::size_t count, const hipKernelNodeParams* parameters) {
-      if (parameters->kernelParams == nullptr) return hipErrorInvalidValue;
-      return inner().hipGraphAddKernelNode(node, graph, dependencies, count, parameters);
-    };
-  } else {
-    table.hipGraphUpload = [](hipGraphExec_t exec, hipStream_t stream) {
-      return exec != nullptr && stream != nullptr ? hipSuccess : hipErrorInvalidValue;
-    };
-  }
+  table.hipGraphUpload = [](hipGraphExec_t exec, hipStream_t stream) {
+    return exec != nullptr && stream != nullptr ? hipSuccess : hipErrorInvalidValue;
+  };
   return table;
 }
 
@@ -174,26 +151,15 @@ extern "C" {
 REPRISE_HIP_ENTRIES(EXPORT_HIP)
 REPRISE_HIPRTC_ENTRIES(EXPORT_RTC)
 
-int hipStreamAddCallback(reprise::driver::hipStream_t stream, void (*callback)(void*, int, void*), void* data,
-                         unsigned /*flags*/) {
-  const auto call_once = [](void* queued) {
-    (*std::unique_ptr<std::function<void()>>{static_cast<std::function<void()>*>(queued)})();
-  };
-  return reprise::driver::inner().hipLaunchHostFunc(stream, call_once,
-                                                    new std::function<void()>{[=] { callback(stream, 0, data); }});
-}
-
 int hipGetLastError() { return std::exchange(reprise::driver::last_error, reprise::driver::hipSuccess); }
 
 int hipGetDeviceProperties(char* properties, int /*ordinal*/) {
   return reprise::driver::describe(properties, 792, 396);
 }
 
-#if STAND_IN_MAJOR > 5
 int hipGetDevicePropertiesR0600(char* properties, int /*ordinal*/) {
   return reprise::driver::describe(properties, 1472, 1160);
 }
-#endif
 
 int amd_comgr_get_isa_count(std::size_t* count) {
   *count = 1;

@@ -14,6 +14,7 @@ def slow(*values):
 
 
 CORE = ["emulator", "driver", "device", "module", "graph"]
+OTHERS = ["gfx1151", "gfx1201", "gfx90a", "gfx1100", "gfx90a-5.2.3"]
 # What HIP 5.2.3 cannot do. docs/emulator.md lists it too.
 BEYOND_HIP_5 = [
     # Its captures lose kernels (B01c), so Reprise refuses to capture.
@@ -41,9 +42,8 @@ def run_suite(emulate, target, suite, selection="*"):
     ("target", "suite"),
     [
         *(("gfx942", suite) for suite in CORE),
-        *((chip, "driver") for chip in ("gfx1151", "gfx1201")),
-        *(slow(chip, suite) for chip in ("gfx1151", "gfx1201") for suite in CORE if suite != "driver"),
-        *(slow(target, suite) for target in ("gfx90a", "gfx1100", "gfx90a-5.2.3") for suite in CORE),
+        *((target, "driver") for target in OTHERS),
+        *(slow(target, suite) for target in OTHERS for suite in CORE if suite != "driver"),
     ],
 )
 def test_suite_passes(emulate, target, suite):

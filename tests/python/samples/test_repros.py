@@ -11,8 +11,8 @@ import pytest
 
 from tests.support.paths import BUILD, ROOT
 
-ROCM_5 = {"REPRISE_DEVICE": "hip", "REPRISE_HIP_PATH": str(BUILD / "lib/stand-in-5")}
-# Under ROCm 5's quirks, one of these repros passes, one fails, one is risky and one does not apply.
+PROGRAM = BUILD / "bin/reprise-repros"
+# On HIP 5.2.3, one of these repros passes, one fails, one is risky and one does not apply.
 MIXED = ["B01a", "B01b", "B05", "B09"]
 
 needs_headers = pytest.mark.skipif(
@@ -21,7 +21,7 @@ needs_headers = pytest.mark.skipif(
 
 
 def repros(*arguments, status=0, env=None):
-    command = [BUILD / "bin/reprise-repros", *arguments]
+    command = [PROGRAM, *arguments]
     run = subprocess.run(command, check=False, capture_output=True, text=True, env=os.environ | (env or {}))
     assert run.returncode == status, run.stdout + run.stderr
     return run
@@ -49,16 +49,16 @@ def test_on_cpu_all_pass_that_apply():
     assert others == {"B07": "not-applicable", "B22": "not-applicable"}
 
 
-def test_the_table_gives_the_driver_the_link_and_the_reason():
-    table = repros(*MIXED, status=1, env=ROCM_5).stdout
+def test_the_table_gives_the_driver_the_link_and_the_reason(emulate):
+    table = emulate("gfx90a-5.2.3", PROGRAM, *MIXED, status=1).stdout
     assert "Driver: HIP 5.2.21153" in table
     assert "https://github.com/ROCm/hip/issues/2450" in table
     assert "hipGraphAddKernelNode gave hipErrorInvalidValue" in table
     assert table.endswith("1 pass, 1 fail, 1 not-applicable, 1 skipped\n")
 
 
-def test_junit_counts_no_pass_for_what_did_not_run():
-    repros(*MIXED, "--format", "junit", "--output", "my résults.xml", status=1, env=ROCM_5)
+def test_junit_counts_no_pass_for_what_did_not_run(emulate):
+    emulate("gfx90a-5.2.3", PROGRAM, *MIXED, "--format", "junit", "--output", "my résults.xml", status=1)
     suite = ElementTree.parse("my résults.xml").find("testsuite")
     assert [suite.get(count) for count in ("tests", "failures", "errors", "skipped")] == ["4", "1", "0", "2"]
     assert suite.find("properties/property[@name='driver']").get("value") == "HIP 5.2.21153"
