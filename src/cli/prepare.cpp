@@ -86,16 +86,22 @@ Tensors input_values(const onnx::Graph& graph, const Options& options) {
 }
 
 PreparedModel prepare_model(const Options& options) {
-  std::optional<Device> device;
-  const Task opening{[&] {
-    const log::Stopwatch stopwatch{"opening the device"};
-    device = open_device(options);
-  }};
-  const RangeInputs given = read_inputs(options);
+  RangeInputs given;
+  const Task reading{[&] { given = read_inputs(options); }};
+  // HIP 6.3 crashes at exit if the main thread uses it and another thread has loaded it.
+  const Device device = [&] {
+    try {
+      const log::Stopwatch stopwatch{"opening the device"};
+      return open_device(options);
+    } catch (const Error&) {
+      reading.wait();  // a mistake in the inputs is reported first
+      throw;
+    }
+  }();
+  reading.wait();
   // Only a compilation shows whether the choices exist.
   if (!options.choices.empty()) build_plan(options, true);
-  opening.wait();
-  const Model model = Model::load(device.value(), options.model, model_options(options));
+  const Model model = Model::load(device, options.model, model_options(options));
   Session session{model};
   if (has_ranges(options)) return {model, Stream{model.device()}, prepare_range(session, model, given, options), {}};
   const Tensors& inputs = given.samples;
