@@ -2,10 +2,12 @@
 
 import sys
 
+import numpy as np
 import pytest
 
 from tests.support.cases import template_cases
 from tests.support.cases.third_party import CASES, MODELS
+from tests.support.models.small import DIGITS
 from tests.support.onnx_graph import Graph
 from tests.support.paths import PROGRAM, ROOT
 
@@ -51,6 +53,22 @@ def test_waves_that_skip_a_step_of_k_run_no_matrix_instruction(emulate, chip, tm
         left, right = (template_cases.noise(*shape, dtype="float16", size=0.3) for shape in [(37, depth), (depth, 45)])
         g.case("MatMul", left, g.constant(right))
     check(emulate, chip, template_cases.write_case(tmp_path / "case", g))
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+def test_a_product_that_is_rounded_to_float16_keeps_its_negative_zero(emulate, chip, tmp_path):
+    g = Graph()
+    x = np.float16([-0.0, 0, -2, 2])
+    cube = g.node("Pow", x, g.constant(3, np.float16))
+    g.output(cube, x**3)
+    g.output(g.node("Reciprocal", cube), np.float16([-np.inf, np.inf, -0.125, 0.125]))
+    check(emulate, chip, g.write(tmp_path / "case"))
+
+
+def test_run_ends_cleanly(emulate):
+    """HIP 6.3.3 crashes at exit unless the main thread has loaded it."""
+    run = emulate("gfx942", PROGRAM, "run", DIGITS, "--input", f"image={DIGITS.with_name('seven.npy')}")
+    assert "Emulated gfx942" in run.stdout
 
 
 @pytest.mark.parametrize("chip", CHIPS)

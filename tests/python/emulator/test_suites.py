@@ -18,7 +18,9 @@ OTHERS = ["gfx1151", "gfx1201", "gfx90a", "gfx1100", "gfx90a-5.2.3"]
 # What HIP 5.2.3 cannot do. docs/emulator.md lists it too.
 BEYOND_HIP_5 = [
     # Its captures lose kernels (B01c), so Reprise refuses to capture.
-    *("Capture.*", "AnyFault.*", "UnsafeReplays.*", "SpoiltCaptures.*"),
+    *("Capture.*", "AnyFault.*", "UnsafeReplays.*", "SpoiltCaptures.*", "TableTest.*Capture*"),
+    # Its host nodes are not ordered with other nodes (B12). Reprise uses none on AMD.
+    "TableTest.EveryKindOfNode*",
     # Its small uploads wait for the stream.
     "Stream.AnUploadNeitherBlocksNorOvertakes*",
     # Its hipRTC does not name an instance whose arguments are expressions.
