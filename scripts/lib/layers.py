@@ -29,6 +29,7 @@ BELOW = {
     "src/cli": ["src/runtime", "src/routing"],
     "src/ort": ["src/runtime", "src/routing"],
     "benchmarks/cost_model": ["src/compiler"],
+    "benchmarks/growth": ["src/runtime"],
     # These two call the driver's table. Every other sample sees the public API alone.
     "samples/replay_bench": ["graph"],
     "samples/repros": ["module"],

@@ -31,7 +31,7 @@ std::strong_ordering Index::operator<=>(const Index& other) const {
       terms.begin(), terms.end(), other.terms.begin(), other.terms.end(), [](const auto& a, const auto& b) {
         return a.first != b.first ? a.first <=> b.first : Size::order(a.second, b.second);
       });
-  return order != 0 ? order : Size::order(constant, other.constant);
+  return std::is_neq(order) ? order : Size::order(constant, other.constant);
 }
 
 Index& Index::operator+=(const Index& other) {

@@ -17,7 +17,7 @@ std::strong_ordering factor_order(const Size::FactorRef& a, const Size::FactorRe
   return std::tie(a->weight, a->number, a->digest) <=> std::tie(b->weight, b->number, b->digest);
 }
 
-bool is_higher(const Size::FactorRef& a, const Size::FactorRef& b) { return factor_order(a, b) > 0; }
+bool is_higher(const Size::FactorRef& a, const Size::FactorRef& b) { return std::is_gt(factor_order(a, b)); }
 
 /// Graded lexicographic order, which multiplication preserves. Long division needs that.
 std::strong_ordering monomial_order(const Factors& a, const Factors& b) {
@@ -46,12 +46,13 @@ Size::Size(const FactorRef& factor) {
 }
 
 Size::Size(std::vector<Term> terms, std::int64_t constant) : constant_{constant} {
-  std::ranges::sort(terms, [](const Term& a, const Term& b) { return monomial_order(a.factors, b.factors) > 0; });
+  std::ranges::sort(terms,
+                    [](const Term& a, const Term& b) { return std::is_gt(monomial_order(a.factors, b.factors)); });
   std::vector<Term> joined;
   for (Term& term : terms) {
     if (term.factors.empty()) {
       require_no_overflow(__builtin_add_overflow(constant_, term.coefficient, &constant_));
-    } else if (!joined.empty() && monomial_order(joined.back().factors, term.factors) == 0) {
+    } else if (!joined.empty() && std::is_eq(monomial_order(joined.back().factors, term.factors))) {
       std::int64_t& sum = joined.back().coefficient;
       require_no_overflow(__builtin_add_overflow(sum, term.coefficient, &sum));
     } else {

@@ -93,7 +93,7 @@ class Size {
 
   /// Ignores the symbols' ranges, as do `order` and `digest`.
   friend bool operator==(const Size& a, const Size& b) {
-    return a.constant_ == b.constant_ && (a.terms_ == b.terms_ || order(a, b) == 0);
+    return a.constant_ == b.constant_ && (a.terms_ == b.terms_ || std::is_eq(order(a, b)));
   }
   /// A total order of formulas, for keys of maps. It says nothing about their values.
   static std::strong_ordering order(const Size& a, const Size& b);
@@ -144,7 +144,7 @@ struct Size::Factor {
 
 /// For std::map and std::set.
 struct SizeOrder {
-  bool operator()(const Size& a, const Size& b) const { return Size::order(a, b) < 0; }
+  bool operator()(const Size& a, const Size& b) const { return std::is_lt(Size::order(a, b)); }
 };
 
 /// A shape, strides or padding.

@@ -46,7 +46,7 @@ Size floor_div_by_number(const Size& dividend, std::int64_t divisor) {
 }
 
 Size extreme(FactorKind kind, const Size& a, const Size& b, Range range) {
-  return Size::order(a, b) < 0 ? compound(kind, a, b, range) : compound(kind, b, a, range);
+  return SizeOrder{}(a, b) ? compound(kind, a, b, range) : compound(kind, b, a, range);
 }
 
 std::int64_t value_of(const Size::Factor& factor, SymbolValues values) {

@@ -1,5 +1,5 @@
-#include "runtime/prepared_plan.hpp"
 #include "runtime/models.hpp"
+#include "runtime/prepared_plan.hpp"
 
 namespace reprise::testing {
 namespace {

@@ -1,5 +1,7 @@
 #include "compiler/codegen/kernel_library.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <ranges>
