@@ -27,11 +27,11 @@ constexpr std::array kPeaks{Peak{"sm_90", 7.5e6, 3.7e6, 5.1e5},  Peak{"sm_89", 2
                             Peak{"gfx942", 4.3e6, 2.2e6, 5.4e5}, Peak{"gfx90a", 1.7e6, 4.4e5, 4.4e5},
                             Peak{"gfx11", 2.6e6, 1.3e6, 1.3e6},  Peak{"gfx12", 6.1e6, 1.5e6, 1.5e6}};
 
-std::optional<double> operations_floor(const DeviceInfo& device, const compiler::Launch& launch) {
+std::optional<double> operations_floor(const DeviceInfo& device, const compiler::Launch& launch, bool allows_tf32) {
   const auto* peak = std::ranges::find_if(
       kPeaks, [&](const Peak& each) { return device.architecture.starts_with(each.architecture); });
   if (peak == kPeaks.end() || device.provider == Provider::cpu) return std::nullopt;
-  const double on_unit = is_half(launch.work.product_type) ? peak->half : peak->tf32;
+  const double on_unit = is_half(launch.work.product_type) ? peak->half : allows_tf32 ? peak->tf32 : peak->single;
   return launch.work.operations / ((launch.uses_matrix_unit ? on_unit : peak->single) * device.compute_units);
 }
 
@@ -57,7 +57,7 @@ Profile profile_of(const Plan& plan) {
       step.kind = launch->kernel.kind;
       step.nodes = executor.plan().names_of(launch->origins);
       step.work = launch->work;
-      step.operations_floor = operations_floor(device.info(), *launch);
+      step.operations_floor = operations_floor(device.info(), *launch, executor.model().builder.target().allows_tf32);
     }
     profile.steps.push_back(std::move(step));
   }

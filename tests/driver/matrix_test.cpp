@@ -135,6 +135,57 @@ TEST_P(MatrixInstruction, MultipliesInTheDocumentedLayout) {
   }
 }
 
+constexpr const char* kFloatSource = R"(
+using Sums = float __attribute__((vector_size(16)));
+using Pair = float __attribute__((vector_size(8)));
+extern "C" __global__ void product(const OPERAND* a, const OPERAND* b, Sums* c) {
+  c[threadIdx.x] = BUILTIN(a[threadIdx.x], b[threadIdx.x], c[threadIdx.x], 0, 0, 0);
+}
+)";
+
+/// The parameter is how many consecutive k a lane holds: 1 for exact float32, and 2 for XF32.
+using FloatMfma = ::testing::TestWithParam<int>;
+
+std::vector<int> float_mfmas_of_device() {
+  const std::string& chip = test::device().info().architecture;
+  if (chip == "gfx942") return {1, 2};
+  return chip == "gfx90a" || chip == "gfx950" ? std::vector{1} : std::vector<int>{};
+}
+
+TEST_P(FloatMfma, MultipliesInTheDocumentedLayout) {
+  const int length = GetParam();
+  const Pinned<float> a(test::device(), std::size_t{64} * length);
+  const Pinned<float> b(test::device(), std::size_t{64} * length);
+  const Pinned<float> c(test::device(), 256);
+  const auto sum_at = [&](int i, int j) -> float& { return c[(j + 16 * (i / 4)) * 4 + i % 4]; };
+  for (int i = 0; i < 16; ++i) {
+    for (int k = 0; k < 4 * length; ++k) {
+      const int place = (i + 16 * (k / length)) * length + k % length;
+      a[place] = static_cast<float>(a_at(i, k));
+      b[place] = static_cast<float>(b_at(i, k));
+    }
+    for (int j = 0; j < 16; ++j) sum_at(i, j) = static_cast<float>(16 * i + j);
+  }
+
+  const std::string builtin = "BUILTIN=__builtin_amdgcn_mfma_f32_16x16x";
+  const Module module = Module::compile(
+      test::device(), kFloatSource,
+      {.defines = {length == 1 ? "OPERAND=float" : "OPERAND=Pair", builtin + (length == 1 ? "4f32" : "8_xf32")}});
+  Graph graph{test::device()};
+  graph.launch(module.kernel<const void*, const void*, void*>("product"), {1, 64}, a, b, c);
+  graph.instantiate().replay(Stream{test::device()}).wait();
+
+  for (int i = 0; i < 16; ++i) {
+    for (int j = 0; j < 16; ++j) {
+      int expected = 16 * i + j;
+      for (int k = 0; k < 4 * length; ++k) expected += a_at(i, k) * b_at(j, k);
+      ASSERT_EQ(sum_at(i, j), expected) << "row " << i << ", column " << j;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(OfTheDevice, FloatMfma, ::testing::ValuesIn(float_mfmas_of_device()));
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(FloatMfma);
 INSTANTIATE_TEST_SUITE_P(OfTheDevice, MatrixInstruction, ::testing::ValuesIn(units_of_device()));
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(MatrixInstruction);
 

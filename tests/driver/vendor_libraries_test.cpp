@@ -157,9 +157,10 @@ TEST_P(RealRocm, CopiesFillsAndParamsHaveSystemScopeOnGfx12) {
     at += 2;
   }
   EXPECT_GE(coherent, 10);
-  // Only the Params' kernel writes what is known to be device memory: their block, and its count of runs.
-  EXPECT_LE(others.size(), 2);
-  for (const std::uint32_t opcode : others) EXPECT_GE(opcode, kStoreB8);
+  // What is known to be device memory: the Params' block and count of runs are stored, and a copy's length is loaded.
+  const auto stores = std::ranges::count_if(others, [](std::uint32_t opcode) { return opcode >= kStoreB8; });
+  EXPECT_LE(stores, 2);
+  EXPECT_LE(std::ssize(others) - stores, 1);
 }
 
 TEST_P(RealRocm, CompilesFromSeveralThreads) {

@@ -72,6 +72,21 @@ def minilm():
 
 
 @pytest.fixture(scope="session")
+def exported():
+    return folder_named_by("REPRISE_TEST_EXPORTED")
+
+
+@pytest.fixture(scope="session")
+def hip_headers():
+    return folder_named_by("REPRISE_TEST_HIP_HEADERS")
+
+
+@pytest.fixture(scope="session")
+def device_libs():
+    return folder_named_by("REPRISE_TEST_DEVICE_LIBS")
+
+
+@pytest.fixture(scope="session")
 def rocm():
     return folder_named_by("REPRISE_TEST_ROCM")
 

@@ -35,6 +35,8 @@ foreach(chip gfx942 gfx1151 gfx1201)
   add_test(NAME tilings_${chip} COMMAND tilings_tests --gtest_filter=*.Halves*)
   set_tests_properties(tilings_${chip} PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:${chip})
 endforeach()
+add_test(NAME tilings_float32_gfx942 COMMAND tilings_tests --gtest_filter=*.Float32:*.Tf32:*.SequencesOfABatchStayApart)
+set_tests_properties(tilings_float32_gfx942 PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:gfx942)
 
 reprise_tests(control
   SOURCES buckets_test.cpp cuts_test.cpp device_memory_test.cpp differential.cpp loops_test.cpp random_numbers_test.cpp reach_test.cpp

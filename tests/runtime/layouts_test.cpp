@@ -1,4 +1,5 @@
 // Every option that map, row and transposing kernels offer, against the host's evaluator.
+#include "compiler/target/mma.hpp"
 #include "runtime/every_option.hpp"
 
 namespace reprise::testing {
@@ -64,6 +65,7 @@ TEST_F(Layouts, Columns) {
 }
 
 TEST_F(Layouts, RowsOfPackedWeights) {
+  target_ = compiler::in_order(target_);  // with a float32 MFMA, a few rows would stay a GEMM
   const Case product = [](Programs& p, const Size& rows) {
     return std::vector{p.linear(p.given(float32, {1, rows, 300}), 37)};
   };

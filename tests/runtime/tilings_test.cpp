@@ -80,7 +80,8 @@ TEST_F(Tilings, Float32) {
 TEST_F(Tilings, Tf32) {
   target_.allows_tf32 = true;
   const std::string names = check(layer(float32, 40, 200), {35}, 0);
-  EXPECT_EQ(has(names, "tf32"), target_.mma_family == compiler::MmaFamily::mma_sync);
+  EXPECT_EQ(has(names, "tf32"),
+            target_.mma_family == compiler::MmaFamily::mma_sync || target_.name.ends_with("gfx942"));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/codegen/precision.hpp"
 #include "compiler/codegen/tile_kernel.hpp"
 #include "compiler/schedule/chain_tiling.hpp"
 #include "compiler/schedule/choices.hpp"
@@ -232,7 +233,8 @@ class ChainWriter {
 }  // namespace
 
 Kernel generate_chain(const GroupInProgram& source, const Target& target) {
-  return ChainWriter{source, target}.write();
+  return ChainWriter{source, is_quantised_afterwards(source, source.group.anchors[0]) ? in_order(target) : target}
+      .write();
 }
 
 }  // namespace reprise::compiler

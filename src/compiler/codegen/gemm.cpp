@@ -37,15 +37,6 @@ bool are_operands_plain(const GroupInProgram& source, const Target& target, cons
          probe.define_loader(named("b"), 1, probe.first_column(), kTileSize, k);
 }
 
-/// float32 matmuls that feed a QuantizeLinear do not use split-K, so that ties round the same way in every tiling.
-bool is_quantised_afterwards(const GroupInProgram& source, Value gemm) {
-  return std::ranges::any_of(values_in(source), [&](Value value) {
-    const ir::Node& node = source.program[value];
-    return value > gemm && is_computed_in(source, value) && node.op == ir::Op::map &&
-           node.function == ir::Function::round;
-  });
-}
-
 /// The GEMMs that horizontal fusion is likely to put into one launch with this one, which counts too.
 std::int64_t count_siblings(const GroupInProgram& source) {
   const ir::Node& own = source.program[source.group.anchors[0]];
@@ -88,11 +79,12 @@ std::string_view template_of(GemmKind kind) {
 
 }  // namespace
 
-Kernel generate_gemm(const GroupInProgram& source, const Target& target) {
+Kernel generate_gemm(const GroupInProgram& source, const Target& device) {
   const ir::Node& node = source.program[source.group.anchors[0]];
   const Size& k = source.program[node.operands[0]].shape[2];
   const bool forbids_split_k = node.type == ElementType::float32 && k.most() <= kMostOrderedDepth &&
                                is_quantised_afterwards(source, source.group.anchors[0]);
+  const Target target = forbids_split_k ? in_order(device) : device;
   const GemmProblem gemm{node.type,
                          node.shape[0].most(),
                          node.shape[1].most(),

@@ -1,5 +1,6 @@
 #include "compiler/codegen/precision.hpp"
 
+#include <algorithm>
 #include <ranges>
 
 #include "core/element_type.hpp"
@@ -20,6 +21,14 @@ std::vector<Value> values_in(const GroupInProgram& source) {
     }
   }
   return {found.begin(), found.end()};
+}
+
+bool is_quantised_afterwards(const GroupInProgram& source, Value gemm) {
+  return std::ranges::any_of(values_in(source), [&](Value value) {
+    const ir::Node& node = source.program[value];
+    return value > gemm && is_computed_in(source, value) && node.op == ir::Op::map &&
+           node.function == ir::Function::round;
+  });
 }
 
 std::set<Value> values_to_round(const GroupInProgram& source) {

@@ -10,6 +10,10 @@ namespace reprise::compiler {
 /// as a store does.
 std::set<ir::Value> values_to_round(const GroupInProgram& source);
 
+/// Whether the kernel rounds to integers after `gemm`. A float32 matmul then adds its terms in order, without split-K,
+/// so that ties round the same way in every tiling.
+bool is_quantised_afterwards(const GroupInProgram& source, ir::Value gemm);
+
 /// The group's values that its kernel computes or loads, ascending.
 std::vector<ir::Value> values_in(const GroupInProgram& source);
 

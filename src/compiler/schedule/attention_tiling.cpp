@@ -52,7 +52,7 @@ bool fits(const Target& target, const AttentionSizes& sizes, const AttentionTili
   const int threads = threads_of(target, tiling);
   const int registers = registers_of(target, sizes, tiling);
   return threads <= kMostTileThreads && registers <= most &&
-         registers * round_up(threads, 128) <= kComputeUnitRegisters &&
+         registers * round_up(threads, 128) <= target.unit.registers &&
          shared_bytes_of(target, sizes, tiling) <= target.shared_bytes;
 }
 
@@ -64,8 +64,8 @@ double estimate_cycles(const Target& target, const AttentionSizes& sizes, const 
       sizes.heads * ceil_div(sizes.queries, tiling.rows()) * ceil_div(sizes.value_width, tiling.columns);
   const std::int64_t rounds = ceil_div(blocks, target.compute_units);
   const int resident =
-      std::max(1, std::min(kComputeUnitRegisters / (registers_of(target, sizes, tiling) * threads_of(target, tiling)),
-                           target.shared_bytes / shared_bytes_of(target, sizes, tiling)));
+      std::max(1, std::min(target.unit.registers / (registers_of(target, sizes, tiling) * threads_of(target, tiling)),
+                           target.unit.largest_blocks * target.shared_bytes / shared_bytes_of(target, sizes, tiling)));
   const double iterations = real(ceil_div(sizes.keys, tiling.keys_per_iteration()));
   const double widths = steps_of(sizes) * kStep + tiling.columns;
   const double waves = tiling.key_splits * tiling.waves;

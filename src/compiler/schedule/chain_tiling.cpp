@@ -75,7 +75,11 @@ double tile_cycles(const Target& target, ElementType type, const LayerSizes& lay
   const Mma::InChain step = mma_for(target, type).chain;
   const bool is_fma = !mma_for(target, type).uses_matrix_cores();
   const double elements = is_fma ? 2 * kVectorLength : real(kTileSize * step.k) / target.wave_size;
-  return real(ceil_div(layer.depth, step.k)) * ((is_fma ? 100 : 36) + elements * layer.operand_cost) + 50;
+  const double at_peak =
+      2 * real(kTileSize * kTileSize * step.k) * kSchedulers / rate_of(target.unit, mma_for(target, type));
+  return real(ceil_div(layer.depth, step.k)) *
+             (std::max(is_fma ? 100.0 : 36.0, at_peak) + elements * layer.operand_cost) +
+         50;
 }
 
 double estimate_cycles(const Target& target, const ChainSizes& chain, const ChainTiling& tiling) {

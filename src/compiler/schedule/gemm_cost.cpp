@@ -25,8 +25,9 @@ class Estimate {
   /// The blocks that fit on a compute unit at once.
   std::int64_t occupancy() const {
     const int registers = tiling_.tile_registers(target_, gemm_.type) + kGemmSpareRegisters;
-    const double share = std::max(registers * threads_ / kComputeUnitRegisters,
-                                  real(tiling_.shared_bytes(gemm_.type)) / target_.shared_bytes);
+    const double share =
+        std::max(registers * threads_ / target_.unit.registers,
+                 real(tiling_.shared_bytes(gemm_.type)) / (target_.shared_bytes * target_.unit.largest_blocks));
     return std::clamp<std::int64_t>(static_cast<std::int64_t>(1 / share), 1, 16);
   }
 
@@ -37,26 +38,28 @@ class Estimate {
     const double fetch = cost_.fetch_a * bytes_a_ + cost_.fetch_b * late * bytes_b_;
     const double operands_a = 4 * threads_ * steps_ * tiling_.tiles_m * mma_.a_registers;
     const double operands_b = 4 * threads_ * steps_ * tiling_.tiles_n * mma_.b_registers;
-    const double moves =
-        is_direct_  ? (cost_.direct_move_a * operands_a + cost_.direct_move_b * late * operands_b) / (is_fma_ ? 4 : 1)
-        : is_wgmma_ ? 0
-                    : cost_.staged_move * (operands_a + operands_b);
-    const double tile = is_wgmma_      ? cost_.issue_wgmma
-                        : is_fma_      ? cost_.issue_fma
-                        : mma_.is_tf32 ? cost_.issue_tf32
-                                       : cost_.issue_mma;
-    const double arithmetic = tiles_ * tile * tiling_.waves() / kSchedulers + cost_.issue_prologue * computed_;
+    const double moves = is_direct_ ? load_slowdown_ *
+                                          (cost_.direct_move_a * operands_a + cost_.direct_move_b * late * operands_b) /
+                                          (is_fma_ ? 4 : 1)
+                         : is_wgmma_ ? 0
+                                     : cost_.staged_move * (operands_a + operands_b);
+    const double tile = is_wgmma_  ? cost_.issue_wgmma
+                        : is_fma_  ? cost_.issue_fma
+                        : is_wide_ ? cost_.issue_tf32
+                                   : cost_.issue_mma;
+    const double arithmetic =
+        tiles_ * tile * slowdown_ * tiling_.waves() / kSchedulers + cost_.issue_prologue * computed_;
     return std::hypot(fetch, moves, arithmetic) + results_ * (cost_.split_k_result * tiling_.split_k + cost_.result) +
            cost_.wave * tiling_.waves();
   }
 
   /// The latency of one wave's dependent instructions. Other blocks on the compute unit can hide it.
   double waiting() const {
-    const double tile = is_wgmma_ ? 0 : is_fma_ ? cost_.wait_fma : (mma_.is_tf32 ? 2 : 1) * cost_.wait_mma;
+    const double tile = is_wgmma_ ? 0 : is_fma_ ? cost_.wait_fma : (is_wide_ ? 2 : 1) * cost_.wait_mma;
     // With FMAs, every lane that shares a row of A computes its prologue again. Split-K hides that latency.
     const double repeats = gemm_.forbids_split_k && is_direct_ && is_fma_ ? target_.wave_size / 8.0 : 1;
-    const double own =
-        tiles_ * tile + (cost_.wait_result * results_ + cost_.wait_prologue * repeats * computed_) / threads_;
+    const double own = tiles_ * tile * slowdown_ +
+                       (cost_.wait_result * results_ + cost_.wait_prologue * repeats * computed_) / threads_;
     if (is_direct_) return own + iterations_ * (cost_.direct_load / tiling_.prefetch + cost_.direct_iteration);
     // A computed operand passes through registers, so a thread waits for its load in each iteration.
     const bool waits_for_loads = computed_ > 0 && tiling_.prefetch < tiling_.stages;
@@ -72,6 +75,11 @@ class Estimate {
   const GemmCostWeights& cost_;
   Mma mma_ = mma_for(target_, gemm_.type);
   bool is_fma_ = !mma_.uses_matrix_cores();
+  bool is_wide_ = mma_.operand == ElementType::float32;
+  // The weights are for the default compute unit. Another's are taken to differ as its published rates do.
+  double slowdown_ =
+      real(!is_fma_ && is_wide_ ? ComputeUnit{}.tf32_rate : rate_of({}, mma_)) / rate_of(target_.unit, mma_);
+  double load_slowdown_ = real(ComputeUnit{}.load_bytes) / target_.unit.load_bytes;
   bool is_direct_ = tiling_.kind == GemmKind::direct;
   bool is_wgmma_ = tiling_.kind == GemmKind::wgmma;
   double threads_ = tiling_.waves() * target_.wave_size;
@@ -96,7 +104,7 @@ class Estimate {
 
 double estimate_cycles(const Target& target, const GemmProblem& gemm, const GemmTiling& tiling,
                        const GemmCostWeights& weights) {
-  return Estimate{target, gemm, tiling, weights}.cycles();
+  return Estimate{gemm.forbids_split_k ? in_order(target) : target, gemm, tiling, weights}.cycles();
 }
 
 }  // namespace reprise::compiler

@@ -66,7 +66,7 @@ class Candidates {
     const int registers = tiling.tile_registers(target_, gemm_.type);
     const int most = traits_of(target_.mma_family).most_gemm_registers;
     return threads <= kMostTileThreads && registers <= most &&
-           (registers + kGemmSpareRegisters) * threads <= kComputeUnitRegisters &&
+           (registers + kGemmSpareRegisters) * threads <= target_.unit.registers &&
            tiling.shared_bytes(gemm_.type) <= target_.shared_bytes;
   }
 
@@ -85,8 +85,9 @@ class Candidates {
       if (fits(tiling)) found_.push_back(tiling);
     };
     const std::int64_t count = std::max<std::int64_t>(iterations(tiling), 1);
-    if (count <= kMostStages) add(count, count);
-    for (std::int64_t stages = 2; stages <= kMostReusedStages; ++stages) {
+    if (count <= (target_.is_amd ? 2 : kMostStages)) add(count, count);
+    // AMD's copies pass through registers, one iteration ahead, so further stages would hide nothing.
+    for (std::int64_t stages = 2; stages <= (target_.is_amd ? 2 : kMostReusedStages); ++stages) {
       if (stages >= count) break;
       // With a spare stage, a wgmma can still be running in the next iteration.
       add(tiling.kind == GemmKind::wgmma && stages > 3 ? stages - 2 : stages - 1, stages);
@@ -97,6 +98,12 @@ class Candidates {
   const GemmProblem& gemm_;
   std::vector<GemmTiling> found_;
 };
+
+/// Whether tiles of 64 x 64 would occupy half of the device, for several K iterations.
+bool is_large(const Target& target, const GemmProblem& gemm) {
+  constexpr std::int64_t kSide = 64;
+  return gemm.k >= 4 * kSharedTileK && 2 * gemm.batch * (gemm.m / kSide) * (gemm.n / kSide) >= target.compute_units;
+}
 
 }  // namespace
 
@@ -116,9 +123,15 @@ std::int64_t GemmTiling::shared_bytes(ElementType type) const {
 int GemmTiling::tile_registers(const Target& target, ElementType type) const {
   const int accumulators = tiles_m * tiles_n * 256 / (waves_per_tile() * target.wave_size);
   const Mma mma = mma_for(target, type);
-  if (kind == GemmKind::direct)
-    return accumulators + prefetch * (tiles_m * mma.a_registers + tiles_n * mma.b_registers);
-  return kind == GemmKind::staged ? accumulators + tiles_m * mma.a_registers + 2 * mma.b_registers : accumulators;
+  // AMD's compiler does not rotate prefetched operands in place.
+  const int sets = prefetch + (target.is_amd && prefetch > 1 ? 1 : 0);
+  if (kind == GemmKind::direct) return accumulators + sets * (tiles_m * mma.a_registers + tiles_n * mma.b_registers);
+  if (kind == GemmKind::wgmma) return accumulators;
+  const auto in_transit = [&](std::int64_t count) {
+    const std::int64_t vectors = ceil_div(count * rp::kSharedRowVectors, waves_m * waves_n * target.wave_size);
+    return target.is_amd ? static_cast<int>(vectors * static_cast<std::int64_t>(bytes_of(type, kVectorLength)) / 4) : 0;
+  };
+  return accumulators + tiles_m * mma.a_registers + 2 * mma.b_registers + in_transit(rows()) + in_transit(columns());
 }
 
 std::string GemmTiling::name() const {
@@ -135,7 +148,7 @@ std::string subject_of(const Target& target, const GemmProblem& gemm) {
 }
 
 std::vector<GemmTiling> all_gemm_tilings(const Target& target, const GemmProblem& gemm) {
-  return Candidates{target, gemm}.all();
+  return Candidates{gemm.forbids_split_k ? in_order(target) : target, gemm}.all();
 }
 
 std::vector<GemmTiling> rank_gemm_tilings(const Target& target, const GemmProblem& gemm) {
@@ -156,6 +169,12 @@ std::vector<GemmTiling> rank_gemm_tilings(const Target& target, const GemmProble
   // Offer one of each kind, since the cost model may misjudge a whole kind on another device.
   for (const auto& [cost, tiling] : by_cost) {
     if (std::ranges::count(ranked, tiling.kind, &GemmTiling::kind) == 0) ranked.push_back(tiling);
+  }
+  // The weights were not fitted on AMD, so they do not decide this: a direct tiling loads each operand again for every
+  // wave.
+  if (target.is_amd && is_large(target, gemm)) {
+    const auto staged = std::ranges::find(ranked, GemmKind::staged, &GemmTiling::kind);
+    if (staged != ranked.end()) std::rotate(ranked.begin(), staged, staged + 1);
   }
   return ranked;
 }

@@ -15,8 +15,7 @@ inline constexpr int kVectorLength = rp::kVector;
 /// In a block of any of these kernels.
 inline constexpr int kMostTileThreads = 512;
 
-// The cost models take a compute unit to have these.
-inline constexpr int kComputeUnitRegisters = 1 << 16;
+// The cost models take a compute unit to have this many.
 inline constexpr double kSchedulers = 4;
 
 /// The registers that every thread needs beside its tiles: for addresses, predicates and counters.

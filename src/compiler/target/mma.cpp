@@ -19,6 +19,8 @@ constexpr Mma kInstructions[] = {
     {mma_sync,   float32,  float32,     true,  "Tf32Mma",   32, 16, 16,    {16, 4, 4}},
     {mfma,       float16,  float32,     false, "HalfMma",   32, 4,  4,     {32, 8, 4}},
     {mfma,       bfloat16, float32,     false, "HalfMma",   32, 4,  4,     {32, 8, 4}},
+    {mfma,       float32,  float32,     true,  "Tf32Mma",   32, 8,  8,     {16, 4, 4}},
+    {mfma,       float32,  float32,     false, "FloatMma",  32, 8,  8,     {16, 4, 4}},
     {wmma_rdna3, float16,  float32,     false, "HalfMma",   32, 16, 16,    {32, 8, 8}},
     {wmma_rdna3, bfloat16, float32,     false, "HalfMma",   32, 16, 16,    {32, 8, 8}},
     {wmma_rdna4, float16,  float32,     false, "HalfMma",   32, 8,  8,     {32, 8, 8}},
@@ -43,6 +45,11 @@ Mma fma_for(const Target& target, ElementType operand) {
       none, operand, float32, false, "ScalarMma", kVector, 2 * kVector, columns * kVector, {kVector, kVector, columns}};
 }
 
+bool is_allowed(const Target& target, const Mma& mma) {
+  if (mma.is_tf32) return target.allows_tf32 && target.unit.tf32_rate > 0;
+  return mma.operand != float32 || !target.sums_in_order;
+}
+
 }  // namespace
 
 bool has_gemm_kernels(ElementType operand) { return operand == float32 || is_half(operand); }
@@ -50,9 +57,19 @@ bool has_gemm_kernels(ElementType operand) { return operand == float32 || is_hal
 Mma mma_for(const Target& target, ElementType operand, ElementType accumulator) {
   const auto* row = std::ranges::find_if(kInstructions, [&](const Mma& mma) {
     return mma.family == target.mma_family && mma.operand == operand && mma.accumulator == accumulator &&
-           (!mma.is_tf32 || target.allows_tf32);
+           is_allowed(target, mma);
   });
   return row != std::end(kInstructions) ? *row : fma_for(target, operand);
+}
+
+Target in_order(Target target) {
+  target.sums_in_order = true;
+  return target;
+}
+
+int rate_of(const ComputeUnit& unit, const Mma& mma) {
+  if (!mma.uses_matrix_cores()) return unit.fma_rate;
+  return mma.is_tf32 ? unit.tf32_rate : mma.operand == float32 ? unit.float32_rate : unit.half_rate;
 }
 
 const MmaTraits& traits_of(MmaFamily family) { return kTraits.at(static_cast<std::size_t>(family)); }

@@ -35,6 +35,13 @@ bool has_gemm_kernels(ElementType operand);
 /// The target's instruction for these types, or else FMAs.
 Mma mma_for(const Target& target, ElementType operand, ElementType accumulator = ElementType::float32);
 
+/// The target for a matmul whose terms must be added in order. A float32 MFMA takes them in another, so FMAs replace
+/// it.
+Target in_order(Target target);
+
+/// The floating-point operations that `unit` does in a cycle with this instruction.
+int rate_of(const ComputeUnit& unit, const Mma& mma);
+
 /// What a family's instructions have in common.
 struct MmaTraits {
   std::string_view macro;  ///< Selects its code in src/kernels/mma.

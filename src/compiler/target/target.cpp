@@ -1,5 +1,6 @@
 #include "compiler/target/target.hpp"
 
+#include <algorithm>
 #include <charconv>
 
 #include "core/amd_names.hpp"
@@ -16,18 +17,46 @@ bool is_numbered(std::string_view processor, std::string_view prefix) {
          number.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
+struct AmdChip {
+  std::string_view prefix;
+  MmaFamily mma_family;
+  int compute_units;  ///< Of its largest product.
+  int shared_kilobytes;
+  ComputeUnit unit;
+};
+
+// From ROCm's table of GPU specifications and AMD's matrix instruction calculator. Nothing here is measured or fitted.
+// The first row that fits is used. A builtin that a processor lacks aborts hipRTC, so an unlisted one gets no MMA.
+// clang-format off
+constexpr AmdChip kAmdChips[] = {
+    // prefix          MMA                    units LDS   registers blocks load half  TF32  float32 FMA
+    {"gfx90a",         MmaFamily::mfma,       110,  64,  {128 << 10, 1,    64,  1024, 0,    256,    128}},
+    {"gfx942",         MmaFamily::mfma,       304,  64,  {128 << 10, 1,    64,  2048, 1024, 256,    128}},
+    {"gfx950",         MmaFamily::mfma,       256,  160, {128 << 10, 1,    64,  2048, 0,    256,    128}},
+    {"gfx9-4-generic", MmaFamily::mfma,       304,  64,  {128 << 10, 1,    64,  2048, 0,    256,    128}},
+    {"gfx1100",        MmaFamily::wmma_rdna3, 48,   64,  {192 << 10, 2,    128, 1024, 0,    0,      256}},
+    {"gfx1101",        MmaFamily::wmma_rdna3, 30,   64,  {192 << 10, 2,    128, 1024, 0,    0,      256}},
+    {"gfx1151",        MmaFamily::wmma_rdna3, 20,   64,  {192 << 10, 2,    128, 1024, 0,    0,      256}},
+    {"gfx110",         MmaFamily::wmma_rdna3, 16,   64,  {128 << 10, 2,    128, 1024, 0,    0,      256}},
+    {"gfx115",         MmaFamily::wmma_rdna3, 8,    64,  {128 << 10, 2,    128, 1024, 0,    0,      256}},
+    {"gfx11-generic",  MmaFamily::wmma_rdna3, 48,   64,  {128 << 10, 2,    128, 1024, 0,    0,      256}},
+    {"gfx1200",        MmaFamily::wmma_rdna4, 16,   64,  {192 << 10, 2,    128, 2048, 0,    0,      256}},
+    {"gfx1201",        MmaFamily::wmma_rdna4, 32,   64,  {192 << 10, 2,    128, 2048, 0,    0,      256}},
+    {"gfx12-generic",  MmaFamily::wmma_rdna4, 32,   64,  {192 << 10, 2,    128, 2048, 0,    0,      256}},
+    {"gfx1",           MmaFamily::none,       40,   64,  {128 << 10, 2,    128, 0,    0,    0,      256}},
+    {"gfx",            MmaFamily::none,       64,   64,  {64 << 10,  1,    64,  0,    0,    0,      128}},
+};
+// clang-format on
+
 Target amd_target(std::string_view processor) {
-  const bool is_rdna = amd_generation(processor) >= 10;
-  Target target{.wave_size = is_rdna ? 32 : 64, .compute_units = is_rdna ? 48 : 110, .shared_bytes = 64 << 10};
-  // A builtin that the processor lacks aborts hipRTC, so an unlisted one gets none.
-  if (processor == "gfx90a" || processor == "gfx942" || processor == "gfx950" || processor == "gfx9-4-generic")
-    target.mma_family = MmaFamily::mfma;
-  if (processor.starts_with("gfx110") || processor.starts_with("gfx115") || processor == "gfx11-generic")
-    target.mma_family = MmaFamily::wmma_rdna3;
-  if (processor == "gfx1200" || processor == "gfx1201" || processor == "gfx12-generic")
-    target.mma_family = MmaFamily::wmma_rdna4;
-  if (processor == "gfx942" || processor == "gfx950") target.compute_units = 304;
-  return target;
+  const AmdChip& chip =
+      *std::ranges::find_if(kAmdChips, [&](const AmdChip& each) { return processor.starts_with(each.prefix); });
+  return {.wave_size = amd_generation(processor) >= 10 ? 32 : 64,
+          .compute_units = chip.compute_units,
+          .unit = chip.unit,
+          .is_amd = true,
+          .mma_family = chip.mma_family,
+          .shared_bytes = chip.shared_kilobytes << 10};
 }
 
 int shared_kilobytes(int capability) {

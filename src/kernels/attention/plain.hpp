@@ -65,7 +65,12 @@ class PlainAttention {
       __syncthreads();
       RP_EACH (j, kJobs) {
         if (first > 0) acc[j].scale_rows(shared_.rescale);
+#if defined(RP_AMD_GPU)
+#pragma unroll(kValuesFit ? kPartSteps : 1)  // see RP_EACH_LOADING
+        for (int s = 0; s < kPartSteps; ++s) {
+#else
         RP_EACH (s, kPartSteps) {
+#endif
           if constexpr (!kValuesFit) values[j][0].load(by_tile(v), tile(j), first / Mma::kStep + step(j, s));
           FragmentA<Mma> left;
           left.load(weights, 0, step(j, s));
@@ -108,7 +113,7 @@ class PlainAttention {
     RP_EACH (i, kKeys / 16 / kWaves) {
       const int key_tile = i * kWaves + wave();
       AccumulatorTile<Mma> scores;
-      RP_EACH (s, kSteps) {
+      RP_EACH_LOADING(s, kSteps) {
         FragmentA<Mma> queries;
         FragmentB<Mma> keys;
         queries.load(by_tile(q), 0, s);

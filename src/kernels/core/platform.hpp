@@ -6,6 +6,11 @@
 #define RP_DEVICE __device__ __forceinline__
 #define RP_INLINE __attribute__((always_inline))
 
+// A posed device has its chip's macros and matrix instructions, but no other builtin.
+#if defined(__AMDGCN__) && !defined(__REPRISE_CPU__)
+#define RP_AMD_GPU
+#endif
+
 // Every lane takes part in every wave operation here, so the cpu provider need not track divergence.
 #if defined(__REPRISE_CPU__)
 #pragma reprise uniform_waves
@@ -20,6 +25,13 @@
 #define RP_EACH(i, n) _Pragma("unroll") for (int i = 0; (i) < (n); ++(i))
 #define RP_ROLLED(i, n) _Pragma("unroll 1") for (int i = 0; (i) < (n); ++(i))
 #define RP_OVERLAP _Pragma("unroll 4")
+#endif
+
+// AMD's compiler moves all of an unrolled loop's loads to its front, and then spills them.
+#if defined(__AMDGCN__)
+#define RP_EACH_LOADING RP_ROLLED
+#else
+#define RP_EACH_LOADING RP_EACH
 #endif
 
 // A loop that the kernel compiler may unroll or not.
@@ -55,7 +67,7 @@ RP_DEVICE To bit_cast(const From& from) {
 /// The wave's number in its block. Any condition around a matrix instruction must use this, and not threadIdx. AMD's
 /// compiler implements a short branch on threadIdx by clearing the execution mask, which MFMA and WMMA ignore.
 RP_DEVICE unsigned wave_index() {
-#if defined(__AMDGCN__) && !defined(__REPRISE_CPU__)
+#if defined(RP_AMD_GPU)
   return __builtin_amdgcn_readfirstlane(threadIdx.x / kWave);
 #else
   return threadIdx.x / kWave;
@@ -94,10 +106,43 @@ RP_DEVICE bool is_spare_block(int live) {
   return true;
 }
 
+#if defined(RP_AMD_GPU)
+/// For the result of an instruction that reads other lanes. LLVM 19 moves a WMMA or a permlane into the branch that
+/// uses its result, where some of those lanes are off. It does not move inline assembly so.
+template <class T>
+RP_DEVICE T computed_by_all_lanes(T result) {
+  asm("" : "+v"(result));
+  return result;
+}
+
+/// DPP (data-parallel primitives) lets an instruction read its operand from another lane of the same row of 16.
+template <int kControl>
+RP_DEVICE int dpp(int word) {
+  return __builtin_amdgcn_update_dpp(0, word, kControl, 0xf, 0xf, true);
+}
+constexpr int quad_perm(int a, int b, int c, int d) { return a | b << 2 | c << 4 | d << 6; }
+constexpr int kRowRotateBy8 = 0x128, kRowHalfMirror = 0x141, kRowXorMask = 0x160;
+#endif
+
+/// `mask` is a constant once this is inlined.
 RP_DEVICE int shuffle_xor(int word, int mask) {
 #if defined(__CUDA_ARCH__)
   return __shfl_xor_sync(~0u, word, mask);
 #else
+#if defined(RP_AMD_GPU)
+  // HIP's shuffle goes through the LDS unit, and the wave waits for it.
+  if (mask == 1) return dpp<quad_perm(1, 0, 3, 2)>(word);
+  if (mask == 2) return dpp<quad_perm(2, 3, 0, 1)>(word);
+  if (mask == 8) return dpp<kRowRotateBy8>(word);
+#if defined(__GFX10__) || defined(__GFX11__) || defined(__GFX12__)
+  if (mask == 4) return dpp<kRowXorMask + 4>(word);
+  // Each lane reads the one at its own place in the other row.
+  if (mask == 16)
+    return computed_by_all_lanes(__builtin_amdgcn_permlanex16(word, word, 0x76543210, 0xfedcba98, false, false));
+#else
+  if (mask == 4) return dpp<quad_perm(3, 2, 1, 0)>(dpp<kRowHalfMirror>(word));  // 3 ^ 7
+#endif
+#endif
   return __shfl_xor(word, mask);
 #endif
 }

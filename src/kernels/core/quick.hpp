@@ -12,6 +12,8 @@ RP_DEVICE float power_of_two(float x) {
   float power;
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
   return power;
+#elif defined(RP_AMD_GPU) && __clang_major__ >= 17
+  return __builtin_amdgcn_exp2f(x);
 #else
   return ::exp2f(x);
 #endif
@@ -23,6 +25,8 @@ RP_DEVICE float inverse(float x) {
   float result;
   asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
   return result;
+#elif defined(RP_AMD_GPU)
+  return __builtin_amdgcn_rcpf(x);
 #else
   return 1 / x;
 #endif
@@ -47,6 +51,10 @@ RP_DEVICE float quick_sqrt(float x) {
   float root;
   asm("sqrt.approx.f32 %0, %1;" : "=f"(root) : "f"(x));
   return root;
+#elif defined(RP_AMD_GPU)
+  // The instruction takes a subnormal operand for zero.
+  const bool is_small = x < 0x1p-100f;
+  return __builtin_amdgcn_sqrtf(is_small ? x * 0x1p32f : x) * (is_small ? 0x1p-16f : 1);
 #else
   return sqrt(x);
 #endif

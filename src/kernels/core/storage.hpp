@@ -52,7 +52,7 @@ RP_DEVICE Half narrow<Half>(float x) {
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
   return {bits};
 #else
-#if defined(__AMDGCN__) && !defined(__REPRISE_CPU__)
+#if defined(RP_AMD_GPU)
   // LLVM 19 would merge a product with this conversion into fma(a, b, 0), which turns -0 into 0.
   if (!__builtin_constant_p(x)) asm("" : "+v"(x));
 #endif

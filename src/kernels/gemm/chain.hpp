@@ -57,6 +57,19 @@ struct ChainTiles<HalfMma<T>> : HalfMma<T> {
   static RP_DEVICE void multiply(float (&acc)[kLanes], const Operand& a, const Operand& b) { Mma::multiply(acc, b, a); }
 };
 
+#if defined(RP_MMA_MFMA)
+/// The float32 MFMAs take half the usual K in a step, since a narrow GEMM would fill the rest with padding.
+template <template <class, int> class WideMma, class T>
+struct ChainTiles<WideMma<T, kVector>> : ChainTiles<HalfMma<T>> {
+  using Mma = WideMma<T, 4>;
+  using Vector = typename Mma::Vector;
+
+  static RP_DEVICE void multiply(float (&acc)[4], const Vector (&a)[1], const Vector (&b)[1]) {
+    Mma::multiply(acc, b, a);
+  }
+};
+#endif
+
 #endif
 
 /// One GEMM of a chain: kRowTiles x kColumnTiles MMA tiles, with kSteps steps along K. A wave keeps to one tile of

@@ -12,6 +12,15 @@ struct DeferredLoad {
 };
 
 template <class T>
+RP_DEVICE Pack<T, kVector> loaded(const Pack<T, kVector>& vector) {
+  return vector;
+}
+template <class T>
+RP_DEVICE Pack<T, kVector> loaded(DeferredLoad<T> vector) {
+  return load_if<kVector>(vector.wanted, vector.from);
+}
+
+template <class T>
 RP_DEVICE void copy_to_shared(Pack<T, kVector>& to, const Pack<T, kVector>& vector) {
   to = vector;
 }
@@ -37,7 +46,7 @@ RP_DEVICE void await_copies_but() {
 #else
 template <class T>
 RP_DEVICE void copy_to_shared(Pack<T, kVector>& to, DeferredLoad<T> vector) {
-  to = load_if<kVector>(vector.wanted, vector.from);
+  to = loaded(vector);
 }
 RP_DEVICE void commit_copies() {}
 template <int kNewest>
@@ -62,7 +71,7 @@ class WaveAccumulators {
       return [rows](int tile, int row, int step, int chunk)
                  RP_INLINE { return rows[16 * tile + row][place(row, step * (kStep / kVector) + chunk)]; };
     };
-    RP_EACH (step, kSharedRowVectors * kVector / kStep) {
+    RP_EACH_LOADING(step, kSharedRowVectors * kVector / kStep) {
       FragmentA<Mma> left[kTilesM];
       RP_EACH (m, kTilesM) left[m].load(reader(a), m, step);
       RP_EACH (n, kTilesN) {
@@ -135,11 +144,27 @@ class PipelinedGemm {
       Accumulators::publish();
       __syncthreads();
       const Row* tile = shared_.tiles[used][split];
+#if defined(__AMDGCN__)
+      // With no cp.async, the next tiles wait in registers, so that their loads overlap this iteration's MMAs.
+      const bool has_next = kPrefetch < kStages && iteration + kPrefetch < iterations_;
+      Held<kRows> next_a;
+      Held<kColumns> next_b;
+      if (has_next) {
+        hold<kRows>(next_a, a, iteration + kPrefetch);
+        hold<kColumns>(next_b, b, iteration + kPrefetch);
+      }
+      acc.add(tile + row, tile + kRows + column);
+      if (has_next) {
+        release<kRows>(next_a, filled, 0);
+        release<kColumns>(next_b, filled, kRows);
+      }
+#else
       acc.add(tile + row, tile + kRows + column);
       if (kPrefetch < kStages && iteration + kPrefetch < iterations_) {
         copy<kRows>(a, iteration + kPrefetch, filled, 0);
         copy<kColumns>(b, iteration + kPrefetch, filled, kRows);
       }
+#endif
       commit_copies();
       // The next iteration overwrites the stage just used, so wait for its MMAs, unless the pipeline has a spare stage.
       acc.template finish_but<kPrefetch + 1 == kStages ? 0 : 1>();
@@ -176,6 +201,38 @@ class PipelinedGemm {
       }
     }
   }
+
+#if defined(__AMDGCN__)
+  // copy() in two halves, between which a thread's vectors are in registers.
+  static constexpr int kRowsAtOnce = kThreads / (kSplitK * kSharedRowVectors);
+  template <int kCount>
+  using Held = Pack<typename Accumulators::Element, kVector>[(kCount + kRowsAtOnce - 1) / kRowsAtOnce];
+
+  /// Calls `visit(i, split, row, vector)` for the thread's vector number i.
+  template <int kCount, class Visitor>
+  static RP_DEVICE void each_vector(const Visitor& visit) {
+    const unsigned member = threadIdx.x % kThreads;
+    RP_EACH (i, (kCount + kRowsAtOnce - 1) / kRowsAtOnce) {
+      const unsigned row = member / kSharedRowVectors % kRowsAtOnce + i * kRowsAtOnce;
+      if (row < kCount) visit(i, member / (kSharedRowVectors * kRowsAtOnce), row, member % kSharedRowVectors);
+    }
+  }
+
+  template <int kCount, class Loader>
+  static RP_DEVICE void hold(Held<kCount>& held, const Loader& loader, int iteration) {
+    each_vector<kCount>([&](int i, int split, unsigned row, unsigned vector) RP_INLINE {
+      const int step = (iteration * kSplitK + split) * kStepsInTile + vector / kVectorsInStep;
+      held[i] = loaded(loader(row / 16, row % 16, step, vector % kVectorsInStep));
+    });
+  }
+
+  template <int kCount>
+  RP_DEVICE void release(const Held<kCount>& held, int to, int first) {
+    each_vector<kCount>([&](int i, int split, unsigned row, unsigned vector) RP_INLINE {
+      shared_.tiles[to][split][first + row][Accumulators::place(row, vector)] = held[i];
+    });
+  }
+#endif
 
   Shared& shared_;
   int iterations_;

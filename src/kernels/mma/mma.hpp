@@ -179,14 +179,52 @@ struct HalfMma {
       }
       mma(T{}, c, left, right);
     }
-#if (defined(__GFX11__) || defined(__GFX12__)) && !defined(__REPRISE_CPU__)
-    // LLVM 19 does not know that WMMA needs every lane, and sinks it into a divergent branch that uses its result.
-    // Inline assembly is never moved there, so the WMMA that feeds it stays too.
-    asm("" : "+v"(c));
+#if defined(RP_AMD_GPU) && !defined(RP_MMA_MFMA)
+    c = computed_by_all_lanes(c);
 #endif
     RP_EACH (i, kAccumulators) acc[i] = c[i];
   }
 };
+
+#if defined(RP_MMA_MFMA)
+
+/// Exact float32. An instruction takes one element from each lane, and a lane has kLength of K.
+template <class T, int kLength = kVector>
+struct FloatMma : HalfMma<T> {
+  using Vector = Pack<T, kLength>;
+
+  static RP_DEVICE void multiply(float (&acc)[4], const Vector (&a)[1], const Vector (&b)[1]) {
+    AccVector c{acc[0], acc[1], acc[2], acc[3]};
+    RP_EACH (k, kLength) c = __builtin_amdgcn_mfma_f32_16x16x4f32(a[0][k], b[0][k], c, 0, 0, 0);
+    RP_EACH (i, 4) acc[i] = c[i];
+  }
+};
+
+#if defined(__gfx942__)
+/// Rounds to nearest, by adding half of the last place that is kept. Unlike an integer addition, that keeps a NaN.
+RP_DEVICE float round_to_tf32(float x) {
+  const float sum = ::fmaf(bit_cast<float>(bit_cast<unsigned>(x) & 0xff800000u), 0x1p-11f, x);
+  return bit_cast<float>(bit_cast<unsigned>(sum) & ~0x1fffu);
+}
+
+/// For float32 operands that the user lets us round to 11 bits. AMD's name for that is XF32.
+template <class T, int kLength = kVector>
+struct Tf32Mma : HalfMma<T> {
+  using Vector = Pack<T, kLength>;
+  using Pair = float __attribute__((vector_size(8)));
+
+  static RP_DEVICE Pair pair(const Vector& vector, int k) {
+    return Pair{round_to_tf32(vector[2 * k]), round_to_tf32(vector[2 * k + 1])};
+  }
+  static RP_DEVICE void multiply(float (&acc)[4], const Vector (&a)[1], const Vector (&b)[1]) {
+    AccVector c{acc[0], acc[1], acc[2], acc[3]};
+    RP_EACH (k, kLength / 2) c = __builtin_amdgcn_mfma_f32_16x16x8_xf32(pair(a[0], k), pair(b[0], k), c, 0, 0, 0);
+    RP_EACH (i, 4) acc[i] = c[i];
+  }
+};
+#endif
+
+#endif
 
 #endif
 

@@ -1,9 +1,11 @@
 """The models' kernels, and each kernel template, through the real hipRTC and NVRTC. Nothing here runs them."""
 
+import ctypes
 import json
 import re
 import shutil
 import struct
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -81,7 +83,7 @@ def test_matmuls_and_rows_need_no_scratch_memory(hiprtc, minilm, architecture, t
 
 
 @pytest.mark.parametrize("architecture", AMD_MACHINES)
-def test_staged_tilings_compile_though_only_the_tuner_may_pick_them(hiprtc, architecture, tmp_path):
+def test_staged_tilings_compile(hiprtc, architecture, tmp_path):
     g = Graph()
     template_cases.large_matmuls(g)
     case = g.write(tmp_path / "case")
@@ -96,6 +98,38 @@ def test_staged_tilings_compile_though_only_the_tuner_may_pick_them(hiprtc, arch
 
 def test_nvrtc_compiles(nvrtc, case):
     assert {machine for machine, _ in compiled_for("sm_90", case)} == {EM_CUDA}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_86", "sm_89", "sm_120"])
+def test_nvrtc_compiles_each_template_for_other_chips(nvrtc, templates, architecture):
+    assert {machine for machine, _ in compiled_for(architecture, templates, "--tf32")} == {EM_CUDA}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("architecture", "machine"), [("gfx950", 0x4F), ("gfx11-generic", 0x54)])
+def test_clang_compiles_each_template_for_newer_targets(rocm, device_libs, templates, architecture, machine):
+    """ROCm 6.3.3's hipRTC cannot compile for these, so clang 22 takes its place, with hipRTC's own header."""
+    builtins = ctypes.CDLL(str(rocm / "lib/libhiprtc-builtins.so"))
+    size = ctypes.c_uint.in_dll(builtins, "__hipRTC_header_size").value
+    Path("hiprtc.h").write_bytes((ctypes.c_char * size).in_dll(builtins, "__hipRTC_header").value)
+    Path("kernels.hip").write_text(reprise("inspect", templates / "model.onnx", "--arch", architecture, "--source"))
+    flags = ["-D__HIPCC_RTC__", "-nogpuinc", "-include", "hiprtc.h", f"--rocm-device-lib-path={device_libs}", "-w"]
+    flags += [f"--offload-arch={architecture}", "--cuda-device-only", "--no-gpu-bundle-output", "-ffp-contract=off"]
+    flags += [f"-D__AMDGCN_WAVEFRONT_SIZE={64 if architecture == 'gfx950' else 32}"]
+    subprocess.run(["clang-22", "-xhip", "-std=c++17", "-O3", *flags, "kernels.hip", "-o", "code"], check=True)
+    code = Path("code").read_bytes()
+    assert struct.unpack_from("<18xH28xB", code) == (EM_AMDGPU, machine)
+    assert set(re.findall(rb"\.private_segment_fixed_size(.)", code, re.DOTALL)) == {b"\0"}
+
+
+@pytest.mark.slow
+def test_the_driver_table_matches_current_hip_headers(hip_headers):
+    assert "HIP_VERSION_MAJOR 7" in (hip_headers / "hip/hip_version.h").read_text()
+    includes = [f"-I{ROOT}", f"-I{ROOT}/src", f"-I{ROOT}/include", "-isystem", hip_headers]
+    source = ROOT / "tests/driver/hip_headers_test.cpp"
+    subprocess.run(["c++", "-std=c++20", *includes, source, "-lgtest", "-lgtest_main", "-o", "compare"], check=True)
+    assert "OK ] HipHeaders.SignaturesMatch" in subprocess.check_output(["./compare"], text=True)
 
 
 def test_reductions_that_share_a_launch_fit_in_shared_memory(nvrtc, tmp_path):

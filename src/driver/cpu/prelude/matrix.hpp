@@ -136,6 +136,45 @@ __forceinline__ Sums mfma(const Operand& a, const Operand& b, const Sums& sums) 
   return amd_product<Cdna, kFormat>(a, b, sums);
 }
 
+/// CDNA's float32 MFMAs. A lane has kLength consecutive k of one row of A and of one column of B.
+template <int kLength>
+struct WideOperands {
+  unsigned a[kLength], b[kLength];
+  float sums[Cdna::kSums];
+};
+
+template <int kLength, unsigned kKeptBits>
+const char* resolve_wide_product(void* const* lanes) {
+  const auto of = [&](int lane) -> WideOperands<kLength>& { return *static_cast<WideOperands<kLength>*>(lanes[lane]); };
+  for (int lane = 0; lane < warpSize; ++lane) {
+    if (lanes[lane] == nullptr) return "a matrix instruction needs every lane of the wave";
+  }
+  for (int lane = 0; lane < warpSize; ++lane) {
+    for (int i = 0; i < Cdna::kSums; ++i) {
+      const auto [row, column] = Cdna::sum(lane, i);
+      for (int k = 0; k < 4 * kLength; ++k) {
+        const float a = bits_as<float>(of(k / kLength * 16 + row).a[k % kLength] & kKeptBits);
+        const float b = bits_as<float>(of(k / kLength * 16 + column).b[k % kLength] & kKeptBits);
+        of(lane).sums[i] = __builtin_fmaf(a, b, of(lane).sums[i]);
+      }
+    }
+  }
+  return nullptr;
+}
+
+template <int kLength, unsigned kKeptBits, int kModifiers, class Operand, class Sums>
+__noinline__ Sums wide_mfma(const Operand& a, const Operand& b, Sums sums) {
+  static_assert(kModifiers == 0, "cbsz, abid and blgp are not emulated");
+  WideOperands<kLength> record;
+  static_assert(sizeof a == sizeof record.a && sizeof sums == sizeof record.sums, "wrong vector width for this chip");
+  __builtin_memcpy(record.a, &a, sizeof a);
+  __builtin_memcpy(record.b, &b, sizeof b);
+  __builtin_memcpy(record.sums, &sums, sizeof sums);
+  across_wave(resolve_wide_product<kLength, kKeptBits>, &record);
+  __builtin_memcpy(&sums, record.sums, sizeof sums);
+  return sums;
+}
+
 /// This thread's share of 64 rows times `columns`, for k from `16 * step` on. Rows take 128 bytes, in pieces of 16
 /// whose places are exclusive-ored with the row's number.
 template <Format kFormat>
@@ -168,6 +207,10 @@ __noinline__ void multiply_swizzled(float* sums, int columns, const void* a, con
   __reprise::mfma<__reprise::Format::f16, (cbsz) | (abid) | (blgp)>(a, b, c)
 #define __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(a, b, c, cbsz, abid, blgp) \
   __reprise::mfma<__reprise::Format::bf16, (cbsz) | (abid) | (blgp)>(a, b, c)
+#define __builtin_amdgcn_mfma_f32_16x16x4f32(a, b, c, cbsz, abid, blgp) \
+  __reprise::wide_mfma<1, ~0U, (cbsz) | (abid) | (blgp), float>(a, b, c)
+#define __builtin_amdgcn_mfma_f32_16x16x8_xf32(a, b, c, cbsz, abid, blgp) \
+  __reprise::wide_mfma<2, ~0x1fffU, (cbsz) | (abid) | (blgp)>(a, b, c)
 #elif defined(__REPRISE_CPU_gfx1151__)
 #define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32 __reprise::amd_product<__reprise::Rdna3, __reprise::Format::f16>
 #define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32 __reprise::amd_product<__reprise::Rdna3, __reprise::Format::bf16>
