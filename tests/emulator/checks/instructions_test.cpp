@@ -73,13 +73,11 @@ TEST(Instructions, IntegersAgreeWithTheHost) {
 }
 
 TEST(Instructions, FloatsAgreeWithTheHost) {
-  expect_as_on_host({"f * g",         "f / g",       "fmaf(f, g, f)",  "sqrtf(f)",
-                     "floorf(f)",     "rintf(f)",    "fminf(f, -g)",   "__builtin_ldexpf(f, j % 160)",
-                     "int(f)",        "i64(f)",      "float(x)",       "float(i64(y))",
-                     "d * e",         "d / e",       "fma(d, e, d)",   "sqrt(d)",
-                     "trunc(d)",      "float(d)",    "i64(d)",         "double(x)",
-                     "f16(h * k)",    "f16(h - k)",  "float(h)",       "h < k",
-                     "fabsf(f) >= g", "fmodf(f, g)", "copysignf(f, g)"});
+  expect_as_on_host({"f * g",         "f / g",         "fmaf(f, g, f)",  "sqrtf(f)",   "floorf(f)", "rintf(f)",
+                     "fminf(f, -g)",  "f * 0x1p-140f", "int(f)",         "i64(f)",     "float(x)",  "float(i64(y))",
+                     "d * e",         "d / e",         "fma(d, e, d)",   "sqrt(d)",    "trunc(d)",  "float(d)",
+                     "i64(d)",        "double(x)",     "f16(h * k)",     "f16(h - k)", "float(h)",  "h < k",
+                     "fabsf(f) >= g", "fmodf(f, g)",   "copysignf(f, g)"});
 }
 
 /// Lanes start as 100 + their number. `expected(lane)` is the lane that each reads, or -1 if it keeps the value 7.
