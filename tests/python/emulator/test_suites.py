@@ -58,8 +58,8 @@ def test_the_order_of_waves_can_be_reversed(emulate):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("chip", ["gfx942", "gfx1151", "gfx1201"])
-def test_every_tiling_of_float16(emulate, chip):
-    run_suite(emulate, chip, "tilings", "*.Halves*")
+def test_every_tiling_that_uses_matrix_instructions(emulate, chip):
+    run_suite(emulate, chip, "tilings", "*.Halves*:*32*" if chip == "gfx942" else "*.Halves*")
 
 
 @pytest.mark.slow
