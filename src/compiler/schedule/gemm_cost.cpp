@@ -76,7 +76,7 @@ class Estimate {
   Mma mma_ = mma_for(target_, gemm_.type);
   bool is_fma_ = !mma_.uses_matrix_cores();
   bool is_wide_ = mma_.operand == ElementType::float32;
-  // The weights are for the default compute unit. Another's are taken to differ as its published rates do.
+  // The weights are for the default compute unit. Another's are taken to differ as its nominal rates do.
   double slowdown_ =
       real(!is_fma_ && is_wide_ ? ComputeUnit{}.tf32_rate : rate_of({}, mma_)) / rate_of(target_.unit, mma_);
   double load_slowdown_ = real(ComputeUnit{}.load_bytes) / target_.unit.load_bytes;

@@ -26,7 +26,9 @@ struct AmdChip {
 };
 
 // From ROCm's table of GPU specifications and AMD's matrix instruction calculator. Nothing here is measured or fitted.
-// The first row that fits is used. A builtin that a processor lacks aborts hipRTC, so an unlisted one gets no MMA.
+// The load widths, the FMA rates, the gfx115x rows and gfx950's MMA rate are estimates, which no document has
+// confirmed. The first row that fits is used. A builtin that a processor lacks aborts hipRTC, so an unlisted one gets
+// no MMA.
 // clang-format off
 constexpr AmdChip kAmdChips[] = {
     // prefix          MMA                    units LDS   registers blocks load half  TF32  float32 FMA

@@ -10,7 +10,7 @@ enum class MmaFamily { none, mma_sync, mfma, wmma_rdna3, wmma_rdna4 };
 
 struct Choices;
 
-/// A compute unit's published figures, for the cost models. On RDNA it is a work-group processor, which is what HIP
+/// A compute unit's nominal figures, for the cost models. On RDNA it is a work-group processor, which is what HIP
 /// counts. The defaults are those of sm_90, on which the models were fitted.
 struct ComputeUnit {
   int registers = 1 << 16;
