@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/element_type.hpp"
 #include "core/tensor.hpp"
 #include "ir/host_math.hpp"
 #include "reprise/error.hpp"

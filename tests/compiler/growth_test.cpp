@@ -63,6 +63,7 @@ std::set<Digest> constants_of(const Schedule& schedule) {
 TEST(Growth, ABucketHasTheKernelsOfItsLargestShape) {
   const auto kinds = [](const Schedule& schedule) {
     std::vector<std::pair<std::string, bool>> all;
+    all.reserve(schedule.launches.size());
     for (const Launch& launch : schedule.launches) all.emplace_back(launch.kernel.kind, launch.uses_matrix_unit);
     return all;
   };

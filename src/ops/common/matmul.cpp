@@ -18,7 +18,7 @@ Expr matmul(Expr a, Expr b) {
     result.back() = 1;
     const Expr rows = a.reshape({1, element_count(result), k});
     result.back() = n;
-    return contract(rows, b.view({1, n, k}, {0, 1, n})).reshape(std::move(result));
+    return contract(rows, b.view({1, n, k}, {0, 1, n})).reshape(result);
   }
   a = a.unsqueeze(0, b.rank() - a.rank());
   b = b.unsqueeze(0, a.rank() - b.rank()).move_axis(-1, -2);

@@ -134,6 +134,10 @@ def write_runs(draft: Draft, folder: Path, runs: list[Run]) -> None:
         for name in sets[0].inputs
     }
     open_extents(model, names)
+    # What a Scan's body declares is true only of the first run, and a Scan of no steps would take its shape from that.
+    for scan in (node for node in model.graph.node if node.op_type == "Scan"):
+        for output in (each for attribute in scan.attribute for each in attribute.g.output):
+            output.type.tensor_type.ClearField("shape")
     write_case(folder, model, sets, rtol=draft.tolerance, atol=draft.tolerance)
 
 
