@@ -11,13 +11,15 @@ reprise_layer(compiler
     schedule/gemm_cost.cpp schedule/gemm_tiling.cpp schedule/work.cpp
     passes/contractions.cpp passes/join_attention.cpp passes/merge_siblings.cpp passes/pack_weights.cpp
     passes/rewriter.cpp passes/separate_outputs.cpp passes/settle_precision.cpp passes/sink_views.cpp
+    passes/split_reductions.cpp
   LAYERS ir)
 reprise_embed(reprise_compiler kernel_headers
   ../kernels/core/platform.hpp ../kernels/core/shared_layout.hpp
+  ../kernels/attention/layout.hpp
   ../kernels/core/storage.hpp ../kernels/core/scalar.hpp ../kernels/core/activations.hpp ../kernels/core/angles.hpp
   ../kernels/core/quick.hpp
   ../kernels/core/reduce.hpp ../kernels/mma/mma.hpp ../kernels/gemm/direct.hpp ../kernels/attention/plain.hpp
-  ../kernels/mma/wgmma.hpp ../kernels/gemm/staged.hpp
+  ../kernels/core/async.hpp ../kernels/mma/wgmma.hpp ../kernels/gemm/staged.hpp
   ../kernels/library/fourier.hpp ../kernels/library/linear_attention.hpp ../kernels/library/recurrence.hpp ../kernels/gemm/packed_gemv.hpp
   ../kernels/attention/fragments.hpp ../kernels/attention/flash.hpp ../kernels/gemm/chain.hpp
   ../kernels/core/teams.hpp ../kernels/library/scan.hpp ../kernels/library/sort.hpp ../kernels/library/regions.hpp)

@@ -16,4 +16,4 @@ reprise_layer(driver
 reprise_embed(reprise_driver cuda_preamble cuda/preamble.hpp)
 reprise_embed(reprise_driver cpu_prelude
   cpu/abi.hpp cpu/prelude/language.hpp cpu/prelude/math.hpp cpu/prelude/position.hpp cpu/prelude/wave.hpp
-  cpu/prelude/matrix.hpp)
+  cpu/prelude/matrix.hpp cpu/prelude/warpgroup.hpp)

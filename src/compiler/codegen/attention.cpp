@@ -54,6 +54,12 @@ bool may_hide_keys(const ir::Program& program, const std::set<Value>& steps) {
   return has_select;
 }
 
+/// Attention has no TF32 kernel.
+Mma mma_of(Target target, ElementType type) {
+  target.allows_tf32 = false;
+  return mma_for(target, type);
+}
+
 class AttentionWriter {
  public:
   AttentionWriter(const GroupInProgram& source, const Target& target, const AttentionSizes& sizes,
@@ -63,7 +69,8 @@ class AttentionWriter {
         target_{target},
         sizes_{sizes},
         tiling_{tiling},
-        kernel_{source, target, tiling.rows(), tiling.columns, tiling.key_splits * tiling.waves},
+        kernel_{source,        target,         mma_of(target, sizes.type),
+                tiling.rows(), tiling.columns, tiling.key_splits * tiling.waves},
         keys_{elements_.shape(node_.operands[1])},
         reach_{round_up(keys_[1], tiling.keys_per_iteration())},
         steps_{ceil_div(sizes.key_width, kernel_.step())} {}

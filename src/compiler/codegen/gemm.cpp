@@ -31,8 +31,8 @@ bool is_made_of_weights(const GroupInProgram& source, Value value) {
 }
 
 /// Whether both operands are plain vector loads, with no prologue to compute.
-bool are_operands_plain(const GroupInProgram& source, const Target& target, const Size& k) {
-  TileKernel probe{source, target, kTileSize, kTileSize, 1};
+bool are_operands_plain(const GroupInProgram& source, const Target& target, const Mma& mma, const Size& k) {
+  TileKernel probe{source, target, mma, kTileSize, kTileSize, 1};
   return probe.define_loader(named("a"), 0, probe.first_row(), kTileSize, k) &&
          probe.define_loader(named("b"), 1, probe.first_column(), kTileSize, k);
 }
@@ -85,21 +85,23 @@ Kernel generate_gemm(const GroupInProgram& source, const Target& device) {
   const bool forbids_split_k = node.type == ElementType::float32 && k.most() <= kMostOrderedDepth &&
                                is_quantised_afterwards(source, source.group.anchors[0]);
   const Target target = forbids_split_k ? in_order(device) : device;
-  const GemmProblem gemm{node.type,
+  const ElementType type = source.program[node.operands[0]].type;
+  const Mma mma = mma_for(target, type);
+  const GemmProblem gemm{type,
                          node.shape[0].most(),
                          node.shape[1].most(),
                          node.shape[2].most(),
                          k.most(),
-                         are_operands_plain(source, target, k),
+                         are_operands_plain(source, target, mma, k),
                          forbids_split_k,
                          count_siblings(source)};
   const GemmTiling tiling = choose(target, subject_of(target, gemm), options_for(target, gemm));
   const bool is_staged = tiling.kind != GemmKind::direct;
-  const std::int64_t k_per_iteration = tiling.k_per_iteration(target, node.type);
+  const std::int64_t k_per_iteration = tiling.k_per_iteration(target, type);
   const Size reach = is_staged ? round_up(k, k_per_iteration) : k;
-  const std::int64_t bytes = tiling.shared_bytes(node.type);
+  const std::int64_t bytes = tiling.shared_bytes(target, type);
 
-  TileKernel kernel{source, target, tiling.rows(), tiling.columns(), tiling.waves()};
+  TileKernel kernel{source, target, mma, tiling.rows(), tiling.columns(), tiling.waves()};
   const Expr block = kernel.declare_block(template_of(tiling.kind), config_of(tiling, kernel.mma_type()),
                                           {kernel.writer().extent(ceil_div(k, kernel.step()))},
                                           is_staged || bytes > kMostStaticBytes ? bytes : 0);

@@ -85,7 +85,7 @@ std::vector<FusedSet> plan_horizontal_fusion(const std::vector<Group>& groups, c
 
 Launch join_launches(std::vector<Launch> parts, const Schedule& schedule) {
   if (parts.size() == 1) return std::move(parts[0]);
-  Launch whole{.kernel = {.kind = "map", .threads = parts[0].kernel.threads},
+  Launch whole{.kernel = {.kind = "map", .threads = parts[0].kernel.threads, .resident = parts[0].kernel.resident},
                .blocks = 0,
                .uses_matrix_unit = parts[0].uses_matrix_unit};
   list_buffers(parts, whole);

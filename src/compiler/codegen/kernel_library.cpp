@@ -35,6 +35,7 @@ std::string prelude_for(const Target& target) {
 Digest form_of(const KernelTemplate& kernel) {
   Hasher hasher;
   hasher.add(kernel.function.digest).add(kernel.threads).add(kernel.cluster).add(kernel.divisors);
+  if (kernel.resident > 0) hasher.add(kernel.resident);
   for (std::size_t i = 0; i < kernel.integers.size(); ++i) {
     if (needs_64_bits(kernel.integers[i])) hasher.add(i);
   }

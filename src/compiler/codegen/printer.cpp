@@ -64,7 +64,9 @@ class Printer {
   void function(std::string_view name) {
     put("\nextern \"C\" __global__ void ");
     if (kernel_.cluster > 1) put("__cluster_dims__(", kernel_.cluster, ", 1, 1) ");
-    put("__launch_bounds__(", kernel_.threads, ") ", name, "(");
+    put("__launch_bounds__(", kernel_.threads);
+    if (kernel_.resident > 0) put(", ", kernel_.resident);
+    put(") ", name, "(");
     const Nodes children = kernel_.function.root.children();
     parameters(children.subspan(1), "");
     for (const std::size_t slot : linkage_.arguments) put(", ", type_of(slot), " n", slot);

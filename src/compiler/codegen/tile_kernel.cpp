@@ -11,24 +11,14 @@ namespace reprise::compiler {
 
 using ir::Value;
 
-namespace {
-
-/// Attention has no TF32 kernel.
-Mma mma_of(const ir::Node& node, Target target) {
-  target.allows_tf32 = target.allows_tf32 && node.op == ir::Op::contract;
-  return mma_for(target, node.type);
-}
-
-}  // namespace
-
 Expr device_type_of(const Mma& mma) { return code::device_name(mma.device_type, {code::stored(mma.operand)}); }
 
-TileKernel::TileKernel(const GroupInProgram& source, const Target& target, std::int64_t rows, std::int64_t columns,
-                       int waves)
+TileKernel::TileKernel(const GroupInProgram& source, const Target& target, const Mma& mma, std::int64_t rows,
+                       std::int64_t columns, int waves)
     : program_{source.program},
       anchor_{source.group.anchors[0]},
       node_{program_[anchor_]},
-      mma_{mma_of(node_, target)},
+      mma_{mma},
       elements_{source, writer_},
       shape_{elements_.shape(anchor_)},
       rows_{rows},
@@ -78,17 +68,18 @@ bool TileKernel::define_loader(const Expr& name, std::size_t i, const Index& fir
   const Index given_row = tile_start + writer_.local(row_in_tile, kTileSize);
   const Index row = algebra.clamp(given_row, shape[1]);
   Index k = writer_.local(k_step, ceil_div(reach, step())) * step();
-  k = k + writer_.local(chunk, step() / kVectorLength) * kVectorLength + writer_.lane(kVectorLength);
+  const int lanes = mma_.vector();
+  k = k + writer_.local(chunk, step() / lanes) * lanes + writer_.lane(lanes);
   const Elements loaded = elements_.get_or_zero(operand, (batch_ * shape[1] + row) * shape[2], k, shape[2]);
   if (defers_plain_loads_ && loaded.source) {
     // Asynchronous copies bypass the L1 cache. If rows past the edge repeated the last one, all those copies would
     // queue for the same few lines of the L2 cache.
     Expr wanted = loaded.source->wanted;
     if (!algebra.stays_below(given_row, shape[1])) wanted = code::both(wanted, writer_.holds({given_row, shape[1]}));
-    const Expr type = code::device_name("DeferredLoad", {code::stored(node_.type)});
+    const Expr type = code::device_name("DeferredLoad", {code::stored(program_[operand].type)});
     writer_.write(code::return_value(code::braces({loaded.source->address, wanted}, type)));
   } else {
-    writer_.write(code::return_value(elements_.pack(loaded, node_.type, kVectorLength)));
+    writer_.write(code::return_value(elements_.pack(loaded, program_[operand].type, lanes)));
   }
   writer_.close();
   return loaded.source.has_value();
@@ -97,7 +88,7 @@ bool TileKernel::define_loader(const Expr& name, std::size_t i, const Index& fir
 Kernel TileKernel::finish(std::string kind, const Stmt& main_loop) {
   // Shorter vectors spread a small tile's epilogue over more threads.
   const std::int64_t wanted =
-      std::clamp<std::int64_t>(rows_ * columns_ / threads_, 2, is_half(node_.type) || threads_ == 1 ? 8 : 4);
+      std::clamp<std::int64_t>(rows_ * columns_ / threads_, 2, bytes_of(mma_.operand) <= 2 || threads_ == 1 ? 8 : 4);
   const int lanes =
       static_cast<int>(std::gcd(shape_[2].content(), std::int64_t{1} << (std::bit_width<std::uint64_t>(wanted) - 1)));
   const std::int64_t vectors = rows_ * columns_ / lanes;
@@ -132,7 +123,7 @@ void TileKernel::store(const Index& vector, int lanes) {
   Guard wanted;
   const auto [row, across] =
       writer_.algebra().divide(clamp_guarded(vector, rows_ * columns_ / lanes, wanted), columns_ / lanes);
-  const Expr acc = writer_.new_variable(code::array(code::kFloat, lanes)).within(writer_.innermost());
+  const Expr acc = writer_.new_variable(code::array(code::stored(mma_.accumulator), lanes)).within(writer_.innermost());
   writer_.write(code::declare(acc));
   const Expr column = writer_.position(across * lanes);
   writer_.write(call_void(code::member(block_, "result"), {acc, writer_.position(row), column}));

@@ -13,7 +13,8 @@ Expr device_type_of(const Mma& mma);
 class TileKernel {
  public:
   /// Each block gives `rows` x `columns` of the anchor's result.
-  TileKernel(const GroupInProgram& source, const Target& target, std::int64_t rows, std::int64_t columns, int waves);
+  TileKernel(const GroupInProgram& source, const Target& target, const Mma& mma, std::int64_t rows,
+             std::int64_t columns, int waves);
 
   KernelWriter& writer() { return writer_; }
   ElementWriter& elements() { return elements_; }

@@ -1,4 +1,4 @@
-// The passes that adapt one matmul or reduction at a time to the kernel templates.
+// The passes that adapt one matmul at a time to the kernel templates.
 #include <algorithm>
 
 #include "compiler/passes/passes.hpp"
@@ -12,19 +12,6 @@ namespace {
 using ir::Function;
 using ir::Op;
 using ir::Value;
-
-/// Applies `rule` to each node of `op` that `wants` accepts, passing its rewritten operands. Returns at once if there
-/// is none.
-template <class Wants, class Rule>
-void rewrite_each(Rewriter& rewriter, Op op, const Wants& wants, const Rule& rule) {
-  const auto is_wanted = [&](const ir::Node& node) { return node.op == op && !node.is_constant && wants(node); };
-  if (std::ranges::none_of(rewriter.program().nodes, is_wanted)) return;
-  rewriter.apply([&](Value value) -> std::optional<Value> {
-    const ir::Node& node = rewriter.program()[value];
-    if (!is_wanted(node)) return std::nullopt;
-    return rule(node, rewriter(node.operands.front()), rewriter(node.operands.back()));
-  });
-}
 
 /// Which values are dequantised weights: computed from kept constants, and from no input.
 PerValue<bool> unpacked_weights(const ir::Program& program, const PerValue<bool>& is_static) {
@@ -69,22 +56,6 @@ void reduce_thin_contractions(Rewriter& rewriter, const Target& target) {
     const Value products =
         builder.product_term(builder.view(a, all, {m * k, k, 0, 1}), builder.view(b, all, {n * k, 0, k, 1}));
     return builder.reduce(Function::add, products, {3}, false);
-  });
-}
-
-void split_long_reductions(Rewriter& rewriter) {
-  constexpr std::int64_t kPiece = 8192;
-  ir::Builder& builder = rewriter.builder();
-  const auto is_long = [&](const ir::Node& node) {
-    return node.size.most() < 128 && builder[node.operands[0]].shape.back().most() > 8 * kPiece;
-  };
-  rewrite_each(rewriter, Op::reduce, is_long, [&](const ir::Node& node, Value x, Value /*x*/) {
-    const Size length = builder[x].shape.back();
-    const ElementType wide = is_half(node.type) ? ElementType::float32 : node.type;
-    x = builder.reshape(builder.cast(x, wide), {node.size, length});
-    x = pad_end(builder, x, {node.size, round_up(length, kPiece)}, node.function);
-    x = builder.reduce(node.function, builder.reshape(x, {node.size, ceil_div(length, kPiece), kPiece}), {2}, false);
-    return builder.reshape(builder.cast(builder.reduce(node.function, x, {1}, false), node.type), node.shape);
   });
 }
 

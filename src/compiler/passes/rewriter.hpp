@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 
@@ -53,5 +54,18 @@ class Rewriter {
   std::vector<std::size_t> place_;  ///< In that order, of the old values and of those that earlier rules added.
   std::vector<ir::Node> spare_;
 };
+
+/// Applies `rule` to each node of `op` that `wants` accepts, passing its rewritten operands. Returns at once if there
+/// is none.
+template <class Wants, class Rule>
+void rewrite_each(Rewriter& rewriter, ir::Op op, const Wants& wants, const Rule& rule) {
+  const auto is_wanted = [&](const ir::Node& node) { return node.op == op && !node.is_constant && wants(node); };
+  if (std::ranges::none_of(rewriter.program().nodes, is_wanted)) return;
+  rewriter.apply([&](ir::Value value) -> std::optional<ir::Value> {
+    const ir::Node& node = rewriter.program()[value];
+    if (!is_wanted(node)) return std::nullopt;
+    return rule(node, rewriter(node.operands.front()), rewriter(node.operands.back()));
+  });
+}
 
 }  // namespace reprise::compiler

@@ -9,6 +9,7 @@
 #include "compiler/schedule/tiling.hpp"
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
+#include "kernels/attention/layout.hpp"
 
 namespace reprise::compiler {
 namespace {

@@ -25,9 +25,9 @@ class Estimate {
   /// The blocks that fit on a compute unit at once.
   std::int64_t occupancy() const {
     const int registers = tiling_.tile_registers(target_, gemm_.type) + kGemmSpareRegisters;
-    const double share =
-        std::max(registers * threads_ / target_.unit.registers,
-                 real(tiling_.shared_bytes(gemm_.type)) / (target_.shared_bytes * target_.unit.largest_blocks));
+    const double share = std::max(
+        registers * threads_ / target_.unit.registers,
+        real(tiling_.shared_bytes(target_, gemm_.type)) / (target_.shared_bytes * target_.unit.largest_blocks));
     return std::clamp<std::int64_t>(static_cast<std::int64_t>(1 / share), 1, 16);
   }
 

@@ -67,7 +67,7 @@ class Candidates {
     const int most = traits_of(target_.mma_family).most_gemm_registers;
     return threads <= kMostTileThreads && registers <= most &&
            (registers + kGemmSpareRegisters) * threads <= target_.unit.registers &&
-           tiling.shared_bytes(gemm_.type) <= target_.shared_bytes;
+           tiling.shared_bytes(target_, gemm_.type) <= target_.shared_bytes;
   }
 
   void add_direct(GemmTiling tiling) {
@@ -102,17 +102,18 @@ class Candidates {
 /// Whether tiles of 64 x 64 would occupy half of the device, for several K iterations.
 bool is_large(const Target& target, const GemmProblem& gemm) {
   constexpr std::int64_t kSide = 64;
-  return gemm.k >= 4 * kSharedTileK && 2 * gemm.batch * (gemm.m / kSide) * (gemm.n / kSide) >= target.compute_units;
+  return gemm.k >= 4 * kSide && 2 * gemm.batch * (gemm.m / kSide) * (gemm.n / kSide) >= target.compute_units;
 }
 
 }  // namespace
 
 std::int64_t GemmTiling::k_per_iteration(const Target& target, ElementType type) const {
-  return split_k * (kind == GemmKind::direct ? mma_for(target, type).k : kSharedTileK);
+  const Mma mma = mma_for(target, type);
+  return std::int64_t{split_k} * (kind == GemmKind::direct ? mma.k : rp::kSharedRowVectors * mma.vector());
 }
 
-std::int64_t GemmTiling::shared_bytes(ElementType type) const {
-  return rp::GemmLayout{.element_bytes = static_cast<int>(bytes_of(type)),
+std::int64_t GemmTiling::shared_bytes(const Target& target, ElementType type) const {
+  return rp::GemmLayout{.vector_bytes = static_cast<int>(bytes_of(type, mma_for(target, type).vector())),
                         .rows = static_cast<int>(rows()),
                         .columns = static_cast<int>(columns()),
                         .split_k = split_k,
@@ -129,7 +130,7 @@ int GemmTiling::tile_registers(const Target& target, ElementType type) const {
   if (kind == GemmKind::wgmma) return accumulators;
   const auto in_transit = [&](std::int64_t count) {
     const std::int64_t vectors = ceil_div(count * rp::kSharedRowVectors, waves_m * waves_n * target.wave_size);
-    return target.is_amd ? static_cast<int>(vectors * static_cast<std::int64_t>(bytes_of(type, kVectorLength)) / 4) : 0;
+    return target.is_amd ? static_cast<int>(vectors * static_cast<std::int64_t>(bytes_of(type, mma.vector())) / 4) : 0;
   };
   return accumulators + tiles_m * mma.a_registers + 2 * mma.b_registers + in_transit(rows()) + in_transit(columns());
 }

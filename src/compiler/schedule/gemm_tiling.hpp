@@ -7,14 +7,12 @@
 
 namespace reprise::compiler {
 
-/// How much of K one shared-memory tile holds.
-inline constexpr std::int64_t kSharedTileK = std::int64_t{rp::kSharedRowVectors} * kVectorLength;
 /// The registers that a GEMM thread needs beside its tiles. Its epilogue holds one vector of results.
 inline constexpr int kGemmSpareRegisters = kSpareRegisters + kVectorLength;
 
 /// A symbolic extent counts as its most.
 struct GemmProblem {
-  ElementType type;
+  ElementType type;  ///< Of the operands.
   std::int64_t batch;
   std::int64_t m;
   std::int64_t n;
@@ -47,7 +45,7 @@ struct GemmTiling {
   int waves() const { return waves_per_tile() * waves_m * waves_n * split_k; }
   /// How much of K a block takes in one iteration of its main loop.
   std::int64_t k_per_iteration(const Target& target, ElementType type) const;
-  std::int64_t shared_bytes(ElementType type) const;
+  std::int64_t shared_bytes(const Target& target, ElementType type) const;
   /// Of one thread, for accumulators and operands.
   int tile_registers(const Target& target, ElementType type) const;
   /// "staged 32x64 by 2x2x1 ahead 3/4": a wave's accumulators, the waves along M, N and K, and prefetch/stages.

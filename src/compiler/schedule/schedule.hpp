@@ -45,6 +45,7 @@ struct KernelTemplate {
   int shared_bytes = 0;               ///< Dynamic: see rp::dynamic_shared.
   int cluster = 1;                    ///< The blocks of a thread block cluster: see Target::most_cluster.
   std::vector<std::size_t> divisors;  ///< The symbolic integers that it divides by, ascending.
+  int resident = 0;                   ///< If not 0, so many blocks share a compute unit's registers between them.
 };
 
 /// What a profile says of a launch, at its largest sizes.

@@ -27,6 +27,8 @@ struct Mma {
   } chain;
 
   bool uses_matrix_cores() const { return family != MmaFamily::none; }
+  /// The consecutive elements of an operand that a thread loads at once.
+  int vector() const { return operand == ElementType::int8 || operand == ElementType::uint8 ? 16 : 8; }
 };
 
 /// Whether the GEMM and attention kernels take operands of this type. Other matmuls become reductions.

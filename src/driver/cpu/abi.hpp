@@ -17,6 +17,12 @@ struct Index {
 /// Returns null, or what was wrong.
 using Resolver = const char* (*)(void* const* lanes);
 
+/// The record of a wave operation without a resolver, by which a thread that waits for others lets them run.
+struct Poll {
+  bool is_first = true;      ///< The thread has come further since its last poll.
+  bool is_hopeless = false;  ///< Set by the provider if no thread can come further. The launch then fails.
+};
+
 /// A call or a loop that a thread is in, and how far it has come there. Lanes take part in one wave operation only if
 /// all their positions are equal.
 struct Position {

@@ -62,7 +62,7 @@ class BlockRunner {
   }
 
  private:
-  enum class State { fresh, ready, at_wave_operation, at_barrier, done };
+  enum class State { fresh, ready, at_wave_operation, polling, at_barrier, done };
 
   struct Thread {
     State state = State::fresh;
@@ -98,16 +98,34 @@ class BlockRunner {
         wave_ = threads.subspan(first, std::min(wave_size, thread_count_ - first));
         run_wave();
       }
-      is_waiting = false;
-      for (Thread& thread : threads) {
-        if (thread.state != State::at_barrier) continue;
-        thread.state = State::ready;
-        is_waiting = true;
-      }
+      is_waiting = wake_pollers(threads) || wake(threads, State::at_barrier);
     }
   }
 
-  /// Returns when each lane is done or at a barrier.
+  static bool wake(std::span<Thread> threads, State waiting) {
+    bool any = false;
+    for (Thread& thread : threads) {
+      if (thread.state != waiting) continue;
+      thread.state = State::ready;
+      any = true;
+    }
+    return any;
+  }
+
+  /// It is a deadlock if all who polled in the last round have only polled again.
+  bool wake_pollers(std::span<Thread> threads) {
+    const bool is_stuck = repeated_polls_ > 0 && repeated_polls_ == polls_before_;
+    polls_before_ = std::exchange(polls_, 0);
+    repeated_polls_ = 0;
+    if (polls_before_ == 0) return false;
+    for (Thread& thread : threads) {
+      if (is_stuck && thread.state == State::polling) static_cast<__reprise::Poll*>(thread.record)->is_hopeless = true;
+    }
+    if (is_stuck) fault_ = "threads wait at a barrier that no thread can complete";
+    return wake(threads, State::polling);
+  }
+
+  /// Returns when each lane is done, at a barrier, or waiting for a lane that polls.
   void run_wave() {
     do {
       for (lane_ = 0; lane_ < wave_.size(); ++lane_) {
@@ -153,6 +171,7 @@ class BlockRunner {
   bool resolve_wave() {
     const Thread* first = nullptr;
     for (const Thread& thread : wave_) {
+      if (thread.state == State::polling) return false;
       if (thread.state == State::at_wave_operation && (first == nullptr || thread.path < first->path)) first = &thread;
     }
     if (first == nullptr) return false;
@@ -182,6 +201,11 @@ class BlockRunner {
     Thread& thread = runner.wave_[runner.lane_];
     thread.resolver = resolver;
     thread.record = record;
+    if (resolver == nullptr) {
+      ++runner.polls_;
+      runner.repeated_polls_ += static_cast<__reprise::Poll*>(record)->is_first ? 0 : 1;
+      return runner.suspend(State::polling);
+    }
     thread.path.clear();
     for (const __reprise::Position* at = *runner.position_; at != nullptr; at = at->outer)
       thread.path.emplace_back(at->iteration, at->site);
@@ -203,6 +227,9 @@ class BlockRunner {
   std::vector<Thread> threads_;
   std::span<Thread> wave_;
   unsigned lane_ = 0;
+  unsigned polls_ = 0;  ///< In this round.
+  unsigned repeated_polls_ = 0;
+  unsigned polls_before_ = 0;
   Fiber* running_ = nullptr;
   // Kernels cache this address, once for each host thread.
   alignas(1024) std::array<std::byte, kMaxSharedBytes> shared_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/attention/layout.hpp"
 #include "kernels/core/quick.hpp"
 #include "kernels/core/reduce.hpp"
 #include "kernels/mma/mma.hpp"

@@ -54,6 +54,11 @@ namespace rp {
 
 constexpr int kWave = RP_WAVE;
 
+template <class A, class B>
+constexpr bool kIsSame = false;
+template <class T>
+constexpr bool kIsSame<T, T> = true;
+
 template <class To, class From>
 RP_DEVICE To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From));

@@ -14,7 +14,7 @@ class DirectGemm {
   static constexpr int kTilesM = Config::kTilesM, kTilesN = Config::kTilesN;
   static constexpr int kWavesM = Config::kWavesM, kWavesN = Config::kWavesN, kSplitK = Config::kSplitK;
   static constexpr int kPrefetch = Config::kPrefetch;
-  static constexpr GemmLayout kLayout{sizeof(typename Mma::Element), 16 * kTilesM* kWavesM, 16 * kTilesN* kWavesN,
+  static constexpr GemmLayout kLayout{sizeof(typename Mma::Vector), 16 * kTilesM* kWavesM, 16 * kTilesN* kWavesN,
                                       kSplitK, 0};
 
  public:

@@ -4,55 +4,6 @@
 
 namespace rp {
 
-/// A vector to be copied from global memory. It is zeros unless `wanted`; the address may then be anything.
-template <class T>
-struct DeferredLoad {
-  const T* from;
-  bool wanted;
-};
-
-template <class T>
-RP_DEVICE Pack<T, kVector> loaded(const Pack<T, kVector>& vector) {
-  return vector;
-}
-template <class T>
-RP_DEVICE Pack<T, kVector> loaded(DeferredLoad<T> vector) {
-  return load_if<kVector>(vector.wanted, vector.from);
-}
-
-template <class T>
-RP_DEVICE void copy_to_shared(Pack<T, kVector>& to, const Pack<T, kVector>& vector) {
-  to = vector;
-}
-
-// cp.async copies to shared memory without passing through registers. A thread commits its copies in groups, and
-// later waits for all but the newest groups.
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-template <class T>
-RP_DEVICE void copy_to_shared(Pack<T, kVector>& to, DeferredLoad<T> vector) {
-  const auto address = static_cast<unsigned>(__cvta_generic_to_shared(&to));
-  RP_EACH (i, static_cast<int>(sizeof to / 16)) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
-                 :
-                 : "r"(address + 16 * i), "l"(vector.from + i * 16 / sizeof(T)), "r"(vector.wanted ? 16 : 0)
-                 : "memory");
-  }
-}
-RP_DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
-template <int kNewest>
-RP_DEVICE void await_copies_but() {
-  asm volatile("cp.async.wait_group %0;" ::"n"(kNewest) : "memory");
-}
-#else
-template <class T>
-RP_DEVICE void copy_to_shared(Pack<T, kVector>& to, DeferredLoad<T> vector) {
-  to = loaded(vector);
-}
-RP_DEVICE void commit_copies() {}
-template <int kNewest>
-RP_DEVICE void await_copies_but() {}
-#endif
-
 /// One wave's accumulators, kTilesM x kTilesN tiles of any MMA, with operands from shared-memory tiles.
 template <class Mma, int kTilesM, int kTilesN>
 class WaveAccumulators {
@@ -107,7 +58,7 @@ class PipelinedGemm {
   static constexpr int kVectorsInStep = Accumulators::kStep / kVector,
                        kStepsInTile = kSharedRowVectors / kVectorsInStep;
   using Results = SharedAccumulators<kSplitK, kRows, kColumns>;
-  static constexpr GemmLayout kLayout{sizeof(typename Accumulators::Element), kRows, kColumns, kSplitK, kStages};
+  static constexpr GemmLayout kLayout{sizeof(Row) / kSharedRowVectors, kRows, kColumns, kSplitK, kStages};
 
  public:
   union Shared {

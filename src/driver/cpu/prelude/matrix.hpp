@@ -175,30 +175,6 @@ __noinline__ Sums wide_mfma(const Operand& a, const Operand& b, Sums sums) {
   return sums;
 }
 
-/// This thread's share of 64 rows times `columns`, for k from `16 * step` on. Rows take 128 bytes, in pieces of 16
-/// whose places are exclusive-ored with the row's number.
-template <Format kFormat>
-__noinline__ void multiply_swizzled(float* sums, int columns, const void* a, const void* b, int step) {
-  const auto read = [step](float(&to)[16], const void* rows, int row) {
-    for (int k = 0; k < 16; ++k) {
-      const int place = row * 64 + ((2 * step + k / 8) ^ row % 8) * 8 + k % 8;
-      unsigned short bits = 0;
-      __builtin_memcpy(&bits, static_cast<const char*>(rows) + 2 * place, 2);
-      to[k] = widen<kFormat>(bits);
-    }
-  };
-  const int lane = static_cast<int>(threadIdx.x % 32);
-  float rows[2][16];
-  for (int i = 0; i < 2; ++i) read(rows[i], a, static_cast<int>(threadIdx.x % 128 / 32) * 16 + lane / 4 + 8 * i);
-  for (int n = 0; n < columns / 4; ++n) {
-    float column[16];
-    read(column, b, n / 2 * 8 + lane % 4 * 2 + n % 2);
-    for (int i = 0; i < 2; ++i) {
-      for (int k = 0; k < 16; ++k) sums[n / 2 * 4 + 2 * i + n % 2] += rows[i][k] * column[k];
-    }
-  }
-}
-
 }  // namespace __reprise
 
 // As on the real compilers, only the chip's own builtins exist.
@@ -224,7 +200,4 @@ __noinline__ void multiply_swizzled(float* sums, int columns, const void* a, con
 #define __reprise_mma_m16n8k16_f16 __reprise::multiply<__reprise::M16N8K16, __reprise::Format::f16>
 #define __reprise_mma_m16n8k16_bf16 __reprise::multiply<__reprise::M16N8K16, __reprise::Format::bf16>
 #define __reprise_mma_m16n8k8_tf32 __reprise::multiply<__reprise::M16N8K8, __reprise::Format::tf32>
-// And these for wgmma.mma_async.m64nNk16 with both operands in shared memory, which they finish at once.
-#define __reprise_wgmma_f16 __reprise::multiply_swizzled<__reprise::Format::f16>
-#define __reprise_wgmma_bf16 __reprise::multiply_swizzled<__reprise::Format::bf16>
 #endif
