@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/element_type.hpp"
 #include "ir/strides.hpp"
 
 namespace reprise::compiler {
@@ -22,6 +23,11 @@ PerValue<bool> static_values(const ir::Program& program) {
                        std::ranges::all_of(node.operands, [&](ir::Value operand) { return is_static[operand]; });
   }
   return is_static;
+}
+
+bool widens(const ir::Program& program, const ir::Node& node) {
+  return node.op == ir::Op::map && node.function == ir::Function::cast && node.type == ElementType::float32 &&
+         is_half(program[node.operands[0]].type);
 }
 
 Uses::Uses(const ir::Program& program) : entries_{program} {

@@ -35,6 +35,12 @@ std::vector<ir::Value> values_of(const ir::Program& program);
 /// without.
 PerValue<bool> static_values(const ir::Program& program);
 
+/// Whether the node is a cast from a 16-bit float to float32, which changes no value.
+bool widens(const ir::Program& program, const ir::Node& node);
+
+/// From this many elements on, a concat is stored if kernels can write all its parts in place.
+inline constexpr std::int64_t kLargeConcat = 1 << 14;
+
 class Uses {
  public:
   explicit Uses(const ir::Program& program);

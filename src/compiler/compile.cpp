@@ -20,6 +20,7 @@ ir::Program rewrite(Rewriter rewriter, const Target& target) {
   join_attention(rewriter);
   put_weights_second(rewriter);
   sink_views(rewriter);
+  nest_concats(rewriter);
   merge_siblings(rewriter);
   pack_weights(rewriter, target);
   reduce_thin_contractions(rewriter, target);

@@ -161,7 +161,14 @@ Expr ElementWriter::pointer_to(Value value) {
   return code::variable(code::const_pointer(program_[value].type), "p", place);
 }
 
+Index ElementWriter::along(const std::vector<ir::Node>& route, Index index) {
+  for (const ir::Node& view : route) index = writer_.algebra().through(view, index);
+  return index;
+}
+
 Elements ElementWriter::load(Value value, const Index& index, const Guard& guard) {
+  if (const auto slice = fusion_.slices.find(value); slice != fusion_.slices.end())
+    return load(slice->second.whole, along(slice->second.route, index), guard);
   loads_.push_back({value, index});
   const std::size_t for_constants = loads_constants_early_ ? 0 : writer_.innermost();
   const bool is_constant = fusion_.placement[value] == Placement::folded;
@@ -383,8 +390,7 @@ Elements ElementWriter::get_to_store(Value value, const Index& index) {
 void ElementWriter::store_root(const Index& index, int lanes, const Guard& wanted) {
   const ElementType type = program_[group_.root].type;
   const Elements elements = get_to_store(group_.root, index);
-  Index to = index;
-  for (const ir::Node& view : group_.route) to = writer_.algebra().through(view, to);
+  const Index to = along(group_.route, index);
   if (writer_.is_vector(to, lanes, type)) {
     const Expr packed = pack(elements, type, lanes);
     const Expr address = output() + writer_.position(to - writer_.lane(lanes));

@@ -97,6 +97,7 @@ class ElementWriter {
 
   Elements get_to_store(ir::Value value, const Index& index);
   Elements compute(ir::Value value, const Index& index, const Guard& guard);
+  Index along(const std::vector<ir::Node>& route, Index index);
   Elements load(ir::Value value, const Index& index, const Guard& guard);
   Elements load_from(const Expr& from, ElementType type, const Index& index, const Guard& guard);
   Elements map(ir::Value value, const Index& index, const Guard& guard);

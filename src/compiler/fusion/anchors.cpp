@@ -223,6 +223,14 @@ bool takes_epilogue(const ir::Node& node) {
   return node.op == Op::contract || node.op == Op::attention || node.library_op == &ir::kPackedMatmul;
 }
 
+bool is_better_stored_narrow(const ir::Program& program, Value value) {
+  using enum ir::Function;
+  if (!widens(program, program[value]) || program[value].size.most() < kLargeValue) return false;
+  const ir::Node& last = program[program[value].operands[0]];
+  const bool multiplies = last.function == mul || last.function == fused_mul;
+  return !(multiplies && last.operands[0] == last.operands[1]) && last.function != exp && last.function != pow;
+}
+
 void group_epilogues(FusionState& state) {
   const std::vector<Value> values = values_of(state.program);
   // Backward, so that the sum of two matmuls goes into the later one's epilogue.
@@ -232,6 +240,7 @@ void group_epilogues(FusionState& state) {
     Walk walk = walk_from(state, anchor,
                           [&](Value value) { return state.program[value].op == Op::map && !state.pinned[value]; });
     walk.members.resize(walk.ends.back());
+    if (is_better_stored_narrow(state.program, walk.members.back())) walk.members.resize(walk.ends.end()[-2]);
     Group::Kind kind = Group::Kind::library_op;
     if (op == Op::contract) kind = Group::Kind::contraction;
     if (op == Op::attention) kind = Group::Kind::attention;

@@ -1,4 +1,5 @@
-// Removes a concat's kernel if other kernels compute its parts: they write straight into their slices.
+// Removes a concat's kernel if other kernels compute its parts: they write straight into their slices. Any
+// other reader of such a part then reads the slice.
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -61,16 +62,39 @@ class Spreader {
     return is_written ? found : std::nullopt;
   }
 
+  /// The stored value that `part` is a reshape of, if it can move into the concat for all its readers. Their vectors
+  /// must stay aligned.
+  std::optional<Reordering> shared_source(Value concat, Value part, const Group& place) const {
+    const ir::Node& node = program_[concat];
+    const Reordering found = reordering_of(program_, part);
+    const Size stride = dense_strides(node.shape)[node.axis];
+    const auto is_aligned = [&](Value each) {
+      return bytes_of(node.type, (program_[each].shape[node.axis] * stride).content()) % 16 == 0;
+    };
+    const auto is_dense = [&](Value view) { return ir::is_dense(program_[view]); };
+    const auto keeps_vectors = [&](const ir::Node& step) {
+      return ir::is_dense(step) || ir::coalesce(step.shape, step.strides).back().stride == 1;
+    };
+    if (place.output || node.size.most() < kLargeConcat || is_repeated_[part] || !writer_of_.contains(found.source) ||
+        !std::ranges::all_of(found.views, is_dense) || !std::ranges::all_of(node.operands, is_aligned) ||
+        !std::ranges::all_of(place.route, keeps_vectors)) {
+      return std::nullopt;
+    }
+    const Group& writer = groups_[writer_of_.at(found.source)];
+    return writer.output || writer.whole ? std::nullopt : std::optional{found};
+  }
+
   bool has_written_part(Value concat) const {
     return std::ranges::any_of(program_[concat].operands, [&](Value part) { return written_source(part).has_value(); });
   }
 
   bool replace(const Group& group) {
     const std::optional<Reordering> found = group.is_copy ? sole_source(group.root) : Reordering{group.root, {}};
-    if (!found || program_[found->source].op != Op::concat || (group.is_copy && !is_inlined_concat(found->source)) ||
-        !has_written_part(found->source)) {
+    if (!found || program_[found->source].op != Op::concat || (group.is_copy && !is_inlined_concat(found->source)))
       return false;
-    }
+    const auto is_shared = [&](Value part) { return shared_source(found->source, part, group).has_value(); };
+    if (!has_written_part(found->source) && std::ranges::none_of(program_[found->source].operands, is_shared))
+      return false;
     Group place = group;
     place.whole = group.whole.value_or(group.root);
     prepend(place.route, route_through(program_, found->views));
@@ -87,12 +111,14 @@ class Spreader {
       Group piece{.root = part, .output = place.output, .whole = place.whole, .route = place.route, .is_copy = true};
       prepend(piece.route, {slice});
       slice.offset += slice.shape[node.axis] * slice.strides[node.axis];
-      const std::optional<Reordering> found = written_source(part);
+      const std::optional<Reordering> sole = written_source(part);
+      const std::optional<Reordering> found = sole ? sole : shared_source(concat, part, place);
       if (!found) {
         added_.push_back(std::move(piece));
         continue;
       }
       prepend(piece.route, route_through(program_, found->views));
+      if (!sole) state_.result.slices.emplace(found->source, Slice{*piece.whole, piece.route});
       if (is_inlined_concat(found->source)) {
         spread(found->source, piece);
       } else {

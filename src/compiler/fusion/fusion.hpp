@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -37,10 +38,17 @@ struct Group {
   std::optional<ir::Value> result() const { return whole || is_copy ? whole : root; }
 };
 
+/// Where a stored value lies that has no buffer of its own.
+struct Slice {
+  ir::Value whole;
+  std::vector<ir::Node> route;  ///< As Group::route.
+};
+
 struct Fusion {
   PerValue<Placement> placement;
-  PerValue<bool> read_once;   ///< Of an input: one kernel reads it, and not over and over.
-  std::vector<Group> groups;  ///< In an order in which they can run.
+  PerValue<bool> read_once;           ///< Of an input: one kernel reads it, and not over and over.
+  std::vector<Group> groups;          ///< In an order in which they can run.
+  std::map<ir::Value, Slice> slices;  ///< The parts of concats that are written in place, and have other readers.
 };
 
 Fusion fuse(const ir::Program& program);

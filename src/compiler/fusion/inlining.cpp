@@ -74,12 +74,17 @@ class Placer {
         cost_{program_},
         steps_{program_},
         quantises_{program_},
-        is_in_loader_{program_} {}
+        is_in_loader_{program_},
+        is_written_{program_} {}
 
   void run() {
     const std::vector<Value> values = values_of(program_);
+    for (const Group& group : state_.result.groups) is_written_[group.root] = can_take_route(program_, group);
     for (const Value value : values) {
       if (state_.result.placement[value] != Placement::inlined) continue;
+      const auto is_written = [&](Value part) { return is_written_[reordering_of(program_, part).source]; };
+      is_written_[value] =
+          program_[value].op == Op::concat && std::ranges::all_of(program_[value].operands, is_written);
       cost_[value] = own_cost(program_[value]);
       steps_[value] = program_[value].op == Op::view ? 0 : program_[value].operands.size();
       quantises_[value] = program_[value].op == Op::map && program_[value].function == ir::Function::round;
@@ -134,6 +139,13 @@ class Placer {
     if (is_symbolic_constant(value) && cost_[value] < kSlowCost) return false;
     // Quantising divides, and an exact division branches. In a GEMM's prologue that would serialise the loads.
     if (node.op == Op::map && quantises_[value] && is_in_loader_[value]) return true;
+    if (node.op == Op::concat && node.size.most() >= kLargeConcat && is_written_[value]) return true;
+    // A GEMM is far faster with plain loads. Each evaluation in its prologue stands for kTypicalBlock products.
+    if (node.op == Op::concat && is_in_loader_[value] && total_of(demand) > kKernelCost &&
+        total_of(demand) > static_cast<double>(kMaxPaths * node.size.most())) {
+      return true;
+    }
+    if (is_better_stored_narrow(program_, value) && demand.size() <= kMaxPaths) return false;
     if (is_move(node) && demand.size() <= 4 * kMaxPaths) return false;
     if (demand.size() > kMaxPaths && demand.size() * steps_[value] > kMaxRepeatedSteps) return true;
     const double evaluations = total_of(demand);
@@ -209,6 +221,7 @@ class Placer {
   PerValue<std::size_t> steps_;         ///< The size of the code for that, in operands.
   PerValue<bool> quantises_;            ///< Whether that code rounds to integers.
   PerValue<bool> is_in_loader_;         ///< Whether it would be computed in a GEMM's prologue.
+  PerValue<bool> is_written_;           ///< Whether kernels that run anyway can write it into a concat.
   std::vector<std::size_t> operands_;   ///< The size of each group's code so far, in operands.
 };
 

@@ -5,6 +5,9 @@
 /// The steps of fuse(), in order.
 namespace reprise::compiler {
 
+/// From this many elements on, the bytes of a value cost more time than a launch.
+inline constexpr std::int64_t kLargeValue = 1 << 18;
+
 struct FusionState {
   explicit FusionState(const ir::Program& source)
       : program{source},
@@ -26,6 +29,9 @@ struct FusionState {
 
 /// Whether `node` is a matmul's main loop, whose kernel can apply maps to the result before it is stored.
 bool takes_epilogue(const ir::Node& node);
+/// Whether `value` is a cast that is better left to its readers, so that half the bytes are stored. Not after a
+/// function that may need float32's range, as the squares in a norm do.
+bool is_better_stored_narrow(const ir::Program& program, ir::Value value);
 /// Gives each such node a group, with the maps that follow it.
 void group_epilogues(FusionState& state);
 /// Gives each reduction a group, with all that follows it row by row: a softmax or a norm is one group.

@@ -18,6 +18,10 @@ void put_weights_second(Rewriter& rewriter);
 /// by its maps, which become its epilogue.
 void sink_views(Rewriter& rewriter);
 
+/// A concat that starts with all the parts of an earlier one takes that as its first part. The concats of a dense block
+/// can then be slices of one buffer.
+void nest_concats(Rewriter& rewriter);
+
 /// Matmuls of one operand with different weights become one, together with the maps that their epilogues have in
 /// common.
 void merge_siblings(Rewriter& rewriter);
@@ -30,7 +34,8 @@ void pack_weights(Rewriter& rewriter, const Target& target);
 /// A matmul that would leave its tiles mostly empty, or whose type no GEMM kernel takes, becomes a reduction.
 void reduce_thin_contractions(Rewriter& rewriter, const Target& target);
 
-/// A few very long reductions are each split into two reductions, so that they fill the device.
+/// Long reductions with few rows are each split into two reductions, so that they fill the device. A mean and the
+/// variance about it then take one pass over the data.
 void split_long_reductions(Rewriter& rewriter);
 
 /// Sets Node::is_rounded and Node::is_quick. A 16-bit value is rounded for all its readers if a comparison, min or max

@@ -13,6 +13,51 @@ using ir::Value;
 
 bool is_computed(const ir::Node& node) { return node.op != Op::input && node.op != Op::view; }
 
+bool repeats(const ir::Node& view) {
+  for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
+    if (view.shape[axis] != 1 && view.strides[axis] == 0) return true;
+  }
+  return false;
+}
+
+/// The order in which a view's axes are stored, if it reads a computed value and has them in another order.
+std::optional<ir::Axes> other_order(const ir::Program& program, Value value) {
+  const ir::Node& view = program[value];
+  if (view.op != Op::view || repeats(view) || !is_computed(program[under_views(program, value)]) ||
+      std::ranges::any_of(view.strides, [](const Size& stride) { return stride.least() < 0; })) {
+    return std::nullopt;
+  }
+  const ir::Axes order = ir::storage_order(view);
+  ir::Axes longer = order;
+  std::erase_if(longer, [&](std::int64_t axis) { return view.shape[axis] == 1; });
+  return std::ranges::is_sorted(longer) ? std::nullopt : std::optional{order};
+}
+
+ir::Axes undoing(const ir::Axes& order) {
+  ir::Axes back(order.size());
+  for (std::int64_t axis = 0; axis < std::ssize(order); ++axis) back[order[axis]] = axis;
+  return back;
+}
+
+/// A map's only operand that is not static, if it slices or repeats a computed value. Sinking the views above a slice
+/// keeps the result in the layout of its source, and sinking those above a repeat computes each element once.
+std::optional<Reordering> lone_view(Rewriter& rewriter, const PerValue<bool>& is_static, const ir::Node& map) {
+  const ir::Program& program = rewriter.program();
+  const auto varies = [&](Value operand) { return !is_static[operand]; };
+  const auto lone = std::ranges::find_if(map.operands, varies);
+  if (lone == map.operands.end()) return std::nullopt;
+  const Reordering found = reordering_of(program, rewriter(*lone));
+  const ir::Node& view = program[found.source];
+  if (view.op != Op::view || !is_computed(program[under_views(program, found.source)])) return std::nullopt;
+  const auto is_alike = [&](Value operand) {
+    if (operand == *lone) return true;
+    if (repeats(view)) return program[under_views(program, operand)].size == 1;
+    const ir::Node& other = program[rewriter(operand)];
+    return !varies(operand) || (other.op == Op::view && other.strides == program[rewriter(*lone)].strides);
+  };
+  return std::ranges::all_of(map.operands, is_alike) ? std::optional{found} : std::nullopt;
+}
+
 std::optional<Value> sink_below_map(Rewriter& rewriter, const PerValue<bool>& is_static, Value old) {
   ir::Builder& builder = rewriter.builder();
   const ir::Node& map = builder[old];
@@ -25,7 +70,12 @@ std::optional<Value> sink_below_map(Rewriter& rewriter, const PerValue<bool>& is
     if (is_computed(builder[candidate.source]) && rewriter.is_later(candidate.source, lead.source))
       lead = std::move(candidate);
   }
-  if (lead.views.empty()) return std::nullopt;
+  std::optional<ir::Axes> order;
+  if (const auto lone = lead.source.id < 0 ? lone_view(rewriter, is_static, map) : std::nullopt) {
+    lead = *lone;
+    order = other_order(builder.program(), lead.source);
+  }
+  if (lead.views.empty() && !order) return std::nullopt;
   std::vector<Value> operands = rewriter.operands(old);
   for (const Value view : lead.views) {
     if (!ir::is_dense(builder[view])) {
@@ -35,22 +85,42 @@ std::optional<Value> sink_below_map(Rewriter& rewriter, const PerValue<bool>& is
     const Value source = builder[view].operands[0];
     for (Value& operand : operands) operand = builder.reshape(operand, builder.shape(source));
   }
+  for (Value& operand : operands) operand = order ? builder.transpose(operand, *order) : operand;
   Value result = builder.rebuild(map, operands);
+  if (order) result = builder.transpose(result, undoing(*order));
   for (auto view = lead.views.rbegin(); view != lead.views.rend(); ++view)
     result = builder.rebuild(builder[*view], {result});
   return result;
 }
 
-std::optional<Value> sink_below_concat(ir::Builder& builder, const ir::Node& concat, std::vector<Value> parts) {
-  const ir::Node& first = builder[parts[0]];
-  if (!ir::is_permutation(builder.program(), first) || ir::is_dense(first) ||
-      !is_computed(builder[first.operands[0]])) {
-    return std::nullopt;
+/// Joins neighbouring parts that continue each other in one value, as the results of a Split do.
+std::vector<Value> join_slices(ir::Builder& builder, const std::vector<Value>& parts, std::int64_t axis) {
+  std::vector<Value> joined{parts[0]};
+  for (const Value part : std::span{parts}.subspan(1)) {
+    const ir::Node& last = builder[joined.back()];
+    const ir::Node& next = builder[part];
+    if (last.op != Op::view || next.op != Op::view || next.operands != last.operands || next.strides != last.strides ||
+        last.strides[axis] == 0 || next.offset != last.offset + last.shape[axis] * last.strides[axis]) {
+      joined.push_back(part);
+      continue;
+    }
+    Sizes shape = last.shape;
+    shape[axis] += next.shape[axis];
+    joined.back() = builder.view(last.operands[0], shape, last.strides, last.offset);
   }
-  const ir::Axes order = ir::storage_order(first);
-  ir::Axes back(order.size());
-  for (std::int64_t axis = 0; axis < std::ssize(order); ++axis) back[order[axis]] = axis;
-  for (Value& part : parts) part = builder.transpose(part, order);
+  return joined;
+}
+
+/// The concat takes the layout of its first part that repeats nothing.
+std::optional<Value> sink_below_concat(ir::Builder& builder, const ir::Node& concat, std::vector<Value> parts) {
+  parts = join_slices(builder, parts, concat.axis);
+  const auto lead =
+      std::ranges::find_if(parts, [&](Value part) { return builder[part].op != Op::view || !repeats(builder[part]); });
+  const std::optional<ir::Axes> order = lead == parts.end() ? std::nullopt : other_order(builder.program(), *lead);
+  if (!order)
+    return parts.size() < concat.operands.size() ? std::optional{builder.concat(parts, concat.axis)} : std::nullopt;
+  const ir::Axes back = undoing(*order);
+  for (Value& part : parts) part = builder.transpose(part, *order);
   return builder.transpose(builder.concat(parts, back[concat.axis]), back);
 }
 

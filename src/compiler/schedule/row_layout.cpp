@@ -191,6 +191,13 @@ class Ranker {
       }
       add_windows(lanes, 1, 2 * kBlock);
     }
+    // The second stage of a split reduction is all latency. Its mean and variance can share a launch only in blocks
+    // that are not the largest, and without clusters.
+    if (work_.length > kBlock * 2 && work_.rows * work_.length <= threads_to_fill(kLargestBlock) && work_.rows <= 256) {
+      const int few = std::min(most, 4);
+      const std::int64_t team = std::min(all / 2, kLargeBlock);
+      add({.lanes = few, .team = team, .threads = kBlock});
+    }
     // Each lane is combined across the team on its own.
     const int lanes = work_.revisits ? std::min(most, 4) : lanes_to_spread(std::min(all / 4, kBlock));
     const std::int64_t to_fill = power_above(ceil_div(threads_to_fill(kLargeBlock), slots(lanes)));
