@@ -18,8 +18,9 @@ reprise_embed(reprise_compiler kernel_headers
   ../kernels/attention/layout.hpp
   ../kernels/core/storage.hpp ../kernels/core/scalar.hpp ../kernels/core/activations.hpp ../kernels/core/angles.hpp
   ../kernels/core/quick.hpp
-  ../kernels/core/reduce.hpp ../kernels/mma/mma.hpp ../kernels/gemm/direct.hpp ../kernels/attention/plain.hpp
-  ../kernels/core/async.hpp ../kernels/mma/wgmma.hpp ../kernels/gemm/staged.hpp
+  ../kernels/core/reduce.hpp ../kernels/core/async.hpp ../kernels/mma/split.hpp
+  ../kernels/mma/mma.hpp ../kernels/gemm/direct.hpp ../kernels/attention/plain.hpp
+  ../kernels/mma/wgmma.hpp ../kernels/gemm/staged.hpp
   ../kernels/library/fourier.hpp ../kernels/library/linear_attention.hpp ../kernels/library/recurrence.hpp ../kernels/gemm/packed_gemv.hpp
   ../kernels/attention/fragments.hpp ../kernels/attention/flash.hpp ../kernels/gemm/chain.hpp
   ../kernels/core/teams.hpp ../kernels/library/scan.hpp ../kernels/library/sort.hpp ../kernels/library/regions.hpp)

@@ -9,6 +9,7 @@
 #include "compiler/schedule/choices.hpp"
 #include "compiler/schedule/memory.hpp"
 #include "compiler/schedule/work.hpp"
+#include "compiler/target/mma.hpp"
 #include "core/error.hpp"
 
 namespace reprise::compiler {
@@ -31,7 +32,7 @@ ir::Program rewrite(Rewriter rewriter, const Target& target) {
 Kernel generate_by_kind(const GroupInProgram& source, const Target& target) {
   switch (source.group.kind) {
     case Group::Kind::contraction: return generate_gemm(source, target);
-    case Group::Kind::attention: return generate_attention(source, target);
+    case Group::Kind::attention: return generate_attention(source, without_splitting(target));
     case Group::Kind::chain: return generate_chain(source, target);
     case Group::Kind::library_op: return generate_library_op(source, target);
     default: return generate_rows(source, target);

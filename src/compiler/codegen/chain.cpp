@@ -233,7 +233,8 @@ class ChainWriter {
 }  // namespace
 
 Kernel generate_chain(const GroupInProgram& source, const Target& target) {
-  return ChainWriter{source, is_quantised_afterwards(source, source.group.anchors[0]) ? in_order(target) : target}
+  return ChainWriter{
+      source, is_quantised_afterwards(source, source.group.anchors[0]) ? in_order(target) : without_splitting(target)}
       .write();
 }
 

@@ -239,7 +239,8 @@ void join_chains(const ir::Program& program, const Target& target, Fusion& fusio
   for (const Group& group : fusion.groups) {
     if (can_be_layer(program, fusion, group)) layers.push_back({group.anchors[0], group.root});
   }
-  if (layers.size() > 1) ChainFinder{program, target, fusion, std::move(layers)}.run();
+  const Target for_chains = without_splitting(target);
+  if (layers.size() > 1) ChainFinder{program, for_chains, fusion, std::move(layers)}.run();
 }
 
 }  // namespace reprise::compiler

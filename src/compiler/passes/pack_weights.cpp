@@ -17,6 +17,9 @@ using ir::Value;
 constexpr std::int64_t kThinColumns = 2;
 constexpr std::int64_t kThinDepth = 4;
 
+/// Split operands take the layout for FMAs, which chains and reductions read too, and load it as fast.
+Mma mma_to_pack_for(const Target& target, ElementType type) { return mma_for(without_splitting(target), type); }
+
 /// A view of `weights` in their stored layout. It may have more rows and a longer K, filled with zeros.
 Value lay_out(ir::Builder& builder, Value weights, const Target& target) {
   const Shape shape = fixed(builder[weights].shape);
@@ -25,9 +28,9 @@ Value lay_out(ir::Builder& builder, Value weights, const Target& target) {
   if (!has_gemm_kernels(type) || shape[1] <= kThinColumns) return builder.map(Function::copy, {weights});
   const std::int64_t batch = shape[0];
   const std::int64_t n = round_up(shape[1], kTileSize);
-  const std::int64_t k = round_up(shape[2], mma_for(target, type).k);
+  const std::int64_t k = round_up(shape[2], mma_to_pack_for(target, type).k);
   // On a plain CPU one thread reduces a whole row, which takes twice as long in pieces. Its GEMM is as fast either way.
-  const std::int64_t step = target.max_threads == 1 ? k : mma_for(target, type).k;
+  const std::int64_t step = target.max_threads == 1 ? k : mma_to_pack_for(target, type).k;
   const Value tiles =
       builder.view(pad_end(builder, weights, {batch, n, k}, Function::add),
                    {batch, n / kTileSize, k / step, kTileSize, step}, {n * k, kTileSize * k, step, k, 1});
@@ -107,7 +110,7 @@ std::vector<Value> siblings_of(const ir::Program& program, const Uses& uses, Val
 
 bool is_thin(const ir::Program& program, const ir::Node& matmul, const Target& target) {
   // Matrix cores keep up with memory even on mostly empty tiles, so with them a few rows stay a GEMM.
-  const bool has_few_rows = !mma_for(target, matmul.type).uses_matrix_cores() && matmul.shape[1].most() <= 4;
+  const bool has_few_rows = !mma_to_pack_for(target, matmul.type).uses_matrix_cores() && matmul.shape[1].most() <= 4;
   return !has_gemm_kernels(matmul.type) || has_few_rows || matmul.shape[2].most() <= kThinColumns ||
          program[matmul.operands[0]].shape[2].most() <= kThinDepth;
 }

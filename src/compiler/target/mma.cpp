@@ -17,6 +17,7 @@ constexpr Mma kInstructions[] = {
     {mma_sync,   float16,  float32,     false, "HalfMma",   32, 8,  8,     {32, 8, 4}},
     {mma_sync,   bfloat16, float32,     false, "HalfMma",   32, 8,  8,     {32, 8, 4}},
     {mma_sync,   float32,  float32,     true,  "Tf32Mma",   32, 16, 16,    {16, 4, 4}},
+    {mma_sync,   float32,  float32,     false, "SplitMma",  32, 16, 16,    {}},
     {mfma,       float16,  float32,     false, "HalfMma",   32, 4,  4,     {32, 8, 4}},
     {mfma,       bfloat16, float32,     false, "HalfMma",   32, 4,  4,     {32, 8, 4}},
     {mfma,       float32,  float32,     true,  "Tf32Mma",   32, 8,  8,     {16, 4, 4}},
@@ -67,8 +68,11 @@ Target in_order(Target target) {
   return target;
 }
 
+Target without_splitting(const Target& target) { return target.mma_family == mma_sync ? in_order(target) : target; }
+
 int rate_of(const ComputeUnit& unit, const Mma& mma) {
   if (!mma.uses_matrix_cores()) return unit.fma_rate;
+  if (mma.is_split()) return unit.tf32_rate / 3;
   return mma.is_tf32 ? unit.tf32_rate : mma.operand == float32 ? unit.float32_rate : unit.half_rate;
 }
 

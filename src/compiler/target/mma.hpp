@@ -27,6 +27,8 @@ struct Mma {
   } chain;
 
   bool uses_matrix_cores() const { return family != MmaFamily::none; }
+  /// Whether it takes each float32 product as three TF32 ones: see src/kernels/mma/split.hpp.
+  bool is_split() const { return family == MmaFamily::mma_sync && operand == ElementType::float32 && !is_tf32; }
   /// The consecutive elements of an operand that a thread loads at once.
   int vector() const { return operand == ElementType::int8 || operand == ElementType::uint8 ? 16 : 8; }
 };
@@ -37,9 +39,12 @@ bool has_gemm_kernels(ElementType operand);
 /// The target's instruction for these types, or else FMAs.
 Mma mma_for(const Target& target, ElementType operand, ElementType accumulator = ElementType::float32);
 
-/// The target for a matmul whose terms must be added in order. A float32 MFMA takes them in another, so FMAs replace
-/// it.
+/// The target for a matmul whose terms must be added in order. Matrix instructions take them in another, so FMAs
+/// replace the float32 ones.
 Target in_order(Target target);
+
+/// The target for a kernel that takes FMAs in place of split operands.
+Target without_splitting(const Target& target);
 
 /// The floating-point operations that `unit` does in a cycle with this instruction.
 int rate_of(const ComputeUnit& unit, const Mma& mma);

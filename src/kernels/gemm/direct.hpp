@@ -53,10 +53,10 @@ class DirectGemm {
         }
       }
     }
+    auto* const corner = &shared_.parts[wave_k()][16 * first_m()][16 * first_n()];
     RP_EACH (m, kTilesM)
-      RP_EACH (n, kTilesN) {
-        acc[m][n].store(&shared_.parts[wave_k()][16 * (first_m() + m)][16 * (first_n() + n)], Shared::kStride);
-      }
+      RP_EACH (n, kTilesN) acc[m][n].store(corner + 16 * (m * Shared::kStride + n), Shared::kStride);
+    mend_split_sums<kSplitK, 1>(acc, corner, Shared::kStride, {first_m(), first_n(), wave_k(), steps_}, a, b);
     __syncthreads();
   }
 

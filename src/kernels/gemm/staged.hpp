@@ -7,26 +7,35 @@ namespace rp {
 /// One wave's accumulators, kTilesM x kTilesN tiles of any MMA, with operands from shared-memory tiles.
 template <class Mma, int kTilesM, int kTilesN>
 class WaveAccumulators {
+  using Form = typename InSharedMemory<Mma>::Form;
+  static constexpr int kParts = sizeof(typename Mma::Vector) / sizeof(typename Form::Vector);  // of a vector
+  static constexpr int kChunks = Mma::kStep / kVector;
+
  public:
   using Element = typename Mma::Element;
   static constexpr int kThreads = kWave, kRows = 16 * kTilesM, kColumns = 16 * kTilesN, kStep = Mma::kStep;
 
-  /// The swizzle. It avoids bank conflicts when lanes read half of each of two rows, or one vector of eight rows.
-  static RP_DEVICE int place(int row, int vector) { return vector ^ (row % 2 * 4 + row / 2 % 4); }
+  /// The swizzle. It avoids bank conflicts when lanes read 64 bytes of each of two rows, or one vector of eight rows.
+  static RP_DEVICE int place(int row, int vector) {
+    return vector ^ (kParts == 2 ? row % 2 * 2 : row % 2 * 4 + row / 2 % 4);
+  }
   static RP_DEVICE void publish() {}
   template <int kNewest>
   RP_DEVICE void finish_but() {}
 
   RP_DEVICE void add(const SharedRow<Element>* a, const SharedRow<Element>* b) {
     const auto reader = [](const SharedRow<Element>* rows) RP_INLINE {
-      return [rows](int tile, int row, int step, int chunk)
-                 RP_INLINE { return rows[16 * tile + row][place(row, step * (kStep / kVector) + chunk)]; };
+      return [rows](int tile, int row, int step, int chunk) RP_INLINE {
+        const int part = step * kChunks + chunk;
+        return reinterpret_cast<const typename Form::Vector*>(
+            &rows[16 * tile + row][place(row, part / kParts)])[part % kParts];
+      };
     };
-    RP_EACH_LOADING(step, kSharedRowVectors * kVector / kStep) {
-      FragmentA<Mma> left[kTilesM];
+    RP_EACH_LOADING(step, kSharedRowVectors * kParts / kChunks) {
+      FragmentA<Form> left[kTilesM];
       RP_EACH (m, kTilesM) left[m].load(reader(a), m, step);
       RP_EACH (n, kTilesN) {
-        FragmentB<Mma> right;
+        FragmentB<Form> right;
         right.load(reader(b), n, step);
         RP_EACH (m, kTilesM) acc_[m][n].add(left[m], right);
       }
@@ -38,8 +47,13 @@ class WaveAccumulators {
       RP_EACH (n, kTilesN) acc_[m][n].store(corner + 16 * (m * row_stride + n), row_stride);
   }
 
+  template <int kSplitK, class A, class B>
+  RP_DEVICE void mend(float* corner, int row_stride, WaveShare share, const A& a, const B& b) const {
+    mend_split_sums<kSplitK, kSharedRowVectors / kChunks>(acc_, corner, row_stride, share, a, b);
+  }
+
  private:
-  AccumulatorTile<Mma> acc_[kTilesM][kTilesN];
+  AccumulatorTile<Form> acc_[kTilesM][kTilesN];
 };
 
 /// One block of a GEMM whose operands pass through a pipeline of shared-memory tiles, so that each is fetched once for
@@ -68,7 +82,7 @@ class PipelinedGemm {
   static_assert(sizeof(Shared) == kLayout.bytes());
 
   RP_DEVICE PipelinedGemm(Shared& shared, int steps)
-      : shared_{shared}, iterations_{(steps + kSplitK * kStepsInTile - 1) / (kSplitK * kStepsInTile)} {}
+      : shared_{shared}, steps_{steps}, iterations_{(steps + kSplitK * kStepsInTile - 1) / (kSplitK * kStepsInTile)} {}
 
   template <class B>
   RP_DEVICE void preload(const B& b) {
@@ -124,7 +138,10 @@ class PipelinedGemm {
     }
     acc.template finish_but<0>();
     __syncthreads();
-    acc.store(&shared_.results.parts[split][row][column], Results::kStride);
+    auto* const corner = &shared_.results.parts[split][row][column];
+    acc.store(corner, Results::kStride);
+    if constexpr (kIsSplit<typename Config::Mma>)
+      acc.template mend<kSplitK>(corner, Results::kStride, {row / 16, column / 16, split, steps_}, a, b);
     __syncthreads();
   }
 
@@ -186,6 +203,7 @@ class PipelinedGemm {
 #endif
 
   Shared& shared_;
+  int steps_;
   int iterations_;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/core/shared_layout.hpp"
-#include "kernels/core/storage.hpp"
+#include "kernels/core/async.hpp"
+#include "kernels/mma/split.hpp"
 
 // An MMA type wraps one matrix multiply-accumulate instruction. With it, a wave adds a 16 x kStep tile of A, times the
 // transpose of a 16 x kStep tile of B, to 16 x 16 float accumulators.
@@ -19,6 +19,17 @@ template <class T>
 constexpr float kWeightExponent = 0;
 template <>
 constexpr float kWeightExponent<Half> = 10;
+
+/// Whether the MMA splits its operands, with the duties that split.hpp lists.
+template <class Mma>
+constexpr bool kIsSplit = false;
+
+/// The form of an MMA that reads from shared memory. Where a vector is 32 bytes, a lane then takes half of one at a
+/// time, which saves registers and bank conflicts.
+template <class Mma>
+struct InSharedMemory {
+  using Form = Mma;
+};
 
 /// Exact fused multiply-adds, for float32 and for devices without matrix cores.
 template <class T>
@@ -117,6 +128,46 @@ struct Tf32Mma : HalfMma<T> {
       }
     }
   }
+};
+
+/// As accurate as float32 arithmetic, from three TF32 products: see split.hpp. The accumulators are 2^26 times too
+/// large until AccumulatorTile::store().
+template <class T, int kLength = kVector>
+struct SplitMma : HalfMma<T> {
+  using Vector = Pack<T, kLength>;
+
+  static RP_DEVICE void multiply(float (&acc)[8], const Vector (&a)[2], const Vector (&b)[2]) {
+    RP_EACH (quad, kLength / 4) {
+      unsigned high[2][2][4];  // by operand, instruction and register
+      unsigned low[2][2][4];
+      RP_EACH (k, 2) {
+        RP_EACH (l, 4) {
+          const SplitFloat left = split_float(a[l % 2][4 * quad + 2 * k + l / 2]);
+          const SplitFloat right = split_float(b[l / 2][4 * quad + 2 * k + l % 2]);
+          high[0][k][l] = left.high;
+          low[0][k][l] = left.low;
+          high[1][k][l] = right.high;
+          low[1][k][l] = right.low;
+        }
+      }
+      float sums[8] = {};
+      RP_EACH (k, 2) {
+        RP_EACH (n, 2) mma(T{}, sums + 4 * n, low[0][k], high[1][k] + 2 * n);
+        RP_EACH (n, 2) mma(T{}, sums + 4 * n, high[0][k], low[1][k] + 2 * n);
+      }
+      RP_EACH (k, 2)
+        RP_EACH (n, 2) mma(T{}, sums + 4 * n, high[0][k], high[1][k] + 2 * n);
+      RP_EACH (i, 8) acc[i] += sums[i];
+    }
+  }
+};
+
+template <class T, int kLength>
+constexpr bool kIsSplit<SplitMma<T, kLength>> = true;
+
+template <template <class, int> class WideMma>
+struct InSharedMemory<WideMma<float, kVector>> {
+  using Form = WideMma<float, 4>;
 };
 
 #elif !defined(RP_MMA_NONE)
@@ -263,9 +314,51 @@ struct AccumulatorTile {
   }
   RP_DEVICE void store(float* corner, int row_stride) const {
     const int lane = threadIdx.x % kWave;
-    RP_EACH (i, Mma::kAccumulators) corner[Mma::acc_row(lane, i) * row_stride + Mma::acc_column(lane, i)] = acc[i];
+    RP_EACH (i, Mma::kAccumulators) {
+      corner[Mma::acc_row(lane, i) * row_stride + Mma::acc_column(lane, i)] =
+          kIsSplit<Mma> ? acc[i] * kSplitUnscale : acc[i];
+    }
   }
 };
+
+/// The part of a block's GEMM that one wave multiplies.
+struct WaveShare {
+  int first_m;  ///< In tiles.
+  int first_n;
+  int split;  ///< It takes every kSplitK-th run of steps along K, from this one on.
+  int steps;
+};
+
+/// After a wave has stored its tiles at `corner`: computes each of a split MMA's sums again that is not finite.
+template <int kSplitK, int kStepsInRun, class Mma, int kTilesM, int kTilesN, class A, class B>
+RP_DEVICE void mend_split_sums(const AccumulatorTile<Mma> (&tiles)[kTilesM][kTilesN], float* corner, int row_stride,
+                               WaveShare share, const A& a, const B& b) {
+  if constexpr (kIsSplit<Mma>) {
+    float probes[Mma::kAccumulators] = {};
+    RP_EACH (t, kTilesM * kTilesN)
+      RP_EACH (i, Mma::kAccumulators) probes[i] = fmaf(tiles[t / kTilesN][t % kTilesN].acc[i], 0.f, probes[i]);
+    RP_EACH (i, Mma::kAccumulators - 1) probes[0] += probes[i + 1];
+    if (is_finite(probes[0])) return;
+    constexpr int kChunks = Mma::kStep / kVector;
+    RP_ROLLED(i, kTilesM * kTilesN * Mma::kAccumulators) {
+      const int m = i / Mma::kAccumulators / kTilesN;
+      const int n = i / Mma::kAccumulators % kTilesN;
+      const int row = Mma::acc_row(threadIdx.x % kWave, i % Mma::kAccumulators);
+      const int column = Mma::acc_column(threadIdx.x % kWave, i % Mma::kAccumulators);
+      float& stored = corner[(16 * m + row) * row_stride + 16 * n + column];
+      if (is_finite(stored)) continue;
+      float sum = 0;
+      RP_ROLLED(chunk, share.steps * kChunks) {
+        const int step = chunk / kChunks;
+        if (step / kStepsInRun % kSplitK != share.split) continue;
+        sum = exact_dot(sum, loaded(a(share.first_m + m, row, step, chunk % kChunks)),
+                        loaded(b(share.first_n + n, column, step, chunk % kChunks)));
+        if (sum != sum) break;
+      }
+      stored = sum;
+    }
+  }
+}
 
 /// A block's accumulators in shared memory, with a part for each split of K. The epilogue reads them from here, so it
 /// need not know how the MMA spreads them over lanes.
