@@ -1,4 +1,4 @@
-"""Checks and times Reprise against PyTorch, a device copy and ONNX Runtime. See scripts/benchmark, which runs this."""
+"""Checks and times Reprise against PyTorch and a device copy. See scripts/benchmark, which runs this."""
 
 import argparse
 import datetime
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.bandwidth import BYTES, SWEEPS
 from benchmarks.bandwidth_part import BandwidthPart
-from benchmarks.cases import BATCHES, MAIN, OTHER_SIZES, Case
+from benchmarks.cases import GROUPS, WIDE, Case
 from benchmarks.model_part import ModelPart
 from benchmarks.open_models import EXPORTS
 from benchmarks.part import Part
@@ -32,9 +32,8 @@ def third_party_cases() -> list[Path]:
 
 
 def groups() -> dict[str, list[str]]:
-    members = {"main": MAIN, "sizes": OTHER_SIZES, "batches": BATCHES}
     return {
-        **{name: [case.name for case in cases] for name, cases in members.items()},
+        **{name: [case.name for case in cases] for name, cases in GROUPS.items()},
         "shapes": list(SHAPE_CASES),
         "bandwidth": [sweep.name for sweep in SWEEPS],
         "third-party": [case.name for case in third_party_cases()],
@@ -47,6 +46,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--device", default=os.environ.get("REPRISE_DEVICE"))
     parser.add_argument("--json", type=Path, default=BUILD / "benchmark.json")
     parser.add_argument("--tune-seconds", type=float, default=10)
+    parser.add_argument("--compile-seconds", type=int, default=600)
     parser.add_argument("--runs", type=int)
     parser.add_argument("--bytes", type=int, default=BYTES)
     parser.add_argument("--seed", type=int, default=secrets.randbits(31))
@@ -64,9 +64,9 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"there is no group or case '{unknown[0]}'; there are {', '.join([*known, *cases])}")
     if "third-party" in options.names and not known["third-party"]:
         parser.error("third-party needs REPRISE_TEST_DATA, with cases under models/")
-    for name in ("runs", "bytes", "timeout"):
+    for name in ("runs", "bytes", "timeout", "compile_seconds"):
         if (value := getattr(options, name)) is not None and not value > 0:
-            parser.error(f"--{name} must be over 0, but is {value}")
+            parser.error(f"--{name.replace('_', '-')} must be over 0, but is {value}")
     if not options.tune_seconds >= 0:
         parser.error(f"--tune-seconds must be 0 or more, but is {options.tune_seconds}")
     options.names = {member for name in options.names or known for member in known.get(name, [name])}
@@ -86,13 +86,14 @@ def facts(options: argparse.Namespace, packages: dict[str, str]) -> Json:
         "tune_seconds": options.tune_seconds,
         "bandwidth_bytes": options.bytes,
         "groups": groups(),
+        "measured": [name for name, cases in groups().items() if cases and options.names.issuperset(cases)],
     }
 
 
 def run(options: argparse.Namespace, models: list[Case], results: Results, folder: Path) -> None:
     common = (results, folder, results.data["device"]["spec"], options.timeout, options.runs)
     parts: list[Part] = [
-        ModelPart(*common, models, options.seed, options.tune_seconds, options.profile),
+        ModelPart(*common, models, options.seed, options.tune_seconds, options.profile, options.compile_seconds),
         ShapesPart(*common, [case for case in SHAPE_CASES if case in options.names], options.seed),
         ThirdPartyPart(*common, [case for case in third_party_cases() if case.name in options.names]),
     ]
@@ -108,9 +109,11 @@ def run(options: argparse.Namespace, models: list[Case], results: Results, folde
 
 def main() -> int:
     options = parse_options()
-    models = [case for case in MAIN + BATCHES + OTHER_SIZES if case.name in options.names]
+    models = [case for cases in GROUPS.values() for case in cases if case.name in options.names]
     exports = any(model in EXPORTS for case, model in SHAPE_CASES.items() if case in options.names)
     needed = ["onnxruntime", *(["torch", "transformers", "onnxscript"] if models or exports else [])]
+    if {case.model for case in models} & {case.model for case in WIDE}:
+        needed += ["timm", "torchvision", "torchaudio"]
     packages = {name: importlib.metadata.version(name) for name in needed}
     if options.dry_run:
         return 0

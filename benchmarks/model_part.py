@@ -2,16 +2,18 @@
 
 import math
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from benchmarks.cases import BATCHES, MAIN, MINILM, Case
+from benchmarks.cases import BATCHES, INT8, MAIN, MINILM, OTHER_SIZES, Case
 from benchmarks.part import NO_COMPILER_CACHES, Job, Part, relative_error
 from benchmarks.report.results import Json
 from benchmarks.timing import latency
@@ -43,6 +45,8 @@ class ModelPart(Part):
     tune_seconds: float
     """0 leaves tuning out."""
     with_profiles: bool
+    compile_seconds: int
+    """For torch.compile, for each case."""
     peers: dict[Case, Worker] = field(default_factory=dict)
 
     def file(self, case: Case, name: str = "model.onnx") -> Path:
@@ -54,27 +58,45 @@ class ModelPart(Part):
     def error_of(self, case: Case, output: Array) -> float:
         return relative_error(output, np.load(self.file(case, "expected.npy")))
 
+    def start_peer(self, case: Case) -> Worker:
+        folder = self.folder / case.name
+        if case in INT8:
+            return Worker(self.timeout, "benchmarks.exporter.export_quantised", case, self.seed, folder)
+        device = "cpu" if self.device.startswith("cpu") else f"cuda:{self.device.partition(':')[2]}"
+        return Worker(self.timeout, "benchmarks.peer.serve", case, device, self.seed, folder, self.compile_seconds)
+
+    def attempt_with_peer(self, place: str, measure: Callable[[Case], object], case: Case) -> bool:
+        """A peer that fails is asked nothing more."""
+        if case not in self.peers:
+            return False
+        if not self.results.attempt(place, measure, case):
+            stop([self.peers.pop(case)])
+        return case in self.peers
+
+    def describe(self, case: Case) -> Json:
+        self.peers[case].receive()
+        return {**asdict(case), "weight_bytes": weight_bytes(self.file(case))}
+
     def prepare(self) -> None:
-        torch_device = "cpu" if self.device.startswith("cpu") else f"cuda:{self.device.partition(':')[2]}"
-        lock = self.folder / "device.lock"
-        start = partial(Worker, self.timeout)
-        self.peers = {case: start("benchmarks.peer.serve", case, torch_device, self.seed, lock) for case in self.cases}
-        exports = {
-            case: start("benchmarks.exporter.export", case, self.seed, self.folder / case.name, {})
-            for case in self.cases
-        }
+        def is_exported(case: Case) -> bool:
+            return self.attempt_with_peer(f"models/{case.name}", self.describe, case)
 
-        def describe(case: Case) -> Json:
-            exports[case].receive()
-            return {**asdict(case), "weight_bytes": weight_bytes(self.file(case))}
+        self.peers = {case: self.start_peer(case) for case in self.cases}
+        with ThreadPoolExecutor(max(1, len(self.cases))) as pool:
+            self.cases = list(compress(self.cases, list(pool.map(is_exported, self.cases))))
 
-        def peer_errors(case: Case) -> Json:
-            return {mode: self.error_of(case, output) for mode, output in self.peers[case].receive().items()}
+    def check_peer(self, case: Case) -> None:
+        def error_of(output: Array | Exception) -> float:
+            if isinstance(output, Exception):
+                raise output
+            return self.error_of(case, output)
 
-        self.cases = [case for case in self.cases if self.results.attempt(f"models/{case.name}", describe, case)]
-        for case in list(self.peers):
-            if case not in self.cases or not self.results.attempt(f"models/{case.name}/errors", peer_errors, case):
-                stop([self.peers.pop(case)])
+        def check_modes(_: Case) -> list[str]:
+            outputs = self.peers[case].receive().items()
+            return [mode for mode, output in outputs if attempt(f"{place}/errors/{mode}", error_of, output)]
+
+        attempt, place = self.results.attempt, f"models/{case.name}"
+        self.attempt_with_peer(f"{place}/peer_modes", check_modes, case)
 
     def our_error(self, case: Case, model: Path, *options: str) -> float:
         with tempfile.TemporaryDirectory() as folder:
@@ -93,38 +115,50 @@ class ModelPart(Part):
         return self.our_error(case, path, "--untuned")
 
     def checks(self) -> list[Job]:
-        return [partial(self.check_untuned, case) for case in self.cases]
+        """Reprise's come first, since the others mostly wait for torch.compile."""
+        return [partial(check, case) for check in (self.check_untuned, self.check_peer) for case in self.cases]
 
-    def time_ours(self, case: Case, *options: str, with_profile: bool = False) -> Json:
-        options += ("--profile",) * with_profile
-        report = self.bench(self.file(case), self.runs or case.runs, *self.options(case), *options)
-        if with_profile:
-            self.results.set(f"profiles/{case.name}", report.pop("profile"))
-        return report
+    def time_ours(self, case: Case, *options: str, environment: dict[str, str] | None = None) -> Json:
+        runs = self.runs or case.runs
+        return self.bench(self.file(case), runs, *self.options(case), *options, environment=environment)
 
     def time_tuned(self, case: Case) -> Json:
-        report = self.time_ours(case, "--tune", f"--tune-seconds={self.tune_seconds}", with_profile=self.with_profiles)
+        report = self.time_ours(case, "--tune", f"--tune-seconds={self.tune_seconds}")
         report["tuning"]["trials"] = len(report["tuning"]["trials"])
         del report["tuning"]["file"], report["first_result_ms"]
         return report
 
-    def cold_start(self, case: Case) -> float:
+    def time_cold(self, case: Case) -> Json:
+        """Times the first result with an empty cache, and then the replays."""
         with tempfile.TemporaryDirectory() as empty:
-            environment = {"REPRISE_CACHE_DIR": empty, **NO_COMPILER_CACHES}
-            report = self.bench(self.file(case), 1, *self.options(case), environment=environment)
-        return float(report["first_result_ms"])
+            report = self.time_ours(case, environment={"REPRISE_CACHE_DIR": empty, **NO_COMPILER_CACHES})
+        self.results.set(f"models/{case.name}/cold_first_result_ms", report.pop("first_result_ms"))
+        return report
+
+    def time_float16(self, case: Case) -> Json:
+        options = f"--input=input={self.file(case, 'float16.npy')}", "--untuned"
+        return self.bench(self.file(case, "float16.onnx"), self.runs or case.runs, *options)
+
+    def ask_peer(self, case: Case) -> object:
+        return self.peers[case].ask()
 
     def measure_case(self, case: Case) -> None:
         attempt, place = self.results.attempt, f"models/{case.name}"
-        is_tunable = case in MAIN + BATCHES
-        if case in self.peers and not attempt(f"{place}/torch", self.peers[case].ask):
-            stop([self.peers.pop(case)])
-        with_profile = self.with_profiles and is_tunable and not self.tune_seconds
-        attempt(f"{place}/untuned", partial(self.time_ours, case, "--untuned", with_profile=with_profile))
-        if is_tunable and self.tune_seconds and attempt(f"{place}/tuned", self.time_tuned, case):
-            attempt(f"{place}/errors/tuned", self.our_error, case, self.file(case))
+        if case in INT8:
+            attempt(f"{place}/float16", self.time_float16, case)
+        else:
+            self.attempt_with_peer(f"{place}/torch", self.ask_peer, case)
+        if case in BATCHES + OTHER_SIZES:
+            attempt(f"{place}/untuned", self.time_ours, case, "--untuned")
+        else:
+            attempt(f"{place}/untuned", self.time_cold, case)
         if case in MAIN:
-            attempt(f"{place}/cold_first_result_ms", self.cold_start, case)
+            attempt(f"{place}/warm_first_result_ms", lambda: self.time_ours(case, "--untuned")["first_result_ms"])
+        if case in MAIN + BATCHES and self.tune_seconds and attempt(f"{place}/tuned", self.time_tuned, case):
+            attempt(f"{place}/errors/tuned", self.our_error, case, self.file(case))
+
+    def profile(self, case: Case) -> Json:
+        return dict(self.bench(self.file(case), 1, *self.options(case), "--profile")["profile"])
 
     def time_through_onnxruntime(self) -> Json:
         """Times the plugin, and the C++ API again beside it, because a host's speed drifts. Both are untuned."""
@@ -138,7 +172,7 @@ class ModelPart(Part):
         }
 
     def count_peer_kernels(self, case: Case) -> None:
-        self.results.attempt(f"models/{case.name}/torch_kernels", self.peers[case].ask)
+        self.attempt_with_peer(f"models/{case.name}/torch_kernels", self.ask_peer, case)
 
     def measure(self) -> None:
         for case in self.cases:
@@ -148,3 +182,5 @@ class ModelPart(Part):
         with ThreadPoolExecutor(self.results.data["host"]["cores"]) as pool:
             list(pool.map(self.count_peer_kernels, [case for case in self.peers if case in MAIN]))
         stop(list(self.peers.values()))
+        for case in self.cases if self.with_profiles else []:
+            self.results.attempt(f"profiles/{case.name}", self.profile, case)

@@ -1,9 +1,12 @@
 """The benchmark models in PyTorch, with seeded random weights."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from transformers import BertConfig, BertModel
 
+from benchmarks import wide_models
 from benchmarks.cases import Case
 
 VOCABULARY = 30_000
@@ -112,63 +115,76 @@ class Amplifier(nn.Module):
         return self.narrow(state)
 
 
-ARCHITECTURES = {
+ARCHITECTURES: dict[str, Callable[[], nn.Module]] = {
     "minilm": lambda: SentenceEncoder(6, 384),
     "bert": lambda: SentenceEncoder(12, 768),
     "resnet50": resnet50,
     "mobilenet": mobilenet_v2,
     "ranker": Ranker,
     "amp": Amplifier,
+    **wide_models.ARCHITECTURES,
 }
+IMAGE_CHANNELS = {"unet": 1, "vae_decoder": 4}
+FRAME_WIDTHS = {"conformer": 256, "hifigan": 80, "lstm": 160}
+
+
+def float_input_shape(case: Case) -> tuple[int, ...]:
+    if case.model == "amp":
+        return case.batch, 1, 2 * sum(DILATIONS) + case.extent
+    if case.model == "whisper_encoder":
+        return case.batch, 80, case.extent
+    if case.model in FRAME_WIDTHS:
+        return case.batch, case.extent, FRAME_WIDTHS[case.model]
+    return case.batch, IMAGE_CHANNELS.get(case.model, 3), case.extent, case.extent
 
 
 def random_input(case: Case, seed: int) -> Tensor:
     """A random input. Floats are in the case's precision."""
     torch.manual_seed(seed)
     match case.model:
-        case "minilm" | "bert":
+        case "minilm" | "bert" | "gpt2" | "llama" | "t5_encoder":
             return torch.randint(VOCABULARY, (case.batch, case.extent))
         case "ranker":
             return torch.randint(TABLE_ROWS, (case.batch, TABLES))
-        case "amp":
-            return torch.randn(case.batch, 1, 2 * sum(DILATIONS) + case.extent)
         case _:
-            return torch.randn(case.batch, 3, case.extent, case.extent).half()
-
-
-def weighted_layers(module: nn.Module) -> list[nn.Module]:
-    return [layer for layer in module.modules() if isinstance(layer, nn.Linear | nn.Conv1d | nn.Conv2d)]
+            return torch.randn(float_input_shape(case)).to(torch.half if case.precision == "fp16" else torch.float)
 
 
 @torch.no_grad()
 def randomise(module: nn.Module) -> None:
     """The default biases of 0 and scales of 1 would hide a kernel that ignores them."""
     for layer in module.modules():
-        if isinstance(layer, nn.LayerNorm | nn.BatchNorm2d):
-            layer.bias.normal_(0, 0.2).mul_(layer.weight)
-            layer.weight.mul_(torch.empty_like(layer.weight).uniform_(0.7, 1.3))
-    for layer in weighted_layers(module):
-        if layer.bias is not None:
-            layer.bias.normal_(0, 0.05)
+        own = dict(layer.named_parameters(recurse=False))
+        biases = [weight for name, weight in own.items() if name.endswith("bias")]
+        # By name, since libraries have norms of their own.
+        if "Norm" in type(layer).__name__ and "weight" in own:
+            scale = own["weight"]
+            scale[scale == 0] = BRANCH_GAIN  # Some libraries start residual branches at zero.
+            for bias in biases:
+                bias.normal_(0, 0.2).mul_(scale)
+            scale.mul_(torch.empty_like(scale).uniform_(0.7, 1.3))
+        else:
+            for bias in biases:
+                bias.normal_(0, 0.05)
 
 
 @torch.no_grad()
-def calibrate(module: nn.Module) -> None:
+def calibrate(module: nn.Module, case: Case, device: str) -> None:
     """Gives BatchNorm the statistics of its inputs. Without them, mobilenet's activations vanish in float16."""
-    norms = [layer for layer in module.modules() if isinstance(layer, nn.BatchNorm2d)]
+    norms = [layer for layer in module.modules() if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d)]
     for norm in norms:
-        norm.momentum = 1.0
+        norm.train().momentum = 1.0
     if norms:
-        module.train()(torch.randn(4, 3, 160, 160))
+        module(torch.randn(float_input_shape(case.of_batch(4))).to(device))
     module.eval()
 
 
-def build(model: str) -> nn.Module:
-    """Builds the model in float32 on the host, with the same weights every time."""
+def build(case: Case, device: str) -> nn.Module:
+    """Builds the model in float32, with the same weights every time."""
     torch.manual_seed(0)
-    module = ARCHITECTURES[model]()
+    module = ARCHITECTURES[case.model]().eval()
     randomise(module)
-    calibrate(module)
+    calibrate(module.to(device), case, device)
     return module.requires_grad_(False)
 
 

@@ -1,20 +1,22 @@
 """PyTorch's side of one case, in a process of its own. It is timed as `reprise bench` times a plan."""
 
 import fcntl
+import signal
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, NoReturn
 
 import numpy as np
 import torch
 import torch._dynamo
 import torch._inductor.compile_fx
 import torch._inductor.config
-from torch import Tensor
+from torch import Tensor, nn
 
-from benchmarks import models
+from benchmarks import exporter
 from benchmarks.cases import Case
 from benchmarks.report.results import Json
 from benchmarks.timing import latency
@@ -39,7 +41,7 @@ class Replay:
         torch.cuda.reset_peak_memory_stats()
         held = torch.cuda.memory_allocated()
         with torch.cuda.graph(self.graph, stream=stream):
-            self.device_output = model(device_input)
+            self.device_output = model(device_input).contiguous()
         self.activation_bytes = torch.cuda.max_memory_allocated() - held
         self.host_input, self.host_output = example.pin_memory(), self.device_output.cpu().pin_memory()
 
@@ -85,45 +87,100 @@ class Call:
 
 def load_libraries(device: str) -> None:
     """Loads the GPU libraries early. That takes seconds, which would otherwise be spent holding the device's lock."""
-    small = torch.ones(8, 8, 8, 8, device=device)
-    torch.nn.functional.conv2d(small, small) @ small[0, 0, :1]
+    for dtype in (torch.float, torch.half):
+        small = torch.ones(8, 8, 8, 8, device=device, dtype=dtype)
+        torch.nn.functional.conv2d(small, small) @ small[0, 0, :1]
 
 
-@torch.no_grad()
-def serve(case: Case, device: str, seed: int, lock_file: Path, parent: Connection) -> None:
-    """Sends each mode's output, and when the parent asks, its times and then its kernel count."""
+@dataclass
+class DeviceLock:
+    """A model's first call searches for its fastest kernels, which is fair only while no other case does so."""
+
+    file: IO[str]
+    waited: float = 0
+
+    def acquire(self) -> None:
+        start, seconds_left = time.perf_counter(), signal.alarm(0)
+        fcntl.flock(self.file, fcntl.LOCK_EX)
+        signal.alarm(seconds_left)
+        self.waited += time.perf_counter() - start
+
+    def release(self) -> None:
+        fcntl.flock(self.file, fcntl.LOCK_UN)
+
+    def clock(self) -> float:
+        """Seconds, without those spent waiting."""
+        return time.perf_counter() - self.waited
+
+
+class OutOfTime(BaseException):
+    """No Exception, because the compiler catches those in many places and carries on."""
+
+
+def compiled(module: nn.Module, lock: DeviceLock, seconds: int) -> Model:
+    """The first call of the result must end in time. It holds the lock from the end of each compilation on."""
+
+    def expire(*_: object) -> NoReturn:
+        raise OutOfTime(f"torch.compile took over {seconds} s")
+
+    def compile_then_lock(graph: Any, inputs: Any) -> Any:
+        lock.release()
+        code = torch._dynamo.lookup_backend("inductor")(graph, inputs)
+        lock.acquire()
+        return code
+
+    signal.signal(signal.SIGALRM, expire)
+    signal.alarm(seconds)
+    model: Model = torch.compile(module, backend=compile_then_lock)
+    return model
+
+
+def configure(case: Case, device: str) -> None:
     torch.set_num_threads(1)
-    torch.backends.cuda.matmul.allow_tf32 = True
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = case.precision != "fp32"
     torch._inductor.config.freezing = True
     torch._inductor.config.compile_threads = 1  # The other cases have the other cores.
     if device != "cpu":
         torch.cuda.set_device(device)
     load_libraries(device)
+
+
+@torch.no_grad()
+def serve(case: Case, device: str, seed: int, folder: Path, compile_seconds: int, parent: Connection) -> None:
+    """Writes the case's files into `folder` and says so. Sends each mode's output, or the reason that it has none.
+
+    Then, each time that the parent asks, it sends the times and the kernel counts.
+    """
+    configure(case, device)
+    module, example = exporter.write(case, device, seed, folder, {})
+    parent.send(True)
+
     torch.backends.cudnn.benchmark = True
-    example = models.random_input(case, seed)
-    module = models.in_precision(models.build(case.model), case).to(device)
     if example.dim() == 4:
         module = module.to(memory_format=torch.channels_last)
     device_input = example.to(device)
+    runner = Call if device == "cpu" else Replay
+    modes: dict[str, Call | Replay] = {}
+    outputs: Json = {}
+    seconds: dict[str, float] = {}
+    with (folder.parent / "device.lock").open("w") as file:
+        lock = DeviceLock(file)
 
-    with lock_file.open("w") as lock:
-        # The first call of compiled code autotunes its kernels, which is fair only on an idle device.
-        def compile_then_lock(graph: Any, inputs: Any) -> Any:
-            code = torch._dynamo.lookup_backend("inductor")(graph, inputs)
-            waits.append(time.perf_counter())
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            waits[-1] = time.perf_counter() - waits[-1]
-            return code
+        def start(name: str, model: Model) -> None:
+            begin = lock.clock()
+            mode = runner(model, example, device_input)
+            outputs[name] = np.array(mode.round_trip().numpy())
+            modes[name], seconds[name] = mode, lock.clock() - begin
 
-        waits: list[float] = []
-        start = time.perf_counter()
-        compiled = torch.compile(module, backend=compile_then_lock)
-        runner = Call if device == "cpu" else Replay
-        modes = {"compiled": runner(compiled, example, device_input)}
-        plain_start = time.perf_counter()
-        modes["plain"] = runner(module, example, device_input)
-        seconds = {"compiled": plain_start - start - sum(waits), "plain": time.perf_counter() - plain_start}
-        outputs = {name: np.array(mode.round_trip().numpy()) for name, mode in modes.items()}
+        lock.acquire()
+        start("plain", module)
+        lock.release()
+        try:
+            start("compiled", compiled(module, lock, compile_seconds))
+        except (Exception, OutOfTime) as error:
+            outputs["compiled"] = RuntimeError(f"{type(error).__name__}: {error}")
+        signal.alarm(0)
+    torch.cuda.empty_cache()
     parent.send(outputs)
 
     def figures(name: str) -> Json:

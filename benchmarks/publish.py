@@ -1,4 +1,4 @@
-"""Puts the figures of a benchmark run into the README and the docs."""
+"""Puts the figures of a benchmark run into the README and the docs. Groups that it did not measure keep theirs."""
 
 import argparse
 import json
@@ -15,11 +15,14 @@ else:  # Run by its file name, as docs/performance.md shows.
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("json", type=Path, help="as scripts/benchmark writes it")
-    path = parser.parse_args().json
+    parser.add_argument("groups", nargs="*", help="default: every group that the run measured in whole")
+    options = parser.parse_args()
+    path = options.json
     try:
-        publish(json.loads(path.read_bytes()), Path(__file__).resolve().parents[1])
+        groups = publish(json.loads(path.read_bytes()), Path(__file__).resolve().parents[1], options.groups)
     except (OSError, ValueError) as error:
         sys.exit(f"publish.py: error: '{path}': {error}")
+    print(f"Published {', '.join(groups)}.")
 
 
 if __name__ == "__main__":

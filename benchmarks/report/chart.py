@@ -5,6 +5,7 @@ from html import escape
 from typing import Any
 
 from .results import Json
+from .runs import run_of
 from .tables import TIME, cases_of, cell, ours, peer
 from .verdicts import MIB, RATIO, found, peer_mode, speed_up
 
@@ -57,7 +58,7 @@ def chart(data: Json) -> str:
         return ""
     longest = max(latency["p50_us"] for model in models.values() for latency in (ours(model)["replay"], peer(model)))
     scale = 0.9 * BAR_WIDTH / longest
-    title = f"Latency from pinned input to pinned output on {data['device']['name']}"
+    title = f"Latency from pinned input to pinned output on {run_of(data, 'main')['device']['name']}"
     shapes = [
         text(12, 24, title, 'font-size="16" font-weight="bold"'),
         text(BAR_LEFT, TOP - ROW - 4, "bar: p50, tick: p99; shorter is better"),

@@ -5,11 +5,12 @@ from statistics import geometric_mean
 from typing import Any
 
 from .results import Json
+from .runs import run_of, runs
 from .verdicts import (
     MIB,
     RATIO,
     TORCH_MODES,
-    against_onnxruntime,
+    against_float16,
     arrival_ratio,
     bucket_ratio,
     copy_share,
@@ -19,6 +20,7 @@ from .verdicts import (
     memory_limit,
     our_mode,
     p50,
+    peer_error,
     peer_mode,
     shape_cases,
     speed_up,
@@ -62,29 +64,56 @@ def ours(model: Json) -> Json:
 
 
 def setting(data: Json) -> str:
-    device, host, packages = data["device"], data["host"], data["packages"]
-    names = {"torch": "PyTorch", "onnxruntime": "ONNX Runtime"}
-    versions = " and ".join(f"{name} {packages[key]}" for key, name in names.items() if key in packages)
-    tuning = (
-        f"The tuner had {data['tune_seconds']:g} s for each model." if data["tune_seconds"] else "Nothing was tuned."
-    )
-    failed = f"\nThese steps failed: {', '.join(data['failures'])}." if data["failures"] else ""
-    return (
-        f"Measured in one run on {data['date']}, on {device['name']} (`{device['spec']}`), against {versions}.\n"
-        f"The host has {host['cores']} cores of {host['processor']}. {tuning}{failed}"
-    )
+    def row(run: Json) -> list[str]:
+        names = {"torch": "PyTorch", "onnxruntime": "ONNX Runtime"}
+        is_tuned = run["tune_seconds"] and {"main", "batches"} & set(run["measured"])
+        return [
+            ", ".join(run["measured"]) or "Single cases",
+            run["date"],
+            run["commit"] or ABSENT,
+            f"{run['device']['name']} (`{run['device']['spec']}`)",
+            f"{run['host']['cores']} cores of {run['host']['processor']}",
+            ", ".join(f"{name} {run['packages'][key]}" for key, name in names.items() if key in run["packages"]),
+            f"{run['tune_seconds']:g} s" if is_tuned else ABSENT,
+        ]
+
+    headings = ["Groups, in one run", "Date", "Commit", "Device", "Host", "Packages", "Tuning for each model"]
+    failed = f"\n\nThese steps failed: {', '.join(data['failures'])}." if data["failures"] else ""
+    return markdown(headings, map(row, runs(data))) + failed
+
+
+def headline_row(data: Json, group: str, subject: str) -> list[str]:
+    """Empty unless every case of the group has a speed-up."""
+    models = {name: data["models"].get(name, {}) for name in data["groups"][group]}
+    ratios = {name: found(speed_up, model) for name, model in models.items()}
+    if None in ratios.values():
+        return []
+    state = "tuned" if all(our_mode(model) == "tuned" for model in models.values()) else "untuned"
+    uncompiled = ", ".join(name for name, model in models.items() if "compiled" not in model["torch"])
+    return [
+        f"{len(models)} {subject}, {state}" + (f" (`torch.compile` failed on {uncompiled})" if uncompiled else ""),
+        f"**{RATIO.format(geometric_mean(ratios.values()))}**",
+        *(
+            f"{RATIO.format(ratios[name])} ({name})"
+            for name in (end(ratios, key=ratios.__getitem__) for end in (min, max))
+        ),
+        run_of(data, group)["device"]["name"],
+    ]
 
 
 def headline(data: Json) -> str:
-    ratios = {name: found(speed_up, data["models"].get(name, {})) for name in data["groups"]["main"]}
-    if None in ratios.values():
-        return ""
-    least, most = (RATIO.format(extreme(ratios.values())) for extreme in (min, max))
-    return (
-        f"On {data['device']['name']}, from pinned input to pinned output, Reprise is "
-        f"**{RATIO.format(geometric_mean(ratios.values()))}** as fast as the faster of\n`torch.compile` in a graph and "
-        f"a plain graph, in the geometric mean of six models ({least} to {most})."
+    subjects = {
+        "wide": "vision, language and audio models in float16",
+        "float32": "models in float32",
+        "tf32": "models in TF32",
+        "main": "small models in float16 or TF32",
+    }
+    rows = [row for group, subject in subjects.items() if (row := headline_row(data, group, subject))]
+    introduction = (
+        "From pinned input to pinned output, Reprise is this many times as fast as the faster of `torch.compile` in a\n"
+        "graph and a plain graph:\n\n"
     )
+    return introduction + markdown(["Models", "Geometric mean", "Worst", "Best", "Device"], rows) if rows else ""
 
 
 def targets(data: Json) -> str:
@@ -106,6 +135,37 @@ def latency(data: Json) -> str:
 
 def torch_p50(mode: str) -> Callable[[Json], float]:
     return lambda model: model["torch"][mode]["p50_us"]
+
+
+def untuned_table(data: Json, groups: Sequence[str], *comparison: Column) -> str:
+    return table(
+        cases_of(data, "models", *groups),
+        ("Reprise p50", TIME, lambda model: p50(model, "untuned")),
+        *comparison,
+        ("Kernels", "{}", lambda model: model["untuned"]["kernels"]),
+        ("First result (s)", "{:.2f}", lambda model: model["cold_first_result_ms"] / 1e3),
+        ("Error", ERROR, lambda model: model["errors"]["untuned"]),
+        ("Peer's error", ERROR, lambda model: peer_error(model) or None),
+        ("Limit", ERROR, error_limit),
+    )
+
+
+def against_torch(data: Json, *groups: str) -> str:
+    times = ((f"{MODE_NAMES[mode]} p50", TIME, torch_p50(mode)) for mode in TORCH_MODES)
+    return untuned_table(data, groups, *times, ("Speed-up", RATIO, speed_up))
+
+
+def wide(data: Json) -> str:
+    return against_torch(data, "wide")
+
+
+def float32(data: Json) -> str:
+    return against_torch(data, "float32", "tf32")
+
+
+def int8(data: Json) -> str:
+    float16: Column = ("In float16", TIME, lambda model: p50(model, "float16"))
+    return untuned_table(data, ["int8"], float16, ("Ratio", RATIO, against_float16))
 
 
 def details(data: Json) -> str:
@@ -146,7 +206,7 @@ def start_and_memory(data: Json) -> str:
     return table(
         cases_of(data, "models", "main"),
         ("First result, empty cache (s)", "{:.2f}", lambda model: model["cold_first_result_ms"] / 1e3),
-        ("Warm cache (s)", "{:.2f}", lambda model: model["untuned"]["first_result_ms"] / 1e3),
+        ("Warm cache (s)", "{:.2f}", lambda model: model["warm_first_result_ms"] / 1e3),
         ("Device memory (MiB)", TIME, lambda model: ours(model)["memory"]["total_bytes"] / MIB),
         ("Weights in the file", TIME, lambda model: model["weight_bytes"] / MIB),
         ("Live tensors", TIME, lambda model: ours(model)["memory"]["live_bytes"] / MIB),
@@ -219,10 +279,9 @@ def third_party(data: Json) -> str:
     return table(
         cases_of(data, "third_party", "third-party"),
         ("Kernels", "{}", lambda case: case["reprise"]["kernels"]),
-        ("Reprise p50", TIME, lambda case: case["reprise"]["p50_us"]),
-        ("Reprise p99", TIME, lambda case: case["reprise"]["p99_us"]),
-        ("ONNX Runtime p50", TIME, lambda case: case["onnxruntime"]["p50_us"]),
-        ("Speed-up", RATIO, against_onnxruntime),
+        ("p50", TIME, lambda case: case["reprise"]["p50_us"]),
+        ("p99", TIME, lambda case: case["reprise"]["p99_us"]),
+        ("Check", "{}", lambda case: case["check"]),
     )
 
 
@@ -231,6 +290,9 @@ TABLES = {
     for write in (
         setting,
         headline,
+        wide,
+        float32,
+        int8,
         latency,
         details,
         errors,

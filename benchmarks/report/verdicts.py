@@ -9,7 +9,11 @@ from .results import Json
 
 MIB = 1 << 20
 ERROR_LIMIT = 1e-2
+# TF32 arithmetic is over 1e-4 away, so it cannot pass for float32.
+FLOAT32_ERROR_LIMIT = 2e-5
 TORCH_MODES = ("compiled", "plain")
+PEER_MODES = (*TORCH_MODES, "onnxruntime")
+UNTUNED_GROUPS = ("wide", "float32", "tf32", "int8")
 OUR_MODES = ("untuned", "tuned")
 TIMES = "\N{MULTIPLICATION SIGN}"
 RATIO = "{:.2f}" + TIMES
@@ -17,7 +21,7 @@ MET, MISSED, NOT_MEASURED = "met", "missed", "not measured"
 
 
 def peer_mode(model: Json) -> str:
-    return min(TORCH_MODES, key=lambda mode: model["torch"][mode]["p50_us"])
+    return str(min(model["torch"], key=lambda mode: model["torch"][mode]["p50_us"]))
 
 
 def our_mode(model: Json) -> str:
@@ -28,8 +32,13 @@ def p50(model: Json, mode: str) -> float:
     return float(model[mode]["replay"]["p50_us"])
 
 
+def peer_error(model: Json) -> float:
+    """The smaller of PyTorch's errors, or ONNX Runtime's for a quantised model. 0 if the run has neither."""
+    return float(min((error for mode, error in model["errors"].items() if mode in PEER_MODES), default=0))
+
+
 def error_limit(model: Json) -> float:
-    return float(max(ERROR_LIMIT, 2 * min(model["errors"].get(mode, 0) for mode in TORCH_MODES)))
+    return max(FLOAT32_ERROR_LIMIT if model["precision"] == "fp32" else ERROR_LIMIT, 2 * peer_error(model))
 
 
 def is_right(model: Json, mode: str) -> bool:
@@ -42,6 +51,13 @@ def speed_up(model: Json, mode: str | None = None) -> float:
     if not is_right(model, mode):
         raise KeyError(mode)
     return float(model["torch"][peer_mode(model)]["p50_us"]) / p50(model, mode)
+
+
+def against_float16(model: Json) -> float:
+    """A quantised model's time, as a multiple of the same model's in float16."""
+    if not is_right(model, "untuned"):
+        raise KeyError("untuned")
+    return p50(model, "untuned") / p50(model, "float16")
 
 
 def memory_limit(model: Json, mode: str) -> float:
@@ -58,12 +74,6 @@ def copy_share(data: Json, sweep: Json) -> float:
     if not sweep["error"] < ERROR_LIMIT:
         raise KeyError("error")
     return float(sweep["timing"]["bytes"] / sweep["timing"]["device_us"] / data["copy_bytes_per_us"])
-
-
-def against_onnxruntime(case: Json) -> float:
-    if "check" not in case:
-        raise KeyError("check")
-    return float(case["onnxruntime"]["p50_us"] / case["reprise"]["p50_us"])
 
 
 def provider_overhead(data: Json) -> float:
@@ -165,32 +175,47 @@ def targets(data: Json) -> list[Target]:
     def error_share(model: Json) -> float:
         return float(max(model["errors"][mode] for mode in {"untuned", our_mode(model)}) / error_limit(model))
 
-    every = ("main", "sizes", "batches")
-    errors = over("models", error_share, *every)
+    def one(name: str, figure: Callable[[Json], float]) -> dict[str, float | None]:
+        return {name: found(figure, data["models"].get(name, {}))}
+
+    def speed_targets(subject: str, group: str, in_mean: float, each: float) -> list[Target]:
+        ratios = over("models", speed_up, group)
+        return [
+            Target(f"{subject} are {times} as fast as PyTorch in the geometric mean", RATIO, in_mean, mean, ratios),
+            Target(f"Each of them is {times} as fast", RATIO, each, min, ratios),
+        ]
+
+    six_at_each_size = ("main", "sizes", "batches")
+    errors = over("models", error_share, *UNTUNED_GROUPS, *six_at_each_size)
     zeroed = over("models", lambda model: model["errors"]["zeroed"] / error_limit(model), "main")
-    main = over("models", speed_up, "main")
+    static, dynamic = one("resnet50_int8", against_float16), one("bert_dyn8", against_float16)
     defaults = over("models", lambda model: p50(model, "untuned") / p50(model, "tuned"), "main")
     sizes = over("models", lambda model: speed_up(model, "untuned"), "sizes")
     batches = over("models", speed_up, "batches")
     sweeps = over("bandwidth", lambda sweep: copy_share(data, sweep), "bandwidth")
     if data["bandwidth_bytes"] != 256 * MIB:
         sweeps = {}
-    cold = over("models", lambda model: model["cold_first_result_ms"] / 1e3, "main")
-    warm = over("models", lambda model: model["untuned"]["first_result_ms"] / 1e3, "main")
+    cold = over("models", lambda model: model["cold_first_result_ms"] / 1e3, *UNTUNED_GROUPS, "main")
+    warm = over("models", lambda model: model["warm_first_result_ms"] / 1e3, "main")
     buckets = over_shapes("plans", mean_bucket_ratio)
     tokens = over_shapes("decoding", lambda case: case["host_p50_us"])
     arrivals = over_shapes("traffic", arrival_ratio)
     warm_ups = over_shapes("traffic", lambda case: if_right(case)["warm_up_s"])
     worst = over_shapes("traffic", worst_ratio)
-    memory = over("models", memory_share, *every)
+    memory = over("models", memory_share, *six_at_each_size)
     overhead = {"minilm": found(provider_overhead, data)}
     times, share, mean = "{:g}" + TIMES, "{:.0%}", geometric_mean
     return [
         Target("No model's error exceeds the error limit", RATIO, 1, max, errors),
         Target("With a layer zeroed, every model's error exceeds it", RATIO, 1, min, zeroed),
-        Target(f"The six models are {times} as fast as PyTorch in the geometric mean", RATIO, 2.5, mean, main),
-        Target(f"Each of them is {times} as fast", RATIO, 1.5, min, main),
-        Target(f"Untuned, each takes at most {times} its tuned time", RATIO, 1.3, max, defaults),
+        *speed_targets("Untuned, the 16 float16 models", "wide", 1.8, 1.15),
+        *speed_targets("Untuned, the float32 models", "float32", 1.8, 1.1),
+        *speed_targets("Untuned, the TF32 models", "tf32", 1.6, 1.1),
+        Target(f"resnet50 in static int8 takes at most {times} its float16 time", RATIO, 1.1, max, static),
+        Target(f"bert in dynamic int8 takes at most {times} its float16 time", RATIO, 1.5, max, dynamic),
+        *speed_targets("Tuned, the six models", "main", 4, 1.5),
+        Target(f"Tuned, bert is {times} as fast", RATIO, 2.4, min, one("bert", speed_up)),
+        Target(f"Untuned, each of the six takes at most {times} its tuned time", RATIO, 1.3, max, defaults),
         Target(f"Untuned at other sizes, they are {times} as fast in the geometric mean", RATIO, 1.5, mean, sizes),
         Target(f"At batch 32, bert and resnet50 reach {times} PyTorch's throughput", RATIO, 0.85, min, batches),
         Target(f"Maps, transposes, Softmax and norms on 256 MiB reach {share} of a copy", share, 0.8, min, sweeps),
@@ -201,21 +226,10 @@ def targets(data: Json) -> list[Target]:
         Target(f"At p50, a request of a random shape takes at most {times} its repeat", RATIO, 1.1, max, arrivals),
         Target("The warm-up for those requests takes at most {:g} s", "{:.1f} s", 15, max, warm_ups),
         Target(f"After it, the worst request takes under {times} its repeat", RATIO, 3, max, worst),
-        Target("No model's device memory exceeds the memory limit", RATIO, 1, max, memory),
+        Target("At no size does one of the six exceed the memory limit", RATIO, 1, max, memory),
         Target("ONNX Runtime's Python `run` adds at most {:g} µs to minilm", "{:.1f} µs", 25, max, overhead),
     ]
 
 
-def third_party_verdict(data: Json) -> Json:
-    names = data["groups"]["third-party"]
-    ratios = [ratio for name in names if (ratio := found(against_onnxruntime, data["third_party"].get(name, {})))]
-    return {
-        "target": "Each third-party model is timed beside ONNX Runtime",
-        "figure": len(ratios),
-        "measured": f"{len(ratios)} of {len(names)}; Reprise loses {sum(r < 1 for r in ratios)}" if names else "",
-        "verdict": MET if names and len(ratios) == len(names) else NOT_MEASURED,
-    }
-
-
 def verdicts(data: Json) -> list[Json]:
-    return [*(target.judge() for target in targets(data)), third_party_verdict(data)]
+    return [target.judge() for target in targets(data)]

@@ -1,5 +1,6 @@
 """The benchmark's checks, verdicts and tables, and its parts that need no PyTorch. Times here are made up."""
 
+import copy
 import json
 import os
 import shutil
@@ -16,13 +17,13 @@ import pytest
 from benchmarks import decoder
 from benchmarks.bandwidth import SWEEPS
 from benchmarks.bandwidth_part import BandwidthPart
-from benchmarks.cases import BATCHES, MAIN, OTHER_SIZES, RANKER
+from benchmarks.cases import BATCHES, GROUPS, INT8, MAIN, OTHER_SIZES, RANKER
 from benchmarks.model_part import ModelPart, zero_a_layer
 from benchmarks.open_models import DECODER, ENCODER
 from benchmarks.part import relative_error
 from benchmarks.report.chart import chart
 from benchmarks.report.pages import MARKS, PAGES, publish
-from benchmarks.report.results import Results
+from benchmarks.report.results import VERSION, Results
 from benchmarks.report.tables import TABLES
 from benchmarks.report.verdicts import MIB, verdicts, wrong_results
 from benchmarks.shapes_part import PLANS, SHAPE_CASES, TRAFFIC, ShapesPart
@@ -35,14 +36,14 @@ from tests.support.onnx_cases import DataSet, write_case
 from tests.support.onnx_graph import Graph, run_onnxruntime
 from tests.support.paths import BUILD, ROOT
 
-TARGETS = "error zeroed mean each defaults sizes batches bandwidth cold warm"
-TARGETS += " buckets token arrival warm_up worst memory provider third_party"
+TARGETS = "error zeroed wide_mean wide_each fp32_mean fp32_each tf32_mean tf32_each static dynamic mean each bert"
+TARGETS += " defaults sizes batches bandwidth cold warm buckets token arrival warm_up worst memory provider"
 
 
 def our_figures(p50):
     memory = {"total_bytes": 120 * MIB, "live_bytes": 10 * MIB}
     replay = {"p50_us": p50, "p99_us": p50 + 5}
-    return {"kernels": 40, "replay": replay, "device_without_copies_us": 90, "first_result_ms": 500, "memory": memory}
+    return {"kernels": 40, "replay": replay, "device_without_copies_us": 90, "memory": memory}
 
 
 def torch_figures(p50):
@@ -54,14 +55,21 @@ def model_figures(case):
         "precision": case.precision,
         "weight_bytes": 100 * MIB,
         "errors": {"compiled": 1e-3, "plain": 2e-3, "untuned": 3e-3},
-        "torch": {"compiled": torch_figures(300), "plain": torch_figures(600)},
+        "torch": {"compiled": torch_figures(420), "plain": torch_figures(600)},
         "untuned": our_figures(120),
     }
-    if case not in OTHER_SIZES:
+    if case.precision == "fp32":
+        model["errors"] = {"compiled": 1e-6, "plain": 2e-6, "untuned": 3e-6}
+    if case in INT8:
+        model |= {"errors": {"onnxruntime": 0.1, "untuned": 0.07}, "float16": our_figures(150)}
+        del model["torch"]
+    if case not in OTHER_SIZES + BATCHES:
+        model["cold_first_result_ms"] = 2500
+    if case in MAIN + BATCHES:
         model["tuned"], model["errors"]["tuned"] = our_figures(100), 4e-3
     if case in MAIN:
         model["errors"]["zeroed"] = 0.2
-        model |= {"cold_first_result_ms": 2500, "torch_kernels": {"compiled": 70, "plain": 200}}
+        model |= {"warm_first_result_ms": 500, "torch_kernels": {"compiled": 70, "plain": 200}}
     return model
 
 
@@ -83,10 +91,13 @@ def shape_figures():
 @pytest.fixture
 def run():
     """The JSON of a complete benchmark run that meets every target."""
-    members = {"main": MAIN, "sizes": OTHER_SIZES, "batches": BATCHES, "bandwidth": SWEEPS[:4]}
-    small = {"check": "passed", "reprise": {"kernels": 5, "p50_us": 20, "p99_us": 25}, "onnxruntime": {"p50_us": 10}}
+    members = {**GROUPS, "bandwidth": SWEEPS[:4]}
+    small = {"check": "passed", "reprise": {"kernels": 5, "p50_us": 20, "p99_us": 25}}
     return {
-        "version": 2,
+        "version": VERSION,
+        "commit": "abc",
+        "seed": 1,
+        "measured": [*members, "shapes", "third-party"],
         "date": "2000-01-01",
         "device": {"name": "Card <1>", "spec": "cuda:0"},
         "host": {"processor": "Chip", "cores": 4},
@@ -98,7 +109,7 @@ def run():
             "shapes": list(SHAPE_CASES),
             "third-party": ["small"],
         },
-        "models": {case.name: model_figures(case) for case in MAIN + OTHER_SIZES + BATCHES},
+        "models": {case.name: model_figures(case) for cases in GROUPS.values() for case in cases},
         "shapes": shape_figures(),
         "provider": {"error": 1e-3, "p50_us": 130, "direct_p50_us": 120},
         "copy_bytes_per_us": 1000,
@@ -127,7 +138,8 @@ def unmet(data):
 def test_figures_of_the_targets(run):
     assert unmet(run) == {}
     assert wrong_results(run) == []
-    expected = [0.4, 20, 3, 3, 1.2, 2.5, 3, 0.9, 2.5, 0.5, 1.1, 12, 1.05, 6, 2, 120 / 144, 10, 1]
+    expected = [0.4, 20, *[3.5] * 6, 0.8, 0.8, 4.2, 4.2, 4.2, 1.2, 3.5, 4.2, 0.9, 2.5, 0.5]
+    expected += [1.1, 12, 1.05, 6, 2, 120 / 144, 10]
     assert [each["figure"] for each in verdicts(run)] == pytest.approx(expected)
 
 
@@ -135,14 +147,19 @@ def test_figures_of_the_targets(run):
     ("place", "inside", "outside", "target"),
     [
         ("models/amp/errors/zeroed", 0.0101, 0.0099, "zeroed"),
-        ("models/amp/torch/compiled/p50_us", 151, 149, "each"),
-        ("models/amp/torch/plain/p50_us", 151, 149, "each"),
+        ("models/esrgan/torch/compiled/p50_us", 139, 137, "wide_each"),
+        ("models/esrgan/torch/plain/p50_us", 139, 137, "wide_each"),
+        ("models/bert_fp32/torch/plain/p50_us", 133, 131, "fp32_each"),
+        ("models/bert_tf32/torch/plain/p50_us", 133, 131, "tf32_each"),
+        ("models/resnet50_int8/untuned/replay/p50_us", 164, 166, "static"),
+        ("models/bert_dyn8/untuned/replay/p50_us", 224, 226, "dynamic"),
+        ("models/llama_2048/cold_first_result_ms", 4990, 5010, "cold"),
         ("models/bert/untuned/replay/p50_us", 129, 131, "defaults"),
-        ("models/bert_77/untuned/replay/p50_us", 55_000, 56_000, "sizes"),
-        ("models/resnet50_b32/tuned/replay/p50_us", 352, 354, "batches"),
+        ("models/bert_77/untuned/replay/p50_us", 3.1e6, 3.2e6, "sizes"),
+        ("models/resnet50_b32/tuned/replay/p50_us", 494, 495, "batches"),
         ("bandwidth/bias_gelu_1024_fp16/timing/device_us", 11.2, 11.3, "bandwidth"),
         ("models/ranker/cold_first_result_ms", 4990, 5010, "cold"),
-        ("models/ranker/untuned/first_result_ms", 990, 1010, "warm"),
+        ("models/ranker/warm_first_result_ms", 990, 1010, "warm"),
         ("provider/p50_us", 144, 146, "provider"),
         ("shapes/plans_convnet/pairs", pairs_of(66, 200), pairs_of(67, 200), "buckets"),
         ("shapes/decoding/host_p50_us", 29, 31, "token"),
@@ -160,28 +177,45 @@ def test_each_limit(run, place, inside, outside, target):
     assert unmet(run) == {target: "missed"}
 
 
-def test_the_mean_is_geometric(run):
-    for name in ("minilm", "bert", "amp"):
-        change(run, f"models/{name}/torch/compiled/p50_us", 209)
+@pytest.mark.parametrize(
+    ("name", "inside", "outside", "target"), [("amp", 151, 149, "each"), ("bert", 241, 239, "bert")]
+)
+def test_limits_on_one_of_the_six(run, name, inside, outside, target):
+    run["models"]["ranker"]["torch"] = {"plain": torch_figures(4000)}
+    change(run, f"models/{name}/torch/compiled/p50_us", inside)
     assert unmet(run) == {}
-    change(run, "models/amp/torch/compiled/p50_us", 205)
-    assert unmet(run) == {"mean": "missed"}
+    change(run, f"models/{name}/torch/compiled/p50_us", outside)
+    assert unmet(run) == {target: "missed"}
+
+
+@pytest.mark.parametrize(
+    ("group", "limit", "target"),
+    [("wide", 216, "wide_mean"), ("float32", 216, "fp32_mean"), ("tf32", 192, "tf32_mean"), ("main", 400, "mean")],
+)
+def test_the_means_are_geometric(run, group, limit, target):
+    first, second, *others = run["groups"][group]
+    for name, p50 in {first: limit * 1.3, second: limit / 1.3, **dict.fromkeys(others, limit + 0.1)}.items():
+        run["models"][name]["torch"] = {"compiled": torch_figures(p50)}
+    assert unmet(run) == {}
+    change(run, f"models/{others[0]}/torch/compiled/p50_us", limit - 3)
+    assert unmet(run) == {target: "missed"}
 
 
 @pytest.mark.parametrize(
     ("place", "value", "targets"),
     [
-        ("models/bert/torch", None, "mean each"),
+        ("models/bert/torch", None, "mean each bert"),
         ("models/bert/tuned", None, "defaults"),
         ("models/bert_b4", None, "error sizes memory"),
-        ("models/bert/errors/tuned", None, "error mean each"),
+        ("models/bert/errors/tuned", None, "error mean each bert"),
         ("copy_bytes_per_us", None, "bandwidth"),
         ("bandwidth_bytes", MIB, "bandwidth"),
         ("shapes/plans_decoder", {"compiled": True}, "buckets"),
         ("shapes/decoding", None, "token"),
         ("shapes/traffic_b1", None, "arrival warm_up worst"),
-        ("third_party/small/check", None, "third_party"),
-        ("groups/third-party", [], "third_party"),
+        ("models/hifigan/torch", None, "wide_mean wide_each"),
+        ("models/hifigan_fp32", None, "error fp32_mean fp32_each cold"),
+        ("models/bert_dyn8/float16", None, "dynamic"),
     ],
 )
 def test_what_did_not_run_is_never_met(run, place, value, targets):
@@ -199,8 +233,9 @@ def test_a_wrong_result_has_no_speed(run):
     change(run, "models/bert/errors/tuned", 0.011)
     change(run, "bandwidth/bias_gelu_1024_fp32/error", 0.011)
     assert [fault.partition(":")[0] for fault in wrong_results(run)] == ["bert, tuned", "bias_gelu_1024_fp32"]
-    assert unmet(run) == {"error": "missed", **dict.fromkeys(["mean", "each", "bandwidth"], "not measured")}
+    assert unmet(run) == {"error": "missed", **dict.fromkeys(["mean", "each", "bert", "bandwidth"], "not measured")}
     assert "bert" not in chart(run)
+    copy_pages()
     with pytest.raises(ValueError, match="wrong results: bert, tuned"):
         publish(run, Path.cwd())
 
@@ -221,39 +256,75 @@ def test_the_limit_follows_pytorchs_smaller_error(run):
     ]
 
 
+@pytest.mark.parametrize(
+    ("name", "inside", "outside", "targets"),
+    [("bert_fp32", 1.9e-5, 2.1e-5, "fp32_mean fp32_each"), ("resnet50_int8", 0.19, 0.21, "static")],
+)
+def test_the_limit_follows_the_precision(run, name, inside, outside, targets):
+    change(run, f"models/{name}/errors/untuned", inside)
+    assert wrong_results(run) == []
+    change(run, f"models/{name}/errors/untuned", outside)
+    assert [fault.partition(":")[0] for fault in wrong_results(run)] == [f"{name}, untuned"]
+    assert unmet(run) == {"error": "missed", **dict.fromkeys(targets.split(), "not measured")}
+
+
+def rows_of(name, data):
+    return TABLES[name](data).replace("\N{MULTIPLICATION SIGN}", "x").replace("\N{EN DASH}", "-").splitlines()
+
+
+def test_the_headline_names_the_worst_case_and_a_missing_compilation(run):
+    change(run, "models/esrgan/torch/compiled/p50_us", 294)
+    change(run, "models/lstm_512/torch/compiled", None)
+    assert (
+        "| 16 vision, language and audio models in float16, untuned (`torch.compile` failed on lstm_512) "
+        "| **3.50x** | 2.45x (esrgan) | 5.00x (lstm_512) | Card <1> |"
+    ) in rows_of("headline", run)
+    assert "| lstm_512 | 120.0 | - | 600.0 | 5.00x | 40 | 2.50 | 3.0e-03 | 1.0e-03 | 1.0e-02 |" in rows_of("wide", run)
+
+
 def test_tables(run):
     change(run, "models/amp/torch", None)
     change(run, "failures/models amp torch", "no luck")
-    rows = {name: write(run).replace("\N{MULTIPLICATION SIGN}", "x").splitlines() for name, write in TABLES.items()}
-    assert "| minilm | fp16 | 100.0 | 120.0 | 300.0 | 600.0 | 3.00x | 2.50x |" in rows["latency"]
-    assert "| amp | tf32 | 100.0 | 120.0 |" + " \N{EN DASH} |" * 4 in rows["latency"]
-    assert "| bert | 105.0 | 307.0 | 90.0 | 291.0 | 40 | 70 |" in rows["details"]
+    rows = {name: rows_of(name, run) for name in TABLES}
+    assert "| bert_fp32 | 120.0 | 420.0 | 600.0 | 3.50x | 40 | 2.50 | 3.0e-06 | 1.0e-06 | 2.0e-05 |" in rows["float32"]
+    assert "| bert_dyn8 | 120.0 | 150.0 | 0.80x | 40 | 2.50 | 7.0e-02 | 1.0e-01 | 2.0e-01 |" in rows["int8"]
+    assert "| minilm | fp16 | 100.0 | 120.0 | 420.0 | 600.0 | 4.20x | 3.50x |" in rows["latency"]
+    assert "| amp | tf32 | 100.0 | 120.0 | - | - | - | - |" in rows["latency"]
+    assert "| bert | 105.0 | 427.0 | 90.0 | 411.0 | 40 | 70 |" in rows["details"]
     assert "| bert | 4.0e-03 | 3.0e-03 | 1.0e-03 | 1.0e-02 | 2.0e-01 |" in rows["errors"]
-    assert "| bert_b32 | 120.0 | 100.0 | 300.0 | 3.00x | 4.0e-03 |" in rows["sizes"]
+    assert "| bert_b32 | 120.0 | 100.0 | 420.0 | 4.20x | 4.0e-03 |" in rows["sizes"]
     assert "| bert | 2.50 | 0.50 | 120.0 | 100.0 | 10.0 | 144.0 |" in rows["start_and_memory"]
     assert "| plans_encoder | 5 | 121.0 | 100.0 | 1.21x | 41 | 40 |" in rows["buckets"]
     assert "| plans_encoder | Geometric mean |  |  | **1.10x** |  |  |" in rows["buckets"]
     assert "| decoding | 150 | 900.0 | 990.0 | 12.0 | 20.0 | 860.0 | 40.0 |" in rows["decoding"]
     assert "| traffic_b8 | 6.0 | 420.0 | 400.0 | 1.05x | 800.0 | 600.0 | 2.00x | 1.0e-03 |" in rows["traffic"]
     assert "| bias_gelu_1024 | 90% | 90% |" in rows["bandwidth"]
-    assert "| small | 5 | 20.0 | 25.0 | 10.0 | 0.50x |" in rows["third_party"]
-    assert rows["headline"] == []
+    assert "| small | 5 | 20.0 | 25.0 | passed |" in rows["third_party"]
+    assert [row.split()[1] for row in rows["headline"] if "**" in row] == ["16", "7", "4"]
     assert rows["setting"][-1] == "These steps failed: models amp torch."
 
 
 def test_chart(run):
     picture = ElementTree.fromstring(chart(run))
     widths = [float(bar.get("width")) for bar in picture.iterfind("{*}rect[@x]")]
-    assert [width / widths[0] for width in widths] == pytest.approx([1, 3] * 6)
+    assert [width / widths[0] for width in widths] == pytest.approx([1, 4.2] * 6, 1e-2)
     words = " ".join(text.text for text in picture.iterfind("{*}text"))
     assert "Card <1>" in words
-    assert words.count("100.0 300.0 105.0 307.0 90.0 291.0 40 70 120.0 130.0 2.5 12.0") == 6
+    assert words.count("100.0 420.0 105.0 427.0 90.0 411.0 40 70 120.0 130.0 2.5 12.0") == 6
+
+
+def copy_pages():
+    Path("docs").mkdir()
+    for page in (*PAGES, "docs/benchmark.json"):
+        shutil.copy(ROOT / page, page)
+
+
+def published():
+    return json.loads(Path("docs/benchmark.json").read_text())
 
 
 def test_publish_replaces_every_marked_part_and_nothing_else(run):
-    Path("docs").mkdir()
-    for page in PAGES:
-        shutil.copy(ROOT / page, page)
+    copy_pages()
     publish(run, Path.cwd())
     change(run, "device/name", "Other card")
     publish(run, Path.cwd())
@@ -263,7 +334,37 @@ def test_publish_replaces_every_marked_part_and_nothing_else(run):
     assert all(write(run) and write(run) in after for write in TABLES.values())
     assert "Card <1>" not in after
     assert Path("docs/benchmark.svg").read_text() == chart(run)
-    assert json.loads(Path("docs/benchmark.json").read_text()) == {**run, "verdicts": verdicts(run)}
+    assert published() == {**run, "earlier_runs": [], "verdicts": verdicts(run)}
+
+
+def test_groups_that_are_not_published_keep_their_figures_and_their_setting(run):
+    copy_pages()
+    run["failures"] = {"models amp torch_kernels": "old", "models esrgan errors compiled": "old"}
+    publish(run, Path.cwd())
+    later = copy.deepcopy(run) | {"commit": "def", "measured": ["wide", "tf32"], "bandwidth": {}, "failures": {}}
+    for place, value in {"device/name": "Other", "provider": None, "bandwidth_bytes": 1}.items():
+        change(later, place, value)
+    for name in ("esrgan", "bert_tf32", "bert"):
+        change(later, f"models/{name}/untuned/replay/p50_us", 125)
+    change(later, "models/bert_tf32/errors/untuned", 1)
+    with pytest.raises(ValueError, match="wrong results: bert_tf32"):
+        publish(later, Path.cwd())
+    with pytest.raises(ValueError, match="the whole group 'main'"):
+        publish(later, Path.cwd(), ["main"])
+    with pytest.raises(ValueError, match="no whole group"):
+        publish(later | {"measured": []}, Path.cwd())
+    assert publish(later, Path.cwd(), ["wide"]) == ["wide"]
+
+    data = published()
+    assert data["models"] == {**run["models"], "esrgan": later["models"]["esrgan"]}
+    assert data["failures"] == {"models amp torch_kernels": "old"}
+    assert unmet(data) == {}
+    assert [row.split(" | ")[-1] for row in rows_of("headline", data)[-4:]] == ["Other |", *["Card <1> |"] * 3]
+    latest, earlier = rows_of("setting", data)[2:4]
+    assert latest.startswith("| wide | 2000-01-01 | def | Other ")
+    assert "| float32, tf32, int8, main, " in earlier
+    assert "| abc | Card <1> " in earlier
+    assert "Other" not in chart(data)
 
 
 def test_relative_error():
@@ -284,7 +385,9 @@ def test_zeroing_a_layer_fails_the_check():
     graph.nodes[-1].output[0] = "output"
     graph.output("output")
     results = Results(Path("results.json"), {})
-    part = ModelPart(results, Path.cwd(), "cpu", 600, 1, [RANKER], seed=0, tune_seconds=0, with_profiles=False)
+    part = ModelPart(
+        results, Path.cwd(), "cpu", 600, 1, [RANKER], seed=0, tune_seconds=0, with_profiles=False, compile_seconds=1
+    )
     part.file(RANKER).parent.mkdir()
     np.save(part.file(RANKER, "input.npy"), x)
     np.save(part.file(RANKER, "expected.npy"), graph.results()["output"])
@@ -409,7 +512,8 @@ def test_the_command_goes_on_after_a_failing_case():
     assert ended.returncode == 1
     assert {place.split()[1] for place in data["failures"]} == {"a_wrong", "b_unknown"}
     assert "FAILED third_party b_unknown check" in ended.stdout
-    assert "| 1 of 3; " in ended.stdout
+    assert ended.stdout.count("| passed |") == 1
+    assert data["measured"] == ["third-party"]
     assert data["third_party"]["c_right"]["reprise"]["runs"] == 3
     assert data["bandwidth"]["softmax_128_fp32"]["timing"]["bytes"] == 8192
     assert {each["verdict"] for each in data["verdicts"]} == {"not measured"}
@@ -421,6 +525,7 @@ def test_the_command_goes_on_after_a_failing_case():
     [
         ("minlim", "there is no group or case 'minlim'"),
         ("third-party", "third-party needs REPRISE_TEST_DATA"),
+        ("--compile-seconds=0", "--compile-seconds must be over 0"),
         ("--runs=0", "--runs must be over 0"),
         ("--tune-seconds=nan", "--tune-seconds must be 0 or more"),
     ],

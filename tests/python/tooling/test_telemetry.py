@@ -27,10 +27,10 @@ def test_only_one_module_imports_onnxruntime():
     [
         "tests.support.onnx_graph",
         "tests.support.provider",
-        "benchmarks.third_party_part",
+        "benchmarks.model_part",
         "tests.python.conftest, onnxruntime",
     ],
-    ids=["onnx_graph", "provider", "third_party_part", "conftest, onnxruntime"],
+    ids=["onnx_graph", "provider", "model_part", "conftest, onnxruntime"],
 )
 def test_the_variable_is_set_before_the_import(modules):
     Path("onnxruntime.py").write_text(
