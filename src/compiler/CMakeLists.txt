@@ -11,6 +11,7 @@ reprise_layer(compiler
     schedule/gemm_cost.cpp schedule/gemm_tiling.cpp schedule/work.cpp
     passes/contractions.cpp passes/join_attention.cpp passes/merge_siblings.cpp passes/pack_weights.cpp
     passes/nest_concats.cpp passes/rewriter.cpp passes/separate_outputs.cpp passes/settle_precision.cpp passes/sink_views.cpp
+    passes/multiply_codes.cpp passes/spread_ranges.cpp
     passes/split_reductions.cpp
   LAYERS ir)
 reprise_embed(reprise_compiler kernel_headers

@@ -19,12 +19,14 @@ using ir::Value;
 
 ir::Program rewrite(Rewriter rewriter, const Target& target) {
   join_attention(rewriter);
+  multiply_codes(rewriter);
   put_weights_second(rewriter);
   sink_views(rewriter);
   nest_concats(rewriter);
   merge_siblings(rewriter);
   pack_weights(rewriter, target);
   reduce_thin_contractions(rewriter, target);
+  spread_ranges(rewriter);
   split_long_reductions(rewriter);
   return separate_outputs(settle_precision(std::move(rewriter).finish(), target));
 }

@@ -348,8 +348,8 @@ Value Builder::contract(Value a, Value b) {
     fail(ErrorCode::invalid_model, "cannot multiply {} by {}", name_of(type(a)), name_of(type(b)));
   }
   const Sizes result{left[0], left[1], right[1]};
-  if (is_equal(left[2], 0)) return full(type(a), result, 0);
-  return add({.op = Op::contract, .type = type(a), .shape = result, .operands = {a, b}});
+  if (is_equal(left[2], 0)) return full(contracted_type(type(a)), result, 0);
+  return add({.op = Op::contract, .type = contracted_type(type(a)), .shape = result, .operands = {a, b}});
 }
 
 Value Builder::keep(Value x) {

@@ -187,6 +187,20 @@ Sum dot(const T* a, const T* b, std::int64_t length) {
   return sum;
 }
 
+template <class Result, class Sum, class T>
+Tensor dot_products(ElementType type, const Tensor& a, const Tensor& b) {
+  const auto [batch, rows, columns, length] = std::tuple{a.shape()[0], a.shape()[1], b.shape()[1], a.shape()[2]};
+  Tensor result{type, {batch, rows, columns}};
+  Result* to = result.mutable_values<Result>().data();
+  for (std::int64_t row = 0; row < batch * rows; ++row) {
+    const T* const x = a.values<T>().data() + row * length;
+    const T* const y = b.values<T>().data() + row / rows * columns * length;
+    for (std::int64_t column = 0; column < columns; ++column)
+      *to++ = static_cast<Result>(dot<Sum>(x, y + column * length, length));
+  }
+  return result;
+}
+
 }  // namespace
 
 Tensor cast(const Tensor& x, ElementType type) {
@@ -230,21 +244,12 @@ Tensor reduce(const Node& node, const Tensor& x) {
 }
 
 Tensor contract(const Node& node, const Tensor& a, const Tensor& b) {
+  if (a.type() == ElementType::int8) return dot_products<std::int32_t, std::uint32_t, std::int8_t>(node.type, a, b);
   const Tensor left = widen(a);
   const Tensor right = widen(b);
-  const std::int64_t rows = node.shape[1].fixed();
-  const std::int64_t columns = node.shape[2].fixed();
-  const std::int64_t length = a.shape()[2];
   return visit_wide(left, [&]<class T>(T) {
     using Sum = std::conditional_t<std::is_integral_v<T>, std::uint64_t, double>;
-    Tensor result{left.type(), fixed(node.shape)};
-    T* to = result.mutable_values<T>().data();
-    for (std::int64_t row = 0; row < node.shape[0].fixed() * rows; ++row) {
-      const T* const x = left.values<T>().data() + row * length;
-      const T* const y = right.values<T>().data() + row / rows * columns * length;
-      for (std::int64_t column = 0; column < columns; ++column)
-        *to++ = static_cast<T>(dot<Sum>(x, y + column * length, length));
-    }
+    const Tensor result = dot_products<T, Sum, T>(left.type(), left, right);
     return cast(result, node.type);
   });
 }

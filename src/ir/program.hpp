@@ -142,6 +142,11 @@ struct Node {
   std::vector<int> origins;  ///< The ONNX nodes that this node was lowered from.
 };
 
+/// The type of a `contract` of two such operands. That of int8 has exact sums, as matrix instructions give them.
+constexpr ElementType contracted_type(ElementType operands) {
+  return operands == ElementType::int8 ? ElementType::int32 : operands;
+}
+
 /// Whether the node only copies elements of its operands, perhaps changing their sign, and so never rounds.
 inline bool only_selects(const Node& node) {
   using enum Function;

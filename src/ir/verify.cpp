@@ -157,8 +157,8 @@ class NodeCheck {
 
   void check_contract() const {
     require_operands(2);
-    require_type(0, node_.type);
-    require_type(1, node_.type);
+    require_type(1, operand(0).type);
+    require(node_.type == contracted_type(operand(0).type), "it has the wrong type");
     require_shape(contracted(operand(0).shape, operand(1).shape));
   }
 

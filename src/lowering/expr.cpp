@@ -209,6 +209,9 @@ Expr stack(std::vector<Expr> parts, std::int64_t axis) {
   return concat(parts, axis);
 }
 
-Expr contract(Expr a, Expr b) { return {a.builder(), a.builder().contract(a.value(), b.value())}; }
+Expr contract(Expr a, Expr b) {
+  ir::Builder& builder = a.builder();
+  return {builder, builder.cast(builder.contract(a.value(), b.value()), a.type())};
+}
 
 }  // namespace reprise::lowering

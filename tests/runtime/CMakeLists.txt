@@ -32,7 +32,7 @@ reprise_tests(tilings SOURCES chains_test.cpp differential.cpp tilings_test.cpp 
 target_include_directories(tilings_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 set_tests_properties(tilings PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:sm_90)
 foreach(chip gfx942 gfx1151 gfx1201)
-  add_test(NAME tilings_${chip} COMMAND tilings_tests --gtest_filter=*.Halves*)
+  add_test(NAME tilings_${chip} COMMAND tilings_tests --gtest_filter=*.Halves*:*.Codes)
   set_tests_properties(tilings_${chip} PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:${chip})
 endforeach()
 add_test(NAME tilings_float32_gfx942 COMMAND tilings_tests --gtest_filter=*.Float32:*.Tf32:*.SequencesOfABatchStayApart)

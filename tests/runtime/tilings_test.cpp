@@ -77,6 +77,23 @@ TEST_F(Tilings, Float32) {
   check(layer(float32, 72, 200), {70}, 0);
 }
 
+/// 3x3 windows over codes, whose border is a zero point that is given at run time.
+Case quantised_convolution(std::int64_t channels) {
+  return [=](Programs& p, const Size& height) {
+    const Value codes = p.given_between(int8, {height, 9, channels}, -128, 127);
+    const Value padded = p.pad(codes, {1, 1, 0}, {1, 1, 0}, p.given_between(int8, {1}, 1, 127));
+    const Value patches = p.view(padded, {height, 9, 3, 3 * channels}, {11 * channels, channels, 11 * channels, 1});
+    const Value kernels = p.constant(Programs{}.random(int8, {1, 40, 9 * channels}, -128, 127));
+    return std::vector{p.contract(p.reshape(patches, {1, height * 9, 9 * channels}), kernels)};
+  };
+}
+
+TEST_F(Tilings, Codes) {
+  shrink_device();
+  const std::string names = check(quantised_convolution(48), {9, 16}, 0) + check(quantised_convolution(3), {5}, 0);
+  EXPECT_TRUE(has(names, "direct") && has(names, "staged")) << names;
+}
+
 TEST_F(Tilings, Tf32) {
   target_.allows_tf32 = true;
   const std::string names = check(layer(float32, 40, 200), {35}, 0);

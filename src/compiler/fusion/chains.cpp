@@ -223,7 +223,7 @@ bool can_be_layer(const ir::Program& program, const Fusion& fusion, const Group&
   if (group.kind != Group::Kind::contraction || group.anchors.size() != 1) return false;
   const ir::Node& matmul = program[group.anchors[0]];
   const ir::Node& weights = program[matmul.operands[1]];
-  return matmul.shape[0] == 1 && matmul.shape[2].is_fixed() && weights.size.is_fixed() &&
+  return is_float(weights.type) && matmul.shape[0] == 1 && matmul.shape[2].is_fixed() && weights.size.is_fixed() &&
          matmul.shape[2].fixed() <= kMostColumns && program[group.root].shape == matmul.shape &&
          fusion.placement[under_views(program, matmul.operands[1])] == Placement::folded &&
          bytes_of(weights.type, weights.size.fixed()) <= kMostWeightBytes &&

@@ -24,6 +24,11 @@ PerValue<bool> unpacked_weights(const ir::Program& program, const PerValue<bool>
   return is_unpacked;
 }
 
+Value kept_under_views(ir::Builder& builder, Value x) {
+  const ir::Node& node = builder[x];
+  return node.op == Op::view ? builder.rebuild(node, {kept_under_views(builder, node.operands[0])}) : builder.keep(x);
+}
+
 }  // namespace
 
 Value pad_end(ir::Builder& builder, Value x, const Sizes& to, Function function) {
@@ -53,6 +58,11 @@ void reduce_thin_contractions(Rewriter& rewriter, const Target& target) {
   rewrite_each(rewriter, Op::contract, wants, [&](const ir::Node& node, Value a, Value b) {
     const auto [batch, m, n, k] = std::tuple{node.shape[0], node.shape[1], node.shape[2], builder[a].shape[2]};
     const Sizes all{batch, m, n, k};
+    // Weights are widened where they are read. Folding that would store them again, four times as large.
+    if (builder.type(a) != node.type) {
+      a = builder.cast(a, node.type);
+      b = builder.cast(kept_under_views(builder, b), node.type);
+    }
     const Value products =
         builder.product_term(builder.view(a, all, {m * k, k, 0, 1}), builder.view(b, all, {n * k, 0, k, 1}));
     return builder.reduce(Function::add, products, {3}, false);

@@ -6,6 +6,7 @@
 #include "compiler/passes/rewriter.hpp"
 #include "compiler/passes/views.hpp"
 #include "compiler/passes/weights.hpp"
+#include "core/element_type.hpp"
 
 namespace reprise::compiler {
 namespace {
@@ -64,10 +65,14 @@ class Merger {
 
   /// Whether merging would move a large sibling's epilogue into the kernels that read it.
   bool loses_epilogue(std::vector<Value> siblings) const {
+    const bool is_integer = !is_float(program_[siblings[0]].type);
     for (std::vector<Value> steps; !(steps = common_step(siblings)).empty();) siblings = steps;
     return std::ranges::any_of(siblings, [&](Value sibling) {
       const auto is_map = [&](Value user) { return program_[user].op == Op::map; };
-      return program_[sibling].size.most() >= kManyResults && std::ranges::any_of(uses_.users(sibling), is_map);
+      const ir::Node& node = program_[sibling];
+      // Codes are best restored by their readers, and the sums of an int8 matmul never.
+      if (bytes_of(node.type) == 1) return false;
+      return (is_integer || node.size.most() >= kManyResults) && std::ranges::any_of(uses_.users(sibling), is_map);
     });
   }
 

@@ -109,9 +109,10 @@ std::vector<Value> siblings_of(const ir::Program& program, const Uses& uses, Val
 }
 
 bool is_thin(const ir::Program& program, const ir::Node& matmul, const Target& target) {
+  const ElementType type = program[matmul.operands[0]].type;
   // Matrix cores keep up with memory even on mostly empty tiles, so with them a few rows stay a GEMM.
-  const bool has_few_rows = !mma_to_pack_for(target, matmul.type).uses_matrix_cores() && matmul.shape[1].most() <= 4;
-  return !has_gemm_kernels(matmul.type) || has_few_rows || matmul.shape[2].most() <= kThinColumns ||
+  const bool has_few_rows = !mma_to_pack_for(target, type).uses_matrix_cores() && matmul.shape[1].most() <= 4;
+  return !has_gemm_kernels(type) || has_few_rows || matmul.shape[2].most() <= kThinColumns ||
          program[matmul.operands[0]].shape[2].most() <= kThinDepth;
 }
 

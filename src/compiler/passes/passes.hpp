@@ -11,6 +11,9 @@ ir::Program remove_dead_nodes(ir::Program program);
 /// A matmul, maps, a softmax and a second matmul become one attention node.
 void join_attention(Rewriter& rewriter);
 
+/// A matmul of two quantised operands multiplies their int8 codes, and applies the zero points and scales to its sums.
+void multiply_codes(Rewriter& rewriter);
+
 /// A matmul's constant operand becomes its second, which is the one that can be packed.
 void put_weights_second(Rewriter& rewriter);
 
@@ -33,6 +36,10 @@ void pack_weights(Rewriter& rewriter, const Target& target);
 
 /// A matmul that would leave its tiles mostly empty, or whose type no GEMM kernel takes, becomes a reduction.
 void reduce_thin_contractions(Rewriter& rewriter, const Target& target);
+
+/// Where a tensor is quantised by its own range, each row of its codes finds that range from partial results. So do
+/// its scale and its zero point, and all three share a launch.
+void spread_ranges(Rewriter& rewriter);
 
 /// Long reductions with few rows are each split into two reductions, so that they fill the device. A mean and the
 /// variance about it then take one pass over the data.

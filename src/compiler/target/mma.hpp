@@ -33,20 +33,23 @@ struct Mma {
   int vector() const { return operand == ElementType::int8 || operand == ElementType::uint8 ? 16 : 8; }
 };
 
-/// Whether the GEMM and attention kernels take operands of this type. Other matmuls become reductions.
+/// Whether the GEMM kernels take operands of this type. Other matmuls become reductions.
 bool has_gemm_kernels(ElementType operand);
 
-/// The target's instruction for these types, or else FMAs.
-Mma mma_for(const Target& target, ElementType operand, ElementType accumulator = ElementType::float32);
+/// The target's instruction for this type, or else FMAs.
+Mma mma_for(const Target& target, ElementType operand);
 
 /// The target for a matmul whose terms must be added in order. Matrix instructions take them in another, so FMAs
 /// replace the float32 ones.
 Target in_order(Target target);
 
+/// With a shorter K, split operands err up to twice as much as FMAs do, and are no faster.
+inline constexpr int kLeastSplitDepth = 16;
+
 /// The target for a kernel that takes FMAs in place of split operands.
 Target without_splitting(const Target& target);
 
-/// The floating-point operations that `unit` does in a cycle with this instruction.
+/// The operations that `unit` does in a cycle with this instruction.
 int rate_of(const ComputeUnit& unit, const Mma& mma);
 
 /// What a family's instructions have in common.

@@ -55,6 +55,22 @@ RP_DEVICE Wide<To> cast(From x) {
   }
 }
 
+#if defined(__CUDA_ARCH__)
+// The instruction saturates, and gives 0 for NaN.
+template <>
+RP_DEVICE Int8 cast<Int8, float>(float x) {
+  int code;
+  asm("cvt.rzi.s8.f32 %0, %1;" : "=r"(code) : "f"(x));
+  return static_cast<Int8>(code);
+}
+template <>
+RP_DEVICE UInt8 cast<UInt8, float>(float x) {
+  unsigned code;
+  asm("cvt.rzi.u8.f32 %0, %1;" : "=r"(code) : "f"(x));
+  return static_cast<UInt8>(code);
+}
+#endif
+
 #define RP_FLOAT_FUNCTION(name, c_name)                    \
   RP_DEVICE float name(float x) { return ::c_name##f(x); } \
   RP_DEVICE double name(double x) { return ::c_name(x); }
@@ -161,6 +177,19 @@ RP_DEVICE float atan2(float y, float x) { return ::atan2f(y, x); }
 RP_DEVICE double atan2(double y, double x) { return ::atan2(y, x); }
 RP_DEVICE float div(float a, float b) { return a / b; }
 RP_DEVICE double div(double a, double b) { return a / b; }
+
+/// cast<Code>(round(x / scale) + zero), bit for bit, without the branch of a division. `reciprocal` is 1 / scale, and
+/// both are far from float's limits. `zero` is a small integer.
+template <class Code>
+RP_DEVICE Code quantise(float x, float scale, float reciprocal, float zero) {
+  // One step of refinement rounds the quotient correctly (Brisebarre, Muller and Raina). It would make NaN of infinity.
+  const float first = x * reciprocal;
+  const float quotient = abs(first) < 1024 ? fma(fma(-first, scale, x), reciprocal, first) : first;
+  // Sums this large are whole numbers. GPUs add four times as fast as they round.
+  constexpr float kWhole = 0x1.8p23f;
+  return cast<Code>((quotient + kWhole) - (kWhole - zero));
+}
+
 RP_DEVICE float rem(float a, float b) { return ::fmodf(a, b); }
 RP_DEVICE double rem(double a, double b) { return ::fmod(a, b); }
 RP_DEVICE float pow(float a, float b) { return ::powf(a, b); }

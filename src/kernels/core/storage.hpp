@@ -73,9 +73,17 @@ RP_DEVICE unsigned narrow_pair<Half>(float low, float high) {
 }
 #endif
 
+/// How many elements share a register, where the kernel compiler would otherwise give each its own.
+template <class T, int N>
+constexpr int kPackedInWord = sizeof(T) != sizeof(Wide<T>) ? 2 : 1;
+template <int N>
+constexpr int kPackedInWord<Int8, N> = N % 4 == 0 ? 4 : 1;
+template <int N>
+constexpr int kPackedInWord<UInt8, N> = kPackedInWord<Int8, N>;
+
 /// A vector: N consecutive elements that are loaded or stored with one or a few instructions. N is a power of two
 /// above 1.
-template <class T, int N, bool kIsHalf = sizeof(T) != sizeof(Wide<T>)>
+template <class T, int N, int kInWord = kPackedInWord<T, N>>
 struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack {
   T elements[N];
 
@@ -89,7 +97,7 @@ struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack {
 
 /// Halves stay paired in words, as registers and matrix instructions hold them.
 template <class T, int N>
-struct alignas(2 * N < 16 ? 2 * N : 16) Pack<T, N, true> {
+struct alignas(2 * N < 16 ? 2 * N : 16) Pack<T, N, 2> {
   unsigned words[N / 2];
 
   RP_DEVICE float operator[](int lane) const { return widen(stored(lane)); }
@@ -100,6 +108,22 @@ struct alignas(2 * N < 16 ? 2 * N : 16) Pack<T, N, true> {
   }
   RP_DEVICE void fill(const float (&lanes)[N]) {
     RP_EACH (i, N / 2) words[i] = narrow_pair<T>(lanes[2 * i], lanes[2 * i + 1]);
+  }
+};
+
+/// Likewise bytes.
+template <class T, int N>
+struct alignas(N < 16 ? N : 16) Pack<T, N, 4> {
+  unsigned words[N / 4];
+
+  RP_DEVICE T operator[](int lane) const { return static_cast<T>(words[lane / 4] >> lane % 4 * 8); }
+  RP_DEVICE T stored(int lane) const { return (*this)[lane]; }
+  /// Lanes must be put in order.
+  RP_DEVICE void put(int lane, T x) {
+    words[lane / 4] = (lane % 4 == 0 ? 0 : words[lane / 4]) | unsigned{static_cast<UInt8>(x)} << lane % 4 * 8;
+  }
+  RP_DEVICE void fill(const T (&lanes)[N]) {
+    RP_EACH (l, N) put(l, lanes[l]);
   }
 };
 
@@ -124,6 +148,15 @@ RP_DEVICE Pack<T, N> load(const T* from) {
 template <int N, class T>
 RP_DEVICE Pack<T, N> load_if(bool wanted, const T* from) {
   Pack<T, N> packed{};
+  if (wanted) packed = load<N>(from);
+  return packed;
+}
+
+/// The same for codes, which are padded with their zero point.
+template <int N>
+RP_DEVICE Pack<Int8, N> load_or(bool wanted, const Int8* from, Int8 fill) {
+  Pack<Int8, N> packed;
+  RP_EACH (i, N / 4) packed.words[i] = static_cast<UInt8>(fill) * 0x01010101u;
   if (wanted) packed = load<N>(from);
   return packed;
 }

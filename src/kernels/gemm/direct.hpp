@@ -18,7 +18,7 @@ class DirectGemm {
                                       kSplitK, 0};
 
  public:
-  using Shared = SharedAccumulators<kSplitK, kLayout.rows, kLayout.columns>;
+  using Shared = SharedAccumulators<kSplitK, kLayout.rows, kLayout.columns, typename Mma::Element>;
   static_assert(sizeof(Shared) == kLayout.bytes());
 
   RP_DEVICE DirectGemm(Shared& shared, int steps) : shared_{shared}, steps_{steps} {}
@@ -61,7 +61,7 @@ class DirectGemm {
   }
 
   template <int N>
-  RP_DEVICE void result(float (&lanes)[N], int row, int column) const {
+  RP_DEVICE void result(typename Shared::Sum (&lanes)[N], int row, int column) const {
     shared_.total(lanes, row, column);
   }
 

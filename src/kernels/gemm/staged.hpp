@@ -4,12 +4,37 @@
 
 namespace rp {
 
+/// One row of an operand's shared-memory tile. Its vectors are swizzled: their order depends on the row.
+template <class T>
+using StagedRow = Pack<T, kVectorOf<T>>[kSharedRowVectors];
+
+/// A DeferredLoad of codes, which are `fill` unless `wanted`.
+struct FilledLoad {
+  const Int8* from;
+  bool wanted;
+  Int8 fill;
+};
+
+template <int N>
+RP_DEVICE Pack<Int8, N> loaded(FilledLoad vector) {
+  return load_or<N>(vector.wanted, vector.from, vector.fill);
+}
+
+template <int N>
+RP_DEVICE void copy_to_shared(Pack<Int8, N>& to, FilledLoad vector) {
+  if (vector.wanted) {
+    copy_to_shared(to, DeferredLoad<Int8>{vector.from, true});
+  } else {
+    to = loaded<N>(vector);
+  }
+}
+
 /// One wave's accumulators, kTilesM x kTilesN tiles of any MMA, with operands from shared-memory tiles.
 template <class Mma, int kTilesM, int kTilesN>
 class WaveAccumulators {
   using Form = typename InSharedMemory<Mma>::Form;
   static constexpr int kParts = sizeof(typename Mma::Vector) / sizeof(typename Form::Vector);  // of a vector
-  static constexpr int kChunks = Mma::kStep / kVector;
+  static constexpr int kChunks = Mma::kStep / kVectorOf<typename Mma::Element>;
 
  public:
   using Element = typename Mma::Element;
@@ -23,8 +48,8 @@ class WaveAccumulators {
   template <int kNewest>
   RP_DEVICE void finish_but() {}
 
-  RP_DEVICE void add(const SharedRow<Element>* a, const SharedRow<Element>* b) {
-    const auto reader = [](const SharedRow<Element>* rows) RP_INLINE {
+  RP_DEVICE void add(const StagedRow<Element>* a, const StagedRow<Element>* b) {
+    const auto reader = [](const StagedRow<Element>* rows) RP_INLINE {
       return [rows](int tile, int row, int step, int chunk) RP_INLINE {
         const int part = step * kChunks + chunk;
         return reinterpret_cast<const typename Form::Vector*>(
@@ -42,7 +67,7 @@ class WaveAccumulators {
     }
   }
 
-  RP_DEVICE void store(float* corner, int row_stride) const {
+  RP_DEVICE void store(SumOf<Element>* corner, int row_stride) const {
     RP_EACH (m, kTilesM)
       RP_EACH (n, kTilesN) acc_[m][n].store(corner + 16 * (m * row_stride + n), row_stride);
   }
@@ -66,12 +91,13 @@ template <class Config, class Accumulators>
 class PipelinedGemm {
   static constexpr int kWavesM = Config::kWavesM, kWavesN = Config::kWavesN, kSplitK = Config::kSplitK;
   static constexpr int kStages = Config::kStages, kPrefetch = Config::kPrefetch;
-  using Row = SharedRow<typename Accumulators::Element>;
+  using Element = typename Accumulators::Element;
+  using Row = StagedRow<Element>;
   static constexpr int kRows = Accumulators::kRows * kWavesM, kColumns = Accumulators::kColumns * kWavesN;
   static constexpr int kThreads = Accumulators::kThreads * kWavesM * kWavesN * kSplitK;
-  static constexpr int kVectorsInStep = Accumulators::kStep / kVector,
+  static constexpr int kVectorsInStep = Accumulators::kStep / kVectorOf<Element>,
                        kStepsInTile = kSharedRowVectors / kVectorsInStep;
-  using Results = SharedAccumulators<kSplitK, kRows, kColumns>;
+  using Results = SharedAccumulators<kSplitK, kRows, kColumns, Element>;
   static constexpr GemmLayout kLayout{sizeof(Row) / kSharedRowVectors, kRows, kColumns, kSplitK, kStages};
 
  public:
@@ -146,7 +172,7 @@ class PipelinedGemm {
   }
 
   template <int N>
-  RP_DEVICE void result(float (&lanes)[N], int row, int column) const {
+  RP_DEVICE void result(SumOf<Element> (&lanes)[N], int row, int column) const {
     shared_.results.total(lanes, row, column);
   }
 
@@ -174,7 +200,7 @@ class PipelinedGemm {
   // copy() in two halves, between which a thread's vectors are in registers.
   static constexpr int kRowsAtOnce = kThreads / (kSplitK * kSharedRowVectors);
   template <int kCount>
-  using Held = Pack<typename Accumulators::Element, kVector>[(kCount + kRowsAtOnce - 1) / kRowsAtOnce];
+  using Held = Pack<Element, kVectorOf<Element>>[(kCount + kRowsAtOnce - 1) / kRowsAtOnce];
 
   /// Calls `visit(i, split, row, vector)` for the thread's vector number i.
   template <int kCount, class Visitor>
@@ -190,7 +216,7 @@ class PipelinedGemm {
   static RP_DEVICE void hold(Held<kCount>& held, const Loader& loader, int iteration) {
     each_vector<kCount>([&](int i, int split, unsigned row, unsigned vector) RP_INLINE {
       const int step = (iteration * kSplitK + split) * kStepsInTile + vector / kVectorsInStep;
-      held[i] = loaded(loader(row / 16, row % 16, step, vector % kVectorsInStep));
+      held[i] = loaded<kVectorOf<Element>>(loader(row / 16, row % 16, step, vector % kVectorsInStep));
     });
   }
 

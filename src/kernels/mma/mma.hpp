@@ -4,9 +4,9 @@
 #include "kernels/mma/split.hpp"
 
 // An MMA type wraps one matrix multiply-accumulate instruction. With it, a wave adds a 16 x kStep tile of A, times the
-// transpose of a 16 x kStep tile of B, to 16 x 16 float accumulators.
+// transpose of a 16 x kStep tile of B, to 16 x 16 accumulators, which are int for int8 operands and else float.
 //
-// The terms of a dot product may come in any order, as long as A and B agree. So each lane takes whole vectors of 8
+// The terms of a dot product may come in any order, as long as A and B agree. So each lane takes whole vectors of
 // consecutive k, which are single loads from row-major data, whatever order the vendor documents.
 //
 // A lane's fragment of A has kPiecesA vectors. Piece p is vector number chunk(lane, p) of row a_row(lane, p), and
@@ -20,6 +20,26 @@ constexpr float kWeightExponent = 0;
 template <>
 constexpr float kWeightExponent<Half> = 10;
 
+/// The consecutive elements of an operand that a lane loads at once.
+template <class T>
+constexpr int kVectorOf = sizeof(T) == 1 ? 16 : kVector;
+
+template <class T>
+struct Summing {
+  using Sum = float;
+  static RP_DEVICE float add(float a, float b) { return a + b; }
+  static RP_DEVICE float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }
+};
+/// Integer sums wrap around.
+template <>
+struct Summing<Int8> {
+  using Sum = int;
+  static RP_DEVICE int add(int a, int b) { return static_cast<int>(static_cast<unsigned>(a) + b); }
+  static RP_DEVICE int multiply_add(int a, int b, int c) { return add(a * b, c); }
+};
+template <class T>
+using SumOf = typename Summing<T>::Sum;
+
 /// Whether the MMA splits its operands, with the duties that split.hpp lists.
 template <class Mma>
 constexpr bool kIsSplit = false;
@@ -31,14 +51,14 @@ struct InSharedMemory {
   using Form = Mma;
 };
 
-/// Exact fused multiply-adds, for float32 and for devices without matrix cores.
+/// Exact multiply-adds, for float32 and for devices without matrix cores.
 template <class T>
 struct ScalarMma {
   using Element = T;
-  using Vector = Pack<T, kVector>;
+  using Vector = Pack<T, kVectorOf<T>>;
   static constexpr int kLanesWide = kWave == 1 ? 1 : kWave / 8;
   static constexpr int kLanesHigh = kWave / kLanesWide;
-  static constexpr int kStep = kVector, kPiecesA = 16 / kLanesHigh, kPiecesB = 16 / kLanesWide;
+  static constexpr int kStep = kVectorOf<T>, kPiecesA = 16 / kLanesHigh, kPiecesB = 16 / kLanesWide;
   static constexpr int kAccumulators = kPiecesA * kPiecesB;
 
   static RP_DEVICE int a_row(int lane, int piece) { return lane / kLanesWide + piece * kLanesHigh; }
@@ -47,16 +67,16 @@ struct ScalarMma {
   static RP_DEVICE int acc_row(int lane, int i) { return a_row(lane, i / kPiecesB); }
   static RP_DEVICE int acc_column(int lane, int i) { return b_row(lane, i % kPiecesB); }
 
-  static RP_DEVICE void multiply(float (&acc)[kAccumulators], const Vector (&a)[kPiecesA],
+  static RP_DEVICE void multiply(SumOf<T> (&acc)[kAccumulators], const Vector (&a)[kPiecesA],
                                  const Vector (&b)[kPiecesB]) {
-    float columns[kVector][kPiecesB];  // transposed, so that a CPU vectorises the innermost loop
+    SumOf<T> columns[kStep][kPiecesB];  // transposed, so that a CPU vectorises the innermost loop
     RP_EACH (j, kPiecesB)
-      RP_EACH (k, kVector) columns[k][j] = b[j][k];
+      RP_EACH (k, kStep) columns[k][j] = b[j][k];
     RP_EACH (i, kPiecesA) {
-      RP_LANES(float, row, kPiecesB, acc[i * kPiecesB + l]);
-      RP_EACH (k, kVector) {
-        const float factor = a[i][k];
-        RP_EACH (j, kPiecesB) row[j] = fmaf(factor, columns[k][j], row[j]);
+      RP_LANES(SumOf<T>, row, kPiecesB, acc[i * kPiecesB + l]);
+      RP_EACH (k, kStep) {
+        const SumOf<T> factor = a[i][k];
+        RP_EACH (j, kPiecesB) row[j] = Summing<T>::multiply_add(factor, columns[k][j], row[j]);
       }
       RP_EACH (j, kPiecesB) acc[i * kPiecesB + j] = row[j];
     }
@@ -76,12 +96,21 @@ struct ScalarMma {
 #endif
 RP_DEVICE void mma(Half /*type*/, float* c, const unsigned* a, const unsigned* b) { RP_MMA_ASM(16, f16); }
 RP_DEVICE void mma(BHalf /*type*/, float* c, const unsigned* a, const unsigned* b) { RP_MMA_ASM(16, bf16); }
+RP_DEVICE void mma(Int8 /*type*/, int* c, const unsigned* a, const unsigned* b) {
+#if defined(__REPRISE_CPU__)
+  __reprise_mma_m16n8k32_s8(c, a, b);
+#else
+  asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+r"(c[0]), "+r"(c[1]), "+r"(c[2]), "+r"(c[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+#endif
+}
 
 template <class T>
 struct HalfMma {
   using Element = T;
-  using Vector = Pack<T, kVector>;
-  static constexpr int kStep = 32, kPiecesA = 2, kPiecesB = 2, kAccumulators = 8;
+  using Vector = Pack<T, kVectorOf<T>>;
+  static constexpr int kStep = 4 * kVectorOf<T>, kPiecesA = 2, kPiecesB = 2, kAccumulators = 8;
 
   static RP_DEVICE int a_row(int lane, int piece) { return lane / 4 + 8 * piece; }
   static RP_DEVICE int b_row(int lane, int piece) { return a_row(lane, piece); }
@@ -89,13 +118,17 @@ struct HalfMma {
   static RP_DEVICE int acc_row(int lane, int i) { return lane / 4 + i / 2 % 2 * 8; }
   static RP_DEVICE int acc_column(int lane, int i) { return lane % 4 * 2 + i % 2 + i / 4 * 8; }
 
-  static RP_DEVICE void multiply(float (&acc)[kAccumulators], const Vector (&a)[2], const Vector (&b)[2]) {
+  static RP_DEVICE void multiply(SumOf<T> (&acc)[kAccumulators], const Vector (&a)[2], const Vector (&b)[2]) {
     RP_EACH (k, 2) {
       const unsigned rows[4] = {a[0].words[2 * k], a[1].words[2 * k], a[0].words[2 * k + 1], a[1].words[2 * k + 1]};
       RP_EACH (n, 2) mma(T{}, acc + 4 * n, rows, b[n].words + 2 * k);
     }
   }
 };
+
+/// The int8 instruction has the same registers, with twice the K in them.
+template <class T>
+using ByteMma = HalfMma<T>;
 
 /// Rounds to nearest. The instruction ignores the last 13 bits.
 RP_DEVICE unsigned round_to_tf32(float x) {
@@ -177,14 +210,25 @@ struct InSharedMemory<WideMma<float, kVector>> {
 constexpr int kOperandLanes = 4;
 #define RP_MULTIPLY_F16(a, b, c) __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, c, 0, 0, 0)
 #define RP_MULTIPLY_BF16(a, b, c) __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(a, b, c, 0, 0, 0)
+#if defined(__gfx90a__)
+using ByteOperand = int;
+#define RP_MULTIPLY_I8(a, b, c) __builtin_amdgcn_mfma_i32_16x16x16i8(a, b, c, 0, 0, 0)
+#else
+using ByteOperand = long;
+#define RP_MULTIPLY_I8(a, b, c) __builtin_amdgcn_mfma_i32_16x16x32_i8(a, b, c, 0, 0, 0)
+#endif
 #elif defined(RP_MMA_WMMA_RDNA3)
 constexpr int kOperandLanes = 16;
 #define RP_MULTIPLY_F16 __builtin_amdgcn_wmma_f32_16x16x16_f16_w32
 #define RP_MULTIPLY_BF16 __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32
+using ByteOperand = int __attribute__((vector_size(16)));
+#define RP_MULTIPLY_I8(a, b, c) __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32(true, a, true, b, c, false)
 #elif defined(RP_MMA_WMMA_RDNA4)
 constexpr int kOperandLanes = 8;
 #define RP_MULTIPLY_F16 __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12
 #define RP_MULTIPLY_BF16 __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32_gfx12
+using ByteOperand = int __attribute__((vector_size(8)));
+#define RP_MULTIPLY_I8(a, b, c) __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32_gfx12(true, a, true, b, c, false)
 #else
 #error "this MMA family has no device code"
 #endif
@@ -237,6 +281,30 @@ struct HalfMma {
   }
 };
 
+/// A lane holds the same 16-byte pieces as for halves, with twice the K in them.
+template <class T>
+struct ByteMma : HalfMma<T> {
+  using Vector = Pack<T, kVectorOf<T>>;
+  using HalfMma<T>::kPiecesA, HalfMma<T>::kAccumulators;
+  static constexpr int kStep = 64, kWords = sizeof(ByteOperand) / 4;
+
+  static RP_DEVICE ByteOperand operand(const Vector (&pieces)[kPiecesA], int first) {
+    ByteOperand words;
+    __builtin_memcpy(&words, &pieces[first / 4].words[first % 4], sizeof words);
+    return words;
+  }
+  static RP_DEVICE void multiply(int (&acc)[kAccumulators], const Vector (&a)[kPiecesA], const Vector (&b)[kPiecesA]) {
+    using Sums = int __attribute__((vector_size(4 * 256 / kWave)));
+    Sums c{};
+    RP_EACH (i, kAccumulators) c[i] = acc[i];
+    RP_EACH (k, 4 * kPiecesA / kWords) c = RP_MULTIPLY_I8(operand(a, k * kWords), operand(b, k * kWords), c);
+#if defined(RP_AMD_GPU) && !defined(RP_MMA_MFMA)
+    c = computed_by_all_lanes(c);
+#endif
+    RP_EACH (i, kAccumulators) acc[i] = c[i];
+  }
+};
+
 #if defined(RP_MMA_MFMA)
 
 /// Exact float32. An instruction takes one element from each lane, and a lane has kLength of K.
@@ -279,8 +347,8 @@ struct Tf32Mma : HalfMma<T> {
 
 #endif
 
-// A loader is `Vector(tile, row, step, chunk)`: 8 elements of an operand's row `16 * tile + row`, from
-// k = step * kStep + chunk * 8. It gives zeros past the last k, and any valid row past the last row.
+// A loader is `Vector(tile, row, step, chunk)`: a vector of an operand's row `16 * tile + row`, from
+// k = step * kStep + chunk * kVectorOf<T>. It gives zeros past the last k, and any valid row past the last row.
 
 template <class Mma>
 struct FragmentA {
@@ -306,17 +374,19 @@ struct FragmentB {
 
 template <class Mma>
 struct AccumulatorTile {
-  float acc[Mma::kAccumulators] = {};
+  using Sum = SumOf<typename Mma::Element>;
+  Sum acc[Mma::kAccumulators] = {};
 
   RP_DEVICE void add(const FragmentA<Mma>& a, const FragmentB<Mma>& b) { Mma::multiply(acc, a.vectors, b.vectors); }
   RP_DEVICE void scale_rows(const float* factors) {
     RP_EACH (i, Mma::kAccumulators) acc[i] *= factors[Mma::acc_row(threadIdx.x % kWave, i)];
   }
-  RP_DEVICE void store(float* corner, int row_stride) const {
+  RP_DEVICE void store(Sum* corner, int row_stride) const {
     const int lane = threadIdx.x % kWave;
     RP_EACH (i, Mma::kAccumulators) {
-      corner[Mma::acc_row(lane, i) * row_stride + Mma::acc_column(lane, i)] =
-          kIsSplit<Mma> ? acc[i] * kSplitUnscale : acc[i];
+      Sum sum = acc[i];
+      if constexpr (kIsSplit<Mma>) sum *= kSplitUnscale;
+      corner[Mma::acc_row(lane, i) * row_stride + Mma::acc_column(lane, i)] = sum;
     }
   }
 };
@@ -330,8 +400,8 @@ struct WaveShare {
 };
 
 /// After a wave has stored its tiles at `corner`: computes each of a split MMA's sums again that is not finite.
-template <int kSplitK, int kStepsInRun, class Mma, int kTilesM, int kTilesN, class A, class B>
-RP_DEVICE void mend_split_sums(const AccumulatorTile<Mma> (&tiles)[kTilesM][kTilesN], float* corner, int row_stride,
+template <int kSplitK, int kStepsInRun, class Mma, int kTilesM, int kTilesN, class Sum, class A, class B>
+RP_DEVICE void mend_split_sums(const AccumulatorTile<Mma> (&tiles)[kTilesM][kTilesN], Sum* corner, int row_stride,
                                WaveShare share, const A& a, const B& b) {
   if constexpr (kIsSplit<Mma>) {
     float probes[Mma::kAccumulators] = {};
@@ -362,20 +432,21 @@ RP_DEVICE void mend_split_sums(const AccumulatorTile<Mma> (&tiles)[kTilesM][kTil
 
 /// A block's accumulators in shared memory, with a part for each split of K. The epilogue reads them from here, so it
 /// need not know how the MMA spreads them over lanes.
-template <int kParts, int kRows, int kColumns>
+template <int kParts, int kRows, int kColumns, class Element = float>
 struct alignas(16) SharedAccumulators {
   static constexpr int kStride = padded_row(kColumns);
-  float parts[kParts][kRows][kStride];
+  using Sum = SumOf<Element>;
+  Sum parts[kParts][kRows][kStride];
 
   template <int N>
-  RP_DEVICE void total(float (&lanes)[N], int row, int column) const {
+  RP_DEVICE void total(Sum (&lanes)[N], int row, int column) const {
     RP_EACH (part, kParts) {
-      const float* from = &parts[part][row][column];
+      const Sum* from = &parts[part][row][column];
       if constexpr (N == 1) {
-        lanes[0] = part == 0 ? *from : lanes[0] + *from;
+        lanes[0] = part == 0 ? *from : Summing<Element>::add(lanes[0], *from);
       } else {
-        const Pack<float, N> share = load<N>(from);
-        RP_EACH (l, N) lanes[l] = part == 0 ? share[l] : lanes[l] + share[l];
+        const Pack<Sum, N> share = load<N>(from);
+        RP_EACH (l, N) lanes[l] = part == 0 ? share[l] : Summing<Element>::add(lanes[l], share[l]);
       }
     }
   }

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.cases import template_cases
 from tests.support.cases.third_party import CASES, MODELS
+from tests.support.models import codes
 from tests.support.models.small import DIGITS
 from tests.support.onnx_graph import Graph
 from tests.support.paths import PROGRAM, ROOT
@@ -63,6 +64,14 @@ def test_a_product_that_is_rounded_to_float16_keeps_its_negative_zero(emulate, c
     g.output(cube, x**3)
     g.output(g.node("Reciprocal", cube), np.float16([-np.inf, np.inf, -0.125, 0.125]))
     check(emulate, chip, g.write(tmp_path / "case"))
+
+
+@pytest.mark.parametrize("chip", [*CHIPS, pytest.param("gfx90a", marks=pytest.mark.slow)])
+def test_int8_matmuls_are_exact(emulate, chip, tmp_path):
+    g = Graph()
+    codes.integer_matmuls(g)
+    codes.residual_block(g, np.uint8)
+    check(emulate, chip, g.write(tmp_path / "case", rtol=0, atol=0))
 
 
 def test_run_ends_cleanly(emulate):

@@ -11,7 +11,13 @@ from tests.support.comparing import DEVICE, new_folder, random
 from tests.support.onnx_graph import Graph
 
 SPLITTING_DEVICE = "cpu:sm_90" if DEVICE == "cpu" else DEVICE
-SHAPES = {"short": (40, 32, 24), "ragged": (37, 203, 50), "long": (32, 1024, 16), "large": (300, 96, 520)}
+SHAPES = {
+    "shallow": (64, 5, 64),
+    "short": (40, 32, 24),
+    "ragged": (37, 203, 50),
+    "long": (32, 1024, 16),
+    "large": (300, 96, 520),
+}
 
 
 def scaled(x, exponents):
@@ -70,9 +76,9 @@ def test_the_error_is_at_most_twice_that_of_float32(shape):
 @pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
 def test_infinities_and_nan_are_as_in_float32(shape):
     a, b = operands(*shape)["plain"]
-    a[1, 3], a[2, -1], a[3, 7], a[-1, 0], a[-1, -1] = np.inf, -np.inf, np.nan, np.inf, np.inf
-    a[5, 9], a[6, 9] = 3e38, 1e35
-    b[3, 2], b[3, 4], b[20, 5], b[21, -1] = 0, 1e-44, np.inf, np.nan
+    a[1, 3], a[2, -1], a[3, 2], a[-1, 0], a[-1, -1] = np.inf, -np.inf, np.nan, np.inf, np.inf
+    a[5, 4], a[6, 4] = 3e38, 1e35
+    b[3, 2], b[3, 4], b[0, 5], b[1, -1] = 0, 1e-44, np.inf, np.nan
     expected = in_float32(a, b)
     assert all(kind(expected).any() for kind in (np.isnan, np.isposinf, np.isneginf, np.isfinite))
     np.testing.assert_allclose(multiply(a, b), expected, rtol=1e-4, atol=1e-3)

@@ -175,6 +175,68 @@ __noinline__ Sums wide_mfma(const Operand& a, const Operand& b, Sums sums) {
   return sums;
 }
 
+/// AMD's int8 instructions. A lane has kBytes consecutive k of one row, and RDNA 3's upper lanes repeat the lower.
+template <class Halves, int kBytes, int kK>
+struct AmdBytes : Halves {
+  static constexpr int kA = kBytes, kB = kBytes, kDepth = kK;
+  static Place a(int lane, int i) { return {lane % 16, (lane / 16 * kBytes + i) % kDepth}; }
+  static Place b(int lane, int i) { return a(lane, i); }
+};
+
+struct M16N8K32 : M16N8K16 {
+  static constexpr int kA = 16, kB = 8, kDepth = 32;
+  static Place a(int lane, int i) { return {lane / 4 + i / 4 % 2 * 8, lane % 4 * 4 + i % 4 + i / 8 * 16}; }
+  static Place b(int lane, int i) { return {lane / 4, lane % 4 * 4 + i % 4 + i / 4 * 16}; }
+};
+
+template <class Layout>
+struct ByteOperands {
+  signed char a[Layout::kA], b[Layout::kB];
+  unsigned sums[Layout::kSums];
+};
+
+template <class Layout>
+const char* resolve_byte_product(void* const* lanes) {
+  const auto of = [&](int lane) -> ByteOperands<Layout>& { return *static_cast<ByteOperands<Layout>*>(lanes[lane]); };
+  constexpr int kDistinctLanes = 16 * Layout::kDepth / Layout::kA;
+  signed char a[16][Layout::kDepth];
+  signed char b[16][Layout::kDepth];
+  for (int lane = 0; lane < warpSize; ++lane) {
+    if (lanes[lane] == nullptr) return "a matrix instruction needs every lane of the wave";
+    if (__builtin_memcmp(&of(lane), &of(lane % kDistinctLanes), Layout::kA + Layout::kB) != 0)
+      return "both halves of the wave must give WMMA the same A and B";
+    for (int i = 0; i < Layout::kA; ++i) a[Layout::a(lane, i).first][Layout::a(lane, i).second] = of(lane).a[i];
+    for (int i = 0; i < Layout::kB; ++i) b[Layout::b(lane, i).first][Layout::b(lane, i).second] = of(lane).b[i];
+  }
+  for (int lane = 0; lane < warpSize; ++lane) {
+    for (int i = 0; i < Layout::kSums; ++i) {
+      const auto [row, column] = Layout::sum(lane, i);
+      int sum = 0;
+      for (int k = 0; k < Layout::kDepth; ++k) sum += a[row][k] * b[column][k];
+      of(lane).sums[i] += sum;
+    }
+  }
+  return nullptr;
+}
+
+template <class Layout>
+__noinline__ void multiply_bytes(void* sums, const void* a, const void* b) {
+  ByteOperands<Layout> record;
+  __builtin_memcpy(record.a, a, sizeof record.a);
+  __builtin_memcpy(record.b, b, sizeof record.b);
+  __builtin_memcpy(record.sums, sums, sizeof record.sums);
+  across_wave(resolve_byte_product<Layout>, &record);
+  __builtin_memcpy(sums, record.sums, sizeof record.sums);
+}
+
+template <class Layout, bool kIsPlain, class Operand, class Sums>
+__forceinline__ Sums amd_byte_product(const Operand& a, const Operand& b, Sums sums) {
+  static_assert(kIsPlain, "only signed operands with no modifier are emulated");
+  static_assert(sizeof a == Layout::kA && sizeof sums == 4 * Layout::kSums, "wrong vector width for this chip");
+  multiply_bytes<Layout>(&sums, &a, &b);
+  return sums;
+}
+
 }  // namespace __reprise
 
 // As on the real compilers, only the chip's own builtins exist.
@@ -187,17 +249,26 @@ __noinline__ Sums wide_mfma(const Operand& a, const Operand& b, Sums sums) {
   __reprise::wide_mfma<1, ~0U, (cbsz) | (abid) | (blgp), float>(a, b, c)
 #define __builtin_amdgcn_mfma_f32_16x16x8_xf32(a, b, c, cbsz, abid, blgp) \
   __reprise::wide_mfma<2, ~0x1fffU, (cbsz) | (abid) | (blgp)>(a, b, c)
+#define __builtin_amdgcn_mfma_i32_16x16x32_i8(a, b, c, cbsz, abid, blgp) \
+  __reprise::amd_byte_product<__reprise::AmdBytes<__reprise::Cdna, 8, 32>, ((cbsz) | (abid) | (blgp)) == 0>(a, b, c)
 #elif defined(__REPRISE_CPU_gfx1151__)
+#define __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32(a_signed, a, b_signed, b, c, clamps)                              \
+  __reprise::amd_byte_product<__reprise::AmdBytes<__reprise::Rdna3, 16, 16>, (a_signed) && (b_signed) && !(clamps)>( \
+      a, b, c)
 #define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32 __reprise::amd_product<__reprise::Rdna3, __reprise::Format::f16>
 #define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32 __reprise::amd_product<__reprise::Rdna3, __reprise::Format::bf16>
 #elif defined(__REPRISE_CPU_gfx1201__)
+#define __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32_gfx12(a_signed, a, b_signed, b, c, clamps)                       \
+  __reprise::amd_byte_product<__reprise::AmdBytes<__reprise::Rdna4, 8, 16>, (a_signed) && (b_signed) && !(clamps)>( \
+      a, b, c)
 #define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12 \
   __reprise::amd_product<__reprise::Rdna4, __reprise::Format::f16>
 #define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32_gfx12 \
   __reprise::amd_product<__reprise::Rdna4, __reprise::Format::bf16>
 #elif defined(__REPRISE_CPU_sm_90__)
-// These stand for PTX's mma.sync.aligned.m16n8kK.row.col: (float sums[4], const unsigned a[4], const unsigned b[2]).
+// These stand for PTX's mma.sync.aligned.m16n8kK.row.col: (sums[4], const unsigned a[4], const unsigned b[2]).
 #define __reprise_mma_m16n8k16_f16 __reprise::multiply<__reprise::M16N8K16, __reprise::Format::f16>
 #define __reprise_mma_m16n8k16_bf16 __reprise::multiply<__reprise::M16N8K16, __reprise::Format::bf16>
+#define __reprise_mma_m16n8k32_s8 __reprise::multiply_bytes<__reprise::M16N8K32>
 #define __reprise_mma_m16n8k8_tf32 __reprise::multiply<__reprise::M16N8K8, __reprise::Format::tf32>
 #endif

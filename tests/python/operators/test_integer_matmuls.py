@@ -1,0 +1,70 @@
+"""Matmuls and convolutions of quantised operands multiply 8-bit codes, exactly, and keep them in 8 bits."""
+
+import numpy as np
+import pytest
+
+from tests.support.comparing import DEVICE, check, check_model, inspect, new_folder
+from tests.support.models.codes import CASES, codes, dynamic_layer
+from tests.support.onnx_graph import Graph
+from tests.support.open_shapes import open_extents
+
+DEVICES = (
+    ["cpu", "cpu:sm_90", "cpu:gfx942", "cpu:gfx1030", "cpu:gfx1151", "cpu:gfx1201"] if DEVICE == "cpu" else [DEVICE]
+)
+
+
+def built(build, *arguments):
+    build(g := Graph(), *arguments)
+    return g
+
+
+def plan_of(g):
+    return inspect(g.write(new_folder()), "--arch", "sm_90")
+
+
+def matmul_subjects(plan):
+    return [choice["subject"] for choice in plan["choices"] if choice["subject"].startswith("contraction")]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", CASES)
+def test_results(name, device):
+    check(built(CASES[name]), device, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name != "others"])
+def test_codes_are_multiplied(name):
+    subjects = matmul_subjects(plan_of(built(CASES[name])))
+    assert subjects
+    assert all(subject.startswith("contraction int8 ") for subject in subjects), subjects
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_sums_are_exact_beyond_float32(device):
+    g = Graph()
+    a, b = np.full((17, 4099), 255, np.uint8), np.full((4099, 5), -127, np.int8)
+    g.case("MatMulInteger", a, g.constant(b), expected=np.full((17, 5), -255 * 127 * 4099, np.int32))
+    check(g, device, rtol=0, atol=0)
+
+
+def test_a_float_matmul_does_not_wrap_around():
+    g = Graph()
+    depth, one, zero = 33100, g.constant(1, np.float32), g.constant(-128, np.int8)
+    a, b = (g.node("DequantizeLinear", np.full(shape, 127, np.int8), one, zero) for shape in [(5, depth), (depth, 3)])
+    g.case("MatMul", a, b, expected=np.full((5, 3), 255 * 255 * depth, np.float32))
+    check(g, rtol=1e-3)
+
+
+def test_dynamic_quantisation_takes_two_launches():
+    plan = plan_of(built(dynamic_layer, 128, 768))
+    assert [launch["kind"] for launch in plan["launches"]] == ["row", "row", "contraction"]
+    assert all(launch["blocks"] >= 64 for launch in plan["launches"])
+
+
+@pytest.mark.parametrize("device", DEVICES[:3])
+def test_sizes_that_vary(device):
+    g = built(dynamic_layer, 40, 72)
+    model = g.model()
+    open_extents(model, {"input_0": ["rows", None]})
+    inputs = [{"input_0": codes(rows, 72, dtype=np.int8).astype(np.float32) / 9} for rows in (40, 33, 64, 1, 7)]
+    check_model(model, *inputs, device=device, rtol=0, atol=0)
