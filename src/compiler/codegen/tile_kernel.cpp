@@ -14,7 +14,7 @@ using ir::Value;
 Expr device_type_of(const Mma& mma) { return code::device_name(mma.device_type, {code::stored(mma.operand)}); }
 
 TileKernel::TileKernel(const GroupInProgram& source, const Target& target, const Mma& mma, std::int64_t rows,
-                       std::int64_t columns, int waves)
+                       std::int64_t columns, int waves, bool last_rows_first)
     : program_{source.program},
       anchor_{source.group.anchors[0]},
       node_{program_[anchor_]},
@@ -28,6 +28,14 @@ TileKernel::TileKernel(const GroupInProgram& source, const Target& target, const
   const Size across = ceil_div(shape_[2], columns);
   const Size down = ceil_div(shape_[1], rows);
   blocks_ = shape_[0] * down * across;
+  if (last_rows_first) {
+    const auto [rest, column] = writer_.algebra().divide(writer_.local(code::block_index(), blocks_), across);
+    const auto [rows_after, batch] = writer_.algebra().divide(rest, shape_[0]);
+    batch_ = batch;
+    first_row_ = writer_.variable(writer_.position(Index{down - 1} - rows_after), down) * rows;
+    first_column_ = column * columns;
+    return;
+  }
   // Neighbouring blocks run at the same time, so they are ordered to share the larger operand through the cache.
   const bool is_tall = shape_[1].most() > shape_[2].most();
   const auto [rest, near] =

@@ -12,9 +12,10 @@ Expr device_type_of(const Mma& mma);
 /// What GEMM and attention kernels share: a block's tile of the result, the loaders (prologue) and the epilogue.
 class TileKernel {
  public:
-  /// Each block gives `rows` x `columns` of the anchor's result.
+  /// Each block gives `rows` x `columns` of the anchor's result. With `last_rows_first`, blocks start in descending
+  /// order of their rows, across all batches.
   TileKernel(const GroupInProgram& source, const Target& target, const Mma& mma, std::int64_t rows,
-             std::int64_t columns, int waves);
+             std::int64_t columns, int waves, bool last_rows_first = false);
 
   KernelWriter& writer() { return writer_; }
   ElementWriter& elements() { return elements_; }
