@@ -1,28 +1,13 @@
 #include "compiler/codegen/precision.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <ranges>
 
 #include "core/element_type.hpp"
-#include "ir/evaluator.hpp"
 
 namespace reprise::compiler {
 using ir::Op;
 using ir::Value;
-
-namespace {
-
-template <class Predicate>
-bool is_constant_that(const ir::Program& program, Value value, const Predicate& holds) {
-  constexpr std::int64_t kMostChecked = 1 << 14;
-  const Value source = under_views(program, value);
-  if (!program[source].is_constant || program[source].size.fixed() > kMostChecked) return false;
-  const Tensor elements = ir::Evaluator{program}.evaluate(source);
-  return std::ranges::all_of(elements.values<float>(), holds);
-}
-
-}  // namespace
 
 std::optional<Quantisation> quantisation_of(const ir::Program& program, const ir::Node& node,
                                             const std::function<bool(Value)>& is_computed) {
@@ -38,10 +23,8 @@ std::optional<Quantisation> quantisation_of(const ir::Program& program, const ir
     }
   }
   const Quantisation parts{step->operands[0], step->operands[1], program[node.operands[0]].operands[1]};
-  const auto is_moderate = [](float scale) { return scale > 0x1p-60F && scale < 0x1p60F; };
-  const auto is_code = [](float zero) { return std::abs(zero) < 256 && zero == std::trunc(zero); };
-  const bool fits =
-      is_constant_that(program, parts.scale, is_moderate) && is_constant_that(program, parts.zero, is_code);
+  const ir::Node& zero = program[under_views(program, parts.zero)];
+  const bool fits = zero.op == Op::map && zero.function == cast && bytes_of(program[zero.operands[0]].type) == 1;
   return fits ? std::optional{parts} : std::nullopt;
 }
 

@@ -23,7 +23,7 @@ struct Quantisation {
   ir::Value zero;
 };
 
-/// If `node` is such a cast to 8 bits, with constants that rp::quantise takes, and the kernel computes all its steps.
+/// If `node` is such a cast to 8 bits, with a zero point of 8 bits, and the kernel computes all its steps.
 std::optional<Quantisation> quantisation_of(const ir::Program& program, const ir::Node& node,
                                             const std::function<bool(ir::Value)>& is_computed);
 

@@ -179,9 +179,11 @@ RP_DEVICE float div(float a, float b) { return a / b; }
 RP_DEVICE double div(double a, double b) { return a / b; }
 
 /// cast<Code>(round(x / scale) + zero), bit for bit, without the branch of a division. `reciprocal` is 1 / scale, and
-/// both are far from float's limits. `zero` is a small integer.
+/// `zero` a small integer.
 template <class Code>
 RP_DEVICE Code quantise(float x, float scale, float reciprocal, float zero) {
+  // This test folds away for a constant, and is made once for all the elements of one scale.
+  if (!(scale > 0x1p-60f && scale < 0x1p60f)) return cast<Code>(round(x / scale) + zero);
   // One step of refinement rounds the quotient correctly (Brisebarre, Muller and Raina). It would make NaN of infinity.
   const float first = x * reciprocal;
   const float quotient = abs(first) < 1024 ? fma(fma(-first, scale, x), reciprocal, first) : first;

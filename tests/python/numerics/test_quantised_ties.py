@@ -28,7 +28,7 @@ def test_as_on_plain_cpu(device):
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
 def test_quotients_next_to_a_tie_round_as_a_division_does(dtype):
-    scales = np.ldexp(random(500, low=1, high=2), random(500, dtype=np.int32, low=-50, high=50))
+    scales = np.ldexp(random(500, low=1, high=2), random(500, dtype=np.int32, low=-140, high=118))
     scales[:3] = np.nextafter(np.float32(2), 0), 1, np.nextafter(np.float32(1), 2)
     ties = np.outer(np.arange(-140, 140, 3) + 0.5, scales).astype(np.float32)
     special = np.float32([np.inf, -np.inf, np.nan, 3e38, -3e38, 1e-44, 0])[:, None].repeat(len(scales), 1)
