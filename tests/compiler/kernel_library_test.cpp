@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <bit>
 #include <random>
 
 #include "compiler/codegen/writer.hpp"
@@ -29,6 +30,20 @@ TEST(KernelLibrary, EqualLayersShareTheirFunctions) {
   KernelLibrary library{target_for("gfx942")};
   EXPECT_LE(new_functions(library, encoder(32, 4)), 7);
   EXPECT_EQ(new_functions(library, encoder(32, 4)), 0);
+}
+
+TEST(KernelLibrary, LayersThatDifferOnlyInAScalarShareAFunction) {
+  testing::Programs p;
+  ir::Value x = p.given(ElementType::float32, {1, 64, 512});
+  for (const double scale : {0.5, 0.7, 0.9}) {
+    const ir::Value product = p.contract(x, p.given(ElementType::float32, {1, 512, 512}));
+    x = p.map(ir::Function::mul, {product, p.scalar(ElementType::float32, scale)});
+  }
+  const auto [calls, units] =
+      KernelLibrary{target_for("sm_90")}.link(compile(p.with_outputs({x}), target_for("sm_90")));
+  EXPECT_EQ(units.at(0).functions.size(), 1);
+  ASSERT_EQ(calls.at(2).integers.size(), 1);
+  EXPECT_EQ(calls[2].integers[0].value, std::bit_cast<std::int32_t>(0.9F));
 }
 
 TEST(KernelLibrary, FixedSizesAreLiteralsWhateverWasLinkedBefore) {

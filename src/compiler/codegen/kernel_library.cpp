@@ -66,6 +66,31 @@ Places differences_among(const std::vector<Launch>& launches, const Places& some
   return slots.size() <= kMaxIntegerArguments ? slots : Places{};
 }
 
+/// Finds the integers that are the bits of an element, and no size or position.
+void find_elements(const code::Node& node, std::size_t first_integer, std::set<std::size_t>& slots) {
+  const std::span<const code::Node> children = node.children();
+  if (node.kind == code::Kind::call && children[0].name == "literal" && children[1].kind == code::Kind::integer)
+    slots.insert(first_integer + children[1].number);
+  if (node.kind == code::Kind::part) first_integer += node.number;
+  for (const code::Node& child : children) find_elements(child, first_integer, slots);
+}
+
+/// Sorts launches of one form into those that differ only in elements, as quantised layers do in their scales.
+std::vector<Places> by_positions(const std::vector<Launch>& launches, const Places& some) {
+  std::set<std::size_t> elements;
+  find_elements(launches[some[0]].kernel.function.root, 0, elements);
+  std::map<Digest, Places> sorted;
+  for (const std::size_t i : some) {
+    const Sizes& integers = launches[i].kernel.integers;
+    Hasher positions;
+    for (std::size_t slot = 0; slot < integers.size(); ++slot) {
+      if (integers[slot].is_fixed() && !elements.contains(slot)) positions.add(integers[slot].fixed());
+    }
+    sorted[positions.digest()].push_back(i);
+  }
+  return {std::views::values(sorted).begin(), std::views::values(sorted).end()};
+}
+
 /// For each launch, the fixed integers that it takes as arguments, so as to share its function with others.
 std::vector<Places> arguments_of(const std::vector<Launch>& launches) {
   std::map<std::pair<Digest, std::vector<int>>, Places> by_origins;
@@ -79,6 +104,14 @@ std::vector<Places> arguments_of(const std::vector<Launch>& launches) {
   };
   for (const Places& steps : std::views::values(by_origins)) {
     if (steps.size() >= kFewestSteps) share(steps);
+  }
+
+  std::map<Digest, Places> by_form;
+  for (std::size_t i = 0; i < launches.size(); ++i) {
+    if (arguments[i].empty()) by_form[form_of(launches[i].kernel)].push_back(i);
+  }
+  for (const Places& some : std::views::values(by_form)) {
+    if (!differences_among(launches, some).empty()) std::ranges::for_each(by_positions(launches, some), share);
   }
 
   struct Alike {
