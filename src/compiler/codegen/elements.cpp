@@ -255,6 +255,13 @@ Expr ElementWriter::call(const ir::Node& node, const Index& index, const Guard& 
     inputs = program_[*erf].operands;
   } else if (node.is_quick && !quick_form_of(node.function).empty()) {
     function = code::device_name(quick_form_of(node.function));
+  } else if (const std::optional<Quantisation> parts =
+                 quantisation_of(program_, node, [&](Value step) { return is_computed_here(step); })) {
+    function = code::device_name("quantise", {code::stored(node.type)});
+    const Expr scale = get(parts->scale, index, guard).value;
+    const Expr reciprocal = writer_.define(code::kFloat, code::convert(code::kFloat, 1) / scale);
+    operands = {get(parts->x, index, guard).value, scale, reciprocal, get(parts->zero, index, guard).value};
+    inputs = {};
   } else if (const auto factors =
                  node.function == Function::add ? get_factors(inputs[0], index, guard) : std::nullopt) {
     function = code::device_name("fma");
@@ -281,7 +288,26 @@ Guard ElementWriter::both(const Guard& a, const Guard& b) {
   return writer_.define(code::kBool, code::both(*a, *b));
 }
 
+/// The fill is set before the load, so that nothing waits for the load until its elements are used.
+Elements ElementWriter::fill_around(const Expr& is_inside, const Elements& codes, const Expr& fill) {
+  FilledSource filled = codes.filled ? *codes.filled : FilledSource{codes.source.value(), zero_of(ElementType::int8)};
+  filled.load.wanted = code::both(is_inside, filled.load.wanted);
+  filled.fill = code::select(is_inside, filled.fill, fill);
+  const int lanes = codes.value.lanes;
+  const Expr loaded = code::call(code::vector(ElementType::int8, lanes), code::device_name("load_or", {lanes}),
+                                 {filled.load.wanted, filled.load.address, filled.fill});
+  const Expr vector = writer_.new_variable(loaded.type()).within(std::max(loaded.scope, codes.value.scope));
+  writer_.write(code::define(vector, loaded), vector.scope);
+  Elements result = elements_of(vector);
+  result.filled = std::move(filled);
+  return result;
+}
+
 Elements ElementWriter::choose(ElementType type, const Expr& first, const Elements& a, const Elements& b) {
+  if (type == ElementType::int8 && (a.source || a.filled) && a.value.lanes % 4 == 0 && first.lanes == 1 &&
+      b.value.lanes == 1) {
+    return fill_around(first, a, b.value);
+  }
   const Expr chosen = code::select(first, a.value, b.value);
   Elements result;
   if (first.lanes > 1 || !a.vector || !b.vector) {

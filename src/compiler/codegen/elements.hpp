@@ -17,12 +17,19 @@ struct VectorSource {
   Expr wanted;
 };
 
+/// The same for int8 codes, which are padded with their zero point.
+struct FilledSource {
+  VectorSource load;
+  Expr fill;  ///< What it gives in place of zeros.
+};
+
 /// Elements of a value, in their wide type.
 struct Elements {
   Expr value;
   std::optional<Expr> vector;     ///< A variable that holds them as they are stored, if there is one.
   bool zero_if_unwanted = false;  ///< They are zero where their guard is false. Otherwise they are undefined there.
   std::optional<VectorSource> source;  ///< Set if they come straight from one vector load.
+  std::optional<FilledSource> filled;  ///< Set in place of `source` if that load is padded with something else.
 };
 
 /// True where elements are wanted. Elsewhere their index means nothing, and memory is not touched.
@@ -112,6 +119,7 @@ class ElementWriter {
   Expr check_index(const Expr& given, const Expr& extent, const Expr& blame, const Guard& guard);
   Elements gather(ir::Value value, const Index& index, const Guard& guard);
   Elements choose(ElementType type, const Expr& first, const Elements& a, const Elements& b);
+  Elements fill_around(const Expr& is_inside, const Elements& codes, const Expr& fill);
   Expr pointer_to(ir::Value value);
 
   GroupInProgram source_;

@@ -23,15 +23,31 @@ struct Walk {
   std::vector<std::size_t> ends;  ///< The lengths of the prefixes of `members` that could be a group.
 };
 
+/// Whether the value is a step of dequantising its first operand, which is better left to the kernels that read it.
+bool dequantises(const FusionState& state, Value value) {
+  using enum ir::Function;
+  const ir::Node& node = state.program[value];
+  return node.op == Op::map && !state.uses.is_output(value) &&
+         (node.function == cast ||
+          ((node.function == sub || node.function == mul) && state.is_static[node.operands[1]]));
+}
+
 template <class Admits>
 Walk walk_from(const FusionState& state, Value anchor, const Admits& admits) {
   Walk walk;
   std::set<Value> frontier{anchor};
+  bool follows_codes = false;
   while (!frontier.empty() && walk.members.size() < kMaxMembers) {
     const Value value = frontier.extract(frontier.begin()).value();
     if (value != anchor && !admits(value)) break;
     walk.members.push_back(value);
-    if (frontier.empty() && state.program[value].op != Op::view) walk.ends.push_back(walk.members.size());
+    const ir::Node& node = state.program[value];
+    const bool is_code = node.type == ElementType::int8 || node.type == ElementType::uint8;
+    follows_codes = follows_codes && !is_code && dequantises(state, value);
+    if (frontier.empty() && node.op != Op::view && !follows_codes) {
+      walk.ends.push_back(walk.members.size());
+      follows_codes = is_code;
+    }
     if (state.uses.is_output(value)) break;
     frontier.insert(state.uses.users(value).begin(), state.uses.users(value).end());
   }
