@@ -84,7 +84,9 @@ Kernel generate_gemm(const GroupInProgram& source, const Target& device) {
   const Size& k = source.program[node.operands[0]].shape[2];
   const bool forbids_split_k = node.type == ElementType::float32 && k.most() <= kMostOrderedDepth &&
                                is_quantised_afterwards(source, source.group.anchors[0]);
-  const Target target = forbids_split_k ? in_order(device) : device;
+  const Target target = forbids_split_k               ? in_order(device)
+                        : k.most() < kLeastSplitDepth ? without_splitting(device)
+                                                      : device;
   const ElementType type = source.program[node.operands[0]].type;
   const Mma mma = mma_for(target, type);
   const GemmProblem gemm{type,

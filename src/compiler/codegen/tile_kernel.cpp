@@ -86,11 +86,16 @@ bool TileKernel::define_loader(const Expr& name, std::size_t i, const Index& fir
     if (!algebra.stays_below(given_row, shape[1])) wanted = code::both(wanted, writer_.holds({given_row, shape[1]}));
     const Expr type = code::device_name("DeferredLoad", {code::stored(program_[operand].type)});
     writer_.write(code::return_value(code::braces({loaded.source->address, wanted}, type)));
+  } else if (defers_plain_loads_ && loaded.filled) {
+    const auto& [load, fill] = *loaded.filled;
+    Expr wanted = load.wanted;
+    if (!algebra.stays_below(given_row, shape[1])) wanted = code::both(wanted, writer_.holds({given_row, shape[1]}));
+    writer_.write(code::return_value(code::braces({load.address, wanted, fill}, code::device_name("FilledLoad"))));
   } else {
     writer_.write(code::return_value(elements_.pack(loaded, program_[operand].type, lanes)));
   }
   writer_.close();
-  return loaded.source.has_value();
+  return loaded.source || loaded.filled;
 }
 
 Kernel TileKernel::finish(std::string kind, const Stmt& main_loop) {
