@@ -105,7 +105,7 @@ void time_in_turns(Pair& pair, const Stream& stream, std::size_t runs) {
 }
 
 /// Launches that are alike, as in a model's layers, share a row.
-void print_profile(const runtime::Executor& executor, std::string_view title) {
+void print_profile(runtime::Executor& executor, std::string_view title) {
   struct Row {
     std::string kernel;
     std::string node;
@@ -114,11 +114,10 @@ void print_profile(const runtime::Executor& executor, std::string_view title) {
   };
   std::vector<Row> rows;
   for (const runtime::ProfileStep& step : runtime::profile(executor, std::chrono::milliseconds{300})) {
-    std::string kernel =
-        fmt::format("{:<14} {:>6}x{:<4} {:>9} bytes", step.launch != nullptr ? step.launch->kernel.kind : "copy",
-                    step.geometry.grid.x, step.geometry.block.x, step.bytes);
+    std::string kernel = fmt::format("{:<14} {:>6}x{:<4} {:>9} bytes", step.launch ? step.launch->kernel.kind : "copy",
+                                     step.geometry.grid.x, step.geometry.block.x, step.bytes);
     std::string node;
-    if (step.launch != nullptr) {
+    if (step.launch) {
       for (const auto& [subject, option] : step.launch->work.choices) kernel += fmt::format(" {}={}", subject, option);
       if (!step.launch->origins.empty()) node = executor.plan().node_name(step.launch->origins.front());
     }

@@ -50,6 +50,8 @@ Json profile_entry(const Profile& profile) {
                      {"blocks", step.geometry.grid.x},
                      {"threads", step.geometry.block.x},
                      {"choices", choices_entry(step.work.choices)},
+                     {"segment", step.segment},
+                     {"repeats", step.repeats},
                      {"us", step.microseconds},
                      {"bytes", step.work.bytes},
                      {"operations", step.work.operations},

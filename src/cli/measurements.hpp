@@ -17,6 +17,8 @@ struct Profile {
     std::vector<std::string> nodes;
     Geometry geometry;
     compiler::Work work;
+    std::size_t segment = 0;
+    std::size_t repeats = 1;  ///< In one run. The times are for one of them.
     double microseconds = 0;
     double bytes_floor = 0;                  ///< In microseconds.
     std::optional<double> operations_floor;  ///< Likewise, where the device's peak is known.

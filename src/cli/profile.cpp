@@ -37,6 +37,7 @@ std::optional<double> operations_floor(const DeviceInfo& device, const compiler:
 
 std::string summary_of(const Profile::Step& step) {
   std::vector<std::string> parts;
+  if (step.repeats > 1) parts.push_back(fmt::format("{} times", step.repeats));
   if (!step.nodes.empty())
     parts.push_back(step.nodes[0] + (step.nodes.size() > 1 ? fmt::format(" +{}", step.nodes.size() - 1) : ""));
   for (const auto& [subject, option] : step.work.choices) parts.push_back(fmt::format("{}={}", subject, option));
@@ -46,14 +47,19 @@ std::string summary_of(const Profile::Step& step) {
 }  // namespace
 
 Profile profile_of(const Plan& plan) {
-  const runtime::Executor& executor = runtime::executor_of(plan);
+  runtime::Executor& executor = runtime::prepared_plan_of(plan).executor();
   const Device& device = executor.model().device();
   const std::vector<runtime::ProfileStep> timed = runtime::profile(executor, 600ms);
   Profile profile{runtime::copy_bandwidth(device)};
-  for (const auto& [launch, geometry, bytes, microseconds] : timed) {
-    Profile::Step step{.kind = "copy", .geometry = geometry, .work = {.bytes = bytes}, .microseconds = microseconds};
+  for (const auto& [launch, geometry, bytes, segment, repeats, microseconds] : timed) {
+    Profile::Step step{.kind = "copy",
+                       .geometry = geometry,
+                       .work = {.bytes = bytes},
+                       .segment = segment,
+                       .repeats = repeats,
+                       .microseconds = microseconds};
     step.bytes_floor = static_cast<double>(bytes) / profile.bytes_per_microsecond;
-    if (launch != nullptr) {
+    if (launch) {
       step.kind = launch->kernel.kind;
       step.nodes = executor.plan().names_of(launch->origins);
       step.work = launch->work;
@@ -72,11 +78,13 @@ void print_profile(const Profile& profile) {
   double floor = 0;
   for (std::size_t i = 0; i < profile.steps.size(); ++i) {
     const Profile::Step& step = profile.steps[i];
+    if (i > 0 && step.segment != profile.steps[i - 1].segment) fmt::print("{:>4} cut\n", "");
     fmt::print(kRow, i, step.kind, fmt::format("{}x{}", step.geometry.grid.x, step.geometry.block.x), step.microseconds,
                step.bytes_floor, step.operations_floor ? fmt::format("{:.2f}", *step.operations_floor) : "-",
                summary_of(step));
-    total += step.microseconds;
-    floor += std::max(step.bytes_floor, step.operations_floor.value_or(0));
+    const auto repeats = static_cast<double>(step.repeats);
+    total += repeats * step.microseconds;
+    floor += repeats * std::max(step.bytes_floor, step.operations_floor.value_or(0));
   }
   fmt::print("total:   {:.1f} us, against floors of {:.1f} us; a large copy moves {:.0f} GB/s\n", total, floor,
              profile.bytes_per_microsecond / 1e3);

@@ -175,6 +175,7 @@ SegmentGraph& Executor::add_graph(plan::SegmentId id, Slots& path, std::vector<R
   if (graph.size() != 0) pieces.push_back({graph.instantiate(), seconds});
 
   SegmentGraph& added = graphs_.try_emplace(id, segment, path, std::move(pieces), std::move(sizes)).first->second;
+  added.id = id;
   added.resources = std::move(resources);
   added.kernel_count = recorded.kernel_count;
   added.output_memory = io.outputs;

@@ -75,7 +75,7 @@ class Executor {
   void reset(const Stream& stream);
 
   /// Queues a run. At a cut that reads a value back, it waits.
-  void start(const Stream& stream, bool as_graph);
+  void start(const Stream& stream, bool as_graph, const SegmentGraph::Substitute& substitute = {});
   void wait();
   /// Throws if a finished run has met an index out of range.
   void check();
@@ -91,6 +91,7 @@ class Executor {
     const Stream& stream;
     bool as_graph;
     Pacer& pacer;
+    const SegmentGraph::Substitute& substitute;
   };
   struct Recorded {
     std::size_t kernel_count = 0;

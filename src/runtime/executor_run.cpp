@@ -95,7 +95,7 @@ void Executor::require_same_decisions() {
        model_->inputs[*changed].name);
 }
 
-void Executor::start(const Stream& stream, bool as_graph) {
+void Executor::start(const Stream& stream, bool as_graph, const SegmentGraph::Substitute& substitute) {
   forking::require_parent();
   if (options_.owns_state) require_same_decisions();
   if (!state().torn().empty()) {
@@ -110,8 +110,8 @@ void Executor::start(const Stream& stream, bool as_graph) {
   has_taken_over_ = false;
   Pacer pacer;
   try {
-    if (has_cuts()) return follow_cuts({stream, as_graph, pacer});
-    first_->queue(stream, as_graph, accumulators_, pacer);
+    if (has_cuts()) return follow_cuts({stream, as_graph, pacer, substitute});
+    first_->queue(stream, as_graph, accumulators_, pacer, substitute);
   } catch (const Cancelled&) {
     detail::Internal::state(stream)->drain();
     workspace_->status[0] = 0;
@@ -162,7 +162,7 @@ std::optional<Tensor> Executor::run_segment(SegmentGraph& graph, const Run& run)
   kernel_count_ += graph.kernel_count;
   if (segment.is_last()) require_room(graph);
   graph.resize(values_);
-  if (!graph.queue(run.stream, run.as_graph, accumulators_, run.pacer))
+  if (!graph.queue(run.stream, run.as_graph, accumulators_, run.pacer, run.substitute))
     fail_at(segment.origin, "a scanned output changes its shape from one step to the next");
   if (segment.is_last()) return std::nullopt;
   if (segment.read_back()) {

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <set>
 
-#include "core/error.hpp"
 #include "device/stream_state.hpp"
+#include "graph/executable_state.hpp"
 #include "graph/graph_state.hpp"
 
 namespace reprise::runtime {
@@ -13,56 +15,68 @@ namespace {
 using Microseconds = std::chrono::duration<double, std::micro>;
 using namespace std::chrono_literals;
 
-/// The time that a profile takes grows with the square of this.
-constexpr std::size_t kMostKernels = 1024;
+/// How long the device must stay busy for the host to launch the next graph meanwhile.
+constexpr double kLaunchMicroseconds = 40;
+constexpr std::size_t kFewestTimings = 3;
+constexpr std::size_t kMostTimings = 201;
 
-/// Times a graph that is queued behind runs of `whole`. Those leave the caches as a loop of replays does, and keep the
-/// device busy while the host launches.
-class DeviceTimer {
+std::size_t samples_in(Microseconds budget, double microseconds_each) {
+  return static_cast<std::size_t>(std::clamp<double>(budget.count() / microseconds_each, kFewestTimings, kMostTimings));
+}
+
+/// Times replays of one graph by events on the stream.
+class ReplayTimer {
  public:
-  explicit DeviceTimer(const Graph& whole) : stream_{whole.device()}, whole_{whole.instantiate()} {
-    constexpr double kLaunchMicroseconds = 40;
-    constexpr double kMostLeadingRuns = 8;
-    whole_microseconds_ = std::max(median(whole_, 3), 1.0);
-    leading_runs_ = static_cast<int>(std::min(std::ceil(kLaunchMicroseconds / whole_microseconds_), kMostLeadingRuns));
+  void replay(Executable& graph, const Stream& stream) {
+    mark(stream);
+    graph.replay(stream);
+    mark(stream);
   }
 
-  double whole(Microseconds budget) { return time(whole_, budget); }
+  std::size_t samples() const { return marks_.size() / 2; }
 
-  double time(Executable& graph, Microseconds budget) {
-    const double samples = budget.count() / (whole_microseconds_ * (leading_runs_ + 1));
-    return median(graph, static_cast<std::size_t>(std::clamp(samples, 3.0, 201.0)));
+  /// In microseconds. The stream must have finished.
+  double median(const Device& device) const {
+    std::vector<float> milliseconds(samples());
+    for (std::size_t i = 0; i < samples(); ++i) {
+      REPRISE_HIP(detail::state_of(device), hipEventElapsedTime, &milliseconds[i], marks_[2 * i].get(),
+                  marks_[2 * i + 1].get());
+    }
+    std::ranges::sort(milliseconds);
+    return milliseconds.empty() ? 0 : 1e3 * milliseconds[samples() / 2];
   }
 
  private:
-  double median(Executable& graph, std::size_t samples) {
-    const detail::DeviceState& device = detail::state_of(stream_.device());
+  void mark(const Stream& stream) {
+    const detail::DeviceState& device = detail::state_of(stream.device());
     device.activate();
-    while (marks_.size() < 2 * samples) {
-      driver::hipEvent_t event = nullptr;
-      REPRISE_HIP(device, hipEventCreateWithFlags, &event, 0);
-      marks_.push_back(detail::own(stream_.device(), event, device.hip.hipEventDestroy));
-    }
-    for (std::size_t i = 0; i < samples; ++i) {
-      for (int run = 0; run < leading_runs_; ++run) whole_.replay(stream_);
-      REPRISE_HIP(device, hipEventRecord, marks_[2 * i].get(), detail::handle_of(stream_));
-      graph.replay(stream_);
-      REPRISE_HIP(device, hipEventRecord, marks_[2 * i + 1].get(), detail::handle_of(stream_));
-    }
-    stream_.wait();
-    std::vector<float> milliseconds(samples);
-    for (std::size_t i = 0; i < samples; ++i)
-      REPRISE_HIP(device, hipEventElapsedTime, &milliseconds[i], marks_[2 * i].get(), marks_[2 * i + 1].get());
-    std::ranges::sort(milliseconds);
-    return 1e3 * milliseconds[samples / 2];
+    driver::hipEvent_t event = nullptr;
+    REPRISE_HIP(device, hipEventCreateWithFlags, &event, 0);
+    marks_.push_back(detail::own(stream.device(), event, device.hip.hipEventDestroy));
+    REPRISE_HIP(device, hipEventRecord, event, detail::handle_of(stream));
   }
 
-  Stream stream_;
-  Executable whole_;
   std::vector<detail::Handle<driver::hipEvent_t>> marks_;
-  double whole_microseconds_ = 1;
-  int leading_runs_ = 0;
 };
+
+/// Each timed replay is queued behind others, which keep the device busy while the host launches.
+double time_on_device(const Graph& graph, Microseconds budget) {
+  constexpr double kMostLeadingRuns = 8;
+  const Stream stream{graph.device()};
+  Executable executable = graph.instantiate();
+  const auto median = [&](std::size_t samples, int leading_runs) {
+    ReplayTimer timer;
+    while (timer.samples() < samples) {
+      for (int run = 0; run < leading_runs; ++run) executable.replay(stream);
+      timer.replay(executable, stream);
+    }
+    stream.wait();
+    return timer.median(graph.device());
+  };
+  const double rough = std::max(median(kFewestTimings, 0), 1.0);
+  const double leading_runs = std::min(std::ceil(kLaunchMicroseconds / rough), kMostLeadingRuns);
+  return median(samples_in(budget, rough * (leading_runs + 1)), static_cast<int>(leading_runs));
+}
 
 Graph graph_on_device(const Executor& executor) {
   const LoadedModel& model = executor.model();
@@ -91,36 +105,186 @@ std::vector<const compiler::Launch*> launches_of(const plan::Segment& segment) {
   return all;
 }
 
+using Nodes = std::vector<detail::RecordedNode>;
+
+/// A segment's nodes are timed in windows of this many. A run times one part of each window, so the number of runs does
+/// not grow with the plan.
+constexpr std::size_t kWindow = 32;
+
+/// The nodes that one pass times: `count` of them, from `first` nodes into each window.
+struct Stretch {
+  std::size_t first = 0;
+  std::size_t count = 0;
+
+  auto operator<=>(const Stretch&) const = default;
+};
+
+/// A segment as several graphs. Every node still runs, and in order, so each finds its real inputs and caches.
+class SplitSegment {
+ public:
+  SplitSegment(const Device& device, const Nodes& nodes, Stretch stretch) {
+    std::size_t next = 0;
+    const auto add = [&](std::size_t end, bool is_timed) {
+      end = std::min(end, nodes.size());
+      if (end > next) parts_.push_back({chain_of(device, std::span{nodes}.subspan(next, end - next)), is_timed, {}});
+      next = end;
+    };
+    for (std::size_t window = 0; next < nodes.size(); window += kWindow) {
+      add(window + stretch.first, false);
+      add(window + stretch.first + stretch.count, true);
+    }
+  }
+
+  void queue(const SizeBlock& sizes, const Stream& stream) {
+    for (Part& part : parts_) {
+      sizes.send_to(part.graph);
+      const bool is_timed = part.is_timed && part.timer.samples() < kMostTimings;
+      is_timed ? part.timer.replay(part.graph, stream) : static_cast<void>(part.graph.replay(stream));
+    }
+  }
+
+  /// For each window.
+  std::vector<double> medians() const {
+    std::vector<double> times;
+    for (const Part& part : parts_) {
+      if (part.is_timed) times.push_back(part.timer.median(part.graph.device()));
+    }
+    return times;
+  }
+
+ private:
+  struct Part {
+    Executable graph;
+    bool is_timed;
+    ReplayTimer timer;
+  };
+
+  static Executable chain_of(const Device& device, std::span<const detail::RecordedNode> nodes) {
+    Graph graph{device, {.chain = true}};
+    Nodes& own = detail::recording_of(graph).nodes;
+    own.assign(nodes.begin(), nodes.end());
+    for (detail::RecordedNode& node : own) node.after.clear();
+    // See SizeBlock::launch.
+    const auto reader = std::ranges::find_if(own, [](const auto& node) { return !node.params.empty(); });
+    if (reader != own.end()) std::get<detail::KernelNode>(reader->work).early_start = false;
+    return graph.instantiate();
+  }
+
+  std::vector<Part> parts_;
+};
+
+/// What is known of one segment on the profiled path.
+struct SegmentProfile {
+  Nodes nodes;
+  std::vector<ProfileStep> steps;
+  std::map<Stretch, std::vector<double>> times;
+
+  explicit SegmentProfile(const SegmentGraph& graph) {
+    for (const Piece& piece : graph.pieces()) {
+      const detail::ExecutableState& state = *detail::Internal::state(piece.graph);
+      nodes.insert(nodes.end(), state.nodes.begin() + static_cast<std::ptrdiff_t>(state.head), state.nodes.end());
+    }
+    const std::vector<const compiler::Launch*> launches = launches_of(graph.segment());
+    auto launch = launches.begin();
+    for (const detail::RecordedNode& node : nodes) {
+      ProfileStep step{.geometry = std::get<detail::KernelNode>(node.work).geometry, .segment = graph.id};
+      if (node.service == detail::RecordedNode::Service::none && launch != launches.end()) step.launch = **launch++;
+      step.bytes = step.launch ? step.launch->work.bytes : 2 * node.bindings.front().use.memory.size_bytes();
+      steps.push_back(std::move(step));
+    }
+  }
+
+  /// Zero if a run that depends on state has left this segment out of a pass.
+  double added_by(std::size_t node) const {
+    // A window's first node is timed behind the previous window's last, so that it does not pay for starting a graph.
+    const bool begins_window = node > 0 && node % kWindow == 0;
+    const Stretch with = begins_window ? Stretch{kWindow - 1, 2} : Stretch{0, node % kWindow + 1};
+    const Stretch without{with.first, with.count - 1};
+    const std::size_t window = (node - with.first) / kWindow;
+    if (!times.contains(with) || (node > 0 && !times.contains(without))) return 0;
+    return times.at(with)[window] - (node > 0 ? times.at(without)[window] : 0);
+  }
+};
+
+class Profiler {
+ public:
+  explicit Profiler(Executor& executor) : executor_{executor}, stream_{executor.model().device()} {
+    Graph graph{stream_.device(), {.chain = true}};
+    const Memory byte = Memory::device(stream_.device(), 1);
+    // A kernel takes about a microsecond at least.
+    while (static_cast<double>(graph.size()) < kLaunchMicroseconds) graph.fill(byte, std::byte{0});
+    delay_ = graph.instantiate();
+  }
+
+  std::vector<ProfileStep> run(Microseconds budget) {
+    const Microseconds one_run = find_path();
+    std::size_t longest = 0;
+    for (const auto& [id, segment] : segments_) longest = std::max(longest, segment.nodes.size());
+    std::vector<Stretch> stretches;
+    for (std::size_t count = 1; count <= std::min(longest, kWindow); ++count) stretches.push_back({0, count});
+    if (longest > kWindow) stretches.insert(stretches.end(), {{kWindow - 1, 1}, {kWindow - 1, 2}});
+    for (const Stretch stretch : stretches)
+      time(stretch, samples_in(budget / stretches.size(), one_run.count() + kLaunchMicroseconds));
+
+    std::vector<ProfileStep> steps;
+    for (const plan::SegmentId id : order_) {
+      SegmentProfile& segment = segments_.at(id);
+      for (std::size_t i = 0; i < segment.steps.size(); ++i) {
+        ProfileStep& step = steps.emplace_back(std::move(segment.steps[i]));
+        step.repeats = repeats_.at(id);
+        step.microseconds = segment.added_by(i);
+      }
+    }
+    return steps;
+  }
+
+ private:
+  /// Returns how long a run takes.
+  Microseconds find_path() {
+    executor_.start(stream_, true, [&](const SegmentGraph& graph) {
+      if (segments_.try_emplace(graph.id, graph).second) order_.push_back(graph.id);
+      ++repeats_[graph.id];
+      return false;
+    });
+    executor_.wait();
+    const auto start = std::chrono::steady_clock::now();
+    executor_.start(stream_, true);
+    executor_.wait();
+    return std::chrono::steady_clock::now() - start;
+  }
+
+  void time(Stretch stretch, std::size_t runs) {
+    std::map<plan::SegmentId, SplitSegment> split;
+    for (const auto& [id, segment] : segments_) split.try_emplace(id, stream_.device(), segment.nodes, stretch);
+    std::set<plan::SegmentId> reached;
+    const SegmentGraph::Substitute queue_parts = [&](const SegmentGraph& graph) {
+      if (!split.contains(graph.id)) return false;
+      reached.insert(graph.id);
+      delay_->replay(stream_);
+      split.at(graph.id).queue(graph.sizes(), stream_);
+      return true;
+    };
+    for (std::size_t run = 0; run < runs; ++run) executor_.start(stream_, true, queue_parts);
+    executor_.wait();
+    for (const plan::SegmentId id : reached) segments_.at(id).times[stretch] = split.at(id).medians();
+  }
+
+  Executor& executor_;
+  Stream stream_;
+  std::optional<Executable> delay_;  ///< Keeps the device busy while the host launches a segment's first graph.
+  std::map<plan::SegmentId, SegmentProfile> segments_;
+  std::map<plan::SegmentId, std::size_t> repeats_;
+  std::vector<plan::SegmentId> order_;
+};
+
 }  // namespace
 
-bool can_profile(const Executor& executor) { return !executor.has_cuts() && executor.kernel_count() <= kMostKernels; }
-
 double device_time(const Executor& executor, bool with_copies, std::chrono::milliseconds budget) {
-  return DeviceTimer{with_copies ? executor.record({}, {}) : graph_on_device(executor)}.whole(budget);
+  return time_on_device(with_copies ? executor.record({}, {}) : graph_on_device(executor), budget);
 }
 
-std::vector<ProfileStep> profile(const Executor& executor, std::chrono::milliseconds budget) {
-  if (!can_profile(executor)) {
-    fail(ErrorCode::unsupported, "a profile needs a plan with no cuts and at most {} kernels, and this one has {}",
-         kMostKernels, executor.has_cuts() ? "cuts" : std::to_string(executor.kernel_count()));
-  }
-  const Graph whole = executor.record({}, {});
-  const std::vector<const compiler::Launch*> launches = launches_of(executor.plan().first());
-  auto launch = launches.begin();
-  DeviceTimer timer{whole};
-  Graph prefix{whole.device(), {.chain = true}};
-  std::vector<ProfileStep> steps;
-  double before = 0;
-  for (const detail::RecordedNode& node : detail::recording_of(whole).nodes) {
-    ProfileStep& step = steps.emplace_back(ProfileStep{.geometry = std::get<detail::KernelNode>(node.work).geometry});
-    if (node.service == detail::RecordedNode::Service::none && launch != launches.end()) step.launch = *launch++;
-    step.bytes = step.launch != nullptr ? step.launch->work.bytes : 2 * node.bindings.front().use.memory.size_bytes();
-    detail::recording_of(prefix).nodes.push_back(node);
-    Executable graph = prefix.instantiate();
-    const double after = timer.time(graph, Microseconds{budget} / whole.size());
-    step.microseconds = after - std::exchange(before, after);
-  }
-  return steps;
+std::vector<ProfileStep> profile(Executor& executor, std::chrono::milliseconds budget) {
+  return Profiler{executor}.run(budget);
 }
 
 double copy_bandwidth(const Device& device) {
@@ -131,7 +295,7 @@ double copy_bandwidth(const Device& device) {
   fill.instantiate().replay(Stream{device}).wait();
   Graph copy{device};
   copy.copy(from, Memory::device(device, bytes));
-  return 2 * static_cast<double>(bytes) / DeviceTimer{copy}.whole(5ms);
+  return 2 * static_cast<double>(bytes) / time_on_device(copy, 5ms);
 }
 
 }  // namespace reprise::runtime

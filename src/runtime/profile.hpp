@@ -1,26 +1,31 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <vector>
 
 #include "runtime/executor.hpp"
 
-/// Times of a plan without cuts, in microseconds by the device's clock. Each of these runs it many times.
+/// Times of a plan, in microseconds by the device's clock. Each of these runs it many times.
 namespace reprise::runtime {
 
 struct ProfileStep {
-  const compiler::Launch* launch = nullptr;  ///< Null for a copy. Lives as long as the plan.
+  std::optional<compiler::Launch> launch;  ///< None for a copy.
   Geometry geometry;
   std::size_t bytes = 0;
-  double microseconds = 0;  ///< What it adds to the steps before it. Noise can make this negative.
+  plan::SegmentId segment = plan::kFirstSegment;
+  std::size_t repeats = 1;  ///< How often a run passes through its segment.
+  double microseconds = 0;  ///< What it adds to the steps before it, each time. Noise can make this negative.
 };
 
-bool can_profile(const Executor& executor);
+/// Whether a profile is quick enough for the tuner. It waits at every cut, in each of about a hundred runs.
+inline bool can_profile(const Executor& executor) { return !executor.has_cuts(); }
 
-/// Without copies, the inputs and outputs lie in device memory.
+/// For a plan without cuts. Without copies, the inputs and outputs lie in device memory.
 double device_time(const Executor& executor, bool with_copies, std::chrono::milliseconds budget);
-/// Kernels overlap, so a step's time is the difference between two graphs: up to it, and up to the one before.
-std::vector<ProfileStep> profile(const Executor& executor, std::chrono::milliseconds budget);
+/// The steps of the segments that a run passes through, in the order in which it first reaches them. Kernels overlap,
+/// so a step's time is the difference between two graphs: one that ends with it, and one that ends just before it.
+std::vector<ProfileStep> profile(Executor& executor, std::chrono::milliseconds budget);
 /// Bytes read and written in a microsecond, by a copy that no cache holds.
 double copy_bandwidth(const Device& device);
 

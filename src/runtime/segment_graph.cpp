@@ -50,11 +50,14 @@ void SegmentGraph::resize(ir::SymbolValues values) {
   values_ = std::move(storage);
 }
 
-bool SegmentGraph::queue(const Stream& stream, bool as_graph, LoopAccumulators& accumulators, Pacer& pacer) {
+bool SegmentGraph::queue(const Stream& stream, bool as_graph, LoopAccumulators& accumulators, Pacer& pacer,
+                         const Substitute& substitute) {
   for (const Transfer& collect : collects_) accumulators.collect(stream, collect.accumulator, collect.live.memory);
-  for (Piece& piece : pieces_) {
-    pacer.admit(stream, piece);
-    as_graph ? piece.graph.replay(stream) : piece.graph.launch(stream);
+  if (!substitute || !substitute(*this)) {
+    for (Piece& piece : pieces_) {
+      pacer.admit(stream, piece);
+      as_graph ? piece.graph.replay(stream) : piece.graph.launch(stream);
+    }
   }
   for (const Transfer& row : appends_) {
     if (!accumulators.append(stream, row.accumulator, row.live)) return false;

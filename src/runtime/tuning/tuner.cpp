@@ -59,7 +59,7 @@ class Trials {
     std::map<std::string, double> costs;
     if (!can_profile(*first_)) return costs;
     for (const ProfileStep& step : profile(*first_, 50ms)) {
-      if (step.launch == nullptr) continue;
+      if (!step.launch) continue;
       for (const auto& choice : step.launch->work.choices) costs[choice.first] += step.microseconds;
     }
     return costs;
