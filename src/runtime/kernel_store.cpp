@@ -49,22 +49,23 @@ KernelStore::Unit KernelStore::missing_in(const compiler::TranslationUnit& unit)
   return missing;
 }
 
-void KernelStore::load(const plan::Sources& sources) {
-  const log::Stopwatch stopwatch{"compiling and loading kernels"};
+std::vector<KernelStore::Unit> KernelStore::left_to_compile(const plan::Sources& sources) {
   std::vector<Unit> units;
   units.reserve(sources.size());
   for (const auto& source : sources) units.push_back(missing_in(*source));
   load_noted(units);
+  return units;
+}
+
+void KernelStore::load(const plan::Sources& sources) {
+  const log::Stopwatch stopwatch{"compiling and loading kernels"};
   Steps steps;
-  compile(units, false, steps);
+  compile(left_to_compile(sources), false, steps);
 }
 
 void KernelStore::load_together(const plan::Sources& sources, Steps& steps) {
   const log::Stopwatch stopwatch{"compiling and loading kernels"};
-  std::vector<Unit> units;
-  units.reserve(sources.size());
-  for (const auto& source : sources) units.push_back(missing_in(*source));
-  load_noted(units);
+  std::vector<Unit> units = left_to_compile(sources);
   Unit all;
   for (const Unit& unit : units) all.insert(all.end(), unit.begin(), unit.end());
   if (all.empty()) return;

@@ -46,6 +46,8 @@ class KernelStore {
 
   Unit missing_in(const compiler::TranslationUnit& unit);
   std::optional<Digest> noted_unit(const Kernel& kernel) const;
+  /// Loads what the disk cache has noted, and returns the rest.
+  std::vector<Unit> left_to_compile(const plan::Sources& sources);
   void load_noted(std::vector<Unit>& units);
   void compile(const std::vector<Unit>& units, bool takes_notes, Steps& steps);
   Module module_of(std::string_view kernels) const;

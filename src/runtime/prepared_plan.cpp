@@ -35,9 +35,8 @@ PreparedPlan::PreparedPlan(std::shared_ptr<LoadedModel> model, const std::vector
       workspace_{std::make_shared<Workspace>(model_->device(), state)},
       io_{std::move(bound)},
       space_{std::move(space)} {
-  for (const State::Link& link : state) state_inputs_.insert(link.input);
-  valid_ = learn_ties(model_->model, *space_, state_inputs_);
-  for (const std::size_t place : state_inputs_) {
+  valid_ = learn_ties(model_->model, *space_, workspace_->state.inputs());
+  for (const std::size_t place : workspace_->state.inputs()) {
     if (!space_->varies(place)) continue;
     fail(ErrorCode::invalid_argument,
          "the input '{}' is state, which has a fixed shape in a plan; for state that changes its shape, use "
@@ -58,7 +57,7 @@ PreparedPlan::PreparedPlan(std::shared_ptr<LoadedModel> model, const std::vector
 
 std::vector<LoadedPlan> PreparedPlan::load(Signatures::Kind kind, std::vector<CoveredPlan>& covered) {
   Steps steps;
-  covered = cover(model_->builder, {model_->model, space_.value(), kind, state_inputs_}, valid_, steps);
+  covered = cover(model_->builder, {model_->model, space_.value(), kind, workspace_->state.inputs()}, valid_, steps);
   return model_->loader.load(take_plans(covered), steps);
 }
 
@@ -188,7 +187,8 @@ void PreparedPlan::resize(const Shapes& shapes) {
   if (try_resize(wanted_)) return;
   // Lowering knows best what is wrong with them.
   ops::NodeNames names;
-  ops::lower(model_->model, Signatures{model_->model, *space_, Signatures::Kind::clipped, state_inputs_}.at(wanted_),
+  ops::lower(model_->model,
+             Signatures{model_->model, *space_, Signatures::Kind::clipped, workspace_->state.inputs()}.at(wanted_),
              names, [](const lowering::Segment&) { return std::nullopt; });
   fail(ErrorCode::invalid_argument,
        "the plan was not made for {} with these inputs' values; prepare one for a range that is narrow around them",

@@ -45,7 +45,6 @@ class PreparedPlan {
   IoMemory io_;  ///< With room for every shape.
   std::optional<ShapeSpace> space_;
   ValidShape valid_;  ///< The shapes that the plan started with, and that its graphs start with.
-  std::set<std::size_t> state_inputs_;
   std::list<Executor> executors_;
   std::list<Executor> whole_;  ///< Once add_to has asked for it: one executor for the whole range.
   Executor* current_ = nullptr;

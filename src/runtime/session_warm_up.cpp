@@ -47,8 +47,7 @@ WarmUpReport Session::warm_up(const ShapeRanges& ranges, const WarmUpOptions& op
   const auto start = std::chrono::steady_clock::now();
   const std::size_t kernels_before = model_->loader.function_count();
   const IoPlacement placement = options.for_device_tensors ? IoPlacement::device : IoPlacement::pinned;
-  std::set<std::size_t> state_inputs;
-  for (const State::Link& link : state().links()) state_inputs.insert(link.input);
+  const std::set<std::size_t> state_inputs = state().inputs();
   ShapeSpace space{model_->model.graph, ranges, options.values};
   Progress progress{options.progress};
   progress.begin(0);

@@ -37,6 +37,12 @@ bool TensorBlock::lies_as(const TensorBlock& other) const {
          std::ranges::equal(tensors, other.tensors, {}, &Entry::room, &Entry::room);
 }
 
+std::set<std::size_t> State::inputs() const {
+  std::set<std::size_t> places;
+  for (const Link& link : links_) places.insert(link.input);
+  return places;
+}
+
 std::optional<std::size_t> State::link_of_input(std::size_t place) const {
   return place_in(links_, place, &Link::input);
 }

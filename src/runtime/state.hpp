@@ -43,6 +43,8 @@ class State {
   State(const Device& device, std::vector<Link> links) : links_{std::move(links)}, region_{device, Memory::device} {}
 
   const std::vector<Link>& links() const { return links_; }
+  /// The places of the inputs that are state.
+  std::set<std::size_t> inputs() const;
   std::optional<std::size_t> link_of_input(std::size_t place) const;
   std::optional<std::size_t> link_of_output(std::size_t place) const;
 
