@@ -22,6 +22,7 @@ reprise_embed(reprise_compiler kernel_headers
   ../kernels/core/reduce.hpp ../kernels/core/async.hpp ../kernels/mma/split.hpp
   ../kernels/mma/mma.hpp ../kernels/gemm/direct.hpp ../kernels/attention/plain.hpp
   ../kernels/mma/wgmma.hpp ../kernels/gemm/staged.hpp
+  ../kernels/library/all_gather.hpp
   ../kernels/library/fourier.hpp ../kernels/library/linear_attention.hpp ../kernels/library/recurrence.hpp ../kernels/gemm/packed_gemv.hpp
   ../kernels/attention/fragments.hpp ../kernels/attention/flash.hpp ../kernels/gemm/chain.hpp
   ../kernels/core/teams.hpp ../kernels/library/scan.hpp ../kernels/library/sort.hpp ../kernels/library/regions.hpp)

@@ -41,6 +41,7 @@ Call::Call(Engine& engine, const Scope& scope, const onnx::Node& node, std::vect
 
 std::int64_t Call::opset() const { return scope_.opset; }
 const Limits& Call::limits() const { return engine_.limits(); }
+const Hardware& Call::hardware() const { return engine_.hardware(); }
 
 Expr Call::operator[](std::size_t input) const {
   if (!has(input)) invalid("input {} is missing", input);

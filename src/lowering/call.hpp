@@ -15,6 +15,7 @@
 namespace reprise::lowering {
 
 class Engine;
+struct Hardware;
 struct Scope;
 
 using Results = std::vector<Expr>;
@@ -47,6 +48,7 @@ class Call {
   /// The version of the standard operator set.
   std::int64_t opset() const;
   const Limits& limits() const;
+  const Hardware& hardware() const;
 
   std::size_t input_count() const { return inputs_.size(); }
   bool has(std::size_t input) const { return input < inputs_.size() && inputs_[input]; }

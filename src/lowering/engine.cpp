@@ -39,11 +39,12 @@ int NodeNames::number(const std::string& name) {
 }
 
 Engine::Engine(const OperatorTable& operators, const onnx::Model& model, const std::vector<InputSignature>& inputs,
-               NodeNames& names, const Follow& follow, ir::SymbolValues symbol_values)
+               NodeNames& names, const Follow& follow, ir::SymbolValues symbol_values, Hardware hardware)
     : operators_{operators},
       model_{model},
       inputs_{inputs},
       names_{names},
+      hardware_{hardware},
       symbols_{{symbol_values.begin(), symbol_values.end()}},
       budget_{builder_.program(), model},
       host_{builder_, inputs, budget_},
@@ -359,9 +360,9 @@ bool Engine::without_cuts(const std::function<bool()>& work) {
 }
 
 void lower(const OperatorTable& operators, const onnx::Model& model, const std::vector<InputSignature>& inputs,
-           NodeNames& names, const Follow& follow, ir::SymbolValues symbol_values) {
+           NodeNames& names, const Follow& follow, ir::SymbolValues symbol_values, Hardware hardware) {
   model.files.require_unchanged();
-  Engine{operators, model, inputs, names, follow, symbol_values}.run();
+  Engine{operators, model, inputs, names, follow, symbol_values, hardware}.run();
 }
 
 }  // namespace reprise::lowering

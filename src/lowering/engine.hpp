@@ -29,7 +29,7 @@ struct Scope {
 class Engine {
  public:
   Engine(const OperatorTable& operators, const onnx::Model& model, const std::vector<InputSignature>& inputs,
-         NodeNames& names, const Follow& follow, ir::SymbolValues symbol_values = {});
+         NodeNames& names, const Follow& follow, ir::SymbolValues symbol_values = {}, Hardware hardware = {});
 
   void run() &&;
   Results run_subgraph(const onnx::Graph& graph, const Scope& outer, const Results& arguments);
@@ -37,6 +37,7 @@ class Engine {
   Results captures(const onnx::Graph& graph, const Scope& outer);
 
   const Limits& limits() const { return model_.limits; }
+  const Hardware& hardware() const { return hardware_; }
   ir::Builder& builder() { return builder_; }
   ir::Symbols& symbols() { return symbols_; }
   Segmenter& segmenter() { return segmenter_; }
@@ -84,6 +85,7 @@ class Engine {
   const onnx::Model& model_;
   const std::vector<InputSignature>& inputs_;
   NodeNames& names_;
+  Hardware hardware_;
   ir::Symbols symbols_;
   ir::Builder builder_{&symbols_};
   FoldBudget budget_;

@@ -49,6 +49,12 @@ class NodeNames {
   std::unordered_map<std::string, int> numbers_;
 };
 
+/// What operators know of the device. It only chooses between lowerings that take the same shapes, so callers that run
+/// nothing can leave the defaults.
+struct Hardware {
+  int largest_cluster = 1;  ///< The most blocks that can exchange values within a kernel.
+};
+
 /// Receives each segment as it is finished. Returns the segment's answer (the value that the host reads at its end), or
 /// nothing to stop lowering. The last segment has no answer, nor has one that jumps back to the head of a loop.
 using Follow = std::function<std::optional<Tensor>(Segment)>;
@@ -62,6 +68,6 @@ void require_supported(const OperatorTable& operators, const onnx::Model& model)
 /// run that has followed a part of the path, and take precedence over `inputs` and the answers. Errors name the node.
 /// `model` must outlive the segments.
 void lower(const OperatorTable& operators, const onnx::Model& model, const std::vector<InputSignature>& inputs,
-           NodeNames& names, const Follow& follow, ir::SymbolValues symbol_values = {});
+           NodeNames& names, const Follow& follow, ir::SymbolValues symbol_values = {}, Hardware hardware = {});
 
 }  // namespace reprise::lowering

@@ -15,6 +15,6 @@ void require_supported(const onnx::Model& model);
 
 /// See lowering::lower.
 void lower(const onnx::Model& model, const std::vector<InputSignature>& inputs, NodeNames& names, const Follow& follow,
-           ir::SymbolValues symbol_values = {});
+           ir::SymbolValues symbol_values = {}, lowering::Hardware hardware = {});
 
 }  // namespace reprise::ops

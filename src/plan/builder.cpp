@@ -59,10 +59,11 @@ Plan Builder::build(const onnx::Model& model, const std::vector<ops::InputSignat
   plan.signature = signature;
   for (ops::InputSignature& input : plan.signature) input.value = copy_if_small(input.value);
   lowering::Segment first;
-  ops::lower(model, plan.signature, plan.node_names, [&](lowering::Segment segment) {
+  const auto stop = [&](lowering::Segment segment) {
     first = std::move(segment);
     return std::nullopt;
-  });
+  };
+  ops::lower(model, plan.signature, plan.node_names, stop, {}, {target_.largest_cluster});
   plan.add(compile_segment(std::move(first), custom));
   return plan;
 }
@@ -96,7 +97,7 @@ SegmentId Builder::extend(const onnx::Model& model, Plan& plan, SegmentId from, 
       return std::nullopt;
     }
   };
-  ops::lower(model, plan.signature, plan.node_names, follow_or_stop, values);
+  ops::lower(model, plan.signature, plan.node_names, follow_or_stop, values, {target_.largest_cluster});
   if (driver_failure) std::rethrow_exception(driver_failure);
   return path.back();
 }

@@ -45,6 +45,8 @@ compiler::Target target_of(const DeviceInfo& device, bool allows_tf32) {
   // A cpu device that poses as a GPU keeps that GPU's count of compute units, so that it runs the same kernels.
   if (device.provider != Provider::cpu || device.architecture == "cpu") target.compute_units = device.compute_units;
   target.shared_bytes = std::min(target.shared_bytes, static_cast<int>(device.max_shared_memory_per_block));
+  // A cluster lies in one of at most eight GPCs, which hold pairs of SMs. So over 112 SMs, some GPC has 16.
+  if (target.name == "sm_90" && target.compute_units > 112) target.largest_cluster = 16;
   target.allows_tf32 = allows_tf32;
   return target;
 }

@@ -95,6 +95,14 @@ TEST_F(SequenceKernels, WeightsThatFillTheRegistersOrExceedThem) {
   check(1e-5);
 }
 
+/// Where the device has clusters, these take several blocks, of which the last has fewer units or none.
+TEST_F(SequenceKernels, WideCells) {
+  add_recurrence(usual(Cell::Kind::gru), 131, 2, 3);
+  add_recurrence(usual(Cell::Kind::lstm_coupled), 257, 2, 3);
+  add_recurrence(usual(Cell::Kind::gru_linear_first), 300, 1, 1, float16);
+  check(1e-5);
+}
+
 TEST_F(SequenceKernels, Float64KeepsItsPrecision) {
   add_recurrence(usual(Cell::Kind::lstm), 100, 1, 1, float64);
   add_fourier(float64, ir::longest_fourier(float64), 1025, 2, false);

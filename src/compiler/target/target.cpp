@@ -96,7 +96,7 @@ Target target_for(std::string_view name) {
   }
   target.name = name;
   target.early_start = target.early_start && !is_posed;
-  if (target.early_start) target.most_cluster = 8;
+  if (target.early_start) target.largest_cluster = target.most_cluster = 8;
   return target;
 }
 

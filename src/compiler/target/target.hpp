@@ -37,6 +37,7 @@ struct Target {
   int shared_bytes = 48 << 10;  ///< The most that a block can have. Above 48 KiB, it must be the launch's dynamic part.
   bool has_wgmma = false;       ///< sm_90's warpgroup MMA, which reads its operands from shared memory.
   int most_cluster = 1;         ///< The largest thread block cluster, whose blocks can read each other's shared memory.
+  int largest_cluster = 1;      ///< The same with the sizes that are not portable, which only some devices can run.
   bool allows_tf32 = false;     ///< float32 matmuls may round their operands to 11 bits. The user's choice.
   bool sums_in_order = false;   ///< Exact float32 matmuls must add their terms in the order of K: see in_order().
   Choices* choices = nullptr;   ///< Without any, every decision takes its default.

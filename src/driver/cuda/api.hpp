@@ -139,6 +139,8 @@ enum class PointerAttribute : int {
 
 constexpr int kMemoryUnified = 4;
 constexpr int kFunctionMaxDynamicSharedBytes = 8;
+constexpr int kFunctionRequiredClusterWidth = 11;
+constexpr int kFunctionNonPortableClusterAllowed = 14;
 constexpr unsigned char kPortProgrammatic = 1;
 constexpr unsigned char kDependencyProgrammatic = 1;
 

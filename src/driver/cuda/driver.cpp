@@ -127,6 +127,17 @@ hipError_t allow_shared_memory(hipFunction_t function, unsigned dynamic_bytes) {
   return cu.cuFuncSetAttribute(function, kLimit, total - fixed);
 }
 
+/// A function that was compiled for clusters of over 8 blocks cannot be launched until that is allowed.
+hipError_t get_function(hipFunction_t* function, hipModule_t module, const char* name) {
+  constexpr int kPortableCluster = 8;
+  constexpr auto kWidth = static_cast<hipFunction_attribute>(kFunctionRequiredClusterWidth);
+  if (const hipError_t status = cu.cuModuleGetFunction(function, module, name)) return status;
+  int width = 0;
+  // Drivers that know no clusters refuse the question.
+  if (cu.cuFuncGetAttribute(&width, kWidth, *function) != hipSuccess || width <= kPortableCluster) return hipSuccess;
+  return cu.cuFuncSetAttribute(*function, static_cast<hipFunction_attribute>(kFunctionNonPortableClusterAllowed), 1);
+}
+
 // `extra` is refused throughout: its markers differ between the two APIs, and Reprise never uses it.
 hipError_t launch_kernel(hipFunction_t function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                          unsigned block_y, unsigned block_z, unsigned shared_bytes, hipStream_t stream,
@@ -262,7 +273,7 @@ Table make_table() {
       .hipModuleLoad = cu.cuModuleLoad,
       .hipModuleLoadData = cu.cuModuleLoadData,
       .hipModuleUnload = cu.cuModuleUnload,
-      .hipModuleGetFunction = cu.cuModuleGetFunction,
+      .hipModuleGetFunction = get_function,
       .hipModuleGetGlobal = cu.cuModuleGetGlobal_v2,
       .hipFuncGetAttribute = cu.cuFuncGetAttribute,
       .hipModuleLaunchKernel = launch_kernel,

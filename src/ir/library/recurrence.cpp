@@ -5,12 +5,16 @@
 #include <cmath>
 #include <span>
 
+#include "core/shape.hpp"
 #include "ir/host_math.hpp"
 
 namespace reprise::ir {
 namespace {
 
 using Numbers = std::span<const double>;
+
+/// How many recurrence weights one block multiplies by at full speed.
+constexpr std::int64_t kCellWeightsInBlock = 1 << 16;
 
 double activate(const Cell::Activation& activation, double x) {
   using enum Cell::Activation::Kind;
@@ -147,6 +151,24 @@ Sizes Cell::parameters() const {
       all.insert(all.end(), {static_cast<std::int64_t>(each.kind), bits(each.alpha), bits(each.beta)});
   }
   return all;
+}
+
+std::int64_t fewest_cell_blocks(std::int64_t weights, int largest_cluster) {
+  const auto wanted = std::bit_ceil(static_cast<std::uint64_t>(ceil_div(weights, kCellWeightsInBlock)));
+  return std::min<std::int64_t>(static_cast<std::int64_t>(wanted), largest_cluster);
+}
+
+bool suits_one_kernel(std::int64_t weights, ElementType type, std::int64_t sequences, int largest_cluster) {
+  // A block reads the weights that it cannot hold again in each step, and a whole device reads them faster.
+  constexpr std::int64_t kMostAlone = 1 << 18;
+  if (weights <= kMostAlone) return true;
+  const std::int64_t blocks = fewest_cell_blocks(weights, largest_cluster);
+  const std::int64_t in_block = weights / blocks * (type == ElementType::float64 ? 2 : 1);
+  if (blocks == 1 || in_block > 3 * kCellWeightsInBlock) return false;
+  // A matmul takes many sequences in about the time of one, while clusters that exceed the device take turns. A step
+  // at full speed is short enough for about four turns.
+  const std::int64_t most_blocks = 2 * in_block <= 3 * kCellWeightsInBlock ? 448 : 96;
+  return sequences <= most_blocks / blocks;
 }
 
 const LibraryOp kRecurrence{"recurrence", evaluate_recurrence};

@@ -44,8 +44,11 @@ struct Cell {
   std::array<std::array<Activation, 3>, 2> activations{};  ///< For each direction.
 };
 
-/// The kernel runs each sequence in one block. This limits the weights that the block reads in each step.
-inline constexpr std::int64_t kMaxCellWeights = 1 << 18;
+/// The kernel runs each sequence in a cluster of at least this many blocks, which is a power of two.
+std::int64_t fewest_cell_blocks(std::int64_t weights, int largest_cluster);
+
+/// Whether the kernel is faster than a loop of matmuls, for a cell with this many recurrence weights in a direction.
+bool suits_one_kernel(std::int64_t weights, ElementType type, std::int64_t sequences, int largest_cluster);
 
 /// Runs a Cell of width H over N sequences of T steps, in D directions. All but the weights and lengths are float32 or
 /// float64. The operands are:

@@ -3,6 +3,7 @@
 
 #include "core/text.hpp"
 #include "ir/library/recurrence.hpp"
+#include "lowering/lower.hpp"
 #include "ops/common/activations.hpp"
 #include "ops/common/matmul.hpp"
 #include "ops/families.hpp"
@@ -240,9 +241,11 @@ Results recurrent(const Call& call, Cell::Kind kind, const std::vector<std::stri
 
   const Operands operands = operands_of(call, cell, x);
   const auto zeros = [&](const Dim& count) { return call.full(x.type(), {count, directions, x.extent(1), width}, 0); };
-  // The one-kernel form keeps the weights in registers. A single step gains nothing from that, and many blocks read the
+  // The one-kernel form keeps the weights on chip. A single step gains nothing from that, and many blocks read the
   // weights faster than one.
-  const bool is_one_kernel = x.extent(0).most() > 1 && cell.gates() * width * width <= ir::kMaxCellWeights;
+  const bool is_one_kernel =
+      x.extent(0).most() > 1 && ir::suits_one_kernel(cell.gates() * width * width, x.type(),
+                                                     directions * x.extent(1).most(), call.hardware().largest_cluster);
   const auto [outputs, states] = operands.inputs.size() == 0 ? Outcome{zeros(x.extent(0)), zeros(cell.states())}
                                  : is_one_kernel             ? in_one_kernel(cell, operands)
                                                              : step_by_step(call, cell, operands);

@@ -1,5 +1,6 @@
 """RNN, GRU and LSTM against ONNX Runtime."""
 
+from pathlib import Path
 from random import Random
 
 import ml_dtypes
@@ -76,11 +77,51 @@ def test_a_long_sequence_takes_no_kernel_for_each_step(kind):
 
 
 @pytest.mark.parametrize(("kind", "width"), [("LSTM", 257), ("GRU", 296)])
-def test_the_narrowest_cells_that_go_step_by_step(kind, width):
+def test_the_narrowest_cells_that_need_a_cluster_or_go_step_by_step(kind, width):
     given = operands(kind, 4, 3, width, directions=2, lengths=[4, 0, 2])
     names = ["Sigmoid", "Tanh", "Tanh"][: FUNCTIONS[kind]] + ["Sigmoid", "Softsign", "Relu"][: FUNCTIONS[kind]]
     add(graph := Graph(), kind, given, direction="bidirectional", activations=names)
     check(graph)
+
+
+@pytest.mark.parametrize(
+    ("kind", "width", "dtype", "tolerance"),
+    [
+        ("LSTM", 512, np.float32, 1e-5),
+        ("GRU", 790, np.float32, 1e-5),
+        ("LSTM", 500, np.float16, 2e-3),
+        ("GRU", 1021, np.float16, 2e-3),
+        ("RNN", 1100, ml_dtypes.bfloat16, 2e-2),
+        ("LSTM", 300, np.float64, 1e-5),
+    ],
+)
+def test_wide_cells(kind, width, dtype, tolerance):
+    """In a cluster, these fill the registers and some or all of the shared memory."""
+    given = operands(kind, 5, 2, width, lengths=[5, 2])
+    given = [each if i == 4 else each.astype(dtype) for i, each in enumerate(given)]
+    exact = by_onnxruntime(kind, [each if i == 4 else each.astype(np.float32) for i, each in enumerate(given)])
+    add(graph := Graph(opset=22), kind, given, expected=[each.astype(dtype) for each in exact])
+    check(graph, rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "width", "batch", "clusters"),
+    [
+        ("sm_90", 64, 1, [1]),
+        ("sm_90", 128, 1, [4]),
+        ("sm_90", 128, 200, [1]),
+        ("sm_90", 400, 1, [8]),
+        ("sm_90", 400, 200, []),
+        ("sm_90", 700, 1, []),
+        ("sm_80", 256, 1, [1]),
+        ("sm_80", 400, 1, []),
+        ("gfx942", 400, 1, []),
+    ],
+)
+def test_which_cells_take_one_kernel(architecture, width, batch, clusters):
+    add(graph := Graph(), "LSTM", operands("LSTM", 2, batch, width))
+    launches = inspect(graph.write(Path()), "--arch", architecture)["launches"]
+    assert [launch["cluster"] for launch in launches if launch["kind"] == "recurrence"] == clusters
 
 
 @pytest.mark.slow
@@ -89,8 +130,9 @@ def test_a_large_cell_runs_a_long_sequence():
     check(graph)
 
 
-def test_one_session_takes_any_steps_and_batch():
-    add(graph := Graph(), "LSTM", operands("LSTM", 1, 1, 12, directions=2)[:4], direction="bidirectional")
+@pytest.mark.parametrize("width", [12, 260])
+def test_one_session_takes_any_steps_and_batch(width):
+    add(graph := Graph(), "LSTM", operands("LSTM", 1, 1, width, directions=2)[:4], direction="bidirectional")
     model = graph.model()
     for axis, name in enumerate(["steps", "batch"]):
         model.graph.input[0].type.tensor_type.shape.dim[axis].dim_param = name

@@ -82,7 +82,7 @@ def scatters(g: Graph) -> None:
 
 
 def recurrences(g: Graph) -> None:
-    for operator, gates, width in (("LSTM", 4, 40), ("GRU", 3, 9), ("RNN", 1, 70)):
+    for operator, gates, width in (("LSTM", 4, 40), ("GRU", 3, 9), ("RNN", 1, 70), ("LSTM", 4, 130)):
         weights = [g.constant(noise(2, gates * width, depth, size=depth**-0.5)) for depth in (5, width)]
         g.case(operator, noise(11, 3, 5), *weights, outputs=2, hidden_size=width, direction="bidirectional")
 
