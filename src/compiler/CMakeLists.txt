@@ -13,6 +13,7 @@ reprise_layer(compiler
     passes/nest_concats.cpp passes/rewriter.cpp passes/separate_outputs.cpp passes/settle_precision.cpp passes/sink_views.cpp
     passes/multiply_codes.cpp passes/spread_ranges.cpp
     passes/split_reductions.cpp
+    passes/mask_analysis.cpp passes/simplify_masks.cpp
   LAYERS ir)
 reprise_embed(reprise_compiler kernel_headers
   ../kernels/core/platform.hpp ../kernels/core/shared_layout.hpp
@@ -20,9 +21,12 @@ reprise_embed(reprise_compiler kernel_headers
   ../kernels/core/storage.hpp ../kernels/core/scalar.hpp ../kernels/core/activations.hpp ../kernels/core/angles.hpp
   ../kernels/core/quick.hpp
   ../kernels/core/reduce.hpp ../kernels/core/async.hpp ../kernels/mma/split.hpp
-  ../kernels/mma/mma.hpp ../kernels/gemm/direct.hpp ../kernels/attention/plain.hpp
+  ../kernels/mma/mma.hpp ../kernels/gemm/direct.hpp
   ../kernels/mma/wgmma.hpp ../kernels/gemm/staged.hpp
   ../kernels/library/all_gather.hpp
   ../kernels/library/fourier.hpp ../kernels/library/linear_attention.hpp ../kernels/library/recurrence.hpp ../kernels/gemm/packed_gemv.hpp
-  ../kernels/attention/fragments.hpp ../kernels/attention/flash.hpp ../kernels/gemm/chain.hpp
+  ../kernels/attention/fragments.hpp ../kernels/attention/band.hpp ../kernels/attention/softmax.hpp
+  ../kernels/attention/exact_rows.hpp ../kernels/attention/plain.hpp ../kernels/attention/flash.hpp
+  ../kernels/attention/warpgroup.hpp ../kernels/attention/warpgroup_float.hpp
+  ../kernels/gemm/chain.hpp
   ../kernels/core/teams.hpp ../kernels/library/scan.hpp ../kernels/library/sort.hpp ../kernels/library/regions.hpp)

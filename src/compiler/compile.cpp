@@ -20,6 +20,7 @@ using ir::Value;
 ir::Program rewrite(Rewriter rewriter, const Target& target) {
   join_attention(rewriter);
   multiply_codes(rewriter);
+  simplify_masks(rewriter);
   put_weights_second(rewriter);
   sink_views(rewriter);
   nest_concats(rewriter);
@@ -34,7 +35,7 @@ ir::Program rewrite(Rewriter rewriter, const Target& target) {
 Kernel generate_by_kind(const GroupInProgram& source, const Target& target) {
   switch (source.group.kind) {
     case Group::Kind::contraction: return generate_gemm(source, target);
-    case Group::Kind::attention: return generate_attention(source, without_splitting(target));
+    case Group::Kind::attention: return generate_attention(source, target);
     case Group::Kind::chain: return generate_chain(source, target);
     case Group::Kind::library_op: return generate_library_op(source, target);
     default: return generate_rows(source, target);

@@ -10,7 +10,7 @@ foreach(chip sm_90 gfx942 gfx1030 gfx1151 gfx1201)
   set_tests_properties(runtime_${chip} PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:${chip})
 endforeach()
 foreach(chip sm_90 gfx942 gfx1151 gfx1201)
-  add_test(NAME attention_${chip} COMMAND runtime_tests --gtest_filter=AttentionOptions.*)
+  add_test(NAME attention_${chip} COMMAND runtime_tests --gtest_filter=AttentionOptions.*:AttentionBands.*)
   set_tests_properties(attention_${chip} PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:${chip})
 endforeach()
 # These use no unit, so only the wave size matters.

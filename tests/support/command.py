@@ -75,8 +75,10 @@ def shape_options(inputs: dict[str, Array]) -> list[str]:
     return [word for name, value in inputs.items() for word in ("--shape", f"{name}={'x'.join(map(str, value.shape))}")]
 
 
-def run_model(model: Path, inputs: dict[str, Array], device: str) -> dict[str, Array]:
+def run_model(model: Path, inputs: dict[str, Array], device: str, *options: str) -> dict[str, Array]:
     with tempfile.TemporaryDirectory() as temporary:
         outputs = Path(temporary, "outputs")
-        reprise("run", model, "--device", device, "--output", outputs, *input_options(inputs, Path(temporary)))
+        reprise(
+            "run", model, "--device", device, "--output", outputs, *input_options(inputs, Path(temporary)), *options
+        )
         return {unquote(path.stem): np.load(path) for path in outputs.iterdir()}

@@ -6,6 +6,8 @@
 #include "compiler/passes/rewriter.hpp"
 #include "compiler/target/mma.hpp"
 #include "core/element_type.hpp"
+#include "ir/evaluator.hpp"
+#include "ir/host_math.hpp"
 #include "ir/strides.hpp"
 
 namespace reprise::compiler {
@@ -21,6 +23,34 @@ constexpr int kMaxLogitDepth = 24;
 
 /// A head's width is a template parameter of the kernel, so it must be fixed.
 bool is_head_size(const Size& width) { return width.is_fixed() && width.fixed() <= kMaxHeadSize; }
+
+/// Keys without the constant factor that exporters put on them.
+struct UnscaledKeys {
+  Value keys;
+  Value scale;
+};
+
+/// A block loads its queries once, but the keys pass through every block. So the factor is better put on the queries,
+/// unless it would take them far toward either end of their type's range.
+std::optional<UnscaledKeys> unscale(Rewriter& rewriter, Value keys) {
+  constexpr float kSmallestScale = 1.0F / 16;
+  const ir::Program& program = rewriter.program();
+  const ir::Node& node = program[keys];
+  if (node.op == Op::view) {
+    std::optional<UnscaledKeys> inner = unscale(rewriter, node.operands[0]);
+    if (inner) inner->keys = rewriter.builder().rebuild(node, {inner->keys});
+    return inner;
+  }
+  if (node.op != Op::map || node.function != Function::mul || node.is_constant) return std::nullopt;
+  for (const std::size_t i : {0, 1}) {
+    const Value scale = under_views(program, node.operands[i]);
+    if (!program[scale].is_constant || program[scale].size != 1) continue;
+    const float value = ir::host::cast(ir::Evaluator{program}.evaluate(scale), ElementType::float32).values<float>()[0];
+    if (value >= kSmallestScale && value <= 1)
+      return UnscaledKeys{rewriter(node.operands[1 - i]), rewriter.builder().reshape(rewriter(scale), {})};
+  }
+  return std::nullopt;
+}
 
 /// Looks for softmax(maps(contract)) in the first operand of one contraction.
 class Matcher {
@@ -44,7 +74,11 @@ class Matcher {
 
     const std::optional<Value> mapped = rebuild_on_scores(rewriter, logits, 0);
     if (!mapped) return std::nullopt;
-    const std::vector<Value> first = rewriter.operands(*first_);
+    std::vector<Value> first = rewriter.operands(*first_);
+    const Value keys = program_[*first_].operands[1];
+    rewriter.stand_for({under_views(program_, keys)});
+    if (const std::optional<UnscaledKeys> unscaled = unscale(rewriter, keys))
+      first = {rewriter.builder().map(Function::mul, {first[0], unscaled->scale}), unscaled->keys};
     const Value shaped = rewriter.builder().reshape(*mapped, weights_.shape);
     rewriter.stand_for(passed_);
     const ir::Node& result = program_[second_];

@@ -14,6 +14,10 @@ void join_attention(Rewriter& rewriter);
 /// A matmul of two quantised operands multiplies their int8 codes, and applies the zero points and scales to its sums.
 void multiply_codes(Rewriter& rewriter);
 
+/// Finds the band of keys that an attention's masks leave visible, and replaces each part of a mask that depends only
+/// on that band. A constant bias is laid out for vector loads.
+void simplify_masks(Rewriter& rewriter);
+
 /// A matmul's constant operand becomes its second, which is the one that can be packed.
 void put_weights_second(Rewriter& rewriter);
 

@@ -29,23 +29,36 @@ AttentionTiling plain_tiling(const Target& target, const AttentionSizes& sizes) 
   const std::int64_t most = sizes.value_width > 128 ? 64 : 128;
   const int keys =
       static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(sizes.keys, 32, most))));
-  return {.is_plain = true,
+  return {.kind = AttentionKind::plain,
           .waves = target.max_threads == 1 ? 1 : 2 * keys / target.wave_size,
           .key_groups = keys / kKeyGroup,
           .columns = static_cast<int>(round_up(sizes.value_width, kTileSize))};
 }
 
+int element_bytes(const AttentionSizes& sizes) { return static_cast<int>(bytes_of(sizes.type)); }
+
 int registers_of(const Target& target, const AttentionSizes& sizes, const AttentionTiling& tiling) {
   const int accumulators = 256 / target.wave_size;
-  const int operand = mma_for(target, sizes.type).a_registers;
+  const int logits = tiling.query_tiles * 2 * tiling.key_groups * accumulators;
+  const int common = tiling.query_tiles * tiling.columns / 16 * accumulators + logits + logits * sizes.bias_bytes / 4 +
+                     kSpareRegisters;
+  const Mma mma = mma_for(target, sizes.type);
   const auto in_transit = [&](int width) {
-    return 4 * static_cast<int>(
-                   ceil_div(tiling.key_groups * kKeyGroup * width / kVectorLength, tiling.waves * target.wave_size));
+    return 2 * element_bytes(sizes) *
+           static_cast<int>(
+               ceil_div(tiling.key_groups * kKeyGroup * width / kVectorLength, tiling.waves * target.wave_size));
   };
   const int steps = steps_of(sizes);
+  if (tiling.kind == AttentionKind::wgmma) {
+    const int masks = sizes.loads_masks ? 32 : 0;
+    if (is_half(sizes.type)) return common + masks + logits / 2;
+    const int held = static_cast<int>(round_up(in_transit(std::max(steps * kStep, tiling.columns)), 32));
+    return common + masks + held + (mma.is_split() ? std::max((steps - 1) * logits, logits + tiling.columns / 2) : 16);
+  }
+  const int operand = mma.a_registers;
+  const int splitting = mma.is_split() ? 16 * (1 + tiling.query_tiles) : 0;
   const int keys = tiling.waves == 1 ? 2 * tiling.key_groups * steps * operand : in_transit(steps * kStep);
-  return tiling.query_tiles * (steps * operand + (tiling.columns / 16 + 2 * tiling.key_groups) * accumulators) + keys +
-         in_transit(tiling.columns) + kSpareRegisters;
+  return common + splitting + tiling.query_tiles * steps * operand + keys + in_transit(tiling.columns);
 }
 
 bool fits(const Target& target, const AttentionSizes& sizes, const AttentionTiling& tiling) {
@@ -57,34 +70,115 @@ bool fits(const Target& target, const AttentionSizes& sizes, const AttentionTili
          shared_bytes_of(target, sizes, tiling) <= target.shared_bytes;
 }
 
-double estimate_cycles(const Target& target, const AttentionSizes& sizes, const AttentionTiling& tiling) {
-  constexpr double kLoadLatency = 600;
-  constexpr double kCacheBytesPerCycle = 40;
-  constexpr double kSharedBytesPerCycle = 128;
-  const std::int64_t blocks =
-      sizes.heads * ceil_div(sizes.queries, tiling.rows()) * ceil_div(sizes.value_width, tiling.columns);
-  const std::int64_t rounds = ceil_div(blocks, target.compute_units);
-  const int resident =
-      std::max(1, std::min(target.unit.registers / (registers_of(target, sizes, tiling) * threads_of(target, tiling)),
+/// How many blocks a compute unit runs at once.
+int resident_blocks(const Target& target, const AttentionSizes& sizes, const AttentionTiling& tiling) {
+  return std::max(1,
+                  std::min(target.unit.registers / (registers_of(target, sizes, tiling) * threads_of(target, tiling)),
                            target.unit.largest_blocks * target.shared_bytes / shared_bytes_of(target, sizes, tiling)));
-  const double iterations = real(ceil_div(sizes.keys, tiling.keys_per_iteration()));
+}
+
+std::int64_t blocks_of(const AttentionSizes& sizes, const AttentionTiling& tiling) {
+  return sizes.heads * ceil_div(sizes.queries, tiling.rows()) * ceil_div(sizes.value_width, tiling.columns);
+}
+
+/// The iterations of a block whose queries each see `keys` keys.
+double iterations_for(const AttentionSizes& sizes, const AttentionTiling& tiling, double keys) {
+  const double step = tiling.keys_per_iteration();
+  const double all = real(ceil_div(sizes.keys, tiling.keys_per_iteration()));
+  return sizes.band_edges == 0
+             ? all
+             : std::min(all, (keys + sizes.band_edges * std::max<double>(tiling.rows(), step) / 2) / step);
+}
+
+/// A block's cycles: those for which it occupies the compute unit's busiest part, and those that it takes by itself.
+struct BlockCycles {
+  double busy;
+  double alone;
+};
+
+constexpr double kAttentionLoadLatency = 600;
+constexpr double kAttentionCacheBytesPerCycle = 40;
+
+/// How many times longer a matmul takes than in float16.
+double slowness_of(const Target& target, const AttentionSizes& sizes) {
+  return real(target.unit.half_rate) / rate_of(target.unit, mma_for(target, sizes.type));
+}
+
+double merge_cycles(const AttentionTiling& tiling) {
+  return tiling.key_splits * tiling.rows() * (tiling.columns + 16) / 10.0;
+}
+
+BlockCycles flash_cycles(const Target& target, const AttentionSizes& sizes, const AttentionTiling& tiling,
+                         double iterations) {
+  constexpr double kSharedBytesPerCycle = 128;
   const double widths = steps_of(sizes) * kStep + tiling.columns;
+  const double bytes = element_bytes(sizes) * widths;
   const double waves = tiling.key_splits * tiling.waves;
+  const double slowness = slowness_of(target, sizes);
 
   // What one wave issues in an iteration: the two matmuls, the softmax, and moving its share of the keys.
-  const double iteration = tiling.query_tiles * (tiling.key_groups * (1.5 * widths + 110) + tiling.columns / 2.0 + 40) +
-                           tiling.key_groups * widths * (0.25 + 1.0 / tiling.waves);
-  const double merge = tiling.key_splits * tiling.rows() * (tiling.columns + 16) / 10.0;
-  const double fetch = 2 * widths * real(sizes.keys + std::min<std::int64_t>(tiling.rows(), sizes.queries));
-  const double shared =
-      2 * widths * iterations * tiling.keys_per_iteration() * (tiling.waves == 1 ? 1.5 : tiling.waves + 2);
-  const double busy = std::max({fetch / kCacheBytesPerCycle, shared / kSharedBytesPerCycle,
-                                waves * iterations * iteration / kSchedulers}) +
-                      merge;
+  const double iteration =
+      tiling.query_tiles * (tiling.key_groups * (1.5 * slowness * widths + 110) + tiling.columns / 2.0 + 40) +
+      tiling.key_groups * bytes / 2 * (0.25 + 1.0 / tiling.waves);
+  const double keys = std::min(real(sizes.keys), iterations * tiling.keys_per_iteration());
+  const double fetch = bytes * (keys + real(std::min<std::int64_t>(tiling.rows(), sizes.queries)));
+  const double shared = bytes * iterations * tiling.keys_per_iteration() * (tiling.waves == 1 ? 1.5 : tiling.waves + 2);
   const double barriers = tiling.waves == 1 ? 0 : tiling.stages == 1 && iterations > 1 ? 150 : 100;
-  const double alone =
-      kLoadLatency + 3 * iteration + barriers + (iterations - 1) * std::max(3 * iteration + barriers, kLoadLatency);
-  return real(rounds) * busy + 0.7 * real(ceil_div(rounds, resident)) * alone;
+  return {std::max({fetch / kAttentionCacheBytesPerCycle, shared / kSharedBytesPerCycle,
+                    waves * iterations * iteration / kSchedulers}) +
+              merge_cycles(tiling),
+          kAttentionLoadLatency + 3 * iteration + barriers +
+              (iterations - 1) * std::max(3 * iteration + barriers, kAttentionLoadLatency)};
+}
+
+BlockCycles wgmma_cycles(const Target& target, const AttentionSizes& sizes, const AttentionTiling& tiling,
+                         double iterations) {
+  const double widths = steps_of(sizes) * kStep + tiling.columns;
+  const double warpgroups = tiling.waves / 4.0;
+  const double conversion = is_half(sizes.type) ? 0 : 0.5 * widths / warpgroups;
+  const double iteration = tiling.key_groups * (65 + 0.8 * slowness_of(target, sizes) * widths + conversion) + 50;
+  // Warpgroups that share their keys want the matrix unit at the same times.
+  const double collisions = 1 + 0.25 * (warpgroups - 1);
+  const double fetch = element_bytes(sizes) * widths * iterations * tiling.keys_per_iteration();
+  const double prologue = sizes.has_plain_keys ? 0 : 2 * kAttentionLoadLatency;
+  return {std::max(fetch / (1.2 * kAttentionCacheBytesPerCycle),
+                   tiling.key_splits * warpgroups * collisions * iterations * iteration) +
+              merge_cycles(tiling),
+          3 * kAttentionLoadLatency + iterations * (2.2 * iteration + 100 + prologue)};
+}
+
+double estimate_cycles(const Target& target, const AttentionSizes& sizes, const AttentionTiling& tiling) {
+  const auto cycles_for = [&](double keys) {
+    const double iterations = iterations_for(sizes, tiling, keys);
+    return tiling.kind == AttentionKind::wgmma ? wgmma_cycles(target, sizes, tiling, iterations)
+                                               : flash_cycles(target, sizes, tiling, iterations);
+  };
+  const auto total = [](const BlockCycles& block, std::int64_t rounds, int resident) {
+    return real(rounds) * block.busy + 0.7 * real(ceil_div(rounds, resident)) * block.alone;
+  };
+  // The longest blocks start first, so a compute unit has either one of those or its share of average ones.
+  return std::max(
+      total(cycles_for(real(sizes.first_keys + sizes.last_keys) / 2),
+            ceil_div(blocks_of(sizes, tiling), target.compute_units), resident_blocks(target, sizes, tiling)),
+      total(cycles_for(real(std::max(sizes.first_keys, sizes.last_keys))), 1, 1));
+}
+
+void add_wgmma_candidates(const Target& target, const AttentionSizes& sizes, std::vector<AttentionTiling>& result) {
+  // wgmma has no form for 160 or 224 columns.
+  const auto columns = static_cast<int>(round_up(sizes.value_width, sizes.value_width > 128 ? 64 : kKeyGroup));
+  for (const auto& [warpgroups, key_splits] : {std::pair{1, 1}, {2, 1}, {1, 2}, {1, 3}, {1, 4}}) {
+    for (const int key_groups : {1, 2, 3, 4}) {
+      AttentionTiling tiling{.kind = AttentionKind::wgmma,
+                             .key_splits = key_splits,
+                             .waves = 4 * warpgroups,
+                             .key_groups = key_groups,
+                             .stages = is_half(sizes.type) ? 2 : 1,
+                             .columns = columns};
+      if (std::int64_t{key_splits - 1} * key_groups * kKeyGroup >= sizes.keys || !fits(target, sizes, tiling)) continue;
+      tiling.resident = resident_blocks(target, sizes, tiling);
+      result.push_back(tiling);
+    }
+  }
 }
 
 std::vector<AttentionTiling> candidates(const Target& target, const AttentionSizes& sizes) {
@@ -96,6 +190,7 @@ std::vector<AttentionTiling> candidates(const Target& target, const AttentionSiz
     if (!fits(target, sizes, tiling)) tiling.stages = 1;
     if (fits(target, sizes, tiling)) result.push_back(tiling);
   };
+  if (target.has_wgmma && sizes.queries > 32) add_wgmma_candidates(target, sizes, result);
   const std::int64_t groups_in_all = ceil_div(sizes.keys, kKeyGroup);
   // Blocks that split the result's columns each compute all the scores.
   for (const int parts : {1, 2, 4}) {
@@ -121,12 +216,32 @@ std::vector<AttentionTiling> candidates(const Target& target, const AttentionSiz
 }  // namespace
 
 std::string AttentionTiling::name() const {
-  if (is_plain) return "plain";
-  return fmt::format("{}x{} waves {}x{} keys {}", rows(), columns, waves, key_splits, kKeyGroup * key_groups);
+  if (is_plain()) return "plain";
+  return fmt::format("{}{}x{} waves {}x{} keys {}", kind == AttentionKind::wgmma ? "wgmma " : "", rows(), columns,
+                     waves, key_splits, kKeyGroup * key_groups);
+}
+
+Mma mma_of(const Target& target, ElementType type, AttentionKind kind) {
+  Target exact = without_splitting(target);
+  exact.allows_tf32 = false;
+  return mma_for(kind == AttentionKind::plain ? exact : target, type);
 }
 
 int shared_bytes_of(const Target& target, const AttentionSizes& sizes, const AttentionTiling& tiling) {
-  return rp::FlashLayout{.has_ldmatrix = target.mma_family == MmaFamily::mma_sync,
+  if (tiling.is_plain()) return 0;
+  if (tiling.kind == AttentionKind::wgmma) {
+    return rp::WgmmaAttentionLayout{.element_bytes = element_bytes(sizes),
+                                    .parts = mma_for(target, sizes.type).is_split() ? 2 : 1,
+                                    .key_splits = tiling.key_splits,
+                                    .rows = tiling.rows(),
+                                    .columns = tiling.columns,
+                                    .keys = tiling.key_groups * kKeyGroup,
+                                    .steps = steps_of(sizes),
+                                    .stages = tiling.stages}
+        .bytes();
+  }
+  return rp::FlashLayout{.element_bytes = element_bytes(sizes),
+                         .has_ldmatrix = target.mma_family == MmaFamily::mma_sync && is_half(sizes.type),
                          .key_splits = tiling.key_splits,
                          .waves = tiling.waves,
                          .rows = tiling.rows(),
@@ -139,7 +254,7 @@ int shared_bytes_of(const Target& target, const AttentionSizes& sizes, const Att
 
 std::vector<AttentionTiling> rank_attention_tilings(const Target& target, const AttentionSizes& sizes) {
   std::multimap<double, AttentionTiling> by_time;
-  if (is_half(sizes.type) && mma_for(target, sizes.type).uses_matrix_cores()) {
+  if (mma_for(target, sizes.type).uses_matrix_cores()) {
     for (const AttentionTiling& tiling : candidates(target, sizes))
       by_time.emplace(estimate_cycles(target, sizes, tiling), tiling);
   }
@@ -147,7 +262,7 @@ std::vector<AttentionTiling> rank_attention_tilings(const Target& target, const 
   for (const auto& entry : by_time) {
     const AttentionTiling& tiling = entry.second;
     const auto is_alike = [&](const AttentionTiling& other) {
-      return other.waves == tiling.waves && other.query_tiles == tiling.query_tiles;
+      return other.kind == tiling.kind && other.waves == tiling.waves && other.query_tiles == tiling.query_tiles;
     };
     if (ranked.size() + 1 < kMostAttentionOptions && std::ranges::count_if(ranked, is_alike) < 4)
       ranked.push_back(tiling);

@@ -35,22 +35,25 @@ RP_DEVICE bool in_all_lanes(bool holds) {
 
 constexpr float kLog2E = 1.44269504f;
 
+RP_DEVICE float minus_infinity() { return bit_cast<float>(0xff800000u); }
+/// If every key so far is masked, subtracting the maximum would give NaN. Subtracting 0 gives weights of zero.
+RP_DEVICE float shift_for(float top) { return top == minus_infinity() ? 0 : top; }
+
 /// exp(x) for a softmax weight. Subnormal results may be flushed to zero, since the largest weight is about 1.
 RP_DEVICE float weight_of(float x) { return power_of_two(x * kLog2E); }
 
-template <class T>
+template <class Mma>
 struct AttentionTiles;
 
 #if defined(RP_MMA_SYNC)
 
-template <class T>
+template <class Mma>
 struct AttentionTiles {
-  using Mma = HalfMma<T>;
   using Vector = typename Mma::Vector;
   using Operand = Vector[Mma::kPiecesA];
   using Accumulators = float[Mma::kAccumulators];
   static constexpr int kQueries = 2, kVectors = 1;
-  static constexpr bool kPairsColumns = true, kHasLdmatrix = true;
+  static constexpr bool kPairsColumns = true, kHasLdmatrix = sizeof(typename Mma::Element) == 2;
 
   static RP_DEVICE int key_at(int place) { return place % 8 / 2 * 8 + place / 8 * 2 + place % 2; }
   static RP_DEVICE int query(int lane, int q) { return lane / 4 + 8 * q; }
@@ -71,39 +74,13 @@ struct AttentionTiles {
   static RP_DEVICE float across_keys(float x, Combine combine) {
     return across<4>(x, combine);
   }
-
-  /// One group's values in shared memory. They are transposed as they are read.
-  template <int kRows, int kStride>
-  struct Values {
-    alignas(16) T rows[kRows][kStride];
-
-    RP_DEVICE void put(int place, int chunk, const Vector& values) { store(&rows[place][chunk * kVector], values); }
-    RP_DEVICE void get(Operand& operand, int tile) const {
-      const int lane = threadIdx.x % kWave;
-      RP_EACH (p, 2) {
-        unsigned* words = operand[p].words;
-#if defined(__CUDA_ARCH__)
-        asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
-                     : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
-                     : "r"(static_cast<unsigned>(__cvta_generic_to_shared(&rows[lane][16 * tile + 8 * p])))
-                     : "memory");
-#else
-        const auto bits = [&](int row) -> unsigned {
-          return rows[row + lane % 4 * 2][16 * tile + 8 * p + lane / 4].bits;
-        };
-        RP_EACH (w, 4) words[w] = bits(8 * w) | bits(8 * w + 1) << 16;
-#endif
-      }
-    }
-  };
 };
 
 #elif !defined(RP_MMA_NONE)
 
 // On AMD a lane's accumulators lie in one column and its operand in one row, so both GEMMs are computed transposed.
-template <class T>
+template <class Mma>
 struct AttentionTiles {
-  using Mma = HalfMma<T>;
   using Vector = typename Mma::Vector;
   using Operand = Vector[Mma::kPiecesA];
   using Accumulators = float[Mma::kAccumulators];
@@ -145,24 +122,58 @@ struct AttentionTiles {
     if constexpr (kWave == 64) x = combine(x, shuffle(x, 32));
     return combine(x, shuffle(x, 16));
   }
-
-  /// One group's values in shared memory. They are transposed as they are written.
-  template <int kRows, int kStride>
-  struct Values {
-    alignas(16) T columns[kRows][kStride];
-
-    RP_DEVICE void put(int place, int chunk, const Vector& values) {
-      RP_EACH (l, kVector)
-        columns[chunk * kVector + l][key_at(place)] = {static_cast<unsigned short>(values.words[l / 2] >> l % 2 * 16)};
-    }
-    RP_DEVICE void get(Operand& operand, int tile) const {
-      const int lane = threadIdx.x % kWave;
-      RP_EACH (p, Mma::kPiecesA)
-        operand[p] = load<kVector>(&columns[16 * tile + lane % 16][Mma::chunk(lane, p) * kVector]);
-    }
-  };
 };
 
+#endif
+
+/// One group's values in shared memory. They are transposed as they are written.
+template <class Mma, int kRows, int kStride, bool = AttentionTiles<Mma>::kHasLdmatrix>
+struct SharedValues {
+  using Tiles = AttentionTiles<Mma>;
+  alignas(16) typename Mma::Element columns[kRows][kStride];
+
+  /// Swizzles the vectors of a column of floats, so that neighbouring chunks of columns store into different banks.
+  static RP_DEVICE int swizzle(int chunk) { return sizeof(typename Mma::Element) == 4 ? chunk % 4 * kVector : 0; }
+
+  RP_DEVICE void put(int key, int chunk, const typename Mma::Vector& values) {
+    RP_EACH (l, kVector) columns[chunk * kVector + l][key ^ swizzle(chunk)] = values.stored(l);
+  }
+  RP_DEVICE void get(typename Tiles::Operand& operand, int tile) const {
+    const int lane = threadIdx.x % kWave;
+    RP_EACH (p, Mma::kPiecesB) {
+      const int column = 16 * tile + Mma::b_row(lane, p);
+      operand[p] = load<kVector>(&columns[column][Mma::chunk(lane, p) * kVector ^ swizzle(column / kVector)]);
+    }
+  }
+};
+
+#if defined(RP_MMA_SYNC)
+/// The same, in the order of AttentionTiles::key_at(), and transposed as they are read.
+template <class Mma, int kRows, int kStride>
+struct SharedValues<Mma, kRows, kStride, true> {
+  alignas(16) typename Mma::Element rows[kRows][kStride];
+
+  RP_DEVICE void put(int place, int chunk, const typename Mma::Vector& values) {
+    store(&rows[place][chunk * kVector], values);
+  }
+  RP_DEVICE void get(typename AttentionTiles<Mma>::Operand& operand, int tile) const {
+    const int lane = threadIdx.x % kWave;
+    RP_EACH (p, 2) {
+      unsigned* words = operand[p].words;
+#if defined(__CUDA_ARCH__)
+      asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
+                   : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                   : "r"(static_cast<unsigned>(__cvta_generic_to_shared(&rows[lane][16 * tile + 8 * p])))
+                   : "memory");
+#else
+      const auto bits = [&](int row) -> unsigned {
+        return rows[row + lane % 4 * 2][16 * tile + 8 * p + lane / 4].bits;
+      };
+      RP_EACH (w, 4) words[w] = bits(8 * w) | bits(8 * w + 1) << 16;
+#endif
+    }
+  }
+};
 #endif
 
 }  // namespace rp

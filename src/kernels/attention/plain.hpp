@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/core/reduce.hpp"
-#include "kernels/mma/mma.hpp"
+#include "kernels/attention/band.hpp"
+#include "kernels/attention/fragments.hpp"
 
 namespace rp {
 
@@ -40,50 +40,18 @@ class PlainAttention {
  public:
   using Shared = PlainAttentionShared<T, kKeys, kParts, 16 * kTiles>;
 
-  /// Without `may_iterate`, one iteration is known to take all the keys.
-  RP_DEVICE PlainAttention(Shared& shared, int keys, bool may_iterate = true)
-      : shared_{shared}, keys_{keys}, may_iterate_{may_iterate} {}
+  RP_DEVICE PlainAttention(Shared& shared, KeyBand<Config> band) : shared_{shared}, band_{band} {}
 
   /// `q` and `k` are `Vector(position, chunk)`: 8 elements of one query or key. `v(column, chunk)` gives those of 8
-  /// keys. `logits(row, chunk, scores)` turns the scores of the keys from 8 * chunk on into logits, in place.
-  template <class Q, class K, class V, class Logits>
-  RP_DEVICE void attend(const Q& q, const K& k, const V& v, const Logits& logits) {
-    const auto weights = [&](int /*tile*/, int row, int step, int chunk) {
-      return load<kVector>(&shared_.weights[row][step * Mma::kStep + chunk * kVector]);
+  /// keys. `bias` and `logits` are as for OnlineSoftmax.
+  template <class Q, class K, class V, class Bias, class Map>
+  RP_DEVICE void attend(const Q& q, const K& k, const V& v, const Bias& bias, const Map& logits) {
+    const auto logits_at = [&](int row, int key, float(&x)[kVector]) RP_INLINE {
+      RP_LANES(float, sides, kVector, band_.side(row, key, l));
+      logits(row, key / kVector, x, sides, bias(row, key / kVector));
     };
-    AccumulatorTile<Mma> acc[kJobs];
-    for (int first = 0; first < (may_iterate_ ? keys_ : kKeys); first += kKeys) {
-      // Loading the values now hides their latency behind the softmax.
-      FragmentB<Mma> values[kJobs][kValuesFit ? kPartSteps : 1];
-      if constexpr (kValuesFit) {
-        RP_EACH (j, kJobs)
-          RP_EACH (s, kPartSteps) values[j][s].load(by_tile(v), tile(j), first / Mma::kStep + step(j, s));
-      }
-      score(q, k, first);
-      __syncthreads();
-      weigh(logits, first);
-      __syncthreads();
-      RP_EACH (j, kJobs) {
-        if (first > 0) acc[j].scale_rows(shared_.rescale);
-#if defined(RP_AMD_GPU)
-#pragma unroll(kValuesFit ? kPartSteps : 1)  // see RP_EACH_LOADING
-        for (int s = 0; s < kPartSteps; ++s) {
-#else
-        RP_EACH (s, kPartSteps) {
-#endif
-          if constexpr (!kValuesFit) values[j][0].load(by_tile(v), tile(j), first / Mma::kStep + step(j, s));
-          FragmentA<Mma> left;
-          left.load(weights, 0, step(j, s));
-          acc[j].add(left, values[j][kValuesFit ? s : 0]);
-        }
-      }
-    }
-    RP_EACH (j, kJobs) {
-      if (job(j) < kTiles * kParts) {
-        acc[j].store(&shared_.acc.parts[job(j) % kParts][0][16 * tile(j)], decltype(shared_.acc)::kStride);
-      }
-    }
-    __syncthreads();
+    do take_keys(q, k, v, logits_at);
+    while (must_repeat());
   }
 
   template <int N>
@@ -108,6 +76,58 @@ class PlainAttention {
                RP_INLINE { return loader(16 * tile + row, step * (Mma::kStep / kVector) + chunk); };
   }
 
+  /// Whether the keys outside a soft band count.
+  RP_DEVICE bool must_repeat() {
+    if constexpr (KeyBand<Config>::kIsSoft) {
+      bool all_see_keys = true;
+      RP_EACH (row, 16) all_see_keys &= shared_.top[row] >= kLowestVisibleLogit;
+      return !all_see_keys && band_.open();
+    }
+    return false;
+  }
+
+  template <class Q, class K, class V, class Logits>
+  RP_DEVICE void take_keys(const Q& q, const K& k, const V& v, const Logits& logits) {
+    const auto weights = [&](int /*tile*/, int row, int step, int chunk) {
+      return load<kVector>(&shared_.weights[row][step * Mma::kStep + chunk * kVector]);
+    };
+    AccumulatorTile<Mma> acc[kJobs];
+    const auto iterations = band_.template iterations<16, kKeys>();
+    RP_FOR(iteration, iterations.count) {
+      const int first = (iterations.first + iteration) * kKeys;
+      // Loading the values now hides their latency behind the softmax.
+      FragmentB<Mma> values[kJobs][kValuesFit ? kPartSteps : 1];
+      if constexpr (kValuesFit) {
+        RP_EACH (j, kJobs)
+          RP_EACH (s, kPartSteps) values[j][s].load(by_tile(v), tile(j), first / Mma::kStep + step(j, s));
+      }
+      score(q, k, first);
+      __syncthreads();
+      weigh(logits, first, iteration > 0);
+      __syncthreads();
+      RP_EACH (j, kJobs) {
+        if (iteration > 0) acc[j].scale_rows(shared_.rescale);
+#if defined(RP_AMD_GPU)
+#pragma unroll(kValuesFit ? kPartSteps : 1)  // see RP_EACH_LOADING
+        for (int s = 0; s < kPartSteps; ++s) {
+#else
+        RP_EACH (s, kPartSteps) {
+#endif
+          if constexpr (!kValuesFit) values[j][0].load(by_tile(v), tile(j), first / Mma::kStep + step(j, s));
+          FragmentA<Mma> left;
+          left.load(weights, 0, step(j, s));
+          acc[j].add(left, values[j][kValuesFit ? s : 0]);
+        }
+      }
+    }
+    RP_EACH (j, kJobs) {
+      if (job(j) < kTiles * kParts) {
+        acc[j].store(&shared_.acc.parts[job(j) % kParts][0][16 * tile(j)], decltype(shared_.acc)::kStride);
+      }
+    }
+    __syncthreads();
+  }
+
   template <class Q, class K>
   RP_DEVICE void score(const Q& q, const K& k, int first) {
     RP_EACH (i, kKeys / 16 / kWaves) {
@@ -125,27 +145,25 @@ class PlainAttention {
   }
 
   template <class Logits>
-  RP_DEVICE void weigh(const Logits& logits, int first) {
-    const float minus_infinity = bit_cast<float>(0xff800000u);
+  RP_DEVICE void weigh(const Logits& logits, int first, bool follows_others) {
     const int member = threadIdx.x % kRowThreads;
     RP_EACH (iteration, 16 * kRowThreads / kThreads) {
       const int row = iteration + threadIdx.x / kRowThreads % 16;
-      const float old_top = first > 0 ? shared_.top[row] : minus_infinity;
-      const float old_total = first > 0 ? shared_.total[row] : 0;
+      const float old_top = follows_others ? shared_.top[row] : minus_infinity();
+      const float old_total = follows_others ? shared_.total[row] : 0;
       float x[kVectors][kVector];
       float top = old_top;
       RP_EACH (r, kVectors) {
         const int key = (r * kRowThreads + member) * kVector;
         shared_.scores.total(x[r], row, key);
-        logits(row, (first + key) / kVector, x[r]);
+        logits(row, first + key, x[r]);
         RP_EACH (l, kVector) {
-          if (keys_ % kKeys != 0 && first + key + l >= keys_) x[r][l] = minus_infinity;
+          if (band_.keys() % kKeys != 0 && first + key + l >= band_.keys()) x[r][l] = minus_infinity();
           top = ::fmaxf(top, x[r][l]);
         }
       }
       top = across<kRowThreads>(top, [](float a, float b) { return ::fmaxf(a, b); });
-      // If every key so far is masked, subtracting the maximum would give NaN. Subtracting 0 gives weights of zero.
-      const float shift = top == minus_infinity ? 0 : top;
+      const float shift = shift_for(top);
       float total = 0;
       RP_EACH (r, kVectors) {
         RP_LANES(float, weights, kVector, exponential(x[r][l] - shift) * kWeightScale);
@@ -163,8 +181,7 @@ class PlainAttention {
   }
 
   Shared& shared_;
-  int keys_;
-  bool may_iterate_;
+  KeyBand<Config> band_;
 };
 
 }  // namespace rp

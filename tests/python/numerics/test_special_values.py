@@ -115,9 +115,20 @@ def test_passing_over_masked_keys_does_not_hide_a_nan_among_them():
     g = Graph(opset=23)
     parts = heads(24, 200, np.float16)
     parts[1][0, 0, -1, 0] = np.nan
-    g.case("Attention", *parts, is_causal=1)
+    g.case("Attention", *parts, np.tril(np.ones((200, 200), bool)))
     assert np.isnan(next(iter(g.results().values()))[0, 0]).all()
     check(g, "cpu:sm_90" if DEVICE == "cpu" else DEVICE, rtol=1e-2, atol=1e-2)
+
+
+@pytest.mark.parametrize("device", WAVE_DEVICES[:2])
+def test_keys_far_outside_a_causal_band_are_not_read(device):
+    queries, keys, values = heads(2, 900, np.float16)
+    clean = Graph(opset=23)
+    clean.case("Attention", queries[:, :, :64], keys[:, :, :64], values[:, :, :64], is_causal=1)
+    keys[:, :, -1] = values[:, :, -1] = np.nan
+    g = Graph(opset=23)
+    g.case("Attention", queries[:, :, :64], keys, values, is_causal=1, expected=next(iter(clean.results().values())))
+    check(g, device, rtol=1e-2, atol=1e-2)
 
 
 def test_unused_rows_of_a_cache_may_hold_anything():
