@@ -1,10 +1,12 @@
 """PyTorch's side of one case, in a process of its own. It is timed as `reprise bench` times a plan."""
 
 import fcntl
+import os
 import signal
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import IO, Any, NoReturn
@@ -17,7 +19,7 @@ import torch._inductor.config
 from torch import Tensor, nn
 
 from benchmarks import exporter
-from benchmarks.cases import Case
+from benchmarks.cases import WIDE, Case
 from benchmarks.report.results import Json
 from benchmarks.timing import latency
 
@@ -98,14 +100,19 @@ class DeviceLock:
 
     file: IO[str]
     waited: float = 0
+    niceness: int = field(default_factory=lambda: os.nice(0))
 
     def acquire(self) -> None:
         start, seconds_left = time.perf_counter(), signal.alarm(0)
         fcntl.flock(self.file, fcntl.LOCK_EX)
         signal.alarm(seconds_left)
         self.waited += time.perf_counter() - start
+        # The other cases wait for this one, so it should not have to share its core.
+        with suppress(PermissionError):
+            os.setpriority(os.PRIO_PROCESS, 0, self.niceness - 15)
 
     def release(self) -> None:
+        os.setpriority(os.PRIO_PROCESS, 0, self.niceness)
         fcntl.flock(self.file, fcntl.LOCK_UN)
 
     def clock(self) -> float:
@@ -136,6 +143,8 @@ def compiled(module: nn.Module, lock: DeviceLock, seconds: int) -> Model:
 
 
 def configure(case: Case, device: str) -> None:
+    if case not in WIDE:
+        os.nice(5)  # The slowest cases to export and compile get the processor first.
     torch.set_num_threads(1)
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = case.precision != "fp32"
     torch._inductor.config.freezing = True
@@ -180,6 +189,7 @@ def serve(case: Case, device: str, seed: int, folder: Path, compile_seconds: int
         except (Exception, OutOfTime) as error:
             outputs["compiled"] = RuntimeError(f"{type(error).__name__}: {error}")
         signal.alarm(0)
+        lock.release()
     torch.cuda.empty_cache()
     parent.send(outputs)
 
