@@ -9,6 +9,7 @@ reprise_layer(compiler
     codegen/packed_gemv.cpp codegen/regions.cpp codegen/scan.cpp codegen/sort.cpp
     fusion/anchors.cpp fusion/concats.cpp fusion/fusion.cpp fusion/inlining.cpp
     schedule/gemm_cost.cpp schedule/gemm_tiling.cpp schedule/work.cpp
+    schedule/persistent_tiling.cpp codegen/persistent_gemm.cpp codegen/windows.cpp
     passes/contractions.cpp passes/join_attention.cpp passes/merge_siblings.cpp passes/pack_weights.cpp
     passes/nest_concats.cpp passes/rewriter.cpp passes/separate_outputs.cpp passes/settle_precision.cpp passes/sink_views.cpp
     passes/multiply_codes.cpp passes/spread_ranges.cpp
@@ -22,7 +23,7 @@ reprise_embed(reprise_compiler kernel_headers
   ../kernels/core/quick.hpp
   ../kernels/core/reduce.hpp ../kernels/core/async.hpp ../kernels/mma/split.hpp
   ../kernels/mma/mma.hpp ../kernels/gemm/direct.hpp
-  ../kernels/mma/wgmma.hpp ../kernels/gemm/staged.hpp
+  ../kernels/mma/wgmma.hpp ../kernels/gemm/staged.hpp ../kernels/gemm/persistent.hpp
   ../kernels/library/all_gather.hpp
   ../kernels/library/fourier.hpp ../kernels/library/linear_attention.hpp ../kernels/library/recurrence.hpp ../kernels/gemm/packed_gemv.hpp
   ../kernels/attention/fragments.hpp ../kernels/attention/band.hpp ../kernels/attention/softmax.hpp

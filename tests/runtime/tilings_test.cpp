@@ -14,6 +14,7 @@ class Tilings : public EveryOption {
     EXPECT_TRUE(has(names, "direct")) << names;
     EXPECT_TRUE(has(names, "staged")) << names;
     EXPECT_EQ(has(names, "grouped"), target_.has_wgmma) << names;
+    EXPECT_EQ(has(names, "persistent"), target_.has_wgmma) << names;
   }
 };
 
@@ -52,6 +53,56 @@ TEST_F(Tilings, HalvesInAConvolution) {
   shrink_device();
   expect_every_kind(check(convolution(24), {11}, 0) + check(convolution(3), {11}, 0));
 }
+
+/// [images, size, plane..., channels] through windows of `taps`, one for each axis but the first and last.
+struct Windows {
+  ElementType type;
+  std::int64_t images;
+  Shape plane;
+  std::int64_t channels;
+  Shape taps;
+  std::int64_t dilation = 1;
+  bool is_computed = false;
+
+  std::vector<Value> operator()(Programs& p, const Size& size) const {
+    Sizes shape{images, size};
+    shape.insert(shape.end(), plane.begin(), plane.end());
+    Sizes view = shape;
+    shape.emplace_back(channels);
+    Sizes border(shape.size());
+    for (std::size_t axis = 0; axis < taps.size(); ++axis) border[axis + 1] = taps[axis] / 2 * dilation;
+    Value x = signs(p, type, shape);
+    if (is_computed) x = p.map(Function::add, {x, p.scalar(type, 1)});
+    x = p.pad(x, border, border, p.scalar(type, 0));
+    Sizes strides = dense_strides(p.shape(x));
+    strides.pop_back();
+    for (std::size_t axis = 0; axis < taps.size(); ++axis) strides.push_back(strides[axis + 1] * dilation);
+    strides.emplace_back(1);
+    const Size rows = product(view);
+    view.insert(view.end(), taps.begin(), taps.end());
+    view.emplace_back(channels);
+    const std::int64_t k = element_count(taps) * channels;
+    return {p.contract(p.reshape(p.view(x, view, strides), {1, rows, k}), weights(type, p, {1, 40, k}))};
+  }
+};
+
+class Halos : public Tilings {
+ protected:
+  void check_halo(const Windows& windows, const std::vector<std::int64_t>& sizes, std::string_view window) {
+    if (!target_.has_wgmma) GTEST_SKIP() << "only sm_90 has tiles with a halo";
+    shrink_device();
+    const std::string names = check(windows, sizes, 0);
+    EXPECT_TRUE(has(names, window)) << names;
+  }
+};
+
+TEST_F(Halos, ImagesWithRaggedEdges) { check_halo({float16, 2, {19}, 96, {3, 3}}, {10}, "of 3x3 apart 1x1"); }
+TEST_F(Halos, DilatedAndComputed) { check_halo({float16, 1, {11}, 16, {3, 5}, 2, true}, {9}, "of 3x5 apart 2x2"); }
+TEST_F(Halos, SequencesWhoseLengthVaries) { check_halo({float16, 2, {}, 64, {7}, 3}, {65, 140}, "of 1x7 apart 1x3"); }
+TEST_F(Halos, ImagesWhoseHeightVaries) { check_halo({float16, 1, {9}, 32, {3, 3}}, {5, 18}, "of 3x3 apart 1x1"); }
+TEST_F(Halos, Volumes) { check_halo({float16, 1, {9, 10}, 32, {3, 3, 3}}, {3}, "of 3x3 apart 1x1"); }
+TEST_F(Halos, Float32) { check_halo({float32, 1, {12}, 40, {3, 3}}, {9}, "of 3x3 apart 1x1"); }
+TEST_F(Halos, Codes) { check_halo({int8, 1, {12}, 64, {3, 3}}, {9}, "of 3x3 apart 1x1"); }
 
 TEST_F(Tilings, WideTilesOfBfloat16) {
   shrink_device();

@@ -13,6 +13,14 @@ using ir::Value;
 
 Expr device_type_of(const Mma& mma) { return code::device_name(mma.device_type, {code::stored(mma.operand)}); }
 
+std::optional<Expr> deferred_load(const Elements& loaded, ElementType type, const Guard& has_row) {
+  if (!loaded.source && !loaded.filled) return std::nullopt;
+  const VectorSource& load = loaded.source ? *loaded.source : loaded.filled->load;
+  const Expr wanted = has_row ? code::both(load.wanted, *has_row) : load.wanted;
+  if (!loaded.source) return code::braces({load.address, wanted, loaded.filled->fill}, code::device_name("FilledLoad"));
+  return code::braces({load.address, wanted}, code::device_name("DeferredLoad", {code::stored(type)}));
+}
+
 TileKernel::TileKernel(const GroupInProgram& source, const Target& target, const Mma& mma, std::int64_t rows,
                        std::int64_t columns, int waves, bool last_rows_first)
     : program_{source.program},
@@ -79,21 +87,14 @@ bool TileKernel::define_loader(const Expr& name, std::size_t i, const Index& fir
   const int lanes = mma_.vector();
   k = k + writer_.local(chunk, step() / lanes) * lanes + writer_.lane(lanes);
   const Elements loaded = elements_.get_or_zero(operand, (batch_ * shape[1] + row) * shape[2], k, shape[2]);
-  if (defers_plain_loads_ && loaded.source) {
-    // Asynchronous copies bypass the L1 cache. If rows past the edge repeated the last one, all those copies would
-    // queue for the same few lines of the L2 cache.
-    Expr wanted = loaded.source->wanted;
-    if (!algebra.stays_below(given_row, shape[1])) wanted = code::both(wanted, writer_.holds({given_row, shape[1]}));
-    const Expr type = code::device_name("DeferredLoad", {code::stored(program_[operand].type)});
-    writer_.write(code::return_value(code::braces({loaded.source->address, wanted}, type)));
-  } else if (defers_plain_loads_ && loaded.filled) {
-    const auto& [load, fill] = *loaded.filled;
-    Expr wanted = load.wanted;
-    if (!algebra.stays_below(given_row, shape[1])) wanted = code::both(wanted, writer_.holds({given_row, shape[1]}));
-    writer_.write(code::return_value(code::braces({load.address, wanted, fill}, code::device_name("FilledLoad"))));
-  } else {
-    writer_.write(code::return_value(elements_.pack(loaded, program_[operand].type, lanes)));
-  }
+  // Asynchronous copies bypass the L1 cache. If rows past the edge repeated the last one, all those copies would
+  // queue for the same few lines of the L2 cache.
+  const bool is_guarded =
+      defers_plain_loads_ && (loaded.source || loaded.filled) && !algebra.stays_below(given_row, shape[1]);
+  const std::optional<Expr> deferred =
+      deferred_load(loaded, program_[operand].type, is_guarded ? Guard{writer_.holds({given_row, shape[1]})} : Guard{});
+  writer_.write(code::return_value(
+      defers_plain_loads_ && deferred ? *deferred : elements_.pack(loaded, program_[operand].type, lanes)));
   writer_.close();
   return loaded.source || loaded.filled;
 }

@@ -8,6 +8,8 @@ namespace reprise::compiler {
 
 /// The type in src/kernels/mma that issues `mma`.
 Expr device_type_of(const Mma& mma);
+/// What a loader gives for an asynchronous copy, if `loaded` is one vector load. It copies nothing unless `has_row`.
+std::optional<Expr> deferred_load(const Elements& loaded, ElementType type, const Guard& has_row);
 
 /// What GEMM and attention kernels share: a block's tile of the result, the loaders (prologue) and the epilogue.
 class TileKernel {

@@ -107,4 +107,49 @@ double estimate_cycles(const Target& target, const GemmProblem& gemm, const Gemm
   return Estimate{gemm.forbids_split_k ? in_order(target) : target, gemm, tiling, weights}.cycles();
 }
 
+double estimate_cycles(const Target& target, const GemmProblem& gemm, const PersistentTiling& tiling,
+                       const GemmCostWeights& weights) {
+  const Mma mma = mma_for(target, gemm.type);
+  const WindowSizes& windows = tiling.windows;
+  const rp::PersistentLayout layout = tiling.layout(mma);
+  const std::int64_t tiles = gemm.siblings * windows.images * ceil_div(windows.height, tiling.tile_height()) *
+                             ceil_div(windows.width, tiling.tile_width()) * ceil_div(gemm.n, tiling.columns);
+  const double rounds = real(ceil_div(tiles, target.compute_units));
+  const double share = real(tiles) / (rounds * target.compute_units);
+  const double slabs = real(
+      windows.planes * ceil_div(static_cast<std::int64_t>(bytes_of(gemm.type, windows.channels)), tiling.row_bytes));
+
+  // For one slab. An instruction takes half a cycle for each column, and reads 64 rows of A and all of B.
+  const double instructions =
+      windows.taps.count() * tiling.warpgroups * tiling.parts * (mma.is_split() ? 3 : 1) * tiling.row_bytes / 32.0;
+  const double bytes_a = layout.slab_rows * tiling.row_bytes;
+  const double bytes = bytes_a + layout.slab_stages * layout.stage_bytes();
+  const bool converts = gemm.type == ElementType::float32;
+  const bool in_registers = mma.is_split() || (converts && !tiling.has_halo());
+  const double converted = in_registers ? bytes - bytes_a : converts ? bytes : 0;
+  // From registers, A is multiplied a tap at a time, and a consumer waits for each.
+  const double waits = in_registers ? windows.taps.count() * tiling.parts : 0;
+  const double mmas = weights.ring_mma * instructions * tiling.columns / 2;
+  const double consumer = mmas / tiling.warpgroups +
+                          waits * (weights.ring_split + (mma.is_split() ? weights.ring_split_sum * tiling.columns : 0));
+  const double read = instructions * 32 * (tiling.columns + (mma.is_split() ? 64.0 / 3 : 64));
+  const double shared = weights.ring_shared * (read + bytes + (mma.is_split() ? 3 : 2) * converted) / 128;
+  constexpr double kPassBytes = 128 * 16;
+  const double producer = (bytes * weights.ring_copy + converted * weights.ring_convert +
+                           (windows.are_plain ? 0 : bytes_a * weights.ring_compute)) /
+                          kPassBytes;
+  // A copy takes as long for a part of a cache line as for all of it.
+  const auto pixel_bytes = static_cast<int>(std::min<std::size_t>(bytes_of(gemm.type, windows.channels), 128));
+  const double wasted = bytes_a * (std::max(1.0, real(pixel_bytes) / tiling.row_bytes) - 1);
+  const double fetch = (bytes + weights.ring_waste * wasted) * (weights.ring_fetch + share * weights.ring_traffic);
+  const double latency = weights.ring_load * layout.slab_stages / (tiling.stages - (converts ? 2 : 1));
+  constexpr double kSharpness = 6;
+  double powers = 0;
+  for (const double each : {mmas, consumer, shared, producer, fetch, latency}) powers += std::pow(each, kSharpness);
+  const double slab = std::pow(powers, 1 / kSharpness) + weights.ring_stage * layout.slab_stages / tiling.warpgroups;
+  const double epilogue = weights.ring_result * tiling.results() * tiling.warpgroups + weights.ring_tile;
+  const double first_stage = weights.ring_fill * (bytes_a + layout.stage_bytes()) * (converts ? 2 : 1);
+  return weights.ring_start + first_stage + rounds * (slabs * slab + epilogue);
+}
+
 }  // namespace reprise::compiler

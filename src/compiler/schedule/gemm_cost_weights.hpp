@@ -36,6 +36,24 @@ struct GemmCostWeights {
   double wgmma_drain = 79.0;    ///< More, if no stage is spare.
   double staged_start = 510.0;  ///< Once.
   double wgmma_start = 1100.0;
+
+  // The persistent kernel. A stage takes as long as the slowest of its MMAs, shared memory, producer and loads.
+  double ring_mma = 1.12;        ///< A cycle of the matrix units at their nominal rate.
+  double ring_shared = 0.847;    ///< 128 bytes to or from shared memory.
+  double ring_copy = 9.56;       ///< A vector that a producer's thread copies.
+  double ring_convert = 100.0;   ///< More, if it rounds or splits it.
+  double ring_compute = 150.0;   ///< More, if it computes it.
+  double ring_fetch = 0.00299;   ///< A byte from global memory.
+  double ring_traffic = 0.0164;  ///< More, if all compute units fetch.
+  double ring_waste = 0.388;     ///< A byte of a cache line that is fetched in parts, as a share of that.
+  double ring_load = 1720.0;     ///< From a stage's release until it is full again.
+  double ring_fill = 0.00189;    ///< A byte of the first stage.
+  double ring_split = 250.0;     ///< A consumer splits a tap of A, and waits for its products.
+  double ring_split_sum = 1.0;   ///< More, for each column.
+  double ring_stage = 26.6;      ///< A stage's barriers.
+  double ring_result = 10.9;     ///< A result of a thread, for each consumer.
+  double ring_tile = 23.5;
+  double ring_start = 1400.0;  ///< Once.
 };
 
 }  // namespace reprise::compiler

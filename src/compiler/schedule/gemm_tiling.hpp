@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,27 @@ namespace reprise::compiler {
 /// The registers that a GEMM thread needs beside its tiles. Its epilogue holds one vector of results.
 inline constexpr int kGemmSpareRegisters = kSpareRegisters + kVectorLength;
 
+/// A convolution's window.
+struct Taps {
+  int down = 1;
+  int across = 1;
+  int dilation_down = 1;
+  int dilation_across = 1;
+
+  int count() const { return down * across; }
+};
+
+/// The sizes of Windows, in codegen/windows.hpp.
+struct WindowSizes {
+  std::int64_t images = 1;
+  std::int64_t height = 1;
+  std::int64_t width = 1;
+  std::int64_t planes = 1;
+  std::int64_t channels = 1;
+  Taps taps{};
+  bool are_plain = true;  ///< The pixels and the weights can be copied from memory as they are.
+};
+
 /// A symbolic extent counts as its most.
 struct GemmProblem {
   ElementType type;  ///< Of the operands.
@@ -17,9 +39,11 @@ struct GemmProblem {
   std::int64_t m;
   std::int64_t n;
   std::int64_t k;
-  bool has_plain_operands = true;  ///< Both can be copied from memory as they are: no prologue computes them.
-  bool forbids_split_k = false;    ///< The terms must be added in order.
-  std::int64_t siblings = 1;       ///< It is one of so many equal GEMMs of one operand, which share a launch.
+  bool has_plain_operands = true;        ///< Both can be copied from memory as they are: no prologue computes them.
+  bool forbids_split_k = false;          ///< The terms must be added in order.
+  std::int64_t siblings = 1;             ///< It is one of so many equal GEMMs of one operand, which share a launch.
+  int result_lanes = 8;                  ///< The consecutive results that a thread can store at once.
+  std::optional<WindowSizes> windows{};  ///< If it is a convolution whose windows overlap.
 };
 
 /// How a GEMM is cut into blocks. The fields are the parameters of the templates in src/kernels/gemm.

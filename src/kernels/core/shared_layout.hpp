@@ -28,4 +28,25 @@ struct GemmLayout {
   }
 };
 
+/// PersistentGemm's slabs of A and stages of B, then the low parts of a split B, then its
+/// barriers. The swizzle repeats after kAlignment bytes.
+struct PersistentLayout {
+  int row_bytes;
+  int slab_rows;
+  int columns;
+  int stage_taps;
+  int slab_stages;  ///< The stages that read one slab.
+  int stages;
+  bool splits;
+
+  static constexpr int kAlignment = 1024;
+
+  /// Enough that a slab's place is free whenever its first stage's is.
+  constexpr int slabs() const { return (stages + slab_stages - 2) / slab_stages + 1; }
+  constexpr int slab_bytes() const { return (slab_rows * row_bytes + kAlignment - 1) / kAlignment * kAlignment; }
+  constexpr int stage_bytes() const { return stage_taps * columns * row_bytes; }
+  constexpr int tile_bytes() const { return slabs() * slab_bytes() + (splits ? 2 : 1) * stages * stage_bytes(); }
+  constexpr int bytes() const { return tile_bytes() + kAlignment; }
+};
+
 }  // namespace rp

@@ -40,6 +40,21 @@ RP_DEVICE SharedMatrix shared_matrix(const void* start, unsigned group_bytes = 8
   return {panel_bytes / 16 << 16 | shared_address(start) / 16, kSwizzle << 30 | group_bytes / 16};
 }
 
+/// Loads a wave's 16 rows of A for one instruction. `at(set, row, half)` is the address of 16 of the 32 bytes of row
+/// `8 * set + row`.
+template <class Address>
+RP_DEVICE void load_fragment(unsigned (&a)[4], const Address& at) {
+  const int lane = threadIdx.x % kWave;
+#if defined(__REPRISE_CPU__)
+  RP_EACH (i, 4) __builtin_memcpy(&a[i], at(i % 2, lane / 4, i / 2) + lane % 4 * 4, 4);
+#else
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+               : "=r"(a[0]), "=r"(a[1]), "=r"(a[2]), "=r"(a[3])
+               : "r"(shared_address(at(lane / 8 % 2, lane % 8, lane / 16)))
+               : "memory");
+#endif
+}
+
 /// Makes this thread's writes to shared memory visible to wgmma.
 RP_DEVICE void publish_to_wgmma() { RP_SM90_ASM("fence.proxy.async.shared::cta;" ::: "memory"); }
 /// Must come between any other use of accumulators or register operands, and a wgmma's.
