@@ -46,9 +46,11 @@ Expr quantize(const Call& call) {
 }
 
 Expr dequantize(const Call& call) {
-  // Keeping small weights or int32 biases quantized would save nothing, so those are folded.
+  // Keeping small weights or int32 biases quantized would save nothing, so those are folded. So are a depthwise
+  // convolution's, which its kernel would dequantize for every window.
   constexpr std::int64_t kSmall = 1024;
-  const bool is_weight = call[0].is_constant() && call[0].size() > kSmall && bytes_of(call[0].type()) < 4;
+  const bool is_weight = call[0].is_constant() && call[0].size() > kSmall && bytes_of(call[0].type()) < 4 &&
+                         !(call[0].rank() > 2 && call[0].extent(1) == 1);
   // A matmul loads vectors along K, so store the weights with K innermost.
   const bool turned = is_weight && is_summed_down(call);
   const auto turn = [&](Expr x) { return turned && x.rank() == 2 ? x.transpose({1, 0}) : x; };

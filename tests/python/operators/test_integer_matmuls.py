@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from tests.support.comparing import DEVICE, check, check_model, inspect, new_folder
-from tests.support.models.codes import CASES, codes, dynamic_layer
+from tests.support.command import first_input_options, reprise
+from tests.support.comparing import DEVICE, check, check_model, inspect, new_folder, random
+from tests.support.models.codes import CASES, codes, dynamic_layer, residual_block
 from tests.support.onnx_graph import Graph
 from tests.support.open_shapes import open_extents
 
@@ -55,6 +56,18 @@ def test_a_float_matmul_does_not_wrap_around():
     check(g, rtol=1e-3)
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_a_residual_block_stores_only_codes_and_loads_them_plainly(dtype):
+    g = built(residual_block, dtype, 128)
+    plan = plan_of(g)
+    assert [launch["kind"] for launch in plan["launches"]] == ["map", *["contraction"] * 4]
+    assert not any(subject.endswith("computed") for subject in matmul_subjects(plan)[1:])
+    folder = g.write(new_folder())
+    source = reprise("inspect", folder / "model.onnx", *first_input_options(folder), "--arch", "sm_90", "--source")
+    assert "float* out" not in source.replace("__restrict__ ", "")
+    assert "Int8* out" in source.replace("__restrict__ ", "")
+
+
 def test_dynamic_quantisation_takes_two_launches():
     plan = plan_of(built(dynamic_layer, 128, 768))
     assert [launch["kind"] for launch in plan["launches"]] == ["row", "row", "contraction"]
@@ -68,3 +81,17 @@ def test_sizes_that_vary(device):
     open_extents(model, {"input_0": ["rows", None]})
     inputs = [{"input_0": codes(rows, 72, dtype=np.int8).astype(np.float32) / 9} for rows in (40, 33, 64, 1, 7)]
     check_model(model, *inputs, device=device, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("device", DEVICES[:3])
+def test_a_norm_finds_its_range_in_its_own_launch(device):
+    g = Graph()
+    y = g.node("LayerNormalization", random(48, 200), g.constant(random(200)), g.constant(random(200, seed=1)))
+    x, scale, zero = g.node_outputs("DynamicQuantizeLinear", y, outputs=3)
+    g.output(g.node("Cast", g.node("MatMulInteger", x, g.constant(np.eye(200), np.int8), zero), to=1))
+    g.output(g.node("Mul", scale, g.constant(1e7, np.float32)))
+    # The norm's last bit decides a tie, so a code may be one off.
+    assert inspect(check(g, device, rtol=0, atol=1), "--arch", "sm_90")["kernels"] == 3
+    model = g.model()
+    open_extents(model, {"input_0": ["rows", None]})
+    check_model(model, *({"input_0": random(rows, 200)} for rows in (33, 64, 6)), device=device, rtol=0, atol=1)
