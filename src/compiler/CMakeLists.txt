@@ -7,7 +7,7 @@ reprise_layer(compiler
     codegen/lookups.cpp codegen/precision.cpp schedule/row_layout.cpp codegen/transposes.cpp
     codegen/fourier.cpp codegen/linear_attention.cpp codegen/recurrence.cpp
     codegen/packed_gemv.cpp codegen/regions.cpp codegen/scan.cpp codegen/sort.cpp
-    fusion/anchors.cpp fusion/concats.cpp fusion/fusion.cpp fusion/inlining.cpp
+    fusion/anchors.cpp fusion/concats.cpp fusion/fusion.cpp fusion/inlining.cpp fusion/side_results.cpp
     schedule/gemm_cost.cpp schedule/gemm_tiling.cpp schedule/work.cpp
     schedule/persistent_tiling.cpp codegen/persistent_gemm.cpp codegen/windows.cpp
     passes/contractions.cpp passes/join_attention.cpp passes/merge_siblings.cpp passes/pack_weights.cpp
@@ -15,6 +15,7 @@ reprise_layer(compiler
     passes/multiply_codes.cpp passes/spread_ranges.cpp
     passes/split_reductions.cpp
     passes/mask_analysis.cpp passes/simplify_masks.cpp
+    passes/turn_operands.cpp
   LAYERS ir)
 reprise_embed(reprise_compiler kernel_headers
   ../kernels/core/platform.hpp ../kernels/core/shared_layout.hpp

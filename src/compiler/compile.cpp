@@ -25,6 +25,7 @@ ir::Program rewrite(Rewriter rewriter, const Target& target) {
   sink_views(rewriter);
   nest_concats(rewriter);
   merge_siblings(rewriter);
+  turn_operands(rewriter);
   pack_weights(rewriter, target);
   reduce_thin_contractions(rewriter, target);
   spread_ranges(rewriter);
@@ -65,6 +66,7 @@ class Binder {
   Launch bind(const Group& group, Kernel kernel) {
     std::vector<std::size_t>& buffers = kernel.launch.buffers;
     buffers.push_back(destination_of(group));
+    for (const Value value : group.side_results) buffers.push_back(buffer_of_[value] = add(Buffer::Kind::arena, value));
     // In host memory, each scattered store would be a separate bus transfer.
     constexpr std::size_t kFewStores = 4096;
     if (kernel.scatters && schedule_.buffers[buffers[0]].bytes > kFewStores)

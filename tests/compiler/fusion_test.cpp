@@ -57,8 +57,10 @@ TEST_F(Fusion, NarrowMatmulsInARowAreOneKernel) {
   EXPECT_THAT(kinds({p.linear(hidden, 64)}), ElementsAre("chain"));
 }
 
-TEST_F(Fusion, Float32NeverUsesMatrixCores) {
-  EXPECT_FALSE(schedule({p.linear(p.given(float32, {1, 64, 64}), 64)}).launches.at(0).uses_matrix_unit);
+TEST_F(Fusion, Float32UsesMatrixCoresOnlyWhereTheyKeepItsAccuracy) {
+  const ir::Program program = p.with_outputs({p.linear(p.given(float32, {1, 64, 64}), 64)});
+  EXPECT_TRUE(compile(program, target_for("sm_90")).launches.at(0).uses_matrix_unit);
+  EXPECT_FALSE(compile(program, target_for("gfx1151")).launches.at(0).uses_matrix_unit);
 }
 
 TEST_F(Fusion, OnlyAnInputThatIsReadAboutOnceStaysOnTheHost) {
@@ -66,6 +68,25 @@ TEST_F(Fusion, OnlyAnInputThatIsReadAboutOnceStaysOnTheHost) {
   const Schedule both = schedule({embedded, p.linear(p.given(float32, {1, 1, 512}), 256)});
   EXPECT_TRUE(both.buffers[both.inputs[0]].streamed);
   EXPECT_FALSE(both.buffers[both.inputs[1]].streamed);
+}
+
+TEST_F(Fusion, OnlyALargeMatmulStoresAnOperandThatIsTheWrongWayRound) {
+  const Value x = p.transpose(p.given(float16, {1, 256, 1024}), {0, 2, 1});
+  EXPECT_THAT(kinds({p.linear(x, 1024)}), ElementsAre("map", "contraction"));
+  EXPECT_THAT(kinds({p.linear(x, 32)}), ElementsAre("contraction"));
+}
+
+TEST_F(Fusion, SlicesAndReflectionsKeepTheLayoutOfTheirSource) {
+  const Value y = p.transpose(p.linear(p.given(float16, {1, 1024, 512}), 512), {0, 2, 1});
+  const Value gated =
+      p.map(Function::mul, {p.slice(y, 1, 0, 256), p.map(Function::sigmoid, {p.slice(y, 1, 256, 256)})});
+  const Value reflected = p.gather(gated, p.constant(p.random(int64, {1024}, 0, 1023)), 2);
+  const Schedule all = schedule({p.linear(p.transpose(reflected, {0, 2, 1}), 512)});
+  ASSERT_EQ(all.launches.size(), 3);
+  for (const Launch& launch : all.launches) {
+    for (const auto& [subject, option] : launch.work.choices)
+      EXPECT_THAT(subject, ::testing::Not(::testing::ContainsRegex("transpose|computed")));
+  }
 }
 
 TEST_F(Fusion, ALongChainIsCutSoThatArgumentsFit) {

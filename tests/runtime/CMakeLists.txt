@@ -24,7 +24,8 @@ foreach(chip gfx942 gfx1151)
 endforeach()
 
 # Clusters of blocks exist only on a GPU, where scripts/gpu-check runs these too.
-reprise_tests(layouts SOURCES concats_test.cpp differential.cpp layouts_test.cpp long_reductions_test.cpp LIBRARIES reprise_runtime)
+reprise_tests(layouts SOURCES concats_test.cpp differential.cpp layouts_test.cpp long_reductions_test.cpp
+  side_results_test.cpp LIBRARIES reprise_runtime)
 target_include_directories(layouts_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 set_tests_properties(layouts PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:gfx942)
 

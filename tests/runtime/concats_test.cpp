@@ -48,6 +48,12 @@ TEST_F(Concats, TheHalvesOfASplitAreWrittenTogether) {
   EXPECT_EQ(check({layer(p.concat({p.slice(whole, 1, 0, 16), right, layer(right, 16)}, 1), 16)}), 3);
 }
 
+TEST_F(Concats, AMatmulLoadsFromEitherPartOfOneThatIsNotStored) {
+  const Size rows = p.symbol(100, 131);
+  const Value joined = p.concat({p.given(float16, {1, rows, 136}), p.given(float16, {1, rows, 200})}, 2);
+  EXPECT_EQ(expect_as_evaluated(p, {p.linear(joined, 64)}, 0), 1);
+}
+
 TEST_F(Concats, PartsMayBeOutputsRepeatedOrUnaligned) {
   const Value a = first_layer(401, 32);
   const Value b = layer(a, 16);

@@ -26,8 +26,14 @@ class LongReductions : public ::testing::Test {
 };
 
 TEST_F(LongReductions, AChannelsLastGroupNormReadsItsImageTwice) {
-  const Value x = p.transpose(p.given(float16, {2, 576, 40}), {0, 2, 1});
+  const Value x = p.transpose(p.given(float16, {2, 900, 40}), {0, 2, 1});
   EXPECT_EQ(expect_as_evaluated(p, {group_norm(x, 4)}, 2e-3), 3);
+}
+
+TEST_F(LongReductions, ShortGroupsAreOneKernel) {
+  const Value symbolic = group_norm(image(float32, 2, p.symbol(65, 128), 40, 3), 4);
+  EXPECT_EQ(expect_as_evaluated(p, {symbolic}, 1e-5), 1);
+  EXPECT_EQ(expect_as_evaluated(p, {group_norm(image(float16, 1, 99, 64), 4)}, 2e-3), 1);
 }
 
 TEST_F(LongReductions, TheLastPieceMayBeShort) {
@@ -35,7 +41,7 @@ TEST_F(LongReductions, TheLastPieceMayBeShort) {
 }
 
 TEST_F(LongReductions, SizesMayBeSymbols) {
-  const Value x = image(float32, p.symbol(2, 3), p.symbol(17, 32) * p.symbol(9, 16), 24, 2);
+  const Value x = image(float32, p.symbol(2, 3), p.symbol(17, 32) * p.symbol(17, 36), 24, 2);
   EXPECT_EQ(expect_as_evaluated(p, {group_norm(x, 3)}, 1e-5), 3);
 }
 

@@ -106,15 +106,23 @@ void ElementWriter::open_arithmetic() {
 }
 
 Elements ElementWriter::get(Value value, const Index& index, const Guard& guard) {
-  if (const auto given = provided_.find(value); given != provided_.end()) return given->second;
+  if (const auto given = provided_.find(value); given != provided_.end()) return as_loaded(value, given->second);
   const std::tuple key{value, index, guard ? guard->digest : Digest{}};
   const auto found = known_.find(key);
   if (found != known_.end() && writer_.identity(found->second.elements.value.scope) == found->second.scope_identity) {
     return found->second.elements;
   }
-  Elements elements = compute(value, index, guard);
+  Elements elements = as_loaded(value, compute(value, index, guard));
   known_[key] = {elements, writer_.identity(elements.value.scope)};
   return elements;
+}
+
+/// If a kernel computes one of its results from another, it must use the bits that other kernels will load.
+Elements ElementWriter::as_loaded(Value value, Elements elements) {
+  const ElementType type = program_[value].type;
+  if (group_.side_results.empty() || !group_.stores(value) || !is_half(type) || elements.vector) return elements;
+  const code::Type wide = code::wide(type);
+  return {writer_.define(wide, code::call(wide, code::device_name("cast", {code::stored(type)}), {elements.value}))};
 }
 
 Elements ElementWriter::get_or_zero(Value value, const Index& first, const Index& k, const Size& extent) {
@@ -133,7 +141,7 @@ Elements ElementWriter::compute(Value value, const Index& index, const Guard& gu
     return load_from(held->second.pointer.within(writer_.innermost()), node.type, held->second.locate(index), guard);
   const Placement placement = fusion_.placement[value];
   if (placement == Placement::folded && node.size == 1) return literal(ir::Evaluator{program_}.evaluate(value));
-  if (placement != Placement::inlined && (value != group_.root || group_.is_copy)) return load(value, index, guard);
+  if (!is_computed_in(source_, value)) return load(value, index, guard);
   switch (node.op) {
     case Op::iota: return {writer_.define(code::wide(node.type), writer_.position(index))};
     case Op::size: return {writer_.define(code::wide(node.type), writer_.integer(node.offset))};
@@ -161,8 +169,8 @@ Expr ElementWriter::pointer_to(Value value) {
   return code::variable(code::const_pointer(program_[value].type), "p", place);
 }
 
-Index ElementWriter::along(const std::vector<ir::Node>& route, Index index) {
-  for (const ir::Node& view : route) index = writer_.algebra().through(view, index);
+Index ElementWriter::along(const std::vector<ir::Node>& views, Index index) {
+  for (const ir::Node& view : views) index = writer_.algebra().through(view, index);
   return index;
 }
 
@@ -218,7 +226,7 @@ Expr ElementWriter::rounded(Value value, const Expr& elements) {
 }
 
 bool ElementWriter::is_computed_here(Value value) const {
-  return is_computed_in(source_, value) && !provided_.contains(value) && !held_.contains(value);
+  return fusion_.placement[value] == Placement::inlined && !provided_.contains(value) && !held_.contains(value);
 }
 
 std::optional<std::array<Elements, 2>> ElementWriter::get_factors(Value value, Index index, const Guard& guard) {
@@ -317,6 +325,10 @@ Elements ElementWriter::choose(ElementType type, const Expr& first, const Elemen
     writer_.write(code::define(vector, code::call(vector.type(), "choose", {first, *a.vector, *b.vector})),
                   chosen.scope);
     result = elements_of(vector);
+    if (a.source && b.source) {
+      result.source = {code::select(first, a.source->address, b.source->address),
+                       code::select(first, a.source->wanted, b.source->wanted)};
+    }
   }
   result.zero_if_unwanted = a.zero_if_unwanted && b.zero_if_unwanted;
   return result;
@@ -413,23 +425,37 @@ Elements ElementWriter::get_to_store(Value value, const Index& index) {
   return {get(node.operands[0], index).value};
 }
 
-void ElementWriter::store_root(const Index& index, int lanes, const Guard& wanted) {
-  const ElementType type = program_[group_.root].type;
-  const Elements elements = get_to_store(group_.root, index);
-  const Index to = along(group_.route, index);
-  if (writer_.is_vector(to, lanes, type)) {
-    const Expr packed = pack(elements, type, lanes);
-    const Expr address = output() + writer_.position(to - writer_.lane(lanes));
-    writer_.write(guarded(wanted, call_void(code::device_name("store"), {address, packed})));
-  } else {
-    kernel_.scatters = lanes > 1 || !group_.route.empty();
-    const Stmt store = code::assign(output()[writer_.position(to)], stored(elements, type));
+Expr ElementWriter::side_output(std::size_t i) const {
+  return code::variable(code::pointer(program_[group_.side_results[i]].type), "out", static_cast<std::int64_t>(i));
+}
+
+bool ElementWriter::store(const Expr& pointer, ElementType type, const Elements& elements, const Index& to, int lanes,
+                          const Guard& wanted) {
+  if (!writer_.is_vector(to, lanes, type)) {
+    const Stmt store = code::assign(pointer[writer_.position(to)], stored(elements, type));
     writer_.write(guarded(wanted, code::each_lane(lanes, store)));
+    return false;
+  }
+  const Expr packed = pack(elements, type, lanes);
+  const Expr address = pointer + writer_.position(to - writer_.lane(lanes));
+  writer_.write(guarded(wanted, call_void(code::device_name("store"), {address, packed})));
+  return true;
+}
+
+void ElementWriter::store_root(const Index& index, int lanes, const Guard& wanted) {
+  const Elements elements = get_to_store(group_.root, index);
+  if (!store(output(), program_[group_.root].type, elements, along(group_.route, index), lanes, wanted))
+    kernel_.scatters = lanes > 1 || !group_.route.empty();
+  for (std::size_t i = 0; i < group_.side_results.size(); ++i) {
+    const Value value = group_.side_results[i];
+    store(side_output(i), program_[value].type, get_to_store(value, index), index, lanes, wanted);
   }
 }
 
 Kernel ElementWriter::finish(std::string kind, int threads, const Size& blocks) {
   Exprs pointers{output()};
+  for (std::size_t i = 0; i < group_.side_results.size(); ++i) pointers.push_back(side_output(i));
+  kernel_.launch.written = pointers.size();
   for (const Value read : kernel_.reads) pointers.push_back(pointer_to(read));
   if (kernel_.can_fault) pointers.push_back(status_pointer());
   kernel_.launch.kernel = std::move(writer_).finish(std::move(kind), pointers, threads);

@@ -82,9 +82,11 @@ class ElementWriter {
   static Expr stored(const Elements& elements, ElementType type);
   /// The reverse of stored().
   Elements collect(ElementType type, const Expr& stored_element);
+  /// Takes a position through each of `views` in turn.
+  Index along(const std::vector<ir::Node>& views, Index index);
   /// The pointer to the group's result.
   Expr output() const { return code::variable(code::pointer(program_[group_.root].type), "out"); }
-  /// Stores the group's root at `index`, in the innermost scope, if `wanted`.
+  /// Stores the group's root and side results at `index`, in the innermost scope, if `wanted`.
   void store_root(const Index& index, int lanes, const Guard& wanted);
 
   const std::vector<Load>& loads() const { return loads_; }
@@ -103,8 +105,12 @@ class ElementWriter {
   };
 
   Elements get_to_store(ir::Value value, const Index& index);
+  Expr side_output(std::size_t i) const;
+  /// Gives whether it stored a vector.
+  bool store(const Expr& pointer, ElementType type, const Elements& elements, const Index& to, int lanes,
+             const Guard& wanted);
+  Elements as_loaded(ir::Value value, Elements elements);
   Elements compute(ir::Value value, const Index& index, const Guard& guard);
-  Index along(const std::vector<ir::Node>& route, Index index);
   Elements load(ir::Value value, const Index& index, const Guard& guard);
   Elements load_from(const Expr& from, ElementType type, const Index& index, const Guard& guard);
   Elements map(ir::Value value, const Index& index, const Guard& guard);

@@ -76,6 +76,7 @@ std::vector<FusedSet> plan_horizontal_fusion(const std::vector<Group>& groups, c
     draft.blocks += kernel.launch.blocks.most();
     if (const std::optional<ir::Value> result = groups[i].result())
       first_reader[*result] = std::max(first_reader[*result], place + 1);
+    for (const ir::Value result : groups[i].side_results) first_reader[result] = place + 1;
   }
   std::vector<FusedSet> sets;
   sets.reserve(drafts.size());

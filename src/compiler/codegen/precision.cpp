@@ -29,8 +29,9 @@ std::optional<Quantisation> quantisation_of(const ir::Program& program, const ir
 }
 
 std::vector<Value> values_in(const GroupInProgram& source) {
-  std::set<Value> found{source.group.root};
-  std::vector<Value> pending{source.group.root};
+  std::vector<Value> pending = source.group.side_results;
+  pending.push_back(source.group.root);
+  std::set<Value> found{pending.begin(), pending.end()};
   while (!pending.empty()) {
     const Value value = pending.back();
     pending.pop_back();

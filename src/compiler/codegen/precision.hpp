@@ -32,7 +32,7 @@ std::vector<ir::Value> values_in(const GroupInProgram& source);
 
 /// Whether the group's kernel computes `value`, and does not load it.
 inline bool is_computed_in(const GroupInProgram& source, ir::Value value) {
-  return source.fusion.placement[value] == Placement::inlined || (value == source.group.root && !source.group.is_copy);
+  return source.fusion.placement[value] == Placement::inlined || source.group.stores(value);
 }
 
 }  // namespace reprise::compiler

@@ -12,6 +12,7 @@
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
 #include "ir/builder.hpp"
+#include "ir/strides.hpp"
 
 namespace reprise::compiler {
 namespace {
@@ -135,6 +136,9 @@ class RowKernel {
     std::int64_t lanes = target_.max_threads == 1 ? 8 : std::min(16 / work_.bytes, 8);
     lanes = std::gcd(std::gcd(lanes, most_lanes_of(source_, values)), adjacent.value_or(longest).content());
     if (adjacent) lanes = std::gcd(lanes, (columns_ != 1 && inner_ != 1 ? inner_ : rows_).content());
+    if (!adjacent && !group_.order.empty())
+      lanes =
+          std::gcd(lanes, ir::coalesce(group_.order.back().shape, group_.order.back().strides).back().extent.content());
     work_.most_lanes = static_cast<int>(lanes);
     if (adjacent && work_.reductions > 0 && !work_.revisits) find_width();
   }
@@ -285,7 +289,8 @@ class RowKernel {
     const bool is_small = work_.rows * members() <= std::int64_t{target_.compute_units} * 256;
     elements_.load_constants_early(unrolled_steps(columns_).value_or(1) * lanes <= (is_small ? kFewElements : 8));
     for_columns(columns_, [&](const Index& column, const Guard& is_column) {
-      elements_.store_root(first + column * inner_, lanes, elements_.both(is_row_, is_column));
+      elements_.store_root(elements_.along(group_.order, first + column * inner_), lanes,
+                           elements_.both(is_row_, is_column));
     });
   }
 

@@ -73,10 +73,12 @@ class RowCheck {
         within_{algebra_.variable(inner)},
         rows_{rows} {}
 
-  bool holds() {
+  bool holds(const std::vector<ir::Node>& order) {
     const Value root = *members_.rbegin();
     const Size columns = program_[root].size / rows_;
-    return visit(root, (outer_ * columns + algebra_.variable(columns)) * inner_ + within_);
+    Index index = (outer_ * columns + algebra_.variable(columns)) * inner_ + within_;
+    for (const ir::Node& view : order) index = algebra_.through(view, index);
+    return visit(root, index);
   }
 
  private:
@@ -184,7 +186,8 @@ class RowGrouper {
     // The reduction alone, which is tried last, is always a group.
     for (const std::size_t end : std::views::reverse(walk.ends)) {
       walk.members.resize(end);
-      if (end > 1 && only_repeats_for_reduction(walk.members.back())) continue;
+      const Value last = walk.members.back();
+      if (end > 1 && (only_repeats_for_reduction(last) || is_better_stored_narrow(program_, last))) continue;
       if (std::optional<Draft> draft = draft_of(walk.members, rows)) {
         for (const Value member : draft->members) {
           drafts_.erase(member);
@@ -220,9 +223,17 @@ class RowGrouper {
     for (Sizes extents : {program_[root].shape, program_[walked[0]].shape}) {
       for (Size inner = 1; rows.divided_by(inner); inner *= extents.back(), extents.pop_back()) {
         draft.group.inner = inner;
-        if (RowCheck{program_, draft.members, rows, inner}.holds()) return draft;
+        if (RowCheck{program_, draft.members, rows, inner}.holds({})) return draft;
         if (extents.empty()) break;
       }
+    }
+    // The maps of a norm may have sunk below the views that its reductions read through.
+    const Value terms = program_[walked[0]].operands[0];
+    draft.group.inner = 1;
+    for (const Value view : reordering_of(program_, terms).views) draft.group.order.push_back(program_[view]);
+    if (!draft.group.order.empty() && program_[root].size == program_[terms].size &&
+        RowCheck{program_, draft.members, rows, 1}.holds(draft.group.order)) {
+      return draft;
     }
     return std::nullopt;
   }

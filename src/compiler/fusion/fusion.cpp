@@ -90,6 +90,7 @@ Fusion fuse(const ir::Program& program) {
   std::ranges::stable_sort(state.result.groups, {}, [](const Group& group) {
     return std::tuple{group.root, group.is_copy};
   });
+  store_side_results(state);
   return std::move(state.result);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <vector>
@@ -28,12 +29,20 @@ struct Group {
   /// Of a row group: the root is [rows / inner, columns, inner], and each row needs only its own reductions.
   /// Of a chain: how many sequences its rows are.
   Size inner = 1;
+  /// Of a row group whose root is in another order: the views that lead, in turn, from a position above to the root.
+  std::vector<ir::Node> order;
 
   std::optional<std::size_t> output;  ///< Writes into this output of the program, and not into the arena.
   std::optional<ir::Value> whole;     ///< Writes only a part of this value, whose other parts other groups write.
   std::vector<ir::Node> route;        ///< Views that lead, in turn, from a position in the root to one in the buffer.
   bool is_copy = false;               ///< Serves only the output or the whole: the root has a placement of its own.
+  /// Values of the root's size that it also writes, each into a buffer of its own.
+  std::vector<ir::Value> side_results;
 
+  /// Whether it computes `value` for other kernels, which load it.
+  bool stores(ir::Value value) const {
+    return (value == root && !is_copy) || std::ranges::count(side_results, value) > 0;
+  }
   /// The value that other kernels find in its buffer.
   std::optional<ir::Value> result() const { return whole || is_copy ? whole : root; }
 };

@@ -139,9 +139,14 @@ class Placer {
     if (is_symbolic_constant(value) && cost_[value] < kSlowCost) return false;
     // Quantising divides, and an exact division branches. In a GEMM's prologue that would serialise the loads.
     if (node.op == Op::map && quantises_[value] && is_in_loader_[value]) return true;
-    if (node.op == Op::concat && node.size.most() >= kLargeConcat && is_written_[value]) return true;
+    // If it is only copied into an output, its parts are written there.
+    const auto is_copy = [&](const auto& entry) { return state_.result.groups[entry.first.group].is_copy; };
+    if (node.op == Op::concat && node.size.most() >= kLargeConcat && is_written_[value] &&
+        !std::ranges::all_of(demand, is_copy)) {
+      return true;
+    }
     // A GEMM is far faster with plain loads. Each evaluation in its prologue stands for kTypicalBlock products.
-    if (node.op == Op::concat && is_in_loader_[value] && total_of(demand) > kKernelCost &&
+    if (node.op == Op::concat && is_in_loader_[value] && total_of(demand) > 4 * kKernelCost &&
         total_of(demand) > static_cast<double>(kMaxPaths * node.size.most())) {
       return true;
     }

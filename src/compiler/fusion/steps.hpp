@@ -40,6 +40,9 @@ void group_rows(FusionState& state);
 void place_the_rest(FusionState& state);
 /// The kernels that compute the parts of a stored concat write into it.
 void write_into_concats(FusionState& state);
+/// A map is stored by the kernel before it or after it, where that has its elements anyway. The groups must be in
+/// order.
+void store_side_results(FusionState& state);
 
 /// Whether the group's kernel can store its root through a Group::route. Most library ops store for themselves.
 inline bool can_take_route(const ir::Program& program, const Group& group) {

@@ -33,6 +33,10 @@ void nest_concats(Rewriter& rewriter);
 /// common.
 void merge_siblings(Rewriter& rewriter);
 
+/// A large matmul's operand that is not contiguous along K, such as an image with channels first, gets a copy that is.
+/// Fusion stores the copy if the GEMM reads it often enough.
+void turn_operands(Rewriter& rewriter);
+
 /// Stores weights tile by tile, in the order that waves load them. The layout depends on the MMA instruction, and not
 /// on the number of rows: siblings are stored together whether or not they were merged, and a matmul that becomes a
 /// reduction reads the same tiles. So all plans of a model share one copy.

@@ -124,6 +124,16 @@ std::optional<Value> sink_below_concat(ir::Builder& builder, const ir::Node& con
   return builder.transpose(builder.concat(parts, back[concat.axis]), back);
 }
 
+/// A gather by a list, such as a reflection pad, keeps the layout of its data.
+std::optional<Value> sink_below_gather(ir::Builder& builder, const ir::Node& gather,
+                                       const std::vector<Value>& operands) {
+  const std::optional<ir::Axes> order = other_order(builder.program(), operands[0]);
+  if (!order || builder.rank(operands[1]) != 1) return std::nullopt;
+  const ir::Axes back = undoing(*order);
+  return builder.transpose(builder.gather(builder.transpose(operands[0], *order), operands[1], back[gather.axis]),
+                           back);
+}
+
 }  // namespace
 
 std::optional<Value> concat_as_view(ir::Builder& builder, const ir::Node& concat, const std::vector<Value>& parts) {
@@ -149,6 +159,8 @@ void sink_views(Rewriter& rewriter) {
   rewriter.apply([&](Value value) -> std::optional<Value> {
     const ir::Node& node = program[value];
     if (node.op == Op::map) return sink_below_map(rewriter, is_static, value);
+    if (node.op == Op::gather && !is_static[node.operands[0]] && is_static[node.operands[1]])
+      return sink_below_gather(rewriter.builder(), node, rewriter.operands(value));
     if (node.op != Op::concat) return std::nullopt;
     const std::vector<Value> parts = rewriter.operands(value);
     const std::optional<Value> view = concat_as_view(rewriter.builder(), node, parts);

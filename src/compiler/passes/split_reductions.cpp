@@ -155,7 +155,7 @@ struct Cut {
   Size outer = 1;
   Size along = 1;
   Size inner = 1;
-  std::int64_t piece = 1;
+  std::int64_t piece = 1;  ///< 1 if the terms are only reordered.
 
   Size pieces() const { return ceil_div(along, piece); }
   bool is_exact() const { return pieces() * piece == along; }
@@ -204,13 +204,13 @@ class ReductionSplitter {
     for (std::size_t i = 0; i < axes.size(); ++i)
       (i < cut.axis ? cut.outer : i == cut.axis ? cut.along : cut.inner) *= axes[i].extent;
     const std::int64_t rows = node.size.most();
-    // One row kernel does a whole norm well if a block can hold its rows. It cannot do one whose rows are interleaved
-    // in runs, as the groups of a channels-last image are.
-    const bool is_interleaved = std::ranges::count_if(axes, &TermAxis::is_reduced) > 1;
-    const bool is_long = cut.inner == 1 ? rows < 128 && length > 65536 : rows < 2048 && length > 4096;
-    const bool is_worth = is_long || (is_interleaved && sum && rows * length >= 1 << 14);
-    if (cut.along.most() < kShortest || !(is_worth || centres_.contains(reduction))) return;
-    cut.piece = piece_for(cut);
+    // As the groups of a channels-last image are. Short ones stay whole, but are read in the order of storage too.
+    const bool is_interleaved = cut.inner != 1 && std::ranges::count_if(axes, &TermAxis::is_reduced) > 1;
+    const bool is_long =
+        cut.inner == 1 ? rows < 128 && length > 65536 : rows < 2048 && length > (is_interleaved ? 8192 : 2048);
+    const bool is_split = is_long && cut.along.most() >= kShortest;
+    if (!is_split && !(is_interleaved && (sum || centres_.contains(reduction)))) return;
+    if (is_split) cut.piece = piece_for(cut);
     cuts_.emplace(reduction, std::move(cut));
     if (sum) {
       centres_.insert(*sum);
@@ -222,6 +222,12 @@ class ReductionSplitter {
     const ir::Node& node = program_[reduction];
     const Cut& cut = cuts_.at(reduction);
     const ElementType wide = is_half(node.type) ? ElementType::float32 : node.type;
+    if (cut.piece == 1) {
+      const Terms own = terms_of(program_, node);
+      const Value terms = builder_.cast(rewriter_(own.source), node.type);
+      return own.axes == cut.terms.axes ? builder_.reshape(fold(cut, node.function, terms), node.shape)
+                                        : builder_.rebuild(node, rewriter_.operands(reduction));
+    }
     Value x = builder_.reshape(builder_.cast(rewriter_(cut.terms.source), wide), {cut.outer, cut.along, cut.inner});
     x = pad_end(builder_, x, {cut.outer, cut.pieces() * cut.piece, cut.inner}, node.function);
     x = builder_.reshape(x, {cut.outer, cut.pieces(), cut.piece, cut.inner});

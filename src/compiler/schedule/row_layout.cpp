@@ -21,6 +21,7 @@ constexpr std::int64_t kSector = 32;
 constexpr std::int64_t kLine = 128;
 constexpr std::int64_t kMostSpan = 32;
 constexpr std::int64_t kMostPartialBytes = 512;  ///< Of one wave, in shared memory.
+constexpr std::int64_t kSmallWindow = 9;
 constexpr std::size_t kMostRowOptions = 16;
 
 std::int64_t power_above(std::int64_t value) {
@@ -57,6 +58,12 @@ class Ranker {
     return std::min(power_below(wanted), power_below(threads / threads_to_fill(2048)));
   }
 
+  /// Of all a thread's rows. Wide windows share most of their loads, and with few lanes the rest fit into registers.
+  std::int64_t most_steps(int lanes) const {
+    const bool slides = work_.width > 1 && work_.length > kSmallWindow && lanes <= 2;
+    return work_.most_steps() * (slides ? 4 : 1);
+  }
+
   /// Clamps `layout` to what the kernel supports. On entry its team counts the threads of the whole cluster.
   void add(RowLayout layout) {
     const std::int64_t wave = target_.wave_size;
@@ -72,7 +79,7 @@ class Ranker {
     const std::int64_t all = power_above(ceil_div(slots(layout.lanes), layout.repeats) * layout.team);
     layout.threads = together > wave ? together : std::clamp(all, wave, std::max(layout.threads, wave));
     if (layout.repeats > 1 &&
-        (together > wave || layout.repeats * steps > work_.most_steps() || layout.repeats > slots(layout.lanes) ||
+        (together > wave || layout.repeats * steps > most_steps(layout.lanes) || layout.repeats > slots(layout.lanes) ||
          !work_.unrolls(steps, layout.lanes, layout.threads))) {
       layout.repeats = 1;
     }
@@ -157,7 +164,7 @@ class Ranker {
 
   /// One thread takes all of a window. Its neighbours along the width share most of their loads.
   void add_windows(int lanes, std::int64_t most_repeats, std::int64_t threads) {
-    std::int64_t repeats = work_.width > 1 ? std::min(most_repeats, work_.most_steps() / work_.length) : 1;
+    std::int64_t repeats = work_.width > 1 ? std::min(most_repeats, most_steps(lanes) / work_.length) : 1;
     while (repeats > 1 && work_.width % repeats != 0) --repeats;
     add({.lanes = lanes, .threads = threads, .repeats = std::max<std::int64_t>(repeats, 1)});
   }
@@ -177,6 +184,11 @@ class Ranker {
     const std::int64_t all = power_above(work_.length);
     const bool is_large = slots(most) >= threads_to_fill(kLargeBlock);
     const bool is_window = work_.length <= kWindow || (!work_.revisits && is_large);
+    // A wide window is bound by the loads from the first-level cache, which neighbours along the width share.
+    if (work_.width > 1 && work_.length > kSmallWindow && work_.length <= 49 && most > 1) {
+      const std::int64_t repeats = slots(2) / threads_to_fill(2 * kBlock);
+      if (repeats > 0) add_windows(2, std::min<std::int64_t>(repeats, 4), kBlock);
+    }
     if (is_window) {
       // Each lane has its own chain of arithmetic.
       int lanes = std::min(most, std::max(4 / work_.bytes, work_.rows > threads_to_fill(4096) ? 4 : 2));
@@ -193,19 +205,28 @@ class Ranker {
     }
     // The second stage of a split reduction is all latency. Its mean and variance can share a launch only in blocks
     // that are not the largest, and without clusters.
-    if (work_.length > kBlock * 2 && work_.rows * work_.length <= threads_to_fill(kLargestBlock) && work_.rows <= 256) {
+    if (work_.length > kBlock * 2 && work_.rows * work_.length <= threads_to_fill(kLargestBlock) && work_.rows <= 256 &&
+        work_.bytes > 2) {
       const int few = std::min(most, 4);
       const std::int64_t team = std::min(all / 2, kLargeBlock);
       add({.lanes = few, .team = team, .threads = kBlock});
     }
     // Each lane is combined across the team on its own.
-    const int lanes = work_.revisits ? std::min(most, 4) : lanes_to_spread(std::min(all / 4, kBlock));
+    const bool is_small = work_.length > kBlock && work_.rows * work_.length <= threads_to_fill(2 * kLargestBlock);
+    int lanes = work_.revisits ? std::min(most, is_small ? 2 : 4) : lanes_to_spread(std::min(all / 4, kBlock));
+    // A window's weights are float32.
+    if (work_.width > 1) lanes = std::min(lanes, 4);
     const std::int64_t to_fill = power_above(ceil_div(threads_to_fill(kLargeBlock), slots(lanes)));
     const std::int64_t to_hold =
         work_.revisits ? power_above(ceil_div(all, std::min(kHeld / lanes, work_.most_steps()))) : 1;
     const std::int64_t team = std::max(to_hold, std::min({ceil_div(all, 4), to_fill, kBlock}));
     const bool streams = work_.rows * work_.length >= threads_to_fill(kLargestBlock * kHeld);
-    const std::int64_t bytes = streams ? kLine : kSector;
+    std::int64_t bytes = streams ? kLine : kSector;
+    // With rows enough to fill the device, a block may as well take whole lines. They may be of halves that it widens.
+    while (work_.revisits && bytes < 2 * kLine && 2 * bytes * team <= kLargeBlock * lanes * work_.bytes &&
+           work_.rows * work_.bytes >= 2 * bytes * target_.compute_units) {
+      bytes *= 2;
+    }
     add_columns(lanes, team, bytes, kLargeBlock);
     add_columns(lanes, team, streams ? kLine / 2 : 2 * kSector, kLargeBlock);
     add_columns(lanes, team / 2, bytes, kLargeBlock);

@@ -30,10 +30,12 @@ void count_work(const ir::Program& program, const Fusion& fusion, const Group& g
   work.bytes += bytes_of(root.type, root.size.most());
   // How many elements of each value are needed. Users come first.
   std::map<ir::Value, std::int64_t, std::greater<>> needed{{group.root, root.size.most()}};
+  for (const ir::Value value : group.side_results)
+    work.bytes += bytes_of(program[value].type, needed[value] = root.size.most());
   for (const auto& [value, wanted] : needed) {
     const ir::Node& node = program[value];
     const std::int64_t count = std::min(wanted, node.size.most());
-    const bool is_computed = fusion.placement[value] == Placement::inlined || (value == group.root && !group.is_copy) ||
+    const bool is_computed = fusion.placement[value] == Placement::inlined || group.stores(value) ||
                              std::ranges::count(group.anchors, value) != 0;
     if (!is_computed) {
       work.bytes += bytes_of(node.type, count);
