@@ -7,6 +7,7 @@
 
 #include "compiler/fusion/steps.hpp"
 #include "compiler/index.hpp"
+#include "core/element_type.hpp"
 #include "core/shape.hpp"
 #include "ir/library/packed.hpp"
 
@@ -23,31 +24,18 @@ struct Walk {
   std::vector<std::size_t> ends;  ///< The lengths of the prefixes of `members` that could be a group.
 };
 
-/// Whether the value is a step of dequantising its first operand, which is better left to the kernels that read it.
-bool dequantises(const FusionState& state, Value value) {
-  using enum ir::Function;
-  const ir::Node& node = state.program[value];
-  return node.op == Op::map && !state.uses.is_output(value) &&
-         (node.function == cast ||
-          ((node.function == sub || node.function == mul) && state.is_static[node.operands[1]]));
-}
-
 template <class Admits>
 Walk walk_from(const FusionState& state, Value anchor, const Admits& admits) {
   Walk walk;
   std::set<Value> frontier{anchor};
-  bool follows_codes = false;
   while (!frontier.empty() && walk.members.size() < kMaxMembers) {
     const Value value = frontier.extract(frontier.begin()).value();
     if (value != anchor && !admits(value)) break;
     walk.members.push_back(value);
-    const ir::Node& node = state.program[value];
-    const bool is_code = node.type == ElementType::int8 || node.type == ElementType::uint8;
-    follows_codes = follows_codes && !is_code && dequantises(state, value);
-    if (frontier.empty() && node.op != Op::view && !follows_codes) {
+    const bool is_left_to_readers =
+        value != anchor && dequantises(state.program, value) && !state.uses.is_output(value);
+    if (frontier.empty() && state.program[value].op != Op::view && !is_left_to_readers)
       walk.ends.push_back(walk.members.size());
-      follows_codes = is_code;
-    }
     if (state.uses.is_output(value)) break;
     frontier.insert(state.uses.users(value).begin(), state.uses.users(value).end());
   }
@@ -256,6 +244,21 @@ bool is_better_stored_narrow(const ir::Program& program, Value value) {
   const ir::Node& last = program[program[value].operands[0]];
   const bool multiplies = last.function == mul || last.function == fused_mul;
   return !(multiplies && last.operands[0] == last.operands[1]) && last.function != exp && last.function != pow;
+}
+
+bool dequantises(const ir::Program& program, Value value) {
+  using enum ir::Function;
+  constexpr int kMostSteps = 5;
+  for (int step = 0; step < kMostSteps; ++step) {
+    const ir::Node& node = program[value];
+    if (node.op != Op::map || bytes_of(node.type) == 1) return false;
+    const bool has_parameter = (node.function == sub || node.function == mul) &&
+                               program[under_views(program, node.operands[1])].size.most() < node.size.most();
+    if (node.function != cast && !has_parameter) return false;
+    value = under_views(program, node.operands[0]);
+    if (program[value].type == ElementType::int8 || program[value].type == ElementType::uint8) return true;
+  }
+  return false;
 }
 
 void group_epilogues(FusionState& state) {

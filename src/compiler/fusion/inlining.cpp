@@ -151,6 +151,7 @@ class Placer {
       return true;
     }
     if (is_better_stored_narrow(program_, value) && demand.size() <= kMaxPaths) return false;
+    if (!is_in_loader_[value] && dequantises(program_, value) && demand.size() <= 4 * kMaxPaths) return false;
     if (is_move(node) && demand.size() <= 4 * kMaxPaths) return false;
     if (demand.size() > kMaxPaths && demand.size() * steps_[value] > kMaxRepeatedSteps) return true;
     const double evaluations = total_of(demand);

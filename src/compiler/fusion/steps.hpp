@@ -32,6 +32,8 @@ bool takes_epilogue(const ir::Node& node);
 /// Whether `value` is a cast that is better left to its readers, so that half the bytes are stored. Not after a
 /// function that may need float32's range, as the squares in a norm do.
 bool is_better_stored_narrow(const ir::Program& program, ir::Value value);
+/// Whether `value` is 8-bit codes that have been cast, shifted or scaled. That too is left to its readers.
+bool dequantises(const ir::Program& program, ir::Value value);
 /// Gives each such node a group, with the maps that follow it.
 void group_epilogues(FusionState& state);
 /// Gives each reduction a group, with all that follows it row by row: a softmax or a norm is one group.

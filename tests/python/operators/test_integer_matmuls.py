@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.command import first_input_options, reprise
 from tests.support.comparing import DEVICE, check, check_model, inspect, new_folder, random
-from tests.support.models.codes import CASES, codes, dynamic_layer, residual_block
+from tests.support.models.codes import BORDER, CASES, codes, dynamic_layer, quantised, residual_block, restored, weights
 from tests.support.onnx_graph import Graph
 from tests.support.open_shapes import open_extents
 
@@ -81,6 +81,17 @@ def test_sizes_that_vary(device):
     open_extents(model, {"input_0": ["rows", None]})
     inputs = [{"input_0": codes(rows, 72, dtype=np.int8).astype(np.float32) / 9} for rows in (40, 33, 64, 1, 7)]
     check_model(model, *inputs, device=device, rtol=0, atol=0)
+
+
+def test_a_depthwise_convolution_reads_codes():
+    g = Graph()
+    zero = np.array(-128, np.int8)
+    x = restored(g, codes(1, 64, 80, 80, dtype=np.int8), -4, zero)
+    x = restored(g, quantised(g, g.node("Conv", x, weights(g, 128, 64, 1, 1)), -3, zero), -3, zero)
+    g.output(quantised(g, g.node("Conv", x, weights(g, 128, 1, 3, 3), group=128, **BORDER), -5, zero))
+    plan = inspect(check(g, rtol=0, atol=0), "--arch", "sm_90")
+    assert [launch["kind"] for launch in plan["launches"]] == ["contraction", "row"]
+    assert plan["arena_bytes"] == 128 * 80 * 80
 
 
 @pytest.mark.parametrize("device", DEVICES[:3])
