@@ -1,4 +1,6 @@
 // Every tiling that contractions offer. Operands are small integers, so any order of sums must give the same bits.
+#include <gmock/gmock.h>
+
 #include "runtime/every_option.hpp"
 
 namespace reprise::testing {
@@ -103,6 +105,15 @@ TEST_F(Halos, ImagesWhoseHeightVaries) { check_halo({float16, 1, {9}, 32, {3, 3}
 TEST_F(Halos, Volumes) { check_halo({float16, 1, {9, 10}, 32, {3, 3, 3}}, {3}, "of 3x3 apart 1x1"); }
 TEST_F(Halos, Float32) { check_halo({float32, 1, {12}, 40, {3, 3}}, {9}, "of 3x3 apart 1x1"); }
 TEST_F(Halos, Codes) { check_halo({int8, 1, {12}, 64, {3, 3}}, {9}, "of 3x3 apart 1x1"); }
+
+TEST_F(Tilings, SplitOverACluster) {
+  if (target_.most_cluster == 1 || !target_.has_wgmma) GTEST_SKIP() << "only a real sm_90 has clusters and wgmma";
+  for (const ElementType type : {float16, float32}) {
+    const std::string names =
+        check(layer(type, 376, 1992), {129, 200}, 0) + check(Windows{type, 1, {14}, 224, {3, 3}}, {14}, 0);
+    EXPECT_THAT(names, ::testing::ContainsRegex("persistent [0-9x]+ by .x[2-8]"));
+  }
+}
 
 TEST_F(Tilings, WideTilesOfBfloat16) {
   shrink_device();

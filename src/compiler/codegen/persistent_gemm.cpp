@@ -31,20 +31,20 @@ class PersistentWriter {
         most_blocks_{target.compute_units} {}
 
   Kernel write(Loads loads, bool has_weights) && {
-    const Size blocks = ir::min(tiles_, most_blocks_);
-    const Expr first = writer_.position(writer_.local(code::block_index(), blocks));
+    const Expr first = writer_.position(block_index_.quotient);
     const Stmt definition =
         code::sequence({code::configure(named("Config"), config(loads)),
                         code::alias(named("Block"), code::device_name("PersistentGemm", {named("Config")}))});
     writer_.write(definition);
     const Expr shared = code::device_name("dynamic_shared", {code::nested(named("Block"), "Shared")});
-    writer_.write(code::construct(
-        block_, named("Block"), {code::call(code::kOpaque, shared), writer_.extent(windows_.plane_count() * depth_)}));
+    writer_.write(
+        code::construct(block_, named("Block"), {code::call(code::kOpaque, shared), writer_.extent(own_slabs_)}));
     define_producer(has_weights);
     define_consumer();
     writer_.write(call_void(code::member(block_, "run", {code::kIndex}),
                             {first, writer_.extent(tiles_), named("produce"), named("consume")}));
-    Kernel kernel = elements_.finish("contraction", tiling_.threads(), blocks);
+    Kernel kernel = elements_.finish("contraction", tiling_.threads(), blocks_);
+    kernel.launch.kernel.cluster = tiling_.split_k;
     kernel.launch.uses_matrix_unit = true;
     // With an early start, two blocks that fit one compute unit often get it, while another unit stays idle.
     kernel.launch.kernel.shared_bytes = std::max(tiling_.layout(mma_).bytes(), target_.shared_bytes / 2 + 1);
@@ -81,6 +81,7 @@ class PersistentWriter {
             {"kWarpgroups", tiling_.warpgroups},
             {"kParts", tiling_.parts},
             {"kColumns", tiling_.columns},
+            {"kSplitK", tiling_.split_k},
             {"kLanes", held_},
             {"kRowBytes", tiling_.row_bytes},
             {"kPieceBytes", piece_bytes()},
@@ -155,9 +156,9 @@ class PersistentWriter {
   }
 
   /// The plane of a loader's slab, and the channels of its vector.
-  IndexAlgebra::Division loader_k(int piece_bytes) {
-    const auto [plane, slab] =
-        algebra_.divide(writer_.local(parameter("slab"), windows_.plane_count() * depth_), depth_);
+  IndexAlgebra::Division loader_k(int piece_bytes, Guard& has_k) {
+    const Index given = block_index_.remainder * own_slabs_ + writer_.local(parameter("slab"), own_slabs_);
+    const auto [plane, slab] = algebra_.divide(confined(given, windows_.plane_count() * depth_, has_k), depth_);
     const Index piece = writer_.local(parameter("piece"), tiling_.row_bytes / piece_bytes);
     const Index chunk = piece * (piece_bytes / 16) + writer_.local(parameter("chunk"), piece_bytes / 16);
     return {plane, slab * slab_k_ + chunk * vector_ + writer_.lane(vector_)};
@@ -171,18 +172,17 @@ class PersistentWriter {
   }
 
   /// Channels past the last must be zero. Rows that are not `wanted` only give results that nobody stores.
-  void close_loader(ir::Value value, const Index& first, const Index& channel, Guard wanted) {
+  void close_loader(ir::Value value, const Index& first, const Index& channel, Guard has_k, const Guard& wanted) {
     const Expr zero = code::zero(code::wide(mma_.operand));
-    Guard has_channel;
-    const Index inside = confined(channel, windows_.channels, has_channel);
-    Elements loaded = elements_.get(value, first + inside, elements_.both(wanted, has_channel));
-    if (loaded.filled && has_channel) loaded.filled->fill = code::select(*has_channel, loaded.filled->fill, zero);
+    const Index inside = confined(channel, windows_.channels, has_k);
+    Elements loaded = elements_.get(value, first + inside, elements_.both(wanted, has_k));
+    if (loaded.filled && has_k) loaded.filled->fill = code::select(*has_k, loaded.filled->fill, zero);
     if (const std::optional<Expr> deferred = deferred_load(loaded, mma_.operand, {})) {
       writer_.write(code::return_value(*deferred));
       loads_ = std::max(loads_, loaded.filled ? Loads::filled : Loads::plain);
     } else {
       loads_ = Loads::computed;
-      if (has_channel && !loaded.zero_if_unwanted) loaded = {code::select(*has_channel, loaded.value, zero)};
+      if (has_k && !loaded.zero_if_unwanted) loaded = {code::select(*has_k, loaded.value, zero)};
       writer_.write(code::return_value(elements_.pack(loaded, mma_.operand, vector_)));
     }
     writer_.close();
@@ -193,13 +193,14 @@ class PersistentWriter {
     const Index row = loader_row(tiling_.slab_width() * tiling_.slab_height(), tiling_.row_bytes);
     const auto [y, x] =
         tiling_.is_planar() ? algebra_.divide(row, tiling_.slab_width()) : IndexAlgebra::Division{0, row};
-    const auto [plane, channel] = loader_k(tiling_.row_bytes);
+    Guard has_k;
+    const auto [plane, channel] = loader_k(tiling_.row_bytes, has_k);
     Guard wanted;
     const Index down =
         confined(corner.y + y, windows_.down.extent + tiling_.slab_height() - tiling_.tile_height(), wanted);
     const Index across =
         confined(corner.x + x, windows_.across.extent + tiling_.slab_width() - tiling_.tile_width(), wanted);
-    close_loader(windows_.source, pixel(corner, down, across, plane), channel, wanted);
+    close_loader(windows_.source, pixel(corner, down, across, plane), channel, has_k, wanted);
   }
 
   void define_b(const Corner& corner) {
@@ -207,9 +208,10 @@ class PersistentWriter {
                                      parameter("piece"), parameter("chunk")});
     Guard wanted;
     const Index column = confined(corner.column + loader_row(tiling_.columns, piece_bytes()), shape_[2], wanted);
-    const auto [plane, channel] = loader_k(piece_bytes());
+    Guard has_k;
+    const auto [plane, channel] = loader_k(piece_bytes(), has_k);
     const Index tap = writer_.local(parameter("tap"), windows_.taps.count());
-    close_loader(node_.operands[1], weights(corner, column, plane, tap), channel, wanted);
+    close_loader(node_.operands[1], weights(corner, column, plane, tap), channel, has_k, wanted);
   }
 
   void define_producer(bool has_weights) {
@@ -254,7 +256,7 @@ class PersistentWriter {
     Guard unused;
     const auto [y, x] = own_pixel(corner, own_thread(), writer_.local(parameter("part"), tiling_.parts),
                                   writer_.local(parameter("half"), 2), unused);
-    const Index column = algebra_.clamp(corner.column + writer_.local(parameter("column"), tiling_.columns), shape_[2]);
+    const Index column = algebra_.clamp(corner.column + writer_.local(parameter("column"), own_columns_), shape_[2]);
     const Taps& taps = windows_.taps;
     const auto [rest, channel] = algebra_.divide(writer_.local(parameter("k"), terms()), windows_.channels);
     const auto [plane, tap] = algebra_.divide(rest, taps.count());
@@ -291,7 +293,8 @@ class PersistentWriter {
 
   void define_consumer() {
     const std::size_t outer = writer_.innermost();
-    const Corner corner = open_tile("consume");
+    Corner corner = open_tile("consume");
+    corner.column += block_index_.remainder * own_columns_;
     writer_.await_previous();
     Exprs arguments;
     if (mma_.is_split()) {
@@ -300,7 +303,7 @@ class PersistentWriter {
     }
     const Stmt multiply = call_void(code::member(block_, "multiply"), arguments);
     std::vector<Piece> pieces;
-    for (int group = 0; group < tiling_.columns / (4 * held_); ++group) {
+    for (int group = 0; group < own_columns_ / (4 * held_); ++group) {
       for (int first = 0; first < held_; first += lanes_) {
         for (int set = 0; set < 2 * tiling_.parts; ++set) pieces.push_back({set / 2, set % 2, group, first});
       }
@@ -344,8 +347,13 @@ class PersistentWriter {
   Size tiles_across_ = ceil_div(windows_.across.extent, tiling_.tile_width());
   Size tiles_along_n_ = ceil_div(shape_[2], tiling_.columns);
   Size tiles_ = windows_.image_count() * tiles_down_ * tiles_across_ * tiles_along_n_;
-  int lanes_ = result_lanes(root_.type, shape_[2]);  ///< Of a store.
-  int held_ = std::max(lanes_, 2);                   ///< The consecutive columns of a thread.
+  Size blocks_ = ir::min(tiles_, most_blocks_) * tiling_.split_k;
+  /// The block's first tile, and its split of K.
+  IndexAlgebra::Division block_index_ = algebra_.divide(writer_.local(code::block_index(), blocks_), tiling_.split_k);
+  Size own_slabs_ = ceil_div(windows_.plane_count() * depth_, tiling_.split_k);
+  int own_columns_ = tiling_.columns / tiling_.split_k;
+  int lanes_ = std::gcd(result_lanes(root_.type, shape_[2]), own_columns_ / 4);  ///< Of a store.
+  int held_ = std::max(lanes_, 2);  ///< The consecutive columns of a thread.
 };
 
 }  // namespace

@@ -112,12 +112,10 @@ double estimate_cycles(const Target& target, const GemmProblem& gemm, const Pers
   const Mma mma = mma_for(target, gemm.type);
   const WindowSizes& windows = tiling.windows;
   const rp::PersistentLayout layout = tiling.layout(mma);
-  const std::int64_t tiles = gemm.siblings * windows.images * ceil_div(windows.height, tiling.tile_height()) *
-                             ceil_div(windows.width, tiling.tile_width()) * ceil_div(gemm.n, tiling.columns);
+  const std::int64_t tiles = gemm.siblings * tiling.tiles(gemm) * tiling.split_k;
   const double rounds = real(ceil_div(tiles, target.compute_units));
   const double share = real(tiles) / (rounds * target.compute_units);
-  const double slabs = real(
-      windows.planes * ceil_div(static_cast<std::int64_t>(bytes_of(gemm.type, windows.channels)), tiling.row_bytes));
+  const double slabs = real(tiling.slabs(gemm.type));
 
   // For one slab. An instruction takes half a cycle for each column, and reads 64 rows of A and all of B.
   const double instructions =
@@ -142,12 +140,15 @@ double estimate_cycles(const Target& target, const GemmProblem& gemm, const Pers
   const auto pixel_bytes = static_cast<int>(std::min<std::size_t>(bytes_of(gemm.type, windows.channels), 128));
   const double wasted = bytes_a * (std::max(1.0, real(pixel_bytes) / tiling.row_bytes) - 1);
   const double fetch = (bytes + weights.ring_waste * wasted) * (weights.ring_fetch + share * weights.ring_traffic);
-  const double latency = weights.ring_load * layout.slab_stages / (tiling.stages - (converts ? 2 : 1));
+  const double latency = weights.ring_load * layout.slab_stages / (tiling.stages - (converts ? 2 : 1)) *
+                         std::max(0.0, 1 - tiling.stages / (rounds * slabs * layout.slab_stages));
   constexpr double kSharpness = 6;
   double powers = 0;
   for (const double each : {mmas, consumer, shared, producer, fetch, latency}) powers += std::pow(each, kSharpness);
   const double slab = std::pow(powers, 1 / kSharpness) + weights.ring_stage * layout.slab_stages / tiling.warpgroups;
-  const double epilogue = weights.ring_result * tiling.results() * tiling.warpgroups + weights.ring_tile;
+  const double epilogue = weights.ring_result * tiling.results() * tiling.warpgroups / tiling.split_k +
+                          weights.ring_tile +
+                          (tiling.split_k > 1 ? weights.ring_cluster + weights.ring_send * layout.inbox_bytes() : 0);
   const double first_stage = weights.ring_fill * (bytes_a + layout.stage_bytes()) * (converts ? 2 : 1);
   return weights.ring_start + first_stage + rounds * (slabs * slab + epilogue);
 }

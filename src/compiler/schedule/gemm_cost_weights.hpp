@@ -53,7 +53,9 @@ struct GemmCostWeights {
   double ring_stage = 26.6;      ///< A stage's barriers.
   double ring_result = 10.9;     ///< A result of a thread, for each consumer.
   double ring_tile = 23.5;
-  double ring_start = 1400.0;  ///< Once.
+  double ring_cluster = 1000.0;  ///< The blocks of a cluster exchange their sums.
+  double ring_send = 0.04;       ///< More, for each byte.
+  double ring_start = 1400.0;    ///< Once.
 };
 
 }  // namespace reprise::compiler

@@ -36,8 +36,10 @@ class PersistentCandidates {
     for (const int warpgroups : {1, 2, 3}) {
       for (const int parts : {1, 2, 3, 4, 5}) {
         for (const int columns : {32, 64, 96, 128, 192, 256}) {
-          const PersistentTiling tiling{windows, warpgroups, parts, columns};
-          if (has_registers(tiling) && !is_too_large(tiling)) add_pipelines(tiling);
+          for (const int split_k : {1, 2, 3, 4, 6, 8}) {
+            const PersistentTiling tiling{windows, warpgroups, parts, columns, split_k};
+            if (has_registers(tiling) && !is_too_large(tiling) && can_split(tiling)) add_pipelines(tiling);
+          }
         }
       }
     }
@@ -57,6 +59,15 @@ class PersistentCandidates {
            tiling.tile_height() - 8 >= windows.height || tiling.columns - (tiling.columns > 128 ? 64 : 32) >= gemm_.n;
   }
 
+  /// All clusters must run at once. A cluster lies within one group of 16 or 18 compute units, so large ones leave some
+  /// unused.
+  bool can_split(const PersistentTiling& tiling) const {
+    if (tiling.split_k == 1) return true;
+    const int usable = target_.compute_units * (tiling.split_k == 2 ? 11 : 10) / 11;
+    return tiling.split_k <= target_.most_cluster && gemm_.siblings == 1 && !gemm_.forbids_split_k &&
+           tiling.columns % (8 * tiling.split_k) == 0 && tiling.tiles(gemm_) * tiling.split_k <= usable;
+  }
+
   void add_pipelines(PersistentTiling tiling) {
     const Taps& taps = tiling.windows.taps;
     const auto bytes = static_cast<std::int64_t>(bytes_of(gemm_.type, tiling.windows.channels));
@@ -68,13 +79,18 @@ class PersistentCandidates {
         if (stage_taps > kMostStageTaps) continue;
         tiling.row_bytes = row_bytes;
         tiling.stage_taps = stage_taps;
-        add_deepest(tiling, ceil_div(bytes, row_bytes) * tiling.windows.planes * taps.count() / stage_taps);
+        // The last split must have some of K.
+        PersistentTiling whole = tiling;
+        whole.split_k = 1;
+        if (tiling.slabs(gemm_.type) * (tiling.split_k - 1) < whole.slabs(gemm_.type))
+          add_deepest(tiling, tiling.slabs(gemm_.type) * taps.count() / stage_taps);
       }
     }
   }
 
   void add_deepest(PersistentTiling tiling, std::int64_t stages_in_tile) {
-    tiling.stages = static_cast<int>(std::clamp<std::int64_t>(2 * stages_in_tile, 3, kMostRingStages));
+    tiling.stages =
+        static_cast<int>(std::clamp<std::int64_t>((tiling.split_k > 1 ? 1 : 2) * stages_in_tile, 3, kMostRingStages));
     while (tiling.stages >= 3 && tiling.layout(mma_).bytes() > target_.shared_bytes) --tiling.stages;
     if (tiling.stages >= 3) found_.push_back(tiling);
   }
@@ -86,6 +102,16 @@ class PersistentCandidates {
 };
 
 }  // namespace
+
+std::int64_t PersistentTiling::tiles(const GemmProblem& gemm) const {
+  return windows.images * ceil_div(windows.height, tile_height()) * ceil_div(windows.width, tile_width()) *
+         ceil_div(gemm.n, columns);
+}
+
+std::int64_t PersistentTiling::slabs(ElementType type) const {
+  return ceil_div(windows.planes * ceil_div(static_cast<std::int64_t>(bytes_of(type, windows.channels)), row_bytes),
+                  split_k);
+}
 
 int PersistentTiling::even_registers() const {
   return std::min(ComputeUnit{}.registers / threads() / 8 * 8, kMostRegisters);
@@ -107,13 +133,13 @@ int PersistentTiling::consumer_registers(const Mma& mma) const {
 }
 
 rp::PersistentLayout PersistentTiling::layout(const Mma& mma) const {
-  return {row_bytes,     slab_width() * slab_height(), columns, stage_taps, windows.taps.count() / stage_taps, stages,
-          mma.is_split()};
+  return {row_bytes,      slab_width() * slab_height(), columns, stage_taps, windows.taps.count() / stage_taps, stages,
+          mma.is_split(), tile_width() * tile_height(), split_k};
 }
 
 std::string PersistentTiling::name() const {
-  const std::string text =
-      fmt::format("persistent {}x{} by {} row {} stages {}", 64 * parts, columns, warpgroups, row_bytes, stages);
+  const std::string text = fmt::format("persistent {}x{} by {}x{} row {} stages {}", 64 * parts, columns, warpgroups,
+                                       split_k, row_bytes, stages);
   const Taps& taps = windows.taps;
   if (!has_halo()) return text;
   return fmt::format("{} taps {} of {}x{} apart {}x{} on {}x{}x{}", text, stage_taps, taps.down, taps.across,
@@ -131,7 +157,7 @@ std::vector<PersistentTiling> rank_persistent_tilings(const Target& target, cons
     by_cost.emplace(estimate_cycles(target, gemm, tiling), tiling);
   std::vector<PersistentTiling> ranked;
   const auto shape_of = [](const PersistentTiling& tiling) {
-    return std::tuple{tiling.warpgroups, tiling.parts, tiling.columns, tiling.has_halo()};
+    return std::tuple{tiling.warpgroups, tiling.parts, tiling.columns, tiling.split_k, tiling.has_halo()};
   };
   for (const auto& [cost, tiling] : by_cost) {
     // The best with a halo is always offered, and the best without.

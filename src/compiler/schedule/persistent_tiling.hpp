@@ -13,6 +13,7 @@ struct PersistentTiling {
   int warpgroups = 1;  ///< The consumers.
   int parts = 1;       ///< Of one consumer, with 64 rows each.
   int columns = 32;
+  int split_k = 1;  ///< The blocks of a cluster, which share one tile.
   int row_bytes = 128;
   int stage_taps = 1;
   int stages = 2;
@@ -27,6 +28,9 @@ struct PersistentTiling {
   int threads() const { return 128 * (warpgroups + 1); }
   /// The accumulators of a consumer's thread.
   int results() const { return parts * columns / 2; }
+  std::int64_t tiles(const GemmProblem& gemm) const;
+  /// Those of one tile that a block takes.
+  std::int64_t slabs(ElementType type) const;
   /// What each thread has at the start.
   int even_registers() const;
   /// What a consumer's thread needs for accumulators.
@@ -35,8 +39,9 @@ struct PersistentTiling {
   int producer_registers(const Mma& mma) const;
   int consumer_registers(const Mma& mma) const;
   rp::PersistentLayout layout(const Mma& mma) const;
-  /// "persistent 64x128 by 2 row 128 stages 4": a consumer's accumulators, the consumers, and the pipeline. With a halo
-  /// it goes on with "taps 3 of 3x3 apart 1x1 on 56x56x64": those of a stage, the window, its dilation and the image.
+  /// "persistent 64x128 by 2x1 row 128 stages 4": a consumer's accumulators, the consumers and the splits of K, and the
+  /// pipeline. With a halo it goes on with "taps 3 of 3x3 apart 1x1 on 56x56x64": those of a stage, the window, its
+  /// dilation and the image.
   std::string name() const;
 };
 

@@ -47,6 +47,14 @@ template <int kNewest>
 RP_DEVICE void await_copies_but() {
   asm volatile("cp.async.wait_group %0;" ::"n"(kNewest) : "memory");
 }
+
+/// From sm_90 on: waits until an mbarrier's phase of this parity has ended.
+RP_DEVICE void await_phase(const void* barrier, unsigned parity) {
+  asm volatile("{\n.reg .pred done;\nagain:\nmbarrier.try_wait.parity.shared.b64 done, [%0], %1;\n@!done bra again;\n}"
+               :
+               : "r"(shared_address(barrier)), "r"(parity)
+               : "memory");
+}
 #else
 template <class T, int N>
 RP_DEVICE void copy_to_shared(Pack<T, N>& to, DeferredLoad<T> vector) {
@@ -92,13 +100,7 @@ class alignas(8) PhaseBarrier {
     asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(shared_address(this)) : "memory");
   }
   /// Waits for the end of the phase with this parity. The first has 0, so on a new barrier 1 passes at once.
-  RP_DEVICE void wait(unsigned parity) const {
-    asm volatile(
-        "{\n.reg .pred done;\nagain:\nmbarrier.try_wait.parity.shared.b64 done, [%0], %1;\n@!done bra again;\n}"
-        :
-        : "r"(shared_address(this)), "r"(parity)
-        : "memory");
-  }
+  RP_DEVICE void wait(unsigned parity) const { await_phase(this, parity); }
 
  private:
   UInt64 state_;

@@ -38,6 +38,8 @@ struct PersistentLayout {
   int slab_stages;  ///< The stages that read one slab.
   int stages;
   bool splits;
+  int rows;
+  int split_k;
 
   static constexpr int kAlignment = 1024;
 
@@ -46,7 +48,9 @@ struct PersistentLayout {
   constexpr int slab_bytes() const { return (slab_rows * row_bytes + kAlignment - 1) / kAlignment * kAlignment; }
   constexpr int stage_bytes() const { return stage_taps * columns * row_bytes; }
   constexpr int tile_bytes() const { return slabs() * slab_bytes() + (splits ? 2 : 1) * stages * stage_bytes(); }
-  constexpr int bytes() const { return tile_bytes() + kAlignment; }
+  /// For the other blocks' sums.
+  constexpr int inbox_bytes() const { return (split_k - 1) * rows * (columns / split_k) * 4; }
+  constexpr int bytes() const { return tile_bytes() + inbox_bytes() + kAlignment; }
 };
 
 }  // namespace rp

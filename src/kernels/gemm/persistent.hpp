@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/gemm/cluster_sum.hpp"
 #include "kernels/gemm/staged.hpp"
 #include "kernels/mma/wgmma.hpp"
 
@@ -71,6 +72,8 @@ struct TileCopy {
 ///
 /// A consumer has kParts parts of 64 rows, each of which is eight sets of eight consecutive rows of the slab. Pitches
 /// count rows of the slab.
+///
+/// With split-K, the kSplitK blocks of a cluster take one tile. Each then has the results for a share of its columns.
 template <class Config>
 class PersistentGemm {
   using T = typename Config::Element;
@@ -79,10 +82,14 @@ class PersistentGemm {
   static constexpr int kWarpgroups = Config::kWarpgroups, kParts = Config::kParts, kColumns = Config::kColumns;
   static constexpr int kRowBytes = Config::kRowBytes, kStages = Config::kStages, kStageTaps = Config::kStageTaps;
   static constexpr int kSlabRows = Config::kSlabRows, kSlabStages = Config::kTaps / kStageTaps, kLanes = Config::kLanes;
+  static constexpr int kSplitK = Config::kSplitK;
   static constexpr bool kSplits = Config::kSplits != 0, kConverts = kIsSame<T, float>;
   /// Converting A in shared memory takes that memory's bandwidth, which only TF32 with several taps makes up for.
   static constexpr bool kConvertsInRegisters = kSplits || (kConverts && Config::kTaps == 1);
-  static constexpr PersistentLayout kLayout{kRowBytes, kSlabRows, kColumns, kStageTaps, kSlabStages, kStages, kSplits};
+  static constexpr PersistentLayout kLayout{
+      kRowBytes, kSlabRows, kColumns, kStageTaps, kSlabStages, kStages, kSplits, 64 * kWarpgroups* kParts, kSplitK};
+  /// The accumulators of a part that are left to this block after split-K.
+  static constexpr int kOwn = kColumns / 2 / kSplitK;
   static constexpr int kSlabs = kLayout.slabs(), kSteps = kRowBytes / 32;
   /// How far B's low parts lie from its high parts.
   static constexpr int kLow = kSplits ? kStages * kLayout.stage_bytes() : 0;
@@ -100,12 +107,13 @@ class PersistentGemm {
  public:
   struct Shared {
     alignas(1024) unsigned char tiles[kLayout.tile_bytes()];
+    ClusterSum<Acc, kSplitK, kParts, kColumns / 2, kWarpgroups * kWarpgroup> sum;
     PhaseBarrier full[kStages];
     PhaseBarrier empty[kStages];
   };
   static_assert(sizeof(Shared) == kLayout.bytes());
 
-  /// `slabs` is the number of them in a tile.
+  /// `slabs` is the number of them that this block takes of a tile.
   RP_DEVICE PersistentGemm(Shared& shared, int slabs) : shared_{shared}, slabs_{slabs} {}
 
   /// Calls `produce(tile)` or `consume(tile)` for this block's tiles.
@@ -115,11 +123,13 @@ class PersistentGemm {
       shared_.full[threadIdx.x].init(kCopiesArrive ? kWarpgroup : 4);
       shared_.empty[threadIdx.x].init(4 * kWarpgroups);
     }
+    shared_.sum.begin();
     __syncthreads();
     if (warpgroup() == kWarpgroups) {
       if constexpr (Config::kProducerRegisters > 0) shrink_registers<Config::kProducerRegisters>();
       each_tile(first, tiles, produce);
       drain();
+      shared_.sum.leave();
     } else {
       if constexpr (Config::kProducerRegisters > 0) grow_registers<Config::kConsumerRegisters>();
       each_tile(first, tiles, consume);
@@ -163,6 +173,7 @@ class PersistentGemm {
     } else {
       multiply_from_shared();
     }
+    shared_.sum.reduce(acc_);
   }
 
   /// The same for split operands. `term(part, half, column, k, sum)` adds one of a result's `terms` with an FMA.
@@ -171,26 +182,26 @@ class PersistentGemm {
     multiply();
     float nan_unless_finite = 0;
     RP_EACH (part, kParts) {
-      RP_EACH (i, kColumns / 2) {
+      RP_EACH (i, kOwn) {
         nan_unless_finite = ::fmaf(acc_[part][i], 0, nan_unless_finite);
         acc_[part][i] *= kSplitUnscale;
       }
     }
     if (nan_unless_finite == 0) return;
-    constexpr int kCount = kParts * kColumns / 2;
+    constexpr int kCount = kParts * kOwn;
     RP_ROLLED(at, kCount) {
       float sum = 0;
-      RP_EACH (i, kCount) sum = i == at ? acc_[i / (kColumns / 2)][i % (kColumns / 2)] : sum;
+      RP_EACH (i, kCount) sum = i == at ? acc_[i / kOwn][i % kOwn] : sum;
       if (is_finite(sum)) continue;
-      const int pair = at % (kColumns / 2) / 4;
+      const int pair = at % kOwn / 4;
       const int column = (pair / (kLanes / 2) * 4 + threadIdx.x % 4) * kLanes + pair % (kLanes / 2) * 2 + at % 2;
       sum = 0;
       RP_ROLLED(k, terms) {
-        sum = term(at / (kColumns / 2), at / 2 % 2, column, k, sum);
+        sum = term(at / kOwn, at / 2 % 2, column, k, sum);
         if (sum != sum) break;
       }
       RP_EACH (i, kCount)
-        if (i == at) acc_[i / (kColumns / 2)][i % (kColumns / 2)] = sum;
+        if (i == at) acc_[i / kOwn][i % kOwn] = sum;
     }
   }
 
