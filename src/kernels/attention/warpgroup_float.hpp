@@ -130,6 +130,15 @@ class FloatWgmmaAttention {
   static constexpr int kScoreSums = kSplitsOperands ? kSteps : 1;
   using Scores = float[kScoreSums][kKeys / 2];
 
+  /// The compiler would otherwise keep every step's descriptor in registers throughout the loop.
+  static RP_DEVICE SharedMatrix matrix_at(const void* start) {
+    SharedMatrix matrix = shared_matrix<128>(start);
+#if defined(__CUDA_ARCH__)
+    matrix.low = __shfl_sync(~0u, matrix.low, 0);
+#endif
+    return matrix;
+  }
+
   RP_DEVICE auto& tiles() const { return shared_.splits[Softmax::split()].tiles; }
 
   template <class Q, class K, class V, class Bias, class Map>
@@ -185,8 +194,8 @@ class FloatWgmmaAttention {
   }
 
   RP_DEVICE void start_scores(Scores& scores) const {
-    const SharedMatrix queries = shared_matrix<128>(shared_.queries[0][0] + Softmax::wave() / 4 * 64);
-    const SharedMatrix keys = shared_matrix<128>(tiles().keys);
+    const SharedMatrix queries = matrix_at(shared_.queries[0][0] + Softmax::wave() / 4 * 64);
+    const SharedMatrix keys = matrix_at(tiles().keys);
     begin_wgmmas();
     RP_EACH (sum, kScoreSums) {
       each_product<4 * kSteps / kScoreSums>([&](int left, int right, int s, bool is_first) RP_INLINE {
@@ -212,7 +221,7 @@ class FloatWgmmaAttention {
   template <class Work>
   RP_DEVICE void add_values(const Logits& x, const Work& meanwhile) {
     auto& acc = reinterpret_cast<float(&)[kColumns / 2]>(softmax_.acc);
-    const SharedMatrix values = shared_matrix<128>(tiles().values);
+    const SharedMatrix values = matrix_at(tiles().values);
     unsigned weights[kParts][4 * kGroups][4];
     RP_EACH (part, kParts) {
       RP_EACH (s, 4 * kGroups) {
