@@ -22,7 +22,7 @@ reprise_embed(reprise_compiler kernel_headers
   ../kernels/attention/layout.hpp
   ../kernels/core/storage.hpp ../kernels/core/scalar.hpp ../kernels/core/activations.hpp ../kernels/core/angles.hpp
   ../kernels/core/quick.hpp
-  ../kernels/core/reduce.hpp ../kernels/core/async.hpp ../kernels/core/cluster.hpp ../kernels/mma/split.hpp
+  ../kernels/core/async.hpp ../kernels/core/cluster.hpp ../kernels/core/reduce.hpp ../kernels/mma/split.hpp
   ../kernels/mma/mma.hpp ../kernels/gemm/direct.hpp
   ../kernels/mma/wgmma.hpp ../kernels/gemm/staged.hpp ../kernels/gemm/cluster_sum.hpp ../kernels/gemm/persistent.hpp
   ../kernels/library/all_gather.hpp

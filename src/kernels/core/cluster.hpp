@@ -9,6 +9,10 @@ namespace rp {
 /// Every thread of the cluster must arrive before any wait ends.
 RP_DEVICE void arrive_in_cluster() { asm volatile("barrier.cluster.arrive;" ::: "memory"); }
 RP_DEVICE void await_cluster() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+RP_DEVICE void meet_in_cluster() {
+  arrive_in_cluster();
+  await_cluster();
+}
 
 /// Counts the bytes that send_to_block() brings. A phase ends when all that expect() has announced are there.
 class alignas(8) ByteBarrier {

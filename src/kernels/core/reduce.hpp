@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/core/cluster.hpp"
 #include "kernels/core/scalar.hpp"
 
 namespace rp {
@@ -81,9 +82,8 @@ RP_DEVICE T* exchange() {
 /// Combines each of the block's kCount `totals` with those of the other blocks of its cluster.
 template <int kCount, int kThreads, int kBlocks, class T, class Combine>
 RP_DEVICE const T* across_cluster(T* totals, Combine combine) {
-  const auto meet = [] { asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory"); };
   T* results = exchange<T, kCount, 2>();
-  meet();
+  meet_in_cluster();
   for (int i = threadIdx.x; i < kCount; i += kThreads) {
     T parts[kBlocks];
     RP_EACH (block, kBlocks) {
@@ -93,7 +93,7 @@ RP_DEVICE const T* across_cluster(T* totals, Combine combine) {
     }
     results[i] = fold<kBlocks>(parts, combine);
   }
-  meet();  // no block may write `totals` again, or end, while another reads them
+  meet_in_cluster();  // no block may write `totals` again, or end, while another reads them
   return results;
 }
 #else
