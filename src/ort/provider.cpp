@@ -111,6 +111,10 @@ void Provider::say(OrtLoggingLevel level, const std::string& message) const {
     logger_.LogMessage(level, "reprise", 0, identity_.name, message.c_str());
 }
 
+void Provider::warn(const std::optional<std::string>& message) const {
+  if (message) say(ORT_LOGGING_LEVEL_WARNING, *message);
+}
+
 std::vector<Nodes> Provider::groups_in(const Ort::ConstGraph& graph) const {
   if (mistake_) {
     for (const Ort::ConstNode& node : graph.GetNodes()) {
@@ -153,7 +157,10 @@ void Provider::offer(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* suppor
         fmt::format("the initializer '{}' was added in device memory; add it in host memory", given_.on_device())});
   }
   const OrtNodeFusionOptions fusion{.ort_version_supported = kApiVersion, .drop_constant_initializers = true};
-  for (const Nodes& group : groups_in(graph)) {
+  const std::vector<Nodes> groups = groups_in(graph);
+  // With the route off, only custom operators are taken, and nothing better is expected.
+  if (route_.profile != Profile::off) warn(partitions_.on_offer(graph, groups));
+  for (const Nodes& group : groups) {
     const std::vector<const OrtNode*> nodes{group.begin(), group.end()};
     Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(support, nodes.data(), nodes.size(), &fusion));
   }
@@ -162,6 +169,7 @@ void Provider::offer(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* suppor
 OrtNodeComputeInfo* Provider::compile(const Ort::ConstGraph& graph, const Ort::ConstNode& fused) {
   if (mistake_) std::rethrow_exception(mistake_);
   has_compiled_ = true;
+  warn(partitions_.on_compile());
   if (!device_) device_ = Device::open("cpu");
   if (identity_.context) identity_.context->bind(*device_);
   const auto read = [&](GraphReader& reader) {

@@ -6,6 +6,7 @@
 #include "ort/claims.hpp"
 #include "ort/device_context.hpp"
 #include "ort/options.hpp"
+#include "ort/partition_report.hpp"
 #include "ort/warm_up_ranges.hpp"
 
 namespace reprise::ort {
@@ -34,6 +35,7 @@ class Provider : public OrtEp {
   void begin_run(const OrtRunOptions* options);
   void end_run();
   void say(OrtLoggingLevel level, const std::string& message) const;
+  void warn(const std::optional<std::string>& message) const;
 
   Identity identity_;
   Options options_;
@@ -45,6 +47,7 @@ class Provider : public OrtEp {
   routing::Route route_;
   std::optional<Device> device_;  ///< None while the route is off and no custom operator has come.
   std::optional<WarmUpRanges> warm_up_;
+  PartitionReport partitions_;
   ActiveRuns runs_;
   bool has_compiled_ = false;
   std::size_t weight_bytes_ = 0;  ///< Of the nodes compiled so far.

@@ -100,6 +100,39 @@ def test_mixed_partitions_over_changing_shapes(graph, partitions, device_tensors
         expect_as_on_the_cpu(session, model, {"x": random(length, 6, seed=seed)})
 
 
+def warnings_in(log):
+    return re.findall(r"\[W:.*Reprise runs this model as (\d+) partitions.* these operators: (.*)\. The log", log)
+
+
+# The first and the last node are the CPU provider's too, but lie outside Reprise's partitions.
+AT_THE_ENDS = """(float[n, 6] x) => (float[n, 6] y) {{
+    first = ai.onnx.ml.Binarizer(x)
+    waved = Sin(first)
+    passed = {}(waved)
+    bent = Tanh(passed)
+    y = ai.onnx.ml.Normalizer(bent)
+}}"""
+# ONNX Runtime offers this model once before it inlines the function, which Reprise then cannot take.
+FUNCTION = '<domain: "own", opset_import: ["": 20]> Bend(a) => (b) { b = Cos(a) }'
+
+
+@pytest.mark.parametrize(
+    ("graph", "expected"),
+    [
+        (MIXED, [("3", "ai.onnx.ml.Scaler (3 nodes)")]),
+        (LOOP, [("3", "Loop (1 node), ai.onnx.ml.Scaler (2 nodes)")]),
+        (AT_THE_ENDS.format(SAME), [("2", "ai.onnx.ml.Scaler (1 node)")]),
+        (AT_THE_ENDS.format("Cos"), []),
+        (AT_THE_ENDS.format("own.Bend") + FUNCTION, []),
+    ],
+    ids=["plain", "loop", "ends", "whole", "function"],
+)
+def test_one_warning_names_what_splits_a_model(graph, expected, capfd):
+    model = parse(graph)
+    model.opset_import.add(domain="own", version=1)
+    assert warnings_in(open_and_list(model, capfd)[2]) == expected
+
+
 def read_backs(graph, device_tensors, inputs):
     """Counts the read-backs in runs whose plans already exist. It needs a new process to set the log level."""
     onnx.save(parse(graph), "model.onnx")
