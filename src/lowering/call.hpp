@@ -53,6 +53,12 @@ class Call {
   std::size_t input_count() const { return inputs_.size(); }
   bool has(std::size_t input) const { return input < inputs_.size() && inputs_[input]; }
   Expr operator[](std::size_t input) const;
+  /// An input that may be absent.
+  std::optional<Expr> given(std::size_t input) const { return has(input) ? inputs_[input] : std::nullopt; }
+  /// The same node with other inputs.
+  Call with_inputs(std::vector<std::optional<Expr>> inputs) const {
+    return {engine_, scope_, node_, std::move(inputs)};
+  }
   /// The inputs from number `first` on.
   Results inputs(std::size_t first = 0) const;
   /// Input `input`, which must have `rank` axes.

@@ -25,6 +25,7 @@ Family random_operators();
 Family recurrent_operators();
 Family reduction_operators();
 Family resize_operators();
+Family retired_operators();
 Family sampling_operators();
 Family scatter_operators();
 Family shape_operators();
@@ -37,10 +38,15 @@ Family contrib_activation_operators();
 Family contrib_normalization_operators();
 Family contrib_quantization_operators();
 Family contrib_rotary_embedding_operators();
+Family diffusion_operators();
 Family expert_operators();
 Family fused_operators();
 Family group_query_attention_operators();
 Family multi_head_attention_operators();
+Family ordered_operators();
+Family position_bias_operators();
+Family qlinear_operators();
+Family quantized_layer_operators();
 Family standardized_operators();
 
 }  // namespace reprise::ops

@@ -26,6 +26,7 @@ const OperatorTable& operator_table() {
       recurrent_operators(),
       reduction_operators(),
       resize_operators(),
+      retired_operators(),
       sampling_operators(),
       scatter_operators(),
       shape_operators(),
@@ -37,13 +38,24 @@ const OperatorTable& operator_table() {
       contrib_normalization_operators(),
       contrib_quantization_operators(),
       contrib_rotary_embedding_operators(),
+      diffusion_operators(),
       expert_operators(),
       fused_operators(),
       group_query_attention_operators(),
       multi_head_attention_operators(),
+      ordered_operators(),
+      position_bias_operators(),
+      qlinear_operators(),
+      quantized_layer_operators(),
       standardized_operators(),
   };
   return table;
+}
+
+Results lower_as(std::string_view name, const Call& call, std::vector<std::optional<Expr>> inputs) {
+  const Operator& row = *operator_table().rows().at(name);
+  const Call other = call.with_inputs(std::move(inputs));
+  return row.one != nullptr ? Results{row.one(other)} : row.many(other);
 }
 
 }  // namespace reprise::ops

@@ -58,12 +58,17 @@ Expr activate(const std::string& given, Expr x, std::optional<double> alpha, std
   if (name == "elu") return elu(x, alpha.value_or(1));
   if (name == "softsign") return x / (abs(x) + 1);
   if (name == "softplus") return softplus(x, false);
+  if (name == "parametricsoftplus") return softplus(x * beta.value_or(1), false) * alpha.value_or(1);
   unsupported(fmt::format("the activation '{}'", given));
 }
 
 void check_activation(const std::string& name) {
   ir::Builder scratch;
   activate(name, Expr{scratch, scratch.input(ElementType::float32, {})});
+}
+
+void check_activations(const Call& call) {
+  for (const std::string& name : call.texts("activations")) check_activation(name);
 }
 
 Expr softmax(Expr x, std::int64_t axis) {

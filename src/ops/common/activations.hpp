@@ -33,6 +33,8 @@ Expr any_gelu(const Call& call, Expr x);
 Expr activate(const std::string& name, Expr x, std::optional<double> alpha = {}, std::optional<double> beta = {});
 /// Throws for a name that activate() does not know.
 void check_activation(const std::string& name);
+/// The same for each name in a recurrent cell's attribute 'activations'.
+void check_activations(const Call& call);
 
 /// Lowers to exactly max, subtract, exp, sum and divide. The compiler matches this pattern to fuse attention.
 Expr softmax(Expr x, std::int64_t axis);

@@ -4,8 +4,6 @@
 
 namespace reprise::ops {
 
-std::optional<Expr> bias_of(const Call& call) { return call.has(2) ? std::optional{call[2]} : std::nullopt; }
-
 Expr correlate(Expr x, Expr weights, const Window& window) {
   if (x.type() != weights.type()) invalid("cannot convolve {} with {}", name_of(x.type()), name_of(weights.type()));
   const Dim groups = weights.extent(0);

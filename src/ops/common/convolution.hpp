@@ -7,8 +7,6 @@ namespace reprise::ops {
 
 /// ONNX's Conv of `x` and `weights`, with the node's attributes.
 Expr convolve(const Call& call, Expr x, Expr weights, std::optional<Expr> bias);
-/// Input 2, if the node has it.
-std::optional<Expr> bias_of(const Call& call);
 
 /// Checks the weights against `x`, and returns the node's window. Both tensors are channels-first.
 Window convolution_window(const Call& call, Expr x, Expr weights, bool channels_agree);

@@ -15,4 +15,15 @@ Expr affine(const Call& call, Expr x, std::size_t scale, std::size_t bias) {
   return call.has(bias) ? multiply_add(x, spread(scale), spread(bias)) : x * spread(scale);
 }
 
+Expr per_channel(Expr list, Expr x) {
+  return list.cast(x.wide().type()).reshape({x.extent(1)}).unsqueeze(-1, x.rank() - 2);
+}
+
+Expr group_norm(const Call& call, Expr x, const Dim& groups, bool scale_per_group) {
+  const Expr grouped = x.split(1, {groups, x.extent(1) / groups});
+  Expr values = standardize(grouped, grouped.axes_from(2), call.number("epsilon", 1e-5f)).values;
+  if (!scale_per_group) values = values.reshape(x.shape());
+  return multiply_add(values, per_channel(call[1], values), per_channel(call[2], values)).reshape(x.shape());
+}
+
 }  // namespace reprise::ops

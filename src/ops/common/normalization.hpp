@@ -18,4 +18,10 @@ Standardized standardize(Expr x, const Axes& axes, double epsilon, bool centre =
 /// Multiplies by the node's input number `scale`, and adds its input number `bias` if it has that.
 Expr affine(const Call& call, Expr x, std::size_t scale, std::size_t bias = kVariadic);
 
+/// A list with a number for each channel, ready to broadcast against `x`.
+Expr per_channel(Expr list, Expr x);
+/// Standardizes each group of the channels (axis 1) of `x`, then applies the node's inputs 1 and 2 as scale and bias.
+/// The result is at least float32.
+Expr group_norm(const Call& call, Expr x, const Dim& groups, bool scale_per_group = false);
+
 }  // namespace reprise::ops

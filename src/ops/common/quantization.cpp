@@ -36,6 +36,15 @@ Expr to_quantized(Expr scaled, Expr zero_point) {
   return whole.as(type);
 }
 
+Expr from_quantized(Expr codes, Expr scale, std::optional<Expr> zero_point) {
+  if (codes.type() != ElementType::int8 && codes.type() != ElementType::uint8)
+    invalid("quantized data is {}, but must be int8 or uint8", name_of(codes.type()));
+  const auto fitted = [&](Expr x) { return (x.size() == 1 ? x.reshape({}) : x).broadcast(codes.shape()); };
+  Expr centred = codes.cast(ElementType::int32);
+  if (zero_point) centred = centred - fitted(zero_point->cast(ElementType::int32));
+  return centred.cast(ElementType::float32) * fitted(scale.cast(ElementType::float32));
+}
+
 Expr quantize(const Call& call) {
   const ElementType precision =
       call.type("precision", is_float(call[1].type()) ? call[1].type() : ElementType::float32);

@@ -8,6 +8,9 @@ namespace reprise::ops {
 Expr along(Expr parameter, Expr x, std::int64_t axis);
 /// Rounds `scaled`, adds the zero point, and saturates to the zero point's type.
 Expr to_quantized(Expr scaled, Expr zero_point);
+/// (codes - zero_point) * scale in float32, in the form that lets a matmul multiply the codes. The scale and the zero
+/// point broadcast against the codes.
+Expr from_quantized(Expr codes, Expr scale, std::optional<Expr> zero_point = {});
 
 // QuantizeLinear and DequantizeLinear.
 Expr quantize(const Call& call);

@@ -81,4 +81,9 @@ Expr Window::patches(Expr x, const Term& fill) const {
                      join(join({dense[0]}, steps), {1}));
 }
 
+Expr Window::rows(Expr x, const Term& fill) const {
+  const Expr all = patches(x.move_axis(1, -1), fill);
+  return all.move_axis(-1, rank() + 1).merge(rank() + 2, all.rank());
+}
+
 }  // namespace reprise::ops

@@ -23,6 +23,8 @@ struct Window {
 
   /// im2col as a view: [N, spatial..., C] becomes [N, output..., kernel..., C], padded with `fill`.
   Expr patches(Expr x, const Term& fill) const;
+  /// What a pool reduces: [N, C, spatial...] becomes [N, output..., C, taps].
+  Expr rows(Expr x, const Term& fill) const;
 
   Shape kernel;
   Ints strides;

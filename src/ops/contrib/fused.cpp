@@ -4,12 +4,13 @@
 #include "ops/common/convolution.hpp"
 #include "ops/common/matmul.hpp"
 #include "ops/families.hpp"
+#include "ops/operators.hpp"
 
 namespace reprise::ops {
 namespace {
 
 Expr fused_conv(const Call& call) {
-  Expr y = convolve(call, call[0], call[1], bias_of(call));
+  Expr y = convolve(call, call[0], call[1], call.given(2));
   if (call.has(3)) y = y + call[3];
   if (!call.has("activation")) return y;
   const std::vector<float> parameters = call.numbers("activation_params");
@@ -36,16 +37,12 @@ Expr fused_gemm(const Call& call) {
     const Expr elu = activate("Elu", x, call.number("activation_alpha", 1.67326319217681884765625));
     return (elu * call.number("activation_gamma", 1.05070102214813232421875)).cast(y.type());
   }
-  if (name == "ParametricSoftplus") {
-    const Expr smooth = activate("Softplus", x * call.number("activation_beta"));
-    return (smooth * call.number("activation_alpha")).cast(y.type());
-  }
   return activate(name, x, given("activation_alpha"), given("activation_beta")).cast(y.type());
 }
 
 void check_fused_gemm(const Call& call) {
   const std::string name = call.has("activation") ? call.text("activation") : "Relu";
-  if (name != "Selu" && name != "ParametricSoftplus") check_activation(name);
+  if (name != "Selu") check_activation(name);
 }
 
 Expr fused_matmul(const Call& call) {
@@ -58,6 +55,10 @@ Expr fused_matmul(const Call& call) {
                 call.number("alpha", 1));
 }
 
+Expr gemm_fast_gelu(const Call& call) {
+  return lower_as("com.microsoft.FastGelu", call, {matmul(call[0], call[1]), call.given(2)})[0];
+}
+
 }  // namespace
 
 Family fused_operators() {
@@ -65,6 +66,8 @@ Family fused_operators() {
       {"com.microsoft.FusedConv", 1, kFloats, 4, fused_conv, check_fused_conv},
       {"com.microsoft.FusedGemm", 1, kFloats, 3, fused_gemm, check_fused_gemm},
       {"com.microsoft.FusedMatMul", 1, kFloats, 2, fused_matmul},
+      {"com.microsoft.GemmFastGelu", 1, kNarrowFloats, 3, gemm_fast_gelu},
+      {"com.microsoft.TransposeMatMul", 1, kFloats, 2, fused_matmul},
   };
   return kOperators;
 }

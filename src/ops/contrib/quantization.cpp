@@ -1,4 +1,5 @@
 // com.microsoft's operators on block-quantized weights.
+#include "ops/common/matmul.hpp"
 #include "ops/common/packed.hpp"
 #include "ops/families.hpp"
 
@@ -12,14 +13,45 @@ void check_packing(const Call& call) {
 
 Expr matmul_n_bits(const Call& call) {
   const Shape shape{call.count("N"), call.count("K")};
-  const auto given = [&](std::size_t input) { return call.has(input) ? std::optional{call[input]} : std::nullopt; };
   const Dims result = join(call[0].extents(0, call[0].rank() - 1), {shape[0]});
   // Empty weights stand for a projection that is left out.
   if (call[1].size() == 0) return (call.has(5) ? call[5] : call[0].scalar(0)).broadcast(result);
-  const BlockRows matrix{
-      {1, shape[0]}, shape[1], bit_width(call, "bits", 4), call.count("block_size"), call[1], call[2], given(3),
-      given(5),      given(4)};
+  const BlockRows matrix{{1, shape[0]},
+                         shape[1],
+                         bit_width(call, "bits", 4),
+                         call.count("block_size"),
+                         call[1],
+                         call[2],
+                         call.given(3),
+                         call.given(5),
+                         call.given(4)};
   return multiply(call[0].merge(0, call[0].rank() - 1).unsqueeze(0), matrix).reshape(result);
+}
+
+/// What the 16 codes of bitsandbytes' FP4 or NF4 stand for.
+std::vector<double> bnb4_levels(const Call& call) {
+  const std::int64_t kind = call.integer("quant_type");
+  if (kind != 0 && kind != 1) invalid("'quant_type' is {}, but must be 0 or 1", kind);
+  if (kind == 1) {
+    return {-1,        -0.6961928, -0.52507305, -0.3949175, -0.28444138, -0.18477343, -0.091050036, 0,
+            0.0795803, 0.1609302,  0.2461123,   0.33791524, 0.44070983,  0.562617,    0.72295684,   1};
+  }
+  std::vector<double> levels;
+  for (const double sign : {1, -1}) {
+    for (const double twelfths : {0.0, 0.0625, 8.0, 12.0, 4.0, 6.0, 2.0, 3.0}) levels.push_back(sign * twelfths / 12);
+  }
+  return levels;
+}
+
+/// Blocks run on from one row into the next, and a byte's first code is in its high bits.
+Expr matmul_bnb4(const Call& call) {
+  const Dims shape{call.count("N"), call.count("K")};
+  const Expr pairs = unpack_bits(call[1].reshape({call[1].size(), 1}), 4).flip(1);
+  const Expr codes = pairs.merge(0, 2).slice(0, 0, element_count(shape));
+  const Expr scales = by_block(kept(call.ranked(2, 1)).wide(), codes, 0, call.count("block_size"));
+  const Expr levels = call.table(bnb4_levels(call), ElementType::float32).gather(0, codes);
+  const Expr weights = (levels * scales).cast(call[0].type()).reshape(shape);
+  return matmul(call[0], call.flag("transB", true) ? weights.transpose({1, 0}) : weights);
 }
 
 /// Unlike Gather, it gives zeros for an index out of range.
@@ -46,6 +78,7 @@ Expr gather_quantized(const Call& call) {
 Family contrib_quantization_operators() {
   static constexpr Operator kOperators[] = {
       {"com.microsoft.GatherBlockQuantized", 1, kNarrowFloats, 4, gather_quantized, check_packing},
+      {"com.microsoft.MatMulBnb4", 1, kNarrowFloats, 3, matmul_bnb4},
       {"com.microsoft.MatMulNBits", 1, kNarrowFloats, 6, matmul_n_bits, check_packing},
   };
   return kOperators;

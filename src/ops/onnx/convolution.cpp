@@ -6,7 +6,7 @@ namespace reprise::ops {
 
 Family convolution_operators() {
   static constexpr Operator kOperators[] = {
-      {"Conv", 1, kFloats, 3, [](const Call& call) { return convolve(call, call[0], call[1], bias_of(call)); }},
+      {"Conv", 1, kFloats, 3, [](const Call& call) { return convolve(call, call[0], call[1], call.given(2)); }},
   };
   return kOperators;
 }

@@ -10,17 +10,14 @@ Axes trailing_axes(const Call& call) { return call[0].axes_from(call[0].axis(cal
 Results layer_norm(const Call& call) {
   const auto [values, mean, inverse] = standardize(call[0], trailing_axes(call), call.number("epsilon", 1e-5f));
   const ElementType stash = call.type("stash_type", ElementType::float32);
-  return {affine(call, values, 1, 2).cast(call[0].type()), mean.cast(stash), inverse.cast(stash)};
+  // Before ONNX had this operator, ONNX Runtime defined it, with a result of the scale's type.
+  const ElementType type = call[call.opset() < 17 ? 1 : 0].type();
+  return {affine(call, values, 1, 2).cast(type), mean.cast(stash), inverse.cast(stash)};
 }
 
 Results rms_norm(const Call& call) {
   const Standardized result = standardize(call[0], trailing_axes(call), call.number("epsilon", 1e-5f), false);
   return {affine(call, result.values, 1).cast(call[1].type()), result.inverse_deviation.cast(ElementType::float32)};
-}
-
-/// A list with a number for each channel, ready to broadcast against `x`.
-Expr per_channel(Expr list, Expr x) {
-  return list.cast(x.wide().type()).reshape({x.extent(1)}).unsqueeze(-1, x.rank() - 2);
 }
 
 void check_training(const Call& call) {
@@ -47,29 +44,21 @@ Results batch_norm(const Call& call) {
   return {finish(values * parameter(1) + parameter(2)), update(3, mean), update(4, pow(x.wide() - mean, 2).mean(axes))};
 }
 
-Expr group_norm(const Call& call, const Dim& groups, bool scale_per_group) {
-  const Expr x = call[0];
-  const Expr grouped = x.split(1, {groups, x.extent(1) / groups});
-  Expr values = standardize(grouped, grouped.axes_from(2), call.number("epsilon", 1e-5f)).values;
-  if (!scale_per_group) values = values.reshape(x.shape());
-  return multiply_add(values, per_channel(call[1], values), per_channel(call[2], values))
-      .cast(x.type())
-      .reshape(x.shape());
-}
-
 Expr any_group_norm(const Call& call) {
   const std::int64_t groups = call.count("num_groups");
-  return group_norm(call, groups, call.opset() < 21 && call[1].size() == groups);
+  return group_norm(call, call[0], groups, call.opset() < 21 && call[1].size() == groups).cast(call[0].type());
 }
 
 Expr instance_norm(const Call& call) {
-  return call[0].size() == 0 ? call[0] : group_norm(call, call[0].extent(1), false);
+  return call[0].size() == 0 ? call[0] : group_norm(call, call[0], call[0].extent(1)).cast(call[0].type());
 }
 
 Expr mean_variance_norm(const Call& call) {
-  Axes axes = call.integers("axes", Axes{0, 2, 3});
+  // The two flags are those of the experimental version, before operator set 9.
+  Axes axes = call.integers("axes", call.flag("across_channels") ? Axes{} : Axes{0, 2, 3});
   if (axes.empty()) axes = call[0].axes_from(0);
   const Expr centred = call[0].wide() - call[0].wide().mean(axes);
+  if (!call.flag("normalize_variance", true)) return centred.cast(call[0].type());
   return (centred / (sqrt(product_term(centred, centred).mean(axes)) + call.number("epsilon", 1e-9f)))
       .cast(call[0].type());
 }

@@ -12,12 +12,6 @@ Window window_for(const Call& call) {
   return window;
 }
 
-/// [N, C, spatial...] as [N, output..., C, taps].
-Expr rows_of(Expr x, const Window& window, const Term& fill) {
-  const Expr patches = window.patches(x.move_axis(1, -1), fill);
-  return patches.move_axis(-1, window.rank() + 1).merge(window.rank() + 2, patches.rank());
-}
-
 Expr largest_positions(const Call& call, const Window& window, Expr rows) {
   const Expr x = call[0];
   Expr numbers = call.iota(x.size());
@@ -27,7 +21,7 @@ Expr largest_positions(const Call& call, const Window& window, Expr rows) {
     numbers = numbers.reshape(join(x.extents(0, 2), {extents.rbegin(), extents.rend()}));
     numbers = numbers.transpose(join({0, 1}, Axes{spatial.rbegin(), spatial.rend()}));
   }
-  const Expr positions = rows_of(numbers.reshape(x.shape()), window, -1);
+  const Expr positions = window.rows(numbers.reshape(x.shape()), -1);
   Expr found = equal(rows, rows.reduce(Function::max, {-1}));
   if (is_float(x.type())) found = found | rows.apply(Function::is_nan);
   const Expr tap =
@@ -38,7 +32,7 @@ Expr largest_positions(const Call& call, const Window& window, Expr rows) {
 Results max_pool(const Call& call) {
   const Window window = window_for(call);
   const Expr x = call[0];
-  const Expr rows = rows_of(x, window, call.constant(ir::identity_of(Function::max, x.type())));
+  const Expr rows = window.rows(x, call.constant(ir::identity_of(Function::max, x.type())));
   Results results{rows.fold(Function::max).move_axis(-1, 1)};
   if (call.wants(1)) results.push_back(largest_positions(call, window, rows));
   return results;
@@ -70,7 +64,7 @@ Expr divisors(const Call& call, const Window& window, ElementType type) {
 
 Expr average_pool(const Call& call) {
   const Window window = window_for(call);
-  const Expr sums = rows_of(call[0], window, 0).wide().fold(Function::add);
+  const Expr sums = window.rows(call[0], 0).wide().fold(Function::add);
   return (sums / divisors(call, window, sums.type())).cast(call[0].type()).move_axis(-1, 1);
 }
 
@@ -79,7 +73,7 @@ Expr lp_fold(const Call& call, Expr rows) {
   return pow(pow(abs(rows.wide()), p).fold(Function::add), 1 / p).cast(rows.type());
 }
 
-Expr lp_pool(const Call& call) { return lp_fold(call, rows_of(call[0], window_for(call), 0)).move_axis(-1, 1); }
+Expr lp_pool(const Call& call) { return lp_fold(call, window_for(call).rows(call[0], 0)).move_axis(-1, 1); }
 
 Expr global_lp_pool(const Call& call) {
   return lp_fold(call, call[0].merge(2, call[0].rank())).unsqueeze(-1, call[0].rank() - 2);

@@ -41,8 +41,7 @@ Expr linear_matmul(const Call& call) {
 }
 
 Expr linear_conv(const Call& call) {
-  const Expr sums = convolve(call, centred(call, 0, 2, 1), centred(call, 3, 5, 0),
-                             call.has(8) ? std::optional{call[8]} : std::nullopt);
+  const Expr sums = convolve(call, centred(call, 0, 2, 1), centred(call, 3, 5, 0), call.given(8));
   return requantize(call, sums, call[1].reshape({}), along(call[4], sums, 1));
 }
 

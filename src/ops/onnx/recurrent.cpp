@@ -266,8 +266,6 @@ Results lstm(const Call& call) {
                    {"Sigmoid", "Tanh", "Tanh"});
 }
 
-void check_activations(const Call& call) { std::ranges::for_each(call.texts("activations"), check_activation); }
-
 }  // namespace
 
 Family recurrent_operators() {

@@ -79,6 +79,7 @@ Expr lower_slice(const Call& call) {
 
 Family slice_operators() {
   static constexpr Operator kOperators[] = {
+      {"DynamicSlice", {1, 9}, kAll, 4, lower_slice},
       {"Slice", 1, kAll, 5, lower_slice},
   };
   return kOperators;

@@ -46,6 +46,25 @@ def test_batch_normalization_of_each_position_in_7():
     check(g)
 
 
+def test_experimental_versions_of_operators_that_became_standard():
+    g = Graph(7)
+    x = g.input(random(2, 3, 4, 5))
+    for across, variance in [(0, 1), (1, 1), (0, 0), (1, 0)]:
+        g.case("MeanVarianceNormalization", x, across_channels=across, normalize_variance=variance)
+    g.case("ThresholdedRelu", x, alpha=0.5)
+    check(g)
+
+
+@pytest.mark.parametrize(("data", "scale"), [(np.float16, np.float32), (np.float32, np.float16)])
+def test_layer_normalization_has_its_scales_type_before_17(data, scale):
+    g = Graph(12)
+    x, factor, bias = random(3, 8, dtype=data), random(8, dtype=scale), random(8, dtype=scale, seed=1)
+    centred = x - x.mean(-1, np.float64, keepdims=True)
+    expected = centred / np.sqrt(centred.var(-1, keepdims=True) + 1e-5) * factor + bias
+    g.case("LayerNormalization", x, factor, bias, expected=expected.astype(scale))
+    check(g, rtol=1e-4 if scale == np.float32 else 1e-3)
+
+
 def test_sixteen_axes():
     g = Graph(18)
     shape = [2, 1, 2, 3, 1, 2, 1, 2, 2, 1, 2, 1, 2, 2, 1, 2]

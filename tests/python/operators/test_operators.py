@@ -53,14 +53,14 @@ def write(drafts):
 
 def draw_plainly(support, opset, seed, empty=False):
     """Draws a node in the most common type that this operator set allows."""
-    types = [name for name in ("f32", "i32", "u8", "bool") if name in support.types.split(",")]
+    types = [name for name in ("f32", "i32", "u8", "i8", "bool") if name in support.types.split(",")]
     return next(filter(None, (draw(support.operator, opset, name, seed, empty) for name in types)), None)
 
 
 def is_new_in(support, opset):
     """Whether this is the first operator set with this version of the operator."""
     if support.domain != "ai.onnx" or not onnx.defs.has(support.name):
-        return opset == 21
+        return opset == (min(support.versions[-1], 21) if support.domain == "ai.onnx" else 21)
     return opset in support.versions and schema_of(support.name, opset).since_version == opset
 
 

@@ -40,8 +40,23 @@ EDGES = [
     "range_of_floats",
     "stale_small_input_no_if",
 ]
+# Models as people ship them: quantised, optimised, or from old converters.
+SHIPPED = [
+    "contrib_group_norm",
+    "contrib_nhwc_conv",
+    "dynamic_quantize_lstm",
+    "dynamic_quantize_matmul",
+    "image_scaler",
+    "kws_qoperator",
+    "layer_norm_half_data_float_scale",
+    "qgemm",
+    "qlinear_add",
+    "qlinear_concat",
+    "qlinear_softmax",
+]
 CASES = [
     *(f"models/{name}" for name in MODELS + MORE_MODELS),
     *(f"reports/{name}" for name in REPORTS),
     *(f"cases/wrong/{name}" for name in EDGES),
+    *(f"cases/refused/{name}" for name in SHIPPED),
 ]

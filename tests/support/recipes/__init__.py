@@ -6,8 +6,11 @@ from tests.support.recipes import (
     elementwise,
     indexing,
     layers,
+    optimized,
     quantized,
+    quantized_layers,
     reductions,
+    retired,
     shapes,
     signals,
 )
@@ -20,8 +23,11 @@ __all__ = [
     "elementwise",
     "indexing",
     "layers",
+    "optimized",
     "quantized",
+    "quantized_layers",
     "reductions",
+    "retired",
     "shapes",
     "signals",
 ]

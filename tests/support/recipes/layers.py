@@ -44,7 +44,7 @@ def gemm(s: Step) -> None:
     )
 
 
-@recipe("com.microsoft.FusedMatMul", ranks=range(2, 5))
+@recipe("com.microsoft.FusedMatMul com.microsoft.TransposeMatMul", ranks=range(2, 5))
 def fused_matmul(s: Step) -> None:
     transpose_a, transpose_b, width = s.flag(), s.flag(), s.pick(*WIDTHS)
     depth = s.shape[-2 if transpose_a else -1]
@@ -90,9 +90,9 @@ def determinant(s: Step) -> None:
     s.add(s.x)
 
 
-def window(s: Step, dilates: bool = True) -> dict[str, Any]:
+def window(s: Step, dilates: bool = True, channels_last: bool = False) -> dict[str, Any]:
     """Attributes of a window that fits into the data. Its stride is at most its size."""
-    extents = s.shape[2:]
+    extents = s.shape[1:-1] if channels_last else s.shape[2:]
     kernel = [s.between(1, min(extent, 3)) for extent in extents]
     automatic = s.pick(None, None, None, "VALID", "SAME_UPPER", "SAME_LOWER")
     dilations = [s.between(1, 2 if 2 * size - 1 <= extent else 1) for size, extent in zip(kernel, extents, strict=True)]

@@ -35,6 +35,8 @@ HALF_TYPES = (TYPES["f16"], TYPES["bf16"])
 FLOATS = (*HALF_TYPES, TYPES["f32"], TYPES["f64"])
 NIBBLES = (TYPES["i4"], TYPES["u4"])
 ONNXRUNTIME_OPSETS = range(7, 27)
+# ONNX has no schemas for these any more. ONNX Runtime has them up to operator set 9.
+RETIRED = {"Affine", "Crop", "DynamicSlice", "ImageScaler", "ParametricSoftplus", "Scale", "ScaledTanh"}
 
 
 class UnfitError(Exception):
@@ -86,7 +88,7 @@ def oracle_for(
 ) -> Oracle:
     """A reference function for any operands of these types. It widens data, but not indices or shapes."""
     schema = schema_of(operator, opset)
-    version = max(schema.since_version, ONNXRUNTIME_OPSETS[0]) if schema else 21
+    version = max(schema.since_version, ONNXRUNTIME_OPSETS[0]) if schema else 9 if operator in RETIRED else 21
     types = [each.dtype for each, data in zip(operands, is_data, strict=True) if each is not None and data]
     half = next((each for each in types if each in HALF_TYPES), None)
     narrow = half if half is not None else types[0] if types else TYPES["f32"]

@@ -6,6 +6,7 @@ import numpy as np
 
 from tests.support.recipes.draft import Value
 from tests.support.recipes.layers import window
+from tests.support.recipes.oracle import UnfitError
 from tests.support.recipes.step import Step, recipe
 
 BLOCK = 16
@@ -42,12 +43,16 @@ def dequantize(s: Step) -> None:
     s.add(s.x, s.fresh(*shape, low=0.1, high=1, dtype=np.float32), zero, axis=axis)
 
 
+def require_clear_of_ties(x: Any) -> None:
+    """The scale of dynamic quantisation is rounded, so a value half-way between two steps may go to either."""
+    values = np.append(x.astype(np.float64), 0)
+    if np.ptp(values) == 0 or (np.abs(values * 255 / np.ptp(values) % 1 - 0.5) <= 1e-3).any():
+        raise UnfitError("a value is close to a tie")
+
+
 @recipe("DynamicQuantizeLinear", ranks=range(1, 4))
 def quantize_dynamically(s: Step) -> None:
-    # The scale is rounded, so a value half-way between two quantisation steps may go to either.
-    values = np.append(s.x.array.astype(np.float64), 0)
-    s.require(np.ptp(values) > 0)
-    s.require((np.abs(values * 255 / np.ptp(values) % 1 - 0.5) > 1e-3).all())
+    require_clear_of_ties(s.x.array)
     s.add(s.x, outputs=3)
 
 
