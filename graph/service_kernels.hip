@@ -79,6 +79,51 @@ extern "C" __global__ void reprise_copy_counted(const char* from, char* to, cons
   copy_bytes(from, to, bytes);
 }
 
+/// See runtime::RowCopy.
+struct RowCopy {
+  const char* from;
+  char* to;
+  const Size* spans;
+  Size rows, outer, row_bytes, row_stride, outer_stride;
+};
+
+struct RowCopies {
+  RowCopy all[48];
+};
+
+/// Neighbouring threads share a row. The grid's threads along x must be a power of two.
+template <class Word>
+__device__ __forceinline__ void copy_rows_as(const RowCopy& copy) {
+  const unsigned threads = gridDim.x * blockDim.x, thread = blockIdx.x * blockDim.x + threadIdx.x;
+  unsigned shift = 0;
+  while ((1u << shift) < threads && (sizeof(Word) << shift) < copy.row_bytes) ++shift;
+  for (Size part = thread >> shift; part < copy.rows * copy.outer; part += threads >> shift) {
+    const Size outer = part % copy.outer;
+    const Size row = part / copy.outer + (copy.spans != nullptr ? load<Size>(copy.spans + 2 * outer) : 0);
+    if (copy.spans != nullptr && row >= load<Size>(copy.spans + 2 * outer + 1)) continue;
+    const char* from = copy.from + part * copy.row_bytes;
+    char* to = copy.to + outer * copy.outer_stride + row * copy.row_stride;
+    for (Size at = (thread & ((1u << shift) - 1)) * sizeof(Word); at < copy.row_bytes; at += sizeof(Word) << shift)
+      store(to + at, load<Word>(from + at));
+  }
+}
+
+/// The grid has a row of blocks for each copy. Nothing is copied if there is a `status`, and it is set.
+extern "C" __global__ void reprise_copy_rows(const int* status, const RowCopies copies) {
+  const RowCopy copy = copies.all[blockIdx.y];
+  take_turn();
+  if (status != nullptr && load<int>(status) != 0) return;
+  if (copy.spans == nullptr && copy.rows * copy.outer == 1) return copy_bytes(copy.from, copy.to, copy.row_bytes);
+  const Size skew = reinterpret_cast<Size>(copy.from) | reinterpret_cast<Size>(copy.to) | copy.row_bytes;
+  if (skew % sizeof(Wide) == 0) {
+    copy_rows_as<Wide>(copy);
+  } else if (skew % sizeof(unsigned) == 0) {
+    copy_rows_as<unsigned>(copy);
+  } else {
+    copy_rows_as<char>(copy);
+  }
+}
+
 extern "C" __global__ void reprise_fill(char* to, Size bytes, unsigned value) {
   take_turn();
   const unsigned word = value * 0x01010101u;

@@ -12,9 +12,9 @@ const Services& services_of(const Device& device, const std::filesystem::path& c
   return once_for(device, [&] {
     const Module module =
         Module::compile(device, embedded::service_kernels, {.name = "service_kernels.hip", .cache_dir = cache_dir});
-    return Services{module.function("reprise_copy"), module.function("reprise_fill"),
-                    module.function("reprise_refresh"), module.function("reprise_copy_nonzero"),
-                    module.function("reprise_copy_counted")};
+    return Services{module.function("reprise_copy"),         module.function("reprise_fill"),
+                    module.function("reprise_refresh"),      module.function("reprise_copy_nonzero"),
+                    module.function("reprise_copy_counted"), module.function("reprise_copy_rows")};
   });
 }
 

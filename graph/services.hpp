@@ -31,6 +31,7 @@ struct Services {
   Function refresh;
   Function copy_nonzero;
   Function copy_counted;
+  Function copy_rows;
 };
 
 // These are made for each device on first use, and never destroyed.

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -104,7 +105,8 @@ class Session {
   /// The same for tensors in device or pinned memory. The run follows the work already queued on `stream`, and has
   /// finished when this returns. An output named in `outputs` is written to the start of that memory, which must be
   /// large enough and may be an input's. The others are allocated. After an error, the content of that memory is
-  /// unspecified.
+  /// unspecified. But a KV cache of fixed capacity whose past and present are the same memory is updated in place, and
+  /// only by a run that succeeds.
   DeviceTensors run(const Stream& stream, const DeviceTensors& inputs, const Bindings& outputs = {});
   /// Makes the plans for all shapes in `ranges` that the model takes, side by side, and keeps them. No later
   /// run in the range compiles, unless a size or a branch that depends on data goes far from where the samples led.
@@ -112,6 +114,9 @@ class Session {
   WarmUpReport warm_up(const ShapeRanges& ranges, const WarmUpOptions& options = {});
   /// Forgets the state, so that the next run is like the first.
   void reset();
+  /// Goes back to an earlier length of a cache that grows: each state that the last run made longer keeps only its
+  /// first `length` rows along that axis. Throws, and changes nothing, if that run replaced another state as a whole.
+  void rewind(std::int64_t length);
 
   /// A new plan with memory of its own, for hot loops. An input whose shape the model fixes may be left out. `values`
   /// give inputs their shapes and first contents; the others start as zeros. If one of them decides a shape or a

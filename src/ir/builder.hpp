@@ -51,6 +51,9 @@ class Builder {
   Value pad(Value x, Sizes before, Sizes after, Value fill);
   Value concat(std::vector<Value> parts, std::int64_t axis);
   Value gather(Value data, Value indices, std::int64_t axis);
+  /// `base` with its rows from `starts` up to `ends` along `axis` replaced by the first of `rows`, as many as fit.
+  /// Those two are int64, and broadcast to the axes before `axis`. Each lies in [0, 2^30), and no end before its start.
+  Value update(Value base, Value rows, Value starts, Value ends, std::int64_t axis, Tail tail);
   /// An empty reduction gives the function's identity: 0, 1, or the type's highest or lowest value (infinite for
   /// floats).
   Value reduce(Function function, Value x, Axes axes, bool keep_axes);

@@ -241,4 +241,25 @@ Value Builder::concat(std::vector<Value> parts, std::int64_t axis) {
   return add({.op = Op::concat, .type = element, .shape = to, .operands = std::move(parts), .axis = axis});
 }
 
+Value Builder::update(Value base, Value rows, Value starts, Value ends, std::int64_t axis, Tail tail) {
+  const Sizes whole = shape(base);
+  Sizes expected = whole;
+  if (rank(rows) > axis) expected.at(axis) = shape(rows)[axis];
+  if (!may_be_equal(shape(rows), expected) || type(rows) != type(base)) {
+    fail(ErrorCode::invalid_model, "cannot write {} {} into {} {} along axis {}", name_of(type(rows)),
+         text_of(shape(rows)), name_of(type(base)), text_of(whole), axis);
+  }
+  if (program_[rows].size == 0) {
+    if (tail == Tail::kept || program_[base].size == 0) return base;
+    return update(base, base, starts, starts, axis, tail);
+  }
+  const Sizes outer{whole.begin(), whole.begin() + axis};
+  return add({.op = Op::update,
+              .type = type(base),
+              .shape = whole,
+              .operands = {base, rows, broadcast(starts, outer), broadcast(ends, outer)},
+              .axis = axis,
+              .index = static_cast<std::int64_t>(tail)});
+}
+
 }  // namespace reprise::ir

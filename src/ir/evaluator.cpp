@@ -48,6 +48,7 @@ Tensor evaluate_node(const Node& node, const std::vector<Tensor>& operands) {
     case Op::pad: return host::pad(node, operands[0], operands[1]);
     case Op::concat: return host::concat(node, operands);
     case Op::gather: return host::gather(node, operands[0], operands[1]);
+    case Op::update: return host::update(node, operands);
     case Op::reduce: return host::reduce(node, operands[0]);
     case Op::contract: return host::contract(node, operands[0], operands[1]);
     case Op::kept: return operands[0];

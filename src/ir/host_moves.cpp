@@ -274,6 +274,27 @@ Tensor gather(const Node& node, const Tensor& data, const Tensor& indices) {
   return result;
 }
 
+Tensor update(const Node& node, const std::vector<Tensor>& operands) {
+  const Shape shape = fixed(node.shape);
+  const std::int64_t count = operands[1].shape()[node.axis];
+  const std::size_t run = bytes_of(node.type, dense_strides(shape)[node.axis]);
+  const bool keeps_tail = Tail(node.index) == Tail::kept;
+  Tensor result{node.type, shape};
+  std::size_t at = 0;
+  for (std::size_t outer = 0; outer < operands[2].size(); ++outer) {
+    const std::int64_t start = operands[2].values<std::int64_t>()[outer];
+    const std::int64_t end = std::min(operands[3].values<std::int64_t>()[outer], start + count);
+    for (std::int64_t row = 0; row < shape[node.axis]; ++row, at += run) {
+      if (row >= start && row < end) {
+        std::memcpy(&result.mutable_bytes()[at], &operands[1].bytes()[(outer * count + row - start) * run], run);
+      } else if (row < start || keeps_tail) {
+        std::memcpy(&result.mutable_bytes()[at], &operands[0].bytes()[at], run);
+      }
+    }
+  }
+  return result;
+}
+
 Tensor select(const Tensor& condition, const Tensor& when_true, const Tensor& when_false) {
   Tensor result{when_true.type(), when_true.shape()};
   const std::size_t width = bytes_of(result.type());

@@ -17,6 +17,7 @@ void write_pad(const Node& node, const Tensor& source, const Tensor& fill, std::
 void write_concat(const Node& node, const std::vector<Tensor>& parts, std::byte* to);
 /// Throws ErrorCode::invalid_argument for an index out of range.
 Tensor gather(const Node& node, const Tensor& data, const Tensor& indices);
+Tensor update(const Node& node, const std::vector<Tensor>& operands);
 Tensor select(const Tensor& condition, const Tensor& when_true, const Tensor& when_false);
 
 }  // namespace reprise::ir::host

@@ -13,6 +13,7 @@ std::string_view name_of(Op op) {
     case Op::pad: return "pad";
     case Op::concat: return "concat";
     case Op::gather: return "gather";
+    case Op::update: return "update";
     case Op::reduce: return "reduce";
     case Op::contract: return "contract";
     case Op::kept: return "kept";

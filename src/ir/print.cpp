@@ -42,6 +42,7 @@ std::string details_of(const Node& node) {
     case Op::pad: return " before" + numbers(node.before);
     case Op::concat:
     case Op::gather: return fmt::format(" axis {}", node.axis);
+    case Op::update: return fmt::format(" axis {}{}", node.axis, Tail(node.index) == Tail::unused ? " then zeros" : "");
     case Op::reduce: return fmt::format(" by {}", name_of(node.function));
     case Op::library_op: return fmt::format(" {}{}", node.library_op->name, numbers(node.parameters));
     case Op::attention: return node.zero_empty_rows ? " zero_empty_rows" : "";

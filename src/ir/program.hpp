@@ -31,6 +31,7 @@ enum class Op : std::uint8_t {
   pad,         ///< Operand 0 placed at `before` in the result's shape; the rest is operand 1, a scalar.
   concat,      ///< The operands joined along `axis`.
   gather,      ///< ONNX's Gather along `axis`, by int64 indices. Negative ones wrap; one out of range fails the run.
+  update,      ///< Operand 0 with some rows along `axis` replaced by those of operand 1: see Builder::update.
   reduce,      ///< Reduces the last axis with `function` (add, mul, min or max), and drops that axis.
   contract,    ///< Batched matmul with the second operand transposed: [B, M, K] and [B, N, K] give [B, M, N].
   kept,        ///< Its constant operand, as a barrier to constant folding: packed weights stay packed on the device.
@@ -39,6 +40,12 @@ enum class Op : std::uint8_t {
   scores,    ///< A placeholder for the [B, M, N] matmul of queries and keys, inside operand 3 of an attention.
   attention  ///< softmax(logits) times values, as [B, M, E]. The operands are queries [B, M, D], keys [B, N, D],
              ///< values [B, E, N] and logits [B, M, N], which are an elementwise function of `scores`.
+};
+
+/// What an Op::update gives after its new rows. Its Node::index holds this.
+enum class Tail : std::uint8_t {
+  kept,    ///< The rows of operand 0.
+  unused,  ///< Zeros. Where the result shares the memory of operand 0, they may be anything.
 };
 
 /// The elementwise functions. float16 and bfloat16 are computed in float32, and rounded in three places: by `cast`,
@@ -150,8 +157,10 @@ constexpr ElementType contracted_type(ElementType operands) {
 /// Whether the node only copies elements of its operands, perhaps changing their sign, and so never rounds.
 inline bool only_selects(const Node& node) {
   using enum Function;
-  if (node.op != Op::map && node.op != Op::reduce)
-    return node.op == Op::view || node.op == Op::pad || node.op == Op::concat || node.op == Op::gather;
+  if (node.op != Op::map && node.op != Op::reduce) {
+    return node.op == Op::view || node.op == Op::pad || node.op == Op::concat || node.op == Op::gather ||
+           node.op == Op::update;
+  }
   const Function function = node.function;
   return function == copy || function == neg || function == abs || function == min || function == max ||
          function == select;

@@ -244,6 +244,12 @@ Size Symbols::bucket(const Size& size) {
   return resolve(size);
 }
 
+void Symbols::keep_range(const Size& symbol) {
+  for_each_symbol(symbol, [&](std::size_t number) {
+    if (symbol == Size::symbol(number, ranges_[number]) && from_data_.erase(number) != 0) is_bucketed_[number] = true;
+  });
+}
+
 void Symbols::pin_if_loose(const Size& extent) {
   constexpr std::int64_t kLoosest = 64;
   const Size now = resolve(extent);

@@ -50,6 +50,9 @@ class Symbols {
 
   /// Narrows each symbol of the formula to the bucket of its value. Returns the resolved formula.
   Size bucket(const Size& size);
+  /// Gives a symbol from add_numbers() no bucket: one plan serves all of the range that the guards have left it. Does
+  /// nothing for any other formula.
+  void keep_range(const Size& symbol);
   /// Pins a bucketed extent that comes from data, if its value is far below its bound. That happens to `end - start`
   /// when both are large.
   void pin_if_loose(const Size& extent);

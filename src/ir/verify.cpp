@@ -29,6 +29,7 @@ class NodeCheck {
       case Op::pad: return check_pad();
       case Op::concat: return check_concat();
       case Op::gather: return check_gather();
+      case Op::update: return check_update();
       case Op::reduce: return check_reduce();
       case Op::contract: return check_contract();
       case Op::kept: return check_kept();
@@ -135,6 +136,22 @@ class NodeCheck {
     require(operand(0).size != 0, "the data is empty");
     shape.insert(shape.erase(shape.begin() + node_.axis), operand(1).shape.begin(), operand(1).shape.end());
     require_shape(shape);
+  }
+
+  void check_update() const {
+    require_operands(4);
+    require(node_.axis >= 0 && node_.axis < rank(), "it has no such axis");
+    require_shape(operand(0).shape);
+    Sizes rows = operand(1).shape;
+    require(std::ssize(rows) == rank(), "the ranks differ");
+    rows[node_.axis] = node_.shape[node_.axis];
+    require_shape(rows);
+    rows.resize(node_.axis);
+    for (const std::size_t i : {0, 1}) {
+      require_type(i, node_.type);
+      require_type(2 + i, ElementType::int64);
+      require(operand(2 + i).shape == rows, "it needs a start and an end for each place before its axis");
+    }
   }
 
   void check_reduce() const {

@@ -154,6 +154,15 @@ Dim Call::known_dim(Expr x) const {
   return known_dims(x)[0];
 }
 
+std::optional<Dim> Call::dim_if_free(Expr x, const Dim& most) const {
+  if (x.size() != 1 || !engine_.may_cut() || !engine_.host().can_follow(x.cast(ElementType::int64).value()))
+    return std::nullopt;
+  const Dim number = known_dim(x);
+  if (number < 0 || number > most || number > most.most()) return std::nullopt;
+  engine_.symbols().keep_range(number.size());
+  return number;
+}
+
 std::optional<Dims> Call::dim_list(std::string_view name, std::size_t input) const {
   if (has(input)) return known_dims((*this)[input]);
   return has(name) ? std::optional{dims_of(integers(name))} : std::nullopt;

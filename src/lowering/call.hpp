@@ -95,6 +95,9 @@ class Call {
   /// and counts, and the above for axes and for what chooses between lowerings.
   Dims known_dims(Expr x) const;
   Dim known_dim(Expr x) const;
+  /// A number that only spares work, such as how much of a buffer is in use. Nothing unless it lies in [0, most] and
+  /// the host can follow it for free. Taken from an input, it needs no plan for each bucket.
+  std::optional<Dim> dim_if_free(Expr x, const Dim& most) const;
   /// Like list(), through known_dims().
   std::optional<Dims> dim_list(std::string_view name, std::size_t input) const;
   /// A list that older operator sets give as the attribute `name`, and newer ones as an input.

@@ -148,6 +148,10 @@ std::optional<ir::Dims> HostValues::formulas(ir::Value value) {
   return dims_at_hand(value);
 }
 
+bool HostValues::can_follow(ir::Value value) {
+  return formulas(value) || (std::ranges::any_of(inputs_, &InputSignature::is_value_open) && is_computable(value));
+}
+
 std::vector<ir::Value> HostValues::make_symbols_for(ir::Value value, const std::string& name) {
   // A plan for fixed shapes and values has symbols only for what it reads back.
   const bool has_open_values = std::ranges::any_of(inputs_, &InputSignature::is_value_open);

@@ -28,6 +28,8 @@ class HostValues {
 
   /// The formulas of a small integer value, if it needs no new symbol.
   std::optional<ir::Dims> formulas(ir::Value value);
+  /// Whether the value can have formulas with no cut, and without tying the plan to an input's present value.
+  bool can_follow(ir::Value value);
   /// Makes symbols, called `name`, for the parts of an int64 value that the host can compute but that have no formula.
   /// Returns the other parts, which must be read back and given to learn() before formulas() succeeds.
   std::vector<ir::Value> make_symbols_for(ir::Value value, const std::string& name);

@@ -51,10 +51,21 @@ std::span<std::byte> ComputeCall::output_like(std::size_t place, const DeviceTen
           result.memory.size_bytes()};
 }
 
+/// Whether the user has bound the input and the output to one buffer.
+bool ComputeCall::is_shared(plan::Link link) {
+  const runtime::TensorRef input = inputs_[link.input];
+  const void* output = call_.GetOutput(link.output, input.shape()).GetTensorMutableRawData();
+  if (input.device == nullptr) return output == input.host->bytes().data();
+  if (output != input.device->memory.device_address()) return false;
+  context_->host_copies().forget(output, input.device->memory.size_bytes());
+  return true;
+}
+
 void ComputeCall::run_on_host_tensors() {
-  session_.run(stream_, inputs_, IoPlacement::pinned, [this](std::size_t place, const IoTensor& result) {
+  const auto copy_out = [this](std::size_t place, const IoTensor& result) {
     std::ranges::copy(result.host.bytes(), output_like(place, result).begin());
-  });
+  };
+  session_.run(stream_, inputs_, IoPlacement::pinned, copy_out, [this](plan::Link link) { return is_shared(link); });
 }
 
 void ComputeCall::run_on_device_tensors() {
@@ -65,7 +76,8 @@ void ComputeCall::run_on_device_tensors() {
     context_->host_copies().forget(output.data(), output.size());
     runtime::queue_copy(stream_, result.memory, device_bytes(output));
   };
-  const std::vector<IoTensor>& results = session_.run(stream_, inputs_, IoPlacement::device, copy_out);
+  const std::vector<IoTensor>& results = session_.run(stream_, inputs_, IoPlacement::device, copy_out,
+                                                      [this](plan::Link link) { return is_shared(link); });
   for (std::size_t place = 0; place < results.size(); ++place) {
     if (results[place].is_on_host()) context_->host_copies().note(addresses[place], results[place].host.bytes());
   }

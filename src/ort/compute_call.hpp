@@ -22,6 +22,7 @@ class ComputeCall {
   void run_on_host_tensors();
   void run_on_device_tensors();
   std::span<std::byte> output_like(std::size_t place, const DeviceTensor& result);
+  bool is_shared(plan::Link link);
 
   Ort::KernelContext call_;
   DeviceContext* context_;

@@ -53,9 +53,10 @@ Builder::Builder(compiler::Target target, compiler::Answers answers, std::size_t
       translation_units_{translation_units},
       library_{target_} {}
 
-Plan Builder::build(const onnx::Model& model, const std::vector<ops::InputSignature>& signature,
-                    const Compile& custom) {
+Plan Builder::build(const onnx::Model& model, const std::vector<ops::InputSignature>& signature, const Compile& custom,
+                    std::vector<Link> state, const FindSharing& find_sharing) {
   Plan plan;
+  plan.state = std::move(state);
   plan.signature = signature;
   for (ops::InputSignature& input : plan.signature) input.value = copy_if_small(input.value);
   lowering::Segment first;
@@ -64,7 +65,7 @@ Plan Builder::build(const onnx::Model& model, const std::vector<ops::InputSignat
     return std::nullopt;
   };
   ops::lower(model, plan.signature, plan.node_names, stop, {}, {target_.largest_cluster});
-  plan.add(compile_segment(std::move(first), custom));
+  plan.add(compile_segment(plan, std::move(first), custom, find_sharing));
   return plan;
 }
 
@@ -76,7 +77,7 @@ SegmentId Builder::extend(const onnx::Model& model, Plan& plan, SegmentId from, 
   std::optional<Tensor> last_answer = answer;
   const auto follow = [&](lowering::Segment lowered) -> std::optional<Tensor> {
     if (seen < known) return ++seen < known ? plan.segments.at(path[seen]).parent_answer : answer;
-    Segment segment = compile_segment(std::move(lowered), custom);
+    Segment segment = compile_segment(plan, std::move(lowered), custom);
     const std::optional<std::size_t> rejoins = segment.lowered.rejoins();
     const bool ends_path = rejoins || segment.is_last();
     segment.parent = path.back();
@@ -112,8 +113,11 @@ void Builder::extend_like(const onnx::Model& model, Plan& plan, const Plan& othe
   }
 }
 
-Segment Builder::compile_segment(lowering::Segment lowered, const Compile& custom) {
+Segment Builder::compile_segment(const Plan& plan, lowering::Segment lowered, const Compile& custom,
+                                 const FindSharing& find_sharing) {
   Segment segment{.lowered = std::move(lowered)};
+  if (segment.is_last())
+    segment.updates = plan_updates(segment.lowered, !plan.segments.empty(), plan.state, find_sharing);
   const std::vector<bool> is_skippable = skippable_programs(segment.lowered);
   for (ir::Program& program : std::exchange(segment.lowered.programs, {})) {
     const bool may_be_skipped = is_skippable[segment.programs.size()];

@@ -19,8 +19,9 @@ class Builder {
   /// A program's new kernels are spread over `translation_units` sources, so that these can compile in parallel.
   explicit Builder(compiler::Target target, compiler::Answers answers = {}, std::size_t translation_units = 1);
 
-  /// The plan up to its first cut. `model` must outlive it.
-  Plan build(const onnx::Model& model, const std::vector<ops::InputSignature>& signature, const Compile& custom = {});
+  /// The plan up to its first cut. `model` must outlive it. For `state` and `find_sharing`, see plan_updates().
+  Plan build(const onnx::Model& model, const std::vector<ops::InputSignature>& signature, const Compile& custom = {},
+             std::vector<Link> state = {}, const FindSharing& find_sharing = {});
   /// Adds the branch that follows the segment `from` when its answer is `answer`. That lowers the path to `from` again,
   /// for the run whose symbols have `values`.
   /// It goes on for as long as `on_segment` gives answers, and returns the last segment added.
@@ -46,7 +47,8 @@ class Builder {
   void set_answers(compiler::Answers answers);
 
  private:
-  Segment compile_segment(lowering::Segment lowered, const Compile& custom);
+  Segment compile_segment(const Plan& plan, lowering::Segment lowered, const Compile& custom,
+                          const FindSharing& find_sharing = {});
   Program compile_now(ir::Program program, bool may_be_skipped);
 
   compiler::Answers answers_;

@@ -46,6 +46,14 @@ bool Plan::serves(const std::function<const Shape&(std::size_t)>& shape_of, cons
   return segments.begin()->second.lowered.assumptions.hold(values, values.size(), value_of);
 }
 
+bool Plan::shares_as(const FindSharing& find_sharing) const {
+  const auto agrees = [&](const Update& each) {
+    return each.sharing == Sharing::state || find_sharing(each.link) == each.sharing;
+  };
+  return std::ranges::all_of(first().updates.all, agrees) &&
+         std::ranges::all_of(first().updates.unshared, [&](Link link) { return find_sharing(link) == Sharing::none; });
+}
+
 std::optional<SegmentId> Plan::follow(SegmentId from, const Tensor& answer, std::vector<std::int64_t>& values) {
   const Segment& parent = segments.at(from);
   values.resize(parent.lowered.assumptions.example.size());

@@ -7,6 +7,7 @@
 
 #include "ops/lower.hpp"
 #include "plan/program.hpp"
+#include "plan/updates.hpp"
 
 /// A compiled model as plain data. Nothing here knows a device: plan::Builder makes it, and runtime::Executor runs it.
 namespace reprise::plan {
@@ -19,6 +20,8 @@ inline constexpr SegmentId kFirstSegment = 0;
 struct Segment {
   lowering::Segment lowered;      ///< The slots, the steps and the cut. Its IR programs have become `programs`.
   std::vector<Program> programs;  ///< Indexed by lowering::Compute::program.
+
+  Updates updates;  ///< Of a last segment.
 
   std::optional<SegmentId> parent;
   Tensor parent_answer;  ///< The answer that leads here.
@@ -37,6 +40,7 @@ struct Plan {
   /// The inputs of the run that was lowered. Those small enough to decide a shape keep a copy of their value, if one
   /// was given.
   std::vector<ops::InputSignature> signature;
+  std::vector<Link> state;
   ops::NodeNames node_names;
   std::map<SegmentId, Segment> segments;
   SegmentId next_id = kFirstSegment;
@@ -52,6 +56,8 @@ struct Plan {
   /// the input at a place. `value_of` is asked only for those that the guards read.
   bool serves(const std::function<const Shape&(std::size_t)>& shape_of, const lowering::InputValues& value_of,
               std::vector<std::int64_t>& values);
+  /// Whether the plan shares the memory that a caller does, and no other. Ask only if it serves the run.
+  bool shares_as(const FindSharing& find_sharing) const;
   /// The segment that follows `from` after `answer`, if it has been built. `values` gains the answer's symbols, and
   /// then that segment's.
   std::optional<SegmentId> follow(SegmentId from, const Tensor& answer, std::vector<std::int64_t>& values);

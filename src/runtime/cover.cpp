@@ -69,8 +69,14 @@ std::size_t memory_of(const plan::Plan& plan) {
 /// point of its cell that no known course holds for, and goes on until there is none.
 class Cover {
  public:
-  Cover(plan::Builder& builder, const Signatures& signatures, const ValidShape& valid, Steps& steps)
-      : builder_{builder}, signatures_{signatures}, space_{signatures.space()}, valid_{valid}, steps_{steps} {}
+  Cover(plan::Builder& builder, const Signatures& signatures, const ValidShape& valid, Steps& steps,
+        const std::vector<plan::Link>& state)
+      : builder_{builder},
+        signatures_{signatures},
+        space_{signatures.space()},
+        valid_{valid},
+        steps_{steps},
+        state_{state} {}
 
   std::vector<CoveredPlan> run() && {
     const std::vector<Box> cells = cells_of(true);
@@ -175,7 +181,7 @@ class Cover {
     const std::vector<ops::InputSignature> signature = signatures_.at(point);
     plan::Plan plan;
     try {
-      plan = builder_.build(signatures_.model(), signature);
+      plan = builder_.build(signatures_.model(), signature, {}, state_);
     } catch (const lowering::Refusal& refusal) {
       add_refusal(signatures_.course_of(signature, refusal.assumptions));
       return nullptr;
@@ -230,6 +236,7 @@ class Cover {
   const ShapeSpace& space_;
   const ValidShape& valid_;
   Steps& steps_;
+  const std::vector<plan::Link>& state_;
   std::mutex mutex_;
   std::deque<CoveredPlan> plans_;
   std::vector<Known> known_;
@@ -238,9 +245,9 @@ class Cover {
 }  // namespace
 
 std::vector<CoveredPlan> cover(plan::Builder& builder, const Signatures& signatures, const ValidShape& valid,
-                               Steps& steps) {
+                               Steps& steps, const std::vector<plan::Link>& state) {
   const log::Stopwatch stopwatch{"making the plans of a range"};
-  return Cover{builder, signatures, valid, steps}.run();
+  return Cover{builder, signatures, valid, steps, state}.run();
 }
 
 std::vector<plan::Plan> take_plans(std::vector<CoveredPlan>& covered) {

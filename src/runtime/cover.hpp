@@ -21,7 +21,7 @@ struct CoveredPlan {
 ///
 /// Signatures::Kind::whole gives one plan, or throws and names the guard that stands in the way.
 std::vector<CoveredPlan> cover(plan::Builder& builder, const Signatures& signatures, const ValidShape& valid,
-                               Steps& steps);
+                               Steps& steps, const std::vector<plan::Link>& state = {});
 /// Moves the plans out, and leaves their points.
 std::vector<plan::Plan> take_plans(std::vector<CoveredPlan>& covered);
 

@@ -7,6 +7,7 @@
 #include "core/cancellation.hpp"
 #include "core/error.hpp"
 #include "core/shape.hpp"
+#include "device/allocation.hpp"
 #include "runtime/run_status.hpp"
 
 namespace reprise::runtime {
@@ -38,17 +39,19 @@ const lowering::SlotInfo* output_slot(const lowering::Segment& segment, std::siz
 }  // namespace
 
 Executor::Executor(std::shared_ptr<LoadedModel> model, std::shared_ptr<Workspace> workspace,
-                   const std::vector<ops::InputSignature>& signature, Options options, std::optional<LoadedPlan> loaded)
+                   const std::vector<ops::InputSignature>& signature, Options options, std::optional<LoadedPlan> loaded,
+                   const SharedBuffers& shared)
     : model_{std::move(model)},
       workspace_{std::move(workspace)},
       options_{std::move(options)},
       plan_{loaded ? std::move(loaded->plan)
-                   : model_->builder.build(model_->model, without_state_values(signature, state()), options_.compile)},
+                   : model_->builder.build(model_->model, without_state_values(signature, state()), options_.compile,
+                                           state().links(), shared.finder())},
       first_values_{plan_.assumptions().example},
       inputs_(signature.size()),
       outputs_(model_->outputs.size()) {
   Slots path = empty_path();
-  place_inputs(path, signature);
+  place_inputs(path, signature, shared);
   place_state();
   if (options_.owns_state && !state().links().empty() && state().current().tensors.empty()) {
     const Stream stream{workspace_->device};
@@ -87,12 +90,22 @@ LoadedPlan Executor::loaded_plan() const {
 
 bool Executor::belongs_on_device(const lowering::SlotInfo& slot) const {
   return options_.placement == IoPlacement::device && ir::product(slot.shape).most() > ops::kMaxShapeInput &&
-         !(slot.role == Role::input && plan_.guards_input(slot.place));
+         !(slot.role == Role::input && (plan_.guards_input(slot.place) || crops_.contains(slot.place)));
 }
 
-void Executor::place_inputs(Slots& path, const std::vector<ops::InputSignature>& signature) {
+void Executor::place_inputs(Slots& path, const std::vector<ops::InputSignature>& signature,
+                            const SharedBuffers& shared) {
+  for (const plan::Update& update : plan_.first().updates.all) {
+    if (update.is_cropped) crops_[update.link.input] = update.axis;
+    if (update.sharing != plan::Sharing::device) continue;
+    // The graphs run only while the caller has this very buffer, so they need not keep it alive.
+    const Memory& memory = shared.inputs[update.link.input].device->memory;
+    shared_memory_[update.link.input] =
+        detail::Internal::make<Memory>(std::shared_ptr<const detail::Allocation>{}, memory.device_address(),
+                                       memory.host_address(), memory.size_bytes());
+  }
   for (std::size_t place = 0; place < signature.size(); ++place) {
-    if (!options_.owns_state && state().link_of_input(place)) continue;
+    if ((!options_.owns_state && state().link_of_input(place)) || shared_memory_.contains(place)) continue;
     const lowering::SlotInfo& slot = plan_.first().lowered.slots[place];
     Memory& memory = input_memory_[place];
     if (const auto bound = options_.bound.inputs.find(place); bound != options_.bound.inputs.end()) {
@@ -100,7 +113,7 @@ void Executor::place_inputs(Slots& path, const std::vector<ops::InputSignature>&
       require_aligned(memory, slot.type, {"input", model_->inputs[place].name});
     } else {
       memory = (belongs_on_device(slot) ? path.on_device : path.pinned).take(slot.bytes());
-      const std::optional<Tensor>& value = signature[place].value;
+      const std::optional<Tensor> value = crops_.contains(place) ? std::nullopt : signature[place].value;
       if (memory.host_address() != nullptr && value) std::ranges::copy(value->bytes(), memory.host_address());
       if (memory.host_address() != nullptr && !value) std::fill_n(memory.host_address(), slot.bytes(), std::byte{0});
     }
@@ -110,14 +123,23 @@ void Executor::place_inputs(Slots& path, const std::vector<ops::InputSignature>&
 
 /// A tensor has room for the run's input and for its output, so that the next run finds it in place.
 void Executor::place_state() {
-  const lowering::Segment& first = plan_.first().lowered;
+  // Steps of a few rows all get the same room, so that the state stays in place when their plans take turns.
+  constexpr std::size_t kFewRows = 64;
   for (const State::Link& link : state().links()) {
-    const lowering::SlotInfo& input = first.slots[link.input];
-    const lowering::SlotInfo* output = output_slot(first, link.output);
-    // Past a cut the output's size is not known yet. A state that grows usually does so by little.
-    const std::size_t guess = input.live_bytes().is_fixed() ? 0 : input.bytes() + input.bytes() / 2;
-    bound_state_.add(input.type, ir::at(input.shape, first_values_),
-                     std::max(input.bytes(), output != nullptr ? output->bytes() : guess));
+    const lowering::SlotInfo& input = plan_.first().lowered.slots[link.input];
+    std::size_t room = input.bytes();
+    std::int64_t lead = 0;
+    if (has_cuts()) {
+      // The output's size is not known yet. A state that grows usually does so by little.
+      if (!input.live_bytes().is_fixed()) room += room / 2;
+    } else {
+      const plan::Update& update = plan_.first().updates.all[bound_state_.tensors.size()];
+      if (update.kind != plan::Update::Kind::replaces && update.shape != input.shape)
+        room += std::min(room / 4, room / input.shape[update.lead].most() * kFewRows);
+      room = std::max(room, bytes_of(update.type, ir::product(update.shape).most()));
+      lead = update.lead;
+    }
+    bound_state_.add(input.type, ir::at(input.shape, first_values_), room, lead);
   }
   bound_state_.memory = workspace_->state.memory_for(bound_state_.bytes());
 }
@@ -128,7 +150,7 @@ std::map<std::size_t, Memory> Executor::place_outputs(const plan::Segment& segme
   if (follows_cut) workspace_->outputs.resize(outputs_.size(), Region{workspace_->device, Memory::pinned});
   std::map<std::size_t, Memory> outputs;
   for (const lowering::SlotInfo& slot : segment.lowered.slots) {
-    if (slot.role != Role::output || state().link_of_output(slot.place)) continue;
+    if (slot.role != Role::output) continue;
     if (const auto bound = options_.bound.outputs.find(slot.place); bound != options_.bound.outputs.end()) {
       // The memory must hold each run's output, which may be smaller than the bucket's largest.
       output_in(bound->second, slot.type, ir::at(slot.shape, segment.lowered.assumptions.example),
@@ -170,18 +192,16 @@ SegmentGraph& Executor::add_graph(plan::SegmentId id, Slots& path, std::vector<R
     }
     seconds += more;
   };
-  Recorded recorded =
+  const std::size_t kernels =
       record(graph, segment, resources, sizes, path, io, {}, is_cancellable() ? end_long_piece : nullptr);
   if (graph.size() != 0) pieces.push_back({graph.instantiate(), seconds});
 
   SegmentGraph& added = graphs_.try_emplace(id, segment, path, std::move(pieces), std::move(sizes)).first->second;
   added.id = id;
   added.resources = std::move(resources);
-  added.kernel_count = recorded.kernel_count;
+  added.kernel_count = kernels;
   added.output_memory = io.outputs;
   added.outputs.resize(segment.is_last() ? outputs_.size() : 0);
-  for (const State::Link& link : state().links()) added.state_places.push_back(link.output);
-  added.next_state = std::move(recorded.next_state);
   return added;
 }
 
@@ -194,34 +214,32 @@ void Executor::require_feeds(std::size_t link, ElementType type, const Shape& sh
        to_string(input.shape), type == input.type ? "; for state that changes its shape, use Session::run" : "");
 }
 
-TensorBlock Executor::next_state_of(const lowering::Segment& segment, Region::Cursor& on_device) const {
-  TensorBlock block;
-  for (const State::Link& link : state().links()) {
-    const lowering::SlotInfo& output = *output_slot(segment, link.output);
-    const Shape shape = ir::at(output.shape, segment.assumptions.example);
-    require_feeds(block.tensors.size(), output.type, shape);
-    const std::size_t room = bound_state_.tensors[block.tensors.size()].room;
-    block.add(output.type, shape, options_.owns_state ? room : std::max(room, output.bytes()));
+/// For a state that the executor owns, whose shapes are fixed. `path` ends with the segment's slots.
+RowCopies Executor::commit_of_state(const plan::Segment& segment, const Slots& path) const {
+  RowCopies copies;
+  for (std::size_t link = 0; link < state().links().size(); ++link) {
+    Change change = change_for(segment.updates.all[link], std::span{path.memory}.last(segment.lowered.slots.size()));
+    change.shape = bound_state_.tensors[link].shape;
+    copies.commit(change, bound_state_.room_of(link));
   }
-  block.memory = on_device.take(block.bytes());
-  return block;
+  return copies;
 }
 
-Executor::Recorded Executor::record(Graph& graph, const plan::Segment& segment, const std::vector<Resources>& resources,
-                                    const SizeBlock& sizes, Slots& path, const IoMemory& io, Memory run_status,
-                                    const BeforeLaunch& before_launch) const {
+std::size_t Executor::record(Graph& graph, const plan::Segment& segment, const std::vector<Resources>& resources,
+                             const SizeBlock& sizes, Slots& path, const IoMemory& io, Memory run_status,
+                             const BeforeLaunch& before_launch) const {
   const bool follows_cut = !path.infos.empty();
-  const TensorBlock next_state = segment.is_last() ? next_state_of(segment.lowered, path.on_device) : TensorBlock{};
+  for (std::size_t link = 0; link < state().links().size() && segment.is_last(); ++link) {
+    const plan::Update& update = segment.updates.all[link];
+    require_feeds(link, update.type, ir::at(update.shape, segment.lowered.assumptions.example));
+  }
   const auto external = [&](const lowering::SlotInfo& slot) {
     if (slot.role == Role::random) return workspace_->random();
-    if (slot.role == Role::input) {
-      const std::optional<std::size_t> link = state().link_of_input(slot.place);
-      return link ? bound_state_.room_of(*link) : io.inputs.at(slot.place);
-    }
-    const std::optional<std::size_t> link = state().link_of_output(slot.place);
-    return link ? next_state.room_of(*link) : io.outputs.at(slot.place);
+    if (slot.role == Role::output) return io.outputs.at(slot.place);
+    if (const std::optional<std::size_t> link = state().link_of_input(slot.place)) return bound_state_.room_of(*link);
+    return (shared_memory_.contains(slot.place) ? shared_memory_ : io.inputs).at(slot.place);
   };
-  const bool advances = options_.owns_state && next_state.bytes() > 0;
+  const bool advances = options_.owns_state && segment.is_last() && bound_state_.bytes() > 0;
   // At a cut the host checks and clears the plan's status, so after one it describes this run alone.
   const bool has_run_status = !follows_cut && segment.can_fault() && (advances || run_status.size_bytes() > 0);
   if (has_run_status) {
@@ -230,17 +248,9 @@ Executor::Recorded Executor::record(Graph& graph, const plan::Segment& segment, 
   }
   const Memory status = has_run_status ? run_status : Memory{workspace_->status};
   const std::size_t kernels = record_segment(graph, segment, resources, sizes, path, external, status, before_launch);
-  if (advances) {
-    const Memory from = next_state.memory.slice(0, next_state.bytes());
-    const Memory to = state().current().memory.slice(0, next_state.bytes());
-    if (follows_cut || has_run_status) {
-      record_copy_unless_failed(graph, from, to, status, *model_, path.on_device);
-    } else {
-      graph.copy(from, to);
-    }
-  }
+  if (advances) commit_of_state(segment, path).record(graph, follows_cut || has_run_status ? status : Memory{});
   if (has_run_status) record_status_end(graph, run_status, workspace_->status);
-  return {kernels, next_state};
+  return kernels;
 }
 
 Footprint Executor::footprint() const {

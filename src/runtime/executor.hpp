@@ -6,6 +6,7 @@
 #include "runtime/bindings.hpp"
 #include "runtime/footprint.hpp"
 #include "runtime/segment_graph.hpp"
+#include "runtime/shared_buffers.hpp"
 #include "runtime/workspace.hpp"
 
 namespace reprise::runtime {
@@ -37,9 +38,11 @@ class Executor {
   };
 
   /// Takes `loaded`, a plan for `signature`, or has the model's builder make one. It starts with the signature's
-  /// shapes, and its pinned inputs with the signature's values, or with zeros.
+  /// shapes, and its pinned inputs with the signature's values, or with zeros. It serves only calls that share
+  /// the same buffers as `shared`.
   Executor(std::shared_ptr<LoadedModel> model, std::shared_ptr<Workspace> workspace,
-           const std::vector<ops::InputSignature>& signature, Options options, std::optional<LoadedPlan> loaded = {});
+           const std::vector<ops::InputSignature>& signature, Options options, std::optional<LoadedPlan> loaded = {},
+           const SharedBuffers& shared = {});
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
 
@@ -51,9 +54,9 @@ class Executor {
   bool can_fail() const { return has_cuts() || plan_.first().can_fault(); }
   /// In the model's order.
   const std::vector<IoTensor>& inputs() const { return inputs_; }
-  /// If the plan has cuts, these three describe the last run. Outputs that are state are empty.
+  /// If the plan has cuts, these three describe the last run. Outputs that share an input's memory are empty.
   const std::vector<IoTensor>& outputs() const { return outputs_; }
-  const TensorBlock& next_state() const { return last_->next_state; }
+  const std::vector<Change>& changes() const { return last_->changes; }
   std::size_t kernel_count() const { return kernel_count_; }
   Footprint footprint() const;
   /// A copy of the plan with its branches so far, for another executor.
@@ -66,6 +69,8 @@ class Executor {
   /// The same, with a check of the types. State that is not given is as the last run left it. An input that the guards
   /// read must be on the host.
   bool accept(std::span<const TensorRef> inputs, IoPlacement placement);
+  /// Whether it was made for these buffers. With buffers that are shared, ask only after accept().
+  bool shares(const SharedBuffers& shared) const;
   /// Where the graphs read the state.
   const TensorBlock& state_layout() const { return bound_state_; }
   /// The words of the first segment, which record() puts into a graph too.
@@ -77,6 +82,8 @@ class Executor {
   /// Queues a run. At a cut that reads a value back, it waits.
   void start(const Stream& stream, bool as_graph, const SegmentGraph::Substitute& substitute = {});
   void wait();
+  /// Waits, checks the run, and gives the caller's shared buffers their new rows if it has succeeded.
+  void finish(std::span<const TensorRef> inputs);
   /// Throws if a finished run has met an index out of range.
   void check();
   /// After a run: builds the branches for the two buckets next to that of the last size that it read back.
@@ -93,26 +100,22 @@ class Executor {
     Pacer& pacer;
     const SegmentGraph::Substitute& substitute;
   };
-  struct Recorded {
-    std::size_t kernel_count = 0;
-    TensorBlock next_state;  ///< Only for a last segment.
-  };
 
   // executor.cpp
   Slots empty_path() const;
   bool belongs_on_device(const lowering::SlotInfo& slot) const;
   void place_state();
   void resize_to(ir::SymbolValues values);
-  void place_inputs(Slots& path, const std::vector<ops::InputSignature>& signature);
+  void place_inputs(Slots& path, const std::vector<ops::InputSignature>& signature, const SharedBuffers& shared);
   std::map<std::size_t, Memory> place_outputs(const plan::Segment& segment, Slots& path);
   Slots path_after(plan::SegmentId id) const;
   SegmentGraph& load_segment(plan::SegmentId id, Slots& path);
   SegmentGraph& add_graph(plan::SegmentId id, Slots& path, std::vector<Resources> resources);
-  Recorded record(Graph& graph, const plan::Segment& segment, const std::vector<Resources>& resources,
-                  const SizeBlock& sizes, Slots& path, const IoMemory& io, Memory run_status = {},
-                  const BeforeLaunch& before_launch = {}) const;
+  std::size_t record(Graph& graph, const plan::Segment& segment, const std::vector<Resources>& resources,
+                     const SizeBlock& sizes, Slots& path, const IoMemory& io, Memory run_status = {},
+                     const BeforeLaunch& before_launch = {}) const;
   void require_feeds(std::size_t link, ElementType type, const Shape& shape) const;
-  TensorBlock next_state_of(const lowering::Segment& segment, Region::Cursor& on_device) const;
+  RowCopies commit_of_state(const plan::Segment& segment, const Slots& path) const;
 
   // executor_run.cpp
   void restore_state(const Stream& stream);
@@ -132,8 +135,10 @@ class Executor {
   std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
   std::size_t kernels_before_ = model_->loader.function_count();
   plan::Plan plan_;
-  TensorBlock bound_state_;                     ///< The state's rooms and memory, as the graphs read them.
-  std::map<std::size_t, Memory> input_memory_;  ///< By place, with room for every shape that the plan serves.
+  TensorBlock bound_state_;                      ///< The state's rooms and memory, as the graphs read them.
+  std::map<std::size_t, Memory> input_memory_;   ///< By place, with room for every shape that the plan serves.
+  std::map<std::size_t, Memory> shared_memory_;  ///< The same for the caller's shared buffers on the device.
+  std::map<std::size_t, std::int64_t> crops_;    ///< The axis of each input of which only the first rows are set.
   std::vector<std::size_t> guarded_ = plan_.assumptions().inputs();
   std::vector<std::int64_t> first_values_;  ///< The symbols up to the first cut, for the present shapes.
   std::vector<std::int64_t> values_;        ///< Those of the run that is following cuts, or of shapes being tried.

@@ -51,9 +51,20 @@ bool Executor::accept(std::span<const TensorRef> inputs, IoPlacement placement) 
   return resize(std::cref(shape_of), [&](std::size_t place) -> const Tensor& { return *inputs[place].host; });
 }
 
+bool Executor::shares(const SharedBuffers& shared) const {
+  return plan_.shares_as(shared.finder()) && std::ranges::all_of(shared_memory_, [&](const auto& entry) {
+           const Memory& given = shared.inputs[entry.first].device->memory;
+           return given.device_address() == entry.second.device_address() &&
+                  given.size_bytes() == entry.second.size_bytes();
+         });
+}
+
 void Executor::set_input(const Stream& stream, std::size_t place, TensorRef value) {
+  if (shared_memory_.contains(place)) return;
   const IoTensor& input = inputs_[place];
-  if (value.host != nullptr && input.is_on_host()) {
+  if (const auto crop = crops_.find(place); crop != crops_.end()) {
+    crop_on_host(*value.host, crop->second, {input.memory.host_address(), input.memory.size_bytes()});
+  } else if (value.host != nullptr && input.is_on_host()) {
     std::ranges::copy(value.host->bytes(), input.memory.host_address());
   } else {
     queue_copy(stream, value, input.memory);
@@ -145,10 +156,13 @@ void Executor::follow_cuts(const Run& run) {
 /// A size that comes from data must not take an output past the caller's memory, nor change a prepared plan's state.
 void Executor::require_room(const SegmentGraph& graph) const {
   if (values_.empty() || !options_.owns_state) return;
+  for (std::size_t link = 0; link < state().links().size(); ++link) {
+    const plan::Update& update = graph.segment().updates.all[link];
+    if (!ir::is_fixed(update.shape)) require_feeds(link, update.type, ir::at(update.shape, values_));
+  }
   for (const lowering::SlotInfo& slot : graph.segment().lowered.slots) {
     if (slot.role != lowering::SlotInfo::Role::output || ir::is_fixed(slot.shape)) continue;
     const Shape shape = ir::at(slot.shape, values_);
-    if (const auto link = state().link_of_output(slot.place)) require_feeds(*link, slot.type, shape);
     if (const auto bound = options_.bound.outputs.find(slot.place); bound != options_.bound.outputs.end())
       output_in(bound->second, slot.type, shape, model_->outputs[slot.place].name);
   }
@@ -295,6 +309,21 @@ void Executor::wait() {
     throw;
   }
   check();
+}
+
+void Executor::finish(std::span<const TensorRef> inputs) {
+  RowCopies copies;
+  for (const Change& change : changes()) {
+    if (change.update->sharing == plan::Sharing::device)
+      copies.commit(change, shared_memory_.at(change.update->link.input));
+  }
+  // The kernel looks at the status itself, which saves a second wait.
+  copies.queue(in_flight_.value(), workspace_->status);
+  wait();
+  for (const Change& change : changes()) {
+    if (change.update->sharing == plan::Sharing::host)
+      commit_on_host(change, const_cast<std::byte*>(inputs[change.update->link.input].host->bytes().data()));
+  }
 }
 
 void Executor::check() {

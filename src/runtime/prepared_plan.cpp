@@ -57,7 +57,8 @@ PreparedPlan::PreparedPlan(std::shared_ptr<LoadedModel> model, const std::vector
 
 std::vector<LoadedPlan> PreparedPlan::load(Signatures::Kind kind, std::vector<CoveredPlan>& covered) {
   Steps steps;
-  covered = cover(model_->builder, {model_->model, space_.value(), kind, workspace_->state.inputs()}, valid_, steps);
+  covered = cover(model_->builder, {model_->model, space_.value(), kind, workspace_->state.inputs()}, valid_, steps,
+                  workspace_->state.links());
   return model_->loader.load(take_plans(covered), steps);
 }
 
@@ -68,8 +69,7 @@ void PreparedPlan::place_io(std::span<const LoadedPlan> plans) {
   for (const LoadedPlan& each : plans) {
     for (const lowering::SlotInfo& slot : each.plan.first().lowered.slots) {
       const bool is_input = slot.role == lowering::SlotInfo::Role::input;
-      if (!is_input && (slot.role != lowering::SlotInfo::Role::output || workspace_->state.link_of_output(slot.place)))
-        continue;
+      if (!is_input && slot.role != lowering::SlotInfo::Role::output) continue;
       std::size_t& bytes = is_input ? inputs[slot.place] : outputs[slot.place];
       bytes = std::max(bytes, slot.bytes());
     }

@@ -20,6 +20,7 @@ SegmentGraph::SegmentGraph(const plan::Segment& segment, const Slots& path, std:
   std::ranges::transform(segment.lowered.collects, std::back_inserter(collects_), locate);
   std::ranges::transform(segment.lowered.appends, std::back_inserter(appends_), locate);
   if (const std::optional<lowering::Slot> slot = segment.lowered.read_back()) read_back_ = locate({0, *slot});
+  for (const plan::Update& update : segment.updates.all) changes.push_back(change_for(update, own_.memory));
 }
 
 void SegmentGraph::extend(Slots& path) const {
@@ -38,12 +39,13 @@ void SegmentGraph::resize(ir::SymbolValues values) {
     for (Transfer& each : *transfers) each.live = live_tensor(each.info, each.memory, values);
   }
   for (const lowering::SlotInfo& slot : own_.infos) {
-    if (slot.role != lowering::SlotInfo::Role::output) continue;
-    if (const auto state = std::ranges::find(state_places, slot.place); state != state_places.end()) {
-      next_state.tensors[state - state_places.begin()].shape = ir::at(slot.shape, values);
-    } else {
+    if (slot.role == lowering::SlotInfo::Role::output)
       outputs[slot.place] = IoTensor{live_tensor(slot, output_memory.at(slot.place), values)};
-    }
+  }
+  for (Change& change : changes) {
+    const plan::Update& update = *change.update;
+    change.shape = ir::at(update.shape, values);
+    change.rows = own_.memory[update.rows].slice(0, own_.infos[update.rows].live_bytes().at(values));
   }
   if (!storage) storage.emplace();
   storage->assign(values.begin(), values.end());

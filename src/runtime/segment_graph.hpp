@@ -22,7 +22,7 @@ class SegmentGraph {
   const std::vector<Piece>& pieces() const { return pieces_; }
   /// Appends this segment's slots to `path`, which ends just before it.
   void extend(Slots& path) const;
-  /// Makes the graphs, `outputs` and `next_state` those of the run whose symbols have `values`.
+  /// Makes the graphs, `outputs` and `changes` those of the run whose symbols have `values`.
   void resize(ir::SymbolValues values);
   /// Queues everything before the cut, for the last resize(). False if a loop's scanned output has changed its shape.
   bool queue(const Stream& stream, bool as_graph, LoopAccumulators& accumulators, Pacer& pacer,
@@ -39,9 +39,8 @@ class SegmentGraph {
   std::uint64_t last_run = 0;
   /// These are set only for a last segment.
   std::map<std::size_t, Memory> output_memory;  ///< By place, with room for every run.
-  std::vector<std::size_t> state_places;        ///< The output that each tensor of `next_state` is.
   std::vector<IoTensor> outputs;
-  TensorBlock next_state;
+  std::vector<Change> changes;  ///< One for each of the segment's updates.
 
  private:
   /// A lowering::Transfer with its slot's description and memory.

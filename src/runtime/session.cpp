@@ -127,15 +127,16 @@ void Session::set_state(const Stream& stream, std::span<const TensorRef> inputs,
 }
 
 Session::Cached& Session::cache(const std::vector<ops::InputSignature>& signature, IoPlacement placement,
-                                std::optional<LoadedPlan> loaded) {
+                                std::optional<LoadedPlan> loaded, const SharedBuffers& shared) {
   Cached& added = executors_.emplace_front(
       model_, workspace_, signature,
-      Executor::Options{.owns_state = false, .placement = placement, .log_wait = log_wait_}, std::move(loaded));
+      Executor::Options{.owns_state = false, .placement = placement, .log_wait = log_wait_}, std::move(loaded), shared);
   for (const std::size_t place : added.executor.plan().assumptions().inputs()) is_guarded_[place] = true;
   return added;
 }
 
-Executor& Session::add_executor(RunInputs& inputs, IoPlacement placement, Extents extents) {
+Executor& Session::add_executor(RunInputs& inputs, const SharedBuffers& shared, IoPlacement placement,
+                                Extents extents) {
   std::vector<ops::InputSignature> signature = signature_of(inputs.all(), extents);
   std::vector<std::int64_t> values;
   const auto shape_of = [&](std::size_t place) -> const Shape& { return signature[place].shape; };
@@ -145,14 +146,14 @@ Executor& Session::add_executor(RunInputs& inputs, IoPlacement placement, Extent
   };
   const auto serves = [&](plan::Plan& plan) {
     return std::ranges::equal(plan.signature, signature, {}, &ops::InputSignature::type, &ops::InputSignature::type) &&
-           plan.serves(shape_of, value_of, values);
+           plan.serves(shape_of, value_of, values) && plan.shares_as(shared.finder());
   };
   std::optional<PlanShelf::Found> shelved = extents == Extents::symbols ? shelf_->find(serves) : std::nullopt;
   // The caller sets the inputs.
   for (ops::InputSignature& input : signature) {
     if (shelved || element_count(input.shape) > ops::kMaxShapeInput) input.value.reset();
   }
-  Cached& added = cache(signature, placement, shelved ? std::optional{std::move(shelved->copy)} : std::nullopt);
+  Cached& added = cache(signature, placement, shelved ? std::optional{std::move(shelved->copy)} : std::nullopt, shared);
   if (shelved) {
     added.on_shelf = std::move(shelved->entry);
     added.executor.resize(shape_of, value_of);
@@ -168,8 +169,9 @@ Executor& Session::add_executor(RunInputs& inputs, IoPlacement placement, Extent
 
 /// An executor that is right for these inputs, and that holds them or has their copies queued. An input in device
 /// memory is read back only if a guard reads it, or if a new plan's guards might.
-Executor& Session::executor_with(const Stream& stream, std::span<const TensorRef> given, IoPlacement placement,
+Executor& Session::executor_with(const Stream& stream, const SharedBuffers& call, IoPlacement placement,
                                  Extents extents) {
+  const std::span<const TensorRef> given = call.inputs;
   RunInputs inputs{stream, given};
   for (const State::Link& link : state().links()) {
     if (!state().current().tensors.empty() || given[link.input].is_given()) continue;
@@ -179,8 +181,9 @@ Executor& Session::executor_with(const Stream& stream, std::span<const TensorRef
   for (std::size_t place = 0; place < given.size(); ++place) {
     if (is_guarded_[place]) inputs.read_back(place, model_->inputs[place].name);
   }
-  const auto found =
-      std::ranges::find_if(executors_, [&](Cached& each) { return each.executor.accept(inputs.all(), placement); });
+  const auto found = std::ranges::find_if(executors_, [&](Cached& each) {
+    return each.executor.accept(inputs.all(), placement) && each.executor.shares(call);
+  });
   const bool is_new = found == executors_.end();
   if (is_new) {
     for (std::size_t place = 0; place < given.size(); ++place) {
@@ -190,7 +193,7 @@ Executor& Session::executor_with(const Stream& stream, std::span<const TensorRef
   } else {
     executors_.splice(executors_.begin(), executors_, found);
   }
-  Executor& executor = is_new ? add_executor(inputs, placement, extents) : found->executor;
+  Executor& executor = is_new ? add_executor(inputs, call, placement, extents) : found->executor;
   set_state(stream, inputs.all(), executor.state_layout());
   for (std::size_t place = 0; place < given.size(); ++place) {
     if (!state().link_of_input(place)) executor.set_input(stream, place, inputs.all()[place]);
@@ -200,20 +203,22 @@ Executor& Session::executor_with(const Stream& stream, std::span<const TensorRef
 
 /// The state advances last, so a run that throws can be repeated.
 const std::vector<IoTensor>& Session::run_once(const Stream& stream, std::span<const TensorRef> inputs,
-                                               IoPlacement placement, const TakeOutput& take, Extents extents) try {
+                                               IoPlacement placement, const TakeOutput& take, const IsShared& is_shared,
+                                               Extents extents) try {
   // Between runs, only the session's own stream may have work on the state.
   const bool shares_state = !state().links().empty() && stream != stream_;
   if (shares_state) stream_.wait();
-  Executor& executor = executor_with(stream, inputs, placement, extents);
+  Executor& executor = executor_with(stream, {inputs, is_shared ? &is_shared : nullptr}, placement, extents);
   // A run in which the driver failed may have left it set.
   workspace_->status[0] = 0;
   executor.start(stream, options_.use_graphs);
   if (placement == IoPlacement::pinned) executor.wait();
+  const auto output_of = [](const Change& change) { return change.update->link.output; };
   for (std::size_t place = 0; place < executor.outputs().size(); ++place) {
-    if (!state().link_of_output(place)) take(place, executor.outputs()[place]);
+    if (std::ranges::count(executor.changes(), place, output_of) == 0) take(place, executor.outputs()[place]);
   }
-  if (placement == IoPlacement::device) executor.wait();
-  workspace_->state.advance(stream_, executor.next_state());
+  if (placement == IoPlacement::device || executor.changes().size() > state().links().size()) executor.finish(inputs);
+  workspace_->state.advance(stream_, executor.changes());
   return executor.outputs();
 } catch (...) {
   // Queued copies use the caller's memory, which it may now free.
@@ -222,7 +227,7 @@ const std::vector<IoTensor>& Session::run_once(const Stream& stream, std::span<c
 }
 
 const std::vector<IoTensor>& Session::run(const Stream& stream, std::span<const TensorRef> inputs,
-                                          IoPlacement placement, const TakeOutput& take) {
+                                          IoPlacement placement, const TakeOutput& take, const IsShared& is_shared) {
   // An output in device memory may lie over an input, so once one is written, a second try could read it as the input.
   bool can_repeat = true;
   const auto take_and_note = [&](std::size_t place, const IoTensor& output) {
@@ -231,7 +236,7 @@ const std::vector<IoTensor>& Session::run(const Stream& stream, std::span<const 
   };
   const auto run_with = [&](Extents extents) {
     return retry_if_out_of_memory(
-        [&] { return &run_once(stream, inputs, placement, std::cref(take_and_note), extents); }, can_repeat);
+        [&] { return &run_once(stream, inputs, placement, std::cref(take_and_note), is_shared, extents); }, can_repeat);
   };
   try {
     return *run_with(Extents::symbols);
@@ -243,6 +248,10 @@ const std::vector<IoTensor>& Session::run(const Stream& stream, std::span<const 
     }
   }
   return *run_with(Extents::fixed);
+}
+
+void Session::rewind(std::int64_t length) {
+  workspace_->state.rewind(stream_, length, model_->inputs, Region::Cursor{workspace_->on_device});
 }
 
 std::unique_ptr<PreparedPlan> Session::prepare(const std::vector<ops::InputSignature>& signature,

@@ -35,11 +35,15 @@ class Session {
   ///
   /// With pinned placement, `take` is called when the outputs are ready. With device placement it is called before the
   /// wait, and queues copies on `stream`. The result holds the same outputs.
+  ///
+  /// `is_shared` is asked about each output that is an input with some rows replaced. If it says so, the run writes
+  /// those rows into the input, and does not call `take`.
   const std::vector<IoTensor>& run(const Stream& stream, std::span<const TensorRef> inputs, IoPlacement placement,
-                                   const TakeOutput& take);
+                                   const TakeOutput& take, const IsShared& is_shared = {});
   /// In place of the library's log. Call it before the first run.
   void log_waits_to(WaitLog log) { log_wait_ = std::move(log); }
   void reset() { workspace_->state.forget(); }
+  void rewind(std::int64_t length);
   /// See reprise::Session::warm_up. The samples' names and types have been checked.
   WarmUpReport warm_up(const ShapeRanges& ranges, const WarmUpOptions& options);
   /// Whether a warm-up needs a real run's inputs, because an extent has no range, a value decides a shape, or the model
@@ -67,12 +71,11 @@ class Session {
 
   // session.cpp
   const std::vector<IoTensor>& run_once(const Stream& stream, std::span<const TensorRef> inputs, IoPlacement placement,
-                                        const TakeOutput& take, Extents extents);
-  Executor& executor_with(const Stream& stream, std::span<const TensorRef> given, IoPlacement placement,
-                          Extents extents);
-  Executor& add_executor(RunInputs& inputs, IoPlacement placement, Extents extents);
+                                        const TakeOutput& take, const IsShared& is_shared, Extents extents);
+  Executor& executor_with(const Stream& stream, const SharedBuffers& call, IoPlacement placement, Extents extents);
+  Executor& add_executor(RunInputs& inputs, const SharedBuffers& shared, IoPlacement placement, Extents extents);
   Cached& cache(const std::vector<ops::InputSignature>& signature, IoPlacement placement,
-                std::optional<LoadedPlan> loaded);
+                std::optional<LoadedPlan> loaded, const SharedBuffers& shared = {});
   ops::InputSignature signature_of(std::size_t place, TensorRef input) const;
   std::vector<ops::InputSignature> signature_of(std::span<const TensorRef> inputs, Extents extents) const;
   void set_state(const Stream& stream, std::span<const TensorRef> inputs, const TensorBlock& layout);

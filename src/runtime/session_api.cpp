@@ -89,21 +89,34 @@ DeviceTensors Session::run(const Stream& stream, const DeviceTensors& inputs, co
   }
   const std::vector<TensorRef> ordered = in_model_order(*session_, inputs);
   for (const auto& [name, input] : inputs) require_usable(model.device(), input, name);
-  // Inputs are copied before any output is written, so an output may overlap them.
+  // All inputs are read before any output is written, so an output may overlap them.
   runtime::resolve(model, session_->state(), {}, outputs);
   DeviceTensors results;
-  session_->run(stream, ordered, IoPlacement::device, [&](std::size_t place, const IoTensor& output) {
+  const auto is_shared = [&](plan::Link link) {
+    const DeviceTensor& input = *ordered[link.input].device;
+    const auto bound = outputs.find(model.outputs[link.output].name);
+    if (bound == outputs.end() || bound->second.device_address() != input.memory.device_address()) return false;
+    results[bound->first] = runtime::output_in(bound->second, input.type, input.shape, bound->first);
+    return true;
+  };
+  const auto take = [&](std::size_t place, const IoTensor& output) {
     const std::string& name = model.outputs[place].name;
     const auto bound = outputs.find(name);
     const Memory memory =
         bound != outputs.end() ? bound->second : Memory::device(model.device(), output.memory.size_bytes());
     const DeviceTensor& result = results[name] = runtime::output_in(memory, output.type, output.shape, name);
     runtime::queue_copy(stream, output.memory, result.memory);
-  });
+  };
+  session_->run(stream, ordered, IoPlacement::device, take, is_shared);
   return results;
 }
 
 void Session::reset() { session_->reset(); }
+
+void Session::rewind(std::int64_t length) {
+  forking::require_parent();
+  session_->rewind(length);
+}
 
 Plan Session::prepare(const Shapes& shapes, const Tensors& values) { return prepare(shapes, values, {}, {}); }
 

@@ -14,21 +14,19 @@ namespace {
 class SavedState {
  public:
   SavedState(Workspace& workspace, const Stream& stream)
-      : workspace_{workspace}, stream_{stream}, layout_{workspace.state.current()} {
+      : workspace_{workspace}, stream_{stream}, state_{workspace.state} {
     if (!workspace.state.torn().empty())
       fail(ErrorCode::invalid_argument, "the state was being set when a call failed; set it again, or reset it");
-    for (std::size_t i = 0; i < layout_.tensors.size(); ++i)
-      tensors_.push_back(download(stream, {layout_.part(i), layout_.tensors[i].type, layout_.tensors[i].shape}));
+    const TensorBlock& block = state_.current();
+    for (std::size_t i = 0; i < block.tensors.size(); ++i)
+      tensors_.push_back(download(stream, {block.part(i), block.tensors[i].type, block.tensors[i].shape}));
     random_ = download(stream, {workspace.random(), ElementType::uint64, {2}});
   }
 
   void restore() {
-    workspace_.state.forget();
+    workspace_.state = state_;
     workspace_.status[0] = 0;
-    std::vector<TensorRef> values;
-    values.reserve(tensors_.size());
-    for (const Tensor& tensor : tensors_) values.push_back({.host = &tensor});
-    if (!values.empty()) workspace_.state.set(stream_, values, layout_, Region::Cursor{workspace_.on_device});
+    for (std::size_t i = 0; i < tensors_.size(); ++i) stream_.upload(tensors_[i].bytes(), state_.current().part(i));
     stream_.upload(random_.bytes(), workspace_.random());
     stream_.wait();
   }
@@ -36,7 +34,7 @@ class SavedState {
  private:
   Workspace& workspace_;
   const Stream& stream_;
-  TensorBlock layout_;
+  State state_;
   std::vector<Tensor> tensors_;
   Tensor random_;
 };
@@ -55,7 +53,8 @@ WarmUpReport Session::warm_up(const ShapeRanges& ranges, const WarmUpOptions& op
 
   std::vector<CoveredPlan> covered;
   progress.run(0.15, [&](Steps& steps) {
-    covered = cover(model_->builder, {model_->model, space, Signatures::Kind::open, state_inputs}, valid, steps);
+    covered = cover(model_->builder, {model_->model, space, Signatures::Kind::open, state_inputs}, valid, steps,
+                    state().links());
   });
   // Most of a model with cuts is compiled only when it runs.
   const bool has_cuts = std::ranges::any_of(covered, [](const CoveredPlan& each) { return each.plan.has_cuts(); });
@@ -85,7 +84,7 @@ bool Session::needs_samples(const ShapeRanges& ranges) const try {
 Session::Cached& Session::keep_warm(LoadedPlan loaded, IoPlacement placement) {
   const std::vector<ops::InputSignature> signature = loaded.plan.signature;
   const auto is_same = [&](Cached& each) {
-    return each.on_shelf && each.executor.placement() == placement &&
+    return each.on_shelf && each.executor.placement() == placement && each.executor.shares({}) &&
            each.executor.resize([&](std::size_t place) -> const Shape& { return signature[place].shape; },
                                 [&](std::size_t place) -> const Tensor& { return signature[place].value.value(); });
   };
@@ -98,6 +97,9 @@ Session::Cached& Session::keep_warm(LoadedPlan loaded, IoPlacement placement) {
   Cached& kept = known != executors_.end() ? *known : cache(signature, placement, std::move(loaded));
   if (!kept.on_shelf) shelf_->put(kept.on_shelf, kept.executor.loaded_plan());
   kept.is_warm = true;
+  // State that grows passes through scratch memory on its way to the next plan.
+  if (!kept.executor.plan().assumptions().names.empty())
+    Region::Cursor{workspace_->on_device}.take(kept.executor.state_layout().bytes());
   return kept;
 }
 

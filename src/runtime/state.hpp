@@ -2,43 +2,43 @@
 
 #include <optional>
 #include <set>
+#include <span>
 #include <vector>
 
+#include "reprise/model.hpp"
+#include "runtime/commit.hpp"
 #include "runtime/region.hpp"
 #include "runtime/tensor_ref.hpp"
 
 namespace reprise::runtime {
 
-/// Tensors side by side in device memory, so that one copy moves them all. Each has room for the largest shape of a
-/// bucket, so that it stays in place while it grows.
+/// Tensors side by side in device memory. Each has room for the largest shape of a bucket, so that it stays in place
+/// while it grows.
 struct TensorBlock {
   struct Entry {
     ElementType type = ElementType::float32;
     Shape shape;
     std::size_t offset = 0;
     std::size_t room = 0;
+    std::int64_t lead = 0;  ///< The axis that is stored outermost.
   };
 
   std::vector<Entry> tensors;
   Memory memory;
 
-  void add(ElementType type, Shape shape, std::size_t room);
+  void add(ElementType type, Shape shape, std::size_t room, std::int64_t lead = 0);
   std::size_t bytes() const;
   Memory room_of(std::size_t i) const { return memory.slice(tensors[i].offset, tensors[i].room); }
   /// What the tensor takes of its room.
   Memory part(std::size_t i) const;
-  /// Whether each tensor has the same room at the same address.
+  /// Whether each tensor has the same room at the same address, and its axes in the same order.
   bool lies_as(const TensorBlock& other) const;
 };
 
 /// Outputs that feed inputs of the next run.
 class State {
  public:
-  /// Places among the model's inputs and outputs.
-  struct Link {
-    std::size_t input;
-    std::size_t output;
-  };
+  using Link = plan::Link;
 
   State(const Device& device, std::vector<Link> links) : links_{std::move(links)}, region_{device, Memory::device} {}
 
@@ -61,14 +61,26 @@ class State {
   /// value. If it must move for that, it passes through `scratch`.
   void set(const Stream& stream, const std::vector<TensorRef>& values, const TensorBlock& layout,
            Region::Cursor scratch);
-  /// Queues the copy from a run's outputs. The memory moves only if it must grow. If this throws, nothing has changed.
-  void advance(const Stream& stream, const TensorBlock& next);
+  /// Queues the commit of a run's changes, one for each link. The memory moves only if it must grow. If this throws,
+  /// nothing has changed, or the state is torn.
+  void advance(const Stream& stream, std::span<const Change> changes);
+  /// See reprise::Session::rewind. `inputs` are the model's.
+  void rewind(const Stream& stream, std::int64_t length, const std::vector<TensorInfo>& inputs, Region::Cursor scratch);
 
  private:
+  /// What the last run did to a tensor.
+  struct History {
+    std::optional<std::int64_t> grew_along;
+    bool was_replaced = true;
+  };
+
+  void queue_or_tear(const Stream& stream, const RowCopies& copies);
+
   std::vector<Link> links_;
   Region region_;
   TensorBlock current_;
   std::set<std::size_t> torn_;
+  std::vector<History> history_ = std::vector<History>(links_.size());
 };
 
 }  // namespace reprise::runtime

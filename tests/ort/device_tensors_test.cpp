@@ -1,6 +1,8 @@
+#include <array>
 #include <numeric>
 
 #include "ort/plugin.hpp"
+#include "support/onnx_writer.hpp"
 
 namespace reprise::testing {
 namespace {
@@ -88,6 +90,41 @@ class DeviceTensors : public Plugin {
     }
   }
 };
+
+TEST_F(DeviceTensors, ACacheThatIsBoundToOneBufferIsUpdatedInPlace) {
+  OnnxGraph graph;
+  graph.input("past", ElementType::float32, {1, 100, 1}).input("row", ElementType::float32, {1, 1, 1});
+  graph.input("at", ElementType::int64, {1}).node("TensorScatter", {"past", "row", "at"}, {"present"});
+  const std::vector<std::byte> model = graph.output("present", ElementType::float32).model(24);
+  Ort::SessionOptions settings;
+  settings.AddConfigEntry("session.disable_cpu_ep_fallback", "1");
+  settings.AppendExecutionProvider_V2(env_, {device_of(kDeviceProvider)},
+                                      std::unordered_map<std::string, std::string>{});
+  Ort::Session session{env_, model.data(), model.size(), settings};
+
+  std::array caches{allocate<float>({1, 100, 1}), allocate<float>({1, 100, 1})};
+  std::array expected{Floats(100, -1), Floats(100, -2)};
+  for (const int i : {0, 1}) upload(expected[i], caches[i]);
+  Ort::Value row = allocate<float>({1, 1, 1});
+  Ort::Value at = allocate<std::int64_t>({1});
+  const auto run = [&](int from, int to, std::int64_t position) {
+    upload(Floats{static_cast<float>(position)}, row);
+    upload(Extents{position}, at);
+    Ort::IoBinding binding{session};
+    binding.BindInput("past", caches[from]);
+    binding.BindInput("row", row);
+    binding.BindInput("at", at);
+    binding.BindOutput("present", caches[to]);
+    session.Run(Ort::RunOptions{}, binding);
+    expected[to] = Floats{expected[from]};
+    expected[to][position] = static_cast<float>(position);
+  };
+  for (const auto [from, to, position] : {std::array{0, 0, 7}, {1, 1, 8}, {0, 0, 99}, {0, 1, 3}, {1, 1, 4}}) {
+    run(from, to, position);
+    EXPECT_THAT([&] { run(0, 0, 100); }, ThrowsMessage<Ort::Exception>(HasSubstr("out of range")));
+    for (const int i : {0, 1}) EXPECT_EQ(download(caches[i]), expected[i]);
+  }
+}
 
 TEST_F(DeviceTensors, TheDefaultIsListedFirstAndHasNoDeviceMemory) {
   std::vector<std::string> names;

@@ -150,6 +150,7 @@ Elements ElementWriter::compute(Value value, const Index& index, const Guard& gu
     case Op::pad: return pad(node, index, guard);
     case Op::concat: return concat(node, index, guard);
     case Op::gather: return gather(value, index, guard);
+    case Op::update: return update(node, index, guard);
     default: fail(ErrorCode::internal, "a {} was left inside another value's kernel", name_of(node.op));
   }
 }
@@ -406,6 +407,30 @@ Elements ElementWriter::gather(Value value, const Index& index, const Guard& gua
   const Expr bound = writer_.extent(extent);
   const Expr checked = check_index(given, bound, fault_number(value), guard);
   return get(node.operands[0], (at.outer * extent + writer_.variable(checked, extent)) * stride + at.inner, guard);
+}
+
+Elements ElementWriter::update(const ir::Node& node, const Index& index, const Guard& guard) {
+  const Size stride = size_after(node.shape, node.axis);
+  const Size& count = shape(node.operands[1])[node.axis];
+  const Around at =
+      split_around(writer_.algebra(), index, node.shape[node.axis], stride, size_before(node.shape, node.axis) != 1);
+  // These need no guard, so a loop over the rows loads them only once.
+  const Index outer = writer_.algebra().clamp(at.outer, size(node.operands[2]));
+  const auto bound = [&](std::size_t i) {
+    return writer_.define(code::kIndex, code::convert(code::kIndex, get(node.operands[i], outer).value));
+  };
+  const Expr row = writer_.define(code::kIndex, writer_.position(at.along));
+  const Expr offset = writer_.define(code::kIndex, row - bound(2));
+  const Expr taken = writer_.define(code::kIndex, index_call("min", {bound(3) - bound(2), writer_.extent(count)}));
+  const Expr is_new = writer_.define(code::kBool, code::both(code::less(-1, offset), code::less(offset, taken)));
+  const Expr is_old = writer_.define(
+      code::kBool, ir::Tail(node.index) == ir::Tail::kept ? code::equal(is_new, false) : code::less(offset, 0));
+  const Index source = writer_.variable(index_call("confined", {offset, writer_.extent(count)}), count);
+  const Elements added = get(node.operands[1], (at.outer * count + source) * stride + at.inner, both(guard, is_new));
+  Elements old = get(node.operands[0], index, both(guard, is_old));
+  if (old.value.is_zero() && added.zero_if_unwanted) return added;
+  if (!old.zero_if_unwanted) old = choose(node.type, is_old, old, {zero_of(node.type)});
+  return choose(node.type, is_new, added, old);
 }
 
 Expr ElementWriter::pack(const Elements& elements, ElementType type, int lanes) {

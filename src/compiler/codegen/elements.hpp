@@ -124,6 +124,7 @@ class ElementWriter {
   Expr fault_number(ir::Value value);
   Expr check_index(const Expr& given, const Expr& extent, const Expr& blame, const Guard& guard);
   Elements gather(ir::Value value, const Index& index, const Guard& guard);
+  Elements update(const ir::Node& node, const Index& index, const Guard& guard);
   Elements choose(ElementType type, const Expr& first, const Elements& a, const Elements& b);
   Elements fill_around(const Expr& is_inside, const Elements& codes, const Expr& fill);
   Expr pointer_to(ir::Value value);

@@ -52,7 +52,7 @@ double total_of(const Demand& demand) {
 }
 
 bool is_move(const ir::Node& node) {
-  return node.op == Op::pad || (node.op == Op::concat && node.operands.size() <= 4);
+  return node.op == Op::pad || node.op == Op::update || (node.op == Op::concat && node.operands.size() <= 4);
 }
 
 double own_cost(const ir::Node& node) {

@@ -34,6 +34,14 @@ Expr gather_elements(Expr data, Expr indices, std::int64_t axis) {
   return data.reshape({data.size()}).gather(0, element_positions(data, indices, axis));
 }
 
+Expr update_rows(Expr base, std::int64_t axis, Expr rows, Expr starts, Expr ends, ir::Tail tail) {
+  axis = base.axis(axis);
+  require_within(base.extent(axis) + rows.extent(axis), (1 << 30) - 1, "rows in a cache");
+  const auto outer = [&](Expr x) { return x.reshape(x.unsqueeze(0, base.rank() - x.rank()).extents(0, axis)).value(); };
+  const ir::Value result = base.builder().update(base.value(), rows.value(), outer(starts), outer(ends), axis, tail);
+  return Expr{base.builder(), result}.as(base.onnx_type());
+}
+
 Expr pick(const Call& call, Expr x, std::int64_t axis, const Ints& positions) {
   const std::int64_t count = std::ssize(positions);
   if (count == 0) return x.slice(axis, 0, 0);

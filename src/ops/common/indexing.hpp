@@ -11,6 +11,8 @@ Expr element_positions(Expr data, Expr indices, std::int64_t axis);
 /// For each tuple along the last axis of `indices`, its row-major position in `extents`.
 Expr tuple_positions(Expr indices, const Dims& extents);
 Expr gather_elements(Expr data, Expr indices, std::int64_t axis);
+/// ir::Builder::update. `starts` and `ends` broadcast against `base`, and vary only along the axes before `axis`.
+Expr update_rows(Expr base, std::int64_t axis, Expr rows, Expr starts, Expr ends, ir::Tail tail);
 /// A gather at positions that the host knows. Evenly spaced positions become a view.
 Expr pick(const Call& call, Expr x, std::int64_t axis, const Ints& positions);
 /// A table that is computed from positions and extents. If those are fixed, the host computes it now, and kernels load

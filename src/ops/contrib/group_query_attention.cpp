@@ -70,12 +70,21 @@ Results parts_of(const Call& call) {
   return {all.slice(1, 0, heads), all.slice(1, heads, groups), all.slice(1, heads + groups, groups)};
 }
 
-/// The rows of the present cache, for `total` tokens of which `fresh` are new.
-Dim capacity_for(const Call& call, Expr total, const Dim& held, const Dim& fresh) {
+/// A cache's rows in one step.
+struct CacheRows {
+  Dim capacity;  ///< Of the present cache.
+  Dim live;      ///< Those that attention reads.
+};
+
+/// For `total` tokens, of which `fresh` are new. The two usual cases are a shared buffer, and a cache that grows.
+CacheRows cache_rows(const Call& call, Expr total, const Dim& held, const Dim& fresh) {
+  const std::optional<Dim> used = call.dim_if_free(total, held + fresh);
+  if (used && *used == held + fresh) return {held + fresh, held + fresh};
+  if (used && *used > 0) return {*used <= held ? held : *used, *used == fresh ? fresh : *used};
   // The host asks only for the capacity, which stays the same while a shared buffer fills.
-  const Dim capacity = call.known_dim(max(total, held));
-  // The two usual cases, a shared buffer and a cache that grows, need no symbol of their own.
-  return capacity == held ? held : capacity == held + fresh ? held + fresh : capacity;
+  const Dim most = call.known_dim(max(total, held));
+  const Dim capacity = most == held ? held : most == held + fresh ? held + fresh : most;
+  return {capacity, capacity};
 }
 
 /// The cache positions and masks of one prefill or decode step. Per-sequence values have the shape [batch, 1, 1, 1].
@@ -88,13 +97,13 @@ class Step {
         window_{call.integer("local_window_size", -1)},
         slides_{call.flag("sliding_window_cache")},
         total_{call[total_length].reshape({}).cast(ElementType::int64)},
-        capacity_{slides_ ? held_ : capacity_for(call, total_, held_, length_)},
-        end_{checked_count(each(last_keys), (slides_ ? kLongest : capacity_) - 1) + 1},
+        rows_{slides_ ? CacheRows{held_, held_ + length_} : cache_rows(call, total_, held_, length_)},
+        end_{checked_count(each(last_keys), (slides_ ? kLongest : rows_.live) - 1) + 1},
         first_{end_ - min(call.has(query_lengths) ? checked_count(each(query_lengths), length_) : end_.scalar(length_),
                           end_)} {
     if (slides_ && (window_ < 1 || window_ > held_))
       invalid("a cache of {} cannot hold a window of {}", held_, window_);
-    if (!slides_) first_ = checked_count(first_, held_);
+    if (!slides_) first_ = is_prompt() ? first_.scalar(0).broadcast(first_.shape()) : checked_count(first_, held_);
   }
 
   /// Normalises and rotates queries (0) or keys (1).
@@ -111,22 +120,17 @@ class Step {
     return rotate(call_, x, angles(cosines), angles(cosines + 1), call_.flag("rotary_interleaved"));
   }
 
-  /// The past rows of `part`, then the fresh ones, then zeros.
-  Expr staged(std::size_t part, Expr fresh) const {
-    const Dim rows = slides_ ? held_ + length_ : capacity_;
-    const Expr position = call_.iota(rows).unsqueeze(1) + origin(first_);
-    const Expr past = call_.has(past_key) ? call_.ranked(past_key + part, 4) : fresh.slice(2, 0, 0);
-    const Expr all = past.pad_axis(2, 0, rows - past.extent(2), 0);
-    // A layer may have no keys of its own, and read another's cache.
-    if (fresh.size() == 0) return select(position < end_, all, 0);
-    const Expr is_written = position < (call_.has(query_lengths) ? end_ : first_ + length_);
-    return select(position < first_, all, select(is_written, take_positions(fresh, position - first_), 0));
+  /// The keys or values that attention reads.
+  Expr attended(std::size_t part, Expr fresh) const {
+    if (is_prompt() && fresh.size() != 0) return fresh.slice(2, 0, rows_.live);
+    return joined(part, fresh, rows_.live);
   }
 
-  Expr present(Expr staged) const {
-    if (!slides_) return staged;
+  Expr present(std::size_t part, Expr fresh) const {
+    if (is_prompt() && held_ == 0) return attended(part, fresh);
+    if (!slides_) return joined(part, fresh, rows_.capacity);
     const Expr position = call_.iota(held_).unsqueeze(1) + origin(end_);
-    return select(position < end_, take_positions(staged, position - origin(first_)), 0);
+    return select(position < end_, take_positions(attended(part, fresh), position - origin(first_)), 0);
   }
 
   Expr visible(Expr logits) const {
@@ -135,7 +139,11 @@ class Step {
     const Expr query = logits.positions(2) + first_;
     // A query in the padding sees what the last real one does.
     const Expr last = min(query, end_ - 1);
-    return window_ < 0 ? position <= last : (position <= last) & (position > last - window_);
+    Expr seen = position <= last;
+    // The sizes alone imply this, and so it bounds the kernel's loops.
+    if (!slides_ && !call_.has(query_lengths) && length_ > 1)
+      seen = seen & (position <= logits.positions(2) + (is_prompt() ? 0 : rows_.live - length_));
+    return window_ < 0 ? seen : seen & (position > last - window_);
   }
 
   /// The attention bias, whose columns are positions in the sequence.
@@ -155,6 +163,20 @@ class Step {
  private:
   static constexpr std::int64_t kLongest = std::numeric_limits<std::int32_t>::max();
 
+  /// Whether the sizes show that there are no earlier tokens.
+  bool is_prompt() const { return !slides_ && !call_.has(query_lengths) && rows_.live <= length_; }
+
+  /// The past rows of `part`, then the fresh ones, then zeros: `count` in all.
+  Expr joined(std::size_t part, Expr fresh, const Dim& count) const {
+    const Expr past = call_.has(past_key) ? call_.ranked(past_key + part, 4) : fresh.slice(2, 0, 0);
+    const Expr all = count <= held_ ? past.slice(2, 0, count) : past.pad_axis(2, 0, count - held_, 0);
+    const Expr base = origin(first_);
+    // A layer may have no keys of its own, and read another's cache.
+    if (fresh.size() == 0) return update_rows(all, 2, all.slice(2, 0, 0), end_ - base, end_ - base, ir::Tail::unused);
+    const Expr end = call_.has(query_lengths) ? end_ : first_ + length_;
+    return update_rows(all, 2, fresh, first_ - base, end - base, ir::Tail::unused);
+  }
+
   Expr each(std::size_t input) const { return call_[input].reshape({call_[0].extent(0), 1, 1, 1}); }
 
   /// The sequence position in the cache's first row after `count` tokens. When a sliding-window cache is full, it drops
@@ -168,12 +190,12 @@ class Step {
   /// [batch, length], for rotation.
   Expr positions() const {
     const Expr steps = call_.iota(length_).unsqueeze(0);
-    const Expr is_prompt = equal(total_, call_.has(query_lengths) ? -1 : length_);
+    const Expr starts_anew = equal(total_, call_.has(query_lengths) ? -1 : length_);
     if (!call_.has(position_ids))
-      return select(is_prompt, steps, min(first_.merge(1, 4) + steps, end_.merge(1, 4) - 1));
+      return select(starts_anew, steps, min(first_.merge(1, 4) + steps, end_.merge(1, 4) - 1));
     const Expr given = call_.ranked(position_ids, 2);
     const Expr counted = given.slice(0, 0, 1).slice(1, 0, 1) + steps;
-    return given.extent(1) < length_ ? counted : select(is_prompt, counted, given.slice(1, 0, length_));
+    return given.extent(1) < length_ ? counted : select(starts_anew, counted, given.slice(1, 0, length_));
   }
 
   const Call& call_;
@@ -182,9 +204,9 @@ class Step {
   std::int64_t window_;
   bool slides_;
   Expr total_;
-  Dim capacity_;  ///< The rows of the present cache.
-  Expr end_;      ///< How many tokens there are after this step.
-  Expr first_;    ///< How many there were before it.
+  CacheRows rows_;
+  Expr end_;    ///< How many tokens there are after this step.
+  Expr first_;  ///< How many there were before it.
 };
 
 Results group_query_attention(const Call& call) {
@@ -199,9 +221,9 @@ Results group_query_attention(const Call& call) {
   Results results{parts[0]};
   for (std::size_t part = 0; part < 2; ++part) {
     const CacheFormat format{call, part, parts[part + 1]};
-    const Expr staged = step.staged(part, format.encode(parts[part + 1]));
-    results.push_back(step.present(staged));
-    parts[part + 1] = format.decode(staged).pad_axis(2, 0, sinks, 0);
+    const Expr fresh = format.encode(parts[part + 1]);
+    results.push_back(step.present(part, fresh));
+    parts[part + 1] = format.decode(step.attended(part, fresh)).pad_axis(2, 0, sinks, 0);
   }
   Expr scores = soft_capped(call, scaled_scores(call, parts[0], parts[1]));
   if (call.has(attention_bias)) scores = scores + step.bias_for(scores);

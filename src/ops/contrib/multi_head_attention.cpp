@@ -3,6 +3,7 @@
 
 #include "ops/common/activations.hpp"
 #include "ops/common/attention.hpp"
+#include "ops/common/indexing.hpp"
 #include "ops/common/matmul.hpp"
 #include "ops/families.hpp"
 
@@ -13,23 +14,35 @@ namespace {
 struct Past {
   Expr count;
   bool is_shared = false;
+  Dim capacity = 0;  ///< Of a shared buffer.
+  Dim live = 0;      ///< The rows of it that attention reads.
 };
 
 Past past_of(const Call& call, std::optional<Expr> keys, std::optional<std::size_t> length, const Dim& fresh) {
   if (!keys || !length) return {call.full(ElementType::int64, {}, 0).scalar(keys ? keys->extent(2) : 0)};
-  if (fresh > keys->extent(2)) invalid("{} new keys do not fit a cache of {}", fresh, keys->extent(2));
-  return {checked_count(call[*length].reshape({}), keys->extent(2) - fresh), true};
+  const Dim capacity = keys->extent(2);
+  if (fresh > capacity) invalid("{} new keys do not fit a cache of {}", fresh, capacity);
+  const Expr count = call[*length].reshape({});
+  const std::optional<Dim> known = fresh > 0 ? call.dim_if_free(count, capacity - fresh) : std::nullopt;
+  return {checked_count(count, capacity - fresh), true, capacity, known ? *known + fresh : capacity};
 }
 
+/// The present cache. Its positions are the last axis but one.
 Expr appended(const Past& past, Expr cache, Expr fresh) {
-  if (!past.is_shared) return concat({cache, fresh}, 2);
-  const Expr offset = (cache.positions(2) - past.count).unsqueeze(0, 2);
-  return select((offset >= 0) & (offset < fresh.extent(2)), take_positions(fresh, offset), cache);
+  if (!past.is_shared) return concat({cache, fresh}, -2);
+  return update_rows(cache, -2, fresh, past.count, past.count + fresh.extent(-2), ir::Tail::kept);
 }
 
-/// Broadcasts a mask or bias to the logits. It ends at the last real key, so it is padded if a shared buffer is longer.
+/// What attention reads of it. The rest of a shared buffer may hold anything, and zero times NaN is NaN.
+Expr attended(const Past& past, Expr cache, Expr fresh) {
+  if (!past.is_shared) return appended(past, cache, fresh);
+  return update_rows(cache.slice(-2, 0, past.live), -2, fresh, past.count, past.count + fresh.extent(-2),
+                     ir::Tail::unused);
+}
+
+/// Broadcasts a mask or bias to the logits. With a shared buffer, it ends anywhere from the last real key on.
 Expr over_all_keys(const Past& past, Expr x, Expr logits) {
-  if (past.is_shared && x.extent(-1) <= logits.extent(3)) x = x.pad_axis(-1, 0, logits.extent(3) - x.extent(-1), 0);
+  if (past.is_shared && x.extent(-1) <= past.capacity) x = x.pad_axis(-1, 0, missing_keys(x, logits), 0);
   return x.broadcast(logits.shape());
 }
 
@@ -61,9 +74,7 @@ Results attend(const Call& call, const Results& parts, std::size_t mask, const P
     logits = mask_unless(logits.positions(3) <= logits.positions(2) + past.count, logits);
   }
   if (past.is_shared) logits = hide_unless(logits.positions(3) < past.count + fresh, logits);
-  // The rest of a shared buffer may hold anything, and zero times NaN is NaN.
-  const Expr values = past.is_shared ? select(parts[2].positions(2) < past.count + fresh, parts[2], 0) : parts[2];
-  return {join_heads(by_group(softmax(logits, 3).cast(values.type()), values)), logits};
+  return {join_heads(by_group(softmax(logits, 3).cast(parts[2].type()), parts[2])), logits};
 }
 
 /// GPT-NeoX's rotary embedding: it pairs the first half of a head with the second, and its frequencies have base
@@ -95,10 +106,14 @@ Results self_attention(const Call& call) {
   for (std::int64_t i = 0; i < 3; start += widths[i++]) {
     Expr x = split_heads(projected.slice(2, start, widths[i]), call.count("num_heads"));
     if (i < 2 && call.flag("do_rotary")) x = rotate_from(call, x, past.count);
-    parts.push_back(i > 0 && call.has(4) ? appended(past, call[4].at(0, i - 1), x) : x);
+    parts.push_back(x);
   }
-  Results results{attend(call, parts, 3, past, fresh)[0]};
-  if (call.wants(1)) results.push_back(stack({parts[1], parts[2]}, 0));
+  Results seen = parts;
+  const auto both = [&] { return stack({parts[1], parts[2]}, 0); };
+  for (std::int64_t i = 1; i < 3 && call.has(4); ++i)
+    seen[i] = attended(past, call[4].slice(0, 0, 2), both()).at(0, i - 1);
+  Results results{attend(call, seen, 3, past, fresh)[0]};
+  if (call.wants(1)) results.push_back(call.has(4) ? appended(past, call[4].slice(0, 0, 2), both()) : both());
   return results;
 }
 
@@ -107,7 +122,9 @@ Expr follow_beams(const Past& past, Expr cache, Expr sources) {
   const Dim beams = sources.extent(1);
   const Expr own = cache.positions(0);
   const Expr is_past = cache.positions(2) < past.count;
-  const Expr given = sources.cast(ElementType::int64).reshape({cache.extent(0), 1, cache.extent(2), 1});
+  const Dim held = past.is_shared ? past.capacity : cache.extent(2);
+  const Expr given =
+      sources.cast(ElementType::int64).reshape({cache.extent(0), 1, held, 1}).slice(2, 0, cache.extent(2));
   const Expr batch = own / beams * beams + checked_count(select(is_past, given, own % beams), beams - 1);
   const Expr rows = (batch * cache.extent(1) + cache.positions(1)) * cache.extent(2) + cache.positions(2);
   return cache.merge(0, 3).gather(0, rows.at(3, 0));
@@ -132,14 +149,15 @@ Results multi_head_attention(const Call& call) {
                             call.has(8) ? std::optional<std::size_t>{8} : std::nullopt, fresh);
   Results seen = parts;
   for (std::size_t i = 1; i < 3 && call.has(6); ++i) {
-    parts[i] = appended(past, call.ranked(5 + i, 4), parts[i]);
-    seen[i] = call.has(9) ? follow_beams(past, parts[i], call.ranked(9, 3)) : parts[i];
+    seen[i] = attended(past, call.ranked(5 + i, 4), parts[i]);
+    if (call.has(9)) seen[i] = follow_beams(past, seen[i], call.ranked(9, 3));
+    parts[i] = appended(past, call[5 + i], parts[i]);
   }
-  const Results attended = attend(call, seen, 4, past, fresh);
-  Results results{attended[0], parts[1], parts[2]};
+  const Results mixed = attend(call, seen, 4, past, fresh);
+  Results results{mixed[0], parts[1], parts[2]};
   if (call.wants(3)) {
     // In this output a masked key has the lowest finite float32, not minus infinity.
-    const Expr logits = attended[1].slice(3, 0, call.known_dim(past.count) + fresh).cast(parts[0].type());
+    const Expr logits = mixed[1].slice(3, 0, call.known_dim(past.count) + fresh).cast(parts[0].type());
     results.push_back(
         max(logits, parts[0].type() == ElementType::float32 ? std::numeric_limits<float>::lowest() : -kInfinity));
   }

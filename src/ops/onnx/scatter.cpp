@@ -140,7 +140,10 @@ Expr tensor_scatter(const Call& call) {
   Expr start = call.has(2) ? call[2].reshape({cache.extent(0)}).unsqueeze(-1, cache.rank() - 1)
                            : call.full(ElementType::int64, {}, 0);
   const bool circular = call.choice("mode", {"linear", "circular"}) == "circular";
-  if (!circular) start = checked_indices(start, room - length + 1);
+  if (!circular) {
+    start = checked_indices(start, room - length + 1);
+    if (axis > 0) return update_rows(cache, axis, update, start, start + length, ir::Tail::kept);
+  }
   Expr source = cache.positions(axis) - start;
   if (circular) source = (source % room + room) % room;
   const Expr written = gather_elements(update, clamp(source, 0, length - 1).broadcast(cache.shape()), axis);
