@@ -1,7 +1,7 @@
-"""Writes two cases in ONNX's test-data layout, with ONNX Runtime's results: FOLDER/piper and FOLDER/whisper_encoder.
+"""Writes three cases in ONNX's test-data layout, with ONNX Runtime's results: piper, whisper_encoder and kokoro.
 
 The Piper voice is fetched, and says two sentences with its noise set to zero. The encoder is the file that
-whisper_export.py wrote, and hears the voice's second sentence.
+whisper_export.py wrote, and hears the voice's second sentence. Kokoro's quantised file is fetched, and says one word.
 """
 
 import argparse
@@ -19,6 +19,7 @@ VOICES = "rhasspy/piper-voices"
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 # "Good morning." and "The ferry leaves at seven.", in the phonemes that the voice reads.
 SENTENCES = ["ɡˈʊd mˈɔːɹnɪŋ.", "ðə fˈɛɹi lˈiːvz æt sˈɛvən."]  # noqa: RUF001
+KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
 
 # Whisper's features: 30 seconds, in frames of 25 ms that start every 10 ms.
 BANDS, FRAMES, FRAME_SECONDS, HOP_SECONDS, TOP_HERTZ = 80, 3000, 0.025, 0.01, 8000
@@ -50,6 +51,16 @@ def log_mel(sound: Array, rate: int) -> Array:
     return np.asarray((np.maximum(levels, levels.max() - 8)[None] + 4) / 4, np.float32)
 
 
+def write_kokoro(folder: Path) -> None:
+    model = onnx.load(hf_hub_download(KOKORO, "onnx/model_quantized.onnx"))
+    inputs: dict[str, Array] = {
+        "input_ids": np.array([[0, 50, 83, 54, 156, 57, 135, 4, 0]], np.int64),  # "Hello."
+        "style": np.zeros((1, 256), np.float32),
+        "speed": np.ones(1, np.float32),
+    }
+    write_case(folder, model, [DataSet(inputs, run_onnxruntime(model, inputs))])
+
+
 def write_cases(folder: Path, encoder_path: Path) -> None:
     voice = onnx.load(hf_hub_download(VOICES, VOICE))
     settings = json.loads(Path(hf_hub_download(VOICES, f"{VOICE}.json")).read_text(encoding="utf-8"))
@@ -61,6 +72,7 @@ def write_cases(folder: Path, encoder_path: Path) -> None:
     inputs = {"input_features": log_mel(spoken[-1].outputs["output"].ravel(), settings["audio"]["sample_rate"])}
     heard = DataSet(inputs, run_onnxruntime(encoder, inputs))
     write_case(folder / "whisper_encoder", encoder, [heard], rtol=1e-3, atol=1e-3)
+    write_kokoro(folder / "kokoro")
 
 
 if __name__ == "__main__":
