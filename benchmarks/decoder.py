@@ -20,7 +20,8 @@ ROPE_BASE = 500_000
 EPSILON = 1e-5
 # Drawing a billion numbers takes long, so each matrix repeats this many. It is a prime, so that no two rows are equal.
 PERIOD = 262_139
-CONTRIB_OPERATORS = ("GroupQueryAttention", "SkipSimplifiedLayerNormalization")
+CONTRIB_OPERATORS = ("GroupQueryAttention", "MatMulNBits", "SkipSimplifiedLayerNormalization")
+BLOCK = 32
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Sizes:
     heads: int = 32
     cache_heads: int = 8
     vocabulary: int = 128_256
+    bits: int = 16
+    """Of the weights. With 4 or 8 they are quantised in blocks."""
 
     @property
     def head(self) -> int:
@@ -59,19 +62,31 @@ class Decoder:
         self.graph.initializer.append(numpy_helper.from_array(value, name := f"constant_{len(self.graph.initializer)}"))
         return name
 
-    def matrix(self, rows: int, columns: int, scale: float) -> str:
-        count, offset = rows * columns, self.data.tell()
-        period = (self.random.standard_normal(min(count, PERIOD), np.float32) * scale).astype(np.float16)
-        for start in range(0, count, PERIOD):
+    def repeated(self, period: Array, *shape: int) -> str:
+        count, offset = math.prod(shape), self.data.tell()
+        for start in range(0, count, period.size):
             self.data.write(period[: count - start].data)
-        tensor = self.graph.initializer.add(name=f"matrix_{len(self.graph.initializer)}", dims=[rows, columns])
-        tensor.data_type, tensor.data_location = TensorProto.FLOAT16, TensorProto.EXTERNAL
-        for key, value in {"location": Path(self.data.name).name, "offset": offset, "length": 2 * count}.items():
+        tensor = self.graph.initializer.add(name=f"matrix_{len(self.graph.initializer)}", dims=shape)
+        tensor.data_type, tensor.data_location = helper.np_dtype_to_tensor_dtype(period.dtype), TensorProto.EXTERNAL
+        place = {"location": Path(self.data.name).name, "offset": offset, "length": period.itemsize * count}
+        for key, value in place.items():
             tensor.external_data.add(key=key, value=str(value))
         return str(tensor.name)
 
+    def matrix(self, rows: int, columns: int, scale: float) -> str:
+        period = self.random.standard_normal(min(rows * columns, PERIOD), np.float32) * scale
+        return self.repeated(period.astype(np.float16), rows, columns)
+
     def linear(self, x: str, rows: int, columns: int) -> str:
-        return self.node("MatMul", x, self.matrix(rows, columns, 1 / math.sqrt(rows)))
+        bits = self.sizes.bits
+        if bits == 16:
+            return self.node("MatMul", x, self.matrix(rows, columns, 1 / math.sqrt(rows)))
+        blocks = rows // BLOCK
+        codes = self.repeated(self.random.integers(0, 256, PERIOD, np.uint8), columns, blocks, BLOCK * bits // 8)
+        # Scales of both signs cancel the codes' mean.
+        scales = self.random.choice([-3.0, 3.0], PERIOD) / 2**bits / math.sqrt(rows)
+        operands = (x, codes, self.repeated(scales.astype(np.float16), columns, blocks))
+        return self.node("MatMulNBits", *operands, K=rows, N=columns, bits=bits, block_size=BLOCK)
 
     def gain(self) -> str:
         return self.constant(self.random.normal(1, 0.05, self.sizes.width).astype(np.float16))
@@ -121,7 +136,8 @@ class Decoder:
         for layer in range(sizes.layers):
             stream, normed = self.add_and_norm(stream, self.attention(normed, layer, positions))
             stream, normed = self.add_and_norm(stream, self.gated_mlp(normed))
-        self.add("MatMul", [normed, self.matrix(sizes.width, sizes.vocabulary, 1 / math.sqrt(sizes.width))], ["logits"])
+        self.linear(normed, sizes.width, sizes.vocabulary)
+        self.graph.node[-1].output[0] = "logits"
         opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(self.graph, ir_version=10, opset_imports=opsets)
 

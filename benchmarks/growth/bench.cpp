@@ -7,6 +7,7 @@
 
 #include "core/element_type.hpp"
 #include "onnx/reader.hpp"
+#include "runtime/profile.hpp"
 #include "runtime/signature.hpp"
 
 namespace reprise::growth {
@@ -81,6 +82,32 @@ double replay_time(runtime::Executor& executor, const Stream& stream) {
 double percentile(std::vector<double> values, std::size_t percent) {
   std::ranges::sort(values);
   return values.at((values.size() - 1) * percent / 100);
+}
+
+void print_profile(runtime::Executor& executor, std::string_view title) {
+  struct Row {
+    std::string kernel;
+    std::string node;
+    int count = 0;
+    double microseconds = 0;
+  };
+  std::vector<Row> rows;
+  for (const runtime::ProfileStep& step : runtime::profile(executor, std::chrono::milliseconds{300})) {
+    std::string kernel = fmt::format("{:<14} {:>6}x{:<4} {:>9} bytes", step.launch ? step.launch->kernel.kind : "copy",
+                                     step.geometry.grid.x, step.geometry.block.x, step.bytes);
+    std::string node;
+    if (step.launch) {
+      for (const auto& [subject, option] : step.launch->work.choices) kernel += fmt::format(" {}={}", subject, option);
+      if (!step.launch->origins.empty()) node = executor.plan().node_name(step.launch->origins.front());
+    }
+    auto row = std::ranges::find(rows, kernel, &Row::kernel);
+    if (row == rows.end()) row = rows.insert(row, {kernel, node});
+    ++row->count;
+    row->microseconds += step.microseconds;
+  }
+  fmt::print("\n{}\n{:>8} {:>5} {:>8}  kernel; the first node\n", title, "us", "count", "us each");
+  for (const auto& [kernel, node, count, total] : rows)
+    fmt::print("{:>8.1f} {:>5} {:>8.2f}  {}; {}\n", total, count, total / count, kernel, node);
 }
 
 }  // namespace reprise::growth

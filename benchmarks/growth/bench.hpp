@@ -46,4 +46,7 @@ double microseconds(Clock::duration duration);
 double replay_time(runtime::Executor& executor, const Stream& stream);
 double percentile(std::vector<double> values, std::size_t percent);
 
+/// The time of the executor's kernels, by kind and size.
+void print_profile(runtime::Executor& executor, std::string_view title);
+
 }  // namespace reprise::growth

@@ -109,6 +109,7 @@ std::string decode(const Device& device, const Options& options) {
   fmt::print("from run() to the graph's launch: p50 {:.1f} us, p99 {:.1f} us\n", host, host_p99);
   fmt::print("the bare replay at the middle length: p50 {:.1f} us, so a token adds {:.1f} us\n", replay,
              token - replay);
+  if (options.profiles) print_profile(*bare, "the step at the middle length");
   return fmt::format(R"({{"prompt": {}, "tokens": {}, "kernels": {}, "token_p50_us": {}, "token_worst_us": {}, )"
                      R"("host_p50_us": {}, "host_p99_us": {}, "replay_p50_us": {}}})",
                      options.prompt, options.tokens, bare->kernel_count(), token, worst, host, host_p99, replay);

@@ -12,7 +12,7 @@ namespace {
 
 constexpr const char* kUsage =
     R"(usage: reprise-growth-bench plans MODEL --vary=NAME[+N],... --lengths=N,... [OPTION...]
-       reprise-growth-bench decode MODEL [--prompt=N] [--tokens=N] [OPTION...]
+       reprise-growth-bench decode MODEL [--prompt=N] [--tokens=N] [--profile] [OPTION...]
 
 plans   times the plan of each length's bucket against the plan for that exact shape. The open extents in --vary are
         the length, plus N; others are 1. --on-device keeps inputs and outputs in device memory. --profile prints the

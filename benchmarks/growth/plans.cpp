@@ -9,7 +9,6 @@
 #include "benchmarks/growth/bench.hpp"
 #include "core/element_type.hpp"
 #include "core/thread_pool.hpp"
-#include "runtime/profile.hpp"
 #include "runtime/progress.hpp"
 
 namespace reprise::growth {
@@ -105,31 +104,6 @@ void time_in_turns(Pair& pair, const Stream& stream, std::size_t runs) {
 }
 
 /// Launches that are alike, as in a model's layers, share a row.
-void print_profile(runtime::Executor& executor, std::string_view title) {
-  struct Row {
-    std::string kernel;
-    std::string node;
-    int count = 0;
-    double microseconds = 0;
-  };
-  std::vector<Row> rows;
-  for (const runtime::ProfileStep& step : runtime::profile(executor, std::chrono::milliseconds{300})) {
-    std::string kernel = fmt::format("{:<14} {:>6}x{:<4} {:>9} bytes", step.launch ? step.launch->kernel.kind : "copy",
-                                     step.geometry.grid.x, step.geometry.block.x, step.bytes);
-    std::string node;
-    if (step.launch) {
-      for (const auto& [subject, option] : step.launch->work.choices) kernel += fmt::format(" {}={}", subject, option);
-      if (!step.launch->origins.empty()) node = executor.plan().node_name(step.launch->origins.front());
-    }
-    auto row = std::ranges::find(rows, kernel, &Row::kernel);
-    if (row == rows.end()) row = rows.insert(row, {kernel, node});
-    ++row->count;
-    row->microseconds += step.microseconds;
-  }
-  fmt::print("\n{}\n{:>8} {:>5} {:>8}  kernel; the first node\n", title, "us", "count", "us each");
-  for (const auto& [kernel, node, count, total] : rows)
-    fmt::print("{:>8.1f} {:>5} {:>8.2f}  {}; {}\n", total, count, total / count, kernel, node);
-}
 
 }  // namespace
 
