@@ -5,5 +5,6 @@ add_executable(hello_model hello_model/main.cpp)
 target_link_libraries(hello_model PRIVATE reprise::reprise)
 
 add_subdirectory(audio)
+add_subdirectory(generate)
 add_subdirectory(replay_bench)
 add_subdirectory(repros)

@@ -124,8 +124,8 @@ class Session {
   Plan prepare(const Shapes& shapes = {}, const Tensors& values = {});
   /// The same, but the plan reads the inputs and writes the outputs named here in the caller's memory, which it keeps
   /// alive. An input's memory must be exactly its size, and an output's at least its size. No output may overlap
-  /// another binding. Every address must be a multiple of the element's size; one that is no multiple of 16 costs a
-  /// copy.
+  /// another binding, except that the past and present of a KV cache of fixed capacity may be the same memory. Every
+  /// address must be a multiple of the element's size; one that is no multiple of 16 costs a copy.
   Plan prepare(const Shapes& shapes, const Tensors& values, const Bindings& inputs, const Bindings& outputs);
   /// A plan for all shapes in `ranges`: see Plan::resize. It starts with the shapes of `values`, and otherwise with the
   /// largest. Memory that is named here must hold the largest shapes. State must have a fixed shape.

@@ -20,7 +20,8 @@ void require_apart(const Memory& output, std::string_view name, const Memory& ot
 
 }  // namespace
 
-IoMemory resolve(const LoadedModel& model, const State& state, const Bindings& inputs, const Bindings& outputs) {
+IoMemory resolve(const LoadedModel& model, const State& state, const Bindings& inputs, const Bindings& outputs,
+                 bool may_share) {
   const auto by_place = [&](const Bindings& bindings, const std::vector<TensorInfo>& declared, std::string_view role,
                             auto link_of) {
     std::map<std::size_t, Memory> result;
@@ -35,7 +36,17 @@ IoMemory resolve(const LoadedModel& model, const State& state, const Bindings& i
   };
   IoMemory io{by_place(inputs, model.inputs, "input", &State::link_of_input),
               by_place(outputs, model.outputs, "output", &State::link_of_output)};
+  for (const auto& [output, memory] : may_share ? io.outputs : decltype(io.outputs){}) {
+    const auto is_same = [&wanted = memory](const auto& input) {
+      return address_of(input.second) == address_of(wanted) && input.second.size_bytes() == wanted.size_bytes();
+    };
+    const auto input = std::ranges::find_if(io.inputs, is_same);
+    if (input == io.inputs.end() || memory.size_bytes() == 0) continue;
+    io.shared.emplace_back(plan::Link{input->first, output}, memory);
+    io.inputs.erase(input);
+  }
   require_outputs_apart(model, io);
+  for (const auto& [link, memory] : io.shared) io.outputs.erase(link.output);
   return io;
 }
 

@@ -11,11 +11,14 @@ namespace reprise::runtime {
 struct IoMemory {
   std::map<std::size_t, Memory> inputs;
   std::map<std::size_t, Memory> outputs;
+  /// Inputs and outputs that are one buffer. They are not among the above.
+  std::vector<std::pair<plan::Link, Memory>> shared{};
 };
 
 /// Finds the places. Throws for an unknown name, for state, for memory of another device, and for an output that
-/// overlaps another binding.
-IoMemory resolve(const LoadedModel& model, const State& state, const Bindings& inputs, const Bindings& outputs);
+/// overlaps another binding. With `may_share`, it may be the very memory of an input.
+IoMemory resolve(const LoadedModel& model, const State& state, const Bindings& inputs, const Bindings& outputs,
+                 bool may_share = false);
 /// Kernels may write an output before they have read all the inputs, so no output may overlap another tensor.
 void require_outputs_apart(const LoadedModel& model, const IoMemory& io);
 

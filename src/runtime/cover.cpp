@@ -70,13 +70,14 @@ std::size_t memory_of(const plan::Plan& plan) {
 class Cover {
  public:
   Cover(plan::Builder& builder, const Signatures& signatures, const ValidShape& valid, Steps& steps,
-        const std::vector<plan::Link>& state)
+        const std::vector<plan::Link>& state, const plan::FindSharing& find_sharing)
       : builder_{builder},
         signatures_{signatures},
         space_{signatures.space()},
         valid_{valid},
         steps_{steps},
-        state_{state} {}
+        state_{state},
+        find_sharing_{find_sharing} {}
 
   std::vector<CoveredPlan> run() && {
     const std::vector<Box> cells = cells_of(true);
@@ -181,7 +182,7 @@ class Cover {
     const std::vector<ops::InputSignature> signature = signatures_.at(point);
     plan::Plan plan;
     try {
-      plan = builder_.build(signatures_.model(), signature, {}, state_);
+      plan = builder_.build(signatures_.model(), signature, {}, state_, find_sharing_);
     } catch (const lowering::Refusal& refusal) {
       add_refusal(signatures_.course_of(signature, refusal.assumptions));
       return nullptr;
@@ -237,6 +238,7 @@ class Cover {
   const ValidShape& valid_;
   Steps& steps_;
   const std::vector<plan::Link>& state_;
+  const plan::FindSharing& find_sharing_;
   std::mutex mutex_;
   std::deque<CoveredPlan> plans_;
   std::vector<Known> known_;
@@ -245,9 +247,10 @@ class Cover {
 }  // namespace
 
 std::vector<CoveredPlan> cover(plan::Builder& builder, const Signatures& signatures, const ValidShape& valid,
-                               Steps& steps, const std::vector<plan::Link>& state) {
+                               Steps& steps, const std::vector<plan::Link>& state,
+                               const plan::FindSharing& find_sharing) {
   const log::Stopwatch stopwatch{"making the plans of a range"};
-  return Cover{builder, signatures, valid, steps, state}.run();
+  return Cover{builder, signatures, valid, steps, state, find_sharing}.run();
 }
 
 std::vector<plan::Plan> take_plans(std::vector<CoveredPlan>& covered) {

@@ -21,7 +21,8 @@ struct CoveredPlan {
 ///
 /// Signatures::Kind::whole gives one plan, or throws and names the guard that stands in the way.
 std::vector<CoveredPlan> cover(plan::Builder& builder, const Signatures& signatures, const ValidShape& valid,
-                               Steps& steps, const std::vector<plan::Link>& state = {});
+                               Steps& steps, const std::vector<plan::Link>& state = {},
+                               const plan::FindSharing& find_sharing = {});
 /// Moves the plans out, and leaves their points.
 std::vector<plan::Plan> take_plans(std::vector<CoveredPlan>& covered);
 

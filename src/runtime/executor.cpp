@@ -98,11 +98,14 @@ void Executor::place_inputs(Slots& path, const std::vector<ops::InputSignature>&
   for (const plan::Update& update : plan_.first().updates.all) {
     if (update.is_cropped) crops_[update.link.input] = update.axis;
     if (update.sharing != plan::Sharing::device) continue;
-    // The graphs run only while the caller has this very buffer, so they need not keep it alive.
-    const Memory& memory = shared.inputs[update.link.input].device->memory;
-    shared_memory_[update.link.input] =
-        detail::Internal::make<Memory>(std::shared_ptr<const detail::Allocation>{}, memory.device_address(),
-                                       memory.host_address(), memory.size_bytes());
+    Memory memory = shared.inputs[update.link.input].device->memory;
+    // A session's graphs run only while the caller passes this very buffer, so they must not keep it alive.
+    if (!options_.owns_state) {
+      memory = detail::Internal::make<Memory>(std::shared_ptr<const detail::Allocation>{}, memory.device_address(),
+                                              memory.host_address(), memory.size_bytes());
+    }
+    shared_memory_[update.link.input] = memory;
+    inputs_[update.link.input] = IoTensor{{memory, update.type, signature[update.link.input].shape}};
   }
   for (std::size_t place = 0; place < signature.size(); ++place) {
     if ((!options_.owns_state && state().link_of_input(place)) || shared_memory_.contains(place)) continue;
@@ -214,13 +217,14 @@ void Executor::require_feeds(std::size_t link, ElementType type, const Shape& sh
        to_string(input.shape), type == input.type ? "; for state that changes its shape, use Session::run" : "");
 }
 
-/// For a state that the executor owns, whose shapes are fixed. `path` ends with the segment's slots.
-RowCopies Executor::commit_of_state(const plan::Segment& segment, const Slots& path) const {
+/// For a prepared plan, whose state and shared buffers have fixed shapes. `path` ends with the segment's slots.
+RowCopies Executor::commit_in_graph(const plan::Segment& segment, const Slots& path) const {
   RowCopies copies;
-  for (std::size_t link = 0; link < state().links().size(); ++link) {
-    Change change = change_for(segment.updates.all[link], std::span{path.memory}.last(segment.lowered.slots.size()));
-    change.shape = bound_state_.tensors[link].shape;
-    copies.commit(change, bound_state_.room_of(link));
+  for (const plan::Update& update : segment.updates.all) {
+    Change change = change_for(update, std::span{path.memory}.last(segment.lowered.slots.size()));
+    change.shape = plan_.signature[update.link.input].shape;
+    const std::optional<std::size_t> link = state().link_of_input(update.link.input);
+    copies.commit(change, link ? bound_state_.room_of(*link) : shared_memory_.at(update.link.input));
   }
   return copies;
 }
@@ -239,7 +243,7 @@ std::size_t Executor::record(Graph& graph, const plan::Segment& segment, const s
     if (const std::optional<std::size_t> link = state().link_of_input(slot.place)) return bound_state_.room_of(*link);
     return (shared_memory_.contains(slot.place) ? shared_memory_ : io.inputs).at(slot.place);
   };
-  const bool advances = options_.owns_state && segment.is_last() && bound_state_.bytes() > 0;
+  const bool advances = options_.owns_state && !segment.updates.all.empty();
   // At a cut the host checks and clears the plan's status, so after one it describes this run alone.
   const bool has_run_status = !follows_cut && segment.can_fault() && (advances || run_status.size_bytes() > 0);
   if (has_run_status) {
@@ -248,7 +252,7 @@ std::size_t Executor::record(Graph& graph, const plan::Segment& segment, const s
   }
   const Memory status = has_run_status ? run_status : Memory{workspace_->status};
   const std::size_t kernels = record_segment(graph, segment, resources, sizes, path, external, status, before_launch);
-  if (advances) commit_of_state(segment, path).record(graph, follows_cut || has_run_status ? status : Memory{});
+  if (advances) commit_in_graph(segment, path).record(graph, follows_cut || has_run_status ? status : Memory{});
   if (has_run_status) record_status_end(graph, run_status, workspace_->status);
   return kernels;
 }
@@ -269,6 +273,11 @@ Graph Executor::record(const Bindings& inputs, const Bindings& outputs, const Me
          plan_.node_name(plan_.first().lowered.origin));
   }
   IoMemory io = resolve(*model_, state(), inputs, outputs);
+  for (const plan::Update& update : plan_.first().updates.all) {
+    if (!io.inputs.contains(update.link.input) && !io.outputs.contains(update.link.output)) continue;
+    fail(ErrorCode::invalid_argument, "'{}' and '{}' keep the memory that the plan was prepared with",
+         model_->inputs[update.link.input].name, model_->outputs[update.link.output].name);
+  }
   for (const auto& [place, memory] : io.inputs) {
     const std::string& name = model_->inputs[place].name;
     bound_memory(memory, plan_.first().lowered.slots[place], {"input", name});
@@ -280,6 +289,7 @@ Graph Executor::record(const Bindings& inputs, const Bindings& outputs, const Me
   IoMemory own{input_memory_, first_->output_memory};
   io.inputs.merge(own.inputs);
   io.outputs.merge(own.outputs);
+  io.inputs.insert(shared_memory_.begin(), shared_memory_.end());
   require_outputs_apart(*model_, io);
   // The graph may run beside the plan, or beside another graph that holds it.
   Region scratch{workspace_->device, Memory::device};

@@ -115,7 +115,7 @@ class Executor {
                      const SizeBlock& sizes, Slots& path, const IoMemory& io, Memory run_status = {},
                      const BeforeLaunch& before_launch = {}) const;
   void require_feeds(std::size_t link, ElementType type, const Shape& shape) const;
-  RowCopies commit_of_state(const plan::Segment& segment, const Slots& path) const;
+  RowCopies commit_in_graph(const plan::Segment& segment, const Slots& path) const;
 
   // executor_run.cpp
   void restore_state(const Stream& stream);

@@ -13,6 +13,9 @@ const runtime::IoTensor& output_of(const runtime::Executor& executor, std::strin
   const std::size_t place = runtime::place_of(executor.model().outputs, name, "output");
   if (executor.state().link_of_output(place))
     fail(ErrorCode::invalid_argument, "the output '{}' is state, which stays on the device", name);
+  const auto output_place = [](const plan::Update& update) { return update.link.output; };
+  if (std::ranges::count(executor.plan().first().updates.all, place, output_place) != 0)
+    fail(ErrorCode::invalid_argument, "the output '{}' is in the memory that you gave for it and its input", name);
   return executor.outputs()[place];
 }
 

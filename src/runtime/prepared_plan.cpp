@@ -25,14 +25,19 @@ void make_room(std::map<std::size_t, Memory>& all, std::size_t place, std::size_
 
 PreparedPlan::PreparedPlan(std::shared_ptr<LoadedModel> model, const std::vector<State::Link>& state,
                            const std::vector<ops::InputSignature>& signature, IoMemory bound)
-    : model_{std::move(model)}, workspace_{std::make_shared<Workspace>(model_->device(), state)} {
-  current_ = &executors_.emplace_back(model_, workspace_, signature, Executor::Options{.bound = std::move(bound)});
+    : model_{std::move(model)},
+      workspace_{std::make_shared<Workspace>(model_->device(), state)},
+      shared_{model_->inputs.size(), bound.shared} {
+  current_ = &executors_.emplace_back(model_, workspace_, signature, Executor::Options{.bound = std::move(bound)},
+                                      std::nullopt, shared_.buffers());
+  require_in_place(current_->plan());
 }
 
 PreparedPlan::PreparedPlan(std::shared_ptr<LoadedModel> model, const std::vector<State::Link>& state, ShapeSpace space,
                            IoMemory bound)
     : model_{std::move(model)},
       workspace_{std::make_shared<Workspace>(model_->device(), state)},
+      shared_{model_->inputs.size(), bound.shared},
       io_{std::move(bound)},
       space_{std::move(space)} {
   valid_ = learn_ties(model_->model, *space_, workspace_->state.inputs());
@@ -58,8 +63,24 @@ PreparedPlan::PreparedPlan(std::shared_ptr<LoadedModel> model, const std::vector
 std::vector<LoadedPlan> PreparedPlan::load(Signatures::Kind kind, std::vector<CoveredPlan>& covered) {
   Steps steps;
   covered = cover(model_->builder, {model_->model, space_.value(), kind, workspace_->state.inputs()}, valid_, steps,
-                  workspace_->state.links());
+                  workspace_->state.links(), shared_.buffers().finder());
+  for (const CoveredPlan& each : covered) require_in_place(each.plan);
   return model_->loader.load(take_plans(covered), steps);
+}
+
+void PreparedPlan::require_in_place(const plan::Plan& plan) const {
+  for (const auto& [input, output] : shared_.outputs()) {
+    const std::string& name = model_->inputs[input].name;
+    const lowering::SlotInfo& slot = plan.first().lowered.slots[input];
+    const auto input_of = [](const plan::Update& update) { return update.link.input; };
+    if (std::ranges::count(plan.first().updates.all, input, input_of) == 0 || !ir::is_fixed(slot.shape)) {
+      fail(ErrorCode::invalid_argument,
+           "the memory of the output '{}' overlaps that of '{}', which only a KV cache of fixed capacity may",
+           model_->outputs[output].name, name);
+    }
+    require_size(shared_.buffers().inputs[input].device->memory, slot.bytes(), {"input", name});
+    require_aligned(shared_.buffers().inputs[input].device->memory, slot.type, {"input", name});
+  }
 }
 
 void PreparedPlan::place_io(std::span<const LoadedPlan> plans) {
@@ -81,6 +102,7 @@ void PreparedPlan::place_io(std::span<const LoadedPlan> plans) {
   for (const ShapeSpace::Variable& variable : space.variables) top.push_back(variable.range.most);
   for (const ShapeSpace::Tie& tie : space.ties) top[tie.variable] = std::max<std::int64_t>(tie.formula.at(top), 0);
   for (std::size_t place = 0; place < inputs.size(); ++place) {
+    if (shared_.outputs().contains(place)) continue;
     const TensorInfo& declared = model_->inputs[place];
     if (!io_.inputs.contains(place))
       inputs[place] = std::max(inputs[place], bytes_of(declared.type, element_count(space.shape_at(place, top))));
@@ -98,12 +120,14 @@ Executor& PreparedPlan::add_executor(LoadedPlan loaded, std::list<Executor>& to)
   // An executor wants memory of exactly a fixed tensor's size.
   IoMemory bound = io_;
   for (const lowering::SlotInfo& slot : loaded.plan.first().lowered.slots) {
-    if (slot.role != lowering::SlotInfo::Role::input || !slot.live_bytes().is_fixed()) continue;
+    if (slot.role != lowering::SlotInfo::Role::input || !slot.live_bytes().is_fixed() ||
+        shared_.outputs().contains(slot.place))
+      continue;
     bound.inputs[slot.place] = bound.inputs[slot.place].slice(0, slot.bytes());
   }
   const std::vector<ops::InputSignature> signature = loaded.plan.signature;
-  return to.emplace_back(model_, workspace_, signature, Executor::Options{.bound = std::move(bound)},
-                         std::move(loaded));
+  return to.emplace_back(model_, workspace_, signature, Executor::Options{.bound = std::move(bound)}, std::move(loaded),
+                         shared_.buffers());
 }
 
 void PreparedPlan::start_at_samples() {

@@ -36,12 +36,14 @@ class PreparedPlan {
   std::vector<LoadedPlan> load(Signatures::Kind kind, std::vector<CoveredPlan>& covered);
   void place_io(std::span<const LoadedPlan> plans);
   Executor& add_executor(LoadedPlan loaded, std::list<Executor>& to);
+  void require_in_place(const plan::Plan& plan) const;
   void start_at_samples();
   void set_point(const Shapes& shapes);
   bool offer(Executor& executor);
 
   std::shared_ptr<LoadedModel> model_;
   std::shared_ptr<Workspace> workspace_;
+  BoundBuffers shared_;
   IoMemory io_;  ///< With room for every shape.
   std::optional<ShapeSpace> space_;
   ValidShape valid_;  ///< The shapes that the plan started with, and that its graphs start with.

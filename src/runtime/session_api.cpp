@@ -49,7 +49,7 @@ runtime::IoMemory bound_memory_of(const runtime::Session& session, const Tensors
     if (values.contains(input.first))
       fail(ErrorCode::invalid_argument, "the input '{}' was given both a value and memory; give one", input.first);
   }
-  return runtime::resolve(session.model(), session.state(), inputs, outputs);
+  return runtime::resolve(session.model(), session.state(), inputs, outputs, true);
 }
 
 void require_declared_values(const runtime::Session& session, const Tensors& values) {

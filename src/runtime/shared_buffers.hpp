@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "plan/updates.hpp"
@@ -22,6 +23,34 @@ struct SharedBuffers {
   plan::FindSharing finder() const {
     return [this](plan::Link link) { return sharing_of(link); };
   }
+};
+
+/// The same for a prepared plan, whose buffers are bound once.
+class BoundBuffers {
+ public:
+  BoundBuffers(std::size_t input_count, const std::vector<std::pair<plan::Link, Memory>>& shared)
+      : tensors_(input_count), inputs_(input_count) {
+    for (const auto& [link, memory] : shared) {
+      tensors_[link.input].memory = memory;
+      inputs_[link.input].device = &tensors_[link.input];
+      outputs_[link.input] = link.output;
+    }
+  }
+  BoundBuffers(const BoundBuffers&) = delete;
+  BoundBuffers& operator=(const BoundBuffers&) = delete;
+
+  /// The output of each input that has one, by their places.
+  const std::map<std::size_t, std::size_t>& outputs() const { return outputs_; }
+  const SharedBuffers& buffers() const { return buffers_; }
+
+ private:
+  std::vector<DeviceTensor> tensors_;
+  std::vector<TensorRef> inputs_;
+  std::map<std::size_t, std::size_t> outputs_;
+  IsShared is_shared_ = [this](plan::Link link) {
+    return outputs_.contains(link.input) && outputs_.at(link.input) == link.output;
+  };
+  SharedBuffers buffers_{inputs_, &is_shared_};
 };
 
 }  // namespace reprise::runtime

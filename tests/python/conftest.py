@@ -67,6 +67,11 @@ def speech():
 
 
 @pytest.fixture(scope="session")
+def language():
+    return folder_named_by("REPRISE_TEST_LANGUAGE")
+
+
+@pytest.fixture(scope="session")
 def minilm():
     return folder_named_by("REPRISE_TEST_MINILM")
 

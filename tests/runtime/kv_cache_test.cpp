@@ -1,8 +1,11 @@
 // Caches that are updated in place. The reference is the same model with its cache passed in and out.
+#include <fmt/format.h>
+
 #include <cmath>
 #include <random>
 
 #include "core/shape.hpp"
+#include "onnx/reader.hpp"
 #include "runtime/models.hpp"
 #include "runtime/prepared_plan.hpp"
 
@@ -210,6 +213,34 @@ TEST(KvCache, OfAPreparedPlanIsCommittedInsideItsGraph) {
     EXPECT_LT(launch.work.bytes, 2 * unused.bytes().size());
 }
 
+TEST(KvCache, OfAPreparedPlanMayBeTheCallersMemory) {
+  const Model model = grouped_attention();
+  const Tensor start = noise(cache_shape(1, 13));
+  Decoding reference{model, start};
+  const Stream stream{counted_device()};
+  Bindings pasts;
+  for (const char* name : {"past_k", "past_v"})
+    stream.upload(start.bytes(), pasts[name] = Memory::device(counted_device(), start.bytes().size()));
+  const auto prepare = [&](const char* key_output, const char* value_output) {
+    return Session{model}.prepare({{"past_k", start.shape()}, {"past_v", start.shape()}}, tokens_up_to({13}, 1), pasts,
+                                  {{key_output, pasts.at("past_k")}, {value_output, pasts.at("past_v")}});
+  };
+  EXPECT_THAT([&] { prepare("present_v", "present_k"); }, fails_with("only a KV cache of fixed capacity"));
+  Plan plan = prepare("present_k", "present_v");
+  for (const std::int32_t end : {4, 5, 6}) {
+    Tensors inputs = tokens_up_to({end}, 1);
+    inputs["mask"] = Tensor{float32, {13}};
+    for (const auto& [name, tensor] : inputs) std::ranges::copy(tensor.bytes(), plan.input<std::byte>(name).begin());
+    plan.replay(stream).wait();
+    EXPECT_THAT(values(plan.output_tensor("y")), Pointwise(FloatNear(1e-5F), reference.expected(inputs)));
+    plan.input<std::int64_t>("at")[0] = 5;
+    EXPECT_THAT([&] { plan.replay(stream).wait(); }, fails_with("out of range"));
+  }
+  Graph graph{counted_device()};
+  EXPECT_THAT([&] { plan.add_to(graph, {{"past_k", pasts.at("past_v")}}); }, fails_with("keep the memory"));
+  EXPECT_THAT([&] { plan.device_output("present_k"); }, fails_with("memory that you gave"));
+}
+
 /// "past" [2, n, 2] gains "x" along its middle axis, and y is a copy of it. "same" is passed through.
 OnnxGraph recorder_of_rows() {
   OnnxGraph graph;
@@ -243,6 +274,42 @@ TEST(KvCache, CannotGoBackBesideStateThatIsReplaced) {
   EXPECT_THAT([&] { session.rewind(1); }, fails_with("'same' was replaced as a whole"));
   EXPECT_EQ(session.run({{"x", noise({2, 1, 2})}}).at("y").shape(), (Shape{2, 4, 2}));
 }
+
+/// The conversations of tests/support/cases/decoder_cases.py.
+class LanguageModels : public ::testing::TestWithParam<const char*> {};
+
+TEST_P(LanguageModels, GiveOnnxRuntimesLogitsWithTheirCacheAsState) {
+  const char* all = std::getenv("REPRISE_TEST_LANGUAGE");
+  if (all == nullptr) GTEST_SKIP() << "REPRISE_TEST_LANGUAGE is not set";
+  const std::filesystem::path folder = std::filesystem::path{all} / GetParam();
+  const Model model = Model::load(test_device(), folder / "model.onnx");
+  constexpr std::string_view kPast = "past_key_values";
+  SessionOptions options;
+  for (const TensorInfo& input : model.inputs()) {
+    if (input.name.starts_with(kPast))
+      options.state.push_back({"present" + input.name.substr(kPast.size()), input.name});
+  }
+  Session session{model, options};
+  Tensors inputs;
+  const auto take_step = [&](int step) {
+    SCOPED_TRACE(step);
+    std::erase_if(inputs, [&](const auto& input) { return input.first.starts_with(kPast); });
+    for (const auto& file : std::filesystem::directory_iterator{folder / fmt::format("step_{:02}", step)})
+      inputs[file.path().stem()] = onnx::read_tensor(file.path());
+    const std::vector<float> expected = values(inputs.extract("logits").mapped());
+    const std::vector<float> actual = values(session.run(inputs).at("logits"));
+    const auto is_near = [](float a, float b) { return std::abs(a - b) <= 1e-3 + 1e-3 * std::abs(b); };
+    EXPECT_TRUE(std::ranges::equal(actual, expected, is_near));
+    return inputs.at("attention_mask").shape()[1];
+  };
+  std::vector<std::int64_t> lengths(35);
+  for (int step = 0; step < std::ssize(lengths); ++step) lengths[step] = take_step(step);
+  // The second turn again.
+  session.rewind(lengths[30]);
+  for (const int step : {31, 32}) take_step(step);
+}
+
+INSTANTIATE_TEST_SUITE_P(Real, LanguageModels, ::testing::Values("smollm2", "smollm2_int4", "whisper_decoder"));
 
 }  // namespace
 }  // namespace reprise::testing

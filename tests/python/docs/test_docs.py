@@ -25,11 +25,15 @@ QUOTED = {
     "adding-an-operator/lower-it.cpp": "src/ops/onnx/activations.cpp",
     "adding-an-operator/list-it.cpp": "src/ops/onnx/activations.cpp",
     "adding-an-operator/test-it.python": "tests/support/recipes/elementwise.py",
+    "language-models/the-sample.cpp": "samples/generate/generator.cpp",
     "repros/injecting-a-fault.cpp": "tests/device/stream_test.cpp",
 }
 
 # test_install.py makes projects of these.
 PROJECTS = ["installation/using-the-package.cmake", "installation/as-a-subproject.cmake"]
+
+# test_language_models.py runs these with a real model.
+DECODERS = ["language-models/through-onnx-runtime.python", "language-models/with-onnxruntime-genai.python"]
 
 # Each leaves a `session`. What it takes for granted comes before it.
 SESSIONS = {
@@ -55,7 +59,7 @@ FILTER = "(float[1, 1, n] x) => (float[1, 1, n] y) <float[1, 1, 3] w = {1, 2, 3}
 def test_no_example_is_left_out():
     included = re.findall(r'#include "(.*\.cpp)"', EXAMPLES.read_text())
     examples = {name for name in BLOCKS if Path(name).suffix not in (".sh", ".json", ".text")}
-    assert examples == {*included, *QUOTED, *PROJECTS, *SESSIONS, COMPARISON}
+    assert examples == {*included, *QUOTED, *PROJECTS, *DECODERS, *SESSIONS, COMPARISON}
 
 
 @pytest.mark.parametrize("name", QUOTED)
