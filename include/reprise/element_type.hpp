@@ -22,6 +22,11 @@ enum class ElementType {
   uint32 = 12,
   uint64 = 13,
   bfloat16 = 16,
+  /// These four take a byte each. No C++ type holds them: use a tensor's bytes.
+  float8e4m3fn = 17,
+  float8e4m3fnuz = 18,
+  float8e5m2 = 19,
+  float8e5m2fnuz = 20,
   /// These two are packed two to a byte, the first in the low bits. No C++ type holds them: use a tensor's bytes.
   uint4 = 21,
   int4 = 22,

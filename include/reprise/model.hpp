@@ -28,6 +28,9 @@ struct TensorInfo {
   bool has_rank = true;  ///< False if the model declares no shape at all.
 };
 
+/// The type in which a model's float32 matmuls multiply, and in which its weights and intermediate results are stored.
+enum class Precision { fp32, fp16, bf16 };
+
 struct ModelOptions {
   /// Lets float32 products round their operands to 11 significant bits, on a device that is faster so.
   bool allow_tf32 = false;
@@ -40,6 +43,9 @@ struct ModelOptions {
   /// Options to take whatever is stored, by subject. `reprise inspect` lists both.
   std::map<std::string, std::string> choices{};
   Limits limits{};
+  /// With fp16 or bf16, a float32 model runs like an export in that type, and keeps its float32 inputs and outputs.
+  /// Sums, norms, softmax, masks and positions stay in float32.
+  Precision precision = Precision::fp32;
 };
 
 /// An ONNX model on a device. A cheap handle, safe to share between threads. All its sessions and plans share its
@@ -53,8 +59,11 @@ class Model {
   static Model from_bytes(const Device& device, std::span<const std::byte> bytes, const ModelOptions& options = {});
 
   const Device& device() const noexcept;
-  /// The inputs that a run must be given. An input with an initializer is a weight, and is not listed.
+  /// The inputs that a run must be given.
   const std::vector<TensorInfo>& inputs() const noexcept;
+  /// The inputs that a run may be given. One that is left out is its initializer, which is then a weight like any
+  /// other, or else an empty optional. A prepared plan has those that it was given a shape, a value or memory for.
+  const std::vector<TensorInfo>& optional_inputs() const noexcept;
   const std::vector<TensorInfo>& outputs() const noexcept;
   /// How many kernels its plans have needed so far. While this stays the same, new shapes compile nothing.
   std::size_t compiled_kernels() const;

@@ -8,7 +8,6 @@
 #include "cli/tuning.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
-#include "onnx/reader.hpp"
 #include "runtime/prepared_plan.hpp"
 
 namespace reprise::cli {
@@ -71,13 +70,12 @@ plan::Plan plan_of_shapes(plan::Builder& builder, const onnx::Model& model, cons
 }  // namespace
 
 BuiltPlan build_plan(const Options& options, bool follow_cuts) {
-  BuiltPlan built{.model = onnx::read_model(options.model, options.limits), .is_range = has_ranges(options)};
-  ops::require_supported(built.model);
+  BuiltPlan built{.model = read_description(options), .is_range = has_ranges(options)};
   if (!options.arch.empty() && !options.device.empty())
     fail(ErrorCode::invalid_argument, "give --arch or --device, not both");
   const DeviceInfo device = options.arch.empty() ? open_device(options).info() : DeviceInfo{};
-  compiler::Target target = options.arch.empty() ? runtime::target_of(device) : compiler::target_for(options.arch);
-  target.allows_tf32 = options.tf32;
+  const compiler::Target target = runtime::with_precision(
+      options.arch.empty() ? runtime::target_of(device) : compiler::target_for(options.arch), model_options(options));
   built.target = target.name;
   built.answers = runtime::TuningStore{built.model, device.name, target.name, model_options(options)}.answers();
 

@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "reprise/device.hpp"
-#include "reprise/limits.hpp"
+#include "reprise/model.hpp"
 
 /// A command prints its result to standard output and its notes to the log, and throws if it cannot do its job.
 namespace reprise::cli {
@@ -26,6 +25,8 @@ struct Options {
   std::optional<double> atol;
   std::optional<int> runs;
   bool tf32 = false;
+  Precision precision = Precision::fp32;
+  bool reports_error = false;
   bool untuned = false;
   std::string tuning_file;
   std::vector<std::string> choices;  ///< Each SUBJECT=OPTION.

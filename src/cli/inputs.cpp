@@ -81,8 +81,8 @@ ShapeRanges parse_shapes(const onnx::Graph& graph, const Options& options) {
 Tensor read_value(const onnx::ValueInfo& input, const std::filesystem::path& path, const Limits& limits) {
   const bool is_proto = path.extension() == ".pb" || path.extension() == ".PB";
   Tensor value = is_proto ? onnx::read_tensor(path, limits) : read_npy(path);
-  // NumPy has no types of four bits.
-  if (is_nibble(input.type) && value.type() == unpacked_type(input.type)) return packed(value, input.type);
+  // NumPy has no types of four bits, and no float8.
+  if (is_packed_type(input.type) && value.type() == unpacked_type(input.type)) return packed(value, input.type);
   if (value.type() != input.type) {
     fail(ErrorCode::invalid_argument, "'{}' holds {}, but the input '{}' takes {}; save it with that type",
          path.string(), name_of(value.type()), input.name, name_of(unpacked_type(input.type)));
@@ -124,6 +124,18 @@ Shape default_shape(const onnx::ValueInfo& input, const Extents& extents) {
 }
 
 }  // namespace
+
+onnx::Model read_description(const Options& options) {
+  onnx::Model model = onnx::read_model(options.model, options.limits);
+  ops::require_supported(model);
+  std::vector<std::string> named;
+  for (const onnx::ValueInfo& input : model.graph.optional_inputs) {
+    const auto names_it = [&](const std::string& argument) { return argument.starts_with(input.name + "="); };
+    if (std::ranges::any_of(options.inputs, names_it) || std::ranges::any_of(options.shapes, names_it))
+      named.push_back(input.name);
+  }
+  return onnx::with_inputs(std::move(model), named);
+}
 
 std::vector<ops::InputSignature> resolve_inputs(const onnx::Graph& graph, const Options& options) {
   const Assignments files = parse_assignments(graph, options.inputs, "--input", "FILE");

@@ -8,6 +8,9 @@
 
 namespace reprise::cli {
 
+/// The command line's model, with those optional inputs that --input or --shape names. Throws if it is not supported.
+onnx::Model read_description(const Options& options);
+
 /// The graph's inputs, in order, as --input and --shape give them. Only those given by --input have a value. An open
 /// extent follows a given one of the same name, and is otherwise 1, with a note in the log.
 std::vector<ops::InputSignature> resolve_inputs(const onnx::Graph& graph, const Options& options);

@@ -31,6 +31,12 @@ CLI::App& add_command(CLI::App& app, Options& options, const char* name, const c
 void add_kernel_options(CLI::App& command, Options& options) {
   command.add_flag("--tf32", options.tf32,
                    "Let float32 products round their operands to 11 bits, where that is faster");
+  const auto set_precision = [&options](const std::string& name) {
+    options.precision = name == "fp16" ? Precision::fp16 : name == "bf16" ? Precision::bf16 : Precision::fp32;
+  };
+  command
+      .add_option_function<std::string>("--precision", set_precision, "Run a float32 model in 16 bits (default: fp32)")
+      ->check(CLI::IsMember({"fp32", "fp16", "bf16"}));
   command.add_flag("--untuned", options.untuned, "Ignore stored tuning results");
 }
 
@@ -129,6 +135,8 @@ void add_commands(CLI::App& app, Options& options, int& status) {
   add_model(*command, options);
   add_seed(*command, options);
   command->add_option("-o,--output", options.output_folder, "Write each result there as NAME.npy")->type_name("DIR");
+  command->add_flag("--report-error", options.reports_error,
+                    "Compare each result with that of plain float32, for --precision and --tf32");
   add_tune(*command, options);
   command->callback([&] { run(options); });
 

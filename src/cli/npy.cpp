@@ -168,7 +168,7 @@ Tensor read_npy(const std::filesystem::path& path) {
 
 std::string to_npy(const Tensor& tensor) {
   if (tensor.type() == ElementType::bfloat16) return to_npy(widened(tensor));
-  if (is_nibble(tensor.type())) return to_npy(unpacked(tensor));
+  if (is_packed_type(tensor.type())) return to_npy(unpacked(tensor));
   std::string extents;
   for (const std::int64_t extent : tensor.shape()) extents += fmt::format("{},", extent);
   std::string header = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({})}}",

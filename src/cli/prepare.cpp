@@ -12,7 +12,6 @@
 #include "core/shape.hpp"
 #include "core/stopwatch.hpp"
 #include "core/thread_pool.hpp"
-#include "onnx/reader.hpp"
 
 namespace reprise::cli {
 namespace {
@@ -21,7 +20,7 @@ constexpr std::size_t kMaxRandomBytes = std::size_t{1} << 30;
 
 /// Uses the generator's bits alone: the standard's distributions differ between libraries.
 Tensor random_tensor(ElementType type, const Shape& shape, std::mt19937& generator) {
-  if (is_nibble(type)) return packed(random_tensor(unpacked_type(type), shape, generator), type);
+  if (is_packed_type(type)) return packed(random_tensor(unpacked_type(type), shape, generator), type);
   Tensor tensor{type, shape};
   visit_type(type, [&]<class T>(std::type_identity<T>) {
     for (T& value : tensor.mutable_values<T>()) {
@@ -51,8 +50,7 @@ Tensor random_input(const std::string& name, ElementType type, const Shape& shap
 /// Model does not tell the names of open extents, so the file is read for them. Without ranges, every input gets a
 /// value.
 RangeInputs read_inputs(const Options& options) {
-  const onnx::Model description = onnx::read_model(options.model, options.limits);
-  ops::require_supported(description);
+  const onnx::Model description = read_description(options);
   if (!has_ranges(options)) return {.samples = input_values(description.graph, options)};
   if (options.tune)
     fail(ErrorCode::invalid_argument, "--tune is for one shape and its bucket, so --shape cannot be a range");

@@ -5,12 +5,15 @@
 #include <numeric>
 
 #include "cli/commands.hpp"
+#include "cli/compare.hpp"
 #include "cli/elements.hpp"
+#include "cli/inputs.hpp"
 #include "cli/npy.hpp"
 #include "cli/output_folder.hpp"
 #include "cli/prepare.hpp"
 #include "cli/text.hpp"
 #include "cli/timing.hpp"
+#include "core/error.hpp"
 
 namespace reprise::cli {
 namespace {
@@ -41,10 +44,23 @@ void print_summary(std::string_view name, const Tensor& tensor) {
   if (has_more) print_statistics(tensor);
 }
 
+/// The results for the plan's inputs, without --precision and --tf32.
+Tensors results_in_float32(const PreparedModel& prepared, const Options& options) {
+  Tensors inputs;
+  const onnx::Model description = read_description(options);
+  for (const onnx::ValueInfo& input : description.graph.inputs)
+    inputs[input.name] = prepared.plan.input_tensor(input.name);
+  return Session{Model::load(prepared.model.device(), options.model, {.limits = options.limits})}.run(inputs);
+}
+
 }  // namespace
 
 void run(const Options& options) {
+  if (options.reports_error && options.precision == Precision::fp32 && !options.tf32)
+    fail(ErrorCode::invalid_argument,
+         "--report-error compares with float32, so it needs --precision fp16 or bf16, or --tf32");
   PreparedModel prepared = prepare_model(options);
+  const Tensors exact = options.reports_error ? results_in_float32(prepared, options) : Tensors{};
   const auto replay = [&] { prepared.plan.replay(prepared.stream).wait(); };
   replay();
 
@@ -53,6 +69,7 @@ void run(const Options& options) {
   for (const TensorInfo& output : prepared.model.outputs()) {
     const Tensor& result = prepared.plan.output_tensor(output.name);
     print_summary(output.name, result);
+    if (options.reports_error) fmt::print("  against float32: {}\n", error_summary(result, exact.at(output.name)));
     if (folder.empty()) continue;
     const std::filesystem::path path = folder / (file_stem(output.name) + ".npy");
     write_npy(path, result);

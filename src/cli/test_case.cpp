@@ -34,23 +34,27 @@ Paths data_set_folders(const fs::path& folder) {
 
 bool is_case(const fs::path& folder) { return !data_set_folders(folder).empty() || fs::exists(folder / "model.onnx"); }
 
-/// Tensors are matched by name if the model has all their names, and otherwise by position.
-Tensors read_tensors(const fs::path& folder, std::string_view kind, const std::vector<TensorInfo>& declared,
-                     const Limits& limits) {
+/// Tensors are matched by name if they have all the names of `required`, and otherwise by position.
+Tensors read_tensors(const fs::path& folder, std::string_view kind, const std::vector<TensorInfo>& required,
+                     const std::vector<TensorInfo>& optional, const Limits& limits) {
   const std::size_t count = entries(folder, fmt::format("{}_", kind), ".pb").size();
-  if (count != declared.size()) {
+  if (count < required.size() || count > required.size() + optional.size()) {
     fail(ErrorCode::invalid_argument, "'{}' has {} {}_N.pb files, but the model needs {}", folder.string(), count, kind,
-         declared.size());
+         required.size());
   }
+  std::vector<TensorInfo> declared = required;
+  declared.insert(declared.end(), optional.begin(), optional.end());
   Tensors by_name;
   Tensors by_position;
   for (std::size_t i = 0; i < count; ++i) {
-    const onnx::NamedTensor read = onnx::read_named_tensor(folder / fmt::format("{}_{}.pb", kind, i), limits);
-    by_name.emplace(read.name, read.tensor);
+    const fs::path file = folder / fmt::format("{}_{}.pb", kind, i);
+    if (!optional.empty() && onnx::holds_empty_optional(file)) continue;
+    const onnx::NamedTensor read = onnx::read_named_tensor(file, limits);
+    if (std::ranges::count(declared, read.name, &TensorInfo::name) != 0) by_name.emplace(read.name, read.tensor);
     by_position.emplace(declared[i].name, read.tensor);
   }
-  const bool named = std::ranges::all_of(declared, [&](const TensorInfo& info) { return by_name.contains(info.name); });
-  return named ? by_name : by_position;
+  const bool named = std::ranges::all_of(required, [&](const TensorInfo& info) { return by_name.contains(info.name); });
+  return named && by_name.size() == by_position.size() ? by_name : by_position;
 }
 
 }  // namespace
@@ -75,8 +79,9 @@ std::vector<DataSet> read_data_sets(const fs::path& folder, const Model& model, 
   if (model.outputs().empty()) fail(ErrorCode::invalid_argument, "the model has no output to compare");
   std::vector<DataSet> sets;
   for (const fs::path& set : data_set_folders(folder)) {
-    sets.push_back({set.filename().string(), read_tensors(set, "input", model.inputs(), limits),
-                    read_tensors(set, "output", model.outputs(), limits)});
+    sets.push_back({set.filename().string(),
+                    read_tensors(set, "input", model.inputs(), model.optional_inputs(), limits),
+                    read_tensors(set, "output", model.outputs(), {}, limits)});
   }
   if (sets.empty()) fail(ErrorCode::invalid_argument, "'{}' has no test_data_set_N folder", folder.string());
   return sets;

@@ -14,7 +14,8 @@ ModelOptions model_options(const Options& options) {
   ModelOptions result{.allow_tf32 = options.tf32,
                       .use_tuning = !options.untuned,
                       .tuning_file = options.tuning_file,
-                      .limits = options.limits};
+                      .limits = options.limits,
+                      .precision = options.precision};
   if (!options.tuning_file.empty() && !options.tune && !std::filesystem::exists(options.tuning_file))
     fail(ErrorCode::io, "the tuning file '{}' does not exist; --tune writes it", options.tuning_file);
   for (const std::string_view choice : options.choices) {

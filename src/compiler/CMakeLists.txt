@@ -16,6 +16,7 @@ reprise_layer(compiler
     passes/split_reductions.cpp
     passes/mask_analysis.cpp passes/simplify_masks.cpp
     passes/turn_operands.cpp
+    passes/narrow_floats.cpp passes/narrowing.cpp
   LAYERS ir)
 reprise_embed(reprise_compiler kernel_headers
   ../kernels/core/platform.hpp ../kernels/core/shared_layout.hpp

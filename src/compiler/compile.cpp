@@ -20,6 +20,7 @@ using ir::Value;
 ir::Program rewrite(Rewriter rewriter, const Target& target) {
   join_attention(rewriter);
   multiply_codes(rewriter);
+  narrow_floats(rewriter, target);
   simplify_masks(rewriter);
   put_weights_second(rewriter);
   sink_views(rewriter);

@@ -11,6 +11,10 @@ std::string_view name_of(ElementType type) noexcept {
     case ElementType::float64: return "float64";
     case ElementType::float16: return "float16";
     case ElementType::bfloat16: return "bfloat16";
+    case ElementType::float8e4m3fn: return "float8e4m3fn";
+    case ElementType::float8e4m3fnuz: return "float8e4m3fnuz";
+    case ElementType::float8e5m2: return "float8e5m2";
+    case ElementType::float8e5m2fnuz: return "float8e5m2fnuz";
     case ElementType::boolean: return "bool";
     case ElementType::int8: return "int8";
     case ElementType::int16: return "int16";
@@ -30,6 +34,10 @@ std::size_t bytes_of(ElementType type, std::size_t count) noexcept {
   switch (type) {
     case ElementType::uint4:
     case ElementType::int4: return count / 2 + count % 2;
+    case ElementType::float8e4m3fn:
+    case ElementType::float8e4m3fnuz:
+    case ElementType::float8e5m2:
+    case ElementType::float8e5m2fnuz:
     case ElementType::boolean:
     case ElementType::int8:
     case ElementType::uint8: return count;

@@ -13,9 +13,14 @@ constexpr bool is_float(ElementType type) {
   return is_half(type) || type == ElementType::float32 || type == ElementType::float64;
 }
 constexpr bool is_nibble(ElementType type) { return type == ElementType::int4 || type == ElementType::uint4; }
-/// int8 for int4, uint8 for uint4, and any other type as it is.
+constexpr bool is_float8(ElementType type) {
+  return type >= ElementType::float8e4m3fn && type <= ElementType::float8e5m2fnuz;
+}
+/// The types that neither C++ nor the IR has.
+constexpr bool is_packed_type(ElementType type) { return is_nibble(type) || is_float8(type); }
+/// What holds one element: int8 for int4, uint8 for uint4 and for the bits of a float8, and any other type itself.
 constexpr ElementType unpacked_type(ElementType type) {
-  return type == ElementType::int4 ? ElementType::int8 : type == ElementType::uint4 ? ElementType::uint8 : type;
+  return type == ElementType::int4 ? ElementType::int8 : is_packed_type(type) ? ElementType::uint8 : type;
 }
 
 /// Calls `visitor(std::type_identity<T>{})` with the C++ type that stores `type`. The packed types have none.
@@ -35,6 +40,10 @@ decltype(auto) visit_type(ElementType type, Visitor&& visitor) {
     case ElementType::uint16: return visitor(std::type_identity<std::uint16_t>{});
     case ElementType::uint32: return visitor(std::type_identity<std::uint32_t>{});
     case ElementType::uint64: return visitor(std::type_identity<std::uint64_t>{});
+    case ElementType::float8e4m3fn:
+    case ElementType::float8e4m3fnuz:
+    case ElementType::float8e5m2:
+    case ElementType::float8e5m2fnuz:
     case ElementType::uint4:
     case ElementType::int4: fail(ErrorCode::unsupported, "{} is not supported here", name_of(type));
   }

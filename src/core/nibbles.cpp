@@ -12,7 +12,7 @@ int nibble_at(const Tensor& tensor, std::size_t index) {
 }
 
 Tensor unpacked(const Tensor& tensor) {
-  if (!is_nibble(tensor.type())) return tensor;
+  if (!is_nibble(tensor.type())) return stored_form(tensor);
   Tensor result{unpacked_type(tensor.type()), tensor.shape()};
   const std::span<std::byte> bytes = result.mutable_bytes();
   for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<std::byte>(nibble_at(tensor, i));
@@ -20,6 +20,7 @@ Tensor unpacked(const Tensor& tensor) {
 }
 
 Tensor packed(const Tensor& tensor, ElementType type) {
+  if (is_float8(type)) return {type, tensor.shape(), tensor.bytes(), std::make_shared<Tensor>(tensor)};
   Tensor result{type, tensor.shape()};
   const std::span<std::byte> bytes = result.mutable_bytes();
   for (std::size_t i = 0; i < tensor.size(); ++i) {
@@ -31,8 +32,9 @@ Tensor packed(const Tensor& tensor, ElementType type) {
 }
 
 Tensor stored_form(const Tensor& tensor) {
-  if (!is_nibble(tensor.type())) return tensor;
-  return {ElementType::uint8, {std::ssize(tensor.bytes())}, tensor.bytes(), std::make_shared<Tensor>(tensor)};
+  if (!is_packed_type(tensor.type())) return tensor;
+  Shape shape = is_nibble(tensor.type()) ? Shape{std::ssize(tensor.bytes())} : tensor.shape();
+  return {ElementType::uint8, std::move(shape), tensor.bytes(), std::make_shared<Tensor>(tensor)};
 }
 
 }  // namespace reprise

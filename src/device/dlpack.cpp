@@ -13,7 +13,8 @@
 namespace reprise {
 namespace {
 
-constexpr std::uint8_t kBool = 6;  // kDLBool, from DLPack 0.8 on
+constexpr std::uint8_t kBool = 6;     // kDLBool, from DLPack 0.8 on
+constexpr std::uint8_t kFloat8 = 10;  // kDLFloat8_e4m3fn, from DLPack 1.1 on. The other three follow it.
 constexpr int kMostAxes = 64;
 
 struct TypeCode {
@@ -21,7 +22,7 @@ struct TypeCode {
   std::uint8_t code;
 };
 
-constexpr std::array<TypeCode, 13> kTypeCodes{{
+constexpr std::array<TypeCode, 17> kTypeCodes{{
     {ElementType::float16, kDLFloat},
     {ElementType::float32, kDLFloat},
     {ElementType::float64, kDLFloat},
@@ -35,6 +36,10 @@ constexpr std::array<TypeCode, 13> kTypeCodes{{
     {ElementType::uint32, kDLUInt},
     {ElementType::uint64, kDLUInt},
     {ElementType::boolean, kBool},
+    {ElementType::float8e4m3fn, kFloat8},
+    {ElementType::float8e4m3fnuz, kFloat8 + 1},
+    {ElementType::float8e5m2, kFloat8 + 2},
+    {ElementType::float8e5m2fnuz, kFloat8 + 3},
 }};
 
 DLDataType data_type_of(ElementType type) {

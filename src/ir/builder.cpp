@@ -278,6 +278,8 @@ Value Builder::map(Function function, std::vector<Value> operands) {
   }
   const bool is_test =
       function == Function::is_nan || (function >= Function::equal && function <= Function::less_equal);
+  if (function == Function::bit_cast)
+    return add_map(function, is_float(operand_type) ? ElementType::uint32 : ElementType::float32, std::move(operands));
   return add_map(function, is_test ? ElementType::boolean : operand_type, std::move(operands));
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/shape.hpp"
+#include "core/tensor.hpp"
 #include "ir/host_math.hpp"
 #include "ir/host_moves.hpp"
 #include "ir/library_op.hpp"
@@ -32,6 +33,7 @@ Tensor map(const Node& node, const std::vector<Tensor>& operands) {
   switch (node.function) {
     case Function::copy: return operands[0];
     case Function::cast: return host::cast(operands[0], node.type);
+    case Function::bit_cast: return clone({node.type, operands[0].shape(), operands[0].bytes()});
     case Function::select: return host::select(operands[0], operands[1], operands[2]);
     default: return host::map(node, operands);
   }

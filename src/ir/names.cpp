@@ -28,6 +28,7 @@ std::string_view name_of(Function function) {
   switch (function) {
     case Function::copy: return "copy";
     case Function::cast: return "cast";
+    case Function::bit_cast: return "bit_cast";
     case Function::neg: return "neg";
     case Function::abs: return "abs";
     case Function::sign: return "sign";

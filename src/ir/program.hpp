@@ -52,7 +52,8 @@ enum class Tail : std::uint8_t {
 /// when stored, and where Node::is_rounded is set. Integer overflow wraps.
 enum class Function : std::uint8_t {
   copy,
-  cast,  ///< To the node's type. Float to integer truncates and saturates, and NaN gives 0; to bool is `!= 0`.
+  cast,      ///< To the node's type. Float to integer truncates and saturates, and NaN gives 0; to bool is `!= 0`.
+  bit_cast,  ///< The same bits as the node's type: from float32 to uint32, or back.
   neg,
   abs,
   sign,

@@ -78,6 +78,8 @@ class NodeCheck {
       require_shape(operand(i).shape);
       require_type(i, function == Function::select && i == 0 ? ElementType::boolean : type);
     }
+    if (function == Function::bit_cast)
+      return require(bytes_of(type) == 4 && bytes_of(node_.type) == 4, "it is not between types of 32 bits");
     const bool is_test = function == Function::is_nan || within(Function::equal, Function::less_equal);
     require(function == Function::cast || node_.type == (is_test ? ElementType::boolean : type), "its type is wrong");
     const bool integers_only = function == Function::bit_not || within(Function::bit_and, Function::shift_right);

@@ -36,14 +36,16 @@ void require_within(const Dim& amount, std::int64_t limit, std::string_view what
   if (amount > limit) require_within(static_cast<double>(amount.example()), limit, what);
 }
 
-Call::Call(Engine& engine, const Scope& scope, const onnx::Node& node, std::vector<std::optional<Expr>> inputs)
+Call::Call(Engine& engine, const Scope& scope, const onnx::Node& node, std::vector<std::optional<AnyValue>> inputs)
     : engine_{engine}, scope_{scope}, node_{node}, inputs_{std::move(inputs)} {}
 
 std::int64_t Call::opset() const { return scope_.opset; }
 const Limits& Call::limits() const { return engine_.limits(); }
 const Hardware& Call::hardware() const { return engine_.hardware(); }
 
-Expr Call::operator[](std::size_t input) const {
+Expr Call::operator[](std::size_t input) const { return as_tensor(any(input)); }
+
+const AnyValue& Call::any(std::size_t input) const {
   if (!has(input)) invalid("input {} is missing", input);
   return *inputs_[input];
 }
@@ -199,7 +201,9 @@ Expr Call::iota(const Dim& extent) const { return {engine_.builder(), engine_.bu
 
 Results Call::captures(std::string_view name) const { return engine_.captures(graph(name), scope_); }
 
-Results Call::run(std::string_view name, const Results& arguments) const {
+std::optional<AnyValue> Call::captured(const std::string& name) const { return engine_.look_up(name, scope_); }
+
+AnyValues Call::run(std::string_view name, const AnyValues& arguments) const {
   return engine_.run_subgraph(graph(name), scope_, arguments);
 }
 

@@ -9,7 +9,7 @@
 
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
-#include "lowering/expr.hpp"
+#include "lowering/any_value.hpp"
 #include "onnx/model.hpp"
 
 namespace reprise::lowering {
@@ -17,8 +17,6 @@ namespace reprise::lowering {
 class Engine;
 struct Hardware;
 struct Scope;
-
-using Results = std::vector<Expr>;
 
 /// Throws ErrorCode::invalid_model: the model breaks the operator's rules.
 template <class... Args>
@@ -43,7 +41,7 @@ inline constexpr std::int64_t kMaxTable = std::int64_t{1} << 24;
 /// missing, or of the wrong kind, throws.
 class Call {
  public:
-  Call(Engine& engine, const Scope& scope, const onnx::Node& node, std::vector<std::optional<Expr>> inputs);
+  Call(Engine& engine, const Scope& scope, const onnx::Node& node, std::vector<std::optional<AnyValue>> inputs);
 
   /// The version of the standard operator set.
   std::int64_t opset() const;
@@ -54,10 +52,14 @@ class Call {
   bool has(std::size_t input) const { return input < inputs_.size() && inputs_[input]; }
   Expr operator[](std::size_t input) const;
   /// An input that may be absent.
-  std::optional<Expr> given(std::size_t input) const { return has(input) ? inputs_[input] : std::nullopt; }
+  std::optional<Expr> given(std::size_t input) const {
+    return has(input) ? std::optional{(*this)[input]} : std::nullopt;
+  }
+  /// For an operator that also takes sequences or optionals.
+  const AnyValue& any(std::size_t input) const;
   /// The same node with other inputs.
-  Call with_inputs(std::vector<std::optional<Expr>> inputs) const {
-    return {engine_, scope_, node_, std::move(inputs)};
+  Call with_inputs(const std::vector<std::optional<Expr>>& inputs) const {
+    return {engine_, scope_, node_, {inputs.begin(), inputs.end()}};
   }
   /// The inputs from number `first` on.
   Results inputs(std::size_t first = 0) const;
@@ -122,10 +124,12 @@ class Call {
   Results repeat(const Dim& steps, const Results& states, const Results& reads, const Body& body) const;
 
   /// Lowers the subgraph in the attribute `name`.
-  Results run(std::string_view name, const Results& arguments) const;
+  AnyValues run(std::string_view name, const AnyValues& arguments) const;
   const onnx::Graph& graph(std::string_view name) const;
-  /// The values of enclosing graphs that the subgraph in the attribute `name` reads.
+  /// The tensors of enclosing graphs that the subgraph in the attribute `name` reads, those in sequences included.
   Results captures(std::string_view name) const;
+  /// What a subgraph of this node would capture under this name.
+  std::optional<AnyValue> captured(const std::string& name) const;
   Engine& engine() const { return engine_; }
 
  private:
@@ -135,7 +139,7 @@ class Call {
   Engine& engine_;
   const Scope& scope_;
   const onnx::Node& node_;
-  std::vector<std::optional<Expr>> inputs_;
+  std::vector<std::optional<AnyValue>> inputs_;
 };
 
 }  // namespace reprise::lowering

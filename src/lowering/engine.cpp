@@ -60,6 +60,9 @@ void Engine::run() && {
   scope.values.reserve(graph.inputs.size() + graph.nodes.size());
   const std::vector<Dims> shapes = input_shapes();
   for (std::size_t i = 0; i < inputs_.size(); ++i) scope.values[graph.inputs[i].name] = read_input(i, shapes[i]);
+  for (const onnx::ValueInfo& input : graph.optional_inputs) {
+    if (!graph.initializers.contains(input.name)) scope.values[input.name] = NoValue{};
+  }
   try {
     segmenter_.finish(write_outputs(run_graph(scope)));
   } catch (const Segmenter::Stop&) {
@@ -99,7 +102,7 @@ Expr Engine::read_input(std::size_t place, const Dims& shape) {
   const Slot slot = segmenter_.add_slot({SlotInfo::Role::input, type, sizes_of(shape), place});
   const ir::Value stored = is_nibble(type)
                                ? segmenter_.read(slot, ElementType::uint8, {ceil_div(element_count(shape), 2).size()})
-                               : segmenter_.read(slot, type, sizes_of(shape));
+                               : segmenter_.read(slot, unpacked_type(type), sizes_of(shape));
   return unpack_nibbles({builder_, stored}, type, shape);
 }
 
@@ -123,10 +126,16 @@ void Engine::check_effort() const {
   check_limit(limits(), &Limits::nodes, effort / kEffortPerNode, "lowering is the work of too many nodes");
 }
 
-std::vector<Segmenter::Write> Engine::write_outputs(const Results& results) {
+std::vector<Segmenter::Write> Engine::write_outputs(const AnyValues& results) {
   std::vector<Segmenter::Write> writes;
-  for (const Expr result : results) {
+  for (const AnyValue& value : results) {
     const onnx::ValueInfo& declared = model_.graph.outputs[writes.size()];
+    if (!std::holds_alternative<Expr>(value)) {
+      unsupported(fmt::format("{} as the model's output '{}'",
+                              std::holds_alternative<Sequence>(value) ? "a sequence" : "an empty optional",
+                              declared.name));
+    }
+    const Expr result = as_tensor(value);
     if (declared.has_type && declared.type != result.onnx_type()) {
       invalid("the output '{}' is declared as {}, but the graph gives {}", declared.name, name_of(declared.type),
               name_of(result.onnx_type()));
@@ -141,12 +150,12 @@ std::vector<Segmenter::Write> Engine::write_outputs(const Results& results) {
 Results Engine::captures(const onnx::Graph& graph, const Scope& outer) {
   Results values;
   for (const std::string& name : graph.captures) {
-    if (const std::optional<Expr> value = look_up(name, outer)) values.push_back(*value);
+    if (const std::optional<AnyValue> value = look_up(name, outer)) add_parts(*value, values);
   }
   return values;
 }
 
-Results Engine::run_subgraph(const onnx::Graph& graph, const Scope& outer, const Results& arguments) {
+AnyValues Engine::run_subgraph(const onnx::Graph& graph, const Scope& outer, const AnyValues& arguments) {
   if (arguments.size() != graph.inputs.size()) {
     invalid("the subgraph has {} inputs, but is given {}", graph.inputs.size(), arguments.size());
   }
@@ -155,8 +164,8 @@ Results Engine::run_subgraph(const onnx::Graph& graph, const Scope& outer, const
   return run_graph(scope);
 }
 
-Results Engine::run_function(const onnx::Function& function, const Call& call, const onnx::Node& node,
-                             const Scope& outer) {
+AnyValues Engine::run_function(const onnx::Function& function, const Call& call, const onnx::Node& node,
+                               const Scope& outer) {
   if (call.input_count() > function.body.inputs.size()) invalid("it has more inputs than its function");
   Scope scope{.graph = &function.body,
               .opset = standard_version(function.opsets, outer.opset),
@@ -165,12 +174,12 @@ Results Engine::run_function(const onnx::Function& function, const Call& call, c
               .caller = &call,
               .prefix = prefix_for(node, outer.prefix)};
   for (std::size_t i = 0; i < function.body.inputs.size(); ++i) {
-    scope.values[function.body.inputs[i].name] = call.has(i) ? std::optional{call[i]} : std::nullopt;
+    scope.values[function.body.inputs[i].name] = call.has(i) ? std::optional{call.any(i)} : std::nullopt;
   }
   return run_graph(scope);
 }
 
-Results Engine::run_graph(Scope& scope) {
+AnyValues Engine::run_graph(Scope& scope) {
   check_limit(limits(), &Limits::nesting, scope.depth, "functions and subgraphs nest too deep");
   steps_ += 1 + std::ssize(scope.graph->nodes);
   check_limit(limits(), &Limits::nodes, steps_ - 1, "functions and loops come to too many nodes");
@@ -180,9 +189,9 @@ Results Engine::run_graph(Scope& scope) {
   for (; scope.position < scope.graph->nodes.size(); ++scope.position)
     run_node(scope.graph->nodes[scope.position], scope);
   active_.pop_back();
-  Results results;
+  AnyValues results;
   for (const onnx::ValueInfo& output : scope.graph->outputs) {
-    const std::optional<Expr> value = look_up(output.name, scope);
+    const std::optional<AnyValue> value = look_up(output.name, scope);
     if (!value) invalid("the output '{}' has no value", output.name);
     results.push_back(*value);
   }
@@ -196,19 +205,18 @@ void Engine::run_node(const onnx::Node& node, Scope& scope) {
   set_origin(names_.number(name));
   node_start_ = static_cast<std::int32_t>(builder_.program().nodes.size());
   try {
-    std::vector<std::optional<Expr>> inputs;
+    std::vector<std::optional<AnyValue>> inputs;
     inputs.reserve(node.inputs.size());
     for (const std::string& input : node.inputs) inputs.push_back(look_up(input, scope));
     while (!inputs.empty() && !inputs.back()) inputs.pop_back();
     const Call call{*this, scope, node, std::move(inputs)};
     const onnx::Function* function = function_for(model_, node);
-    const Results results =
+    const AnyValues results =
         function != nullptr ? run_function(*function, call, node, scope) : operators_.apply(node, call);
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       if (!call.wants(i)) continue;
       if (i >= results.size()) invalid("it names {} outputs, but gives {}", node.outputs.size(), results.size());
-      check_size("its output", node.outputs[i], results[i].onnx_type(), results[i].shape());
-      scope.values[node.outputs[i]] = fold(results[i]);
+      scope.values[node.outputs[i]] = finish_output(results[i], node.outputs[i]);
     }
     budget_.count_folded();
     tries_ += 1 + (node.inputs.size() + node.outputs.size()) / kNamesPerTry;
@@ -222,12 +230,22 @@ void Engine::run_node(const onnx::Node& node, Scope& scope) {
   set_origin(enclosing);
 }
 
+AnyValue Engine::finish_output(AnyValue value, const std::string& name) {
+  if (auto* tensor = std::get_if<Expr>(&value)) {
+    check_size("its output", name, tensor->onnx_type(), tensor->shape());
+    *tensor = fold(*tensor);
+  } else if (const auto* sequence = std::get_if<Sequence>(&value)) {
+    tries_ += sequence->size() / kNamesPerTry;
+  }
+  return value;
+}
+
 void Engine::set_origin(int origin) {
   origin_ = origin;
   builder_.set_origins(origin < 0 ? std::vector<int>{} : std::vector{origin});
 }
 
-std::optional<Expr> Engine::look_up(const std::string& name, const Scope& scope) {
+std::optional<AnyValue> Engine::look_up(const std::string& name, const Scope& scope) {
   if (name.empty()) return std::nullopt;
   for (const Scope* each = &scope; each != nullptr; each = each->outer) {
     if (const auto value = each->values.find(name); value != each->values.end()) return value->second;
@@ -251,7 +269,8 @@ Expr Engine::fold(Expr x) {
     return x;  // Such as i < 5 in a loop's body, which the kernels can compute.
   }
   if (!dims) return x;
-  const Expr table = Expr{builder_, builder_.table(sizes_of(*dims))}.cast(x.type()).reshape(x.shape());
+  const Expr table =
+      Expr{builder_, builder_.table(sizes_of(*dims))}.cast(x.type()).reshape(x.shape()).as(x.onnx_type());
   return table.is_constant() ? fold(table) : table;
 }
 
@@ -304,10 +323,11 @@ std::vector<ir::Value> Engine::live_values() {
     if (!scope->live) scope->live.emplace(*scope->graph);
     // Constants and inputs never need storing, so they are dropped from the list for good.
     scope->live->at(scope->position).remove_if([&](std::string_view name) {
-      const std::optional<Expr>& x = scope->values.at(name);
-      if (!x || x->is_constant() || builder_[x->value()].op == ir::Op::input) return true;
-      live.push_back(x->value());
-      return false;
+      Results parts;
+      if (const std::optional<AnyValue>& value = scope->values.at(name)) add_parts(*value, parts);
+      std::erase_if(parts, [&](Expr x) { return x.is_constant() || builder_[x.value()].op == ir::Op::input; });
+      for (const Expr x : parts) live.push_back(x.value());
+      return parts.empty();
     });
   }
   for (ir::Value value{node_start_}; value.id < std::ssize(builder_.program().nodes); ++value.id) {

@@ -20,7 +20,7 @@ struct Scope {
   const Call* caller = nullptr;
   std::string prefix;
   /// A function's input that the caller left out has no value.
-  std::unordered_map<std::string_view, std::optional<Expr>> values;
+  std::unordered_map<std::string_view, std::optional<AnyValue>> values;
   std::size_t position = 0;       ///< The index of the node being lowered.
   std::optional<LiveNames> live;  ///< Made when first needed.
 };
@@ -32,8 +32,9 @@ class Engine {
          NodeNames& names, const Follow& follow, ir::SymbolValues symbol_values = {}, Hardware hardware = {});
 
   void run() &&;
-  Results run_subgraph(const onnx::Graph& graph, const Scope& outer, const Results& arguments);
-  /// The values of enclosing graphs that `graph` reads.
+  AnyValues run_subgraph(const onnx::Graph& graph, const Scope& outer, const AnyValues& arguments);
+  std::optional<AnyValue> look_up(const std::string& name, const Scope& scope);
+  /// The tensors of enclosing graphs that `graph` reads.
   Results captures(const onnx::Graph& graph, const Scope& outer);
 
   const Limits& limits() const { return model_.limits; }
@@ -67,17 +68,17 @@ class Engine {
  private:
   struct CutNeeded {};
 
-  Results run_graph(Scope& scope);
+  AnyValues run_graph(Scope& scope);
   void run_node(const onnx::Node& node, Scope& scope);
-  Results run_function(const onnx::Function& function, const Call& call, const onnx::Node& node, const Scope& outer);
-  std::optional<Expr> look_up(const std::string& name, const Scope& scope);
+  AnyValues run_function(const onnx::Function& function, const Call& call, const onnx::Node& node, const Scope& outer);
   void check_effort() const;
+  AnyValue finish_output(AnyValue value, const std::string& name);
   Expr fold(Expr x);
   void read_back(ir::Value value);
   std::vector<Dims> input_shapes();
   Expr read_input(std::size_t place, const Dims& shape);
   void check_size(std::string_view role, std::string_view name, ElementType type, const Dims& shape) const;
-  std::vector<Segmenter::Write> write_outputs(const Results& results);
+  std::vector<Segmenter::Write> write_outputs(const AnyValues& results);
   std::vector<ir::Value> live_values();
   void set_origin(int origin);
 

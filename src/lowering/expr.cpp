@@ -4,6 +4,7 @@
 
 #include "core/element_type.hpp"
 #include "core/shape.hpp"
+#include "lowering/float8.hpp"
 
 namespace reprise::lowering {
 
@@ -58,20 +59,22 @@ Expr Expr::apply(Function function) const { return with(builder_->map(function, 
 
 Expr Expr::as(ElementType type) const {
   Expr result = with(value_);
-  if (is_nibble(type)) result.packed_type_ = type;
+  if (is_packed_type(type)) result.packed_type_ = type;
   return result;
 }
 
 Expr Expr::cast(ElementType type) const {
-  if (!is_nibble(type)) return with(builder_->cast(value_, type));
   if (type == onnx_type()) return *this;
+  if (is_float8(type)) return to_float8(*this, type);
+  if (is_float8(onnx_type())) return from_float8(*this).cast(type);
+  if (!is_nibble(type)) return with(builder_->cast(value_, type));
   // ONNX rounds to the nearest integer here, and keeps its low four bits.
   const Expr whole = is_float(this->type()) ? apply(Function::round).cast(ElementType::int64) : *this;
   const Expr low = whole.cast(unpacked_type(type)) & 15;
   return (type == ElementType::int4 ? binary(Function::bit_xor, low, 8) - 8 : low).as(type);
 }
 
-Expr Expr::wide() const { return is_half(type()) ? cast(ElementType::float32) : *this; }
+Expr Expr::wide() const { return is_half(type()) || is_float8(onnx_type()) ? cast(ElementType::float32) : *this; }
 Expr Expr::real() const { return is_float(type()) ? wide() : cast(ElementType::float64); }
 
 Expr Expr::reshape(const Dims& shape) const { return moved(builder_->reshape(value_, sizes_of(shape))); }
@@ -201,7 +204,7 @@ Expr concat(const std::vector<Expr>& parts, std::int64_t axis) {
   std::vector<ir::Value> values;
   values.reserve(parts.size());
   for (const Expr part : parts) values.push_back(part.value());
-  return {parts[0].builder(), parts[0].builder().concat(values, parts[0].axis(axis))};
+  return Expr{parts[0].builder(), parts[0].builder().concat(values, parts[0].axis(axis))}.as(parts[0].onnx_type());
 }
 
 Expr stack(std::vector<Expr> parts, std::int64_t axis) {

@@ -30,8 +30,8 @@ class Expr {
   ir::Value value() const { return value_; }
   Dims shape() const;
   ElementType type() const;
-  /// The type as ONNX sees it. It differs from type() for int4 and uint4, which the IR holds as one int8 or uint8 each.
-  /// Views and other moves of data preserve it.
+  /// The type as ONNX sees it. It differs from type() for int4, uint4 and float8, which the IR holds as one int8 or
+  /// uint8 each. Views and other moves of data preserve it.
   ElementType onnx_type() const { return packed_type_.value_or(type()); }
   /// Sets onnx_type() without converting. type() must be unpacked_type(type), and the elements must be in range.
   Expr as(ElementType type) const;
@@ -56,7 +56,7 @@ class Expr {
 
   Expr apply(Function function) const;
   Expr cast(ElementType type) const;
-  /// Casts float16 and bfloat16 to float32, and leaves other types alone.
+  /// Casts floats of fewer bits to float32, and leaves other types alone.
   Expr wide() const;
   /// Like wide(), and also casts integers to float64.
   Expr real() const;

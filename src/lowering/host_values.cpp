@@ -45,7 +45,7 @@ bool HostValues::can_compute(ir::Value value) {
   if (node.op == Op::contract || node.op == Op::library_op) return false;
   if (size > kMaxShapeInput) return false;
   switch (node.op) {
-    case Op::input: return reads_inputs_ && node.index < std::ssize(inputs_);
+    case Op::input: return reads_inputs_ && node.index < std::ssize(inputs_) && inputs_[node.index].type == node.type;
     case Op::map: return node.type != ElementType::boolean || !is_float(program_[node.operands[0]].type);
     case Op::reduce: return node.function == ir::Function::mul && !is_float(node.type);
     default: return true;

@@ -52,7 +52,8 @@ class NodeNames {
 /// What operators know of the device. It only chooses between lowerings that take the same shapes, so callers that run
 /// nothing can leave the defaults.
 struct Hardware {
-  int largest_cluster = 1;  ///< The most blocks that can exchange values within a kernel.
+  int largest_cluster = 1;      ///< The most blocks that can exchange values within a kernel.
+  bool narrows_floats = false;  ///< The compiler will store float32 values in 16 bits, so their last bits do not count.
 };
 
 /// Receives each segment as it is finished. Returns the segment's answer (the value that the host reads at its end), or

@@ -6,7 +6,7 @@
 namespace reprise::lowering {
 
 Expr unpack_nibbles(Expr bytes, ElementType type, const Dims& shape) {
-  if (!is_nibble(type)) return bytes;
+  if (!is_nibble(type)) return bytes.as(type);
   const Expr pairs = bytes.reshape({bytes.size(), 1}).broadcast({bytes.size(), 2});
   const Expr shifts = (pairs.positions(1) * 4).cast(ElementType::uint8);
   const Expr numbers = binary(Function::shift_right, pairs, shifts).cast(type);
@@ -29,13 +29,13 @@ Expr pack_nibbles(Expr x) {
 }
 
 Expr unpacked_input(ir::Builder& builder, ElementType type, const Dims& shape) {
-  if (!is_nibble(type)) return {builder, builder.input(type, sizes_of(shape))};
+  if (!is_nibble(type)) return Expr{builder, builder.input(unpacked_type(type), sizes_of(shape))}.as(type);
   return unpack_nibbles({builder, builder.input(ElementType::uint8, {ceil_div(element_count(shape), 2).size()})}, type,
                         shape);
 }
 
 Expr unpacked_weight(ir::Builder& builder, const Tensor& data) {
-  if (!is_nibble(data.type())) return {builder, builder.weight(data)};
+  if (!is_packed_type(data.type())) return {builder, builder.weight(data)};
   return unpack_nibbles({builder, builder.weight(stored_form(data))}, data.type(), dims_of(data.shape()));
 }
 

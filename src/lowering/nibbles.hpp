@@ -4,7 +4,7 @@
 #include "lowering/expr.hpp"
 
 /// The IR has no int4 or uint4. Such tensors are stored as a flat list of uint8, two to a byte, and are unpacked to
-/// int8 or uint8 for computation. Each function here passes other types through.
+/// int8 or uint8 for computation. float8 needs only its mark. Each function here passes other types through.
 namespace reprise::lowering {
 
 /// The numbers of `type` and `shape` that `bytes` hold.

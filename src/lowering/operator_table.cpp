@@ -34,9 +34,18 @@ const Operator& OperatorTable::check(const onnx::Node& node, const Call& call) c
   return row;
 }
 
-Results OperatorTable::apply(const onnx::Node& node, const Call& call) const {
+AnyValues OperatorTable::apply(const onnx::Node& node, const Call& call) const {
   const Operator& row = check(node, call);
-  return row.one != nullptr ? Results{row.one(call)} : row.many(call);
+  // Any other operator would compute with the bits.
+  for (std::size_t i = 0; i < call.input_count(); ++i) {
+    const Expr* x = call.has(i) ? std::get_if<Expr>(&call.any(i)) : nullptr;
+    if (x != nullptr && is_float8(x->onnx_type()) && row.types.find("f8") == std::string_view::npos)
+      unsupported(fmt::format("the element type {} in this operator", name_of(x->onnx_type())));
+  }
+  if (row.one != nullptr) return {row.one(call)};
+  if (row.any != nullptr) return row.any(call);
+  const Results results = row.many(call);
+  return {results.begin(), results.end()};
 }
 
 }  // namespace reprise::lowering

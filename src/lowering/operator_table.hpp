@@ -25,7 +25,8 @@ struct OpsetRange {
 };
 
 /// One row of an operator table: {name, first operator set, types, most inputs, lowering function, optional check}.
-/// One function lowers every version of the operator. It returns an Expr for one output, or Results for several.
+/// One function lowers every version of the operator. It returns an Expr for one output, Results for several, or
+/// AnyValues if they may be sequences or optionals.
 struct Operator {
   /// Throws for attributes or outputs that cannot be lowered. It also runs when a model is opened, before any shape is
   /// known, so it must not read the inputs.
@@ -37,14 +38,18 @@ struct Operator {
   constexpr Operator(std::string_view called, OpsetRange versions, std::string_view data_types, std::size_t inputs,
                      Results (*lower)(const Call&), Check first = nullptr)
       : name{called}, opsets{versions}, types{data_types}, most_inputs{inputs}, many{lower}, check{first} {}
+  constexpr Operator(std::string_view called, OpsetRange versions, std::string_view data_types, std::size_t inputs,
+                     AnyValues (*lower)(const Call&), Check first = nullptr)
+      : name{called}, opsets{versions}, types{data_types}, most_inputs{inputs}, any{lower}, check{first} {}
 
   std::string_view name;  ///< "Add", or "com.microsoft.Gelu" outside the standard domain.
-  // `reprise ops` lists these two, and the tests run every combination of them. Lowering does not enforce them.
+  // `reprise ops` lists these two, and the tests run every combination of them. Lowering enforces only "f8".
   OpsetRange opsets;
   std::string_view types;  ///< The element types of its data, such as "f16,f32".
   std::size_t most_inputs;
   Expr (*one)(const Call&) = nullptr;
   Results (*many)(const Call&) = nullptr;
+  AnyValues (*any)(const Call&) = nullptr;
   Check check = nullptr;
 };
 
@@ -69,7 +74,7 @@ class OperatorTable {
   /// The node's row. Throws if there is none, if the node has too many inputs, or if the row's check refuses the node.
   const Operator& check(const onnx::Node& node, const Call& call) const;
   /// Checks the node, then lowers it.
-  Results apply(const onnx::Node& node, const Call& call) const;
+  AnyValues apply(const onnx::Node& node, const Call& call) const;
 
  private:
   Rows rows_;

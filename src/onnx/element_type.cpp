@@ -8,9 +8,8 @@ namespace reprise::onnx {
 
 std::optional<std::string> lacking_type(std::int64_t number) {
   static const std::map<std::int64_t, std::string_view> kLacking{
-      {8, "string"},      {14, "complex64"},      {15, "complex128"}, {17, "float8e4m3fn"}, {18, "float8e4m3fnuz"},
-      {19, "float8e5m2"}, {20, "float8e5m2fnuz"}, {23, "float4e2m1"}, {24, "float8e8m0"},   {25, "uint2"},
-      {26, "int2"}};
+      {8, "string"},      {14, "complex64"}, {15, "complex128"}, {23, "float4e2m1"},
+      {24, "float8e8m0"}, {25, "uint2"},     {26, "int2"}};
   if (const auto lacking = kLacking.find(number); lacking != kLacking.end()) return std::string{lacking->second};
   if (number > static_cast<std::int64_t>(ElementType::int4)) return fmt::format("number {}", number);
   return std::nullopt;

@@ -12,6 +12,18 @@ void MappedFiles::require_unchanged() const {
   }
 }
 
+Model with_inputs(Model model, std::span<const std::string> names) {
+  Graph& graph = model.graph;
+  for (const std::string& name : names) {
+    const auto input = std::ranges::find(graph.optional_inputs, name, &ValueInfo::name);
+    if (input == graph.optional_inputs.end()) continue;
+    graph.inputs.push_back(std::move(*input));
+    graph.optional_inputs.erase(input);
+    graph.initializers.erase(name);
+  }
+  return model;
+}
+
 const Function* function_for(const Model& model, const Node& node) {
   const auto wanted = std::tie(node.domain, node.op_type, node.overload);
   const auto found = std::ranges::lower_bound(model.functions, wanted, {}, &Function::key);

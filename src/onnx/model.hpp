@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <tuple>
 #include <variant>
@@ -26,6 +27,8 @@ struct ValueInfo {
   std::vector<std::string> symbols;  ///< For each axis, the name of its open extent, or empty.
   bool has_rank = false;             ///< False if no shape is declared.
   bool has_type = false;             ///< True for every input of a model. Outputs may be declared by name alone.
+  bool is_sequence = false;          ///< The rest then describes its tensors.
+  bool is_optional = false;
 };
 
 struct Graph;
@@ -52,7 +55,10 @@ struct Node {
 };
 
 struct Graph {
-  std::vector<ValueInfo> inputs;  ///< Excludes inputs that have an initializer.
+  std::vector<ValueInfo> inputs;
+  /// The inputs of a model that need not be given, and that `inputs` does not list. Such a one is its initializer, or
+  /// else an empty optional: see with_inputs().
+  std::vector<ValueInfo> optional_inputs;
   std::vector<ValueInfo> outputs;
   std::map<std::string, Tensor, std::less<>> initializers;
   std::vector<Node> nodes;            ///< Producers come before their users.
@@ -92,6 +98,10 @@ struct Model {
   Limits limits{};                  ///< The limits that it was read with. Lowering and runs obey them too.
   MappedFiles files{};
 };
+
+/// The model in which the optional inputs with these names must be given. They follow the other inputs, in this order.
+/// It shares the weights.
+Model with_inputs(Model model, std::span<const std::string> names);
 
 /// The model's own definition of a node's operator, or null.
 const Function* function_for(const Model& model, const Node& node);

@@ -20,7 +20,8 @@ void drop_replaced_constants(Graph& graph) {
   std::vector<Node> kept;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (node->op_type == "Constant" && node->domain.empty() && node->outputs.size() == 1) {
-      graph.initializers.erase(node->outputs[0]);
+      if (graph.initializers.erase(node->outputs[0]) != 0)
+        std::erase_if(graph.optional_inputs, [&](const ValueInfo& input) { return input.name == node->outputs[0]; });
       if (!names.insert(node->outputs[0]).second) continue;
     }
     kept.push_back(std::move(*node));
@@ -37,6 +38,9 @@ Producers producers_of(const Graph& graph) {
   };
   for (const ValueInfo& input : graph.inputs) define(input.name, kGiven);
   for (const auto& [name, tensor] : graph.initializers) define(name, kGiven);
+  for (const ValueInfo& input : graph.optional_inputs) {
+    if (!graph.initializers.contains(input.name)) define(input.name, kGiven);
+  }
   for (std::size_t node = 0; node < graph.nodes.size(); ++node) {
     for (const std::string& name : graph.nodes[node].outputs) define(name, node);
   }

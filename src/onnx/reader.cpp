@@ -2,6 +2,7 @@
 #include "onnx/reader.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/limits.hpp"
 #include "core/tensor.hpp"
@@ -113,18 +114,43 @@ ValueInfo read_value_info(Message message, Graph& graph, const Limits& limits) {
     }
   }
   if (info.name.empty()) fail(ErrorCode::invalid_model, "an input or output of a graph has no name");
+  // An optional may hold a sequence, and a sequence holds tensors.
   while (type.next()) {
     switch (type.tag_and_type()) {
       case bytes(1): read_tensor_type(type.get_message(), info, graph, limits); continue;
-      case bytes(4): note_unsupported(graph, info.name, "a sequence"); break;
+      case bytes(4):
+      case bytes(9): {
+        if (info.is_sequence) note_unsupported(graph, info.name, "a sequence of what is no tensor");
+        (type.tag() == 4 ? info.is_sequence : info.is_optional) = true;
+        Message holder = type.get_message();
+        type = holder.next(1, protozero::pbf_wire_type::length_delimited) ? holder.get_message() : Message{};
+        continue;
+      }
       case bytes(5): note_unsupported(graph, info.name, "a map"); break;
       case bytes(8): note_unsupported(graph, info.name, "a sparse tensor"); break;
-      case bytes(9): note_unsupported(graph, info.name, "an optional"); break;
       default: break;
     }
     type.skip();
   }
   return info;
+}
+
+/// Sorts out a model's own inputs and outputs, which a caller sees as tensors.
+void settle_model_ends(Graph& graph) {
+  for (const std::vector<ValueInfo>* ends : {&graph.inputs, &graph.outputs}) {
+    for (const ValueInfo& end : *ends) {
+      if (end.is_sequence) note_unsupported(graph, end.name, "a sequence as the model's input or output");
+    }
+  }
+  for (ValueInfo& input : std::exchange(graph.inputs, {})) {
+    const auto initializer = graph.initializers.find(input.name);
+    const bool has_default = initializer != graph.initializers.end();
+    if (has_default && !input.has_type)
+      std::tie(input.type, input.has_type) = std::pair{initializer->second.type(), true};
+    if (!input.has_type && !graph.unsupported.contains(input.name))
+      fail(ErrorCode::invalid_model, "the input '{}' has no element type", input.name);
+    (has_default || input.is_optional ? graph.optional_inputs : graph.inputs).push_back(std::move(input));
+  }
 }
 
 /// The value of an attribute of this AttributeType when the file omits it, as protobuf writers may for zero or empty
@@ -168,11 +194,6 @@ class ModelReader {
     if (model.opsets.empty())
       fail(ErrorCode::invalid_model, "the model names no operator set; the file may be cut short");
     if (model.graph.outputs.empty()) fail(ErrorCode::invalid_model, "the model has no outputs");
-    for (const ValueInfo& input : model.graph.inputs) {
-      if (!input.has_type && !model.graph.unsupported.contains(input.name)) {
-        fail(ErrorCode::invalid_model, "the input '{}' has no element type", input.name);
-      }
-    }
     return model;
   }
 
@@ -255,6 +276,7 @@ class ModelReader {
         default: message.skip();
       }
     }
+    if (depth == 0) settle_model_ends(graph);
     std::erase_if(graph.inputs, [&](const ValueInfo& input) { return graph.initializers.contains(input.name); });
     order_nodes(graph, depth > 0);
     return graph;
@@ -307,6 +329,19 @@ auto parse_file(const SharedBytes& file, const std::optional<std::filesystem::pa
   }
 }
 
+/// In a TensorProto, the field of an optional's tensor is that of a segment, which no tool writes.
+NamedTensor read_tensor_or_optional(TensorReader tensors, Message message) {
+  std::string name;
+  for (Message fields = message; fields.next();) {
+    switch (fields.tag_and_type()) {
+      case bytes(1): name = fields.get_string(); break;
+      case bytes(3): return {name, tensors.read(fields.get_message()).tensor};
+      default: fields.skip();
+    }
+  }
+  return tensors.read(message);
+}
+
 Model parse_model(const SharedBytes& file, const std::optional<std::filesystem::path>& path, const Limits& limits,
                   WatchedFiles& watched) {
   Model model = parse_file(file, path, "model", limits, watched, [&](TensorReader tensors, Message message) {
@@ -332,12 +367,22 @@ Model read_model_bytes(std::span<const std::byte> bytes, const Limits& limits) {
 
 NamedTensor read_named_tensor(const std::filesystem::path& path, const Limits& limits) {
   WatchedFiles watched;
-  NamedTensor named = parse_file(keep_file(path, watched), path, "tensor", limits, watched,
-                                 [](TensorReader tensors, Message message) { return tensors.read(message); });
+  NamedTensor named = parse_file(keep_file(path, watched), path, "tensor", limits, watched, read_tensor_or_optional);
   // Copy the data out of the mapped files, since nothing will check them for changes later.
   if (!watched.empty()) named.tensor = clone(named.tensor);
   for (const auto& file : watched) file->require_unchanged();
   return named;
+}
+
+bool holds_empty_optional(const std::filesystem::path& path) {
+  WatchedFiles watched;
+  return parse_file(keep_file(path, watched), path, "tensor", {}, watched, [](const TensorReader&, Message message) {
+    // It has only a name and the kind of its element.
+    for (; message.next(); message.skip()) {
+      if (message.tag_and_type() != bytes(1) && message.tag_and_type() != varint(2)) return false;
+    }
+    return true;
+  });
 }
 
 Tensor read_tensor(const std::filesystem::path& path, const Limits& limits) {

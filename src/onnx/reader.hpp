@@ -22,6 +22,9 @@ struct NamedTensor {
   std::string name;  ///< May be empty.
   Tensor tensor;
 };
+/// The file may also be an OptionalProto that holds a tensor.
 NamedTensor read_named_tensor(const std::filesystem::path& path, const Limits& limits = {});
+/// Whether the file is an OptionalProto without an element.
+bool holds_empty_optional(const std::filesystem::path& path);
 
 }  // namespace reprise::onnx

@@ -13,4 +13,5 @@ reprise_layer(ops
     onnx/normalization.cpp onnx/ordering.cpp onnx/pooling.cpp onnx/quantization.cpp onnx/random.cpp onnx/recurrent.cpp
     onnx/reductions.cpp onnx/resize.cpp onnx/retired.cpp onnx/sampling.cpp onnx/scatter.cpp onnx/shapes.cpp
     onnx/signal.cpp onnx/slice.cpp onnx/stretch.cpp onnx/transposed_convolution.cpp
+    common/sequence.cpp onnx/loop_node.cpp onnx/sequences.cpp
   LAYERS lowering)

@@ -28,6 +28,7 @@ Family resize_operators();
 Family retired_operators();
 Family sampling_operators();
 Family scatter_operators();
+Family sequence_operators();
 Family shape_operators();
 Family signal_operators();
 Family slice_operators();

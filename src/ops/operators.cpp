@@ -29,6 +29,7 @@ const OperatorTable& operator_table() {
       retired_operators(),
       sampling_operators(),
       scatter_operators(),
+      sequence_operators(),
       shape_operators(),
       signal_operators(),
       slice_operators(),

@@ -13,8 +13,8 @@ endif()
 
 add_library(onnxruntime_ep_reprise MODULE
   active_runs.cpp allocator.cpp claims.cpp compute_call.cpp custom_ops.cpp device_context.cpp factory.cpp
-  graph_reader.cpp host_copies.cpp options.cpp partition_report.cpp provider.cpp streams.cpp subgraph.cpp transfer.cpp
-  user_initializers.cpp warm_up_ranges.cpp)
+  graph_reader.cpp host_copies.cpp optional_inputs.cpp options.cpp partition_report.cpp provider.cpp streams.cpp
+  subgraph.cpp transfer.cpp user_initializers.cpp warm_up_ranges.cpp)
 reprise_internal(onnxruntime_ep_reprise)
 target_include_directories(onnxruntime_ep_reprise SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(onnxruntime_ep_reprise PRIVATE reprise_runtime reprise_routing)

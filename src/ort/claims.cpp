@@ -1,6 +1,8 @@
 #include "ort/claims.hpp"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 #include <set>
 #include <unordered_map>
 
@@ -15,9 +17,12 @@ namespace {
 void try_lowering(const onnx::Model& model) {
   std::vector<ops::InputSignature> signature;
   for (const onnx::ValueInfo& input : model.graph.inputs) {
+    if (input.is_sequence || input.is_optional) return;
     if (!input.has_rank || std::ranges::any_of(input.shape, [](std::int64_t extent) { return extent < 0; })) return;
     signature.push_back({input.type, input.shape});
   }
+  const auto is_no_tensor = [](const onnx::ValueInfo& output) { return output.is_sequence || output.is_optional; };
+  if (std::ranges::any_of(model.graph.outputs, is_no_tensor)) return;
   ops::NodeNames names;
   ops::lower(model, signature, names, [](const lowering::Segment&) { return std::nullopt; });
 }
@@ -87,6 +92,41 @@ Nodes nodes_with_hidden_inputs(const Nodes& group) {
   return found;
 }
 
+/// Sequences and optionals vanish in lowering, so none can pass between a fused node and the rest of the graph, except
+/// an optional tensor that is the model's input. These are the nodes that such a value would have to reach or leave.
+Nodes nodes_with_open_containers(const Nodes& nodes, const std::vector<Nodes>& groups) {
+  std::unordered_map<std::size_t, const Nodes*> group_of;
+  for (const Nodes& group : groups) {
+    for (const Ort::ConstNode& node : group) group_of[node.GetId()] = &group;
+  }
+  std::map<std::size_t, Ort::ConstNode> found;
+  const auto note = [&](const Ort::ConstNode& node) {
+    if (group_of[node.GetId()] != nullptr) found.emplace(node.GetId(), node);
+  };
+  const auto is_container = [](const onnx::ValueInfo& info) { return info.is_sequence || info.is_optional; };
+  std::unordered_map<std::string, Ort::ConstNode> makers;
+  for (const Ort::ConstNode& node : nodes) {
+    for (const Ort::ConstValueInfo& value : values_read_by(node)) {
+      const onnx::ValueInfo info = describe(value);
+      if (!is_container(info)) continue;
+      const auto maker = makers.find(info.name);
+      if (maker == makers.end()) {
+        if (info.is_sequence) note(node);
+      } else if (group_of[maker->second.GetId()] != group_of[node.GetId()]) {
+        note(maker->second);
+        note(node);
+      }
+    }
+    for (const Ort::ConstValueInfo& value : outputs_of(node)) {
+      if (!is_container(describe(value))) continue;
+      makers.emplace(value.GetName(), node);
+      if (value.IsGraphOutput()) note(node);
+    }
+  }
+  const auto all = std::views::values(found);
+  return {all.begin(), all.end()};
+}
+
 /// ONNX Runtime asks about a body before the node that holds it.
 bool waits_for_parent(const Ort::ConstGraph& graph, const ClaimRules& rules, Judge& judge) {
   const Ort::ConstNode parent = graph.GetParentNode();
@@ -113,9 +153,13 @@ std::vector<Nodes> claim(const Ort::ConstGraph& graph, const UserInitializers& g
   }
   while (true) {
     std::vector<Nodes> groups = groups_of(nodes, ours);
-    if (!rules.loses_implicit_inputs) return groups;
     const std::size_t count = ours.size();
+    for (const Ort::ConstNode& node : nodes_with_open_containers(nodes, groups)) {
+      rules.on_refusal(node, "a sequence or an optional would have to enter or leave its partition");
+      ours.erase(node.GetId());
+    }
     for (const Nodes& group : groups) {
+      if (!rules.loses_implicit_inputs) break;
       for (const Ort::ConstNode& node : nodes_with_hidden_inputs(group)) {
         rules.on_refusal(node, "before 1.27, ONNX Runtime would not pass on the values that its subgraphs read");
         ours.erase(node.GetId());

@@ -10,17 +10,18 @@ namespace reprise::ort {
 using runtime::IoPlacement;
 using runtime::IoTensor;
 
-ComputeCall::ComputeCall(Ort::KernelContext call, DeviceContext* context, runtime::Session& session)
+ComputeCall::ComputeCall(Ort::KernelContext call, const std::vector<Ort::ConstValue>& values, DeviceContext* context,
+                         runtime::Session& session)
     : call_{call},
       context_{context},
       session_{session},
       stream_{context != nullptr ? context->find_stream(call.GetGPUComputeStream()).value_or(session.stream())
                                  : session.stream()},
-      on_host_(call.GetInputCount()),
+      on_host_(values.size()),
       on_device_(context != nullptr ? on_host_.size() : 0),
       inputs_(on_host_.size()) {
   for (std::size_t place = 0; place < inputs_.size(); ++place) {
-    const Ort::ConstValue value = call.GetInput(place);
+    const Ort::ConstValue value = values[place];
     Tensor given = view_of(value);
     // ONNX Runtime's own MemcpyFromHost leaves its result in host memory, which saves a copy.
     if (context == nullptr || place_of(value) == Place::host) {

@@ -8,8 +8,9 @@ namespace reprise::ort {
 /// One call of a fused node: it hands ONNX Runtime's tensors to a session.
 class ComputeCall {
  public:
-  /// `context` is null if the provider takes host tensors.
-  ComputeCall(Ort::KernelContext call, DeviceContext* context, runtime::Session& session);
+  /// `values` are the call's inputs, in the session's order. `context` is null if the provider takes host tensors.
+  ComputeCall(Ort::KernelContext call, const std::vector<Ort::ConstValue>& values, DeviceContext* context,
+              runtime::Session& session);
   ComputeCall(const ComputeCall&) = delete;
   ComputeCall& operator=(const ComputeCall&) = delete;
 

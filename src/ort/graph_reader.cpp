@@ -15,12 +15,24 @@ bool is_absent(const Ort::ConstValueInfo& value) { return value == nullptr || va
 
 std::string domain_of(const std::string& name) { return name == "ai.onnx" ? "" : name; }
 
-/// Notes in `graph` a value that no Tensor can hold.
+/// Notes in `graph` a value that is made of something else than Tensors.
 onnx::ValueInfo describe(const Ort::ConstValueInfo& value, onnx::Graph& graph) {
   onnx::ValueInfo info{.name = value.GetName()};
   const OrtTypeInfo* raw = nullptr;
   if (!Ort::Status{Ort::GetApi().GetValueInfoTypeInfo(value, &raw)}.IsOK() || raw == nullptr) return info;
-  const Ort::ConstTypeInfo type{raw};
+  Ort::ConstTypeInfo type{raw};
+  Ort::TypeInfo in_optional{nullptr};
+  Ort::TypeInfo in_sequence{nullptr};
+  if (type.GetONNXType() == ONNX_TYPE_OPTIONAL) {
+    info.is_optional = true;
+    in_optional = type.GetOptionalTypeInfo().GetOptionalElementType();
+    type = in_optional.GetConst();
+  }
+  if (type.GetONNXType() == ONNX_TYPE_SEQUENCE) {
+    info.is_sequence = true;
+    in_sequence = type.GetSequenceTypeInfo().GetSequenceElementType();
+    type = in_sequence.GetConst();
+  }
   if (type.GetONNXType() != ONNX_TYPE_TENSOR) {
     graph.unsupported[info.name] = "a value that is no dense tensor";
     return info;
@@ -54,7 +66,10 @@ std::vector<T> several(const Ort::ConstOpAttr& attribute) {
 }
 
 onnx::Attribute read_attribute(const Ort::ConstOpAttr& attribute) {
-  switch (attribute.GetType()) {
+  // ONNX Runtime has no kind for a type, such as Optional's, which no lowering needs.
+  OrtOpAttrType kind = ORT_OP_ATTR_UNDEFINED;
+  if (!Ort::Status{Ort::GetApi().OpAttr_GetType(attribute, &kind)}.IsOK()) return {};
+  switch (kind) {
     case ORT_OP_ATTR_INT: return single<std::int64_t>(attribute);
     case ORT_OP_ATTR_FLOAT: return single<float>(attribute);
     case ORT_OP_ATTR_STRING: return single<std::string>(attribute);
@@ -83,6 +98,11 @@ Values outputs_of(const Ort::ConstNode& node) {
   Values values = node.GetOutputs();
   std::erase_if(values, is_absent);
   return values;
+}
+
+onnx::ValueInfo describe(const Ort::ConstValueInfo& value) {
+  onnx::Graph unused;
+  return describe(value, unused);
 }
 
 onnx::Graph inputs_of(const Ort::ConstGraph& graph) {

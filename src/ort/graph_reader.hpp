@@ -16,6 +16,8 @@ Values values_read_by(const Ort::ConstNode& node);
 /// The node's outputs, without optional ones that are omitted.
 Values outputs_of(const Ort::ConstNode& node);
 
+onnx::ValueInfo describe(const Ort::ConstValueInfo& value);
+
 /// A graph that has only this one's inputs.
 onnx::Graph inputs_of(const Ort::ConstGraph& graph);
 

@@ -28,6 +28,12 @@ bool parse_flag(std::string_view text) {
   return is_among(text, {"1", "true", "on", "yes"}, {"0", "false", "off", "no"});
 }
 
+void set_precision(ModelOptions& options, std::string_view text) {
+  const std::string word = normalised(text);
+  options.allow_tf32 = is_among(text, {"tf32"}, {"fp32", "fp16", "bf16"});
+  options.precision = word == "fp16" ? Precision::fp16 : word == "bf16" ? Precision::bf16 : Precision::fp32;
+}
+
 double parse_seconds(std::string_view given) {
   constexpr double kDay = 86'400;
   const std::string_view text = trimmed(given);
@@ -67,7 +73,7 @@ Setters setters() {
       {"model_arch", [](Options& to, Text text) { to.request.model_arch = text; }},
       {"model_fw", [](Options& to, Text text) { to.request.model_fw = text; }},
       {"routes", [](Options& to, Text text) { to.request.overrides = routing::parse_rows(text); }},
-      {"precision", [](Options& to, Text text) { to.model.allow_tf32 = is_among(text, {"tf32"}, {"fp32"}); }},
+      {"precision", [](Options& to, Text text) { set_precision(to.model, text); }},
       {"cache_dir",
        [](Options& to, Text text) { to.model.cache_dir = text.empty() ? "" : std::filesystem::absolute(text); }},
       {"tune", [](Options& to, Text text) { to.tunes = parse_flag(text); }},

@@ -194,8 +194,8 @@ OrtNodeComputeInfo* Provider::compile(const Ort::ConstGraph& graph, const Ort::C
   const auto say_of_it = [this, name = fused.GetName()](OrtLoggingLevel level, const std::string& message) {
     say(level, fmt::format("Reprise's partition '{}': {}", name, message));
   };
-  auto subgraph = std::make_unique<Subgraph>(*device_, std::move(model), options_, route_.profile != Profile::eager,
-                                             identity_.context, runs_, say_of_it);
+  auto subgraph = std::make_unique<Subgraph>(*device_, std::move(model), graph, options_,
+                                             route_.profile != Profile::eager, identity_.context, runs_, say_of_it);
   if (warm_up_) subgraph->warm_up(std::move(ranges));
   return subgraph.release();
 }

@@ -4,9 +4,10 @@
 
 namespace reprise::ort {
 
-Subgraph::Subgraph(const Device& device, onnx::Model model, const Options& options, bool uses_graphs,
-                   std::shared_ptr<DeviceContext> context, const ActiveRuns& runs, Say say)
+Subgraph::Subgraph(const Device& device, onnx::Model model, const Ort::ConstGraph& graph, const Options& options,
+                   bool uses_graphs, std::shared_ptr<DeviceContext> context, const ActiveRuns& runs, Say say)
     : OrtNodeComputeInfo{},
+      optional_inputs_{model, graph, context == nullptr},
       model_{std::make_shared<runtime::LoadedModel>(device, std::move(model), options.model)},
       uses_graphs_{uses_graphs},
       context_{std::move(context)},
@@ -84,7 +85,7 @@ void Subgraph::compute(Ort::KernelContext call) {
       owner.idle_.splice(owner.idle_.begin(), one);
     }
   } loan{*this, take_session()};
-  ComputeCall compute_call{call, context_.get(), loan.one.front()};
+  ComputeCall compute_call{call, optional_inputs_.arrange(call, loan.one.front()), context_.get(), loan.one.front()};
   if (tuning_ || ranges_) std::call_once(prepared_, [&] { prepare_in_first_run(compute_call, loan.one.front()); });
   compute_call.run();
 }

@@ -2,6 +2,7 @@
 
 #include "ort/active_runs.hpp"
 #include "ort/compute_call.hpp"
+#include "ort/optional_inputs.hpp"
 #include "ort/options.hpp"
 #include "runtime/session.hpp"
 
@@ -12,9 +13,9 @@ class Subgraph : public OrtNodeComputeInfo {
  public:
   using Say = std::function<void(OrtLoggingLevel level, const std::string& message)>;
 
-  /// `context` is null for host tensors.
-  Subgraph(const Device& device, onnx::Model model, const Options& options, bool uses_graphs,
-           std::shared_ptr<DeviceContext> context, const ActiveRuns& runs, Say say);
+  /// `model` is what was read from `graph`. `context` is null for host tensors.
+  Subgraph(const Device& device, onnx::Model model, const Ort::ConstGraph& graph, const Options& options,
+           bool uses_graphs, std::shared_ptr<DeviceContext> context, const ActiveRuns& runs, Say say);
 
   /// Warms up now. If that needs samples or must follow tuning, the first run does it, with its inputs as the samples.
   void warm_up(ShapeRanges ranges);
@@ -25,6 +26,7 @@ class Subgraph : public OrtNodeComputeInfo {
   void prepare_in_first_run(ComputeCall& call, runtime::Session& session);
   void warm_up(runtime::Session& session, const ShapeRanges& ranges, Tensors samples);
 
+  OptionalInputs optional_inputs_;
   std::shared_ptr<runtime::LoadedModel> model_;
   bool uses_graphs_;
   std::shared_ptr<DeviceContext> context_;

@@ -45,6 +45,10 @@ std::vector<bool> skippable_programs(const lowering::Segment& segment) {
   return is_skippable;
 }
 
+lowering::Hardware hardware_of(const compiler::Target& target) {
+  return {.largest_cluster = target.largest_cluster, .narrows_floats = target.narrowing != nullptr};
+}
+
 }  // namespace
 
 Builder::Builder(compiler::Target target, compiler::Answers answers, std::size_t translation_units)
@@ -64,7 +68,7 @@ Plan Builder::build(const onnx::Model& model, const std::vector<ops::InputSignat
     first = std::move(segment);
     return std::nullopt;
   };
-  ops::lower(model, plan.signature, plan.node_names, stop, {}, {target_.largest_cluster});
+  ops::lower(model, plan.signature, plan.node_names, stop, {}, hardware_of(target_));
   plan.add(compile_segment(plan, std::move(first), custom, find_sharing));
   return plan;
 }
@@ -98,7 +102,7 @@ SegmentId Builder::extend(const onnx::Model& model, Plan& plan, SegmentId from, 
       return std::nullopt;
     }
   };
-  ops::lower(model, plan.signature, plan.node_names, follow_or_stop, values, {target_.largest_cluster});
+  ops::lower(model, plan.signature, plan.node_names, follow_or_stop, values, hardware_of(target_));
   if (driver_failure) std::rethrow_exception(driver_failure);
   return path.back();
 }

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "compiler/passes/narrowing.hpp"
 #include "core/cancellation.hpp"
 #include "core/thread_pool.hpp"
 #include "graph/services.hpp"
@@ -48,6 +49,14 @@ compiler::Target target_of(const DeviceInfo& device, bool allows_tf32) {
   // A cluster lies in one of at most eight GPCs, which hold pairs of SMs. So over 112 SMs, some GPC has 16.
   if (target.name == "sm_90" && target.compute_units > 112) target.largest_cluster = 16;
   target.allows_tf32 = allows_tf32;
+  return target;
+}
+
+compiler::Target with_precision(compiler::Target target, const ModelOptions& options) {
+  target.allows_tf32 = options.allow_tf32;
+  if (options.precision == Precision::fp32) return target;
+  const ElementType type = options.precision == Precision::fp16 ? ElementType::float16 : ElementType::bfloat16;
+  target.narrowing = std::make_shared<compiler::Narrowing>(type);
   return target;
 }
 

@@ -5,12 +5,15 @@
 #include <mutex>
 
 #include "plan/builder.hpp"
+#include "reprise/model.hpp"
 #include "runtime/constant_store.hpp"
 #include "runtime/kernel_store.hpp"
 
 namespace reprise::runtime {
 
 compiler::Target target_of(const DeviceInfo& device, bool allows_tf32 = false);
+/// `target` with the user's choices of precision, for the programs of one model.
+compiler::Target with_precision(compiler::Target target, const ModelOptions& options);
 
 /// A program's kernels and constants on the device.
 struct Resources {

@@ -8,26 +8,47 @@
 #include "runtime/loaded_model.hpp"
 
 namespace reprise {
-namespace {
+namespace runtime {
 
-std::vector<TensorInfo> describe(const std::vector<onnx::ValueInfo>& values) {
+std::vector<TensorInfo> LoadedModel::describe(const std::vector<onnx::ValueInfo>& values) {
   std::vector<TensorInfo> result;
   result.reserve(values.size());
   for (const onnx::ValueInfo& value : values) result.push_back({value.name, value.type, value.shape, value.has_rank});
   return result;
 }
 
-}  // namespace
+LoadedModel::Shared::Shared(const Device& device, const onnx::Model& model, const ModelOptions& options)
+    : tuning{model, device.info().name, target_of(device.info()).name, options},
+      builder{with_precision(target_of(device.info()), options), tuning.answers(),
+              translation_unit_count(device.info())},
+      loader{device, builder, options.cache_dir, model.files} {}
 
-runtime::LoadedModel::LoadedModel(const Device& device, onnx::Model source, const ModelOptions& options)
-    : model{std::move(source)},
-      inputs{describe(model.graph.inputs)},
-      outputs{describe(model.graph.outputs)},
-      tuning{model, device.info().name, target_of(device.info()).name, options},
-      builder{target_of(device.info(), options.allow_tf32), tuning.answers(), translation_unit_count(device.info())},
-      loader{device, builder, options.cache_dir, model.files} {
+LoadedModel::LoadedModel(onnx::Model source, std::shared_ptr<Shared> shared)
+    : model{std::move(source)}, shared_{std::move(shared)} {}
+
+LoadedModel::LoadedModel(const Device& device, onnx::Model source, const ModelOptions& options)
+    : model{std::move(source)}, shared_{std::make_shared<Shared>(device, model, options)} {
   ops::require_supported(model);
 }
+
+std::shared_ptr<LoadedModel> LoadedModel::with_inputs(const std::shared_ptr<LoadedModel>& model,
+                                                      const std::vector<std::string>& names) {
+  if (names.empty()) return model;
+  const std::scoped_lock lock{model->mutex_};
+  std::unique_ptr<LoadedModel>& variant = model->variants_[names];
+  if (!variant) {
+    variant.reset(new LoadedModel{onnx::with_inputs(model->model, names), model->shared_});
+    variant->defaults = model->defaults;
+    const auto& initializers = model->model.graph.initializers;
+    for (const std::string& name : names) {
+      if (const auto initializer = initializers.find(name); initializer != initializers.end())
+        variant->defaults.insert(*initializer);
+    }
+  }
+  return {model, variant.get()};
+}
+
+}  // namespace runtime
 
 Model::Model(std::shared_ptr<runtime::LoadedModel> loaded) : loaded_{std::move(loaded)} {}
 
@@ -47,6 +68,7 @@ Model Model::from_bytes(const Device& device, std::span<const std::byte> bytes, 
 
 const Device& Model::device() const noexcept { return loaded_->device(); }
 const std::vector<TensorInfo>& Model::inputs() const noexcept { return loaded_->inputs; }
+const std::vector<TensorInfo>& Model::optional_inputs() const noexcept { return loaded_->optional_inputs; }
 const std::vector<TensorInfo>& Model::outputs() const noexcept { return loaded_->outputs; }
 
 std::size_t Model::compiled_kernels() const {

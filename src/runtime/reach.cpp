@@ -41,9 +41,17 @@ lowering::Slot slot_of(const lowering::Segment& segment, Role role, std::size_t 
 }  // namespace
 
 Reach Model::reach(const ReachQuery& query) const {
+  std::vector<std::string> named;
+  for (const TensorInfo& each : optional_inputs()) {
+    if (each.name == query.input || query.shapes.contains(each.name) || query.values.contains(each.name) ||
+        std::ranges::count(query.state, each.name) != 0) {
+      named.push_back(each.name);
+    }
+  }
+  const std::shared_ptr<runtime::LoadedModel> variant = runtime::LoadedModel::with_inputs(loaded_, named);
   ops::NodeNames names;
   lowering::Segment segment;
-  ops::lower(loaded_->model, runtime::signature_of(inputs(), query.shapes, query.values), names,
+  ops::lower(variant->model, runtime::signature_of(variant->inputs, query.shapes, query.values), names,
              [&](lowering::Segment first) {
                segment = std::move(first);
                return std::nullopt;
@@ -55,14 +63,14 @@ Reach Model::reach(const ReachQuery& query) const {
 
   runtime::SpanTracer tracer{segment, !query.state.empty()};
   const auto input_named = [&](const std::string& name) {
-    return tracer.spans_of(slot_of(segment, Role::input, runtime::place_of(inputs(), name, "input")));
+    return tracer.spans_of(slot_of(segment, Role::input, runtime::place_of(variant->inputs, name, "input")));
   };
   for (const std::string& name : query.state) std::ranges::fill(input_named(name).all(), Span::of_state());
   const Spans input = input_named(query.input);
   const Axis from{input.shape(), query.input_axis, query.input};
   for (std::int64_t i = 0; Span & span : input.all()) span.first = span.last = from.position_of(i++);
   for (const auto& [name, value] : query.values)
-    tracer.provide(slot_of(segment, Role::input, runtime::place_of(inputs(), name, "input")), value);
+    tracer.provide(slot_of(segment, Role::input, runtime::place_of(variant->inputs, name, "input")), value);
   tracer.run();
 
   const Spans& output =

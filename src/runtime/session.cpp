@@ -28,6 +28,16 @@ std::vector<State::Link> links_of(const LoadedModel& model, const std::vector<Fe
   return links;
 }
 
+/// An optional input that is state is there in every run.
+std::shared_ptr<LoadedModel> with_state_inputs(const std::shared_ptr<LoadedModel>& model,
+                                               const std::vector<Feedback>& state) {
+  std::vector<std::string> names;
+  for (const Feedback& each : state) {
+    if (std::ranges::count(model->optional_inputs, each.input, &TensorInfo::name) != 0) names.push_back(each.input);
+  }
+  return LoadedModel::with_inputs(model, names);
+}
+
 }  // namespace
 
 /// A run's inputs, with host copies of those that had to be read back from the device.
@@ -57,9 +67,9 @@ class Session::RunInputs {
   std::list<Tensor> copies_;
 };
 
-Session::Session(std::shared_ptr<LoadedModel> model, SessionOptions options, Inputs inputs,
+Session::Session(const std::shared_ptr<LoadedModel>& model, SessionOptions options, Inputs inputs,
                  std::shared_ptr<PlanShelf> shelf)
-    : model_{std::move(model)},
+    : model_{with_state_inputs(model, options.state)},
       options_{std::move(options)},
       inputs_{inputs},
       stream_{model_->device()},
@@ -68,10 +78,22 @@ Session::Session(std::shared_ptr<LoadedModel> model, SessionOptions options, Inp
       log_wait_{[](const std::string& message) { log::info("{}", message); }},
       is_guarded_(model_->inputs.size()) {}
 
+void Session::use_optional_inputs(const std::vector<std::string>& names) {
+  std::shared_ptr<LoadedModel> variant = LoadedModel::with_inputs(first_model_, names);
+  if (variant == model_) return;
+  Idle& next = idle_[variant.get()];
+  if (!next.shelf) next = {std::make_shared<PlanShelf>(), {}, std::vector<bool>(variant->inputs.size())};
+  idle_[model_.get()] = {std::exchange(shelf_, std::move(next.shelf)),
+                         std::exchange(executors_, std::move(next.executors)),
+                         std::exchange(is_guarded_, std::move(next.is_guarded))};
+  model_ = std::move(variant);
+}
+
 /// Frees the cached executors and the memory that they share. False if there were none.
 bool Session::clear_executors() {
-  const bool had_some = !executors_.empty();
+  bool had_some = !executors_.empty();
   executors_.clear();
+  for (Idle& each : std::views::values(idle_)) had_some = !std::exchange(each.executors, {}).empty() || had_some;
   workspace_->shrink();
   return had_some;
 }
@@ -175,6 +197,10 @@ Executor& Session::executor_with(const Stream& stream, const SharedBuffers& call
   RunInputs inputs{stream, given};
   for (const State::Link& link : state().links()) {
     if (!state().current().tensors.empty() || given[link.input].is_given()) continue;
+    if (const auto own = model_->defaults.find(model_->inputs[link.input].name); own != model_->defaults.end()) {
+      inputs.give(link.input, own->second);
+      continue;
+    }
     const ops::InputSignature first = signature_of(link.input, {});
     inputs.give(link.input, {first.type, first.shape});
   }

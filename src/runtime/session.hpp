@@ -23,12 +23,17 @@ class Session {
   /// second time, and this is called again.
   using TakeOutput = std::function<void(std::size_t place, const IoTensor& output)>;
 
-  Session(std::shared_ptr<LoadedModel> model, SessionOptions options, Inputs inputs = Inputs::checked,
+  Session(const std::shared_ptr<LoadedModel>& model, SessionOptions options, Inputs inputs = Inputs::checked,
           std::shared_ptr<PlanShelf> shelf = std::make_shared<PlanShelf>());
 
   const LoadedModel& model() const { return *model_; }
   const State& state() const { return workspace_->state; }
   const Stream& stream() const { return stream_; }
+
+  /// From now on the session has these of its model's optional inputs, after the others, and model() is that variant.
+  /// All variants have one state, and each keeps its plans.
+  void use_optional_inputs(const std::vector<std::string>& names);
+  const std::vector<TensorInfo>& optional_inputs() const { return first_model_->optional_inputs; }
 
   /// Finds or builds a plan, runs it on `stream` and waits. Only state may be absent from `inputs`. State is not among
   /// the outputs.
@@ -67,6 +72,12 @@ class Session {
     std::shared_ptr<PlanShelf::Entry> on_shelf;  ///< Null for a plan of fixed extents.
     bool is_warm = false;                        ///< A warm-up has asked for it, so it is not evicted.
   };
+  /// The plans of a variant of the model, while the session uses another.
+  struct Idle {
+    std::shared_ptr<PlanShelf> shelf;
+    std::list<Cached> executors;
+    std::vector<bool> is_guarded;
+  };
   class RunInputs;
 
   // session.cpp
@@ -90,6 +101,7 @@ class Session {
                 IoPlacement placement, Progress& progress);
 
   std::shared_ptr<LoadedModel> model_;
+  std::shared_ptr<LoadedModel> first_model_ = model_;
   SessionOptions options_;
   Inputs inputs_;
   Stream stream_;
@@ -98,6 +110,7 @@ class Session {
   WaitLog log_wait_;
   std::list<Cached> executors_;   ///< The most recently used first.
   std::vector<bool> is_guarded_;  ///< For each input: the guards of some plan read its value.
+  std::map<const LoadedModel*, Idle> idle_;
 };
 
 }  // namespace reprise::runtime

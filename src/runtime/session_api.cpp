@@ -20,6 +20,25 @@ using runtime::TensorRef;
 TensorRef ref_to(const Tensor& tensor) { return {.host = &tensor}; }
 TensorRef ref_to(const DeviceTensor& tensor) { return {.device = &tensor}; }
 
+/// Gives the session those optional inputs that one of the maps names.
+template <class... ByName>
+void use_named_inputs(runtime::Session& session, const ByName&... maps) {
+  std::vector<std::string> names;
+  for (const TensorInfo& input : session.optional_inputs()) {
+    if ((maps.contains(input.name) || ...)) names.push_back(input.name);
+  }
+  session.use_optional_inputs(names);
+}
+
+/// An input of a prepared plan that is given neither a value nor memory starts as its initializer, if that fits.
+Tensors with_defaults(const runtime::Session& session, Tensors values, const Shapes& shapes, const Bindings& bound) {
+  for (const auto& [name, value] : session.model().defaults) {
+    const auto shape = shapes.find(name);
+    if (!bound.contains(name) && (shape == shapes.end() || shape->second == value.shape())) values.emplace(name, value);
+  }
+  return values;
+}
+
 template <class ByName>
 std::vector<TensorRef> in_model_order(const runtime::Session& session, const ByName& inputs) {
   const std::vector<TensorInfo>& declared = session.model().inputs;
@@ -60,10 +79,11 @@ void require_declared_values(const runtime::Session& session, const Tensors& val
 
 }  // namespace
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the public signature
 Session::Session(Model model, SessionOptions options) {
   if (options.max_plans == 0) fail(ErrorCode::invalid_argument, "a session must keep at least one plan");
   const log::Stopwatch stopwatch{"starting a session"};
-  session_ = std::make_unique<runtime::Session>(std::move(model.loaded_), std::move(options));
+  session_ = std::make_unique<runtime::Session>(model.loaded_, std::move(options));
 }
 
 Session::Session(Session&&) noexcept = default;
@@ -72,6 +92,7 @@ Session::~Session() = default;
 
 Tensors Session::run(const Tensors& inputs) {
   forking::require_parent();
+  use_named_inputs(*session_, inputs);
   Tensors results;
   session_->run(session_->stream(), in_model_order(*session_, inputs), IoPlacement::pinned,
                 [&](std::size_t place, const IoTensor& output) {
@@ -82,6 +103,7 @@ Tensors Session::run(const Tensors& inputs) {
 
 DeviceTensors Session::run(const Stream& stream, const DeviceTensors& inputs, const Bindings& outputs) {
   forking::require_parent();
+  use_named_inputs(*session_, inputs);
   const runtime::LoadedModel& model = session_->model();
   if (stream.device() != model.device()) {
     fail(ErrorCode::invalid_argument, "the stream is of {}, but the model is on {}", stream.device().info().spec,
@@ -123,27 +145,33 @@ Plan Session::prepare(const Shapes& shapes, const Tensors& values) { return prep
 Plan Session::prepare(const Shapes& shapes, const Tensors& values, const Bindings& inputs, const Bindings& outputs) {
   forking::require_parent();
   const log::Stopwatch stopwatch{"making a plan"};
+  use_named_inputs(*session_, shapes, values, inputs);
   const runtime::IoMemory bound = bound_memory_of(*session_, values, inputs, outputs);
-  return Plan{session_->prepare(runtime::signature_of(session_->model().inputs, shapes, values), bound)};
+  const Tensors first_values = with_defaults(*session_, values, shapes, inputs);
+  return Plan{session_->prepare(runtime::signature_of(session_->model().inputs, shapes, first_values), bound)};
 }
 
 Plan Session::prepare_range(const ShapeRanges& ranges, const Tensors& values, const Bindings& inputs,
                             const Bindings& outputs) {
   forking::require_parent();
   const log::Stopwatch stopwatch{"making a plan"};
+  use_named_inputs(*session_, ranges, values, inputs);
   require_declared_values(*session_, values);
   const runtime::IoMemory bound = bound_memory_of(*session_, values, inputs, outputs);
-  return Plan{session_->prepare(runtime::ShapeSpace{session_->model().model.graph, ranges, values}, bound)};
+  return Plan{session_->prepare(
+      runtime::ShapeSpace{session_->model().model.graph, ranges, with_defaults(*session_, values, {}, inputs)}, bound)};
 }
 
 WarmUpReport Session::warm_up(const ShapeRanges& ranges, const WarmUpOptions& options) {
   forking::require_parent();
+  use_named_inputs(*session_, ranges, options.values);
   require_declared_values(*session_, options.values);
   return session_->warm_up(ranges, options);
 }
 
 TuneReport Session::tune(const Tensors& inputs, const TuneOptions& options) {
   forking::require_parent();
+  use_named_inputs(*session_, inputs);
   return session_->tune(session_->stream(), in_model_order(*session_, inputs), options);
 }
 

@@ -54,7 +54,7 @@ class Effort {
 Tensor value_for(const ops::InputSignature& input) {
   Tensor bits{ElementType::boolean, input.shape};
   for (std::size_t i = 0; i < bits.size(); ++i) bits.mutable_values<bool>()[i] = (bits.size() - i) % 2 == 1;
-  return is_nibble(input.type) ? Tensor{input.type, input.shape} : ir::host::cast(bits, input.type);
+  return is_packed_type(input.type) ? Tensor{input.type, input.shape} : ir::host::cast(bits, input.type);
 }
 
 void lower_and_run(const onnx::Model& model) {

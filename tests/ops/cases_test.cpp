@@ -29,8 +29,14 @@ bool is_random(const std::string& name) {
 std::optional<std::string> check_case(const fs::path& folder, double atol = 1e-7) {
   SCOPED_TRACE(folder.filename().string());
   try {
-    const onnx::Model model = onnx::read_model(folder / "model.onnx");
+    onnx::Model model = onnx::read_model(folder / "model.onnx");
     ops::require_supported(model);
+    // The cases for optionals have one input, which may be empty.
+    if (const std::vector<onnx::ValueInfo>& optional = model.graph.optional_inputs;
+        optional.size() == 1 && optional[0].is_optional &&
+        !onnx::holds_empty_optional(folder / "test_data_set_0/input_0.pb")) {
+      model = onnx::with_inputs(model, {&optional[0].name, 1});
+    }
     for (int set = 0; set == 0 || fs::exists(folder / ("test_data_set_" + std::to_string(set))); ++set) {
       const auto tensor = [&](const std::string& kind, std::size_t i) {
         return onnx::read_tensor(folder / ("test_data_set_" + std::to_string(set)) /
@@ -60,8 +66,7 @@ std::optional<std::string> check_case(const fs::path& folder, double atol = 1e-7
 bool is_documented(const std::string& reason) {
   const auto mentions = [&](const char* words) { return reason.find(words) != std::string::npos; };
   return std::ranges::any_of(
-      std::initializer_list<const char*>{"element type", "a sequence", "an optional", "operator Sequence",
-                                         "operator SplitToSequence", "operator Optional", "operator ai.onnx.",
+      std::initializer_list<const char*>{"element type", "a sequence as the model's", "operator ai.onnx.",
                                          "operator String", "operator TfIdf", "operator Regex", "operator ImageDecoder",
                                          "operator BitCast"},
       mentions);
@@ -81,7 +86,7 @@ TEST(Cases, OnnxsOwnPassOrAreRefusedAsDocumented) {
       passed += refusal ? 0 : 1;
     }
   }
-  EXPECT_GE(passed, 1583) << "ONNX 1.22's cases are expected";
+  EXPECT_GE(passed, 1674) << "ONNX 1.22's cases are expected";
 }
 
 TEST(Cases, RealModelsAndReportsPass) {

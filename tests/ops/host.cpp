@@ -69,7 +69,7 @@ Tensor zeros(Shape shape) { return {ElementType::float32, std::move(shape)}; }
                                              to_string(actual.shape()), name_of(expected.type()),
                                              to_string(expected.shape()));
   }
-  if (is_nibble(actual.type())) return matches(unpacked(actual), unpacked(expected));
+  if (is_packed_type(actual.type())) return matches(unpacked(actual), unpacked(expected));
   const Tensor got = ir::host::cast(actual, ElementType::float64);
   const Tensor wanted = ir::host::cast(expected, ElementType::float64);
   const std::size_t width = bytes_of(actual.type());

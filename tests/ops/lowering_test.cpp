@@ -118,11 +118,11 @@ TEST(Refusals, NameEveryOperatorAndNodeAtOnce) {
   graph.input("x", float32, {})
       .node("MaxRoiPool", {"x"}, {"a"})
       .node("MaxRoiPool", {"a"}, {"b"})
-      .node("Cast", {"b"}, {"c"}, {{"to", 17}});
+      .node("Cast", {"b"}, {"c"}, {{"to", 23}});
   graph.node("If", {"x"}, {"y"}, {{"then_branch", OnnxGraph{}.node("com.example:Magic", {}, {"m"}).output("m")}})
       .output("y");
   for (const char* words :
-       {"MaxRoiPool in a (MaxRoiPool), b (MaxRoiPool)", "com.example.Magic in m (Magic)", "float8e4m3fn in c (Cast)"}) {
+       {"MaxRoiPool in a (MaxRoiPool), b (MaxRoiPool)", "com.example.Magic in m (Magic)", "float4e2m1 in c (Cast)"}) {
     EXPECT_TRUE(throws(unsupported, words, [&] { ops::require_supported(model_of(graph)); }));
   }
   EXPECT_TRUE(throws(unsupported, "operator set 99", [] { run_node("Abs", {zeros({})}, {}, 99); }));

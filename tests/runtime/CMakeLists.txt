@@ -41,7 +41,7 @@ set_tests_properties(tilings_float32_gfx942 PROPERTIES ENVIRONMENT REPRISE_DEVIC
 
 reprise_tests(control
   SOURCES buckets_test.cpp cuts_test.cpp device_memory_test.cpp differential.cpp kv_cache_test.cpp loops_test.cpp
-    random_numbers_test.cpp reach_test.cpp state_test.cpp
+    optional_inputs_test.cpp random_numbers_test.cpp reach_test.cpp state_test.cpp
   LIBRARIES reprise_runtime)
 target_include_directories(control_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 set_tests_properties(control PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu)

@@ -34,17 +34,21 @@ def write_case(folder: Path, model: onnx.ModelProto, data_sets: list[DataSet], *
 
 
 def tensor_names(folder: Path) -> tuple[list[str], list[str]]:
-    """The names of a case's inputs and outputs, in the model's order. Weights do not count as inputs."""
+    """The names of a case's inputs and outputs, in the model's order. Optional inputs do not count."""
     graph = onnx.load(folder / "model.onnx", load_external_data=False).graph
-    weights = {tensor.name for tensor in graph.initializer}
-    return [value.name for value in graph.input if value.name not in weights], [value.name for value in graph.output]
+    optional = {tensor.name for tensor in graph.initializer}
+    optional |= {value.name for value in graph.input if value.type.HasField("optional_type")}
+    return [value.name for value in graph.input if value.name not in optional], [value.name for value in graph.output]
 
 
 def read_data_sets(folder: Path) -> list[DataSet]:
     inputs, outputs = tensor_names(folder)
 
     def read(set_folder: Path, kind: str, names: list[str]) -> dict[str, Array]:
-        tensors = [onnx.load_tensor(set_folder / f"{kind}_{index}.pb") for index in range(len(names))]
+        count = len(list(set_folder.glob(f"{kind}_*.pb")))
+        tensors = [onnx.load_tensor(set_folder / f"{kind}_{index}.pb") for index in range(count)]
+        if count > len(names):  # Optional inputs have their names in their files.
+            return {tensor.name: numpy_helper.to_array(tensor) for tensor in tensors}
         if {tensor.name for tensor in tensors} == set(names):
             tensors.sort(key=lambda tensor: names.index(tensor.name))
         return {name: numpy_helper.to_array(tensor) for name, tensor in zip(names, tensors, strict=True)}

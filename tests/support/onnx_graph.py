@@ -29,7 +29,8 @@ def open_onnxruntime(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
 
 def run_onnxruntime(model: onnx.ModelProto, inputs: dict[str, Array]) -> dict[str, Array]:
     session = open_onnxruntime(model)
-    results = session.run(None, {value.name: inputs[value.name] for value in session.get_inputs()})
+    declared = {value.name for value in model.graph.input}
+    results = session.run(None, {name: value for name, value in inputs.items() if name in declared})
     return {value.name: np.asarray(result) for value, result in zip(session.get_outputs(), results, strict=True)}
 
 

@@ -82,7 +82,8 @@ Size size_after(const Sizes& shape, std::int64_t axis) { return product(std::spa
 }  // namespace
 
 Expr function_for(const ir::Node& node) {
-  if (node.function == Function::cast) return code::device_name("cast", {code::stored(node.type)});
+  if (node.function == Function::cast || node.function == Function::bit_cast)
+    return code::device_name(name_of(node.function), {code::stored(node.type)});
   const bool is_extreme = node.function == Function::min || node.function == Function::max;
   if (is_extreme && !is_float(node.type) && node.type != ElementType::boolean)
     return code::device_name("extreme", {node.function == Function::max});

@@ -35,8 +35,7 @@ std::string_view device_type_name(ElementType type) {
     case ElementType::uint16: return "rp::UInt16";
     case ElementType::uint32: return "unsigned";
     case ElementType::uint64: return "rp::UInt64";
-    case ElementType::uint4:
-    case ElementType::int4: break;
+    default: break;
   }
   fail(ErrorCode::internal, "no device type for {}", name_of(type));
 }

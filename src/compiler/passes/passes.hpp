@@ -14,6 +14,10 @@ void join_attention(Rewriter& rewriter);
 /// A matmul of two quantised operands multiplies their int8 codes, and applies the zero points and scales to its sums.
 void multiply_codes(Rewriter& rewriter);
 
+/// With Target::narrowing, gives float32 values a 16-bit type, except for the program's inputs and outputs and what
+/// needs the range or the bits. This pass alone changes a program's results by more than the order of its sums.
+void narrow_floats(Rewriter& rewriter, const Target& target);
+
 /// Finds the band of keys that an attention's masks leave visible, and replaces each part of a mask that depends only
 /// on that band. A constant bias is laid out for vector loads.
 void simplify_masks(Rewriter& rewriter);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -9,6 +10,7 @@ namespace reprise::compiler {
 enum class MmaFamily { none, mma_sync, mfma, wmma_rdna3, wmma_rdna4 };
 
 struct Choices;
+class Narrowing;
 
 /// A compute unit's nominal figures, for the cost models. On RDNA it is a work-group processor, which is what HIP
 /// counts. The defaults are those of sm_90, on which the models were fitted.
@@ -41,6 +43,7 @@ struct Target {
   bool allows_tf32 = false;     ///< float32 matmuls may round their operands to 11 bits. The user's choice.
   bool sums_in_order = false;   ///< Exact float32 matmuls must add their terms in the order of K: see in_order().
   Choices* choices = nullptr;   ///< Without any, every decision takes its default.
+  std::shared_ptr<Narrowing> narrowing{};  ///< Set if float32 programs are to run in 16 bits. The user's choice.
 };
 
 /// The target for a name as above; AMD's feature suffixes (":xnack-") are allowed. `compute_units` is a figure typical

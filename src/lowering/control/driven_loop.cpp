@@ -135,11 +135,14 @@ class DrivenLoop : LoopSteps {
     const auto type = static_cast<ElementType>(numbers[0].pin());
     const Dims row{numbers.begin() + 2, numbers.end()};
     // Only the number of rows is news. Guards give the rows' extents the formulas that they had.
-    if (const std::optional<Expr> trial = trial_row(i)) std::ignore = row == trial->shape();
+    const std::optional<Expr> trial = trial_row(i);
+    if (trial) std::ignore = row == trial->shape();
     const ir::Sizes shape = sizes_of(join({numbers[1]}, row));
     const Slot slot = segmenter_.add_slot({Role::device, type, shape});
     segmenter_.open().collects.push_back({stacks_[i], slot});
-    return {engine_.builder(), segmenter_.read(slot, type, shape)};
+    const std::optional<Expr> like = trial ? trial : loop_.empty_stacks[i];
+    const bool is_marked = like && like->type() == type;
+    return Expr{engine_.builder(), segmenter_.read(slot, type, shape)}.as(is_marked ? like->onnx_type() : type);
   }
 
   Accumulator accumulator_ = 0;  ///< Counts the iterations.

@@ -12,8 +12,6 @@ namespace {
 /// A longer Repeat would make a graph that takes seconds to instantiate.
 constexpr std::int64_t kMaxRepeatedLaunches = 1 << 16;
 constexpr std::size_t kMaxUnrolledNodes = 100'000;
-/// Up to this many iterations are unrolled if they differ, since they then fuse with each other.
-constexpr std::int64_t kFewIterations = 8;
 
 /// `shapes`, plus `growth` so many times.
 std::vector<Dims> grown(std::vector<Dims> shapes, const std::vector<Dims>& growth, const Dim& times) {
@@ -32,14 +30,36 @@ class LoopLowering : LoopSteps {
     return try_repeats() || (needs_count_ && count_and_repeat()) ? std::optional{results_} : std::nullopt;
   }
 
-  Results run() {
-    if (as_repeat()) return results_;
+  std::optional<Results> as_unrolled() {
     // Unrolled, a loop over an open length would need a plan for each length.
     const bool is_open = engine_.may_cut() && !loop_.may_stop && !loop_.steps.is_fixed() &&
                          loop_.steps > kFewIterations && !folds_away();
-    if (!is_too_long_ && !is_open && tries(&LoopLowering::unroll)) return results_;
+    return !is_too_long_ && !is_open && tries(&LoopLowering::unroll) ? std::optional{results_} : std::nullopt;
+  }
+
+  Results run() {
+    if (as_repeat() || as_unrolled()) return results_;
     engine_.expect_cut();
     return drive_loop(call_, loop_);
+  }
+
+  /// Tries an iteration whose number and states the host does not know.
+  bool has_steady_rows() {
+    bool is_steady = false;
+    engine_.without_cuts([&] {
+      const std::size_t symbol = engine_.symbols().count();
+      const Dim counter =
+          engine_.symbols().add_counter(engine_.symbol_name() + ".iteration", min(loop_.steps, kMaxElements));
+      const std::vector<Dims> shapes = shapes_of(loop_.states);
+      Writes unused;
+      const Progress progress = step(counter, read(place(loop_.states, shapes, unused), loop_.states, shapes));
+      for (const Dims& shape : shapes_of(progress.rows)) {
+        for (const Dim& extent : shape) engine_.symbols().require_steady(extent.size(), symbol);
+      }
+      is_steady = are_alike(progress.states, loop_.states) && shapes_of(progress.states) == shapes;
+      return false;
+    });
+    return is_steady;
   }
 
  private:
@@ -102,7 +122,7 @@ class LoopLowering : LoopSteps {
     if (!repeat_from(second.states, 2, grown(shapes_of(second.states), shapes_of(first.states), -1))) return false;
     for (std::size_t i = 0; i < first.rows.size(); ++i) {
       Expr& rows = results_[first.states.size() + i];
-      rows = concat({stack({first.rows[i], second.rows[i]}, 0), rows}, 0).as(rows.onnx_type());
+      rows = concat({stack({first.rows[i], second.rows[i]}, 0), rows}, 0);
     }
     return true;
   }
@@ -220,6 +240,12 @@ class LoopLowering : LoopSteps {
 Results lower_loop(const Call& call, const Loop& loop) { return LoopLowering{call, loop}.run(); }
 
 std::optional<Results> lower_repeat(const Call& call, const Loop& loop) { return LoopLowering{call, loop}.as_repeat(); }
+
+std::optional<Results> lower_unrolled(const Call& call, const Loop& loop) {
+  return LoopLowering{call, loop}.as_unrolled();
+}
+
+bool has_steady_rows(const Call& call, const Loop& loop) { return LoopLowering{call, loop}.has_steady_rows(); }
 
 Results Call::repeat(const Dim& steps, const Results& states, const Results& reads, const Body& body) const {
   // Lower one trial iteration, to count the body's row outputs.

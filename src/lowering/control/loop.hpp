@@ -7,6 +7,8 @@
 namespace reprise::lowering {
 
 inline constexpr std::int64_t kEndless = std::numeric_limits<std::int64_t>::max();
+/// Up to this many iterations are unrolled if they differ, since they then fuse with each other.
+inline constexpr std::int64_t kFewIterations = 8;
 
 struct Loop {
   Dim steps = kEndless;  ///< The most iterations.
@@ -28,5 +30,9 @@ struct Loop {
 Results lower_loop(const Call& call, const Loop& loop);
 /// Like lower_loop, but returns nothing unless the loop can be a Repeat.
 std::optional<Results> lower_repeat(const Call& call, const Loop& loop);
+/// Likewise, unless it can be unrolled.
+std::optional<Results> lower_unrolled(const Call& call, const Loop& loop);
+/// Whether the rows are sure to have the same shapes in all iterations, however many there are.
+bool has_steady_rows(const Call& call, const Loop& loop);
 
 }  // namespace reprise::lowering

@@ -6,7 +6,7 @@
 
 namespace reprise::lowering {
 
-LoopBody::LoopBody(const Call& call) : call_{call}, graph_{call.graph("body")}, outside_{call.captures("body")} {
+LoopBody::LoopBody(const Call& call) : call_{call}, graph_{call.graph("body")} {
   for (const onnx::ValueInfo& output : graph_.outputs) ++reads_[output.name];
   for (const onnx::Node& node : graph_.nodes) {
     for (const std::string_view name : onnx::names_read_by(node)) ++reads_[name];
@@ -22,6 +22,11 @@ const onnx::Node* LoopBody::maker_of(std::string_view name, std::string_view typ
   return maker != makers_.end() && maker->second->op_type == type ? maker->second : nullptr;
 }
 
+const onnx::Node* LoopBody::private_maker_of(std::string_view name, std::string_view type) const {
+  while (is_read_once(name) && sources_.contains(name)) name = makers_.at(name)->inputs[0];
+  return is_read_once(name) ? maker_of(name, type) : nullptr;
+}
+
 std::string_view LoopBody::source_of(std::string_view name) const {
   const auto source = sources_.find(name);
   return source == sources_.end() ? name : source->second;
@@ -35,10 +40,10 @@ std::optional<Expr> LoopBody::constant_named(const std::string& name) const {
     if (const auto* tensor = std::get_if<Tensor>(&value)) return call_.weight(*tensor);
     if (const auto* number = std::get_if<std::int64_t>(&value)) return call_.table(Ints{*number}).reshape({});
   }
-  const auto place = std::ranges::equal_range(graph_.captures, name);
-  if (place.empty() || outside_.size() != graph_.captures.size()) return std::nullopt;
-  const Expr value = outside_[place.begin() - graph_.captures.begin()];
-  return value.is_constant() ? std::optional{value} : std::nullopt;
+  if (!std::ranges::binary_search(graph_.captures, name)) return std::nullopt;
+  const std::optional<AnyValue> value = call_.captured(name);
+  const Expr* tensor = value ? std::get_if<Expr>(&*value) : nullptr;
+  return tensor != nullptr && tensor->is_constant() ? std::optional{*tensor} : std::nullopt;
 }
 
 bool LoopBody::may_stop() const {
@@ -70,15 +75,22 @@ std::optional<Expr> LoopBody::increment_of(std::size_t state) const {
 }
 
 std::optional<std::int64_t> LoopBody::appended_axis(std::size_t state) const {
-  const auto is_read_once = [&](std::string_view name) { return reads_.contains(name) && reads_.at(name) == 1; };
-  std::string_view name = graph_.outputs[1 + state].name;
-  while (is_read_once(name) && sources_.contains(name)) name = makers_.at(name)->inputs[0];
-  const onnx::Node* join = is_read_once(name) ? maker_of(name, "Concat") : nullptr;
+  const onnx::Node* join = private_maker_of(graph_.outputs[1 + state].name, "Concat");
   const std::string& before = graph_.inputs[2 + state].name;
   if (join == nullptr || join->inputs[0] != before || !is_read_once(before)) return std::nullopt;
   const auto attribute = join->attributes.find("axis");
   const auto* axis = attribute == join->attributes.end() ? nullptr : std::get_if<std::int64_t>(&attribute->second);
   return axis != nullptr ? std::optional{*axis} : std::nullopt;
+}
+
+bool LoopBody::is_appended_sequence(std::size_t state) const {
+  std::string_view name = graph_.outputs[1 + state].name;
+  while (const onnx::Node* insert = private_maker_of(name, "SequenceInsert")) {
+    if (insert->inputs.size() > 2 && !insert->inputs[2].empty()) return false;
+    name = insert->inputs[0];
+    if (name == graph_.inputs[2 + state].name) return is_read_once(name);
+  }
+  return false;
 }
 
 }  // namespace reprise::lowering

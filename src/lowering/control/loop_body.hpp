@@ -20,8 +20,13 @@ class LoopBody {
   std::optional<Expr> increment_of(std::size_t state) const;
   /// If each iteration appends to the state with Concat and does not otherwise read it: the axis.
   std::optional<std::int64_t> appended_axis(std::size_t state) const;
+  /// Whether the state is a sequence that each iteration appends to, and does not otherwise read.
+  bool is_appended_sequence(std::size_t state) const;
 
  private:
+  bool is_read_once(std::string_view name) const { return reads_.contains(name) && reads_.at(name) == 1; }
+  /// Like maker_of(), through Identity nodes, but null if any other node reads a name on the way.
+  const onnx::Node* private_maker_of(std::string_view name, std::string_view type) const;
   /// The standard node of this type whose one output is `name`, or null.
   const onnx::Node* maker_of(std::string_view name, std::string_view type) const;
   /// Follows Identity nodes back from `name`.
@@ -31,7 +36,6 @@ class LoopBody {
 
   const Call& call_;
   const onnx::Graph& graph_;
-  Results outside_;
   std::unordered_map<std::string_view, const onnx::Node*> makers_;
   std::unordered_map<std::string_view, std::string_view> sources_;
   std::unordered_map<std::string_view, std::size_t> reads_;

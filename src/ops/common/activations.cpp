@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 #include "core/text.hpp"
+#include "lowering/lower.hpp"
 
 namespace reprise::ops {
 namespace {
@@ -11,7 +12,9 @@ Expr elu(Expr x, double alpha) { return select(x < 0, x.apply(Function::expm1) *
 
 }  // namespace
 
-bool wants_every_bit(const Call& call) { return !is_half(call[0].type()); }
+bool wants_every_bit(const Call& call) {
+  return !is_half(call[0].type()) && !(call[0].type() == ElementType::float32 && call.hardware().narrows_floats);
+}
 
 Expr softplus(Expr x, bool every_bit) {
   return every_bit ? x.apply(Function::softplus) : max(x, 0) + exp(-abs(x)).apply(Function::log1p);

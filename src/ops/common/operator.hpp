@@ -21,6 +21,7 @@ inline constexpr std::string_view kWideNumbers = "f16,bf16,f32,f64,i32,i64,u32,u
 inline constexpr std::string_view kOldNumbers = "f16,f32,f64,i8,i16,i32,i64,u8,u16,u32,u64";
 inline constexpr std::string_view kNumbers = "f16,bf16,f32,f64,i8,i16,i32,i64,u8,u16,u32,u64";
 inline constexpr std::string_view kAll = "f16,bf16,f32,f64,i8,i16,i32,i64,u8,u16,u32,u64,bool";
-inline constexpr std::string_view kAllAndPacked = "f16,bf16,f32,f64,i8,i16,i32,i64,u8,u16,u32,u64,bool,i4,u4";
+inline constexpr std::string_view kAllAndFloat8 = "f16,bf16,f32,f64,i8,i16,i32,i64,u8,u16,u32,u64,bool,f8";
+inline constexpr std::string_view kAllAndPacked = "f16,bf16,f32,f64,i8,i16,i32,i64,u8,u16,u32,u64,bool,i4,u4,f8";
 
 }  // namespace reprise::ops

@@ -102,7 +102,16 @@ Expr packed_matmul(Expr x, const BlockRows& matrix, Expr chosen) {
 
 }  // namespace
 
-Expr kept(Expr x) { return x.is_constant() && x.size() > 1 ? Expr{x.builder(), x.builder().keep(x.value())} : x; }
+Expr kept(Expr x) {
+  return x.is_constant() && x.size() > 1 ? Expr{x.builder(), x.builder().keep(x.value())}.as(x.onnx_type()) : x;
+}
+
+bool stays_packed(Expr x) {
+  // Keeping small weights or int32 biases quantized would save nothing, so those are folded. So are a depthwise
+  // convolution's, which its kernel would dequantize for every window.
+  constexpr std::int64_t kSmall = 1024;
+  return x.is_constant() && x.size() > kSmall && bytes_of(x.type()) < 4 && !(x.rank() > 2 && x.extent(1) == 1);
+}
 
 Expr kept_integers(Expr x, bool turned) {
   const Expr ordered = turned ? x.transpose({1, 0}) : x;

@@ -9,6 +9,8 @@ namespace reprise::ops {
 
 /// Stops constant folding at `x`. A single number is still folded, so that it becomes a literal.
 Expr kept(Expr x);
+/// Whether `x` is quantized weights that are worth keeping so.
+bool stays_packed(Expr x);
 /// Integer weights as int32, stored on the device no larger than in the model. With `turned`, a matrix is transposed,
 /// in memory too.
 Expr kept_integers(Expr x, bool turned = false);

@@ -1,5 +1,8 @@
 #include "ops/common/quantization.hpp"
 
+#include <algorithm>
+
+#include "lowering/float8.hpp"
 #include "ops/common/packed.hpp"
 
 namespace reprise::ops {
@@ -22,6 +25,13 @@ bool is_summed_down(const Call& call) {
   return call[1].size() == 1 || call.flag("block_size") == (call[0].axis(call.integer("axis", 1)) == 0);
 }
 
+/// The zero point of float8 is there to give the type, and is nearly always zero.
+bool has_offset(const Call& call, std::size_t input) {
+  if (!call.has(input)) return false;
+  if (!is_float8(call[input].onnx_type()) || !call[input].is_constant()) return true;
+  return std::ranges::any_of(call.known_numbers(call[input].wide()), [](double number) { return number != 0; });
+}
+
 }  // namespace
 
 Expr along(Expr parameter, Expr x, std::int64_t axis) {
@@ -29,8 +39,10 @@ Expr along(Expr parameter, Expr x, std::int64_t axis) {
   return parameter.reshape({x.extent(axis)}).unsqueeze(-1, x.rank() - 1 - x.axis(axis));
 }
 
-Expr to_quantized(Expr scaled, Expr zero_point) {
+Expr to_quantized(Expr scaled, Expr zero_point, bool saturates) {
   const ElementType type = zero_point.onnx_type();
+  // Subtracting the negated zero point keeps the sign of a zero.
+  if (is_float8(type)) return to_float8(scaled - (0 - zero_point.wide()), type, saturates);
   Expr whole = (scaled.apply(Function::round) + zero_point.cast(scaled.type())).cast(zero_point.type());
   if (is_nibble(type)) whole = type == ElementType::int4 ? clamp(whole, -8, 7) : min(whole, 15);
   return whole.as(type);
@@ -51,25 +63,22 @@ Expr quantize(const Call& call) {
   const Expr quotient = call[0].cast(precision).wide() / parameter_of(call, 1).cast(precision).wide();
   const ElementType type = call.type("output_dtype", ElementType::uint8);
   const Expr zero_point = call.has(2) ? parameter_of(call, 2) : call.full(unpacked_type(type), {}, 0).as(type);
-  return to_quantized(quotient.cast(precision).wide(), zero_point);
+  return to_quantized(quotient.cast(precision).wide(), zero_point, call.flag("saturate", true));
 }
 
 Expr dequantize(const Call& call) {
-  // Keeping small weights or int32 biases quantized would save nothing, so those are folded. So are a depthwise
-  // convolution's, which its kernel would dequantize for every window.
-  constexpr std::int64_t kSmall = 1024;
-  const bool is_weight = call[0].is_constant() && call[0].size() > kSmall && bytes_of(call[0].type()) < 4 &&
-                         !(call[0].rank() > 2 && call[0].extent(1) == 1);
+  const bool is_weight = stays_packed(call[0]);
   // A matmul loads vectors along K, so store the weights with K innermost.
   const bool turned = is_weight && is_summed_down(call);
   const auto turn = [&](Expr x) { return turned && x.rank() == 2 ? x.transpose({1, 0}) : x; };
   const auto integers = [&](Expr x) {
+    if (is_float8(x.onnx_type())) return (is_weight ? kept(turn(x)) : x).wide();
     return is_weight ? kept_integers(x, turned && x.rank() == 2) : x.cast(ElementType::int32);
   };
   const std::int64_t axis =
       turned && call[1].size() > 1 ? 1 - call[0].axis(call.integer("axis", 1)) : call.integer("axis", 1);
   const Expr codes = integers(call[0]);
-  const Expr centred = call.has(2) ? codes - spread(call, integers(call[2]), codes, axis) : codes;
+  const Expr centred = has_offset(call, 2) ? codes - spread(call, integers(call[2]), codes, axis) : codes;
   const Expr scales = (is_weight ? kept(turn(call[1])) : call[1]).cast(ElementType::float32);
   return turn((centred.cast(ElementType::float32) * spread(call, scales, codes, axis))
                   .cast(call.type("output_dtype", call[1].type())));

@@ -1,6 +1,8 @@
 // Arithmetic, logic and conversions.
 #include <algorithm>
 
+#include "lowering/float8.hpp"
+#include "ops/common/packed.hpp"
 #include "ops/common/provenance.hpp"
 #include "ops/families.hpp"
 #include "ops/onnx/atan2.hpp"
@@ -66,7 +68,7 @@ Expr modulo(const Call& call) {
 }
 
 Expr is_infinite(const Call& call) {
-  const Expr x = call[0];
+  const Expr x = call[0].wide();
   Expr result = call.full(ElementType::boolean, x.shape(), 0);
   if (call.flag("detect_positive", true)) result = result | equal(x, kInfinity);
   if (call.flag("detect_negative", true)) result = result | equal(x, -kInfinity);
@@ -111,7 +113,17 @@ Expr where(const Call& call) {
   return std::ranges::find(flags, !flags[0]) == flags.end() ? call[flags[0] ? 1 : 2].broadcast(chosen.shape()) : chosen;
 }
 
-Expr identity(const Call& call) { return call[0]; }
+Expr converted(const Call& call, ElementType type) {
+  if (is_float8(type)) return to_float8(call[0], type, call.flag("saturate", true));
+  // Folding the cast would store the weights wide. A matrix is taken for MatMul's [K, N], and stored with K innermost.
+  if (is_float8(call[0].onnx_type()) && stays_packed(call[0])) {
+    return call[0].rank() == 2 ? kept(call[0].transpose({1, 0})).cast(type).transpose({1, 0})
+                               : kept(call[0]).cast(type);
+  }
+  return call[0].cast(type);
+}
+
+AnyValues identity(const Call& call) { return {call.any(0)}; }
 
 }  // namespace
 
@@ -131,8 +143,8 @@ Family elementwise_operators() {
       {"BitwiseNot", 18, kIntegers, 1, of_one<Function::bit_not>},
       {"BitwiseOr", 18, kIntegers, 2, of_two<Function::bit_or>},
       {"BitwiseXor", 18, kIntegers, 2, of_two<Function::bit_xor>},
-      {"Cast", 6, kAllAndPacked, 1, [](const Call& call) { return call[0].cast(call.type("to")); }},
-      {"CastLike", 15, kAllAndPacked, 2, [](const Call& call) { return call[0].cast(call[1].onnx_type()); }},
+      {"Cast", 6, kAllAndPacked, 1, [](const Call& call) { return converted(call, call.type("to")); }},
+      {"CastLike", 15, kAllAndPacked, 2, [](const Call& call) { return converted(call, call[1].onnx_type()); }},
       {"Ceil", 6, kFloats, 1, of_one<Function::ceil>},
       {"Clip", 6, kNumbers, 3, clip},
       {"Cos", 7, kFloats, 1, of_one<Function::cos>},
@@ -149,8 +161,8 @@ Family elementwise_operators() {
       {"Greater", 7, kNumbers, 2, [](const Call& call) { return call[0] > second(call); }},
       {"GreaterOrEqual", 12, kNumbers, 2, [](const Call& call) { return call[0] >= call[1]; }},
       {"Identity", 1, kAllAndPacked, 1, identity},
-      {"IsInf", 10, kFloats, 1, is_infinite},
-      {"IsNaN", 9, kFloats, 1, of_one<Function::is_nan>},
+      {"IsInf", 10, "f16,bf16,f32,f64,f8", 1, is_infinite},
+      {"IsNaN", 9, "f16,bf16,f32,f64,f8", 1, [](const Call& call) { return call[0].wide().apply(Function::is_nan); }},
       {"Less", 7, kNumbers, 2, of_two<Function::less>},
       {"LessOrEqual", 12, kNumbers, 2, of_two<Function::less_equal>},
       {"Log", 6, kFloats, 1, of_one<Function::log>},

@@ -117,7 +117,7 @@ Expr eye_like(const Call& call) {
 Family generator_operators() {
   static constexpr Operator kOperators[] = {
       {"Constant", 1, kAllAndPacked, 0, constant},
-      {"ConstantOfShape", 9, kAll, 1, constant_of_shape},
+      {"ConstantOfShape", 9, kAllAndFloat8, 1, constant_of_shape},
       {"EyeLike", 9, kAll, 1, eye_like},
       {"Range", 11, "f16,bf16,f32,f64,i16,i32,i64", 3, range},
       {"Shape", 1, kAllAndPacked, 1, shape},

@@ -157,7 +157,7 @@ Family indexing_operators() {
       {"GatherND", 11, kAll, 2, gather_nd},
       {"NonZero", 9, kAll, 1, non_zero},
       {"OneHot", 9, kAll, 3, one_hot},
-      {"Pad", 2, kAll, 4, pad},
+      {"Pad", 2, kAllAndFloat8, 4, pad},
       {"ReverseSequence", 10, kAll, 2, reverse_sequence},
       {"Trilu", 14, kAll, 2, triangle},
   };

@@ -21,10 +21,10 @@ Expr of_matrix(Expr parameter, Expr matrix, std::int64_t axis) {
   return parameter.rank() > 1 && parameter.size() > 1 ? parameter : along(parameter, matrix, axis);
 }
 
-Expr centred(const Call& call, std::size_t input, std::size_t zero_point, std::int64_t axis) {
-  const Expr x = call[input].cast(ElementType::int32);
-  return call.has(zero_point) ? x - of_matrix(call[zero_point], x, axis).cast(ElementType::int32).broadcast(x.shape())
-                              : x;
+Expr centred(const Call& call, std::size_t input, std::size_t zero_point, std::int64_t axis,
+             ElementType sums_type = ElementType::int32) {
+  const Expr x = call[input].cast(sums_type);
+  return call.has(zero_point) ? x - of_matrix(call[zero_point], x, axis).cast(sums_type).broadcast(x.shape()) : x;
 }
 
 Expr integer_matmul(const Call& call) { return matmul(centred(call, 0, 2, -2), centred(call, 1, 3, -1)); }
@@ -36,7 +36,9 @@ Expr requantize(const Call& call, Expr sums, Expr first_scale, Expr second_scale
 }
 
 Expr linear_matmul(const Call& call) {
-  const Expr sums = matmul(centred(call, 0, 2, -2), centred(call, 3, 5, -1));
+  const bool has_floats = is_float8(call[0].onnx_type()) || is_float8(call[3].onnx_type());
+  const ElementType type = has_floats ? ElementType::float32 : ElementType::int32;
+  const Expr sums = matmul(centred(call, 0, 2, -2, type), centred(call, 3, 5, -1, type));
   return requantize(call, sums, of_matrix(call[1], call[0], -2), of_matrix(call[4], call[3], -1));
 }
 
@@ -50,12 +52,12 @@ Expr linear_conv(const Call& call) {
 Family quantization_operators() {
   static constexpr Operator kOperators[] = {
       {"ConvInteger", 10, kBytes, 4, integer_conv},
-      {"DequantizeLinear", 10, "i8,i16,i32,u8,u16,i4,u4", 3, dequantize},
+      {"DequantizeLinear", 10, "i8,i16,i32,u8,u16,i4,u4,f8", 3, dequantize},
       {"DynamicQuantizeLinear", 11, "f32", 1, quantize_dynamically},
       {"MatMulInteger", 10, kBytes, 4, integer_matmul},
       {"QLinearConv", 10, kBytes, 9, linear_conv},
-      {"QLinearMatMul", 10, kBytes, 8, linear_matmul},
-      {"QuantizeLinear", 10, "f16,bf16,f32,i32", 3, quantize},
+      {"QLinearMatMul", 10, "i8,u8,f8", 8, linear_matmul},
+      {"QuantizeLinear", 10, "f16,bf16,f32,i32,f8", 3, quantize},
   };
   return kOperators;
 }

@@ -85,8 +85,9 @@ TuningStore::TuningStore(const onnx::Model& model, std::string device_name, std:
 
 fs::path TuningStore::path() const {
   if (!options_.tuning_file.empty()) return options_.tuning_file;
-  const Digest key =
-      Hasher{}.add(model_).add(device_name_).add(target_).add(options_.allow_tf32 ? "tf32" : "").digest();
+  std::string precision = options_.allow_tf32 ? "tf32" : "";
+  if (options_.precision != Precision::fp32) precision += options_.precision == Precision::fp16 ? "fp16" : "bf16";
+  const Digest key = Hasher{}.add(model_).add(device_name_).add(target_).add(precision.c_str()).digest();
   return disk_cache::folder(options_.cache_dir) / disk_cache::kTuningFolder / (key.hex() + ".json");
 }
 

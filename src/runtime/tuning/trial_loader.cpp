@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/compile.hpp"
+#include "compiler/passes/narrowing.hpp"
 #include "core/stopwatch.hpp"
 #include "core/thread_pool.hpp"
 
@@ -89,6 +90,8 @@ Resources TrialLoader::load(plan::Program& program) {
 
 int TrialLoader::significant_bits() const {
   int bits = model_.builder.target().allows_tf32 ? 11 : 24;
+  if (const auto& narrowing = model_.builder.target().narrowing)
+    bits = narrowing->type() == ElementType::float16 ? 11 : 8;
   for (const auto& program : programs_) {
     for (const ir::Node& node : program.second.nodes) {
       if (node.type == ElementType::float16) bits = std::min(bits, 11);

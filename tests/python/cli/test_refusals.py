@@ -18,12 +18,12 @@ def refusal_of(model, command="inspect"):
 def test_every_node_is_listed_once(command):
     model = onnx.parser.parse_model(f"""{HEAD}
         test (float[2] x, string[2] words, seq(float[2]) parts, bool flag) => (bool[2] same, float[2] y)
-            <float8e4m3fn zero = {{0}}, float scale = {{1}}> {{
+            <float4e2m1 zero = {{0}}, float scale = {{1}}> {{
             [compare] same = Equal(words, words)
             [count] length = SequenceLength(parts)
             [pass_on] more = Identity(parts)
             [scale_it] scaled = ai.onnx.ml.Scaler<offset = [1.0], scale = [2.0]>(x)
-            [narrow] small = Cast<to = 19>(x)
+            [narrow] small = Cast<to = 24>(x)
             [widen] wide = Cast<to = 1>(small)
             [quantise] steps = QuantizeLinear(x, scale, zero)
             [greeting] hello = Constant<value = string {{"hello"}}>()
@@ -34,19 +34,21 @@ def test_every_node_is_listed_once(command):
         }}
         <domain: "local", opset_import: ["" : 21]> Own (x) => (y) {{ [own] y = StringNormalizer(x) }}""")
     assert refusal_of(model, command).split("; ") == [
-        "a sequence in pass_on (Identity)",
-        "the element type float8e4m3fn in quantise (QuantizeLinear)",
-        "the element type float8e5m2 in narrow (Cast), widen (Cast)",
+        "a sequence as the model's input or output in count (SequenceLength), pass_on (Identity)",
+        "the element type float4e2m1 in quantise (QuantizeLinear)",
+        "the element type float8e8m0 in narrow (Cast), widen (Cast)",
         "the element type string in compare (Equal), greeting (Constant), farewell (Constant), inner (Size)",
-        "the operator SequenceLength in count (SequenceLength)",
         "the operator StringNormalizer in own (StringNormalizer)",
         "the operator ai.onnx.ml.Scaler in scale_it (Scaler)",
     ]
 
 
 def test_values_that_no_node_touches_are_listed_by_name():
-    text = f"{HEAD} test (float x, optional(float) spare, map(int64, float) table) => (float y) {{ y = Neg(x) }}"
-    assert refusal_of(onnx.parser.parse_model(text)) == "a map in 'table'; an optional in 'spare'"
+    text = f"{HEAD} test (float x, seq(float) spare, map(int64, float) table) => (float y) {{ y = Neg(x) }}"
+    assert (
+        refusal_of(onnx.parser.parse_model(text))
+        == "a map in 'table'; a sequence as the model's input or output in 'spare'"
+    )
 
 
 def test_sparse_weights():

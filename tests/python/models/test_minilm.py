@@ -48,6 +48,16 @@ def test_fp16_cosine_with_a_gpus_kernels(minilm, device):
     assert cosine_on(device, minilm / "fp16", read_data_sets(minilm / "fp16")[0]) > MIN_COSINE
 
 
+@pytest.mark.parametrize("index", [0, 2])
+def test_float32_file_in_16_bits(minilm, index):
+    data = read_data_sets(minilm / "fp32")[index]
+    states = run_model(minilm / "fp32/model.onnx", data.inputs, "cpu", "--precision", "fp16")["last_hidden_state"]
+    assert states.dtype == np.float32
+    assert lowest_cosine(states, data.outputs["last_hidden_state"]) > 0.999
+    options = ["--arch", "sm_90", "--precision", "fp16", *shape_options(data.inputs)]
+    assert plan_faults(reprise_json("inspect", minilm / "fp32/model.onnx", *options), "sm_90") == []
+
+
 def test_converter_keeps_a_mask_finite():
     model = parse("""(int64[2] padding) => (float[2] y) <float epsilon = {1e-12}> {
         lowest = Constant<value = float {-3.4028234e38}>()

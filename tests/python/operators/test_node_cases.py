@@ -32,7 +32,7 @@ def cooperative_cases(node_cases):
 
 def test_few_cases_are_excused_and_each_has_a_reason():
     listed = (LISTS / "required.txt").read_text().split()
-    assert len(set(listed)) == 1371
+    assert len(set(listed)) == 1462
     assert len(excuses()) <= 10
     assert all(name in listed and reason for name, reason in excuses().items())
 

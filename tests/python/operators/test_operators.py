@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.comparing import DEVICE, check_folder, inspect, new_folder
 from tests.support.fuzzing.random_graphs import joined
+from tests.support.models.sequences import SEQUENCE_OPERATORS
 from tests.support.onnx_graph import Graph
 from tests.support.operator_table import MANUAL, current_manual, listed_operators
 from tests.support.recipes import RECIPES
@@ -19,6 +20,8 @@ NEWEST = 29
 TOLERANCES = {"f16": 1e-2, "bf16": 6e-2}
 # ONNX Runtime has no kernel for it. test_experts.py compares it with its formula, in its one type and version.
 WITHOUT_RECIPE = {"com.amd.QMoE"}
+# A recipe's values are tensors. test_sequences.py runs these in each type, and test_float8.py has the type f8.
+WITHOUT_RECIPE |= set(SEQUENCE_OPERATORS)
 CUTTING = ["Compress", "NonMaxSuppression", "NonZero", "Unique"]
 
 

@@ -12,6 +12,7 @@ import pytest
 from tests.support.cases.third_party import CASES
 from tests.support.comparing import DEVICE, random
 from tests.support.interpreter import run_python
+from tests.support.models.sequences import SEQUENCE_MODELS, sequence_model
 from tests.support.onnx_graph import Graph, open_onnxruntime
 from tests.support.provider import check_case, open_session
 
@@ -246,6 +247,61 @@ def test_an_initializer_can_be_overridden_and_a_tensor_can_be_empty(device_tenso
     assert session.run(None, {"x": x})[0].tolist() == [2, 4]
     assert session.run(None, {"x": x, "gain": np.array(3, np.float32)})[0].tolist() == [3, 6]
     assert session.run(None, {"x": x[:0]})[0].shape == (0,)
+
+
+def test_an_initializer_that_is_not_overridden_is_a_weight():
+    """Only constants are measured for 16 bits: these would overflow as an input, which a matmul rounds."""
+    model = parse("(float[n, 40] x, float[40, 40] w) => (float[n, 40] y) { y = MatMul(x, w) }")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(large := 1e6 * random(40, 40), "w"))
+    session = open_session(model.SerializeToString(), device=DEVICE, precision="fp16")
+    x, own = random(3, 40), random(40, 40, seed=1)
+    for _ in range(2):
+        np.testing.assert_allclose(session.run(None, {"x": x})[0], x @ large, atol=20)
+        own += 1
+        error = np.abs(session.run(None, {"x": x, "w": own})[0] - x @ own).max()
+        assert 1e-4 < error < 0.05
+
+
+@both_providers
+def test_an_optional_input_may_be_left_out(device_tensors):
+    model = parse("""(float[2] x, optional(float[2]) bias) => (float[2] y) {
+        has = OptionalHasElement(bias)  minus = Neg(x)
+        y = If(has) <then_branch = add () => (float[2] a) { b = OptionalGetElement(bias)  a = Add(minus, b) },
+                     else_branch = keep () => (float[2] c) { c = Identity(minus) }>
+    }""")
+    session = open_session(model.SerializeToString(), device=DEVICE, device_tensors=device_tensors)
+    x = np.float32([1, 2])
+    for given, expected in [({}, [-1, -2]), ({"bias": 3 * x}, [2, 4]), ({"bias": None}, [-1, -2])]:
+        assert session.run(None, {"x": x, **given})[0].tolist() == expected
+
+
+@pytest.mark.parametrize("name", SEQUENCE_MODELS)
+def test_sequences_inside_a_model_stay_in_one_partition(name, capfd):
+    _, sizes, _ = open_and_list(model := sequence_model(name), capfd)
+    assert len(sizes) == 1
+    session = open_session(model.SerializeToString(), device=DEVICE)
+    if name in ("listed", "mapped", "appended", "optional_in_loop"):
+        expect_as_on_the_cpu(session, model, {"x": random(3, 6)})
+
+
+def test_sequences_at_a_models_ends_stay_on_the_cpu(capfd):
+    model = parse("""(seq(float[2]) given) => (seq(float[]) parts) {
+        joined = ConcatFromSequence<axis = 0>(given)  a = Neg(joined)
+        inner = SplitToSequence(a)  b = ConcatFromSequence<axis = 0>(inner)
+        listed = SequenceConstruct(b)  parts = SequenceInsert(listed, a)
+    }""")
+    session, sizes, _ = open_and_list(model, capfd)
+    assert sizes == [3]
+    (parts,) = session.run(None, {"given": [np.float32([1, 2]), np.float32([3, 4])]})
+    assert [part.tolist() for part in parts] == [[-1, -2, -3, -4]] * 2
+
+
+def test_float8_inside_a_model(capfd):
+    model = parse("""(float[n] x) => (float[n] y) <float scale = {0.5}, float8e4m3fn zero = {0}> {
+        codes = QuantizeLinear(x, scale, zero)  y = DequantizeLinear(codes, scale, zero) }""")
+    session, sizes, _ = open_and_list(model, capfd)
+    assert sizes == [2]
+    expect_as_on_the_cpu(session, model, {"x": 200 * random(50)})
 
 
 def test_external_data_and_functions():

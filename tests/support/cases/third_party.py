@@ -46,13 +46,18 @@ SHIPPED = [
     "contrib_nhwc_conv",
     "dynamic_quantize_lstm",
     "dynamic_quantize_matmul",
+    "float8_qdq",
     "image_scaler",
+    "initializer_overridden",
     "kws_qoperator",
     "layer_norm_half_data_float_scale",
+    "optional_input",
     "qgemm",
     "qlinear_add",
     "qlinear_concat",
     "qlinear_softmax",
+    "sequence_appended_in_loop",
+    "sequence_split_at",
 ]
 CASES = [
     *(f"models/{name}" for name in MODELS + MORE_MODELS),

@@ -55,7 +55,7 @@ class Batch:
 
 def supported_operators() -> Operators:
     listed = [each for each in listed_operators() if each.operator in RECIPES]
-    return {each.operator: [TYPES[name] for name in each.types.split(",")] for each in listed}
+    return {each.operator: [TYPES[name] for name in each.types.split(",") if name in TYPES] for each in listed}
 
 
 def choose_data(draft: Draft, operator: str, dtype: Type) -> Value:
