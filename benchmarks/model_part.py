@@ -4,7 +4,7 @@ import math
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from itertools import compress
 from pathlib import Path
@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from benchmarks.cases import BATCHES, INT8, MAIN, MINILM, OTHER_SIZES, Case
+from benchmarks.cases import BATCHES, FLOAT32, INT8, MAIN, MINILM, OTHER_SIZES, Case
 from benchmarks.part import NO_COMPILER_CACHES, Job, Part, relative_error
 from benchmarks.report.results import Json
 from benchmarks.timing import latency
@@ -139,6 +139,16 @@ class ModelPart(Part):
         options = f"--input=input={self.file(case, 'float16.npy')}", "--untuned"
         return self.bench(self.file(case, "float16.onnx"), self.runs or case.runs, *options)
 
+    def measure_narrowed(self, case: Case) -> None:
+        """Times a float32 file with --precision fp16, and its float16 export beside it, if the run has that."""
+        export = replace(case, name=case.name.removesuffix("_fp32"), precision="fp16")
+        if export not in self.cases:
+            return
+        attempt, place = self.results.attempt, f"models/{case.name}"
+        for mode, each, options in (("narrowed", case, ["--precision=fp16"]), ("float16", export, [])):
+            attempt(f"{place}/errors/{mode}", self.our_error, each, self.file(each), "--untuned", *options)
+            attempt(f"{place}/{mode}", self.time_ours, each, "--untuned", *options)
+
     def ask_peer(self, case: Case) -> object:
         return self.peers[case].ask()
 
@@ -152,6 +162,8 @@ class ModelPart(Part):
             attempt(f"{place}/untuned", self.time_ours, case, "--untuned")
         else:
             attempt(f"{place}/untuned", self.time_cold, case)
+        if case in FLOAT32:
+            self.measure_narrowed(case)
         if case in MAIN:
             attempt(f"{place}/warm_first_result_ms", lambda: self.time_ours(case, "--untuned")["first_result_ms"])
         if case in MAIN + BATCHES and self.tune_seconds and attempt(f"{place}/tuned", self.time_tuned, case):

@@ -163,6 +163,17 @@ def float32(data: Json) -> str:
     return against_torch(data, "float32", "tf32")
 
 
+def narrowed(data: Json) -> str:
+    return table(
+        {name: model for name, model in cases_of(data, "models", "float32").items() if "narrowed" in model},
+        ("With `--precision fp16`", TIME, lambda model: p50(model, "narrowed")),
+        ("float16 export", TIME, lambda model: p50(model, "float16")),
+        ("Ratio", RATIO, lambda model: against_float16(model, "narrowed")),
+        ("Error", ERROR, lambda model: model["errors"]["narrowed"]),
+        ("The export's error", ERROR, lambda model: model["errors"]["float16"]),
+    )
+
+
 def int8(data: Json) -> str:
     float16: Column = ("In float16", TIME, lambda model: p50(model, "float16"))
     return untuned_table(data, ["int8"], float16, ("Ratio", RATIO, against_float16))
@@ -292,6 +303,7 @@ TABLES = {
         headline,
         wide,
         float32,
+        narrowed,
         int8,
         latency,
         details,

@@ -37,12 +37,14 @@ def peer_error(model: Json) -> float:
     return float(min((error for mode, error in model["errors"].items() if mode in PEER_MODES), default=0))
 
 
-def error_limit(model: Json) -> float:
+def error_limit(model: Json, mode: str = "untuned") -> float:
+    if mode == "narrowed":
+        return float(max(ERROR_LIMIT, 2 * model["errors"].get("float16", 0)))
     return max(FLOAT32_ERROR_LIMIT if model["precision"] == "fp32" else ERROR_LIMIT, 2 * peer_error(model))
 
 
 def is_right(model: Json, mode: str) -> bool:
-    return bool(model["errors"][mode] < error_limit(model))
+    return bool(model["errors"][mode] < error_limit(model, mode))
 
 
 def speed_up(model: Json, mode: str | None = None) -> float:
@@ -53,11 +55,11 @@ def speed_up(model: Json, mode: str | None = None) -> float:
     return float(model["torch"][peer_mode(model)]["p50_us"]) / p50(model, mode)
 
 
-def against_float16(model: Json) -> float:
-    """A quantised model's time, as a multiple of the same model's in float16."""
-    if not is_right(model, "untuned"):
-        raise KeyError("untuned")
-    return p50(model, "untuned") / p50(model, "float16")
+def against_float16(model: Json, mode: str = "untuned") -> float:
+    """A quantised or narrowed model's time, as a multiple of the same model's in float16."""
+    if not is_right(model, mode):
+        raise KeyError(mode)
+    return p50(model, mode) / p50(model, "float16")
 
 
 def memory_limit(model: Json, mode: str) -> float:
@@ -122,8 +124,8 @@ def wrong_results(data: Json) -> list[str]:
     for name, model in data["models"].items():
         errors = model.get("errors", {})
         faults += [
-            f"{name}, {mode}: an error of {errors[mode]:.1e}, and the limit is {error_limit(model):.1e}"
-            for mode in OUR_MODES
+            f"{name}, {mode}: an error of {errors[mode]:.1e}, and the limit is {error_limit(model, mode):.1e}"
+            for mode in (*OUR_MODES, "narrowed")
             if mode in errors and not is_right(model, mode)
         ]
         if "zeroed" in errors and is_right(model, "zeroed"):
@@ -189,6 +191,7 @@ def targets(data: Json) -> list[Target]:
     errors = over("models", error_share, *UNTUNED_GROUPS, *six_at_each_size)
     zeroed = over("models", lambda model: model["errors"]["zeroed"] / error_limit(model), "main")
     static, dynamic = one("resnet50_int8", against_float16), one("bert_dyn8", against_float16)
+    narrowed = over("models", lambda model: against_float16(model, "narrowed"), "float32")
     defaults = over("models", lambda model: p50(model, "untuned") / p50(model, "tuned"), "main")
     sizes = over("models", lambda model: speed_up(model, "untuned"), "sizes")
     batches = over("models", speed_up, "batches")
@@ -213,6 +216,13 @@ def targets(data: Json) -> list[Target]:
         *speed_targets("Untuned, the TF32 models", "tf32", 1.6, 1.1),
         Target(f"resnet50 in static int8 takes at most {times} its float16 time", RATIO, 1.1, max, static),
         Target(f"bert in dynamic int8 takes at most {times} its float16 time", RATIO, 1.5, max, dynamic),
+        Target(
+            f"With `--precision fp16`, a float32 model takes at most {times} its export's time",
+            RATIO,
+            1.1,
+            max,
+            narrowed,
+        ),
         *speed_targets("Tuned, the six models", "main", 4, 1.5),
         Target(f"Tuned, bert is {times} as fast", RATIO, 2.4, min, one("bert", speed_up)),
         Target(f"Untuned, each of the six takes at most {times} its tuned time", RATIO, 1.3, max, defaults),

@@ -36,8 +36,8 @@ from tests.support.onnx_cases import DataSet, write_case
 from tests.support.onnx_graph import Graph, run_onnxruntime
 from tests.support.paths import BUILD, ROOT
 
-TARGETS = "error zeroed wide_mean wide_each fp32_mean fp32_each tf32_mean tf32_each static dynamic mean each bert"
-TARGETS += " defaults sizes batches bandwidth cold warm buckets token arrival warm_up worst memory provider"
+TARGETS = "error zeroed wide_mean wide_each fp32_mean fp32_each tf32_mean tf32_each static dynamic narrowed mean each"
+TARGETS += " bert defaults sizes batches bandwidth cold warm buckets token arrival warm_up worst memory provider"
 
 
 def our_figures(p50):
@@ -59,7 +59,8 @@ def model_figures(case):
         "untuned": our_figures(120),
     }
     if case.precision == "fp32":
-        model["errors"] = {"compiled": 1e-6, "plain": 2e-6, "untuned": 3e-6}
+        model["errors"] = {"compiled": 1e-6, "plain": 2e-6, "untuned": 3e-6, "narrowed": 2e-3, "float16": 3e-3}
+        model |= {"narrowed": our_figures(63), "float16": our_figures(60)}
     if case in INT8:
         model |= {"errors": {"onnxruntime": 0.1, "untuned": 0.07}, "float16": our_figures(150)}
         del model["torch"]
@@ -138,7 +139,7 @@ def unmet(data):
 def test_figures_of_the_targets(run):
     assert unmet(run) == {}
     assert wrong_results(run) == []
-    expected = [0.4, 20, *[3.5] * 6, 0.8, 0.8, 4.2, 4.2, 4.2, 1.2, 3.5, 4.2, 0.9, 2.5, 0.5]
+    expected = [0.4, 20, *[3.5] * 6, 0.8, 0.8, 1.05, 4.2, 4.2, 4.2, 1.2, 3.5, 4.2, 0.9, 2.5, 0.5]
     expected += [1.1, 12, 1.05, 6, 2, 120 / 144, 10]
     assert [each["figure"] for each in verdicts(run)] == pytest.approx(expected)
 
@@ -153,6 +154,7 @@ def test_figures_of_the_targets(run):
         ("models/bert_tf32/torch/plain/p50_us", 133, 131, "tf32_each"),
         ("models/resnet50_int8/untuned/replay/p50_us", 164, 166, "static"),
         ("models/bert_dyn8/untuned/replay/p50_us", 224, 226, "dynamic"),
+        ("models/hifigan_fp32/narrowed/replay/p50_us", 65, 67, "narrowed"),
         ("models/llama_2048/cold_first_result_ms", 4990, 5010, "cold"),
         ("models/bert/untuned/replay/p50_us", 129, 131, "defaults"),
         ("models/bert_77/untuned/replay/p50_us", 3.1e6, 3.2e6, "sizes"),
@@ -214,7 +216,7 @@ def test_the_means_are_geometric(run, group, limit, target):
         ("shapes/decoding", None, "token"),
         ("shapes/traffic_b1", None, "arrival warm_up worst"),
         ("models/hifigan/torch", None, "wide_mean wide_each"),
-        ("models/hifigan_fp32", None, "error fp32_mean fp32_each cold"),
+        ("models/hifigan_fp32", None, "error fp32_mean fp32_each narrowed cold"),
         ("models/bert_dyn8/float16", None, "dynamic"),
     ],
 )
@@ -238,6 +240,12 @@ def test_a_wrong_result_has_no_speed(run):
     copy_pages()
     with pytest.raises(ValueError, match="wrong results: bert, tuned"):
         publish(run, Path.cwd())
+
+
+def test_a_narrowed_model_with_a_wrong_result_has_no_speed(run):
+    change(run, "models/bert_fp32/errors/narrowed", 0.011)
+    assert wrong_results(run) == ["bert_fp32, narrowed: an error of 1.1e-02, and the limit is 1.0e-02"]
+    assert unmet(run) == {"narrowed": "not measured"}
 
 
 def test_traffic_with_a_wrong_result_has_no_speed(run):
