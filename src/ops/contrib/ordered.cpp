@@ -67,8 +67,11 @@ Expr ordered_attention(const Call& call) {
   const Expr queries = heads(0);
   Expr logits = rounded(by_group(queries, heads(1).move_axis(2, 3)), 14) / std::sqrt(queries.extent(3).pin());
   if (call.has(17)) {
-    if (call[17].rank() != 2) unsupported("a mask that is not one flag for each key");
-    logits = logits + select(call[17].unsqueeze(1, 2) > 0, 0, logits.scalar(-10000)).broadcast(logits.shape());
+    const Expr mask = call[17].cast(ElementType::int64);
+    const bool is_lengths = mask.rank() == 1 && mask.size() == logits.extent(0);
+    if (!is_lengths && mask.rank() != 2) unsupported("a mask that holds neither lengths nor a flag for each key");
+    const Expr visible = is_lengths ? logits.positions(3) < mask.unsqueeze(1, 3) : mask.unsqueeze(1, 2) > 0;
+    logits = logits + select(visible, 0, logits.scalar(-10000)).broadcast(logits.shape());
   }
   return symmetric_codes(join_heads(by_group(rounded(softmax(logits, 3), 15), heads(2))), call[16]);
 }

@@ -128,6 +128,19 @@ def test_a_quantised_lstm_projects_its_input_in_int8_and_stays_close():
     assert [launch["kind"] for launch in plan["launches"]].count("recurrence") == 1
 
 
+def test_the_qordered_operators_mean_what_they_were_fused_from(capfd):
+    g = exported.quantised_encoder()
+    optimise = transformer("bert", num_heads=2, hidden_size=32)
+    path = apply_tools([optimise], g.write(Path("case")) / "model.onnx", g.inputs, Path())
+    written = {node.op_type for node in onnx.load(path).graph.node}
+    assert written >= {"QOrderedAttention", "QOrderedGelu", "QOrderedLayerNormalization", "QOrderedMatMul"}
+    ((name, expected),) = g.results().items()
+    for results in (run_model(path, g.inputs, DEVICE), on_the_plugin(path, g.inputs, capfd)):
+        # If every code were one off, this would be 0.03.
+        assert distance(results[name], expected) < 0.01
+    assert matmul_types(reprise_json("inspect", path, "--arch", "sm_90")) == {"int8"}
+
+
 BERT = transformer("bert", num_heads=12, hidden_size=384)
 # By default quantize_static takes the additive mask too, whose range leaves no bits for the scores.
 MATMULS = {"op_types_to_quantize": ["MatMul"]}

@@ -130,3 +130,42 @@ def diffusion() -> Network:
     x = g.node("Add", g.conv(y, width, width, 1), x)
     g.output(g.conv(g.silu(g.group_norm(x, width)), width, 4, 3))
     return g
+
+
+def quantised_encoder() -> Network:
+    """A BERT layer from quantisation-aware training, with symmetric int8 where the transformer optimiser wants it."""
+    g = Network()
+    tokens, width, heads = 12, 32, 2
+
+    def rounded(x: str, top: float) -> str:
+        parameters = [g.number(top / 127), g.constant(0, np.int8)]
+        return g.node("DequantizeLinear", g.node("QuantizeLinear", x, *parameters), *parameters)
+
+    def linear(x: str, inputs: int, outputs: int) -> str:
+        codes = g.constant(g.numbers.integers(-127, 128, (inputs, outputs)), np.int8)
+        scales = g.constant(g.numbers.uniform(0.01, 0.02, outputs) / inputs**0.5, np.float32)
+        weights = g.node("DequantizeLinear", codes, scales, g.constant([0] * outputs, np.int8), axis=1)
+        return g.node("Add", g.node("MatMul", x, weights), g.weights(outputs))
+
+    def split(x: str, *order: int) -> str:
+        y = g.reshape(rounded(linear(x, width, width), 4), 0, 0, heads, width // heads)
+        return g.node("Transpose", y, perm=order)
+
+    def norm(x: str) -> str:
+        centred = g.node("Sub", x, g.node("ReduceMean", x, axes=[-1]))
+        variance = g.node("ReduceMean", g.node("Pow", centred, g.number(2)), axes=[-1])
+        y = g.node("Div", centred, g.node("Sqrt", g.node("Add", variance, g.number(1e-5))))
+        return g.node("Add", g.node("Mul", y, g.weights(width, mean=1)), g.weights(width))
+
+    x = rounded(g.data(2, tokens, width), 4)
+    mask = g.input((np.arange(tokens) < [[tokens], [7]]).astype(np.int64))
+    mask = g.node("Cast", g.node("Unsqueeze", g.node("Unsqueeze", mask, g.constant([1])), g.constant([2])), to=1)
+    mask = g.node("Mul", g.node("Sub", g.number(1), mask), g.number(-10000))
+    scores = rounded(g.node("MatMul", split(x, 0, 2, 1, 3), split(x, 0, 2, 3, 1)), 20)
+    shares = g.node("Softmax", g.node("Add", g.node("Div", scores, g.number((width // heads) ** 0.5)), mask), axis=-1)
+    y = rounded(g.node("MatMul", rounded(shares, 1), split(x, 0, 2, 1, 3)), 3)
+    y = linear(g.reshape(g.node("Transpose", y, perm=[0, 2, 1, 3]), 0, 0, width), width, width)
+    x = rounded(norm(rounded(g.node("Add", y, x), 6)), 4)
+    y = rounded(g.gelu(rounded(linear(x, width, 2 * width), 4)), 4)
+    g.output(rounded(norm(rounded(g.node("Add", linear(y, 2 * width, width), x), 6)), 4))
+    return g

@@ -63,7 +63,7 @@ def quantized_softmax(s: Step) -> None:
         rounded(softmax(given[0] / 32, axes) * int(1 / size))
 
     # ONNX Runtime does not saturate an int8 result.
-    zero = s.known(np.iinfo(s.dtype).min + s.between(0, 9), s.dtype)
+    zero = s.known((-128 if s.dtype == np.int8 else 0) + s.between(0, 9), s.dtype)
     s.add(s.x, *encoding(s, -5), scale(s, size), zero, axis=axis, opset=opset, check=check)
 
 
@@ -131,6 +131,11 @@ def weight_parts(s: Step, shape: list[int], columns: int, size: float) -> tuple[
     return s.fresh(*shape, low=-7, high=7, dtype=dtype), scales, s.known(s.draft.numbers.integers(0, 4, each), dtype)
 
 
+def require_terms(given: Any, _: list[Array]) -> None:
+    if given[0].size == 0:
+        raise UnfitError("ONNX Runtime drops the bias of a sum that has no terms")
+
+
 @recipe("com.microsoft.QGemm", ranks=[2], within=(-7, 7))
 def gemm(s: Step) -> None:
     transpose_a, transpose_b, width = s.flag(), s.flag(), s.pick(*WIDTHS)
@@ -139,7 +144,7 @@ def gemm(s: Step) -> None:
     bias = s.maybe(s.fresh(*s.broadcasting([rows, width]), low=-50, high=50, dtype=np.int32))
     result = s.pick([], encoding(s, -2, optional=False))
     settings: dict[str, Any] = {"transA": transpose_a, "transB": transpose_b, "alpha": s.maybe(0.5)}
-    s.add(s.x, scale(s, 0.25), s.scalar(1), *weights, bias, *result, **settings)
+    s.add(s.x, scale(s, 0.25), s.scalar(1), *weights, bias, *result, check=require_terms, **settings)
 
 
 @recipe("com.microsoft.MatMulIntegerToFloat", ranks=[2, 3], within=(-7, 7))
@@ -147,7 +152,7 @@ def matmul_to_float(s: Step) -> None:
     width = s.pick(*WIDTHS)
     weights, scales, zeros = weight_parts(s, [s.shape[-1], width], width, 0.1)
     bias = s.maybe(s.fresh(width, dtype=np.float32))
-    s.add(s.x, weights, scale(s, 0.3), scales, s.maybe(s.scalar(1)), s.maybe(zeros), bias)
+    s.add(s.x, weights, scale(s, 0.3), scales, s.maybe(s.scalar(1)), s.maybe(zeros), bias, check=require_terms)
 
 
 @recipe("com.microsoft.DynamicQuantizeMatMul", ranks=[2, 3])
@@ -181,7 +186,7 @@ def attention(s: Step) -> None:
     arrays = unsigned([each.array if each else None for each in operands])
     given_settings = {name: value for name, value in settings.items() if value is not None}
     plain = oracle_for(s.operator, s.opset, arrays, [False] * len(arrays), 2 if past else 1, given_settings)
-    s.add(*operands, oracle=lambda given: plain(unsigned(given)), **settings)
+    s.add(*operands, oracle=lambda given: plain(unsigned(given)), check=require_terms, **settings)
 
 
 @recipe("com.microsoft.QEmbedLayerNormalization", ranks=[2], within=CODES)
