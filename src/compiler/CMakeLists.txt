@@ -15,7 +15,7 @@ reprise_layer(compiler
     passes/multiply_codes.cpp passes/spread_ranges.cpp
     passes/split_reductions.cpp
     passes/mask_analysis.cpp passes/simplify_masks.cpp
-    passes/turn_operands.cpp
+    passes/turn_operands.cpp passes/unfold_stems.cpp
     passes/narrow_floats.cpp passes/narrowing.cpp
   LAYERS ir)
 reprise_embed(reprise_compiler kernel_headers

@@ -26,6 +26,7 @@ ir::Program rewrite(Rewriter rewriter, const Target& target) {
   sink_views(rewriter);
   nest_concats(rewriter);
   merge_siblings(rewriter);
+  unfold_stems(rewriter);
   turn_operands(rewriter);
   pack_weights(rewriter, target);
   reduce_thin_contractions(rewriter, target);

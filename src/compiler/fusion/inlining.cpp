@@ -128,6 +128,10 @@ class Placer {
     const ir::Node& node = program_[value];
     const Demand& demand = demand_[value];
     if (state_.pinned[value] || state_.packed[value] || node.op == Op::view || node.operands.empty()) return false;
+    // unfold_stems has weighed this copy already.
+    if (node.op == Op::map && node.function == ir::Function::copy && is_in_loader_[value] &&
+        program_[node.operands[0]].op == Op::pad)
+      return true;
     // Never store a value that is far larger than its sources, such as the terms of a reduction.
     if (node.size.most() > std::max<std::int64_t>(8 * state_.footprint[value], 1 << 16) &&
         demand.size() <= 4 * kMaxPaths && demand.size() * node.operands.size() < kMaxOperands &&

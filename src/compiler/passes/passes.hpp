@@ -37,6 +37,10 @@ void nest_concats(Rewriter& rewriter);
 /// common.
 void merge_siblings(Rewriter& rewriter);
 
+/// A large convolution of few channels, such as a 7x7 one of an RGB image, would load its patches an element at a time.
+/// This stores the image with each row of a window in whole vectors.
+void unfold_stems(Rewriter& rewriter);
+
 /// A large matmul's operand that is not contiguous along K, such as an image with channels first, gets a copy that is.
 /// Fusion stores the copy if the GEMM reads it often enough.
 void turn_operands(Rewriter& rewriter);
