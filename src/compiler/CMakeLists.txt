@@ -2,7 +2,7 @@ reprise_layer(compiler
   SOURCES
     analysis.cpp schedule/choices.cpp compile.cpp index.cpp codegen/kernel_library.cpp schedule/memory.cpp target/target.cpp target/mma.cpp
     schedule/attention_tiling.cpp schedule/chain_links.cpp schedule/chain_tiling.cpp codegen/chain.cpp fusion/chains.cpp
-    codegen/horizontal_fusion.cpp codegen/elements.cpp codegen/library_op.cpp codegen/rows.cpp codegen/words.cpp
+    codegen/horizontal_fusion.cpp codegen/overlap.cpp codegen/elements.cpp codegen/library_op.cpp codegen/rows.cpp codegen/words.cpp
     codegen/attention.cpp codegen/gemm.cpp codegen/tile_kernel.cpp codegen/writer.cpp codegen/tree.cpp codegen/printer.cpp
     codegen/lookups.cpp codegen/precision.cpp schedule/row_layout.cpp codegen/transposes.cpp
     codegen/fourier.cpp codegen/linear_attention.cpp codegen/recurrence.cpp

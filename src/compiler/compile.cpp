@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compiler/codegen/horizontal_fusion.hpp"
+#include "compiler/codegen/overlap.hpp"
 #include "compiler/fusion/chains.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/schedule/choices.hpp"
@@ -147,6 +148,7 @@ Schedule compile(ir::Program program, const Target& target) {
     }
     schedule.launches.push_back(join_launches(std::move(parts), schedule));
   }
+  overlap_launches(schedule, target);
   plan_arena(schedule);
   return schedule;
 }

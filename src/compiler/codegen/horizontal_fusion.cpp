@@ -43,19 +43,19 @@ void list_buffers(const std::vector<Launch>& parts, Launch& whole) {
   for (const Launch& part : parts) std::ranges::for_each(part.buffers, add);
 }
 
-Exprs pointers_of(const Launch& whole, const Schedule& schedule) {
+}  // namespace
+
+Exprs pointers_of(const Launch& launch, const Schedule& schedule) {
   Exprs pointers;
-  for (std::size_t i = 0; i < whole.buffers.size(); ++i) {
-    const Buffer& buffer = schedule.buffers[whole.buffers[i]];
+  for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
+    const Buffer& buffer = schedule.buffers[launch.buffers[i]];
     const bool is_status = buffer.kind == Buffer::Kind::status;
     const ElementType type = is_status ? ElementType::int32 : schedule.program[buffer.value].type;
-    pointers.push_back(code::variable(is_status || i < whole.written ? code::pointer(type) : code::const_pointer(type),
+    pointers.push_back(code::variable(is_status || i < launch.written ? code::pointer(type) : code::const_pointer(type),
                                       "b", static_cast<std::int64_t>(i)));
   }
   return pointers;
 }
-
-}  // namespace
 
 std::vector<FusedSet> plan_horizontal_fusion(const std::vector<Group>& groups, const std::vector<Kernel>& kernels) {
   std::vector<Draft> drafts;

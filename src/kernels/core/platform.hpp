@@ -93,15 +93,32 @@ RP_DEVICE T& dynamic_shared() {
   return *reinterpret_cast<T*>(rp_dynamic_shared);
 }
 
-/// Programmatic dependent launch: waits for the previous kernel, then lets the next one start loading its weights.
-/// Before this call, only constants may be read and nothing written. Releasing the next kernel sooner is slower:
-/// waiting blocks of several kernels pile up unevenly on the compute units.
-RP_DEVICE void await_previous() {
+/// Programmatic dependent launch: lets the next kernel start, once every block has called this.
+RP_DEVICE void release_next() {
 #if RP_EARLY_START
-  asm volatile("griddepcontrol.wait;" ::: "memory");
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
+
+/// Waits for the previous kernel, then lets the next one start loading its weights. Before this call, only constants
+/// may be read and nothing written. In most kernels it is slower to release the next one sooner: waiting blocks of
+/// several kernels pile up unevenly on the compute units.
+RP_DEVICE void await_previous() {
+#if RP_EARLY_START
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+  release_next();
+}
+
+#if RP_EARLY_START
+/// Each of `blocks` blocks asks the L2 cache for its share of the bytes, and does not wait for them.
+RP_DEVICE void prefetch_to_l2(const void* from, unsigned bytes, unsigned blocks) {
+  const unsigned share = bytes / blocks / 128 * 128;
+  if (threadIdx.x != 0 || share == 0) return;
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(static_cast<const char*>(from) + blockIdx.x * share),
+               "r"(share));
+}
+#endif
 
 /// Whether this block is past the `live` blocks that the run's sizes need, and must leave. Some block must await the
 /// previous kernel even if none is live, or the next kernel could overtake that one.
