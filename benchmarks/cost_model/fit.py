@@ -17,7 +17,7 @@ WEIGHT = re.compile(r"(double (\w+) = )([^;]+);")
 # Differences under this are mostly noise.
 NOISE_US = 0.25
 # Holds the weights that no trial depends on, such as wgmma's on another GPU, where they are.
-PRIOR = 0.3
+PRIOR = 1.0
 
 Estimator = Callable[[Array], Array]
 """From the weights to each trial's cycles."""

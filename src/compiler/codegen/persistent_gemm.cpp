@@ -72,8 +72,6 @@ class PersistentWriter {
     const Taps& taps = windows_.taps;
     const int pitch = tiling_.slab_width();
     const bool is_planar = tiling_.is_planar();
-    const int producer_registers = tiling_.producer_registers(mma_);
-    const int registers = producer_registers > 0 ? producer_registers : tiling_.even_registers();
     return {{"Element", code::stored(mma_.operand)},
             {"Accumulator", code::stored(mma_.accumulator)},
             {"kSplits", mma_.is_split()},
@@ -86,9 +84,7 @@ class PersistentWriter {
             {"kRowBytes", tiling_.row_bytes},
             {"kPieceBytes", piece_bytes()},
             {"kStages", tiling_.stages},
-            {"kBatch", loads != Loads::computed || registers < 80 ? 4
-                       : registers < 160                          ? 8
-                                                                  : 12},
+            {"kBatch", tiling_.load_batch(loads == Loads::computed)},
             {"kSlabRows", pitch * tiling_.slab_height()},
             {"kSetPitch", is_planar ? pitch : 8},
             {"kPartPitch", is_planar ? 8 * pitch : 64},
@@ -98,7 +94,7 @@ class PersistentWriter {
             {"kTapsAcross", taps.across},
             {"kTapPitchAcross", taps.dilation_across},
             {"kTapPitchDown", taps.dilation_down * pitch},
-            {"kProducerRegisters", producer_registers},
+            {"kProducerRegisters", tiling_.producer_registers(mma_)},
             {"kConsumerRegisters", tiling_.consumer_registers(mma_)},
             {"kBlocks", tiles_.most() > most_blocks_ ? most_blocks_ : 0}};
   }

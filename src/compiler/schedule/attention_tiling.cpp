@@ -104,6 +104,11 @@ double slowness_of(const Target& target, const AttentionSizes& sizes) {
   return real(target.unit.half_rate) / rate_of(target.unit, mma_for(target, sizes.type));
 }
 
+/// The TF32 parts that each float32 operand becomes, or 0 for 16-bit operands.
+double parts_of(const Target& target, const AttentionSizes& sizes) {
+  return is_half(sizes.type) ? 0 : mma_for(target, sizes.type).is_split() ? 2 : 1;
+}
+
 double merge_cycles(const AttentionTiling& tiling) {
   return tiling.key_splits * tiling.rows() * (tiling.columns + 16) / 10.0;
 }
@@ -114,12 +119,11 @@ BlockCycles flash_cycles(const Target& target, const AttentionSizes& sizes, cons
   const double widths = steps_of(sizes) * kStep + tiling.columns;
   const double bytes = element_bytes(sizes) * widths;
   const double waves = tiling.key_splits * tiling.waves;
-  const double slowness = slowness_of(target, sizes);
+  const double products = (1.5 * slowness_of(target, sizes) + 1.2 * parts_of(target, sizes)) * widths;
 
   // What one wave issues in an iteration: the two matmuls, the softmax, and moving its share of the keys.
-  const double iteration =
-      tiling.query_tiles * (tiling.key_groups * (1.5 * slowness * widths + 110) + tiling.columns / 2.0 + 40) +
-      tiling.key_groups * bytes / 2 * (0.25 + 1.0 / tiling.waves);
+  const double iteration = tiling.query_tiles * (tiling.key_groups * (products + 110) + tiling.columns / 2.0 + 40) +
+                           tiling.key_groups * bytes / 2 * (0.25 + 1.0 / tiling.waves);
   const double keys = std::min(real(sizes.keys), iterations * tiling.keys_per_iteration());
   const double fetch = bytes * (keys + real(std::min<std::int64_t>(tiling.rows(), sizes.queries)));
   const double shared = bytes * iterations * tiling.keys_per_iteration() * (tiling.waves == 1 ? 1.5 : tiling.waves + 2);
@@ -135,10 +139,13 @@ BlockCycles wgmma_cycles(const Target& target, const AttentionSizes& sizes, cons
                          double iterations) {
   const double widths = steps_of(sizes) * kStep + tiling.columns;
   const double warpgroups = tiling.waves / 4.0;
-  const double conversion = is_half(sizes.type) ? 0 : 0.5 * widths / warpgroups;
-  const double iteration = tiling.key_groups * (65 + 0.8 * slowness_of(target, sizes) * widths + conversion) + 50;
+  // Rounding or splitting float32 keys takes longer than multiplying them, and a split's warpgroups share that work.
+  const double parts = parts_of(target, sizes);
+  const double conversion = 2.5 * parts * widths / warpgroups;
+  const double iteration =
+      tiling.key_groups * (65 + 0.8 * slowness_of(target, sizes) * widths + conversion) + 50 + 125 * parts;
   // Warpgroups that share their keys want the matrix unit at the same times.
-  const double collisions = 1 + 0.25 * (warpgroups - 1);
+  const double collisions = is_half(sizes.type) ? 1 + 0.25 * (warpgroups - 1) : 1;
   const double fetch = element_bytes(sizes) * widths * iterations * tiling.keys_per_iteration();
   const double prologue = sizes.has_plain_keys ? 0 : 2 * kAttentionLoadLatency;
   return {std::max(fetch / (1.2 * kAttentionCacheBytesPerCycle),
@@ -156,11 +163,12 @@ double estimate_cycles(const Target& target, const AttentionSizes& sizes, const 
   const auto total = [](const BlockCycles& block, std::int64_t rounds, int resident) {
     return real(rounds) * block.busy + 0.7 * real(ceil_div(rounds, resident)) * block.alone;
   };
-  // The longest blocks start first, so a compute unit has either one of those or its share of average ones.
-  return std::max(
-      total(cycles_for(real(sizes.first_keys + sizes.last_keys) / 2),
-            ceil_div(blocks_of(sizes, tiling), target.compute_units), resident_blocks(target, sizes, tiling)),
-      total(cycles_for(real(std::max(sizes.first_keys, sizes.last_keys))), 1, 1));
+  // The longest blocks start first, so a compute unit has either as many of those as fit, or its share of average ones.
+  const std::int64_t rounds = ceil_div(blocks_of(sizes, tiling), target.compute_units);
+  const int resident = resident_blocks(target, sizes, tiling);
+  return std::max(total(cycles_for(real(sizes.first_keys + sizes.last_keys) / 2), rounds, resident),
+                  total(cycles_for(real(std::max(sizes.first_keys, sizes.last_keys))),
+                        std::min<std::int64_t>(rounds, resident), resident));
 }
 
 void add_wgmma_candidates(const Target& target, const AttentionSizes& sizes, std::vector<AttentionTiling>& result) {

@@ -43,10 +43,11 @@ class Estimate {
                                           (is_fma_ ? 4 : 1)
                          : is_wgmma_ ? 0
                                      : cost_.staged_move * (operands_a + operands_b);
-    const double tile = is_wgmma_  ? cost_.issue_wgmma
-                        : is_fma_  ? cost_.issue_fma
-                        : is_wide_ ? cost_.issue_tf32
-                                   : cost_.issue_mma;
+    const double tile = is_wgmma_         ? cost_.issue_wgmma
+                        : is_fma_         ? cost_.issue_fma
+                        : mma_.is_split() ? cost_.issue_split
+                        : is_wide_        ? cost_.issue_tf32
+                                          : cost_.issue_mma;
     const double arithmetic =
         tiles_ * tile * slowdown_ * tiling_.waves() / kSchedulers + cost_.issue_prologue * computed_;
     return std::hypot(fetch, moves, arithmetic) + results_ * (cost_.split_k_result * tiling_.split_k + cost_.result) +
@@ -55,7 +56,10 @@ class Estimate {
 
   /// The latency of one wave's dependent instructions. Other blocks on the compute unit can hide it.
   double waiting() const {
-    const double tile = is_wgmma_ ? 0 : is_fma_ ? cost_.wait_fma : (is_wide_ ? 2 : 1) * cost_.wait_mma;
+    const double tile = is_wgmma_         ? 0
+                        : is_fma_         ? cost_.wait_fma
+                        : mma_.is_split() ? cost_.wait_split
+                                          : (is_wide_ ? 2 : 1) * cost_.wait_mma;
     // With FMAs, every lane that shares a row of A computes its prologue again. Split-K hides that latency.
     const double repeats = gemm_.forbids_split_k && is_direct_ && is_fma_ ? target_.wave_size / 8.0 : 1;
     const double own = tiles_ * tile * slowdown_ +
@@ -64,7 +68,9 @@ class Estimate {
     // A computed operand passes through registers, so a thread waits for its load in each iteration.
     const bool waits_for_loads = computed_ > 0 && tiling_.prefetch < tiling_.stages;
     const double loads = cost_.staged_load / tiling_.prefetch + (waits_for_loads ? cost_.staged_computed_load : 0);
-    if (!is_wgmma_) return own + iterations_ * (loads + cost_.staged_iteration) + cost_.staged_start;
+    if (!is_wgmma_)
+      return own + iterations_ * (loads + (is_wide_ ? cost_.staged_float_iteration : cost_.staged_iteration)) +
+             cost_.staged_start;
     return own + iterations_ * (loads + (tiling_.prefetch + 1 == tiling_.stages ? cost_.wgmma_drain : 0)) +
            cost_.wgmma_start;
   }
@@ -133,24 +139,35 @@ double estimate_cycles(const Target& target, const GemmProblem& gemm, const Pers
   const double read = instructions * 32 * (tiling.columns + (mma.is_split() ? 64.0 / 3 : 64));
   const double shared = weights.ring_shared * (read + bytes + (mma.is_split() ? 3 : 2) * converted) / 128;
   constexpr double kPassBytes = 128 * 16;
-  const double producer = (bytes * weights.ring_copy + converted * weights.ring_convert +
-                           (windows.are_plain ? 0 : bytes_a * weights.ring_compute)) /
-                          kPassBytes;
+  // A computed operand passes through registers, and the producer waits for each batch of its loads.
+  const double computing = weights.ring_compute * bytes_a / kPassBytes +
+                           weights.ring_batch * std::ceil(bytes_a / kPassBytes / tiling.load_batch(true));
+  const double producer =
+      (bytes * weights.ring_copy + (tiling.producer_registers(mma) > 0 ? bytes_a * weights.ring_shrunk : 0) +
+       converted * weights.ring_convert) /
+          kPassBytes +
+      weights.ring_issue * layout.slab_stages + (windows.are_plain ? 0 : computing);
   // A copy takes as long for a part of a cache line as for all of it.
   const auto pixel_bytes = static_cast<int>(std::min<std::size_t>(bytes_of(gemm.type, windows.channels), 128));
   const double wasted = bytes_a * (std::max(1.0, real(pixel_bytes) / tiling.row_bytes) - 1);
-  const double fetch = (bytes + weights.ring_waste * wasted) * (weights.ring_fetch + share * weights.ring_traffic);
-  const double latency = weights.ring_load * layout.slab_stages / (tiling.stages - (converts ? 2 : 1)) *
-                         std::max(0.0, 1 - tiling.stages / (rounds * slabs * layout.slab_stages));
+  const double fetched = bytes_a * std::min(1.0, real(windows.width) / tiling.tile_width()) + bytes - bytes_a +
+                         weights.ring_waste * wasted;
+  const double fetch = fetched * (weights.ring_fetch + share * weights.ring_traffic);
+  const double late = std::max(0.0, 1 - tiling.stages / (rounds * slabs * layout.slab_stages));
+  const double latency = weights.ring_load * layout.slab_stages / (tiling.stages - (converts ? 2 : 1)) * late;
   constexpr double kSharpness = 6;
   double powers = 0;
   for (const double each : {mmas, consumer, shared, producer, fetch, latency}) powers += std::pow(each, kSharpness);
-  const double slab = std::pow(powers, 1 / kSharpness) + weights.ring_stage * layout.slab_stages / tiling.warpgroups;
-  const double epilogue = weights.ring_result * tiling.results() * tiling.warpgroups / tiling.split_k +
-                          weights.ring_tile +
-                          (tiling.split_k > 1 ? weights.ring_cluster + weights.ring_send * layout.inbox_bytes() : 0);
+  const double slab = std::pow(powers, 1 / kSharpness) +
+                      (weights.ring_stage / tiling.warpgroups + weights.ring_turn) * layout.slab_stages;
+  const double epilogue =
+      weights.ring_result * tiling.results() * tiling.warpgroups / tiling.split_k + weights.ring_tile +
+      (tiling.split_k > 1
+           ? weights.ring_cluster + weights.ring_peer * tiling.split_k + weights.ring_send * layout.inbox_bytes()
+           : 0);
   const double first_stage = weights.ring_fill * (bytes_a + layout.stage_bytes()) * (converts ? 2 : 1);
-  return weights.ring_start + first_stage + rounds * (slabs * slab + epilogue);
+  return weights.ring_start + (converts ? weights.ring_float_start : 0) + first_stage +
+         rounds * (slabs * slab + epilogue);
 }
 
 }  // namespace reprise::compiler

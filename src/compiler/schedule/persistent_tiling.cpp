@@ -48,6 +48,8 @@ class PersistentCandidates {
   bool has_registers(const PersistentTiling& tiling) const {
     // The epilogue is unrolled, and scalar stores make it long.
     constexpr int kMostStores = 48;
+    // A prologue would spill from the few registers that a shrunken producer keeps.
+    if (!tiling.windows.are_plain && tiling.producer_registers(mma_) > 0) return false;
     return tiling.tile_registers(mma_) + kConsumerSpareRegisters <= tiling.consumer_registers(mma_) &&
            tiling.results() <= std::min(kMostStores * gemm_.result_lanes, 160);
   }
@@ -131,6 +133,8 @@ int PersistentTiling::consumer_registers(const Mma& mma) const {
   const int kept = producer_registers(mma);
   return even_registers() + (kept > 0 ? (even_registers() - kept) / warpgroups / 8 * 8 : 0);
 }
+
+int PersistentTiling::load_batch(bool computes) const { return !computes ? 4 : even_registers() < 160 ? 8 : 12; }
 
 rp::PersistentLayout PersistentTiling::layout(const Mma& mma) const {
   return {row_bytes,      slab_width() * slab_height(), columns, stage_taps, windows.taps.count() / stage_taps, stages,

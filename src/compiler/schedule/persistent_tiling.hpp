@@ -38,6 +38,8 @@ struct PersistentTiling {
   /// What the producer keeps if the consumers need the rest, or else 0.
   int producer_registers(const Mma& mma) const;
   int consumer_registers(const Mma& mma) const;
+  /// The vectors that a producer's thread loads before it stores any.
+  int load_batch(bool computes) const;
   rp::PersistentLayout layout(const Mma& mma) const;
   /// "persistent 64x128 by 2x1 row 128 stages 4": a consumer's accumulators, the consumers and the splits of K, and the
   /// pipeline. With a halo it goes on with "taps 3 of 3x3 apart 1x1 on 56x56x64": those of a stage, the window, its
