@@ -241,6 +241,9 @@ bool takes_epilogue(const ir::Node& node) {
 bool is_better_stored_narrow(const ir::Program& program, Value value) {
   using enum ir::Function;
   if (!widens(program, program[value]) || program[value].size.most() < kLargeValue) return false;
+  // An output must be written wide in any case.
+  if (std::ranges::any_of(program.outputs, [&](Value output) { return under_views(program, output) == value; }))
+    return false;
   const ir::Node& last = program[program[value].operands[0]];
   const bool multiplies = last.function == mul || last.function == fused_mul;
   return !(multiplies && last.operands[0] == last.operands[1]) && last.function != exp && last.function != pow;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 #include "core/element_type.hpp"
 #include "ir/host_math.hpp"
@@ -44,12 +45,49 @@ class WidthChooser {
     for (const Value value : values_of(program_)) {
       const ir::Node& node = program_[value];
       is_activation_[value] = holds_activations(node);
-      if (!is_measurable(value)) typings_[value] = typing_of(node);
+      if (!is_measurable(value)) typings_[value] = is_pooled(value) ? Typing{Width::narrow, true} : typing_of(node);
     }
+    narrow_what_is_rounded_anyway();
     return std::move(typings_);
   }
 
  private:
+  /// If one reader rounds a plain value, all take the rounded one, so that only that is stored.
+  void narrow_what_is_rounded_anyway() {
+    PerValue<bool> is_rounded{program_};
+    const std::vector<Value> values = values_of(program_);
+    for (const Value value : std::views::reverse(values)) {
+      const ir::Node& node = program_[value];
+      const Typing typing = typings_[value];
+      const bool is_moved = !moved_operands(node).empty();
+      if (is_rounded[value] && typing.width == Width::plain && node.op == Op::map && !is_moved && is_activation_[value])
+        typings_[value] = {Width::narrow, true};
+      if (typing.width == Width::narrow && node.op == Op::reduce && typing.is_computed_wide) {
+        is_rounded[program_[node.operands[0]].operands[0]] = true;
+      } else if ((typing.width == Width::narrow && !typing.is_computed_wide) || (is_rounded[value] && is_moved)) {
+        for (const Value operand : node.operands) is_rounded[operand] = program_[operand].type == ElementType::float32;
+      }
+    }
+  }
+
+  /// Whether the value is the mean of a few narrow ones. A norm's mean is not: it is broadcast back to its row.
+  bool is_pooled(Value value) const {
+    const ir::Node& node = program_[value];
+    if (node.type != ElementType::float32 || node.op != Op::map || !is_mean(node)) return false;
+    const Value terms = source_of(node.operands[0]).operands[0];
+    return typings_[terms].width == Width::narrow && program_[terms].shape.back().most() <= kShortSum &&
+           !is_broadcast(value);
+  }
+
+  bool is_broadcast(Value value) const {
+    return std::ranges::any_of(uses_.users(value), [&](Value user) {
+      const ir::Node& node = program_[user];
+      const auto repeats = [&](std::size_t axis) { return node.strides[axis] == 0 && node.shape[axis] != 1; };
+      return node.op == Op::view &&
+             (std::ranges::any_of(std::views::iota(std::size_t{0}, node.shape.size()), repeats) || is_broadcast(user));
+    });
+  }
+
   const ir::Node& source_of(Value value) const { return program_[under_views(program_, value)]; }
 
   bool is_measurable(Value value) const {
@@ -203,6 +241,7 @@ class WidthChooser {
 
   const ir::Program& program_;
   Narrowing& narrowing_;
+  Uses uses_{program_};
   PerValue<Typing> typings_{program_};
   PerValue<bool> is_activation_{program_};
 };
