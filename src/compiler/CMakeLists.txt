@@ -6,6 +6,7 @@ reprise_layer(compiler
     codegen/attention.cpp codegen/gemm.cpp codegen/tile_kernel.cpp codegen/writer.cpp codegen/tree.cpp codegen/printer.cpp
     codegen/lookups.cpp codegen/precision.cpp schedule/row_layout.cpp codegen/transposes.cpp
     codegen/fourier.cpp codegen/linear_attention.cpp codegen/recurrence.cpp
+    codegen/mma_gemv.cpp fusion/gemvs.cpp schedule/gemv_tiling.cpp
     codegen/packed_gemv.cpp codegen/regions.cpp codegen/scan.cpp codegen/sort.cpp
     fusion/anchors.cpp fusion/concats.cpp fusion/fusion.cpp fusion/inlining.cpp fusion/side_results.cpp
     schedule/gemm_cost.cpp schedule/gemm_tiling.cpp schedule/work.cpp
@@ -28,6 +29,7 @@ reprise_embed(reprise_compiler kernel_headers
   ../kernels/mma/wgmma.hpp ../kernels/gemm/staged.hpp ../kernels/gemm/cluster_sum.hpp ../kernels/gemm/persistent.hpp
   ../kernels/library/all_gather.hpp
   ../kernels/library/fourier.hpp ../kernels/library/linear_attention.hpp ../kernels/library/recurrence.hpp ../kernels/gemm/packed_gemv.hpp
+  ../kernels/gemm/mma_gemv.hpp
   ../kernels/attention/fragments.hpp ../kernels/attention/band.hpp ../kernels/attention/softmax.hpp
   ../kernels/attention/exact_rows.hpp ../kernels/attention/plain.hpp ../kernels/attention/flash.hpp
   ../kernels/attention/warpgroup.hpp ../kernels/attention/warpgroup_float.hpp

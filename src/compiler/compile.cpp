@@ -6,6 +6,7 @@
 #include "compiler/codegen/horizontal_fusion.hpp"
 #include "compiler/codegen/overlap.hpp"
 #include "compiler/fusion/chains.hpp"
+#include "compiler/fusion/gemvs.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/schedule/choices.hpp"
 #include "compiler/schedule/memory.hpp"
@@ -26,7 +27,7 @@ ir::Program rewrite(Rewriter rewriter, const Target& target) {
   put_weights_second(rewriter);
   sink_views(rewriter);
   nest_concats(rewriter);
-  merge_siblings(rewriter);
+  merge_siblings(rewriter, target);
   unfold_stems(rewriter);
   turn_operands(rewriter);
   pack_weights(rewriter, target);
@@ -41,6 +42,7 @@ Kernel generate_by_kind(const GroupInProgram& source, const Target& target) {
     case Group::Kind::contraction: return generate_gemm(source, target);
     case Group::Kind::attention: return generate_attention(source, target);
     case Group::Kind::chain: return generate_chain(source, target);
+    case Group::Kind::gemv: return generate_mma_gemv(source, target);
     case Group::Kind::library_op: return generate_library_op(source, target);
     default: return generate_rows(source, target);
   }
@@ -132,6 +134,7 @@ class Binder {
 Schedule compile(ir::Program program, const Target& target) {
   Schedule schedule{.program = rewrite(Rewriter{std::move(program)}, target)};
   Fusion fusion = fuse(schedule.program);
+  join_gemvs(schedule.program, target, fusion);
   join_chains(schedule.program, target, fusion);
   Binder binder{schedule, fusion};
   std::vector<Kernel> kernels;

@@ -54,6 +54,7 @@ class NodeNames {
 struct Hardware {
   int largest_cluster = 1;      ///< The most blocks that can exchange values within a kernel.
   bool narrows_floats = false;  ///< The compiler will store float32 values in 16 bits, so their last bits do not count.
+  bool has_mma_gemv = false;    ///< See ir::kMaxMmaPackedRows.
 };
 
 /// Receives each segment as it is finished. Returns the segment's answer (the value that the host reads at its end), or

@@ -46,7 +46,9 @@ std::vector<bool> skippable_programs(const lowering::Segment& segment) {
 }
 
 lowering::Hardware hardware_of(const compiler::Target& target) {
-  return {.largest_cluster = target.largest_cluster, .narrows_floats = target.narrowing != nullptr};
+  return {.largest_cluster = target.largest_cluster,
+          .narrows_floats = target.narrowing != nullptr,
+          .has_mma_gemv = target.mma_family == compiler::MmaFamily::mma_sync};
 }
 
 }  // namespace

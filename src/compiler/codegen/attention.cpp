@@ -134,7 +134,8 @@ class AttentionWriter {
                 tiling.rows(),
                 tiling.columns,
                 tiling.key_splits * tiling.waves,
-                sizes.last_keys > sizes.first_keys},
+                sizes.last_keys > sizes.first_keys,
+                tiling.cluster},
         keys_{elements_.shape(node_.operands[1])},
         reach_{round_up(keys_[1], tiling.keys_per_iteration())},
         steps_{ceil_div(sizes.key_width, kernel_.step())} {}
@@ -171,6 +172,7 @@ class AttentionWriter {
                                     {"kIsSoftBand", band_.is_soft}};
     if (tiling_.is_plain()) return fields;
     fields.insert(fields.end(), {{"kKeySplits", tiling_.key_splits},
+                                 {"kBlocks", tiling_.cluster},
                                  {"kQueryTiles", tiling_.query_tiles},
                                  {"kStages", tiling_.stages},
                                  {"kReadsSides", parts.sides.has_value()},
@@ -325,7 +327,9 @@ Kernel generate_attention(const GroupInProgram& source, const Target& target) {
   const std::string subject =
       fmt::format("attention {} {}x{}x{}x{}x{}", mma_for(target, node.type).is_tf32 ? "tf32" : name_of(node.type),
                   sizes.heads, sizes.queries, sizes.keys, sizes.key_width, sizes.value_width);
-  const AttentionTiling tiling = choose(target, subject, rank_attention_tilings(target, sizes));
+  std::vector<AttentionTiling> tilings = rank_attention_tilings(target, sizes);
+  if (!band.is_soft) add_cluster_tilings(target, sizes, tilings);
+  const AttentionTiling tiling = choose(target, subject, tilings);
   return AttentionWriter{source, target, sizes, tiling}.write(parts, bias);
 }
 

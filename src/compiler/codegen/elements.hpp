@@ -74,6 +74,8 @@ class ElementWriter {
   Elements get_or_zero(ir::Value value, const Index& first, const Index& k, const Size& extent);
   /// The two factors of `value`, if it is a Function::fused_mul that this kernel computes, or a view of one.
   std::optional<std::array<Elements, 2>> get_factors(ir::Value value, Index index, const Guard& guard = {});
+  /// One element of a constant that has a buffer, in its stored type.
+  Expr load_constant(ir::Value value, const Index& index) { return pointer_to(value)[writer_.position(index)]; }
   Elements literal(const Tensor& scalar);
   Guard both(const Guard& a, const Guard& b);
   /// `elements` as a vector of `lanes` stored elements.

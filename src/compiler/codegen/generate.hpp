@@ -37,6 +37,7 @@ struct GroupInProgram {
 /// For map and row groups.
 Kernel generate_rows(const GroupInProgram& source, const Target& target);
 Kernel generate_gemm(const GroupInProgram& source, const Target& target);
+Kernel generate_mma_gemv(const GroupInProgram& source, const Target& target);
 Kernel generate_attention(const GroupInProgram& source, const Target& target);
 Kernel generate_chain(const GroupInProgram& source, const Target& target);
 Kernel generate_library_op(const GroupInProgram& source, const Target& target);

@@ -22,7 +22,7 @@ std::optional<Expr> deferred_load(const Elements& loaded, ElementType type, cons
 }
 
 TileKernel::TileKernel(const GroupInProgram& source, const Target& target, const Mma& mma, std::int64_t rows,
-                       std::int64_t columns, int waves, bool last_rows_first)
+                       std::int64_t columns, int waves, bool last_rows_first, int cluster)
     : program_{source.program},
       anchor_{source.group.anchors[0]},
       node_{program_[anchor_]},
@@ -32,12 +32,15 @@ TileKernel::TileKernel(const GroupInProgram& source, const Target& target, const
       rows_{rows},
       columns_{columns},
       threads_{waves * target.wave_size},
-      family_{source.group.kind} {
+      family_{source.group.kind},
+      cluster_{cluster} {
   const Size across = ceil_div(shape_[2], columns);
   const Size down = ceil_div(shape_[1], rows);
-  blocks_ = shape_[0] * down * across;
+  blocks_ = shape_[0] * down * across * cluster;
+  const auto [tile, rank] = writer_.algebra().divide(writer_.local(code::block_index(), blocks_), cluster);
+  if (cluster > 1) is_first_in_cluster_ = writer_.holds({rank, 1});
   if (last_rows_first) {
-    const auto [rest, column] = writer_.algebra().divide(writer_.local(code::block_index(), blocks_), across);
+    const auto [rest, column] = writer_.algebra().divide(tile, across);
     const auto [rows_after, batch] = writer_.algebra().divide(rest, shape_[0]);
     batch_ = batch;
     first_row_ = writer_.variable(writer_.position(Index{down - 1} - rows_after), down) * rows;
@@ -46,8 +49,7 @@ TileKernel::TileKernel(const GroupInProgram& source, const Target& target, const
   }
   // Neighbouring blocks run at the same time, so they are ordered to share the larger operand through the cache.
   const bool is_tall = shape_[1].most() > shape_[2].most();
-  const auto [rest, near] =
-      writer_.algebra().divide(writer_.local(code::block_index(), blocks_), is_tall ? across : down);
+  const auto [rest, near] = writer_.algebra().divide(tile, is_tall ? across : down);
   const auto [batch, far] = writer_.algebra().divide(rest, is_tall ? down : across);
   batch_ = batch;
   first_row_ = (is_tall ? far : near) * rows;
@@ -123,6 +125,7 @@ Kernel TileKernel::finish(std::string kind, const Stmt& main_loop) {
   Kernel kernel = elements_.finish(std::move(kind), threads_, blocks_);
   kernel.launch.uses_matrix_unit = mma_.uses_matrix_cores();
   kernel.launch.kernel.shared_bytes = static_cast<int>(dynamic_bytes_);
+  kernel.launch.kernel.cluster = cluster_;
   kernel.family = family_;
   return kernel;
 }
@@ -134,17 +137,21 @@ Index TileKernel::clamp_guarded(const Index& index, const Size& extent, Guard& w
 }
 
 void TileKernel::store(const Index& vector, int lanes) {
-  Guard wanted;
+  Guard wanted = is_first_in_cluster_;
   const auto [row, across] =
       writer_.algebra().divide(clamp_guarded(vector, rows_ * columns_ / lanes, wanted), columns_ / lanes);
-  const Expr acc = writer_.new_variable(code::array(code::stored(mma_.accumulator), lanes)).within(writer_.innermost());
-  writer_.write(code::declare(acc));
-  const Expr column = writer_.position(across * lanes);
-  writer_.write(call_void(code::member(block_, "result"), {acc, writer_.position(row), column}));
-  elements_.provide(anchor_, acc[lanes > 1 ? code::lane(lanes) : 0]);
+  const auto read = [&, &at = row, &first = across](std::int64_t further) {
+    const Expr acc =
+        writer_.new_variable(code::array(code::stored(mma_.accumulator), lanes)).within(writer_.innermost());
+    writer_.write(code::declare(acc));
+    const Expr column = writer_.position(first * lanes + further);
+    writer_.write(call_void(code::member(block_, "result"), {acc, writer_.position(at), column}));
+    return acc[lanes > 1 ? code::lane(lanes) : 0];
+  };
   const Index m = clamp_guarded(first_row_ + row, shape_[1], wanted);
   const Index first_vector = writer_.algebra().divide(first_column_, lanes).quotient;
   const Index n = clamp_guarded(first_vector + across, shape_[2] / lanes, wanted) * lanes + writer_.lane(lanes);
+  provide_(n, read);
   elements_.store_root((batch_ * shape_[1] + m) * shape_[2] + n, lanes, wanted);
 }
 

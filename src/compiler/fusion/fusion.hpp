@@ -19,12 +19,13 @@ enum class Placement : std::uint8_t {
 
 /// What one kernel computes.
 struct Group {
-  enum class Kind { map, row, contraction, attention, chain, library_op };
+  enum class Kind { map, row, contraction, attention, chain, gemv, library_op };
 
   Kind kind = Kind::map;
   ir::Value root;  ///< The value that it writes.
   /// What the group is built around: its matmul, attention or library op, a row's reductions in order, or each of a
-  /// chain's matmuls followed by its epilogue's result.
+  /// chain's matmuls followed by its epilogue's result. A GEMV has one or two matmuls, and then the reductions of its
+  /// norm.
   std::vector<ir::Value> anchors;
   /// Of a row group: the root is [rows / inner, columns, inner], and each row needs only its own reductions.
   /// Of a chain: how many sequences its rows are.

@@ -6,6 +6,7 @@
 #include "compiler/passes/rewriter.hpp"
 #include "compiler/passes/views.hpp"
 #include "compiler/passes/weights.hpp"
+#include "compiler/schedule/gemv_tiling.hpp"
 #include "core/element_type.hpp"
 
 namespace reprise::compiler {
@@ -20,7 +21,7 @@ constexpr std::int64_t kManyResults = 1 << 17;
 
 class Merger {
  public:
-  explicit Merger(const ir::Program& program) : program_{program}, uses_{program} {}
+  Merger(const ir::Program& program, const Target& target) : program_{program}, target_{target}, uses_{program} {}
 
   std::optional<Value> rewrite(Rewriter& rewriter, Value value) {
     if (program_[value].op == Op::concat)
@@ -66,13 +67,17 @@ class Merger {
   /// Whether merging would move a large sibling's epilogue into the kernels that read it.
   bool loses_epilogue(std::vector<Value> siblings) const {
     const bool is_integer = !is_float(program_[siblings[0]].type);
+    // A GEMV takes two such matmuls into one kernel, with the gate between them.
+    const bool may_be_gated = siblings.size() == 2 && program_[siblings[0]].shape == program_[siblings[1]].shape &&
+                              suits_mma_gemv(program_, program_[siblings[0]], target_);
     for (std::vector<Value> steps; !(steps = common_step(siblings)).empty();) siblings = steps;
     return std::ranges::any_of(siblings, [&](Value sibling) {
       const auto is_map = [&](Value user) { return program_[user].op == Op::map; };
       const ir::Node& node = program_[sibling];
       // Codes are best restored by their readers, and the sums of an int8 matmul never.
       if (bytes_of(node.type) == 1) return false;
-      return (is_integer || node.size.most() >= kManyResults) && std::ranges::any_of(uses_.users(sibling), is_map);
+      return (is_integer || may_be_gated || node.size.most() >= kManyResults) &&
+             std::ranges::any_of(uses_.users(sibling), is_map);
     });
   }
 
@@ -118,6 +123,7 @@ class Merger {
   }
 
   const ir::Program& program_;
+  const Target& target_;
   Uses uses_;
   std::set<Value> tried_;
   std::map<Value, Value> merged_;
@@ -125,8 +131,8 @@ class Merger {
 
 }  // namespace
 
-void merge_siblings(Rewriter& rewriter) {
-  Merger merger{rewriter.program()};
+void merge_siblings(Rewriter& rewriter, const Target& target) {
+  Merger merger{rewriter.program(), target};
   rewriter.apply([&](Value value) { return merger.rewrite(rewriter, value); });
 }
 

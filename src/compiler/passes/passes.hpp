@@ -35,7 +35,7 @@ void nest_concats(Rewriter& rewriter);
 
 /// Matmuls of one operand with different weights become one, together with the maps that their epilogues have in
 /// common.
-void merge_siblings(Rewriter& rewriter);
+void merge_siblings(Rewriter& rewriter, const Target& target);
 
 /// A large convolution of few channels, such as a 7x7 one of an RGB image, would load its patches an element at a time.
 /// This stores the image with each row of a window in whole vectors.

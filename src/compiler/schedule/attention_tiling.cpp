@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <map>
 
 #include "compiler/schedule/tiling.hpp"
@@ -225,8 +226,8 @@ std::vector<AttentionTiling> candidates(const Target& target, const AttentionSiz
 
 std::string AttentionTiling::name() const {
   if (is_plain()) return "plain";
-  return fmt::format("{}{}x{} waves {}x{} keys {}", kind == AttentionKind::wgmma ? "wgmma " : "", rows(), columns,
-                     waves, key_splits, kKeyGroup * key_groups);
+  return fmt::format("{}{}x{} waves {}x{} keys {}{}", kind == AttentionKind::wgmma ? "wgmma " : "", rows(), columns,
+                     waves, key_splits, kKeyGroup * key_groups, cluster > 1 ? fmt::format(" cluster {}", cluster) : "");
 }
 
 Mma mma_of(const Target& target, ElementType type, AttentionKind kind) {
@@ -277,6 +278,32 @@ std::vector<AttentionTiling> rank_attention_tilings(const Target& target, const 
   }
   ranked.push_back(plain_tiling(target, sizes));
   return ranked;
+}
+
+void add_cluster_tilings(const Target& target, const AttentionSizes& sizes, std::vector<AttentionTiling>& ranked) {
+  constexpr std::int64_t kFewestKeys = 512;
+  constexpr std::int64_t kMostQueries = 64;
+  constexpr double kMergeCycles = 2000;
+  constexpr int kOptionsForEach = 3;
+  if (!is_half(sizes.type) || sizes.last_keys <= kFewestKeys || sizes.queries > kMostQueries || ranked[0].is_plain())
+    return;
+  std::multimap<double, AttentionTiling> by_time;
+  for (int cluster = 2; cluster <= target.most_cluster; cluster *= 2) {
+    AttentionSizes part = sizes;
+    part.heads *= cluster;
+    for (std::int64_t* keys : {&part.keys, &part.first_keys, &part.last_keys}) *keys = ceil_div(*keys, cluster);
+    int count = 0;
+    for (AttentionTiling tiling : rank_attention_tilings(target, part)) {
+      if (tiling.kind != AttentionKind::flash || tiling.key_splits == 1 || ++count > kOptionsForEach) continue;
+      tiling.cluster = cluster;
+      by_time.emplace(estimate_cycles(target, part, tiling) + kMergeCycles, tiling);
+    }
+  }
+  if (by_time.empty()) return;
+  for (const AttentionTiling& tiling : ranked)
+    by_time.emplace(tiling.is_plain() ? HUGE_VAL : estimate_cycles(target, sizes, tiling), tiling);
+  ranked.clear();
+  for (const auto& [cycles, tiling] : by_time) ranked.push_back(tiling);
 }
 
 }  // namespace reprise::compiler

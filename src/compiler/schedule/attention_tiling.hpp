@@ -45,6 +45,8 @@ struct AttentionTiling {
   bool skips_masked_keys = false;
   int resident = 0;  ///< If not 0, a compute unit must have the registers for this many blocks.
 
+  int cluster = 1;  ///< Blocks that take different keys, and merge their results at the end.
+
   bool is_plain() const { return kind == AttentionKind::plain; }
   int rows() const { return is_plain() ? 16 : 16 * query_tiles * waves; }
   int keys_per_iteration() const { return 32 * key_groups * key_splits; }
@@ -55,6 +57,8 @@ struct AttentionTiling {
 Mma mma_of(const Target& target, ElementType type, AttentionKind kind);
 /// The tilings that a model of the device's latency and bandwidth expects to be fastest, the best first.
 std::vector<AttentionTiling> rank_attention_tilings(const Target& target, const AttentionSizes& sizes);
+/// With few queries and many keys, as in decoding, adds tilings that split the keys over a cluster, in their ranks.
+void add_cluster_tilings(const Target& target, const AttentionSizes& sizes, std::vector<AttentionTiling>& ranked);
 /// The size of a block's dynamic shared memory.
 int shared_bytes_of(const Target& target, const AttentionSizes& sizes, const AttentionTiling& tiling);
 

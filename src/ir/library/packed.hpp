@@ -23,5 +23,7 @@ extern const LibraryOp kNibbleRows;
 extern const LibraryOp kPackedMatmul;
 /// The most rows that kPackedMatmul accepts.
 inline constexpr std::int64_t kMaxPackedRows = 4;
+/// The same on NVIDIA's matrix units, for a 16-bit type and an even number of words.
+inline constexpr std::int64_t kMaxMmaPackedRows = 16;
 
 }  // namespace reprise::ir

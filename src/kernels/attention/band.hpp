@@ -41,6 +41,18 @@ class KeyBand {
     return {first, kHasLow && last < first ? 1 : last - first + 1};
   }
 
+  /// This block's part of them, if the kBlocks blocks of a cluster share them. It may be none. Few are not worth the
+  /// merge, and the first block takes them all.
+  template <int kBlocks>
+  static RP_DEVICE Iterations share_of(Iterations all) {
+    if constexpr (kBlocks == 1) return all;
+    const int each = is_worth_sharing(all) ? (all.count + kBlocks - 1) / kBlocks : all.count;
+    const int before = static_cast<int>(blockIdx.x % kBlocks) * each;
+    return before < all.count ? Iterations{all.first + before, min(each, all.count - before)}
+                              : Iterations{all.first, 0};
+  }
+  static RP_DEVICE bool is_worth_sharing(Iterations all) { return all.count > 1; }
+
   /// Whether a tile lies wholly in the band.
   RP_DEVICE bool covers(int row, int rows, int key, int keys) const {
     return (!kHasLow || key >= real(row + rows - 1) + low_) && (!kHasHigh || key + keys - 1 <= real(row) + high_);

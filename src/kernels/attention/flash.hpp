@@ -8,7 +8,7 @@ namespace rp {
 ///
 /// `q`, `k` and `v` are `Vector(position, chunk)`: 8 elements of one query, key or value. A query is kSteps MMA steps
 /// long. kSkipsMaskedKeys requires that a score of zero gives a logit of minus infinity only where every finite score
-/// would.
+/// would. The kBlocks blocks of a cluster split the keys, and the first has the result.
 template <class Config>
 class FlashAttention {
   using Mma = typename Config::Mma;
@@ -21,6 +21,7 @@ class FlashAttention {
   static constexpr int kKeySplits = Config::kKeySplits, kWaves = Config::kWaves, kQueryTiles = Config::kQueryTiles;
   static constexpr int kKeys = Config::kKeys, kGroups = kKeys / kKeyGroup, kStages = Config::kStages;
   static constexpr int kSteps = Config::kSteps, kColumns = Config::kColumns, kRows = Softmax::kRows;
+  static constexpr int kBlocks = Config::kBlocks;
   static constexpr bool kSkipsMaskedKeys = Config::kSkipsMaskedKeys != 0;
   static constexpr int kQueries = Tiles::kQueries, kVectors = Tiles::kVectors, kPieces = Mma::kPiecesA;
   static constexpr int kSplitThreads = kWaves * kWave, kStepChunks = Mma::kStep / kVector;
@@ -92,6 +93,9 @@ class FlashAttention {
       take_keys(k, v, bias, logits);
       sync_split();
     } while (!softmax_.finish(shared_.splits, band_));
+    if constexpr (kBlocks > 1) {
+      if (band_.is_worth_sharing(all_iterations())) Softmax::template merge_cluster<kBlocks>(shared_.splits);
+    }
     mend_rows(shared_.splits, band_, q, k, v, bias, logits);
   }
 
@@ -104,6 +108,8 @@ class FlashAttention {
   static RP_DEVICE int lane() { return Softmax::lane(); }
   static RP_DEVICE int chunk(int step, int piece) { return step * kStepChunks + Mma::chunk(lane(), piece); }
 
+  RP_DEVICE auto all_iterations() const { return band_.template iterations<kRows, kKeySplits * kKeys>(); }
+
   static RP_DEVICE void sync_split() {
     if constexpr (kIsAlone) {
       sync_lanes();
@@ -114,7 +120,7 @@ class FlashAttention {
 
   template <class K, class V, class Bias, class Map>
   RP_DEVICE void take_keys(const K& k, const V& v, const Bias& bias, const Map& logits) {
-    const auto iterations = band_.template iterations<kRows, kKeySplits * kKeys>();
+    const auto iterations = band_.template share_of<kBlocks>(all_iterations());
     typename Softmax::template PerVector<decltype(bias(0, 0))> biases;
     softmax_.reset();
     fetch(k, v, Softmax::first_key(iterations.first));

@@ -2,6 +2,7 @@
 
 #include "kernels/attention/band.hpp"
 #include "kernels/attention/fragments.hpp"
+#include "kernels/core/cluster.hpp"
 
 namespace rp {
 
@@ -215,21 +216,26 @@ class OnlineSoftmax {
     if constexpr (kKeySplits == 1) {
       read(lanes, &splits[0].results.rows[row][column]);
     } else {
-      Pack<float, 2> parts[kKeySplits];
-      RP_EACH (i, kKeySplits) parts[i] = splits[i].results.top_and_total[row];
-      RP_LANES(float, tops, kKeySplits, parts[l][0]);
-      const float shift = shift_for(highest<kKeySplits>(tops));
-      float total = 0;
-      RP_EACH (i, kKeySplits) {
-        float partial[N];
-        read(partial, &splits[i].results.rows[row][column]);
-        const float weight = weight_of(tops[i] - shift);
-        total = fma(weight, parts[i][1], total);
-        RP_EACH (l, N) lanes[l] = i == 0 ? weight * partial[l] : fma(weight, partial[l], lanes[l]);
-      }
+      const float total =
+          merged<kKeySplits>([&](int i) RP_INLINE { return &splits[i].results; }, lanes, row, column)[1];
       RP_EACH (l, N) lanes[l] = normalised(lanes[l], total);
     }
   }
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  /// After finish(), gives the cluster's first block the results of all its blocks.
+  template <int kBlocks, class Split>
+  static RP_DEVICE void merge_cluster(Split* splits) {
+    static_assert(kKeySplits > 1 && !Band::kIsSoft && !kSplitsOperands);
+    const auto own = [&](int i) RP_INLINE { return &splits[i].results; };
+    const auto theirs = [&](int block) RP_INLINE { return in_block(block, &splits[0].results); };
+    merge_into_first<kKeySplits>(splits, own, true, []() RP_INLINE { __syncthreads(); });
+    meet_in_cluster();
+    // The others must not end while the first reads their memory.
+    merge_into_first<kBlocks>(splits, theirs, blockIdx.x % kBlocks == 0, []() RP_INLINE { meet_in_cluster(); });
+    __syncthreads();
+  }
+#endif
 
   static RP_DEVICE float normalised(float sum, float total) {
     return Config::kZeroEmptyRows && !(total > 0) ? 0 : sum * (kIsExact ? 1 / total : inverse(total));
@@ -238,6 +244,49 @@ class OnlineSoftmax {
   typename Tiles::Accumulators acc[kQueryTiles][kColumns / 16];
 
  private:
+  /// Sets `lanes` to the sums of the kCount Results that `part` points to, and gives their common top and total.
+  template <int kCount, class Part, int N>
+  static RP_DEVICE Pack<float, 2> merged(const Part& part, float (&lanes)[N], int row, int column) {
+    Pack<float, 2> parts[kCount];
+    RP_EACH (i, kCount) parts[i] = part(i)->top_and_total[row];
+    RP_LANES(float, tops, kCount, parts[l][0]);
+    const float top = highest<kCount>(tops);
+    float total = 0;
+    RP_EACH (i, kCount) {
+      float partial[N];
+      read(partial, &part(i)->rows[row][column]);
+      const float weight = weight_of(tops[i] - shift_for(top));
+      total = fma(weight, parts[i][1], total);
+      RP_EACH (l, N) lanes[l] = i == 0 ? weight * partial[l] : fma(weight, partial[l], lanes[l]);
+    }
+    return {{top, total}};
+  }
+
+  /// Leaves the merged parts as the results of split 0, and the other splits empty. `barrier` comes between the reads
+  /// and the writes.
+  template <int kCount, class Split, class Part, class Barrier>
+  static RP_DEVICE void merge_into_first(Split* splits, const Part& part, bool is_wanted, const Barrier& barrier) {
+    constexpr int kAcross = kColumns / 4, kAll = kRows * kAcross, kThreads = kKeySplits * kWaves * kWave;
+    constexpr int kMine = (kAll + kThreads - 1) / kThreads;
+    float sums[kMine][4];
+    Pack<float, 2> top_and_total[kMine];
+    const auto each = [&](const auto& visit) RP_INLINE {
+      RP_EACH (i, kMine) {
+        const int item = i * kThreads + threadIdx.x;
+        if (is_wanted && item < kAll) visit(i, item / kAcross, item % kAcross * 4);
+      }
+    };
+    each([&](int i, int row, int column) RP_INLINE { top_and_total[i] = merged<kCount>(part, sums[i], row, column); });
+    barrier();
+    each([&](int i, int row, int column) RP_INLINE {
+      RP_EACH (s, kKeySplits) {
+        Results& to = splits[s].results;
+        store(&to.rows[row][column], s == 0 ? pack<float>(sums[i]) : Pack<float, 4>{});
+        if (column == 0) to.top_and_total[row] = s == 0 ? top_and_total[i] : Pack<float, 2>{{minus_infinity(), 0}};
+      }
+    });
+  }
+
   template <bool kPermutesColumns>
   RP_DEVICE void publish(Results& results) {
     RP_EACH (t, kQueryTiles) {

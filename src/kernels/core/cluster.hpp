@@ -14,6 +14,14 @@ RP_DEVICE void meet_in_cluster() {
   await_cluster();
 }
 
+/// The same place in the shared memory of the cluster's block number `block`.
+template <class T>
+RP_DEVICE const T* in_block(int block, const T* own) {
+  const T* theirs;
+  asm("mapa.u64 %0, %1, %2;" : "=l"(theirs) : "l"(own), "r"(block));
+  return theirs;
+}
+
 /// Counts the bytes that send_to_block() brings. A phase ends when all that expect() has announced are there.
 class alignas(8) ByteBarrier {
  public:

@@ -86,11 +86,7 @@ RP_DEVICE const T* across_cluster(T* totals, Combine combine) {
   meet_in_cluster();
   for (int i = threadIdx.x; i < kCount; i += kThreads) {
     T parts[kBlocks];
-    RP_EACH (block, kBlocks) {
-      const volatile T* theirs;
-      asm("mapa.u64 %0, %1, %2;" : "=l"(theirs) : "l"(totals + i), "r"(block));
-      parts[block] = *theirs;
-    }
+    RP_EACH (block, kBlocks) parts[block] = *static_cast<const volatile T*>(in_block(block, totals + i));
     results[i] = fold<kBlocks>(parts, combine);
   }
   meet_in_cluster();  // no block may write `totals` again, or end, while another reads them

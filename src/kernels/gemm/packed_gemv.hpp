@@ -17,7 +17,17 @@ RP_DEVICE unsigned and_or(unsigned x, unsigned mask, unsigned bits) {
 
 RP_DEVICE UInt64 load_word(const void* from) { return *static_cast<const UInt64*>(from); }
 
-/// A GEMV of up to kRows rows with weights quantized to kBits bits. It is bound by reading the weights.
+/// Code `i` of a word, less its zero point. Its bits are masked in place into a float's mantissa, with an exponent that
+/// makes their lowest worth 1. That spares a shift and an integer-to-float conversion.
+template <int kBits>
+RP_DEVICE float centred(UInt64 codes, int i, float zero) {
+  const int place = i * kBits % 16;
+  const unsigned exponent = static_cast<unsigned>(127 + 23 - place) << 23;
+  const auto piece = static_cast<unsigned>(codes >> (i * kBits - place));
+  return bit_cast<float>(and_or(piece, ((1u << kBits) - 1) << place, exponent)) - (bit_cast<float>(exponent) + zero);
+}
+
+/// A GEMV of up to kRows rows with weights quantized to kBits bits, by FMAs. It is bound by reading the weights.
 ///
 /// kSplitK neighbouring threads share kColumns columns, and split K. In each K iteration a thread has kPrefetch 64-bit
 /// words of each column in flight, while the block copies the matching part of the rows to shared memory.
@@ -120,23 +130,14 @@ class PackedGemv {
       }
   }
 
-  /// Weight `i` of a word, less its zero point. Its bits are masked in place into a float's mantissa, with an exponent
-  /// that makes their lowest worth 1. That spares a shift and an integer-to-float conversion.
-  static RP_DEVICE float centred(const Word& word, int i) {
-    const int place = i * kBits % 16;
-    const unsigned exponent = static_cast<unsigned>(127 + 23 - place) << 23;
-    const auto piece = static_cast<unsigned>(word.codes >> (i * kBits - place));
-    return bit_cast<float>(and_or(piece, ((1u << kBits) - 1) << place, exponent)) -
-           (bit_cast<float>(exponent) + word.zero);
-  }
-
   static RP_DEVICE void add(float (&acc)[kRows][kColumns], const Word (&words)[kColumns], int d) {
     float parts[kRows][kColumns] = {};
     RP_EACH (four, kPerWord / 4)
       RP_EACH (m, kRows) {
         const Pack<float, 4> x = load<4>(shared<SharedRows>().fours[m][d][four][member()]);
         RP_EACH (l, 4)
-          RP_EACH (c, kColumns) parts[m][c] = fma(x[l], centred(words[c], 4 * four + l), parts[m][c]);
+          RP_EACH (c, kColumns)
+            parts[m][c] = fma(x[l], centred<kBits>(words[c].codes, 4 * four + l, words[c].zero), parts[m][c]);
       }
     RP_EACH (m, kRows)
       RP_EACH (c, kColumns) acc[m][c] = fma(parts[m][c], words[c].scale, acc[m][c]);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/library/packed.hpp"
+#include "lowering/lower.hpp"
 #include "lowering/nibbles.hpp"
 
 namespace reprise::ops {
@@ -75,10 +76,12 @@ Expr dequantized(const BlockRows& matrix) {
   return (codes - middle) * spread(parts.scales());
 }
 
-bool suits_packed_matmul(Expr x, const BlockRows& matrix) {
-  return x.size() > 0 && x.extent(1).most() <= ir::kMaxPackedRows && x.wide().type() == ElementType::float32 &&
-         matrix.bytes.size() > 0 && matrix.bytes.is_constant() && matrix.bytes.onnx_type() == ElementType::uint8 &&
-         matrix.block * matrix.bits % 64 == 0 && !matrix.groups &&
+bool suits_packed_matmul(const Call& call, Expr x, const BlockRows& matrix) {
+  const bool uses_mma = call.hardware().has_mma_gemv && is_half(x.type()) &&
+                        round_up(matrix.length, matrix.block) * matrix.bits % 128 == 0;
+  return x.size() > 0 && x.extent(1).most() <= (uses_mma ? ir::kMaxMmaPackedRows : ir::kMaxPackedRows) &&
+         x.wide().type() == ElementType::float32 && matrix.bytes.size() > 0 && matrix.bytes.is_constant() &&
+         matrix.bytes.onnx_type() == ElementType::uint8 && matrix.block * matrix.bits % 64 == 0 && !matrix.groups &&
          !(matrix.zero_points && is_float(matrix.zero_points->type()));
 }
 
@@ -153,11 +156,11 @@ Expr by_block(Expr parameter, Expr x, std::int64_t axis, std::int64_t block) {
   return parameter.unsqueeze(axis + 1).broadcast(blocks).merge(axis, axis + 2).slice(axis, 0, x.extent(axis));
 }
 
-Expr multiply(Expr x, const BlockRows& matrix, std::optional<Expr> chosen) {
+Expr multiply(const Call& call, Expr x, const BlockRows& matrix, std::optional<Expr> chosen) {
   if (x.extent(2) != matrix.length)
     invalid("the input has {} features, but the weights take {}", x.extent(2), matrix.length);
   if (!is_float(x.type())) invalid("the input must be floats, not {}", name_of(x.type()));
-  if (suits_packed_matmul(x, matrix)) {
+  if (suits_packed_matmul(call, x, matrix)) {
     return packed_matmul(x, matrix, chosen.value_or(Expr{x.builder(), x.builder().full(ElementType::int64, {1}, 0)}));
   }
   const auto pick = [&](Expr table) { return chosen ? table.gather(0, *chosen) : table; };

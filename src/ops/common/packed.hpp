@@ -39,6 +39,6 @@ struct BlockRows {
 
 /// Multiplies `x` [batch, count, length] by the transposed matrices. `chosen` picks a matrix for each batch. Without it
 /// there must be one batch and one matrix.
-Expr multiply(Expr x, const BlockRows& matrix, std::optional<Expr> chosen = {});
+Expr multiply(const Call& call, Expr x, const BlockRows& matrix, std::optional<Expr> chosen = {});
 
 }  // namespace reprise::ops

@@ -103,7 +103,7 @@ Expr expert_layer(const Call& call, const Dispatch& dispatch, std::size_t layer,
     const Expr given = call[11 + layer];
     matrix.zero_points = given.rank() == 2 ? unpack_bits(given, bits).slice(1, 0, shape[1]) : given;
   }
-  return multiply(rows, matrix, dispatch.experts()).wide();
+  return multiply(call, rows, matrix, dispatch.experts()).wide();
 }
 
 Expr swiglu(const Call& call, Expr gate, Expr linear) {
@@ -178,7 +178,7 @@ Expr amd_mixture(const Call& call) {
                      call[input],     call[input + 1]};
   };
   const auto dense = [&](std::size_t input, Expr x) {
-    return multiply(x.unsqueeze(0), weights(input, {1, call[input].extent(0)}, x)).at(0, 0);
+    return multiply(call, x.unsqueeze(0), weights(input, {1, call[input].extent(0)}, x)).at(0, 0);
   };
   const Expr x = tokens_of(call[0]);
   const std::int64_t experts = call.ranked(13, 2).extent(1).pin();
@@ -190,7 +190,7 @@ Expr amd_mixture(const Call& call) {
 
   const Dispatch dispatch{call, chosen, experts};
   const auto routed = [&](std::size_t input, Expr rows) {
-    return multiply(rows, weights(input, {experts, call[input].extent(1)}, rows), dispatch.experts());
+    return multiply(call, rows, weights(input, {experts, call[input].extent(1)}, rows), dispatch.experts());
   };
   const Expr rows = routed(3, squared_relu(routed(1, dispatch.rows_of(dense(5, x)))));
   const Expr latent = dispatch.mix(rows, shares * call.number("routed_scaling_factor", 1)).cast(x.type());

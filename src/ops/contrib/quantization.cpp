@@ -25,7 +25,7 @@ Expr matmul_n_bits(const Call& call) {
                          call.given(3),
                          call.given(5),
                          call.given(4)};
-  return multiply(call[0].merge(0, call[0].rank() - 1).unsqueeze(0), matrix).reshape(result);
+  return multiply(call, call[0].merge(0, call[0].rank() - 1).unsqueeze(0), matrix).reshape(result);
 }
 
 /// What the 16 codes of bitsandbytes' FP4 or NF4 stand for.

@@ -66,6 +66,15 @@ def packed_weights(g: Graph) -> None:
         g.case("com.microsoft.MatMulNBits", noise(tokens, 128), weights, scales, K=128, N=45, bits=4, block_size=32)
 
 
+def gated_layer(g: Graph) -> None:
+    x = g.node("LayerNormalization", noise(1, 128, dtype=HALF), g.constant(noise(128, dtype=HALF)))
+    sizes = {"K": 128, "N": 45, "bits": 4, "block_size": 32}
+    scales = g.constant(noise(45 * 4, dtype=HALF, size=0.02))
+    weights = (g.constant(np.random.default_rng(seed).integers(0, 256, (45, 4, 16)), np.uint8) for seed in range(2))
+    gate, up = (g.node("com.microsoft.MatMulNBits", x, each, scales, **sizes) for each in weights)
+    g.output(g.node("Mul", g.node("Sigmoid", gate), up))
+
+
 def scans(g: Graph) -> None:
     g.case("CumSum", noise(2, 9001, size=0.1), g.constant(1))
     g.case("CumSum", noise(50, 70), g.constant(0))
@@ -118,6 +127,7 @@ UNCUT: list[Callable[[Graph], None]] = [
     chains,
     attention,
     packed_weights,
+    gated_layer,
     scans,
     sorts,
     scatters,
