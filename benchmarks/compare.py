@@ -13,6 +13,8 @@ from pathlib import Path
 from benchmarks.bandwidth import BYTES, SWEEPS
 from benchmarks.bandwidth_part import BandwidthPart
 from benchmarks.cases import GROUPS, WIDE, Case
+from benchmarks.language_cases import LANGUAGE
+from benchmarks.language_part import LanguagePart
 from benchmarks.model_part import ModelPart
 from benchmarks.open_models import EXPORTS
 from benchmarks.part import Part
@@ -34,6 +36,7 @@ def third_party_cases() -> list[Path]:
 def groups() -> dict[str, list[str]]:
     return {
         **{name: [case.name for case in cases] for name, cases in GROUPS.items()},
+        "language": [case.name for case in LANGUAGE],
         "shapes": list(SHAPE_CASES),
         "bandwidth": [sweep.name for sweep in SWEEPS],
         "third-party": [case.name for case in third_party_cases()],
@@ -94,6 +97,7 @@ def run(options: argparse.Namespace, models: list[Case], results: Results, folde
     common = (results, folder, results.data["device"]["spec"], options.timeout, options.runs)
     parts: list[Part] = [
         ModelPart(*common, models, options.seed, options.tune_seconds, options.profile, options.compile_seconds),
+        LanguagePart(*common, [case for case in LANGUAGE if case.name in options.names], options.seed),
         ShapesPart(*common, [case for case in SHAPE_CASES if case in options.names], options.seed),
         ThirdPartyPart(*common, [case for case in third_party_cases() if case.name in options.names]),
     ]
@@ -111,7 +115,8 @@ def main() -> int:
     options = parse_options()
     models = [case for cases in GROUPS.values() for case in cases if case.name in options.names]
     exports = any(model in EXPORTS for case, model in SHAPE_CASES.items() if case in options.names)
-    needed = ["onnxruntime", *(["torch", "transformers", "onnxscript"] if models or exports else [])]
+    decodes = any(case.name in options.names for case in LANGUAGE)
+    needed = ["onnxruntime", *(["torch", "transformers", "onnxscript"] if models or exports or decodes else [])]
     if {case.model for case in models} & {case.model for case in WIDE}:
         needed += ["timm", "torchvision", "torchaudio"]
     packages = {name: importlib.metadata.version(name) for name in needed}

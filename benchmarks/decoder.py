@@ -20,7 +20,7 @@ ROPE_BASE = 500_000
 EPSILON = 1e-5
 # Drawing a billion numbers takes long, so each matrix repeats this many. It is a prime, so that no two rows are equal.
 PERIOD = 262_139
-CONTRIB_OPERATORS = ("GroupQueryAttention", "MatMulNBits", "SkipSimplifiedLayerNormalization")
+CONTRIB_OPERATORS = ("GroupQueryAttention", "MatMulNBits", "QMoE", "SkipSimplifiedLayerNormalization")
 BLOCK = 32
 
 
@@ -34,6 +34,10 @@ class Sizes:
     vocabulary: int = 128_256
     bits: int = 16
     """Of the weights. With 4 or 8 they are quantised in blocks."""
+    experts: int = 0
+    """Each has the width `hidden`, and its weights must be quantised."""
+    chosen: int = 0
+    """The experts that one token goes to."""
 
     @property
     def head(self) -> int:
@@ -46,6 +50,8 @@ class Decoder:
         self.data = data
         self.random = np.random.default_rng(0)
         self.graph = onnx.GraphProto(name="decoder")
+        self.unread_bytes = 0
+        """Of the weights, in one step."""
 
     def add(self, operator: str, inputs: list[str], outputs: list[str], **attributes: Any) -> None:
         domain = "com.microsoft" if operator in CONTRIB_OPERATORS else ""
@@ -77,15 +83,18 @@ class Decoder:
         period = self.random.standard_normal(min(rows * columns, PERIOD), np.float32) * scale
         return self.repeated(period.astype(np.float16), rows, columns)
 
+    def quantised(self, length: int, outer: list[int], row_bytes: list[int]) -> tuple[str, str]:
+        """The codes and the scales of rows of that length."""
+        codes = self.repeated(self.random.integers(0, 256, PERIOD, np.uint8), *outer, *row_bytes)
+        # Scales of both signs cancel the codes' mean.
+        scales = self.random.choice([-3.0, 3.0], PERIOD) / 2**self.sizes.bits / math.sqrt(length)
+        return codes, self.repeated(scales.astype(np.float16), *outer, length // BLOCK)
+
     def linear(self, x: str, rows: int, columns: int) -> str:
         bits = self.sizes.bits
         if bits == 16:
             return self.node("MatMul", x, self.matrix(rows, columns, 1 / math.sqrt(rows)))
-        blocks = rows // BLOCK
-        codes = self.repeated(self.random.integers(0, 256, PERIOD, np.uint8), columns, blocks, BLOCK * bits // 8)
-        # Scales of both signs cancel the codes' mean.
-        scales = self.random.choice([-3.0, 3.0], PERIOD) / 2**bits / math.sqrt(rows)
-        operands = (x, codes, self.repeated(scales.astype(np.float16), columns, blocks))
+        operands = (x, *self.quantised(rows, [columns], [rows // BLOCK, BLOCK * bits // 8]))
         return self.node("MatMulNBits", *operands, K=rows, N=columns, bits=bits, block_size=BLOCK)
 
     def gain(self) -> str:
@@ -125,6 +134,24 @@ class Decoder:
         swish = self.node("Mul", gate, self.node("Sigmoid", gate))
         return self.linear(self.node("Mul", swish, up), self.sizes.hidden, self.sizes.width)
 
+    def mixture(self, x: str) -> str:
+        sizes = self.sizes
+        scores = self.node("MatMul", x, self.matrix(sizes.width, sizes.experts, 2 / math.sqrt(sizes.width)))
+        operands = [x, self.node("Reshape", scores, self.constant(np.array([-1, sizes.experts])))]
+        start = self.data.tell()
+        # As the builder writes them, the rows of the gate alternate with those that they open.
+        for length, rows in ((sizes.width, 2 * sizes.hidden), (sizes.hidden, sizes.width)):
+            operands += [*self.quantised(length, [sizes.experts, rows], [length * sizes.bits // 8]), ""]
+        self.unread_bytes += (self.data.tell() - start) // sizes.experts * (sizes.experts - sizes.chosen)
+        routing = {"k": sizes.chosen, "normalize_routing_weights": 1}
+        layers = {
+            "expert_weight_bits": sizes.bits,
+            "block_size": BLOCK,
+            "activation_type": "swiglu",
+            "swiglu_fusion": 1,
+        }
+        return self.node("QMoE", *operands, **routing, **layers)
+
     def model(self) -> onnx.ModelProto:
         sizes, declare = self.sizes, helper.make_tensor_value_info
         self.graph.input.append(declare("input_ids", TensorProto.INT64, ["batch", "length"]))
@@ -132,19 +159,25 @@ class Decoder:
         self.graph.output.append(declare("logits", TensorProto.FLOAT16, ["batch", "length", sizes.vocabulary]))
         positions = self.positions()
         stream = self.node("Gather", self.matrix(sizes.vocabulary, sizes.width, 1), "input_ids")
+        self.unread_bytes += self.data.tell()
         normed = self.node("SimplifiedLayerNormalization", stream, self.gain(), axis=-1, epsilon=EPSILON, stash_type=1)
         for layer in range(sizes.layers):
             stream, normed = self.add_and_norm(stream, self.attention(normed, layer, positions))
-            stream, normed = self.add_and_norm(stream, self.gated_mlp(normed))
+            stream, normed = self.add_and_norm(
+                stream, self.mixture(normed) if sizes.experts else self.gated_mlp(normed)
+            )
         self.linear(normed, sizes.width, sizes.vocabulary)
         self.graph.node[-1].output[0] = "logits"
         opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(self.graph, ir_version=10, opset_imports=opsets)
 
 
-def write(path: Path, sizes: Sizes) -> None:
+def write(path: Path, sizes: Sizes) -> int:
+    """Returns the bytes of weights that one token needs."""
     with path.with_suffix(".data").open("wb") as data:
-        path.write_bytes(Decoder(sizes, data).model().SerializeToString())
+        writer = Decoder(sizes, data)
+        path.write_bytes(writer.model().SerializeToString())
+        return data.tell() - writer.unread_bytes
 
 
 def main() -> None:

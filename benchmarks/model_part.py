@@ -62,8 +62,7 @@ class ModelPart(Part):
         folder = self.folder / case.name
         if case in INT8:
             return Worker(self.timeout, "benchmarks.exporter.export_quantised", case, self.seed, folder)
-        device = "cpu" if self.device.startswith("cpu") else f"cuda:{self.device.partition(':')[2]}"
-        return Worker(self.timeout, "benchmarks.peer.serve", case, device, self.seed, folder, self.compile_seconds)
+        return Worker(self.timeout, "benchmarks.peer.serve", case, self.device, self.seed, folder, self.compile_seconds)
 
     def attempt_with_peer(self, place: str, measure: Callable[[Case], object], case: Case) -> bool:
         """A peer that fails is asked nothing more."""

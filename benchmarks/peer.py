@@ -54,6 +54,10 @@ class Replay:
         torch.cuda.synchronize()
         return self.host_output
 
+    def on_device(self) -> None:
+        self.graph.replay()
+        torch.cuda.synchronize()
+
     def device_time(self) -> float | None:
         start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
         start.record()
@@ -80,11 +84,22 @@ class Call:
     def round_trip(self) -> Tensor:
         return self.model(self.example)
 
+    def on_device(self) -> None:
+        self.round_trip()
+
     def device_time(self) -> float | None:
         return None
 
     def kernels(self) -> int | None:
         return None
+
+
+def torch_device(spec: str) -> str:
+    """PyTorch's name for one of Reprise's devices, which becomes the current one."""
+    if spec.startswith("cpu"):
+        return "cpu"
+    torch.cuda.set_device(device := f"cuda:{spec.partition(':')[2]}")
+    return device
 
 
 def load_libraries(device: str) -> None:
@@ -114,6 +129,11 @@ class DeviceLock:
     def release(self) -> None:
         os.setpriority(os.PRIO_PROCESS, 0, self.niceness)
         fcntl.flock(self.file, fcntl.LOCK_UN)
+
+    def finish(self) -> None:
+        """Also ends the time limit that `compiled` has set."""
+        signal.alarm(0)
+        self.release()
 
     def clock(self) -> float:
         """Seconds, without those spent waiting."""
@@ -149,18 +169,16 @@ def configure(case: Case, device: str) -> None:
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = case.precision != "fp32"
     torch._inductor.config.freezing = True
     torch._inductor.config.compile_threads = 1  # The other cases have the other cores.
-    if device != "cpu":
-        torch.cuda.set_device(device)
     load_libraries(device)
 
 
 @torch.no_grad()
-def serve(case: Case, device: str, seed: int, folder: Path, compile_seconds: int, parent: Connection) -> None:
+def serve(case: Case, spec: str, seed: int, folder: Path, compile_seconds: int, parent: Connection) -> None:
     """Writes the case's files into `folder` and says so. Sends each mode's output, or the reason that it has none.
 
     Then, each time that the parent asks, it sends the times and the kernel counts.
     """
-    configure(case, device)
+    configure(case, device := torch_device(spec))
     module, example = exporter.write(case, device, seed, folder, {})
     parent.send(True)
 
@@ -188,8 +206,7 @@ def serve(case: Case, device: str, seed: int, folder: Path, compile_seconds: int
             start("compiled", compiled(module, lock, compile_seconds))
         except (Exception, OutOfTime) as error:
             outputs["compiled"] = RuntimeError(f"{type(error).__name__}: {error}")
-        signal.alarm(0)
-        lock.release()
+        lock.finish()
     torch.cuda.empty_cache()
     parent.send(outputs)
 

@@ -1,54 +1,23 @@
 """Shapes that change: a bucket's plan against an exact one, a decoder's tokens, and traffic through ONNX Runtime."""
 
 import json
-import select
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 from benchmarks import open_models
+from benchmarks.growth_bench import GrowthBench
 from benchmarks.open_models import DECODER, ENCODER, OPEN_MODELS, OpenModel
 from benchmarks.part import Job, Part
 from benchmarks.report.results import Json
 from tests.support.interpreter import module_command
-from tests.support.paths import BUILD
 
 PLANS = {f"plans_{model.name}": model for model in OPEN_MODELS}
 DECODING = "decoding"
 TRAFFIC = {"traffic_b1": 1, "traffic_b8": 8}
 """The largest batch of each."""
 SHAPE_CASES: dict[str, OpenModel] = {**PLANS, DECODING: DECODER, **dict.fromkeys(TRAFFIC, ENCODER)}
-
-
-class GrowthBench:
-    """A run of reprise-growth-bench, which compiles at once and then waits for its turn to time."""
-
-    def __init__(self, arguments: list[str], stem: Path, timeout: float) -> None:
-        self.figures, self.log, self.timeout = stem.with_suffix(".json"), stem.with_suffix(".log"), timeout
-        command = [str(BUILD / "bin/reprise-growth-bench"), *arguments, f"--json={self.figures}", "--wait"]
-        with self.log.open("w") as log:
-            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log)
-
-    def failure(self) -> RuntimeError:
-        self.process.kill()
-        self.process.communicate()
-        return RuntimeError(f"reprise-growth-bench ended with status {self.process.returncode}: {self.log.read_text()}")
-
-    def wait_until_ready(self) -> None:
-        assert self.process.stdout is not None
-        if not select.select([self.process.stdout], [], [], self.timeout)[0] or not self.process.stdout.readline():
-            raise self.failure()
-
-    def time(self) -> Json:
-        try:
-            self.process.communicate(b"\n", self.timeout)
-        finally:
-            self.process.kill()
-        if self.process.wait() != 0:
-            raise RuntimeError(self.log.read_text() or f"reprise-growth-bench ended with {self.process.returncode}")
-        return dict(json.loads(self.figures.read_bytes()))
 
 
 @dataclass
@@ -73,8 +42,7 @@ class ShapesPart(Part):
         path = str(self.folder / model.name / "model.onnx")
         lengths = f"--lengths={','.join(map(str, model.lengths))}"
         arguments = ["plans", path, lengths, *model.options] if case in PLANS else ["decode", path]
-        arguments += [f"--device={self.device}", *([f"--runs={self.runs}"] if self.runs else [])]
-        bench = GrowthBench(arguments, self.folder / case, self.timeout)
+        bench = GrowthBench(arguments, self.device, self.runs, self.folder / case, self.timeout)
         bench.wait_until_ready()
         self.benches[case] = bench
         return True

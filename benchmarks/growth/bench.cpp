@@ -14,6 +14,8 @@ namespace reprise::growth {
 namespace {
 
 constexpr unsigned kTokenIds = 32;
+constexpr std::string_view kPast = "past_key_values";
+constexpr std::string_view kPresent = "present";
 
 void fill(Tensor& tensor, bool is_first) {
   std::minstd_rand random{static_cast<std::minstd_rand::result_type>(tensor.size())};
@@ -62,6 +64,29 @@ std::vector<ops::InputSignature> signature_for(const runtime::LoadedModel& model
     if (is_open) runtime::open_up(signature.back(), model.inputs[place]);
   }
   return signature;
+}
+
+std::vector<Feedback> cache_of(const runtime::LoadedModel& model) {
+  std::vector<Feedback> cache;
+  for (const TensorInfo& input : model.inputs) {
+    if (input.name.starts_with(kPast))
+      cache.push_back({std::string{kPresent} + input.name.substr(kPast.size()), input.name});
+  }
+  return cache;
+}
+
+std::vector<Tensors> requests_for(const runtime::LoadedModel& model, const Extents& first, std::int64_t tokens) {
+  std::vector<Tensors> requests;
+  for (std::int64_t token = 0; token <= tokens; ++token) {
+    const std::vector<Tensor> inputs =
+        inputs_for(model, token == 0 ? first : Extents{{"past", 0}, {"total", first.at("total") + token}});
+    Tensors& request = requests.emplace_back();
+    for (std::size_t place = 0; place < inputs.size(); ++place) {
+      const std::string& name = model.inputs[place].name;
+      if (token == 0 || !name.starts_with(kPast)) request.emplace(name, inputs[place]);
+    }
+  }
+  return requests;
 }
 
 void wait_for_turn(const Options& options) {

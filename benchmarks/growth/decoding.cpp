@@ -11,9 +11,6 @@
 namespace reprise::growth {
 namespace {
 
-constexpr std::string_view kPast = "past_key_values";
-constexpr std::string_view kPresent = "present";
-
 /// When the driver was first asked to launch a graph, since this was cleared.
 std::optional<Clock::time_point> first_launch;
 
@@ -28,32 +25,8 @@ Device watching_launches(const Device& device) {
   return detail::Internal::make<Device>(std::move(state));
 }
 
-std::vector<Feedback> cache_of(const runtime::LoadedModel& model) {
-  std::vector<Feedback> cache;
-  for (const TensorInfo& input : model.inputs) {
-    if (input.name.starts_with(kPast))
-      cache.push_back({std::string{kPresent} + input.name.substr(kPast.size()), input.name});
-  }
-  return cache;
-}
-
 Extents step_extents(std::int64_t past, std::int64_t length) {
   return {{"past", past}, {"length", length}, {"total", past + length}};
-}
-
-/// The prompt's inputs, with an empty cache, and then each token's, with none.
-std::vector<Tensors> requests_for(const runtime::LoadedModel& model, const Options& options) {
-  std::vector<Tensors> requests;
-  for (std::int64_t token = 0; token <= options.tokens; ++token) {
-    const std::vector<Tensor> inputs = inputs_for(
-        model, {{"past", 0}, {"length", token == 0 ? options.prompt : 1}, {"total", options.prompt + token}});
-    Tensors& request = requests.emplace_back();
-    for (std::size_t place = 0; place < inputs.size(); ++place) {
-      const std::string& name = model.inputs[place].name;
-      if (token == 0 || !name.starts_with(kPast)) request.emplace(name, inputs[place]);
-    }
-  }
-  return requests;
 }
 
 /// The executor that a session makes for the token that follows `past` others, with its inputs and state in place.
@@ -81,7 +54,7 @@ std::string decode(const Device& device, const Options& options) {
   const std::shared_ptr<runtime::LoadedModel> bare_model = load(device, options.model);
   const Stream stream{device};
   const auto bare = step_executor(bare_model, stream, options.prompt + options.tokens / 2);
-  const std::vector<Tensors> requests = requests_for(*bare_model, options);
+  const std::vector<Tensors> requests = requests_for(*bare_model, step_extents(0, options.prompt), options.tokens);
   Session session{Model::load(watching_launches(device), options.model), {.state = cache_of(*bare_model)}};
   for (const Tensors& request : requests) session.run(request);
   wait_for_turn(options);

@@ -13,11 +13,13 @@ namespace {
 constexpr const char* kUsage =
     R"(usage: reprise-growth-bench plans MODEL --vary=NAME[+N],... --lengths=N,... [OPTION...]
        reprise-growth-bench decode MODEL [--prompt=N] [--tokens=N] [--profile] [OPTION...]
+       reprise-growth-bench generate MODEL --lengths=FEW,MANY [--capacity=N] [--prompt=N] [--tokens=N] [OPTION...]
 
 plans   times the plan of each length's bucket against the plan for that exact shape. The open extents in --vary are
         the length, plus N; others are 1. --on-device keeps inputs and outputs in device memory. --profile prints the
         time of each plan's kernels.
 decode  times the tokens of a model that benchmarks/decoder.py wrote, with its cache as a session's state.
+generate  times its tokens after FEW and MANY others, and after FEW in a cache of that capacity; and a prompt.
 
   --device=DEVICE   default: the best one
   --runs=N          timed runs of each kind, at least (default: 200)
@@ -46,7 +48,9 @@ std::vector<std::string> items_of(const std::string& list) {
 }
 
 int run(const std::vector<std::string>& arguments) {
-  if (arguments.size() < 2 || (arguments[0] != "plans" && arguments[0] != "decode")) {
+  const std::map<std::string, decltype(&decode)> commands{
+      {"plans", compare_plans}, {"decode", decode}, {"generate", generate}};
+  if (arguments.size() < 2 || !commands.contains(arguments[0])) {
     fmt::print(stderr, "{}", kUsage);
     return 2;
   }
@@ -66,6 +70,8 @@ int run(const std::vector<std::string>& arguments) {
       options.prompt = positive(value);
     } else if (name == "--tokens") {
       options.tokens = positive(value);
+    } else if (name == "--capacity") {
+      options.capacity = positive(value);
     } else if (name == "--runs") {
       options.runs = positive(value);
     } else if (name == "--device") {
@@ -82,11 +88,12 @@ int run(const std::vector<std::string>& arguments) {
       fail(ErrorCode::invalid_argument, "there is no option '{}'", argument);
     }
   }
-  const bool is_plans = arguments[0] == "plans";
-  if (is_plans && (options.varied.empty() || options.lengths.empty()))
+  if (arguments[0] == "generate" && options.lengths.size() != 2)
+    fail(ErrorCode::invalid_argument, "generate needs two --lengths");
+  if (arguments[0] == "plans" && (options.varied.empty() || options.lengths.empty()))
     fail(ErrorCode::invalid_argument, "plans needs --vary and --lengths");
   const Device device = spec.empty() ? Device::best() : Device::open(spec);
-  const std::string json = is_plans ? compare_plans(device, options) : decode(device, options);
+  const std::string json = commands.at(arguments[0])(device, options);
   if (!json_path.empty() && !(std::ofstream{json_path} << json << '\n' << std::flush))
     fail(ErrorCode::io, "cannot write '{}'", json_path);
   return 0;

@@ -19,6 +19,7 @@ class Results:
             "version": VERSION,
             **facts,
             "models": {},
+            "language": {},
             "shapes": {},
             "bandwidth": {},
             "third_party": {},

@@ -3,7 +3,7 @@
 from .results import Json
 
 FACTS = ("date", "commit", "device", "host", "packages", "seed", "tune_seconds")
-SECTIONS = ("models", "shapes", "bandwidth", "third_party")
+SECTIONS = ("models", "language", "shapes", "bandwidth", "third_party")
 # A group's figures that belong to none of its cases.
 EXTRAS = {"main": ("provider",), "bandwidth": ("copy_bytes_per_us", "bandwidth_bytes")}
 

@@ -14,6 +14,9 @@ from .verdicts import (
     arrival_ratio,
     bucket_ratio,
     copy_share,
+    decoder_copy_share,
+    decoder_speed_up,
+    decoder_time,
     error_limit,
     found,
     mean_bucket_ratio,
@@ -24,6 +27,7 @@ from .verdicts import (
     peer_mode,
     shape_cases,
     speed_up,
+    torch_decoder_time,
     verdicts,
     worst_ratio,
 )
@@ -254,6 +258,32 @@ def decoding(data: Json) -> str:
     )
 
 
+def tokens(data: Json) -> str:
+    return table(
+        cases_of(data, "language", "language"),
+        ("Token", TIME, decoder_time),
+        ("PyTorch in float16", TIME, lambda _: torch_decoder_time(data, "token")),
+        ("Speed-up", RATIO, lambda case: decoder_speed_up(data, "token", case)),
+        ("Share of a copy", "{:.0%}", lambda case: decoder_copy_share(data, case)),
+        ("4,000 cached", TIME, lambda case: decoder_time(case, "long_token_us")),
+        ("Capacity 32,768", TIME, lambda case: decoder_time(case, "spacious_token_us")),
+        ("Through ONNX Runtime", TIME, lambda case: case["onnxruntime"]["p50_us"]),
+        first="Case",
+    )
+
+
+def prompts(data: Json) -> str:
+    return table(
+        cases_of(data, "language", "language"),
+        ("Prompt", TIME, lambda case: decoder_time(case, "prompt_us")),
+        ("PyTorch in float16", TIME, lambda _: torch_decoder_time(data, "prompt")),
+        ("Speed-up", RATIO, lambda case: decoder_speed_up(data, "prompt", case)),
+        ("Error", ERROR, lambda case: case["errors"]["untuned"]),
+        ("PyTorch's error", ERROR, peer_error),
+        first="Case",
+    )
+
+
 def traffic(data: Json) -> str:
     return table(
         measured(data, "traffic", "p50_us"),
@@ -310,6 +340,8 @@ TABLES = {
         errors,
         sizes,
         start_and_memory,
+        tokens,
+        prompts,
         buckets,
         decoding,
         traffic,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from statistics import geometric_mean
 from typing import Any
 
@@ -106,6 +107,30 @@ def worst_ratio(traffic: Json) -> float:
     return float(if_right(traffic)["worst"]["us"] / traffic["worst"]["repeat_us"])
 
 
+def decoder_limit(case: Json) -> float:
+    return max(ERROR_LIMIT, 2 * peer_error(case))
+
+
+def decoder_time(case: Json, key: str = "token_us") -> float:
+    if not case["errors"]["untuned"] < decoder_limit(case):
+        raise KeyError("errors")
+    return float(case["session"][key])
+
+
+def torch_decoder_time(data: Json, kind: str) -> float:
+    """Of a token or a prompt. PyTorch runs only the float16 decoder."""
+    return float(min(data["language"]["decoder_fp16"][f"torch_{kind}"]["p50_us"].values()))
+
+
+def decoder_speed_up(data: Json, kind: str, case: Json) -> float:
+    return torch_decoder_time(data, kind) / decoder_time(case, f"{kind}_us")
+
+
+def decoder_copy_share(data: Json, case: Json) -> float:
+    rate = data["language"]["decoder_fp16"]["torch_token"]["copy_bytes_per_us"]
+    return float(case["step_bytes"] / decoder_time(case) / rate)
+
+
 def shape_cases(data: Json, kind: str) -> dict[str, Json]:
     """The cases of one kind: plans, decoding or traffic. Those that did not run are empty."""
     return {name: data["shapes"].get(name, {}) for name in data["groups"]["shapes"] if name.startswith(kind)}
@@ -130,6 +155,9 @@ def wrong_results(data: Json) -> list[str]:
         ]
         if "zeroed" in errors and is_right(model, "zeroed"):
             faults.append(f"{name}: the check passes with a layer's weights zeroed")
+    for name, case in data["language"].items():
+        if "errors" in case and not (error := case["errors"]["untuned"]) < decoder_limit(case):
+            faults.append(f"{name}: an error of {error:.1e}, and the limit is {decoder_limit(case):.1e}")
     for name, case in (data["shapes"] | data["bandwidth"]).items():
         if case.get("error", 0) >= ERROR_LIMIT:
             faults.append(f"{name}: an error of {case['error']:.1e}, and the limit is {ERROR_LIMIT:.1e}")
@@ -164,6 +192,28 @@ class Target:
         verdict = (MET if holds else MISSED) if is_whole or not (holds or is_mean) else NOT_MEASURED
         measured = self.form.format(figure) + (f" ({'; '.join(notes)})" if notes else "")
         return {**entry, "figure": figure, "measured": measured, "verdict": verdict}
+
+
+def decoder_targets(data: Json) -> list[Target]:
+    def of(figure: Callable[[Json], float], *kinds: str) -> dict[str, float | None]:
+        names = [f"decoder_{kind}" for kind in kinds or ("fp16", "int4")]
+        return {name: found(figure, data["language"].get(name, {})) for name in names}
+
+    token, prompt = (partial(decoder_speed_up, data, kind) for kind in ("token", "prompt"))
+    longer = of(lambda case: decoder_time(case, "long_token_us") - decoder_time(case))
+    spacious = of(lambda case: decoder_time(case, "spacious_token_us") / decoder_time(case))
+    bound = of(lambda case: case["onnxruntime"]["p50_us"] - decoder_time(case))
+    experts = of(partial(decoder_copy_share, data), "experts")
+    times, time = "{:g}" + TIMES, "{:.1f} µs"
+    return [
+        Target(f"A token in float16 is {times} as fast as PyTorch's", RATIO, 1.45, min, of(token, "fp16")),
+        Target(f"A token in int4 is {times} as fast as that", RATIO, 3, min, of(token, "int4")),
+        Target("4,000 cached tokens add at most {:g} µs", time, 100, max, longer),
+        Target(f"With a capacity of 32,768 a token takes at most {times} as long", RATIO, 1.01, max, spacious),
+        Target("ONNX Runtime with bound device tensors adds at most {:g} µs", time, 150, max, bound),
+        Target(f"A prompt of 2,048 tokens is {times} as fast as PyTorch's", RATIO, 1, min, of(prompt)),
+        Target("A token of a mixture of experts reaches {:.0%} of a copy", "{:.0%}", 0.5, min, experts),
+    ]
 
 
 def targets(data: Json) -> list[Target]:
@@ -238,6 +288,7 @@ def targets(data: Json) -> list[Target]:
         Target(f"After it, the worst request takes under {times} its repeat", RATIO, 3, max, worst),
         Target("At no size does one of the six exceed the memory limit", RATIO, 1, max, memory),
         Target("ONNX Runtime's Python `run` adds at most {:g} µs to minilm", "{:.1f} µs", 25, max, overhead),
+        *decoder_targets(data),
     ]
 
 

@@ -13,10 +13,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import onnxruntime
 
-__all__ = ["get_ep_name", "get_ep_names", "get_library_path", "session"]
+__all__ = ["device_tensor", "get_ep_name", "get_ep_names", "get_library_path", "session"]
 
 _FOLDER = Path(__file__).parent
 _CPU = "CPUExecutionProvider"
+# kVendorId in src/ort/device_context.hpp
+_VENDOR_ID = 0x5250
 _ROUTING_OPTIONS = ("device", "model_arch", "model_fw", "routes")
 _registration = threading.Lock()
 
@@ -82,6 +84,16 @@ def session(
             settings.add_provider_for_devices([next(device for device in devices if device.ep_name == provider)], {})
     # Otherwise ONNX Runtime would answer a failure by moving the model to the CPU.
     return onnxruntime.InferenceSession(model, settings, enable_fallback=False)
+
+
+def device_tensor(shape: Sequence[int], element_type: type | int) -> onnxruntime.OrtValue:
+    """Uninitialised device memory, to bind in a session that has `device_tensors`. Open that session first.
+
+    `element_type` is NumPy's, or ONNX's number for it.
+    """
+    import onnxruntime
+
+    return onnxruntime.OrtValue.ortvalue_from_shape_and_type(shape, element_type, "gpu", 0, _VENDOR_ID)
 
 
 def _ranges_text(ranges: Ranges) -> str:
