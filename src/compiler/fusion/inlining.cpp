@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "compiler/fusion/steps.hpp"
+#include "core/element_type.hpp"
 #include "core/shape.hpp"
 
 namespace reprise::compiler {
@@ -127,7 +128,8 @@ class Placer {
   bool should_store(Value value) const {
     const ir::Node& node = program_[value];
     const Demand& demand = demand_[value];
-    if (state_.pinned[value] || state_.packed[value] || node.op == Op::view || node.operands.empty()) return false;
+    if (state_.pinned[value] || node.op == Op::view || node.operands.empty()) return false;
+    if (state_.packed[value]) return is_unpacked_often(value);
     // unfold_stems has weighed this copy already.
     if (node.op == Op::map && node.function == ir::Function::copy && is_in_loader_[value] &&
         program_[node.operands[0]].op == Op::pad)
@@ -163,6 +165,16 @@ class Placer {
     // Kernels that each take their own slice repeat nothing.
     if (!has_one_kernel(demand) && cost_[value] > 1 && evaluations > size) return true;
     return evaluations > kMaxPaths * size && (evaluations - size) * cost_[value] > kKernelCost;
+  }
+
+  /// With many rows, as in a prompt, each block of rows would unpack the weights again, and hold up the matrix unit.
+  bool is_unpacked_often(Value value) const {
+    const std::int64_t kManyRows = std::getenv("X_ROWS") ? std::atoi(std::getenv("X_ROWS")) : 256;
+    const ir::Node& node = program_[value];
+    const auto size = static_cast<double>(node.size.most());
+    return node.op == Op::map && is_float(node.type) && is_in_loader_[value] &&
+           total_of(demand_[value]) * kTypicalBlock >= kManyRows * size &&
+           size * kManyRows > kKernelCost * kTypicalBlock;
   }
 
   /// The paths of a row kernel mostly share their loads, and a few repeats cost less than a copy.

@@ -17,6 +17,11 @@ Expr by_group(Expr a, Expr b) {
       a.extent(1) % b.extent(1) != 0) {
     invalid("the batches or heads of {} and {} do not fit", to_string(a.shape()), to_string(b.shape()));
   }
+  // A few queries of each head share their keys' loads as rows of one matmul. But then a mask bounds no loop.
+  if (constexpr std::int64_t kManyQueries = 128; a.extent(2).most() >= kManyQueries) {
+    const Dims heads{b.extent(0), b.extent(1), a.extent(1) / b.extent(1), b.extent(2), b.extent(3)};
+    return matmul(a, b.unsqueeze(2).broadcast(heads).merge(1, 3));
+  }
   return matmul(a.split(1, {b.extent(1), a.extent(1) / b.extent(1)}), b.unsqueeze(2)).merge(1, 3);
 }
 

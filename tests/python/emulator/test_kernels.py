@@ -22,7 +22,7 @@ MMA_BUILTINS = {
 
 @pytest.fixture(scope="module")
 def templates(tmp_path_factory):
-    template_cases.write_apart(folder := tmp_path_factory.mktemp("templates"))
+    template_cases.write_apart(folder := tmp_path_factory.mktemp("templates"), template_cases.CASES)
     return folder
 
 

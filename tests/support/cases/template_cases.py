@@ -59,6 +59,50 @@ def attention(g: Graph) -> None:
         g.case("MatMul", g.node("Softmax", g.node("MatMul", queries, keys)), values)
 
 
+def attend(g: Graph, heads: int, queries: int, keys: int, dtype: Any) -> None:
+    """Each query sees the keys up to its own."""
+    q, k, v = (noise(heads, *shape, dtype=dtype, size=0.5) for shape in [(queries, 64), (64, keys), (keys, 64)])
+    mask = np.triu(np.full((queries, keys), -np.inf), 1 + keys - queries)
+    g.case("MatMul", g.node("Softmax", g.node("Add", g.node("MatMul", q, k), g.constant(mask, dtype))), v)
+
+
+def banded_attention(g: Graph) -> None:
+    attend(g, 1, 150, 150, HALF)
+
+
+def long_reductions(g: Graph) -> None:
+    g.case("InstanceNormalization", noise(1, 2, 250, 271), noise(2), noise(2))
+
+
+def multiply_codes(g: Graph, rows: int, length: int, columns: int) -> None:
+    codes = noise(rows, length, size=127, dtype=np.int8), g.constant(noise(length, columns, size=127, dtype=np.int8))
+    g.case("MatMulInteger", *codes, g.constant(3, np.int8))
+
+
+def int8_matmuls(g: Graph) -> None:
+    multiply_codes(g, 37, 300, 45)
+
+
+def persistent_matmuls(g: Graph) -> None:
+    multiply_codes(g, 1100, 272, 1000)
+    for dtype in (np.float32, HALF):
+        g.case("MatMul", noise(197, 3072, dtype=dtype), g.constant(noise(3072, 760, dtype=dtype, size=0.02)))
+        x = g.node("Transpose", noise(1, 190, 187, 64, dtype=dtype), perm=[0, 3, 1, 2])
+        y = g.node("Conv", x, g.constant(noise(64, 64, 3, 3, dtype=dtype, size=0.05)), pads=[1, 1, 1, 1])
+        g.case("Transpose", y, perm=[0, 2, 3, 1])
+
+
+def long_attention(g: Graph) -> None:
+    for dtype in (np.float32, HALF):
+        attend(g, 12, 777, 777, dtype)
+    attend(g, 2, 4, 3001, HALF)
+
+
+def wide_recurrence(g: Graph) -> None:
+    weights = [g.constant(noise(1, 4 * 384, depth, size=depth**-0.5)) for depth in (5, 384)]
+    g.case("LSTM", noise(7, 1, 5), *weights, outputs=2, hidden_size=384)
+
+
 def packed_weights(g: Graph) -> None:
     weights = g.constant(np.random.default_rng(0).integers(0, 256, (45, 4, 16)), np.uint8)
     scales = g.constant(noise(45 * 4, size=0.1))
@@ -126,6 +170,9 @@ UNCUT: list[Callable[[Graph], None]] = [
     large_matmuls,
     chains,
     attention,
+    banded_attention,
+    long_reductions,
+    int8_matmuls,
     packed_weights,
     gated_layer,
     scans,
@@ -136,6 +183,8 @@ UNCUT: list[Callable[[Graph], None]] = [
     fourier,
     roi_align,
 ]
+# These have templates of their own only on sm_90.
+LARGE = [persistent_matmuls, long_attention, wide_recurrence]
 CASES = [*UNCUT, suppression]
 
 
@@ -151,9 +200,9 @@ def write_together(folder: Path) -> Path:
     return write_case(folder, graph)
 
 
-def write_apart(folder: Path) -> None:
+def write_apart(folder: Path, cases: list[Callable[[Graph], None]]) -> None:
     """Writes each output as a case of its own. In one model, horizontal fusion could change their block sizes."""
-    for case in CASES:
+    for case in cases:
         case(graph := Graph())
         names = list(graph.outputs)
         for number, node in enumerate(node for node in graph.nodes if node.output[0] in names):
@@ -164,4 +213,4 @@ def write_apart(folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    write_apart(parser.parse_args().folder)
+    write_apart(parser.parse_args().folder, CASES + LARGE)
