@@ -131,9 +131,12 @@ std::vector<Segmenter::Write> Engine::write_outputs(const AnyValues& results) {
   for (const AnyValue& value : results) {
     const onnx::ValueInfo& declared = model_.graph.outputs[writes.size()];
     if (!std::holds_alternative<Expr>(value)) {
-      unsupported(fmt::format("{} as the model's output '{}'",
-                              std::holds_alternative<Sequence>(value) ? "a sequence" : "an empty optional",
-                              declared.name));
+      const auto gives_it = [&](const onnx::Node& node) { return std::ranges::count(node.outputs, declared.name) > 0; };
+      const auto source = std::ranges::find_if(model_.graph.nodes, gives_it);
+      unsupported(
+          fmt::format("{} as the model's output '{}'{}",
+                      std::holds_alternative<Sequence>(value) ? "a sequence" : "an empty optional", declared.name,
+                      source == model_.graph.nodes.end() ? "" : ", from node " + onnx::describe(*source) + ","));
     }
     const Expr result = as_tensor(value);
     if (declared.has_type && declared.type != result.onnx_type()) {

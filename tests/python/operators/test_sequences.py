@@ -59,7 +59,7 @@ def test_one_plan_without_cuts_serves_a_bucket(name):
         ("s = SequenceConstruct(x, far)  y = Neg(x)", "a sequence of float32 cannot hold int64"),
         ("s = SequenceEmpty()  y = ConcatFromSequence<axis = 0>(s)", "the sequence is empty"),
         ("o = Optional<type = float[]>()  y = OptionalGetElement(o)", "the optional is empty"),
-        ("y = SplitToSequence(x)", "a sequence as the model's output 'y' is not supported"),
+        ("y = SplitToSequence(x)", "a sequence as the model's output 'y', from node y (SplitToSequence), is not"),
     ],
 )
 def test_mistakes_are_named(nodes, words):
