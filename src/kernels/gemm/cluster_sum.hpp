@@ -28,10 +28,7 @@ class ClusterSum {
  public:
   /// For all of the block's threads. Each then calls reduce() or leave().
   RP_DEVICE void begin() {
-    if (threadIdx.x == 0) {
-      barrier_.init();
-      barrier_.expect(sizeof inbox_);
-    }
+    if (threadIdx.x == 0) barrier_.init();
     __syncwarp();
     arrive_in_cluster();
   }
@@ -40,6 +37,7 @@ class ClusterSum {
   RP_DEVICE void reduce(Acc (&acc)[kParts][kCount]) {
     const unsigned own = blockIdx.x % kBlocks;
     await_cluster();
+    if (threadIdx.x == 0) barrier_.expect(sizeof inbox_);
     RP_EACH (block, kBlocks) {
       if (block == own) continue;
       each_vector([&](int part, int i) RP_INLINE {
