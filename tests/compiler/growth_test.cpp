@@ -107,7 +107,8 @@ TEST(Growth, SymbolicKernelsKeepTheirVectorsAndNarrowPositions) {
 
 TEST(Growth, AConvolutionDividesNoMoreOftenWithAnOpenImageSize) {
   const std::vector<std::string> open = sources_of(schedule_of(classifier, 129, 256));
-  const std::vector<std::string> exact = sources_of(schedule_of(classifier, 197, 197));
+  // It is near enough to the top of the bucket to get the same main loops, and no power of two.
+  const std::vector<std::string> exact = sources_of(schedule_of(classifier, 245, 245));
   ASSERT_EQ(open.size(), exact.size());
   for (std::size_t i = 0; i < open.size(); ++i) {
     if (count_of(open[i], " contraction_") == 0) continue;

@@ -93,8 +93,11 @@ class PersistentCandidates {
   void add_deepest(PersistentTiling tiling, std::int64_t stages_in_tile) {
     tiling.stages =
         static_cast<int>(std::clamp<std::int64_t>((tiling.split_k > 1 ? 1 : 2) * stages_in_tile, 3, kMostRingStages));
-    while (tiling.stages >= 3 && tiling.layout(mma_).bytes() > target_.shared_bytes) --tiling.stages;
-    if (tiling.stages >= 3) found_.push_back(tiling);
+    // A shrunken producer is slow to address many rows, and then three stages run dry.
+    const bool is_slow = !tiling.has_halo() && tiling.parts > 1 && tiling.producer_registers(mma_) > 0;
+    const int fewest = is_slow && !mma_.is_split() ? std::min(tiling.stages, 4) : 3;
+    while (tiling.stages >= fewest && tiling.layout(mma_).bytes() > target_.shared_bytes) --tiling.stages;
+    if (tiling.stages >= fewest) found_.push_back(tiling);
   }
 
   const Target& target_;

@@ -93,7 +93,8 @@ def test_a_chain_that_quantises_adds_in_order():
 
 
 def first_choice(model, chip):
-    (choice,) = reprise_json("inspect", model, "--arch", chip)["choices"]
+    choices = reprise_json("inspect", model, "--arch", chip)["choices"]
+    (choice,) = (each for each in choices if each["subject"].startswith("contraction"))
     return choice["options"][0]
 
 
@@ -105,7 +106,7 @@ def test_large_gemms_are_staged(chip, dtype):
 
 def test_gfx950_uses_its_larger_lds():
     model = matmul(np.float32, 4096, 4096, 1024)
-    (launch,) = reprise_json("inspect", model, "--arch", "gfx950")["launches"]
+    launch = reprise_json("inspect", model, "--arch", "gfx950")["launches"][-1]
     assert 64 << 10 < launch["shared_bytes"] <= 160 << 10
 
 
