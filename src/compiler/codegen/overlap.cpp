@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <optional>
 #include <ranges>
 #include <set>
 
@@ -19,6 +18,7 @@ namespace {
 constexpr std::size_t kMostCachedWeights = 20 << 20;
 constexpr std::size_t kFewestPrefetched = 256 << 10;
 constexpr std::size_t kMostPrefetched = 12 << 20;
+constexpr double kFewestOperationsForAByte = 20;
 
 /// Runs `first` in each block, before the kernel's own code. Only `first` sees the buffers after the first `own`.
 void prepend(Launch& launch, const Stmt& first, const Exprs& pointers, std::size_t own) {
@@ -28,45 +28,62 @@ void prepend(Launch& launch, const Stmt& first, const Exprs& pointers, std::size
   launch.kernel.function = code::lambda(pointers, code::sequence({first, rest}));
 }
 
-/// The launch's largest constant, if that is large and all of it is read. An embedding table is not.
-std::optional<std::size_t> weights_of(const Schedule& schedule, const Launch& launch) {
-  const auto bytes = [&](std::size_t id) {
+/// A launch that reads large constants whole. An embedding table is not read so.
+struct WeightReader {
+  Launch* launch = nullptr;
+  std::vector<std::size_t> weights;
+  std::size_t bytes = 0;
+};
+
+WeightReader reader_of(const Schedule& schedule, Launch& launch) {
+  WeightReader reader{&launch};
+  for (const std::size_t id : launch.buffers) {
     const Buffer& buffer = schedule.buffers[id];
-    return buffer.kind == Buffer::Kind::constant && buffer.bytes <= launch.work.bytes ? buffer.bytes : 0;
-  };
-  const std::size_t largest = std::ranges::max(launch.buffers, {}, bytes);
-  return bytes(largest) >= kFewestPrefetched ? std::optional{largest} : std::nullopt;
+    if (buffer.kind != Buffer::Kind::constant || buffer.bytes < kFewestPrefetched || buffer.bytes > launch.work.bytes)
+      continue;
+    reader.weights.push_back(id);
+    reader.bytes += buffer.bytes;
+  }
+  return reader;
 }
 
-void prefetch(Schedule& schedule, Launch& launch, std::size_t weights) {
-  if (std::ranges::count(launch.buffers, weights) > 0) return;
+/// Takes the same share of each of the weights, so that the first blocks of their reader find all that they need.
+void prefetch(Schedule& schedule, Launch& launch, const WeightReader& next) {
+  if (std::ranges::find_first_of(launch.buffers, next.weights) != launch.buffers.end()) return;
   const std::size_t own = launch.buffers.size();
-  launch.buffers.push_back(weights);
+  launch.buffers.insert(launch.buffers.end(), next.weights.begin(), next.weights.end());
   const Exprs pointers = pointers_of(launch, schedule);
   const std::size_t slot = launch.kernel.integers.size();
   launch.kernel.integers.push_back(launch.blocks);
-  const std::size_t bytes = std::min(schedule.buffers[weights].bytes, kMostPrefetched);
   std::vector<Stmt> first;
   if (!launch.blocks.is_fixed()) first.push_back(code::read_integer(slot));
-  first.push_back(
-      call_void(code::device_name("prefetch_to_l2"), {pointers.back(), static_cast<int>(bytes), code::integer(slot)}));
+  for (std::size_t i = own; i < pointers.size(); ++i) {
+    const std::size_t bytes =
+        schedule.buffers[launch.buffers[i]].bytes * std::min(next.bytes, kMostPrefetched) / next.bytes;
+    first.push_back(
+        call_void(code::device_name("prefetch_to_l2"), {pointers[i], static_cast<int>(bytes), code::integer(slot)}));
+  }
   prepend(launch, code::sequence(first), pointers, own);
 }
 
 /// Memory is mostly idle during a small matmul, so each one fetches the weights of the next into the L2 cache.
 void prefetch_weights(Schedule& schedule) {
-  std::vector<std::pair<Launch*, std::size_t>> readers;
+  std::vector<WeightReader> readers;
   std::set<std::size_t> seen;
   std::size_t total = 0;
   for (Launch& launch : schedule.launches) {
-    if (const std::optional<std::size_t> weights = weights_of(schedule, launch)) {
-      readers.emplace_back(&launch, *weights);
-      if (seen.insert(*weights).second) total += schedule.buffers[*weights].bytes;
-    }
+    WeightReader reader = reader_of(schedule, launch);
+    for (const std::size_t id : reader.weights) total += seen.insert(id).second ? schedule.buffers[id].bytes : 0;
+    if (!reader.weights.empty()) readers.push_back(std::move(reader));
   }
   if (total <= kMostCachedWeights) return;
-  for (std::size_t i = 0; i < readers.size(); ++i)
-    prefetch(schedule, *readers[i].first, readers[(i + 1) % readers.size()].second);
+  for (std::size_t i = 0; i < readers.size(); ++i) {
+    // Larger weights of its own would push them out again, and with few rows it needs the bandwidth itself.
+    const Work& work = readers[i].launch->work;
+    if (readers[i].bytes <= kMostCachedWeights &&
+        work.operations >= kFewestOperationsForAByte * static_cast<double>(work.bytes))
+      prefetch(schedule, *readers[i].launch, readers[(i + 1) % readers.size()]);
+  }
 }
 
 bool fills_its_unit(const Launch& launch, const Target& target) {
@@ -110,7 +127,8 @@ void spread(Launch& launch, const Target& target) {
   // A kernel without dynamic shared memory has static memory of its own, so fewer blocks than its share might fit.
   const std::int64_t most = kernel.shared_bytes > 0 ? kMostOnAUnit : 1;
   const auto bytes = static_cast<int>((target.shared_bytes + kReservedBytes) / (share + 1));
-  const bool has_tiles = kernel.kind == "contraction" || kernel.kind == "attention" || kernel.kind == "chain";
+  const bool has_tiles = kernel.kind == "contraction" || kernel.kind == "attention" || kernel.kind == "chain" ||
+                         kernel.kind == "packed_product";
   if (has_tiles && launch.blocks.most() >= kFewestBlocks && share <= most && kernel.shared_bytes < bytes &&
       !fills_its_unit(launch, target) && is_spread(launch, target))
     kernel.shared_bytes = bytes;
