@@ -324,13 +324,16 @@ Elements ElementWriter::choose(ElementType type, const Expr& first, const Elemen
     result.value = writer_.define(code::wide(type), chosen);
   } else {
     const Expr vector = writer_.new_variable(a.vector->type()).within(chosen.scope);
-    writer_.write(code::define(vector, code::call(vector.type(), "choose", {first, *a.vector, *b.vector})),
-                  chosen.scope);
+    Expr either = code::call(vector.type(), "choose", {first, *a.vector, *b.vector});
     result = elements_of(vector);
+    // With one load from the chosen address, nothing waits for it until its elements are used.
     if (a.source && b.source) {
       result.source = {code::select(first, a.source->address, b.source->address),
                        code::select(first, a.source->wanted, b.source->wanted)};
+      either = code::call(vector.type(), code::device_name("load_if", {a.value.lanes}),
+                          {result.source->wanted, result.source->address});
     }
+    writer_.write(code::define(vector, either), chosen.scope);
   }
   result.zero_if_unwanted = a.zero_if_unwanted && b.zero_if_unwanted;
   return result;

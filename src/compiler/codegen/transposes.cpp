@@ -92,7 +92,8 @@ Reading reading_of(const GroupInProgram& source, Value value) {
       axis = axis_with_step(writer.algebra(), index, flat, inner);
     }
     // Neighbours that share an element, as the fields of a packed word do, are no transposition.
-    if (axis && axis->stride != inner && source.program[loaded].size.most() * axis->stride.most() <= size.most() * inner)
+    if (axis && axis->stride != inner &&
+        source.program[loaded].size.most() * axis->stride.most() <= size.most() * inner)
       continue;
     const bool is_transposed =
         axis && axis->stride != inner && divides(inner, axis->stride) && divides(axis->stride * axis->extent, size);

@@ -143,6 +143,7 @@ class Placer {
     if (is_full(demand, kMaxOperands)) return true;
     // Positions and masks take a few instructions, which cost no more than a load.
     if (is_symbolic_constant(value) && cost_[value] < kSlowCost) return false;
+    if (compares_positions(node)) return false;
     // Quantising divides, and an exact division branches. In a GEMM's prologue that would serialise the loads.
     if (node.op == Op::map && quantises_[value] && is_in_loader_[value]) return true;
     // If it is only copied into an output, its parts are written there.
@@ -167,14 +168,28 @@ class Placer {
     return evaluations > kMaxPaths * size && (evaluations - size) * cost_[value] > kKernelCost;
   }
 
+  /// A mask of lengths. It takes one instruction, if the lengths are stored in its place.
+  bool compares_positions(const ir::Node& node) const {
+    if (node.op != Op::map || node.type != ElementType::boolean || node.operands.size() != 2) return false;
+    const auto are_positions = [&](Value each) { return is_symbolic_constant(each) && cost_[each] < kSlowCost; };
+    const auto are_lengths = [&](Value each) {
+      const ir::Node& source = program_[under_views(program_, each)];
+      return !is_float(source.type) && source.type != ElementType::boolean && source.size.most() < node.size.most();
+    };
+    return (are_positions(node.operands[0]) && are_lengths(node.operands[1])) ||
+           (are_lengths(node.operands[0]) && are_positions(node.operands[1]));
+  }
+
   /// With many rows, as in a prompt, each block of rows would unpack the weights again, and hold up the matrix unit.
   bool is_unpacked_often(Value value) const {
-    const std::int64_t kManyRows = std::getenv("X_ROWS") ? std::atoi(std::getenv("X_ROWS")) : 256;
+    constexpr double kLargeMatrix = 1 << 26;
     const ir::Node& node = program_[value];
     const auto size = static_cast<double>(node.size.most());
-    return node.op == Op::map && is_float(node.type) && is_in_loader_[value] &&
-           total_of(demand_[value]) * kTypicalBlock >= kManyRows * size &&
-           size * kManyRows > kKernelCost * kTypicalBlock;
+    // A large one takes much of the arena, so it needs more rows.
+    const double fewest_rows = size > kLargeMatrix ? 512 : 64;
+    const double evaluations = total_of(demand_[value]);
+    return node.op == Op::map && is_float(node.type) && is_in_loader_[value] && evaluations > kKernelCost &&
+           evaluations * kTypicalBlock >= fewest_rows * size;
   }
 
   /// The paths of a row kernel mostly share their loads, and a few repeats cost less than a copy.

@@ -207,7 +207,9 @@ std::vector<AttentionTiling> candidates(const Target& target, const AttentionSiz
     const int columns = static_cast<int>(round_up(ceil_div(sizes.value_width, parts), kTileSize));
     for (const auto& [waves, query_tiles] :
          {std::pair{1, 1}, {1, 2}, {2, 1}, {3, 1}, {4, 1}, {8, 1}, {2, 2}, {4, 2}, {8, 2}}) {
-      for (const int key_splits : {1, 2, 3, 4, 6, 8, 12}) {
+      for (const int key_splits : {1, 2, 3, 4, 5, 6, 8, 9, 12}) {
+        // A cache that grows has one key more than a power of two.
+        if ((key_splits == 5 || key_splits == 9) && sizes.queries > kTileSize) continue;
         for (const int key_groups : {1, 2, 3, 4}) {
           if (std::int64_t{key_splits - 1} * key_groups < groups_in_all && key_groups <= groups_in_all)
             offer({.key_splits = key_splits,
@@ -273,7 +275,9 @@ std::vector<AttentionTiling> rank_attention_tilings(const Target& target, const 
     const auto is_alike = [&](const AttentionTiling& other) {
       return other.kind == tiling.kind && other.waves == tiling.waves && other.query_tiles == tiling.query_tiles;
     };
-    if (ranked.size() + 1 < kMostAttentionOptions && std::ranges::count_if(ranked, is_alike) < 4)
+    const bool is_first_of_its_kind = std::ranges::count(ranked, tiling.kind, &AttentionTiling::kind) == 0;
+    if (is_first_of_its_kind ||
+        (ranked.size() + 1 < kMostAttentionOptions && std::ranges::count_if(ranked, is_alike) < 4))
       ranked.push_back(tiling);
   }
   ranked.push_back(plain_tiling(target, sizes));

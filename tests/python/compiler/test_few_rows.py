@@ -94,6 +94,21 @@ def test_matmuls_of_one_norm_share_a_launch_unless_it_is_a_result():
         assert plan_of(check(g, NVIDIA, **HALF))["kernels"] == 1 + is_result
 
 
+@pytest.mark.parametrize(("rows", "kinds"), [(30, ["contraction"]), (130, ["map", "contraction"])])
+def test_a_prompt_unpacks_its_weights_first(rows, kinds):
+    g = Graph()
+    add_product(g, rows, 1024, 1000, zeros="packed")
+    assert [launch["kind"] for launch in plan_of(check(g, **HALF))["launches"]] == kinds
+
+
+def test_a_prompt_with_grouped_queries_keeps_its_band():
+    g = Graph()
+    operands = [random(1, 130, heads * 16, dtype=np.float16, seed=seed) for seed, heads in enumerate((4, 2, 2))]
+    operands += [None, None, np.array([129], np.int32), g.constant(130, np.int32)]
+    g.output(g.node_outputs("com.microsoft.GroupQueryAttention", *operands, outputs=3, num_heads=4, kv_num_heads=2)[0])
+    assert "kHasHigh = true" in reprise("inspect", check(g, **HALF) / "model.onnx", "--arch", "sm_90", "--source")
+
+
 def check_every_option(g, subject):
     folder = check(g, NVIDIA, **HALF)
     (choice,) = (each for each in inspect(folder, "--device", NVIDIA)["choices"] if each["subject"].startswith(subject))
