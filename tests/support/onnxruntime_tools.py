@@ -1,5 +1,6 @@
 """ONNX Runtime's quantisers and optimisers, each as a function from one model file to another."""
 
+import importlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -7,9 +8,8 @@ from typing import Any
 from tests.support.onnx_cases import Array
 from tests.support.quiet_onnxruntime import onnxruntime
 
-# isort: split
-from onnxruntime import quantization
-from onnxruntime.transformers.optimizer import optimize_model
+quantization = importlib.import_module(f"{onnxruntime.__name__}.quantization")
+optimize_model = importlib.import_module(f"{onnxruntime.__name__}.transformers.optimizer").optimize_model
 
 Inputs = dict[str, Array]
 Tool = Callable[[Path, Path, Inputs], None]

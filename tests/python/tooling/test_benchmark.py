@@ -18,6 +18,8 @@ from benchmarks import decoder
 from benchmarks.bandwidth import SWEEPS
 from benchmarks.bandwidth_part import BandwidthPart
 from benchmarks.cases import BATCHES, GROUPS, INT8, MAIN, OTHER_SIZES, RANKER
+from benchmarks.language_cases import LANGUAGE, Decoding, token_error
+from benchmarks.language_part import LanguagePart
 from benchmarks.model_part import ModelPart, zero_a_layer
 from benchmarks.open_models import DECODER, ENCODER
 from benchmarks.part import relative_error
@@ -38,6 +40,7 @@ from tests.support.paths import BUILD, ROOT
 
 TARGETS = "error zeroed wide_mean wide_each fp32_mean fp32_each tf32_mean tf32_each static dynamic narrowed mean each"
 TARGETS += " bert defaults sizes batches bandwidth cold warm buckets token arrival warm_up worst memory provider"
+TARGETS += " token_fp16 token_int4 long spacious bound prompt experts"
 
 
 def our_figures(p50):
@@ -89,10 +92,23 @@ def shape_figures():
     }
 
 
+def language_figures():
+    def figures(token):
+        times = {"token_us": token, "long_token_us": token + 60, "spacious_token_us": token, "prompt_us": 8000}
+        errors = {"untuned": 2e-3, "plain": 3e-3}
+        return {"step_bytes": 180_000, "errors": errors, "session": times, "onnxruntime": {"p50_us": token + 70}}
+
+    peer = {
+        "torch_token": {"p50_us": {"plain": 2000, "compiled": 1200}, "copy_bytes_per_us": 1000},
+        "torch_prompt": {"p50_us": {"plain": 10_000, "compiled": 12_000}},
+    }
+    return {"decoder_fp16": figures(800) | peer, "decoder_int4": figures(300), "decoder_experts": figures(300)}
+
+
 @pytest.fixture
 def run():
     """The JSON of a complete benchmark run that meets every target."""
-    members = {**GROUPS, "bandwidth": SWEEPS[:4]}
+    members = {**GROUPS, "language": LANGUAGE, "bandwidth": SWEEPS[:4]}
     small = {"check": "passed", "reprise": {"kernels": 5, "p50_us": 20, "p99_us": 25}}
     return {
         "version": VERSION,
@@ -111,6 +127,7 @@ def run():
             "third-party": ["small"],
         },
         "models": {case.name: model_figures(case) for cases in GROUPS.values() for case in cases},
+        "language": language_figures(),
         "shapes": shape_figures(),
         "provider": {"error": 1e-3, "p50_us": 130, "direct_p50_us": 120},
         "copy_bytes_per_us": 1000,
@@ -140,7 +157,7 @@ def test_figures_of_the_targets(run):
     assert unmet(run) == {}
     assert wrong_results(run) == []
     expected = [0.4, 20, *[3.5] * 6, 0.8, 0.8, 1.05, 4.2, 4.2, 4.2, 1.2, 3.5, 4.2, 0.9, 2.5, 0.5]
-    expected += [1.1, 12, 1.05, 6, 2, 120 / 144, 10]
+    expected += [1.1, 12, 1.05, 6, 2, 120 / 144, 10, 1.5, 4, 60, 1, 70, 1.25, 0.6]
     assert [each["figure"] for each in verdicts(run)] == pytest.approx(expected)
 
 
@@ -163,6 +180,13 @@ def test_figures_of_the_targets(run):
         ("models/ranker/cold_first_result_ms", 4990, 5010, "cold"),
         ("models/ranker/warm_first_result_ms", 990, 1010, "warm"),
         ("provider/p50_us", 144, 146, "provider"),
+        ("language/decoder_fp16/torch_token/p50_us/compiled", 1161, 1159, "token_fp16"),
+        ("language/decoder_int4/session/token_us", 399, 401, "token_int4"),
+        ("language/decoder_int4/session/long_token_us", 399, 401, "long"),
+        ("language/decoder_int4/session/spacious_token_us", 302, 304, "spacious"),
+        ("language/decoder_fp16/onnxruntime/p50_us", 949, 951, "bound"),
+        ("language/decoder_int4/session/prompt_us", 9999, 10_001, "prompt"),
+        ("language/decoder_experts/session/token_us", 359, 361, "experts"),
         ("shapes/plans_convnet/pairs", pairs_of(66, 200), pairs_of(67, 200), "buckets"),
         ("shapes/decoding/host_p50_us", 29, 31, "token"),
         ("shapes/traffic_b8/p50_us", 439, 441, "arrival"),
@@ -254,6 +278,12 @@ def test_traffic_with_a_wrong_result_has_no_speed(run):
     assert unmet(run) == dict.fromkeys(["arrival", "warm_up", "worst"], "not measured")
 
 
+def test_a_wrong_decoder_is_not_timed(run):
+    change(run, "language/decoder_experts/errors/untuned", 0.011)
+    assert wrong_results(run) == ["decoder_experts: an error of 1.1e-02, and the limit is 1.0e-02"]
+    assert unmet(run) == {"experts": "not measured"}
+
+
 def test_the_limit_follows_pytorchs_smaller_error(run):
     run["models"]["bert"]["errors"] |= {"compiled": 0.5, "plain": 0.02, "untuned": 0.039}
     assert wrong_results(run) == []
@@ -305,6 +335,8 @@ def test_tables(run):
     assert "| plans_encoder | 5 | 121.0 | 100.0 | 1.21x | 41 | 40 |" in rows["buckets"]
     assert "| plans_encoder | Geometric mean |  |  | **1.10x** |  |  |" in rows["buckets"]
     assert "| decoding | 150 | 900.0 | 990.0 | 12.0 | 20.0 | 860.0 | 40.0 |" in rows["decoding"]
+    assert "| decoder_int4 | 300.0 | 1,200.0 | 4.00x | 60% | 360.0 | 300.0 | 370.0 |" in rows["tokens"]
+    assert "| decoder_int4 | 8,000.0 | 10,000.0 | 1.25x | 2.0e-03 | 3.0e-03 |" in rows["prompts"]
     assert "| traffic_b8 | 6.0 | 420.0 | 400.0 | 1.05x | 800.0 | 600.0 | 2.00x | 1.0e-03 |" in rows["traffic"]
     assert "| bias_gelu_1024 | 90% | 90% |" in rows["bandwidth"]
     assert "| small | 5 | 20.0 | 25.0 | passed |" in rows["third_party"]
@@ -463,6 +495,31 @@ def test_plans_and_tokens_are_timed(monkeypatch):
     assert 0 < token["host_p50_us"] < token["token_p50_us"] <= token["token_worst_us"]
     data["groups"] = {"shapes": list(SHAPE_CASES)}
     assert [len(TABLES[name](data).splitlines()) for name in ("buckets", "decoding")] == [5, 3]
+
+
+@pytest.mark.usefixtures("plugin")
+def test_a_text_with_bound_tensors_matches_onnxruntime_and_is_timed():
+    case = Decoding(DECODER.name, SMALL_DECODER, cached=9, long=15, tokens=3, capacity=32, prompt=12)
+    path = write_small_decoder()
+    part = LanguagePart(Results(Path("results.json"), {}), Path.cwd(), "cpu", 600, 2, [case], seed=0)
+    actual = part.start(case, "onnxruntime", "benchmarks.bound_decoding.serve").receive()
+    model, ids = onnx.load(path), case.text(0)[None]
+    inputs = {value.name: np.zeros((1, 2, 0, 16), np.float16) for value in model.graph.input[2:]}
+    expected = run_onnxruntime(model, inputs | {"input_ids": ids, "attention_mask": np.ones_like(ids)})["logits"][0]
+    assert token_error(actual[9:], expected[9:]) < 1e-2 < token_error(actual[9:], expected[8:-1])
+    part.compile(case)
+    part.measure()
+    figures = part.results.data["language"][case.name]
+    assert len([time for time in (*figures["session"].values(), figures["onnxruntime"]["p50_us"]) if time > 0]) == 5
+
+
+def test_a_step_needs_only_the_chosen_experts():
+    def step_bytes(experts, chosen):
+        return decoder.write(Path("model.onnx"), replace(SMALL_DECODER, bits=4, experts=experts, chosen=chosen))
+
+    expert, router_column = 3 * 64 * 96 * (1 / 2 + 2 / 32), 64 * 2
+    assert step_bytes(4, 2) - step_bytes(4, 1) == 2 * expert
+    assert step_bytes(8, 2) - step_bytes(4, 2) == 2 * 4 * router_column
 
 
 def test_plans_that_cannot_be_compared_are_failures(monkeypatch):
