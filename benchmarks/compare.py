@@ -96,8 +96,8 @@ def facts(options: argparse.Namespace, packages: dict[str, str]) -> Json:
 def run(options: argparse.Namespace, models: list[Case], results: Results, folder: Path) -> None:
     common = (results, folder, results.data["device"]["spec"], options.timeout, options.runs)
     parts: list[Part] = [
-        ModelPart(*common, models, options.seed, options.tune_seconds, options.profile, options.compile_seconds),
         LanguagePart(*common, [case for case in LANGUAGE if case.name in options.names], options.seed),
+        ModelPart(*common, models, options.seed, options.tune_seconds, options.profile, options.compile_seconds),
         ShapesPart(*common, [case for case in SHAPE_CASES if case in options.names], options.seed),
         ThirdPartyPart(*common, [case for case in third_party_cases() if case.name in options.names]),
     ]
