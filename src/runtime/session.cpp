@@ -238,13 +238,16 @@ const std::vector<IoTensor>& Session::run_once(const Stream& stream, std::span<c
   // A run in which the driver failed may have left it set.
   workspace_->status[0] = 0;
   executor.start(stream, options_.use_graphs);
+  // Only a plan with cuts allocates here, which must not fail while its run is in flight.
+  if (executor.has_cuts() && !state().links().empty()) executor.wait();
+  State::Step step = workspace_->state.step_for(executor.changes());
   if (placement == IoPlacement::pinned) executor.wait();
   const auto output_of = [](const Change& change) { return change.update->link.output; };
   for (std::size_t place = 0; place < executor.outputs().size(); ++place) {
     if (std::ranges::count(executor.changes(), place, output_of) == 0) take(place, executor.outputs()[place]);
   }
   if (placement == IoPlacement::device || executor.changes().size() > state().links().size()) executor.finish(inputs);
-  workspace_->state.advance(stream_, executor.changes());
+  workspace_->state.advance(stream_, step);
   return executor.outputs();
 } catch (...) {
   // Queued copies use the caller's memory, which it may now free.

@@ -116,25 +116,28 @@ void State::queue_or_tear(const Stream& stream, const RowCopies& copies) try { c
   throw;
 }
 
-void State::advance(const Stream& stream, std::span<const Change> changes) {
-  if (links_.empty()) return;
+State::Step State::step_for(std::span<const Change> changes) {
+  Step step;
+  if (links_.empty()) return step;
   // Only a plan with cuts needs more room than it began with, and it replaces every tensor.
-  TensorBlock next;
   for (std::size_t i = 0; i < links_.size(); ++i) {
     const plan::Update& update = *changes[i].update;
     const std::size_t room =
         std::max(current_.tensors[i].room, bytes_of(update.type, ir::product(update.shape).most()));
-    next.add(update.type, changes[i].shape, room, update.lead);
+    step.next.add(update.type, changes[i].shape, room, update.lead);
+    step.history.push_back(
+        {growth_axis(current_.tensors[i].shape, changes[i].shape), update.kind == plan::Update::Kind::replaces});
   }
-  next.memory = next.bytes() == current_.bytes() ? current_.memory : memory_for(next.bytes());
-  RowCopies copies;
-  for (std::size_t i = 0; i < links_.size(); ++i) copies.commit(changes[i], next.room_of(i));
-  queue_or_tear(stream, copies);
-  for (std::size_t i = 0; i < links_.size(); ++i) {
-    history_[i] = {growth_axis(current_.tensors[i].shape, next.tensors[i].shape),
-                   changes[i].update->kind == plan::Update::Kind::replaces};
-  }
-  current_ = std::move(next);
+  step.next.memory = step.next.bytes() == current_.bytes() ? current_.memory : memory_for(step.next.bytes());
+  for (std::size_t i = 0; i < links_.size(); ++i) step.copies.commit(changes[i], step.next.room_of(i));
+  return step;
+}
+
+void State::advance(const Stream& stream, Step& step) {
+  if (links_.empty()) return;
+  queue_or_tear(stream, step.copies);
+  history_.swap(step.history);
+  std::swap(current_, step.next);
 }
 
 void State::rewind(const Stream& stream, std::int64_t length, const std::vector<TensorInfo>& inputs,

@@ -39,6 +39,17 @@ struct TensorBlock {
 class State {
  public:
   using Link = plan::Link;
+  /// What the last run did to a tensor.
+  struct History {
+    std::optional<std::int64_t> grew_along;
+    bool was_replaced = true;
+  };
+  /// The state after a run, and the copies that lead there.
+  struct Step {
+    TensorBlock next;
+    RowCopies copies;
+    std::vector<History> history;
+  };
 
   State(const Device& device, std::vector<Link> links) : links_{std::move(links)}, region_{device, Memory::device} {}
 
@@ -61,19 +72,15 @@ class State {
   /// value. If it must move for that, it passes through `scratch`.
   void set(const Stream& stream, const std::vector<TensorRef>& values, const TensorBlock& layout,
            Region::Cursor scratch);
-  /// Queues the commit of a run's changes, one for each link. The memory moves only if it must grow. If this throws,
-  /// nothing has changed, or the state is torn.
-  void advance(const Stream& stream, std::span<const Change> changes);
+  /// For a run's changes, one for each link. It changes nothing, so the host can do this while the device works. The
+  /// memory moves only if it must grow.
+  Step step_for(std::span<const Change> changes);
+  /// Queues the step's copies. If this throws, nothing has changed, or the state is torn.
+  void advance(const Stream& stream, Step& step);
   /// See reprise::Session::rewind. `inputs` are the model's.
   void rewind(const Stream& stream, std::int64_t length, const std::vector<TensorInfo>& inputs, Region::Cursor scratch);
 
  private:
-  /// What the last run did to a tensor.
-  struct History {
-    std::optional<std::int64_t> grew_along;
-    bool was_replaced = true;
-  };
-
   void queue_or_tear(const Stream& stream, const RowCopies& copies);
 
   std::vector<Link> links_;
