@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from benchmarks.decoder import BLOCK, EPSILON, Sizes
 from benchmarks.language_cases import Decoding
-from benchmarks.peer import Call, DeviceLock, Replay, compiled, torch_device
+from benchmarks.peer import Call, DeviceLock, Model, Replay, compiled, torch_device
 from benchmarks.timing import latency
 
 COPY_BYTES = 256 << 20
@@ -125,7 +125,7 @@ def both_modes(module: Decoder, ids: Tensor, folder: Path) -> dict[str, Call | R
     runner, device_ids = Call if module.first.is_cpu else Replay, ids.to(module.first.device)
     with (folder / "device.lock").open("w") as file:
         lock = DeviceLock(file)
-        models = {"plain": module, "compiled": compiled(module, lock, COMPILE_SECONDS)}
+        models: dict[str, Model] = {"plain": module, "compiled": compiled(module, lock, COMPILE_SECONDS)}
         modes: dict[str, Call | Replay] = {name: runner(model, ids, device_ids) for name, model in models.items()}
         modes["compiled"].round_trip()
         lock.finish()

@@ -68,7 +68,7 @@ class LanguagePart(Part):
     def checks(self) -> list[Job]:
         attempt = self.results.attempt
         steps = {"compiled": self.compile, "errors": self.errors}
-        ours = [
+        ours: list[Job] = [
             partial(attempt, f"language/{case.name}/{key}", steps[key], case) for key in steps for case in self.cases
         ]
         peers = self.workers.items()

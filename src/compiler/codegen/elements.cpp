@@ -430,7 +430,7 @@ Elements ElementWriter::update(const ir::Node& node, const Index& index, const G
   const Expr is_old = writer_.define(
       code::kBool, ir::Tail(node.index) == ir::Tail::kept ? code::equal(is_new, false) : code::less(offset, 0));
   const Index source = writer_.variable(index_call("confined", {offset, writer_.extent(count)}), count);
-  const Elements added = get(node.operands[1], (at.outer * count + source) * stride + at.inner, both(guard, is_new));
+  Elements added = get(node.operands[1], (at.outer * count + source) * stride + at.inner, both(guard, is_new));
   Elements old = get(node.operands[0], index, both(guard, is_old));
   if (old.value.is_zero() && added.zero_if_unwanted) return added;
   if (!old.zero_if_unwanted) old = choose(node.type, is_old, old, {zero_of(node.type)});

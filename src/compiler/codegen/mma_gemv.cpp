@@ -123,7 +123,7 @@ class GemvWriter {
   }
 
   Expr define_weights(const ir::Node& matmul, std::int64_t number) {
-    const Expr name = named("weights", number);
+    Expr name = named("weights", number);
     const Expr place = code::variable(code::kInt, "column");
     const Expr unit = code::variable(code::kInt, "unit");
     writer_.open_lambda(name, {place, unit});

@@ -145,8 +145,8 @@ rp::PersistentLayout PersistentTiling::layout(const Mma& mma) const {
 }
 
 std::string PersistentTiling::name() const {
-  const std::string text = fmt::format("persistent {}x{} by {}x{} row {} stages {}", 64 * parts, columns, warpgroups,
-                                       split_k, row_bytes, stages);
+  std::string text = fmt::format("persistent {}x{} by {}x{} row {} stages {}", 64 * parts, columns, warpgroups, split_k,
+                                 row_bytes, stages);
   const Taps& taps = windows.taps;
   if (!has_halo()) return text;
   return fmt::format("{} taps {} of {}x{} apart {}x{} on {}x{}x{}", text, stage_taps, taps.down, taps.across,
