@@ -102,9 +102,18 @@ class ModelPart(Part):
             self.reprise("run", model, "--output", folder, *self.options(case), *options)
             return self.error_of(case, np.load(Path(folder, "output.npy")))
 
+    def narrowed_pair(self, case: Case) -> dict[str, tuple[Case, *tuple[str, ...]]]:
+        """A float32 file with --precision fp16, and its float16 export, if the run has that. Each has its options."""
+        export = replace(case, name=case.name.removesuffix("_fp32"), precision="fp16")
+        if case not in FLOAT32 or export not in self.cases:
+            return {}
+        return {"narrowed": (case, "--untuned", "--precision=fp16"), "float16": (export, "--untuned")}
+
     def check_untuned(self, case: Case) -> None:
         place = f"models/{case.name}/errors"
         self.results.attempt(f"{place}/untuned", self.our_error, case, self.file(case), "--untuned")
+        for mode, (each, *options) in self.narrowed_pair(case).items():
+            self.results.attempt(f"{place}/{mode}", self.our_error, each, self.file(each), *options)
         if case in MAIN:
             self.results.attempt(f"{place}/zeroed", self.zeroed_error, case)
 
@@ -138,16 +147,6 @@ class ModelPart(Part):
         options = f"--input=input={self.file(case, 'float16.npy')}", "--untuned"
         return self.bench(self.file(case, "float16.onnx"), self.runs or case.runs, *options)
 
-    def measure_narrowed(self, case: Case) -> None:
-        """Times a float32 file with --precision fp16, and its float16 export beside it, if the run has that."""
-        export = replace(case, name=case.name.removesuffix("_fp32"), precision="fp16")
-        if export not in self.cases:
-            return
-        attempt, place = self.results.attempt, f"models/{case.name}"
-        for mode, each, options in (("narrowed", case, ["--precision=fp16"]), ("float16", export, [])):
-            attempt(f"{place}/errors/{mode}", self.our_error, each, self.file(each), "--untuned", *options)
-            attempt(f"{place}/{mode}", self.time_ours, each, "--untuned", *options)
-
     def ask_peer(self, case: Case) -> object:
         return self.peers[case].ask()
 
@@ -161,8 +160,8 @@ class ModelPart(Part):
             attempt(f"{place}/untuned", self.time_ours, case, "--untuned")
         else:
             attempt(f"{place}/untuned", self.time_cold, case)
-        if case in FLOAT32:
-            self.measure_narrowed(case)
+        for mode, (each, *options) in self.narrowed_pair(case).items():
+            attempt(f"{place}/{mode}", self.time_ours, each, *options)
         if case in MAIN:
             attempt(f"{place}/warm_first_result_ms", lambda: self.time_ours(case, "--untuned")["first_result_ms"])
         if case in MAIN + BATCHES and self.tune_seconds and attempt(f"{place}/tuned", self.time_tuned, case):

@@ -9,7 +9,7 @@ from tests.support.comparing import random
 from tests.support.onnx_cases import Array
 from tests.support.onnx_graph import Graph
 
-BORDER = {"pads": [1, 1, 1, 1]}
+BORDER: dict[str, Any] = {"pads": [1, 1, 1, 1]}
 
 
 def codes(*shape: int, dtype: Any, seed: int = 0) -> Array:
@@ -45,7 +45,7 @@ def integer_matmuls(g: Graph) -> None:
         zeros = [(None, None), (rows[0], g.constant(columns)), (rows, columns[1])][seed]
         wide = (
             a.astype(np.int32) - [0, rows[0], rows[:, None]][seed],
-            b.astype(np.int32) - [0, columns, columns[1]][seed],
+            b.astype(np.int32) - [columns * 0, columns, columns[1]][seed],
         )
         g.case("MatMulInteger", a, g.constant(b), *zeros, expected=wide[0] @ wide[1])
     a, b = codes(2, 19, 48, dtype=np.uint8), codes(2, 48, 21, dtype=np.uint8)
