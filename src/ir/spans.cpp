@@ -279,7 +279,7 @@ Spans trace_node(const Node& node, const std::vector<Spans>& operands, const std
     case Op::gather:
       return indices ? trace_constant_gather(node, operands[0], *indices)
                      : trace_gather(node, operands[0], operands[1]);
-    case Op::update: return trace_parts(node, operands, node.size.fixed());
+    case Op::update:
     case Op::reduce: return trace_parts(node, operands, node.size.fixed());
     case Op::contract: return trace_contract(node, operands);
     case Op::library_op: return trace_library_op(node, operands);

@@ -125,6 +125,7 @@ class MaskSimplifier {
     for (std::size_t i = 0; i < node.operands.size(); ++i) changed.push_back(rewrite_part(operand(i), shape));
     if (std::ranges::none_of(changed, &std::optional<Value>::has_value)) return std::nullopt;
     std::vector<Value> operands;
+    operands.reserve(changed.size());
     for (const std::optional<Value>& each : changed) operands.push_back(each ? *each : unchanged(operands.size()));
     return builder_.rebuild(node, operands);
   }
