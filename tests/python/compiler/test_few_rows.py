@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from tests.support.command import reprise
+from tests.support.command import reprise, run_model
 from tests.support.comparing import DEVICE, check, inspect, random
 from tests.support.models.quantised import HALF, block_matrix
 from tests.support.onnx_graph import Graph
@@ -113,8 +113,9 @@ def check_every_option(g, subject):
     folder = check(g, NVIDIA, **HALF)
     (choice,) = (each for each in inspect(folder, "--device", NVIDIA)["choices"] if each["subject"].startswith(subject))
     for option in choice["options"]:
-        report = reprise("check", "--device", NVIDIA, "--choose", f"{choice['subject']}={option}", folder)
-        assert report.endswith("1 passed, 0 failed, 0 skipped\n"), option
+        results = run_model(folder / "model.onnx", g.inputs, NVIDIA, "--choose", f"{choice['subject']}={option}")
+        for name, expected in g.results().items():
+            np.testing.assert_allclose(results[name], expected, **HALF, err_msg=option)
     return folder
 
 
@@ -134,6 +135,8 @@ def test_attention_splits_a_long_cache():
     operands += [np.array([70, 2899], np.int32), g.constant(2900, np.int32)]
     g.output(g.node_outputs("com.microsoft.GroupQueryAttention", *operands, outputs=3, num_heads=4, kv_num_heads=1)[0])
     (choice,) = (
-        each for each in plan_of(check_every_option(g, "attention"))["choices"] if "attention" in each["subject"]
+        each
+        for each in plan_of(check_every_option(g, "attention"))["choices"]
+        if each["subject"].startswith("attention")
     )
     assert "cluster" in choice["options"][0]
