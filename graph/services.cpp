@@ -1,6 +1,10 @@
 #include "graph/services.hpp"
 
 #include <algorithm>
+#include <functional>
+
+#include "core/hash.hpp"
+#include "module/compile.hpp"
 
 namespace reprise::embedded {
 extern const std::string_view service_kernels;
@@ -8,15 +12,37 @@ extern const std::string_view service_kernels;
 
 namespace reprise::detail {
 
-const Services& services_of(const Device& device, const std::filesystem::path& cache_dir) {
+namespace {
+
+CompileOptions service_options(const std::filesystem::path& cache_dir) {
+  return {.name = "service_kernels.hip", .cache_dir = cache_dir};
+}
+
+const Services& services_in(const Device& device, const std::function<Module()>& make_module) {
   return once_for(device, [&] {
-    const Module module =
-        Module::compile(device, embedded::service_kernels, {.name = "service_kernels.hip", .cache_dir = cache_dir});
+    const Module module = make_module();
     return Services{module.function("reprise_copy"),         module.function("reprise_fill"),
                     module.function("reprise_refresh"),      module.function("reprise_copy_nonzero"),
                     module.function("reprise_copy_counted"), module.function("reprise_copy_rows")};
   });
 }
+
+}  // namespace
+
+const Services& services_of(const Device& device, const std::filesystem::path& cache_dir) {
+  return services_in(device,
+                     [&] { return Module::compile(device, embedded::service_kernels, service_options(cache_dir)); });
+}
+
+const Services& services_from(const Device& device, std::span<const std::byte> code) {
+  return services_in(device, [&] { return Module::load(device, code); });
+}
+
+std::vector<std::byte> compile_services(std::string_view target, const std::filesystem::path& cache_dir) {
+  return compile_code_object(target, embedded::service_kernels, service_options(cache_dir));
+}
+
+std::string services_digest() { return Hasher{}.add(embedded::service_kernels).digest().hex(); }
 
 const Stream& setup_stream_of(const Device& device) {
   return once_for(device, [&] { return Stream{device}; });

@@ -36,8 +36,14 @@ struct Services {
 
 // These are made for each device on first use, and never destroyed.
 const Services& services_of(const Device& device, const std::filesystem::path& cache_dir = {});
+/// The same from the result of compile_services(), if the device has none yet.
+const Services& services_from(const Device& device, std::span<const std::byte> code);
 /// An internal stream for instantiation, which must not wait behind the user's work.
 const Stream& setup_stream_of(const Device& device);
+
+std::vector<std::byte> compile_services(std::string_view target, const std::filesystem::path& cache_dir);
+/// Code that another build has compiled is good only if this is the same there.
+std::string services_digest();
 
 /// The launch geometry for a copy or fill of `bytes`.
 Geometry geometry_for_bytes(const Device& device, std::size_t bytes);

@@ -54,6 +54,8 @@ class Model {
  public:
   /// Reads and checks the model; kernels are compiled once input shapes are known. If the file or its external data is
   /// written to later, the model keeps its results, but making a new plan may throw ErrorCode::io.
+  ///
+  /// `path` may also be a folder that compile_model() has written for the device's architecture.
   static Model load(const Device& device, const std::filesystem::path& path, const ModelOptions& options = {});
   /// The same from a copy of `bytes`. Such a model cannot have external data.
   static Model from_bytes(const Device& device, std::span<const std::byte> bytes, const ModelOptions& options = {});

@@ -94,8 +94,10 @@ void print_text(const Measurements& found) {
 }  // namespace
 
 void bench(const Options& options) {
-  if (options.profile && has_ranges(options))
-    fail(ErrorCode::invalid_argument, "--profile is for one shape, so --shape cannot be a range");
+  const bool traces = !options.trace_file.empty();
+  if ((options.profile || traces) && has_ranges(options))
+    fail(ErrorCode::invalid_argument, "--{} is for one shape, so --shape cannot be a range",
+         traces ? "trace" : "profile");
   const auto start = std::chrono::steady_clock::now();
   PreparedModel prepared = prepare_model(options);
   const auto replay = [&] { prepared.plan.replay(prepared.stream).wait(); };
@@ -111,6 +113,7 @@ void bench(const Options& options) {
   found.replay = measure_warm(replay, options.runs);
   found.launch = measure_warm([&] { prepared.plan.launch(prepared.stream).wait(); }, options.runs);
   if (options.profile) found.profile = profile_of(prepared.plan);
+  if (traces) write_trace(found.profile ? *found.profile : profile_of(prepared.plan), options.trace_file);
   if (has_ranges(options)) {
     found.range = measure_range(prepared, options);
   } else if (!executor.has_cuts()) {

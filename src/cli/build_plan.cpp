@@ -8,6 +8,7 @@
 #include "cli/tuning.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "runtime/compile_ahead.hpp"
 #include "runtime/prepared_plan.hpp"
 
 namespace reprise::cli {
@@ -69,15 +70,20 @@ plan::Plan plan_of_shapes(plan::Builder& builder, const onnx::Model& model, cons
 
 }  // namespace
 
+std::optional<Device> device_unless_arch(const Options& options) {
+  if (options.arch.empty()) return open_device(options);
+  if (!options.device.empty()) fail(ErrorCode::invalid_argument, "give --arch or --device, not both");
+  return std::nullopt;
+}
+
 BuiltPlan build_plan(const Options& options, bool follow_cuts) {
-  BuiltPlan built{.model = read_description(options), .is_range = has_ranges(options)};
-  if (!options.arch.empty() && !options.device.empty())
-    fail(ErrorCode::invalid_argument, "give --arch or --device, not both");
-  const DeviceInfo device = options.arch.empty() ? open_device(options).info() : DeviceInfo{};
-  const compiler::Target target = runtime::with_precision(
-      options.arch.empty() ? runtime::target_of(device) : compiler::target_for(options.arch), model_options(options));
+  BuiltPlan built{.model = read_source(options, "showing its kernels"), .is_range = has_ranges(options)};
+  const std::optional<Device> device = device_unless_arch(options);
+  const compiler::Target target = runtime::target_for(options.arch, device, model_options(options));
   built.target = target.name;
-  built.answers = runtime::TuningStore{built.model, device.name, target.name, model_options(options)}.answers();
+  built.answers =
+      runtime::TuningStore{built.model, device ? device->info().name : "", target.name, model_options(options)}
+          .answers();
 
   plan::Builder builder{target, built.answers};
   if (built.is_range) {

@@ -23,4 +23,7 @@ struct BuiltPlan {
 /// For a range, it builds the plans that Session::run would use, each up to its first cut.
 BuiltPlan build_plan(const Options& options, bool follow_cuts);
 
+/// The device, unless --arch stands in for it.
+std::optional<Device> device_unless_arch(const Options& options);
+
 }  // namespace reprise::cli

@@ -18,6 +18,8 @@ struct Options {
   std::string model;
   std::vector<std::string> inputs;  ///< Each NAME=FILE.
   std::vector<std::string> shapes;  ///< Each NAME=1x128, or NAME=1..8x4..512.
+  std::vector<std::string> state;   ///< Each OUTPUT=INPUT.
+  std::int64_t most_data_size = 0;
   std::uint32_t seed = 0;
   std::string output_folder;
   std::vector<std::string> case_folders;
@@ -41,6 +43,7 @@ struct Options {
   std::optional<std::vector<std::string>> installed;
   bool strict = false;
   bool profile = false;
+  std::string trace_file;
   bool clear_tuning = false;
   bool json = false;
   bool dot = false;

@@ -12,6 +12,7 @@
 #include "core/nibbles.hpp"
 #include "core/shape.hpp"
 #include "onnx/reader.hpp"
+#include "plan/stored/files.hpp"
 #include "runtime/shape_space.hpp"
 
 namespace reprise::cli {
@@ -126,6 +127,16 @@ Shape default_shape(const onnx::ValueInfo& input, const Extents& extents) {
 }  // namespace
 
 onnx::Model read_description(const Options& options) {
+  return is_compiled(options) ? plan::read_folder(options.model).ends : read_source(options, {});
+}
+
+bool is_compiled(const Options& options) {
+  std::error_code error;
+  return std::filesystem::is_directory(options.model, error);
+}
+
+onnx::Model read_source(const Options& options, std::string_view purpose) {
+  if (is_compiled(options)) plan::read_folder(options.model).refuse(purpose);
   onnx::Model model = onnx::read_model(options.model, options.limits);
   ops::require_supported(model);
   std::vector<std::string> named;

@@ -68,7 +68,9 @@ void add_tune(CLI::App& command, Options& options) {
 }
 
 void add_model(CLI::App& command, Options& options) {
-  command.add_option("model", options.model, "An ONNX file")->required()->type_name("FILE");
+  command.add_option("model", options.model, "An ONNX file, or a compiled model's folder")
+      ->required()
+      ->type_name("FILE");
   command.add_option("-i,--input", options.inputs, "An input's value, from a .npy or .pb file")
       ->allow_extra_args(false)
       ->type_name("NAME=FILE");
@@ -162,6 +164,8 @@ void add_commands(CLI::App& app, Options& options, int& status) {
   command->add_option("--runs", options.runs, "Timed runs of each kind (default: as many as take a second)")
       ->check(CLI::Range(1, kMaxRuns));
   command->add_flag("--profile", options.profile, "Show each kernel's time, and its floors in bytes and operations");
+  command->add_option("--trace", options.trace_file, "Write each kernel's time and ONNX nodes there, for Perfetto")
+      ->type_name("FILE");
   add_tune(*command, options);
   add_json(*command, options);
   command->callback([&] { bench(options); });
@@ -175,6 +179,13 @@ void add_commands(CLI::App& app, Options& options, int& status) {
   add_model(*command, options);
   add_arch(*command, options);
   command->add_option("-o,--output", options.output_folder, "The folder to write")->required()->type_name("DIR");
+  command->add_option("--state", options.state, "An output that feeds an input of the next run, such as a KV cache")
+      ->allow_extra_args(false)
+      ->type_name("OUTPUT=INPUT");
+  command
+      ->add_option("--most-data-size", options.most_data_size,
+                   "The largest size that comes from data (default: 4096, or the largest input's elements)")
+      ->check(CLI::PositiveNumber);
   command->callback([&] { compile(options); });
 
   add_cache(app, options);

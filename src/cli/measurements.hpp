@@ -52,5 +52,7 @@ struct Measurements {
 
 Profile profile_of(const Plan& plan);
 void print_profile(const Profile& profile);
+/// The steps end to end, for Perfetto.
+void write_trace(const Profile& profile, const std::filesystem::path& path);
 
 }  // namespace reprise::cli

@@ -8,6 +8,7 @@
 #include "cli/measurements.hpp"
 #include "cli/text.hpp"
 #include "core/element_type.hpp"
+#include "core/file.hpp"
 #include "runtime/prepared_plan.hpp"
 
 namespace reprise::cli {
@@ -68,6 +69,22 @@ Profile profile_of(const Plan& plan) {
     profile.steps.push_back(std::move(step));
   }
   return profile;
+}
+
+void write_trace(const Profile& profile, const std::filesystem::path& path) {
+  std::vector<NodeTiming> timings;
+  std::chrono::nanoseconds now{};
+  for (const Profile::Step& step : profile.steps) {
+    std::string name = step.kind;
+    if (step.repeats > 1) name += fmt::format(", {} times", step.repeats);
+    if (!step.nodes.empty()) name += ": " + join(step.nodes, ", ");
+    const std::chrono::duration<double, std::micro> time{std::max(step.microseconds, 0.0) *
+                                                         static_cast<double>(step.repeats)};
+    timings.push_back({Node{timings.size()}, std::move(name), now, std::chrono::round<std::chrono::nanoseconds>(time)});
+    now += timings.back().duration;
+  }
+  const std::string text = chrome_trace(timings);
+  write_file(path, std::as_bytes(std::span{text}));
 }
 
 void print_profile(const Profile& profile) {

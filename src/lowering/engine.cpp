@@ -38,6 +38,11 @@ int NodeNames::number(const std::string& name) {
   return entry->second;
 }
 
+void NodeNames::add(const std::string& name) {
+  numbers_.try_emplace(name, static_cast<int>(names_.size()));
+  names_.push_back(name);
+}
+
 Engine::Engine(const OperatorTable& operators, const onnx::Model& model, const std::vector<InputSignature>& inputs,
                NodeNames& names, const Follow& follow, ir::SymbolValues symbol_values, Hardware hardware)
     : operators_{operators},

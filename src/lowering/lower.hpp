@@ -42,6 +42,8 @@ struct InputSignature {
 class NodeNames {
  public:
   int number(const std::string& name);
+  /// Gives the name the next number, even if it has one.
+  void add(const std::string& name);
   const std::vector<std::string>& all() const { return names_; }
 
  private:

@@ -1,8 +1,9 @@
 find_package(nlohmann_json REQUIRED)
 
 reprise_layer(plan
-  SOURCES builder.cpp files.cpp flatten.cpp guard_summary.cpp plan.cpp size_words.cpp updates.cpp
+  SOURCES
+    builder.cpp guard_summary.cpp plan.cpp size_words.cpp units.cpp updates.cpp
+    stored/checks.cpp stored/files.cpp stored/flat_reader.cpp stored/flat_writer.cpp stored/flatten.cpp
+    stored/size_table.cpp stored/stored_model.cpp stored/tree_reader.cpp stored/tree_writer.cpp
   LAYERS compiler ops
   LIBRARIES nlohmann_json::nlohmann_json)
-# Writing JSON takes no time, but optimising its library does.
-set_source_files_properties(files.cpp PROPERTIES COMPILE_OPTIONS -O0)

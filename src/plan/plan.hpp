@@ -29,6 +29,7 @@ struct Segment {
   SegmentId continues_as = kFirstSegment;
   /// By the bytes of the answer, or by its length if it defines symbols. Their assumptions tell those of one key apart.
   std::multimap<std::string, SegmentId, std::less<>> children;
+  SegmentId stored_as = kFirstSegment;  ///< In a plan from a StoredModel: the segment that this is a copy of.
 
   bool is_last() const { return lowered.is_last(); }
   bool can_fault() const;
@@ -44,6 +45,7 @@ struct Plan {
   ops::NodeNames node_names;
   std::map<SegmentId, Segment> segments;
   SegmentId next_id = kFirstSegment;
+  std::size_t stored_as = 0;  ///< If it comes from a StoredModel, its place there.
 
   const Segment& first() const { return segments.begin()->second; }
   /// Those of the first segment, which decide whether the plan serves a run.

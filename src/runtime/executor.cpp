@@ -24,12 +24,6 @@ std::vector<ops::InputSignature> without_state_values(std::vector<ops::InputSign
   return signature;
 }
 
-/// The caller's memory for a slot. Unless the slot's size is fixed, it may be larger than this plan needs.
-Memory bound_memory(const Memory& memory, const lowering::SlotInfo& slot, IoName name) {
-  if (slot.live_bytes().is_fixed() || memory.size_bytes() < slot.bytes()) require_size(memory, slot.bytes(), name);
-  return memory.slice(0, slot.bytes());
-}
-
 const lowering::SlotInfo* output_slot(const lowering::Segment& segment, std::size_t place) {
   const auto is_it = [&](const lowering::SlotInfo& slot) { return slot.role == Role::output && slot.place == place; };
   const auto found = std::ranges::find_if(segment.slots, is_it);
@@ -44,9 +38,7 @@ Executor::Executor(std::shared_ptr<LoadedModel> model, std::shared_ptr<Workspace
     : model_{std::move(model)},
       workspace_{std::move(workspace)},
       options_{std::move(options)},
-      plan_{loaded ? std::move(loaded->plan)
-                   : model_->builder.build(model_->model, without_state_values(signature, state()), options_.compile,
-                                           state().links(), shared.finder())},
+      plan_{loaded ? std::move(loaded->plan) : new_plan(without_state_values(signature, state()), shared)},
       first_values_{plan_.assumptions().example},
       inputs_(signature.size()),
       outputs_(model_->outputs.size()) {
@@ -70,6 +62,20 @@ Executor::Executor(std::shared_ptr<LoadedModel> model, std::shared_ptr<Workspace
   kernel_count_ = first_->kernel_count;
   resize_to(first_values_);
   if (options_.owns_state && can_fail()) cleared_status_ = Memory::device(workspace_->device, sizeof(std::int32_t));
+}
+
+plan::Plan Executor::new_plan(const std::vector<ops::InputSignature>& signature, const SharedBuffers& shared) const {
+  if (const plan::StoredModel* stored = model_->stored()) return stored->plan_for(signature, state().links());
+  return model_->builder.build(model_->model, signature, options_.compile, state().links(), shared.finder());
+}
+
+/// The caller's memory for a slot. Unless the slot's size is fixed, it may be larger than this plan needs. A compiled
+/// model's prepared plan is that of a bucket, but keeps its shapes, and needs room only for those.
+Memory Executor::bound_memory(const Memory& memory, const lowering::SlotInfo& slot, IoName name) const {
+  const bool keeps_shapes = model_->stored() != nullptr;
+  const std::size_t bytes = keeps_shapes ? slot.live_bytes().at(first_values_) : slot.bytes();
+  if (keeps_shapes || slot.live_bytes().is_fixed() || memory.size_bytes() < bytes) require_size(memory, bytes, name);
+  return memory.slice(0, bytes);
 }
 
 Slots Executor::empty_path() const {

@@ -102,6 +102,8 @@ class Executor {
   };
 
   // executor.cpp
+  plan::Plan new_plan(const std::vector<ops::InputSignature>& signature, const SharedBuffers& shared) const;
+  Memory bound_memory(const Memory& memory, const lowering::SlotInfo& slot, IoName name) const;
   Slots empty_path() const;
   bool belongs_on_device(const lowering::SlotInfo& slot) const;
   void place_state();

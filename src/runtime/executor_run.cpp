@@ -11,6 +11,7 @@
 #include "core/tensor.hpp"
 #include "device/stream_state.hpp"
 #include "plan/guard_summary.hpp"
+#include "runtime/branches.hpp"
 #include "runtime/device_copy.hpp"
 #include "runtime/executor.hpp"
 
@@ -94,16 +95,20 @@ void Executor::restore_state(const Stream& stream) {
 
 /// The owner of a prepared plan writes its inputs itself, and may have changed one that the guards read.
 void Executor::require_same_decisions() {
-  if (guarded_.empty() || resize([this](std::size_t place) -> const Shape& { return inputs_[place].shape; },
-                                 [this](std::size_t place) -> const Tensor& { return inputs_[place].host; })) {
-    return;
-  }
-  const auto changed = std::ranges::find_if(guarded_.begin(), guarded_.end() - 1, [&](std::size_t place) {
-    return !std::ranges::equal(inputs_[place].host.bytes(), plan_.signature[place].value->bytes());
+  const auto changed = std::ranges::find_if(guarded_, [&](std::size_t place) {
+    const std::optional<Tensor>& first = plan_.signature[place].value;
+    return !first || !std::ranges::equal(inputs_[place].host.bytes(), first->bytes());
   });
+  // In a compiled model's plan, another value could take the outputs past the caller's memory.
+  const bool serves =
+      model_->stored() != nullptr
+          ? changed == guarded_.end()
+          : guarded_.empty() || resize([this](std::size_t place) -> const Shape& { return inputs_[place].shape; },
+                                       [this](std::size_t place) -> const Tensor& { return inputs_[place].host; });
+  if (serves) return;
   fail(ErrorCode::invalid_argument,
        "the input '{}' decides a shape or a branch, so another value needs another plan, or one prepared without it",
-       model_->inputs[*changed].name);
+       model_->inputs[changed == guarded_.end() ? guarded_.back() : *changed].name);
 }
 
 void Executor::start(const Stream& stream, bool as_graph, const SegmentGraph::Substitute& substitute) {
@@ -216,6 +221,8 @@ plan::SegmentId Executor::add_branch(plan::SegmentId from, const Tensor& answer,
     if (run == nullptr || graph.segment().is_last() || graph.segment().lowered.rejoins()) return std::nullopt;
     return run_segment(graph, *run);
   };
+  if (const plan::StoredModel* stored = model_->stored())
+    return stored->extend(plan_, from, answer, values_, load_and_run);
   return model_->builder.extend(model_->model, plan_, from, answer, values_, load_and_run, options_.compile);
 }
 
@@ -238,17 +245,15 @@ void Executor::add_neighbours() {
   if (largest < 0 || largest > std::numeric_limits<std::int32_t>::max() / 4) return;
   const ir::Range own = ir::bucket_of(largest);
   const ir::Range all{ir::bucket_of(std::max<std::int64_t>(own.least - 1, 0)).least, ir::bucket_of(own.most + 1).most};
-  Tensor answer = clone(next->parent_answer);
+  const Shape shape = next->parent_answer.shape();
   int branches = 0;
   for (std::int64_t size = all.most; size >= all.least && branches < kMostBranches; size -= all.most / kMostTried + 1) {
-    std::ranges::transform(sizes, answer.mutable_values<std::int64_t>().begin(), [&](std::int64_t each) {
-      return each == largest ? size : each < 2 ? each : each * size / largest;
-    });
+    const Tensor answer = scaled_sizes(sizes, shape, size);
     values_ = seen;
     if (plan_.follow(from, answer, values_)) continue;
     ++branches;
     try {
-      add_branch(from, clone(answer), nullptr);
+      add_branch(from, answer, nullptr);
     } catch (const Error& error) {
       // No run may ever have that size.
       if (error.node().empty()) throw;
@@ -271,7 +276,8 @@ void Executor::log_new(const plan::Segment& segment) {
   // If nothing can differ between runs, there is only the first, which a warm-up could not spare.
   const bool may_differ = segment.parent || !assumed.derivations.empty() ||
                           std::ranges::any_of(plan_.signature, &ops::InputSignature::has_open_extent);
-  const bool is_wait = options_.log_wait && has_compiled && !assumed.names.empty() && may_differ;
+  const bool is_wait =
+      options_.log_wait && model_->stored() == nullptr && has_compiled && !assumed.names.empty() && may_differ;
   if (!is_wait && !log::enabled(log::Level::debug)) return;
   plan::GuardSummary cause{assumed};
   log::debug("new {}: {}", segment.parent ? "segment" : "plan", to_string(cause));

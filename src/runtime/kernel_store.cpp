@@ -4,23 +4,12 @@
 #include <cstring>
 #include <set>
 
-#include "core/shape.hpp"
 #include "core/stopwatch.hpp"
 #include "core/thread_pool.hpp"
 #include "module/bytes.hpp"
 #include "module/disk_cache.hpp"
 
 namespace reprise::runtime {
-namespace {
-
-/// Each unit pays for parsing the headers, so units are large; but a compiler's time grows faster than its source.
-constexpr std::int64_t kKernelsPerUnit = 24;
-constexpr std::int64_t kBytesPerUnit = 1 << 20;
-
-/// A function's name is its kind, an underscore and a digest.
-std::string_view kind_in(std::string_view name) { return name.substr(0, name.rfind('_')); }
-
-}  // namespace
 
 std::size_t translation_unit_count(const DeviceInfo& device) {
   // hipRTC compiles one source at a time, and is slow to begin each.
@@ -34,19 +23,17 @@ bool KernelStore::has_all(const plan::Sources& sources) const {
 }
 
 KernelStore::Unit KernelStore::missing_in(const compiler::TranslationUnit& unit) {
-  const std::string_view source = unit.source;
   if (headers_.empty()) {
-    headers_ = source.substr(0, unit.starts.at(0));
+    headers_ = plan::headers_of(unit);
     headers_key_ = Hasher{}.add(headers_).add(device_.info().architecture).digest();
   }
-  Unit missing;
-  for (std::size_t i = 0; i < unit.functions.size(); ++i) {
-    if (functions_.contains(unit.functions[i])) continue;
-    const std::size_t end = i + 1 < unit.starts.size() ? unit.starts[i + 1] : source.size();
-    const std::string_view text = source.substr(unit.starts[i], end - unit.starts[i]);
-    missing.push_back({&unit.functions[i], text, Hasher{}.add("kernel").add(headers_key_).add(text).digest()});
-  }
+  Unit missing = plan::kernels_of(unit);
+  std::erase_if(missing, [&](const Kernel& kernel) { return functions_.contains(*kernel.name); });
   return missing;
+}
+
+Digest KernelStore::key_of(const Kernel& kernel) const {
+  return Hasher{}.add("kernel").add(headers_key_).add(kernel.text).digest();
 }
 
 std::vector<KernelStore::Unit> KernelStore::left_to_compile(const plan::Sources& sources) {
@@ -65,26 +52,24 @@ void KernelStore::load(const plan::Sources& sources) {
 
 void KernelStore::load_together(const plan::Sources& sources, Steps& steps) {
   const log::Stopwatch stopwatch{"compiling and loading kernels"};
-  std::vector<Unit> units = left_to_compile(sources);
   Unit all;
-  for (const Unit& unit : units) all.insert(all.end(), unit.begin(), unit.end());
-  if (all.empty()) return;
-  // A kernel's kind says more about its cost than its length does, since most of its code is in the headers. So the
-  // kernels of each kind are dealt out in turn.
-  std::ranges::sort(all, std::greater{}, [](const Kernel& each) {
-    return std::tuple{kind_in(*each.name), each.text.size(), each.key};
-  });
-  std::int64_t bytes = 0;
-  for (const Kernel& kernel : all) bytes += std::ssize(kernel.text);
-  const std::int64_t fewest = std::max(ceil_div(std::ssize(all), kKernelsPerUnit), ceil_div(bytes, kBytesPerUnit));
-  const auto compilers = static_cast<std::int64_t>(translation_unit_count(device_.info()));
-  units.assign(std::min(round_up(fewest, compilers), std::ssize(all)), {});
-  for (std::size_t i = 0; i < all.size(); ++i) units[i % units.size()].push_back(all[i]);
-  compile(units, true, steps);
+  for (const Unit& unit : left_to_compile(sources)) all.insert(all.end(), unit.begin(), unit.end());
+  compile(plan::deal_out(std::move(all), translation_unit_count(device_.info())), true, steps);
+}
+
+void KernelStore::load(const plan::StoredModel& model, const plan::Program& program) {
+  const log::Stopwatch stopwatch{"loading kernels"};
+  for (const compiler::KernelCall& call : program.calls) {
+    if (has(call.function)) continue;
+    const auto has_it = [&](const auto& module) { return std::ranges::count(module.functions, call.function) > 0; };
+    const std::size_t place = std::ranges::find_if(model.modules, has_it) - model.modules.begin();
+    if (!stored_.contains(place)) stored_.emplace(place, Module::load(device_, model.modules.at(place).code.bytes));
+    functions_.emplace(call.function, stored_.at(place).function(call.function));
+  }
 }
 
 std::optional<Digest> KernelStore::noted_unit(const Kernel& kernel) const {
-  const std::optional<std::vector<std::byte>> note = disk_cache::find(kernel.key, options_.cache_dir);
+  const std::optional<std::vector<std::byte>> note = disk_cache::find(key_of(kernel), options_.cache_dir);
   if (!note || note->size() != sizeof(Digest)) return std::nullopt;
   Digest key;
   std::memcpy(&key, note->data(), sizeof key);
@@ -121,15 +106,14 @@ void KernelStore::compile(const std::vector<Unit>& units, bool takes_notes, Step
   steps.expect(units.size());
   std::vector<std::vector<Function>> functions(units.size());
   for_each_index(units.size(), translation_unit_count(device_.info()), [&](std::size_t i, std::size_t /*worker*/) {
-    std::string text;
-    for (const Kernel& kernel : units[i]) text += kernel.text;
+    const std::string text = plan::text_of(units[i]);
     const Module module = module_of(text);
     for (const Kernel& kernel : units[i]) functions[i].push_back(module.function(*kernel.name));
     if (takes_notes) {
       const Digest key = Hasher{}.add("unit").add(headers_key_).add(text).digest();
       disk_cache::store(key, std::as_bytes(std::span{text}), options_.cache_dir);
       for (const Kernel& kernel : units[i])
-        disk_cache::store(kernel.key, std::as_bytes(std::span{&key, 1}), options_.cache_dir);
+        disk_cache::store(key_of(kernel), std::as_bytes(std::span{&key, 1}), options_.cache_dir);
     }
     steps.finish_one();
   });

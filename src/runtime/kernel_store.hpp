@@ -3,7 +3,8 @@
 #include <map>
 #include <optional>
 
-#include "plan/program.hpp"
+#include "plan/stored/stored_model.hpp"
+#include "plan/units.hpp"
 #include "reprise/module.hpp"
 #include "runtime/progress.hpp"
 
@@ -26,6 +27,8 @@ class KernelStore {
   /// The disk cache finds code by a unit's whole text, and another process will group the kernels differently. So this
   /// also notes there which unit has each kernel.
   void load_together(const plan::Sources& sources, Steps& steps);
+  /// Loads those of a compiled model's program, with the code objects that hold them.
+  void load(const plan::StoredModel& model, const plan::Program& program);
 
   const Function& at(const std::string& name) const { return functions_.at(name); }
   bool has(const std::string& name) const { return functions_.contains(name); }
@@ -37,13 +40,10 @@ class KernelStore {
   }
 
  private:
-  struct Kernel {
-    const std::string* name;
-    std::string_view text;
-    Digest key;
-  };
-  using Unit = std::vector<Kernel>;
+  using Kernel = plan::KernelText;
+  using Unit = plan::Unit;
 
+  Digest key_of(const Kernel& kernel) const;
   Unit missing_in(const compiler::TranslationUnit& unit);
   std::optional<Digest> noted_unit(const Kernel& kernel) const;
   /// Loads what the disk cache has noted, and returns the rest.
@@ -58,6 +58,7 @@ class KernelStore {
   Digest headers_key_;
   std::map<std::string, Function> functions_;
   std::map<Digest, Module> noted_;  ///< The units that the disk cache's notes have led to, which have more kernels.
+  std::map<std::size_t, Module> stored_;  ///< By their places in the compiled model.
 };
 
 }  // namespace reprise::runtime

@@ -6,6 +6,7 @@
 
 #include "compiler/passes/narrowing.hpp"
 #include "core/cancellation.hpp"
+#include "core/stopwatch.hpp"
 #include "core/thread_pool.hpp"
 #include "graph/services.hpp"
 #include "runtime/compile_options.hpp"
@@ -60,11 +61,17 @@ compiler::Target with_precision(compiler::Target target, const ModelOptions& opt
   return target;
 }
 
-Loader::Loader(Device device, plan::Builder& builder, std::filesystem::path cache_dir, onnx::MappedFiles files)
+Loader::Loader(Device device, plan::Builder& builder, std::filesystem::path cache_dir, onnx::MappedFiles files,
+               const plan::StoredModel* stored)
     : device_{std::move(device)},
       builder_{builder},
       files_{std::move(files)},
+      stored_{stored},
       kernels_{device_, model_compile_options(std::move(cache_dir))} {
+  if (stored != nullptr && stored->services_digest == detail::services_digest()) {
+    const log::Stopwatch stopwatch{"loading kernels"};
+    detail::services_from(device_, stored->services.bytes);
+  }
   // Otherwise the first graph would compile the copy and fill kernels, into the default folder.
   if (!compile_options().cache_dir.empty()) detail::services_of(device_, compile_options().cache_dir);
 }
@@ -122,7 +129,7 @@ void Loader::bound_kernels(std::span<plan::Program* const> programs) {
 std::vector<Resources> Loader::load_now(std::span<plan::Program* const> programs, const LoadKernels& load_kernels) {
   const std::scoped_lock lock{mutex_};
   throw_if_cancelled();
-  bound_kernels(programs);
+  if (stored_ == nullptr) bound_kernels(programs);
   plan::Sources sources;
   std::set<const compiler::TranslationUnit*> seen;
   for (const plan::Program* program : programs) {
@@ -136,7 +143,10 @@ std::vector<Resources> Loader::load_now(std::span<plan::Program* const> programs
     for (std::size_t i = 0; i < programs.size(); ++i) resources[i].constants = constants_.load(programs[i]->schedule);
   };
   std::optional<Task> uploading;
-  if (!kernels_.has_all(sources)) {
+  if (stored_ != nullptr) {
+    uploading.emplace(upload);
+    for (const plan::Program* program : programs) kernels_.load(*stored_, *program);
+  } else if (!kernels_.has_all(sources)) {
     uploading.emplace(upload);
     try {
       load_kernels(sources);

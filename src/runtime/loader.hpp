@@ -30,8 +30,9 @@ struct LoadedPlan {
 /// Puts the kernels and the weights of one builder's programs on a device, each only once. Safe from several threads.
 class Loader {
  public:
-  /// The programs' weights may lie in `files`.
-  Loader(Device device, plan::Builder& builder, std::filesystem::path cache_dir = {}, onnx::MappedFiles files = {});
+  /// The programs' weights may lie in `files`. With `stored`, they are that model's programs.
+  Loader(Device device, plan::Builder& builder, std::filesystem::path cache_dir = {}, onnx::MappedFiles files = {},
+         const plan::StoredModel* stored = nullptr);
 
   /// Traffic that keeps making new plans must not fill memory with kernels. So past this many, the loader forgets them
   /// all, and those that no plan uses are unloaded.
@@ -63,6 +64,7 @@ class Loader {
   Device device_;
   plan::Builder& builder_;
   onnx::MappedFiles files_;
+  const plan::StoredModel* stored_;
   mutable std::mutex mutex_;
   KernelStore kernels_;
   std::atomic<std::size_t> function_count_ = 0;

@@ -41,6 +41,7 @@ lowering::Slot slot_of(const lowering::Segment& segment, Role role, std::size_t 
 }  // namespace
 
 Reach Model::reach(const ReachQuery& query) const {
+  loaded_->require_source("finding an output's reach");
   std::vector<std::string> named;
   for (const TensorInfo& each : optional_inputs()) {
     if (each.name == query.input || query.shapes.contains(each.name) || query.values.contains(each.name) ||

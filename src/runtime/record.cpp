@@ -31,8 +31,12 @@ std::vector<Argument> arguments_of(const compiler::Schedule& schedule, const com
     const bool is_written = arguments.size() < launch.written || schedule.buffers[buffer].kind == Kind::status;
     arguments.emplace_back(Use{memory[buffer], is_written ? Access::write : Access::read});
   }
-  for (const auto& [value, bytes] : call.integers) {
-    arguments.emplace_back(bytes == sizeof value ? by_value(value) : by_value(static_cast<std::int32_t>(value)));
+  for (const auto& [value, bytes, is_buffer] : call.integers) {
+    if (is_buffer) {
+      arguments.emplace_back(reads(memory[value]));
+    } else {
+      arguments.emplace_back(bytes == sizeof value ? by_value(value) : by_value(static_cast<std::int32_t>(value)));
+    }
   }
   return arguments;
 }
@@ -75,7 +79,10 @@ void record_program(Graph& graph, const plan::Program& program, const Resources&
   }
   std::vector<std::size_t> downloads;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    if (is_staged(schedule.outputs[i], outputs[i])) downloads.push_back(i);
+    // In a plan of version 1, an output may be another's buffer, an input or a constant.
+    const std::size_t id = schedule.outputs[i];
+    const bool has_memory = schedule.buffers[id].kind != Kind::output || memory[id].size_bytes() != 0;
+    if (has_memory || is_staged(id, outputs[i])) downloads.push_back(i);
   }
   for (std::size_t i = 0; i < schedule.launches.size(); ++i) {
     if (before_launch) before_launch(rough_seconds_per_launch(program, graph.device().info()));

@@ -15,19 +15,6 @@
 namespace reprise::runtime {
 namespace {
 
-std::vector<State::Link> links_of(const LoadedModel& model, const std::vector<Feedback>& state) {
-  std::vector<State::Link> links;
-  for (const auto& [output, input] : state) {
-    const State::Link link{place_of(model.inputs, input, "input"), place_of(model.outputs, output, "output")};
-    for (const State::Link& other : links) {
-      if (other.input == link.input || other.output == link.output)
-        fail(ErrorCode::invalid_argument, "'{}' is named twice as state", other.input == link.input ? input : output);
-    }
-    links.push_back(link);
-  }
-  return links;
-}
-
 /// An optional input that is state is there in every run.
 std::shared_ptr<LoadedModel> with_state_inputs(const std::shared_ptr<LoadedModel>& model,
                                                const std::vector<Feedback>& state) {
@@ -73,7 +60,8 @@ Session::Session(const std::shared_ptr<LoadedModel>& model, SessionOptions optio
       options_{std::move(options)},
       inputs_{inputs},
       stream_{model_->device()},
-      workspace_{std::make_shared<Workspace>(model_->device(), links_of(*model_, options_.state))},
+      workspace_{
+          std::make_shared<Workspace>(model_->device(), links_of(model_->inputs, model_->outputs, options_.state))},
       shelf_{std::move(shelf)},
       log_wait_{[](const std::string& message) { log::info("{}", message); }},
       is_guarded_(model_->inputs.size()) {}
@@ -290,10 +278,12 @@ std::unique_ptr<PreparedPlan> Session::prepare(const std::vector<ops::InputSigna
 }
 
 std::unique_ptr<PreparedPlan> Session::prepare(const ShapeSpace& space, const IoMemory& bound) {
+  model_->require_source("a prepared plan for a range");
   return retry_if_out_of_memory([&] { return std::make_unique<PreparedPlan>(model_, state().links(), space, bound); });
 }
 
 TuneReport Session::tune(const Stream& stream, std::span<const TensorRef> inputs, const TuneOptions& options) {
+  model_->require_source("tuning");
   RunInputs on_host{stream, inputs};
   for (std::size_t place = 0; place < inputs.size(); ++place) on_host.read_back(place, model_->inputs[place].name);
   // run() uses the bucket's plan, and prepare() the plan for these very shapes. At a bucket's top they ask the same.

@@ -46,6 +46,14 @@ WarmUpReport Session::warm_up(const ShapeRanges& ranges, const WarmUpOptions& op
   const std::size_t kernels_before = model_->loader.function_count();
   const IoPlacement placement = options.for_device_tensors ? IoPlacement::device : IoPlacement::pinned;
   const std::set<std::size_t> state_inputs = state().inputs();
+  if (const plan::StoredModel* stored = model_->stored()) {
+    require_declared(model_->model.graph, ranges);
+    for (const plan::Plan& each : stored->plans) {
+      Steps steps;
+      keep_warm(std::move(model_->loader.load({stored->plan_for(each, state().links())}, steps).at(0)), placement);
+    }
+    return {stored->plans.size(), 0, std::chrono::steady_clock::now() - start};
+  }
   ShapeSpace space{model_->model.graph, ranges, options.values};
   Progress progress{options.progress};
   progress.begin(0);
@@ -74,6 +82,7 @@ WarmUpReport Session::warm_up(const ShapeRanges& ranges, const WarmUpOptions& op
 }
 
 bool Session::needs_samples(const ShapeRanges& ranges) const try {
+  if (model_->stored() != nullptr) return false;
   ShapeSpace space{model_->model.graph, ranges, {}};
   return learn_ties(model_->model, space).has_cuts;
 } catch (const Error& error) {

@@ -70,6 +70,20 @@ std::size_t place_of(const std::vector<TensorInfo>& tensors, std::string_view na
   fail(ErrorCode::invalid_argument, "the model has no {} '{}'; it has {}", role, name, names.empty() ? "none" : names);
 }
 
+std::vector<plan::Link> links_of(const std::vector<TensorInfo>& inputs, const std::vector<TensorInfo>& outputs,
+                                 const std::vector<Feedback>& state) {
+  std::vector<plan::Link> links;
+  for (const auto& [output, input] : state) {
+    const plan::Link link{place_of(inputs, input, "input"), place_of(outputs, output, "output")};
+    for (const plan::Link& other : links) {
+      if (other.input == link.input || other.output == link.output)
+        fail(ErrorCode::invalid_argument, "'{}' is named twice as state", other.input == link.input ? input : output);
+    }
+    links.push_back(link);
+  }
+  return links;
+}
+
 std::vector<ops::InputSignature> signature_of(const std::vector<TensorInfo>& inputs, const Shapes& shapes,
                                               const Tensors& values) {
   for (const std::string& name : std::views::keys(shapes)) place_of(inputs, name, "input");

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "ops/lower.hpp"
+#include "plan/updates.hpp"
 #include "reprise/session.hpp"
 
 namespace reprise::runtime {
@@ -23,5 +24,8 @@ void require_as_declared(const TensorInfo& input, ElementType type, const Shape&
 
 /// The place of `name` among a model's inputs or outputs; `role` says which, for the error that lists them.
 std::size_t place_of(const std::vector<TensorInfo>& tensors, std::string_view name, std::string_view role);
+/// The same for the ends of each feedback.
+std::vector<plan::Link> links_of(const std::vector<TensorInfo>& inputs, const std::vector<TensorInfo>& outputs,
+                                 const std::vector<Feedback>& state);
 
 }  // namespace reprise::runtime

@@ -1,3 +1,5 @@
+find_package(nlohmann_json REQUIRED)
+
 # bin/<name>_fuzzer, for scripts/fuzz. Other builds only compile it, so that it keeps up with the code.
 function(reprise_fuzzer name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LIBRARIES")
@@ -13,6 +15,7 @@ function(reprise_fuzzer name)
 endfunction()
 
 reprise_fuzzer(onnx LIBRARIES reprise_ops)
+reprise_fuzzer(plan LIBRARIES reprise_plan nlohmann_json::nlohmann_json)
 reprise_fuzzer(code_object LIBRARIES reprise_module)
 reprise_fuzzer(cache_entry SOURCES ${PROJECT_SOURCE_DIR}/src/runtime/tuning/store.cpp LIBRARIES reprise_module)
 reprise_fuzzer(npy

@@ -67,6 +67,13 @@ target_include_directories(tuning_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_compile_definitions(tuning_tests PRIVATE REPRISE_RUNTIME_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 set_tests_properties(tuning PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:gfx942)
 
+reprise_tests(compiled SOURCES compiled_test.cpp differential.cpp LIBRARIES reprise_runtime)
+target_include_directories(compiled_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+set_tests_properties(compiled PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu)
+# On a GPU, tensors are staged.
+add_test(NAME compiled_gfx942 COMMAND compiled_tests --gtest_filter=Compiled.ARange*:Compiled.APrepared*)
+set_tests_properties(compiled_gfx942 PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:gfx942)
+
 reprise_tests(ranges SOURCES differential.cpp range_plan_test.cpp warm_up_test.cpp LIBRARIES reprise_runtime)
 target_include_directories(ranges_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 set_tests_properties(ranges PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu)

@@ -13,7 +13,8 @@ namespace reprise::compiler {
 /// A kernel's integer argument, which follows the pointers.
 struct IntegerArgument {
   std::int64_t value = 0;
-  std::size_t bytes = 4;  ///< 4 or 8.
+  std::size_t bytes = 4;   ///< 4 or 8.
+  bool is_buffer = false;  ///< Only in a plan of version 1: it passes the address of the buffer with that number.
 };
 
 struct KernelCall {

@@ -1,26 +1,13 @@
-#include "plan/files.hpp"
-
-#include <fmt/core.h>
-
+// Version 1 of plan.json: one list of launches.
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
-#include "plan/flatten.hpp"
+#include "plan/stored/flatten.hpp"
+#include "plan/stored/manifest.hpp"
 
 namespace reprise::plan {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using compiler::Buffer;
-/// The index of each kernel's code object, by the kernel's name.
-using ModuleOf = std::map<std::string, std::size_t>;
-
-constexpr int kVersion = 1;
-
-std::string_view code_extension(std::string_view target) {
-  if (target.starts_with("cpu")) return "so";
-  return target.starts_with("sm_") ? "cubin" : "hsaco";
-}
 
 Json tensor_entry(const std::vector<onnx::ValueInfo>& declared, const FlatPlan::Port& port) {
   return {{"name", declared[port.slot.place].name},
@@ -35,7 +22,9 @@ Json buffer_entry(const Buffer& buffer) {
     return {{"kind", kind}, {"bytes", buffer.bytes}, {"offset", buffer.offset}};
   }
   if (buffer.kind == Buffer::Kind::status) return {{"kind", "status"}, {"bytes", buffer.bytes}};
-  return {{"kind", buffer.kind == Buffer::Kind::input ? "input" : "output"}, {"bytes", buffer.bytes}};
+  return {{"kind", buffer.kind == Buffer::Kind::input ? "input" : "output"},
+          {"bytes", buffer.bytes},
+          {"streamed", buffer.streamed}};
 }
 
 Json launch_entry(const Plan& plan, const FlatPlan::Launch& flat, const ModuleOf& module_of) {
@@ -62,41 +51,30 @@ Json launch_entry(const Plan& plan, const FlatPlan::Launch& flat, const ModuleOf
 
 }  // namespace
 
-Files files_of(const Plan& plan, const onnx::Model& model, const std::string& target, const CompileSource& compile) {
-  FlatPlan flat = flatten(plan, model.graph);
-  model.files.require_unchanged();
-  Files files{.constants = {"constants.bin", std::move(flat.constants)}, .launch_count = flat.launches.size()};
-  ModuleOf module_of;
-  Json modules = Json::array();
-  for (const auto& unit : plan.sources()) {
-    for (const std::string& function : unit->functions) module_of[function] = files.code.size();
-    files.code.push_back(
-        {fmt::format("kernels_{}.{}", files.code.size(), code_extension(target)), compile(unit->source)});
-    modules.push_back(files.code.back().name);
-  }
+bool is_flat(const std::vector<Plan>& plans) {
+  const Plan& plan = plans.at(0);
+  return plans.size() == 1 && !plan.has_cuts() && plan.state.empty() &&
+         std::ranges::none_of(plan.signature, &ops::InputSignature::has_open_extent) &&
+         std::ranges::count(plan.first().lowered.slots, lowering::SlotInfo::Role::random, &lowering::SlotInfo::role) ==
+             0;
+}
 
-  Json json{{"format", "reprise-plan"},
-            {"version", kVersion},
-            {"target", target},
-            {"modules", modules},
-            {"constants", files.constants.name},
-            {"alignment", flat.alignment},
-            {"arena_bytes", flat.arena_bytes}};
-  for (const char* list : {"inputs", "outputs", "buffers", "launches", "faults"}) json[list] = Json::array();
-  for (const FlatPlan::Port& input : flat.inputs) json["inputs"].push_back(tensor_entry(model.graph.inputs, input));
-  for (const FlatPlan::Port& output : flat.outputs)
-    json["outputs"].push_back(tensor_entry(model.graph.outputs, output));
-  for (const Buffer& buffer : flat.buffers) json["buffers"].push_back(buffer_entry(buffer));
+std::vector<std::byte> write_flat(const StoredModel& model, const ModuleOf& module_of, Json& manifest) {
+  const Plan& plan = model.plans.at(0);
+  const onnx::Graph& graph = model.ends.graph;
+  FlatPlan flat = flatten(plan, graph);
+  manifest["alignment"] = flat.alignment;
+  manifest["arena_bytes"] = flat.arena_bytes;
+  for (const char* list : {"inputs", "outputs", "buffers", "launches", "faults"}) manifest[list] = Json::array();
+  for (const FlatPlan::Port& input : flat.inputs) manifest["inputs"].push_back(tensor_entry(graph.inputs, input));
+  for (const FlatPlan::Port& output : flat.outputs) manifest["outputs"].push_back(tensor_entry(graph.outputs, output));
+  for (const Buffer& buffer : flat.buffers) manifest["buffers"].push_back(buffer_entry(buffer));
   for (const FlatPlan::Launch& launch : flat.launches)
-    json["launches"].push_back(launch_entry(plan, launch, module_of));
+    manifest["launches"].push_back(launch_entry(plan, launch, module_of));
   if (std::ranges::count(flat.buffers, Buffer::Kind::status, &Buffer::kind) != 0) {
-    for (const std::string& name : plan.node_names.all()) json["faults"].push_back(Json::array({name}));
+    for (const std::string& name : plan.node_names.all()) manifest["faults"].push_back(Json::array({name}));
   }
-  // The text is ASCII. Bytes of a name that are not UTF-8 become U+FFFD.
-  const std::string text = json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
-  const std::span<const std::byte> bytes = std::as_bytes(std::span{text});
-  files.manifest = {"plan.json", {bytes.begin(), bytes.end()}};
-  return files;
+  return std::move(flat.constants);
 }
 
 }  // namespace reprise::plan

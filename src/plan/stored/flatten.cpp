@@ -1,10 +1,9 @@
-#include "plan/flatten.hpp"
+#include "plan/stored/flatten.hpp"
 
 #include <algorithm>
 #include <map>
 #include <numeric>
 
-#include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/printable.hpp"
 #include "core/shape.hpp"
@@ -41,8 +40,11 @@ class Flattener {
                              std::vector<std::size_t>& buffers = buffers_of.at(step.program);
                              const auto bind = [&](const std::vector<std::size_t>& ends,
                                                    const std::vector<lowering::Slot>& slots) {
-                               for (std::size_t i = 0; i < ends.size(); ++i)
+                               for (std::size_t i = 0; i < ends.size(); ++i) {
                                  buffers[ends[i]] = buffer_at(locate(slots[i]), slots[i]);
+                                 flat_.buffers[buffers[ends[i]]].streamed =
+                                     segment_.steps.size() == 1 && program.schedule.buffers[ends[i]].streamed;
+                               }
                              };
                              bind(program.schedule.inputs, step.inputs);
                              bind(program.schedule.outputs, step.outputs);
@@ -73,8 +75,6 @@ class Flattener {
   }
 
   std::size_t add_slot(const lowering::SlotInfo& slot) {
-    if (slot.role == Role::random)
-      fail(ErrorCode::unsupported, "the model draws random numbers, and a stored plan keeps nothing between runs");
     if (slot.role == Role::input && plan_.guards_input(slot.place)) {
       log::info("the input '{}' decides a shape, so its value is now part of the plan",
                 printable(graph_.inputs[slot.place].name));
@@ -118,10 +118,6 @@ class Flattener {
 
 }  // namespace
 
-FlatPlan flatten(const Plan& plan, const onnx::Graph& graph) {
-  if (plan.has_cuts())
-    fail(ErrorCode::unsupported, "a stored plan has no cuts, but node {}", plan.reason_for_cut(plan.first(), graph));
-  return Flattener{plan, graph}.run();
-}
+FlatPlan flatten(const Plan& plan, const onnx::Graph& graph) { return Flattener{plan, graph}.run(); }
 
 }  // namespace reprise::plan

@@ -32,7 +32,7 @@ struct FlatPlan {
   std::size_t alignment = compiler::kBufferAlignment;
 };
 
-/// Throws ErrorCode::unsupported for a model that needs the host during a run, or from one run to the next.
+/// For a plan of which is_flat() holds.
 FlatPlan flatten(const Plan& plan, const onnx::Graph& graph);
 
 }  // namespace reprise::plan

@@ -85,18 +85,19 @@ def test_loops_are_written_out(hip):
 
 
 @pytest.mark.parametrize(
-    ("graph", "cause"),
+    ("graph", "version"),
     [
-        ("(float[99] x) => (int64[1, ?] y) { [find] y = NonZero(x) }", "find (NonZero)"),
-        ("(float[3] x) => (float[3] y) { y = RandomUniformLike(x) }", "random numbers"),
+        ("(float[3] x) => (float[3] y) { y = Neg(x) }", 1),
+        ("(float[9] x) => (int64[1, ?] y) { y = NonZero(x) }", 2),
+        ("(float[3] x) => (float[3] y) { y = RandomUniformLike(x) }", 2),
     ],
 )
-def test_model_that_needs_the_host_is_refused(graph, cause):
-    assert cause in refusal("compile", save(graph), "--arch", TARGET, "-o", "plan")
+def test_a_model_that_needs_the_host_is_of_version_2(graph, version):
+    assert json.loads((compiled(save(graph), {}) / "plan.json").read_text())["version"] == version
 
 
 def test_every_key_is_documented():
-    keys = keys_in(json.loads((compiled(save(LOOK_UP), {}) / "plan.json").read_text()))
+    keys = keys_in(json.loads((compiled(save(LOOK_UP), {}) / "plan.json").read_text()) | {"checksums": None})
     assert {"launches", "offset", "value"} <= keys
     assert keys <= set(re.findall(r"`(\w+)`", (ROOT / "docs/plan-format.md").read_text()))
 

@@ -91,7 +91,6 @@ def test_bench_times_shapes_that_the_model_takes():
 @pytest.mark.parametrize(
     ("graph", "arguments", "words"),
     [
-        (NEGATE, ["compile", "-o", "out", "--shape", "rows=1..8"], "a stored plan has fixed shapes"),
         (NEGATE, ["bench", "--profile", "--shape", "rows=1..8"], "--profile is for one shape"),
         (NEGATE, ["run", "--tune", "--shape", "rows=1..8"], "--tune is for one shape"),
         (NEGATE, ["warm-up", "--shape", "x=8..1x3"], "or a range such as 1..8x4..512"),

@@ -8,7 +8,7 @@ import pytest
 from tests.support.cases import template_cases
 from tests.support.cases.third_party import CASES, MODELS
 from tests.support.models import codes
-from tests.support.models.small import DIGITS
+from tests.support.models.small import DIGITS, save
 from tests.support.onnx_graph import Graph
 from tests.support.paths import PROGRAM, ROOT
 
@@ -106,3 +106,14 @@ for folder in sys.argv[1:]:
     check_case(Path(folder), device="hip", device_tensors={device_tensors})
 """
     emulate("gfx942", sys.executable, "-c", script, *(models / name for name in MODELS), PYTHONPATH=str(ROOT))
+
+
+def test_a_compiled_range_needs_no_cache(emulate, tmp_path):
+    model = save("(float[n, 40] x) => (int64[2, ?] y) { s = Softmax(x) r = Round(s) y = NonZero(r) }")
+    np.save("x.npy", np.eye(3, 40, 2, np.float32) * 9)
+    options = ["--arch=gfx942", "--shape=x=2..4x40", "--most-data-size=4"]
+    emulate("gfx942", PROGRAM, "compile", model, "-o", "compiled", *options)
+    cache = f"REPRISE_CACHE_DIR={tmp_path / 'empty'}"
+    emulate("gfx942", "env", cache, PROGRAM, "run", "compiled", "--input=x=x.npy", "-o", "results")
+    np.testing.assert_array_equal(np.load("results/y.npy"), [[0, 1, 2], [2, 3, 4]])
+    assert not list((tmp_path / "empty").rglob("*"))

@@ -1,4 +1,4 @@
-"""Writes the seed corpus of one parser's fuzzer (onnx, code_object, npy or cache_entry) into a folder."""
+"""Writes the seed corpus of one parser's fuzzer (onnx, plan, code_object, npy or cache_entry) into a folder."""
 
 import argparse
 import ctypes
@@ -17,8 +17,11 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import onnx
 
+from tests.support.command import input_options, reprise
 from tests.support.fuzzing.random_graphs import joined
+from tests.support.models.small import LOOK_UP, parse
 from tests.support.onnx_graph import Graph
 from tests.support.recipes import RECIPES
 from tests.support.recipes.draft import Draft
@@ -153,8 +156,27 @@ def models() -> Iterator[bytes]:
                     break
 
 
+def plans() -> Iterator[bytes]:
+    """The manifests of both versions. They are compiled by the ordinary build."""
+    loop = """(float[n] x, int64[1] to) => (float[?] y, float[?, 1] rows, float[?] z)
+        <int64 steps = {3}, bool yes = {1}> {
+        y, rows = Loop(steps, yes, x) <body = body (int64 i, bool go, float[] a) => (bool on, float[] b, float[] c) {
+            c = ReduceSum(a)
+            on = Cast<to = 9>(c)
+            b = Neg(a)
+        }>
+        z = Tile(x, to)
+    }"""
+    with tempfile.TemporaryDirectory() as folder:
+        value = input_options({"to": np.array([2])}, Path(folder))
+        for graph, options in [(LOOK_UP, []), (loop, ["--shape=x=2..4", "--most-data-size=1", *value])]:
+            onnx.save(parse(graph), path := Path(folder, "model.onnx"))
+            reprise("compile", path, "--arch=cpu", "-o", folder, *options)
+            yield Path(folder, "plan.json").read_bytes()
+
+
 def main() -> None:
-    seeds = {"onnx": models, "code_object": code_objects, "npy": arrays, "cache_entry": cache_entries}
+    seeds = {"onnx": models, "plan": plans, "code_object": code_objects, "npy": arrays, "cache_entry": cache_entries}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=seeds)
     parser.add_argument("folder", type=Path)
