@@ -12,8 +12,8 @@ if(NOT ONNXRUNTIME_INCLUDE_DIR)
 endif()
 
 add_library(onnxruntime_ep_reprise MODULE
-  active_runs.cpp allocator.cpp claims.cpp compute_call.cpp custom_ops.cpp device_context.cpp factory.cpp
-  graph_reader.cpp host_copies.cpp optional_inputs.cpp options.cpp partition_report.cpp provider.cpp streams.cpp
+  active_runs.cpp allocator.cpp claims.cpp compute_call.cpp custom_ops.cpp device_context.cpp ep_context.cpp
+  factory.cpp graph_reader.cpp host_copies.cpp optional_inputs.cpp options.cpp partition_report.cpp provider.cpp streams.cpp
   subgraph.cpp transfer.cpp user_initializers.cpp warm_up_ranges.cpp)
 reprise_internal(onnxruntime_ep_reprise)
 target_include_directories(onnxruntime_ep_reprise SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})

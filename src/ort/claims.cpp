@@ -8,6 +8,7 @@
 
 #include "ops/lower.hpp"
 #include "ort/custom_ops.hpp"
+#include "ort/ep_context.hpp"
 #include "ort/graph_reader.hpp"
 
 namespace reprise::ort {
@@ -144,7 +145,7 @@ std::vector<Nodes> claim(const Ort::ConstGraph& graph, const UserInitializers& g
   const Nodes nodes = graph.GetNodes();
   std::set<std::size_t> ours;
   for (const Ort::ConstNode& node : nodes) {
-    if (!node.GetEpName().empty()) continue;
+    if (!node.GetEpName().empty() || is_our_context(node)) continue;
     if (const std::string objection = judge.objection_to(node); objection.empty()) {
       ours.insert(node.GetId());
     } else if (rules.takes_standard_operators) {

@@ -18,6 +18,7 @@ struct ClaimRules {
 };
 
 /// The largest sets of nodes that Reprise can run, each as one node. None in a body that will be claimed with its node.
+/// They leave out the nodes that were compiled ahead.
 std::vector<Nodes> claim(const Ort::ConstGraph& graph, const UserInitializers& given, const ClaimRules& rules);
 
 }  // namespace reprise::ort

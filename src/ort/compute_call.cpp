@@ -10,9 +10,10 @@ namespace reprise::ort {
 using runtime::IoPlacement;
 using runtime::IoTensor;
 
-ComputeCall::ComputeCall(Ort::KernelContext call, const std::vector<Ort::ConstValue>& values, DeviceContext* context,
-                         runtime::Session& session)
+ComputeCall::ComputeCall(Ort::KernelContext call, const std::vector<Ort::ConstValue>& values,
+                         std::span<const std::size_t> output_places, DeviceContext* context, runtime::Session& session)
     : call_{call},
+      output_places_{output_places},
       context_{context},
       session_{session},
       stream_{context != nullptr ? context->find_stream(call.GetGPUComputeStream()).value_or(session.stream())
@@ -48,14 +49,14 @@ Tensors ComputeCall::inputs_on_host() const {
 }
 
 std::span<std::byte> ComputeCall::output_like(std::size_t place, const DeviceTensor& result) {
-  return {static_cast<std::byte*>(call_.GetOutput(place, result.shape).GetTensorMutableRawData()),
+  return {static_cast<std::byte*>(call_.GetOutput(output_places_[place], result.shape).GetTensorMutableRawData()),
           result.memory.size_bytes()};
 }
 
 /// Whether the user has bound the input and the output to one buffer.
 bool ComputeCall::is_shared(plan::Link link) {
   const runtime::TensorRef input = inputs_[link.input];
-  const void* output = call_.GetOutput(link.output, input.shape()).GetTensorMutableRawData();
+  const void* output = call_.GetOutput(output_places_[link.output], input.shape()).GetTensorMutableRawData();
   if (input.device == nullptr) return output == input.host->bytes().data();
   if (output != input.device->memory.device_address()) return false;
   context_->host_copies().forget(output, input.device->memory.size_bytes());

@@ -9,8 +9,8 @@ namespace reprise::ort {
 class ComputeCall {
  public:
   /// `values` are the call's inputs, in the session's order. `context` is null if the provider takes host tensors.
-  ComputeCall(Ort::KernelContext call, const std::vector<Ort::ConstValue>& values, DeviceContext* context,
-              runtime::Session& session);
+  ComputeCall(Ort::KernelContext call, const std::vector<Ort::ConstValue>& values,
+              std::span<const std::size_t> output_places, DeviceContext* context, runtime::Session& session);
   ComputeCall(const ComputeCall&) = delete;
   ComputeCall& operator=(const ComputeCall&) = delete;
 
@@ -26,6 +26,7 @@ class ComputeCall {
   bool is_shared(plan::Link link);
 
   Ort::KernelContext call_;
+  std::span<const std::size_t> output_places_;  ///< In the call, of each of the model's outputs.
   DeviceContext* context_;
   runtime::Session& session_;
   Stream stream_;

@@ -16,6 +16,8 @@ class OptionalInputs {
   /// Moves such inputs of `model`, which has the fused node's order, to its optional ones. Initializers can be
   /// recognised only in host memory.
   OptionalInputs(onnx::Model& model, const Ort::ConstGraph& graph, bool has_host_tensors);
+  /// For a model whose inputs are all required, and have these places in a call.
+  explicit OptionalInputs(std::vector<std::size_t> places) : required_{std::move(places)} {}
 
   /// Gives `session` the optional inputs that the call has, and returns the call's value for each of its inputs.
   std::vector<Ort::ConstValue> arrange(Ort::KernelContext call, runtime::Session& session) const;

@@ -43,6 +43,14 @@ double parse_seconds(std::string_view given) {
   return seconds;
 }
 
+std::int64_t parse_count(std::string_view given) {
+  const std::string_view text = trimmed(given);
+  std::int64_t count = 0;
+  if (std::from_chars(text.begin(), text.end(), count).ptr != text.end() || count <= 0)
+    fail(kMistake, "'{}' is not a whole number over 0", given);
+  return count;
+}
+
 /// "ids=1..8x4..512; past=0..1024". A name may hold a '=', but a range does not.
 std::optional<ShapeRanges> parse_ranges(std::string_view text) {
   std::optional<ShapeRanges> ranges;
@@ -80,6 +88,8 @@ Setters setters() {
       {"tune_seconds",
        [](Options& to, Text text) { to.tuning.budget = std::chrono::duration<double>{parse_seconds(text)}; }},
       {"warm_up", [](Options& to, Text text) { to.warm_up = parse_ranges(text); }},
+      {"arch", [](Options& to, Text text) { to.arch = trimmed(text); }},
+      {"most_data_size", [](Options& to, Text text) { to.most_data_size = parse_count(text); }},
       {"user_compute_stream", [](Options& to, Text text) { to.user_compute_stream = parse_stream(text); }},
   };
   for (const std::string_view name : limit_names())

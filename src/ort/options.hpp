@@ -15,6 +15,8 @@ struct Options {
   bool tunes = false;
   TuneOptions tuning;
   std::optional<ShapeRanges> warm_up;
+  std::string arch;  ///< This and the next are for EPContext models.
+  std::int64_t most_data_size = 0;
   std::optional<void*> user_compute_stream;
 };
 

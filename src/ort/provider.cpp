@@ -6,20 +6,24 @@
 #include "core/text.hpp"
 #include "device/allocation.hpp"
 #include "ort/graph_reader.hpp"
-#include "ort/subgraph.hpp"
-#include "routing/hardware.hpp"
+#include "runtime/compile_ahead.hpp"
 
 namespace reprise::ort {
 namespace {
 
 using routing::Profile;
 
-Options options_of(const char* provider, const OrtSessionOptions* session_options) {
+std::map<std::string, std::string> entries_of(const OrtSessionOptions* session_options) {
   OrtKeyValuePairs* entries = nullptr;
   Ort::ThrowOnError(Ort::GetApi().GetSessionOptionsConfigEntries(session_options, &entries));
+  const auto pairs = Ort::KeyValuePairs{entries}.GetKeyValuePairs();
+  return {pairs.begin(), pairs.end()};
+}
+
+Options options_of(const char* provider, const std::map<std::string, std::string>& entries) {
   const std::string prefix = fmt::format("ep.{}.", normalised(provider));
   std::map<std::string, std::string> given;
-  for (const auto& [key, value] : Ort::KeyValuePairs{entries}.GetKeyValuePairs()) {
+  for (const auto& [key, value] : entries) {
     if (key.starts_with(prefix)) given[key.substr(prefix.size())] = value;
   }
   Options options = parse_options(given);
@@ -44,13 +48,21 @@ Provider& self_of(OrtEp* provider) { return *static_cast<Provider*>(provider); }
 }  // namespace
 
 void Provider::configure(const OrtSessionOptions* session_options) {
-  options_ = options_of(identity_.name, session_options);
+  const std::map<std::string, std::string> entries = entries_of(session_options);
+  options_ = options_of(identity_.name, entries);
+  context_settings_ = ContextSettings{entries};
   if (options_.user_compute_stream && !identity_.context)
     fail(ErrorCode::invalid_argument, "the option 'user_compute_stream' is for RepriseDeviceExecutionProvider");
   const bool is_off = options_.request.profile == Profile::off;
-  const routing::Found found = is_off ? routing::Found{} : routing::find_hardware(options_.device);
-  route_ = routing::route(found.hardware, options_.request);
-  if (route_.profile != Profile::off) device_ = found.device;
+  if (!is_off) found_ = routing::find_hardware(options_.device);
+  try {
+    route_ = routing::route(found_.hardware, options_.request);
+  } catch (const Error&) {
+    if (!found_.device || found_.hardware.obstacle.empty()) throw;
+    lacks_compiler_ = std::current_exception();
+    return;
+  }
+  if (route_.profile != Profile::off) device_ = found_.device;
   say(route_.lacks_device ? ORT_LOGGING_LEVEL_WARNING : ORT_LOGGING_LEVEL_INFO,
       device_
           ? fmt::format("Reprise's route is {} on {}: {}", name_of(route_.profile), device_->info().spec, route_.reason)
@@ -71,10 +83,11 @@ Provider::Provider(Identity identity, const OrtSessionOptions* session_options, 
     return guarded([&] { self_of(self).offer(Ort::ConstGraph{graph}, support); });
   };
   Compile = [](OrtEp* self, const OrtGraph** graphs, const OrtNode** fused, std::size_t count,
-               OrtNodeComputeInfo** results, OrtNode** /*context_nodes*/) noexcept {
+               OrtNodeComputeInfo** results, OrtNode** contexts) noexcept {
     return guarded([&] {
       for (std::size_t i = 0; i < count; ++i)
-        results[i] = self_of(self).compile(Ort::ConstGraph{graphs[i]}, Ort::ConstNode{fused[i]});
+        results[i] = self_of(self).compile(Ort::ConstGraph{graphs[i]}, Ort::ConstNode{fused[i]},
+                                           contexts != nullptr ? contexts + i : nullptr);
     });
   };
   ReleaseNodeComputeInfos = [](OrtEp*, OrtNodeComputeInfo** subgraphs, std::size_t count) noexcept {
@@ -116,9 +129,9 @@ void Provider::warn(const std::optional<std::string>& message) const {
 }
 
 std::vector<Nodes> Provider::groups_in(const Ort::ConstGraph& graph) const {
-  if (mistake_) {
+  if (mistake_ || lacks_compiler_) {
     for (const Ort::ConstNode& node : graph.GetNodes()) {
-      if (node.GetEpName().empty()) return {{node}};
+      if (node.GetEpName().empty() && !is_our_context(node)) return {{node}};
     }
     return {};
   }
@@ -156,19 +169,64 @@ void Provider::offer(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* suppor
         ErrorCode::invalid_argument,
         fmt::format("the initializer '{}' was added in device memory; add it in host memory", given_.on_device())});
   }
-  const OrtNodeFusionOptions fusion{.ort_version_supported = kApiVersion, .drop_constant_initializers = true};
+  const auto fuse = [&](const Nodes& group, bool takes_constants) {
+    const OrtNodeFusionOptions fusion{.ort_version_supported = kApiVersion,
+                                      .drop_constant_initializers = takes_constants};
+    const std::vector<const OrtNode*> nodes{group.begin(), group.end()};
+    Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(support, nodes.data(), nodes.size(), &fusion));
+  };
+  bool has_contexts = false;
+  for (const Ort::ConstNode& node : graph.GetNodes()) {
+    if (!node.GetEpName().empty() || !is_our_context(node)) continue;
+    has_contexts = true;
+    fuse({node}, false);
+  }
+  // The rest of such a model is what Reprise left to other providers.
+  if (has_contexts) return;
   const std::vector<Nodes> groups = groups_in(graph);
   // With the route off, only custom operators are taken, and nothing better is expected.
   if (route_.profile != Profile::off) warn(partitions_.on_offer(graph, groups));
-  for (const Nodes& group : groups) {
-    const std::vector<const OrtNode*> nodes{group.begin(), group.end()};
-    Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(support, nodes.data(), nodes.size(), &fusion));
-  }
+  for (const Nodes& group : groups) fuse(group, true);
 }
 
-OrtNodeComputeInfo* Provider::compile(const Ort::ConstGraph& graph, const Ort::ConstNode& fused) {
+Subgraph::Host Provider::host_for(const Ort::ConstNode& fused) {
+  const auto say_of_it = [this, name = fused.GetName()](OrtLoggingLevel level, const std::string& message) {
+    say(level, fmt::format("Reprise's partition '{}': {}", name, message));
+  };
+  return {device_.value(), options_, route_.profile != Profile::eager, identity_.context, runs_, say_of_it};
+}
+
+OrtNodeComputeInfo* Provider::load(const Ort::ConstGraph& graph, const Ort::ConstNode& node,
+                                   const Ort::ConstNode& fused) {
+  if (context_settings_.is_enabled)
+    fail(ErrorCode::invalid_argument, "the model is compiled already, so ep.context_enable must be 0");
+  if (!device_) device_ = found_.device ? *found_.device : Device::open("cpu");
+  if (identity_.context) identity_.context->bind(*device_);
+  auto subgraph =
+      std::make_unique<Subgraph>(host_for(fused), read_context(node, graph, context_settings_), node, fused);
+  if (options_.warm_up) subgraph->warm_up({});
+  return subgraph.release();
+}
+
+plan::StoredModel Provider::compile_ahead(const onnx::Model& model, const ShapeRanges& ranges) const try {
+  if (std::ranges::any_of(model.graph.inputs, &onnx::ValueInfo::is_optional))
+    fail(ErrorCode::unsupported, "an input of the optional type cannot be compiled ahead");
+  return runtime::compile_ahead(model, {.arch = options_.arch,
+                                        .device = options_.arch.empty() ? device_ : std::nullopt,
+                                        .shapes = ranges,
+                                        .most_data_size = options_.most_data_size,
+                                        .model = options_.model});
+} catch (const Error& error) {
+  fail(error.code(), "Reprise cannot write an EPContext node, whose shapes its option 'warm_up' gives: {}",
+       error.what());
+}
+
+OrtNodeComputeInfo* Provider::compile(const Ort::ConstGraph& graph, const Ort::ConstNode& fused, OrtNode** context) {
   if (mistake_) std::rethrow_exception(mistake_);
   has_compiled_ = true;
+  if (const Nodes nodes = graph.GetNodes(); nodes.size() == 1 && is_our_context(nodes[0]))
+    return load(graph, nodes[0], fused);
+  if (lacks_compiler_) std::rethrow_exception(lacks_compiler_);
   warn(partitions_.on_compile());
   if (!device_) device_ = Device::open("cpu");
   if (identity_.context) identity_.context->bind(*device_);
@@ -191,12 +249,15 @@ OrtNodeComputeInfo* Provider::compile(const Ort::ConstGraph& graph, const Ort::C
   say(ORT_LOGGING_LEVEL_INFO, fmt::format("Reprise runs {} nodes as '{}'", model.graph.nodes.size(), fused.GetName()));
   const bool is_body = graph.GetParentNode() != nullptr;
   ShapeRanges ranges = warm_up_ ? warm_up_->of(model.graph, is_body) : ShapeRanges{};
-  const auto say_of_it = [this, name = fused.GetName()](OrtLoggingLevel level, const std::string& message) {
-    say(level, fmt::format("Reprise's partition '{}': {}", name, message));
-  };
-  auto subgraph = std::make_unique<Subgraph>(*device_, std::move(model), graph, options_,
-                                             route_.profile != Profile::eager, identity_.context, runs_, say_of_it);
-  if (warm_up_) subgraph->warm_up(std::move(ranges));
+  Ort::Node stored{nullptr};
+  if (context_settings_.is_enabled)
+    stored = context_node(compile_ahead(model, ranges), fused, graph, context_settings_);
+  auto subgraph = std::make_unique<Subgraph>(host_for(fused), std::move(model), graph);
+  if (context_settings_.is_enabled) {
+    *context = stored.release();
+  } else if (warm_up_) {
+    subgraph->warm_up(std::move(ranges));
+  }
   return subgraph.release();
 }
 

@@ -2,18 +2,62 @@
 
 #include <fmt/core.h>
 
-namespace reprise::ort {
+#include <numeric>
 
-Subgraph::Subgraph(const Device& device, onnx::Model model, const Ort::ConstGraph& graph, const Options& options,
-                   bool uses_graphs, std::shared_ptr<DeviceContext> context, const ActiveRuns& runs, Say say)
+#include "ort/graph_reader.hpp"
+
+namespace reprise::ort {
+namespace {
+
+/// Where each of a node's values stands among those of the fused node that holds it.
+std::vector<std::size_t> places_in(const Values& fused, const Values& own, std::size_t count) {
+  std::vector<std::size_t> places;
+  for (const Ort::ConstValueInfo& value : own) {
+    const auto found = std::ranges::find(fused, value.GetName(), [](const auto& each) { return each.GetName(); });
+    if (found != fused.end()) places.push_back(found - fused.begin());
+  }
+  if (places.size() != count || own.size() != count)
+    fail(ErrorCode::invalid_model, "an EPContext node must keep the inputs and outputs that it was compiled with");
+  return places;
+}
+
+/// The precision was settled when it was compiled, so a session may keep the options that did so.
+std::shared_ptr<runtime::LoadedModel> load(const Subgraph::Host& host, plan::StoredModel model) {
+  const ModelOptions& given = host.options.model;
+  return std::make_shared<runtime::LoadedModel>(host.device,
+                                                std::make_shared<const plan::StoredModel>(std::move(model)),
+                                                ModelOptions{.cache_dir = given.cache_dir, .limits = given.limits});
+}
+
+}  // namespace
+
+Subgraph::Subgraph(Host host, onnx::Model model, const Ort::ConstGraph& graph)
     : OrtNodeComputeInfo{},
-      optional_inputs_{model, graph, context == nullptr},
-      model_{std::make_shared<runtime::LoadedModel>(device, std::move(model), options.model)},
-      uses_graphs_{uses_graphs},
-      context_{std::move(context)},
-      runs_{runs},
-      say_{std::move(say)} {
-  if (options.tunes && model_->builder.answers().empty()) tuning_ = options.tuning;
+      optional_inputs_{model, graph, host.context == nullptr},
+      model_{std::make_shared<runtime::LoadedModel>(host.device, std::move(model), host.options.model)},
+      output_places_(model_->outputs.size()),
+      uses_graphs_{host.uses_graphs},
+      context_{std::move(host.context)},
+      runs_{host.runs},
+      say_{std::move(host.say)} {
+  std::iota(output_places_.begin(), output_places_.end(), 0);
+  if (host.options.tunes && model_->builder.answers().empty()) tuning_ = host.options.tuning;
+  set_callbacks();
+}
+
+Subgraph::Subgraph(Host host, plan::StoredModel model, const Ort::ConstNode& node, const Ort::ConstNode& fused)
+    : OrtNodeComputeInfo{},
+      optional_inputs_{places_in(fused.GetInputs(), values_read_by(node), model.ends.graph.inputs.size())},
+      model_{load(host, std::move(model))},
+      output_places_{places_in(fused.GetOutputs(), outputs_of(node), model_->outputs.size())},
+      uses_graphs_{host.uses_graphs},
+      context_{std::move(host.context)},
+      runs_{host.runs},
+      say_{std::move(host.say)} {
+  set_callbacks();
+}
+
+void Subgraph::set_callbacks() {
   ort_version_supported = kApiVersion;
   CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*, void** state) -> OrtStatus* {
     *state = nullptr;
@@ -85,7 +129,8 @@ void Subgraph::compute(Ort::KernelContext call) {
       owner.idle_.splice(owner.idle_.begin(), one);
     }
   } loan{*this, take_session()};
-  ComputeCall compute_call{call, optional_inputs_.arrange(call, loan.one.front()), context_.get(), loan.one.front()};
+  ComputeCall compute_call{call, optional_inputs_.arrange(call, loan.one.front()), output_places_, context_.get(),
+                           loan.one.front()};
   if (tuning_ || ranges_) std::call_once(prepared_, [&] { prepare_in_first_run(compute_call, loan.one.front()); });
   compute_call.run();
 }

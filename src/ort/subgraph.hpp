@@ -13,14 +13,26 @@ class Subgraph : public OrtNodeComputeInfo {
  public:
   using Say = std::function<void(OrtLoggingLevel level, const std::string& message)>;
 
-  /// `model` is what was read from `graph`. `context` is null for host tensors.
-  Subgraph(const Device& device, onnx::Model model, const Ort::ConstGraph& graph, const Options& options,
-           bool uses_graphs, std::shared_ptr<DeviceContext> context, const ActiveRuns& runs, Say say);
+  /// What a provider gives each of its nodes.
+  struct Host {
+    const Device& device;
+    const Options& options;
+    bool uses_graphs;
+    std::shared_ptr<DeviceContext> context;  ///< Null for host tensors.
+    const ActiveRuns& runs;
+    Say say;
+  };
+
+  /// `model` is what was read from `graph`.
+  Subgraph(Host host, onnx::Model model, const Ort::ConstGraph& graph);
+  /// `fused` holds only `node`, from which the model was read.
+  Subgraph(Host host, plan::StoredModel model, const Ort::ConstNode& node, const Ort::ConstNode& fused);
 
   /// Warms up now. If that needs samples or must follow tuning, the first run does it, with its inputs as the samples.
   void warm_up(ShapeRanges ranges);
 
  private:
+  void set_callbacks();
   void compute(Ort::KernelContext call);
   std::list<runtime::Session> take_session();
   void prepare_in_first_run(ComputeCall& call, runtime::Session& session);
@@ -28,6 +40,7 @@ class Subgraph : public OrtNodeComputeInfo {
 
   OptionalInputs optional_inputs_;
   std::shared_ptr<runtime::LoadedModel> model_;
+  std::vector<std::size_t> output_places_;
   bool uses_graphs_;
   std::shared_ptr<DeviceContext> context_;
   const ActiveRuns& runs_;
