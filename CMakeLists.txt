@@ -4,6 +4,7 @@ project(reprise VERSION 0.1.0 DESCRIPTION "Record GPU work once, replay it as HI
 option(REPRISE_BUILD_PROGRAMS "Build the commands, the samples and the ONNX Runtime plugin" ${PROJECT_IS_TOP_LEVEL})
 option(REPRISE_BUILD_TESTS "Build the tests, and the programs with them" OFF)
 option(REPRISE_INSTALL "Have `cmake --install` install Reprise" ${PROJECT_IS_TOP_LEVEL})
+option(REPRISE_PYTHON "Build the Python package with the programs, if nanobind is found" ON)
 option(REPRISE_UNITY_BUILD "Compile several sources of a layer at once, which takes half the time" ON)
 option(REPRISE_WARNINGS_AS_ERRORS "Fail the build on a warning" ${PROJECT_IS_TOP_LEVEL})
 
@@ -33,6 +34,9 @@ if(REPRISE_BUILD_PROGRAMS OR REPRISE_BUILD_TESTS)
   foreach(folder src/routing src/cli src/ort samples benchmarks)
     add_subdirectory(${folder})
   endforeach()
+  if(REPRISE_PYTHON)
+    add_subdirectory(src/python)
+  endif()
 endif()
 
 if(REPRISE_BUILD_TESTS)

@@ -28,6 +28,7 @@ BELOW = {
     "src/routing": ["module"],
     "src/cli": ["src/runtime", "src/routing"],
     "src/ort": ["src/runtime", "src/routing"],
+    "src/python": ["src/runtime"],
     "benchmarks/cost_model": ["src/compiler"],
     "benchmarks/growth": ["src/runtime"],
     # These two call the driver's table. Every other sample sees the public API alone.
@@ -41,7 +42,7 @@ HEADERS = {
     "src/device": ["device", "device_tensor", "dlpack", "memory", "stream"],
     "module": ["argument_type", "module"],
     "graph": ["executable", "graph", "hip", "launch", "native"],
-    "src/runtime": ["model", "plan", "reach", "session"],
+    "src/runtime": ["compile", "model", "plan", "reach", "session"],
 }
 
 # Each layer defines the calls of native.hpp that take its own objects.

@@ -1,11 +1,17 @@
 # Only headers are needed: the plugin gets ONNX Runtime's functions when it is registered.
-find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h
+set(search ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h
   HINTS ENV ONNXRUNTIME_ROOT $ENV{XDG_CACHE_HOME}/reprise-tools/onnxruntime $ENV{HOME}/.cache/reprise-tools/onnxruntime
   PATH_SUFFIXES include include/onnxruntime include/onnxruntime/core/session onnxruntime onnxruntime/core/session)
+find_path(${search})
+if(SKBUILD AND NOT ONNXRUNTIME_INCLUDE_DIR)
+  execute_process(COMMAND bash -c "source scripts/lib/common.sh && install_onnxruntime"
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  find_path(${search})
+endif()
 if(NOT ONNXRUNTIME_INCLUDE_DIR)
   set(advice "ONNX Runtime's headers were not found. Set ONNXRUNTIME_ROOT to a release of 1.24 or later")
   if(SKBUILD)
-    message(FATAL_ERROR "${advice}.")
+    message(FATAL_ERROR "${advice}, or install micromamba to have them fetched.")
   endif()
   message(STATUS "${advice}, to build its plugin.")
   return()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.paths import BUILD, PLUGIN_PACKAGE, ROOT
+from tests.support.paths import BUILD, PACKAGE, PLUGIN_PACKAGE, ROOT
 
 # Shows the values in a failed assertion of the support package too.
 pytest.register_assert_rewrite("tests.support.command", "tests.support.comparing", "tests.support.sound")
@@ -30,6 +30,12 @@ def plain_environment(monkeypatch, tmp_path):
 def plugin():
     if not PLUGIN_PACKAGE.exists():
         pytest.skip("the ONNX Runtime plugin was left out of the build")
+
+
+@pytest.fixture
+def package():
+    if not PACKAGE.exists():
+        pytest.skip("the Python package was left out of the build")
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.paths import PLUGIN_PACKAGE, ROOT
+from tests.support.paths import PACKAGE, PLUGIN_PACKAGE, ROOT
 
 
 def module_command(module: str, *arguments: str | Path, python: str = sys.executable) -> list[str | Path]:
@@ -14,8 +14,8 @@ def module_command(module: str, *arguments: str | Path, python: str = sys.execut
 
 
 def link_packages() -> None:
-    """Links the repository's packages and the built plugin into the current folder, for a script there to import."""
-    for package in (ROOT / "tests", ROOT / "benchmarks", PLUGIN_PACKAGE):
+    """Links the repository's packages and the built ones into the current folder, for a script there to import."""
+    for package in (ROOT / "tests", ROOT / "benchmarks", PACKAGE, PLUGIN_PACKAGE):
         if not (link := Path(package.name)).is_symlink():
             link.symlink_to(package)
 

@@ -37,11 +37,18 @@ DECODERS = ["language-models/through-onnx-runtime.python", "language-models/with
 
 # Each leaves a `session`. What it takes for granted comes before it.
 SESSIONS = {
-    "README/reprise.python": "import onnxruntime_ep_reprise",
+    "README/reprise-2.python": "import onnxruntime_ep_reprise",
     "onnx-runtime/onnx-runtime.python": "",
     "onnx-runtime/onnx-runtime-2.python": "import onnxruntime as ort, onnxruntime_ep_reprise\n"
     "options = ort.SessionOptions()",
     "onnx-runtime/warming-up.python": "import onnxruntime_ep_reprise",
+}
+# These run one after another, and each is followed by a value that it must have computed.
+PACKAGE = {
+    "README/reprise.python": ("results['logits'].sum()", 8256),
+    "python/running-a-model.python": ("logits.sum()", 8256),
+    "python/plans.python": ("logits.sum()", 8256),
+    "python/your-own-kernels.python": ("values[-1]", 2046),
 }
 COMPARISON = "testing/add-a-test.python"
 
@@ -59,7 +66,7 @@ FILTER = "(float[1, 1, n] x) => (float[1, 1, n] y) <float[1, 1, 3] w = {1, 2, 3}
 def test_no_example_is_left_out():
     included = re.findall(r'#include "(.*\.cpp)"', EXAMPLES.read_text())
     examples = {name for name in BLOCKS if Path(name).suffix not in (".sh", ".json", ".text")}
-    assert examples == {*included, *QUOTED, *PROJECTS, *DECODERS, *SESSIONS, COMPARISON}
+    assert examples == {*included, *QUOTED, *PROJECTS, *DECODERS, *SESSIONS, *PACKAGE, COMPARISON}
 
 
 @pytest.mark.parametrize("name", QUOTED)
@@ -98,6 +105,14 @@ def test_a_session_of_onnxruntime(name, plugin):
     run = run_python(script)
     assert run.returncode == 0, run.stderr
     assert run.stdout.split() == ["RepriseExecutionProvider", str(np.arange(1.0, 129).sum())]
+
+
+def test_the_python_package(package):
+    save(ENCODER, "encoder.onnx")
+    steps = [f"{BLOCKS[name]}print({value})" for name, (value, _) in PACKAGE.items()]
+    run = run_python("\n".join(["import numpy\nids = numpy.arange(128)[None]", *steps]))
+    assert run.returncode == 0, run.stderr
+    assert list(map(float, run.stdout.split())) == [expected for _, expected in PACKAGE.values()]
 
 
 def test_the_comparison():

@@ -1,6 +1,8 @@
 """SmolLM2 and whisper-tiny's decoder, against ONNX Runtime's logits. kv_cache_test.cpp runs them with state."""
 
+import os
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from tokenizers import Tokenizer
 from tests.support.cases.decoder_cases import PAST, STEPS, TURNS, read_conversation
 from tests.support.interpreter import run_python
 from tests.support.manual import BLOCKS
-from tests.support.paths import BUILD
+from tests.support.paths import BUILD, PACKAGE, ROOT
 from tests.support.provider import open_session
 from tests.support.quiet_onnxruntime import onnxruntime
 
@@ -19,6 +21,12 @@ TOLERANCE = {"rtol": 1e-3, "atol": 1e-3}
 
 def greedy_tokens(folder):
     return [int(step.outputs["logits"][0, -1].argmax()) for step in read_conversation(folder)]
+
+
+def expected_text(folder):
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
+    tokens = greedy_tokens(folder)
+    return f"{tokenizer.decode(tokens[: STEPS[0] + 1])}\n{tokenizer.decode(tokens[STEPS[0] + 1 :])}"
 
 
 @pytest.mark.parametrize("name", ["smollm2", "smollm2_int4", "whisper_decoder"])
@@ -60,6 +68,14 @@ def test_the_sample_tokenises_and_continues_as_the_references_do(language):
     folder = language / "smollm2_int4"
     command = [BUILD / "bin/reprise-generate", folder, f"--tokens={STEPS[0] + 1}", *TURNS]
     text = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
-    tokens = greedy_tokens(folder)
-    assert text.startswith(f"{tokenizer.decode(tokens[: STEPS[0] + 1])}\n{tokenizer.decode(tokens[STEPS[0] + 1 :])}")
+    assert text.startswith(expected_text(folder))
+
+
+def test_the_chat_sample_continues_as_the_reference_does(language, package):
+    folder = language / "smollm2_int4"
+    command = [sys.executable, ROOT / "samples/chat/chat.py", folder, f"--tokens={STEPS[0] + 1}"]
+    lines = "".join(turn.partition("user\n")[2].partition("<|")[0] + "\n" for turn in TURNS)
+    text = subprocess.check_output(
+        command, input=lines, text=True, env=os.environ | {"PYTHONPATH": str(PACKAGE.parent)}
+    )
+    assert text.startswith(expected_text(folder))

@@ -15,7 +15,7 @@ from tests.support.paths import ROOT
 pytestmark = pytest.mark.usefixtures("plugin")
 
 SCRIPT = """
-import importlib.resources, numpy, onnxruntime, onnxruntime_ep_reprise as ep
+import importlib.resources, numpy, onnxruntime, onnxruntime_ep_reprise as ep, reprise
 options = onnxruntime.SessionOptions()
 options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
 session = ep.session("digits.onnx", session_options=options, device="cpu")
@@ -23,13 +23,16 @@ assert type(session) is onnxruntime.InferenceSession
 assert importlib.resources.files(ep).joinpath("py.typed").is_file()
 scores = session.run(None, {session.get_inputs()[0].name: numpy.load("seven.npy")})[0]
 print(session.get_providers()[0], scores.argmax())
+assert importlib.resources.files(reprise).joinpath("_core.pyi").is_file()
+native = reprise.Session(reprise.Model.load(reprise.Device.open("cpu"), "digits.onnx"))
+print(native.run({"image": numpy.load("seven.npy")})["probabilities"].argmax())
 """
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["file", "git"])
 def test_it_installs_into_a_clean_venv_and_runs_a_model(source):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    environment = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "REPRISE_BUILD_DIR")}
 
     def run(*command):
         return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
@@ -37,14 +40,13 @@ def test_it_installs_into_a_clean_venv_and_runs_a_model(source):
     run("git", "clone", "--quiet", ROOT, "clone")
     run(sys.executable, "-m", "venv", "venv")
     if source == "file":
-        run("venv/bin/pip", "wheel", "--quiet", "--no-deps", "./clone")
-        (wanted,) = Path().glob("onnxruntime_ep_reprise-*-py3-none-linux_*.whl")
+        run("clone/scripts/wheel", "dist")
+        (wanted,) = Path().glob("dist/onnxruntime_ep_reprise-*-manylinux_*.whl")
     else:
         wanted = f"git+{Path('clone').resolve().as_uri()}"
     run("venv/bin/pip", "install", "--quiet", wanted, f"onnxruntime=={version('onnxruntime')}")
     shutil.rmtree("clone")
     for path in (DIGITS, SEVEN):
         shutil.copy(path, ".")
-    assert run("venv/bin/python", "-c", SCRIPT).split() == ["RepriseExecutionProvider", "7"]
-    (command,) = Path("venv").glob("lib/*/site-packages/onnxruntime_ep_reprise/reprise")
-    assert "MIGraphX" in run(command, "route", "--arch", "gfx1100")
+    assert run("venv/bin/python", "-c", SCRIPT).split() == ["RepriseExecutionProvider", "7", "7"]
+    assert "MIGraphX" in run("venv/bin/reprise", "route", "--arch", "gfx1100")

@@ -1,0 +1,59 @@
+"""Module and Graph from Python."""
+
+import numpy as np
+import pytest
+
+SOURCE = """
+__device__ int launches;
+extern "C" __global__ void count() { ++launches; }
+extern "C" __global__ void add(const int* in, int* out, int more) {
+  const unsigned i = blockIdx.y * blockDim.x + threadIdx.x;
+  out[i] = in[i] + more + EXTRA;
+}"""
+
+
+@pytest.fixture
+def module(reprise, device):
+    return reprise.Module.compile(device, SOURCE, defines=["EXTRA=100"])
+
+
+def content(stream, memory):
+    stream.download(memory, values := np.empty(memory.size_bytes // 4, np.int32))
+    return values.tolist()
+
+
+def test_nodes_follow_their_memory_and_can_be_rebound(reprise, device, module):
+    first, second, third, other = (reprise.Memory.device(device, 16) for _ in range(4))
+    graph, stream = reprise.Graph(device), reprise.Stream(device)
+    graph.fill(first, 0)
+    arguments = reprise.reads(first), reprise.writes(second), np.int32(5)
+    graph.launch(module.function("add"), reprise.Geometry((1, 2), 2), *arguments)
+    graph.copy(second, third)
+    executable = graph.instantiate()
+    assert content(executable.replay(stream), third) == [105] * 4
+    executable.rebind(third, other)
+    assert content(executable.replay(stream), other) == [105] * 4
+
+
+def test_a_kernel_without_arguments(reprise, device, module):
+    graph, stream = reprise.Graph(device), reprise.Stream(device)
+    graph.launch(module.function("count"), reprise.Geometry(1, 1))
+    executable = graph.instantiate()
+    executable.replay(executable.replay(stream))
+    assert content(stream, module.variable("launches")) == [2]
+
+
+@pytest.mark.parametrize(
+    ("value", "words"),
+    [(5, "give a NumPy scalar"), (np.int64(5), "add"), (np.float32(5), "add"), (np.int32([5]), "on the host")],
+)
+def test_a_wrong_argument_is_refused(reprise, device, module, value, words):
+    memory = reprise.Memory.device(device, 16)
+    with pytest.raises(reprise.Error, match=words):
+        reprise.Graph(device).launch(module.function("add"), reprise.Geometry(1, 4), memory, memory, value)
+
+
+def test_the_compilers_message_comes_through(reprise, device):
+    with pytest.raises(reprise.Error, match="EXTRA") as caught:
+        reprise.Module.compile(device, SOURCE)
+    assert caught.value.code == reprise.ErrorCode.compilation
