@@ -60,7 +60,7 @@ def test_usage_mistakes(arguments, cause):
     ("make", "cause"),
     [
         pytest.param(lambda path: None, "No such file", id="missing"),
-        pytest.param(Path.mkdir, "directory", id="folder"),
+        pytest.param(Path.mkdir, "is a folder, but no compiled model", id="folder"),
         pytest.param(os.mkfifo, "regular file", id="pipe"),
         pytest.param(Path.touch, "empty", id="empty"),
         pytest.param(lambda path: path.write_bytes(DIGITS.read_bytes()[:1000]), "", id="truncated"),

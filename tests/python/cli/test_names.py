@@ -168,7 +168,12 @@ def test_compile_keeps_them_in_plan_json_and_from_the_compiler(model, monkeypatc
     assert b"MARK" not in seen
     plan = json.loads(Path("plan/plan.json").read_bytes())
     assert [output["name"] for output in plan["outputs"]] == [as_json(name) for name in NAMES]
-    assert {path.name for path in Path("plan").iterdir()} == {"plan.json", plan["constants"], *plan["modules"]}
+    assert {path.name for path in Path("plan").iterdir()} == {
+        "plan.json",
+        plan["constants"],
+        plan["services"],
+        *plan["modules"],
+    }
 
 
 def unknown_operator(graph, name):
