@@ -64,7 +64,7 @@ print("driver:", "stand-in" in open("/proc/self/maps").read())
             {"devise": "cpu"},
             (
                 "no option 'devise'.*cache_dir, device, limit_folded_bytes, limit_loop_iterations, limit_nesting, "
-                "limit_nodes, limit_rank, limit_tensor_bytes, model_arch, model_fw, precision, profile"
+                "limit_nodes, limit_rank, limit_tensor_bytes, model_arch, model_fw, most_data_size, precision, profile"
             ),
         ),
         ({"device": "tpu"}, "hip, hip:N, cuda, cuda:N, cpu or cpu:CHIP"),
