@@ -1,5 +1,3 @@
-#include <nanobind/operators.h>
-
 #include "python/bindings.hpp"
 #include "reprise/native.hpp"
 
@@ -23,8 +21,9 @@ void bind_device(nb::module_& module) {
       .def_static(
           "survey", [] { return Device::survey().devices; }, without_gil, "Every device found, the best first.")
       .def_prop_ro("info", &Device::info)
-      .def(nb::self == nb::self,
-           nb::sig("def __eq__(self, other: object, /) -> bool"))  // NOLINT(misc-redundant-expression)
+      .def(
+          "__eq__", [](const Device& self, const Device& other) { return self == other; }, nb::is_operator{},
+          nb::sig("def __eq__(self, other: object, /) -> bool"))
       .def("__repr__", [](const Device& device) { return "Device.open('" + device.info().spec + "')"; });
 }
 

@@ -93,7 +93,7 @@ Named run_on_device(SessionOnDevice& self, const Named& given, const Stream& str
 }
 
 Named run(SessionOnDevice& self, const Named& given, const std::optional<Stream>& stream, const Named& outputs) {
-  bool uses_device = stream || outputs.size() > 0;
+  bool uses_device = stream || !outputs.empty();
   for (const auto [key, value] : given) uses_device = uses_device || is_on_device(value);
   if (uses_device) return run_on_device(self, given, stream.value_or(self.stream), outputs);
   const Tensors inputs = host_tensors(given);
