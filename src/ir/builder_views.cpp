@@ -169,7 +169,7 @@ Value Builder::slice(Value x, std::int64_t axis, const Size& start, const Size& 
   const auto is_outside = [&](const Size& position) { return is_less(position, 0) || is_less(extent - 1, position); };
   if (current(count).most() <= 1) step = 1;
   const bool is_empty = is_equal(count, 0);
-  const std::int64_t longest_step = kMaxElements / std::max<std::int64_t>(count.least() - 1, 1);
+  const std::int64_t longest_step = kMaxElements / (std::max<std::int64_t>(count.least(), 2) - 1);
   if (is_less(count, 0) || (!is_empty && (is_outside(start) || is_less(extent, count) || step < -longest_step ||
                                           step > longest_step || is_outside(start + (count - 1) * step)))) {
     const auto number = [&](const Size& size) { return symbols_ != nullptr ? dim(size).example() : size.most(); };
