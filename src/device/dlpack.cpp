@@ -9,6 +9,7 @@
 #include "core/error.hpp"
 #include "core/shape.hpp"
 #include "device/allocation.hpp"
+#include "device/dlpack_types.hpp"
 
 namespace reprise {
 namespace {
@@ -42,13 +43,6 @@ constexpr std::array<TypeCode, 17> kTypeCodes{{
     {ElementType::float8e5m2fnuz, kFloat8 + 3},
 }};
 
-DLDataType data_type_of(ElementType type) {
-  for (const auto& [known, code] : kTypeCodes) {
-    if (known == type) return {code, static_cast<std::uint8_t>(8 * bytes_of(type)), 1};
-  }
-  fail(ErrorCode::unsupported, "DLPack has no element type for {}", name_of(type));
-}
-
 ElementType element_type_from(DLDataType given) {
   for (const auto& [type, code] : kTypeCodes) {
     if (given.code == code && given.bits == 8 * bytes_of(type) && given.lanes == 1) return type;
@@ -74,7 +68,7 @@ struct Exported {
 
 DLManagedTensor* give_out(void* data, DLDevice place, ElementType type, const Shape& shape,
                           std::shared_ptr<const void> elements) {
-  const DLDataType data_type = data_type_of(type);
+  const DLDataType data_type = detail::data_type_of(type);
   auto* exported = new Exported{{}, shape, dense_strides(shape), std::move(elements)};
   exported->managed = {
       {data, place, static_cast<int>(shape.size()), data_type, exported->shape.data(), exported->strides.data(), 0},
@@ -143,6 +137,13 @@ struct Loan {
 };
 
 }  // namespace
+
+DLDataType detail::data_type_of(ElementType type) {
+  for (const auto& [known, code] : kTypeCodes) {
+    if (known == type) return {code, static_cast<std::uint8_t>(8 * bytes_of(type)), 1};
+  }
+  fail(ErrorCode::unsupported, "DLPack has no element type for {}", name_of(type));
+}
 
 DLManagedTensor* to_dlpack(const Device& device, const DeviceTensor& tensor) {
   const auto& [memory, type, shape] = tensor;

@@ -2,6 +2,7 @@
 
 #include "core/element_type.hpp"
 #include "core/error.hpp"
+#include "device/dlpack_types.hpp"
 #include "python/bindings.hpp"
 #include "reprise/dlpack.hpp"
 #include "reprise/native.hpp"
@@ -87,7 +88,7 @@ Memory lasting_memory_of(nb::handle object, const Device& device) {
 }
 
 nb::object to_array(const Tensor& tensor, bool is_writable) {
-  const DLDataType type = owned(to_dlpack(Tensor{tensor.type(), {}}))->dl_tensor.dtype;
+  const DLDataType type = detail::data_type_of(tensor.type());
   const std::vector<std::size_t> shape{tensor.shape().begin(), tensor.shape().end()};
   const nb::capsule owner{new Tensor{tensor}, [](void* kept) noexcept { delete static_cast<Tensor*>(kept); }};
   // An empty tensor may have no address.
@@ -115,7 +116,7 @@ void bind_tensors(nb::module_& module) {
       .def(
           "__dlpack__", [](const TensorOnDevice& self, const nb::kwargs& /*options*/) { return capsule_of(self); },
           nb::sig("def __dlpack__(self, **options: object) -> typing.Any"),
-          "The run that made it has finished, so no stream need wait.");
+          "It orders no stream. Session.run has finished when it returns, but wait for a plan's run first.");
 }
 
 }  // namespace reprise::python
