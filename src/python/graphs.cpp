@@ -2,6 +2,8 @@
 
 #include "core/element_type.hpp"
 #include "core/error.hpp"
+#include "graph/argument_check.hpp"
+#include "module/module_state.hpp"
 #include "python/bindings.hpp"
 
 namespace reprise::python {
@@ -25,17 +27,32 @@ Tensor value_of(nb::handle object) {
   return host_tensor(object.attr("__array__")(), "the value");
 }
 
-Argument argument_of(nb::handle object, const Device& device) {
-  if (nb::isinstance<Use>(object)) return nb::cast<Use>(object);
-  if (nb::isinstance<AnyParam>(object)) return nb::cast<AnyParam>(object);
-  if (nb::isinstance<Memory>(object) || is_on_device(object))
-    return reads_and_writes(lasting_memory_of(object, device));
-  const Tensor value = value_of(object);
-  if (!value.shape().empty())
-    fail(ErrorCode::invalid_argument, "a kernel cannot read an array on the host; upload it to Memory");
+ByValue bytes_of_scalar(const Tensor& value) {
   ByValue bytes;
   visit_type(value.type(), [&]<class T>(std::type_identity<T>) { bytes = by_value(value.values<T>()[0]); });
   return bytes;
+}
+
+/// It keeps the type that a Param<T> has in C++.
+struct TypedParam {
+  AnyParam param;
+  ElementType type;
+};
+
+Argument argument_of(nb::handle object, const Function& function, std::size_t index) {
+  if (nb::isinstance<Use>(object)) return nb::cast<Use>(object);
+  if (nb::isinstance<TypedParam>(object)) {
+    const auto& [param, type] = nb::cast<const TypedParam&>(object);
+    detail::check_memory(function, index + 1, detail::state_of(function).type_at(index),
+                         bytes_of_scalar({type, {}}).type);
+    return param;
+  }
+  if (nb::isinstance<Memory>(object) || is_on_device(object))
+    return reads_and_writes(lasting_memory_of(object, function.device()));
+  const Tensor value = value_of(object);
+  if (!value.shape().empty())
+    fail(ErrorCode::invalid_argument, "a kernel cannot read an array on the host; upload it to Memory");
+  return bytes_of_scalar(value);
 }
 
 void bind_modules(nb::module_& module) {
@@ -75,9 +92,13 @@ void bind_launches(nb::module_& module) {
       "reads", [](const Memory& memory) { return reads(memory); }, "memory"_a);
   module.def(
       "writes", [](const Memory& memory) { return writes(memory); }, "memory"_a);
-  nb::class_<AnyParam>(module, "Param", "A value that can change between replays. A kernel takes it as `const T*`.")
+  nb::class_<TypedParam>(module, "Param", "A value that can change between replays. A kernel takes it as `const T*`.")
       .def(
-          "__init__", [](AnyParam* self, nb::handle initial) { new (self) AnyParam{value_of(initial).bytes()}; },
+          "__init__",
+          [](TypedParam* self, nb::handle initial) {
+            const Tensor value = value_of(initial);
+            new (self) TypedParam{AnyParam{value.bytes()}, value.type()};
+          },
           "initial"_a);
 }
 
@@ -93,9 +114,12 @@ void bind_executable(nb::module_& module) {
           "stream"_a, "Queues the graph, and returns the stream to wait for.")
       .def(
           "set",
-          [](Self& self, const AnyParam& param, nb::handle value) {
+          [](Self& self, const TypedParam& param, nb::handle value) {
             const Tensor given = value_of(value);
-            self.with([&](Executable& executable) { executable.set_bytes(param, given.bytes()); });
+            if (given.type() != param.type)
+              fail(ErrorCode::invalid_argument, "the Param holds {}, not {}", name_of(param.type),
+                   name_of(given.type()));
+            self.with([&](Executable& executable) { executable.set_bytes(param.param, given.bytes()); });
           },
           "param"_a, "value"_a)
       .def(
@@ -124,7 +148,7 @@ void bind_graphs(nb::module_& module) {
           "launch",
           [](Self& self, const Function& function, const Geometry& geometry, const nb::args& given) {
             std::vector<Argument> arguments;
-            for (const nb::handle each : given) arguments.push_back(argument_of(each, function.device()));
+            for (const nb::handle each : given) arguments.push_back(argument_of(each, function, arguments.size()));
             return self.with([&](Graph& graph) { return graph.launch_untyped(function, geometry, arguments); });
           },
           "function"_a, "geometry"_a, "arguments"_a,

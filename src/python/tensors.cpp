@@ -21,7 +21,8 @@ struct Lent {
   DLManagedTensor managed{};
 };
 
-nb::object capsule_of(const TensorOnDevice& self) {
+nb::object capsule_of(const TensorOnDevice& self, const nb::kwargs& options) {
+  if (options.get("copy", nb::none()).is(nb::bool_{true})) throw nb::buffer_error("a DeviceTensor cannot be copied");
   const auto destroy = [](PyObject* capsule) {
     // Its receiver renames it.
     if (PyCapsule_IsValid(capsule, "dltensor") != 0)
@@ -113,10 +114,8 @@ void bind_tensors(nb::module_& module) {
              const DLDevice place = owned(to_dlpack(self.device, self.tensor))->dl_tensor.device;
              return std::pair<int, int>{place.device_type, place.device_id};
            })
-      .def(
-          "__dlpack__", [](const TensorOnDevice& self, const nb::kwargs& /*options*/) { return capsule_of(self); },
-          nb::sig("def __dlpack__(self, **options: object) -> typing.Any"),
-          "It orders no stream. Session.run has finished when it returns, but wait for a plan's run first.");
+      .def("__dlpack__", &capsule_of, nb::sig("def __dlpack__(self, **options: object) -> typing.Any"),
+           "It orders no stream. Session.run has finished when it returns, but wait for a plan's run first.");
 }
 
 }  // namespace reprise::python

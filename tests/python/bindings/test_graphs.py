@@ -1,5 +1,7 @@
 """Module and Graph from Python."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -51,6 +53,20 @@ def test_a_wrong_argument_is_refused(reprise, device, module, value, words):
     memory = reprise.Memory.device(device, 16)
     with pytest.raises(reprise.Error, match=words):
         reprise.Graph(device).launch(module.function("add"), reprise.Geometry(1, 4), memory, memory, value)
+
+
+def test_a_params_bits_are_never_read_as_another_type(reprise, device, module):
+    graph, memory, param = reprise.Graph(device), reprise.Memory.device(device, 4), reprise.Param(np.int32(1))
+    launch = partial(graph.launch, module.function("add"), reprise.Geometry(1, 1))
+    with pytest.raises(reprise.Error, match="argument 1 of 'add' points at"):
+        launch(reprise.Param(np.float32(1)), memory, np.int32(0))
+    with pytest.raises(reprise.Error, match="add"):
+        launch(param, memory, np.int32(0), param)
+    launch(param, memory, np.int32(0))
+    executable, stream = graph.instantiate(), reprise.Stream(device)
+    with pytest.raises(reprise.Error, match="holds int32, not float32"):
+        executable.set(param, np.float32(2))
+    assert content(executable.replay(stream), memory) == [101]
 
 
 def test_the_compilers_message_comes_through(reprise, device):

@@ -133,6 +133,8 @@ def test_device_tensors_are_read_and_written_in_place(reprise, device, load):
     twice = session.run({"x": once}, outputs={"y": (memory := reprise.Memory.device(device, X.nbytes))})["y"]
     stream.download(memory, copy := np.empty_like(X))
     np.testing.assert_array_equal(copy, X)
+    with pytest.raises(BufferError):
+        np.from_dlpack(twice, copy=True)
     view = np.from_dlpack(twice)
     stream.upload(X * 2, memory)
     stream.wait()
