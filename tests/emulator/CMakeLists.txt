@@ -29,6 +29,7 @@ set_target_properties(reprise_emulator PROPERTIES
 find_package(ZLIB REQUIRED)
 # These need an emulated device, so tests/python/emulator runs them and CTest does not.
 reprise_tests(emulator NO_CTEST
-  SOURCES checks/instructions_test.cpp checks/real_faults_test.cpp checks/strictness_test.cpp
+  SOURCES checks/instructions_test.cpp checks/queues_test.cpp checks/real_faults_test.cpp checks/strictness_test.cpp
   LIBRARIES reprise_graph ZLIB::ZLIB ${ZSTD_LIBRARY})
+target_include_directories(emulator_tests SYSTEM PRIVATE ${HSA_INCLUDE_DIR})
 add_dependencies(emulator_tests reprise_emulator)

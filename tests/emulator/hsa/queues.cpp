@@ -82,7 +82,7 @@ hsa_status_t hsa_queue_create(hsa_agent_t, u32 size, hsa_queue_type32_t type,
   queue.shared.hsa_queue = {.type = type,
                             .features = HSA_QUEUE_FEATURE_KERNEL_DISPATCH,
                             .base_address = packets,
-                            .doorbell_signal = new_signal(-1),
+                            .doorbell_signal = new_doorbell(),
                             .size = size,
                             .id = next_id++};
   std::thread{serve, std::ref(queue)}.detach();

@@ -26,6 +26,8 @@ hsa_status_t answer(void* destination, const T& value) {
 u64 timestamp();
 
 hsa_signal_t new_signal(i64 value);
+/// It keeps the highest value that it is given, because streams that share a queue ring in any order.
+hsa_signal_t new_doorbell();
 i64 value_of(hsa_signal_t signal);
 bool satisfies(i64 value, u32 condition, i64 compared);
 /// Blocks until `is_done`, which is asked again after each change to a signal.

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -12,6 +13,7 @@ namespace {
 /// Never freed, since HIP may destroy a signal that a packet or a handler still names.
 struct Signal {
   std::atomic<i64> value;
+  bool only_rises = false;
   u64 started = 0, ended = 0;
 };
 
@@ -76,6 +78,8 @@ u64 timestamp() { return std::chrono::steady_clock::now().time_since_epoch() / s
 
 hsa_signal_t new_signal(i64 value) { return {reinterpret_cast<u64>(new Signal{value})}; }
 
+hsa_signal_t new_doorbell() { return {reinterpret_cast<u64>(new Signal{-1, true})}; }
+
 i64 value_of(hsa_signal_t signal) { return signal_of(signal).value; }
 
 bool satisfies(i64 value, u32 condition, i64 compared) {
@@ -120,7 +124,8 @@ hsa_signal_value_t hsa_signal_load_relaxed(hsa_signal_t signal) { return value_o
 void hsa_signal_silent_store_relaxed(hsa_signal_t signal, hsa_signal_value_t value) { signal_of(signal).value = value; }
 
 void hsa_signal_store_relaxed(hsa_signal_t signal, hsa_signal_value_t value) {
-  announce([&] { signal_of(signal).value = value; });
+  Signal& stored = signal_of(signal);
+  announce([&] { stored.value = stored.only_rises ? std::max(stored.value.load(), value) : value; });
 }
 
 void hsa_signal_store_screlease(hsa_signal_t signal, hsa_signal_value_t value) {
