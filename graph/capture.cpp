@@ -1,5 +1,7 @@
 // Importing other libraries' work, by stream capture or as a driver graph, and exporting our graphs as driver graphs.
 
+#include <algorithm>
+
 #include "core/error.hpp"
 #include "device/allocation.hpp"
 #include "graph/executable_state.hpp"
@@ -58,6 +60,13 @@ void* native::make_graph(const Executable& executable) {
   if (state.params) {
     fail(ErrorCode::unsupported, "a graph with Params has no native form, since only replay can pass their values");
   }
+  const auto is_cooperative = [](const detail::RecordedNode& node) {
+    const auto* kernel = std::get_if<detail::KernelNode>(&node.work);
+    return kernel != nullptr && kernel->is_cooperative;
+  };
+  if (state.conditions || std::ranges::any_of(state.nodes, is_cooperative))
+    fail(ErrorCode::unsupported,
+         "HIP's graphs hold no conditionals or cooperative launches, so this one has no native form");
   const detail::Edges edges = state.edges_are_a_chain ? state.edges : state.find_edges();
   return detail::SourceGraph{state.device, {0, state.nodes, edges}}.handle.release();
 }

@@ -11,6 +11,7 @@
 #include "graph/argument_check.hpp"
 #include "graph/executable_state.hpp"
 #include "graph/hidden_pointers.hpp"
+#include "graph/transfers.hpp"
 #include "module/type_check.hpp"
 
 namespace reprise {
@@ -67,7 +68,8 @@ void set_binding(ExecutableState& state, std::size_t place, Binding& binding, co
   binding.use.memory = memory;
   // The node's `other_uses` described the old memory's pointers, and says nothing about the new memory's.
   if (may_hold_pointer(binding.use.element)) state.nodes[place].is_barrier = true;
-  kernel_at(state, place).arguments.set_pointer(*binding.argument, memory.device_address());
+  if (auto* kernel = std::get_if<KernelNode>(&state.nodes[place].work))
+    kernel->arguments.set_pointer(*binding.argument, memory.device_address());
   state.memory_has_changed = true;
 }
 
@@ -89,12 +91,6 @@ struct Move {
   Memory to;
 };
 
-bool overlap(const Memory& one, const Memory& other) {
-  const auto first = reinterpret_cast<std::uintptr_t>(one.device_address());
-  const auto second = reinterpret_cast<std::uintptr_t>(other.device_address());
-  return first < second + other.size_bytes() && second < first + one.size_bytes();
-}
-
 /// Rejects an attempt to swap two buffers with rebind(a, b) and rebind(b, a). After the first call the users of both
 /// are at b, so the second would move them all. Sharing b counts as intended once a run has used it, unless the next
 /// call goes back to a.
@@ -108,16 +104,79 @@ void refuse_half_a_swap(std::span<const Move> moves) {
       if (rebind_of(host) == last.rebind || !overlap(host.binding->use.memory, guest.binding->use.memory)) continue;
       fail(ErrorCode::invalid_argument,
            "an earlier rebind made two buffers share this memory, and this one would move both; to swap buffers, "
-           "rebind by way of a third, or use set_argument");
+           "use Executable::swap");
     }
   }
 }
 
 /// Replaces the part's driver graph. Runs that are already queued keep the old one.
 void renew(ExecutableState& state, Part& part) {
-  std::unique_ptr<DriverGraph> fresh = state.graph_for(part);
-  state.retirement.keep(std::move(part.graph));
-  part.graph = std::move(fresh);
+  if (part.rounds) part.rounds->write_out();
+  if (part.graph) {
+    std::unique_ptr<DriverGraph> fresh = state.graph_for(part);
+    state.retirement.keep(std::move(part.graph));
+    part.graph = std::move(fresh);
+  }
+  part.is_stale = false;
+}
+
+/// The innermost part that holds the node.
+Part& part_of(std::vector<Part>& parts, std::size_t place) {
+  Part& part = *std::prev(std::ranges::upper_bound(parts, place, {}, &Part::first));
+  const bool is_in_body = !part.body.empty() && place > part.first && place + 1 < part.first + part.count;
+  return is_in_body ? part_of(part.body, place) : part;
+}
+
+/// What `rebind` is asked for.
+struct Rebinding {
+  const Memory& from;
+  const Memory& to;
+};
+
+/// Throws unless every user of the memory can move.
+std::vector<Move> find_moves(ExecutableState& state, std::span<const Rebinding> wanted, ValueType new_element) {
+  const auto target_of = [&](const Memory& memory) -> std::optional<Memory> {
+    for (const auto& [from, to] : wanted) {
+      if (std::optional<Memory> part = moved(memory, from, to)) return part;
+    }
+    return std::nullopt;
+  };
+  for (const auto& [from, to] : wanted) {
+    expect_on(state.device, to);
+    if (from.size_bytes() != to.size_bytes())
+      fail(ErrorCode::invalid_argument, "cannot rebind {} bytes to {}", from.size_bytes(), to.size_bytes());
+  }
+  std::vector<Move> moves;
+  for (std::size_t place = state.head; place < state.nodes.size(); ++place) {
+    RecordedNode& node = state.nodes[place];
+    if (std::ranges::any_of(
+            wanted, [&](const Rebinding& each) { return has_hidden_pointer_to(node, state.params, each.from); })) {
+      fail(ErrorCode::invalid_argument,
+           "node {} ({}) may reach that memory by a pointer that cannot be changed; give it a new value, or state "
+           "its other_uses",
+           place - state.head, name_of(node));
+    }
+    const auto* kernel = std::get_if<KernelNode>(&node.work);
+    for (Binding& binding : node.bindings) {
+      std::optional<Memory> part = target_of(binding.use.memory);
+      if (!part) continue;
+      if (!binding.argument) {
+        fail(ErrorCode::invalid_argument, "node {} ({}) reaches that memory by a pointer that cannot be changed",
+             place - state.head, name_of(node));
+      }
+      if (kernel != nullptr && node.service == RecordedNode::Service::none)
+        check_memory(kernel->function, *binding.argument, state_of(kernel->function).type_at(*binding.argument),
+                     new_element);
+      moves.push_back({place, &binding, std::move(*part)});
+    }
+    if (node.service != RecordedNode::Service::none && node.service != RecordedNode::Service::fill) {
+      const Memory& source = node.bindings[0].use.memory;
+      const Memory& target = node.bindings[1].use.memory;
+      check_sides(node, target_of(source).value_or(source), target_of(target).value_or(target));
+    }
+  }
+  if (moves.empty()) fail(ErrorCode::invalid_argument, "no node of this graph uses that memory");
+  return moves;
 }
 
 /// Edges are never removed, so alternating between buffers costs one new graph in all, not one for each change.
@@ -149,12 +208,18 @@ void ExecutableState::apply_changes() {
   if (memory_has_changed && !edges_are_a_chain) add_missing_edges(*this);
   const bool updates_leak = state_of(device).is_amd();
   for (const std::size_t place : changed) {
-    Part& part = *std::prev(std::ranges::upper_bound(parts, place, {}, &Part::first));
+    Part& part = part_of(parts, place);
+    const bool is_of_conditional = nodes[place].is_conditional || std::holds_alternative<TestNode>(nodes[place].work);
+    if (part.rounds || (is_of_conditional && part.graph && part.graph->has_conditionals())) part.is_stale = true;
+    if (!part.graph || part.is_stale) continue;
     const KernelNode& kernel = kernel_at(*this, place);
-    if (!part.graph || part.graph->has(place - part.first, kernel)) continue;
+    if (part.graph->has(place - part.first, kernel)) continue;
     const bool may_update = trust.updates && !(updates_leak && part.graph->is_spent());
     if (!may_update || !part.graph->update(place - part.first, kernel)) renew(*this, part);
   }
+  for_each_part(parts, [&](Part& part) {
+    if (part.is_stale) renew(*this, part);
+  });
   for (const std::size_t place : changed) {
     is_changed[place] = false;
     if (!memory_has_changed) continue;
@@ -201,47 +266,14 @@ void Executable::set_memory(Node node, std::size_t index, const Memory& memory, 
 void Executable::set_geometry(Node node, const Geometry& geometry) {
   const std::size_t place = detail::find_kernel(*state_, node);
   detail::KernelNode& kernel = detail::kernel_at(*state_, place);
-  detail::check_geometry(kernel.function, geometry);
+  detail::check_geometry(kernel.function, geometry, kernel.is_cooperative);
   detail::note_change(*state_, place);
   kernel.geometry = geometry;
 }
 
 void Executable::rebind_as(const Memory& from, const Memory& to, detail::ValueType new_element) {
-  detail::expect_on(state_->device, to);
-  if (from.size_bytes() != to.size_bytes()) {
-    fail(ErrorCode::invalid_argument, "cannot rebind {} bytes to {}", from.size_bytes(), to.size_bytes());
-  }
-  std::vector<detail::Move> moves;
-  for (std::size_t place = state_->head; place < state_->nodes.size(); ++place) {
-    detail::RecordedNode& node = state_->nodes[place];
-    if (detail::has_hidden_pointer_to(node, state_->params, from)) {
-      fail(ErrorCode::invalid_argument,
-           "node {} ({}) may reach that memory by a pointer that cannot be changed; give it a new value, or state "
-           "its other_uses",
-           place - state_->head, name_of(node));
-    }
-    for (detail::Binding& binding : node.bindings) {
-      std::optional<Memory> part = detail::moved(binding.use.memory, from, to);
-      if (!part) continue;
-      if (!binding.argument) {
-        fail(ErrorCode::invalid_argument, "node {} ({}) reaches that memory by a pointer that cannot be changed",
-             place - state_->head, name_of(node));
-      }
-      if (node.service == detail::RecordedNode::Service::none) {
-        const Function& function = detail::kernel_at(*state_, place).function;
-        detail::check_memory(function, *binding.argument, detail::state_of(function).type_at(*binding.argument),
-                             new_element);
-      }
-      moves.push_back({place, &binding, std::move(*part)});
-    }
-    if (node.service == detail::RecordedNode::Service::copy) {
-      const Memory& source = node.bindings[0].use.memory;
-      const Memory& target = node.bindings[1].use.memory;
-      detail::check_copy(detail::moved(source, from, to).value_or(source),
-                         detail::moved(target, from, to).value_or(target));
-    }
-  }
-  if (moves.empty()) fail(ErrorCode::invalid_argument, "no node of this graph uses that memory");
+  const std::vector<detail::Move> moves =
+      detail::find_moves(*state_, std::array{detail::Rebinding{from, to}}, new_element);
   if (from.device_address() == to.device_address()) return;
   detail::refuse_half_a_swap(moves);
   ++state_->rebinds;
@@ -249,6 +281,15 @@ void Executable::rebind_as(const Memory& from, const Memory& to, detail::ValueTy
     const void* before = move.binding->use.memory.device_address();
     detail::set_binding(*state_, move.place, *move.binding, move.to);
     move.binding->last_move = {state_->rebinds, before, true};
+  }
+}
+
+void Executable::swap(const Memory& one, const Memory& other) {
+  if (detail::overlap(one, other)) fail(ErrorCode::invalid_argument, "cannot swap ranges that overlap");
+  const std::array both{detail::Rebinding{one, other}, detail::Rebinding{other, one}};
+  for (const detail::Move& move : detail::find_moves(*state_, both, {})) {
+    detail::set_binding(*state_, move.place, *move.binding, move.to);
+    move.binding->last_move = {};
   }
 }
 

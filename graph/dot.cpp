@@ -10,6 +10,9 @@ std::string details_of(const detail::RecordedNode& node) {
   if (node.service != detail::RecordedNode::Service::none) {
     return fmt::format("\\n{} bytes", node.bindings.front().use.memory.size_bytes());
   }
+  if (const auto* test = std::get_if<detail::TestNode>(&node.work);
+      test != nullptr && test->opens && test->kind == detail::TestNode::Kind::run_while)
+    return fmt::format("\\nat most {} times", test->most);
   const auto* kernel = std::get_if<detail::KernelNode>(&node.work);
   if (kernel == nullptr) return {};
   const auto& [grid, block, shared_bytes] = kernel->geometry;

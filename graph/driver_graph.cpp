@@ -1,11 +1,13 @@
 #include "graph/driver_graph.hpp"
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 
 #include "core/log.hpp"
 #include "device/event_state.hpp"
 #include "device/reclaim.hpp"
+#include "graph/conditions.hpp"
 
 namespace reprise::detail {
 namespace {
@@ -50,6 +52,8 @@ hipGraphNode_t add_node(const DeviceState& device, driver::hipGraph_t graph, Rec
   if (const auto* kernel = std::get_if<KernelNode>(&node.work)) {
     const driver::hipKernelNodeParams parameters = parameters_of(*kernel, scratch);
     REPRISE_HIP(device, hipGraphAddKernelNode, &added, graph, first, count, &parameters);
+    if (kernel->is_cooperative)
+      device.check(device.extensions.make_cooperative(added), "hipGraphKernelNodeSetAttribute");
   } else if (auto* callback = std::get_if<CallbackNode>(&node.work)) {
     const driver::hipHostNodeParams parameters{CallbackNode::run, callback};
     REPRISE_HIP(device, hipGraphAddHostNode, &added, graph, first, count, &parameters);
@@ -64,6 +68,33 @@ hipGraphNode_t add_node(const DeviceState& device, driver::hipGraph_t graph, Rec
   return added;
 }
 
+/// Adds a conditional and all that is in it, and returns the node for later ones to wait for.
+hipGraphNode_t add_conditional_node(const Device& owner, driver::hipGraph_t graph, std::span<RecordedNode> nodes,
+                                    std::span<const hipGraphNode_t> after, std::vector<void*>& scratch) {
+  const DeviceState& device = state_of(owner);
+  const auto& test = std::get<TestNode>(nodes.front().work);
+  const bool repeats = test.kind == TestNode::Kind::run_while;
+  std::uint64_t handle = 0;
+  device.check(device.extensions.make_condition(&handle, graph), "hipGraphConditionalHandleCreate");
+  RecordedNode opening{test_kernel(owner, nodes.front(), {.handle = handle})};
+  hipGraphNode_t conditional = nullptr;
+  driver::hipGraph_t body = nullptr;
+  device.check(device.extensions.add_conditional(&conditional, graph, add_node(device, graph, opening, after, scratch),
+                                                 handle, repeats, &body),
+               "hipGraphAddNode");
+  std::vector<hipGraphNode_t> last;
+  for (std::size_t at = 1; at + 1 < nodes.size(); at += length_of(nodes[at])) {
+    last = {opens_conditional(nodes[at])
+                ? add_conditional_node(owner, body, nodes.subspan(at, length_of(nodes[at])), last, scratch)
+                : add_node(device, body, nodes[at], last, scratch)};
+  }
+  if (repeats) {
+    RecordedNode closing{test_kernel(owner, nodes.back(), {.before = test.latch, .handle = handle})};
+    add_node(device, body, closing, last, scratch);
+  }
+  return conditional;
+}
+
 }  // namespace
 
 std::optional<Digest> structure_of(const Device& device, const Section& section) {
@@ -73,7 +104,10 @@ std::optional<Digest> structure_of(const Device& device, const Section& section)
     const auto* kernel = std::get_if<KernelNode>(&section.nodes[index].work);
     if (kernel == nullptr) return std::nullopt;
     const FunctionState& function = state_of(kernel->function);
-    hasher.add(reinterpret_cast<std::uintptr_t>(function.module.get())).add(function.name).add(kernel->early_start);
+    hasher.add(reinterpret_cast<std::uintptr_t>(function.module.get()))
+        .add(function.name)
+        .add(kernel->early_start)
+        .add(kernel->is_cooperative);
     for (const std::size_t before : section.edges[index]) {
       if (before >= section.first) hasher.add(before - section.first);
     }
@@ -109,14 +143,22 @@ SourceGraph::SourceGraph(const Device& device, const Section& section) : handle{
   std::vector<hipGraphNode_t> after;
   std::vector<void*> scratch;
   nodes.reserve(section.nodes.size());
-  for (RecordedNode& node : section.nodes) {
+  while (nodes.size() < section.nodes.size()) {
+    RecordedNode& node = section.nodes[nodes.size()];
     const Dependencies& dependencies = section.edges[nodes.size()];
     after.clear();
     for (const std::size_t before : dependencies) {
       if (before >= section.first) after.push_back(nodes[before - section.first]);
     }
+    if (opens_conditional(node)) {
+      const std::span conditional = section.nodes.subspan(nodes.size(), length_of(node));
+      nodes.insert(nodes.end(), conditional.size(),
+                   add_conditional_node(device, handle.get(), conditional, after, scratch));
+      may_release[nodes.size() - 1] = false;
+      continue;
+    }
     const auto* kernel = std::get_if<KernelNode>(&node.work);
-    if (kernel == nullptr) may_release[nodes.size()] = false;
+    if (kernel == nullptr || kernel->is_cooperative) may_release[nodes.size()] = false;
     if (kernel != nullptr && kernel->early_start && after.size() == 1 &&
         may_release[dependencies.back() - section.first]) {
       may_release[dependencies.back() - section.first] = false;
@@ -131,6 +173,7 @@ SourceGraph::SourceGraph(const Device& device, const Section& section) : handle{
 DriverGraph::DriverGraph(const Device& device, const Section& section, std::optional<Digest> structure)
     : device_{device},
       structure_{structure},
+      has_conditionals_{std::ranges::any_of(section.nodes, opens_conditional)},
       kernels_(section.nodes.size()),
       source_{device, section},
       exec_{make_exec(device, source_.handle.get())} {

@@ -49,6 +49,8 @@ class DriverGraph {
 
   driver::hipGraphExec_t handle() const noexcept { return exec_.get(); }
   const std::optional<Digest>& structure() const noexcept { return structure_; }
+  /// The nodes of those cannot be updated.
+  bool has_conditionals() const noexcept { return has_conditionals_; }
   bool is_spent() const noexcept { return updates_ > kUpdateBudget; }
   /// A broken graph must not be launched again.
   bool is_broken() const noexcept { return is_broken_; }
@@ -63,6 +65,7 @@ class DriverGraph {
 
   Device device_;
   std::optional<Digest> structure_;
+  bool has_conditionals_;
   std::vector<Held> kernels_;
   // HIP identifies an executable's nodes by those of the source graph, so the source graph must stay alive.
   SourceGraph source_;

@@ -17,23 +17,46 @@ namespace {
 /// reported to crash or run out of order.
 bool goes_in_graph(const ExecutableState& state, const RecordedNode& node) {
   if (!state.trust.graphs) return false;
-  if (std::holds_alternative<KernelNode>(node.work)) return true;
+  const DeviceState& device = state_of(state.device);
+  if (const auto* kernel = std::get_if<KernelNode>(&node.work))
+    return !kernel->is_cooperative || device.extensions.make_cooperative != nullptr;
   const auto* foreign = std::get_if<ForeignNode>(&node.work);
-  return !state_of(state.device).is_amd() && (foreign == nullptr || (*foreign)->can_be_child);
+  return !device.is_amd() && (foreign == nullptr || (*foreign)->can_be_child);
 }
 
-void make_parts(ExecutableState& state) {
+/// Whether the node opens a conditional that the driver cannot hold. CUDA's hold no callbacks or events.
+bool needs_own_part(const ExecutableState& state, std::size_t index) {
+  if (!opens_conditional(state.nodes[index])) return false;
+  const auto fits = [](const RecordedNode& node) {
+    return std::holds_alternative<KernelNode>(node.work) || std::holds_alternative<TestNode>(node.work);
+  };
+  return !std::ranges::all_of(std::span{state.nodes}.subspan(index, length_of(state.nodes[index])), fits) ||
+         !has_conditional_nodes(state.device);
+}
+
+std::vector<Part> make_parts(ExecutableState& state, std::size_t next, std::size_t end) {
   const std::size_t most = state_of(state.device).is_amd() ? kMostNodesOnAmd : kMostNodes;
-  for (std::size_t next = 0; next < state.nodes.size();) {
-    Part part{.first = next};
+  std::vector<Part> parts;
+  for (; next < end; next += parts.back().count) {
+    Part& part = parts.emplace_back(Part{.first = next});
+    if (needs_own_part(state, next)) {
+      part.count = length_of(state.nodes[next]);
+      part.rounds =
+          GuardedRounds::of(state.device, std::span{state.nodes}.subspan(next, part.count), *state.conditions);
+      if (!part.rounds) part.body = make_parts(state, next + 1, next + part.count - 1);
+      if (part.rounds && state.trust.graphs) part.graph = state.graph_for(part);
+      continue;
+    }
     const bool is_graph = goes_in_graph(state, state.nodes[next]);
-    for (; next < state.nodes.size() && part.count < most && goes_in_graph(state, state.nodes[next]) == is_graph;
-         ++next, ++part.count) {
-      if (!is_graph) state.plain.prepare(state.nodes[next]);
+    for (std::size_t at = next; at < end && part.count < most && !needs_own_part(state, at) &&
+                                goes_in_graph(state, state.nodes[at]) == is_graph;
+         at = next + part.count) {
+      if (!is_graph) state.plain.prepare(state.nodes[at]);
+      part.count += length_of(state.nodes[at]);
     }
     if (is_graph) part.graph = state.graph_for(part);
-    state.parts.push_back(std::move(part));
   }
+  return parts;
 }
 
 void launch_graph(const DeviceState& device, driver::hipGraphExec_t graph, driver::hipStream_t stream) {
@@ -66,20 +89,21 @@ ExecutableState::ExecutableState(const Recording& recording) : device{recording.
   edges = recording.chain ? chain_of(nodes.size()) : find_edges();
   edges_are_a_chain = is_chain(edges);
   is_changed.resize(nodes.size());
-  make_parts(*this);
+  if (std::ranges::any_of(nodes, opens_conditional)) conditions.emplace(device, nodes);
+  parts = make_parts(*this, 0, nodes.size());
 
   // Upload now, so that the first replay is as fast as the rest. If this fails, that replay uploads the graph.
   const DeviceState& state = state_of(device);
-  for (const Part& part : parts) {
+  for_each_part(parts, [&](const Part& part) {
     if (part.graph && state.hip.hipGraphUpload != nullptr)
       state.hip.hipGraphUpload(part.graph->handle(), handle_of(setup));
-  }
+  });
   setup.wait();
 }
 
 ExecutableState::~ExecutableState() {
   if (last_stream) Internal::state(*last_stream)->drain();
-  for (Part& part : parts) graph_cache::release(std::move(part.graph));
+  for_each_part(parts, [](Part& part) { graph_cache::release(std::move(part.graph)); });
 }
 
 Edges ExecutableState::find_edges() const {
@@ -98,6 +122,7 @@ Edges ExecutableState::find_edges() const {
 }
 
 Section ExecutableState::section_of(const Part& part) {
+  if (part.rounds) return part.rounds->round();
   return {part.first, std::span{nodes}.subspan(part.first, part.count),
           std::span{edges}.subspan(part.first, part.count)};
 }
@@ -143,10 +168,30 @@ void ExecutableState::move_to(const Stream& stream) {
   last_stream = stream;
 }
 
+void ExecutableState::queue(const std::vector<Part>& some, const Stream& stream) {
+  for (const Part& part : some) {
+    if (part.rounds) [[unlikely]] {
+      part.rounds->queue(part.graph.get(), handle_of(stream));
+    } else if (part.graph) {
+      launch_graph(state_of(device), part.graph->handle(), handle_of(stream));
+      if (part.first < head) params->commit();
+    } else if (!part.body.empty()) {
+      conditions->run_by_host(nodes[part.first], handle_of(stream), [&] { queue(part.body, stream); });
+    } else {
+      queue_plainly(part.first, part.count, stream);
+    }
+  }
+}
+
 void ExecutableState::queue_plainly(std::size_t first, std::size_t count, const Stream& stream) {
   state_of(device).activate();
-  for (std::size_t index = first; index < first + count; ++index) {
-    plain.queue(nodes[index], handle_of(stream));
+  for (std::size_t index = first; index < first + count; index += length_of(nodes[index])) {
+    if (opens_conditional(nodes[index])) {
+      conditions->run_by_host(nodes[index], handle_of(stream),
+                              [&] { queue_plainly(index + 1, length_of(nodes[index]) - 2, stream); });
+    } else {
+      plain.queue(nodes[index], handle_of(stream));
+    }
     if (index < head) params->commit();
   }
 }
@@ -169,16 +214,8 @@ void Executable::attach(const Stream& stream) {
 }
 
 Completion Executable::replay(const Stream& stream) {
-  detail::ExecutableState& state = *state_;
-  state.begin_run(stream);
-  for (const detail::Part& part : state.parts) {
-    if (part.graph) [[likely]] {
-      detail::launch_graph(detail::state_of(state.device), part.graph->handle(), detail::handle_of(stream));
-      if (part.first < state.head) state.params->commit();
-    } else {
-      state.queue_plainly(part.first, part.count, stream);
-    }
-  }
+  state_->begin_run(stream);
+  state_->queue(state_->parts, stream);
   return Completion{stream};
 }
 

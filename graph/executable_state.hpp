@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graph/driver_graph.hpp"
+#include "graph/guarded_rounds.hpp"
 #include "graph/param_block.hpp"
 #include "graph/plain_launcher.hpp"
 #include "graph/retirement.hpp"
@@ -26,7 +27,19 @@ struct Part {
   std::size_t first = 0;
   std::size_t count = 0;
   std::unique_ptr<DriverGraph> graph;  ///< Null for plain launches.
+  // A conditional that the driver cannot hold is a part of its own, with one of these two.
+  std::unique_ptr<GuardedRounds> rounds;  ///< `graph` is then that of one round.
+  std::vector<Part> body;
+  bool is_stale = false;  ///< Its graph needs a change that no update can make.
 };
+
+template <class Visit>
+void for_each_part(std::vector<Part>& parts, const Visit& visit) {
+  for (Part& part : parts) {
+    visit(part);
+    for_each_part(part.body, visit);
+  }
+}
 
 struct ExecutableState {
   explicit ExecutableState(const Recording& recording);
@@ -38,6 +51,8 @@ struct ExecutableState {
   void begin_run(const Stream& stream);
   /// Makes `stream` wait for the earlier runs.
   void move_to(const Stream& stream);
+  void queue(const std::vector<Part>& some, const Stream& stream);
+  /// The nodes must not end inside a conditional.
   void queue_plainly(std::size_t first, std::size_t count, const Stream& stream);
 
   /// The edges that the nodes' current memory requires.
@@ -65,6 +80,7 @@ struct ExecutableState {
   std::vector<bool> is_changed;
   Trust trust;
   Failures failures;
+  std::optional<Conditions> conditions;
   PlainLauncher plain;
   Retirement retirement;
   Handle<driver::hipEvent_t> handover;

@@ -48,7 +48,7 @@ void** Arguments::pointers(std::vector<void*>& scratch) const {
 }
 
 // Check it here: drivers differ in what they refuse, and some silently truncate a size to 32 bits.
-void check_geometry(const Function& function, const Geometry& geometry) {
+void check_geometry(const Function& function, const Geometry& geometry, bool is_cooperative) {
   const FunctionState& kernel = state_of(function);
   const DeviceState& device = state_of(kernel.module->device);
   const Dim3& grid = geometry.grid;
@@ -74,6 +74,28 @@ void check_geometry(const Function& function, const Geometry& geometry) {
   if (shared_bytes > device.info.max_shared_memory_per_block) {
     refuse(fmt::format("it needs {} bytes of shared memory, and a block has {}", shared_bytes,
                        device.info.max_shared_memory_per_block));
+  }
+  if (!is_cooperative) return;
+  const std::uint32_t most = function.max_cooperative_blocks(block.x * block.y * block.z, geometry.shared_bytes);
+  if (most == 0) {
+    fail(ErrorCode::unsupported, "{} has no cooperative launches with {}", device.info.spec,
+         device.info.driver_version);
+  }
+  if (std::uint64_t{grid.x} * grid.y * grid.z > most)
+    refuse(fmt::format("a cooperative launch has at most {} such blocks", most));
+}
+
+void queue_kernel(const KernelNode& kernel, driver::hipStream_t stream, std::vector<void*>& scratch) {
+  const FunctionState& function = state_of(kernel.function);
+  const DeviceState& device = state_of(function.module->device);
+  const auto& [grid, block, shared_bytes] = kernel.geometry;
+  void** arguments = kernel.arguments.pointers(scratch);
+  if (kernel.is_cooperative) {
+    REPRISE_HIP(device, hipModuleLaunchCooperativeKernel, function.handle, grid.x, grid.y, grid.z, block.x, block.y,
+                block.z, shared_bytes, stream, arguments);
+  } else {
+    REPRISE_HIP(device, hipModuleLaunchKernel, function.handle, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                shared_bytes, stream, arguments, nullptr);
   }
 }
 

@@ -53,9 +53,13 @@ struct KernelNode {
   Geometry geometry;
   Arguments arguments;
   bool early_start = false;
+  bool is_cooperative = false;
 };
 
 /// Throws unless the device can launch `function` like this.
-void check_geometry(const Function& function, const Geometry& geometry);
+void check_geometry(const Function& function, const Geometry& geometry, bool is_cooperative);
+
+/// A plain launch. The kernel's device must be current.
+void queue_kernel(const KernelNode& kernel, driver::hipStream_t stream, std::vector<void*>& scratch);
 
 }  // namespace reprise::detail

@@ -52,9 +52,7 @@ void PlainLauncher::prepare(const RecordedNode& node) {
 void PlainLauncher::queue(RecordedNode& node, driver::hipStream_t stream) {
   const DeviceState& device = state_of(device_);
   if (const auto* kernel = std::get_if<KernelNode>(&node.work)) {
-    const auto& [grid, block, shared_bytes] = kernel->geometry;
-    REPRISE_HIP(device, hipModuleLaunchKernel, state_of(kernel->function).handle, grid.x, grid.y, grid.z, block.x,
-                block.y, block.z, shared_bytes, stream, kernel->arguments.pointers(scratch_), nullptr);
+    queue_kernel(*kernel, stream, scratch_);
   } else if (auto* callback = std::get_if<CallbackNode>(&node.work)) {
     prepare(node);
     // Some ROCm releases run a callback before the device's writes are visible to the host. Recording an event first

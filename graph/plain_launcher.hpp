@@ -14,6 +14,7 @@ class PlainLauncher {
 
   /// Does the one-time set-up in advance, which the first `queue` would otherwise do.
   void prepare(const RecordedNode& node);
+  /// Takes any node but a test.
   void queue(RecordedNode& node, driver::hipStream_t stream);
 
  private:

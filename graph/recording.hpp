@@ -34,6 +34,18 @@ struct EventNode {
   bool records;  ///< True if the node records the event, false if it waits for it.
 };
 
+/// A conditional is a run of nodes: a test that opens it, its body, and a test that closes it. The one binding of each
+/// is the condition.
+struct TestNode {
+  enum class Kind : std::uint8_t { run_if, run_unless, run_while };
+
+  Kind kind;
+  std::uint32_t most;  ///< Passes.
+  std::size_t length;  ///< Of the run.
+  bool opens;
+  void* latch = nullptr;  ///< Set in an executable's copy.
+};
+
 /// A driver graph that was captured or handed in.
 struct ForeignGraph {
   Handle<driver::hipGraph_t> handle;
@@ -70,9 +82,9 @@ struct ParamUse {
 };
 
 struct RecordedNode {
-  enum class Service : std::uint8_t { none, copy, fill };
+  enum class Service : std::uint8_t { none, copy, pitched_copy, swap, fill };
 
-  std::variant<KernelNode, CallbackNode, EventNode, ForeignNode> work;
+  std::variant<KernelNode, CallbackNode, EventNode, ForeignNode, TestNode> work;
   std::vector<Binding> bindings;
   std::vector<ParamUse> params;
   /// Explicit edges: earlier nodes, in ascending order.
@@ -82,12 +94,22 @@ struct RecordedNode {
   bool is_barrier = false;
   /// The node follows the previous one within an embedded chain.
   bool is_linked = false;
+  /// The node is in a conditional's body.
+  bool is_conditional = false;
 };
+
+inline bool opens_conditional(const RecordedNode& node) {
+  const auto* test = std::get_if<TestNode>(&node.work);
+  return test != nullptr && test->opens;
+}
+
+/// That of the conditional which the node opens; else 1.
+inline std::size_t length_of(const RecordedNode& node) {
+  return opens_conditional(node) ? std::get<TestNode>(node.work).length : 1;
+}
 
 /// The kernel's name, or the kind of node.
 std::string name_of(const RecordedNode& node);
-/// Throws if a copy's ranges overlap.
-void check_copy(const Memory& from, const Memory& to);
 
 /// A graph as the user gave it, with its children flattened.
 struct Recording {

@@ -7,7 +7,7 @@
 #include "module/compile.hpp"
 
 namespace reprise::embedded {
-extern const std::string_view service_kernels;
+extern const std::string_view service_kernels, array_kernels, test_kernel;
 }
 
 namespace reprise::detail {
@@ -36,6 +36,23 @@ const Services& services_of(const Device& device, const std::filesystem::path& c
 
 const Services& services_from(const Device& device, std::span<const std::byte> code) {
   return services_in(device, [&] { return Module::load(device, code); });
+}
+
+const ArrayServices& array_services_of(const Device& device) {
+  return once_for(device, [&] {
+    const Module module = Module::compile(device, embedded::array_kernels, {.name = "array_kernels.hip"});
+    return ArrayServices{module.function("reprise_copy_pitched"), module.function("reprise_swap"),
+                         module.function("reprise_fill_pattern")};
+  });
+}
+
+const Function& test_service_of(const Device& device, bool sets_handle) {
+  const auto compile = [&](std::vector<std::string> defines) {
+    return Module::compile(device, embedded::test_kernel, {.name = "test_kernel.hip", .defines = std::move(defines)})
+        .function("reprise_test");
+  };
+  return sets_handle ? once_for(device, [&] { return compile({"SETS_HANDLE"}); })
+                     : once_for(device, [&] { return compile({}); });
 }
 
 std::vector<std::byte> compile_services(std::string_view target, const std::filesystem::path& cache_dir) {

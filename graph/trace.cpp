@@ -1,40 +1,34 @@
 #include <nlohmann/json.hpp>
 
-#include "device/stream_state.hpp"
 #include "graph/executable_state.hpp"
 
 namespace reprise {
 
 std::vector<NodeTiming> Executable::profile(const Stream& stream) {
   detail::ExecutableState& state = *state_;
-  const detail::DeviceState& device = detail::state_of(state.device);
-  const std::size_t count = state.nodes.size() - state.head;
-  device.activate();
-  std::vector<detail::Handle<driver::hipEvent_t>> marks(count + 1);
-  for (auto& mark : marks) {
-    driver::hipEvent_t event = nullptr;
-    REPRISE_HIP(device, hipEventCreateWithFlags, &event, 0);
-    mark = detail::own(state.device, event, device.hip.hipEventDestroy);
+  std::vector<NodeTiming> timings;
+  std::vector<Event> marks{Event{state.device, {.timed = true}}};
+  for (std::size_t place = state.head; place < state.nodes.size(); place += timings.back().node.count) {
+    const detail::RecordedNode& node = state.nodes[place];
+    timings.push_back({{place - state.head, length_of(node), opens_conditional(node) ? 1U : 0U}, name_of(node)});
+    marks.emplace_back(state.device, EventOptions{.timed = true});
   }
   for (const detail::RecordedNode& node : state.nodes) state.plain.prepare(node);
 
   state.begin_run(stream);
   state.queue_plainly(0, state.head, stream);
-  for (std::size_t index = 0; index <= count; ++index) {
-    REPRISE_HIP(device, hipEventRecord, marks[index].get(), detail::handle_of(stream));
-    if (index < count) state.queue_plainly(state.head + index, 1, stream);
+  stream.record(marks.front());
+  for (std::size_t index = 0; index < timings.size(); ++index) {
+    state.queue_plainly(state.head + timings[index].node.index, timings[index].node.count, stream);
+    stream.record(marks[index + 1]);
   }
   stream.wait();
 
-  std::vector<NodeTiming> timings;
   std::chrono::nanoseconds start{};
-  for (std::size_t index = 0; index < count; ++index) {
-    float milliseconds = 0;
-    REPRISE_HIP(device, hipEventElapsedTime, &milliseconds, marks[index].get(), marks[index + 1].get());
-    const auto duration =
-        std::chrono::round<std::chrono::nanoseconds>(std::chrono::duration<double, std::milli>{milliseconds});
-    timings.push_back({{index}, name_of(state.nodes[state.head + index]), start, duration});
-    start += duration;
+  for (std::size_t index = 0; index < timings.size(); ++index) {
+    timings[index].start = start;
+    timings[index].duration = marks[index + 1].time_since(marks[index]);
+    start += timings[index].duration;
   }
   return timings;
 }

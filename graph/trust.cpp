@@ -62,7 +62,50 @@ const Trial& trial_of(const Device& device) {
   });
 }
 
+/// Runs a loop of three passes round one conditional that holds and one that does not.
+bool try_conditionals(const Device& device, const Pinned<unsigned>& cells) {
+  constexpr unsigned kPasses = 3;
+  std::ranges::fill(cells, 0);
+  cells[0] = 1;
+  const auto marking = [&](std::size_t cell) {
+    Graph graph{device};
+    graph.fill(cells.subarray(cell, 1), std::byte{1});
+    return graph;
+  };
+  Graph body{device};
+  body.run_if(cells.subarray(0, 1), marking(1));
+  body.run_unless(cells.subarray(0, 1), marking(2));
+  Graph loop{device};
+  loop.run_while(cells.subarray(0, 1), kPasses, body);
+  const std::span nodes{recording_of(loop).nodes};
+  for (RecordedNode& node : nodes) {
+    auto* test = std::get_if<TestNode>(&node.work);
+    if (test != nullptr) test->latch = cells.subarray(node.is_conditional ? 4 : 6, 2).device_address();
+  }
+  const Edges edges = chain_of(nodes.size());
+  const DriverGraph tried{device, {0, nodes, edges}};
+  const Stream& stream = setup_stream_of(device);
+  REPRISE_HIP(state_of(device), hipGraphLaunch, tried.handle(), handle_of(stream));
+  stream.wait();
+  return cells[1] != 0 && cells[2] == 0 && cells[7] == kPasses;
+}
+
 }  // namespace
+
+bool has_conditional_nodes(const Device& device) {
+  if (state_of(device).extensions.add_conditional == nullptr) return false;
+  const auto trial = [&] {
+    std::pair result{Pinned<unsigned>{device, 8}, false};
+    try {
+      result.second = try_conditionals(device, result.first);
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::out_of_memory) throw;
+      log::debug("the host will test conditionals on {}: {}", device.info().spec, error.what());
+    }
+    return result;
+  };
+  return once_for(device, trial).second;
+}
 
 Trust trust_in(const Device& device) {
   state_of(device).activate();

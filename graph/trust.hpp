@@ -15,6 +15,9 @@ struct Trust {
 /// On AMD this runs a self-test of two small graphs, once. Makes the device current.
 Trust trust_in(const Device& device);
 
+/// Whether the driver has conditional nodes that work, found once by trying.
+bool has_conditional_nodes(const Device& device);
+
 /// Whether the device's HIP release is one on which any graph launch may hang or give wrong results. Those bugs are
 /// races, so a self-test cannot rule them out.
 bool has_unsafe_replays(const Device& device);

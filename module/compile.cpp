@@ -46,10 +46,11 @@ std::string define_line(std::string_view define) {
 }
 
 /// The defines are put into the source text, so that all three compilers treat them alike.
-SourceFiles files_for(const driver::Compiler& compiler, std::string_view source, const CompileOptions& options) {
+SourceFiles files_for(const driver::Compiler& compiler, std::string_view source, const CompileOptions& options,
+                      BuiltIns built_ins) {
   std::string start = compiler.preamble;
   for (const std::string& define : options.defines) start += define_line(define);
-  SourceFiles files = gather_includes(source, options);
+  SourceFiles files = gather_includes(source, options, built_ins);
   files.main.insert(0, start);
   return files;
 }
@@ -135,15 +136,80 @@ class Program {
   driver::hiprtcProgram handle_ = nullptr;
 };
 
-Compiled assemble(std::vector<std::byte> code, const std::set<std::string>& instances, std::string_view symbols,
-                  SourceFiles source) {
-  Compiled compiled{.code = std::move(code), .source = std::move(source)};
-  std::istringstream lines{std::string{symbols}};
-  for (const std::string& instance : instances) {
-    if (std::string symbol; std::getline(lines, symbol) && !symbol.empty()) compiled.symbols[instance] = symbol;
+/// One source, with all that decides its code.
+class Job {
+ public:
+  Job(const driver::Compiler& compiler, std::string_view target, SourceFiles files, const CompileOptions& options)
+      : compiler_{compiler},
+        target_{target},
+        options_{options},
+        flags_{compiler.options_for(toolchain_for(target).architecture)},
+        files_{std::move(files)},
+        instances_{options.instances.begin(), options.instances.end()} {
+    if (!options.fp_contract) flags_.push_back(compiler.no_fp_contract);
+    std::ranges::for_each(instances_, check_instance);
+    key_ = Hasher{}
+               .add(compiler.identity)
+               .add(flags_)
+               .add(files_.main)
+               .add(files_.headers)
+               .add(options.instances)
+               .digest();
   }
-  return compiled;
-}
+
+  std::optional<Compiled> find() {
+    auto code = disk_cache::find(key_, options_.cache_dir);
+    if (!code) return std::nullopt;
+    if (instances_.empty()) return assemble(std::move(*code), {});
+    const auto symbols = disk_cache::find(symbols_key(), options_.cache_dir);
+    return symbols ? std::optional{assemble(std::move(*code), text_of(*symbols))} : std::nullopt;
+  }
+
+  /// Nothing if the source has an error.
+  std::optional<Compiled> compile() {
+    log::debug("compiling {} for {}", options_.name, target_);
+    static std::mutex one_at_a_time;
+    const auto lock = compiler_.is_reentrant ? std::unique_lock<std::mutex>{} : std::unique_lock{one_at_a_time};
+    Program program{compiler_.rtc, files_};
+    if (!program.compile(flags_, instances_)) {
+      log_ = program.log();
+      return std::nullopt;
+    }
+    std::vector<std::byte> code = program.code();
+    const std::string symbols = program.symbols(instances_);
+    if (files_.is_complete) {
+      disk_cache::store(key_, code, options_.cache_dir);
+      if (!instances_.empty()) disk_cache::store(symbols_key(), std::as_bytes(std::span{symbols}), options_.cache_dir);
+    }
+    return assemble(std::move(code), symbols);
+  }
+
+  const std::string& log() const { return log_; }
+  [[noreturn]] void report() const {
+    fail(ErrorCode::compilation, "{} does not compile for {}:\n{}", options_.name, target_, log_);
+  }
+
+ private:
+  Digest symbols_key() const { return Hasher{}.add(key_).add("symbols").digest(); }
+
+  Compiled assemble(std::vector<std::byte> code, std::string_view symbols) {
+    Compiled compiled{.code = std::move(code), .source = std::move(files_)};
+    std::istringstream lines{std::string{symbols}};
+    for (const std::string& instance : instances_) {
+      if (std::string symbol; std::getline(lines, symbol) && !symbol.empty()) compiled.symbols[instance] = symbol;
+    }
+    return compiled;
+  }
+
+  const driver::Compiler& compiler_;
+  std::string_view target_;
+  const CompileOptions& options_;
+  std::vector<std::string> flags_;
+  SourceFiles files_;
+  std::set<std::string> instances_;
+  Digest key_;
+  std::string log_;
+};
 
 }  // namespace
 
@@ -158,35 +224,22 @@ Compiled compile_source(std::string_view target, std::string_view source, const 
 
 Compiled compile_source(const driver::Compiler& compiler, std::string_view target, std::string_view source,
                         const CompileOptions& options) {
-  std::vector<std::string> flags = compiler.options_for(toolchain_for(target).architecture);
-  if (!options.fp_contract) flags.push_back(compiler.no_fp_contract);
-  SourceFiles files = files_for(compiler, source, options);
-  std::ranges::for_each(options.instances, check_instance);
-  const std::set<std::string> instances{options.instances.begin(), options.instances.end()};
+  Job plain{compiler, target, files_for(compiler, source, options, BuiltIns::as_included), options};
+  if (auto found = plain.find()) return std::move(*found);
+  // hipRTC has its headers built in, and source counts on that. They slow the other compilers down, and may clash with
+  // a program's own names, so they are added only where they are missed.
+  Job with_all{compiler, target, files_for(compiler, source, options, BuiltIns::all), options};
+  if (auto found = with_all.find()) return std::move(*found);
+  if (auto compiled = plain.compile()) return std::move(*compiled);
+  if (auto compiled = with_all.compile()) return std::move(*compiled);
+  (with_all.log().size() < plain.log().size() ? with_all : plain).report();
+}
 
-  const Digest key =
-      Hasher{}.add(compiler.identity).add(flags).add(files.main).add(files.headers).add(options.instances).digest();
-  const Digest symbols_key = Hasher{}.add(key).add("symbols").digest();
-  if (auto code = disk_cache::find(key, options.cache_dir)) {
-    if (instances.empty()) return assemble(std::move(*code), {}, {}, std::move(files));
-    if (const auto symbols = disk_cache::find(symbols_key, options.cache_dir))
-      return assemble(std::move(*code), instances, text_of(*symbols), std::move(files));
-  }
-
-  log::debug("compiling {} for {}", options.name, target);
-  static std::mutex one_at_a_time;
-  const auto lock = compiler.is_reentrant ? std::unique_lock<std::mutex>{} : std::unique_lock{one_at_a_time};
-  Program program{compiler.rtc, files};
-  if (!program.compile(flags, instances)) {
-    fail(ErrorCode::compilation, "{} does not compile for {}:\n{}", options.name, target, program.log());
-  }
-  std::vector<std::byte> code = program.code();
-  const std::string symbols = program.symbols(instances);
-  if (files.is_complete) {
-    disk_cache::store(key, code, options.cache_dir);
-    if (!instances.empty()) disk_cache::store(symbols_key, std::as_bytes(std::span{symbols}), options.cache_dir);
-  }
-  return assemble(std::move(code), instances, symbols, std::move(files));
+std::vector<std::byte> compile_files(std::string_view target, const SourceFiles& files, const CompileOptions& options) {
+  Job job{toolchain_for(target).compiler, target, files, options};
+  if (auto found = job.find()) return std::move(found->code);
+  if (auto compiled = job.compile()) return std::move(compiled->code);
+  job.report();
 }
 
 }  // namespace reprise

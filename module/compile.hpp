@@ -33,6 +33,14 @@ Compiled compile_source(std::string_view target, std::string_view source, const 
 Compiled compile_source(const driver::Compiler& compiler, std::string_view target, std::string_view source,
                         const CompileOptions& options);
 
+/// Compiles files that an earlier call has gathered.
+std::vector<std::byte> compile_files(std::string_view target, const SourceFiles& files, const CompileOptions& options);
+
+/// The target whose code a device loads.
+inline const std::string& target_of(const Device& device) {
+  return device.info().provider == Provider::cpu ? device.info().spec : device.info().architecture;
+}
+
 /// Throws as that does, if nothing can be compiled for `target`.
 void require_compiler(std::string_view target);
 

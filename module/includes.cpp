@@ -20,6 +20,8 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kNowhere = std::string_view::npos;
 
+constexpr std::string_view kAllBuiltIns = "#include <hip/hip_fp16.h>\n";
+
 struct BuiltIn {
   const char* name;
   const std::string_view& text;
@@ -52,8 +54,9 @@ class Gatherer {
     for (const auto& [name, text] : options.headers) given_[fs::path{name}.lexically_normal()] = text;
   }
 
-  SourceFiles run(std::string_view source) {
-    files_.main = redirected(source, options_.name);
+  SourceFiles run(std::string_view source, BuiltIns built_ins) {
+    if (built_ins == BuiltIns::all) files_.main = redirected(kAllBuiltIns, "<built-in headers>");
+    files_.main += redirected(source, options_.name);
     return std::move(files_);
   }
 
@@ -142,8 +145,8 @@ class Gatherer {
 
 }  // namespace
 
-SourceFiles gather_includes(std::string_view source, const CompileOptions& options) {
-  return Gatherer{options}.run(source);
+SourceFiles gather_includes(std::string_view source, const CompileOptions& options, BuiltIns built_ins) {
+  return Gatherer{options}.run(source, built_ins);
 }
 
 }  // namespace reprise

@@ -18,10 +18,14 @@ struct SourceFiles {
   bool is_complete = true;
 };
 
+/// Which of the headers that hipRTC has built in a source gets.
+enum class BuiltIns { as_included, all };
+
 /// Finds the headers and points each #include at its copy, so that all three compilers search alike and read just what
 /// the cache's key covers. Every text starts with a #line that gives its own name.
 ///
 /// Conditions are not evaluated: a header that is not found is an error only if the compiler reaches its #include.
-SourceFiles gather_includes(std::string_view source, const CompileOptions& options);
+SourceFiles gather_includes(std::string_view source, const CompileOptions& options,
+                            BuiltIns built_ins = BuiltIns::as_included);
 
 }  // namespace reprise

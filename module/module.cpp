@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/file.hpp"
@@ -166,9 +167,9 @@ ModuleState::ModuleState(const Device& owner, std::span<const std::byte> file,
 ModuleState::ModuleState(const Device& owner, std::shared_ptr<const void> keeper)
     : device{owner}, foreign_owner{std::move(keeper)} {}
 
-// Unloading does not wait, and an upload to one of the variables may be in flight.
+// Unloading does not wait, and a launch, or an upload to one of the variables, may be in flight.
 ModuleState::~ModuleState() {
-  if (!has_mutable_globals) return;
+  if (!has_mutable_globals && !was_launched_alone) return;
   const DeviceState& state = state_of(device);
   if (state.activate_to_release()) state.hip.hipDeviceSynchronize();
 }
@@ -193,6 +194,25 @@ const std::string& Function::name() const noexcept { return state_->name; }
 const driver::ParameterSizes& Function::parameter_sizes() const noexcept { return state_->parameter_sizes; }
 
 int Function::max_threads_per_block() const noexcept { return state_->max_threads; }
+
+std::uint32_t Function::max_cooperative_blocks(std::uint32_t threads, std::uint32_t shared_bytes) const {
+  const DeviceState& owner = detail::state_of(device());
+  if (threads == 0 || std::cmp_greater(threads, state_->max_threads))
+    fail(ErrorCode::invalid_argument, "a block of '{}' has 1 to {} threads, not {}", name(), state_->max_threads,
+         threads);
+  owner.activate();
+  int is_supported = 0;
+  REPRISE_HIP(owner, hipDeviceGetAttribute, &is_supported, driver::hipDeviceAttributeCooperativeLaunch, owner.ordinal);
+  const std::size_t all_shared = std::size_t{shared_bytes} + state_->static_shared_bytes;
+  if (is_supported == 0 || owner.hip.hipModuleLaunchCooperativeKernel == nullptr ||
+      all_shared > owner.info.max_shared_memory_per_block)
+    return 0;
+  int each = 0;
+  REPRISE_HIP(owner, hipModuleOccupancyMaxActiveBlocksPerMultiprocessor, &each, state_->handle,
+              static_cast<int>(threads), shared_bytes);
+  return std::min(static_cast<std::size_t>(each) * owner.info.compute_units,
+                  owner.extensions.most_cooperative_threads / threads);
+}
 
 void Function::declare_parameters(std::span<const std::size_t> sizes, std::span<const detail::ParameterType> types) {
   state_->expect_arguments(sizes);
@@ -220,14 +240,16 @@ void Function::declare_parameters(std::span<const std::size_t> sizes, std::span<
 
 Module Module::compile(const Device& device, std::string_view source, const CompileOptions& options) {
   forking::require_parent();
-  const DeviceInfo& info = device.info();
-  const std::string& target = info.provider == Provider::cpu ? info.spec : info.architecture;
-  Compiled compiled = compile_source(target, source, options);
+  Compiled compiled = compile_source(target_of(device), source, options);
   auto state = std::make_shared<ModuleState>(device, compiled.code, std::move(compiled.symbols));
   if (detail::state_of(device).extensions.signature == nullptr) {
     for (auto& [name, types] : types_in_source(compiled.source)) {
       if (!types.empty()) state->types[name] = std::move(types);
     }
+  }
+  if (detail::state_of(device).extensions.add_conditional == nullptr && !state->has_mutable_globals) {
+    state->origin = {std::move(compiled.source),
+                     {.name = options.name, .cache_dir = options.cache_dir, .fp_contract = options.fp_contract}};
   }
   return Module{std::move(state)};
 }

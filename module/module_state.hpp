@@ -1,17 +1,25 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "device/device_state.hpp"
 #include "module/code_object.hpp"
+#include "module/includes.hpp"
 #include "reprise/module.hpp"
 
 namespace reprise::detail {
 
 struct ModuleState {
+  struct Origin {
+    SourceFiles files;
+    CompileOptions options;
+  };
+
   /// Loads the best code for the device that `file` holds.
   ModuleState(const Device& owner, std::span<const std::byte> file, std::map<std::string, std::string> symbols = {});
   /// Represents a module that other code loaded, for an adopted kernel.
@@ -23,6 +31,10 @@ struct ModuleState {
   Device device;
   std::vector<std::byte> image;  ///< HIP reads it for as long as the module is loaded.
   bool has_mutable_globals = true;
+  /// By Stream::launch, so that nothing else keeps it loaded while that work runs.
+  mutable std::atomic<bool> was_launched_alone = false;
+  /// Kept only where GuardedFunctions may need it, and can use it.
+  std::optional<Origin> origin;
   KernelTable kernels;
   TypeTable types;  ///< From the source if there is one, else from the code.
   std::map<std::string, std::string> instance_symbols;

@@ -8,9 +8,14 @@
 namespace reprise::names {
 namespace {
 
-std::string bare(std::string name) {
+std::string without_anonymous(std::string name) {
   constexpr std::string_view kAnonymous = "(anonymous namespace)::";
   for (std::size_t at = 0; (at = name.find(kAnonymous)) != std::string::npos;) name.erase(at, kAnonymous.size());
+  return name;
+}
+
+std::string bare(std::string name) {
+  name = without_anonymous(std::move(name));
   std::erase(name, ' ');
   return name.starts_with("::") ? name.substr(2) : name;
 }
@@ -42,6 +47,14 @@ bool is_name_of(std::string_view name, const std::string& symbol) {
   const std::string signature = bare(signature_of(symbol));
   const std::string_view instance = without_last(signature, '(', ')');
   return wanted == signature || wanted == instance || wanted == without_last(instance, '<', '>');
+}
+
+std::string address_of(const std::string& symbol) {
+  const std::string signature = without_anonymous(signature_of(symbol));
+  const std::string name{without_last(signature, '(', ')')};
+  // An instance's template arguments choose it, and its parameters may be spelt in terms of them.
+  if (name == signature || name.ends_with('>')) return "&" + name;
+  return "static_cast<void (*)" + signature.substr(name.size()) + ">(&" + name + ")";
 }
 
 std::string variable_symbol(std::string_view name) {

@@ -13,6 +13,9 @@ std::string signature_of(const std::string& symbol);
 /// Spaces do not count.
 bool is_name_of(std::string_view name, const std::string& symbol);
 
+/// An expression for the address of the function, which chooses among its overloads.
+std::string address_of(const std::string& symbol);
+
 /// The symbol of the variable "taps" or "dsp::taps".
 std::string variable_symbol(std::string_view name);
 

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
@@ -45,8 +46,10 @@ class Executable {
   void attach(const Stream& stream);
   /// Queues the same nodes one by one, in program order, without a driver graph.
   Completion launch(const Stream& stream);
-  /// Runs the nodes once as `launch` does, waits, and returns their times in program order.
+  /// Runs the nodes once as `launch` does, waits, and returns their times in program order. A conditional has one.
   std::vector<NodeTiming> profile(const Stream& stream);
+  /// As Graph's call of this name, with the changes and the Params' values so far. It waits for the queued runs.
+  void export_repro(const std::filesystem::path& folder) const;
 
   /// Later runs see `value`; those already queued keep theirs. Throws if no node takes `param`, or if it is an integer
   /// that cannot hold `value`.
@@ -81,6 +84,11 @@ class Executable {
   void rebind(const Array<From>& from, const Array<To>& to) {
     rebind_as(from, to, std::is_same_v<From, To> ? detail::ValueType{} : detail::value_type<To>());
   }
+  /// Rebinds each of two ranges, which must not overlap, to the other. Nothing is copied.
+  void swap(const Memory& one, const Memory& other);
+  template <class One, class Other>
+    requires(!std::is_same_v<One, Other>)
+  void swap(const Array<One>& one, const Array<Other>& other) = delete;
 
  private:
   friend detail::Internal;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <span>
@@ -17,29 +17,24 @@
 namespace reprise {
 namespace detail {
 struct GraphState;
-
-template <class Parameter, class Given>
-Argument bind(const Given& given) {
-  using Pointee = std::remove_pointer_t<Parameter>;
-  using Element = std::remove_cv_t<Pointee>;
-  if constexpr (std::is_base_of_v<AnyParam, Given>) {
-    static_assert(std::is_const_v<Pointee> && std::is_same_v<Given, Param<Element>>, "Param<T> binds to const T*");
-    return AnyParam{given};
-  } else if constexpr (std::is_base_of_v<Memory, Given>) {
-    static_assert(std::is_pointer_v<Parameter>, "memory binds to a pointer");
-    if constexpr (!std::is_void_v<Element> && !std::is_same_v<Given, Memory>) {
-      static_assert(std::is_base_of_v<Array<Element>, Given>, "the array's element type is not the kernel's");
-    }
-    return Use{given, std::is_const_v<Pointee> ? Access::read : Access::read_write, element_type(given)};
-  } else {
-    return by_value(convert<Parameter>(given));
-  }
-}
 }  // namespace detail
 
 struct GraphOptions {
   /// Run the nodes strictly one after another, in program order. Graphs on AMD GPUs always do.
   bool chain = false;
+};
+
+/// Rows that begin at the start of `memory`. A pitch is the number of bytes from one start to the next.
+struct Pitched {
+  Memory memory;
+  std::size_t row_pitch = 0;
+  std::size_t slice_pitch = 0;  ///< Needed only if there are several slices.
+};
+
+struct Extent {
+  std::size_t row_bytes = 0;
+  std::size_t rows = 1;
+  std::size_t slices = 1;
 };
 
 /// Records work. The result is that of running the nodes in the order in which they were added; nodes whose memory
@@ -63,9 +58,7 @@ class Graph {
   template <class... Parameters, class... Given>
   Node launch(const LaunchOptions& options, const Kernel<Parameters...>& kernel, const Geometry& geometry,
               const Given&... given) {
-    static_assert(sizeof...(Parameters) == sizeof...(Given), "wrong number of arguments for this kernel");
-    const std::array<Argument, sizeof...(Given)> arguments{detail::bind<Parameters>(given)...};
-    return launch_untyped(kernel, geometry, arguments, options);
+    return launch_untyped(kernel, geometry, detail::bind_all(kernel, given...), options);
   }
   /// Checks the arguments against the code object, and the geometry against the kernel's and the device's limits.
   Node launch_untyped(const Function& function, const Geometry& geometry, std::span<const Argument> arguments,
@@ -73,8 +66,21 @@ class Graph {
 
   /// The ranges must be of one size and must not overlap.
   Node copy(const Memory& from, const Memory& to);
+  /// A 2-D or 3-D copy. The two sides may interleave, as a matrix's columns do, but must not share a byte.
+  Node copy(const Pitched& from, const Pitched& to, const Extent& extent);
+  /// Exchanges the contents of two ranges of one size, which must not overlap.
+  Node swap(const Memory& one, const Memory& other);
   /// Sets every byte.
   Node fill(const Memory& to, std::byte value);
+  /// Sets every element. Throws if T is an integer that cannot hold `value`.
+  template <class T, class Given = T>
+    requires(!std::is_same_v<Given, std::byte>)
+  Node fill(const Array<T>& to, const Given& value) {
+    const T converted = detail::convert<T>(value);
+    return fill_bytes(to, std::as_bytes(std::span<const T, 1>{&converted, 1}));
+  }
+  /// Repeats a pattern of 1 to 256 bytes, which must divide the range.
+  Node fill_bytes(const Memory& to, std::span<const std::byte> pattern);
 
   /// Calls `callback` in every run, on a thread of the driver's. It must not call Reprise or the driver. What it throws
   /// comes out of the stream's next wait. Each executable has its own copy. `uses` is all that it touches; with none,
@@ -87,6 +93,12 @@ class Graph {
   /// Adds the nodes that `child` has now, with its explicit edges, and its order if it is a chain. It only reads
   /// `child`, so several threads may embed one graph.
   Node embed(const Graph& child);
+  /// These embed `body` as a chain, to run if or while `condition` is not zero. That is an integer or a bool in memory,
+  /// which is read before each pass, so that earlier nodes and the body itself can write it. Where the driver has no
+  /// conditional nodes, a replay may wait for the device.
+  Node run_if(const Memory& condition, const Graph& body);
+  Node run_unless(const Memory& condition, const Graph& body);
+  Node run_while(const Memory& condition, std::uint32_t max_iterations, const Graph& body);
   /// Calls `work` once, now, and makes one node of what it queues on the stream that it is given: another library's
   /// kernels, for example. `work` must not wait for that stream or keep it. `uses` is as for `call`; whatever else the
   /// work needs must outlive the executables. Throws unsupported where the driver would lose or corrupt the work.
@@ -99,6 +111,9 @@ class Graph {
   std::size_t size() const noexcept;
   /// The nodes and their dependencies, in Graphviz's language.
   std::string dot() const;
+  /// Writes a stand-alone HIP program that replays this graph, with its code and what its memory holds now. No work on
+  /// that memory may be in flight. See docs/repros.md.
+  void export_repro(const std::filesystem::path& folder) const;
 
   /// Later changes to the graph do not reach the result, and the graph need not outlive it.
   Executable instantiate() const;

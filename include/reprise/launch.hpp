@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -11,6 +12,8 @@
 
 #include "reprise/argument_type.hpp"
 #include "reprise/memory.hpp"
+#include "reprise/module.hpp"
+#include "reprise/stream.hpp"
 
 namespace reprise {
 
@@ -78,14 +81,16 @@ ByValue by_value(const T& value) {
 /// A Param without its type.
 class AnyParam {
  public:
-  explicit AnyParam(std::span<const std::byte> initial)
-      : state_{std::make_shared<const std::vector<std::byte>>(initial.begin(), initial.end())} {}
+  explicit AnyParam(std::span<const std::byte> initial, detail::ValueType type = {})
+      : state_{std::make_shared<const std::vector<std::byte>>(initial.begin(), initial.end())}, type_{type} {}
 
   std::span<const std::byte> initial() const noexcept { return *state_; }
+  detail::ValueType type() const noexcept { return type_; }
   bool operator==(const AnyParam&) const = default;
 
  private:
   std::shared_ptr<const std::vector<std::byte>> state_;
+  detail::ValueType type_;
 };
 
 /// Names a value that can change from one replay to the next at no cost; a kernel takes it as `const T*`.
@@ -95,16 +100,15 @@ class Param : public AnyParam {
   static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= 16);
 
  public:
-  explicit Param(const T& initial = {}) : AnyParam{std::as_bytes(std::span<const T, 1>{&initial, 1})} {}
+  explicit Param(const T& initial = {})
+      : AnyParam{std::as_bytes(std::span<const T, 1>{&initial, 1}), detail::value_type<T>()} {}
 };
-
-/// One argument of an untyped launch. A Use and a Param reach the kernel as pointers.
-using Argument = std::variant<Use, ByValue, AnyParam>;
 
 /// A node of one Graph and of its Executables: its place in program order. An embedded graph is a run of nodes.
 struct Node {
   std::size_t index = 0;
   std::size_t count = 1;
+  std::size_t margin = 0;  ///< The nodes at each end that are not the embedded graph's: a conditional's two tests.
 
   /// Where a node of an embedded graph went. Throws if that graph had no such node.
   Node operator[](Node inner) const;
@@ -118,6 +122,45 @@ struct LaunchOptions {
   /// All that the kernel touches besides its memory arguments. Without it, a kernel that has no memory argument, or
   /// has something that may hide a pointer, is ordered against every other node.
   std::optional<std::vector<Use>> other_uses;
+  /// All blocks run at once, so that the kernel may synchronise its grid: see Function::max_cooperative_blocks.
+  bool cooperative = false;
 };
+
+namespace detail {
+template <class Parameter, class Given>
+Argument bind(const Given& given) {
+  using Pointee = std::remove_pointer_t<Parameter>;
+  using Element = std::remove_cv_t<Pointee>;
+  if constexpr (std::is_base_of_v<AnyParam, Given>) {
+    static_assert(std::is_const_v<Pointee> && std::is_same_v<Given, Param<Element>>, "Param<T> binds to const T*");
+    return AnyParam{given};
+  } else if constexpr (std::is_base_of_v<Memory, Given>) {
+    static_assert(std::is_pointer_v<Parameter>, "memory binds to a pointer");
+    if constexpr (!std::is_void_v<Element> && !std::is_same_v<Given, Memory>) {
+      static_assert(std::is_base_of_v<Array<Element>, Given>, "the array's element type is not the kernel's");
+    }
+    return Use{given, std::is_const_v<Pointee> ? Access::read : Access::read_write, element_type(given)};
+  } else {
+    return by_value(convert<Parameter>(given));
+  }
+}
+
+template <class... Parameters, class... Given>
+std::array<Argument, sizeof...(Given)> bind_all(const Kernel<Parameters...>& /*kernel*/, const Given&... given) {
+  static_assert(sizeof...(Parameters) == sizeof...(Given), "wrong number of arguments for this kernel");
+  return {detail::bind<Parameters>(given)...};
+}
+}  // namespace detail
+
+template <class... Parameters, class... Given>
+void Stream::launch(const Kernel<Parameters...>& kernel, const Geometry& geometry, const Given&... given) const {
+  launch(LaunchOptions{}, kernel, geometry, given...);
+}
+
+template <class... Parameters, class... Given>
+void Stream::launch(const LaunchOptions& options, const Kernel<Parameters...>& kernel, const Geometry& geometry,
+                    const Given&... given) const {
+  launch_untyped(kernel, geometry, detail::bind_all(kernel, given...), options);
+}
 
 }  // namespace reprise

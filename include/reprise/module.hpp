@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -32,6 +33,8 @@ class Function {
   const std::optional<std::vector<std::size_t>>& parameter_sizes() const noexcept;
   /// The largest block that it can be launched with.
   int max_threads_per_block() const noexcept;
+  /// The most blocks of this size in a cooperative launch; 0 if the device has no such launches.
+  std::uint32_t max_cooperative_blocks(std::uint32_t threads, std::uint32_t shared_bytes = 0) const;
 
  protected:
   /// Later arguments are checked against these. Throws if the code or its source has other parameters.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
@@ -101,6 +102,8 @@ class Plan {
   void check();
   /// False if no data can make a run fail.
   bool can_fail() const;
+  /// As Graph's call of this name. With cuts, it holds the graphs that the last run went through.
+  void export_repro(const std::filesystem::path& folder) const;
 
   /// The model's kernels, without the copies that stage inputs and outputs. With cuts: those of the last run.
   std::size_t kernel_count() const noexcept;

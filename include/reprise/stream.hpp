@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <variant>
 
 #include "reprise/device.hpp"
 #include "reprise/memory.hpp"
@@ -14,17 +15,34 @@ struct EventState;
 struct StreamState;
 }  // namespace detail
 
+// Of reprise/launch.hpp, which also defines Stream::launch.
+class AnyParam;
+class Function;
+template <class... Parameters>
+class Kernel;
+struct ByValue;
+struct Geometry;
+struct LaunchOptions;
+struct Use;
+/// One argument of an untyped launch. A Use and a Param reach the kernel as pointers.
+using Argument = std::variant<Use, ByValue, AnyParam>;
+
 /// What a thread does while it waits for a device.
 enum class Wait {
   spin,   ///< Keeps its core, and so wakes soonest.
   block,  ///< Sleeps.
 };
 
+struct EventOptions {
+  /// Each record also reads the device's clock, which makes it a little slower.
+  bool timed = false;
+};
+
 /// A point in a stream's work, which other streams and the host can wait for. It stands for its latest record; one that
 /// was never recorded has been reached. Copies of the handle share one event. Every call is safe from any thread.
 class Event {
  public:
-  explicit Event(const Device& device);
+  explicit Event(const Device& device, EventOptions options = {});
 
   const Device& device() const noexcept;
 
@@ -32,6 +50,9 @@ class Event {
   void wait(Wait how = Wait::block) const;
   /// False if it has not been reached after `timeout`. With a timeout of zero it only asks.
   [[nodiscard]] bool wait_for(std::chrono::nanoseconds timeout, Wait how = Wait::block) const;
+  /// Waits for both events, and returns the time between them by the device's clock. Both must be timed, recorded, and
+  /// of one device.
+  std::chrono::nanoseconds time_since(const Event& start) const;
 
   bool operator==(const Event&) const = default;
 
@@ -53,6 +74,19 @@ class Stream {
   void upload(std::span<const std::byte> from, const Memory& to) const;
   /// Copies to ordinary host memory, behind the work queued so far, and returns when the bytes have arrived.
   void download(const Memory& from, std::span<std::byte> to) const;
+  /// Queues a copy between ranges of one size that do not overlap. One of them may be of another device, whose own work
+  /// on it must be ordered against this stream. If that device is of another provider, the copy goes through the host,
+  /// and the call returns when it is done.
+  void copy(const Memory& from, const Memory& to) const;
+
+  /// Queues one kernel, as Graph's calls of these names would add it. It cannot take a Param.
+  template <class... Parameters, class... Given>
+  void launch(const Kernel<Parameters...>& kernel, const Geometry& geometry, const Given&... given) const;
+  template <class... Parameters, class... Given>
+  void launch(const LaunchOptions& options, const Kernel<Parameters...>& kernel, const Geometry& geometry,
+              const Given&... given) const;
+  void launch_untyped(const Function& function, const Geometry& geometry, std::span<const Argument> arguments,
+                      const LaunchOptions& options) const;
 
   /// Makes `event`, which must be of this device, stand for the work queued so far.
   void record(const Event& event) const;

@@ -3,7 +3,8 @@
 #include <sys/mman.h>
 
 #include <cerrno>
-#include <csignal>
+
+#include "core/signal_handler.hpp"
 
 namespace reprise {
 namespace {
@@ -11,7 +12,6 @@ namespace {
 using Ranges = SlotList<MappingGuard::Range>;
 
 Ranges* ranges = nullptr;  // Never destroyed: static objects may hold guards at exit.
-struct sigaction previous {};
 
 bool replace_with_zeros(const void* fault) {
   const auto address = reinterpret_cast<std::uintptr_t>(fault);
@@ -25,25 +25,14 @@ bool replace_with_zeros(const void* fault) {
   return zeros != MAP_FAILED;
 }
 
-void on_bus_error(int signal, siginfo_t* info, void* context) {
-  if (info->si_code == BUS_ADRERR && replace_with_zeros(info->si_addr)) return;
-  if (previous.sa_handler == SIG_DFL || previous.sa_handler == SIG_IGN) {
-    ::sigaction(signal, &previous, nullptr);
-    ::raise(signal);
-  } else if ((previous.sa_flags & SA_SIGINFO) != 0) {
-    previous.sa_sigaction(signal, info, context);
-  } else {
-    previous.sa_handler(signal);
-  }
+bool on_bus_error(const siginfo_t& info, void* /*context*/) {
+  return info.si_code == BUS_ADRERR && replace_with_zeros(info.si_addr);
 }
 
 Ranges& guarded_ranges() {
   static Ranges& all = []() -> Ranges& {
     ranges = new Ranges;
-    struct sigaction action {};
-    action.sa_sigaction = on_bus_error;
-    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
-    ::sigaction(SIGBUS, &action, &previous);
+    handle_signal<SIGBUS, on_bus_error>();
     return *ranges;
   }();
   return all;

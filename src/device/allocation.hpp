@@ -18,6 +18,10 @@ struct Allocation {
 /// last slice is gone and the device is idle.
 Memory borrow(const Device& device, void* address, std::size_t bytes, std::shared_ptr<const void> owner);
 
+bool overlap(const Memory& one, const Memory& other);
+/// Throws unless the two sides of a copy are of one size, and apart.
+void check_copy(const Memory& from, const Memory& to);
+
 std::size_t free_bytes(const Device& device);
 
 /// Throws unless `memory` is empty or belongs to `device`.

@@ -86,7 +86,7 @@ Handle<Raw> own(const Device& device, Raw raw, driver::hipError_t (*destroy)(Raw
   return {raw, Release<Raw>{Internal::state(device), destroy}};
 }
 
-/// An event that only orders work.
-Handle<driver::hipEvent_t> make_event(const Device& device, unsigned flags = 0);
+/// By default, an event that only orders work.
+Handle<driver::hipEvent_t> make_event(const Device& device, unsigned flags = driver::kEventDisableTiming);
 
 }  // namespace reprise::detail

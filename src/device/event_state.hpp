@@ -8,6 +8,7 @@ namespace reprise::detail {
 struct EventState {
   Device device;
   Handle<driver::hipEvent_t> handle;
+  bool is_timed = false;
 };
 
 inline driver::hipEvent_t handle_of(const Event& event) noexcept { return Internal::state(event)->handle.get(); }

@@ -47,6 +47,18 @@ std::size_t detail::bytes_of(std::size_t count, std::size_t size) {
   return bytes;
 }
 
+bool detail::overlap(const Memory& one, const Memory& other) {
+  const auto first = reinterpret_cast<std::uintptr_t>(one.device_address());
+  const auto second = reinterpret_cast<std::uintptr_t>(other.device_address());
+  return first < second + other.size_bytes() && second < first + one.size_bytes();
+}
+
+void detail::check_copy(const Memory& from, const Memory& to) {
+  if (to.size_bytes() != from.size_bytes())
+    fail(ErrorCode::invalid_argument, "cannot copy {} bytes to {}", from.size_bytes(), to.size_bytes());
+  if (overlap(from, to)) fail(ErrorCode::invalid_argument, "cannot copy between ranges that overlap");
+}
+
 std::size_t detail::free_bytes(const Device& device) {
   const DeviceState& state = state_of(device);
   state.activate();

@@ -1,8 +1,11 @@
 #include "reprise/stream.hpp"
 
+#include <vector>
+
 #include "core/error.hpp"
 #include "device/allocation.hpp"
 #include "device/event_state.hpp"
+#include "device/once_for.hpp"
 #include "device/stream_state.hpp"
 #include "device/waiting.hpp"
 
@@ -44,6 +47,29 @@ void prepare_transfer(const detail::StreamState& stream, const Memory& memory, s
   if (status != driver::hipStreamCaptureStatusNone) refuse_captured();
 }
 
+const Device& device_of(const Memory& memory, const Device& otherwise) {
+  const auto& allocation = detail::Internal::state(memory);
+  return allocation ? allocation->device : otherwise;
+}
+
+/// Both streams are idle afterwards.
+void copy_through_host(const Stream& source, const Memory& from, const Stream& target, const Memory& to) {
+  std::vector<std::byte> bytes(std::min<std::size_t>(from.size_bytes(), 32 << 20));
+  for (std::size_t done = 0; done < from.size_bytes(); done += bytes.size()) {
+    bytes.resize(std::min(bytes.size(), from.size_bytes() - done));
+    source.download(from.slice(done, bytes.size()), bytes);
+    target.upload(bytes, to.slice(done, bytes.size()));
+  }
+  target.wait();
+}
+
+/// Freeing memory waits only for its own device. So this gives that device work which lasts as long as the stream's.
+void keep_busy(const Device& device, const Stream& stream) {
+  const Event copied{stream.device()};
+  stream.record(copied);
+  detail::once_for(device, [&] { return Stream{device}; }).follow(copied);
+}
+
 }  // namespace
 
 detail::StreamState::StreamState(const Device& owner) : device{owner}, handle{create_stream(owner)} {}
@@ -81,6 +107,25 @@ void Stream::download(const Memory& from, std::span<std::byte> to) const {
   if (to.empty()) return wait();
   state_->staging.download(static_cast<const std::byte*>(from.device_address()), to);
   state_->throw_if_failed();
+}
+
+void Stream::copy(const Memory& from, const Memory& to) const {
+  detail::check_copy(from, to);
+  const bool is_outgoing = device_of(to, device()) != device();
+  if (is_outgoing) detail::expect_on(device(), from);
+  if (from.size_bytes() == 0) return;
+  const Device& other = device_of(is_outgoing ? to : from, device());
+  if (other != device() && state_->is_capturing) refuse_captured();
+  if (other.info().provider != device().info().provider) {
+    const Stream theirs{other};
+    wait();
+    return copy_through_host(is_outgoing ? *this : theirs, from, is_outgoing ? theirs : *this, to);
+  }
+  const detail::DeviceState& state = detail::state_of(device());
+  state.activate();
+  REPRISE_HIP(state, hipMemcpyAsync, to.device_address(), from.device_address(), from.size_bytes(),
+              driver::hipMemcpyDefault, state_->handle.get());
+  if (other != device()) keep_busy(other, *this);
 }
 
 void Stream::record(const Event& event) const {

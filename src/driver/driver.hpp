@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
@@ -28,6 +29,17 @@ struct Extensions {
   void* (*module_function)(void* kernel) = nullptr;
   /// Adds an edge that lets `to` start before `from` has ended. Null where there is no such edge.
   hipError_t (*add_early_edge)(hipGraph_t graph, hipGraphNode_t from, hipGraphNode_t to) = nullptr;
+  /// Makes a kernel node a cooperative launch. Null where graphs hold none.
+  hipError_t (*make_cooperative)(hipGraphNode_t node) = nullptr;
+  /// A limit on a cooperative launch, besides its occupancy.
+  std::size_t most_cooperative_threads = SIZE_MAX;
+  /// CUDA's conditional nodes, or null. Each has a handle, which a kernel sets with cudaGraphSetConditional, and runs
+  /// its `body`, which it owns, if or while that is set.
+  hipError_t (*make_condition)(std::uint64_t* handle, hipGraph_t graph) = nullptr;
+  hipError_t (*add_conditional)(hipGraphNode_t* node, hipGraph_t graph, hipGraphNode_t after, std::uint64_t handle,
+                                bool repeats, hipGraph_t* body) = nullptr;
+  /// Why a kernel failed, after this thread got hipErrorLaunchFailure. Null where the driver does not say.
+  std::string (*launch_failure)() = nullptr;
 };
 
 struct Driver {

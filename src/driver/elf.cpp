@@ -107,6 +107,26 @@ std::vector<std::string_view> Elf::section_names() const {
 }
 
 std::vector<Elf::Symbol> Elf::symbols() const {
+  std::vector<Symbol> symbols = symbol_table();
+  std::erase_if(symbols, [](const Symbol& symbol) { return symbol.section.data() == nullptr; });
+  return symbols;
+}
+
+std::vector<Elf::Reference> Elf::references(std::string_view section) const {
+  const auto tables = sections(".rela");
+  std::vector<Reference> found;
+  if (!tables.contains(section)) return found;
+  const std::vector<Symbol> symbols = symbol_table();
+  for (const Elf64_Rela& entry :
+       read<Elf64_Rela>(tables.at(section), 0, tables.at(section).size() / sizeof(Elf64_Rela))) {
+    const std::size_t index = ELF64_R_SYM(entry.r_info);
+    if (index >= symbols.size()) fail_damaged();
+    if (symbols[index].section.data() != nullptr) found.push_back({entry.r_offset, symbols[index], entry.r_addend});
+  }
+  return found;
+}
+
+std::vector<Elf::Symbol> Elf::symbol_table() const {
   // The full table if there is one; a stripped file has only the dynamic one.
   auto table = std::ranges::find(sections_, Elf64_Word{SHT_SYMTAB}, &Elf64_Shdr::sh_type);
   if (table == sections_.end()) table = std::ranges::find(sections_, Elf64_Word{SHT_DYNSYM}, &Elf64_Shdr::sh_type);
@@ -115,7 +135,10 @@ std::vector<Elf::Symbol> Elf::symbols() const {
   const std::vector<std::string_view> names = section_names();
   Allowance allowance{bytes_};
   for (const Elf64_Sym& entry : read<Elf64_Sym>(content(*table), 0, table->sh_size / sizeof(Elf64_Sym))) {
-    if (entry.st_shndx == SHN_UNDEF || entry.st_shndx >= sections_.size()) continue;
+    if (entry.st_shndx == SHN_UNDEF || entry.st_shndx >= sections_.size()) {
+      symbols.emplace_back();
+      continue;
+    }
     const Elf64_Shdr& section = sections_[entry.st_shndx];
     symbols.push_back({.name = allowance.spend(text(table->sh_link, entry.st_name)),
                        .section = names[entry.st_shndx],
@@ -123,6 +146,7 @@ std::vector<Elf::Symbol> Elf::symbols() const {
                        .size = entry.st_size,
                        .is_function = ELF64_ST_TYPE(entry.st_info) == STT_FUNC,
                        .is_variable = ELF64_ST_TYPE(entry.st_info) == STT_OBJECT && entry.st_size > 0,
+                       .is_thread_local = ELF64_ST_TYPE(entry.st_info) == STT_TLS,
                        .is_local = ELF64_ST_BIND(entry.st_info) == STB_LOCAL,
                        .is_writable = (section.sh_flags & SHF_WRITE) != 0,
                        .other = entry.st_other});

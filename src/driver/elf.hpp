@@ -22,9 +22,17 @@ class Elf {
     std::uint64_t size = 0;
     bool is_function = false;
     bool is_variable = false;
+    bool is_thread_local = false;
     bool is_local = false;
     bool is_writable = false;
     std::uint8_t other = 0;  ///< The visibility, and the machine's own flags.
+  };
+
+  /// A relocation.
+  struct Reference {
+    std::uint64_t address = 0;
+    Symbol target;
+    std::int64_t addend = 0;
   };
 
   static bool has_magic(std::span<const std::byte> bytes) noexcept;
@@ -38,6 +46,8 @@ class Elf {
   std::map<std::string_view, std::span<const std::byte>> sections(std::string_view prefix) const;
   /// The symbols that the file defines.
   std::vector<Symbol> symbols() const;
+  /// The relocations in this section that name a symbol which the file defines.
+  std::vector<Reference> references(std::string_view section) const;
   /// The content of each note of this owner and type.
   std::vector<std::span<const std::byte>> notes(std::string_view owner, std::uint32_t type) const;
 
@@ -45,6 +55,8 @@ class Elf {
   std::span<const std::byte> content(const Elf64_Shdr& section) const;
   std::string_view text(std::size_t section, std::size_t offset) const;
   std::vector<std::string_view> section_names() const;
+  /// Every entry of the table. Those that are not defined have no section.
+  std::vector<Symbol> symbol_table() const;
 
   std::span<const std::byte> bytes_;
   Elf64_Ehdr header_{};

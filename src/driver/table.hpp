@@ -52,6 +52,9 @@
   X(required, hipError_t, hipFuncGetAttribute, int*, hipFunction_attribute, hipFunction_t)                            \
   X(required, hipError_t, hipModuleLaunchKernel, hipFunction_t, unsigned, unsigned, unsigned, unsigned, unsigned,     \
     unsigned, unsigned, hipStream_t, void**, void**)                                                                  \
+  X(optional, hipError_t, hipModuleLaunchCooperativeKernel, hipFunction_t, unsigned, unsigned, unsigned, unsigned,    \
+    unsigned, unsigned, unsigned, hipStream_t, void**)                                                                \
+  X(required, hipError_t, hipModuleOccupancyMaxActiveBlocksPerMultiprocessor, int*, hipFunction_t, int, std::size_t)  \
   X(required, hipError_t, hipGraphCreate, hipGraph_t*, unsigned)                                                      \
   X(required, hipError_t, hipGraphClone, hipGraph_t*, hipGraph_t)                                                     \
   X(required, hipError_t, hipGraphDestroy, hipGraph_t)                                                                \

@@ -25,6 +25,7 @@ enum hipError_t : int {
   hipErrorNotReady = 600,
   hipErrorHostMemoryAlreadyRegistered = 712,
   hipErrorLaunchFailure = 719,
+  hipErrorCooperativeLaunchTooLarge = 720,
   hipErrorNotSupported = 801,
   hipErrorStreamCaptureUnsupported = 900,
   hipErrorStreamCaptureInvalidated = 901,
@@ -37,6 +38,7 @@ enum hipError_t : int {
 };
 
 enum hipDeviceAttribute_t : int {
+  hipDeviceAttributeCooperativeLaunch = 10,
   hipDeviceAttributeMaxBlockDimX = 26,
   hipDeviceAttributeMaxBlockDimY = 27,
   hipDeviceAttributeMaxBlockDimZ = 28,

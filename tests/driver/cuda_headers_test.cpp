@@ -35,6 +35,9 @@ STANDS_FOR(ours::hipFunction_attribute, CUfunction_attribute);
 STANDS_FOR(ours::cuda::DeviceAttribute, CUdevice_attribute);
 STANDS_FOR(ours::cuda::KernelNodeParams, CUDA_KERNEL_NODE_PARAMS);
 STANDS_FOR(ours::cuda::EdgeData, CUgraphEdgeData);
+STANDS_FOR(ours::cuda::ConditionalNodeParams, CUgraphNodeParams);
+STANDS_FOR(ours::cuda::LaunchAttribute, CUlaunchAttributeID);
+STANDS_FOR(ours::cuda::LaunchAttributeValue, CUlaunchAttributeValue);
 STANDS_FOR(ours::hipGraphNodeType, CUgraphNodeType);
 STANDS_FOR(ours::hipStreamCaptureMode, CUstreamCaptureMode);
 STANDS_FOR(ours::hipStreamCaptureStatus, CUstreamCaptureStatus);
@@ -95,6 +98,15 @@ TEST(CudaHeaders, LayoutsMatch) {
   EXPECT_NODE_FIELD(extra, extra);
   EXPECT_NODE_FIELD(kern, kern);
   EXPECT_NODE_FIELD(ctx, ctx);
+#define EXPECT_CONDITIONAL_FIELD(field, theirs) \
+  EXPECT_SAME_OFFSET(ours::cuda::ConditionalNodeParams, field, CUgraphNodeParams, theirs)
+  EXPECT_CONDITIONAL_FIELD(node_type, type);
+  EXPECT_CONDITIONAL_FIELD(handle, conditional.handle);
+  EXPECT_CONDITIONAL_FIELD(type, conditional.type);
+  EXPECT_CONDITIONAL_FIELD(size, conditional.size);
+  EXPECT_CONDITIONAL_FIELD(bodies, conditional.phGraph_out);
+  EXPECT_CONDITIONAL_FIELD(ctx, conditional.ctx);
+  EXPECT_SAME_OFFSET(ours::cuda::LaunchAttributeValue, cooperative, CUlaunchAttributeValue, cooperative);
   EXPECT_SAME_OFFSET(ours::cuda::EdgeData, from_port, CUgraphEdgeData, from_port);
   EXPECT_SAME_OFFSET(ours::cuda::EdgeData, to_port, CUgraphEdgeData, to_port);
   EXPECT_SAME_OFFSET(ours::cuda::EdgeData, type, CUgraphEdgeData, type);
@@ -128,6 +140,7 @@ TEST(CudaHeaders, OwnConstantsMatch) {
   EXPECT_SAME_VALUE(max_grid_x, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X);
   EXPECT_SAME_VALUE(max_grid_y, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y);
   EXPECT_SAME_VALUE(max_grid_z, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z);
+  EXPECT_SAME_VALUE(cooperative_launch, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH);
   EXPECT_SAME_VALUE(warp_size, CU_DEVICE_ATTRIBUTE_WARP_SIZE);
   EXPECT_SAME_VALUE(multiprocessor_count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   EXPECT_SAME_VALUE(compute_capability_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
@@ -138,6 +151,10 @@ TEST(CudaHeaders, OwnConstantsMatch) {
   EXPECT_SAME_VALUE(host_pointer, CU_POINTER_ATTRIBUTE_HOST_POINTER);
   EXPECT_SAME_VALUE(is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED);
   EXPECT_SAME_VALUE(device_ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+  EXPECT_SAME_VALUE(ours::cuda::LaunchAttribute::cooperative, CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
+  EXPECT_SAME_VALUE(ours::cuda::kNodeTypeConditional, CU_GRAPH_NODE_TYPE_CONDITIONAL);
+  EXPECT_SAME_VALUE(ours::cuda::kConditionalIf, CU_GRAPH_COND_TYPE_IF);
+  EXPECT_SAME_VALUE(ours::cuda::kConditionalWhile, CU_GRAPH_COND_TYPE_WHILE);
   EXPECT_SAME_VALUE(ours::cuda::kMemoryUnified, CU_MEMORYTYPE_UNIFIED);
   EXPECT_SAME_VALUE(ours::cuda::kFunctionRequiredClusterWidth, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH);
   EXPECT_SAME_VALUE(ours::cuda::kFunctionNonPortableClusterAllowed,
@@ -160,6 +177,7 @@ TEST(CudaHeaders, HipsConstantsPassThroughUnchanged) {
   EXPECT_SAME_VALUE(ours::hipErrorInvalidHandle, CUDA_ERROR_INVALID_HANDLE);
   EXPECT_SAME_VALUE(ours::hipErrorNotFound, CUDA_ERROR_NOT_FOUND);
   EXPECT_SAME_VALUE(ours::hipErrorNotReady, CUDA_ERROR_NOT_READY);
+  EXPECT_SAME_VALUE(ours::hipErrorCooperativeLaunchTooLarge, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
   EXPECT_SAME_VALUE(ours::hipErrorLaunchFailure, CUDA_ERROR_LAUNCH_FAILED);
   EXPECT_SAME_VALUE(ours::HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   EXPECT_SAME_VALUE(ours::HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);

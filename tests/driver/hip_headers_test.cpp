@@ -95,6 +95,8 @@ TEST(HipHeaders, ConstantsMatch) {
   EXPECT_CONSTANT(hipErrorInvalidValue);
   EXPECT_CONSTANT(hipErrorOutOfMemory);
   EXPECT_CONSTANT(hipErrorInvalidDevicePointer);
+  EXPECT_CONSTANT(hipErrorCooperativeLaunchTooLarge);
+  EXPECT_CONSTANT(hipDeviceAttributeCooperativeLaunch);
   EXPECT_CONSTANT(hipErrorNoDevice);
   EXPECT_CONSTANT(hipErrorInvalidDevice);
   EXPECT_CONSTANT(hipErrorInvalidImage);

@@ -6,7 +6,7 @@ namespace __reprise {
 
 /// Users store code objects, in compiled plans. So fields are only ever added, at the end of Kernel or CodeObject, and
 /// each addition raises this.
-constexpr unsigned kAbiVersion = 2;
+constexpr unsigned kAbiVersion = 3;
 constexpr int kMaxWaveSize = 64;
 
 struct Index {
@@ -72,6 +72,9 @@ struct CodeObject {
   Context* (*context)();
   Kernel* kernels;
   Position** (*position)();  ///< From version 2: where this host thread keeps the innermost one, or null.
+  // From version 3. The provider sets these.
+  void (*wait_for_grid)(void* scheduler);
+  void (*fail)(const char* reason);  ///< Ends the launch, and does not return.
 };
 
 }  // namespace __reprise

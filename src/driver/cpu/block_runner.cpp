@@ -1,5 +1,7 @@
 #include "driver/cpu/block_runner.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -8,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "driver/cpu/escape.hpp"
 #include "driver/cpu/fiber_loan.hpp"
 
 namespace reprise::driver::cpu {
@@ -28,9 +31,15 @@ void advance(__reprise::Index& index, dim3 extent) {
 
 class BlockRunner {
  public:
-  const char* run(const Grid& grid, std::uint64_t first, std::uint64_t last) {
+  static BlockRunner& of_thread() {
+    thread_local const std::unique_ptr<BlockRunner> runner{new BlockRunner};
+    return *runner;
+  }
+
+  std::string run(const Grid& grid, std::uint64_t first, std::uint64_t last) {
     grid_ = &grid;
-    fault_ = nullptr;
+    fault_.clear();
+    is_abandoned_ = false;
     thread_count_ = grid.threads.x * grid.threads.y * grid.threads.z;
     const bool is_alone = thread_count_ == 1;
     context_ = grid.function->code->context();
@@ -44,16 +53,18 @@ class BlockRunner {
     position_ = grid.function->position != nullptr ? grid.function->position() : &no_position_;
     *position_ = nullptr;
     std::optional<FiberLoan> loan;
-    if (!is_alone) prepare_threads(loan.emplace(thread_count_, Fiber::Work{run_lanes, this}));
+    if (!is_alone) {
+      prepare_threads(grid.cooperation != nullptr ? grid.cooperation->fibers.begin() + first * thread_count_
+                                                  : loan.emplace(thread_count_, block_work()).fibers().begin());
+    }
 #if defined(__SANITIZE_ADDRESS__)
     ASAN_POISON_MEMORY_REGION(shared_.data(), shared_.size());
     ASAN_UNPOISON_MEMORY_REGION(shared_.data(), grid.shared_bytes);
 #endif
-    const auto run_thread = grid.function->kernel->run;
-    for (std::uint64_t block = first; block < last; ++block, advance(context_->block, grid.blocks)) {
+    for (std::uint64_t block = first; block < last && !is_abandoned_; ++block, advance(context_->block, grid.blocks)) {
       if (grid.shared_bytes != 0) std::memset(shared_.data(), 0xff, grid.shared_bytes);
       if (is_alone) {
-        run_thread(grid.arguments);
+        run_thread();
       } else {
         run_block();
       }
@@ -61,8 +72,25 @@ class BlockRunner {
     return fault_;
   }
 
+  void wait_for_grid() {
+    if (grid_->cooperation == nullptr) Escape::leave("a grid can be synchronised only in a cooperative launch");
+    if (thread_count_ > 1) return suspend(State::at_grid_barrier);
+    pass_grid_barrier();
+    if (is_abandoned_) Escape::leave("");
+  }
+
+  /// When a lane finishes, its fiber runs the next lane, if that has not started yet.
+  void run_lanes() {
+    for (;; ++lane_, enter_lane()) {
+      if (!is_abandoned_) run_thread();
+      wave_[lane_].state = State::done;
+      if (lane_ + 1 == wave_.size() || wave_[lane_ + 1].state != State::fresh) break;
+    }
+    idle_.push_back(running_);
+  }
+
  private:
-  enum class State { fresh, ready, at_wave_operation, polling, at_barrier, done };
+  enum class State { fresh, ready, at_wave_operation, polling, at_barrier, at_grid_barrier, done };
 
   struct Thread {
     State state = State::fresh;
@@ -75,10 +103,9 @@ class BlockRunner {
     std::vector<std::pair<unsigned, unsigned>> path;
   };
 
-  void prepare_threads(const FiberLoan& loan) {
+  void prepare_threads(const std::deque<Fiber>::iterator& fibers) {
     idle_.resize(thread_count_);
-    std::transform(loan.fibers().begin(), loan.fibers().begin() + thread_count_, idle_.rbegin(),
-                   [](Fiber& fiber) { return &fiber; });
+    std::transform(fibers, fibers + thread_count_, idle_.rbegin(), [](Fiber& fiber) { return &fiber; });
     if (threads_.size() < thread_count_) threads_.resize(thread_count_);
     __reprise::Index index{};
     for (unsigned thread = 0; thread < thread_count_; ++thread, advance(index, grid_->threads)) {
@@ -99,7 +126,25 @@ class BlockRunner {
         run_wave();
       }
       is_waiting = wake_pollers(threads) || wake(threads, State::at_barrier);
+      if (!is_waiting && (is_waiting = wake(threads, State::at_grid_barrier))) pass_grid_barrier();
     }
+  }
+
+  /// If the thread fails, the block's other threads leave when they next wake.
+  void run_thread() {
+    Escape escape;
+    const char* reason = escape.guard(grid_->function->kernel->run, grid_->arguments);
+    if (reason == nullptr || std::exchange(is_abandoned_, true)) return;
+    const __reprise::Index block = context_->block;
+    const __reprise::Index thread = context_->thread;
+    fault_ = fmt::format("{}, in block ({}, {}, {}), thread ({}, {}, {})", reason, block.x, block.y, block.z, thread.x,
+                         thread.y, thread.z);
+  }
+
+  void pass_grid_barrier() {
+    if (is_abandoned_) return;
+    grid_->cooperation->barrier.arrive_and_wait();
+    is_abandoned_ = grid_->cooperation->has_failed;
   }
 
   static bool wake(std::span<Thread> threads, State waiting) {
@@ -121,7 +166,7 @@ class BlockRunner {
     for (Thread& thread : threads) {
       if (is_stuck && thread.state == State::polling) static_cast<__reprise::Poll*>(thread.record)->is_hopeless = true;
     }
-    if (is_stuck) fault_ = "threads wait at a barrier that no thread can complete";
+    if (is_stuck && !is_abandoned_) fault_ = "threads wait at a barrier that no thread can complete";
     return wake(threads, State::polling);
   }
 
@@ -148,22 +193,14 @@ class BlockRunner {
     *position_ = wave_[lane_].position;
   }
 
-  /// When a lane finishes, its fiber runs the next lane, if that has not started yet.
-  static void run_lanes(void* self) {
-    auto& runner = *static_cast<BlockRunner*>(self);
-    for (unsigned& lane = runner.lane_;; ++lane, runner.enter_lane()) {
-      runner.grid_->function->kernel->run(runner.grid_->arguments);
-      runner.wave_[lane].state = State::done;
-      if (lane + 1 == runner.wave_.size() || runner.wave_[lane + 1].state != State::fresh) break;
-    }
-    runner.idle_.push_back(runner.running_);
-  }
-
   void suspend(State state) {
     wave_[lane_].state = state;
     wave_[lane_].fiber = running_;
     wave_[lane_].position = *position_;
+    Escape& escape = Escape::suspend();
     running_->suspend();
+    escape.resume();
+    if (is_abandoned_) Escape::leave("");
   }
 
   /// Completes the earliest operation that lanes of the wave wait at; false if there is none. Lanes that are further
@@ -191,7 +228,7 @@ class BlockRunner {
   }
 
   void resolve(__reprise::Resolver resolver, const std::array<void*, __reprise::kMaxWaveSize>& records) {
-    if (const char* fault = resolver(records.data())) fault_ = fault;
+    if (const char* fault = resolver(records.data()); fault != nullptr && !is_abandoned_) fault_ = fault;
   }
 
   static void wait_at_barrier(void* self) { static_cast<BlockRunner*>(self)->suspend(State::at_barrier); }
@@ -221,7 +258,8 @@ class BlockRunner {
   __reprise::Context* context_ = nullptr;
   __reprise::Position** position_ = nullptr;
   __reprise::Position* no_position_ = nullptr;
-  const char* fault_ = nullptr;
+  std::string fault_;
+  bool is_abandoned_ = false;
   unsigned thread_count_ = 0;
   std::vector<Fiber*> idle_;
   std::vector<Thread> threads_;
@@ -237,9 +275,14 @@ class BlockRunner {
 
 }  // namespace
 
-const char* run_blocks(const Grid& grid, std::uint64_t first, std::uint64_t last) {
-  thread_local const std::unique_ptr<BlockRunner> runner{new BlockRunner};
-  return runner->run(grid, first, last);
+std::string run_blocks(const Grid& grid, std::uint64_t first, std::uint64_t last) {
+  return BlockRunner::of_thread().run(grid, first, last);
 }
+
+Fiber::Work block_work() {
+  return {[](void*) { BlockRunner::of_thread().run_lanes(); }};
+}
+
+void wait_for_grid(void* scheduler) { static_cast<BlockRunner*>(scheduler)->wait_for_grid(); }
 
 }  // namespace reprise::driver::cpu

@@ -3,6 +3,8 @@
 #include <array>
 #include <string_view>
 
+#include "core/thread_pool.hpp"
+
 namespace reprise::driver::cpu {
 
 struct Chip {
@@ -17,7 +19,7 @@ constexpr int kMaxThreadsPerBlock = 1024;
 constexpr int kMaxSharedBytes = 227 << 10;
 
 /// The provider's devices, by ordinal: the plain one, then those that pose as a GPU.
-constexpr std::array<Chip, 6> kChips{{
+inline constexpr std::array<Chip, 6> kChips{{
     {"cpu", 32, 0, kMaxSharedBytes, kMaxSharedBytes},
     {"gfx942", 64, 304, 64 << 10, 64 << 10},
     {"gfx1030", 32, 40, 64 << 10, 64 << 10},
@@ -25,6 +27,12 @@ constexpr std::array<Chip, 6> kChips{{
     {"gfx1201", 32, 32, 64 << 10, 64 << 10},
     {"sm_90", 32, 132, 48 << 10, kMaxSharedBytes},
 }};
+
+constexpr bool is_posed(const Chip& chip) { return &chip != kChips.data(); }
+
+inline int compute_units_of(const Chip& chip) {
+  return chip.compute_units > 0 ? chip.compute_units : static_cast<int>(core_count());
+}
 
 /// The calling thread's device.
 inline thread_local const Chip* current_chip = kChips.data();

@@ -55,7 +55,7 @@ std::vector<std::string> sanitizer_flags() {
   return {"-Og",
           "-g1",
           "-fsanitize=address,undefined",
-          "-fno-sanitize=null,object-size,pointer-overflow",
+          "-fno-sanitize=null,object-size,pointer-overflow,integer-divide-by-zero",
           "-fno-sanitize-recover=all",
           "-lasan",
           "-lubsan"};
@@ -68,10 +68,12 @@ std::vector<std::string> sanitizer_flags() {
 
 // A posed device spends most of its time switching fibers, so compile time matters more there than optimisation. Below
 // -O2, GCC fuses multiply-adds only with -fexpensive-optimizations, which we need to round as a GPU does.
-std::vector<std::string> build_flags(bool is_posed) {
+std::vector<std::string> build_flags(bool poses) {
   std::vector<std::string> flags = sanitizer_flags();
-  flags.insert(flags.begin(), {is_posed ? "-O1" : "-O2", is_posed ? "-fno-tree-vectorize" : "-ftree-vectorize",
+  flags.insert(flags.begin(), {poses ? "-O1" : "-O2", poses ? "-fno-tree-vectorize" : "-ftree-vectorize",
                                "-fexpensive-optimizations", "-shared", "-nostdlib", "-Wl,-z,defs"});
+  // These two show which shared memory each kernel uses.
+  flags.insert(flags.end(), {"-ffunction-sections", "-Wl,--emit-relocs"});
   flags.insert(flags.end(), {"-lm", "-lc", "-lgcc"});
   return flags;
 }
@@ -139,8 +141,17 @@ struct Program {
     return text;
   }
 
-  void find_symbols(const Chip& chip) {
-    const Module module{std::as_bytes(std::span{code}), chip};
+  bool fits(const Module& module, const Chip& chip) {
+    const std::size_t logged = log.size();
+    for (const auto& [symbol, function] : module.functions()) {
+      if (function.limited_shared_bytes() <= static_cast<std::size_t>(chip.shared_bytes)) continue;
+      log += fmt::format("error: the kernel '{}' has {} bytes of static shared memory, and {} allows {}\n", symbol,
+                         function.static_shared_bytes, chip.architecture, chip.shared_bytes);
+    }
+    return log.size() == logged;
+  }
+
+  void find_symbols(const Module& module) {
     int index = 0;
     for (auto& named : symbols) {
       void (*address)() = nullptr;
@@ -164,14 +175,16 @@ struct Program {
     preprocess.insert(preprocess.end(), {"-E", input, "-o", expanded});
     if (!run(preprocess)) return false;
     write_text(expanded, to_cpp(read_text(expanded)));
-    std::vector<std::string> arguments = build_flags(&chip != &kChips.front());
+    std::vector<std::string> arguments = build_flags(is_posed(chip));
     arguments.insert(arguments.begin(), {expanded, "-o", output});
     arguments.insert(arguments.end(), other_flags.begin(), other_flags.end());
     // Put the compiler's temporary files in our folder, so that they are removed with it.
     if (!run(arguments, "TMPDIR=" + folder.file(""))) return false;
     code = read_text(output);
-    if (!symbols.empty()) find_symbols(chip);
-    return true;
+    if (symbols.empty() && !is_posed(chip)) return true;
+    const Module module{std::as_bytes(std::span{code}), chip};
+    find_symbols(module);
+    return fits(module, chip);
   }
 };
 

@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "core/file.hpp"
-#include "core/thread_pool.hpp"
 #include "driver/cpu/capture.hpp"
 #include "driver/cpu/failure.hpp"
 #include "driver/cpu/graph.hpp"
@@ -54,6 +53,7 @@ const char* error_name(hipError_t status) {
     case hipErrorNotReady: return "hipErrorNotReady";
     case hipErrorHostMemoryAlreadyRegistered: return "hipErrorHostMemoryAlreadyRegistered";
     case hipErrorLaunchFailure: return "hipErrorLaunchFailure";
+    case hipErrorCooperativeLaunchTooLarge: return "hipErrorCooperativeLaunchTooLarge";
     case hipErrorNotSupported: return "hipErrorNotSupported";
     case hipErrorStreamCaptureUnsupported: return "hipErrorStreamCaptureUnsupported";
     case hipErrorStreamCaptureInvalidated: return "hipErrorStreamCaptureInvalidated";
@@ -69,6 +69,7 @@ const char* error_name(hipError_t status) {
 
 int attribute_of(const Chip& chip, hipDeviceAttribute_t attribute) {
   switch (attribute) {
+    case hipDeviceAttributeCooperativeLaunch: return 1;
     case hipDeviceAttributeMaxGridDimX: return 0x7fff'ffff;
     case hipDeviceAttributeMaxGridDimY:
     case hipDeviceAttributeMaxGridDimZ: return 0xffff;
@@ -76,8 +77,7 @@ int attribute_of(const Chip& chip, hipDeviceAttribute_t attribute) {
     case hipDeviceAttributeMaxBlockDimX:
     case hipDeviceAttributeMaxBlockDimY:
     case hipDeviceAttributeMaxThreadsPerBlock: return kMaxThreadsPerBlock;
-    case hipDeviceAttributeMultiprocessorCount:
-      return chip.compute_units > 0 ? chip.compute_units : static_cast<int>(core_count());
+    case hipDeviceAttributeMultiprocessorCount: return compute_units_of(chip);
     case hipDeviceAttributeMaxSharedMemoryPerBlock: return chip.shared_bytes;
     case hipDeviceAttributeSharedMemPerBlockOptin: return chip.max_shared_bytes;
     case hipDeviceAttributeWarpSize: return chip.wave_size;
@@ -251,6 +251,13 @@ const auto& find(const Map& map, const char* name) {
   return map.at(name);
 }
 
+void submit_launch(hipStream_t stream, const hipKernelNodeParams& parameters, bool is_cooperative) {
+  Launch launch{parameters};
+  require(&launch.chip() == &as<Stream>(stream).chip(), hipErrorInvalidHandle);
+  if (is_cooperative) launch.make_cooperative();
+  submit(stream, std::move(launch));
+}
+
 void define_modules(Table& table) {
   define(table.hipModuleLoad, [](hipModule_t* module, const char* path) {
     const SharedBytes file = refusing_with(hipErrorFileNotFound, [&] { return map_file(path); });
@@ -269,19 +276,32 @@ void define_modules(Table& table) {
     if (first != nullptr) *first = variable.data();
     if (bytes != nullptr) *bytes = variable.size();
   });
-  // A kernel's __shared__ variables are the host's thread-local ones, and count against no limit.
   define(table.hipFuncGetAttribute, [](int* value, hipFunction_attribute attribute, hipFunction_t function) {
     const bool is_threads = attribute == HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
     require(is_threads || attribute == HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
-    *value = is_threads ? std::min<int>(as<Function>(function).kernel->max_threads, kMaxThreadsPerBlock) : 0;
+    const Function& kernel = as<Function>(function);
+    *value =
+        is_threads ? std::min<int>(kernel.kernel->max_threads, kMaxThreadsPerBlock) : kernel.limited_shared_bytes();
   });
+  define(table.hipModuleOccupancyMaxActiveBlocksPerMultiprocessor,
+         [](int* blocks, hipFunction_t function, int, std::size_t) {
+           *blocks = blocks_per_compute_unit(*as<Function>(function).chip);
+         });
   define(table.hipModuleLaunchKernel, [](hipFunction_t function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                                          unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                                          hipStream_t stream, void** arguments, void** extra) {
-    Launch launch{{{block_x, block_y, block_z}, extra, function, {grid_x, grid_y, grid_z}, arguments, shared_bytes}};
-    require(&launch.chip() == &as<Stream>(stream).chip(), hipErrorInvalidHandle);
-    submit(stream, std::move(launch));
+    submit_launch(stream,
+                  {{block_x, block_y, block_z}, extra, function, {grid_x, grid_y, grid_z}, arguments, shared_bytes},
+                  false);
   });
+  define(table.hipModuleLaunchCooperativeKernel,
+         [](hipFunction_t function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+            unsigned block_y, unsigned block_z, unsigned shared_bytes, hipStream_t stream, void** arguments) {
+           submit_launch(
+               stream,
+               {{block_x, block_y, block_z}, nullptr, function, {grid_x, grid_y, grid_z}, arguments, shared_bytes},
+               true);
+         });
 }
 
 /// Makes an hipGraphAdd...Node entry of a lambda that turns the entry's last parameters into the node's work.
@@ -379,6 +399,24 @@ ParameterSizes parameter_sizes(hipFunction_t function, const std::string& /*name
   return sizes;
 }
 
+Extensions make_extensions() {
+  Extensions all{.architecture = [](int ordinal) { return std::string{kChips.at(ordinal).architecture}; },
+                 .parameter_sizes = parameter_sizes,
+                 .signature = [](hipFunction_t function) { return as<Function>(function).signature; },
+                 .most_cooperative_threads = kMostCooperativeThreads,
+                 .launch_failure = [] { return last_reason; }};
+  define(all.make_cooperative, [](hipGraphNode_t node) { launch_of(node).make_cooperative(); });
+  define(all.make_condition,
+         [](std::uint64_t* handle, hipGraph_t graph) { *handle = as<Graph>(graph).make_condition(); });
+  define(all.add_conditional, [](hipGraphNode_t* node, hipGraph_t graph, hipGraphNode_t after, std::uint64_t handle,
+                                 bool repeats, hipGraph_t* body) {
+    const auto [added, inner] = as<Graph>(graph).add_conditional(after, handle, repeats);
+    *node = added;
+    *body = reinterpret_cast<hipGraph_t>(inner);
+  });
+  return all;
+}
+
 Driver load() {
   Table table;
   define_devices(table);
@@ -387,11 +425,7 @@ Driver load() {
   define_modules(table);
   define_graphs(table);
   define_executables(table);
-  return {table,
-          {.architecture = [](int ordinal) { return std::string{kChips.at(ordinal).architecture}; },
-           .parameter_sizes = parameter_sizes,
-           .signature = [](hipFunction_t function) { return as<Function>(function).signature; }},
-          "built in"};
+  return {table, make_extensions(), "built in"};
 }
 
 }  // namespace

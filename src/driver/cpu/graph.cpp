@@ -30,12 +30,18 @@ void run(const Work& work) {
     call->fn(call->userData);
     is_in_host_function = false;
   }
+  if (const auto* conditional = std::get_if<Conditional>(&work)) {
+    for (bool may_run = true; may_run && *conditional->is_set != 0; may_run = conditional->repeats)
+      conditional->ready->run_steps();
+  }
 }
 
 }  // namespace
 
 void check(const Work& work) {
   if (const auto* launch = std::get_if<Launch>(&work)) launch->check_pointers();
+  if (const auto* conditional = std::get_if<Conditional>(&work); conditional != nullptr && conditional->ready)
+    conditional->ready->check_steps();
   if (const auto* call = std::get_if<hipHostNodeParams>(&work)) require(call->fn != nullptr);
   if (const auto* copy = std::get_if<Copy>(&work)) {
     for (const void* side : {copy->from, static_cast<const void*>(copy->to)}) {
@@ -76,6 +82,18 @@ hipGraphNode_t Graph::add(std::span<const hipGraphNode_t> dependencies, Work wor
   return handle(nodes_.size() - 1);
 }
 
+std::uint64_t Graph::make_condition() {
+  return reinterpret_cast<std::uintptr_t>(conditions_.emplace_back(std::make_shared<unsigned>()).get());
+}
+
+std::pair<hipGraphNode_t, Graph*> Graph::add_conditional(hipGraphNode_t after, std::uint64_t handle, bool repeats) {
+  const auto found = std::ranges::find(conditions_, handle,
+                                       [](const auto& word) { return reinterpret_cast<std::uintptr_t>(word.get()); });
+  require(found != conditions_.end());
+  const auto body = std::make_shared<Graph>();
+  return {add({&after, 1}, Conditional{*found, repeats, body}), body.get()};
+}
+
 GraphExec::GraphExec(const Graph& graph) { append(graph); }
 
 void GraphExec::append(const Graph& graph) {
@@ -98,6 +116,9 @@ void GraphExec::append(const Graph& graph) {
     }
     steps_->push_back({node.work});
     if (const auto* child = std::get_if<Child>(&node.work)) append(*child->graph);
+    if (auto* conditional = std::get_if<Conditional>(&steps_->back().work);
+        conditional != nullptr && !conditional->ready)
+      conditional->ready = std::make_shared<GraphExec>(*conditional->body);
     if (const auto* launch = std::get_if<Launch>(&node.work)) {
       require(chip_ == nullptr || chip_ == &launch->chip());
       chip_ = &launch->chip();
@@ -119,6 +140,7 @@ void GraphExec::set(hipGraphNode_t node, const hipKernelNodeParams& parameters) 
   Launch launch{parameters};
   Work& work = step_to_change(node).work;
   require(std::holds_alternative<Launch>(work) && &launch.chip() == chip_);
+  if (std::get<Launch>(work).is_cooperative()) launch.make_cooperative();
   work = std::move(launch);
 }
 
@@ -143,10 +165,18 @@ hipGraphExecUpdateResult GraphExec::update(const Graph& graph) {
   return hipGraphExecUpdateSuccess;
 }
 
+void GraphExec::check_steps() const {
+  for (const Step& step : *steps_) check(step.work);
+}
+
+void GraphExec::run_steps() const {
+  for (const Step& step : *steps_) run(step.work);
+}
+
 void GraphExec::launch(Stream& stream) {
   require(chip_ == nullptr || chip_ == &stream.chip(), hipErrorInvalidHandle);
   if (const std::uint64_t generation = memory::generation(); generation != checked_generation_) {
-    for (const Step& step : *steps_) check(step.work);
+    check_steps();
     checked_generation_ = generation;
   }
   is_shared_ = true;

@@ -14,6 +14,7 @@
 namespace reprise::driver::cpu {
 
 class Graph;
+class GraphExec;
 
 struct Copy {
   void* to;
@@ -31,8 +32,17 @@ struct EventRecord {
   Event* event;
 };
 
-/// What a stream or a node does, in the order of hipGraphNodeType.
-using Work = std::variant<Launch, Copy, hipMemsetParams, hipHostNodeParams, Child, Empty, EventWait, EventRecord>;
+/// CUDA's conditional node. Its handle is the address of `is_set`.
+struct Conditional {
+  std::shared_ptr<const unsigned> is_set;
+  bool repeats;
+  std::shared_ptr<Graph> body;
+  std::shared_ptr<const GraphExec> ready{};  ///< The body, in an executable.
+};
+
+/// What a stream or a node does. HIP's kinds are in the order of hipGraphNodeType.
+using Work =
+    std::variant<Launch, Copy, hipMemsetParams, hipHostNodeParams, Child, Empty, EventWait, EventRecord, Conditional>;
 
 /// Refuses work that reaches outside the memory that is live now.
 void check(const Work& work);
@@ -57,11 +67,15 @@ class Graph {
   Graph& operator=(const Graph&) = delete;
 
   hipGraphNode_t add(std::span<const hipGraphNode_t> dependencies, Work work);
+  std::uint64_t make_condition();
+  /// Returns the new node, and its body.
+  std::pair<hipGraphNode_t, Graph*> add_conditional(hipGraphNode_t after, std::uint64_t handle, bool repeats);
   const std::deque<Node>& nodes() const noexcept { return nodes_; }
   hipGraphNode_t handle(std::size_t index) { return reinterpret_cast<hipGraphNode_t>(&nodes_[index]); }
 
  private:
   std::deque<Node> nodes_;
+  std::vector<std::shared_ptr<unsigned>> conditions_;
 };
 
 /// Runs a graph's nodes one at a time, always taking the one that became ready last. That departs from program order
@@ -76,6 +90,9 @@ class GraphExec {
   /// Updates the nodes from a graph of the same topology.
   hipGraphExecUpdateResult update(const Graph& graph);
   void launch(Stream& stream);
+  /// These two are for a conditional's body.
+  void check_steps() const;
+  void run_steps() const;
 
  private:
   struct Step {

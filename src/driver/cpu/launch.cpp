@@ -1,14 +1,14 @@
 #include "driver/cpu/launch.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <thread>
 
-#include "core/log.hpp"
 #include "core/thread_pool.hpp"
-#include "driver/cpu/block_runner.hpp"
 #include "driver/cpu/failure.hpp"
-#include "driver/cpu/fiber_loan.hpp"
 #include "driver/cpu/memory.hpp"
 
 namespace reprise::driver::cpu {
@@ -22,7 +22,33 @@ std::span<const __reprise::Parameter> parameters_of(const Function& function) {
   return {function.kernel->parameters, function.kernel->parameter_count};
 }
 
+/// The first failure among a launch's host threads.
+class Outcome {
+ public:
+  /// Returns whether the blocks succeeded.
+  bool run(const Grid& grid, std::uint64_t first, std::uint64_t last) noexcept {
+    std::string fault;
+    hipError_t status = status_of([&] { fault = run_blocks(grid, first, last); });
+    if (!fault.empty()) status = hipErrorLaunchFailure;
+    if (hipError_t none = hipSuccess; status != hipSuccess && status_.compare_exchange_strong(none, status))
+      fault_ = std::move(fault);
+    return status == hipSuccess;
+  }
+
+  /// Throws if it was not the kernel's own.
+  std::string fault() const {
+    require(status_ == hipSuccess || !fault_.empty(), status_);
+    return fault_;
+  }
+
+ private:
+  std::atomic<hipError_t> status_ = hipSuccess;
+  std::string fault_;
+};
+
 }  // namespace
+
+int blocks_per_compute_unit(const Chip& chip) { return std::max(128 / compute_units_of(chip), 1); }
 
 Launch::Launch(const hipKernelNodeParams& parameters)
     : function_{static_cast<const Function*>(parameters.func)},
@@ -37,7 +63,7 @@ Launch::Launch(const hipKernelNodeParams& parameters)
   for (const auto axis : {&dim3::x, &dim3::y, &dim3::z}) {
     require(std::uint64_t{blocks_.*axis} * (threads_.*axis) < std::uint64_t{1} << 32, hipErrorInvalidConfiguration);
   }
-  require(shared_bytes_ <= static_cast<unsigned>(function_->chip->max_shared_bytes));
+  require(shared_bytes_ + function_->limited_shared_bytes() <= static_cast<unsigned>(chip().max_shared_bytes));
   void* const* argument = parameters.kernelParams;
   for (const __reprise::Parameter& parameter : parameters_of(*function_)) {
     const auto* bytes = static_cast<const std::byte*>(*argument++);
@@ -66,31 +92,61 @@ hipKernelNodeParams Launch::parameters(std::vector<void*>& slots) const {
   return {threads_, nullptr, const_cast<Function*>(function_), blocks_, slots.data(), shared_bytes_};
 }
 
+void Launch::make_cooperative() {
+  const std::uint64_t most = std::uint64_t{1} * blocks_per_compute_unit(chip()) * compute_units_of(chip());
+  require(volume(blocks_) <= most && volume(blocks_) * volume(threads_) <= kMostCooperativeThreads,
+          hipErrorCooperativeLaunchTooLarge);
+  is_cooperative_ = true;
+}
+
 void Launch::run() const {
   thread_local std::vector<void*> slots;
   const Grid grid{function_, blocks_, threads_, shared_bytes_, parameters(slots).kernelParams};
+  const std::string fault = is_cooperative_ ? run_at_once(grid) : run_in_turns(grid);
+  if (!fault.empty()) throw Failure{hipErrorLaunchFailure, fmt::format("{}: {}", function_->symbol, fault)};
+}
 
+std::string Launch::run_in_turns(const Grid& grid) const {
   const std::uint64_t blocks = volume(blocks_);
   const std::uint64_t workers =
       function_->is_brief ? 1 : std::min<std::uint64_t>({blocks, kMaxFibers / volume(threads_), core_count()});
   const std::uint64_t share = workers == 1 ? blocks : std::max<std::uint64_t>(blocks / (8 * workers), 1);
   std::atomic<std::uint64_t> next = 0;
-  std::atomic<hipError_t> status = hipSuccess;
-  const auto run_shares = [&] {
-    for (std::uint64_t first = 0; (first = next.fetch_add(share)) < blocks;) {
-      if (const char* fault = run_blocks(grid, first, std::min(first + share, blocks))) {
-        if (status.exchange(hipErrorLaunchFailure) == hipSuccess) log::warning("a kernel failed: {}", fault);
-        return;
-      }
-    }
-  };
+  Outcome outcome;
   const auto work = [&] {
-    if (const hipError_t failure = status_of(run_shares)) status = failure;
+    for (std::uint64_t first = 0; (first = next.fetch_add(share)) < blocks;) {
+      if (!outcome.run(grid, first, std::min(first + share, blocks))) return;
+    }
   };
   const auto start = std::chrono::steady_clock::now();
   run_with_helpers(workers - 1, std::cref(work));
   function_->is_brief = std::chrono::steady_clock::now() - start < kTimeToWake;
-  require(status == hipSuccess, status);
+  return outcome.fault();
+}
+
+std::string Launch::run_at_once(Grid grid) {
+  const auto blocks = static_cast<std::ptrdiff_t>(volume(grid.blocks));
+  // One loan for all: a block that waited for fibers would hold up the others, which have them.
+  const FiberLoan loan{blocks * volume(grid.threads), block_work()};
+  Cooperation shared{std::barrier{blocks}, loan.fibers()};
+  grid.cooperation = &shared;
+  Outcome outcome;
+  std::vector<std::jthread> threads;
+  threads.reserve(blocks);
+  try {
+    for (std::ptrdiff_t block = 0; block < blocks; ++block) {
+      threads.emplace_back([&, block] {
+        if (!outcome.run(grid, block, block + 1)) shared.has_failed = true;
+        shared.barrier.arrive_and_drop();
+      });
+    }
+  } catch (...) {
+    shared.has_failed = true;
+    for (std::ptrdiff_t block = std::ssize(threads); block < blocks; ++block) shared.barrier.arrive_and_drop();
+    throw;
+  }
+  threads.clear();
+  return outcome.fault();
 }
 
 }  // namespace reprise::driver::cpu

@@ -9,8 +9,11 @@
 #include <algorithm>
 #include <mutex>
 
+#include "driver/cpu/block_runner.hpp"
+#include "driver/cpu/escape.hpp"
 #include "driver/cpu/failure.hpp"
 #include "driver/cpu/memory.hpp"
+#include "driver/cpu/shared_memory.hpp"
 #include "driver/elf.hpp"
 
 namespace reprise::driver::cpu {
@@ -66,13 +69,20 @@ class Module::Mapping {
 
 Module::Module(std::span<const std::byte> image, const Chip& chip) : mapping_{std::make_unique<Mapping>()} {
   // Check the image before loading it, so that the loader never runs an unrelated library's constructors.
-  const std::vector<Elf::Symbol> symbols = Elf{image}.symbols();
+  const Elf elf{image};
+  const std::vector<Elf::Symbol> symbols = elf.symbols();
   const auto exported = std::ranges::find(symbols, std::string_view{kExport}, &Elf::Symbol::name);
   require(exported != symbols.end(), hipErrorNoBinaryForGpu);
   std::byte* const base = mapping_->open(image);
-  const auto* code = reinterpret_cast<const __reprise::CodeObject*>(base + exported->address);
+  auto* code = reinterpret_cast<__reprise::CodeObject*>(base + exported->address);
   require(code->abi_version >= 1 && code->abi_version <= __reprise::kAbiVersion, hipErrorInvalidImage);
   require(code->architecture == chip.architecture, hipErrorNoBinaryForGpu);
+  if (code->abi_version >= 3) {
+    code->wait_for_grid = wait_for_grid;
+    code->fail = Escape::leave;
+  }
+  Escape::catch_traps();
+  const StaticSharedMemory shared{elf};
 
   // A kernel that was also asked for by name is listed again, without its bounds.
   std::map<const void*, __reprise::Kernel*> kernels;
@@ -86,6 +96,8 @@ Module::Module(std::span<const std::byte> image, const Chip& chip) : mapping_{st
       variables_[std::string{symbol.name}] = {address, symbol.size};
     } else if (kernels.contains(address) && symbol.size > 0) {
       Function& function = functions_[std::string{symbol.name}];
+      function.symbol = symbol.name;
+      function.static_shared_bytes = shared.bytes_of(symbol);
       function.code = code;
       function.kernel = kernels[address];
       function.chip = &chip;

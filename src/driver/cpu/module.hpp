@@ -13,6 +13,11 @@
 namespace reprise::driver::cpu {
 
 struct Function {
+  /// On the plain device, `__shared__` variables count against no limit.
+  std::size_t limited_shared_bytes() const noexcept { return is_posed(*chip) ? static_shared_bytes : 0; }
+
+  std::string symbol;
+  std::size_t static_shared_bytes = 0;
   const __reprise::CodeObject* code = nullptr;
   const __reprise::Kernel* kernel = nullptr;
   const Chip* chip = nullptr;

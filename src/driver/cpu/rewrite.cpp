@@ -152,7 +152,8 @@ class Rewriter {
         tokens_[at].text = "static";
         is_dynamic = true;
       } else if (is_dynamic && !is_named && is(at + 1, "[") && is(at + 2, "]")) {
-        tokens_[at].text = fmt::format("(*const {})", tokens_[at].text);
+        // The tag keeps the pointer from counting as static shared memory.
+        tokens_[at].text = fmt::format("(*const {} [[gnu::abi_tag(\"__reprise\")]])", tokens_[at].text);
         tokens_[at + 1].text = tokens_[at + 2].text = "";
         is_named = true;
       }

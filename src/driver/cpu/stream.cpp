@@ -65,16 +65,18 @@ Marker Stream::mark() const {
 void Stream::synchronize() {
   mark().wait();
   const std::scoped_lock lock{progress_->mutex};
-  const hipError_t status = std::exchange(status_, hipSuccess);
-  require(status == hipSuccess, status);
+  throw_failure();
 }
 
 bool Stream::is_idle() {
   const std::scoped_lock lock{progress_->mutex};
   if (progress_->finished < queued_) return false;
-  const hipError_t status = std::exchange(status_, hipSuccess);
-  require(status == hipSuccess, status);
+  throw_failure();
   return true;
+}
+
+void Stream::throw_failure() {
+  if (status_ != hipSuccess) throw Failure{std::exchange(status_, hipSuccess), std::move(reason_)};
 }
 
 void Stream::wait_for_all() { wait_unless(0); }
@@ -103,7 +105,10 @@ void Stream::serve() {
     const hipError_t status = status_of(task);
     task = nullptr;
     lock.lock();
-    if (status_ == hipSuccess) status_ = status;
+    if (status_ == hipSuccess && status != hipSuccess) {
+      status_ = status;
+      reason_ = std::move(last_reason);
+    }
     ++progress_->finished;
     lock.unlock();
     progress_->advanced.notify_all();

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <thread>
 
 #include "driver/cpu/chips.hpp"
@@ -56,6 +57,7 @@ class Stream {
  private:
   static void wait_unless(unsigned flag);
   void serve();
+  void throw_failure();
 
   const Chip* chip_ = current_chip;
   unsigned flags_;
@@ -65,6 +67,7 @@ class Stream {
   std::deque<std::function<void()>> tasks_;
   std::uint64_t queued_ = 0;
   hipError_t status_ = hipSuccess;
+  std::string reason_;
   bool is_closing_ = false;
 
   std::thread thread_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "driver/table.hpp"
 
 // The parts of cuda.h and nvrtc.h that the provider calls, under their exported names. Where a HIP type has the same
@@ -60,6 +62,9 @@
   X(optional, hipError_t, cuFuncGetParamInfo, hipFunction_t, std::size_t, std::size_t*, std::size_t*)                 \
   X(required, hipError_t, cuLaunchKernel, hipFunction_t, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,  \
     unsigned, hipStream_t, void**, void**)                                                                            \
+  X(required, hipError_t, cuLaunchCooperativeKernel, hipFunction_t, unsigned, unsigned, unsigned, unsigned, unsigned, \
+    unsigned, unsigned, hipStream_t, void**)                                                                          \
+  X(required, hipError_t, cuOccupancyMaxActiveBlocksPerMultiprocessor, int*, hipFunction_t, int, std::size_t)         \
   X(required, hipError_t, cuGraphCreate, hipGraph_t*, unsigned)                                                       \
   X(required, hipError_t, cuGraphClone, hipGraph_t*, hipGraph_t)                                                      \
   X(required, hipError_t, cuGraphDestroy, hipGraph_t)                                                                 \
@@ -80,6 +85,10 @@
     std::size_t, hipEvent_t)                                                                                          \
   X(optional, hipError_t, cuGraphAddDependencies_v2, hipGraph_t, const hipGraphNode_t*, const hipGraphNode_t*,        \
     const EdgeData*, std::size_t)                                                                                     \
+  X(optional, hipError_t, cuGraphConditionalHandleCreate, std::uint64_t*, hipGraph_t, Context, unsigned, unsigned)    \
+  X(optional, hipError_t, cuGraphAddNode_v2, hipGraphNode_t*, hipGraph_t, const hipGraphNode_t*, const EdgeData*,     \
+    std::size_t, ConditionalNodeParams*)                                                                              \
+  X(required, hipError_t, cuGraphKernelNodeSetAttribute, hipGraphNode_t, LaunchAttribute, const LaunchAttributeValue*)\
   X(required, hipError_t, cuGraphGetNodes, hipGraph_t, hipGraphNode_t*, std::size_t*)                                 \
   X(optional, hipError_t, cuGraphGetEdges_v2, hipGraph_t, hipGraphNode_t*, hipGraphNode_t*, EdgeData*, std::size_t*)  \
   X(required, hipError_t, cuGraphNodeGetType, hipGraphNode_t, hipGraphNodeType*)                                      \
@@ -126,6 +135,7 @@ enum class DeviceAttribute : int {
   multiprocessor_count = 16,
   compute_capability_major = 75,
   compute_capability_minor = 76,
+  cooperative_launch = 95,
   max_shared_memory_per_block_optin = 97,
 };
 
@@ -137,6 +147,16 @@ enum class PointerAttribute : int {
   device_ordinal = 9,
 };
 
+enum class LaunchAttribute : int { cooperative = 2 };
+
+struct alignas(8) LaunchAttributeValue {
+  int cooperative;
+  char rest[60];
+};
+
+constexpr int kNodeTypeConditional = 13;
+constexpr int kConditionalIf = 0;
+constexpr int kConditionalWhile = 1;
 constexpr int kMemoryUnified = 4;
 constexpr int kFunctionMaxDynamicSharedBytes = 8;
 constexpr int kFunctionRequiredClusterWidth = 11;
@@ -153,6 +173,18 @@ struct KernelNodeParams {
   void** extra;
   void* kern;
   Context ctx;
+};
+
+/// CUDA's union of all nodes' parameters, as a conditional node uses it.
+struct ConditionalNodeParams {
+  int node_type;
+  int reserved[3];
+  std::uint64_t handle;
+  int type;
+  unsigned size;
+  hipGraph_t* bodies;
+  Context ctx;
+  long long rest[26];
 };
 
 struct CopySide {

@@ -46,6 +46,7 @@ hipError_t get_attribute(int* value, hipDeviceAttribute_t attribute, int ordinal
   using enum DeviceAttribute;
   const auto get = [&](DeviceAttribute native) { return cu.cuDeviceGetAttribute(value, native, ordinal); };
   switch (attribute) {
+    case hipDeviceAttributeCooperativeLaunch: return get(cooperative_launch);
     case hipDeviceAttributeMaxBlockDimX: return get(max_block_x);
     case hipDeviceAttributeMaxBlockDimY: return get(max_block_y);
     case hipDeviceAttributeMaxBlockDimZ: return get(max_block_z);
@@ -146,6 +147,19 @@ hipError_t launch_kernel(hipFunction_t function, unsigned grid_x, unsigned grid_
   if (const hipError_t status = allow_shared_memory(function, shared_bytes)) return status;
   return cu.cuLaunchKernel(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, arguments,
                            nullptr);
+}
+
+hipError_t launch_cooperative(hipFunction_t function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                              unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                              hipStream_t stream, void** arguments) {
+  if (const hipError_t status = allow_shared_memory(function, shared_bytes)) return status;
+  return cu.cuLaunchCooperativeKernel(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream,
+                                      arguments);
+}
+
+hipError_t get_occupancy(int* blocks, hipFunction_t function, int threads, std::size_t shared_bytes) {
+  if (const hipError_t status = allow_shared_memory(function, shared_bytes)) return status;
+  return cu.cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared_bytes);
 }
 
 hipError_t translate(const hipKernelNodeParams& from, KernelNodeParams& to) {
@@ -277,6 +291,8 @@ Table make_table() {
       .hipModuleGetGlobal = cu.cuModuleGetGlobal_v2,
       .hipFuncGetAttribute = cu.cuFuncGetAttribute,
       .hipModuleLaunchKernel = launch_kernel,
+      .hipModuleLaunchCooperativeKernel = launch_cooperative,
+      .hipModuleOccupancyMaxActiveBlocksPerMultiprocessor = get_occupancy,
       .hipGraphCreate = cu.cuGraphCreate,
       .hipGraphClone = cu.cuGraphClone,
       .hipGraphDestroy = cu.cuGraphDestroy,
@@ -329,6 +345,29 @@ hipError_t add_early_edge(hipGraph_t graph, hipGraphNode_t from, hipGraphNode_t 
   return cu.cuGraphAddDependencies_v2(graph, &from, &to, &edge, 1);
 }
 
+hipError_t make_cooperative(hipGraphNode_t node) {
+  const LaunchAttributeValue value{.cooperative = 1};
+  return cu.cuGraphKernelNodeSetAttribute(node, LaunchAttribute::cooperative, &value);
+}
+
+hipError_t make_condition(std::uint64_t* handle, hipGraph_t graph) {
+  Context context = nullptr;
+  if (const hipError_t status = cu.cuCtxGetCurrent(&context)) return status;
+  return cu.cuGraphConditionalHandleCreate(handle, graph, context, 0, 0);
+}
+
+hipError_t add_conditional(hipGraphNode_t* node, hipGraph_t graph, hipGraphNode_t after, std::uint64_t handle,
+                           bool repeats, hipGraph_t* body) {
+  ConditionalNodeParams native{.node_type = kNodeTypeConditional,
+                               .handle = handle,
+                               .type = repeats ? kConditionalWhile : kConditionalIf,
+                               .size = 1};
+  if (const hipError_t status = cu.cuCtxGetCurrent(&native.ctx)) return status;
+  if (const hipError_t status = cu.cuGraphAddNode_v2(node, graph, &after, nullptr, 1, &native)) return status;
+  *body = native.bodies[0];
+  return hipSuccess;
+}
+
 Driver load_driver() {
   const Library library{{"libcuda.so.1"}, {""}};
   Api& table = cu;
@@ -352,10 +391,14 @@ Driver load_driver() {
   if (hip.hipEventElapsedTime == nullptr)
     library.resolve(hip.hipEventElapsedTime, "cuEventElapsedTime", Need::required);
   if (hip.hipGraphGetEdges == nullptr) library.resolve(hip.hipGraphGetEdges, "cuGraphGetEdges", Need::required);
+  const bool has_conditionals = cu.cuGraphConditionalHandleCreate != nullptr && cu.cuGraphAddNode_v2 != nullptr;
   return {hip,
           {.architecture = architecture,
            .parameter_sizes = parameter_sizes,
-           .add_early_edge = cu.cuGraphAddDependencies_v2 != nullptr ? add_early_edge : nullptr},
+           .add_early_edge = cu.cuGraphAddDependencies_v2 != nullptr ? add_early_edge : nullptr,
+           .make_cooperative = make_cooperative,
+           .make_condition = has_conditionals ? make_condition : nullptr,
+           .add_conditional = has_conditionals ? add_conditional : nullptr},
           fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10)};
 }
 
