@@ -169,7 +169,7 @@ std::vector<Move> find_moves(ExecutableState& state, std::span<const Rebinding> 
                      new_element);
       moves.push_back({place, &binding, std::move(*part)});
     }
-    if (node.service != RecordedNode::Service::none && node.service != RecordedNode::Service::fill) {
+    if (has_two_sides(node)) {
       const Memory& source = node.bindings[0].use.memory;
       const Memory& target = node.bindings[1].use.memory;
       check_sides(node, target_of(source).value_or(source), target_of(target).value_or(target));

@@ -36,7 +36,7 @@ void add_outer_edge(std::vector<RecordedNode>& nodes, std::size_t from, std::siz
 }  // namespace
 
 std::string detail::name_of(const RecordedNode& node) {
-  static constexpr std::array kServices{"", "copy", "copy", "swap", "fill"};
+  static constexpr std::array kServices{"", "copy", "copy", "swap", "fill", "status"};
   static constexpr std::array kTests{"if", "unless", "while"};
   if (node.service != RecordedNode::Service::none) return kServices.at(static_cast<int>(node.service));
   if (const auto* kernel = std::get_if<KernelNode>(&node.work)) return kernel->function.name();

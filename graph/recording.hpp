@@ -82,7 +82,7 @@ struct ParamUse {
 };
 
 struct RecordedNode {
-  enum class Service : std::uint8_t { none, copy, pitched_copy, swap, fill };
+  enum class Service : std::uint8_t { none, copy, pitched_copy, swap, fill, status };
 
   std::variant<KernelNode, CallbackNode, EventNode, ForeignNode, TestNode> work;
   std::vector<Binding> bindings;
@@ -101,6 +101,11 @@ struct RecordedNode {
 inline bool opens_conditional(const RecordedNode& node) {
   const auto* test = std::get_if<TestNode>(&node.work);
   return test != nullptr && test->opens;
+}
+
+inline bool has_two_sides(const RecordedNode& node) {
+  using enum RecordedNode::Service;
+  return node.service == copy || node.service == pitched_copy || node.service == swap;
 }
 
 /// That of the conditional which the node opens; else 1.

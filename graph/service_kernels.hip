@@ -120,3 +120,21 @@ extern "C" __global__ void reprise_refresh(const Wide* ring, Wide* block, unsign
 #endif
   }
 }
+
+/// One thread, after a loop. Its condition is still set if it reached its bound.
+extern "C" __global__ void reprise_fail_if(const char* condition, int* status, int failure) {
+  take_turn();
+  if (load<char>(condition) != 0 && load<int>(status) == 0) store(status, failure);
+}
+
+/// One thread, after each pass of a loop. It ends the loop if the run has failed, which the host asks for by `stop`.
+extern "C" __global__ void reprise_break(const int* stop, char* condition, int* status, int failure) {
+  take_turn();
+#if defined(__REPRISE_CPU__)
+  const bool stops = __atomic_load_n(stop, __ATOMIC_RELAXED) != 0;
+#else
+  const bool stops = *static_cast<const volatile int*>(stop) != 0;
+#endif
+  if (stops) store(status, failure);
+  if (load<int>(status) != 0) store(condition, char{0});
+}

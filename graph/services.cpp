@@ -23,7 +23,8 @@ const Services& services_in(const Device& device, const std::function<Module()>&
     const Module module = make_module();
     return Services{module.function("reprise_copy"),         module.function("reprise_fill"),
                     module.function("reprise_refresh"),      module.function("reprise_copy_nonzero"),
-                    module.function("reprise_copy_counted"), module.function("reprise_copy_rows")};
+                    module.function("reprise_copy_counted"), module.function("reprise_copy_rows"),
+                    module.function("reprise_fail_if"),      module.function("reprise_break")};
   });
 }
 

@@ -17,6 +17,8 @@ struct Services {
   Function copy_nonzero;
   Function copy_counted;
   Function copy_rows;
+  Function fail_if;
+  Function break_loop;
 };
 
 /// Those of array_kernels.hip.

@@ -52,8 +52,8 @@ Profile profile_of(const Plan& plan) {
   const Device& device = executor.model().device();
   const std::vector<runtime::ProfileStep> timed = runtime::profile(executor, 600ms);
   Profile profile{runtime::copy_bandwidth(device)};
-  for (const auto& [launch, geometry, bytes, segment, repeats, microseconds] : timed) {
-    Profile::Step step{.kind = "copy",
+  for (const auto& [launch, kind, geometry, bytes, segment, repeats, microseconds] : timed) {
+    Profile::Step step{.kind = kind,
                        .geometry = geometry,
                        .work = {.bytes = bytes},
                        .segment = segment,

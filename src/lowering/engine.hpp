@@ -44,6 +44,8 @@ class Engine {
   Segmenter& segmenter() { return segmenter_; }
   FoldBudget& budget() { return budget_; }
   HostValues& host() { return host_; }
+  /// The node being lowered.
+  int origin() const { return origin_; }
   std::int64_t nodes_lowered() const { return steps_; }
 
   /// The value of `x`: computed on the host, or else read back at a cut.

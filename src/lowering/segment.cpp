@@ -8,8 +8,16 @@ namespace reprise::lowering {
 namespace {
 
 void walk(std::span<const Step> steps, const std::vector<SlotInfo>& slots, const Locate& locate,
-          std::vector<Iteration>& iterations, const VisitRun& visit) {
+          std::vector<Iteration>& iterations, const VisitRun& visit, const VisitConditional& visit_conditional) {
   for (std::size_t i = 0; i < steps.size(); ++i) {
+    if (const auto* conditional = std::get_if<Conditional>(&steps[i])) {
+      if (!visit_conditional) continue;
+      visit_conditional(*conditional, locate, [&] {
+        walk(steps.subspan(i + 1, conditional->length), slots, locate, iterations, visit, visit_conditional);
+      });
+      i += conditional->length;
+      continue;
+    }
     const auto* repeat = std::get_if<Repeat>(&steps[i]);
     if (repeat == nullptr) {
       visit(std::get<Compute>(steps[i]), locate, iterations);
@@ -27,7 +35,7 @@ void walk(std::span<const Step> steps, const std::vector<SlotInfo>& slots, const
         return locate(slot);
       };
       iterations.push_back({repeat, iteration});
-      walk(steps.subspan(i + 1, repeat->length), slots, in_iteration, iterations, visit);
+      walk(steps.subspan(i + 1, repeat->length), slots, in_iteration, iterations, visit, visit_conditional);
       iterations.pop_back();
     }
     i += repeat->length;
@@ -35,6 +43,14 @@ void walk(std::span<const Step> steps, const std::vector<SlotInfo>& slots, const
 }
 
 }  // namespace
+
+const Conditional* find_conditional(std::span<const Step> steps, bool only_loops) {
+  for (const Step& step : steps) {
+    const auto* found = std::get_if<Conditional>(&step);
+    if (found != nullptr && (!only_loops || found->kind == Conditional::Kind::run_while)) return found;
+  }
+  return nullptr;
+}
 
 ir::Size SlotInfo::live_bytes() const { return ceil_div(ir::product(shape) * bytes_of(type, 2), 2); }
 
@@ -56,10 +72,11 @@ void Segment::assign_symbols(std::span<std::int64_t> values) const {
   for (const auto& [symbol, size] : test->assignments) values[symbol] = size.at(old);
 }
 
-void for_each_run(const std::vector<Step>& steps, const std::vector<SlotInfo>& slots, const VisitRun& visit) {
+void for_each_run(const std::vector<Step>& steps, const std::vector<SlotInfo>& slots, const VisitRun& visit,
+                  const VisitConditional& visit_conditional) {
   const Locate in_place = [](Slot slot) { return SlotAddress{slot}; };
   std::vector<Iteration> iterations;
-  walk(steps, slots, in_place, iterations, visit);
+  walk(steps, slots, in_place, iterations, visit, visit_conditional);
 }
 
 bool enter(std::span<const Iteration> iterations, std::span<std::int64_t> values) {

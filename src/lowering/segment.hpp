@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -57,7 +58,20 @@ struct Repeat {
   std::size_t counter = 0;  ///< The symbol that holds the iteration number.
 };
 
-using Step = std::variant<Compute, Repeat>;
+/// Runs the next `length` steps if, unless or while a bool is set. The device tests it.
+struct Conditional {
+  enum class Kind { run_if, run_unless, run_while };
+
+  Kind kind = Kind::run_if;
+  Slot condition = 0;
+  int origin = -1;  ///< The If or Loop node.
+  std::size_t length = 0;
+};
+
+using Step = std::variant<Compute, Repeat, Conditional>;
+
+/// The first Conditional among the steps, or the first loop of that kind. Null if there is none.
+const Conditional* find_conditional(std::span<const Step> steps, bool only_loops = false);
 
 /// Identifies a loop accumulator: a host-driven loop's iteration count, or the rows of one of its scanned outputs.
 using Accumulator = std::size_t;
@@ -134,10 +148,14 @@ struct Iteration {
 };
 /// `iterations` are those of the loops around the step, outermost first.
 using VisitRun = std::function<void(const Compute& step, const Locate& locate, std::span<const Iteration> iterations)>;
+/// It must call `visit_body` once.
+using VisitConditional =
+    std::function<void(const Conditional& step, const Locate& locate, const std::function<void()>& visit_body)>;
 
 /// Visits the computations in the order in which they run, with each Repeat unrolled to its most iterations. `slots`
-/// are the path's.
-void for_each_run(const std::vector<Step>& steps, const std::vector<SlotInfo>& slots, const VisitRun& visit);
+/// are the path's. A Conditional's steps are visited once.
+void for_each_run(const std::vector<Step>& steps, const std::vector<SlotInfo>& slots, const VisitRun& visit,
+                  const VisitConditional& visit_conditional = {});
 /// Sets the counters of `iterations` in `values`. False if the run with these values does not have those iterations.
 bool enter(std::span<const Iteration> iterations, std::span<std::int64_t> values);
 

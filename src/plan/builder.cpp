@@ -38,8 +38,8 @@ std::vector<bool> skippable_programs(const lowering::Segment& segment) {
   for (std::size_t i = 0; i < segment.steps.size(); ++i) {
     if (const auto* repeat = std::get_if<lowering::Repeat>(&segment.steps[i])) {
       if (!repeat->iterations.is_fixed()) end = std::max(end, i + 1 + repeat->length);
-    } else if (i < end) {
-      is_skippable[std::get<lowering::Compute>(segment.steps[i]).program] = true;
+    } else if (const auto* compute = std::get_if<lowering::Compute>(&segment.steps[i]); compute != nullptr && i < end) {
+      is_skippable[compute->program] = true;
     }
   }
   return is_skippable;

@@ -24,7 +24,7 @@ bool Program::can_fault() const {
   return std::ranges::count(schedule.buffers, compiler::Buffer::Kind::status, &compiler::Buffer::kind) != 0;
 }
 
-bool Segment::can_fault() const { return std::ranges::any_of(programs, &Program::can_fault); }
+bool Segment::kernels_can_fault() const { return std::ranges::any_of(programs, &Program::can_fault); }
 
 bool Plan::guards_input(std::size_t place) const { return std::ranges::count(assumptions().inputs(), place) != 0; }
 
@@ -147,9 +147,8 @@ std::vector<ProgramStep> program_steps(const Plan& plan) {
       if (const auto* repeat = std::get_if<lowering::Repeat>(&steps[i])) {
         for (std::int64_t& inner : std::span{repeats}.subspan(i + 1, repeat->length))
           inner *= repeat->iterations.most();
-      } else {
-        const auto& step = std::get<lowering::Compute>(steps[i]);
-        all.push_back({id, step, segment.programs[step.program], repeats[i]});
+      } else if (const auto* step = std::get_if<lowering::Compute>(&steps[i])) {
+        all.push_back({id, *step, segment.programs[step->program], repeats[i]});
       }
     }
   }

@@ -32,7 +32,10 @@ struct Segment {
   SegmentId stored_as = kFirstSegment;  ///< In a plan from a StoredModel: the segment that this is a copy of.
 
   bool is_last() const { return lowered.is_last(); }
-  bool can_fault() const;
+  /// One that the device tests.
+  bool has_loop() const { return lowering::find_conditional(lowered.steps, true) != nullptr; }
+  bool kernels_can_fault() const;
+  bool can_fault() const { return kernels_can_fault() || has_loop(); }
 };
 
 /// A model compiled for one target and one bucket of shapes. Without cuts it is one segment. With cuts it is a tree,
@@ -51,6 +54,8 @@ struct Plan {
   /// Those of the first segment, which decide whether the plan serves a run.
   const lowering::Assumptions& assumptions() const { return first().lowered.assumptions; }
   bool has_cuts() const { return !first().is_last(); }
+  /// Whether every run is the same list of launches.
+  bool is_straight() const { return !has_cuts() && lowering::find_conditional(first().lowered.steps) == nullptr; }
 
   /// Whether the guards read this input, because its value decides a shape or a branch.
   bool guards_input(std::size_t place) const;

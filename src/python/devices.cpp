@@ -45,6 +45,7 @@ void bind_stream(nb::module_& module) {
       .def_prop_ro("handle",
                    [](const Stream& stream) { return reinterpret_cast<std::uintptr_t>(native::handle(stream)); })
       .def("wait", [](const Stream& stream) { released([&] { wait_interruptibly(stream); }); })
+      .def("copy", &Stream::copy, "source"_a, "to"_a, nb::call_guard<nb::gil_scoped_release>{})
       .def(
           "upload",
           [](const Stream& stream, nb::handle array, nb::handle to) {

@@ -2,8 +2,6 @@
 
 #include "core/element_type.hpp"
 #include "core/error.hpp"
-#include "graph/argument_check.hpp"
-#include "module/module_state.hpp"
 #include "python/bindings.hpp"
 
 namespace reprise::python {
@@ -39,14 +37,9 @@ struct TypedParam {
   ElementType type;
 };
 
-Argument argument_of(nb::handle object, const Function& function, std::size_t index) {
+Argument argument_of(nb::handle object, const Function& function) {
   if (nb::isinstance<Use>(object)) return nb::cast<Use>(object);
-  if (nb::isinstance<TypedParam>(object)) {
-    const auto& [param, type] = nb::cast<const TypedParam&>(object);
-    detail::check_memory(function, index + 1, detail::state_of(function).type_at(index),
-                         bytes_of_scalar({type, {}}).type);
-    return param;
-  }
+  if (nb::isinstance<TypedParam>(object)) return nb::cast<const TypedParam&>(object).param;
   if (nb::isinstance<Memory>(object) || is_on_device(object))
     return reads_and_writes(lasting_memory_of(object, function.device()));
   const Tensor value = value_of(object);
@@ -55,8 +48,16 @@ Argument argument_of(nb::handle object, const Function& function, std::size_t in
   return bytes_of_scalar(value);
 }
 
+std::vector<Argument> arguments_of(const nb::args& given, const Function& function) {
+  std::vector<Argument> arguments;
+  for (const nb::handle each : given) arguments.push_back(argument_of(each, function));
+  return arguments;
+}
+
 void bind_modules(nb::module_& module) {
-  nb::class_<Function>(module, "Function").def_prop_ro("name", &Function::name);
+  nb::class_<Function>(module, "Function")
+      .def_prop_ro("name", &Function::name)
+      .def("max_cooperative_blocks", &Function::max_cooperative_blocks, "threads"_a, "shared_bytes"_a = 0);
   nb::class_<Module>(module, "Module")
       .def_static(
           "compile",
@@ -97,7 +98,7 @@ void bind_launches(nb::module_& module) {
           "__init__",
           [](TypedParam* self, nb::handle initial) {
             const Tensor value = value_of(initial);
-            new (self) TypedParam{AnyParam{value.bytes()}, value.type()};
+            new (self) TypedParam{AnyParam{value.bytes(), bytes_of_scalar({value.type(), {}}).type}, value.type()};
           },
           "initial"_a);
 }
@@ -127,7 +128,87 @@ void bind_executable(nb::module_& module) {
           [](Self& self, const Memory& from, const Memory& to) {
             self.with([&](Executable& executable) { executable.rebind(from, to); });
           },
-          "old"_a, "new"_a);
+          "old"_a, "new"_a)
+      .def(
+          "swap",
+          [](Self& self, const Memory& one, const Memory& other) {
+            self.with([&](Executable& executable) { executable.swap(one, other); });
+          },
+          "one"_a, "other"_a);
+}
+
+void bind_transfers(nb::class_<Guarded<Graph>>& graphs) {
+  using Self = Guarded<Graph>;
+  graphs
+      .def(
+          "copy",
+          [](Self& self, const Memory& from, const Memory& to) {
+            return self.with([&](Graph& graph) { return graph.copy(from, to); });
+          },
+          "source"_a, "to"_a)
+      .def(
+          "copy",
+          [](Self& self, const Pitched& from, const Pitched& to, std::size_t row_bytes, std::size_t rows,
+             std::size_t slices) {
+            return self.with([&](Graph& graph) { return graph.copy(from, to, {row_bytes, rows, slices}); });
+          },
+          "source"_a, "to"_a, "row_bytes"_a, "rows"_a, "slices"_a = 1)
+      .def(
+          "swap",
+          [](Self& self, const Memory& one, const Memory& other) {
+            return self.with([&](Graph& graph) { return graph.swap(one, other); });
+          },
+          "one"_a, "other"_a)
+      .def(
+          "fill",
+          [](Self& self, const Memory& to, std::uint8_t value) {
+            return self.with([&](Graph& graph) { return graph.fill(to, std::byte{value}); });
+          },
+          "to"_a, "value"_a, "Sets every byte.")
+      .def(
+          "fill_elements",
+          [](Self& self, const Memory& to, nb::handle value) {
+            const Tensor pattern = value_of(value);
+            return self.with([&](Graph& graph) { return graph.fill_bytes(to, pattern.bytes()); });
+          },
+          "to"_a, "value"_a, "Repeats a NumPy scalar.");
+}
+
+/// `add` is given the graph and a copy of the body, which may be the same graph.
+template <class Add>
+Node add_conditional(Guarded<Graph>& self, Guarded<Graph>& body, const Add& add) {
+  const Graph copy = body.with([](Graph& inner) {
+    Graph graph{inner.device()};
+    graph.embed(inner);
+    return graph;
+  });
+  return self.with([&](Graph& graph) { return add(graph, copy); });
+}
+
+void bind_conditionals(nb::class_<Guarded<Graph>>& graphs) {
+  using Self = Guarded<Graph>;
+  graphs
+      .def(
+          "run_if",
+          [](Self& self, const Memory& condition, Self& body) {
+            return add_conditional(self, body,
+                                   [&](Graph& graph, const Graph& inner) { return graph.run_if(condition, inner); });
+          },
+          "condition"_a, "body"_a)
+      .def(
+          "run_unless",
+          [](Self& self, const Memory& condition, Self& body) {
+            return add_conditional(
+                self, body, [&](Graph& graph, const Graph& inner) { return graph.run_unless(condition, inner); });
+          },
+          "condition"_a, "body"_a)
+      .def(
+          "run_while",
+          [](Self& self, const Memory& condition, std::uint32_t most, Self& body) {
+            return add_conditional(
+                self, body, [&](Graph& graph, const Graph& inner) { return graph.run_while(condition, most, inner); });
+          },
+          "condition"_a, "max_iterations"_a, "body"_a);
 }
 
 }  // namespace
@@ -137,7 +218,23 @@ void bind_graphs(nb::module_& module) {
   bind_launches(module);
   bind_executable(module);
   using Self = Guarded<Graph>;
-  nb::class_<Self>(module, "Graph")
+  nb::class_<Pitched>(module, "Pitched")
+      .def(nb::init<Memory, std::size_t, std::size_t>(), "memory"_a, "row_pitch"_a, "slice_pitch"_a = 0);
+  nb::class_<Self> graphs{module, "Graph"};
+  bind_transfers(graphs);
+  bind_conditionals(graphs);
+  nb::borrow<nb::class_<Stream>>(nb::type<Stream>())
+      .def(
+          "launch",
+          [](const Stream& stream, const Function& function, const Geometry& geometry, const nb::args& given,
+             bool cooperative) {
+            const std::vector<Argument> arguments = arguments_of(given, function);
+            released([&] { stream.launch_untyped(function, geometry, arguments, {.cooperative = cooperative}); });
+          },
+          "function"_a, "geometry"_a, "arguments"_a, "cooperative"_a = false,
+          nb::sig("def launch(self, function: Function, geometry: Geometry, *arguments: object, cooperative: bool = "
+                  "False) -> None"));
+  graphs
       .def(
           "__init__",
           [](Self* self, const Device& device, bool chain) {
@@ -146,26 +243,16 @@ void bind_graphs(nb::module_& module) {
           "device"_a, nb::kw_only(), "chain"_a = false)
       .def(
           "launch",
-          [](Self& self, const Function& function, const Geometry& geometry, const nb::args& given) {
-            std::vector<Argument> arguments;
-            for (const nb::handle each : given) arguments.push_back(argument_of(each, function, arguments.size()));
-            return self.with([&](Graph& graph) { return graph.launch_untyped(function, geometry, arguments); });
+          [](Self& self, const Function& function, const Geometry& geometry, const nb::args& given, bool cooperative) {
+            const std::vector<Argument> arguments = arguments_of(given, function);
+            return self.with([&](Graph& graph) {
+              return graph.launch_untyped(function, geometry, arguments, {.cooperative = cooperative});
+            });
           },
-          "function"_a, "geometry"_a, "arguments"_a,
-          nb::sig("def launch(self, function: Function, geometry: Geometry, *arguments: object) -> Node"),
+          "function"_a, "geometry"_a, "arguments"_a, "cooperative"_a = false,
+          nb::sig("def launch(self, function: Function, geometry: Geometry, *arguments: object, cooperative: bool = "
+                  "False) -> Node"),
           "An argument is Memory or a tensor on the device, reads() or writes() of Memory, a Param, or a NumPy scalar.")
-      .def(
-          "copy",
-          [](Self& self, const Memory& from, const Memory& to) {
-            return self.with([&](Graph& graph) { return graph.copy(from, to); });
-          },
-          "source"_a, "to"_a)
-      .def(
-          "fill",
-          [](Self& self, const Memory& to, std::uint8_t value) {
-            return self.with([&](Graph& graph) { return graph.fill(to, std::byte{value}); });
-          },
-          "to"_a, "value"_a)
       .def(
           "order",
           [](Self& self, Node before, Node after) { self.with([&](Graph& graph) { graph.order(before, after); }); },

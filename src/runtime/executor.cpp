@@ -251,13 +251,19 @@ std::size_t Executor::record(Graph& graph, const plan::Segment& segment, const s
   };
   const bool advances = options_.owns_state && !segment.updates.all.empty();
   // At a cut the host checks and clears the plan's status, so after one it describes this run alone.
-  const bool has_run_status = !follows_cut && segment.can_fault() && (advances || run_status.size_bytes() > 0);
+  const bool has_loop = segment.has_loop();
+  // An earlier run's failure must not end this run's loops either.
+  const bool needs_own = advances || run_status.size_bytes() > 0 || (has_loop && options_.owns_state);
+  const bool has_run_status = !follows_cut && segment.can_fault() && needs_own;
   if (has_run_status) {
     if (run_status.size_bytes() == 0) run_status = path.on_device.take(sizeof(std::int32_t));
     graph.fill(run_status, std::byte{0});
   }
   const Memory status = has_run_status ? run_status : Memory{workspace_->status};
-  const std::size_t kernels = record_segment(graph, segment, resources, sizes, path, external, status, before_launch);
+  const bool may_break = has_loop && (is_cancellable() || segment.kernels_can_fault());
+  const LoopBounds bounds{model_->model.limits.loop_iterations, may_break ? Memory{workspace_->stop()} : Memory{}};
+  const std::size_t kernels =
+      record_segment(graph, segment, resources, sizes, path, external, status, bounds, before_launch);
   if (advances) commit_in_graph(segment, path).record(graph, follows_cut || has_run_status ? status : Memory{});
   if (has_run_status) record_status_end(graph, run_status, workspace_->status);
   return kernels;

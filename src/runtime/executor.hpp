@@ -84,7 +84,7 @@ class Executor {
   void wait();
   /// Waits, checks the run, and gives the caller's shared buffers their new rows if it has succeeded.
   void finish(std::span<const TensorRef> inputs);
-  /// Throws if a finished run has met an index out of range.
+  /// Throws if a finished run has met an index out of range, or a loop that did not end.
   void check();
   /// After a run: builds the branches for the two buckets next to that of the last size that it read back.
   void add_neighbours();
@@ -127,6 +127,8 @@ class Executor {
   void forget_old_branches();
   void require_same_decisions();
   void require_room(const SegmentGraph& graph) const;
+  void wait_unless_cancelled();
+  void abandon(const Stream& stream);
   void log_new(const plan::Segment& segment);
   [[noreturn]] void fail_at(int origin, std::string_view what) const;
 

@@ -7,6 +7,7 @@
 #include "core/cancellation.hpp"
 #include "core/error.hpp"
 #include "core/fork.hpp"
+#include "core/limits.hpp"
 #include "core/log.hpp"
 #include "core/tensor.hpp"
 #include "device/stream_state.hpp"
@@ -20,6 +21,15 @@ namespace {
 
 /// Beyond this many segments, an executor forgets the half that it has used least recently.
 constexpr std::size_t kMaxSegments = 256;
+
+template <class Work>
+void at_node(const std::string& node, const Work& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    throw Error{error.code(), fmt::format("node {}: {}", node, error.what()), {}, node};
+  }
+}
 
 }  // namespace
 
@@ -129,8 +139,7 @@ void Executor::start(const Stream& stream, bool as_graph, const SegmentGraph::Su
     if (has_cuts()) return follow_cuts({stream, as_graph, pacer, substitute});
     first_->queue(stream, as_graph, accumulators_, pacer, substitute);
   } catch (const Cancelled&) {
-    detail::Internal::state(stream)->drain();
-    workspace_->status[0] = 0;
+    abandon(stream);
     throw;
   } catch (const Error& error) {
     // Work that is still queued must not overwrite the next run's inputs, or set the status during that run.
@@ -192,12 +201,8 @@ std::optional<Tensor> Executor::run_segment(SegmentGraph& graph, const Run& run)
     wait();
   }
   Tensor answer = graph.answer(accumulators_);
-  try {
-    graph.count_iteration(answer, accumulators_, model_->model.limits, iterations_[segment.origin]);
-  } catch (const Error& error) {
-    const std::string& node = plan_.node_name(segment.origin);
-    throw Error{error.code(), fmt::format("node {}: {}", node, error.what()), {}, node};
-  }
+  at_node(plan_.node_name(segment.origin),
+          [&] { graph.count_iteration(answer, accumulators_, model_->model.limits, iterations_[segment.origin]); });
   return answer;
 }
 
@@ -307,8 +312,28 @@ void Executor::forget_old_branches() {
   }
 }
 
+/// A loop on the device may take any time, and ends early only if it is told to.
+void Executor::wait_unless_cancelled() {
+  using namespace std::chrono_literals;
+  try {
+    for (Wait how = Wait::spin; !in_flight_.value().wait_for(how == Wait::spin ? 200us : 10ms, how); how = Wait::block)
+      throw_if_cancelled();
+  } catch (const Cancelled&) {
+    abandon(in_flight_.value());
+    throw;
+  }
+}
+
+void Executor::abandon(const Stream& stream) {
+  if (workspace_->has_stop()) std::atomic_ref{workspace_->stop()[0]} = 1;
+  detail::Internal::state(stream)->drain();
+  if (workspace_->has_stop()) workspace_->stop()[0] = 0;
+  workspace_->status[0] = 0;
+}
+
 void Executor::wait() {
   try {
+    if (in_flight_ && workspace_->has_stop() && is_cancellable()) wait_unless_cancelled();
     if (in_flight_) in_flight_->wait();
   } catch (const Error& error) {
     if (!error.call().empty()) detail::Internal::state(*in_flight_)->drain();
@@ -337,7 +362,14 @@ void Executor::check() {
   if (std::exchange(is_resetting_, false)) in_flight_->wait();
   // A user's graph may still be running.
   const std::atomic_ref status{workspace_->status[0]};
-  if (status.load() != 0) fail_at(status.exchange(0) - 1, "an index is out of range");
+  if (status.load() == 0) return;
+  const std::int32_t failure = status.exchange(0);
+  if (failure > 0) fail_at(failure - 1, "an index is out of range");
+  const Limits& limits = model_->model.limits;
+  at_node(plan_.node_name(-failure - 1), [&] {
+    const std::size_t steps = std::min<std::size_t>(limits.loop_iterations, UINT32_MAX) + 1;
+    fail_limit(limits, &Limits::loop_iterations, fmt::format("the loop takes {} steps or more", steps));
+  });
 }
 
 void Executor::fail_at(int origin, std::string_view what) const {

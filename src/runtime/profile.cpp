@@ -5,7 +5,6 @@
 #include <map>
 #include <set>
 
-#include "device/stream_state.hpp"
 #include "graph/executable_state.hpp"
 #include "graph/graph_state.hpp"
 
@@ -36,27 +35,17 @@ class ReplayTimer {
   std::size_t samples() const { return marks_.size() / 2; }
 
   /// In microseconds. The stream must have finished.
-  double median(const Device& device) const {
-    std::vector<float> milliseconds(samples());
-    for (std::size_t i = 0; i < samples(); ++i) {
-      REPRISE_HIP(detail::state_of(device), hipEventElapsedTime, &milliseconds[i], marks_[2 * i].get(),
-                  marks_[2 * i + 1].get());
-    }
-    std::ranges::sort(milliseconds);
-    return milliseconds.empty() ? 0 : 1e3 * milliseconds[samples() / 2];
+  double median() const {
+    std::vector<Microseconds> times(samples());
+    for (std::size_t i = 0; i < samples(); ++i) times[i] = marks_[2 * i + 1].time_since(marks_[2 * i]);
+    std::ranges::sort(times);
+    return times.empty() ? 0 : times[samples() / 2].count();
   }
 
  private:
-  void mark(const Stream& stream) {
-    const detail::DeviceState& device = detail::state_of(stream.device());
-    device.activate();
-    driver::hipEvent_t event = nullptr;
-    REPRISE_HIP(device, hipEventCreateWithFlags, &event, 0);
-    marks_.push_back(detail::own(stream.device(), event, device.hip.hipEventDestroy));
-    REPRISE_HIP(device, hipEventRecord, event, detail::handle_of(stream));
-  }
+  void mark(const Stream& stream) { stream.record(marks_.emplace_back(stream.device(), EventOptions{.timed = true})); }
 
-  std::vector<detail::Handle<driver::hipEvent_t>> marks_;
+  std::vector<Event> marks_;
 };
 
 /// Each timed replay is queued behind others, which keep the device busy while the host launches.
@@ -71,7 +60,7 @@ double time_on_device(const Graph& graph, Microseconds budget) {
       timer.replay(executable, stream);
     }
     stream.wait();
-    return timer.median(graph.device());
+    return timer.median();
   };
   const double rough = std::max(median(kFewestTimings, 0), 1.0);
   const double leading_runs = std::min(std::ceil(kLaunchMicroseconds / rough), kMostLeadingRuns);
@@ -94,18 +83,20 @@ Graph graph_on_device(const Executor& executor) {
   return executor.record(inputs, outputs);
 }
 
-/// In the order in which they run.
+/// Those outside conditionals, in the order in which they run.
 std::vector<const compiler::Launch*> launches_of(const plan::Segment& segment) {
   std::vector<const compiler::Launch*> all;
-  lowering::for_each_run(segment.lowered.steps, segment.lowered.slots,
-                         [&](const lowering::Compute& step, const lowering::Locate&, auto /*iterations*/) {
-                           for (const compiler::Launch& launch : segment.programs[step.program].schedule.launches)
-                             all.push_back(&launch);
-                         });
+  lowering::for_each_run(
+      segment.lowered.steps, segment.lowered.slots,
+      [&](const lowering::Compute& step, const lowering::Locate&, auto /*iterations*/) {
+        for (const compiler::Launch& launch : segment.programs[step.program].schedule.launches) all.push_back(&launch);
+      },
+      [](auto&&...) {});
   return all;
 }
 
-using Nodes = std::vector<detail::RecordedNode>;
+/// What is timed as one: a node, or a whole conditional.
+using Nodes = std::vector<std::vector<detail::RecordedNode>>;
 
 /// A segment's nodes are timed in windows of this many. A run times one part of each window, so the number of runs does
 /// not grow with the plan.
@@ -147,7 +138,7 @@ class SplitSegment {
   std::vector<double> medians() const {
     std::vector<double> times;
     for (const Part& part : parts_) {
-      if (part.is_timed) times.push_back(part.timer.median(part.graph.device()));
+      if (part.is_timed) times.push_back(part.timer.median());
     }
     return times;
   }
@@ -159,10 +150,10 @@ class SplitSegment {
     ReplayTimer timer;
   };
 
-  static Executable chain_of(const Device& device, std::span<const detail::RecordedNode> nodes) {
+  static Executable chain_of(const Device& device, std::span<const Nodes::value_type> nodes) {
     Graph graph{device, {.chain = true}};
-    Nodes& own = detail::recording_of(graph).nodes;
-    own.assign(nodes.begin(), nodes.end());
+    std::vector<detail::RecordedNode>& own = detail::recording_of(graph).nodes;
+    for (const auto& run : nodes) own.insert(own.end(), run.begin(), run.end());
     for (detail::RecordedNode& node : own) node.after.clear();
     // See SizeBlock::launch.
     const auto reader = std::ranges::find_if(own, [](const auto& node) { return !node.params.empty(); });
@@ -182,12 +173,19 @@ struct SegmentProfile {
   explicit SegmentProfile(const SegmentGraph& graph) {
     for (const Piece& piece : graph.pieces()) {
       const detail::ExecutableState& state = *detail::Internal::state(piece.graph);
-      nodes.insert(nodes.end(), state.nodes.begin() + static_cast<std::ptrdiff_t>(state.head), state.nodes.end());
+      for (auto node = state.nodes.begin() + state.head; node != state.nodes.end(); node += nodes.back().size())
+        nodes.emplace_back(node, node + length_of(*node));
     }
     const std::vector<const compiler::Launch*> launches = launches_of(graph.segment());
     auto launch = launches.begin();
-    for (const detail::RecordedNode& node : nodes) {
+    for (const auto& run : nodes) {
+      const detail::RecordedNode& node = run.front();
+      if (opens_conditional(node)) {
+        steps.push_back({.kind = name_of(node), .segment = graph.id});
+        continue;
+      }
       ProfileStep step{.geometry = std::get<detail::KernelNode>(node.work).geometry, .segment = graph.id};
+      if (node.service == detail::RecordedNode::Service::status) step.kind = name_of(node);
       if (node.service == detail::RecordedNode::Service::none && launch != launches.end()) step.launch = **launch++;
       step.bytes = step.launch ? step.launch->work.bytes : 2 * node.bindings.front().use.memory.size_bytes();
       steps.push_back(std::move(step));

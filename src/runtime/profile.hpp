@@ -10,7 +10,8 @@
 namespace reprise::runtime {
 
 struct ProfileStep {
-  std::optional<compiler::Launch> launch;  ///< None for a copy.
+  std::optional<compiler::Launch> launch;  ///< None for a copy, or for a conditional, which is timed as a whole.
+  std::string kind = "copy";               ///< If there is no launch.
   Geometry geometry;
   std::size_t bytes = 0;
   plan::SegmentId segment = plan::kFirstSegment;
@@ -18,8 +19,9 @@ struct ProfileStep {
   double microseconds = 0;  ///< What it adds to the steps before it, each time. Noise can make this negative.
 };
 
-/// Whether a profile is quick enough for the tuner. It waits at every cut, in each of about a hundred runs.
-inline bool can_profile(const Executor& executor) { return !executor.has_cuts(); }
+/// Whether a profile serves the tuner. It waits at every cut, in each of about a hundred runs, and does not see into a
+/// conditional.
+inline bool can_profile(const Executor& executor) { return executor.plan().is_straight(); }
 
 /// For a plan without cuts. Without copies, the inputs and outputs lie in device memory.
 double device_time(const Executor& executor, bool with_copies, std::chrono::milliseconds budget);

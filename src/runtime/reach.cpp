@@ -57,8 +57,9 @@ Reach Model::reach(const ReachQuery& query) const {
                segment = std::move(first);
                return std::nullopt;
              });
-  if (!segment.is_last()) {
-    const std::string& node = names.all().at(segment.origin);
+  if (const lowering::Conditional* conditional = lowering::find_conditional(segment.steps);
+      conditional != nullptr || !segment.is_last()) {
+    const std::string& node = names.all().at(conditional != nullptr ? conditional->origin : segment.origin);
     throw Error{ErrorCode::unsupported, fmt::format("node {}: a shape or a branch depends on data", node), {}, node};
   }
 

@@ -104,9 +104,9 @@ void record_program(Graph& graph, const plan::Program& program, const Resources&
 
 std::size_t record_segment(Graph& graph, const plan::Segment& segment, const std::vector<Resources>& resources,
                            const SizeBlock& sizes, Slots& slots, const ExternalMemory& external, const Memory& status,
-                           const BeforeLaunch& before_launch) {
-  const auto is_repeat = [](const lowering::Step& step) { return std::holds_alternative<lowering::Repeat>(step); };
-  const bool reads_again = !segment.lowered.is_last() || std::ranges::any_of(segment.lowered.steps, is_repeat);
+                           const LoopBounds& bounds, const BeforeLaunch& before_launch) {
+  const auto is_plain = [](const lowering::Step& step) { return std::holds_alternative<lowering::Compute>(step); };
+  const bool reads_again = !segment.lowered.is_last() || !std::ranges::all_of(segment.lowered.steps, is_plain);
   for (const lowering::SlotInfo& info : segment.lowered.slots) {
     Memory memory = memory_for(info, slots, external);
     // An input crosses the bus once, however many steps read it.
@@ -123,27 +123,38 @@ std::size_t record_segment(Graph& graph, const plan::Segment& segment, const std
   }
   std::size_t kernels = 0;
   std::size_t run = 0;
-  lowering::for_each_run(segment.lowered.steps, slots.infos,
-                         [&](const lowering::Compute& step, const lowering::Locate& locate, auto /*iterations*/) {
-                           const auto memory_of = [&](const std::vector<lowering::Slot>& wanted) {
-                             std::vector<Memory> memory;
-                             for (const lowering::Slot slot : wanted) {
-                               const lowering::SlotAddress address = locate(slot);
-                               const Memory& whole = slots.memory[address.slot];
-                               // The slot's bound may pass what is there: a caller's output may be smaller than the
-                               // largest of the bucket, and a loop's row may have got a formula with a looser bound
-                               // after the rows were laid out.
-                               const std::size_t room = whole.size_bytes() - address.offset;
-                               memory.push_back(whole.slice(address.offset, std::min(slots.infos[slot].bytes(), room)));
-                             }
-                             return memory;
-                           };
-                           const plan::Program& program = segment.programs[step.program];
-                           record_program(graph, program, resources[step.program], memory_of(step.inputs),
-                                          memory_of(step.outputs), status, slots.on_device, {&sizes, run++},
-                                          before_launch);
-                           kernels += program.schedule.launches.size();
-                         });
+  Graph* innermost = &graph;
+  const auto record_run = [&](const lowering::Compute& step, const lowering::Locate& locate, auto /*iterations*/) {
+    const auto memory_of = [&](const std::vector<lowering::Slot>& wanted) {
+      std::vector<Memory> memory;
+      for (const lowering::Slot slot : wanted) {
+        const lowering::SlotAddress address = locate(slot);
+        const Memory& whole = slots.memory[address.slot];
+        // The slot's bound may pass what is there: a caller's output may be smaller than the
+        // largest of the bucket, and a loop's row may have got a formula with a looser bound
+        // after the rows were laid out.
+        const std::size_t room = whole.size_bytes() - address.offset;
+        memory.push_back(whole.slice(address.offset, std::min(slots.infos[slot].bytes(), room)));
+      }
+      return memory;
+    };
+    const plan::Program& program = segment.programs[step.program];
+    record_program(*innermost, program, resources[step.program], memory_of(step.inputs), memory_of(step.outputs),
+                   status, slots.on_device, {&sizes, run++}, innermost == &graph ? before_launch : nullptr);
+    kernels += program.schedule.launches.size();
+  };
+  const auto record_conditional = [&](const lowering::Conditional& step, const lowering::Locate& locate,
+                                      const std::function<void()>& record_body) {
+    using enum lowering::Conditional::Kind;
+    Graph body{graph.device(), {.chain = true}};
+    Graph* outer = std::exchange(innermost, &body);
+    record_body();
+    innermost = outer;
+    const Memory condition = slots.memory[locate(step.condition).slot].slice(0, 1);
+    if (step.kind == run_while) return record_loop(*outer, condition, std::move(body), bounds, status, step.origin);
+    step.kind == run_if ? outer->run_if(condition, body) : outer->run_unless(condition, body);
+  };
+  lowering::for_each_run(segment.lowered.steps, slots.infos, record_run, record_conditional);
   return kernels;
 }
 

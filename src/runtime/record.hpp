@@ -3,6 +3,7 @@
 #include "reprise/graph.hpp"
 #include "runtime/loader.hpp"
 #include "runtime/region.hpp"
+#include "runtime/run_status.hpp"
 #include "runtime/size_block.hpp"
 
 // Adds a plan's launches to graphs. Every graph here is a chain.
@@ -38,6 +39,6 @@ using ExternalMemory = std::function<Memory(const lowering::SlotInfo&)>;
 /// of its programs. Returns the number of kernels.
 std::size_t record_segment(Graph& graph, const plan::Segment& segment, const std::vector<Resources>& resources,
                            const SizeBlock& sizes, Slots& slots, const ExternalMemory& external, const Memory& status,
-                           const BeforeLaunch& before_launch);
+                           const LoopBounds& bounds, const BeforeLaunch& before_launch);
 
 }  // namespace reprise::runtime

@@ -23,6 +23,11 @@ const Memory& Workspace::random() {
   return random_;
 }
 
+const Pinned<std::int32_t>& Workspace::stop() {
+  if (!has_stop()) (stop_ = {device, 1})[0] = 0;
+  return stop_;
+}
+
 void Workspace::shrink() {
   on_device.clear();
   pinned.clear();

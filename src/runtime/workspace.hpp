@@ -11,6 +11,9 @@ struct Workspace {
 
   /// The state of the random operators: see lowering::SlotInfo::Role::random.
   const Memory& random();
+  /// See LoopBounds::stop. It is made on first use.
+  const Pinned<std::int32_t>& stop();
+  bool has_stop() const { return stop_.size() != 0; }
   /// Frees everything except the state and the random state. No executor may still use the workspace.
   void shrink();
 
@@ -24,6 +27,7 @@ struct Workspace {
 
  private:
   Memory random_;
+  Pinned<std::int32_t> stop_;
 };
 
 }  // namespace reprise::runtime

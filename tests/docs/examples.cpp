@@ -149,6 +149,16 @@ void changing_values(const reprise::Device& gpu) {
   assert(all_are(samples.span(), 2) && all_are(other_samples.span(), 3));
 }
 
+void conditionals(const reprise::Device& gpu) {
+  const reprise::Kernel<float*, int*> halve{reprise::Module::compile(gpu, R"(
+    extern "C" __global__ void halve(float* value, int* goes_on) { *goes_on = (*value /= 2) > 1; })").function("halve")};
+  const auto value = filled(gpu, 96, 1);
+  const reprise::Buffer<int> goes_on{gpu, 1};
+  const reprise::Stream stream{gpu};
+#include "conditionals/loops-and-branches-in-a-graph.cpp"
+  assert(value[0] == 0.75F);
+}
+
 void modules(const reprise::Device& gpu) {
   const char* source = R"(
     __device__ float taps[TAPS];
@@ -223,6 +233,6 @@ int main() {
   const reprise::Device cpu = reprise::Device::best(), stand_in = reprise::Device::open("hip");
   for (const auto example : {readme, models, graphs}) example();
   for (const auto example : {state, plan_in_a_graph, receptive_field, device_memory, tuning}) example(cpu);
-  for (const auto example : {changing_values, modules, streams, dlpack}) example(cpu);
+  for (const auto example : {changing_values, conditionals, modules, streams, dlpack}) example(cpu);
   for (const auto example : {captured_library, native_objects}) example(stand_in);
 }

@@ -40,13 +40,15 @@ add_test(NAME tilings_float32_gfx942 COMMAND tilings_tests --gtest_filter=*.Floa
 set_tests_properties(tilings_float32_gfx942 PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:gfx942)
 
 reprise_tests(control
-  SOURCES buckets_test.cpp cuts_test.cpp device_memory_test.cpp differential.cpp kv_cache_test.cpp loops_test.cpp
-    optional_inputs_test.cpp random_numbers_test.cpp reach_test.cpp state_test.cpp
+  SOURCES buckets_test.cpp conditionals_test.cpp cuts_test.cpp device_memory_test.cpp differential.cpp kv_cache_test.cpp
+    loops_test.cpp optional_inputs_test.cpp random_numbers_test.cpp reach_test.cpp state_test.cpp
   LIBRARIES reprise_runtime)
 target_include_directories(control_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 set_tests_properties(control PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu)
 add_test(NAME kv_cache_sm_90 COMMAND control_tests --gtest_filter=KvCache.Grows*:KvCache.OfFixed*)
 set_tests_properties(kv_cache_sm_90 PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:sm_90)
+add_test(NAME conditionals_gfx942 COMMAND control_tests --gtest_filter=OnDevice.*)
+set_tests_properties(conditionals_gfx942 PROPERTIES ENVIRONMENT REPRISE_DEVICE=cpu:gfx942)
 # On gfx12, kernels never use pinned memory in place.
 foreach(chip gfx942 gfx1201)
   add_test(NAME device_memory_${chip} COMMAND control_tests --gtest_filter=DeviceMemory.*)

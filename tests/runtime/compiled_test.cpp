@@ -50,6 +50,23 @@ Tensor signs(Shape shape, std::size_t positives) {
   return x;
 }
 
+TEST_F(Compiled, ALoopOnDataNeedsNoCutAtAFixedShapeOrARange) {
+  OnnxGraph body;
+  body.input("i", int64, {}).input("go", boolean, {}).input("state", float32, {"n"});
+  body.node("Add", {"state", "state"}, {"next"}).node("ReduceSum", {"next"}, {"total"}, {{"keepdims", 0}});
+  body.node("Less", {"total", "limit"}, {"more"}).output("more").output("next");
+  for (const bool is_range : {false, true}) {
+    OnnxGraph graph;
+    is_range ? graph.input("x", float32, {"n"}) : graph.input("x", float32, {2});
+    graph.initializer("limit", number(100)).initializer("yes", truth(true));
+    graph.node("Loop", {"", "yes", "x"}, {"y"}, {{"body", body}}).output("y");
+    Session session{compile(graph, {.shapes = {{"x", {{2}, {is_range ? 4 : 2}}}}})};
+    EXPECT_THAT(values(session.run({{"x", list({1, 2})}}).at("y")), ElementsAre(64, 128));
+    EXPECT_THAT(values(session.run({{"x", list({20, 20})}}).at("y")), ElementsAre(80, 80));
+    EXPECT_FALSE(session.prepare({{"x", {2}}}).has_cuts());
+  }
+}
+
 OnnxGraph attending() {
   OnnxGraph graph;
   graph.input("x", float32, {"batch", "length", 16}).initializer("w", signs({16, 16}, 99));

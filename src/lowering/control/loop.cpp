@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "lowering/control/conditional.hpp"
 #include "lowering/control/loop_steps.hpp"
 
 namespace reprise::lowering {
@@ -39,6 +40,9 @@ class LoopLowering : LoopSteps {
 
   Results run() {
     if (as_repeat() || as_unrolled()) return results_;
+    if (loop_.may_stop || !engine_.host().find(begin().condition.value())) {
+      if (std::optional<Results> results = lower_while(call_, loop_)) return *results;
+    }
     engine_.expect_cut();
     return drive_loop(call_, loop_);
   }
@@ -149,6 +153,9 @@ class LoopLowering : LoopSteps {
     if (changes_shapes_ || (!is_counted_ && !goes_on(progress))) return false;
     needs_count_ = false;
     check_length(steps_);
+    // In an iteration that a run skips, no kernel would clear an inner loop's condition.
+    if (!count.is_fixed() && find_conditional(std::span{segmenter_.open().steps}.subspan(start.steps), true) != nullptr)
+      return false;
 
     const std::vector<Slot> odd = place(progress.states, room, writes);
     for (std::size_t i = 0; i < even.size(); ++i) repeat.swaps.emplace_back(even[i], odd[i]);

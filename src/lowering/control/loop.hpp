@@ -26,6 +26,7 @@ struct Loop {
 /// - a Repeat, compiled once, if the host knows the trip count and every iteration does the same work, perhaps on
 ///   states that grow steadily;
 /// - an unrolled loop, if the host can compute how the iterations differ;
+/// - a Conditional, if the loop may stop and its shapes stay the same;
 /// - a host-driven loop, with a cut after each iteration.
 Results lower_loop(const Call& call, const Loop& loop);
 /// Like lower_loop, but returns nothing unless the loop can be a Repeat.

@@ -25,8 +25,8 @@ Progress LoopSteps::begin() const {
   return {as_flag(loop_.condition.value_or(call_.full(ElementType::boolean, {}, 1))), loop_.states};
 }
 
-Progress LoopSteps::step(const Dim& number, const Results& states) const {
-  const Results results = loop_.body(numbered(number), states);
+Progress LoopSteps::step_at(Expr number, const Results& states) const {
+  const Results results = loop_.body(number, states);
   const auto first = results.begin() + (loop_.condition ? 1 : 0);
   const auto rows = first + std::ssize(states);
   return {loop_.condition ? as_flag(results[0]) : begin().condition, {first, rows}, {rows, results.end()}};

@@ -25,7 +25,8 @@ class LoopSteps {
       : call_{call}, loop_{loop}, engine_{call.engine()}, segmenter_{engine_.segmenter()} {}
 
   Progress begin() const;
-  Progress step(const Dim& number, const Results& states) const;
+  Progress step(const Dim& number, const Results& states) const { return step_at(numbered(number), states); }
+  Progress step_at(Expr number, const Results& states) const;
   Expr numbered(const Dim& number) const { return {engine_.builder(), engine_.builder().size(number.size())}; }
   /// Enforces Limits::loop_iterations, once the loop is known to take at least `steps` iterations.
   void check_length(const Dim& steps) const;

@@ -172,6 +172,18 @@ void Segmenter::repeat_since(const Mark& start, Repeat repeat) {
   open_.steps.emplace(open_.steps.begin() + static_cast<std::ptrdiff_t>(start.steps), std::move(repeat));
 }
 
+void Segmenter::condition_since(const Mark& start, Conditional conditional) {
+  forget_stored(start);
+  launches_ += 2;
+  conditional.length = open_.steps.size() - start.steps;
+  open_.steps.emplace(open_.steps.begin() + static_cast<std::ptrdiff_t>(start.steps), conditional);
+}
+
+void Segmenter::forget_stored(const Mark& since) {
+  for (; stored_in_order_.size() > since.stored; stored_in_order_.pop_back()) stored_.erase(stored_in_order_.back());
+  random_ = since.random;
+}
+
 /// Gives the open segment its bucket, and its sizes their final form.
 Segment Segmenter::close() {
   Segment segment = std::exchange(open_, {});
@@ -236,8 +248,7 @@ void Segmenter::roll_back(const Mark& mark) {
   open_.slots.resize(mark.slots);
   open_.programs.resize(mark.programs);
   open_.steps.resize(mark.steps);
-  for (; stored_in_order_.size() > mark.stored; stored_in_order_.pop_back()) stored_.erase(stored_in_order_.back());
-  random_ = mark.random;
+  forget_stored(mark);
   launches_ = mark.launches;
 }
 

@@ -53,6 +53,8 @@ class Segmenter {
                const std::vector<ir::Value>& wanted = {});
   /// Makes the steps since `start` the body of `repeat`.
   void repeat_since(const Mark& start, Repeat repeat);
+  /// Likewise. Later steps cannot count on what those have stored.
+  void condition_since(const Mark& start, Conditional conditional);
   /// Ends the segment, and returns the answer that the host reads at its end.
   Tensor cut(int origin);
   /// Ends the last segment. The builder may be left empty.
@@ -63,6 +65,7 @@ class Segmenter {
 
  private:
   Slot note_stored(ir::Value value, Slot slot);
+  void forget_stored(const Mark& since);
   bool is_at_hand(ir::Value value) const;
   bool needs_run(ir::Value value);
   Segment close();

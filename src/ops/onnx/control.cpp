@@ -1,7 +1,8 @@
 // If, Loop and Scan.
 #include <algorithm>
 
-#include "lowering/control/loop.hpp"
+#include "lowering/control/conditional.hpp"
+#include "lowering/engine.hpp"
 #include "ops/families.hpp"
 #include "ops/onnx/loop_node.hpp"
 
@@ -9,6 +10,9 @@ namespace reprise::ops {
 namespace {
 
 AnyValues branch(const Call& call) {
+  if (call[0].size() == 1 && !call.engine().host().find(call[0].value())) {
+    if (const std::optional<Results> results = lower_branches(call)) return {results->begin(), results->end()};
+  }
   return call.run(call.known_integer(call[0]) != 0 ? "then_branch" : "else_branch", {});
 }
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "lowering/control/loop.hpp"
+#include "lowering/control/conditional.hpp"
 #include "lowering/control/loop_body.hpp"
 #include "lowering/engine.hpp"
 #include "ops/common/sequence.hpp"
@@ -64,13 +64,14 @@ class LoopNode {
     bool has_tensor_rows = false;
     bool has_sequence_rows = false;
     bool is_unrolled = false;
+    bool counts_on_device = false;
   };
 
   LoopNode(const Call& call, Form form) : call_{call}, graph_{call.graph("body")}, carrier_{call, form.is_unrolled} {
     for (std::size_t i = 2; i < call.input_count(); ++i) initial_.push_back(call.any(i));
     if (graph_.inputs.size() != 2 + initial_.size())
       invalid("the body has {} inputs, but is given {}", graph_.inputs.size(), 2 + initial_.size());
-    loop_ = {.steps = call.has(0) ? call.known_dim(call[0]) : kEndless,
+    loop_ = {.steps = call.has(0) && !form.counts_on_device ? call.known_dim(call[0]) : kEndless,
              .condition = call.has(1) ? call[1] : call.full(ElementType::boolean, {}, 1),
              .reads = call.captures("body"),
              .body = [this](Expr number, const Results& states) { return step(number, states); },
@@ -195,6 +196,11 @@ std::vector<std::optional<Expr>> empty_stacks(const Call& call, std::size_t firs
 }
 
 AnyValues lower_loop_node(const Call& call) {
+  if (call.has(0) && call[0].size() == 1 &&
+      !call.engine().host().can_follow(call[0].cast(ElementType::int64).value())) {
+    LoopNode node{call, {.counts_on_device = true}};
+    if (const std::optional<Results> results = lower_while(call, node.loop(), call[0])) return node.outputs(*results);
+  }
   // Appended pieces can be rows only if they all have one shape, which a Repeat guarantees.
   if (LoopNode node{call, {.has_tensor_rows = true, .has_sequence_rows = true}}; node.appends()) {
     if (const std::optional<Results> results = lower_repeat(call, node.loop())) return node.outputs(*results);

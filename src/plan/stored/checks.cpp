@@ -87,6 +87,7 @@ class PlanChecker {
 
   void check_steps(const Segment& segment, const std::vector<SlotInfo>& slots) const {
     const std::vector<lowering::Step>& steps = segment.lowered.steps;
+    std::vector ends{steps.size()};  // Of the loops and conditionals round a step.
     for (std::size_t i = 0; i < steps.size(); ++i) {
       if (const auto* step = std::get_if<lowering::Compute>(&steps[i])) {
         require(step->program < segment.programs.size(), "a step's program");
@@ -96,9 +97,21 @@ class PlanChecker {
                 "a step's slot");
         continue;
       }
+      while (ends.back() <= i) ends.pop_back();
+      const auto nests = [&](std::size_t length) {
+        if (length >= ends.back() - i) return false;
+        ends.push_back(i + 1 + length);
+        return true;
+      };
+      if (const auto* conditional = std::get_if<lowering::Conditional>(&steps[i])) {
+        require(nests(conditional->length) && conditional->condition < slots.size() &&
+                    slots[conditional->condition].role == SlotInfo::Role::device &&
+                    std::cmp_less(conditional->origin, plan_.node_names.all().size()) && conditional->origin >= 0,
+                "a conditional");
+        continue;
+      }
       const auto& repeat = std::get<lowering::Repeat>(steps[i]);
-      require(repeat.length < steps.size() - i && repeat.counter < segment.lowered.assumptions.example.size(),
-              "a loop");
+      require(nests(repeat.length) && repeat.counter < segment.lowered.assumptions.example.size(), "a loop");
       for (const auto& [one, other] : repeat.swaps) require(all_below({one, other}, slots.size()), "a loop's slot");
       for (const auto& [row, all] : repeat.rows)
         require(all_below({row, all}, slots.size()) && slots[all].shape.size() == 2, "a loop's slot");

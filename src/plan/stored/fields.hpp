@@ -94,6 +94,12 @@ void of(Is<lowering::Repeat> auto& x, auto&& field) {
   field("rows", x.rows);
   field("counter", x.counter);
 }
+void of(Is<lowering::Conditional> auto& x, auto&& field) {
+  field("runs", x.kind);
+  field("condition", x.condition);
+  field("origin", x.origin);
+  field("length", x.length);
+}
 void of(Is<lowering::Transfer> auto& x, auto&& field) {
   field("accumulator", x.accumulator);
   field("slot", x.slot);
@@ -185,7 +191,8 @@ constexpr auto names(const lowering::SlotInfo::Role& /*x*/) {
 constexpr auto names(const compiler::Buffer::Kind& /*x*/) {
   return std::array{"input", "output", "constant", "arena", "status"};
 }
-constexpr auto names(const lowering::Step& /*x*/) { return std::array{"compute", "repeat"}; }
+constexpr auto names(const lowering::Step& /*x*/) { return std::array{"compute", "repeat", "conditional"}; }
+constexpr auto names(const lowering::Conditional::Kind& /*x*/) { return std::array{"if", "unless", "while"}; }
 constexpr auto names(const decltype(lowering::Segment::end)& /*x*/) {
   return std::array{"finish", "read_back", "loop_test", "measure"};
 }

@@ -53,7 +53,7 @@ Json launch_entry(const Plan& plan, const FlatPlan::Launch& flat, const ModuleOf
 
 bool is_flat(const std::vector<Plan>& plans) {
   const Plan& plan = plans.at(0);
-  return plans.size() == 1 && !plan.has_cuts() && plan.state.empty() &&
+  return plans.size() == 1 && plan.is_straight() && plan.state.empty() &&
          std::ranges::none_of(plan.signature, &ops::InputSignature::has_open_extent) &&
          std::ranges::count(plan.first().lowered.slots, lowering::SlotInfo::Role::random, &lowering::SlotInfo::role) ==
              0;

@@ -73,3 +73,33 @@ def test_the_compilers_message_comes_through(reprise, device):
     with pytest.raises(reprise.Error, match="EXTRA") as caught:
         reprise.Module.compile(device, SOURCE)
     assert caught.value.code == reprise.ErrorCode.compilation
+
+
+def test_loops_and_branches(reprise, device, module):
+    condition, total, mark = (reprise.Memory.device(device, 4) for _ in range(3))
+    body, marking, graph = (reprise.Graph(device) for _ in range(3))
+    body.launch(module.function("add"), reprise.Geometry(1, 1), condition, condition, np.int32(-101))
+    body.launch(module.function("add"), reprise.Geometry(1, 1), total, total, np.int32(0))
+    marking.fill_elements(mark, np.int32(-7))
+    graph.fill_elements(condition, np.int32(5))
+    graph.fill(total, 0)
+    graph.run_while(condition, 99, body)
+    graph.run_if(condition, body)
+    graph.run_unless(condition, marking)
+    stream = graph.instantiate().replay(reprise.Stream(device))
+    assert content(stream, total) + content(stream, mark) == [500, -7]
+
+
+def test_single_launches_columns_and_swaps(reprise, device, module):
+    matrix, other = (reprise.Memory.device(device, 24) for _ in range(2))
+    graph, stream = reprise.Graph(device), reprise.Stream(device)
+    stream.upload(np.arange(6, dtype=np.int32), other)
+    stream.launch(module.function("add"), reprise.Geometry(1, 6), other, matrix, np.int32(0))
+    stream.launch(module.function("add"), reprise.Geometry(1, 1), other, other, np.int32(0), cooperative=True)
+    graph.copy(reprise.Pitched(matrix, 8), reprise.Pitched(other, 4), row_bytes=4, rows=3)
+    graph.swap(other.slice(0, 4), other.slice(20, 4))
+    executable = graph.instantiate()
+    assert content(executable.replay(stream), other) == [5, 102, 104, 3, 4, 100]
+    stream.copy(other, matrix)
+    executable.swap(matrix, other)
+    assert content(executable.replay(stream), matrix) == [100, 104, 4, 3, 4, 5]

@@ -42,6 +42,7 @@ def test_it_installs_into_a_clean_venv_and_runs_a_model(source):
     if source == "file":
         run("clone/scripts/wheel", "dist")
         (wanted,) = Path().glob("dist/onnxruntime_ep_reprise-*-manylinux_*.whl")
+        assert "/licenses/libzstd\n" in run("unzip", "-Z1", wanted)
     else:
         wanted = f"git+{Path('clone').resolve().as_uri()}"
     run("venv/bin/pip", "install", "--quiet", wanted, f"onnxruntime=={version('onnxruntime')}")
