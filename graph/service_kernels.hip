@@ -128,13 +128,16 @@ extern "C" __global__ void reprise_fail_if(const char* condition, int* status, i
 }
 
 /// One thread, after each pass of a loop. It ends the loop if the run has failed, which the host asks for by `stop`.
-extern "C" __global__ void reprise_break(const int* stop, char* condition, int* status, int failure) {
+/// `passes`, if given, counts the loop's passes in the whole run.
+extern "C" __global__ void reprise_break(const int* stop, char* condition, int* status, int failure, Size* passes,
+                                         Size most) {
   take_turn();
 #if defined(__REPRISE_CPU__)
   const bool stops = __atomic_load_n(stop, __ATOMIC_RELAXED) != 0;
 #else
   const bool stops = *static_cast<const volatile int*>(stop) != 0;
 #endif
-  if (stops) store(status, failure);
+  const bool is_too_long = passes != nullptr && ++*passes > most;
+  if ((stops || is_too_long) && load<int>(status) == 0) store(status, failure);
   if (load<int>(status) != 0) store(condition, char{0});
 }

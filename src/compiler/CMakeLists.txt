@@ -25,7 +25,7 @@ reprise_embed(reprise_compiler kernel_headers
   ../kernels/core/storage.hpp ../kernels/core/scalar.hpp ../kernels/core/activations.hpp ../kernels/core/angles.hpp
   ../kernels/core/quick.hpp
   ../kernels/core/async.hpp ../kernels/core/cluster.hpp ../kernels/core/reduce.hpp ../kernels/mma/split.hpp
-  ../kernels/mma/mma.hpp ../kernels/gemm/direct.hpp
+  ../kernels/mma/mma.hpp ../kernels/mma/tiles.hpp ../kernels/gemm/direct.hpp
   ../kernels/mma/wgmma.hpp ../kernels/gemm/staged.hpp ../kernels/gemm/cluster_sum.hpp ../kernels/gemm/persistent.hpp
   ../kernels/library/all_gather.hpp
   ../kernels/library/fourier.hpp ../kernels/library/linear_attention.hpp ../kernels/library/recurrence.hpp ../kernels/gemm/packed_gemv.hpp

@@ -1,5 +1,6 @@
 // Serves MemcpyFromHost, MemcpyToHost, I/O binding and CopyTensors.
 #include "core/error.hpp"
+#include "device/device_state.hpp"
 #include "ort/device_context.hpp"
 #include "runtime/device_copy.hpp"
 

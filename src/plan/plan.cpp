@@ -24,6 +24,17 @@ bool Program::can_fault() const {
   return std::ranges::count(schedule.buffers, compiler::Buffer::Kind::status, &compiler::Buffer::kind) != 0;
 }
 
+bool Segment::has_inner_loop() const {
+  const std::span steps{lowered.steps};
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    const auto* repeat = std::get_if<lowering::Repeat>(&steps[i]);
+    const lowering::Conditional* loop = lowering::find_conditional(steps.subspan(i, 1), true);
+    const std::size_t length = repeat != nullptr ? repeat->length : loop != nullptr ? loop->length : 0;
+    if (lowering::find_conditional(steps.subspan(i + 1, length), true) != nullptr) return true;
+  }
+  return false;
+}
+
 bool Segment::kernels_can_fault() const { return std::ranges::any_of(programs, &Program::can_fault); }
 
 bool Plan::guards_input(std::size_t place) const { return std::ranges::count(assumptions().inputs(), place) != 0; }

@@ -34,6 +34,8 @@ struct Segment {
   bool is_last() const { return lowered.is_last(); }
   /// One that the device tests.
   bool has_loop() const { return lowering::find_conditional(lowered.steps, true) != nullptr; }
+  /// Whether such a loop lies within another loop.
+  bool has_inner_loop() const;
   bool kernels_can_fault() const;
   bool can_fault() const { return kernels_can_fault() || has_loop(); }
 };

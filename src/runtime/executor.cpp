@@ -260,7 +260,7 @@ std::size_t Executor::record(Graph& graph, const plan::Segment& segment, const s
     graph.fill(run_status, std::byte{0});
   }
   const Memory status = has_run_status ? run_status : Memory{workspace_->status};
-  const bool may_break = has_loop && (is_cancellable() || segment.kernels_can_fault());
+  const bool may_break = has_loop && (is_cancellable() || segment.kernels_can_fault() || segment.has_inner_loop());
   const LoopBounds bounds{model_->model.limits.loop_iterations, may_break ? Memory{workspace_->stop()} : Memory{}};
   const std::size_t kernels =
       record_segment(graph, segment, resources, sizes, path, external, status, bounds, before_launch);

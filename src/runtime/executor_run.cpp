@@ -315,9 +315,10 @@ void Executor::forget_old_branches() {
 /// A loop on the device may take any time, and ends early only if it is told to.
 void Executor::wait_unless_cancelled() {
   using namespace std::chrono_literals;
+  // The cpu device needs the core.
+  const Wait how = workspace_->device.info().provider == Provider::cpu ? Wait::block : Wait::spin;
   try {
-    for (Wait how = Wait::spin; !in_flight_.value().wait_for(how == Wait::spin ? 200us : 10ms, how); how = Wait::block)
-      throw_if_cancelled();
+    while (!in_flight_.value().wait_for(10ms, how)) throw_if_cancelled();
   } catch (const Cancelled&) {
     abandon(in_flight_.value());
     throw;

@@ -121,6 +121,17 @@ std::size_t record_segment(Graph& graph, const plan::Segment& segment, const std
     slots.infos.push_back(info);
     slots.memory.push_back(std::move(memory));
   }
+  Array<std::uint64_t> passes;  // By step.
+  if (segment.has_inner_loop()) {
+    passes = Array<std::uint64_t>{slots.on_device.take(segment.lowered.steps.size() * sizeof(std::uint64_t))};
+    graph.fill(passes, std::byte{0});
+  }
+  const auto bounds_of = [&](const lowering::Conditional& loop) -> LoopBounds {
+    if (passes.size() == 0) return bounds;
+    const auto is_it = [&](const lowering::Step& step) { return std::get_if<lowering::Conditional>(&step) == &loop; };
+    const std::span steps{segment.lowered.steps};
+    return {bounds.iterations, bounds.stop, passes.subarray(std::ranges::find_if(steps, is_it) - steps.begin(), 1)};
+  };
   std::size_t kernels = 0;
   std::size_t run = 0;
   Graph* innermost = &graph;
@@ -151,7 +162,8 @@ std::size_t record_segment(Graph& graph, const plan::Segment& segment, const std
     record_body();
     innermost = outer;
     const Memory condition = slots.memory[locate(step.condition).slot].slice(0, 1);
-    if (step.kind == run_while) return record_loop(*outer, condition, std::move(body), bounds, status, step.origin);
+    if (step.kind == run_while)
+      return record_loop(*outer, condition, std::move(body), bounds_of(step), status, step.origin);
     step.kind == run_if ? outer->run_if(condition, body) : outer->run_unless(condition, body);
   };
   lowering::for_each_run(segment.lowered.steps, slots.infos, record_run, record_conditional);

@@ -25,7 +25,9 @@ void record_loop(Graph& graph, const Memory& condition, Graph body, const LoopBo
   const detail::Services& services = detail::services_of(graph.device());
   const ByValue failure = by_value(-(origin + 1));
   if (bounds.stop.size_bytes() != 0)
-    launch_alone(body, services.break_loop, {reads(bounds.stop), writes(condition), reads_and_writes(status), failure});
+    launch_alone(body, services.break_loop,
+                 {reads(bounds.stop), writes(condition), reads_and_writes(status), failure,
+                  reads_and_writes(bounds.passes), by_value<std::uint64_t>(bounds.iterations)});
   graph.run_while(condition, std::min<std::size_t>(bounds.iterations, UINT32_MAX), body);
   launch_alone(graph, services.fail_if, {reads(condition), reads_and_writes(status), failure});
 }

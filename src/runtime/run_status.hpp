@@ -15,6 +15,7 @@ void record_status_end(Graph& graph, const Memory& run_status, const Memory& pla
 struct LoopBounds {
   std::size_t iterations = 0;
   Memory stop;  ///< One pinned int32, which the host sets to cancel the run. If empty, failures do not end the loop.
+  Memory passes{};  ///< For a loop that a run may enter again: one uint64, which starts at 0. It needs `stop`.
 };
 
 /// Adds the loop of node `origin`, which fails the run if it has not ended within its bounds.

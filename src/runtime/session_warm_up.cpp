@@ -143,7 +143,8 @@ void Session::rehearse(std::span<Cached* const> plans, std::span<const CoveredPl
         run(executor, covered[i].most);
         if (covered[i].least != covered[i].most) run(executor, covered[i].least);
         shelf_->put(plans[i]->on_shelf, executor.loaded_plan());
-      } else if (model_->device().info().architecture != "cpu") {
+      } else if (model_->device().info().architecture != "cpu" && !executor.plan().first().has_loop()) {
+        // On made-up data, a loop might never end.
         run(executor, covered[i].least);
       }
       progress.show(static_cast<double>(i) / static_cast<double>(plans.size()));

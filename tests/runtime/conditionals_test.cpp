@@ -127,6 +127,17 @@ TEST(OnDevice, ALoopPastItsLimitFailsThatRunAlone) {
   EXPECT_THAT(run(session, {0}), ElementsAre(105));
 }
 
+TEST(OnDevice, AnInnerLoopsStepsAddUpOverTheRun) {
+  OnnxGraph outer;
+  outer.input("j", int64, {}).input("on", boolean, {}).input("held", float32, {"n"});
+  outer.node("Sub", {"held", "limit"}, {"low"}).node("Loop", {"", "yes", "low"}, {"high"}, {{"body", growing_body()}});
+  outer.node("ReduceSum", {"high"}, {"all"}, {{"keepdims", 0}}).node("Greater", {"all", "zero"}, {"again"});
+  OnnxGraph graph = with_sum();
+  graph.node("Loop", {"", "yes", "x"}, {"y"}, {{"body", outer.output("again").output("high")}}).output("y");
+  Session session{Model::from_bytes(counted_device(), graph.model(), {.limits = {.loop_iterations = 100}})};
+  EXPECT_THAT([&] { run(session, {0, 0}); }, fails_with("high (Loop): the loop takes 101 steps or more"));
+}
+
 TEST(OnDevice, AnIndexOutOfRangeEndsTheLoopAndNoLaterOne) {
   OnnxGraph body;
   body.input("i", int64, {}).input("go", boolean, {}).input("state", float32, {});

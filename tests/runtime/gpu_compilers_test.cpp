@@ -1,5 +1,4 @@
-// `reprise compile` takes one shape and no cut, so tests/python/compiler/test_gpu_compilers.py cannot reach these
-// kernels.
+// Kernels that tests/python/compiler/test_gpu_compilers.py does not reach.
 #include <gtest/gtest.h>
 
 #include <cstdlib>
@@ -10,8 +9,13 @@
 #include "driver/driver.hpp"
 #include "ir/library/regions.hpp"
 #include "module/bytes.hpp"
+#include "module/code_object.hpp"
 #include "module/compile.hpp"
 #include "runtime/compile_options.hpp"
+
+namespace reprise::embedded {
+extern const std::string_view array_kernels, test_kernel;
+}
 
 namespace reprise::testing {
 namespace {
@@ -60,6 +64,13 @@ TEST_P(GpuCompilers, CompileNonMaxSuppression) {
       compiler::KernelLibrary{target_}.link(compiler::compile(std::move(p).finish({kept}), target_)).units.at(0);
   ASSERT_TRUE(unit.functions.at(0).starts_with("suppress"));
   expect_compiles(unit);
+}
+
+TEST_P(GpuCompilers, CompileTheKernelsOfPitchedCopiesAndConditionals) {
+  EXPECT_EQ(kernels_of(compile_code_object(target_.name, embedded::array_kernels)).size(), 3);
+  const CompileOptions options{.defines = {target_.name.starts_with("sm_") ? "SETS_HANDLE" : "SETS_NONE"}};
+  EXPECT_EQ(kernels_of(compile_code_object(target_.name, embedded::test_kernel, options)).at("reprise_test")->size(),
+            8);
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, GpuCompilers,

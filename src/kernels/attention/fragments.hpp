@@ -3,7 +3,7 @@
 #include "kernels/attention/layout.hpp"
 #include "kernels/core/quick.hpp"
 #include "kernels/core/reduce.hpp"
-#include "kernels/mma/mma.hpp"
+#include "kernels/mma/tiles.hpp"
 
 // Flash attention's fragments for each MMA. They are laid out so that the accumulators of Q K^T become the operand of
 // the second GEMM without leaving registers.

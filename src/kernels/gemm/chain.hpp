@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/mma/mma.hpp"
+#include "kernels/mma/tiles.hpp"
 
 // A chain is several narrow GEMMs in one kernel, each called a layer. A layer's epilogue works on accumulators in
 // registers. So that it can load and store vectors, ChainTiles permutes the columns of each MMA's tile to give a lane

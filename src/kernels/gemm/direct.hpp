@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/mma/mma.hpp"
+#include "kernels/mma/tiles.hpp"
 
 namespace rp {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/gemm/packed_gemv.hpp"
-#include "kernels/mma/mma.hpp"
+#include "kernels/mma/tiles.hpp"
 
 #if defined(RP_MMA_SYNC)
 namespace rp {

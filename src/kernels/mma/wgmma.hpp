@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/core/async.hpp"
-#include "kernels/mma/mma.hpp"
+#include "kernels/mma/tiles.hpp"
 
 // sm_90's wgmma: a warpgroup of four waves multiplies 64 rows by up to 256 columns, asynchronously. One instruction
 // takes 32 bytes of K. B is in dynamic shared memory, and A is there or in registers.
