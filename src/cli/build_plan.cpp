@@ -97,4 +97,14 @@ BuiltPlan build_plan(const Options& options, bool follow_cuts) {
   return built;
 }
 
+std::vector<std::string> conditionals_of(const plan::Plan& plan, const plan::Segment& segment) {
+  std::vector<std::string> nodes;
+  for (const lowering::Step& step : segment.lowered.steps) {
+    const auto* conditional = std::get_if<lowering::Conditional>(&step);
+    if (conditional != nullptr && conditional->kind != lowering::Conditional::Kind::run_unless)
+      nodes.push_back(plan.node_name(conditional->origin));
+  }
+  return nodes;
+}
+
 }  // namespace reprise::cli

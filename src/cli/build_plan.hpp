@@ -26,4 +26,7 @@ BuiltPlan build_plan(const Options& options, bool follow_cuts);
 /// The device, unless --arch stands in for it.
 std::optional<Device> device_unless_arch(const Options& options);
 
+/// The If and Loop nodes of a segment that the device tests.
+std::vector<std::string> conditionals_of(const plan::Plan& plan, const plan::Segment& segment);
+
 }  // namespace reprise::cli

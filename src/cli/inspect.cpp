@@ -36,6 +36,7 @@ void print_text(const BuiltPlan& built) {
         on_matrix_unit += launch.uses_matrix_unit ? 1 : 0;
       }
     }
+    for (const std::string& node : conditionals_of(plan, segment)) fmt::print("conditional: {}\n", printable(node));
     if (!segment.is_last()) fmt::print("cut: {}\n", printable(plan.reason_for_cut(segment, built.model.graph)));
   }
   for (const compiler::Question& question : plan.questions()) {

@@ -108,19 +108,18 @@ Json plan_entry(const BuiltPlan& built, const plan::Plan& plan) {
         {{"subject", question.subject}, {"option", built.answer_to(question)}, {"options", question.options}});
   }
   Json cuts = Json::array();
+  Json conditionals = Json::array();
   for (const auto& [id, segment] : plan.segments) {
+    for (const std::string& node : conditionals_of(plan, segment)) conditionals.push_back(node);
     if (segment.is_last()) continue;
     cuts.push_back({{"node", plan.node_name(segment.lowered.origin)},
                     {"reason", plan.reason_for_cut(segment, built.model.graph)},
                     {"reads_back", segment.lowered.read_back().has_value()}});
   }
-  return {{"kernels", launches.size()},
-          {"segments", plan.segments.size()},
-          {"guards", guards_entry(plan)},
-          {"cuts", cuts},
-          {"arena_bytes", plan.arena_bytes()},
-          {"choices", choices},
-          {"launches", launches}};
+  return {{"kernels", launches.size()},   {"segments", plan.segments.size()},
+          {"guards", guards_entry(plan)}, {"cuts", cuts},
+          {"conditionals", conditionals}, {"arena_bytes", plan.arena_bytes()},
+          {"choices", choices},           {"launches", launches}};
 }
 
 }  // namespace

@@ -48,8 +48,9 @@ def test_time_goes_to_the_kernel_that_takes_it():
 
 
 def test_a_loop_with_cuts_has_rows_for_one_iteration():
-    graph = """(float[1] x) => (float[1] y) <float[1] zero = {0}, float[1] one = {1}, bool yes = {1}> {
-        y = Loop("", yes, x) <body = step (int64 i, bool go, float[1] v) => (bool more, float[1] w) {
+    graph = """(float[1] x) => (float[1] y, float[?, 1] all) <float[1] zero = {0}, float[1] one = {1}, bool yes = {1}> {
+        y, all = Loop("", yes, x) <body = step (int64 i, bool go, float[1] v) => (bool more, float[1] w, float[1] u) {
+            u = Identity(v)
             w = Sub(v, one)
             left = Greater(w, zero)
             more = Squeeze(left)

@@ -20,6 +20,13 @@ DOUBLING = """(float x) => (float y) <float limit = {100}, int64 most = {20}> {
         on = Less(next, limit)
     }>
 }"""
+SCANNING = """(float x) => (float y, float[?] all) <float limit = {100}, int64 most = {20}> {
+    [loop] y, all = Loop(most, , x) <body = body (int64 i, bool go, float value) => (bool on, float next, float row) {
+        next = Add(value, value)
+        on = Less(next, limit)
+        row = Identity(next)
+    }>
+}"""
 FINDING = """(float[99] x) => (int64[1, ?] y) { [find] found = NonZero(x) [negate] y = Neg(found) }"""
 
 
@@ -48,11 +55,17 @@ def test_counted_loop_has_no_cut_and_one_body():
     assert [launch["nodes"] for launch in plan["launches"] if launch["turns"] == 1000] == [["add (Add)"]]
 
 
+def test_a_loop_that_exits_on_data_is_a_conditional():
+    plan = reprise_json("inspect", save(DOUBLING), "--arch", "gfx942")
+    assert (plan["cuts"], plan["conditionals"]) == ([], ["loop (Loop)"])
+    assert "conditional: loop (Loop)\n" in reprise("inspect", "model.onnx")
+
+
 @pytest.mark.parametrize(
     ("graph", "node", "words"),
     [
         (FINDING, "find (NonZero)", "depends on data"),
-        (DOUBLING, "loop (Loop)", "at each step"),
+        (SCANNING, "loop (Loop)", "at each step"),
         (RESHAPE, "folded (Reshape)", "input 'shape'"),
     ],
 )

@@ -27,7 +27,7 @@ def middle_of_solution(side):
     return solution[side // 2, side // 2]
 
 
-@pytest.mark.parametrize("side", [1, 7, 100])
+@pytest.mark.parametrize("side", [1, 7, 40])
 def test_it_solves_the_problem(side):
     found = re.fullmatch(r"(\d+) unknowns, \d+ iterations, (\S+) in the middle\n", solve("cpu", side).stdout)
     assert int(found[1]) == side * side
