@@ -18,7 +18,7 @@ file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_F
 configure_file(cmake/reprise.pc.in reprise.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/reprise.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
-foreach(target reprise_cli reprise-repros onnxruntime_ep_reprise)
+foreach(target reprise_cli reprise-repros reprise-replay-bench onnxruntime_ep_reprise)
   if(TARGET ${target})
     install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
   endif()

@@ -101,9 +101,18 @@ TypeTable types_in_code(std::span<const std::byte> image) {
 }
 
 bool has_mutable_globals(std::span<const std::byte> image) {
-  if (!Elf::has_magic(image)) return ptx::has_variables(text_of(image));
+  if (!Elf::has_magic(image)) return !ptx::variables_of(text_of(image)).empty();
   const auto symbols = Elf{image}.symbols();
   return symbols.empty() || std::ranges::any_of(symbols, is_mutable_global);
+}
+
+std::vector<std::string> variables_of(std::span<const std::byte> image) {
+  if (!Elf::has_magic(image)) return ptx::variables_of(text_of(image));
+  std::vector<std::string> names;
+  for (const Elf::Symbol& symbol : Elf{image}.symbols()) {
+    if (is_mutable_global(symbol)) names.emplace_back(symbol.name);
+  }
+  return names;
 }
 
 }  // namespace reprise

@@ -4,6 +4,7 @@
 #include <map>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "driver/driver.hpp"
 #include "module/signature.hpp"
@@ -28,5 +29,7 @@ TypeTable types_in_code(std::span<const std::byte> image);
 
 /// Whether the code has variables that a kernel or the host can change. Also true if that cannot be determined.
 bool has_mutable_globals(std::span<const std::byte> image);
+/// The symbols of those variables, as far as the code names them.
+std::vector<std::string> variables_of(std::span<const std::byte> image);
 
 }  // namespace reprise

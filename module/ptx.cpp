@@ -124,7 +124,8 @@ TypeTable types_of(std::string_view text) {
   return table;
 }
 
-bool has_variables(std::string_view text) {
+std::vector<std::string> variables_of(std::string_view text) {
+  std::vector<std::string> names;
   Tokens tokens{text};
   // In an instruction or a parameter the state space follows another word; a declaration starts with it.
   std::string_view before;
@@ -132,9 +133,12 @@ bool has_variables(std::string_view text) {
     if (token != ".global" && token != ".const") continue;
     const bool is_joined = !before.empty() && before.data() + before.size() == token.data() &&
                            std::isalnum(static_cast<unsigned char>(before.back())) != 0 && before != ".visible";
-    if (!is_joined && before != ".ptr") return true;
+    if (is_joined || before == ".ptr") continue;
+    // The name follows the alignment and the type.
+    while (token.starts_with('.') || number_of(token) != 0) token = tokens.next();
+    names.emplace_back(token);
   }
-  return false;
+  return names;
 }
 
 }  // namespace reprise::ptx

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "module/code_object.hpp"
 
@@ -12,6 +13,6 @@ namespace reprise::ptx {
 std::string target_of(std::string_view text);
 KernelTable kernels_of(std::string_view text);
 TypeTable types_of(std::string_view text);
-bool has_variables(std::string_view text);
+std::vector<std::string> variables_of(std::string_view text);
 
 }  // namespace reprise::ptx

@@ -56,11 +56,15 @@ struct Case {
   /// Timed runs in each turn. Several follow an untimed one, as replays in a loop would.
   int burst = 1;
   std::vector<Ratio> ratios;
+  /// The way whose time is the benchmark's.
+  std::string reported = "reprise";
 };
 
 /// With `is_smoke`, only small sizes.
 std::vector<Case> graph_cases(bool is_smoke);
 std::vector<Case> transfer_cases(bool is_smoke);
+/// The graph that export_repro wrote to this folder. Throws if that is damaged.
+Case exported_case(const std::string& folder);
 
 /// Throws unless `is_right`.
 void require(bool is_right, const char* what);

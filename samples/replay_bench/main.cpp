@@ -67,7 +67,7 @@ double take_turn(const Way& way, std::size_t round, int burst) {
   return median(times);
 }
 
-/// One iteration is one round. Its time is Reprise's; the counters are the medians of all the ways.
+/// One iteration is one round. The counters are the medians of all the ways.
 void hold(benchmark::State& state, const Rig& rig, const Case& held, Times& all_times) {
   Contest contest = held.set_up(rig);
   std::mt19937 random{1};
@@ -75,7 +75,7 @@ void hold(benchmark::State& state, const Rig& rig, const Case& held, Times& all_
   for (std::size_t round = 0; state.KeepRunning(); ++round) {
     std::ranges::shuffle(contest.ways, random);
     for (const Way& way : contest.ways) times[way.name].push_back(take_turn(way, round, held.burst));
-    state.SetIterationTime(times.at("reprise").back() * 1e-6);
+    state.SetIterationTime(times.at(held.reported).back() * 1e-6);
   }
   if (contest.verify) contest.verify();
   for (const auto& [way, taken] : times) {
@@ -105,24 +105,54 @@ void print_ratio(const std::string& name, const Ratio& ratio, const Times& times
 
 void print_help() {
   fmt::print(
-      "Times Reprise beside plain launches and hand-written driver calls, on the device that REPRISE_DEVICE names.\n"
+      "Times Reprise beside plain launches and hand-written driver calls.\n"
       "A table of ratios and targets follows on stderr. The exit status is 1 if a result was wrong.\n"
-      "  --smoke  small sizes and two rounds: shows that it works, and measures nothing\n\n");
+      "  --device NAME   hip, hip:N, cuda, cuda:N, cpu or cpu:CHIP; by default REPRISE_DEVICE, or the best\n"
+      "  --graph FOLDER  time only the graph that export_repro wrote there: its replay beside its plain launches\n"
+      "  --smoke         small sizes and two rounds: shows that it works, and measures nothing\n\n");
   benchmark::PrintDefaultHelp();
+}
+
+struct Options {
+  bool is_smoke = false;
+  std::string device;
+  std::string graph;
+};
+
+/// Reads what Google Benchmark has left. After a mistake it prints that, and returns nothing.
+std::optional<Options> read_options(int argc, char** argv) {
+  Options options;
+  for (int at = 1; at < argc; ++at) {
+    const std::string_view word = argv[at];
+    const std::string_view name = word.substr(0, word.find('='));
+    std::string* value = name == "--device" ? &options.device : name == "--graph" ? &options.graph : nullptr;
+    if (value != nullptr) *value = name != word ? word.substr(name.size() + 1) : ++at < argc ? argv[at] : "";
+    options.is_smoke = options.is_smoke || word == "--smoke";
+    if (word == "--smoke" || (value != nullptr && !value->empty())) continue;
+    fmt::print(stderr, "'{}' {}; see --help\n", word, value != nullptr ? "needs a value" : "is not an option");
+    return std::nullopt;
+  }
+  return options;
+}
+
+std::vector<Case> cases_for(const Options& options) {
+  if (!options.graph.empty()) return {exported_case(options.graph)};
+  std::vector<Case> cases = transfer_cases(options.is_smoke);
+  std::ranges::move(graph_cases(options.is_smoke), std::back_inserter(cases));
+  return cases;
 }
 
 int run(int argc, char** argv) {
   benchmark::Initialize(&argc, argv, print_help);
-  const bool is_smoke = argc == 2 && std::string_view{argv[1]} == "--smoke";
-  if (!is_smoke && benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  const std::optional<Options> options = read_options(argc, argv);
+  if (!options) return 2;
 
-  const Rig rig{Device::best()};
+  const std::vector<Case> cases = cases_for(*options);
+  const Rig rig{options->device.empty() ? Device::best() : Device::open(options->device)};
   const DeviceInfo& info = rig.device.info();
   const std::string hardware = fmt::format("{} ({}, {})", info.spec, info.name, info.driver_version);
   benchmark::AddCustomContext("device", hardware);
 
-  std::vector<Case> cases = transfer_cases(is_smoke);
-  std::ranges::move(graph_cases(is_smoke), std::back_inserter(cases));
   std::map<std::string, Times> times;
   bool has_failed = false;
   for (const Case& held : cases) {
@@ -135,7 +165,7 @@ int run(int argc, char** argv) {
       }
     };
     benchmark::RegisterBenchmark(held.name.c_str(), body)
-        ->Iterations(is_smoke ? 2 : held.rounds)
+        ->Iterations(options->is_smoke ? 2 : held.rounds)
         ->UseManualTime()
         ->Unit(benchmark::kMicrosecond);
   }

@@ -6,8 +6,12 @@
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <optional>
 
+#include "graph/repro/reader.hpp"
+#include "graph/repro/writer.hpp"
 #include "samples/repros/report.hpp"
+#include "samples/repros/shrink.hpp"
 
 namespace repro {
 namespace {
@@ -20,6 +24,8 @@ struct Options {
   bool list = false;
   bool risky = false;
   std::string to_export;
+  std::optional<std::string> graph;
+  std::optional<std::string> shrunk;
   std::string format = "table";
   std::string output;
   std::string device;
@@ -82,8 +88,9 @@ void export_one(const Options& options) {
   if (options.output.empty()) fmt::print("wrote {}\n", path);
 }
 
-int run_all(const Options& options) {
-  const std::vector<const Repro*> repros = chosen(options);
+/// Reports on each of the repros, which `run` runs, and returns the exit status.
+int report_on(const std::vector<const Repro*>& repros, const Options& options,
+              const std::function<Result(const Repro&, const Settings&)>& run) {
   Settings settings{.device = options.device};
   const Platform platform = describe(settings);
   settings = {.device = platform.device, .time_limit = std::chrono::duration<double>{options.time_limit}};
@@ -93,17 +100,44 @@ int run_all(const Options& options) {
   if (is_table) output.write(table_head(platform));
   std::vector<Result> results;
   for (const Repro* repro : repros) {
-    const bool is_wanted = repro->kind != Kind::risky || options.risky;
-    results.push_back(is_wanted ? run_isolated(*repro, settings) : Result{repro, Status::skipped, "needs --risky"});
+    results.push_back(run(*repro, settings));
+    results.back().repro = repro;
     if (is_table) output.write(table_row(results.back()));
   }
   output.write(is_table ? table_foot(results) : (options.format == "json" ? json : junit)(platform, results));
 
   const auto any = [&](Status status) { return std::ranges::count(results, status, &Result::status) > 0; };
-  if (any(Status::fail) || any(Status::crash) || any(Status::hang)) return kReproduced;
+  if (std::ranges::any_of(results, is_fault, &Result::status)) return kReproduced;
   if (any(Status::error)) return kCouldNotRun;
   if (!any(Status::pass)) throw std::runtime_error{"nothing was checked"};
   return 0;
+}
+
+int run_all(const Options& options) {
+  return report_on(chosen(options), options, [&](const Repro& repro, const Settings& settings) {
+    if (repro.kind == Kind::risky && !options.risky) return Result{.message = "needs --risky"};
+    return run_isolated(repro, settings);
+  });
+}
+
+int run_graph(const std::string& folder, const Options& options) {
+  const exported::Case graph = exported::Reader::read(folder);
+  if (options.shrunk) exported::require_vacant(*options.shrunk);
+  const Repro listed{.name = "graph", .title = folder};
+  return report_on({&listed}, options, [&](const Repro&, const Settings& settings) {
+    Result result = run_isolated(graph, settings);
+    if (!options.shrunk) return result;
+    if (!is_fault(result.status)) {
+      result.message += "; there is no fault to shrink";
+      return result;
+    }
+    const auto show = [](std::size_t nodes) { fmt::print(stderr, "it still fails with {} nodes\n", nodes); };
+    const Failing least = shrink({graph, result}, settings, show);
+    exported::write_folder(least.graph, *options.shrunk);
+    result.message += fmt::format("; shrunk from {} to {} nodes in {}: {}", graph.steps.size(),
+                                  least.graph.steps.size(), *options.shrunk, least.result.message);
+    return result;
+  });
 }
 
 int run_command(int argc, char** argv) {
@@ -114,6 +148,11 @@ int run_command(int argc, char** argv) {
   auto* list = app.add_flag("--list", options.list, "Print a line for each repro");
   auto* to_export = app.add_option("--export", options.to_export, "Write NAME.hip, a stand-alone program");
   to_export->type_name("NAME")->excludes(list)->excludes(names);
+  auto* graph = app.add_option("--graph", options.graph, "Run the graph that export_repro wrote to this folder");
+  graph->type_name("FOLDER")->excludes(list)->excludes(names)->excludes(to_export);
+  auto* shrunk =
+      app.add_option("--shrink", options.shrunk, "Write the fewest of its nodes that still fail to this one");
+  shrunk->type_name("FOLDER")->needs(graph);
   app.add_flag("--risky", options.risky, "Also run those that fill memory or are known to crash");
   app.add_option("--device", options.device, "hip, hip:N, cuda, cuda:N, cpu or cpu:CHIP; the best by default");
   app.add_option("--timeout", options.time_limit, "Seconds for each process")->capture_default_str();
@@ -129,7 +168,10 @@ int run_command(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : kCouldNotRun;
   }
   if (!(options.time_limit > 0)) throw std::invalid_argument{"--timeout must be above 0"};
+  if ((*graph && options.graph.value_or("").empty()) || (*shrunk && options.shrunk.value_or("").empty()))
+    throw std::invalid_argument{"a folder's name is empty"};
 
+  if (options.graph) return run_graph(*options.graph, options);
   if (*to_export) {
     export_one(options);
   } else if (options.list) {

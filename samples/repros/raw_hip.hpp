@@ -3,22 +3,13 @@
 #include <string>
 #include <vector>
 
-#include "driver/table.hpp"
+#include "graph/repro/hip_names.hpp"
 
-// A provider's table under the names that AMD's headers declare, so that a repro reads the same here and in an export.
-// stand_alone.hip is this file's counterpart there.
+// Adds the compiler to HIP's names, so that a repro reads the same here and in an export. stand_alone.hip is this
+// file's counterpart there.
 namespace repro {
 
-using namespace reprise::driver;
-
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
-#define REPRO_DECLARE_ENTRY(need, result, name, ...) inline result (*name)(__VA_ARGS__) = nullptr;
-REPRISE_HIP_ENTRIES(REPRO_DECLARE_ENTRY)
 REPRISE_HIPRTC_ENTRIES(REPRO_DECLARE_ENTRY)
-
-constexpr unsigned hipStreamNonBlocking = kStreamNonBlocking;
-constexpr unsigned hipEventDisableTiming = kEventDisableTiming;
-constexpr unsigned hipHostMallocMapped = kHostMallocMapped;
 
 bool is_amd_runtime();
 std::string architecture();

@@ -7,12 +7,14 @@
 
 #include <algorithm>
 #include <csignal>
+#include <memory>
 #include <optional>
 #include <sstream>
 #include <system_error>
 #include <thread>
 
 #include "device/device_state.hpp"
+#include "graph/repro/comparison.hpp"
 #include "module/compile.hpp"
 #include "reprise/error.hpp"
 #include "samples/repros/support.hpp"
@@ -34,7 +36,7 @@ const Compiler& compiler() {
   return info.provider == Provider::cuda ? cuda::compiler(info.architecture) : cpu::compiler();
 }
 
-void open_device(const Settings& settings) {
+reprise::Device open_device(const Settings& settings) {
   const auto device = settings.device.empty() ? reprise::Device::best() : reprise::Device::open(settings.device);
   const reprise::detail::DeviceState& state = reprise::detail::state_of(device);
   state.activate();
@@ -42,10 +44,10 @@ void open_device(const Settings& settings) {
   Table table = state.hip;
   RtcTable rtc = compiler().rtc;
   if (settings.wrap) settings.wrap(table, rtc);
-#define BIND_HIP(need, result, name, ...) name = table.name;
+  use_table(table);
 #define BIND_RTC(need, result, name, ...) name = rtc.name;
-  REPRISE_HIP_ENTRIES(BIND_HIP)
   REPRISE_HIPRTC_ENTRIES(BIND_RTC)
+  return device;
 }
 
 [[noreturn]] void be_the_child(int output, const std::function<void()>& work) {
@@ -100,14 +102,25 @@ std::vector<std::string> lines_of(const std::string& text) {
   return lines;
 }
 
+std::string last_line(const std::string& text) {
+  const std::vector<std::string> lines = lines_of(text);
+  return lines.empty() ? "" : lines.back();
+}
+
+/// A flag, at first false, that this process shares with those that it starts.
+std::shared_ptr<bool> shared_flag() {
+  void* page = ::mmap(nullptr, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) throw std::system_error{errno, std::generic_category(), "cannot map a page"};
+  return {static_cast<bool*>(page), [](bool* flag) { ::munmap(flag, sizeof(bool)); }};
+}
+
 Result judge(const Ended& ended, const Settings& settings) {
   const auto result = [&](Status status, std::string message) {
     return Result{.status = status, .message = std::move(message), .output = ended.output};
   };
   if (!ended.status) return result(Status::hang, fmt::format("no result after {:g} s", settings.time_limit.count()));
   if (WIFSIGNALED(*ended.status)) return result(Status::crash, ::strsignal(WTERMSIG(*ended.status)));
-  const std::vector<std::string> lines = lines_of(ended.output);
-  const std::string last = lines.empty() ? "" : lines.back();
+  const std::string last = last_line(ended.output);
   switch (WEXITSTATUS(*ended.status)) {
     case 0: return result(Status::pass, "");
     case 1: return result(Status::fail, last);
@@ -171,5 +184,28 @@ Result run_isolated(const Repro& repro, const Settings& settings) {
   result.seconds = std::chrono::duration<double>{Clock::now() - start}.count();
   return result;
 }
+
+Result run_isolated(const exported::Case& graph, const Settings& settings) {
+  const std::shared_ptr<bool> has_launched = shared_flag();
+  const auto work = [&] {
+    // Never destroyed: a runtime that has failed may hang while it cleans up.
+    auto& replayer = *new exported::Replayer{graph, reprise::target_of(open_device(settings))};
+    exported::Comparison comparison{replayer};
+    *has_launched = true;
+    const exported::Verdict verdict = comparison.judge();
+    conclude(verdict.status, verdict.message);
+  };
+  const auto start = Clock::now();
+  Result result = judge(in_a_process(settings, work), settings);
+  result.seconds = std::chrono::duration<double>{Clock::now() - start}.count();
+  if (result.status == Status::pass) result.message = last_line(result.output);
+  if (is_fault(result.status) && !*has_launched) {
+    result.status = Status::error;
+    result.message = "the plain launches failed: " + result.message;
+  }
+  return result;
+}
+
+bool is_fault(Status status) { return status == Status::fail || status == Status::crash || status == Status::hang; }
 
 }  // namespace repro

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "driver/table.hpp"
+#include "graph/repro/case.hpp"
 #include "samples/repros/catalogue.hpp"
 
 // Runs repros in forked processes. The caller must have one thread, and must never open a device itself.
@@ -41,5 +42,10 @@ struct Platform {
 Platform describe(const Settings& settings);
 
 Result run_isolated(const Repro& repro, const Settings& settings);
+/// Compares an exported graph's replays with its plain launches. Whatever goes wrong in those is an `error`.
+Result run_isolated(const exported::Case& graph, const Settings& settings);
+
+/// Whether the driver showed a fault: `fail`, `crash` or `hang`.
+bool is_fault(Status status);
 
 }  // namespace repro

@@ -1,28 +1,10 @@
-#include <hip/hip_runtime_api.h>
 #include <hip/hiprtc.h>
 
-#include <cstdio>
-#include <cstdlib>
-#include <string>
 #include <vector>
-
-// Null where the runtime is older than 5.5.
-extern "C" __attribute__((weak)) hipError_t hipGraphNodeSetEnabled(hipGraphExec_t, hipGraphNode_t, unsigned);
 
 #define REPRO(...) void reproduce()
 
 constexpr bool is_amd_runtime() { return true; }
-
-std::string architecture() {
-  int device = 0;
-  hipDeviceProp_t properties{};
-  if (hipGetDevice(&device) != hipSuccess || hipGetDeviceProperties(&properties, device) != hipSuccess) {
-    std::puts("there is no AMD GPU");
-    std::exit(2);
-  }
-  const std::string target = properties.gcnArchName;
-  return target.substr(0, target.find(':'));
-}
 
 /// Compiles for the current device.
 hiprtcProgram compile(const char* source, const std::vector<std::string>& name_expressions) {

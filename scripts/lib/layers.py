@@ -33,7 +33,7 @@ BELOW = {
     "benchmarks/growth": ["src/runtime"],
     # These two call the driver's table. Every other sample sees the public API alone.
     "samples/replay_bench": ["graph"],
-    "samples/repros": ["module"],
+    "samples/repros": ["graph"],
 }
 
 # The public headers that each layer implements.

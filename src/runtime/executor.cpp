@@ -94,6 +94,23 @@ LoadedPlan Executor::loaded_plan() const {
   return loaded;
 }
 
+std::vector<const Executable*> Executor::idle_graphs() const {
+  if (has_cuts() && runs_ == 0) fail(ErrorCode::invalid_argument, "a plan with cuts must run before it is exported");
+  if (in_flight_) in_flight_->wait();
+  // A loop's body branches off the path to the last segment, and runs before the path goes on.
+  const std::vector<plan::SegmentId> path = plan_.path_to(last_->id);
+  std::vector<std::vector<const Executable*>> by_depth(path.size());
+  for (const auto& [id, graph] : graphs_) {
+    if (graph.last_run != runs_) continue;
+    const std::vector<plan::SegmentId> own = plan_.path_to(id);
+    const auto depth = std::ranges::mismatch(path, own).in1 - path.begin() - 1;
+    for (const Piece& piece : graph.pieces()) by_depth[depth].push_back(&piece.graph);
+  }
+  std::vector<const Executable*> all;
+  for (const auto& some : by_depth) all.insert(all.end(), some.begin(), some.end());
+  return all;
+}
+
 bool Executor::belongs_on_device(const lowering::SlotInfo& slot) const {
   return options_.placement == IoPlacement::device && ir::product(slot.shape).most() > ops::kMaxShapeInput &&
          !(slot.role == Role::input && (plan_.guards_input(slot.place) || crops_.contains(slot.place)));

@@ -59,6 +59,9 @@ class Executor {
   const std::vector<Change>& changes() const { return last_->changes; }
   std::size_t kernel_count() const { return kernel_count_; }
   Footprint footprint() const;
+  /// Waits for a run in flight, and returns the graphs of a run in their order. With cuts they are those that the last
+  /// run went through, each once.
+  std::vector<const Executable*> idle_graphs() const;
   /// A copy of the plan with its branches so far, for another executor.
   LoadedPlan loaded_plan() const;
   void log_waits_to(WaitLog log) { options_.log_wait = std::move(log); }

@@ -2,6 +2,7 @@
 
 #include "core/error.hpp"
 #include "core/fork.hpp"
+#include "graph/repro/export.hpp"
 #include "runtime/prepared_plan.hpp"
 #include "runtime/signature.hpp"
 
@@ -77,6 +78,11 @@ Node Plan::add_to(Graph& graph, const Bindings& inputs, const Bindings& outputs,
 void Plan::check() { prepared_->executor().check(); }
 
 bool Plan::can_fail() const { return prepared_->can_fail(); }
+
+void Plan::export_repro(const std::filesystem::path& folder) const {
+  forking::require_parent();
+  detail::export_in_turn(prepared_->executor().idle_graphs(), folder);
+}
 
 void Plan::Run::wait() const { executor_->wait(); }
 
