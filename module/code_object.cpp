@@ -107,8 +107,12 @@ bool has_mutable_globals(std::span<const std::byte> image) {
 }
 
 std::vector<std::string> variables_of(std::span<const std::byte> image) {
-  if (!Elf::has_magic(image)) return ptx::variables_of(text_of(image));
   std::vector<std::string> names;
+  if (!Elf::has_magic(image)) {
+    names = ptx::variables_of(text_of(image));
+    std::erase_if(names, is_toolchains_own);
+    return names;
+  }
   for (const Elf::Symbol& symbol : Elf{image}.symbols()) {
     if (is_mutable_global(symbol)) names.emplace_back(symbol.name);
   }

@@ -134,8 +134,8 @@ std::vector<std::string> variables_of(std::string_view text) {
     const bool is_joined = !before.empty() && before.data() + before.size() == token.data() &&
                            std::isalnum(static_cast<unsigned char>(before.back())) != 0 && before != ".visible";
     if (is_joined || before == ".ptr") continue;
-    // The name follows the alignment and the type.
-    while (token.starts_with('.') || number_of(token) != 0) token = tokens.next();
+    // The name follows the attributes, the alignment and the type.
+    while (token.find_first_of(".()") == 0 || number_of(token) != 0) token = tokens.next();
     names.emplace_back(token);
   }
   return names;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <numeric>
-#include <tuple>
 
+#include "core/error.hpp"
 #include "core/log.hpp"
 
 namespace reprise::detail {
@@ -12,6 +12,7 @@ namespace {
 using BufferKind = exported::Buffer::Kind;
 
 constexpr std::size_t kPointerBytes = sizeof(void*);
+constexpr std::uintptr_t kAddressLimit = std::uintptr_t{1} << 48;
 /// As the buffer of an Address: its offset is an address of this process.
 constexpr std::size_t kProvisional = SIZE_MAX;
 
@@ -65,12 +66,12 @@ std::optional<Snapshot::Regions::value_type> Snapshot::ask_driver(Word address) 
     return std::nullopt;
   void* first = nullptr;
   std::size_t bytes = 0;
-  if (device_.hip.hipMemGetAddressRange(&first, &bytes, pointer) != driver::hipSuccess ||
-      address - reinterpret_cast<Word>(first) >= bytes)
-    std::tie(first, bytes) = std::pair{pointer, 1};
-  const auto begin = reinterpret_cast<Word>(first);
+  // For an address inside a loaded module, HIP reports success and a range of all memory.
+  const bool has_bounds = device_.hip.hipMemGetAddressRange(&first, &bytes, pointer) == driver::hipSuccess &&
+                          bytes < kAddressLimit && address - reinterpret_cast<Word>(first) < bytes;
+  const Word begin = has_bounds ? reinterpret_cast<Word>(first) : address;
   const BufferKind kind = attributes.type == driver::hipMemoryTypeHost ? BufferKind::pinned : BufferKind::device;
-  return {{begin, {begin + bytes, {kind}}}};
+  return {{begin, {.end = begin + (has_bounds ? bytes : 1), .buffer = {kind}, .has_bounds = has_bounds}}};
 }
 
 /// Null if the address is not one of the device's.
@@ -88,6 +89,7 @@ void Snapshot::add_allocation(Regions::value_type allocation) {
   Region& region = allocation.second;
   for (auto other = allocations_.lower_bound(begin); other != allocations_.end() && other->first < region.end;) {
     region.end = std::max(region.end, other->second.end);
+    region.has_bounds = region.has_bounds && other->second.has_bounds;
     region.buffer.kind = other->second.buffer.kind;
     other = allocations_.erase(other);
   }
@@ -147,13 +149,20 @@ void Snapshot::add_table(const Memory& memory, std::size_t element_bytes, Reach 
 
 /// False if the word is no address.
 bool Snapshot::follow(Word address, Reach reach) {
-  if (address < 0x10000 || address >= Word{1} << 48) return false;
+  if (address < 0x10000 || address >= kAddressLimit) return false;
   const auto* holder = holder_of(address);
   // A pointer may point just past the end of its array.
   if (holder == nullptr) holder = holder_of(address - 1);
   if (holder == nullptr) return false;
   targets_.insert(address);
   if (reach == Reach::allocation && holder->second.buffer.kind != BufferKind::variable) {
+    if (!holder->second.has_bounds) {
+      fail(ErrorCode::unsupported,
+           "cannot export the memory behind the hidden pointer {:#x}, whose allocation the driver does not know; list "
+           "it "
+           "in the kernel's other_uses",
+           address);
+    }
     uses_.emplace(holder->first, holder->second.end);
     queue_table(holder->first, holder->second.end, 0, reach);
   }
@@ -180,7 +189,8 @@ exported::Value Snapshot::add_value(std::span<const std::byte> bytes, Reach reac
 bool Snapshot::is_in_a_module(Word address) {
   if (holder_in(variables_, address) != nullptr) return false;
   const auto allocation = ask_driver(address);
-  return !allocation || variables_.lower_bound(allocation->first) != variables_.lower_bound(allocation->second.end);
+  return !allocation || !allocation->second.has_bounds ||
+         variables_.lower_bound(allocation->first) != variables_.lower_bound(allocation->second.end);
 }
 
 /// Addresses of a module's code and constants stay as the loader sets them.

@@ -46,8 +46,9 @@ class Snapshot {
   struct Region {
     Word end = 0;
     exported::Buffer buffer;
-    Word origin = 0;        ///< The address of the buffer's first byte.
-    std::size_t index = 0;  ///< In Case::buffers.
+    bool has_bounds = true;  ///< False if the driver knows only that the address is one of the device's.
+    Word origin = 0;         ///< The address of the buffer's first byte.
+    std::size_t index = 0;   ///< In Case::buffers.
   };
   using Regions = std::map<Word, Region>;
 

@@ -131,6 +131,8 @@ int run_graph(const std::string& folder, const Options& options) {
       result.message += "; there is no fault to shrink";
       return result;
     }
+    // Fail now, and not after the work.
+    std::filesystem::create_directories(*options.shrunk);
     const auto show = [](std::size_t nodes) { fmt::print(stderr, "it still fails with {} nodes\n", nodes); };
     const Failing least = shrink({graph, result}, settings, show);
     exported::write_folder(least.graph, *options.shrunk);

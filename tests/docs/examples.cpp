@@ -137,6 +137,8 @@ void graphs() {
   assert(all_are(out.span(), 0.5F));
 #include "graphs/looking-at-a-graph.cpp"
   assert(file_has("graph.dot", "gain") && file_has("trace.json", "gain"));
+#include "exporting/exporting-a-graph.cpp"
+  assert(file_has("bug/graph.txt", "gain"));
 }
 
 void changing_values(const reprise::Device& gpu) {

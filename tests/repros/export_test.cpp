@@ -196,6 +196,22 @@ TEST_F(Export, FollowsPointersFromOneAllocationToTheNext) {
   EXPECT_THAT(Imported{folder}.replayed_pinned(), ElementsAre(321));
 }
 
+TEST_F(Export, NeedsTheBoundsOfWhatAHiddenPointerReaches) {
+  const Device vague = device_with([](detail::DeviceState& state) {
+    state.hip.hipMemGetAddressRange = [](auto...) { return driver::hipErrorNotFound; };
+  });
+  const Pinned<unsigned> values{vague, 3};
+  std::ranges::fill(values, 7);
+  const auto sum = Module::compile(vague, kPointers).kernel<Span, unsigned*>("sum_span");
+  const Span span{'x', address_of(values) + 1, address_of(values) + 3};
+  Graph hidden{vague};
+  hidden.launch(sum, {}, span, values.subarray(0, 1));
+  EXPECT_ERROR(unsupported, "list it in the kernel's other_uses", export_of(hidden));
+  Graph declared{vague};
+  declared.launch({.other_uses = std::vector{reads(values.subarray(1, 2))}}, sum, {}, span, values.subarray(0, 1));
+  EXPECT_THAT(Imported{export_of(declared)}.replayed_pinned(), ElementsAre(21, 7, 7));
+}
+
 TEST_F(Export, HoldsAModulesVariables) {
   const Module variables = Module::compile(device, kVariables);
   const Pinned<unsigned> result{device, 1};
@@ -325,9 +341,11 @@ TEST(Variables, OfPtxAreListed) {
 .target sm_80
 .visible .global .align 4 .u32 count = 5;
 .const .align 8 .b8 table[16];
+.global .attribute(.managed) .align 4 .u32 shared;
+.global .align 1 .b8 $str[2] = {97, 0};
 .visible .entry read(.param .u64 .ptr .global .align 4 to) { ld.global.u32 %r1, [count]; }
 )";
-  EXPECT_THAT(variables_of(std::as_bytes(std::span{kPtx})), ElementsAre("count", "table"));
+  EXPECT_THAT(variables_of(std::as_bytes(std::span{kPtx})), ElementsAre("count", "table", "shared"));
   EXPECT_THAT(variables_of(compile_code_object(target(), kKernels)), IsEmpty());
 }
 

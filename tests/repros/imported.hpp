@@ -17,20 +17,22 @@ class Imported {
   explicit Imported(const std::filesystem::path& folder, const Device& on = device())
       : graph{exported::Reader::read(folder)}, replayer{graph, bind(on)} {}
 
-  /// Replays it, and returns the bytes of each range in pinned memory, in the order of their first addresses.
+  /// Replays it, and returns the whole elements of each range in pinned memory, in the order of their addresses.
   template <class T = unsigned>
   std::vector<T> replayed_pinned() {
     replayer.instantiate();
     replayer.restore();
     replayer.replay();
-    std::string bytes;
+    std::vector<T> values;
     for (std::size_t index = 0; index < graph.buffers.size(); ++index) {
       if (graph.buffers[index].kind != exported::Buffer::Kind::pinned) continue;
-      for (const auto& [offset, value] : graph.buffers[index].ranges)
-        bytes += replayer.read({index, offset}, value.bytes->size());
+      for (const auto& [offset, value] : graph.buffers[index].ranges) {
+        const std::size_t count = value.bytes->size() / sizeof(T);
+        values.resize(values.size() + count);
+        std::ranges::copy(replayer.read({index, offset}, count * sizeof(T)),
+                          reinterpret_cast<char*>(std::span{values}.last(count).data()));
+      }
     }
-    std::vector<T> values(bytes.size() / sizeof(T));
-    std::copy_n(bytes.begin(), values.size() * sizeof(T), reinterpret_cast<char*>(values.data()));
     return values;
   }
 

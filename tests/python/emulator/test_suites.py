@@ -52,6 +52,11 @@ def test_suite_passes(emulate, target, suite):
     run_suite(emulate, target, suite)
 
 
+@pytest.mark.slow
+def test_exports_compute_what_their_graphs_do(emulate):
+    run_suite(emulate, "gfx942", "export", "Export.*")
+
+
 def test_the_order_of_waves_can_be_reversed(emulate):
     run_suite(emulate, "gfx1201-reversed", "emulator", "Strictness.AMissingBarrier*")
 

@@ -55,6 +55,7 @@ def build_with_pkg_config(prefix):
 def check_commands(prefix):
     assert "y: float32 [1, 3]" in alone(prefix / "bin/reprise", "run", "model.onnx")
     assert "B01" in alone(prefix / "bin/reprise-repros", "--list")
+    assert "--graph" in alone(prefix / "bin/reprise-replay-bench", "--help")
     assert "render" in alone(prefix / "bin/reprise-audio", "--help")
 
 
