@@ -39,6 +39,18 @@ TEST_F(PlanExport, HoldsTheWeightsAndTheInputs) {
   EXPECT_EQ(breaks, 0);
 }
 
+TEST_F(PlanExport, HoldsTheStateBehindQueuedRuns) {
+  OnnxGraph graph;
+  graph.input("x", float32, {1}).input("sum", float32, {1}).node("Add", {"sum", "x"}, {"next"});
+  graph.node("Neg", {"next"}, {"y"}).output("next").output("y");
+  Plan plan = Session{model_of(graph), {.state = {{"next", "sum"}}}}.prepare({}, {{"sum", list({1})}});
+  set(plan, {10});
+  plan.replay(stream);
+  plan.replay(stream);
+  EXPECT_THAT(replayed(plan), Contains(-31));
+  EXPECT_EQ(plan.output<float>("y")[0], -21);
+}
+
 TEST_F(PlanExport, WithCutsHoldsTheLastRunsBranch) {
   OnnxGraph graph;
   graph.input("x", float32, {2}).initializer("zero", number(0));
