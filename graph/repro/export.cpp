@@ -136,7 +136,7 @@ class Exporter {
           (binding.argument && may_hold_pointer(function.type_at(*binding.argument).pointee)))
         tables_.push_back({use.memory, use.element.size, reach_of(node)});
     }
-    if (node.service != RecordedNode::Service::none && node.bindings.size() >= 2) {
+    if (has_two_sides(node)) {
       copies_.emplace_back(node.bindings[0].use.memory, node.bindings[1].use.memory);
       if (node.service == RecordedNode::Service::swap)
         copies_.emplace_back(copies_.back().second, copies_.back().first);

@@ -75,17 +75,28 @@ TEST_F(PlanExport, WithCutsHoldsTheLastRunsBranch) {
   EXPECT_EQ(breaks, 1);
 }
 
-TEST_F(PlanExport, HoldsEachSegmentOfAHostsLoopOnce) {
+/// Counts from x up to 100. With `has_rows`, the size of an output depends on the data, so the host runs the loop.
+OnnxGraph counting(bool has_rows) {
   OnnxGraph body;
   body.input("i", int64, {}).input("go", boolean, {}).input("sum", float32, {1});
-  body.node("Add", {"sum", "one"}, {"next"}).node("Less", {"next", "limit"}, {"more"});
+  body.node("Add", {"sum", "one"}, {"next"}).node("Less", {"next", "limit"}, {"more"}).output("more").output("next");
   OnnxGraph graph;
   graph.input("x", float32, {1}).initializer("steps", count(std::int64_t{1} << 62)).initializer("yes", truth(true));
   graph.initializer("one", number(1)).initializer("limit", number(100));
-  // The rows' number is not known, so the host must count them.
-  graph.node("Loop", {"steps", "yes", "x"}, {"y", "all"},
-             {{"body", body.output("more").output("next").output("next")}});
-  Session session{model_of(graph.output("y").output("all"))};
+  if (!has_rows) return graph.node("Loop", {"steps", "yes", "x"}, {"y"}, {{"body", body}}).output("y");
+  graph.node("Loop", {"steps", "yes", "x"}, {"y", "all"}, {{"body", body.output("next")}});
+  return graph.output("y").output("all");
+}
+
+TEST_F(PlanExport, RunsALoopOnTheDeviceToItsEnd) {
+  Plan plan = Session{model_of(counting(false))}.prepare();
+  ASSERT_FALSE(plan.has_cuts());
+  set(plan, {90.5});
+  EXPECT_THAT(replayed(plan), Contains(100.5));
+}
+
+TEST_F(PlanExport, HoldsEachSegmentOfAHostsLoopOnce) {
+  Session session{model_of(counting(true))};
   Plan plan = session.prepare();
   ASSERT_TRUE(plan.has_cuts());
   for (const float x : {99.0F, 90.0F}) {
