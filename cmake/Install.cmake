@@ -2,7 +2,7 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-# reprise-audio is a component of its own, for the sake of its licence.
+# The audio programs are a component of their own, since they need more libraries.
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME reprise)
 
 install(TARGETS reprise_shared EXPORT reprise INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
@@ -24,13 +24,6 @@ foreach(target reprise_cli reprise-repros onnxruntime_ep_reprise)
   endif()
 endforeach()
 
-if(TARGET reprise-audio)
-  file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-  set_target_properties(reprise-audio PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
-  install(TARGETS reprise-audio COMPONENT audio)
-
-  file(READ LICENSE licence)
-  configure_file(cmake/audio-copyright.in audio/copyright @ONLY)
-  install(FILES ${PROJECT_BINARY_DIR}/audio/copyright
-    DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/reprise-audio COMPONENT audio)
+if(TARGET reprise_audio)
+  include(cmake/InstallAudio.cmake)
 endif()

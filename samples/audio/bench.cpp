@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <random>
 
 #include "commands.hpp"
@@ -17,23 +18,33 @@ constexpr double kMostError = -90;
 
 Signal noise(int channels, std::size_t frames, float size, unsigned seed) {
   Signal signal{channels, frames};
-  std::minstd_rand generator{seed};
+  std::mt19937 generator{seed};
   std::uniform_real_distribution<float> uniform{-size, size};
   std::ranges::generate(signal.samples, [&] { return uniform(generator); });
   return signal;
 }
 
-/// The default chain: eight biquads, and an impulse response of one second for each channel.
-Chain standard_chain(int rate, int channels) {
+/// The default chain: eight biquads, and an impulse response of one second for each channel. A channel's number picks
+/// its response.
+Chain standard_chain(int rate, const std::vector<int>& numbers) {
+  const auto channels = static_cast<int>(numbers.size());
   Json sections = Json::array();
   for (int band = 0; band < 8; ++band)
     sections.push_back(
         {{"type", "peak"}, {"hz", rate * 0.00125 * (1 << band)}, {"q", 1.4}, {"db", band % 2 == 0 ? 3 : -3}});
   Chain chain{rate, channels};
   chain.add({Json{{"type", "filter"}, {"sections", sections}}, "the benchmark"});
-  chain.stages.push_back(
-      {"convolve", channels, channels, Convolve{std::make_shared<Signal>(noise(channels, rate, 0.005F, 1))}});
+  auto response = std::make_shared<Signal>(channels, rate);
+  for (int channel = 0; channel < channels; ++channel)
+    std::ranges::copy(noise(1, rate, 0.005F, numbers[channel] + 1).samples, response->channel(channel));
+  chain.stages.push_back({"convolve", channels, channels, Convolve{response}});
   return chain;
+}
+
+std::vector<int> all_of(int channels) {
+  std::vector<int> numbers(channels);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
 }
 
 Report summary_of(const Timing& timing) {
@@ -59,7 +70,7 @@ class Bench {
                   {"rate", options_.rate},         {"block", block_},
                   {"channels", options_.channels}, {"deadline_us", pacer_.period.count() * 1e6},
                   {"spins", options_.spins}};
-    if (CpuChain::can_run(chain)) report["error_db"] = error_against_cpu(chain);
+    if (const std::optional<double> error = error_against_cpu(chain)) report["error_db"] = *error;
     report["graph"] = summary_of(time_engine(chain, true, options_.blocks));
     report["launches"] = summary_of(time_engine(chain, false, peer_blocks_));
     if (CpuChain::can_run(chain)) report["cpu"] = summary_of(time_cpu(chain));
@@ -68,25 +79,62 @@ class Bench {
   }
 
  private:
-  Chain chain_of(int channels) const {
-    const bool is_standard = options_.chain.empty() && options_.response.empty() && !options_.gain_db;
-    return is_standard ? standard_chain(options_.rate, channels) : chain_for(options_, options_.rate, channels);
+  bool is_standard() const {
+    const ChainFiles& files = options_.files;
+    return files.chain.empty() && files.model.empty() && files.response.empty() && !options_.gain_db &&
+           !options_.input_gain_db;
   }
 
-  /// Compares with the CPU chain over the whole length of the impulse responses, unless that would take too long.
-  double error_against_cpu(const Chain& chain) const {
+  Chain chain_of(int channels) const {
+    return is_standard() ? standard_chain(options_.rate, all_of(channels))
+                         : chain_for(options_, options_.rate, channels);
+  }
+
+  using Peer = std::function<void(Signal& in, Signal& out)>;
+
+  /// What CpuChain cannot run is compared with the engine on the cpu device. None on that device itself, or if this
+  /// machine has no compiler for it.
+  Peer peer_for(const Chain& chain) const {
+    if (CpuChain::can_run(chain))
+      return [peer = std::make_shared<CpuChain>(chain, block_)](Signal& in, Signal& out) { out = peer->process(in); };
+    if (device_.info().spec == "cpu") return {};
+    try {
+      return [peer = std::make_shared<Engine>(reprise::Device::open("cpu"), chain, EngineOptions{.block = block_})](
+                 Signal& in, Signal& out) { peer->process(in.pointers().data(), out.pointers().data(), in.frames); };
+    } catch (const reprise::Error& error) {
+      if (error.code() != reprise::ErrorCode::no_device) throw;
+      return {};
+    }
+  }
+
+  /// Compares with the CPU over the whole length of the impulse responses and then some, unless that would take too
+  /// long. Where the channels are independent, the CPU runs three of them.
+  std::optional<double> error_against_cpu(const Chain& chain) const {
+    const bool is_sampled =
+        chain.inputs > 3 &&
+        (is_standard() || (chain.stages.size() == 1 && std::holds_alternative<Capture>(chain.stages[0].what)));
+    const std::vector<int> inputs =
+        is_sampled ? std::vector{0, chain.inputs / 3, chain.inputs - 1} : all_of(chain.inputs);
+    const std::vector<int> outputs = is_sampled ? inputs : all_of(chain.outputs());
+    const Peer peer = peer_for(!is_sampled     ? chain
+                               : is_standard() ? standard_chain(options_.rate, inputs)
+                                               : chain_of(3));
+    if (!peer) return std::nullopt;
     Engine engine{device_, chain, {.block = block_}};
-    CpuChain peer{chain, block_};
     Signal out{chain.outputs(), static_cast<std::size_t>(block_)};
+    Signal picked{static_cast<int>(inputs.size()), out.frames};
+    Signal expected{static_cast<int>(outputs.size()), out.frames};
     double error = 0;
     double size = 0;
-    const auto end = std::chrono::steady_clock::now() + std::chrono::seconds{1};
-    for (unsigned block = 0; block < chain.tail() / block_ + 16 && std::chrono::steady_clock::now() < end; ++block) {
+    const auto end = std::chrono::steady_clock::now() + std::chrono::seconds{is_sampled ? 10 : 1};
+    for (unsigned block = 0; block < (chain.tail() + 8192) / block_ && std::chrono::steady_clock::now() < end;
+         ++block) {
       Signal in = noise(chain.inputs, block_, 0.5F, block + 2);
       engine.process(in.pointers().data(), out.pointers().data(), block_);
-      const Signal& expected = peer.process(in);
-      for (std::size_t i = 0; i < out.samples.size(); ++i) {
-        error += std::pow(out.samples[i] - expected.samples[i], 2);
+      for (int i = 0; i < picked.channels; ++i) std::copy_n(in.channel(inputs[i]), block_, picked.channel(i));
+      peer(picked, expected);
+      for (std::size_t i = 0; i < expected.samples.size(); ++i) {
+        error += std::pow(out.channel(outputs[i / block_])[i % block_] - expected.samples[i], 2);
         size += std::pow(expected.samples[i], 2);
       }
     }
@@ -168,11 +216,9 @@ void print(const Report& report) {
   }
   for (const Report& miss : report["graph"]["misses"])
     fmt::print("the graph missed block {}, after {:.0f} us\n", number(miss["block"]), number(miss["us"]));
-  if (report.contains("error_db")) {
+  if (report.contains("error_db"))
     fmt::print("the results differ from the CPU's by {:.0f} dB\n", number(report["error_db"]));
-  } else {
-    fmt::print("the CPU's chain runs no model, so it is left out\n");
-  }
+  if (!report.contains("cpu")) fmt::print("the CPU's chain runs no model and does not resample, so it is left out\n");
   if (report.contains("most_channels")) fmt::print("most channels that hold: {}\n", number(report["most_channels"]));
 }
 

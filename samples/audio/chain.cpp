@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 #include <numbers>
 
+#include "files.hpp"
+#include "models/nam.hpp"
 #include "resample.hpp"
 #include "sound_file.hpp"
 
@@ -22,8 +23,12 @@ double from_decibels(double db) { return std::pow(10, db / 20); }
 
 class StageParser {
  public:
-  StageParser(const Field& stage, int rate, int inputs, fs::path folder)
-      : stage_{stage}, rate_{rate}, inputs_{inputs}, folder_{std::move(folder)} {}
+  StageParser(const Field& stage, int session_rate, std::optional<int> chain_rate, int inputs, fs::path folder)
+      : stage_{stage},
+        session_rate_{session_rate},
+        chain_rate_{chain_rate},
+        inputs_{inputs},
+        folder_{std::move(folder)} {}
 
   /// Pass `response` if the impulse response has been read already.
   StageSpec parse(const std::shared_ptr<const Signal>& response = {}) && {
@@ -36,9 +41,18 @@ class StageParser {
     if (type == "filter") spec.what = filter();
     if (type == "convolve") spec.what = convolve(response);
     if (type == "limit") spec.what = limit();
-    if (type == "model") spec.what = model();
+    if (type == "model" && !is_capture(stage_["file"].text())) spec.what = model();
+    if (type == "model" && is_capture(stage_["file"].text())) spec.what = capture();
     if (type == "frames") spec.what = frames();
     spec.outputs = outputs_;
+    spec.chain_rate = spec.rate = chain_rate_;
+    if (const auto* capture = std::get_if<Capture>(&spec.what)) spec.rate = capture->rate;
+    if (stage_.has("rate")) spec.rate = stage_["rate"].integer(kLeastRate, kMostRate);
+    const auto [lower, higher] = std::minmax({session_rate_, spec.rate.value_or(session_rate_)});
+    if (lower != higher && (lower < kLeastRate || higher > kMostRate)) {
+      stage_.refuse(fmt::format("it is for {} Hz and the sound is at {} Hz, but only rates from {} to {} are resampled",
+                                *spec.rate, session_rate_, kLeastRate, kMostRate));
+    }
     return spec;
   }
 
@@ -139,14 +153,17 @@ class StageParser {
   Convolve convolve(std::shared_ptr<const Signal> response) {
     stage_.allow({"type", "name", "response", "wet", "dry"});
     if (!response) response = std::make_shared<const Signal>(read_responses(stage_["response"]));
+    Convolve convolve{response, stage_.number_or("wet", 1, -kMostGain, kMostGain),
+                      stage_.number_or("dry", 0, -kMostGain, kMostGain)};
+    if (is_true_stereo(convolve, inputs_)) return convolve;
     if (response->channels != 1 && inputs_ != 1 && response->channels != inputs_) {
-      stage_["response"].refuse(fmt::format(
-          "{} has {} channels, but {} come in; it needs as many, or one",
-          stage_["response"].json().dump(-1, ' ', false, Json::error_handler_t::replace), response->channels, inputs_));
+      stage_["response"].refuse(
+          fmt::format("{} has {} channels, but {} come in; it needs as many, or one{}",
+                      stage_["response"].json().dump(-1, ' ', false, Json::error_handler_t::replace),
+                      response->channels, inputs_, inputs_ == 2 ? ", or four for true stereo" : ""));
     }
     outputs_ = std::max(inputs_, response->channels);
-    return {response, stage_.number_or("wet", 1, -kMostGain, kMostGain),
-            stage_.number_or("dry", 0, -kMostGain, kMostGain)};
+    return convolve;
   }
 
   Limit limit() const {
@@ -171,17 +188,31 @@ class StageParser {
       for (const Field& value : values.one_or_more(4096))
         file.values[input].push_back(static_cast<float>(value.number(-1e30, 1e30)));
     }
+    if (field.has("time_axis")) {
+      const std::vector<Field> axes = field["time_axis"].one_or_more(2);
+      file.input_axis = axes.front().integer(-8, 7);
+      file.output_axis = axes.back().integer(-8, 7);
+    }
     return file;
   }
 
   Model model() const {
-    stage_.allow({"type", "name", "file", "input", "output", "state", "values", "history"});
+    stage_.allow({"type", "name", "file", "input", "output", "state", "values", "history", "time_axis", "rate"});
     return {model_file(stage_),
             stage_.has("history") ? std::optional{stage_["history"].integer(0, kMostHistory)} : std::nullopt};
   }
 
+  Capture capture() const {
+    stage_.allow({"type", "name", "file", "rate"});
+    try {
+      return read_capture(folder_ / stage_["file"].text());
+    } catch (const std::runtime_error& error) {
+      stage_["file"].refuse(error.what());
+    }
+  }
+
   Frames frames() const {
-    stage_.allow({"type", "name", "size", "hop", "window", "models"});
+    stage_.allow({"type", "name", "size", "hop", "window", "models", "rate"});
     const int size = stage_["size"].integer(16, 4096);
     Frames frames{{},
                   size,
@@ -190,7 +221,7 @@ class StageParser {
     if (frames.is_windowed && (size % frames.hop != 0 || size == frames.hop))
       stage_["hop"].refuse("with a window, it must go into the size twice or more, and evenly");
     for (const Field& field : stage_["models"].items(1, 16)) {
-      field.allow({"file", "takes", "input", "output", "state", "values"});
+      field.allow({"file", "takes", "input", "output", "state", "values", "time_axis"});
       frames.files.emplace_back(model_file(field)).masks =
           field.has("takes") && field["takes"].choice({"samples", "magnitudes"}) != "samples";
     }
@@ -198,34 +229,27 @@ class StageParser {
   }
 
   const Field& stage_;
-  int rate_;
+  int session_rate_;
+  std::optional<int> chain_rate_;
+  int rate_ = chain_rate_.value_or(session_rate_);
   int inputs_;
   int outputs_ = inputs_;
   fs::path folder_;
 };
-
-std::string read_text(const fs::path& path) {
-  std::ifstream file{path, std::ios::binary};
-  std::string text(kMostFileBytes + 1, '\0');
-  if (file) file.read(text.data(), std::ssize(text));
-  if (!file && !file.eof()) fail("cannot read '{}': {}", path.string(), std::generic_category().message(errno));
-  if (!file.eof()) fail("'{}' is larger than a chain's limit of {} bytes", path.string(), kMostFileBytes);
-  text.resize(file.gcount());
-  return text;
-}
 
 }  // namespace
 
 std::size_t Chain::tail() const {
   std::size_t samples = 0;
   for (const StageSpec& stage : stages) {
-    if (const auto* convolve = std::get_if<Convolve>(&stage.what)) samples += convolve->response->frames - 1;
+    if (const auto* convolve = std::get_if<Convolve>(&stage.what))
+      samples += ((convolve->response->frames - 1) * rate + rate_of(stage) - 1) / rate_of(stage);
   }
   return samples;
 }
 
-void Chain::add(const Field& stage, const fs::path& folder) {
-  StageSpec spec = StageParser{stage, rate, outputs(), folder}.parse();
+void Chain::add(const Field& stage, const fs::path& folder, std::optional<int> chain_rate) {
+  StageSpec spec = StageParser{stage, rate, chain_rate, outputs(), folder}.parse();
   const std::string wanted = spec.name;
   for (int count = 2; std::ranges::count(stages, spec.name, &StageSpec::name) != 0; ++count) {
     if (stage.has("name")) stage["name"].refuse("an earlier stage has this name");
@@ -236,15 +260,19 @@ void Chain::add(const Field& stage, const fs::path& folder) {
 
 void Chain::add_file(const fs::path& path) {
   const std::string name = fmt::format("'{}'", path.string());
-  const Json json = parse_json(read_text(path), name);
+  const Json json = parse_json(read_file(path, kMostFileBytes), name);
   const Field root{json, name};
   if (root.has("version") && root["version"].integer(1, 1 << 30) > kVersion)
     root["version"].refuse("it needs a later release of Reprise");
   root.allow({"version", "rate", "stages"});
-  if (root.has("rate") && root["rate"].integer(1, 1 << 30) != rate)
-    root["rate"].refuse(
-        fmt::format("the chain is for {} Hz, but the sound is at {} Hz", root["rate"].json().dump(), rate));
-  for (const Field& stage : root["stages"].items(0, kMostStages)) add(stage, path.parent_path());
+  const auto own_rate = root.has("rate") ? std::optional{root["rate"].integer(1, kMostRate)} : std::nullopt;
+  for (const Field& stage : root["stages"].items(0, kMostStages)) add(stage, path.parent_path(), own_rate);
+}
+
+void Chain::add_files(const ChainFiles& files) {
+  if (!files.chain.empty()) add_file(files.chain);
+  if (!files.model.empty()) add({Json{{"type", "model"}, {"file", files.model}}, "the model"});
+  if (!files.response.empty()) add({Json{{"type", "convolve"}, {"response", files.response}}, "the response"});
 }
 
 StageSpec Chain::changed(std::size_t stage, const Json& patch) const {
@@ -255,10 +283,12 @@ StageSpec Chain::changed(std::size_t stage, const Json& patch) const {
   source.merge_patch(patch);
   const auto* convolve = std::get_if<Convolve>(&old.what);
   const Field field{source, place};
-  StageSpec spec = StageParser{field, rate, old.inputs, old.folder}.parse(
+  StageSpec spec = StageParser{field, rate, old.chain_rate, old.inputs, old.folder}.parse(
       convolve != nullptr && !patch.contains("response") ? convolve->response : nullptr);
   if (spec.outputs != old.outputs)
     field.refuse(fmt::format("it would give {} channels in place of {}", spec.outputs, old.outputs));
+  if (rate_of(spec) != rate_of(old))
+    field.refuse(fmt::format("it would run at {} Hz in place of {} Hz", rate_of(spec), rate_of(old)));
   spec.name = old.name;
   return spec;
 }

@@ -1,17 +1,16 @@
 #pragma once
 
 #include <atomic>
-#include <reprise/device.hpp>
 
-#include "chain.hpp"
+#include "engine.hpp"
 
 namespace audio {
 
 /// The command line. Each command reads the fields that it offers.
 struct Options {
   std::string device;
-  std::string chain;
-  std::string response;
+  ChainFiles files;
+  std::optional<double> input_gain_db;
   std::optional<double> gain_db;
   std::optional<int> block;
   int channels = 2;
@@ -36,8 +35,9 @@ struct Options {
 inline std::atomic<bool> is_interrupted = false;
 
 reprise::Device open_device(const Options& options);
-/// The chain file's stages, then the response, then the gain.
+/// The input gain, the chain file's stages, the model, the response and the gain.
 Chain chain_for(const Options& options, int rate, int channels);
+void print_notes(const Engine& engine);
 
 void render(const Options& options);
 void live(const Options& options);

@@ -17,7 +17,7 @@ class Control {
   void aim(const std::vector<double>& targets, int samples);
 
   // For the audio thread, which never waits here.
-  /// Advances to the next block. Returns false if bytes() has not changed.
+  /// Advances past the last block, which had `block` samples. Returns false if bytes() has not changed.
   bool advance(int block);
   void finish_ramp();
   std::span<const std::byte> bytes() const { return std::as_bytes(std::span{words_}); }

@@ -1,6 +1,6 @@
 #include "cpu_chain.hpp"
 
-#include <fftw3.h>
+#include <kiss_fftr.h>
 
 #include <algorithm>
 #include <cmath>
@@ -24,47 +24,55 @@ using Run = std::function<void(const Signal&, Signal&)>;
 /// A spectrum is its real parts and then its imaginary parts, each padded to whole vectors.
 class CpuConvolver {
  public:
-  CpuConvolver(const Convolve& convolve, int channels, int block)
-      : convolve_{convolve}, block_(block), windows_{channels, 2 * block_}, past_{channels, partitions_ * 2 * bins_} {
-    const fftwf_iodim size{2 * block, 1, 1};
-    float* re = spectrum_.data();
-    forward_.reset(fftwf_plan_guru_split_dft_r2c(1, &size, 0, nullptr, samples_.data(), re, re + bins_, FFTW_MEASURE));
-    inverse_.reset(fftwf_plan_guru_split_dft_c2r(1, &size, 0, nullptr, re, re + bins_, samples_.data(), FFTW_MEASURE));
+  CpuConvolver(const Convolve& convolve, int inputs, int block)
+      : convolve_{convolve}, block_(block), windows_{inputs, 2 * block_}, past_{inputs, partitions_ * 2 * bins_} {
     const Signal& response = *convolve.response;
     for (int channel = 0; channel < response.channels; ++channel) {
       for (std::size_t p = 0; p < partitions_; ++p) {
         std::ranges::fill(samples_, 0.0F);
         std::copy_n(response.channel(channel) + p * block_, std::min(block_, response.frames - p * block_),
                     samples_.begin());
-        fftwf_execute(forward_.get());
-        std::ranges::copy(spectrum_, spectra_.channel(channel) + p * 2 * bins_);
+        transform(samples_.data(), spectra_.channel(channel) + p * 2 * bins_);
       }
     }
   }
 
   void run(const Signal& in, Signal& out) {
     newest_ = (newest_ + partitions_ - 1) % partitions_;
-    for (int channel = 0; channel < out.channels; ++channel) {
-      const float* fresh = in.channel(channel % in.channels);
+    for (int channel = 0; channel < in.channels; ++channel) {
       float* window = windows_.channel(channel);
-      std::copy_n(fresh, block_, std::copy_n(window + block_, block_, window));
-      std::copy_n(window, 2 * block_, samples_.begin());
-      fftwf_execute(forward_.get());
-      std::ranges::copy(spectrum_, past_.channel(channel) + newest_ * 2 * bins_);
-      std::ranges::fill(spectrum_, 0.0F);
-      for (std::size_t p = 0, slot = newest_; p < partitions_; ++p, slot = slot + 1 < partitions_ ? slot + 1 : 0) {
-        multiply_add(past_.channel(channel) + slot * 2 * bins_,
-                     spectra_.channel(channel % spectra_.channels) + p * 2 * bins_, spectrum_.data(), bins_);
+      std::copy_n(in.channel(channel), block_, std::copy_n(window + block_, block_, window));
+      transform(window, past_.channel(channel) + newest_ * 2 * bins_);
+    }
+    for (int channel = 0; channel < out.channels; ++channel) {
+      std::ranges::fill(sums_, 0.0F);
+      if (is_true_stereo(convolve_, in.channels)) {
+        for (const int input : {0, 1}) add_path(input, 2 * input + channel);
+      } else {
+        add_path(channel % in.channels, channel % spectra_.channels);
       }
-      fftwf_execute(inverse_.get());
+      for (std::size_t k = 0; k <= block_; ++k) points_[k] = {sums_[k], sums_[bins_ + k]};
+      kiss_fftri(inverse_.get(), points_.data(), samples_.data());
       const double wet = convolve_.wet / static_cast<double>(2 * block_);
+      const float* dry = in.channel(channel % in.channels);
       for (std::size_t i = 0; i < block_; ++i)
-        out.channel(channel)[i] = static_cast<float>(wet * samples_[block_ + i] + convolve_.dry * fresh[i]);
+        out.channel(channel)[i] = static_cast<float>(wet * samples_[block_ + i] + convolve_.dry * dry[i]);
     }
   }
 
  private:
-  using Plan = std::unique_ptr<fftwf_plan_s, void (*)(fftwf_plan)>;
+  using Plan = std::unique_ptr<kiss_fftr_state, void (*)(void*)>;
+
+  void transform(const float* samples, float* spectrum) {
+    kiss_fftr(forward_.get(), samples, points_.data());
+    for (std::size_t k = 0; k <= block_; ++k) spectrum[k] = points_[k].r, spectrum[bins_ + k] = points_[k].i;
+  }
+
+  void add_path(int input, int response) {
+    for (std::size_t p = 0, slot = newest_; p < partitions_; ++p, slot = slot + 1 < partitions_ ? slot + 1 : 0)
+      multiply_add(past_.channel(input) + slot * 2 * bins_, spectra_.channel(response) + p * 2 * bins_, sums_.data(),
+                   bins_);
+  }
 
   Convolve convolve_;
   std::size_t block_;
@@ -72,12 +80,13 @@ class CpuConvolver {
   std::size_t partitions_ = (convolve_.response->frames + block_ - 1) / block_;
   std::size_t newest_ = 0;
   std::vector<float> samples_ = std::vector<float>(2 * block_);
-  std::vector<float> spectrum_ = std::vector<float>(2 * bins_);
+  std::vector<float> sums_ = std::vector<float>(2 * bins_);
+  std::vector<kiss_fft_cpx> points_ = std::vector<kiss_fft_cpx>(block_ + 1);
   Signal spectra_{convolve_.response->channels, partitions_ * 2 * bins_};
   Signal windows_;
   Signal past_;
-  Plan forward_{nullptr, fftwf_destroy_plan};
-  Plan inverse_{nullptr, fftwf_destroy_plan};
+  Plan forward_{kiss_fftr_alloc(static_cast<int>(2 * block_), 0, nullptr, nullptr), std::free};
+  Plan inverse_{kiss_fftr_alloc(static_cast<int>(2 * block_), 1, nullptr, nullptr), std::free};
 };
 
 Run mixer(const Mix& mix) {
@@ -132,14 +141,15 @@ Run run_for(const StageSpec& stage, int block) {
   if (const auto* filter = std::get_if<Filter>(&stage.what)) return cascade(*filter, stage.outputs);
   if (const auto* limit = std::get_if<Limit>(&stage.what)) return limiter(*limit, stage.outputs);
   return std::bind_front(&CpuConvolver::run,
-                         std::make_shared<CpuConvolver>(std::get<Convolve>(stage.what), stage.outputs, block));
+                         std::make_shared<CpuConvolver>(std::get<Convolve>(stage.what), stage.inputs, block));
 }
 
 }  // namespace
 
 bool CpuChain::can_run(const Chain& chain) {
-  return std::ranges::none_of(chain.stages, [](const StageSpec& stage) {
-    return std::holds_alternative<Model>(stage.what) || std::holds_alternative<Frames>(stage.what);
+  return std::ranges::none_of(chain.stages, [&](const StageSpec& stage) {
+    return chain.rate_of(stage) != chain.rate || std::holds_alternative<Capture>(stage.what) ||
+           std::holds_alternative<Model>(stage.what) || std::holds_alternative<Frames>(stage.what);
   });
 }
 

@@ -6,10 +6,10 @@
 
 namespace audio {
 
-/// The benchmark's baseline: runs a chain with the same algorithms on the calling thread, using FFTW.
+/// The benchmark's baseline: runs a chain on the calling thread, with uniform partitions and no code of the engine's.
 class CpuChain {
  public:
-  /// It runs no model.
+  /// It runs no model, and does not resample.
   static bool can_run(const Chain& chain);
 
   CpuChain(const Chain& chain, int block);

@@ -7,17 +7,17 @@
 namespace audio {
 namespace {
 
-std::string shown(const Json& value) {
+std::string brief(const Json& value) {
   return value.is_structured() ? fmt::format("an {}", value.type_name()) : value.dump(-1, ' ', true).substr(0, 60);
 }
 
 }  // namespace
 
 void Field::allow(std::initializer_list<std::string_view> keys) const {
-  if (!value_->is_object()) refuse(fmt::format("must be an object, but is {}", shown(*value_)));
+  if (!value_->is_object()) refuse(fmt::format("must be an object, but is {}", shown()));
   for (const auto& [key, value] : value_->items()) {
     if (std::ranges::count(keys, key) == 0)
-      refuse(fmt::format("there is no field {}; there are {}", shown(key), fmt::join(keys, ", ")));
+      refuse(fmt::format("there is no field {}; there are {}", brief(key), fmt::join(keys, ", ")));
   }
 }
 
@@ -27,7 +27,7 @@ Field Field::operator[](const std::string& key) const {
 }
 
 std::vector<Field> Field::items(std::size_t least, std::size_t most) const {
-  if (!value_->is_array()) refuse(fmt::format("must be a list, but is {}", shown(*value_)));
+  if (!value_->is_array()) refuse(fmt::format("must be a list, but is {}", shown()));
   if (value_->size() < least || value_->size() > most) {
     refuse(fmt::format("must have {} items, but has {}",
                        least == most ? std::to_string(least) : fmt::format("{} to {}", least, most), value_->size()));
@@ -37,20 +37,27 @@ std::vector<Field> Field::items(std::size_t least, std::size_t most) const {
   return all;
 }
 
+std::string Field::shown() const { return brief(*value_); }
+
+bool Field::flag() const {
+  if (!value_->is_boolean()) refuse(fmt::format("must be true or false, but is {}", shown()));
+  return value_->get<bool>();
+}
+
 std::string Field::text() const {
-  if (!value_->is_string()) refuse(fmt::format("must be a string, but is {}", shown(*value_)));
+  if (!value_->is_string()) refuse(fmt::format("must be a string, but is {}", shown()));
   return value_->get<std::string>();
 }
 
 std::string Field::choice(std::initializer_list<std::string_view> choices) const {
   if (std::ranges::count(choices, text()) == 0)
-    refuse(fmt::format("must be one of {}, but is {}", fmt::join(choices, ", "), shown(*value_)));
+    refuse(fmt::format("must be one of {}, but is {}", fmt::join(choices, ", "), shown()));
   return text();
 }
 
 double Field::number(double low, double high) const {
   if (!value_->is_number() || *value_ < low || *value_ > high)
-    refuse(fmt::format("must be a number from {} to {}, but is {}", low, high, shown(*value_)));
+    refuse(fmt::format("must be a number from {} to {}, but is {}", low, high, shown()));
   return value_->get<double>();
 }
 
@@ -68,7 +75,7 @@ Json parse_json(std::string_view text, const std::string& file) try {
     if (event == Json::parse_event_t::object_start) keys.emplace_back();
     if (event == Json::parse_event_t::object_end) keys.pop_back();
     if (event == Json::parse_event_t::key && !keys.back().insert(value.get<std::string>()).second)
-      fail("{}: the field {} is given twice", file, shown(value));
+      fail("{}: the field {} is given twice", file, brief(value));
     return true;
   };
   return Json::parse(text, watch, true, true);

@@ -31,6 +31,9 @@ class Field {
     return value_->is_array() ? items(1, most) : std::vector{*this};
   }
 
+  /// The value, short enough for a message.
+  std::string shown() const;
+  bool flag() const;
   std::string text() const;
   std::string choice(std::initializer_list<std::string_view> choices) const;
   double number(double low, double high) const;

@@ -34,6 +34,7 @@ class Client {
                     EngineOptions{.block = block,
                                   .irregular = period % block != 0,
                                   .patience = std::chrono::duration_cast<std::chrono::nanoseconds>(patience)});
+    print_notes(*engine_);
     add_ports(ins_, "in", engine_->inputs(), JackPortIsInput);
     add_ports(outs_, "out", engine_->outputs(), JackPortIsOutput);
     in_.resize(ins_.size());

@@ -2,7 +2,6 @@
 #include <csignal>
 
 #include "commands.hpp"
-#include "engine.hpp"
 
 namespace audio {
 
@@ -12,10 +11,15 @@ reprise::Device open_device(const Options& options) {
 
 Chain chain_for(const Options& options, int rate, int channels) {
   Chain chain{rate, channels};
-  if (!options.chain.empty()) chain.add_file(options.chain);
-  if (!options.response.empty()) chain.add({Json{{"type", "convolve"}, {"response", options.response}}, "--ir"});
+  if (options.input_gain_db)
+    chain.add({Json{{"type", "gain"}, {"name", "input"}, {"db", *options.input_gain_db}}, "--input-gain-db"});
+  chain.add_files(options.files);
   if (options.gain_db) chain.add({Json{{"type", "gain"}, {"db", *options.gain_db}}, "--gain-db"});
   return chain;
+}
+
+void print_notes(const Engine& engine) {
+  for (const std::string& note : engine.notes()) fmt::print(stderr, "reprise-audio: note: {}\n", note);
 }
 
 namespace {
@@ -24,8 +28,10 @@ CLI::App& add_command(CLI::App& app, Options& options, const char* name, const c
                       void (*run)(const Options&)) {
   CLI::App& command = *app.add_subcommand(name, description);
   command.add_option("--device", options.device, "hip[:N], cuda[:N] or cpu (default: the best one)");
-  command.add_option("--chain", options.chain, "A chain of stages, as JSON")->type_name("FILE");
-  command.add_option("--ir", options.response, "Then convolve with this response")->type_name("FILE");
+  command.add_option("--input-gain-db", options.input_gain_db, "First apply this gain");
+  command.add_option("--chain", options.files.chain, "Then run this chain of stages, given as JSON")->type_name("FILE");
+  command.add_option("--model", options.files.model, "Then run this .nam capture or ONNX model")->type_name("FILE");
+  command.add_option("--ir", options.files.response, "Then convolve with this response")->type_name("FILE");
   command.add_option("--gain-db", options.gain_db, "Then apply this gain");
   command.add_option("--block", options.block, fmt::format("Samples in a block (default: {})", block))
       ->check(CLI::Range(kLeastBlock, kMostBlock));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "section.hpp"
 #include "stages/stage.hpp"
 
 namespace audio {
@@ -10,17 +11,19 @@ using Stages = std::vector<std::shared_ptr<Stage>>;
 struct Fade {
   std::size_t place;
   std::shared_ptr<Stage> leaving;
-  int samples;
+  int samples;  ///< At the stage's rate.
 };
 
 /// The graphs for one arrangement of stages. After it is made, only the audio thread uses it.
 class Program {
  public:
-  Program(const Rig& rig, Stages stages, const Samples& in, const Samples& out, std::optional<Fade> fade = {});
+  /// `layout` must outlive it.
+  Program(const Layout& layout, Stages stages, const Samples& in, const Samples& out, std::optional<Fade> fade = {});
 
   /// Call this before the audio thread gets the program.
   void attach(const reprise::Stream& stream);
-  void queue_block(const reprise::Stream& stream, bool as_graph);
+  /// `replay` counts the blocks that have been queued since the last reset.
+  void queue_block(const reprise::Stream& stream, std::int64_t replay, bool as_graph);
   void queue_reset(const reprise::Stream& stream);
   /// The program to switch to. Null until one has been linked, and while a fade lasts.
   Program* successor() const { return samples_left_ > 0 ? nullptr : next_.load(std::memory_order_acquire); }
@@ -30,17 +33,21 @@ class Program {
   void link(Program& next) { next_.store(&next, std::memory_order_release); }
 
  private:
-  Stages sounding_stages() const;
-  reprise::Graph record_block(const Rig& rig, const Samples& in, const Samples& out);
-  reprise::Graph record_reset(const Rig& rig) const;
-  reprise::Graph record_handover(const Rig& rig) const;
+  int lead_in() const;
+  Stages sounding_stages(const Section& section) const;
+  Samples record_stages(reprise::Graph& graph, const Section& section, Samples signal, const Samples& out) const;
+  Samples record_resampled(reprise::Graph& graph, const Section& section, const Samples& in, const Samples& out) const;
+  void record_ahead(reprise::Graph& graph, const Section& section) const;
+  reprise::Graph record_block(const Samples& in, const Samples& out) const;
+  reprise::Graph record_reset() const;
+  reprise::Graph record_handover() const;
 
-  int block_;
+  const Layout& layout_;
   Stages stages_;
   std::optional<Fade> fade_;
   int samples_left_;
-  Control fade_control_{{0}};
-  std::vector<Control*> controls_;
+  Control fade_control_;
+  std::vector<std::pair<Control*, const Section*>> controls_;
   reprise::Executable run_;
   reprise::Executable reset_;
   std::optional<reprise::Executable> handover_;

@@ -62,6 +62,7 @@ void render(const Options& options) {
   SoundWriter writer{options.output, chain.outputs(), reader.rate(), options.encoding};
   const int block = options.block.value_or(1024);
   Engine engine{open_device(options), std::move(chain), {.block = block}};
+  print_notes(engine);
   const std::size_t spoilt = pump(reader, engine, writer, block, tail);
   writer.commit();
   if (spoilt > 0)

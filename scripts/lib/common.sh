@@ -14,8 +14,8 @@ export ORT_DISABLE_TELEMETRY=1
 
 build_packages=(g++ cmake ninja-build libfmt-dev libspdlog-dev libcli11-dev nlohmann-json3-dev libprotozero-dev
   libboost-context-dev libxxhash-dev libzstd-dev zlib1g-dev liblz4-dev libdlpack-dev libbenchmark-dev pkg-config
-  libsndfile1-dev libsoxr-dev libjack-jackd2-dev libfftw3-dev python3-dev)
-test_packages=("${build_packages[@]}" libgtest-dev libgmock-dev python3)
+  libsndfile1-dev libsoxr-dev libjack-jackd2-dev libkissfft-dev lv2-dev python3-dev)
+test_packages=("${build_packages[@]}" libgtest-dev libgmock-dev liblilv-dev lilv-utils python3)
 
 say() { printf '%s\n' "$*" >&2; }
 

@@ -5,6 +5,7 @@
 
 #include "module/bytes.hpp"
 #include "module/compile.hpp"
+#include "stages/rig.hpp"
 
 namespace reprise {
 namespace embedded {
@@ -18,8 +19,7 @@ TEST(AudioKernels, CompileForAmd) {
   ::setenv("REPRISE_HIP_PATH", rocm, 1);
   for (const char* target : {"gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1151", "gfx1201"}) {
     const std::vector<std::byte> code =
-        compile_code_object(target, embedded::audio_kernels,
-                            {.defines = {"BLOCK=2000", "BINS=2048", "GROUP=2"}, .instances = {"filter<8>"}});
+        compile_code_object(target, embedded::audio_kernels, audio::Rig::kernel_options(2000, false, true));
     EXPECT_NE(text_of(code).find("sum_past"), std::string_view::npos) << target;
   }
 }
@@ -43,7 +43,7 @@ TEST(AudioKernels, ReachPinnedMemoryAtSystemScopeOnGfx12) {
   if (rocm == nullptr) GTEST_SKIP() << "REPRISE_TEST_ROCM is not set";
   ::setenv("REPRISE_HIP_PATH", rocm, 1);
   const std::vector<std::byte> code =
-      compile_code_object("gfx1201", embedded::audio_kernels, {.defines = {"BLOCK=64", "BINS=64", "GROUP=2"}});
+      compile_code_object("gfx1201", embedded::audio_kernels, audio::Rig::kernel_options(64, false, false));
   constexpr std::uint64_t kLoadB32 = 20;
   constexpr std::uint64_t kStoreB32 = 26;
   EXPECT_GT(count_at_system_scope(code, kLoadB32), 0);

@@ -137,23 +137,25 @@ TEST_F(Audio, AFilterMovesToItsNewSettingsWithoutAJump) {
 
 class Swaps : public Audio {
  protected:
-  /// As if both had been running all along.
-  void expect_crossfade(const std::string& from, const std::string& to, const Json& patch) {
-    constexpr std::size_t kAt = 1280;
-    Signal in = noise(2, kLength);
+  /// As if both had been running all along. The fade starts `lead_in` samples after the change.
+  void expect_crossfade(const std::string& from, const std::string& to, const Json& patch, std::size_t lead_in = 0) {
+    const std::size_t at = 1280 + lead_in / 64 * 128;
+    const std::size_t length = at + lead_in / 64 * 64 + 1280;
+    Signal in = noise(2, length);
     Engine engine{device_, chain_of(from), {}};
     Engine other{device_, chain_of(to), {}};
     const Signal before = played(engine, in);
     const Signal after = played(other, in);
     engine.reset();
-    Signal out{2, kLength};
-    play(engine, in, out, 0, kAt);
+    Signal out{2, length};
+    play(engine, in, out, 0, at);
     engine.change(chain_of(from).stages[0].name, patch);
-    play(engine, in, out, kAt, kLength);
+    play(engine, in, out, at, length);
     engine.tidy();
     std::vector<float> expected = before.samples;
     for (std::size_t i = 0; i < expected.size(); ++i) {
-      const float share = std::clamp((static_cast<float>(i % kLength) + 1 - kAt) / kFade, 0.0F, 1.0F);
+      const float share =
+          std::clamp((static_cast<float>(i % length + 1) - static_cast<float>(at + lead_in)) / kFade, 0.0F, 1.0F);
       expected[i] += share * (after.samples[i] - expected[i]);
     }
     EXPECT_THAT(out.samples, Pointwise(FloatNear(1e-4), expected));
@@ -171,6 +173,50 @@ TEST_F(Swaps, SoDoesAModel) {
   save_model("a.onnx", 1);
   save_model("b.onnx", -2);
   expect_crossfade(model_stage("a.onnx"), model_stage("b.onnx"), {{"file", "b.onnx"}});
+}
+
+TEST_F(Swaps, ALongResponseFirstRunsUnheardForTwoLongPartitions) {
+  save_response("a.wav", 9000, 1);
+  save_response("b.wav", 7000, 2);
+  expect_crossfade(R"({"type": "convolve", "response": "a.wav", "wet": 0.1})",
+                   R"({"type": "convolve", "response": "b.wav", "wet": 0.1})", {{"response", "b.wav"}}, 4096);
+}
+
+TEST_F(Swaps, ACaptureFirstRunsUnheardForItsHistory) {
+  save_capture("a.nam", 1, kRate);
+  save_capture("b.nam", -2, kRate);
+  expect_crossfade(R"({"type": "model", "file": "a.nam"})", R"({"type": "model", "file": "b.nam"})",
+                   {{"file", "b.nam"}}, 43);
+}
+
+TEST_F(Swaps, AtAnotherRateOneEndsAtTheNewSoundAndMustKeepThatRate) {
+  save_capture("a.nam", 1, 11025);
+  save_capture("b.nam", -2, 11025);
+  save_capture("c.nam", 1, 16000);
+  Engine engine{device_, chain_of(R"({"type": "model", "file": "a.nam"})", 1), {}};
+  const Signal before = played(engine, noise(1, kLength));
+  engine.reset();
+  engine.change("model", {{"file", "b.nam"}});
+  const Signal after = played(engine, noise(1, kLength));
+  for (std::size_t i = 1000; i < kLength; ++i) ASSERT_NEAR(after.samples[i], -2 * before.samples[i], 1e-5) << i;
+  EXPECT_THAT(
+      [&] {
+        engine.change("model", {{"file", "c.nam"}});
+      },
+      ThrowsMessage<std::runtime_error>(HasSubstr("at 16000 Hz in place of 11025 Hz")));
+}
+
+TEST_F(Audio, ARampAtAnotherRateIsStraightThroughIdleBlocks) {
+  Chain chain{kRate, 1};
+  chain.add({Json::parse(R"({"type": "mix", "matrix": [[1]]})"), "test"}, {}, 11025);
+  chain.add({Json::parse(R"({"type": "limit", "ceiling_db": 6})"), "test"}, {}, 11025);
+  Engine engine{device_, chain, {.block = 32, .ramp_ms = 100}};
+  Signal ones{1, 1024};
+  std::ranges::fill(ones.samples, 1.0F);
+  played(engine, ones);
+  engine.change("mix", Json::parse(R"({"matrix": [[0]]})"));
+  const Signal out = played(engine, ones);
+  for (std::size_t i = 200; i < 800; ++i) ASSERT_NEAR(out.samples[i - 1] - out.samples[i], 1.0 / 800, 5e-5) << i;
 }
 
 TEST_F(Swaps, OneThatIsRefusedChangesNothing) {

@@ -3,7 +3,9 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <fstream>
+#include <functional>
 #include <random>
 
 #include "engine.hpp"
@@ -52,6 +54,25 @@ class Audio : public ::testing::Test {
                    .node("Add", {"count", "step"}, {"next"})
                    .output("y", float32)
                    .output("next", float32));
+  }
+
+  /// A WaveNet of one channel and two layers, which look back 3 and 40 samples. captured() is its result.
+  void save_capture(const std::string& name, float scale, int rate) const {
+    const Json array = Json::parse(R"({"input_size": 1, "condition_size": 1, "channels": 1, "head_size": 1,
+        "kernel_size": 2, "dilations": [3, 40], "activation": "Tanh", "gated": false, "head_bias": false})");
+    const Json weights = {2, 0.5, -1, 0.25, 0.75, 1.5, -0.5, 1, 0.5, -0.25, -1, 0, 0, 0.5, scale};
+    std::ofstream{folder_ / name} << Json{{"version", "0.5.4"},
+                                          {"architecture", "WaveNet"},
+                                          {"sample_rate", rate},
+                                          {"config", {{"layers", {array}}, {"head_scale", scale}}},
+                                          {"weights", weights}};
+  }
+
+  /// `x` gives the input that many samples ago.
+  static double captured(double scale, const std::function<double(int)>& x) {
+    const auto first = [&](int back) { return std::tanh(x(back + 3) - 2 * x(back) + 0.25 + 0.75 * x(back)); };
+    const auto passed = [&](int back) { return 2 * x(back) + 1.5 * first(back) - 0.5; };
+    return 0.5 * scale * (first(0) + std::tanh(passed(40) + 0.5 * passed(0) - 0.25 - x(0)));
   }
 
   void save(const std::string& name, const reprise::testing::OnnxGraph& graph) const {

@@ -14,17 +14,28 @@ class Cascade : public Stage {
   Cascade(const Rig& rig, const StageSpec& spec, const Filter& filter)
       : Stage{rig, spec, weights_of(filter)}, sections_{filter.sections.size()} {
     for (std::size_t first = 0; first < sections_; first += parts_.back().count) {
-      const std::size_t count = std::bit_floor(std::min<std::size_t>(sections_ - first, 8));
-      parts_.push_back({static_cast<int>(first), count, add_state<double>((2 * count + 2) * channels_)});
+      const std::size_t most = std::min<std::size_t>(sections_ - first, 8);
+      const std::size_t count = rig.is_host() ? std::bit_floor(most) : most;
+      const std::size_t lanes = rig.is_host() ? 1 : count;
+      parts_.push_back({static_cast<int>(first), count, lanes, add_state<double>(2 * (count + lanes) * channels_)});
     }
   }
 
-  void record(reprise::Graph& graph, const Samples& in) const override {
+  void record(reprise::Graph& graph, const Samples& in, const Samples& out) const override {
+    constexpr int kChannelsInABlock = 4;
+    const reprise::Geometry geometry =
+        rig_.is_host() ? reprise::Geometry{}
+                       : rig_.blocks_of((channels_ - 1) / kChannelsInABlock + 1, kChannelsInABlock * rig_.block());
     for (const Part& part : parts_) {
-      rig_.launch(graph, fmt::format("filter<{}>", part.count), rig_.over(channels_, 32),
-                  part.first == 0 ? in : output(), output(), channels_, part.state, param(), part.first);
+      const Samples& from = part.first == 0 ? in : output();
+      rig_.launch(graph, fmt::format("filter<{}>", part.count / part.lanes), geometry, from,
+                  &part == &parts_.back() ? out : output(), channels_, part.state, param(), part.first,
+                  static_cast<int>(part.lanes), from.host_address() != nullptr ? 1 : 0);
     }
   }
+
+  bool can_receive() const override { return true; }
+  bool takes_any_count() const override { return true; }
 
   std::optional<std::vector<double>> targets_for(const StageSpec& spec) const override {
     const auto* filter = std::get_if<Filter>(&spec.what);
@@ -37,6 +48,7 @@ class Cascade : public Stage {
   struct Part {
     int first;
     std::size_t count;
+    std::size_t lanes;  ///< The threads that share them.
     reprise::Array<double> state;
   };
 

@@ -5,28 +5,36 @@
 namespace audio {
 namespace {
 
-/// Uniformly partitioned convolution. Partitions of one block add no latency, and cost the same in every block.
+/// Non-uniformly partitioned convolution, as kernels/convolve.hip describes it. The partitions' sizes do not depend on
+/// the response, so a replacement can take over the input's spectra.
 class Convolver : public Stage {
  public:
   Convolver(const Rig& rig, const StageSpec& spec, const Convolve& convolve)
-      : Stage{rig, spec, {convolve.wet, convolve.dry}}, response_{convolve.response}, inputs_{spec.inputs} {
-    Signal taps{response_->channels, std::size_t{1} * partitions_ * rig.block()};
-    for (int channel = 0; channel < taps.channels; ++channel)
-      std::copy_n(response_->channel(channel), response_->frames, taps.channel(channel));
-    reprise::Graph graph = rig.new_graph();
-    rig.launch(graph, "transform_response", rig.blocks_of(std::size_t{1} * taps.channels * partitions_, rig.bins()),
-               rig.upload(taps.samples), spectra_, turns_);
-    rig.run(graph);
+      : Stage{rig, spec, {convolve.wet, convolve.dry}},
+        response_{convolve.response},
+        inputs_{spec.inputs},
+        fan_{is_true_stereo(convolve, spec.inputs) ? 2 : 1} {
+    const Samples taps = rig.upload(response_->samples);
+    head_ = partition(taps, 0, std::min(frames_, head_taps_), 1);
+    if (!has_tail()) return;
+    tail_ = partition(taps, head_taps_, frames_, rig.period());
+    tail_sound_ = add_state(samples() * rig.period());
   }
 
-  void record(reprise::Graph& graph, const Samples& in) const override {
-    rig_.launch(graph, "convolve", rig_.blocks_of(channels_, rig_.bins()), in, inputs_, output(), window_.memory,
-                past_.memory, spectra_, sums_, response_->channels, partitions_, slices_, turns_, param());
+  void record(reprise::Graph& graph, const Samples& in, const Samples& out) const override {
+    rig_.launch(graph, "convolve_head", rig_.blocks_of(channels_, rig_.bins()), in, inputs_, out, window_.memory,
+                window_.length, tail_sound_, head_.past.memory, head_.spectra, head_.sums, head_.past.length,
+                head_.slices, head_.turns, response_->channels, fan_, param());
   }
 
   void record_ahead(reprise::Graph& graph) const override {
-    rig_.launch(graph, "sum_past", rig_.over(threads_for_a_slice() * slices_), past_.memory, spectra_, sums_, channels_,
-                response_->channels, partitions_, slices_);
+    sum_past(graph, head_);
+    if (!has_tail()) return;
+    const int pairs = (channels_ - 1) / (2 * rig_.period()) + 1;
+    rig_.launch(graph, "convolve_tail", rig_.blocks_of(2 * pairs, rig_.period() * rig_.bins()), window_.memory,
+                tail_sound_, channels_, tail_.past.memory, tail_.spectra, tail_.sums, tail_.past.length, tail_.slices,
+                tail_.turns, response_->channels, fan_);
+    sum_past(graph, tail_);
   }
 
   std::optional<std::vector<double>> targets_for(const StageSpec& spec) const override {
@@ -35,26 +43,55 @@ class Convolver : public Stage {
     return std::vector{convolve->wet, convolve->dry};
   }
 
- private:
-  std::size_t threads_for_a_slice() const { return std::size_t{1} * channels_ * rig_.bins() / rig_.group(); }
-  std::size_t floats_in(int channels, int spectra) const { return std::size_t{2} * rig_.bins() * channels * spectra; }
+  bool can_receive() const override { return inputs_ == channels_; }
+  /// The tail is right from the end of the first long partition whose bands have all been summed.
+  int lead_in(const Stage& /*leaving*/) const override { return has_tail() ? 2 * head_taps_ : 0; }
 
-  /// The number of partial sums: enough to fill the device, as long as each still covers a few partitions.
-  int count_slices() const {
+ private:
+  struct Partitions {
+    Ring past;
+    int slices = 0;
+    Samples turns;
+    Samples spectra;
+    Samples sums;
+  };
+
+  bool has_tail() const { return frames_ > head_taps_; }
+  std::size_t threads_for_a_slice() const { return std::size_t{1} * channels_ * rig_.bins() / rig_.group(); }
+
+  /// The taps from `first` to `end`, in partitions of `period` blocks.
+  Partitions partition(const Samples& taps, int first, int end, int period) {
+    const int count = (end - first - 1) / (period * rig_.block()) + 1;
+    const int bins = period * rig_.bins();
+    // Enough partial sums to fill the device, as long as each still covers a few partitions.
     const std::size_t wanted =
         rig_.is_host() ? 1 : rig_.device().info().compute_units * std::size_t{2048} / threads_for_a_slice();
-    return std::clamp(std::min(static_cast<int>(wanted), partitions_ / 8), 1, 48);
+    const int slices = std::clamp(std::min(static_cast<int>(wanted), count / 8), 1, 32);
+    const std::size_t all = std::size_t{1} * response_->channels * count;
+    Partitions partitions{add_ring(count, 2 * rig_.bins(), 1, period), slices, rig_.turns(2 * bins, 4 * bins),
+                          rig_.allocate(all * 2 * bins), add_state(std::size_t{2} * bins * channels_ * slices)};
+    reprise::Graph graph = rig_.new_graph();
+    rig_.launch(graph, fmt::format("transform_response<{}>", period), rig_.blocks_of(all, bins), taps, frames_, first,
+                partitions.spectra, count, partitions.turns);
+    rig_.run(graph);
+    return partitions;
+  }
+
+  void sum_past(reprise::Graph& graph, const Partitions& partitions) const {
+    rig_.launch(graph, fmt::format("sum_past<{}>", partitions.past.period),
+                rig_.over(threads_for_a_slice() * partitions.slices), partitions.past.memory, partitions.spectra,
+                partitions.sums, partitions.past.length, partitions.slices, channels_, response_->channels, fan_);
   }
 
   std::shared_ptr<const Signal> response_;
   int inputs_;
-  int partitions_ = static_cast<int>((response_->frames + rig_.block() - 1) / rig_.block());
-  int slices_ = count_slices();
-  Samples turns_ = rig_.turns(2 * rig_.bins(), 4 * rig_.bins());
-  Samples spectra_ = rig_.allocate(floats_in(response_->channels, partitions_));
-  Samples sums_ = add_state(floats_in(channels_, slices_));
-  Ring window_ = add_sample_ring(2 * rig_.bins());
-  Ring past_ = add_ring(partitions_, 2 * rig_.bins(), 1);
+  int fan_;
+  int frames_ = static_cast<int>(response_->frames);
+  int head_taps_ = rig_.period() * rig_.block();
+  Ring window_ = add_sample_ring(2 * rig_.bins() * (has_tail() ? rig_.period() : 1));
+  Partitions head_;
+  Partitions tail_;
+  Samples tail_sound_;
 };
 
 }  // namespace

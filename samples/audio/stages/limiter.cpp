@@ -9,12 +9,12 @@ class Limiter : public Stage {
   Limiter(const Rig& rig, const StageSpec& spec, const Limit& limit)
       : Stage{rig, spec, {limit.ceiling, limit.kept}}, ahead_{limit.ahead} {}
 
-  void record(reprise::Graph& graph, const Samples& in) const override {
+  void record(reprise::Graph& graph, const Samples& in, const Samples& out) const override {
     rig_.launch(graph, "remember", rig_.over(samples()), in, delayed_.memory, delayed_.length, channels_);
     rig_.launch(graph, "plan_gains", rig_.blocks_of(1, rig_.block()), in, channels_, needed_, held_, delayed_.length,
                 ahead_, gains_, param());
-    rig_.launch(graph, "apply_gains", rig_.over(samples()), delayed_.memory, delayed_.length, output(), channels_,
-                ahead_, gains_);
+    rig_.launch(graph, "apply_gains", rig_.over(samples()), delayed_.memory, delayed_.length, out, channels_, ahead_,
+                gains_);
   }
 
   std::optional<std::vector<double>> targets_for(const StageSpec& spec) const override {

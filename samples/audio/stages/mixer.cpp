@@ -16,9 +16,11 @@ class Mixer : public Stage {
     inputs_ = rig.upload(inputs);
   }
 
-  void record(reprise::Graph& graph, const Samples& in) const override {
-    rig_.launch(graph, "mix", rig_.over(samples()), in, output(), channels_, firsts_, inputs_, param());
+  void record(reprise::Graph& graph, const Samples& in, const Samples& out) const override {
+    rig_.launch(graph, "mix", rig_.over(samples()), in, out, channels_, firsts_, inputs_, param());
   }
+
+  bool takes_any_count() const override { return true; }
 
   std::optional<std::vector<double>> targets_for(const StageSpec& spec) const override {
     const auto* mix = std::get_if<Mix>(&spec.what);

@@ -3,12 +3,22 @@
 #include <utility>
 
 namespace audio {
+namespace {
+
+int extents_after(const reprise::Shape& shape, int axis) {
+  std::int64_t count = 1;
+  for (std::size_t later = axis_from_start(axis, shape.size()) + 1; later < shape.size(); ++later)
+    count *= shape[later];
+  return static_cast<int>(count);
+}
+
+}  // namespace
 
 Network::Network(const Rig& rig, const ModelPorts& model, int length, int channels, bool may_join,
                  const AddState& add_state)
     : rig_{rig},
       name_{fmt::format("{}: '{}'", model.file().place, model.file().path.string())},
-      plan_{model.prepare(length)},
+      plan_{model.prepare(length, may_join && channels > 1 && model.takes_batches(length) ? channels : 1)},
       input_name_{model.input()},
       output_name_{model.output()} {
   if (plan_.has_cuts()) fail("a shape or a branch in it depends on the sound, so it cannot be part of one graph");
@@ -18,9 +28,12 @@ Network::Network(const Rig& rig, const ModelPorts& model, int length, int channe
     fail("it takes {} channels, but must take {}", width_,
          may_join && channels > 1 ? fmt::format("1 or {}", channels) : "1");
   const reprise::Tensor& result = plan_.output_tensor(output_name_);
-  if (result.shape().empty() || std::cmp_not_equal(result.size(), width_ * result.shape().back()))
-    fail("its output '{}' must have {} channels, with time last, but is [{}]", output_name_, width_,
+  const std::size_t time = axis_from_start(model.output_axis(), result.shape().size());
+  if (std::cmp_not_equal(result.size(), width_ * result.shape()[time]))
+    fail("its output '{}' must have {} channels, with time as its axis {}, but is [{}]", output_name_, width_, time,
          fmt::join(result.shape(), ", "));
+  input_inner_ = extents_after(plan_.input_tensor(input_name_).shape(), model.input_axis());
+  output_inner_ = extents_after(result.shape(), model.output_axis());
   input_ = rig_.allocate(std::size_t{1} * width_ * length);
   output_ = rig_.allocate(result.size());
   for (const auto& [input, output] : model.file().state) {

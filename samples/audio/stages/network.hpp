@@ -7,18 +7,21 @@
 
 namespace audio {
 
-/// An ONNX model, compiled for one length, that runs on a stage's channels in turn.
+/// An ONNX model, compiled for one length, that runs on a stage's channels together or in turn.
 class Network {
  public:
   using AddState = std::function<Samples(std::size_t count)>;
 
-  /// A model whose last axis but one is fixed at `channels` takes them all at once, if `may_join`.
+  /// If `may_join`, a model takes all channels at once if it has an axis that is fixed at `channels`, or takes batches.
   Network(const Rig& rig, const ModelPorts& model, int length, int channels, bool may_join, const AddState& add_state);
 
   /// The channels in one run.
   int width() const { return width_; }
   const Samples& input() const { return input_; }
   const Samples& output() const { return output_; }
+  /// The channels that lie side by side, because their axis follows that of time.
+  int input_inner() const { return input_inner_; }
+  int output_inner() const { return output_inner_; }
   /// The number of output samples for each channel.
   int output_length() const { return static_cast<int>(output_.size()) / width_; }
   /// Records one run, for the channels from `channel` on. Its state advances only if a frame ends in that slot. A run
@@ -39,6 +42,8 @@ class Network {
   std::string name_;
   reprise::Plan plan_;
   int width_ = 1;
+  int input_inner_ = 1;
+  int output_inner_ = 1;
   std::string input_name_;
   std::string output_name_;
   Samples input_;

@@ -12,15 +12,28 @@ extern const std::string_view audio_kernels;
 
 namespace audio {
 
-Rig::Rig(const reprise::Device& device, int block)
-    : block_{block},
+Rig::Rig(const reprise::Device& device, int rate, int block, bool is_resampled)
+    : rate_{rate},
+      block_{block},
       is_host_{device.info().architecture == "cpu"},
       setup_{device},
       module_{reprise::Module::compile(device, reprise::embedded::audio_kernels,
-                                       {.name = "kernels.hip",
-                                        .defines = {fmt::format("BLOCK={}", block), fmt::format("BINS={}", bins()),
-                                                    fmt::format("GROUP={}", group())},
-                                        .instances = {"filter<1>", "filter<2>", "filter<4>", "filter<8>"}})} {}
+                                       kernel_options(block, is_host_, is_resampled))} {}
+
+reprise::CompileOptions Rig::kernel_options(int block, bool is_host, bool is_resampled) {
+  reprise::CompileOptions options{
+      .name = "audio.hip",
+      .defines = {fmt::format("BLOCK={}", block), fmt::format("BINS={}", bins_for(block)),
+                  fmt::format("GROUP={}", group_for(is_host)), fmt::format("PERIOD={}", period_for(block)),
+                  fmt::format("HOST={:d}", is_host), fmt::format("RESAMPLED={:d}", is_resampled)},
+      .instances = {"filter<1>"}};
+  if (is_host) options.instances.insert(options.instances.end(), {"filter<2>", "filter<4>", "filter<8>"});
+  for (const int period : {1, period_for(block)}) {
+    options.instances.push_back(fmt::format("transform_response<{}>", period));
+    options.instances.push_back(fmt::format("sum_past<{}>", period));
+  }
+  return options;
+}
 
 // A block of one thread is the fastest on the host, and small work is not worth a second core.
 reprise::Geometry Rig::over(std::size_t items, std::uint32_t threads) const {

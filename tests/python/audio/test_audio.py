@@ -85,6 +85,22 @@ def test_a_stereo_response_on_each_recording(sounds, name):
     assert error_db(actual, convolved(x, response) / 10) < -90
 
 
+@pytest.mark.parametrize("block", [64, 100, 2048])
+def test_a_true_stereo_response(block):
+    generator = np.random.default_rng(0)
+    x, response = (generator.uniform(-1, 1, shape).astype(np.float32) for shape in ((2, 15000), (4, 14000)))
+    paths = convolved(x[[0, 0, 1, 1]].astype(float), response.astype(float))
+    actual = render(write("x.wav", x), "--ir", write("response.wav", response), "--block", block)
+    assert error_db(actual, paths[:2] + paths[2:]) < -110
+
+
+def test_more_channels_than_a_long_partition_has_blocks():
+    generator = np.random.default_rng(0)
+    x, response = (generator.uniform(-1, 1, (67, frames)).astype(np.float32) for frames in (2500, 3500))
+    actual = render(write("x.wav", x), "--ir", write("response.wav", response), "--block", 32)
+    assert error_db(actual, convolved(x.astype(float), response.astype(float))) < -110
+
+
 @pytest.mark.parametrize(("name", "block"), list(zip(SPEECH, [64, 37, 2048], strict=True)))
 def test_filters(sounds, name, block):
     actual = render(
@@ -127,12 +143,11 @@ def test_the_amplifier_streams_its_offline_result(sounds, models, block):
     x = read(sounds / "speech_48k_pcm16.wav")[0][:, 48000:63000].astype(np.float32)
     offline = open_onnxruntime(onnx.load("steerable_nafx_tcn.onnx"))
     (expected,) = offline.run(None, {"input": np.pad(x, ((0, 0), (13332, 0)))[None]})
-    assert error_db(render(write("x.wav", x, 44100), "--chain", "amplifier.json", "--block", block), expected[0]) < -90
-
-
-def test_the_amplifier_refuses_another_rate(sounds):
-    run = audio("render", sounds / "speech_48k_pcm16.wav", "out.wav", "--chain", CHAINS / "amplifier.json", status=1)
-    assert "the chain is for 44100 Hz, but the sound is at 48000 Hz" in run.stderr
+    run = audio(
+        "render", write("x.wav", x, 44100), "out.wav", "--chain=amplifier.json", "--block", block, "--device", DEVICE
+    )
+    assert "recomputes" not in run.stderr
+    assert error_db(read("out.wav")[0], expected[0]) < -90
 
 
 def dtln(x):
