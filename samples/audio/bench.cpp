@@ -69,7 +69,7 @@ class Bench {
     Report report{{"version", kReportVersion},     {"device", device_.info().name},
                   {"rate", options_.rate},         {"block", block_},
                   {"channels", options_.channels}, {"deadline_us", pacer_.period.count() * 1e6},
-                  {"spins", options_.spins}};
+                  {"spins", options_.spins},       {"zero_copy", options_.skips_copies}};
     if (const std::optional<double> error = error_against_cpu(chain)) report["error_db"] = *error;
     report["graph"] = summary_of(time_engine(chain, true, options_.blocks));
     report["launches"] = summary_of(time_engine(chain, false, peer_blocks_));
@@ -154,7 +154,9 @@ class Bench {
     Signal out{chain.outputs(), in.frames};
     const std::vector<float*> from = in.pointers();
     const std::vector<float*> to = out.pointers();
+    std::ranges::copy(in.samples, engine.input().begin());
     const auto callback = [&] {
+      if (options_.skips_copies) return !engine.process_block().empty();
       const std::uint64_t misses = engine.misses();
       engine.process(from.data(), to.data(), in.frames);
       return engine.misses() == misses;

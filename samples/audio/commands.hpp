@@ -27,6 +27,7 @@ struct Options {
   int blocks = 30'000;
   int peer_blocks = 2'000;
   bool spins = false;
+  bool skips_copies = false;
   bool skips_search = false;
   bool json = false;
 };

@@ -55,7 +55,9 @@ class Engine::Core {
   void process(const float* const* in, float* const* out, std::size_t frames) noexcept;
   void process_buffered(const float* const* in, float* const* out, std::size_t frames);
   void run_block(const float* const* in, float* const* out, std::size_t offset) noexcept;
-  bool try_block(const float* const* in, float* const* out, std::size_t offset);
+  void take_reset();
+  template <class Before, class Meanwhile>
+  bool replay(const Before& before, const Meanwhile& meanwhile) noexcept;
   void silence(float* const* out, std::size_t offset) const;
   bool await(Clock::time_point start);
 
@@ -186,12 +188,15 @@ void Engine::Core::tidy() {
   for (const std::unique_ptr<Program>& program : programs_) program->check();
 }
 
+void Engine::Core::take_reset() {
+  if (!wants_reset_.exchange(false)) return;
+  owes_reset_ = true;
+  filled_ = 0;
+  std::ranges::fill(ready_.samples, 0.0F);
+}
+
 void Engine::Core::process(const float* const* in, float* const* out, std::size_t frames) noexcept {
-  if (wants_reset_.exchange(false)) {
-    owes_reset_ = true;
-    filled_ = 0;
-    std::ranges::fill(ready_.samples, 0.0F);
-  }
+  take_reset();
   if (frames % options_.block != 0) is_buffered_ = true;
   if (is_buffered_) return process_buffered(in, out, frames);
   for (std::size_t offset = 0; offset < frames; offset += options_.block) run_block(in, out, offset);
@@ -210,44 +215,47 @@ void Engine::Core::process_buffered(const float* const* in, float* const* out, s
   }
 }
 
-void Engine::Core::run_block(const float* const* in, float* const* out, std::size_t offset) noexcept {
-  bool is_done = false;
+/// False if the block is missed. While a late one is still running, new ones are dropped: a queue would never catch up.
+template <class Before, class Meanwhile>
+bool Engine::Core::replay(const Before& before, const Meanwhile& meanwhile) noexcept {
   try {
-    is_done = !has_failed_ && try_block(in, out, offset);
+    const Clock::time_point start = Clock::now();
+    if (!has_failed_ && (!is_late_ || await(start))) {
+      before();
+      if (Program* next = playing_.load()->successor()) playing_ = next;
+      Program& program = *playing_;
+      if (std::exchange(owes_reset_, false)) {
+        program.queue_reset(stream_);
+        replays_ = 0;
+      }
+      out_.expect();
+      program.queue_block(stream_, replays_++, options_.use_graph);
+      meanwhile();
+      is_late_ = !await(start);
+      if (!is_late_) return true;
+    }
   } catch (...) {
     failure_ = std::current_exception();
     has_failed_ = true;
   }
-  if (!is_done) {
-    ++misses_;
-    return silence(out, offset);
-  }
+  ++misses_;
+  return false;
+}
+
+void Engine::Core::run_block(const float* const* in, float* const* out, std::size_t offset) noexcept {
+  const auto copy_in = [&] {
+    for (int channel = 0; channel < inputs_; ++channel)
+      std::copy_n(in[channel] + offset, options_.block, &in_[std::size_t{1} * channel * options_.block]);
+  };
+  // Clearing the host's buffers brings them into the cache while the device works.
+  const auto clear_out = [&] { silence(out, offset); };
+  if (!replay(copy_in, clear_out)) return clear_out();
   for (int channel = 0; channel < outputs_; ++channel)
     std::copy_n(&out_.samples()[std::size_t{1} * channel * options_.block], options_.block, out[channel] + offset);
 }
 
 void Engine::Core::silence(float* const* out, std::size_t offset) const {
   for (int channel = 0; channel < outputs_; ++channel) std::fill_n(out[channel] + offset, options_.block, 0.0F);
-}
-
-/// While a late block is still running, new ones are dropped: a queue would never catch up.
-bool Engine::Core::try_block(const float* const* in, float* const* out, std::size_t offset) {
-  const Clock::time_point start = Clock::now();
-  if (is_late_ && !await(start)) return false;
-  for (int channel = 0; channel < inputs_; ++channel)
-    std::copy_n(in[channel] + offset, options_.block, &in_[std::size_t{1} * channel * options_.block]);
-  if (Program* next = playing_.load()->successor()) playing_ = next;
-  Program& program = *playing_;
-  if (std::exchange(owes_reset_, false)) {
-    program.queue_reset(stream_);
-    replays_ = 0;
-  }
-  out_.expect();
-  program.queue_block(stream_, replays_++, options_.use_graph);
-  // This brings the host's buffers into the cache while the device works.
-  silence(out, offset);
-  is_late_ = !await(start);
-  return !is_late_;
 }
 
 bool Engine::Core::await(Clock::time_point start) {
@@ -275,6 +283,13 @@ std::uint64_t Engine::misses() const { return core_->misses_; }
 void Engine::process(const float* const* in, float* const* out, std::size_t frames) noexcept {
   core_->process(in, out, frames);
 }
+
+std::span<const float> Engine::process_block() noexcept {
+  core_->take_reset();
+  return core_->replay([] {}, [] {}) ? core_->out_.samples().span() : std::span<float>{};
+}
+
+std::span<float> Engine::input() const { return core_->in_.span(); }
 
 void Engine::change(std::string_view stage, const Json& patch) { core_->change(stage, patch); }
 void Engine::reset() { core_->wants_reset_ = true; }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <reprise/device.hpp>
 #include <reprise/error.hpp>
+#include <span>
 
 #include "chain.hpp"
 
@@ -40,6 +41,12 @@ class Engine {
   /// The audio callback, for one thread at a time. It allocates, locks, logs and compiles nothing. Takes a pointer for
   /// each channel; the outputs may be the inputs. A block that is late is silence.
   void process(const float* const* in, float* const* out, std::size_t frames) noexcept;
+
+  /// The same for one whole block, with no copy on the host; with thousands of channels those take most of the time.
+  /// Write the samples to input(), one channel after another. The result is laid out likewise, and is valid until the
+  /// next call. It is empty if the block is late.
+  std::span<const float> process_block() noexcept;
+  std::span<float> input() const;
 
   // The remaining calls are for any thread except the audio thread.
 

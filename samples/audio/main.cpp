@@ -64,6 +64,7 @@ void add_commands(CLI::App& app, Options& options) {
                    "For each comparison and each trial of the search (default: 2000)")
       ->check(CLI::Range(1, 100'000'000));
   command->add_flag("--spin", options.spins, "Keep the core busy between blocks, and do not sleep");
+  command->add_flag("--zero-copy", options.skips_copies, "Leave the samples in the engine's pinned memory");
   command->add_flag("--no-search", options.skips_search, "Do not look for the most channels that hold");
   command->add_flag("--json", options.json, "Print JSON");
 }

@@ -58,6 +58,20 @@ TEST_F(Audio, ALargeBlockIsWholeWhenItsFirstSampleHasCome) {
   for (int round = 0; round < 20; ++round) ASSERT_TRUE(played(engine, in).samples == in.samples) << round;
 }
 
+TEST_F(Audio, TheEnginesOwnMemoryGivesTheSameSound) {
+  Engine engine{device_, long_chain(), {.patience = 1min}};
+  const Signal in = noise(2, 640);
+  const Signal expected = played(engine, in);
+  engine.reset();
+  for (std::size_t first = 0; first < in.frames; first += 64) {
+    for (const int channel : {0, 1}) std::copy_n(in.channel(channel) + first, 64, &engine.input()[channel * 64]);
+    const std::span<const float> out = engine.process_block();
+    ASSERT_EQ(out.size(), 128);
+    for (const int channel : {0, 1})
+      ASSERT_TRUE(std::ranges::equal(out.subspan(channel * 64, 64), std::span{expected.channel(channel) + first, 64}));
+  }
+}
+
 reprise::driver::hipError_t pretence = reprise::driver::hipSuccess;
 std::vector<std::function<void()>> held_launches;
 
@@ -98,6 +112,7 @@ TEST_F(Audio, ALostDeviceIsSilenceAndAnErrorOnAnotherThread) {
   Engine engine{pretending_device(), chain_of(""), {.patience = 1ms}};
   pretence = reprise::driver::hipErrorInvalidValue;
   EXPECT_THAT(played(engine, noise(2, 128)).samples, ::testing::Each(0));
+  EXPECT_TRUE(engine.process_block().empty());
   EXPECT_THROW(engine.tidy(), reprise::Error);
 }
 

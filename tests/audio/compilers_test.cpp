@@ -1,10 +1,11 @@
-// The kernels through real hipRTC. Nothing here runs them.
+// The kernels through real hipRTC and NVRTC. Nothing here runs them.
 #include <gtest/gtest.h>
 
 #include <cstdlib>
 
 #include "module/bytes.hpp"
 #include "module/compile.hpp"
+#include "reprise/error.hpp"
 #include "stages/rig.hpp"
 
 namespace reprise {
@@ -22,6 +23,17 @@ TEST(AudioKernels, CompileForAmd) {
         compile_code_object(target, embedded::audio_kernels, audio::Rig::kernel_options(2000, false, true));
     EXPECT_NE(text_of(code).find("sum_past"), std::string_view::npos) << target;
   }
+}
+
+TEST(AudioKernels, CompileForNvidia) {
+  try {
+    require_compiler("sm_90");
+  } catch (const Error& error) {
+    GTEST_SKIP() << error.what();
+  }
+  const std::vector<std::byte> code =
+      compile_code_object("sm_90", embedded::audio_kernels, audio::Rig::kernel_options(2000, false, true));
+  EXPECT_NE(text_of(code).find("run_layers"), std::string_view::npos);
 }
 
 /// The gfx12 memory instructions of one opcode that have system scope.

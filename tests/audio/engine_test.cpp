@@ -1,6 +1,7 @@
 #include <cmath>
 #include <thread>
 
+#include "stages/model_ports.hpp"
 #include "tests/audio/fixture.hpp"
 
 namespace audio {
@@ -91,6 +92,18 @@ TEST_F(Audio, AModelsLookAheadIsLatency) {
   click.samples[62] = 1;
   const Signal out = played(engine, click);
   EXPECT_THAT(std::span{out.samples}.subspan(61, 7), ::testing::ElementsAre(0, 5, 4, 3, 2, 1, 0));
+}
+
+TEST_F(Audio, AnOpenFirstAxisIsABatchIfTheModelKeepsItApart) {
+  using enum reprise::ElementType;
+  for (const int axis : {0, 1}) {
+    save("softmax.onnx", reprise::testing::OnnxGraph{}
+                             .input("x", float32, {"batch", 1, "time"})
+                             .node("Softmax", {"x"}, {"y"}, {{"axis", axis}})
+                             .output("y", float32));
+    const ModelFile file{.path = folder_ / "softmax.onnx"};
+    EXPECT_EQ(ModelPorts(device_, file, kLeastBlock).takes_batches(64), axis == 1);
+  }
 }
 
 TEST_F(Audio, AnOverflowDoesNotLast) {

@@ -46,7 +46,8 @@ class Plugin : public Audio {
     save_capture("amp.nam", 1, 48000);
     save_response("cab.wav", 400, 1);
     std::ofstream{folder_ / "eq.json"}
-        << R"({"stages": [{"type": "filter", "sections": [{"type": "highpass", "hz": 90}]}]})";
+        << R"({"stages": [{"type": "filter", "sections": [{"type": "highpass", "hz": 90}]},
+                  {"type": "convolve", "response": "cab.wav", "wet": 0.1, "dry": 1}]})";
   }
 
   std::string path(const char* name) const { return folder_ / name; }

@@ -42,7 +42,7 @@ def sigmoid(x: Array) -> Array:
 
 def activate(x: Array, given: str | Config) -> Array:
     spec: Config = {"type": given} if isinstance(given, str) else given
-    slope = np.reshape(spec.get("negative_slopes", spec.get("negative_slope", 0.01)), (-1, 1))
+    slope = np.reshape(spec.get("negative_slopes") or spec.get("negative_slope", 0.01), (-1, 1))
     inside, size = np.clip(x, spec.get("min_val", -1), spec.get("max_val", 1)), np.abs(x)
     above = 2.45550750702956 * (1 + size) + (0.893229853513558 + 0.821226666969744 * size) * x**2
     below = 2.44506634652299 + (2.44506634652299 + x**2) * np.abs(x + 0.814642734961073 * x * size)

@@ -34,7 +34,8 @@ __device__ inline void await_previous() {
 #endif
 }
 
-__device__ inline float finite(float x) { return x - x == 0 ? x : 0; }
+/// The test `x - x == 0` would not do: if x is a product, a compiler may fuse that into the subtraction.
+__device__ inline float finite(float x) { return fabsf(x) <= 0x1.fffffep127f ? x : 0; }
 __device__ inline long long now() { return sample_clock.now; }
 __device__ inline long long blocks_done() { return now() / BLOCK; }
 /// With none due, a kernel must leave its state as it is. Only stages that take any count get a part of a block.

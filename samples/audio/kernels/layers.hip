@@ -112,7 +112,10 @@ struct Chunk {
 
   __device__ Rows rows(const Place& place) const {
     const bool is_ring = place.mask >= 0;
-    return {(is_ring ? state : scratch) + place.offset, place.stride, place.mask, is_ring ? start : 0};
+    // Choosing between the members themselves would put this object in AMD's scratch memory.
+    float* const ring = state + place.offset;
+    float* const rest = scratch + place.offset;
+    return {is_ring ? ring : rest, place.stride, place.mask, is_ring ? start : 0};
   }
   __device__ int back(int delay) const { return settling > 0 ? 0 : delay; }
   __device__ const Tile* tiles(const Instruction& step, int tile) const {

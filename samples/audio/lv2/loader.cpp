@@ -27,7 +27,9 @@ Loader::Loader(int rate, int channels, const EngineOptions& options, Log log)
 Preset Loader::make(const ChainFiles& files) const try {
   if (files.chain.empty() && files.model.empty() && files.response.empty()) return {};
   Chain chain{rate_, channels_};
-  chain.add_files(files);
+  // A session keeps a link to the chain, whose own files lie beside the original.
+  chain.add_files(
+      {files.chain.empty() ? "" : std::filesystem::weakly_canonical(files.chain), files.model, files.response});
   if (chain.outputs() != channels_) chain.add({Json{{"type", "mix"}, {"channels", channels_}}, "the plugin"});
   const reprise::Device device = open_gpu();
   auto engine = std::make_unique<Engine>(device, std::move(chain), options_);

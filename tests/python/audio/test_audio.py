@@ -1,7 +1,10 @@
 """`reprise-audio render` against float64 references and ONNX Runtime."""
 
 import json
+import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -201,6 +204,26 @@ def test_the_benchmark_compares_three_ways():
         for way in ("graph", "launches", "cpu"):
             assert report[way]["blocks"] == 12
             assert 0 < report[way]["p50_us"] <= report[way]["p99_us"] <= report[way]["max_us"]
+
+
+@pytest.mark.slow
+def test_the_targets_are_each_measured_and_judged():
+    command = [sys.executable, "-m", "benchmarks.audio_targets", Path.cwd(), "--device=cpu", "--blocks=20"]
+    run = subprocess.run(
+        [*command, "--instances=4", "--channels=5"], check=False, cwd=ROOT, stdout=subprocess.PIPE, text=True
+    )
+    reports = {path.stem: json.loads(path.read_text()) for path in Path().glob("*.json")}
+    assert {name: (each["channels"], each["zero_copy"]) for name, each in reports.items()} == {
+        "stereo": (2, False),
+        "4 WaveNets": (4, False),
+        "5 channels": (5, False),
+        "5 channels, zero-copy": (5, True),
+    }
+    assert reports["5 channels"]["error_db"] < -90
+    assert run.stdout.count("missed block") == sum(len(each["graph"]["misses"]) for each in reports.values())
+    assert ("p50 of 25: met" in run.stdout) == (reports["stereo"]["graph"]["p50_us"] <= 25)
+    assert run.returncode == ("NOT MET" in run.stdout)
+    assert re.search(r"One CPU core is full with \d+ WaveNets", run.stdout)
 
 
 def test_the_benchmark_finds_a_number_of_channels():

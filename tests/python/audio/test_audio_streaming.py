@@ -30,10 +30,12 @@ LAYERS = {
         r = Reshape(j, pairs)  s = Slice(r, back, start, zero, back)  t = Transpose(s)  f = Reshape(t, back)
         c = Cast<to = 7>(f)  p = Pad(u, c)  a = Conv<dilations = [10], group = 12>(p, depth)  y = Conv(a, down)""",
     "functions": f"""{UP}  a = Elu(u)  b = Sin(a)  c = Pow(b, square)  d = Sub(u, c)  e = Erf(d)  f = PRelu(e, each)
-        g = Clip(f, low, high)  h = HardSwish(g)  i = Exp(h)  j = Div(u, i)  k = Softsign(j)  l = Abs(k)  m = Add(l, high)
+        g = Clip(f, low, high)  h = HardSwish(g)  i = Exp(h)  j = Div(u, i)  k = Softsign(j)
+        l = Abs(k)  m = Add(l, high)
         o = Log(m)  p = Sqrt(m)  q = Mul(o, p)  r = HardSigmoid(q)  s = Sub(each, r)  t = LeakyRelu(s)  v = Div(t, low)
         y = Conv(v, down)""",
-    "normalised and joined": f"""{UP}  v = Mul(bias, bias)  a = BatchNormalization(u, bias, bias, bias, v)  b = Mul(a, x)
+    "normalised and joined": f"""{UP}  v = Mul(bias, bias)  a = BatchNormalization(u, bias, bias, bias, v)
+        b = Mul(a, x)
         f, g = Split<axis = 1>(b, halves)  j = Concat<axis = 1>(g, f)  c = Conv<auto_pad = "SAME_UPPER">(j, wide)
         d = Gather<axis = 1>(c, third)  y = Unsqueeze(d, one)""",
     "linear": f"""{UP}  t = Transpose<perm = [0, 2, 1]>(u)  m = MatMul(t, matrix)  a = Add(m, bias)  r = Relu(a)

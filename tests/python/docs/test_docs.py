@@ -31,6 +31,7 @@ QUOTED = {
 
 # test_install.py makes projects of these.
 PROJECTS = ["installation/using-the-package.cmake", "installation/as-a-subproject.cmake"]
+PROJECTS += ["audio-engine/using-the-library.cpp", "audio-engine/using-the-library.cmake"]
 
 # test_language_models.py runs these with a real model.
 DECODERS = ["language-models/through-onnx-runtime.python", "language-models/with-onnxruntime-genai.python"]

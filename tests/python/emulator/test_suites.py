@@ -64,7 +64,7 @@ def test_every_tiling_that_uses_matrix_instructions(emulate, chip):
 
 @pytest.mark.slow
 def test_the_audio_sample(emulate):
-    run_suite(emulate, "gfx942", "audio", "Audio.Every*:Audio.AModels*:Audio.AGain*:Swaps.AResponse*")
+    run_suite(emulate, "gfx942", "audio", "Kernels.*:Audio.Every*:Audio.AModels*:Audio.AGain*:Swaps.AResponse*")
 
 
 @pytest.mark.parametrize("target", ["gfx942", slow("gfx90a-5.2.3")])

@@ -7,11 +7,14 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from tests.support.captures import layer_array, save_capture, wavenet
 from tests.support.manual import BLOCKS
 from tests.support.models.small import NEGATE, save
 from tests.support.paths import BUILD, CORES, ROOT
+from tests.support.sound import read, write
 
 VERSION = re.search(r"project\(reprise VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
 SONAME = f"libreprise.so.{VERSION.rpartition('.')[0]}"
@@ -70,6 +73,28 @@ def test_the_installed_tree_works_after_a_move():
     check_commands(prefix)
 
 
+def test_the_audio_library_and_plugin_work_after_a_move():
+    run("cmake", "--install", BUILD, "--prefix", Path("first").resolve())
+    prefix = Path("first").rename("moved apart").resolve()
+    Path("main.cpp").write_text(BLOCKS["audio-engine/using-the-library.cpp"])
+    Path("CMakeLists.txt").write_text(BLOCKS["audio-engine/using-the-library.cmake"])
+    alone("cmake", "-G", "Ninja", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    alone("cmake", "--build", "build")
+    flags = alone("pkg-config", "--cflags", "--libs", "reprise-audio", PKG_CONFIG_PATH=f"{prefix}/lib/pkgconfig")
+    alone("c++", "-std=c++20", "main.cpp", *shlex.split(flags), f"-Wl,-rpath,{prefix}/lib", "-o", "app")
+
+    click = write("click.wav", np.eye(1, 256), 44100)
+    save_capture("amp.nam", wavenet(layer_array(1, 2, 1, [1])), np.zeros((1, 1)))
+    write("cabinet.wav", [[0.5]], 44100)
+    alone(prefix / "bin/reprise-audio", "render", click, "out.wav", "--model=amp.nam", "--ir=cabinet.wav", "--block=64")
+    for program in ("build/app", "./app"):
+        assert list(map(float, alone(program).split())) == pytest.approx([64, read("out.wav")[0][0, 0]])
+    alone("lv2apply", "-i", click, "-o", "out.wav", "urn:reprise:audio:mono", LV2_PATH=str(prefix / "lib/lv2"))
+    assert read("out.wav")[0][0, 0] == 1
+    for binary in (prefix / "bin/reprise-audio", prefix / "lib/lv2/reprise.lv2/reprise.so"):
+        assert "fftw" not in run("ldd", binary)
+
+
 @pytest.mark.slow
 def test_the_debian_packages():
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", "packages")
@@ -81,8 +106,10 @@ def test_the_debian_packages():
     assert needs.keys() == {"reprise", "reprise-audio"}
     assert {"libc6", "libstdc++6", "libzstd1", "libxxhash0"} <= needs["reprise"]
     assert not [name for name in needs["reprise"] if re.search("fftw|jack|boost|-dev", name)]
-    assert {"reprise", "libfftw3-single3"} <= needs["reprise-audio"]
-    assert "General Public License" in Path("root/usr/share/doc/reprise-audio/copyright").read_text()
+    assert {"reprise", "libsndfile1"} <= needs["reprise-audio"]
+    assert not [name for name in needs["reprise-audio"] if "fftw" in name]
+    assert Path("root/usr/share/doc/reprise-audio/copyright").read_text() == (ROOT / "LICENSE").read_text()
+    assert Path("root/usr/lib/lv2/reprise.lv2/manifest.ttl").exists()
 
     prefix = Path("root/usr").resolve()
     for build in (build_with_cmake, build_with_pkg_config):
