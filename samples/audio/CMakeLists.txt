@@ -33,12 +33,14 @@ target_link_libraries(reprise_audio
   PUBLIC reprise::reprise fmt::fmt nlohmann_json::nlohmann_json PRIVATE PkgConfig::SOUND_FILES)
 target_include_directories(reprise_audio INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 reprise_exports(reprise_audio ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set(headers biquad.hpp chain.hpp engine.hpp fields.hpp limits.hpp mistake.hpp signal.hpp)
+list(TRANSFORM headers PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set_target_properties(reprise_audio PROPERTIES
   OUTPUT_NAME reprise-audio
   EXPORT_NAME audio
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
-  PUBLIC_HEADER "biquad.hpp;chain.hpp;engine.hpp;fields.hpp;limits.hpp;mistake.hpp;signal.hpp")
+  PUBLIC_HEADER "${headers}")
 
 if(AUDIO_COMMAND_FOUND)
   add_executable(reprise-audio bench.cpp cpu_chain.cpp live.cpp main.cpp pacer.cpp render.cpp)
