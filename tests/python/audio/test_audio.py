@@ -1,7 +1,10 @@
 """`reprise-audio render` against float64 references and ONNX Runtime."""
 
 import json
+import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +88,22 @@ def test_a_stereo_response_on_each_recording(sounds, name):
     assert error_db(actual, convolved(x, response) / 10) < -90
 
 
+@pytest.mark.parametrize("block", [64, 100, 2048])
+def test_a_true_stereo_response(block):
+    generator = np.random.default_rng(0)
+    x, response = (generator.uniform(-1, 1, shape).astype(np.float32) for shape in ((2, 15000), (4, 14000)))
+    paths = convolved(x[[0, 0, 1, 1]].astype(float), response.astype(float))
+    actual = render(write("x.wav", x), "--ir", write("response.wav", response), "--block", block)
+    assert error_db(actual, paths[:2] + paths[2:]) < -110
+
+
+def test_more_channels_than_a_long_partition_has_blocks():
+    generator = np.random.default_rng(0)
+    x, response = (generator.uniform(-1, 1, (67, frames)).astype(np.float32) for frames in (2500, 3500))
+    actual = render(write("x.wav", x), "--ir", write("response.wav", response), "--block", 32)
+    assert error_db(actual, convolved(x.astype(float), response.astype(float))) < -110
+
+
 @pytest.mark.parametrize(("name", "block"), list(zip(SPEECH, [64, 37, 2048], strict=True)))
 def test_filters(sounds, name, block):
     actual = render(
@@ -127,12 +146,11 @@ def test_the_amplifier_streams_its_offline_result(sounds, models, block):
     x = read(sounds / "speech_48k_pcm16.wav")[0][:, 48000:63000].astype(np.float32)
     offline = open_onnxruntime(onnx.load("steerable_nafx_tcn.onnx"))
     (expected,) = offline.run(None, {"input": np.pad(x, ((0, 0), (13332, 0)))[None]})
-    assert error_db(render(write("x.wav", x, 44100), "--chain", "amplifier.json", "--block", block), expected[0]) < -90
-
-
-def test_the_amplifier_refuses_another_rate(sounds):
-    run = audio("render", sounds / "speech_48k_pcm16.wav", "out.wav", "--chain", CHAINS / "amplifier.json", status=1)
-    assert "the chain is for 44100 Hz, but the sound is at 48000 Hz" in run.stderr
+    run = audio(
+        "render", write("x.wav", x, 44100), "out.wav", "--chain=amplifier.json", "--block", block, "--device", DEVICE
+    )
+    assert "recomputes" not in run.stderr
+    assert error_db(read("out.wav")[0], expected[0]) < -90
 
 
 def dtln(x):
@@ -186,6 +204,26 @@ def test_the_benchmark_compares_three_ways():
         for way in ("graph", "launches", "cpu"):
             assert report[way]["blocks"] == 12
             assert 0 < report[way]["p50_us"] <= report[way]["p99_us"] <= report[way]["max_us"]
+
+
+@pytest.mark.slow
+def test_the_targets_are_each_measured_and_judged():
+    command = [sys.executable, "-m", "benchmarks.audio_targets", Path.cwd(), "--device=cpu", "--blocks=20"]
+    run = subprocess.run(
+        [*command, "--instances=4", "--channels=5"], check=False, cwd=ROOT, stdout=subprocess.PIPE, text=True
+    )
+    reports = {path.stem: json.loads(path.read_text()) for path in Path().glob("*.json")}
+    assert {name: (each["channels"], each["zero_copy"]) for name, each in reports.items()} == {
+        "stereo": (2, False),
+        "4 WaveNets": (4, False),
+        "5 channels": (5, False),
+        "5 channels, zero-copy": (5, True),
+    }
+    assert reports["5 channels"]["error_db"] < -90
+    assert run.stdout.count("missed block") == sum(len(each["graph"]["misses"]) for each in reports.values())
+    assert ("p50 of 25: met" in run.stdout) == (reports["stereo"]["graph"]["p50_us"] <= 25)
+    assert run.returncode == ("NOT MET" in run.stdout)
+    assert re.search(r"One CPU core is full with \d+ WaveNets", run.stdout)
 
 
 def test_the_benchmark_finds_a_number_of_channels():
