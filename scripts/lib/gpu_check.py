@@ -23,6 +23,7 @@ DEVICE_SUITES = [
     "device",
     "module",
     "graph",
+    "export",
     "replay_cost",
     "runtime",
     "layouts",

@@ -257,6 +257,12 @@ void bind_graphs(nb::module_& module) {
           "order",
           [](Self& self, Node before, Node after) { self.with([&](Graph& graph) { graph.order(before, after); }); },
           "before"_a, "after"_a)
+      .def(
+          "export_repro",
+          [](Self& self, const std::filesystem::path& folder) {
+            self.with([&](Graph& graph) { graph.export_repro(folder); });
+          },
+          "folder"_a)
       .def("dot", [](Self& self) { return self.with([](Graph& graph) { return graph.dot(); }); })
       .def("instantiate",
            [](Self& self) { return new Guarded{self.with([](Graph& graph) { return graph.instantiate(); })}; });

@@ -18,7 +18,7 @@ class Building : public ::testing::Test {
     graph.input("is_on", boolean, {}).input("x", float32, {8});
     graph.node("If", {"is_on"}, {"y"},
                {{"then_branch", OnnxGraph{}.node("Abs", {"x"}, {"on"}).output("on")},
-                {"else_branch", OnnxGraph{}.node("Neg", {"x"}, {"off"}).output("off")}});
+                {"else_branch", OnnxGraph{}.node("Concat", {"x", "x"}, {"off"}, {{"axis", 0}}).output("off")}});
     return onnx::read_model_bytes(graph.output("y").model(), {});
   }
 

@@ -92,6 +92,17 @@ TEST(OnDevice, WhatABranchComputesIsNotReadAfterItWasSkipped) {
   EXPECT_THAT(run(session, {-200, 0}), ElementsAre(200, 1));
 }
 
+TEST(OnDevice, OnlyTheBranchThatIsTakenCanFail) {
+  OnnxGraph picking;
+  picking.node("Cast", {"x"}, {"at"}, {{"to", 7}}).node("Gather", {"x", "at"}, {"picked"}).output("picked");
+  OnnxGraph graph = with_sum();
+  Session session{load(add_if(graph, picking, unary("Neg", "x", "negated"), "y").output("y"))};
+  EXPECT_THAT(run(session, {-99, 1}), ElementsAre(99, -1));
+  EXPECT_THAT([&] { run(session, {99, 1}); }, fails_with("picked (Gather): an index is out of range"));
+  EXPECT_THAT(run(session, {1, 0}), ElementsAre(0, 1));
+  EXPECT_FALSE(session.prepare({{"x", {2}}}).has_cuts());
+}
+
 TEST(OnDevice, BranchesOfOtherShapesOrWithAnErrorStillTakeACut) {
   const OnnxGraph doubled = OnnxGraph{}.node("Concat", {"x", "x"}, {"two"}, {{"axis", 0}}).output("two");
   const OnnxGraph invalid =

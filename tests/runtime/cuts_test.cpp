@@ -23,13 +23,16 @@ OnnxGraph positives() {
   return graph.node("Greater", {"x", "zero"}, {"is"}).node("Compress", {"x", "is"}, {"y"}).output("y");
 }
 
-/// y = table[at] if `test` holds, and otherwise -x.
+/// y = table[at] if `test` holds, and otherwise -x as a row. The shapes differ, so the host must see the test.
 OnnxGraph branching(OnnxGraph graph) {
   graph.input("x", float32, {2}).input("at", int64, {2}).initializer("table", list({10, 20, 30}));
   return graph
       .node("If", {"test"}, {"y"},
             {{"then_branch", OnnxGraph{}.node("Gather", {"table", "at"}, {"picked"}).output("picked")},
-             {"else_branch", OnnxGraph{}.node("Neg", {"x"}, {"negated"}).output("negated")}})
+             {"else_branch", OnnxGraph{}
+                                 .node("Neg", {"x"}, {"negated"})
+                                 .node("Flatten", {"negated"}, {"row"}, {{"axis", 0}})
+                                 .output("row")}})
       .output("y");
 }
 
@@ -93,8 +96,9 @@ TEST(Cuts, MorePathsThanAPlanKeepsStayRightInFlatMemory) {
   for (int k = 0; k < kBranches; ++k) {
     const auto named = [k](const char* name) { return name + std::to_string(k); };
     const auto giving = [&](const char* name, float sign) {
-      graph.input(named(name), float32, {2});
-      inputs[named(name)] = list({static_cast<float>(k), sign});
+      // Branches of one shape would need no cut.
+      sign > 0 ? graph.input(named(name), float32, {2}) : graph.input(named(name), float32, {1, 2});
+      inputs[named(name)] = tensor_of<float>(sign > 0 ? Shape{2} : Shape{1, 2}, {static_cast<float>(k), sign});
       return OnnxGraph{}.node("Identity", {named(name)}, {"chosen"}).output("chosen");
     };
     graph.initializer(named("at"), count(k)).node("Gather", {"x", named("at")}, {named("x")});

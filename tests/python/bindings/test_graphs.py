@@ -1,9 +1,12 @@
 """Module and Graph from Python."""
 
+import subprocess
 from functools import partial
 
 import numpy as np
 import pytest
+
+from tests.support.paths import BUILD
 
 SOURCE = """
 __device__ int launches;
@@ -103,3 +106,11 @@ def test_single_launches_columns_and_swaps(reprise, device, module):
     stream.copy(other, matrix)
     executable.swap(matrix, other)
     assert content(executable.replay(stream), matrix) == [100, 104, 4, 3, 4, 5]
+
+
+def test_a_graph_can_be_exported(reprise, device, module, tmp_path):
+    graph = reprise.Graph(device)
+    graph.launch(module.function("count"), reprise.Geometry(1, 1))
+    graph.export_repro(tmp_path / "repro")
+    run = subprocess.run([BUILD / "bin/reprise-repros", "--graph", tmp_path / "repro"], check=False)
+    assert run.returncode == 0
