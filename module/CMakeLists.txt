@@ -4,10 +4,12 @@ find_library(ZSTD_LIBRARY zstd REQUIRED)
 find_library(LZ4_LIBRARY lz4 REQUIRED)
 
 reprise_layer(module
-  SOURCES cache_folder.cpp cache_upkeep.cpp code_object.cpp compile.cpp containers.cpp disk_cache.cpp guarded.cpp
-    includes.cpp module.cpp names.cpp ptx.cpp signature.cpp type_check.cpp
+  SOURCES built_in_headers.cpp cache_folder.cpp cache_upkeep.cpp code_object.cpp compile.cpp constants.cpp
+    containers.cpp disk_cache.cpp guarded.cpp includes.cpp module.cpp names.cpp ptx.cpp resources.cpp signature.cpp
+    type_check.cpp
   LAYERS device
   LIBRARIES ZLIB::ZLIB ${ZSTD_LIBRARY} ${LZ4_LIBRARY})
-reprise_embed(reprise_module hip_runtime_header headers/hip_runtime.hpp)
-reprise_embed(reprise_module hip_fp16_header headers/hip_fp16.hpp)
-reprise_embed(reprise_module standard_header headers/standard.hpp)
+foreach(header assert bfloat_bits cooperative_groups fallback group_primitives hip_bf16 hip_bfloat16 hip_complex hip_fp16
+    hip_math_constants hip_runtime intrinsics math narrow_float rounding standard type_traits wave)
+  reprise_embed(reprise_module ${header}_header headers/${header}.hpp)
+endforeach()

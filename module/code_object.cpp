@@ -5,6 +5,7 @@
 #include "driver/elf.hpp"
 #include "driver/hip/metadata.hpp"
 #include "module/bytes.hpp"
+#include "module/cubin_attributes.hpp"
 #include "module/ptx.hpp"
 
 namespace reprise {
@@ -14,7 +15,7 @@ using driver::Elf;
 
 bool is_toolchains_own(std::string_view name) {
   return name.ends_with(".kd") || name.starts_with("__hip") || name.starts_with("__cudart") ||
-         name.starts_with("__odr_asan") || name.starts_with("$str") || name.find("__nv_") != std::string_view::npos ||
+         name.starts_with("__odr_asan") || name.starts_with("$str") || name.starts_with("__unnamed_") || name.find("__nv_") != std::string_view::npos ||
          name.find("__reprise") != std::string_view::npos || name.find("__amdgcn_name_expr") != std::string_view::npos;
 }
 
@@ -24,17 +25,12 @@ bool is_mutable_global(const Elf::Symbol& symbol) {
   return symbol.is_writable || !symbol.is_local || symbol.section == ".nv.constant3";
 }
 
-/// Reads the attributes in a kernel's .nv.info section. Each is a format, a kind, and a value or its length.
-driver::ParameterSizes cubin_parameters(std::span<const std::byte> attributes) {
-  constexpr std::uint8_t kFormatWithLength = 4;
+/// From a kernel's .nv.info section.
+driver::ParameterSizes cubin_parameters(std::span<const std::byte> section) {
   constexpr std::uint8_t kParameter = 0x17;
   constexpr std::uint8_t kParameterOfLargeList = 0x45;
   std::map<std::size_t, std::size_t> by_position;
-  for (ByteReader reader{attributes, "cubin"}; reader.left() > 0;) {
-    const auto format = reader.take<std::uint8_t>();
-    const auto kind = reader.take<std::uint8_t>();
-    const auto length = reader.take<std::uint16_t>();
-    const ByteReader value{reader.take(format == kFormatWithLength ? length : 0), "cubin"};
+  for (const auto& [kind, value] : cubin_attributes(section)) {
     if (kind != kParameter && kind != kParameterOfLargeList) continue;
     const auto word = value.at(8).take<std::uint32_t>();
     by_position[value.at(4).take<std::uint16_t>()] = kind == kParameter ? word >> 18 : word & 0xffff;

@@ -1,7 +1,6 @@
 #include "module/compile.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -11,7 +10,9 @@
 #include "core/hash.hpp"
 #include "core/log.hpp"
 #include "driver/driver.hpp"
+#include "driver/tokens.hpp"
 #include "module/bytes.hpp"
+#include "module/constants.hpp"
 #include "module/disk_cache.hpp"
 #include "module/includes.hpp"
 
@@ -32,26 +33,10 @@ Toolchain toolchain_for(std::string_view target) {
        target);
 }
 
-std::string define_line(std::string_view define) {
-  const std::size_t equals = std::min(define.find('='), define.size());
-  const std::string_view name = define.substr(0, equals);
-  const std::string_view value = equals < define.size() ? define.substr(equals + 1) : "1";
-  const auto is_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-  if (name.empty() || !std::ranges::all_of(name, is_word) ||
-      value.find_first_of(std::string_view{"\r\n\0", 3}) != std::string_view::npos) {
-    fail(ErrorCode::invalid_argument, "the define '{}' is not NAME or NAME=VALUE on one line", define);
-  }
-  // The blank line ends the macro even if its value ends in a backslash.
-  return fmt::format("#define {} {}\n\n", name, value);
-}
-
-/// The defines are put into the source text, so that all three compilers treat them alike.
 SourceFiles files_for(const driver::Compiler& compiler, std::string_view source, const CompileOptions& options,
                       BuiltIns built_ins) {
-  std::string start = compiler.preamble;
-  for (const std::string& define : options.defines) start += define_line(define);
   SourceFiles files = gather_includes(source, options, built_ins);
-  files.main.insert(0, start);
+  files.main.insert(0, compiler.preamble);
   return files;
 }
 
@@ -67,6 +52,27 @@ std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
   std::vector<const char*> pointers(texts.size());
   std::ranges::transform(texts, pointers.begin(), &std::string::c_str);
   return pointers;
+}
+
+SourceFiles with_constants_tagged(SourceFiles files) {
+  files.main = tag_constants(files.main);
+  for (std::string& header : files.headers) header = tag_constants(header);
+  return files;
+}
+
+/// The first name in a compiler's log that belongs to textures or surfaces, or nothing.
+std::string_view texture_name_in(std::string_view log) {
+  for (std::size_t at = 0, end = 0; at < log.size(); at = end) {
+    // A log's quotes hold names, so they are not read as literals.
+    end = driver::is_word(log.substr(at)) ? driver::token_end(log, at) : at + 1;
+    const std::string_view word = log.substr(at, end - at);
+    if (word == "texture" && log.substr(end).starts_with('<')) return word;
+    for (const char* start : {"hipTextureObject", "hipSurfaceObject", "cudaTextureObject", "cudaSurfaceObject", "tex1D",
+                              "tex2D", "tex3D", "texCubemap", "surf1D", "surf2D", "surf3D", "surfCubemap"}) {
+      if (word.starts_with(start)) return word;
+    }
+  }
+  return {};
 }
 
 /// A hipRTC or NVRTC program handle.
@@ -170,7 +176,7 @@ class Job {
     log::debug("compiling {} for {}", options_.name, target_);
     static std::mutex one_at_a_time;
     const auto lock = compiler_.is_reentrant ? std::unique_lock<std::mutex>{} : std::unique_lock{one_at_a_time};
-    Program program{compiler_.rtc, files_};
+    Program program{compiler_.rtc, target_.starts_with("sm_") ? with_constants_tagged(files_) : files_};
     if (!program.compile(flags_, instances_)) {
       log_ = program.log();
       return std::nullopt;
@@ -184,9 +190,17 @@ class Job {
     return assemble(std::move(code), symbols);
   }
 
-  const std::string& log() const { return log_; }
+  std::size_t error_count() const {
+    std::size_t count = 0;
+    for (std::size_t at = 0; (at = log_.find("error: ", at)) != std::string::npos; ++at) ++count;
+    return count;
+  }
+
   [[noreturn]] void report() const {
-    fail(ErrorCode::compilation, "{} does not compile for {}:\n{}", options_.name, target_, log_);
+    const std::string_view texture = texture_name_in(log_);
+    const std::string cause =
+        texture.empty() ? "" : fmt::format(" it uses {}, and textures and surfaces are not supported; pass a pointer", texture);
+    fail(ErrorCode::compilation, "{} does not compile for {}:{}\n{}", options_.name, target_, cause, log_);
   }
 
  private:
@@ -232,7 +246,8 @@ Compiled compile_source(const driver::Compiler& compiler, std::string_view targe
   if (auto found = with_all.find()) return std::move(*found);
   if (auto compiled = plain.compile()) return std::move(*compiled);
   if (auto compiled = with_all.compile()) return std::move(*compiled);
-  (with_all.log().size() < plain.log().size() ? with_all : plain).report();
+  // More errors with the headers mean that they clash with the program.
+  (with_all.error_count() <= plain.error_count() ? with_all : plain).report();
 }
 
 std::vector<std::byte> compile_files(std::string_view target, const SourceFiles& files, const CompileOptions& options) {

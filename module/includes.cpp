@@ -7,11 +7,8 @@
 
 #include "core/file.hpp"
 #include "driver/tokens.hpp"
+#include "module/built_in_headers.hpp"
 #include "module/bytes.hpp"
-
-namespace reprise::embedded {
-extern const std::string_view hip_runtime_header, hip_fp16_header, standard_header;
-}
 
 namespace reprise {
 namespace {
@@ -19,25 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kNowhere = std::string_view::npos;
-
-constexpr std::string_view kAllBuiltIns = "#include <hip/hip_fp16.h>\n";
-
-struct BuiltIn {
-  const char* name;
-  const std::string_view& text;
-};
-
-std::optional<BuiltIn> find_built_in(std::string_view name) {
-  for (const char* alias : {"hip/hip_runtime.h", "hip/hip_runtime_api.h", "hip/hip_vector_types.h"}) {
-    if (name == alias) return BuiltIn{"<hip/hip_runtime.h>", embedded::hip_runtime_header};
-  }
-  if (name == "hip/hip_fp16.h") return BuiltIn{"<hip/hip_fp16.h>", embedded::hip_fp16_header};
-  for (const char* alias : {"cstdint", "stdint.h", "cstddef", "stddef.h", "cfloat", "float.h", "climits", "limits.h",
-                            "cmath", "math.h", "cstdio", "stdio.h"}) {
-    if (name == alias) return BuiltIn{"<standard headers>", embedded::standard_header};
-  }
-  return {};
-}
 
 std::string line_directive(std::string_view name) {
   std::string line = "#line 1 \"";
@@ -48,6 +26,20 @@ std::string line_directive(std::string_view name) {
   return line + "\"\n";
 }
 
+/// The defines are put into the source text, so that all three compilers treat them alike.
+std::string define_line(std::string_view define) {
+  const std::size_t equals = std::min(define.find('='), define.size());
+  const std::string_view name = define.substr(0, equals);
+  const std::string_view value = equals < define.size() ? define.substr(equals + 1) : "1";
+  const auto is_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  if (name.empty() || !std::ranges::all_of(name, is_word) ||
+      value.find_first_of(std::string_view{"\r\n\0", 3}) != std::string_view::npos) {
+    fail(ErrorCode::invalid_argument, "the define '{}' is not NAME or NAME=VALUE on one line", define);
+  }
+  // The blank line ends the macro even if its value ends in a backslash.
+  return fmt::format("#define {} {}\n\n", name, value);
+}
+
 class Gatherer {
  public:
   explicit Gatherer(const CompileOptions& options) : options_{options} {
@@ -55,7 +47,10 @@ class Gatherer {
   }
 
   SourceFiles run(std::string_view source, BuiltIns built_ins) {
-    if (built_ins == BuiltIns::all) files_.main = redirected(kAllBuiltIns, "<built-in headers>");
+    // Before the defines, which may take a name that the headers use, such as T. Only assert depends on one.
+    if (built_ins == BuiltIns::all) files_.main = redirected(kAllBuiltInHeaders, "<built-in headers>");
+    for (const std::string& define : options_.defines) files_.main += define_line(define);
+    if (built_ins == BuiltIns::all) files_.main += redirected("#include <cassert>", "<built-in headers>");
     files_.main += redirected(source, options_.name);
     return std::move(files_);
   }
@@ -102,13 +97,14 @@ class Gatherer {
     if (includer != nullptr) {
       if (auto copy = find_file(includer->parent_path() / name)) return copy;
     }
-    if (const auto built_in = find_built_in(name)) {
-      return add(built_in->name, built_in->name, built_in->text, "#pragma once\n");
+    const std::optional<BuiltInHeader> built_in = find_built_in_header(name);
+    if (!built_in || built_in->gives_way) {
+      for (const fs::path& folder : options_.include_folders) {
+        if (auto copy = find_file(folder / name)) return copy;
+      }
     }
-    for (const fs::path& folder : options_.include_folders) {
-      if (auto copy = find_file(folder / name)) return copy;
-    }
-    return {};
+    if (!built_in) return {};
+    return add(built_in->name, built_in->name, built_in->text, built_in->has_guard ? "#pragma once\n" : "");
   }
 
   std::optional<std::string> find_given(const fs::path& path) {

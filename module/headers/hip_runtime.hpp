@@ -26,13 +26,18 @@ __REPRISE_ALL_VECTORS(double, double)
 struct dim3 {
   constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x{x}, y{y}, z{z} {}
   constexpr dim3(__reprise::Index index) : dim3{index.x, index.y, index.z} {}
+  constexpr dim3(uint3 index) : dim3{index.x, index.y, index.z} {}
+  constexpr operator uint3() const { return {x, y, z}; }
   unsigned x, y, z;
 };
 
 inline unsigned __lane_id() { return __reprise::context.lane; }
 
+namespace __reprise {
+inline thread_local int predicate_count;
+}
 inline int __syncthreads_count(int predicate) {
-  static thread_local int count;
+  int& count = __reprise::predicate_count;
   count = 0;
   __syncthreads();
   count += predicate != 0;

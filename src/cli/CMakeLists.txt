@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_executable(reprise_cli
-  bench.cpp build_plan.cpp cache.cpp check.cpp compare.cpp compile.cpp devices.cpp elements.cpp
+  bench.cpp build_plan.cpp cache.cpp check.cpp compare.cpp compile.cpp compile_kernels.cpp devices.cpp elements.cpp
   inputs.cpp inspect.cpp json.cpp main.cpp npy.cpp ops.cpp prepare.cpp profile.cpp progress_bar.cpp route.cpp run.cpp
   test_case.cpp text.cpp timing.cpp tuning.cpp warm_up.cpp)
 reprise_internal(reprise_cli)

@@ -19,6 +19,9 @@ struct Options {
   std::vector<std::string> inputs;  ///< Each NAME=FILE.
   std::vector<std::string> shapes;  ///< Each NAME=1x128, or NAME=1..8x4..512.
   std::vector<std::string> state;   ///< Each OUTPUT=INPUT.
+  std::vector<std::string> defines;
+  std::vector<std::string> include_folders;
+  std::vector<std::string> instances;
   std::int64_t most_data_size = 0;
   std::uint32_t seed = 0;
   std::string output_folder;
@@ -64,6 +67,10 @@ void inspect(const Options& options);
 void bench(const Options& options);
 void warm_up(const Options& options);
 void compile(const Options& options);
+/// By its extension.
+bool is_kernel_source(const std::string& path);
+/// `model` is the source, and `output_folder` the code object's file.
+void compile_kernels(const Options& options);
 void show_cache(const Options& options);
 void clear_cache(const Options& options);
 

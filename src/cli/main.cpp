@@ -124,6 +124,47 @@ void add_cache(CLI::App& app, Options& options) {
   show->callback([&options, clear] { (clear->parsed() ? clear_cache : show_cache)(options); });
 }
 
+void add_compile(CLI::App& app, Options& options) {
+  CLI::App& command = add_command(app, options, "compile",
+                                  "Write a model's code objects, constants and plan.json, or a kernel file's code object");
+  add_arch(command, options);
+  command.add_option("-o,--output", options.output_folder, "The folder to write for a model, or the file for kernels")
+      ->required()
+      ->type_name("PATH");
+
+  constexpr const char* kForModels = "For a model";
+  constexpr const char* kForKernels = "For a kernel file";
+  command.option_defaults()->group(kForModels);
+  add_model(command, options);
+  command.get_option("model")->description("An ONNX file, or kernel source: .hip, .cu or .cpp")->group("Options");
+  command.add_option("--state", options.state, "An output that feeds an input of the next run, such as a KV cache")
+      ->allow_extra_args(false)
+      ->type_name("OUTPUT=INPUT");
+  command
+      .add_option("--most-data-size", options.most_data_size,
+                  "The largest size that comes from data (default: 4096, or the largest input's elements)")
+      ->check(CLI::PositiveNumber);
+
+  command.option_defaults()->group(kForKernels);
+  command.add_option("-D,--define", options.defines, "A macro")->allow_extra_args(false)->type_name("NAME[=VALUE]");
+  command.add_option("-I,--include", options.include_folders, "A folder of headers")
+      ->allow_extra_args(false)
+      ->type_name("DIR");
+  command.add_option("--instance", options.instances, "A kernel template to build, such as 'sum<float, 256>'")
+      ->allow_extra_args(false)
+      ->type_name("NAME");
+
+  command.callback([&] {
+    const bool has_kernels = is_kernel_source(options.model);
+    for (const CLI::Option* option : command.parse_order()) {
+      if (option->get_group() != (has_kernels ? kForModels : kForKernels)) continue;
+      throw CLI::ValidationError{option->get_name(), has_kernels ? "only for a model, and this is kernel source"
+                                                                 : "only for kernel source, such as a .hip file"};
+    }
+    (has_kernels ? compile_kernels : compile)(options);
+  });
+}
+
 void add_commands(CLI::App& app, Options& options, int& status) {
   CLI::App* command = &add_command(app, options, "devices", "List the devices, and why other providers are missing");
   add_json(*command, options);
@@ -175,19 +216,7 @@ void add_commands(CLI::App& app, Options& options, int& status) {
   add_json(*command, options);
   command->callback([&] { warm_up(options); });
 
-  command = &add_command(app, options, "compile", "Write a model's code objects, constants and plan.json");
-  add_model(*command, options);
-  add_arch(*command, options);
-  command->add_option("-o,--output", options.output_folder, "The folder to write")->required()->type_name("DIR");
-  command->add_option("--state", options.state, "An output that feeds an input of the next run, such as a KV cache")
-      ->allow_extra_args(false)
-      ->type_name("OUTPUT=INPUT");
-  command
-      ->add_option("--most-data-size", options.most_data_size,
-                   "The largest size that comes from data (default: 4096, or the largest input's elements)")
-      ->check(CLI::PositiveNumber);
-  command->callback([&] { compile(options); });
-
+  add_compile(app, options);
   add_cache(app, options);
 }
 

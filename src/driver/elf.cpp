@@ -89,6 +89,12 @@ std::map<std::string_view, Bytes> Elf::sections(std::string_view prefix) const {
   return found;
 }
 
+std::size_t Elf::size_of(std::string_view section) const {
+  const std::vector<std::string_view> names = section_names();
+  const auto found = std::ranges::find(names, section);
+  return found == names.end() ? 0 : sections_[found - names.begin()].sh_size;
+}
+
 Bytes Elf::content(const Elf64_Shdr& section) const { return part(bytes_, section.sh_offset, section.sh_size); }
 
 std::string_view Elf::text(std::size_t section, std::size_t offset) const {

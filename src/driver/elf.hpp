@@ -44,8 +44,12 @@ class Elf {
   const Elf64_Ehdr& header() const noexcept { return header_; }
   /// The content of each section whose name has this prefix, keyed by the rest of its name.
   std::map<std::string_view, std::span<const std::byte>> sections(std::string_view prefix) const;
+  /// In memory; 0 if there is no such section.
+  std::size_t size_of(std::string_view section) const;
   /// The symbols that the file defines.
   std::vector<Symbol> symbols() const;
+  /// Every entry of the table. Those that are not defined have no section.
+  std::vector<Symbol> symbol_table() const;
   /// The relocations in this section that name a symbol which the file defines.
   std::vector<Reference> references(std::string_view section) const;
   /// The content of each note of this owner and type.
@@ -55,8 +59,6 @@ class Elf {
   std::span<const std::byte> content(const Elf64_Shdr& section) const;
   std::string_view text(std::size_t section, std::size_t offset) const;
   std::vector<std::string_view> section_names() const;
-  /// Every entry of the table. Those that are not defined have no section.
-  std::vector<Symbol> symbol_table() const;
 
   std::span<const std::byte> bytes_;
   Elf64_Ehdr header_{};

@@ -53,6 +53,23 @@ std::vector<std::string_view> tokens_of(std::string_view text) {
   return tokens;
 }
 
+std::vector<std::string_view> tokens_outside_directives(std::string_view text) {
+  std::vector<std::string_view> tokens;
+  std::size_t resume = 0;
+  for (const std::string_view token : tokens_of(text)) {
+    const auto at = static_cast<std::size_t>(token.data() - text.data());
+    if (at < resume) continue;
+    if (token != "#") {
+      tokens.push_back(token);
+      continue;
+    }
+    resume = past(text, "\n", at);
+    while (resume < text.size() && (text.substr(0, resume).ends_with("\\\n") || text.substr(0, resume).ends_with("\\\r\n")))
+      resume = past(text, "\n", resume);
+  }
+  return tokens;
+}
+
 std::size_t partner_of(const std::vector<std::string_view>& tokens, std::size_t bracket) {
   constexpr std::string_view kPairs = "()[]{}";
   const std::size_t kind = bracket < tokens.size() ? kPairs.find(tokens[bracket][0]) : kNowhere;

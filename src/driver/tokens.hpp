@@ -16,6 +16,9 @@ std::size_t token_end(std::string_view text, std::size_t start);
 /// Without space and comments. They point into `text`.
 std::vector<std::string_view> tokens_of(std::string_view text);
 
+/// The same without the preprocessor's lines.
+std::vector<std::string_view> tokens_outside_directives(std::string_view text);
+
 /// The place of the bracket that matches the round, square or curly one at `bracket`, in either direction;
 /// tokens.size() if there is none.
 std::size_t partner_of(const std::vector<std::string_view>& tokens, std::size_t bracket);

@@ -13,6 +13,7 @@
 #include "module/containers.hpp"
 #include "module/names.hpp"
 #include "tests/driver/harness.hpp"
+#include "tests/module/language_files.hpp"
 #include "tests/module/ordinary_source.hpp"
 #include "tests/module/packing.hpp"
 
@@ -113,6 +114,39 @@ TEST(HipRtc, ItsCodeObjectIsRead) {
 TEST(Nvrtc, CompilesOrdinarySource) {
   SKIP_WITHOUT(driver::cuda::compiler())
   expect_ordinary_source_compiles("sm_90");
+}
+
+TEST(Nvrtc, CompilesTheKernelLanguage) {
+  SKIP_WITHOUT(driver::cuda::compiler())
+  for (const auto& [file, kernels] : {std::pair{"waves", 3}, {"groups", 5}, {"numbers", 6}, {"failures", 4}}) {
+    const std::vector<std::byte> code = compile_code_object("sm_90", test::language_file(file));
+    EXPECT_EQ(kernels_of(code).size(), kernels) << file;
+    EXPECT_FALSE(has_mutable_globals(code)) << file;
+  }
+}
+
+TEST(Nvrtc, AConstantIsNotAMutableGlobal) {
+  SKIP_WITHOUT(driver::cuda::compiler())
+  const auto is_mutable = [](const std::string& declaration, const std::string& use) {
+    return has_mutable_globals(compile_code_object(
+        "sm_90", "#include \"a.h\"\n__global__ void k(float* x, int i) { " + use + "; }", {.headers = {{"a.h", declaration}}}));
+  };
+  EXPECT_FALSE(is_mutable(R"(
+#define TWICE(x) \
+  (2 * (x))
+constexpr int kA = 3, kB{4};
+static constexpr float kTable[] = {1, 2, 3};
+const unsigned long kC = TWICE(1), kD[2] = {5, 6};
+namespace n { template <class T> inline constexpr T kPair[2] = {7, 8}; }
+struct S { static constexpr int kMember[2] = {9, 10}; constexpr bool operator==(S) const { return true; } };)",
+                          "static constexpr int kOwn[] = {1, 5}; if constexpr (S{} == S{}) "
+                          "*x = kA + kB + kTable[i] + kC + kD[i] + n::kPair<int>[i] + S::kMember[i] + kOwn[i]"));
+  for (const char* declaration : {"constexpr int kA = 1; __device__ int v[2] = {kA};", "static __device__ int v[2];",
+                                  "__constant__ const int v[2] = {1, 2};", "const int kA = 1, *v = &kA;",
+                                  "#define POINTER int*\nconst POINTER v = nullptr;"}) {
+    EXPECT_TRUE(is_mutable(declaration, "*x = v[i]")) << declaration;
+  }
+  EXPECT_TRUE(is_mutable("constexpr int kA = 1;", "static int calls = kA; *x = calls++"));
 }
 
 TEST(Nvrtc, ItsCubinIsRead) {

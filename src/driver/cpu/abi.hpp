@@ -75,6 +75,7 @@ struct CodeObject {
   // From version 3. The provider sets these.
   void (*wait_for_grid)(void* scheduler);
   void (*fail)(const char* reason);  ///< Ends the launch, and does not return.
+  bool (*is_cooperative)(void* scheduler);
 };
 
 }  // namespace __reprise

@@ -72,8 +72,10 @@ class BlockRunner {
     return fault_;
   }
 
+  bool is_cooperative() const { return grid_->cooperation != nullptr; }
+
+  /// Only in a cooperative launch.
   void wait_for_grid() {
-    if (grid_->cooperation == nullptr) Escape::leave("a grid can be synchronised only in a cooperative launch");
     if (thread_count_ > 1) return suspend(State::at_grid_barrier);
     pass_grid_barrier();
     if (is_abandoned_) Escape::leave("");
@@ -284,5 +286,7 @@ Fiber::Work block_work() {
 }
 
 void wait_for_grid(void* scheduler) { static_cast<BlockRunner*>(scheduler)->wait_for_grid(); }
+
+bool is_cooperative(void* scheduler) { return static_cast<BlockRunner*>(scheduler)->is_cooperative(); }
 
 }  // namespace reprise::driver::cpu

@@ -36,7 +36,8 @@ struct Grid {
 std::string run_blocks(const Grid& grid, std::uint64_t first, std::uint64_t last);
 
 Fiber::Work block_work();
-/// For CodeObject::wait_for_grid.
+// For CodeObject.
 void wait_for_grid(void* scheduler);
+bool is_cooperative(void* scheduler);
 
 }  // namespace reprise::driver::cpu

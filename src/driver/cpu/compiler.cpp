@@ -30,7 +30,8 @@ std::string host_compiler() {
 }
 
 // Hidden symbols keep one module's variables apart from another's, and let it unload. The rest gives a GPU's
-// arithmetic (fused multiply-adds, no errno, no traps) and allows the casts that kernels use for wide loads.
+// arithmetic (fused multiply-adds, no errno, no traps) and allows the casts that kernels use for wide loads, and the
+// narrowing that HIP's vectors allow in braces.
 const std::vector<std::string>& common_flags() {
   static const auto& flags = *new std::vector<std::string>{"-std=c++17",
                                                            "-march=native",
@@ -44,6 +45,7 @@ const std::vector<std::string>& common_flags() {
                                                            "-fno-math-errno",
                                                            "-fno-trapping-math",
                                                            "-w",
+ "-Wno-narrowing",
                                                            "-pipe"};
   return flags;
 }

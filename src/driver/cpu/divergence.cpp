@@ -26,24 +26,10 @@ bool is_keyword(std::string_view word) {
   return kKeywords.contains(word);
 }
 
-std::vector<std::string_view> without_directives(std::string_view source) {
-  std::vector<std::string_view> tokens;
-  const char* resume = source.data();
-  for (const std::string_view token : tokens_of(source)) {
-    if (token.data() < resume) continue;
-    if (token == "#") {
-      resume = std::find(token.data(), source.data() + source.size(), '\n');
-    } else {
-      tokens.push_back(token);
-    }
-  }
-  return tokens;
-}
-
 /// Source that is not valid is left for the compiler to explain.
 class Tracker {
  public:
-  explicit Tracker(std::string_view source) : source_{source}, tokens_{without_directives(source)} {
+  explicit Tracker(std::string_view source) : source_{source}, tokens_{tokens_outside_directives(source)} {
     for (const char* name : {"__ballot", "__any", "__all", "__shfl", "__shfl_xor", "__shfl_up", "__shfl_down"})
       callees_[name] = kBuiltIn;
   }

@@ -79,6 +79,7 @@ Module::Module(std::span<const std::byte> image, const Chip& chip) : mapping_{st
   require(code->architecture == chip.architecture, hipErrorNoBinaryForGpu);
   if (code->abi_version >= 3) {
     code->wait_for_grid = wait_for_grid;
+    code->is_cooperative = is_cooperative;
     code->fail = Escape::leave;
   }
   Escape::catch_traps();

@@ -1,5 +1,8 @@
 #pragma once
 
+// Makes a constant's symbol say that it is one. See module/constants.hpp.
+#define __REPRISE_CONSTANT __attribute__((abi_tag("__reprise")))
+
 // HIP's wave operations, which CUDA has only with a mask of lanes.
 #define __shfl(...) __shfl_sync(~0u, __VA_ARGS__)
 #define __shfl_xor(...) __shfl_xor_sync(~0u, __VA_ARGS__)

@@ -67,6 +67,12 @@ void add_note(Metadata& metadata, std::span<const std::byte> note, Bounds& bound
     const auto name = kernel.at(".name").get<std::string>();
     metadata.kernels[name] = std::move(sizes);
     metadata.pointers[name] = std::move(pointers);
+    const auto count = [&](const char* key) {
+      const auto found = kernel.find(key);
+      return found != kernel.end() && found->is_number_unsigned() ? found->get<std::size_t>() : 0;
+    };
+    metadata.usage[name] = {count(".vgpr_count"), count(".sgpr_count"), count(".group_segment_fixed_size"),
+                            count(".private_segment_fixed_size")};
   }
 }
 

@@ -11,6 +11,10 @@ namespace reprise::driver::hip {
 constexpr const char* kMetadataOwner = "AMDGPU";
 constexpr std::uint32_t kMetadataType = 32;
 
+struct Usage {
+  std::size_t vector_registers, scalar_registers, shared_bytes, scratch_bytes;
+};
+
 struct Metadata {
   /// "gfx90a:xnack+". Empty before version 4 of the code object.
   std::string target;
@@ -18,6 +22,7 @@ struct Metadata {
   std::map<std::string, std::vector<std::size_t>> kernels;
   /// Which of those parameters are pointers.
   std::map<std::string, std::vector<bool>> pointers;
+  std::map<std::string, Usage> usage;
 };
 
 /// Nothing if `image` is not a bare code object with such a note. Throws invalid_argument if it is damaged.

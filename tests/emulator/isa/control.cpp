@@ -62,6 +62,7 @@ void add_control(Table& table) {
                  {"s_nop", [](Wave&, In) {}},
                  {"s_endpgm", [](Wave& wave, In) { wave.state = Wave::State::ended; }},
                  {"s_barrier, s_barrier_wait", [](Wave& wave, In) { wave.state = Wave::State::at_barrier; }},
+                 {"s_sleep", [](Wave& wave, In) { wave.state = Wave::State::asleep; }},
                  {"s_trap", [](Wave&, In) { throw Fault{"the kernel trapped"}; }},
                  {"s_branch", branch_if([](Wave&) { return true; })},
                  {"s_cbranch_scc0", branch_if([](Wave& wave) { return !wave.scc; })},

@@ -44,7 +44,7 @@ void for_each_lane(u64 mask, const Visit& visit) {
 constexpr u32 kScratchDescriptor = 0x5c7a7c40;
 
 struct Wave {
-  enum class State : u8 { running, at_barrier, ended };
+  enum class State : u8 { running, at_barrier, asleep, ended };
 
   alignas(64) std::array<Lanes<u32>, kVectorRegisters> v;
   std::array<u32, kScalarRegisters> s;

@@ -26,7 +26,7 @@ inline thread_local Position* innermost;
 extern "C" {
 __attribute__((visibility("default"), weak))
 CodeObject __reprise_code_object{kAbiVersion, __REPRISE_CHIP__,          __REPRISE_WAVE__, [] { return &context; },
-                                 nullptr,     [] { return &innermost; }, nullptr,          nullptr};
+                                 nullptr,     [] { return &innermost; }, nullptr, nullptr, nullptr};
 }
 
 template <class To, class From>
