@@ -15,8 +15,9 @@ using driver::Elf;
 
 bool is_toolchains_own(std::string_view name) {
   return name.ends_with(".kd") || name.starts_with("__hip") || name.starts_with("__cudart") ||
-         name.starts_with("__odr_asan") || name.starts_with("$str") || name.starts_with("__unnamed_") || name.find("__nv_") != std::string_view::npos ||
-         name.find("__reprise") != std::string_view::npos || name.find("__amdgcn_name_expr") != std::string_view::npos;
+         name.starts_with("__odr_asan") || name.starts_with("$str") || name.starts_with("__unnamed_") ||
+         name.find("__nv_") != std::string_view::npos || name.find("__reprise") != std::string_view::npos ||
+         name.find("__amdgcn_name_expr") != std::string_view::npos;
 }
 
 bool is_mutable_global(const Elf::Symbol& symbol) {

@@ -10,7 +10,6 @@
 #include "core/hash.hpp"
 #include "core/log.hpp"
 #include "driver/driver.hpp"
-#include "driver/tokens.hpp"
 #include "module/bytes.hpp"
 #include "module/constants.hpp"
 #include "module/disk_cache.hpp"
@@ -62,9 +61,11 @@ SourceFiles with_constants_tagged(SourceFiles files) {
 
 /// The first name in a compiler's log that belongs to textures or surfaces, or nothing.
 std::string_view texture_name_in(std::string_view log) {
+  constexpr std::string_view kNameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
   for (std::size_t at = 0, end = 0; at < log.size(); at = end) {
-    // A log's quotes hold names, so they are not read as literals.
-    end = driver::is_word(log.substr(at)) ? driver::token_end(log, at) : at + 1;
+    // Not the tokenizer's words, which would take in the curly quotes round a name.
+    end = std::min(log.find_first_not_of(kNameCharacters, at), log.size());
+    if (end == at) ++end;
     const std::string_view word = log.substr(at, end - at);
     if (word == "texture" && log.substr(end).starts_with('<')) return word;
     for (const char* start : {"hipTextureObject", "hipSurfaceObject", "cudaTextureObject", "cudaSurfaceObject", "tex1D",
@@ -199,7 +200,9 @@ class Job {
   [[noreturn]] void report() const {
     const std::string_view texture = texture_name_in(log_);
     const std::string cause =
-        texture.empty() ? "" : fmt::format(" it uses {}, and textures and surfaces are not supported; pass a pointer", texture);
+        texture.empty()
+            ? ""
+            : fmt::format(" it uses {}, and textures and surfaces are not supported; pass a pointer", texture);
     fail(ErrorCode::compilation, "{} does not compile for {}:{}\n{}", options_.name, target_, cause, log_);
   }
 

@@ -39,7 +39,7 @@ class thread_group {
   __device__ __reprise::Members tile_members(unsigned size) const {
     if (kind_ == Kind::grid || size == 0 || size > __reprise::kLargestTile || (size & (size - 1)) != 0)
       __reprise::fail("a tile is part of a block, and its size is a power of two that is no larger than a wave");
-    return kind_ == Kind::block ? __reprise::tile_of_block(size) : members_.tile_of(size);
+    return kind_ == Kind::block ? __reprise::Members::tile_of_block(size) : members_.tile_of(size);
   }
 
  private:
@@ -85,7 +85,7 @@ class coalesced_group : public thread_group {
 
   template <class T>
   __device__ T shfl(T value, unsigned rank) const {
-    return members().value_from(rank % size(), value);
+    return members().value_from(rank < size() ? rank : rank % size(), value);
   }
   template <class T>
   __device__ T shfl_up(T value, unsigned distance) const {

@@ -11,7 +11,9 @@ extern "C" __device__ __attribute__((const)) int __ockl_grid_is_valid();
 namespace __reprise {
 
 __device__ inline unsigned threads_in_block() { return blockDim.x * blockDim.y * blockDim.z; }
-__device__ inline unsigned rank_in_block() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+__device__ inline unsigned rank_in_block() {
+  return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+}
 __device__ inline unsigned long long blocks_in_grid() { return 1ull * gridDim.x * gridDim.y * gridDim.z; }
 __device__ inline unsigned long long block_rank_in_grid() {
   return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
@@ -84,34 +86,47 @@ struct Members {
   Lanes lanes;
   /// How many lanes are numbered together: a wave's, or kLargestTile.
   unsigned span;
+  /// A block's tile is a run of lanes. Its ranks then need no counting of bits, which the compiler drops.
+  bool is_run = false;
+  unsigned run_start = 0, run_length = 0;
 
   __device__ unsigned own_lane() const { return rank_in_block() % span; }
-  __device__ unsigned count() const { return __popcll(lanes); }
-  __device__ unsigned rank() const { return __popcll(lanes & lanes_below(own_lane())); }
+  __device__ unsigned count() const { return is_run ? run_length : __popcll(lanes); }
+  __device__ unsigned rank() const {
+    return is_run ? own_lane() - run_start : __popcll(lanes & lanes_below(own_lane()));
+  }
 
   __device__ unsigned lane_of(unsigned member) const {
-    const unsigned first = __ffsll(lanes) - 1;
-    if (const Lanes shifted = lanes >> first; (shifted & (shifted + 1)) == 0) return first + member;
+    if (is_run) return run_start + member;
     Lanes left = lanes;
     for (; member > 0; --member) left &= left - 1;
     return __ffsll(left) - 1;
   }
 
+  /// This thread's tile of `size` threads. The block's last tile may be short.
+  __device__ static Members tile_of_block(unsigned size) {
+    const unsigned first = rank_in_block() / size * size;
+    const unsigned length = min(threads_in_block() - first, size);
+    const unsigned span = size > kWaveSize ? kLargestTile : kWaveSize;
+    return {lanes_below(length) << first % span, span, true, first % span, length};
+  }
+
   /// Renumbers a set of lanes by rank.
   __device__ Lanes ranks_of(Lanes chosen) const {
+    if (is_run) return (chosen & lanes) >> run_start;
     Lanes ranks = 0;
     for (chosen &= lanes; chosen != 0; chosen &= chosen - 1)
       ranks |= Lanes{1} << __popcll(lanes & lanes_below(__ffsll(chosen) - 1));
     return ranks;
   }
 
-  /// The run of `size` members that holds this thread.
+  /// The `size` members in a row that include this thread.
   __device__ Members tile_of(unsigned size) const {
+    if (size >= count()) return *this;
+    if (is_run) return tile_of_block(size);
     const unsigned first = rank() / size * size;
     const Lanes before_end = first + size < count() ? lanes_below(lane_of(first + size)) : ~Lanes{0};
-    const Lanes tile = lanes & before_end & ~lanes_below(lane_of(first));
-    if (size > kWaveSize || span == kWaveSize) return {tile, span};
-    return {tile >> own_lane() / kWaveSize * kWaveSize, kWaveSize};
+    return {lanes & before_end & ~lanes_below(lane_of(first)), span};
   }
 
   __device__ void wait_for_members() const {
@@ -162,13 +177,5 @@ struct Members {
     return predicate ? same : lanes & ~same;
   }
 };
-
-/// This thread's tile of `size` threads. The block's last tile may be short.
-__device__ inline Members tile_of_block(unsigned size) {
-  const unsigned first = rank_in_block() / size * size;
-  const unsigned left = threads_in_block() - first;
-  const unsigned span = size > kWaveSize ? size : kWaveSize;
-  return {lanes_below(left < size ? left : size) << first % span, span};
-}
 
 }  // namespace __reprise

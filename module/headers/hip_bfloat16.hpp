@@ -19,15 +19,16 @@ struct hip_bfloat16 {
   unsigned short data;
 };
 
-#define __REPRISE_BFLOAT_OPERATOR(op)                                                                                \
-  __REPRISE_FALLBACK hip_bfloat16 operator op(hip_bfloat16 a, hip_bfloat16 b) {                                      \
-    return hip_bfloat16{float(a) op float(b)};                                                                       \
-  }                                                                                                                  \
+#define __REPRISE_BFLOAT_OPERATOR(op)                                           \
+  __REPRISE_FALLBACK hip_bfloat16 operator op(hip_bfloat16 a, hip_bfloat16 b) { \
+    return hip_bfloat16{float(a) op float(b)};                                  \
+  }                                                                             \
   __REPRISE_FALLBACK hip_bfloat16& operator op##=(hip_bfloat16& a, hip_bfloat16 b) { return a = a op b; }
 __REPRISE_BFLOAT_OPERATOR(+)
 __REPRISE_BFLOAT_OPERATOR(-)
 __REPRISE_BFLOAT_OPERATOR(*)
 __REPRISE_BFLOAT_OPERATOR(/)
+__REPRISE_FALLBACK hip_bfloat16 operator+(hip_bfloat16 a) { return a; }
 __REPRISE_FALLBACK hip_bfloat16 operator-(hip_bfloat16 a) { return hip_bfloat16{-float(a)}; }
 __REPRISE_FALLBACK hip_bfloat16& operator++(hip_bfloat16& a) { return a += hip_bfloat16{1.0f}; }
 __REPRISE_FALLBACK hip_bfloat16& operator--(hip_bfloat16& a) { return a -= hip_bfloat16{1.0f}; }

@@ -46,6 +46,13 @@ struct __half {
   template <class T, class = decltype(__reprise::half_bits(T{}))>
   __half(T x) : __x{__reprise::half_bits(x)} {}
   __half(__half_raw raw) : __x{raw.x} {}
+  // Reductions through shared memory copy volatile halves. As templates, these leave the type trivial.
+  template <class = void>
+  __half(const volatile __half& other) : __x{other.__x} {}
+  template <class = void>
+  void operator=(const __half& other) volatile {
+    __x = other.__x;
+  }
   operator float() const { return __reprise::half_value(__x); }
   operator __half_raw() const { return {__x}; }
 

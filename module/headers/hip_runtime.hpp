@@ -157,7 +157,7 @@ struct VectorOf {
   template <class Operation>
   static V map(V a, V b, Operation operation) {
     a.x = operation(a.x, b.x);
-    a.y = operation(a.y, b.y);
+    if constexpr (sizeof(V) > sizeof(T)) a.y = operation(a.y, b.y);
     if constexpr (sizeof(V) > 2 * sizeof(T)) a.z = operation(a.z, b.z);
     if constexpr (sizeof(V) > 3 * sizeof(T)) a.w = operation(a.w, b.w);
     return a;
@@ -170,7 +170,7 @@ struct VectorOf {
   template <>                  \
   struct Vector<V> : VectorOf<V, T> {};
 #define __REPRISE_ARITHMETIC(name, T) \
-  __REPRISE_VECTOR(name##2, T) __REPRISE_VECTOR(name##3, T) __REPRISE_VECTOR(name##4, T)
+  __REPRISE_VECTOR(name##1, T) __REPRISE_VECTOR(name##2, T) __REPRISE_VECTOR(name##3, T) __REPRISE_VECTOR(name##4, T)
 __REPRISE_ARITHMETIC(float, float)
 __REPRISE_ARITHMETIC(int, int)
 __REPRISE_ARITHMETIC(uint, unsigned)
@@ -178,6 +178,10 @@ __REPRISE_ARITHMETIC(char, signed char)
 __REPRISE_ARITHMETIC(uchar, unsigned char)
 __REPRISE_ARITHMETIC(short, short)
 __REPRISE_ARITHMETIC(ushort, unsigned short)
+__REPRISE_ARITHMETIC(long, long)
+__REPRISE_ARITHMETIC(ulong, unsigned long)
+__REPRISE_ARITHMETIC(longlong, long long)
+__REPRISE_ARITHMETIC(ulonglong, unsigned long long)
 __REPRISE_ARITHMETIC(double, double)
 
 }  // namespace __reprise

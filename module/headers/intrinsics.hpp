@@ -13,9 +13,9 @@
 #undef blockIdx
 #undef blockDim
 #undef gridDim
-#define __REPRISE_INDEX(name, member, offset)                                        \
-  static_assert(__builtin_offsetof(__reprise::Context, member) == offset);           \
-  asm(".set __reprise_" #member ", _ZN9__reprise7contextE + " #offset);              \
+#define __REPRISE_INDEX(name, member, offset)                              \
+  static_assert(__builtin_offsetof(__reprise::Context, member) == offset); \
+  asm(".set __reprise_" #member ", _ZN9__reprise7contextE + " #offset);    \
   extern __thread uint3 name asm("__reprise_" #member) __attribute__((visibility("hidden")));
 __REPRISE_INDEX(threadIdx, thread, 0)
 __REPRISE_INDEX(blockIdx, block, 12)
@@ -24,7 +24,9 @@ __REPRISE_INDEX(gridDim, grid_size, 36)
 
 // The 24-bit products ignore the operands' top bytes.
 __REPRISE_FALLBACK unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffff) * (b & 0xffffff); }
-__REPRISE_FALLBACK int __mul24(int a, int b) { return 1ll * (int(unsigned(a) << 8) >> 8) * (int(unsigned(b) << 8) >> 8); }
+__REPRISE_FALLBACK int __mul24(int a, int b) {
+  return 1ll * (int(unsigned(a) << 8) >> 8) * (int(unsigned(b) << 8) >> 8);
+}
 __REPRISE_FALLBACK long long __mul64hi(long long a, long long b) { return static_cast<__int128>(a) * b >> 64; }
 __REPRISE_FALLBACK unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   return static_cast<unsigned __int128>(a) * b >> 64;
@@ -35,7 +37,9 @@ __REPRISE_FALLBACK unsigned __uhadd(unsigned a, unsigned b) { return (0ull + a +
 __REPRISE_FALLBACK unsigned __urhadd(unsigned a, unsigned b) { return (1ull + a + b) >> 1; }
 __REPRISE_FALLBACK unsigned __sad(int a, int b, unsigned sum) { return sum + (a > b ? 0u + a - b : 0u + b - a); }
 __REPRISE_FALLBACK unsigned __usad(unsigned a, unsigned b, unsigned sum) { return sum + (a > b ? a - b : b - a); }
-__REPRISE_FALLBACK unsigned long long __brevll(unsigned long long x) { return 1ull * __brev(x) << 32 | __brev(x >> 32); }
+__REPRISE_FALLBACK unsigned long long __brevll(unsigned long long x) {
+  return 1ull * __brev(x) << 32 | __brev(x >> 32);
+}
 __REPRISE_FALLBACK unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
   const unsigned long long bytes = 1ull * high << 32 | low;
   unsigned result = 0;
@@ -69,10 +73,10 @@ __REPRISE_FALLBACK double __hiloint2double(int high, int low) {
   return __longlong_as_double(1ull * unsigned(high) << 32 | unsigned(low));
 }
 
-#define __REPRISE_TO_INTEGERS(from, From)             \
-  __REPRISE_TO_INTEGER(from##2int, From, int)         \
-  __REPRISE_TO_INTEGER(from##2uint, From, unsigned)   \
-  __REPRISE_TO_INTEGER(from##2ll, From, long long)    \
+#define __REPRISE_TO_INTEGERS(from, From)           \
+  __REPRISE_TO_INTEGER(from##2int, From, int)       \
+  __REPRISE_TO_INTEGER(from##2uint, From, unsigned) \
+  __REPRISE_TO_INTEGER(from##2ll, From, long long)  \
   __REPRISE_TO_INTEGER(from##2ull, From, unsigned long long)
 __REPRISE_TO_INTEGERS(__float, float)
 __REPRISE_TO_INTEGERS(__double, double)
@@ -161,22 +165,44 @@ __REPRISE_FALLBACK void abort() { __reprise::fail("the kernel called abort"); }
 __REPRISE_FALLBACK long long __clock() { return clock(); }
 __REPRISE_FALLBACK long long __clock64() { return clock64(); }
 
-#define __REPRISE_BIT_FIELDS(bits, T)                                                           \
-  __REPRISE_FALLBACK T __bitextract_u##bits(T x, unsigned offset, unsigned width) {             \
-    return x >> offset % bits & ((T{1} << width % bits) - 1);                                   \
-  }                                                                                             \
-  __REPRISE_FALLBACK T __bitinsert_u##bits(T x, T field, unsigned offset, unsigned width) {     \
-    const T mask = ((T{1} << width % bits) - 1) << offset % bits;                               \
-    return (x & ~mask) | (field << offset % bits & mask);                                       \
+#define __REPRISE_BIT_FIELDS(bits, T)                                                       \
+  __REPRISE_FALLBACK T __bitextract_u##bits(T x, unsigned offset, unsigned width) {         \
+    return x >> offset % bits & ((T{1} << width % bits) - 1);                               \
+  }                                                                                         \
+  __REPRISE_FALLBACK T __bitinsert_u##bits(T x, T field, unsigned offset, unsigned width) { \
+    const T mask = ((T{1} << width % bits) - 1) << offset % bits;                           \
+    return (x & ~mask) | (field << offset % bits & mask);                                   \
   }
 __REPRISE_BIT_FIELDS(32, uint32_t)
 __REPRISE_BIT_FIELDS(64, uint64_t)
 
+// The rest of the vectors' operators.
+__REPRISE_VECTOR_OPERATOR(%)
+__REPRISE_VECTOR_OPERATOR(&)
+__REPRISE_VECTOR_OPERATOR(|)
+__REPRISE_VECTOR_OPERATOR(^)
+__REPRISE_VECTOR_OPERATOR(<<)
+__REPRISE_VECTOR_OPERATOR(>>)
+template <class V>
+typename __reprise::Vector<V>::Is operator~(V a) {
+  return a ^ -1;
+}
+template <class V, class Traits = __reprise::Vector<V>, class = typename Traits::Is>
+bool operator==(V a, V b) {
+  bool are_equal = true;
+  Traits::map(a, b, [&](auto x, auto y) { return are_equal &= x == y; });
+  return are_equal;
+}
+template <class V, class = typename __reprise::Vector<V>::Is>
+bool operator!=(V a, V b) {
+  return !(a == b);
+}
+
 // AMD chooses between a hardware instruction and a loop by these names.
-#define __REPRISE_ATOMIC_ALIAS(name, plain)                                          \
-  template <class T>                                                                 \
-  T name(T* address, typename __reprise::traits::type_identity<T>::type x) {         \
-    return plain(address, x);                                                        \
+#define __REPRISE_ATOMIC_ALIAS(name, plain)                                  \
+  template <class T>                                                         \
+  T name(T* address, typename __reprise::traits::type_identity<T>::type x) { \
+    return plain(address, x);                                                \
   }
 __REPRISE_ATOMIC_ALIAS(atomicAddNoRet, atomicAdd)
 __REPRISE_ATOMIC_ALIAS(safeAtomicAdd, atomicAdd)

@@ -24,8 +24,8 @@ __REPRISE_FROM_LIBRARY(long, long, lrint, (double), (float))
 __REPRISE_FROM_LIBRARY(long, long, lround, (double), (float))
 __REPRISE_FROM_LIBRARY(long long, long long, llrint, (double), (float))
 __REPRISE_FROM_LIBRARY(long long, long long, llround, (double), (float))
-// clang-format on
-long labs(long);
+    // clang-format on
+    long labs(long);
 long long llabs(long long);
 }
 
@@ -62,8 +62,8 @@ double length(int count, const T* values) {
 }  // namespace __reprise
 
 // Each of these computes in double, and has a float form that rounds the result.
-#define __REPRISE_SPECIAL(name, ...)                          \
-  __REPRISE_FALLBACK double name(double x) { __VA_ARGS__; }   \
+#define __REPRISE_SPECIAL(name, ...)                                                 \
+  __REPRISE_FALLBACK double name(double x) { __VA_ARGS__; }                          \
   __REPRISE_FALLBACK float name##f(float x) { return name(static_cast<double>(x)); } \
   __REPRISE_FLOAT_UNARY(name)
 // Reducing the argument first makes the zeros exact.
@@ -84,18 +84,18 @@ __REPRISE_SPECIAL(normcdfinv, return -M_SQRT2 * erfcinv(2 * x))
 __REPRISE_SPECIAL(cyl_bessel_i0, return __reprise::bessel_i(0, x))
 __REPRISE_SPECIAL(cyl_bessel_i1, return __reprise::bessel_i(1, x))
 
-#define __REPRISE_IN_EACH_PRECISION(T, f)                                                                   \
-  __REPRISE_FALLBACK void sincospi##f(T x, T* sine, T* cosine) { *sine = sinpi(x), *cosine = cospi(x); }    \
-  __REPRISE_FALLBACK T rhypot##f(T a, T b) { return 1 / hypot(double{a}, double{b}); }                      \
-  __REPRISE_FALLBACK T norm##f(int count, const T* values) { return __reprise::length(count, values); }     \
-  __REPRISE_FALLBACK T rnorm##f(int count, const T* values) { return 1 / __reprise::length(count, values); } \
+#define __REPRISE_IN_EACH_PRECISION(T, f)                                                                        \
+  __REPRISE_FALLBACK void sincospi##f(T x, T* sine, T* cosine) { *sine = sinpi(x), *cosine = cospi(x); }         \
+  __REPRISE_FALLBACK T rhypot##f(T a, T b) { return 1 / hypot(double{a}, double{b}); }                           \
+  __REPRISE_FALLBACK T norm##f(int count, const T* values) { return __reprise::length(count, values); }          \
+  __REPRISE_FALLBACK T rnorm##f(int count, const T* values) { return 1 / __reprise::length(count, values); }     \
   __REPRISE_FALLBACK T norm4d##f(T a, T b, T c, T d) { return hypot(hypot(double{a}, b), hypot(double{c}, d)); } \
-  __REPRISE_FALLBACK T rnorm4d##f(T a, T b, T c, T d) { return 1 / norm4d(a, b, c, d); }                    \
-  __REPRISE_FALLBACK T norm3d##f(T a, T b, T c) { return norm4d(a, b, c, 0); }                              \
-  __REPRISE_FALLBACK T rnorm3d##f(T a, T b, T c) { return rnorm4d(a, b, c, 0); }                            \
-  __REPRISE_FALLBACK int __isnan##f(T x) { return isnan(x); }                                               \
-  __REPRISE_FALLBACK int __isinf##f(T x) { return isinf(x); }                                               \
-  __REPRISE_FALLBACK int __finite##f(T x) { return isfinite(x); }                                           \
+  __REPRISE_FALLBACK T rnorm4d##f(T a, T b, T c, T d) { return 1 / norm4d(a, b, c, d); }                         \
+  __REPRISE_FALLBACK T norm3d##f(T a, T b, T c) { return norm4d(a, b, c, 0); }                                   \
+  __REPRISE_FALLBACK T rnorm3d##f(T a, T b, T c) { return rnorm4d(a, b, c, 0); }                                 \
+  __REPRISE_FALLBACK int __isnan##f(T x) { return isnan(x); }                                                    \
+  __REPRISE_FALLBACK int __isinf##f(T x) { return isinf(x); }                                                    \
+  __REPRISE_FALLBACK int __finite##f(T x) { return isfinite(x); }                                                \
   __REPRISE_FALLBACK int __signbit##f(T x) { return signbit(x); }
 __REPRISE_IN_EACH_PRECISION(double, )
 __REPRISE_IN_EACH_PRECISION(float, f)
@@ -105,7 +105,12 @@ __REPRISE_FALLBACK float fdividef(float a, float b) { return a / b; }
 __REPRISE_FLOAT_UNARY(asinh) __REPRISE_FLOAT_UNARY(acosh) __REPRISE_FLOAT_UNARY(atanh) __REPRISE_FLOAT_UNARY(exp10)
 __REPRISE_FLOAT_UNARY(lgamma) __REPRISE_FLOAT_UNARY(tgamma) __REPRISE_FLOAT_UNARY(logb) __REPRISE_FLOAT_UNARY(nearbyint)
 __REPRISE_FLOAT_BINARY(fdim) __REPRISE_FLOAT_BINARY(nextafter) __REPRISE_FLOAT_BINARY(remainder)
-// clang-format on
+    // clang-format on
+    __REPRISE_FALLBACK float fma(float a, float b, float c) {
+  return fmaf(a, b, c);
+}
+__REPRISE_FALLBACK float ldexp(float x, int exponent) { return ldexpf(x, exponent); }
+__REPRISE_FALLBACK float frexp(float x, int* exponent) { return frexpf(x, exponent); }
 __REPRISE_FALLBACK float modf(float x, float* whole) { return modff(x, whole); }
 __REPRISE_FALLBACK void sincos(float x, float* sine, float* cosine) { sincosf(x, sine, cosine); }
 __REPRISE_FALLBACK void sincospi(float x, float* sine, float* cosine) { sincospif(x, sine, cosine); }
@@ -116,13 +121,14 @@ template <class A, class B>
 using Mixed = traits::enable_if_t<!traits::is_same_v<A, B> && traits::is_arithmetic_v<A> && traits::is_arithmetic_v<B>,
                                   decltype(A{} + B{})>;
 }  // namespace __reprise
+// HIP compares the values themselves, so a negative integer is less than any unsigned one.
 template <class A, class B, class Common = __reprise::Mixed<A, B>>
 Common min(A a, B b) {
-  return min(static_cast<Common>(a), static_cast<Common>(b));
+  return a != a || static_cast<long double>(b) < a ? static_cast<Common>(b) : static_cast<Common>(a);
 }
 template <class A, class B, class Common = __reprise::Mixed<A, B>>
 Common max(A a, B b) {
-  return max(static_cast<Common>(a), static_cast<Common>(b));
+  return a != a || static_cast<long double>(b) > a ? static_cast<Common>(b) : static_cast<Common>(a);
 }
 
 #endif

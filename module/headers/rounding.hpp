@@ -15,8 +15,8 @@ __device__ Integer saturated(double x) {
 }
 }  // namespace __reprise
 
-#define __REPRISE_TO_INTEGER(name, From, To)                                                    \
-  __REPRISE_FALLBACK To name##_rn(From x) { return __reprise::saturated<To>(rint(double(x))); } \
+#define __REPRISE_TO_INTEGER(name, From, To)                                                     \
+  __REPRISE_FALLBACK To name##_rn(From x) { return __reprise::saturated<To>(rint(double(x))); }  \
   __REPRISE_FALLBACK To name##_rz(From x) { return __reprise::saturated<To>(trunc(double(x))); } \
-  __REPRISE_FALLBACK To name##_ru(From x) { return __reprise::saturated<To>(ceil(double(x))); } \
+  __REPRISE_FALLBACK To name##_ru(From x) { return __reprise::saturated<To>(ceil(double(x))); }  \
   __REPRISE_FALLBACK To name##_rd(From x) { return __reprise::saturated<To>(floor(double(x))); }

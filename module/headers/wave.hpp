@@ -61,6 +61,8 @@ template <class Mask>
 __device__ inline Lanes lanes_of(Mask mask) {
   static_assert(sizeof(Mask) * 8 >= kWaveSize,
                 "this chip's waves have 64 lanes, so the mask must be a 64-bit integer, such as ~0ull");
+  if ((static_cast<Lanes>(mask) >> __lane_id() & 1) == 0)
+    fail("a lane is not in the mask that it gave to a wave function");
   return static_cast<Lanes>(mask) & lanes_below(kWaveSize);
 }
 }  // namespace __reprise
@@ -130,16 +132,16 @@ __device__ inline unsigned long long __match_all_sync(Mask mask, T value, int* a
   return *are_equal != 0 ? __reprise::lanes_of(mask) : 0;
 }
 
-#define __REPRISE_MASKED_REDUCTION(name, ...)                                          \
-  template <class Mask, class T>                                                       \
-  __device__ inline T name(Mask mask, T value) {                                       \
-    __reprise::Lanes left = __ballot_sync(mask, 1);                                    \
-    T a = __shfl(value, __ffsll(left) - 1);                                            \
-    for (left &= left - 1; __any(left != 0); left &= left - 1) {                       \
-      const T b = __shfl(value, left != 0 ? __ffsll(left) - 1 : int(__lane_id()));     \
-      if (left != 0) a = __VA_ARGS__;                                                  \
-    }                                                                                  \
-    return a;                                                                          \
+#define __REPRISE_MASKED_REDUCTION(name, ...)                                      \
+  template <class Mask, class T>                                                   \
+  __device__ inline T name(Mask mask, T value) {                                   \
+    __reprise::Lanes left = __ballot_sync(mask, 1);                                \
+    T a = __shfl(value, __ffsll(left) - 1);                                        \
+    for (left &= left - 1; __any(left != 0); left &= left - 1) {                   \
+      const T b = __shfl(value, left != 0 ? __ffsll(left) - 1 : int(__lane_id())); \
+      if (left != 0) a = __VA_ARGS__;                                              \
+    }                                                                              \
+    return a;                                                                      \
   }
 __REPRISE_MASKED_REDUCTION(__reduce_add_sync, a + b)
 __REPRISE_MASKED_REDUCTION(__reduce_min_sync, b < a ? b : a)
@@ -162,8 +164,9 @@ __device__ inline unsigned long long __match_all(T value, int* are_equal) {
 #if defined(__REPRISE_CPU__) || defined(__CUDACC_RTC__)
 __REPRISE_FALLBACK unsigned long long __ballot64(int predicate) { return __ballot(predicate); }
 __REPRISE_FALLBACK unsigned long long __lanemask_eq() { return 1ull << __lane_id(); }
-__REPRISE_FALLBACK unsigned long long __lanemask_lt() { return __reprise::lanes_below(__lane_id()); }
+// As in HIP, these two leave out the lanes that are not active.
+__REPRISE_FALLBACK unsigned long long __lanemask_lt() { return __activemask() & __reprise::lanes_below(__lane_id()); }
 __REPRISE_FALLBACK unsigned long long __lanemask_gt() {
-  return __reprise::lanes_below(__reprise::kWaveSize) & ~__reprise::lanes_below(__lane_id() + 1);
+  return __activemask() & ~__reprise::lanes_below(__lane_id() + 1);
 }
 #endif

@@ -33,7 +33,8 @@ void print_resources(const std::map<std::string, KernelResources>& kernels) {
 void check_output(const fs::path& output, const fs::path& source) {
   std::error_code ignored;
   if (fs::equivalent(output, source, ignored) || is_kernel_source(output.string()))
-    fail(ErrorCode::invalid_argument, "-o '{}' names a source file; name a code object, such as kernels.co", output.string());
+    fail(ErrorCode::invalid_argument, "-o '{}' names a source file; name a code object, such as kernels.co",
+         output.string());
   if (fs::is_directory(output, ignored))
     fail(ErrorCode::invalid_argument, "-o '{}' is a folder; kernels are compiled to a file", output.string());
 }

@@ -125,8 +125,8 @@ void add_cache(CLI::App& app, Options& options) {
 }
 
 void add_compile(CLI::App& app, Options& options) {
-  CLI::App& command = add_command(app, options, "compile",
-                                  "Write a model's code objects, constants and plan.json, or a kernel file's code object");
+  CLI::App& command = add_command(
+      app, options, "compile", "Write a model's code objects, constants and plan.json, or a kernel file's code object");
   add_arch(command, options);
   command.add_option("-o,--output", options.output_folder, "The folder to write for a model, or the file for kernels")
       ->required()

@@ -79,7 +79,13 @@ detail::StreamState::StreamState(const Device& owner, driver::hipStream_t stream
       lender{std::move(its_owner)},
       handle{own<driver::hipStream_t>(owner, stream, [](driver::hipStream_t) { return driver::hipSuccess; })} {}
 
-void detail::StreamState::drain() const noexcept { detail::drain(state_of(device), handle.get()); }
+void detail::StreamState::drain() noexcept try {
+  const driver::hipError_t status = detail::drain(state_of(device), handle.get());
+  // The cpu provider reports it only once.
+  if (status == driver::hipErrorLaunchFailure) state_of(device).check(status, "hipStreamSynchronize");
+} catch (...) {
+  fail_later(std::current_exception());
+}
 
 void detail::StreamState::fail_later(std::exception_ptr error) noexcept {
   const std::scoped_lock lock{failure_mutex_};

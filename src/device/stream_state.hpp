@@ -17,8 +17,8 @@ struct StreamState {
   StreamState& operator=(const StreamState&) = delete;
   ~StreamState() { drain(); }
 
-  /// Waits for the work, and ignores its failures: for destructors.
-  void drain() const noexcept;
+  /// Waits for the work, for destructors. A kernel's failure is kept for the next wait.
+  void drain() noexcept;
 
   /// Keeps the first error of a host callback for the next wait. Safe from a driver's thread.
   void fail_later(std::exception_ptr error) noexcept;

@@ -33,11 +33,14 @@ bool poll(const Question& is_done, std::chrono::nanoseconds timeout, Wait how) {
   }
 }
 
-/// Waits for a stream's work, and ignores its failures.
-inline void drain(const DeviceState& device, driver::hipStream_t stream) noexcept {
-  if (!device.activate_to_release() || device.hip.hipStreamSynchronize(stream) == driver::hipSuccess) return;
+/// Waits for a stream's work, and returns its failure without throwing it.
+inline driver::hipError_t drain(const DeviceState& device, driver::hipStream_t stream) noexcept {
+  if (!device.activate_to_release()) return driver::hipSuccess;
+  const driver::hipError_t status = device.hip.hipStreamSynchronize(stream);
   // The call may have failed while the work still runs, and the caller is about to reuse its memory and code.
-  poll([&] { return device.hip.hipStreamQuery(stream) != driver::hipErrorNotReady; }, kForever, Wait::block);
+  if (status != driver::hipSuccess)
+    poll([&] { return device.hip.hipStreamQuery(stream) != driver::hipErrorNotReady; }, kForever, Wait::block);
+  return status;
 }
 
 }  // namespace reprise::detail

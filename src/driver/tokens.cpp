@@ -64,7 +64,8 @@ std::vector<std::string_view> tokens_outside_directives(std::string_view text) {
       continue;
     }
     resume = past(text, "\n", at);
-    while (resume < text.size() && (text.substr(0, resume).ends_with("\\\n") || text.substr(0, resume).ends_with("\\\r\n")))
+    while (resume < text.size() &&
+           (text.substr(0, resume).ends_with("\\\n") || text.substr(0, resume).ends_with("\\\r\n")))
       resume = past(text, "\n", resume);
   }
   return tokens;

@@ -24,8 +24,7 @@ void expect_passes(const char* file, const char* kernel, const Geometry& geometr
   const Stream stream{test::device()};
   Graph graph{test::device()};
   graph.fill(report, std::byte{0});
-  graph.launch(options, module_of(file).kernel<Report*, T*...>(kernel), geometry, report,
-               arrays...);
+  graph.launch(options, module_of(file).kernel<Report*, T*...>(kernel), geometry, report, arrays...);
   graph.instantiate().replay(stream);
   const Report result = test::download(stream, report)[0];
   EXPECT_GT(result.checks, 0) << kernel;
@@ -77,7 +76,8 @@ int result_of(const Module& module, const char* kernel, int n) {
 }
 
 TEST(KernelLanguage, AnAssertionThatHoldsOrIsOffDoesNothing) {
-  for (const char* kernel : {"asserts", "divides", "aborts"}) EXPECT_EQ(result_of(module_of("failures"), kernel, 1), 1);
+  for (const char* kernel : {"asserts", "divides", "aborts", "leaves_itself_out"})
+    EXPECT_EQ(result_of(module_of("failures"), kernel, 1), 1);
   EXPECT_EQ(result_of(module_of("failures"), "does_not_assert", 0), 1);
 }
 
@@ -87,9 +87,11 @@ TEST(KernelLanguage, AFailedKernelIsAnErrorFromTheWait) {
   EXPECT_ERROR(driver, "failures.hip:6: the assertion `threadIdx.x != 5 || n > 0` failed",
                result_of(module, "asserts", 0));
   EXPECT_ERROR(driver, "thread (5, 0, 0)", result_of(module, "aborts", 0));
+  EXPECT_ERROR(driver, "a lane is not in the mask", result_of(module, "leaves_itself_out", 0));
 #if defined(__x86_64__)  // Arm's division does not trap.
   EXPECT_ERROR(driver, "division by zero", result_of(module, "divides", 0));
 #endif
+  // Here the executable is destroyed before the wait.
   EXPECT_ERROR(driver, "only in a cooperative launch",
                expect_passes("groups", "whole_grid", {2, {32, 4}}, {}, Buffer<unsigned>{test::device(), 1024}));
   EXPECT_EQ(result_of(module, "asserts", 1), 1);
@@ -104,6 +106,16 @@ extern "C" __global__ void k(int* out, int n) {
   *out = __shfl_sync(0u, T(n), 0) + __umul24(blockDim, 10);
 })";
   EXPECT_EQ(result_of(Module::compile(test::device(), source, {.defines = {"T=int"}}), "k", 1), 42);
+}
+
+TEST(KernelLanguage, ATemplateMayCallOneThatIsDeclaredLater) {
+  if (test::device().info().provider == Provider::cuda) GTEST_SKIP() << "an extension of Clang's to C++17";
+  const char* source = R"(
+struct Number { int value; };
+template <class T> __device__ int twice(T x) { return times<2>(x); }
+template <int kFactor> __device__ int times(Number x) { return kFactor * x.value; }
+extern "C" __global__ void k(int* out, int n) { *out = twice(Number{n}); })";
+  EXPECT_EQ(result_of(Module::compile(test::device(), source), "k", 21), 42);
 }
 
 TEST(KernelLanguage, TexturesAreRefusedByName) {
@@ -128,6 +140,32 @@ extern "C" __global__ void k(int* out, int n) {
     EXPECT_ERROR(compilation, test::device().info().provider == Provider::cpu ? "131072 bytes" : "",
                  Module::compile(test::device(), source));
   }
+}
+
+TEST(KernelLanguage, StaticAndDynamicSharedMemoryShareOneLimit) {
+  if (!test::target().starts_with("cpu:gfx")) GTEST_SKIP() << "the limit of a posed AMD chip";
+  const Module module = Module::compile(test::device(), R"(
+__device__ __noinline__ int staged(int n) {
+  __shared__ int values[8192];
+  values[n] = n;
+  return values[n / 2 * 2];
+}
+extern "C" __global__ void with(int* out) { *out = staged(*out + 2); }
+extern "C" __global__ void without(int* out) {
+  extern __shared__ int values[];
+  *out = values[0] = 1;
+})");
+  const auto launch = [&](const char* kernel, std::uint32_t bytes) {
+    const Pinned<int> out{test::device(), 1};
+    out[0] = 0;
+    const Stream stream{test::device()};
+    stream.launch(module.kernel<int*>(kernel), {1, 1, bytes}, out);
+    stream.wait();
+    return out[0];
+  };
+  EXPECT_EQ(launch("with", 32768), 2);
+  EXPECT_EQ(launch("without", 65536), 1);
+  EXPECT_THROW(launch("with", 32769), Error);
 }
 
 }  // namespace

@@ -118,7 +118,7 @@ TEST(Nvrtc, CompilesOrdinarySource) {
 
 TEST(Nvrtc, CompilesTheKernelLanguage) {
   SKIP_WITHOUT(driver::cuda::compiler())
-  for (const auto& [file, kernels] : {std::pair{"waves", 3}, {"groups", 5}, {"numbers", 6}, {"failures", 4}}) {
+  for (const auto& [file, kernels] : {std::pair{"waves", 3}, {"groups", 5}, {"numbers", 6}, {"failures", 5}}) {
     const std::vector<std::byte> code = compile_code_object("sm_90", test::language_file(file));
     EXPECT_EQ(kernels_of(code).size(), kernels) << file;
     EXPECT_FALSE(has_mutable_globals(code)) << file;
@@ -128,8 +128,9 @@ TEST(Nvrtc, CompilesTheKernelLanguage) {
 TEST(Nvrtc, AConstantIsNotAMutableGlobal) {
   SKIP_WITHOUT(driver::cuda::compiler())
   const auto is_mutable = [](const std::string& declaration, const std::string& use) {
-    return has_mutable_globals(compile_code_object(
-        "sm_90", "#include \"a.h\"\n__global__ void k(float* x, int i) { " + use + "; }", {.headers = {{"a.h", declaration}}}));
+    return has_mutable_globals(
+        compile_code_object("sm_90", "#include \"a.h\"\n__global__ void k(float* x, int i) { " + use + "; }",
+                            {.headers = {{"a.h", declaration}}}));
   };
   EXPECT_FALSE(is_mutable(R"(
 #define TWICE(x) \

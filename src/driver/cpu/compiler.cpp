@@ -45,7 +45,7 @@ const std::vector<std::string>& common_flags() {
                                                            "-fno-math-errno",
                                                            "-fno-trapping-math",
                                                            "-w",
- "-Wno-narrowing",
+                                                           "-Wno-narrowing",
                                                            "-pipe"};
   return flags;
 }
@@ -176,12 +176,22 @@ struct Program {
     std::vector<std::string> preprocess = macro_flags(chip);
     preprocess.insert(preprocess.end(), {"-E", input, "-o", expanded});
     if (!run(preprocess)) return false;
-    write_text(expanded, to_cpp(read_text(expanded)));
+    const std::string text = to_cpp(read_text(expanded));
+    write_text(expanded, text);
     std::vector<std::string> arguments = build_flags(is_posed(chip));
     arguments.insert(arguments.begin(), {expanded, "-o", output});
     arguments.insert(arguments.end(), other_flags.begin(), other_flags.end());
     // Put the compiler's temporary files in our folder, so that they are removed with it.
-    if (!run(arguments, "TMPDIR=" + folder.file(""))) return false;
+    const auto build = [&] { return run(arguments, "TMPDIR=" + folder.file("")); };
+    if (!build()) {
+      const std::string declarations = declarations_for_unseen_templates(text);
+      if (declarations.empty()) return false;
+      write_text(expanded, declarations + text);
+      std::string first_log = log;
+      const bool is_built = build();
+      log = std::move(first_log);
+      if (!is_built) return false;
+    }
     code = read_text(output);
     if (symbols.empty() && !is_posed(chip)) return true;
     const Module module{std::as_bytes(std::span{code}), chip};

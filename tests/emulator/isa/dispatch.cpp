@@ -34,7 +34,7 @@ u64 volume(const Extent& extent) { return u64{extent[0]} * extent[1] * extent[2]
 struct Block {
   Extent index{}, threads{};
   std::vector<std::byte> lds;
-  std::vector<std::unique_ptr<Wave>> waves;  
+  std::vector<std::unique_ptr<Wave>> waves;
 };
 
 class Grid {

@@ -20,9 +20,10 @@ void add(Table& table, std::initializer_list<Row> rows, std::string_view suffix)
 
 bool has_no_effect(std::string_view name) {
   static constexpr std::string_view kPrefixes[] = {
-      "s_wait",          "s_delay_alu", "s_clause",  "s_setprio", "s_set_inst_prefetch",
-      "s_inst_prefetch", "s_prefetch",  "s_dcache_", "s_icache_",  "s_barrier_signal", "v_nop",
-      "buffer_gl",       "buffer_inv",  "buffer_wb", "global_inv", "global_wb",        "s_singleuse"};
+      "s_wait",          "s_delay_alu", "s_clause",   "s_setprio", "s_set_inst_prefetch",
+      "s_inst_prefetch", "s_prefetch",  "s_dcache_",  "s_icache_", "s_barrier_signal",
+      "v_nop",           "buffer_gl",   "buffer_inv", "buffer_wb", "global_inv",
+      "global_wb",       "s_singleuse"};
   return std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 

@@ -19,6 +19,8 @@ extern "C" __global__ void aborts(int* out, int n) {
   *out = 1;
 }
 
+extern "C" __global__ void leaves_itself_out(int* out, int n) { *out = __shfl_sync(n == 0 ? ~32ull : ~0ull, n, 0); }
+
 #define NDEBUG
 #include <cassert>
 

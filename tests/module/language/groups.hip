@@ -37,7 +37,8 @@ template <unsigned kSize>
 __device__ void check_tile(Report* report) {
   const cg::thread_block_tile<kSize> tile = cg::tiled_partition<kSize>(cg::this_thread_block());
   const int thread = threadIdx.y * 32 + threadIdx.x, rank = thread % kSize, first = thread - rank;
-  CHECK(tile.thread_rank() == rank && tile.meta_group_rank() == thread / kSize && tile.meta_group_size() == 128 / kSize);
+  CHECK(tile.thread_rank() == rank && tile.meta_group_rank() == thread / kSize &&
+        tile.meta_group_size() == 128 / kSize);
   CHECK(tile.shfl(thread, kSize - 1) == first + kSize - 1);
   CHECK(tile.shfl_up(thread + 0.5, 2) == thread + (rank < 2 ? 0.5 : -1.5));
   CHECK(tile.shfl_down(thread, 1) == thread + (rank + 1 < kSize));
@@ -86,7 +87,8 @@ extern "C" __global__ void coalesced(Report* report) {
   const cg::coalesced_group half = cg::binary_partition(tile, lane % 32 >= 10);
   CHECK(cg::reduce(half, 1, cg::plus<int>()) == (lane % 32 >= 10 ? 22 : 10));
   const cg::coalesced_group fifth = cg::labeled_partition(tile, lane % 32 % 5);
-  CHECK(fifth.thread_rank() == lane % 32 / 5 && fifth.meta_group_rank() == lane % 32 % 5 && fifth.meta_group_size() == 5);
+  CHECK(fifth.thread_rank() == lane % 32 / 5 && fifth.meta_group_rank() == lane % 32 % 5 &&
+        fifth.meta_group_size() == 5);
 }
 
 /// Each round, every thread reads what a thread of the next block wrote. At most 1,024 threads.

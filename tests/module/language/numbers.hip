@@ -6,13 +6,19 @@ __device__ bool is_near(double value, double expected) { return fabs(value - exp
 extern "C" __global__ void integers(Report* report) {
   CHECK(__umul24(opaque(0xff000003u), 0x00ffffff) == 0x02fffffd && __mul24(opaque(0x00fffffe), 7) == -14);
   CHECK(__umul64hi(opaque(~0ull), ~0ull) == ~0ull - 1 && __mul64hi(opaque(-(1ll << 62)), 8) == -2);
-  CHECK(__uhadd(opaque(6u), 3u) == 4 && __urhadd(opaque(6u), 3u) == 5 && __rhadd(opaque(6), 3) == 5);
+  CHECK(__uhadd(opaque(6u), 3u) == 4 && __urhadd(opaque(6u), 3u) == 5);
+#if !defined(__HIP__)  // hipRTC 6.3.3 gives 1.
+  CHECK(__rhadd(opaque(6), 3) == 5 && __hadd(opaque(-6), 3) == -2);
+#endif
   CHECK(__sad(opaque(-3), 4, 10) == 17 && __usad(opaque(3u), 9u, 1) == 7);
   CHECK(__brevll(opaque(6ull)) == 0x6000000000000000);
   CHECK(__byte_perm(opaque(0x33221100u), 0x77665544, 0x0527) == 0x00552277);
   CHECK(__funnelshift_l(opaque(0xab000000u), 0x12, 40) == 0x12ab && __funnelshift_rc(opaque(1u), 9, 40) == 9);
   CHECK(__bitextract_u32(opaque(0xabcdu), 4, 8) == 0xbc && __bitinsert_u32(opaque(0xabcdu), 0x112, 4, 8) == 0xa12d);
   CHECK(__hiloint2double(__double2hiint(opaque(0.1)), __double2loint(0.1)) == 0.1 && __double2hiint(1.0) == 0x3ff00000);
+  const int4 bits = (make_int4(opaque(1), 2, 3, 4) << 2 | make_int4(1, 1, 1, 1)) % 8;
+  CHECK(bits == make_int4(5, 1, 5, 1) && bits != make_int4(5, 1, 5, 2) && (~bits).w == -2);
+  CHECK((make_longlong2(opaque(1), 2) + make_longlong2(3, 4)).y == 6);
   static_assert(std::is_same<std::enable_if<std::is_integral<char>::value, int>::type, int>::value);
   static_assert(std::is_signed<float>::value && !std::is_signed<unsigned>::value);
 }
@@ -56,6 +62,10 @@ extern "C" __global__ void halves(Report* report) {
 #endif
   const __half2 pair = __floats2half2_rn(opaque(0.75f), -2);
   CHECK(__low2float(__hadd2_sat(pair, pair)) == 1 && __high2float(__hadd2_sat(pair, pair)) == 0);
+  CHECK(float(+__low2half(pair) * __high2half(pair)) == -1.5f);
+  volatile __half stored;
+  stored = __low2half(pair);
+  CHECK(__half2float(stored) == 0.75f);
   CHECK(__hbeq2(__low2half2(pair), __float2half2_rn(0.75f)) && !__hbgt2(pair, __float2half2_rn(0)));
   CHECK(static_cast<__half_raw>(__high2half(pair)).x == 0xc000);
 }

@@ -36,7 +36,9 @@ extern "C" __global__ void votes(Report* report) {
   CHECK(__reduce_add_sync(all, lane) == warpSize * (warpSize - 1) / 2);
   CHECK(__reduce_min_sync(mine, -lane) == 4 - warpSize - lane % 4);
   CHECK(__reduce_or_sync(all, 1u << lane % 3) == 7);
-  CHECK((__lanemask_lt() | __lanemask_eq() | __lanemask_gt()) == all && __popcll(__lanemask_lt()) == lane);
+  __syncwarp();
+  const unsigned long long below = __lanemask_lt(), above = __lanemask_gt();
+  CHECK(below == __lanemask_eq() - 1 && (above & 0xffff) == (0xfffeull << lane & 0xffff));
   if (lane % 4 == 3) CHECK(__activemask() == every_fourth(3));
 }
 

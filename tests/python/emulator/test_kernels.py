@@ -10,7 +10,7 @@ from tests.support.cases.third_party import CASES, MODELS
 from tests.support.models import codes
 from tests.support.models.small import DIGITS, save
 from tests.support.onnx_graph import Graph
-from tests.support.paths import PROGRAM, ROOT
+from tests.support.paths import BUILD, PROGRAM, ROOT
 
 CHIPS = ["gfx942", "gfx1151", "gfx1201"]
 MMA_BUILTINS = {
@@ -117,3 +117,9 @@ def test_a_compiled_range_needs_no_cache(emulate, tmp_path):
     emulate("gfx942", "env", cache, PROGRAM, "run", "compiled", "--input=x=x.npy", "-o", "results")
     np.testing.assert_array_equal(np.load("results/y.npy"), [[0, 1, 2], [2, 3, 4]])
     assert not list((tmp_path / "empty").rglob("*"))
+
+
+def test_a_compiled_kernel_file_is_loaded_and_replayed(emulate, tmp_path):
+    source, code = ROOT / "samples/hello_module/hello.hip", tmp_path / "hello.co"
+    emulate("gfx942", PROGRAM, "compile", source, "--arch", "gfx942", "-o", code)
+    assert emulate("gfx942", BUILD / "bin/hello_module", code).stdout == "hello ran 3 times\n"

@@ -24,9 +24,9 @@ inline thread_local Context context;
 inline thread_local Position* innermost;
 
 extern "C" {
-__attribute__((visibility("default"), weak))
-CodeObject __reprise_code_object{kAbiVersion, __REPRISE_CHIP__,          __REPRISE_WAVE__, [] { return &context; },
-                                 nullptr,     [] { return &innermost; }, nullptr, nullptr, nullptr};
+__attribute__((visibility("default"), weak)) CodeObject __reprise_code_object{
+    kAbiVersion, __REPRISE_CHIP__, __REPRISE_WAVE__, [] { return &context; }, nullptr, [] { return &innermost; },
+    nullptr,     nullptr,          nullptr};
 }
 
 template <class To, class From>
