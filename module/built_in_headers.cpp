@@ -4,8 +4,8 @@
 #include <vector>
 
 namespace reprise::embedded {
-extern const std::string_view assert_header, bfloat_bits_header, cooperative_groups_header, fallback_header,
-    group_primitives_header, hip_bf16_header, hip_bfloat16_header, hip_complex_header, hip_fp16_header,
+extern const std::string_view amd_builtins_header, assert_header, bfloat_bits_header, cooperative_groups_header,
+    fallback_header, group_primitives_header, hip_bf16_header, hip_bfloat16_header, hip_complex_header, hip_fp16_header,
     hip_math_constants_header, hip_runtime_header, intrinsics_header, math_header, narrow_float_header, rounding_header,
     standard_header, type_traits_header, wave_header;
 }
@@ -38,6 +38,7 @@ const std::vector<Entry>& entries() {
        {"cstdint", "stdint.h", "cstddef", "stddef.h", "cfloat", "float.h", "climits", "limits.h", "cmath", "math.h",
         "cstdio", "stdio.h"}},
       {{"<cassert>", assert_header, false}, {"cassert", "assert.h"}},
+      {{"<reprise/amd_builtins.h>", amd_builtins_header}, {"reprise/amd_builtins.h"}},
       {{"<reprise/bfloat_bits.h>", bfloat_bits_header}, {"reprise/bfloat_bits.h"}},
       {{"<reprise/fallback.h>", fallback_header}, {"reprise/fallback.h"}},
       {{"<reprise/group_primitives.h>", group_primitives_header}, {"reprise/group_primitives.h"}},

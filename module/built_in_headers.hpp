@@ -24,6 +24,7 @@ inline constexpr std::string_view kAllBuiltInHeaders = R"(
 #include <hip/hip_cooperative_groups.h>
 #include <hip/hip_fp16.h>
 #include <hip/hip_math_constants.h>
+#include <reprise/amd_builtins.h>
 #include <reprise/intrinsics.h>
 #include <reprise/math.h>
 )";

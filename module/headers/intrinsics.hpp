@@ -144,11 +144,6 @@ inline void operator delete[](void* memory) noexcept { free(memory); }
 inline void operator delete(void* memory, size_t) noexcept { free(memory); }
 inline void operator delete[](void* memory, size_t) noexcept { free(memory); }
 
-// Clang's hints.
-#define __builtin_assume(condition) static_cast<void>(0)
-#define __builtin_nontemporal_load(address) (*(address))
-#define __builtin_nontemporal_store(value, address) static_cast<void>(*(address) = (value))
-
 #elif defined(__CUDACC_RTC__)
 
 __REPRISE_FALLBACK long long wall_clock64() {

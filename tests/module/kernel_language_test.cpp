@@ -66,6 +66,11 @@ TEST(KernelLanguage, SixteenBitFloats) {
   expect_passes("numbers", "bfloats", {1, 64});
 }
 
+TEST(KernelLanguage, AmdsPlainBuiltinsAndAssembly) {
+  if (test::device().info().architecture.starts_with("sm_")) GTEST_SKIP() << "not for NVIDIA's chips";
+  expect_passes("amd", "amd", {1, 64});
+}
+
 int result_of(const Module& module, const char* kernel, int n) {
   const Pinned<int> out{test::device(), 1};
   out[0] = 0;

@@ -8,6 +8,7 @@
 #include "core/error.hpp"
 #include "core/file.hpp"
 #include "driver/cpu/chips.hpp"
+#include "driver/cpu/clang_dialect.hpp"
 #include "driver/cpu/divergence.hpp"
 #include "driver/cpu/module.hpp"
 #include "driver/cpu/process.hpp"
@@ -184,9 +185,10 @@ struct Program {
     // Put the compiler's temporary files in our folder, so that they are removed with it.
     const auto build = [&] { return run(arguments, "TMPDIR=" + folder.file("")); };
     if (!build()) {
-      const std::string declarations = declarations_for_unseen_templates(text);
-      if (declarations.empty()) return false;
-      write_text(expanded, declarations + text);
+      const std::string translated = without_clang_dialect(text);
+      if (translated == text) return false;
+      write_text(expanded, translated);
+      // An undeclared name is better explained as that.
       std::string first_log = log;
       const bool is_built = build();
       log = std::move(first_log);

@@ -2,9 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cctype>
-#include <set>
 #include <utility>
 #include <vector>
 
@@ -169,19 +167,5 @@ class Rewriter {
 }  // namespace
 
 std::string rewrite(std::string_view preprocessed) { return Rewriter{preprocessed}.run(); }
-
-std::string declarations_for_unseen_templates(std::string_view source) {
-  const std::vector<std::string_view> tokens = tokens_outside_directives(source);
-  std::set<std::string_view> seen{"template", "static_cast", "const_cast", "reinterpret_cast", "dynamic_cast"};
-  std::string declarations;
-  for (std::size_t at = 1; at + 1 < tokens.size(); ++at) {
-    if (!is_word(tokens[at]) || !seen.insert(tokens[at]).second || tokens[at + 1] != "<") continue;
-    if (tokens[at - 1] != "return" && tokens[at - 1].find_first_of(";{}=(),+-*/") != 0) continue;
-    const auto closer = std::find(tokens.begin() + at, tokens.end() - 1, ">");
-    if (closer < tokens.end() - 1 && closer[1] == "(" && std::find(tokens.begin() + at, closer, ";") == closer)
-      declarations += fmt::format("template <class __Never> void {}(typename __Never::__never);\n", tokens[at]);
-  }
-  return declarations;
-}
 
 }  // namespace reprise::driver::cpu
