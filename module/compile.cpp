@@ -191,10 +191,11 @@ class Job {
     return assemble(std::move(code), symbols);
   }
 
-  std::size_t error_count() const {
-    std::size_t count = 0;
-    for (std::size_t at = 0; (at = log_.find("error: ", at)) != std::string::npos; ++at) ++count;
-    return count;
+  /// Whether some name is declared twice, in any of the three compilers' words.
+  bool has_clash() const {
+    const auto phrases = {"redefinition",    "redeclar",    "conflicting decl",
+                          "already been de", "ambiguating", "previous declaration"};
+    return std::ranges::any_of(phrases, [&](const char* phrase) { return log_.find(phrase) != std::string::npos; });
   }
 
   [[noreturn]] void report() const {
@@ -249,8 +250,7 @@ Compiled compile_source(const driver::Compiler& compiler, std::string_view targe
   if (auto found = with_all.find()) return std::move(*found);
   if (auto compiled = plain.compile()) return std::move(*compiled);
   if (auto compiled = with_all.compile()) return std::move(*compiled);
-  // More errors with the headers mean that they clash with the program.
-  (with_all.error_count() <= plain.error_count() ? with_all : plain).report();
+  (with_all.has_clash() && !plain.has_clash() ? plain : with_all).report();
 }
 
 std::vector<std::byte> compile_files(std::string_view target, const SourceFiles& files, const CompileOptions& options) {

@@ -2,6 +2,7 @@
 
 // <hip/hip_fp16.h>. hipRTC has it built in. NVRTC comes without cuda_fp16.h, so it shares this with the host compiler.
 #include <reprise/narrow_float.h>
+#include <reprise/type_traits.h>
 
 #if defined(__REPRISE_CPU__) || defined(__CUDACC_RTC__)
 
@@ -62,6 +63,8 @@ struct __half {
 struct alignas(4) __half2 {
   __half2() = default;
   __half2(__half low, __half high) : x{low}, y{high} {}
+  template <class T, class = __reprise::traits::enable_if_t<__reprise::traits::is_arithmetic_v<T>>>
+  __half2(T both) : x{both}, y{both} {}
   __half2(__half2_raw raw) : x{__half_raw{raw.x}}, y{__half_raw{raw.y}} {}
   operator __half2_raw() const { return {x.__x, y.__x}; }
 

@@ -162,7 +162,7 @@ struct VectorOf {
     if constexpr (sizeof(V) > 3 * sizeof(T)) a.w = operation(a.w, b.w);
     return a;
   }
-  static V all(T x) {
+  static V splat(T x) {
     return map(V{}, V{}, [x](T, T) { return x; });
   }
 };
@@ -193,11 +193,11 @@ __REPRISE_ARITHMETIC(double, double)
   }                                                                  \
   template <class V, class Traits = __reprise::Vector<V>>            \
   V operator op(V a, typename Traits::Element b) {                   \
-    return a op Traits::all(b);                                      \
+    return a op Traits::splat(b);                                    \
   }                                                                  \
   template <class V, class Traits = __reprise::Vector<V>>            \
   V operator op(typename Traits::Element a, V b) {                   \
-    return Traits::all(a) op b;                                      \
+    return Traits::splat(a) op b;                                    \
   }                                                                  \
   template <class V, class Other>                                    \
   typename __reprise::Vector<V>::Is& operator op##=(V& a, Other b) { \

@@ -182,6 +182,26 @@ template <class V>
 typename __reprise::Vector<V>::Is operator~(V a) {
   return a ^ -1;
 }
+template <class V>
+typename __reprise::Vector<V>::Is& operator++(V& a) {
+  return a += 1;
+}
+template <class V>
+typename __reprise::Vector<V>::Is& operator--(V& a) {
+  return a -= 1;
+}
+template <class V>
+typename __reprise::Vector<V>::Is operator++(V& a, int) {
+  const V old = a;
+  ++a;
+  return old;
+}
+template <class V>
+typename __reprise::Vector<V>::Is operator--(V& a, int) {
+  const V old = a;
+  --a;
+  return old;
+}
 template <class V, class Traits = __reprise::Vector<V>, class = typename Traits::Is>
 bool operator==(V a, V b) {
   bool are_equal = true;

@@ -145,7 +145,7 @@ __device__ Narrow rounded_toward(double x, double toward) {
   __REPRISE_NARROW_CHOICE(One, Two, __hmin, fminf)                                                                \
   __REPRISE_NARROW_CHOICE(One, Two, __hmax, fmaxf)
 
-// Shuffles of 16-bit floats, which a GPU compiler would convert to float or find ambiguous.
+// Shuffles and atomic sums of 16-bit floats. The cpu provider's take any type already.
 #if !defined(__REPRISE_CPU__)
 namespace __reprise {
 /// `Bits` names a type only for a 16-bit float or a pair of them.
@@ -162,6 +162,29 @@ struct Narrow {};
   struct __reprise::Narrow<Two> {           \
     using Bits = unsigned;                  \
   };
+
+/// By compare-and-swap on the word that holds the value.
+template <class T, class = typename __reprise::Narrow<T>::Bits>
+__device__ T atomicAdd(T* address, decltype(T{}) x) {
+  const size_t offset = reinterpret_cast<size_t>(address) % 4;
+  auto* word = reinterpret_cast<unsigned*>(reinterpret_cast<char*>(address) - offset);
+  for (unsigned expected = *word;;) {
+    T old;
+    memcpy(&old, reinterpret_cast<char*>(&expected) + offset, sizeof old);
+    const T sum = old + x;
+    unsigned next = expected;
+    memcpy(reinterpret_cast<char*>(&next) + offset, &sum, sizeof sum);
+    const unsigned seen = atomicCAS(word, expected, next);
+    if (seen == expected) return old;
+    expected = seen;
+  }
+}
+#if defined(__HIP__)
+template <class T, class = typename __reprise::Narrow<T>::Bits>
+__device__ T unsafeAtomicAdd(T* address, decltype(T{}) x) {
+  return atomicAdd(address, x);
+}
+#endif
 
 // These are templates so that plain numbers, which convert implicitly to 16-bit floats, never select them.
 #define __REPRISE_NARROW_SHUFFLE(name, parameters, arguments)          \

@@ -110,7 +110,26 @@ extern "C" __global__ void k(int* out, int n) {
   const int blockDim = 4;
   *out = __shfl_sync(0u, T(n), 0) + __umul24(blockDim, 10);
 })";
-  EXPECT_EQ(result_of(Module::compile(test::device(), source, {.defines = {"T=int"}}), "k", 1), 42);
+  EXPECT_EQ(result_of(Module::compile(test::device(), source, {.defines = {"T=short"}}), "k", 1), 42);
+}
+
+TEST(KernelLanguage, AnErrorIsTheProgramsOwn) {
+  const auto message_for = [](const std::string& source) -> std::string {
+    try {
+      Module::compile(test::device(), source + "\n__global__ void k(int* x) { *x = oops; }");
+    } catch (const Error& error) {
+      return error.what();
+    }
+    return "";
+  };
+  for (const char* source : {"__device__ int f() { return __umul24(1, 2); }", "struct hipComplex {};"}) {
+    const std::string message = message_for(source);
+    EXPECT_NE(message.find("oops"), std::string::npos) << message;
+    // hipRTC has that type itself.
+    if (test::device().info().provider == Provider::hip) continue;
+    EXPECT_EQ(message.find("__umul24"), std::string::npos) << message;
+    EXPECT_EQ(message.find("hipComplex"), std::string::npos) << message;
+  }
 }
 
 TEST(KernelLanguage, ATemplateMayCallOneThatIsDeclaredLater) {
@@ -157,8 +176,9 @@ __device__ __noinline__ int staged(int n) {
 }
 extern "C" __global__ void with(int* out) { *out = staged(*out + 2); }
 extern "C" __global__ void without(int* out) {
-  extern __shared__ int values[];
-  *out = values[0] = 1;
+  extern __shared__ int values[], same[];
+  values[0] = 1;
+  *out = same[0];
 })");
   const auto launch = [&](const char* kernel, std::uint32_t bytes) {
     const Pinned<int> out{test::device(), 1};

@@ -197,6 +197,7 @@ class Tracker {
       at = next - (is(next - 1, ".") ? 1 : 2);
       if (is_qualified) {
         if (is(at - 1, ">") && other_angle(at - 1) < at) at = other_angle(at - 1);
+        if (is(at - 1, ")") && is(partner(at - 1) - 1, "decltype")) return tokens_.size();
         if (!is_name(at - 1)) return at;
       } else {
         while (is_any(at - 1, {")", "]"}) && partner(at - 1) < at &&
@@ -209,10 +210,20 @@ class Tracker {
     }
   }
 
+  /// Whether `at` is like `b` in `float a(x), b(x);`.
+  bool is_later_declarator(std::size_t at) const {
+    while (at > 0 && !is_any(at - 1, {";", "{", "}"})) {
+      if (is_any(--at, {"(", "["})) return false;
+      if (is_any(at, {")", "]"}) && partner(at) < at) at = partner(at);
+    }
+    return is_word(tokens_[at]) && is_word(tokens_[at + 1]) && !is_any(at, {"return", "else", "do"});
+  }
+
   /// Whether what starts at `at` is the name in a declaration, such as `Sum<float> sum(x);`.
   bool is_declared(std::size_t at) const {
     if (is_any(at - 1, {"return", "else", "do"})) return false;
     if (is_word(tokens_[at - 1])) return true;
+    if (is(at - 1, ",")) return is_later_declarator(at);
     if (!is_any(at - 1, {">", "*", "&"})) return false;
     for (std::size_t before = start_of_statement(at); before < at; ++before) {
       if (is(before, "return") || (!is_word(tokens_[before]) && !is_any(before, {":", "<", ">", "*", "&", ","})))

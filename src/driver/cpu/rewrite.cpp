@@ -146,8 +146,7 @@ class Rewriter {
     tokens_[keyword].text = "thread_local";
     bool is_dynamic = false;
     bool is_named = false;
-    std::size_t at = statement;
-    for (; at < tokens_.size() && !is(at, ";"); ++at) {
+    for (std::size_t at = statement; at < tokens_.size(); ++at) {
       if (is(at, "extern")) {
         tokens_[at].text = "static";
         is_dynamic = true;
@@ -156,9 +155,12 @@ class Rewriter {
         tokens_[at].text = fmt::format("(*const {} [[gnu::abi_tag(\"__reprise\")]])", tokens_[at].text);
         tokens_[at + 1].text = tokens_[at + 2].text = "";
         is_named = true;
+      } else if (is_named && (is(at, ";") || (is(at, ",") && is(at + 2, "[") && is(at + 3, "]")))) {
+        tokens_[at - 1].text += " = ::__reprise::DynamicShared{}";
+        is_named = false;
       }
+      if (is(at, ";")) break;
     }
-    if (is_named && at < tokens_.size()) tokens_[at - 1].text += " = ::__reprise::DynamicShared{}";
   }
 
   std::vector<Token> tokens_;

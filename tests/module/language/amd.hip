@@ -15,6 +15,13 @@ extern "C" __global__ void amd(Report* report) {
   CHECK(__builtin_amdgcn_udot4(opaque(0x01ff0203), 0x04020506, 10, false) == 552);
   CHECK(__builtin_amdgcn_rcpf(opaque(4.0f)) == 0.25f && __builtin_nontemporal_load(&moved) == moved);
 
+  __shared__ float total;
+  if (threadIdx.x == 0) __hip_atomic_store(&total, 1.0f, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+  __syncthreads();
+  __hip_atomic_fetch_add(&total, 2.0f, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+  __syncthreads();
+  CHECK(__hip_atomic_load(&total, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP) == 1 + 2 * blockDim.x);
+
   using Cell = int;
   int cells[6] = {1, 2, 3, 4, 5, 6};
   Cell(*rows)[3] = reinterpret_cast<decltype(rows)>(cells);

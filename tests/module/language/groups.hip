@@ -69,7 +69,11 @@ extern "C" __global__ void tiles(Report* report) {
 /// As a block of 40.
 extern "C" __global__ void short_tile(Report* report) {
   const auto tile = cg::tiled_partition<16>(cg::this_thread_block());
-  CHECK(cg::reduce(tile, 1, cg::plus<int>()) == (threadIdx.x < 32 ? 16 : 8));
+  static_assert(decltype(tile)::size() == 16);
+  // On cpu, a lambda with a wave operation makes each variable a possible callee, and these are still declarations.
+  const auto sum = [&](int x) { return cg::reduce(tile, x, cg::plus<int>()); };
+  int first(1), second(2);
+  CHECK(sum(first) + sum(second) == (threadIdx.x < 32 ? 48 : 24));
 }
 
 extern "C" __global__ void coalesced(Report* report) {

@@ -18,6 +18,8 @@ extern "C" __global__ void integers(Report* report) {
   CHECK(__hiloint2double(__double2hiint(opaque(0.1)), __double2loint(0.1)) == 0.1 && __double2hiint(1.0) == 0x3ff00000);
   const int4 bits = (make_int4(opaque(1), 2, 3, 4) << 2 | make_int4(1, 1, 1, 1)) % 8;
   CHECK(bits == make_int4(5, 1, 5, 1) && bits != make_int4(5, 1, 5, 2) && (~bits).w == -2);
+  int2 counts = make_int2(opaque(1), 2);
+  CHECK((counts++).y == 2 && (--counts).x == 1);
   CHECK((make_longlong2(opaque(1), 2) + make_longlong2(3, 4)).y == 6);
   static_assert(std::is_same<std::enable_if<std::is_integral<char>::value, int>::type, int>::value);
   static_assert(std::is_signed<float>::value && !std::is_signed<unsigned>::value);
@@ -66,11 +68,12 @@ extern "C" __global__ void halves(Report* report) {
   volatile __half stored;
   stored = __low2half(pair);
   CHECK(__half2float(stored) == 0.75f);
+  CHECK(__hbeq2(__half2(3), __float2half2_rn(3)));
   CHECK(__hbeq2(__low2half2(pair), __float2half2_rn(0.75f)) && !__hbgt2(pair, __float2half2_rn(0)));
   CHECK(static_cast<__half_raw>(__high2half(pair)).x == 0xc000);
 }
 
-/// As a whole wave.
+/// As a block of 64.
 extern "C" __global__ void bfloats(Report* report) {
   const auto bits = [](auto x) { return __bfloat16_as_ushort(__hip_bfloat16(opaque(x))); };
   CHECK(bits(0x1.01p0f) == 0x3f80 && bits(0x1.03p0f) == 0x3f82 && bits(0x1.010002p0f) == 0x3f81);
@@ -84,6 +87,15 @@ extern "C" __global__ void bfloats(Report* report) {
   const float2 pair = __bfloat1622float2(__hadd2(__halves2bfloat162(a, b), __bfloat162bfloat162(a)));
   CHECK(pair.x == 3 && pair.y == 258);
   CHECK(float(__shfl_xor(__float2bfloat16(threadIdx.x), 1)) == (threadIdx.x ^ 1));
+
+  __shared__ __hip_bfloat16 sums[2];
+  __shared__ __half half_sums[2];
+  if (threadIdx.x < 2) sums[threadIdx.x] = __float2bfloat16(0), half_sums[threadIdx.x] = __float2half(0);
+  __syncthreads();
+  unsafeAtomicAdd(&sums[threadIdx.x % 2], __float2bfloat16(1 + threadIdx.x % 2));
+  atomicAdd(&half_sums[threadIdx.x % 2], __float2half(0.5f));
+  __syncthreads();
+  CHECK(float(sums[0]) == 32 && float(sums[1]) == 64 && __half2float(half_sums[1]) == 16);
 
   const hip_bfloat16 old{opaque(0x1.03p0f)}, cut{opaque(0x1.03p0f), hip_bfloat16::truncate};
   CHECK(old.data == 0x3f82 && cut.data == 0x3f81 && float(old - cut) == 0x1p-7f);
