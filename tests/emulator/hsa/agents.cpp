@@ -83,7 +83,8 @@ hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t attribute, v
     case HSA_AGENT_INFO_VERSION_MAJOR:
     case HSA_AGENT_INFO_VERSION_MINOR: return answer<u16>(value, 1);
     case HSA_AGENT_INFO_EXTENSIONS: return answer(value, std::array<u8, 128>{});
-    case HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES: return answer(value, true);
+    // gfx90a synchronises a grid with the GWS unit, which is not emulated. Later chips use atomics.
+    case HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES: return answer(value, std::string_view{chip().name} != "gfx90a");
     case HSA_AMD_AGENT_INFO_SVM_DIRECT_HOST_ACCESS: return answer(value, false);
     case HSA_AMD_AGENT_INFO_HDP_FLUSH:
       return answer(value, hsa_amd_hdp_flush_t{&flush_registers[0], &flush_registers[1]});
