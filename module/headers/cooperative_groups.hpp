@@ -5,7 +5,8 @@
 #include <reprise/group_primitives.h>
 
 #if defined(__HIP__)
-#define cooperative_groups __reprise_cooperative_groups
+// Not __reprise_..., since a variable whose symbol holds that is not counted as the program's.
+#define cooperative_groups __portable_cooperative_groups
 #endif
 
 namespace cooperative_groups {

@@ -103,6 +103,13 @@ TEST(HipRtc, CompilesOrdinarySource) {
   expect_ordinary_source_compiles("gfx90a");
 }
 
+TEST(HipRtc, AStaticVariableBesideAGroupIsMutable) {
+  SKIP_WITHOUT(driver::hip::compiler())
+  EXPECT_TRUE(has_mutable_globals(compile_code_object("gfx90a", R"(#include <hip/hip_cooperative_groups.h>
+__device__ int next(cooperative_groups::thread_block) { static int calls; return atomicAdd(&calls, 1); }
+__global__ void k(int* x) { *x = next(cooperative_groups::this_thread_block()); })")));
+}
+
 TEST(HipRtc, ItsCodeObjectIsRead) {
   SKIP_WITHOUT(driver::hip::compiler())
   const std::string code{text_of(compile_code_object("gfx1030", kSource))};
