@@ -137,6 +137,7 @@ TEST(KernelLanguage, ATemplateMayCallOneThatIsDeclaredLater) {
   const char* source = R"(
 struct Number { int value; };
 template <class T> __device__ int twice(T x) { return times<2>(x); }
+template <class T> __device__ void unused(T x) { if (x) return; else never_declared<1>(x); }
 template <int kFactor> __device__ int times(Number x) { return kFactor * x.value; }
 extern "C" __global__ void k(int* out, int n) { *out = twice(Number{n}); })";
   EXPECT_EQ(result_of(Module::compile(test::device(), source), "k", 21), 42);

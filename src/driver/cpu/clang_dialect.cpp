@@ -59,7 +59,9 @@ class Translator {
 
   // GCC reads the call as one if any template has that name, so this declares one that no call can match.
   void declare_if_template(std::size_t name) {
-    if (!is(name + 1, "<") || (!is(name - 1, "return") && tokens_[name - 1].find_first_of(";{}=(),+-*/") != 0)) return;
+    const bool starts_expression = is(name - 1, "return") || is(name - 1, "else") || is(name - 1, "do") ||
+                                   tokens_[name - 1].find_first_of(";{}=(),+-*/[?!") == 0;
+    if (!is(name + 1, "<") || !starts_expression) return;
     const std::size_t closer = find(name, ">");
     if (closer < find(name, ";") && is(closer + 1, "("))
       declarations_ += fmt::format("template <class __Never> void {}(typename __Never::__never);\n", tokens_[name]);
