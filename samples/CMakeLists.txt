@@ -8,6 +8,9 @@ add_executable(poisson poisson/main.cpp)
 reprise_embed(poisson poisson_kernels poisson/kernels.hip)
 target_link_libraries(poisson PRIVATE reprise::reprise)
 
+add_executable(hello_module hello_module/main.cpp)
+target_link_libraries(hello_module PRIVATE reprise::reprise)
+
 add_subdirectory(audio)
 add_subdirectory(generate)
 add_subdirectory(replay_bench)

@@ -26,13 +26,18 @@ __REPRISE_ALL_VECTORS(double, double)
 struct dim3 {
   constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x{x}, y{y}, z{z} {}
   constexpr dim3(__reprise::Index index) : dim3{index.x, index.y, index.z} {}
+  constexpr dim3(uint3 index) : dim3{index.x, index.y, index.z} {}
+  constexpr operator uint3() const { return {x, y, z}; }
   unsigned x, y, z;
 };
 
 inline unsigned __lane_id() { return __reprise::context.lane; }
 
+namespace __reprise {
+inline thread_local int predicate_count;
+}
 inline int __syncthreads_count(int predicate) {
-  static thread_local int count;
+  int& count = __reprise::predicate_count;
   count = 0;
   __syncthreads();
   count += predicate != 0;
@@ -152,12 +157,12 @@ struct VectorOf {
   template <class Operation>
   static V map(V a, V b, Operation operation) {
     a.x = operation(a.x, b.x);
-    a.y = operation(a.y, b.y);
+    if constexpr (sizeof(V) > sizeof(T)) a.y = operation(a.y, b.y);
     if constexpr (sizeof(V) > 2 * sizeof(T)) a.z = operation(a.z, b.z);
     if constexpr (sizeof(V) > 3 * sizeof(T)) a.w = operation(a.w, b.w);
     return a;
   }
-  static V all(T x) {
+  static V splat(T x) {
     return map(V{}, V{}, [x](T, T) { return x; });
   }
 };
@@ -165,7 +170,7 @@ struct VectorOf {
   template <>                  \
   struct Vector<V> : VectorOf<V, T> {};
 #define __REPRISE_ARITHMETIC(name, T) \
-  __REPRISE_VECTOR(name##2, T) __REPRISE_VECTOR(name##3, T) __REPRISE_VECTOR(name##4, T)
+  __REPRISE_VECTOR(name##1, T) __REPRISE_VECTOR(name##2, T) __REPRISE_VECTOR(name##3, T) __REPRISE_VECTOR(name##4, T)
 __REPRISE_ARITHMETIC(float, float)
 __REPRISE_ARITHMETIC(int, int)
 __REPRISE_ARITHMETIC(uint, unsigned)
@@ -173,6 +178,10 @@ __REPRISE_ARITHMETIC(char, signed char)
 __REPRISE_ARITHMETIC(uchar, unsigned char)
 __REPRISE_ARITHMETIC(short, short)
 __REPRISE_ARITHMETIC(ushort, unsigned short)
+__REPRISE_ARITHMETIC(long, long)
+__REPRISE_ARITHMETIC(ulong, unsigned long)
+__REPRISE_ARITHMETIC(longlong, long long)
+__REPRISE_ARITHMETIC(ulonglong, unsigned long long)
 __REPRISE_ARITHMETIC(double, double)
 
 }  // namespace __reprise
@@ -184,11 +193,11 @@ __REPRISE_ARITHMETIC(double, double)
   }                                                                  \
   template <class V, class Traits = __reprise::Vector<V>>            \
   V operator op(V a, typename Traits::Element b) {                   \
-    return a op Traits::all(b);                                      \
+    return a op Traits::splat(b);                                    \
   }                                                                  \
   template <class V, class Traits = __reprise::Vector<V>>            \
   V operator op(typename Traits::Element a, V b) {                   \
-    return Traits::all(a) op b;                                      \
+    return Traits::splat(a) op b;                                    \
   }                                                                  \
   template <class V, class Other>                                    \
   typename __reprise::Vector<V>::Is& operator op##=(V& a, Other b) { \

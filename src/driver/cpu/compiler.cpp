@@ -8,6 +8,7 @@
 #include "core/error.hpp"
 #include "core/file.hpp"
 #include "driver/cpu/chips.hpp"
+#include "driver/cpu/clang_dialect.hpp"
 #include "driver/cpu/divergence.hpp"
 #include "driver/cpu/module.hpp"
 #include "driver/cpu/process.hpp"
@@ -30,7 +31,8 @@ std::string host_compiler() {
 }
 
 // Hidden symbols keep one module's variables apart from another's, and let it unload. The rest gives a GPU's
-// arithmetic (fused multiply-adds, no errno, no traps) and allows the casts that kernels use for wide loads.
+// arithmetic (fused multiply-adds, no errno, no traps) and allows the casts that kernels use for wide loads, and the
+// narrowing that HIP's vectors allow in braces.
 const std::vector<std::string>& common_flags() {
   static const auto& flags = *new std::vector<std::string>{"-std=c++17",
                                                            "-march=native",
@@ -44,6 +46,7 @@ const std::vector<std::string>& common_flags() {
                                                            "-fno-math-errno",
                                                            "-fno-trapping-math",
                                                            "-w",
+                                                           "-Wno-narrowing",
                                                            "-pipe"};
   return flags;
 }
@@ -174,12 +177,23 @@ struct Program {
     std::vector<std::string> preprocess = macro_flags(chip);
     preprocess.insert(preprocess.end(), {"-E", input, "-o", expanded});
     if (!run(preprocess)) return false;
-    write_text(expanded, to_cpp(read_text(expanded)));
+    const std::string text = to_cpp(read_text(expanded));
+    write_text(expanded, text);
     std::vector<std::string> arguments = build_flags(is_posed(chip));
     arguments.insert(arguments.begin(), {expanded, "-o", output});
     arguments.insert(arguments.end(), other_flags.begin(), other_flags.end());
     // Put the compiler's temporary files in our folder, so that they are removed with it.
-    if (!run(arguments, "TMPDIR=" + folder.file(""))) return false;
+    const auto build = [&] { return run(arguments, "TMPDIR=" + folder.file("")); };
+    if (!build()) {
+      const std::string translated = without_clang_dialect(text);
+      if (translated == text) return false;
+      write_text(expanded, translated);
+      // An undeclared name is better explained as that.
+      std::string first_log = log;
+      const bool is_built = build();
+      log = std::move(first_log);
+      if (!is_built) return false;
+    }
     code = read_text(output);
     if (symbols.empty() && !is_posed(chip)) return true;
     const Module module{std::as_bytes(std::span{code}), chip};
