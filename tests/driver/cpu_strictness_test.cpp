@@ -192,6 +192,13 @@ TEST_F(CpuProvider, KnowsOnlyThePosedChipsBuiltinsAndCode) {
                Module::load(Device::open("cpu:gfx1030"), compile_code_object("cpu:gfx1151", kSource)));
 }
 
+TEST_F(CpuProvider, TheCLibrarysAbortEndsOnlyTheLaunch) {
+  const Stream own{device};
+  own.launch(Module::compile(device, "extern \"C\" __global__ void stop() { __builtin_abort(); }").kernel<>("stop"),
+             {});
+  EXPECT_ERROR(driver, "called abort", own.wait());
+}
+
 TEST_F(CpuProvider, UnloadingLeavesNoDescriptor) {
   const auto descriptors = [] { return std::distance(std::filesystem::directory_iterator{"/proc/self/fd"}, {}); };
   const auto code = compile_code_object("cpu:gfx1151", kSource);

@@ -77,7 +77,7 @@ std::vector<std::string> build_flags(bool poses) {
                                "-fexpensive-optimizations", "-shared", "-nostdlib", "-Wl,-z,defs"});
   // These two show which shared memory each kernel uses.
   flags.insert(flags.end(), {"-ffunction-sections", "-Wl,--emit-relocs"});
-  flags.insert(flags.end(), {"-lm", "-lc", "-lgcc"});
+  flags.insert(flags.end(), {"-Wl,--wrap=abort", "-lm", "-lc", "-lgcc"});
   return flags;
 }
 

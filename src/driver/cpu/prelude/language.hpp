@@ -27,6 +27,8 @@ extern "C" {
 __attribute__((visibility("default"), weak)) CodeObject __reprise_code_object{
     kAbiVersion, __REPRISE_CHIP__, __REPRISE_WAVE__, [] { return &context; }, nullptr, [] { return &innermost; },
     nullptr,     nullptr,          nullptr};
+// The linker puts this in place of the C library's, which would end the process.
+__attribute__((weak)) void __wrap_abort() { __reprise_code_object.fail("the kernel called abort"); }
 }
 
 template <class To, class From>
