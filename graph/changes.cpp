@@ -284,7 +284,7 @@ void Executable::rebind_as(const Memory& from, const Memory& to, detail::ValueTy
   }
 }
 
-void Executable::swap(const Memory& one, const Memory& other) {
+void Executable::swap(const Memory& one, const Memory& other) {  // NOLINT(bugprone-exception-escape)
   if (detail::overlap(one, other)) fail(ErrorCode::invalid_argument, "cannot swap ranges that overlap");
   const std::array both{detail::Rebinding{one, other}, detail::Rebinding{other, one}};
   for (const detail::Move& move : detail::find_moves(*state_, both, {})) {

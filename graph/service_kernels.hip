@@ -137,7 +137,8 @@ extern "C" __global__ void reprise_break(const int* stop, char* condition, int* 
 #else
   const bool stops = *static_cast<const volatile int*>(stop) != 0;
 #endif
-  const bool is_too_long = passes != nullptr && ++*passes > most;
+  if (passes != nullptr) store(passes, load<Size>(passes) + 1);
+  const bool is_too_long = passes != nullptr && load<Size>(passes) > most;
   if ((stops || is_too_long) && load<int>(status) == 0) store(status, failure);
   if (load<int>(status) != 0) store(condition, char{0});
 }

@@ -98,7 +98,7 @@ Node Graph::copy(const Pitched& from, const Pitched& to, const Extent& extent) {
                         std::max(bytes, rows * slices * 16), {reads(source), writes(target), by_value(box)});
 }
 
-Node Graph::swap(const Memory& one, const Memory& other) {
+Node Graph::swap(const Memory& one, const Memory& other) {  // NOLINT(bugprone-exception-escape)
   check_swap(one, other);
   const std::uint64_t bytes = one.size_bytes();
   return launch_service(*this, Service::swap, detail::array_services_of(device()).swap, bytes,

@@ -85,7 +85,7 @@ class Executable {
     rebind_as(from, to, std::is_same_v<From, To> ? detail::ValueType{} : detail::value_type<To>());
   }
   /// Rebinds each of two ranges, which must not overlap, to the other. Nothing is copied.
-  void swap(const Memory& one, const Memory& other);
+  void swap(const Memory& one, const Memory& other);  // NOLINT(bugprone-exception-escape): it is no std::swap
   template <class One, class Other>
     requires(!std::is_same_v<One, Other>)
   void swap(const Array<One>& one, const Array<Other>& other) = delete;

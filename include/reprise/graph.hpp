@@ -69,7 +69,7 @@ class Graph {
   /// A 2-D or 3-D copy. The two sides may interleave, as a matrix's columns do, but must not share a byte.
   Node copy(const Pitched& from, const Pitched& to, const Extent& extent);
   /// Exchanges the contents of two ranges of one size, which must not overlap.
-  Node swap(const Memory& one, const Memory& other);
+  Node swap(const Memory& one, const Memory& other);  // NOLINT(bugprone-exception-escape): it is no std::swap
   /// Sets every byte.
   Node fill(const Memory& to, std::byte value);
   /// Sets every element. Throws if T is an integer that cannot hold `value`.

@@ -37,7 +37,7 @@ const Compiler& compiler() {
 }
 
 reprise::Device open_device(const Settings& settings) {
-  const auto device = settings.device.empty() ? reprise::Device::best() : reprise::Device::open(settings.device);
+  auto device = settings.device.empty() ? reprise::Device::best() : reprise::Device::open(settings.device);
   const reprise::detail::DeviceState& state = reprise::detail::state_of(device);
   state.activate();
   info = state.info;

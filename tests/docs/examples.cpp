@@ -152,8 +152,8 @@ void changing_values(const reprise::Device& gpu) {
 }
 
 void conditionals(const reprise::Device& gpu) {
-  const reprise::Kernel<float*, int*> halve{reprise::Module::compile(gpu, R"(
-    extern "C" __global__ void halve(float* value, int* goes_on) { *goes_on = (*value /= 2) > 1; })").function("halve")};
+  const char* source = "__global__ void halve(float* value, int* goes_on) { *goes_on = (*value /= 2) > 1; }";
+  const auto halve = reprise::Module::compile(gpu, source).kernel<float*, int*>("halve");
   const auto value = filled(gpu, 96, 1);
   const reprise::Buffer<int> goes_on{gpu, 1};
   const reprise::Stream stream{gpu};

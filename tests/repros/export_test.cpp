@@ -62,7 +62,7 @@ class Export : public GraphFixture {
 
   template <class T>
   Buffer<T> on_device(const std::vector<T>& values) const {
-    const Buffer<T> buffer{device, values.size()};
+    Buffer<T> buffer{device, values.size()};
     upload(stream, values, buffer);
     return buffer;
   }

@@ -128,7 +128,9 @@ class BlockRunner {
         run_wave();
       }
       is_waiting = wake_pollers(threads) || wake(threads, State::at_barrier);
-      if (!is_waiting && (is_waiting = wake(threads, State::at_grid_barrier))) pass_grid_barrier();
+      if (is_waiting) continue;
+      is_waiting = wake(threads, State::at_grid_barrier);
+      if (is_waiting) pass_grid_barrier();
     }
   }
 
