@@ -16,9 +16,7 @@ namespace rp {
 /// Attention's weights are scaled by this power of two before they become operands of type T. Small ones would
 /// otherwise be subnormal in float16, which has few bits there, and which gfx90a's MFMA flushes to zero.
 template <class T>
-constexpr float kWeightExponent = 0;
-template <>
-constexpr float kWeightExponent<Half> = 10;
+constexpr float kWeightExponent = kIsSame<T, Half> ? 10 : 0;
 
 /// The consecutive elements of an operand that a lane loads at once.
 template <class T>
