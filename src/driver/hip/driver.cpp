@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <mutex>
 #include <type_traits>
 
 #include "core/error.hpp"
@@ -57,6 +58,17 @@ void clear_failures_of(Result (*&entry)(Parameters...)) {
   if constexpr (std::is_same_v<Result, hipError_t>) {
     if (entry != nullptr) entry = [](Parameters... parameters) { return cleared((raw.*kEntry)(parameters...)); };
   }
+}
+
+std::mutex arguments_mutex;
+
+/// On HIP 5.2.3, threads that build, update and launch graphs of one kernel at once get wrong results.
+template <auto kEntry, class... Parameters>
+void take_turns_at(hipError_t (*&entry)(Parameters...)) {
+  entry = [](Parameters... parameters) {
+    const std::scoped_lock lock{arguments_mutex};
+    return cleared((raw.*kEntry)(parameters...));
+  };
 }
 
 /// A node's kernel is either a hipFunction_t or the host address of a <<<...>>> kernel. The runtime distinguishes them
@@ -125,6 +137,13 @@ Driver load_driver() {
     fail(ErrorCode::no_device, "{} is HIP {}; Reprise knows 5, 6 and 7", runtime().path(), version / 10'000'000);
   table.hipPointerGetAttributes = get_pointer_attributes;
   if (version < kVersion5_3) table.hipGraphNodeGetType = get_old_node_type;
+  if (version < kVersion6_0) {
+    take_turns_at<&Table::hipGraphAddKernelNode>(table.hipGraphAddKernelNode);
+    take_turns_at<&Table::hipGraphInstantiate>(table.hipGraphInstantiate);
+    take_turns_at<&Table::hipGraphExecKernelNodeSetParams>(table.hipGraphExecKernelNodeSetParams);
+    take_turns_at<&Table::hipGraphLaunch>(table.hipGraphLaunch);
+    take_turns_at<&Table::hipModuleLaunchKernel>(table.hipModuleLaunchKernel);
+  }
   if (table.hipLaunchHostFunc == nullptr) {
     runtime().resolve(add_callback, "hipStreamAddCallback", Need::required);
     table.hipLaunchHostFunc = launch_as_callback;

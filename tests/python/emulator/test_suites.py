@@ -57,6 +57,15 @@ def test_exports_compute_what_their_graphs_do(emulate):
     run_suite(emulate, "gfx942", "export", "Export.*")
 
 
+def test_threads_may_share_a_kernel_on_hip_5(emulate):
+    selection = "--gtest_filter=GraphCache.ServesSeveralThreads"
+    emulate("gfx90a-5.2.3", BUILD / "bin/graph_tests", selection, "--gtest_repeat=20")
+
+
+def test_a_models_loop_is_guarded_by_the_real_compiler(emulate):
+    run_suite(emulate, "gfx942", "control", "OnDevice.ALoopWaitsFarLess*")
+
+
 def test_the_order_of_waves_can_be_reversed(emulate):
     run_suite(emulate, "gfx1201-reversed", "emulator", "Strictness.AMissingBarrier*")
 
