@@ -52,11 +52,14 @@ class BlockRunner {
                  .wave_operation = is_alone ? resolve_alone : wait_for_wave};
     position_ = grid.function->position != nullptr ? grid.function->position() : &no_position_;
     *position_ = nullptr;
+    const Fiber::Work work{[](void* self) { static_cast<BlockRunner*>(self)->run_lanes(); }, this};
     std::optional<FiberLoan> loan;
-    if (!is_alone) {
-      prepare_threads(grid.cooperation != nullptr ? grid.cooperation->fibers.begin() + first * thread_count_
-                                                  : loan.emplace(thread_count_, block_work()).fibers().begin());
+    // A block of a cooperative launch must not wait for a loan: the blocks that have one wait for it.
+    std::optional<std::deque<Fiber>> own;
+    if (!is_alone && grid.cooperation != nullptr) {
+      for (own.emplace(); own->size() < thread_count_;) own->emplace_back(work, *own);
     }
+    if (!is_alone) prepare_threads(own ? own->begin() : loan.emplace(thread_count_, work).fibers().begin());
 #if defined(__SANITIZE_ADDRESS__)
     ASAN_POISON_MEMORY_REGION(shared_.data(), shared_.size());
     ASAN_UNPOISON_MEMORY_REGION(shared_.data(), grid.shared_bytes);
@@ -281,10 +284,6 @@ class BlockRunner {
 
 std::string run_blocks(const Grid& grid, std::uint64_t first, std::uint64_t last) {
   return BlockRunner::of_thread().run(grid, first, last);
-}
-
-Fiber::Work block_work() {
-  return {[](void*) { BlockRunner::of_thread().run_lanes(); }};
 }
 
 void wait_for_grid(void* scheduler) { static_cast<BlockRunner*>(scheduler)->wait_for_grid(); }

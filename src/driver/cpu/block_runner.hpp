@@ -3,10 +3,8 @@
 #include <atomic>
 #include <barrier>
 #include <cstdint>
-#include <deque>
 #include <string>
 
-#include "driver/cpu/fiber.hpp"
 #include "driver/cpu/module.hpp"
 #include "driver/types.hpp"
 
@@ -15,7 +13,6 @@ namespace reprise::driver::cpu {
 /// What the blocks of a cooperative launch share. Each has a host thread.
 struct Cooperation {
   std::barrier<> barrier;
-  std::deque<Fiber>& fibers;  ///< One for each thread of the grid, made with block_work().
   std::atomic<bool> has_failed = false;
 };
 
@@ -35,7 +32,6 @@ struct Grid {
 /// to the next barrier before the following one starts, so a missing barrier gives a wrong result every time.
 std::string run_blocks(const Grid& grid, std::uint64_t first, std::uint64_t last);
 
-Fiber::Work block_work();
 // For CodeObject.
 void wait_for_grid(void* scheduler);
 bool is_cooperative(void* scheduler);

@@ -9,12 +9,22 @@
 namespace reprise::driver::cpu {
 namespace {
 
-bool leave_at_trap(const siginfo_t& info, void* context) {
+/// Makes the thread go on in Escape::leave once the handler has returned, so that the signal ends in the usual way.
+bool leave_at_trap([[maybe_unused]] const siginfo_t& info, [[maybe_unused]] void* context) {
+#if defined(__x86_64__)
   // A code that is not positive means that some process sent the signal.
   if (info.si_code <= 0 || !Escape::is_guarded()) return false;
-  ::pthread_sigmask(SIG_SETMASK, &static_cast<ucontext_t*>(context)->uc_sigmask, nullptr);
-  Escape::leave(info.si_signo == SIGFPE ? "an integer division by zero, or one that overflows"
-                                        : "a trap, a division by a constant zero, or another processor's instruction");
+  const char* reason = info.si_signo == SIGFPE
+                           ? "an integer division by zero, or one that overflows"
+                           : "a trap, a division by a constant zero, or another processor's instruction";
+  auto& registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
+  registers[REG_RIP] = reinterpret_cast<greg_t>(&Escape::leave);
+  registers[REG_RDI] = reinterpret_cast<greg_t>(reason);
+  registers[REG_RSP] = (registers[REG_RSP] & ~greg_t{15}) - 8;  // As after a call.
+  return true;
+#else
+  return false;
+#endif
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <mutex>
 #include <thread>
 
 #include "core/thread_pool.hpp"
@@ -126,9 +127,10 @@ std::string Launch::run_in_turns(const Grid& grid) const {
 
 std::string Launch::run_at_once(Grid grid) {
   const auto blocks = static_cast<std::ptrdiff_t>(volume(grid.blocks));
-  // One loan for all: a block that waited for fibers would hold up the others, which have them.
-  const FiberLoan loan{blocks * volume(grid.threads), block_work()};
-  Cooperation shared{std::barrier{blocks}, loan.fibers()};
+  // Their fibers are beyond kMaxFibers, and the process has mappings for only one such launch.
+  static std::mutex one_at_a_time;
+  const std::scoped_lock lock{one_at_a_time};
+  Cooperation shared{std::barrier{blocks}};
   grid.cooperation = &shared;
   Outcome outcome;
   std::vector<std::jthread> threads;
