@@ -22,6 +22,7 @@ bool starts_declaration(const Tokens& tokens, std::size_t at) {
   return at == 0 || is_any(tokens, at - 1, {";", "{", "}", ">", ":"});
 }
 
+// Specialisations of variable templates are left out: with those tagged, NVRTC 13.0 crashes on some sources.
 bool declares_constexpr_variable(const Tokens& tokens, std::size_t at) {
   for (int angles = 0; at < tokens.size(); ++at) {
     if (is_any(tokens, at, {"(", ";", "operator", "__device__", "__constant__"})) break;

@@ -36,7 +36,9 @@ class GpuCompilers : public ::testing::TestWithParam<std::string> {
   void expect_compiles(const compiler::TranslationUnit& unit) const {
     const std::vector<std::byte> code =
         compile_code_object(target_.name, unit.source, runtime::model_compile_options());
-    EXPECT_FALSE(has_mutable_globals(code)) << "on AMD, a conditional could not guard its kernels";
+    if (target_.name.starts_with("gfx")) {
+      EXPECT_FALSE(has_mutable_globals(code)) << "a conditional could not guard its kernels";
+    }
     for (const std::string& function : unit.functions) EXPECT_NE(text_of(code).find(function), std::string_view::npos);
   }
 
