@@ -12,9 +12,10 @@ using Floats = std::vector<float>;
 
 class HostProcess : public Plugin {
  protected:
-  Ort::Session open_graph(const OnnxGraph& graph, std::string_view provider, Ort::SessionOptions settings = {}) {
+  Ort::Session open_graph(const OnnxGraph& graph, std::string_view provider, Ort::SessionOptions settings = {},
+                          const std::unordered_map<std::string, std::string>& options = {}) {
     settings.SetIntraOpNumThreads(1).AddConfigEntry("session.disable_cpu_ep_fallback", "1");
-    settings.AppendExecutionProvider_V2(env_, {device_of(provider)}, std::unordered_map<std::string, std::string>{});
+    settings.AppendExecutionProvider_V2(env_, {device_of(provider)}, options);
     const std::vector<std::byte> model = graph.model();
     return {env_, model.data(), model.size(), settings};
   }
@@ -71,7 +72,8 @@ TEST_F(HostProcess, TerminateEndsALoopThatWouldNot) {
   OnnxGraph graph;
   graph.input("x", ElementType::float32, {1}).initializer("yes", tensor_of<bool>({}, {true}));
   graph.node("Loop", {"", "yes", "x"}, {"y"}, {{"body", body}}).output("y", ElementType::float32, {1});
-  Ort::Session session = open_graph(graph, kHostProvider);
+  // A fast machine would reach the default limit before the flag is set.
+  Ort::Session session = open_graph(graph, kHostProvider, {}, {{"limit_loop_iterations", std::to_string(1LL << 61)}});
   EXPECT_EQ(run(session, {0}), Floats{0});
   Ort::RunOptions options;
   options.SetRunLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
@@ -79,7 +81,6 @@ TEST_F(HostProcess, TerminateEndsALoopThatWouldNot) {
     std::this_thread::sleep_for(std::chrono::milliseconds{500});
     options.SetTerminate();
   }};
-  // Otherwise it ends much later, at the limit on a loop's steps.
   EXPECT_THAT([&] { run(session, {1}, options); },
               ::testing::ThrowsMessage<Ort::Exception>(::testing::HasSubstr("terminate flag")));
   EXPECT_EQ(run(session, {0}), Floats{0});
