@@ -22,6 +22,7 @@ ParamBlock::ParamBlock(std::span<const RecordedNode> nodes, const Stream& setup)
     for (const ParamUse& use : node.params) {
       const std::span<const std::byte> initial = use.param.initial();
       if (!offsets_.emplace(initial.data(), values_.size()).second) continue;
+      all_.push_back(use.param);
       values_.insert(values_.end(), initial.begin(), initial.end());
       values_.resize((values_.size() + kWordBytes - 1) / kWordBytes * kWordBytes);
     }

@@ -21,7 +21,8 @@ class ParamBlock {
   /// `setup` must be waited for before the first run.
   ParamBlock(std::span<const RecordedNode> nodes, const Stream& setup);
 
-  bool has(const AnyParam& param) const { return offsets_.contains(param.initial().data()); }
+  /// Each Param that some node takes, once.
+  std::span<const AnyParam> all() const { return all_; }
   const void* address_of(const AnyParam& param) const;
   std::span<const std::byte> value_of(const AnyParam& param) const;
   KernelNode head_node() const;
@@ -34,7 +35,8 @@ class ParamBlock {
 
  private:
   Device device_;
-  /// Keyed by the address of the Param's initial value, which its copies share and the nodes keep alive.
+  std::vector<AnyParam> all_;
+  /// Keyed by the address of the Param's initial value, which its copies share.
   std::unordered_map<const void*, std::size_t> offsets_;
   std::vector<std::byte> values_;
   Memory block_;  ///< The values, then the device's count of runs.

@@ -72,6 +72,14 @@ SizeWords::SizeWords(const Segment& segment) {
   lowering::for_each_run(segment.lowered.steps, segment.lowered.slots, add_run);
 }
 
+std::vector<std::size_t> SizeWords::group_bounds() const {
+  std::vector<std::size_t> bounds{0};
+  for (const Instance& instance : instances_) bounds.push_back(instance.first);
+  bounds.push_back(count_);
+  bounds.erase(std::ranges::unique(bounds).begin(), bounds.end());
+  return bounds;
+}
+
 void SizeWords::fill(ir::SymbolValues values, std::span<std::int32_t> words) const {
   write_words(inputs_.words, values, words.data());
   std::vector<std::int64_t> in_loop;

@@ -20,6 +20,8 @@ class SizeWords {
   std::size_t count() const { return count_; }
   /// False if the words are the same for all shapes, as when only a loop's iterations need them.
   bool can_change() const { return can_change_; }
+  /// The first word of each group, in order, and then count(). No launch or copy reads two groups, and none is empty.
+  std::vector<std::size_t> group_bounds() const;
   /// Writes count() words, for one value of each of the segment's symbols.
   void fill(ir::SymbolValues values, std::span<std::int32_t> words) const;
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "plan/size_words.hpp"
@@ -10,7 +10,8 @@
 
 namespace reprise::runtime {
 
-/// A segment's size words on the device. Those that can change are a Param, so that each replay has its own.
+/// A segment's size words on the device. Those that can change are Params, so that each replay has its own. There is
+/// one for each group of words, so that a graph with a few of a loop's iterations does not hold the words of them all.
 class SizeBlock {
  public:
   /// Graphs start with the words for `values`. The segment must outlive this.
@@ -18,7 +19,7 @@ class SizeBlock {
 
   const plan::SizeWords& layout() const { return layout_; }
 
-  /// Adds a kernel, whose last two arguments are the block and `first_word`.
+  /// Adds a kernel, whose last two arguments are a block of words, and the place in it of `first_word`.
   void launch(Graph& graph, const Function& function, const Geometry& geometry, std::vector<Argument> arguments,
               std::int32_t first_word) const;
   /// Adds a copy of as many bytes as the two words from `first_word` on say.
@@ -31,8 +32,10 @@ class SizeBlock {
  private:
   plan::SizeWords layout_;
   std::vector<std::int32_t> words_;
-  std::optional<AnyParam> param_;
-  Memory constant_;  ///< In place of the Param, if the words cannot change.
+  std::vector<std::size_t> group_bounds_;
+  std::vector<AnyParam> params_;                              ///< For each group.
+  std::unordered_map<const void*, std::size_t> first_words_;  ///< By the address of a Param's initial value.
+  Memory constant_;                                           ///< In place of the Params, if the words cannot change.
 };
 
 }  // namespace reprise::runtime

@@ -17,6 +17,7 @@ struct DriverCalls {
   int instantiations = 0;
   int node_updates = 0;
   int modules = 0;
+  std::size_t pinned_bytes = 0;
 };
 
 inline DriverCalls driver_calls;
@@ -46,6 +47,11 @@ inline const Device& counted_device() {
     count_calls<&Table::hipGraphInstantiate, &DriverCalls::instantiations>(state->hip);
     count_calls<&Table::hipGraphExecKernelNodeSetParams, &DriverCalls::node_updates>(state->hip);
     count_calls<&Table::hipModuleLoadData, &DriverCalls::modules>(state->hip);
+    static const auto pin = state->hip.hipHostMalloc;
+    state->hip.hipHostMalloc = [](void** address, std::size_t bytes, unsigned flags) {
+      std::atomic_ref{driver_calls.pinned_bytes} += bytes;
+      return pin(address, bytes, flags);
+    };
     return detail::Internal::make<Device>(std::move(state));
   }();
   return device;

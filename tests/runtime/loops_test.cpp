@@ -1,6 +1,7 @@
 // What loops cost at run time, counted at the driver table. test_control_flow.py compares their results widely.
 #include <numeric>
 
+#include "core/cancellation.hpp"
 #include "runtime/models.hpp"
 
 namespace reprise::testing {
@@ -96,6 +97,26 @@ TEST(Loops, WithAnExitInTheDataReplayOneGraphAndWaitOnceForEachStep) {
   EXPECT_EQ(calls.waits, 10 + 1);
   EXPECT_EQ(calls.replays, 1 + 10 + 1);
   EXPECT_EQ(calls.allocations + calls.instantiations + calls.modules, 0);
+}
+
+TEST(Loops, InManyPiecesTakeMemoryInProportionToTheirLength) {
+  // A run that can be cancelled is recorded in pieces, and each has its own ring of sizes.
+  const CancellationScope scope{[] { return false; }};
+  OnnxGraph model;
+  model.input("x", float32, {"n"}).input("steps", int64, {}).initializer("one", number(1));
+  const OnnxGraph body = loop_body().node("Add", {"sum", "one"}, {"next"}).output("go").output("next");
+  model.node("Loop", {"steps", "", "x"}, {"y"}, {{"body", body}}).output("y");
+  const auto pinned_bytes = [&](std::int64_t steps) {
+    Session session{load(model)};
+    const auto expect_sums = [&] {
+      for (const std::int64_t taken : {steps, steps - 1}) {
+        const Tensors results = session.run({{"x", list(counts(taken % 2 + 5, 0))}, {"steps", count(taken)}});
+        EXPECT_EQ(values(results.at("y")), counts(taken % 2 + 5, taken));
+      }
+    };
+    return calls_of(expect_sums).pinned_bytes;
+  };
+  EXPECT_LE(pinned_bytes(16'000), 9 * pinned_bytes(2'000));
 }
 
 TEST(Loops, ARowThatChangesItsShapeIsAnError) {
