@@ -10,7 +10,7 @@ reprise_layer(module
   LAYERS device
   LIBRARIES ZLIB::ZLIB ${ZSTD_LIBRARY} ${LZ4_LIBRARY})
 foreach(header amd_builtins assert bfloat_bits cooperative_groups fallback group_primitives hip_bf16 hip_bfloat16
-    hip_complex hip_fp16 hip_math_constants hip_runtime intrinsics math narrow_float rounding standard type_traits
-    wave)
+    hip_complex hip_corrections hip_fp16 hip_math_constants hip_runtime intrinsics math narrow_float rounding standard
+    type_traits wave)
   reprise_embed(reprise_module ${header}_header headers/${header}.hpp)
 endforeach()

@@ -5,9 +5,9 @@
 
 namespace reprise::embedded {
 extern const std::string_view amd_builtins_header, assert_header, bfloat_bits_header, cooperative_groups_header,
-    fallback_header, group_primitives_header, hip_bf16_header, hip_bfloat16_header, hip_complex_header, hip_fp16_header,
-    hip_math_constants_header, hip_runtime_header, intrinsics_header, math_header, narrow_float_header, rounding_header,
-    standard_header, type_traits_header, wave_header;
+    fallback_header, group_primitives_header, hip_bf16_header, hip_bfloat16_header, hip_complex_header,
+    hip_corrections_header, hip_fp16_header, hip_math_constants_header, hip_runtime_header, intrinsics_header,
+    math_header, narrow_float_header, rounding_header, standard_header, type_traits_header, wave_header;
 }
 
 namespace reprise {
@@ -42,6 +42,7 @@ const std::vector<Entry>& entries() {
       {{"<reprise/bfloat_bits.h>", bfloat_bits_header}, {"reprise/bfloat_bits.h"}},
       {{"<reprise/fallback.h>", fallback_header}, {"reprise/fallback.h"}},
       {{"<reprise/group_primitives.h>", group_primitives_header}, {"reprise/group_primitives.h"}},
+      {{"<reprise/hip_corrections.h>", hip_corrections_header}, {"reprise/hip_corrections.h"}},
       {{"<reprise/intrinsics.h>", intrinsics_header}, {"reprise/intrinsics.h"}},
       {{"<reprise/math.h>", math_header}, {"reprise/math.h"}},
       {{"<reprise/narrow_float.h>", narrow_float_header}, {"reprise/narrow_float.h"}},

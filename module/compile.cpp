@@ -32,13 +32,6 @@ Toolchain toolchain_for(std::string_view target) {
        target);
 }
 
-SourceFiles files_for(const driver::Compiler& compiler, std::string_view source, const CompileOptions& options,
-                      BuiltIns built_ins) {
-  SourceFiles files = gather_includes(source, options, built_ins);
-  files.main.insert(0, compiler.preamble);
-  return files;
-}
-
 // The compilers paste these into the source.
 void check_instance(const std::string& instance) {
   if (instance.find_first_not_of(' ') == std::string::npos ||
@@ -242,11 +235,11 @@ Compiled compile_source(std::string_view target, std::string_view source, const 
 
 Compiled compile_source(const driver::Compiler& compiler, std::string_view target, std::string_view source,
                         const CompileOptions& options) {
-  Job plain{compiler, target, files_for(compiler, source, options, BuiltIns::as_included), options};
+  Job plain{compiler, target, gather_includes(source, options, BuiltIns::as_included, compiler.preamble), options};
   if (auto found = plain.find()) return std::move(*found);
   // hipRTC has its headers built in, and source counts on that. They slow the other compilers down, and may clash with
   // a program's own names, so they are added only where they are missed.
-  Job with_all{compiler, target, files_for(compiler, source, options, BuiltIns::all), options};
+  Job with_all{compiler, target, gather_includes(source, options, BuiltIns::all, compiler.preamble), options};
   if (auto found = with_all.find()) return std::move(*found);
   if (auto compiled = plain.compile()) return std::move(*compiled);
   if (auto compiled = with_all.compile()) return std::move(*compiled);

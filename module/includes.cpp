@@ -46,9 +46,10 @@ class Gatherer {
     for (const auto& [name, text] : options.headers) given_[fs::path{name}.lexically_normal()] = text;
   }
 
-  SourceFiles run(std::string_view source, BuiltIns built_ins) {
+  SourceFiles run(std::string_view source, BuiltIns built_ins, std::string_view preamble) {
+    if (!preamble.empty()) files_.main = redirected(preamble, "<preamble>");
     // Before the defines, which may take a name that the headers use, such as T. Only assert depends on one.
-    if (built_ins == BuiltIns::all) files_.main = redirected(kAllBuiltInHeaders, "<built-in headers>");
+    if (built_ins == BuiltIns::all) files_.main += redirected(kAllBuiltInHeaders, "<built-in headers>");
     for (const std::string& define : options_.defines) files_.main += define_line(define);
     if (built_ins == BuiltIns::all) files_.main += redirected("#include <cassert>", "<built-in headers>");
     files_.main += redirected(source, options_.name);
@@ -141,8 +142,9 @@ class Gatherer {
 
 }  // namespace
 
-SourceFiles gather_includes(std::string_view source, const CompileOptions& options, BuiltIns built_ins) {
-  return Gatherer{options}.run(source, built_ins);
+SourceFiles gather_includes(std::string_view source, const CompileOptions& options, BuiltIns built_ins,
+                            std::string_view preamble) {
+  return Gatherer{options}.run(source, built_ins, preamble);
 }
 
 }  // namespace reprise

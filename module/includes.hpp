@@ -22,11 +22,11 @@ struct SourceFiles {
 enum class BuiltIns { as_included, all };
 
 /// Finds the headers and points each #include at its copy, so that all three compilers search alike and read just what
-/// the cache's key covers. Every text starts with a #line that gives its own name, and the options' defines come before
-/// the source.
+/// the cache's key covers. Every text starts with a #line that gives its own name, and the compiler's `preamble` and
+/// the options' defines come before the source.
 ///
 /// Conditions are not evaluated: a header that is not found is an error only if the compiler reaches its #include.
 SourceFiles gather_includes(std::string_view source, const CompileOptions& options,
-                            BuiltIns built_ins = BuiltIns::as_included);
+                            BuiltIns built_ins = BuiltIns::as_included, std::string_view preamble = {});
 
 }  // namespace reprise

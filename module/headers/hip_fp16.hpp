@@ -84,8 +84,7 @@ inline __half __hfma(__half a, __half b, __half c) {
 }
 
 __REPRISE_NARROW_FLOAT(__half, __half2, half, half2)
-__REPRISE_NARROW_INTEGER(__half, half, ll, long long)
-__REPRISE_NARROW_INTEGER(__half, half, ull, unsigned long long)
+__REPRISE_HALF_LONG_CONVERSIONS(__REPRISE_FALLBACK)
 
 #endif
 

@@ -31,10 +31,7 @@ __REPRISE_FALLBACK long long __mul64hi(long long a, long long b) { return static
 __REPRISE_FALLBACK unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   return static_cast<unsigned __int128>(a) * b >> 64;
 }
-__REPRISE_FALLBACK int __hadd(int a, int b) { return (0ll + a + b) >> 1; }
-__REPRISE_FALLBACK int __rhadd(int a, int b) { return (1ll + a + b) >> 1; }
-__REPRISE_FALLBACK unsigned __uhadd(unsigned a, unsigned b) { return (0ull + a + b) >> 1; }
-__REPRISE_FALLBACK unsigned __urhadd(unsigned a, unsigned b) { return (1ull + a + b) >> 1; }
+__REPRISE_HALVED_SUMS(__REPRISE_FALLBACK)
 __REPRISE_FALLBACK unsigned __sad(int a, int b, unsigned sum) { return sum + (a > b ? 0u + a - b : 0u + b - a); }
 __REPRISE_FALLBACK unsigned __usad(unsigned a, unsigned b, unsigned sum) { return sum + (a > b ? a - b : b - a); }
 __REPRISE_FALLBACK unsigned long long __brevll(unsigned long long x) {
@@ -73,33 +70,14 @@ __REPRISE_FALLBACK double __hiloint2double(int high, int low) {
   return __longlong_as_double(1ull * unsigned(high) << 32 | unsigned(low));
 }
 
-#define __REPRISE_TO_INTEGERS(from, From)           \
-  __REPRISE_TO_INTEGER(from##2int, From, int)       \
-  __REPRISE_TO_INTEGER(from##2uint, From, unsigned) \
-  __REPRISE_TO_INTEGER(from##2ll, From, long long)  \
-  __REPRISE_TO_INTEGER(from##2ull, From, unsigned long long)
+#define __REPRISE_TO_INTEGERS(from, From)                               \
+  __REPRISE_TO_INTEGER(__REPRISE_FALLBACK, from##2int, From, int)       \
+  __REPRISE_TO_INTEGER(__REPRISE_FALLBACK, from##2uint, From, unsigned) \
+  __REPRISE_TO_INTEGER(__REPRISE_FALLBACK, from##2ll, From, long long)  \
+  __REPRISE_TO_INTEGER(__REPRISE_FALLBACK, from##2ull, From, unsigned long long)
 __REPRISE_TO_INTEGERS(__float, float)
 __REPRISE_TO_INTEGERS(__double, double)
-
-// A long double holds every 64-bit integer, so it shows which way the nearest value lies.
-#define __REPRISE_TO_FLOAT(name, From, To, next)                                 \
-  __REPRISE_FALLBACK To name##_rn(From x) { return x; }                          \
-  __REPRISE_FALLBACK To name##_ru(From x) {                                      \
-    return To(x) < static_cast<long double>(x) ? next(To(x), INFINITY) : To(x);  \
-  }                                                                              \
-  __REPRISE_FALLBACK To name##_rd(From x) {                                      \
-    return To(x) > static_cast<long double>(x) ? next(To(x), -INFINITY) : To(x); \
-  }                                                                              \
-  __REPRISE_FALLBACK To name##_rz(From x) { return x < 0 ? name##_ru(x) : name##_rd(x); }
-__REPRISE_TO_FLOAT(__int2float, int, float, __builtin_nextafterf)
-__REPRISE_TO_FLOAT(__uint2float, unsigned, float, __builtin_nextafterf)
-__REPRISE_TO_FLOAT(__ll2float, long long, float, __builtin_nextafterf)
-__REPRISE_TO_FLOAT(__ull2float, unsigned long long, float, __builtin_nextafterf)
-__REPRISE_TO_FLOAT(__double2float, double, float, __builtin_nextafterf)
-__REPRISE_TO_FLOAT(__ll2double, long long, double, __builtin_nextafter)
-__REPRISE_TO_FLOAT(__ull2double, unsigned long long, double, __builtin_nextafter)
-__REPRISE_FALLBACK double __int2double_rn(int x) { return x; }
-__REPRISE_FALLBACK double __uint2double_rn(unsigned x) { return x; }
+__REPRISE_TO_FLOATS(__REPRISE_FALLBACK)
 
 // Not inlined, so that they are never fused.
 __REPRISE_FALLBACK __noinline__ double __dadd_rn(double a, double b) { return a + b; }

@@ -2,20 +2,8 @@
 
 // What __half and __hip_bfloat16 have in common. A float has enough extra bits that computing in float and then
 // rounding gives the correctly rounded result in either.
+#include <reprise/fallback.h>
 #include <reprise/rounding.h>
-
-namespace __reprise {
-
-/// The 16-bit float next to `x` in the direction of `toward`'s sign.
-template <class Narrow>
-__device__ Narrow rounded_toward(double x, double toward) {
-  const Narrow nearest = x;
-  if (!((static_cast<float>(nearest) - x) * toward < 0)) return nearest;
-  const auto bits = bit_cast<unsigned short>(nearest);
-  return bit_cast<Narrow>(static_cast<unsigned short>((x < 0) == (toward < 0) ? bits + 1 : bits - 1));
-}
-
-}  // namespace __reprise
 
 #define __REPRISE_NARROW_OPERATOR(One, Two, op, name, name2)                            \
   __REPRISE_FALLBACK One operator op(One a, One b) { return float(a) op float(b); }     \
@@ -50,15 +38,6 @@ __device__ Narrow rounded_toward(double x, double toward) {
   __REPRISE_FALLBACK One name##_nan(One a, One b) { return __hisnan(a) ? a : __hisnan(b) ? b : name(a, b); } \
   __REPRISE_FALLBACK Two name##2(Two a, Two b) { return {name(a.x, b.x), name(a.y, b.y)}; }
 
-#define __REPRISE_TO_NARROW(name, From, One)                                                 \
-  __REPRISE_FALLBACK One name##_rn(From x) { return x; }                                     \
-  __REPRISE_FALLBACK One name##_ru(From x) { return __reprise::rounded_toward<One>(x, 1); }  \
-  __REPRISE_FALLBACK One name##_rd(From x) { return __reprise::rounded_toward<One>(x, -1); } \
-  __REPRISE_FALLBACK One name##_rz(From x) { return __reprise::rounded_toward<One>(x, x > 0 ? -1 : 1); }
-
-#define __REPRISE_NARROW_INTEGER(One, one, integer, Integer) \
-  __REPRISE_TO_INTEGER(__##one##2##integer, One, Integer) __REPRISE_TO_NARROW(__##integer##2##one, Integer, One)
-
 /// `one` and `two` are how the functions' names spell the types. The type's own __hfma comes first.
 #define __REPRISE_NARROW_FLOAT(One, Two, one, two)                                                                \
   __REPRISE_FALLBACK unsigned short __##one##_as_ushort(One x) { return __reprise::bit_cast<unsigned short>(x); } \
@@ -68,11 +47,7 @@ __device__ Narrow rounded_toward(double x, double toward) {
   __REPRISE_FALLBACK One __float2##one(float x) { return x; }                                                     \
   __REPRISE_FALLBACK One __double2##one(double x) { return x; }                                                   \
   __REPRISE_FALLBACK float __##one##2float(One x) { return x; }                                                   \
-  __REPRISE_TO_NARROW(__float2##one, float, One)                                                                  \
-  __REPRISE_NARROW_INTEGER(One, one, short, short)                                                                \
-  __REPRISE_NARROW_INTEGER(One, one, ushort, unsigned short)                                                      \
-  __REPRISE_NARROW_INTEGER(One, one, int, int)                                                                    \
-  __REPRISE_NARROW_INTEGER(One, one, uint, unsigned)                                                              \
+  __REPRISE_NARROW_CONVERSIONS(__REPRISE_FALLBACK, One, one)                                                      \
   __REPRISE_FALLBACK Two make_##two(One x, One y) { return {x, y}; }                                              \
   __REPRISE_FALLBACK Two __halves2##two(One x, One y) { return {x, y}; }                                          \
   __REPRISE_FALLBACK Two __##one##2##two(One x) { return {x, x}; }                                                \

@@ -53,7 +53,7 @@ struct Compiler {
   RtcTable rtc;
   /// Whatever changes its output besides the source and the options.
   std::string identity;
-  /// Goes before every source, to make the language HIP.
+  /// Goes before every source, to make the language HIP as it is documented. It may include built-in headers.
   std::string preamble;
   /// Throws invalid_argument for an architecture that the compiler does not know.
   std::function<std::vector<std::string>(const std::string& architecture)> options_for;

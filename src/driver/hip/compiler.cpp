@@ -83,7 +83,11 @@ Compiler load_compiler() {
   for (const char* name : {"HIPRTC_COMPILE_OPTIONS_APPEND", "HIPRTC_LINK_OPTIONS_APPEND"})
     identity += '\n' + variable(name);
   // ROCm 5.2 crashes when threads compile at once. Later releases take a lock of their own, so nothing is lost.
-  return {.rtc = table, .identity = identity, .options_for = options_for, .is_reentrant = false};
+  return {.rtc = table,
+          .identity = identity,
+          .preamble = "#include <reprise/hip_corrections.h>",
+          .options_for = options_for,
+          .is_reentrant = false};
 }
 
 }  // namespace

@@ -7,9 +7,9 @@ extern "C" __global__ void integers(Report* report) {
   CHECK(__umul24(opaque(0xff000003u), 0x00ffffff) == 0x02fffffd && __mul24(opaque(0x00fffffe), 7) == -14);
   CHECK(__umul64hi(opaque(~0ull), ~0ull) == ~0ull - 1 && __mul64hi(opaque(-(1ll << 62)), 8) == -2);
   CHECK(__uhadd(opaque(6u), 3u) == 4 && __urhadd(opaque(6u), 3u) == 5);
-#if !defined(__HIP__)  // hipRTC 6.3.3 gives 1.
-  CHECK(__rhadd(opaque(6), 3) == 5 && __hadd(opaque(-6), 3) == -2);
-#endif
+  CHECK(__uhadd(opaque(~0u), ~0u - 1) == ~0u - 1 && __urhadd(opaque(~0u), ~0u - 1) == ~0u);
+  CHECK(__rhadd(opaque(6), 3) == 5 && __hadd(opaque(-6), 3) == -2 && __hadd(opaque(-6), 3) < 0);
+  CHECK(__rhadd(opaque(INT_MAX), INT_MAX - 1) == INT_MAX && __hadd(opaque(INT_MIN), -1) == -0x40000001);
   CHECK(__sad(opaque(-3), 4, 10) == 17 && __usad(opaque(3u), 9u, 1) == 7);
   CHECK(__brevll(opaque(6ull)) == 0x6000000000000000);
   CHECK(__byte_perm(opaque(0x33221100u), 0x77665544, 0x0527) == 0x00552277);
@@ -28,13 +28,24 @@ extern "C" __global__ void integers(Report* report) {
 extern "C" __global__ void conversions(Report* report) {
   CHECK(__float2uint_rn(opaque(2.5f)) == 2 && __float2int_ru(opaque(-2.5f)) == -2);
   CHECK(__double2ull_rz(opaque(0x1p63)) == 1ull << 63 && __double2ll_rn(opaque(-7.0)) == -7);
-  // hipRTC ignores the rounding mode in these names, and leaves what is out of range undefined.
-#if !defined(__HIP__)
   CHECK(__float2ll_ru(opaque(2.5f)) == 3 && __double2int_rd(opaque(-2.5)) == -3);
+  CHECK(__float2uint_ru(opaque(2.25f)) == 3 && __float2ull_rn(opaque(2.75f)) == 3 &&
+        __double2uint_rn(opaque(3.5)) == 4);
+  CHECK(__double2ull_ru(opaque(0.25)) == 1 && __double2ll_rd(opaque(-0.25)) == -1 &&
+        __float2ll_rn(opaque(-1.5f)) == -2);
+#if !defined(__HIP__)  // HIP leaves what is out of range undefined.
   CHECK(__float2uint_rz(opaque(-1.0f)) == 0 && __double2ll_rn(opaque(1e30)) == LLONG_MAX);
+  CHECK(__float2int_ru(opaque(0x1p31f)) == INT_MAX && __float2uint_rn(opaque(0x1.fffffep31f)) == 0xffffff00);
+#endif
   CHECK(__int2float_ru(opaque(16777217)) == 16777218 && __int2float_rz(opaque(-16777219)) == -16777218);
   CHECK(__double2float_rd(opaque(0.1)) == 0x1.999998p-4f && __ull2double_rd(opaque(~0ull)) == 0x1.fffffffffffffp63);
-#endif
+  CHECK(__uint2float_rd(opaque(~0u)) == 0x1.fffffep31f && __uint2double_rn(opaque(~0u)) == 4294967295.0);
+  // A double cannot hold these integers either.
+  CHECK(__ll2float_ru(opaque((1ll << 60) + 1)) == 0x1.000002p60f && __ll2float_rd(opaque((1ll << 60) + 1)) == 0x1p60f);
+  CHECK(__ll2double_rz(opaque(LLONG_MAX)) == 0x1.fffffffffffffp62 && __ll2double_ru(opaque(LLONG_MIN)) == -0x1p63);
+  CHECK(__ll2double_rd(opaque(-(1ll << 60) - 1)) == -0x1.0000000000001p60 && __ull2float_ru(opaque(~0ull)) == 0x1p64f);
+  CHECK(__double2float_rz(opaque(-1e300)) == -FLT_MAX && __double2float_rd(opaque(-1e-300)) == -0x1p-149f);
+  CHECK(isinf(__double2float_rz(opaque(double(INFINITY)))) && isnan(__double2float_ru(opaque(double(NAN)))));
 }
 
 // The expected values are mpmath's.
@@ -56,12 +67,13 @@ extern "C" __global__ void special_functions(Report* report) {
 extern "C" __global__ void halves(Report* report) {
   const float third = opaque(1 / 3.0f);
   CHECK(__half_as_ushort(__float2half_rn(third)) == 0x3555 && __half2int_rz(__float2half(opaque(-2.5f))) == -2);
-  // As above.
-#if !defined(__HIP__)
   CHECK(__half_as_ushort(__float2half_ru(third)) == 0x3556 && __half_as_ushort(__float2half_rd(-third)) == 0xb556);
   CHECK(__half_as_ushort(__float2half_rz(opaque(1e9f))) == 0x7bff && __half_as_ushort(__float2half_ru(1e-20f)) == 1);
-  CHECK(__half2int_rd(__float2half(-2.5f)) == -3);
-#endif
+  CHECK(__half2int_rd(__float2half(-2.5f)) == -3 && __half2ushort_rn(__float2half(opaque(2.75f))) == 3);
+  CHECK(__half2ll_ru(__float2half(opaque(2.25f))) == 3 && __half2short_rn(__float2half(opaque(-3.5f))) == -4);
+  CHECK(__half2float(__int2half_ru(opaque(2049))) == 2050 &&
+        __half2float(__short2half_rz(opaque<short>(-2051))) == -2050);
+  CHECK(__half2float(__ull2half_rd(opaque(~0ull))) == 65504 && __half2float(__uint2half_rd(opaque(2051u))) == 2050);
   const __half2 pair = __floats2half2_rn(opaque(0.75f), -2);
   CHECK(__low2float(__hadd2_sat(pair, pair)) == 1 && __high2float(__hadd2_sat(pair, pair)) == 0);
   CHECK(float(+__low2half(pair) * __high2half(pair)) == -1.5f);
