@@ -21,15 +21,14 @@ void expect_within(Node node, std::size_t size) {
   }
 }
 
-bool is_test(const RecordedNode& node, bool opens) {
-  const auto* test = std::get_if<detail::TestNode>(&node.work);
-  return test != nullptr && test->opens == opens;
+bool closes_conditional(const RecordedNode& node) {
+  return std::holds_alternative<detail::TestNode>(node.work) && !opens_conditional(node);
 }
 
 /// An edge cannot enter or leave a conditional's body, so it goes to the test at that end.
 void add_outer_edge(std::vector<RecordedNode>& nodes, std::size_t from, std::size_t to) {
-  while (nodes[from].is_conditional || is_test(nodes[from], true)) ++from;
-  while (nodes[to].is_conditional || is_test(nodes[to], false)) --to;
+  while (nodes[from].is_conditional || opens_conditional(nodes[from])) ++from;
+  while (nodes[to].is_conditional || closes_conditional(nodes[to])) --to;
   if (from < to) detail::add_edge(nodes[to].after, from);
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "core/hash.hpp"
+#include "graph/graph_state.hpp"
 #include "module/compile.hpp"
 
 namespace reprise::embedded {
@@ -64,6 +65,14 @@ std::string services_digest() { return Hasher{}.add(embedded::service_kernels).d
 
 const Stream& setup_stream_of(const Device& device) {
   return once_for(device, [&] { return Stream{device}; });
+}
+
+Node launch_service(Graph& graph, RecordedNode::Service service, const Function& function, const Geometry& geometry,
+                    const std::vector<Argument>& arguments) {
+  const Node node =
+      graph.launch_untyped(function, geometry, arguments, {.early_start = true, .other_uses = std::vector<Use>{}});
+  recording_of(graph).nodes.back().service = service;
+  return node;
 }
 
 Geometry geometry_for_bytes(const Device& device, std::size_t bytes) {

@@ -3,6 +3,8 @@
 #include <cstddef>
 
 #include "device/once_for.hpp"
+#include "graph/recording.hpp"
+#include "reprise/graph.hpp"
 #include "reprise/launch.hpp"
 #include "reprise/module.hpp"
 #include "reprise/stream.hpp"
@@ -41,6 +43,10 @@ const Stream& setup_stream_of(const Device& device);
 std::vector<std::byte> compile_services(std::string_view target, const std::filesystem::path& cache_dir);
 /// Code that another build has compiled is good only if this is the same there.
 std::string services_digest();
+
+/// Adds one of these kernels, which touch nothing but their arguments and may start early.
+Node launch_service(Graph& graph, RecordedNode::Service service, const Function& function, const Geometry& geometry,
+                    const std::vector<Argument>& arguments);
 
 /// The launch geometry for a copy or fill of `bytes`.
 Geometry geometry_for_bytes(const Device& device, std::size_t bytes);

@@ -16,12 +16,9 @@ namespace {
 using detail::Box;
 using Service = detail::RecordedNode::Service;
 
-Node launch_service(Graph& graph, Service service, const Function& function, std::size_t bytes,
-                    const std::vector<Argument>& arguments) {
-  const Node node = graph.launch_untyped(function, detail::geometry_for_bytes(graph.device(), bytes), arguments,
-                                         {.early_start = true, .other_uses = std::vector<Use>{}});
-  detail::recording_of(graph).nodes.back().service = service;
-  return node;
+Node launch_transfer(Graph& graph, Service service, const Function& function, std::size_t bytes,
+                     const std::vector<Argument>& arguments) {
+  return detail::launch_service(graph, service, function, detail::geometry_for_bytes(graph.device(), bytes), arguments);
 }
 
 /// The bytes from the start of `count` parts to the end of the last.
@@ -73,8 +70,8 @@ void detail::check_sides(const RecordedNode& node, const Memory& from, const Mem
 Node Graph::copy(const Memory& from, const Memory& to) {
   detail::check_copy(from, to);
   const std::uint64_t bytes = from.size_bytes();
-  return launch_service(*this, Service::copy, detail::services_of(device()).copy, bytes,
-                        {reads(from), writes(to), by_value(bytes)});
+  return launch_transfer(*this, Service::copy, detail::services_of(device()).copy, bytes,
+                         {reads(from), writes(to), by_value(bytes)});
 }
 
 Node Graph::copy(const Pitched& from, const Pitched& to, const Extent& extent) {
@@ -94,21 +91,21 @@ Node Graph::copy(const Pitched& from, const Pitched& to, const Extent& extent) {
                 used(rows, to.row_pitch),
                 used(slices, to.slice_pitch)};
   check_rows(box, source, target);
-  return launch_service(*this, Service::pitched_copy, detail::array_services_of(device()).copy_pitched,
-                        std::max(bytes, rows * slices * 16), {reads(source), writes(target), by_value(box)});
+  return launch_transfer(*this, Service::pitched_copy, detail::array_services_of(device()).copy_pitched,
+                         std::max(bytes, rows * slices * 16), {reads(source), writes(target), by_value(box)});
 }
 
 Node Graph::swap(const Memory& one, const Memory& other) {  // NOLINT(bugprone-exception-escape)
   check_swap(one, other);
   const std::uint64_t bytes = one.size_bytes();
-  return launch_service(*this, Service::swap, detail::array_services_of(device()).swap, bytes,
-                        {reads_and_writes(one), reads_and_writes(other), by_value(bytes)});
+  return launch_transfer(*this, Service::swap, detail::array_services_of(device()).swap, bytes,
+                         {reads_and_writes(one), reads_and_writes(other), by_value(bytes)});
 }
 
 Node Graph::fill(const Memory& to, std::byte value) {
   const std::uint64_t bytes = to.size_bytes();
-  return launch_service(*this, Service::fill, detail::services_of(device()).fill, bytes,
-                        {writes(to), by_value(bytes), by_value(std::to_integer<unsigned>(value))});
+  return launch_transfer(*this, Service::fill, detail::services_of(device()).fill, bytes,
+                         {writes(to), by_value(bytes), by_value(std::to_integer<unsigned>(value))});
 }
 
 Node Graph::fill_bytes(const Memory& to, std::span<const std::byte> pattern) {
@@ -123,8 +120,8 @@ Node Graph::fill_bytes(const Memory& to, std::span<const std::byte> pattern) {
   for (std::size_t at = 0; at < repeated.size(); ++at) repeated[at] = pattern[at % pattern.size()];
   const std::size_t wide = std::lcm(pattern.size(), kWidestWord);
   const auto period = static_cast<unsigned>(wide <= repeated.size() ? wide : pattern.size());
-  return launch_service(*this, Service::fill, detail::array_services_of(device()).fill_pattern, bytes,
-                        {writes(to), by_value(bytes), by_value(repeated), by_value(period)});
+  return launch_transfer(*this, Service::fill, detail::array_services_of(device()).fill_pattern, bytes,
+                         {writes(to), by_value(bytes), by_value(repeated), by_value(period)});
 }
 
 }  // namespace reprise

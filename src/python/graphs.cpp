@@ -187,21 +187,14 @@ Node add_conditional(Guarded<Graph>& self, Guarded<Graph>& body, const Add& add)
 
 void bind_conditionals(nb::class_<Guarded<Graph>>& graphs) {
   using Self = Guarded<Graph>;
-  graphs
-      .def(
-          "run_if",
-          [](Self& self, const Memory& condition, Self& body) {
-            return add_conditional(self, body,
-                                   [&](Graph& graph, const Graph& inner) { return graph.run_if(condition, inner); });
-          },
-          "condition"_a, "body"_a)
-      .def(
-          "run_unless",
-          [](Self& self, const Memory& condition, Self& body) {
-            return add_conditional(
-                self, body, [&](Graph& graph, const Graph& inner) { return graph.run_unless(condition, inner); });
-          },
-          "condition"_a, "body"_a)
+  const auto branch = [](Node (Graph::*add)(const Memory&, const Graph&)) {
+    return [add](Self& self, const Memory& condition, Self& body) {
+      return add_conditional(self, body,
+                             [&](Graph& graph, const Graph& inner) { return (graph.*add)(condition, inner); });
+    };
+  };
+  graphs.def("run_if", branch(&Graph::run_if), "condition"_a, "body"_a)
+      .def("run_unless", branch(&Graph::run_unless), "condition"_a, "body"_a)
       .def(
           "run_while",
           [](Self& self, const Memory& condition, std::uint32_t most, Self& body) {

@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "graph/graph_state.hpp"
 #include "graph/services.hpp"
 
 namespace reprise::runtime {
 namespace {
 
 void launch_alone(Graph& graph, const Function& function, const std::vector<Argument>& arguments) {
-  graph.launch_untyped(function, {}, arguments, {.early_start = true, .other_uses = std::vector<Use>{}});
-  detail::recording_of(graph).nodes.back().service = detail::RecordedNode::Service::status;
+  detail::launch_service(graph, detail::RecordedNode::Service::status, function, {}, arguments);
 }
 
 }  // namespace

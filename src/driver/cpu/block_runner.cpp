@@ -31,11 +31,6 @@ void advance(__reprise::Index& index, dim3 extent) {
 
 class BlockRunner {
  public:
-  static BlockRunner& of_thread() {
-    thread_local const std::unique_ptr<BlockRunner> runner{new BlockRunner};
-    return *runner;
-  }
-
   std::string run(const Grid& grid, std::uint64_t first, std::uint64_t last) {
     grid_ = &grid;
     fault_.clear();
@@ -283,7 +278,8 @@ class BlockRunner {
 }  // namespace
 
 std::string run_blocks(const Grid& grid, std::uint64_t first, std::uint64_t last) {
-  return BlockRunner::of_thread().run(grid, first, last);
+  thread_local const auto runner = std::make_unique_for_overwrite<BlockRunner>();
+  return runner->run(grid, first, last);
 }
 
 void wait_for_grid(void* scheduler) { static_cast<BlockRunner*>(scheduler)->wait_for_grid(); }

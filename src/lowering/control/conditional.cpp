@@ -8,10 +8,8 @@ namespace reprise::lowering {
 namespace {
 
 bool fit_same_slots(const Results& a, const Results& b) {
-  return std::ranges::equal(a, b, [](Expr x, Expr y) {
-    return x.onnx_type() == y.onnx_type() &&
-           std::ranges::equal(x.shape(), y.shape(), [](const Dim& one, const Dim& other) { return one == other; });
-  });
+  return std::ranges::equal(a, b,
+                            [](Expr x, Expr y) { return x.onnx_type() == y.onnx_type() && x.shape() == y.shape(); });
 }
 
 /// Code that never runs may be invalid without harm, so an error only means that the host must see the condition.
@@ -89,18 +87,15 @@ std::optional<Results> lower_branches(const Call& call) {
     return true;
   };
   const bool fits = tries_on_device(engine, [&] {
-    const Expr flag = call[0].reshape({}).cast(ElementType::boolean);
+    const Expr flag = as_flag(call[0]);
     const Slot condition = segmenter.slot_like(flag.value());
     engine.compute({{flag.value(), condition}}, join(call.captures("then_branch"), call.captures("else_branch")));
     return add_branch("then_branch", {Conditional::Kind::run_if, condition, engine.origin()}) &&
            add_branch("else_branch", {Conditional::Kind::run_unless, condition, engine.origin()});
   });
   if (!fits) return std::nullopt;
-  for (std::size_t i = 0; i < slots.size(); ++i) {
-    const Expr like = results[i];
-    results[i] =
-        Expr{engine.builder(), segmenter.read(slots[i], like.type(), sizes_of(like.shape()))}.as(like.onnx_type());
-  }
+  for (std::size_t i = 0; i < slots.size(); ++i)
+    results[i] = read_slot(engine, slots[i], results[i], results[i].shape());
   return results;
 }
 

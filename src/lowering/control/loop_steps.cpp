@@ -5,11 +5,12 @@
 #include "core/limits.hpp"
 
 namespace reprise::lowering {
-namespace {
 
 Expr as_flag(Expr condition) { return condition.reshape({}).cast(ElementType::boolean); }
 
-}  // namespace
+Expr read_slot(Engine& engine, Slot slot, Expr like, const Dims& shape) {
+  return Expr{engine.builder(), engine.segmenter().read(slot, like.type(), sizes_of(shape))}.as(like.onnx_type());
+}
 
 std::vector<Dims> shapes_of(const Results& values) {
   std::vector<Dims> shapes(values.size());
@@ -36,10 +37,6 @@ void LoopSteps::check_length(const Dim& steps) const {
   if (steps <= std::min<std::size_t>(call_.limits().loop_iterations, kEndless)) return;
   fail_limit(call_.limits(), &Limits::loop_iterations,
              steps == kEndless ? "the loop never ends" : fmt::format("the loop takes {} steps or more", steps));
-}
-
-Expr LoopSteps::read(Slot slot, Expr like, const Dims& shape) {
-  return Expr{engine_.builder(), segmenter_.read(slot, like.type(), sizes_of(shape))}.as(like.onnx_type());
 }
 
 Results LoopSteps::read(const std::vector<Slot>& slots, Results like, const std::vector<Dims>& shapes) {

@@ -8,6 +8,11 @@
 
 namespace reprise::lowering {
 
+/// An If's or a Loop's condition, as a boolean scalar.
+Expr as_flag(Expr condition);
+/// The slot's value, with the type of `like`.
+Expr read_slot(Engine& engine, Slot slot, Expr like, const Dims& shape);
+
 /// The state of a loop between two iterations.
 struct Progress {
   Expr condition;
@@ -31,7 +36,7 @@ class LoopSteps {
   /// Enforces Limits::loop_iterations, once the loop is known to take at least `steps` iterations.
   void check_length(const Dim& steps) const;
 
-  Expr read(Slot slot, Expr like, const Dims& shape);
+  Expr read(Slot slot, Expr like, const Dims& shape) { return read_slot(engine_, slot, like, shape); }
   Results read(const std::vector<Slot>& slots, Results like, const std::vector<Dims>& shapes);
   /// Adds `values` to `writes`, with new slots that have room for `shapes`.
   std::vector<Slot> place(const Results& values, const std::vector<Dims>& shapes, Writes& writes);
