@@ -21,6 +21,7 @@ struct CellLayout {
   std::int64_t depth = 0;
   std::int64_t held = 0;
   std::int64_t cached = 0;
+  std::int64_t overlap = 4;
   std::int64_t threads = 1;
   std::int64_t cache_bytes = 0;
 };
@@ -63,9 +64,15 @@ CellLayout lay_out(const ir::Cell& cell, const ir::Node& node, ElementType weigh
   const std::int64_t taken = bytes(node.type, layout.parts * cell.gates() * layout.own + 3 * width) + 3072;
   const std::int64_t row_bytes = bytes(weight_type, lanes * layout.threads);
   const std::int64_t most_cached = std::max<std::int64_t>(target.shared_bytes - taken, 0) / row_bytes / 4 * 4;
-  const auto held_rows = [&] { return kHeldBytes / bytes(layout.held_type, lanes) / 4 * 4; };
-  if (layout.blocks > 1 && held_rows() + most_cached < layout.depth) layout.held_type = weight_type;
-  layout.held = std::min(layout.depth, held_rows());
+  const auto rows_in = [&](std::int64_t room) { return room / bytes(layout.held_type, lanes) / 4 * 4; };
+  if (layout.blocks > 1 && rows_in(kHeldBytes) + most_cached < layout.depth) layout.held_type = weight_type;
+  layout.held = std::min(layout.depth, rows_in(kHeldBytes));
+  // RDNA has half of CDNA's registers. Rows that are being loaded need their share, or the compiler spills.
+  if (target.is_amd && target.wave_size == 32 && layout.held < layout.depth) {
+    constexpr std::int64_t kLoadingBytes = 64 * 4;
+    layout.overlap = std::clamp<std::int64_t>(kLoadingBytes / bytes(node.type, 4 * lanes), 1, layout.overlap);
+    layout.held = rows_in(kHeldBytes - kLoadingBytes);
+  }
   layout.cached = std::min(most_cached, layout.depth - layout.held);
   layout.cache_bytes = layout.cached * row_bytes;
   return layout;
@@ -107,7 +114,8 @@ Kernel generate_recurrence(LibraryKernel& kernel) {
                                                       {"kParts", layout.parts},
                                                       {"kDepth", layout.depth},
                                                       {"kHeld", layout.held},
-                                                      {"kCached", layout.cached}});
+                                                      {"kCached", layout.cached},
+                                                      {"kOverlap", layout.overlap}});
   const Expr block = named("block");
   const Expr shared = code::call(code::kOpaque, code::device_name("shared", {code::nested(type, "Shared")}));
   kernel.write(code::construct(block, type, {shared, kernel.integer(batch)}));

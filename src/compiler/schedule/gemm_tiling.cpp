@@ -60,10 +60,17 @@ class Candidates {
            exceeds(tiling.columns(), kTileSize, gemm_.n) || (tiling.split_k > 1 && k - k / tiling.split_k >= gemm_.k);
   }
 
+  /// With FMAs a thread computes many elements of A. AMD's compiler interleaves them all, each with its temporaries.
+  int prologue_registers(const GemmTiling& tiling) const {
+    const Mma mma = mma_for(target_, gemm_.type);
+    const bool is_interleaved = target_.is_amd && mma.family == MmaFamily::none && tiling.kind == GemmKind::direct;
+    return is_interleaved && !gemm_.has_plain_operands ? 2 * tiling.tiles_m * mma.a_registers : 0;
+  }
+
   bool fits(const GemmTiling& tiling) const {
     if (gemm_.forbids_split_k && tiling.split_k > 1) return false;
     const int threads = tiling.waves() * target_.wave_size;
-    const int registers = tiling.tile_registers(target_, gemm_.type);
+    const int registers = tiling.tile_registers(target_, gemm_.type) + prologue_registers(tiling);
     const int most = traits_of(target_.mma_family).most_gemm_registers;
     return threads <= kMostTileThreads && registers <= most &&
            (registers + kGemmSpareRegisters) * threads <= target_.unit.registers &&

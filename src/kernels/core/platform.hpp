@@ -20,12 +20,14 @@
 #if defined(__REPRISE_CPU__)
 #define RP_EACH(i, n) for (int i = 0; (i) < (n); ++(i))
 #define RP_ROLLED RP_EACH
-#define RP_OVERLAP
+#define RP_OVERLAP_BY(n)
 #else
 #define RP_EACH(i, n) _Pragma("unroll") for (int i = 0; (i) < (n); ++(i))
 #define RP_ROLLED(i, n) _Pragma("unroll 1") for (int i = 0; (i) < (n); ++(i))
-#define RP_OVERLAP _Pragma("unroll 4")
+#define RP_PRAGMA(text) _Pragma(#text)
+#define RP_OVERLAP_BY(n) RP_PRAGMA(unroll n)
 #endif
+#define RP_OVERLAP RP_OVERLAP_BY(4)
 
 // AMD's compiler moves all of an unrolled loop's loads to its front, and then spills them.
 #if defined(__AMDGCN__)

@@ -81,7 +81,7 @@ struct CellFunctions {
 ///
 /// K is split into kParts parts of kDepth rows, and kAcross threads split each part's columns. The first kHeld rows of
 /// a part stay in registers and the next kCached in shared memory. The rest are read in each step. These three numbers
-/// are multiples of 4.
+/// are multiples of 4. Of the rows that are not held, kOverlap times 4 are loaded at once.
 template <class Config, int kFirst, int kColumns>
 class CellMatmul {
   using T = typename Config::Element;
@@ -89,6 +89,7 @@ class CellMatmul {
   using Held = typename Config::Held;  ///< T, or else Weight, of which twice as many fit but each needs converting.
   static constexpr int kAcross = Config::kAcross, kParts = Config::kParts, kThreads = Config::kThreads;
   static constexpr int kDepth = Config::kDepth, kHeld = Config::kHeld, kCached = Config::kCached;
+  static constexpr int kOverlap = Config::kOverlap;
   static constexpr int kLanes = (kColumns + kAcross - 1) / kAcross;
 
  public:
@@ -120,9 +121,10 @@ class CellMatmul {
       }
     };
     RP_EACH (run, kHeld / 4) add(4 * run, [&](int l) RP_INLINE { return still_packed(held_[run][l]); });
-    RP_OVERLAP for (int run = 0; run < kCached / 4; ++run)
-        add(kHeld + 4 * run, [&](int l) RP_INLINE { return cached(run, l); });
-    RP_OVERLAP for (int first = kHeld + kCached; first < kDepth; first += 4)
+    RP_OVERLAP_BY(kOverlap)
+    for (int run = 0; run < kCached / 4; ++run) add(kHeld + 4 * run, [&](int l) RP_INLINE { return cached(run, l); });
+    RP_OVERLAP_BY(kOverlap)
+    for (int first = kHeld + kCached; first < kDepth; first += 4)
         add(first, [&](int l) RP_INLINE { return four_rows<T>(weights, first, l); });
     RP_EACH (l, kLanes) {
       if (has_column(l)) sums[part()][kFirst + column(l)] = own[l];

@@ -120,6 +120,16 @@ def test_encoder_layers_need_no_scratch(hiprtc, chip, dtype):
     Path("model.onnx").unlink()  # The file is large, and pytest keeps its folders.
 
 
+@pytest.mark.parametrize("chip", ["gfx942", "gfx1201"])
+def test_recurrent_cells_that_outgrow_their_registers_need_no_scratch(hiprtc, chip):
+    g = Graph()
+    for dtype in (np.float16, np.float32):
+        for cell, gates, width in (("LSTM", 4, 130), ("LSTM", 4, 256), ("GRU", 3, 130), ("GRU", 3, 160)):
+            weights = [g.constant(np.ones((1, gates * width, depth), dtype)) for depth in (16, width)]
+            g.case(cell, np.zeros((11, 3, 16), dtype), *weights, hidden_size=width)
+    assert kernels_with_scratch(saved(g), chip) == {}
+
+
 def shape_of(case):
     history = 2 * 2 * 1023
     rest = {"minilm": [case.extent], "bert": [case.extent], "ranker": [26], "amp": [1, history + case.extent]}
