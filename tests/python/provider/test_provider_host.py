@@ -146,7 +146,7 @@ def expect_stop(session, inputs, after):
 @pytest.mark.parametrize("mode", ["host", "device", "parallel"])
 def test_terminate_stops_a_loop(model, count, mode):
     # Even the shortest loop must outlast the timer many times, however many cores share it.
-    size = round(400 * (os.cpu_count() or 1) ** (1 / 3)) if DEVICE.startswith("cpu") else 6144
+    size = round(400 * len(os.sched_getaffinity(0)) ** (1 / 3)) if DEVICE.startswith("cpu") else 6144
     settings = onnxruntime.SessionOptions()
     if mode == "parallel":
         settings.execution_mode, settings.inter_op_num_threads = onnxruntime.ExecutionMode.ORT_PARALLEL, 2
