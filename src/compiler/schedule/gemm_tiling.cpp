@@ -61,10 +61,11 @@ class Candidates {
   }
 
   /// With FMAs a thread computes many elements of A. AMD's compiler interleaves them all, each with its temporaries.
+  /// One tile is not charged, since there is no smaller tiling.
   int prologue_registers(const GemmTiling& tiling) const {
     const Mma mma = mma_for(target_, gemm_.type);
     const bool is_interleaved = target_.is_amd && mma.family == MmaFamily::none && tiling.kind == GemmKind::direct;
-    return is_interleaved && !gemm_.has_plain_operands ? 2 * tiling.tiles_m * mma.a_registers : 0;
+    return is_interleaved && !gemm_.has_plain_operands && tiling.tiles_m > 1 ? 2 * tiling.tiles_m * mma.a_registers : 0;
   }
 
   bool fits(const GemmTiling& tiling) const {
