@@ -235,11 +235,12 @@ Compiled compile_source(std::string_view target, std::string_view source, const 
 
 Compiled compile_source(const driver::Compiler& compiler, std::string_view target, std::string_view source,
                         const CompileOptions& options) {
-  Job plain{compiler, target, gather_includes(source, options, BuiltIns::as_included, compiler.preamble), options};
+  const std::string preamble = compiler.preamble + compiler.corrections;
+  Job plain{compiler, target, gather_includes(source, options, BuiltIns::as_included, preamble), options};
   if (auto found = plain.find()) return std::move(*found);
   // hipRTC has its headers built in, and source counts on that. They slow the other compilers down, and may clash with
   // a program's own names, so they are added only where they are missed.
-  Job with_all{compiler, target, gather_includes(source, options, BuiltIns::all, compiler.preamble), options};
+  Job with_all{compiler, target, gather_includes(source, options, BuiltIns::all, preamble), options};
   if (auto found = with_all.find()) return std::move(*found);
   if (auto compiled = plain.compile()) return std::move(*compiled);
   if (auto compiled = with_all.compile()) return std::move(*compiled);

@@ -53,8 +53,10 @@ struct Compiler {
   RtcTable rtc;
   /// Whatever changes its output besides the source and the options.
   std::string identity;
-  /// Goes before every source, to make the language HIP as it is documented. It may include built-in headers.
+  /// Goes before every source, to make the language HIP.
   std::string preamble;
+  /// Follows it in a module's source, and includes the built-in header that replaces the compiler's faulty functions.
+  std::string corrections;
   /// Throws invalid_argument for an architecture that the compiler does not know.
   std::function<std::vector<std::string>(const std::string& architecture)> options_for;
   /// The option that forbids fusing a product with a sum.

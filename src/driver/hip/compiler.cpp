@@ -85,7 +85,7 @@ Compiler load_compiler() {
   // ROCm 5.2 crashes when threads compile at once. Later releases take a lock of their own, so nothing is lost.
   return {.rtc = table,
           .identity = identity,
-          .preamble = "#include <reprise/hip_corrections.h>",
+          .corrections = "#include <reprise/hip_corrections.h>",
           .options_for = options_for,
           .is_reentrant = false};
 }
