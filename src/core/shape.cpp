@@ -20,16 +20,6 @@ std::int64_t element_count(const Shape& shape) {
   return empty ? 0 : count;
 }
 
-Shape dense_strides(const Shape& shape) {
-  Shape strides(shape.size());
-  std::int64_t stride = 1;
-  for (std::size_t axis = shape.size(); axis-- > 0;) {
-    strides[axis] = stride;
-    stride *= shape[axis];
-  }
-  return strides;
-}
-
 std::string to_string(const Shape& shape) {
   constexpr std::size_t kLongest = 4096;  // a model can put any tensor where a shape belongs
   std::string text = "[";

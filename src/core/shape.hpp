@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "reprise/tensor.hpp"
 
@@ -13,7 +14,13 @@ inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 48;
 /// Throws for a negative extent or more than kMaxElements.
 std::int64_t element_count(const Shape& shape);
 /// Row-major strides, in elements.
-Shape dense_strides(const Shape& shape);
+template <class Extent>
+std::vector<Extent> dense_strides(const std::vector<Extent>& shape) {
+  std::vector<Extent> strides(shape.size());
+  Extent stride = 1;
+  for (std::size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) strides[axis] = stride;
+  return strides;
+}
 /// "[2, 3]"; an open extent is "?".
 std::string to_string(const Shape& shape);
 

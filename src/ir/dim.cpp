@@ -88,13 +88,6 @@ Dim element_count(const Dims& shape) {
   return count;
 }
 
-Dims dense_strides(const Dims& shape) {
-  Dims strides(shape.size());
-  Dim stride = 1;
-  for (std::size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) strides[axis] = stride;
-  return strides;
-}
-
 std::string to_string(const Dims& shape) { return to_string(examples_of(shape)); }
 
 }  // namespace reprise::ir

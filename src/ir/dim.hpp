@@ -89,7 +89,6 @@ Sizes sizes_of(const Dims& dims);
 Shape pin(const Dims& dims);
 /// Throws for a negative extent or more than kMaxElements, like the one for a Shape.
 Dim element_count(const Dims& shape);
-Dims dense_strides(const Dims& shape);
 /// With the values of this run, for an error's message.
 std::string to_string(const Dims& shape);
 

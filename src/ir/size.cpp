@@ -203,13 +203,6 @@ Size product(std::span<const Size> sizes) {
   return result;
 }
 
-Sizes dense_strides(const Sizes& shape) {
-  Sizes strides(shape.size());
-  Size stride = 1;
-  for (std::size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) strides[axis] = stride;
-  return strides;
-}
-
 Sizes sizes_of(const Shape& shape) { return {shape.begin(), shape.end()}; }
 
 bool is_fixed(std::span<const Size> sizes) { return std::ranges::all_of(sizes, &Size::is_fixed); }

@@ -169,8 +169,6 @@ Size sealed(const Size& size);
 
 /// Unchecked, unlike element_count.
 Size product(std::span<const Size> sizes);
-/// Row-major strides, in elements.
-Sizes dense_strides(const Sizes& shape);
 Sizes sizes_of(const Shape& shape);
 bool is_fixed(std::span<const Size> sizes);
 /// These three call the member of the same name on each.
@@ -190,7 +188,6 @@ std::string to_string(const Sizes& sizes, std::span<const std::string> names = {
 
 // These would otherwise be hidden in this namespace.
 using reprise::ceil_div;
-using reprise::dense_strides;
 using reprise::round_up;
 using reprise::to_string;
 
