@@ -62,7 +62,9 @@ def add_drawn(graph, draw):
     add(graph, kind, given, **attributes)
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 20))])
+@pytest.mark.parametrize(
+    "seed", [seed if seed in (0, 9) else pytest.param(seed, marks=pytest.mark.slow) for seed in range(20)]
+)
 def test_drawn_attributes(seed):
     graph, draw = Graph(opset=[22, 14, 7][seed % 3]), Random(seed)
     for _ in range(10):
