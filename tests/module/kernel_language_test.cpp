@@ -139,7 +139,8 @@ struct Number { int value; };
 template <class T> __device__ int twice(T x) { return times<2>(x); }
 template <class T> __device__ void unused(T x) { if (x) return; else never_declared<1>(x); }
 template <int kFactor> __device__ int times(Number x) { return kFactor * x.value; }
-extern "C" __global__ void k(int* out, int n) { *out = twice(Number{n}); })";
+__device__ bool is_no_call(int n) { return 17 < n && n > (3); }
+extern "C" __global__ void k(int* out, int n) { *out = twice(Number{n}) * is_no_call(n); })";
   EXPECT_EQ(result_of(Module::compile(test::device(), source), "k", 21), 42);
 }
 

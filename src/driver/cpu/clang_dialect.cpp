@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 #include <optional>
 #include <regex>
@@ -36,7 +37,7 @@ class Translator {
 
   std::string run() {
     for (std::size_t at = 1; at < tokens_.size(); ++at) {
-      if (!is_word(tokens_[at])) continue;
+      if (!is_word(tokens_[at]) || std::isdigit(static_cast<unsigned char>(tokens_[at][0])) != 0) continue;
       if (seen_.insert(tokens_[at]).second) declare_if_template(at);
       if (is(at, "asm") || is(at, "__asm__") || is(at, "__asm")) translate_assembly(at);
       name_array_pointer_type(at);
