@@ -125,7 +125,7 @@ class CellMatmul {
     for (int run = 0; run < kCached / 4; ++run) add(kHeld + 4 * run, [&](int l) RP_INLINE { return cached(run, l); });
     RP_OVERLAP_BY(kOverlap)
     for (int first = kHeld + kCached; first < kDepth; first += 4)
-        add(first, [&](int l) RP_INLINE { return four_rows<T>(weights, first, l); });
+      add(first, [&](int l) RP_INLINE { return four_rows<T>(weights, first, l); });
     RP_EACH (l, kLanes) {
       if (has_column(l)) sums[part()][kFirst + column(l)] = own[l];
     }
