@@ -272,7 +272,7 @@ class OnlineSoftmax {
     Pack<float, 2> top_and_total[kMine];
     const auto each = [&](const auto& visit) RP_INLINE {
       RP_EACH (i, kMine) {
-        const int item = i * kThreads + threadIdx.x;
+        const int item = i * kThreads + static_cast<int>(threadIdx.x);
         if (is_wanted && item < kAll) visit(i, item / kAcross, item % kAcross * 4);
       }
     };

@@ -120,7 +120,7 @@ class PackedGemv {
   RP_DEVICE void copy_to_shared(const Rows& rows, Index first) const {
     RP_EACH (m, kRows)
       RP_EACH (pass, (kSpan + kThreads - 1) / kThreads) {
-        const int i = pass * kThreads + threadIdx.x;
+        const int i = pass * kThreads + static_cast<int>(threadIdx.x);
         const int word = i / kPerWord;
         const float x = rows(batch_ * rows_ + min<Index>(m, rows_ - 1), min<Index>(first + i, length_ - 1));
         if (kSpan % kThreads == 0 || i < kSpan) {

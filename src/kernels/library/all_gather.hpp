@@ -18,8 +18,7 @@ class AllGather<T, 1, kOwn, kLength, kThreads> {
   };
 
   RP_DEVICE explicit AllGather(Shared& shared) : shared_{shared} {
-    // With an int, GCC makes a path for a sum that has wrapped, whose address the linker cannot encode.
-    for (unsigned i = kOwn + threadIdx.x; i < kLength; i += kThreads) shared_.vector[i] = 0;
+    for (int i = kOwn + threadIdx.x; i < kLength; i += kThreads) shared_.vector[i] = 0;
   }
 
   RP_DEVICE void put(int place, T value) { shared_.vector[place] = value; }

@@ -280,7 +280,8 @@ class Recurrence {
   template <class Body>
   RP_DEVICE void for_units(const Body& body) {
     RP_EACH (i, kUnits) {
-      const int unit = i * kThreads + threadIdx.x;
+      // An unsigned sum could wrap, and GCC makes a path for that whose address the linker cannot encode.
+      const int unit = i * kThreads + static_cast<int>(threadIdx.x);
       if (unit < kOwn && has_unit(unit)) body(units_[i], unit);
     }
   }
