@@ -6,16 +6,17 @@ extern "C" __global__ void count(int* counter) { ++*counter; }
   hipStream_t stream = new_stream();
   hipStream_t side = new_stream();
   hipFunction_t count = function(module, "count");
-  int* counter = pinned_ints(1);
+  // Where a capture misses launches (B01c), the two streams run them at once, so each has its own counter.
+  int* counters = pinned_ints(2);
   hipEvent_t event = nullptr;
   CHECK(hipEventCreateWithFlags(&event, hipEventDisableTiming));
   hipGraph_t graph = nullptr;
   const auto capture_and_run = [&] {
     CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
-    launch(stream, count, counter);
+    launch(stream, count, counters);
     CHECK(hipEventRecord(event, stream));
     CHECK(hipStreamWaitEvent(side, event, 0));
-    launch(side, count, counter);
+    launch(side, count, counters + 1);
     CHECK(hipEventRecord(event, side));
     CHECK(hipStreamWaitEvent(stream, event, 0));
     CHECK(hipStreamEndCapture(stream, &graph));
@@ -33,5 +34,6 @@ extern "C" __global__ void count(int* counter) { ++*counter; }
   CHECK(hipStreamIsCapturing(stream, &status));
   expect("the status after a spoilt capture", status, hipStreamCaptureStatusNone);
   capture_and_run();
-  expect("the number of runs", *counter, 6);
+  CHECK(hipStreamSynchronize(side));
+  expect("the number of runs", counters[0] + counters[1], 6);
 }

@@ -30,7 +30,7 @@ BEYOND_HIP_5 = [
 # The repros that find their fault in each release.
 REAL_FAULTS = {
     "gfx942": ["B05", "B06", "B07", "B08", "B17", "B18", "B23"],
-    "gfx90a-5.2.3": ["B01b", "B01c", "B01d", "B05", "B12", "B17", "B18", "B22", "B23"],
+    "gfx90a-5.2.3": ["B01b", "B01c", "B01d", "B05", "B12", "B17", "B22", "B23"],
 }
 
 
